@@ -1,0 +1,89 @@
+//! The command line, as it is typed. The rest of the program sees only validated values.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::{Args, Parser, Subcommand};
+
+use super::filter::FilterArgs;
+use crate::model::units::parse_period;
+
+const EXAMPLES: &str = "\
+Examples:
+  slurmtop                                 the dashboard
+  slurmtop --name Imagenet --until-empty   watch those jobs, and return when they are gone
+  slurmtop jobs --all --json               everyone's jobs, for a script
+  slurmtop --demo                          try it without a cluster
+
+Exit status:
+  0    done; every job waited for completed
+  1    a job waited for failed, timed out or was cancelled
+  2    slurmtop could not do all that was asked
+  3    the jobs left the queue, but an outcome cannot be learnt
+  124  --timeout passed
+  130  interrupted";
+
+/// A terminal dashboard for Slurm clusters
+#[derive(Debug, Parser)]
+#[command(version, after_help = EXAMPLES, max_term_width = 100)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Option<Command>,
+    #[command(flatten)]
+    pub filter: FilterArgs,
+    #[command(flatten)]
+    pub watch: WatchArgs,
+    /// Exit with 2 if no job matches at the start
+    #[arg(long, requires = "until_empty")]
+    pub require_match: bool,
+    #[command(flatten)]
+    pub global: GlobalArgs,
+}
+
+#[derive(Debug, Subcommand)]
+pub enum Command {
+    /// List the jobs in the queue
+    Jobs(FilterArgs),
+    /// Show how full each partition is
+    Partitions(FilterArgs),
+}
+
+#[derive(Debug, Args)]
+#[command(next_help_heading = "Watching")]
+pub struct WatchArgs {
+    /// Time between polls, such as 10s or 1m [default: 5s]
+    #[arg(long, value_name = "T", value_parser = parse_period)]
+    pub interval: Option<Duration>,
+    /// Wait for the matching jobs to end, and exit with their outcome
+    #[arg(long)]
+    pub until_empty: bool,
+    /// Stop after this long, with exit status 124; the jobs are left alone
+    #[arg(long, value_name = "T", value_parser = parse_period)]
+    pub timeout: Option<Duration>,
+    /// Print text instead of opening the dashboard
+    #[arg(long)]
+    pub plain: bool,
+}
+
+#[derive(Debug, Args)]
+#[command(next_help_heading = "Anywhere")]
+pub struct GlobalArgs {
+    /// Print JSON; a wait prints one object per line
+    #[arg(long, global = true)]
+    pub json: bool,
+    /// Replay a built-in recording; needs no cluster
+    #[arg(long, global = true)]
+    pub demo: bool,
+    /// Replay a recording
+    #[arg(long, global = true, value_name = "DIR")]
+    pub replay: Option<PathBuf>,
+    /// Save Slurm's raw replies in a folder
+    #[arg(long, global = true, value_name = "DIR")]
+    pub record: Option<PathBuf>,
+    /// Read this file instead of ~/.config/slurmtop/config.toml
+    #[arg(long, global = true, value_name = "FILE")]
+    pub config: Option<PathBuf>,
+    /// Show another cluster [default: $SLURM_CLUSTERS, or the local one]
+    #[arg(short = 'M', long, global = true, value_name = "NAME")]
+    pub clusters: Option<String>,
+}

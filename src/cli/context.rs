@@ -1,0 +1,89 @@
+//! What every subcommand starts from: the configuration, and a source of answers.
+
+use std::env;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use tokio::task::JoinSet;
+
+use super::args::GlobalArgs;
+use crate::config::Config;
+use crate::output::note;
+use crate::poll::{Store, Timing, Update};
+use crate::scheduler::Query;
+use crate::scheduler::slurm::Target;
+use crate::source::{Live, Replay, Source};
+
+pub struct Context {
+    pub config: Config,
+    pub source: Arc<Source>,
+    pub json: bool,
+}
+
+impl Context {
+    pub fn new(args: &GlobalArgs, target: Target) -> Result<Self> {
+        // clap does not see a conflict between options on either side of a subcommand.
+        let given = [("--demo", args.demo), ("--replay", args.replay.is_some())];
+        let live_only =
+            [("--record", args.record.is_some()), ("--clusters", args.clusters.is_some())];
+        if let Some((first, _)) = given.iter().find(|(_, given)| *given) {
+            let other =
+                given.iter().chain(&live_only).find(|(name, given)| *given && name != first);
+            ensure!(
+                other.is_none(),
+                "{first} cannot be used with {}",
+                other.map_or("", |(name, _)| name)
+            );
+        }
+        let config = Config::load(args.config.as_deref())?;
+        let source = match &args.replay {
+            Some(folder) => Source::replay(Replay::open(folder)?),
+            None if args.demo => Source::replay(Replay::demo()?),
+            None => {
+                let target = Target { cluster: cluster(args)?, ..target };
+                Source::live(
+                    Live::new(config.commands.clone(), config.command_timeout, target)?,
+                    args.record.as_deref(),
+                )?
+            }
+        };
+        Ok(Self { config, source: Arc::new(source), json: args.json })
+    }
+
+    pub fn timing(&self, asked: Option<Duration>) -> Timing {
+        let floor = self.config.floor();
+        if asked.is_some_and(|asked| asked < floor) {
+            note(&format!(
+                "the interval is raised to {}s, the min_interval here",
+                floor.as_secs_f64()
+            ));
+        }
+        Timing { interval: asked.unwrap_or(self.config.interval).max(floor), floor }
+    }
+
+    /// Asks each query once, all at the same time.
+    pub async fn fetch(&self, store: &mut Store, queries: impl IntoIterator<Item = Query>) {
+        let mut calls = JoinSet::new();
+        for query in queries {
+            let source = Arc::clone(&self.source);
+            calls.spawn(async move {
+                Update { answered: source.ask(&query).await, query, fresh_for: None }
+            });
+        }
+        calls.join_all().await.into_iter().for_each(|update| store.apply(update));
+    }
+}
+
+/// `sacct` ignores `SLURM_CLUSTERS`, so the variable is turned into an option for every command.
+fn cluster(args: &GlobalArgs) -> Result<Option<String>> {
+    let from_environment = || env::var("SLURM_CLUSTERS").ok().filter(|name| !name.is_empty());
+    let Some(name) = args.clusters.clone().or_else(from_environment) else {
+        return Ok(None);
+    };
+    ensure!(
+        !name.is_empty() && name != "all" && !name.contains(','),
+        "cannot show the clusters {name:?}: slurmtop shows one at a time; name it with -M"
+    );
+    Ok(Some(name))
+}

@@ -1,0 +1,106 @@
+//! Turns the command line into a subcommand, and its result into an exit status.
+
+mod args;
+mod context;
+mod filter;
+mod snapshot;
+mod watch;
+
+use std::io::{self, ErrorKind};
+use std::process::ExitCode;
+
+use anyhow::{Result, bail};
+use clap::parser::ValueSource;
+use clap::{ArgMatches, CommandFactory, FromArgMatches};
+
+use self::args::{Cli, Command};
+use self::context::Context;
+use crate::output::note;
+use crate::output::status::Status;
+use crate::scheduler::slurm::Target;
+use crate::signals::Endings;
+
+/// Runs slurmtop with the process's arguments.
+pub fn run() -> ExitCode {
+    let matches = Cli::command().get_matches();
+    let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    let status = match refuse_misplaced_options(&matches).and_then(|()| start(&cli)) {
+        Ok(status) => status,
+        // The reader of a table has seen enough. A wait that ends this way has not seen its jobs complete.
+        Err(error) if is_closed_pipe(&error) && cli.watch.until_empty => Status::PipeClosed,
+        Err(error) if is_closed_pipe(&error) => Status::Done,
+        Err(error) => {
+            note(&format!("{error:#}"));
+            Status::Trouble
+        }
+    };
+    ExitCode::from(status as u8)
+}
+
+fn start(cli: &Cli) -> Result<Status> {
+    // The default runtime starts a thread per core, and login nodes have many.
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .max_blocking_threads(2)
+        .build()?;
+    let status = runtime.block_on(dispatch(cli));
+    runtime.shutdown_background();
+    status
+}
+
+async fn dispatch(cli: &Cli) -> Result<Status> {
+    let filter_args = match &cli.command {
+        Some(Command::Jobs(filter) | Command::Partitions(filter)) => filter,
+        None => &cli.filter,
+    };
+    let filter = filter_args.to_filter()?;
+    let target =
+        Target { hidden_partitions: filter_args.wants_hidden_partitions(), ..Target::default() };
+    let context = Context::new(&cli.global, target)?;
+    let status = match &cli.command {
+        Some(Command::Jobs(_)) => interruptible(snapshot::jobs(&context, &filter)).await?,
+        Some(Command::Partitions(_)) => {
+            interruptible(snapshot::partitions(&context, &filter)).await?
+        }
+        None => watch::run(&context, filter, cli).await?,
+    };
+    match context.source.recording_error() {
+        Some(error) => bail!(error),
+        None => Ok(status),
+    }
+}
+
+/// Stops at a signal by dropping the work, which kills the commands that it started.
+async fn interruptible(work: impl Future<Output = Result<Status>>) -> Result<Status> {
+    let mut endings = Endings::listen()?;
+    tokio::select! {
+        result = work => result,
+        status = endings.next() => Ok(status),
+    }
+}
+
+/// An option of the dashboard that stands before a subcommand would otherwise be silently ignored.
+fn refuse_misplaced_options(matches: &ArgMatches) -> Result<()> {
+    let Some(subcommand) = matches.subcommand_name() else {
+        return Ok(());
+    };
+    let command = Cli::command();
+    let given = |arg: &&clap::Arg| {
+        matches.value_source(arg.get_id().as_str()) == Some(ValueSource::CommandLine)
+    };
+    let Some(option) = command.get_arguments().filter(|arg| !arg.is_global_set()).find(given)
+    else {
+        return Ok(());
+    };
+    let long = option.get_long().unwrap_or_default();
+    let takes_it =
+        |command: &clap::Command| command.get_arguments().any(|arg| arg.get_long() == Some(long));
+    if command.find_subcommand(subcommand).is_some_and(takes_it) {
+        bail!("--{long} must come after the subcommand: slurmtop {subcommand} --{long} ...");
+    }
+    bail!("--{long} cannot be used with the subcommand {subcommand}")
+}
+
+fn is_closed_pipe(error: &anyhow::Error) -> bool {
+    error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == ErrorKind::BrokenPipe)
+}

@@ -1,0 +1,130 @@
+//! The commands that print the cluster once: `jobs`, `partitions`, and plain `slurmtop`.
+
+use anyhow::{Result, anyhow, bail};
+
+use super::context::Context;
+use crate::insight::load;
+use crate::model::filter::Filter;
+use crate::model::job::Job;
+use crate::model::node::NodeGroup;
+use crate::output::json::{self, Snapshot};
+use crate::output::status::Status;
+use crate::output::{Abilities, describe, note, print, tables};
+use crate::poll::Store;
+use crate::scheduler::Query;
+use crate::text::did_you_mean;
+
+const PARTITION_QUERIES: [Query; 3] = [Query::Partitions, Query::Backlog, Query::Settings];
+
+pub async fn jobs(context: &Context, filter: &Filter) -> Result<Status> {
+    let mut store = Store::default();
+    context.fetch(&mut store, [Query::Jobs(filter.scope())]).await;
+    let mut jobs = matching_jobs(context, &store, filter)?;
+    jobs.retain(|job| filter.asks_for_finished() || !job.is_finished());
+    show(context, &store, filter, Shown::Jobs(&jobs))
+}
+
+pub async fn partitions(context: &Context, filter: &Filter) -> Result<Status> {
+    let by_jobs = filter.describes_jobs() || filter.owner.is_named();
+    let mut store = Store::default();
+    context
+        .fetch(
+            &mut store,
+            PARTITION_QUERIES.into_iter().chain(by_jobs.then(|| Query::Jobs(filter.scope()))),
+        )
+        .await;
+    let mut groups = chosen_groups(&store, filter)?;
+    if by_jobs {
+        let mut jobs = matching_jobs(context, &store, filter)?;
+        jobs.retain(|job| filter.asks_for_finished() || !job.is_finished());
+        let used: std::collections::HashSet<&str> =
+            jobs.iter().flat_map(|job| job.partitions()).collect();
+        groups.retain(|group| used.contains(group.partition.name.as_str()));
+    }
+    show(context, &store, filter, Shown::Partitions(&groups))
+}
+
+/// What the dashboard would show, once. Without partitions, the jobs are still worth having.
+pub async fn overview(context: &Context, filter: &Filter) -> Result<Status> {
+    let mut store = Store::default();
+    context
+        .fetch(&mut store, PARTITION_QUERIES.into_iter().chain([Query::Jobs(filter.scope())]))
+        .await;
+    let jobs = matching_jobs(context, &store, filter)?;
+    let groups = chosen_groups(&store, filter).inspect_err(|error| note(&error.to_string())).ok();
+    show(context, &store, filter, Shown::Both(groups.as_deref(), &jobs))
+}
+
+fn matching_jobs<'a>(context: &Context, store: &'a Store, filter: &Filter) -> Result<Vec<&'a Job>> {
+    let scope = filter.scope();
+    let listing = store.jobs(&scope).ok_or_else(|| {
+        anyhow!("cannot list the jobs: {}", store.why_missing(&Query::Jobs(scope)))
+    })?;
+    let mut jobs: Vec<&Job> =
+        listing.rows.iter().filter(|job| filter.matches(job, &context.source.user)).collect();
+    jobs.sort_by_key(|job| job.id.key());
+    Ok(jobs)
+}
+
+fn chosen_groups<'a>(store: &'a Store, filter: &Filter) -> Result<Vec<&'a NodeGroup>> {
+    let listing = store.partitions().ok_or_else(|| {
+        anyhow!("cannot list the partitions: {}", store.why_missing(&Query::Partitions))
+    })?;
+    let names = || listing.rows.iter().map(|group| group.partition.name.as_str());
+    if let Some(unknown) =
+        filter.partitions.iter().find(|wanted| !names().any(|name| name == *wanted))
+    {
+        bail!("partition {unknown:?} does not exist{}", did_you_mean(unknown, names()));
+    }
+    Ok(filter.partitions_of(&listing.rows))
+}
+
+#[derive(Clone, Copy)]
+enum Shown<'a> {
+    Jobs(&'a [&'a Job]),
+    Partitions(&'a [&'a NodeGroup]),
+    Both(Option<&'a [&'a NodeGroup]>, &'a [&'a Job]),
+}
+
+fn show(context: &Context, store: &Store, filter: &Filter, shown: Shown<'_>) -> Result<Status> {
+    let (groups, jobs) = match shown {
+        Shown::Jobs(jobs) => (None, Some(jobs)),
+        Shown::Partitions(groups) => (Some(groups), None),
+        Shown::Both(groups, jobs) => (groups, Some(jobs)),
+    };
+    let loads = groups.map(|groups| {
+        (load::by_partition(groups.iter().copied()), load::totals(groups.iter().copied()))
+    });
+    let backlog = loads.as_ref().and_then(|_| {
+        store
+            .visible_backlog()
+            .inspect_err(|why| note(&format!("cannot count the waiting jobs: {why}")))
+            .ok()
+    });
+    let unreadable = [
+        (store.jobs(&filter.scope()).map_or(0, |jobs| jobs.unreadable()), "squeue"),
+        (store.partitions().map_or(0, |groups| groups.unreadable()), "sinfo"),
+    ];
+    unreadable
+        .iter()
+        .filter_map(|(count, tool)| describe::unreadable(*count, tool))
+        .for_each(|message| note(&message));
+    if context.json {
+        let partitions =
+            loads.as_ref().map(|(loads, totals)| json::Partitions::new(loads, totals, backlog));
+        json::print(&Snapshot {
+            partitions: partitions
+                .or(matches!(shown, Shown::Both(..)).then_some(json::Partitions::UNKNOWN)),
+            jobs: jobs.map(json::Jobs),
+            unreadable_rows: unreadable.iter().map(|(count, _)| count).sum(),
+        })?;
+    } else {
+        let abilities = Abilities::detect();
+        let partitions =
+            loads.map(|(loads, totals)| tables::partitions(&loads, &totals, backlog, abilities));
+        let tables: Vec<String> =
+            partitions.into_iter().chain(jobs.map(|jobs| tables::jobs(jobs, abilities))).collect();
+        print(&tables.join("\n"))?;
+    }
+    Ok(Status::Done)
+}

@@ -1,0 +1,122 @@
+//! `slurmtop` with no subcommand: the dashboard, or a wait, or both.
+
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+
+use super::args::Cli;
+use super::context::Context;
+use super::{interruptible, snapshot};
+use crate::model::filter::Filter;
+use crate::model::job::Tally;
+use crate::model::state::Phase;
+use crate::model::units::{MINUTE, brief};
+use crate::monitor::Monitor;
+use crate::output::status::Status;
+use crate::output::waiting::Printer;
+use crate::output::{self, describe};
+use crate::poll::Poller;
+use crate::signals::Endings;
+use crate::ui;
+use crate::wait::Report;
+
+pub async fn run(context: &Context, filter: Filter, cli: &Cli) -> Result<Status> {
+    let (source, watch) = (&context.source, &cli.watch);
+    let dashboard = output::is_terminal() && !watch.plain && !context.json;
+    let deadline = watch.timeout.unwrap_or(Duration::MAX);
+    if !dashboard && !watch.until_empty {
+        let once =
+            tokio::time::timeout(deadline, interruptible(snapshot::overview(context, &filter)));
+        return once.await.unwrap_or(Ok(Status::TimedOut));
+    }
+    let mut poller = Poller::new(source.clone(), context.timing(watch.interval));
+    let start = if watch.until_empty { Monitor::waiting } else { Monitor::new };
+    let mut monitor = start(filter.clone(), source.user.clone());
+    let printer = Printer { json: context.json, zone: source.zone };
+    let stopped = if dashboard {
+        let app = ui::App::new(monitor, filter, &context.config, source);
+        let stopped;
+        (monitor, stopped) = ui::run(app, &mut poller, source, &context.config, deadline).await?;
+        stopped
+    } else {
+        print_changes(context, &mut monitor, &mut poller, printer, deadline).await?
+    };
+    if let Some(failure) = monitor.fatal_error() {
+        bail!("cannot list the jobs: {failure}");
+    }
+    let Some(report) = monitor.report() else {
+        return Ok(stopped.unwrap_or(Status::Done));
+    };
+    let nothing_matched = report.jobs.is_empty() && cli.require_match;
+    let status =
+        stopped.unwrap_or(if nothing_matched { Status::Trouble } else { verdict(&report) });
+    let printed = printer.summary(&report, status, source.clock.uptime(), source.clock.now());
+    // After a hang-up there is no terminal left to print on.
+    if status != Status::HungUp {
+        printed?;
+    }
+    Ok(status)
+}
+
+fn verdict(report: &Report) -> Status {
+    let tally: Tally = report.jobs.iter().collect();
+    if tally.get(Phase::Failed) > 0 {
+        Status::JobFailed
+    } else if tally.get(Phase::Lost) > 0 || !report.unknown_ids.is_empty() {
+        Status::OutcomeUnknown
+    } else {
+        Status::Done
+    }
+}
+
+/// Prints a line per change until the wait is over. Returns a status if it was stopped before that.
+async fn print_changes(
+    context: &Context,
+    monitor: &mut Monitor,
+    poller: &mut Poller,
+    printer: Printer,
+    deadline: Duration,
+) -> Result<Option<Status>> {
+    let clock = &context.source.clock;
+    clock.skip_sleeps();
+    let mut endings = Endings::listen()?;
+    let mut trouble = None;
+    while !monitor.wait_is_over() && monitor.fatal_error().is_none() {
+        if clock.past_the_end().is_some_and(|past| past > 10 * MINUTE) {
+            bail!("the recording ends before its jobs do");
+        }
+        let wants = monitor.wants();
+        let update = tokio::select! {
+            update = poller.next(&wants, deadline) => update,
+            status = endings.next() => return Ok(Some(status)),
+        };
+        let Some(update) = update else {
+            return Ok(Some(Status::TimedOut));
+        };
+        let events = monitor.apply(update, clock.uptime());
+        let current = trouble_with_the_queue(monitor);
+        if current != trouble && monitor.fatal_error().is_none() {
+            let age = monitor
+                .store
+                .reading(&monitor.jobs_query())
+                .and_then(|reading| reading.stale_age(clock.now()));
+            let stale = age
+                .map(|age| format!("the data is stale ({} old): ", brief(age)))
+                .unwrap_or_default();
+            let message = current.as_ref().map_or("Slurm answers again".into(), |what| {
+                format!("{stale}{what}; still waiting")
+            });
+            printer.warning(&message, clock.now())?;
+            trouble = current;
+        }
+        for event in &events {
+            printer.event(event, clock.now())?;
+        }
+    }
+    Ok(None)
+}
+
+fn trouble_with_the_queue(monitor: &Monitor) -> Option<String> {
+    let failure = monitor.store.error(&monitor.jobs_query()).map(ToString::to_string);
+    failure.or_else(|| describe::unreadable(monitor.ledger.queue()?.unreadable(), "squeue"))
+}

@@ -1,0 +1,54 @@
+//! Reads a TOML file that a person wrote, with errors that give the file, the line and the fix.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use serde::de::DeserializeOwned;
+
+use crate::text::did_you_mean;
+
+/// Stops a wrong path, such as a device or a data set, from filling memory.
+const LARGEST: u64 = 16 << 20;
+
+pub fn read<T: DeserializeOwned>(path: &Path) -> Result<T> {
+    let mut bytes = Vec::new();
+    File::open(path)
+        .and_then(|file| file.take(LARGEST + 1).read_to_end(&mut bytes))
+        .with_context(|| format!("cannot read {}", path.display()))?;
+    ensure!(
+        bytes.len() as u64 <= LARGEST,
+        "cannot read {}: it is larger than 16 MiB",
+        path.display()
+    );
+    parse(&bytes).map_err(|(line, problem)| anyhow!("{}:{line}: {problem}", path.display()))
+}
+
+fn parse<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, (usize, String)> {
+    let bytes = bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(bytes);
+    let line_at =
+        |offset: usize| 1 + bytes.iter().take(offset).filter(|&&byte| byte == b'\n').count();
+    let text = std::str::from_utf8(bytes).map_err(|error| {
+        (line_at(error.valid_up_to()), "this is not UTF-8 text; save the file as UTF-8".to_owned())
+    })?;
+    toml::from_str(text).map_err(|error| {
+        (line_at(error.span().map_or(0, |span| span.start)), reworded(error.message()))
+    })
+}
+
+/// Turns serde's "unknown field `x`, expected one of `a`, `b`" into a suggestion.
+fn reworded(message: &str) -> String {
+    let unknown = [("unknown field `", "key"), ("unknown variant `", "name")].into_iter().find_map(
+        |(start, noun)| Some((noun, message.strip_prefix(start)?.rsplit_once("`, expected ")?)),
+    );
+    let Some((noun, (wrong, expected))) = unknown else {
+        return message.trim().replace('\n', "; ");
+    };
+    let valid: Vec<&str> = expected.split('`').skip(1).step_by(2).collect();
+    format!(
+        "unknown {noun} {wrong:?}{}; the choices are {}",
+        did_you_mean(wrong, valid.iter().copied()),
+        valid.join(", ")
+    )
+}

@@ -1,0 +1,80 @@
+//! The only place that starts a process.
+
+use std::env;
+use std::io::ErrorKind;
+use std::path::Path;
+use std::process::Stdio;
+use std::time::Duration;
+
+use nix::sys::signal::{Signal, killpg};
+use nix::unistd::{AccessFlags, Pid, access};
+use tokio::process::Command;
+
+use crate::model::units::brief;
+use crate::scheduler::{Ending, Output, slurm};
+
+/// Whether `program` can be run: as a path, or else through `PATH`.
+pub fn is_installed(program: &Path) -> bool {
+    let runnable = |path: &Path| path.is_file() && access(path, AccessFlags::X_OK).is_ok();
+    if program.components().count() > 1 {
+        return runnable(program);
+    }
+    env::split_paths(&env::var_os("PATH").unwrap_or_default())
+        .any(|folder| runnable(&folder.join(program)))
+}
+
+/// Runs a command that asks Slurm something, without the variables that would filter its answer.
+/// If the deadline passes or the future is dropped, the command and its children are killed.
+pub async fn poll(program: &Path, args: &[String], deadline: Duration) -> Output {
+    let mut command = Command::new(program);
+    for (name, _) in env::vars_os() {
+        if slurm::is_filter_variable(&name.to_string_lossy()) {
+            command.env_remove(name);
+        }
+    }
+    command.args(args).envs(slurm::POLL_ENVIRONMENT);
+    command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    // A group of its own takes in a wrapper script's children, and keeps Ctrl-C away from them.
+    let child = match command.process_group(0).spawn() {
+        Ok(child) => child,
+        Err(error) => {
+            // A login node that is short of processes or memory recovers; a missing file does not.
+            let lasting = matches!(error.kind(), ErrorKind::NotFound | ErrorKind::PermissionDenied);
+            let ending = if lasting { Ending::NotStarted } else { Ending::Killed };
+            return without_output(ending, format!("cannot run {}: {error}", program.display()));
+        }
+    };
+    let mut group = Group(child.id().and_then(|id| id.try_into().ok()).map(Pid::from_raw));
+    match tokio::time::timeout(deadline, child.wait_with_output()).await {
+        Ok(Ok(output)) => {
+            group.0 = None;
+            match output.status.code() {
+                Some(status) => Output {
+                    ending: Ending::Exited(status),
+                    stdout: output.stdout,
+                    stderr: String::from_utf8_lossy(&output.stderr).into_owned(),
+                },
+                None => without_output(Ending::Killed, format!("ended by {}", output.status)),
+            }
+        }
+        Ok(Err(error)) => {
+            without_output(Ending::Killed, format!("cannot read its output: {error}"))
+        }
+        Err(_) => without_output(Ending::Killed, format!("no reply within {}", brief(deadline))),
+    }
+}
+
+fn without_output(ending: Ending, stderr: String) -> Output {
+    Output { ending, stdout: Vec::new(), stderr }
+}
+
+/// Kills a process group when dropped, unless it was emptied first.
+struct Group(Option<Pid>);
+
+impl Drop for Group {
+    fn drop(&mut self) {
+        if let Some(leader) = self.0 {
+            let _ = killpg(leader, Signal::SIGKILL);
+        }
+    }
+}

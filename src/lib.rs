@@ -1,0 +1,23 @@
+//! A terminal dashboard for Slurm clusters.
+//!
+//! Data flows one way: `exec`, then the parsers in `scheduler`, then `model` and `insight`,
+//! then `ui` or `output`. docs/development.md has the map.
+
+mod cli;
+mod config;
+mod exec;
+mod insight;
+mod model;
+mod monitor;
+mod output;
+mod poll;
+mod scheduler;
+mod signals;
+mod source;
+#[cfg(test)]
+mod testing;
+mod text;
+mod ui;
+mod wait;
+
+pub use cli::run;

@@ -1,0 +1,225 @@
+//! Which jobs the user asked about. One filter serves the dashboard, tables and waiting.
+
+use std::collections::HashSet;
+
+use compact_str::CompactString;
+use wildmatch::WildMatch;
+
+use super::cluster::User;
+use super::hostlist::Hostlist;
+use super::id::JobId;
+use super::job::Job;
+use super::node::NodeGroup;
+use super::state::JobState;
+
+/// Within a list, any entry may match. Every list that is not empty must match.
+#[derive(Debug, Clone, Default)]
+pub struct Filter {
+    pub owner: Owner,
+    pub names: Vec<NamePattern>,
+    pub partitions: Vec<String>,
+    pub states: States,
+    pub accounts: Vec<String>,
+    pub qos: Vec<String>,
+    pub ids: Vec<JobId>,
+    pub nodes: Option<Hostlist>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Default)]
+pub enum Owner {
+    /// Nobody was named, which means the user.
+    #[default]
+    Unspecified,
+    Me,
+    /// Names or numeric ids.
+    Users(Vec<String>),
+    Everyone,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Default)]
+pub enum States {
+    /// None were named. A table then leaves out finished jobs, as `squeue` does.
+    #[default]
+    Unspecified,
+    All,
+    Only(Vec<JobState>),
+}
+
+/// The part of the queue to ask the controller for.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub enum Scope {
+    Mine,
+    Users(Vec<String>),
+    Jobs(Vec<JobId>),
+    Everyone,
+}
+
+#[derive(Debug, Clone)]
+pub struct NamePattern {
+    text: String,
+    rule: Rule,
+}
+
+#[derive(Debug, Clone)]
+enum Rule {
+    Contains(String),
+    Wildcard(WildMatch),
+    Exact,
+}
+
+impl NamePattern {
+    /// Matches any name that contains the text, or with `*` or `?` the whole name, in any case.
+    pub fn loose(text: &str) -> Self {
+        let lower = text.to_lowercase();
+        let rule = if text.contains(['*', '?']) {
+            Rule::Wildcard(WildMatch::new(&lower))
+        } else {
+            Rule::Contains(lower)
+        };
+        Self { text: text.to_owned(), rule }
+    }
+
+    pub fn exact(text: &str) -> Self {
+        Self { text: text.to_owned(), rule: Rule::Exact }
+    }
+
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
+    pub fn matches(&self, name: &str) -> bool {
+        match &self.rule {
+            Rule::Contains(text) => {
+                CompactString::from_str_to_lowercase(name).contains(text.as_str())
+            }
+            Rule::Wildcard(pattern) => pattern.matches(&CompactString::from_str_to_lowercase(name)),
+            Rule::Exact => name == self.text,
+        }
+    }
+}
+
+impl Owner {
+    pub fn is_named(&self) -> bool {
+        matches!(self, Self::Me | Self::Users(_))
+    }
+
+    pub fn owns(&self, job: &Job, me: &User) -> bool {
+        match self {
+            // Some releases of squeue mix up the names of users, but never their ids.
+            Self::Unspecified | Self::Me => job.uid == Some(me.uid),
+            Self::Users(users) => users.iter().any(|user| {
+                job.user == user
+                    || (*user == me.name && job.uid == Some(me.uid))
+                    || user.parse().is_ok_and(|uid| job.uid == Some(uid))
+            }),
+            Self::Everyone => true,
+        }
+    }
+}
+
+impl Filter {
+    pub fn matches(&self, job: &Job, me: &User) -> bool {
+        let named = |wanted: &[String], value: &Option<CompactString>| {
+            any(wanted, |name| value.as_ref().is_some_and(|value| value.eq_ignore_ascii_case(name)))
+        };
+        self.owner.owns(job, me)
+            && any(&self.names, |pattern| pattern.matches(&job.name))
+            && any(&self.partitions, |name| job.partitions().any(|partition| partition == name))
+            && named(&self.accounts, &job.account)
+            && named(&self.qos, &job.qos)
+            && !matches!(&self.states, States::Only(states) if !states.contains(&job.state))
+            && (self.ids.is_empty() || job.named_by(&self.ids).is_some())
+            && self
+                .nodes
+                .as_ref()
+                .is_none_or(|nodes| job.hosts().is_some_and(|hosts| hosts.intersects(nodes)))
+    }
+
+    /// The groups of those partitions that are named, and that hold one of the named nodes.
+    pub fn partitions_of<'a>(&self, groups: &'a [NodeGroup]) -> Vec<&'a NodeGroup> {
+        let holds_node = |group: &&NodeGroup| {
+            self.nodes.as_ref().is_none_or(|nodes| nodes.intersects(&group.hosts))
+        };
+        let holders: HashSet<&str> =
+            groups.iter().filter(holds_node).map(|group| group.partition.name.as_str()).collect();
+        let chosen =
+            |name: &str| holders.contains(name) && any(&self.partitions, |wanted| wanted == name);
+        groups.iter().filter(|group| chosen(&group.partition.name)).collect()
+    }
+
+    /// Whether it picks jobs by something other than their owner and their place.
+    pub fn describes_jobs(&self) -> bool {
+        !(self.names.is_empty()
+            && self.accounts.is_empty()
+            && self.qos.is_empty()
+            && self.ids.is_empty())
+            || matches!(self.states, States::Only(_))
+    }
+
+    /// Whether it picks jobs by anything but their owner.
+    pub fn narrows(&self) -> bool {
+        self.describes_jobs() || !self.partitions.is_empty() || self.nodes.is_some()
+    }
+
+    /// Whether a table should list jobs that have ended but are still in the queue.
+    pub fn asks_for_finished(&self) -> bool {
+        self.states != States::Unspecified || !self.ids.is_empty()
+    }
+
+    /// The cheapest question whose answer holds every match.
+    pub fn scope(&self) -> Scope {
+        match &self.owner {
+            _ if !self.ids.is_empty() => Scope::Jobs(self.ids.clone()),
+            Owner::Unspecified | Owner::Me => Scope::Mine,
+            Owner::Users(users) => Scope::Users(users.clone()),
+            Owner::Everyone => Scope::Everyone,
+        }
+    }
+}
+
+fn any<T>(choices: &[T], accepts: impl Fn(&T) -> bool) -> bool {
+    choices.is_empty() || choices.iter().any(accepts)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::{alice, job};
+
+    #[test]
+    fn a_name_matches_as_text_pattern_or_whole() {
+        assert!(NamePattern::loose("imagenet").matches("Big_ImageNet_r50"));
+        assert!(NamePattern::loose("ÉTÉ").matches("un été"));
+        assert!(NamePattern::loose("run?").matches("Run1"));
+        assert!(!NamePattern::loose("run?").matches("run10"));
+        assert!(NamePattern::loose("a[1]*").matches("a[1]/b\nc"));
+        assert!(!NamePattern::exact("run1").matches("run10"));
+        assert!(!NamePattern::exact("run*").matches("run1"));
+    }
+
+    #[test]
+    fn a_job_that_waits_in_two_partitions_matches_either() {
+        let job = Job { partition: "gpu,gpu_long".into(), ..job("1", "PD") };
+        let matches = |name: &str| {
+            Filter { partitions: vec![name.into()], ..Filter::default() }.matches(&job, &alice())
+        };
+        assert!(matches("gpu") && matches("gpu_long"));
+        assert!(!matches("gpu_"));
+    }
+
+    #[test]
+    fn own_jobs_are_known_by_uid_not_by_name() {
+        let namesake = Job { uid: Some(alice().uid + 65_536), ..job("1", "R") };
+        assert!(!Filter::default().matches(&namesake, &alice()));
+    }
+
+    #[test]
+    fn a_task_is_found_by_array_id_task_id_or_raw_id() {
+        let task = Job { raw_id: 57, ..job("50_3", "R") };
+        let matches = |id: &str| {
+            Filter { ids: vec![id.parse().unwrap()], ..Filter::default() }.matches(&task, &alice())
+        };
+        assert!(matches("50") && matches("50_3") && matches("50_[2-4]") && matches("57"));
+        assert!(!matches("50_4") && !matches("57_3") && !matches("5"));
+    }
+}

@@ -1,0 +1,193 @@
+//! Slurm's compressed lists of node names, such as `a1,b[01-03,7],r[1-2]n[1-4]`.
+//! A list is counted and searched without being expanded.
+
+use std::str::FromStr;
+
+use nom::branch::alt;
+use nom::bytes::complete::{is_a, is_not};
+use nom::character::complete::{char, digit1};
+use nom::combinator::{all_consuming, map_opt, opt};
+use nom::multi::{many1, separated_list0, separated_list1};
+use nom::sequence::{delimited, preceded};
+use nom::{IResult, Parser};
+
+/// Slurm refuses a longer range.
+const LONGEST_RANGE: u64 = 65_536;
+
+#[derive(Debug, Clone, PartialEq, Eq, Default)]
+pub struct Hostlist {
+    patterns: Vec<Vec<Piece>>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+enum Piece {
+    Text(String),
+    Ranges(Vec<Range>),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+struct Range {
+    low: u64,
+    high: u64,
+    /// Numbers are padded to the length of the low bound as it was written.
+    width: usize,
+}
+
+impl Hostlist {
+    pub fn count(&self) -> u64 {
+        self.patterns.iter().map(|pattern| count(pattern)).fold(0, u64::saturating_add)
+    }
+
+    pub fn contains(&self, name: &str) -> bool {
+        self.patterns.iter().any(|pattern| matches(pattern, name))
+    }
+
+    /// The names in order, the leftmost bracket changing slowest.
+    pub fn names(&self) -> impl Iterator<Item = String> + '_ {
+        self.patterns.iter().flat_map(|pattern| expand(String::new(), pattern))
+    }
+
+    pub fn intersects(&self, other: &Self) -> bool {
+        let (short, long) =
+            if self.count() <= other.count() { (self, other) } else { (other, self) };
+        short.names().any(|name| long.contains(&name))
+    }
+}
+
+fn count(pattern: &[Piece]) -> u64 {
+    let choices = pattern.iter().map(|piece| match piece {
+        Piece::Text(_) => 1,
+        Piece::Ranges(ranges) => ranges.iter().map(|range| range.high - range.low + 1).sum(),
+    });
+    choices.fold(1, u64::saturating_mul)
+}
+
+fn expand<'a>(prefix: String, pattern: &'a [Piece]) -> Box<dyn Iterator<Item = String> + 'a> {
+    match pattern {
+        [] => Box::new(std::iter::once(prefix)),
+        [Piece::Text(text), rest @ ..] => expand(prefix + text, rest),
+        [Piece::Ranges(ranges), rest @ ..] => Box::new(
+            ranges
+                .iter()
+                .flat_map(|range| (range.low..=range.high).map(|number| (number, range.width)))
+                .flat_map(move |(number, width)| expand(format!("{prefix}{number:0width$}"), rest)),
+        ),
+    }
+}
+
+fn matches(pattern: &[Piece], name: &str) -> bool {
+    match pattern {
+        [] => name.is_empty(),
+        [Piece::Text(text), rest @ ..] => {
+            name.strip_prefix(text.as_str()).is_some_and(|name| matches(rest, name))
+        }
+        [Piece::Ranges(ranges), rest @ ..] => {
+            let digits = name.bytes().take_while(u8::is_ascii_digit).count();
+            (1..=digits).any(|length| {
+                let (number, name) = name.split_at(length);
+                matches(rest, name) && ranges.iter().any(|range| range.spells(number))
+            })
+        }
+    }
+}
+
+impl Range {
+    fn spells(&self, digits: &str) -> bool {
+        let padded_alike =
+            digits.len() == self.width || (digits.len() > self.width && !digits.starts_with('0'));
+        padded_alike && digits.parse().is_ok_and(|number| (self.low..=self.high).contains(&number))
+    }
+
+    fn parse(input: &str) -> IResult<&str, Self> {
+        map_opt((digit1, opt(preceded(char('-'), digit1))), |(low, high): (&str, _)| {
+            let range = Self {
+                low: low.parse().ok()?,
+                high: high.unwrap_or(low).parse().ok()?,
+                width: low.len(),
+            };
+            (range.high.checked_sub(range.low)? < LONGEST_RANGE && range.width <= 20)
+                .then_some(range)
+        })
+        .parse(input)
+    }
+}
+
+impl FromStr for Hostlist {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        const BETWEEN: &str = ", \t\n";
+        let piece = alt((
+            is_not("[], \t\n").map(|text: &str| Piece::Text(text.to_owned())),
+            delimited(char('['), separated_list1(char(','), Range::parse), char(']'))
+                .map(Piece::Ranges),
+        ));
+        all_consuming(separated_list0(is_a(BETWEEN), many1(piece)))
+            .parse(text.trim_matches(|c| BETWEEN.contains(c)))
+            .map(|(_, patterns)| Self { patterns })
+            .map_err(|_| {
+                format!("{text:?} is not a list of nodes; lists look like gpu1,cpu[01-04,09]")
+            })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::testing::seeded;
+
+    fn list(text: &str) -> Hostlist {
+        text.parse().unwrap()
+    }
+
+    #[test]
+    fn ranges_are_padded_like_their_low_bound() {
+        for (text, names) in [
+            ("", ""),
+            ("k[08-10]", "k08 k09 k10"),
+            ("k[8-10]", "k8 k9 k10"),
+            ("rack2-[099-100],x", "rack2-099 rack2-100 x"),
+            ("nid0[07,12-13]", "nid007 nid012 nid013"),
+            ("r[1-2]n[3-4]", "r1n3 r1n4 r2n3 r2n4"),
+            ("n[1-2]-ib a.b_c", "n1-ib n2-ib a.b_c"),
+        ] {
+            let expanded: Vec<_> = list(text).names().collect();
+            assert_eq!(expanded.join(" "), names);
+            assert_eq!(list(text).count(), expanded.len() as u64);
+        }
+    }
+
+    #[test]
+    fn padding_tells_nodes_apart() {
+        assert!(!list("n[01-20]").contains("n1"));
+        assert!(!list("n[1-20]").contains("n01"));
+        assert!(!list("n[1-2]").contains("n12"));
+    }
+
+    #[test]
+    fn a_huge_list_is_searched_without_expanding_it() {
+        let huge = list("a[1-60000]b[1-60000]c[1-60000]");
+        assert_eq!(huge.count(), 60_000_u64.pow(3));
+        assert!(huge.intersects(&list("a59999b2c[7-9]")));
+        assert!(!huge.intersects(&list("a1b1")));
+    }
+
+    #[test]
+    fn malformed_lists_are_refused() {
+        for text in ["n[1-", "n[]", "n[5-1]", "n]", "n[1-9:2]", "n[0-99999]", "n[[1]]"] {
+            assert!(text.parse::<Hostlist>().is_err(), "{text}");
+        }
+    }
+
+    proptest! {
+        #![proptest_config(seeded())]
+        #[test]
+        fn searching_agrees_with_expanding(low in 0..120_u64, span in 0..30_u64, width in 1..4_usize, name in "n7[0-9]{1,3}") {
+            let list = list(&format!("n7[{low:0width$}-{}]", low + span));
+            prop_assert!(list.names().all(|name| list.contains(&name)));
+            prop_assert_eq!(list.contains(&name), list.names().any(|other| other == name));
+        }
+    }
+}

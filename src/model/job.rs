@@ -1,0 +1,149 @@
+//! One row of the queue or of accounting. The row of a waiting array stands for many jobs,
+//! and its resources are those of each.
+
+use std::time::Duration;
+
+use compact_str::CompactString;
+
+use super::hostlist::Hostlist;
+use super::id::JobId;
+use super::reason::{Obstacle, Reason};
+use super::state::{JobState, Phase};
+use super::units::{Bytes, Limit, Timestamp};
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Job {
+    pub id: JobId,
+    /// The controller's own number, which differs from `id` for array tasks and components.
+    pub raw_id: u32,
+    pub name: CompactString,
+    pub uid: Option<u32>,
+    pub user: CompactString,
+    pub account: Option<CompactString>,
+    pub qos: Option<CompactString>,
+    /// A comma list while the job waits in several partitions.
+    pub partition: CompactString,
+    pub state: JobState,
+    pub reason: Option<Reason>,
+    pub resources: Resources,
+    pub node_list: Option<CompactString>,
+    pub submitted: Option<Timestamp>,
+    pub started: Option<Timestamp>,
+    /// Slurm's estimate, for a job that waits.
+    pub expected_start: Option<Timestamp>,
+    pub ended: Option<Timestamp>,
+    pub elapsed: Option<Duration>,
+    pub time_limit: Limit,
+    pub exit: Option<Exit>,
+    /// A shell for a person, which does not end by itself.
+    pub interactive: bool,
+}
+
+/// What a job holds, or what it asks for until it starts.
+#[derive(Debug, Clone, PartialEq, Eq, Default)]
+pub struct Resources {
+    pub nodes: Option<u32>,
+    pub cpus: Option<u32>,
+    pub gpus: Option<u32>,
+    pub gpu_type: Option<CompactString>,
+    pub memory: Option<Bytes>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Exit {
+    Code(u8),
+    Signal(u8),
+}
+
+impl Job {
+    /// A job of which nothing is known but its id.
+    pub fn unknown(id: JobId) -> Self {
+        Self {
+            raw_id: id.base,
+            id,
+            name: CompactString::default(),
+            uid: None,
+            user: CompactString::default(),
+            account: None,
+            qos: None,
+            partition: CompactString::default(),
+            state: JobState::Gone,
+            reason: None,
+            resources: Resources::default(),
+            node_list: None,
+            submitted: None,
+            started: None,
+            expected_start: None,
+            ended: None,
+            elapsed: None,
+            time_limit: Limit::Unknown,
+            exit: None,
+            interactive: false,
+        }
+    }
+
+    pub fn phase(&self) -> Phase {
+        self.state.phase()
+    }
+
+    pub fn is_finished(&self) -> bool {
+        self.phase().is_finished()
+    }
+
+    pub fn partitions(&self) -> impl Iterator<Item = &str> {
+        self.partition.split(',')
+    }
+
+    pub fn hosts(&self) -> Option<Hostlist> {
+        self.node_list.as_ref()?.parse().ok()
+    }
+
+    pub fn obstacle(&self) -> Option<Obstacle> {
+        match self.state {
+            JobState::RequeueHold | JobState::SpecialExit | JobState::ResvDelHold => {
+                Some(Obstacle::Held)
+            }
+            _ if self.phase() == Phase::Waiting => self.reason.as_ref()?.obstacle(),
+            _ => None,
+        }
+    }
+
+    /// The part of this row that `ids` name. A bare number also names a task by its raw id.
+    pub fn named_by(&self, ids: &[JobId]) -> Option<JobId> {
+        let names_all =
+            |id: &JobId| *id == JobId::whole(self.id.base) || *id == JobId::whole(self.raw_id);
+        if ids.iter().any(names_all) {
+            return Some(self.id.clone());
+        }
+        let related = ids.iter().any(|id| id.base == self.id.base);
+        related.then(|| self.id.retain(|single| ids.iter().any(|id| id.includes(single))))?
+    }
+}
+
+/// Jobs counted by phase, an array by its tasks.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
+pub struct Tally([u64; 6]);
+
+impl Tally {
+    pub fn get(&self, phase: Phase) -> u64 {
+        self.0[phase as usize]
+    }
+
+    pub fn total(&self) -> u64 {
+        self.0.iter().sum()
+    }
+
+    pub fn unfinished(&self) -> u64 {
+        self.get(Phase::Running) + self.get(Phase::Waiting) + self.get(Phase::Unrecognised)
+    }
+}
+
+impl<'a> FromIterator<&'a Job> for Tally {
+    fn from_iter<I: IntoIterator<Item = &'a Job>>(jobs: I) -> Self {
+        let mut tally = Self::default();
+        for job in jobs {
+            tally.0[job.phase() as usize] += u64::from(job.id.job_count());
+        }
+        tally
+    }
+}

@@ -1,0 +1,113 @@
+//! Slurm's reason for a job's state: a code, several codes, or a whole sentence.
+
+use compact_str::CompactString;
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Reason(CompactString);
+
+/// What keeps a job from ever starting by itself, as far as the reason alone can tell.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Obstacle {
+    Held,
+    Impossible,
+}
+
+const IMPOSSIBLE: &[&str] = &[
+    "DependencyNeverSatisfied",
+    "PartitionTimeLimit",
+    "PartitionNodeLimit",
+    "PartitionConfig",
+    "MaxMemPerLimit",
+    "BadConstraints",
+    "InvalidAccount",
+    "InvalidQOS",
+    "AccountNotAllowed",
+    "QOSNotAllowed",
+    "ReservationDeleted",
+    "ReservationInvalid",
+];
+
+/// Sentences that Slurm prints in place of a code.
+const SENTENCES: &[(&str, &str)] = &[
+    ("Nodes required for job are", "Resources"),
+    ("requeued held", "JobHeldUser"),
+    ("requeued in held state", "JobHeldUser"),
+    ("requeued in special exit state", "JobHeldUser"),
+    ("QOS not permitted", "QOSNotAllowed"),
+    ("account not permitted", "AccountNotAllowed"),
+    ("was deleted", "ReservationDeleted"),
+];
+
+impl Reason {
+    /// `None` where Slurm has no reason to give.
+    pub fn read(text: &str) -> Option<Self> {
+        let text = text.strip_prefix('(').and_then(|text| text.strip_suffix(')')).unwrap_or(text);
+        (!matches!(text, "" | "None" | "null")).then(|| Self(text.into()))
+    }
+
+    pub fn text(&self) -> &str {
+        &self.0
+    }
+
+    /// The first code, without the details that may follow it.
+    pub fn code(&self) -> &str {
+        let sentence = self
+            .0
+            .contains(' ')
+            .then(|| SENTENCES.iter().find(|(words, _)| self.0.contains(words)));
+        match sentence.flatten() {
+            Some((_, code)) => code,
+            None => self.0.split([',', ':', ' ']).next().unwrap_or_default(),
+        }
+    }
+
+    pub fn obstacle(&self) -> Option<Obstacle> {
+        let code = self.code();
+        let limits_one_job = (code.starts_with("QOSMax") || code.starts_with("AssocMax"))
+            && (code.contains("PerJob") || code.contains("PerNode"));
+        // The row of an array joins the reasons of its tasks with commas.
+        if code == "JobHeldUser" || ["JobHeld", "JobHold"].iter().any(|held| self.0.contains(held))
+        {
+            Some(Obstacle::Held)
+        } else if limits_one_job || code.starts_with("QOSMin") || IMPOSSIBLE.contains(&code) {
+            Some(Obstacle::Impossible)
+        } else {
+            None
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn sentences_are_grouped_by_their_code() {
+        for (text, code) in [
+            ("(Priority)", "Priority"),
+            ("ReqNodeNotAvail, UnavailableNodes:k[1-4],m2", "ReqNodeNotAvail"),
+            ("ReqNodeNotAvail,_UnavailableNodes:k1", "ReqNodeNotAvail"),
+            ("Nodes required for job are DOWN, DRAINED or reserved", "Resources"),
+            ("user env retrieval failed requeued held", "JobHeldUser"),
+            ("RaisedSignal:9(Killed)", "RaisedSignal"),
+        ] {
+            assert_eq!(Reason::read(text).unwrap().code(), code);
+        }
+        assert_eq!(Reason::read("(None)"), None);
+    }
+
+    #[test]
+    fn only_lasting_reasons_are_obstacles() {
+        for (text, obstacle) in [
+            ("Resources", None),
+            ("QOSMaxGRESPerUser", None),
+            ("JobArrayTaskLimit,JobHeldUser", Some(Obstacle::Held)),
+            ("job requeued in held state", Some(Obstacle::Held)),
+            ("DependencyNeverSatisfied", Some(Obstacle::Impossible)),
+            ("QOSMaxWallDurationPerJobLimit", Some(Obstacle::Impossible)),
+            ("QOSMinGRES", Some(Obstacle::Impossible)),
+        ] {
+            assert_eq!(Reason::read(text).unwrap().obstacle(), obstacle, "{text}");
+        }
+    }
+}

@@ -1,0 +1,108 @@
+//! What is known about the cluster, kept up to date from the poller's replies.
+//! The dashboard and plain waiting are two faces of it. It does no I/O.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::model::cluster::User;
+use crate::model::filter::{Filter, Scope};
+use crate::poll::{Pace, Store, Update, Want};
+use crate::scheduler::{Answer, Cause, Failure, Query};
+use crate::wait::{Event, Ledger, Report, Wait};
+
+/// How many jobs that have left the queue stay in view, when no wait needs them all.
+const REMEMBERED: usize = 1000;
+
+#[derive(Debug)]
+pub struct Monitor {
+    pub store: Store,
+    pub ledger: Ledger,
+    pub me: User,
+    /// The jobs that are followed as they leave the queue.
+    filter: Filter,
+    pub wait: Option<Wait>,
+}
+
+impl Monitor {
+    pub fn new(filter: Filter, me: User) -> Self {
+        Self { store: Store::default(), ledger: Ledger::default(), me, filter, wait: None }
+    }
+
+    pub fn waiting(filter: Filter, me: User) -> Self {
+        Self { wait: Some(Wait::new(filter.clone(), me.clone())), ..Self::new(filter, me) }
+    }
+
+    /// Follows other jobs from now on. A wait keeps to those that it began with.
+    pub fn follow(&mut self, filter: Filter) {
+        if self.wait.is_none() {
+            self.filter = filter;
+        }
+    }
+
+    pub fn jobs_query(&self) -> Query {
+        Query::Jobs(self.filter.scope())
+    }
+
+    pub fn wants(&self) -> Vec<Want> {
+        let urgent = self.wait.is_some() || self.filter.scope() == Scope::Mine;
+        let pace = if urgent { Pace::Always } else { Pace::Attended };
+        let to_recall =
+            self.wait.as_ref().map(|wait| wait.to_recall().to_vec()).filter(|ids| !ids.is_empty());
+        let sought = to_recall.unwrap_or_else(|| self.ledger.sought());
+        let outcomes = (!sought.is_empty()).then_some(Want(Query::Outcomes(sought), pace));
+        std::iter::once(Want(self.jobs_query(), pace)).chain(outcomes).collect()
+    }
+
+    /// Takes a reply, and returns what it means for the wait, if there is one.
+    pub fn apply(&mut self, update: Update, uptime: Duration) -> Vec<Event> {
+        let jobs = update.answered.result.as_ref().map(|answer| match answer {
+            Answer::Jobs(jobs) => Arc::clone(jobs),
+            _ => Arc::default(),
+        });
+        match (&update.query, jobs) {
+            (Query::Outcomes(asked), reply) => {
+                let reply = reply.as_ref().map(|jobs| &jobs.rows[..]).map_err(|failure| *failure);
+                self.ledger.settle(asked, reply, uptime);
+                if let Some(wait) = &mut self.wait {
+                    wait.account(asked, reply, &mut self.ledger, uptime);
+                }
+            }
+            (query, Ok(queue)) if *query == self.jobs_query() => {
+                let Self { ledger, wait, filter, me, .. } = self;
+                ledger.observe(Arc::clone(&queue), uptime, |job| match &*wait {
+                    Some(wait) => wait.watches(job),
+                    None => filter.matches(job, me),
+                });
+                match wait {
+                    Some(wait) => wait.observe(&queue.rows),
+                    None => ledger.keep_latest(REMEMBERED),
+                }
+                self.store.apply(update);
+            }
+            _ => {
+                self.store.apply(update);
+                return Vec::new();
+            }
+        }
+        self.wait.as_mut().map(|wait| wait.events(&self.ledger)).unwrap_or_default()
+    }
+
+    /// Why there is no point in going on: the jobs have never been read, and never will be.
+    pub fn fatal_error(&self) -> Option<&Failure> {
+        let failure =
+            self.store.error(&self.jobs_query()).filter(|_| self.ledger.queue().is_none())?;
+        (failure.cause == Cause::Setup || (self.wait.is_some() && failure.cause != Cause::Outage))
+            .then_some(failure)
+    }
+
+    pub fn wait_is_over(&self) -> bool {
+        self.wait.as_ref().is_some_and(|wait| wait.is_over(&self.ledger))
+    }
+
+    pub fn report(&self) -> Option<Report> {
+        self.wait.as_ref().map(|wait| wait.report(&self.ledger))
+    }
+}
+
+#[cfg(test)]
+mod tests;

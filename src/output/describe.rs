@@ -1,0 +1,110 @@
+//! The words for a job or a partition, shared by tables and the dashboard.
+//! They may quote text from the cluster, so they are made printable where they are shown.
+
+use std::fmt::Display;
+
+use crate::config::Role;
+use crate::insight::load::{Capacity, Load, Totals};
+use crate::model::job::{Exit, Job, Tally};
+use crate::model::state::{JobState, Phase};
+use crate::model::units::{Limit, brief};
+use crate::text::plural;
+
+pub fn role(phase: Phase) -> Role {
+    match phase {
+        Phase::Running => Role::Running,
+        Phase::Waiting => Role::Waiting,
+        Phase::Completed => Role::Completed,
+        Phase::Failed => Role::Failed,
+        Phase::Unrecognised | Phase::Lost => Role::Warning,
+    }
+}
+
+pub fn or_unknown(value: Option<impl Display>) -> String {
+    value.map_or_else(|| "?".into(), |value| value.to_string())
+}
+
+pub fn gpus(job: &Job) -> String {
+    if job.resources.gpus == Some(0) { "-".into() } else { or_unknown(job.resources.gpus) }
+}
+
+pub fn limit(limit: Limit) -> String {
+    if limit == Limit::Unlimited { "inf".into() } else { or_unknown(limit.duration().map(brief)) }
+}
+
+/// Time used against the limit: `38m/2h`.
+pub fn time(job: &Job) -> String {
+    let never_ran =
+        job.started.is_none() && job.phase() != Phase::Running && job.phase() != Phase::Lost;
+    let used = if never_ran { "-".into() } else { or_unknown(job.elapsed.map(brief)) };
+    format!("{used}/{}", limit(job.time_limit))
+}
+
+/// The nodes of a running job, the reason of a waiting one, or how a finished one ended.
+pub fn where_or_why(job: &Job) -> String {
+    let nodes = job.node_list.as_deref().unwrap_or_default();
+    let reason = job.reason.as_ref().map_or("", |reason| reason.text());
+    let ending = match (&job.state, job.exit) {
+        (JobState::Gone, _) => return "left the queue; outcome unknown".into(),
+        (JobState::Other(word), _) => word.to_string(),
+        _ if job.phase() == Phase::Waiting => return reason.into(),
+        (JobState::Running, _) if job.interactive => return format!("{nodes} (interactive)"),
+        (JobState::Running, _) => return nodes.into(),
+        (JobState::Failed, Some(Exit::Code(code @ 1..))) => format!("exit code {code}"),
+        (JobState::Failed, Some(Exit::Signal(signal))) => format!("signal {signal}"),
+        (JobState::Timeout, _) => "time limit".into(),
+        (JobState::NodeFail, _) => "node failure".into(),
+        (JobState::Cancelled, _) if job.started.is_none() => "cancelled before it started".into(),
+        (state, _) => state.word().to_lowercase().replace('_', " "),
+    };
+    if nodes.is_empty() { ending } else { format!("{ending} on {nodes}") }
+}
+
+/// The phases that have any jobs, each with its count and its word.
+pub fn counts(tally: &Tally) -> impl Iterator<Item = (Phase, u64, &'static str)> {
+    [
+        (Phase::Running, "running"),
+        (Phase::Waiting, "waiting"),
+        (Phase::Unrecognised, "in another state"),
+        (Phase::Completed, "completed"),
+        (Phase::Failed, "failed"),
+        (Phase::Lost, "unknown"),
+    ]
+    .map(|(phase, word)| (phase, tally.get(phase), word))
+    .into_iter()
+    .filter(|(_, count, _)| *count > 0)
+}
+
+/// Used, free, unavailable and total, in the order of `sinfo`'s A/I/O/T.
+pub fn capacity(capacity: Capacity) -> String {
+    format!("{}/{}/{}/{}", capacity.used, capacity.free, capacity.unavailable, capacity.total())
+}
+
+/// What is free of the scarce resource, by type: `8/64 v100`, `88/160 cpu`.
+pub fn free(load: &Load) -> Vec<(Capacity, &str)> {
+    if !load.has_gpus() {
+        return vec![(load.cpus, "cpu")];
+    }
+    load.gpu_types
+        .iter()
+        .map(|(kind, capacity)| (*capacity, kind.as_deref().unwrap_or("gpu")))
+        .collect()
+}
+
+/// What is free in the whole cluster, the scarcest first.
+pub fn free_in_total(totals: &Totals) -> Vec<String> {
+    let about = if totals.cpus_estimated { "~" } else { "" };
+    [
+        ("", totals.load.gpus, "GPUs"),
+        (about, totals.load.cpus, "CPUs"),
+        ("", totals.load.nodes, "nodes"),
+    ]
+    .into_iter()
+    .filter(|(_, capacity, _)| capacity.total() > 0)
+    .map(|(about, capacity, noun)| format!("{about}{}/{} {noun}", capacity.free, capacity.total()))
+    .collect()
+}
+
+pub fn unreadable(count: usize, tool: &str) -> Option<String> {
+    (count > 0).then(|| format!("{} from {tool} could not be read", plural(count as u64, "row")))
+}

@@ -1,0 +1,52 @@
+//! Tables, JSON and messages for scripts and for people outside the dashboard.
+
+pub mod describe;
+pub mod json;
+pub mod status;
+pub mod table;
+pub mod tables;
+pub mod waiting;
+
+use std::env;
+use std::io::{self, IsTerminal, Write};
+
+use crate::text::printable;
+
+/// What the terminal and the user's environment allow.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Abilities {
+    pub colour: bool,
+    pub unicode: bool,
+}
+
+impl Abilities {
+    pub fn detect() -> Self {
+        let set = |name: &&str| env::var_os(name).filter(|value| !value.is_empty());
+        let locale = ["LC_ALL", "LC_CTYPE", "LANG"].iter().find_map(set).unwrap_or_default();
+        Self {
+            colour: is_terminal() && set(&"NO_COLOR").is_none(),
+            unicode: locale
+                .to_string_lossy()
+                .to_ascii_lowercase()
+                .replace('-', "")
+                .contains("utf8"),
+        }
+    }
+}
+
+/// Whether standard output is a terminal that can be drawn on.
+pub fn is_terminal() -> bool {
+    io::stdout().is_terminal() && env::var_os("TERM").is_none_or(|term| term != "dumb")
+}
+
+/// Writes text that is already safe. Unlike `print!`, it returns the error of a closed pipe.
+pub fn print(text: &str) -> io::Result<()> {
+    let mut stdout = io::stdout().lock();
+    stdout.write_all(text.as_bytes())?;
+    stdout.flush()
+}
+
+/// Tells the user something on standard error, whatever text from the cluster it quotes.
+pub fn note(message: &str) {
+    let _ = writeln!(io::stderr(), "slurmtop: {}", printable(message));
+}

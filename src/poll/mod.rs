@@ -1,0 +1,72 @@
+//! Keeps asking the queries that are wanted, as seldom as will do.
+
+mod schedule;
+mod store;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::task::JoinSet;
+
+use self::schedule::Schedule;
+pub use self::schedule::{Pace, Timing, Want};
+pub use self::store::{Store, Update};
+use crate::scheduler::Query;
+use crate::source::{Answered, Source};
+
+/// Data is stale once it is this many of its periods old.
+const STALE_AFTER_PERIODS: u32 = 3;
+
+pub struct Poller {
+    source: Arc<Source>,
+    schedule: Schedule,
+    calls: JoinSet<(Query, Answered)>,
+}
+
+impl Poller {
+    pub fn new(source: Arc<Source>, timing: Timing) -> Self {
+        Self { source, schedule: Schedule::new(timing), calls: JoinSet::new() }
+    }
+
+    pub fn note_activity(&mut self) {
+        self.schedule.note_activity(self.source.clock.uptime());
+    }
+
+    pub fn refresh(&mut self) {
+        self.schedule.refresh();
+    }
+
+    /// Starts each wanted query as it falls due, and returns the next reply, or `None` once the
+    /// clock's uptime reaches `until`. Dropping the future loses nothing.
+    pub async fn next(&mut self, wants: &[Want], until: Duration) -> Option<Update> {
+        let clock = &self.source.clock;
+        loop {
+            let now = clock.uptime();
+            let (due, next_due) = self.schedule.start_due(wants, now);
+            for query in due {
+                let source = Arc::clone(&self.source);
+                self.calls.spawn(async move {
+                    let answered = source.ask(&query).await;
+                    (query, answered)
+                });
+            }
+            let may_sleep = self.calls.is_empty() || !clock.is_skipping();
+            tokio::select! {
+                biased;
+                Some(call) = self.calls.join_next() => {
+                    let (query, answered) = call.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()));
+                    let cause = answered.result.as_ref().err().map(|failure| failure.cause);
+                    let period = self.schedule.finish(&query, answered.took, cause, clock.uptime(), fastrand::f64());
+                    // A recording may have been made at any pace, so its age says nothing.
+                    let period = period.filter(|_| !self.source.is_replay());
+                    return Some(Update { query, answered, fresh_for: period.map(|period| period * STALE_AFTER_PERIODS) });
+                }
+                () = clock.sleep_until(next_due.map_or(until, |due| due.min(until))), if may_sleep => {
+                    if clock.uptime() >= until {
+                        return None;
+                    }
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,247 @@
+//! When each query is due. Hundreds of copies may share one controller, so every rule here
+//! errs towards asking less. Times are uptimes; nothing here reads a clock.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use crate::model::units::MINUTE;
+use crate::scheduler::{Cause, Query};
+
+/// A query rests for this many times as long as it took, which holds it to 2% of wall time.
+const REST_FACTOR: u32 = 50;
+const LONGEST_REST: Duration = Duration::from_secs(120);
+const LONGEST_BACK_OFF: Duration = MINUTE;
+const IDLE_AFTER: Duration = Duration::from_secs(600);
+
+#[derive(Debug, Clone, Copy)]
+pub struct Timing {
+    pub interval: Duration,
+    /// Not even the refresh key repeats a query sooner than this.
+    pub floor: Duration,
+}
+
+/// The order is from the fastest to the slowest.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Pace {
+    /// Every interval, whether or not anyone is at the keyboard.
+    Always,
+    /// Every interval, or once a minute when no key has been pressed for a while.
+    Attended,
+    Minutely,
+    /// Until it has been answered.
+    Once,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Want(pub Query, pub Pace);
+
+#[derive(Debug)]
+struct Slot {
+    pace: Pace,
+    in_flight: bool,
+    finished: Duration,
+    took: Duration,
+    /// The pause that was settled on at the last reply. Staleness is measured against it.
+    period: Option<Duration>,
+    failures: u32,
+    refresh: bool,
+}
+
+#[derive(Debug)]
+pub struct Schedule {
+    timing: Timing,
+    last_activity: Duration,
+    slots: HashMap<Query, Slot>,
+}
+
+impl Schedule {
+    pub fn new(timing: Timing) -> Self {
+        Self { timing, last_activity: Duration::ZERO, slots: HashMap::new() }
+    }
+
+    pub fn note_activity(&mut self, now: Duration) {
+        self.last_activity = now;
+    }
+
+    pub fn refresh(&mut self) {
+        self.slots.values_mut().for_each(|slot| slot.refresh = !slot.in_flight);
+    }
+
+    /// Marks the queries that are due as started and returns them, with when the next one is due.
+    pub fn start_due(&mut self, wants: &[Want], now: Duration) -> (Vec<Query>, Option<Duration>) {
+        self.slots.retain(|query, slot| {
+            slot.in_flight
+                || now < slot.finished + LONGEST_REST
+                || wants.iter().any(|want| want.0 == *query)
+        });
+        let mut wants: Vec<&Want> = wants.iter().collect();
+        wants.sort_by_key(|want| want.1);
+        let (mut started, mut next) = (Vec::new(), None::<Duration>);
+        for Want(query, pace) in wants {
+            if self.slots.iter().any(|(other, slot)| slot.in_flight && other.kind() == query.kind())
+            {
+                continue;
+            }
+            match self.slots.get(query).map_or(Some(now), |slot| self.due(slot, *pace, now)) {
+                Some(due) if due <= now => {
+                    let failures = self.slots.get(query).map_or(0, |slot| slot.failures);
+                    let slot = Slot {
+                        pace: *pace,
+                        in_flight: true,
+                        finished: now,
+                        took: Duration::ZERO,
+                        period: None,
+                        failures,
+                        refresh: false,
+                    };
+                    self.slots.insert(query.clone(), slot);
+                    started.push(query.clone());
+                }
+                Some(due) => next = Some(next.map_or(due, |next| next.min(due))),
+                None => {}
+            }
+        }
+        (started, next)
+    }
+
+    /// Notes a reply, and returns the pause until the next call, if there is to be one.
+    /// `jitter` is a random number from 0 to 1.
+    pub fn finish(
+        &mut self,
+        query: &Query,
+        took: Duration,
+        failure: Option<Cause>,
+        now: Duration,
+        jitter: f64,
+    ) -> Option<Duration> {
+        let mut slot = self.slots.remove(query)?;
+        (slot.in_flight, slot.finished, slot.took) = (false, now, took);
+        slot.failures = if failure.is_some() { slot.failures + 1 } else { 0 };
+        slot.period = match failure {
+            None => self.period(slot.pace, took, now),
+            Some(Cause::Withheld | Cause::NotRecorded) => None,
+            Some(Cause::Outage | Cause::Setup) => {
+                let doubled = self.timing.interval.saturating_mul(1 << (slot.failures - 1).min(16));
+                let usual =
+                    self.period(slot.pace, Duration::ZERO, now).unwrap_or(self.timing.interval);
+                Some(doubled.min(LONGEST_BACK_OFF).max(usual).mul_f64(1.0 + jitter / 4.0))
+            }
+        };
+        let period = slot.period;
+        self.slots.insert(query.clone(), slot);
+        period
+    }
+
+    fn due(&self, slot: &Slot, pace: Pace, now: Duration) -> Option<Duration> {
+        let pause = if slot.refresh {
+            Some(self.timing.floor)
+        } else if slot.failures > 0 {
+            slot.period
+        } else {
+            // A faster pace takes effect at once; a slower one after the call that is already planned.
+            self.period(pace, slot.took, now)
+                .map(|period| slot.period.map_or(period, |planned| planned.min(period)))
+        };
+        pause.map(|pause| slot.finished + pause)
+    }
+
+    fn period(&self, pace: Pace, took: Duration, now: Duration) -> Option<Duration> {
+        let idle = now >= self.last_activity + IDLE_AFTER;
+        let least = match pace {
+            Pace::Once => return None,
+            Pace::Minutely => MINUTE,
+            Pace::Attended if idle => MINUTE,
+            Pace::Attended | Pace::Always => Duration::ZERO,
+        };
+        Some(self.timing.interval.max(least).max((took * REST_FACTOR).min(LONGEST_REST)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn seconds(count: f64) -> Duration {
+        Duration::from_secs_f64(count)
+    }
+
+    fn schedule() -> Schedule {
+        Schedule::new(Timing { interval: seconds(5.0), floor: seconds(2.0) })
+    }
+
+    /// Makes one call that ends at `at`, and returns the pause until the next.
+    fn call(
+        schedule: &mut Schedule,
+        pace: Pace,
+        at: f64,
+        took: f64,
+        failure: Option<Cause>,
+    ) -> Option<f64> {
+        let wants = [Want(Query::Partitions, pace)];
+        assert_eq!(schedule.start_due(&wants, seconds(at)).0, [Query::Partitions]);
+        schedule.finish(&Query::Partitions, seconds(took), failure, seconds(at), 0.0);
+        schedule.start_due(&wants, seconds(at)).1.map(|due| due.as_secs_f64() - at)
+    }
+
+    #[test]
+    fn a_slow_query_is_held_to_two_percent_of_the_time() {
+        for (took, pause) in [(0.01, 5.0), (0.5, 25.0), (30.0, 120.0)] {
+            assert_eq!(call(&mut schedule(), Pace::Always, 0.0, took, None), Some(pause));
+        }
+    }
+
+    #[test]
+    fn only_one_call_of_a_kind_is_in_flight() {
+        let mut schedule = schedule();
+        let want = |id| [Want(Query::Outcomes(vec![id]), Pace::Always)];
+        assert_eq!(schedule.start_due(&want(1), seconds(0.0)).0.len(), 1);
+        assert_eq!(schedule.start_due(&want(1), seconds(900.0)), (vec![], None));
+        assert_eq!(schedule.start_due(&want(2), seconds(900.0)), (vec![], None));
+    }
+
+    #[test]
+    fn failures_back_off_until_one_call_succeeds() {
+        let mut schedule = schedule();
+        let pauses: Vec<_> = (0..6)
+            .map(|n| {
+                call(&mut schedule, Pace::Always, f64::from(n) * 60.0, 9.0, Some(Cause::Outage))
+                    .unwrap()
+            })
+            .collect();
+        assert_eq!(pauses, [5.0, 10.0, 20.0, 40.0, 60.0, 60.0]);
+        assert_eq!(call(&mut schedule, Pace::Always, 400.0, 0.0, None), Some(5.0));
+    }
+
+    #[test]
+    fn jitter_spreads_retries() {
+        let mut schedule = schedule();
+        schedule.start_due(&[Want(Query::Backlog, Pace::Always)], seconds(0.0));
+        assert_eq!(
+            schedule.finish(&Query::Backlog, seconds(0.0), Some(Cause::Outage), seconds(0.0), 1.0),
+            Some(seconds(6.25))
+        );
+    }
+
+    #[test]
+    fn what_the_site_withholds_is_not_asked_for_again() {
+        assert_eq!(call(&mut schedule(), Pace::Always, 0.0, 0.0, Some(Cause::Withheld)), None);
+    }
+
+    #[test]
+    fn an_unattended_dashboard_slows_down_until_the_next_key() {
+        assert_eq!(call(&mut schedule(), Pace::Always, 700.0, 0.0, None), Some(5.0));
+        let mut schedule = schedule();
+        assert_eq!(call(&mut schedule, Pace::Attended, 700.0, 0.0, None), Some(60.0));
+        schedule.note_activity(seconds(710.0));
+        assert_eq!(call(&mut schedule, Pace::Attended, 710.0, 0.0, None), Some(5.0));
+    }
+
+    #[test]
+    fn refresh_skips_the_rest_but_not_the_floor() {
+        let mut schedule = schedule();
+        call(&mut schedule, Pace::Always, 0.0, 1.0, None);
+        schedule.refresh();
+        let wants = [Want(Query::Partitions, Pace::Always)];
+        assert_eq!(schedule.start_due(&wants, seconds(0.5)), (vec![], Some(seconds(2.0))));
+    }
+}

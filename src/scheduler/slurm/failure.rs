@@ -1,0 +1,97 @@
+//! Tells a failed command from one that only complained, and a passing fault from a lasting one.
+
+use super::command::Tool;
+use crate::scheduler::{Cause, Ending, Failure, Output};
+
+const CAUSES: &[(&str, Cause)] = &[
+    ("accounting storage is disabled", Cause::Withheld),
+    ("Access/permission denied", Cause::Withheld),
+    ("Invalid user", Cause::Setup),
+    ("can't be reached now", Cause::Setup),
+    ("No cluster", Cause::Setup),
+    ("Could not establish a configuration source", Cause::Setup),
+    ("Unable to process configuration file", Cause::Setup),
+    ("Incompatible versions", Cause::Setup),
+    ("unrecognized option", Cause::Setup),
+    ("invalid option", Cause::Setup),
+];
+
+/// `squeue` fails when asked for one job that it has forgotten, though not when asked for two.
+pub fn is_unknown_job(output: &Output) -> bool {
+    output.ending == Ending::Exited(1) && output.stderr.contains("Invalid job id specified")
+}
+
+pub fn check(tool: Tool, output: &Output) -> Result<(), Failure> {
+    let cause = match output.ending {
+        // For an unknown user squeue prints nothing and exits 0, which would read as "no jobs".
+        Ending::Exited(0) if !output.stderr.contains("Invalid user") => return Ok(()),
+        Ending::NotStarted => Cause::Setup,
+        Ending::Killed => Cause::Outage,
+        Ending::Exited(_) => {
+            let known = CAUSES.iter().find(|(words, _)| output.stderr.contains(words));
+            known.map_or(Cause::Outage, |(_, cause)| *cause)
+        }
+    };
+    Err(Failure { cause, message: format!("{}: {}", tool.name(), own_words(tool, output)) })
+}
+
+/// The last lines of stderr, where the cause stands, without the prefixes that say nothing.
+fn own_words(tool: Tool, output: &Output) -> String {
+    let own_prefix = format!("{}: ", tool.name());
+    let noise = [
+        &own_prefix,
+        "error: ",
+        "fatal: ",
+        "slurm_load_jobs error: ",
+        "slurm_load_partitions: ",
+        "slurm_load_node: ",
+    ];
+    let mut lines: Vec<&str> = output
+        .stderr
+        .lines()
+        .map(|line| {
+            noise.iter().fold(line.trim(), |line, prefix| line.strip_prefix(prefix).unwrap_or(line))
+        })
+        .filter(|line| !line.is_empty())
+        .collect();
+    lines.dedup();
+    match (output.ending, &lines[lines.len().saturating_sub(3)..]) {
+        (Ending::Exited(status), []) => format!("exit status {status}, with no message"),
+        (_, last) => last.join("; "),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn checked(status: i32, stderr: &str) -> Result<(), Failure> {
+        check(
+            Tool::Squeue,
+            &Output { ending: Ending::Exited(status), stdout: Vec::new(), stderr: stderr.into() },
+        )
+    }
+
+    #[test]
+    fn the_exit_status_decides_not_stderr() {
+        assert_eq!(checked(0, "slurm_load_partitions: Access/permission denied"), Ok(()));
+        assert_eq!(checked(1, "").unwrap_err().message, "squeue: exit status 1, with no message");
+    }
+
+    #[test]
+    fn an_outage_keeps_slurms_words() {
+        let failure =
+            checked(1, "slurm_load_jobs error: Socket timed out on send/recv operation\n")
+                .unwrap_err();
+        assert_eq!(failure.cause, Cause::Outage);
+        assert_eq!(failure.message, "squeue: Socket timed out on send/recv operation");
+    }
+
+    #[test]
+    fn an_unknown_user_is_not_an_empty_queue() {
+        assert_eq!(
+            checked(0, "squeue: error: Invalid user: zed\n").unwrap_err().cause,
+            Cause::Setup
+        );
+    }
+}

@@ -1,0 +1,211 @@
+//! Cuts a reply into rows and fields. Slurm escapes nothing, so each field that can hold a
+//! user's text ends with a token that is random for every call.
+
+use memchr::memmem::Finder;
+use nom::bytes::complete::{tag, take_till};
+use nom::sequence::terminated;
+use nom::{IResult, Parser};
+use serde::{Deserialize, Serialize};
+
+use crate::model::listing::Listing;
+
+const SEPARATOR: u8 = 0x1f;
+
+/// How a reply is laid out. Recordings store it, so a reply is always read as it was asked for.
+#[derive(Debug, Clone, PartialEq, Eq, Default, Serialize, Deserialize)]
+pub struct Layout {
+    pub columns: Vec<String>,
+    /// This many leading columns have a fixed grammar, and end with the byte 0x1F.
+    pub plain: usize,
+    /// Ends each of the other columns.
+    pub token: String,
+}
+
+/// Where a named column is, if the reply has it.
+#[derive(Debug, Clone, Copy)]
+pub struct Column(Option<usize>);
+
+pub struct Row<'a>(Vec<&'a [u8]>);
+
+impl<'a> Row<'a> {
+    pub fn bytes(&self, column: Column) -> &'a [u8] {
+        column.0.and_then(|index| self.0.get(index)).copied().unwrap_or_default()
+    }
+
+    /// A field with a fixed grammar. It is empty if the column is missing or is not UTF-8.
+    pub fn get(&self, column: Column) -> &'a str {
+        std::str::from_utf8(self.bytes(column)).unwrap_or_default()
+    }
+}
+
+impl Layout {
+    pub fn new(plain: &[&str], text: &[&str], nonce: &str) -> Self {
+        Self {
+            columns: plain.iter().chain(text).map(|&name| name.to_owned()).collect(),
+            plain: plain.len(),
+            token: format!("~{nonce}"),
+        }
+    }
+
+    /// The `--Format` of `squeue` and `sinfo`. Without `:0`, they cut each field at 20 bytes.
+    pub(super) fn format_option(&self) -> String {
+        let separator = char::from(SEPARATOR).to_string();
+        let fields = self.columns.iter().enumerate().map(|(index, name)| {
+            format!("{name}:0{}", if index < self.plain { &separator } else { &self.token })
+        });
+        format!("--Format={}", fields.collect::<Vec<_>>().join(","))
+    }
+
+    pub(super) fn column(&self, name: &str) -> Column {
+        Column(self.columns.iter().position(|column| column == name))
+    }
+
+    /// Reads each row with `read`, and counts those that it or the framing rejects.
+    pub(super) fn rows<'a, T>(
+        &self,
+        mut input: &'a [u8],
+        mut read: impl FnMut(&Row<'a>) -> Option<T>,
+    ) -> Listing<T> {
+        let mut listing = Listing::default();
+        let token = Finder::new(&self.token);
+        let mut row = Row(Vec::with_capacity(self.columns.len()));
+        let mut texts = Vec::new();
+        while let Some(rest) = self.cut_texts(&token, input, &mut texts) {
+            input = rest;
+            let (before, head) = split_last_line(texts[0], self.plain);
+            count_unframed(before, &mut listing);
+            texts[0] = head;
+            match self.cut_fields(&texts, &mut row).and_then(|()| read(&row)) {
+                Some(value) => listing.rows.push(value),
+                None => listing.broken_rows += 1,
+            }
+        }
+        if !self.token.is_empty() && token.find(input).is_some() {
+            listing.broken_rows += 1;
+        } else {
+            count_unframed(input, &mut listing);
+        }
+        listing.rows.shrink_to_fit();
+        listing
+    }
+
+    /// Takes one row's worth of token-ended pieces. The first also holds the plain columns.
+    fn cut_texts<'a>(
+        &self,
+        token: &Finder<'_>,
+        mut input: &'a [u8],
+        texts: &mut Vec<&'a [u8]>,
+    ) -> Option<&'a [u8]> {
+        texts.clear();
+        for _ in self.plain..self.columns.len() {
+            let (text, rest) = input.split_at(token.find(input)?);
+            texts.push(text);
+            input = &rest[self.token.len()..];
+        }
+        (!texts.is_empty() && !self.token.is_empty()).then_some(input)
+    }
+
+    fn cut_fields<'a>(&self, texts: &[&'a [u8]], row: &mut Row<'a>) -> Option<()> {
+        row.0.clear();
+        let mut head = texts[0];
+        for _ in 0..self.plain {
+            let (rest, field) = plain_field(head).ok()?;
+            row.0.push(field);
+            head = rest;
+        }
+        row.0.push(head);
+        row.0.extend(&texts[1..]);
+        Some(())
+    }
+}
+
+fn plain_field(input: &[u8]) -> IResult<&[u8], &[u8]> {
+    terminated(take_till(|byte| byte == SEPARATOR || byte == b'\n'), tag(&[SEPARATOR][..]))
+        .parse(input)
+}
+
+/// Splits off the lines that come before a row. The row starts on the first line that holds all
+/// its plain columns; any later newline belongs to its text.
+fn split_last_line(head: &[u8], plain: usize) -> (&[u8], &[u8]) {
+    let mut start = 0;
+    while let Some(length) = memchr::memchr(b'\n', &head[start..]) {
+        if plain > 0
+            && memchr::memchr_iter(SEPARATOR, &head[start..start + length]).count() >= plain
+        {
+            break;
+        }
+        start += length + 1;
+    }
+    head.split_at(start)
+}
+
+fn count_unframed<T>(bytes: &[u8], listing: &mut Listing<T>) {
+    for line in bytes.split(|&byte| byte == b'\n') {
+        if line.contains(&SEPARATOR) {
+            listing.broken_rows += 1;
+        } else if !line.trim_ascii().is_empty() && !line.starts_with(b"CLUSTER: ") {
+            listing.stray_lines += 1;
+        }
+    }
+}
+
+#[cfg(test)]
+impl Layout {
+    /// A generated reply of one row, with the named fields filled in and the others empty.
+    pub(super) fn print(&self, fields: &[(&str, &str)]) -> Vec<u8> {
+        let mut line = String::new();
+        for (index, column) in self.columns.iter().enumerate() {
+            line += fields.iter().rfind(|(name, _)| name == column).map_or("", |(_, value)| value);
+            line += if index < self.plain { "\x1f" } else { &self.token };
+        }
+        (line + "\n").into_bytes()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::testing::seeded;
+
+    fn read(input: &[u8]) -> Listing<(u32, Vec<u8>)> {
+        let layout = Layout::new(&["Id", "State"], &["Name"], "TOKEN");
+        let (id, name) = (layout.column("Id"), layout.column("Name"));
+        layout.rows(input, |row| Some((row.get(id).parse().ok()?, row.bytes(name).to_vec())))
+    }
+
+    #[test]
+    fn banners_are_not_rows() {
+        let listing = read(b"CLUSTER: north\nWelcome!\n1\x1fR\x1fa~TOKEN\nBye\n");
+        assert_eq!(listing.rows, [(1, b"a".to_vec())]);
+        assert_eq!((listing.broken_rows, listing.stray_lines), (0, 2));
+    }
+
+    #[test]
+    fn a_bad_row_is_counted_and_costs_no_other() {
+        let listing =
+            read(b"x\x1fR\x1fa~TOKEN\n7\x1fR\n2\x1fR\x1fb~TOKEN\n3\x1fc~TOKEN\n4\x1fR\x1fcut");
+        assert_eq!(listing.rows, [(2, b"b".to_vec())]);
+        assert_eq!(listing.broken_rows, 4);
+    }
+
+    #[test]
+    fn a_missing_column_reads_as_empty() {
+        let layout = Layout::new(&["Id"], &["Name"], "TOKEN");
+        let added_later = layout.column("Comment");
+        assert_eq!(layout.rows(b"1\x1fa~TOKEN\n", |row| Some(row.get(added_later))).rows, [""]);
+    }
+
+    proptest! {
+        #![proptest_config(seeded())]
+        #[test]
+        fn any_name_comes_back_whole(names in prop::collection::vec(
+            prop::collection::vec(prop_oneof![Just(b'\n'), Just(SEPARATOR), Just(b'~'), any::<u8>()], 0..30), 0..6,
+        )) {
+            let reply: Vec<u8> = names.iter().flat_map(|name| [b"5\x1fR\x1f", &name[..], b"~TOKEN\n"].concat()).collect();
+            let expected: Vec<_> = names.into_iter().map(|name| (5, name)).collect();
+            prop_assert_eq!(read(&reply), Listing::from(expected));
+        }
+    }
+}

@@ -1,0 +1,246 @@
+//! Reads jobs from `squeue`.
+
+use nom::Parser;
+use nom::combinator::all_consuming;
+
+use super::frame::{Column, Layout, Row};
+use super::{gres, values};
+use crate::model::cluster::Backlog;
+use crate::model::id::{JobId, Part};
+use crate::model::job::{Job, Resources};
+use crate::model::listing::Listing;
+use crate::model::reason::Reason;
+use crate::model::state::{JobState, Phase};
+use crate::model::tasks::TaskSet;
+
+pub const PLAIN: &[&str] = &[
+    "JobID",
+    "ArrayJobID",
+    "ArrayTaskID",
+    "HetJobID",
+    "HetJobOffset",
+    "UserID",
+    "UserName",
+    "QOS",
+    "Partition",
+    "State",
+    "Reason",
+    "SubmitTime",
+    "StartTime",
+    "EndTime",
+    "TimeLimit",
+    "TimeUsed",
+    "NumNodes",
+    "NumTasks",
+    "Sockets",
+    "tres-alloc",
+    "tres-per-job",
+    "tres-per-node",
+    "tres-per-task",
+    "tres-per-socket",
+    "NodeList",
+    "exit_code",
+    "BatchFlag",
+];
+/// Without accounting, nothing checks the account that a user names.
+pub const TEXT: &[&str] = &["Account", "Command", "Name"];
+pub const BACKLOG: &[&str] = &["State", "ArrayTaskID"];
+
+const SHELLS: &[&str] = &["sh", "bash", "zsh", "fish", "csh", "tcsh", "ksh", "dash"];
+
+columns! {
+    raw_id "JobID", array_id "ArrayJobID", tasks "ArrayTaskID", het_id "HetJobID", het_offset "HetJobOffset",
+    uid "UserID", user "UserName", qos "QOS", partition "Partition", state "State", reason "Reason",
+    submit "SubmitTime", start "StartTime", end "EndTime", limit "TimeLimit", used "TimeUsed",
+    nodes "NumNodes", task_count "NumTasks", sockets "Sockets", tres "tres-alloc", per_job "tres-per-job",
+    per_node "tres-per-node", per_task "tres-per-task", per_socket "tres-per-socket", node_list "NodeList",
+    exit "exit_code", batch "BatchFlag", account "Account", command "Command", name "Name",
+}
+
+pub fn jobs(layout: &Layout, stdout: &[u8]) -> Listing<Job> {
+    let columns = Columns::of(layout);
+    layout.rows(stdout, |row| columns.job(row))
+}
+
+/// `None` if a row cannot be read, since the counts would then be too low.
+pub fn backlog(layout: &Layout, stdout: &[u8]) -> Option<Backlog> {
+    let columns = Columns::of(layout);
+    let mut backlog = Backlog::default();
+    let listing = layout.rows(stdout, |row| {
+        if JobState::read(row.get(columns.state)).phase() == Phase::Waiting {
+            let part = array_part(row.get(columns.tasks))?;
+            backlog.add(row.get(columns.partition), JobId { base: 0, part }.job_count());
+        }
+        Some(())
+    });
+    super::readable(listing).filter(|listing| listing.broken_rows == 0).map(|_| backlog)
+}
+
+fn array_part(field: &str) -> Option<Part> {
+    if field == "N/A" {
+        return Some(Part::Whole);
+    }
+    field.parse().ok().map(Part::Task).or_else(|| {
+        let (_, tasks) = all_consuming(TaskSet::parse).parse(field).ok()?;
+        Some(Part::Tasks(Box::new(tasks)))
+    })
+}
+
+impl Columns {
+    fn job(&self, row: &Row<'_>) -> Option<Job> {
+        let raw_id = values::count(row.get(self.raw_id))?;
+        let state =
+            Some(row.get(self.state)).filter(|word| !word.is_empty()).map(JobState::read)?;
+        let (waiting, finished) = (state.phase() == Phase::Waiting, state.phase().is_finished());
+        let start = values::instant(row.get(self.start));
+        let node_list = values::optional(row.bytes(self.node_list));
+        // A job cancelled while it waited is given a start time, but never ran.
+        let ran = !waiting && (!finished || node_list.is_some());
+        Some(Job {
+            id: self.id(row, raw_id)?,
+            raw_id,
+            name: values::text(row.bytes(self.name)),
+            uid: Some(row.get(self.uid).parse().ok()?),
+            user: values::text(row.bytes(self.user)),
+            account: values::optional(row.bytes(self.account)),
+            qos: values::optional(row.bytes(self.qos)),
+            partition: values::text(row.bytes(self.partition)),
+            state,
+            reason: Reason::read(&values::text(row.bytes(self.reason))),
+            resources: self.resources(row),
+            node_list,
+            submitted: values::instant(row.get(self.submit)),
+            started: start.filter(|_| ran),
+            expected_start: start.filter(|_| waiting),
+            ended: values::instant(row.get(self.end)).filter(|_| finished),
+            elapsed: values::duration(row.get(self.used)),
+            time_limit: values::limit(row.get(self.limit)),
+            exit: values::exit(row.get(self.exit)).filter(|_| finished && ran),
+            interactive: row.get(self.batch) == "0" && is_shell(row.get(self.command)),
+        })
+    }
+
+    fn id(&self, row: &Row<'_>, raw_id: u32) -> Option<JobId> {
+        let number = |column: Column| values::count(row.get(column));
+        Some(match (array_part(row.get(self.tasks))?, number(self.het_id)) {
+            (Part::Whole, Some(base @ 1..)) => {
+                JobId { base, part: Part::Component(number(self.het_offset)?) }
+            }
+            (Part::Whole, _) => JobId::whole(raw_id),
+            (part, _) => JobId { base: number(self.array_id)?, part },
+        })
+    }
+
+    fn resources(&self, row: &Row<'_>) -> Resources {
+        let number = |column: Column| values::count(row.get(column));
+        let mut resources = gres::totals(row.get(self.tres));
+        // NumNodes is the better estimate while a job waits, but it shrinks during clean-up.
+        resources.nodes = resources.nodes.max(number(self.nodes));
+        if resources.gpus.is_some() && resources.gpu_type.is_some() {
+            return resources;
+        }
+        let sockets =
+            resources.nodes.map(|nodes| nodes.saturating_mul(number(self.sockets).unwrap_or(1)));
+        let request = [
+            (self.per_job, Some(1)),
+            (self.per_node, resources.nodes),
+            (self.per_task, number(self.task_count)),
+            (self.per_socket, sockets),
+        ]
+        .into_iter()
+        .find_map(|(column, times)| Some((gres::requested(row.get(column))?, times)));
+        match request {
+            Some((each, times)) => {
+                resources.gpus =
+                    resources.gpus.or(times.map(|times| each.count.saturating_mul(times)));
+                resources.gpu_type = each.kind;
+            }
+            None => resources.gpus = resources.gpus.or(Some(0)),
+        }
+        resources
+    }
+}
+
+/// `salloc` reports no command; `srun --pty bash` reports the shell.
+fn is_shell(command: &str) -> bool {
+    let program = command.split(' ').next().and_then(|path| path.rsplit('/').next());
+    command == "(null)" || program.is_some_and(|program| SHELLS.contains(&program))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::job::Exit;
+
+    /// Parses a generated row: a waiting job, changed by `fields`.
+    fn row(fields: &[(&str, &str)]) -> Job {
+        let layout = Layout::new(PLAIN, TEXT, "TOKEN");
+        let base = [
+            ("JobID", "90"),
+            ("ArrayJobID", "80"),
+            ("ArrayTaskID", "N/A"),
+            ("UserID", "7"),
+            ("State", "PENDING"),
+            ("NumNodes", "2"),
+            ("NumTasks", "6"),
+        ];
+        jobs(&layout, &layout.print(&[&base, fields].concat())).rows.remove(0)
+    }
+
+    #[test]
+    fn ids_are_those_that_users_write() {
+        assert_eq!(row(&[]).id.to_string(), "90");
+        assert_eq!(row(&[("ArrayTaskID", "4")]).id.to_string(), "80_4");
+        assert_eq!(row(&[("ArrayTaskID", "7-77%3")]).id.to_string(), "80_[7-77%3]");
+        assert_eq!(row(&[("HetJobID", "89"), ("HetJobOffset", "1")]).id.to_string(), "89+1");
+    }
+
+    #[test]
+    fn gpus_come_from_the_request_where_the_site_does_not_account_for_them() {
+        let gpus = |fields: &[(&str, &str)]| row(fields).resources.gpus;
+        assert_eq!(gpus(&[]), Some(0));
+        assert_eq!(
+            gpus(&[("tres-per-job", "gres/gpu:5"), ("tres-per-node", "gres/gpu:4")]),
+            Some(5)
+        );
+        assert_eq!(gpus(&[("tres-per-node", "gres:gpu:4")]), Some(8));
+        assert_eq!(gpus(&[("tres-per-task", "cpu=2,gres/gpu=2")]), Some(12));
+        assert_eq!(gpus(&[("tres-per-socket", "gpu:1"), ("Sockets", "2")]), Some(4));
+        assert_eq!(gpus(&[("tres-per-task", "gpu:1"), ("NumTasks", "4294967294")]), None);
+    }
+
+    #[test]
+    fn the_allocation_wins_over_the_request() {
+        let exclusive =
+            row(&[("tres-alloc", "cpu=80,node=2,gres/gpu=16"), ("tres-per-node", "gres/gpu:1")]);
+        assert_eq!(exclusive.resources.gpus, Some(16));
+    }
+
+    #[test]
+    fn estimates_and_deadlines_are_not_events() {
+        let times = [("StartTime", "1000"), ("EndTime", "2000"), ("exit_code", "256")];
+        let with =
+            |state, nodes| row(&[&times[..], &[("State", state), ("NodeList", nodes)]].concat());
+        let (waiting, running) = (with("PENDING", ""), with("RUNNING", "n1"));
+        assert!(waiting.started.is_none() && waiting.expected_start.is_some());
+        assert!(running.started.is_some() && running.ended.is_none() && running.exit.is_none());
+        assert_eq!(with("CANCELLED", "").started, None);
+        assert_eq!(with("FAILED", "n1").exit, Some(Exit::Code(1)));
+    }
+
+    #[test]
+    fn only_shells_are_interactive() {
+        let interactive =
+            |batch, command| row(&[("BatchFlag", batch), ("Command", command)]).interactive;
+        assert!(interactive("0", "/bin/bash") && interactive("0", "(null)"));
+        assert!(!interactive("0", "python") && !interactive("1", "(null)"));
+    }
+
+    #[test]
+    fn the_backlog_counts_tasks_in_each_partition_asked_for() {
+        let layout = Layout::new(BACKLOG, &["Partition"], "TOKEN");
+        let reply = b"PENDING\x1f1-10%2\x1fa~TOKEN\nREQUEUE_HOLD\x1fN/A\x1fa,b~TOKEN\nRUNNING\x1f3\x1fb~TOKEN\n";
+        let backlog = backlog(&layout, reply).unwrap();
+        assert_eq!((backlog.waiting_in("a"), backlog.waiting_in("b")), (11, 1));
+    }
+}

@@ -1,0 +1,37 @@
+//! The signals that ask the program to end.
+
+use std::io;
+
+use tokio::signal::unix::{Signal, SignalKind, signal};
+
+use crate::output::status::Status;
+
+pub struct Endings {
+    interrupt: Signal,
+    terminate: Signal,
+    hangup: Option<Signal>,
+}
+
+impl Endings {
+    /// For plain output. SIGHUP is left as it was inherited, so that `nohup` keeps working.
+    pub fn listen() -> io::Result<Self> {
+        Ok(Self {
+            interrupt: signal(SignalKind::interrupt())?,
+            terminate: signal(SignalKind::terminate())?,
+            hangup: None,
+        })
+    }
+
+    pub fn listen_with_hangup() -> io::Result<Self> {
+        Ok(Self { hangup: Some(signal(SignalKind::hangup())?), ..Self::listen()? })
+    }
+
+    /// Waits for one, and gives the status to exit with.
+    pub async fn next(&mut self) -> Status {
+        tokio::select! {
+            _ = self.interrupt.recv() => Status::Interrupted,
+            _ = self.terminate.recv() => Status::Terminated,
+            Some(()) = async { self.hangup.as_mut()?.recv().await } => Status::HungUp,
+        }
+    }
+}

@@ -1,0 +1,71 @@
+//! Asks the real cluster.
+
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, bail};
+use nix::unistd::{self, getuid};
+use tokio::sync::OnceCell;
+
+use super::{Clock, Reply};
+use crate::config::Commands;
+use crate::exec;
+use crate::model::cluster::User;
+use crate::scheduler::Query;
+use crate::scheduler::slurm::{self, Target, Tool, Version};
+
+/// `--version` asks no daemon, so a longer wait means a wrapper that is stuck.
+const VERSION_DEADLINE: Duration = Duration::from_secs(2);
+
+pub struct Live {
+    commands: Commands,
+    deadline: Duration,
+    target: Target,
+    version: OnceCell<Option<Version>>,
+}
+
+impl Live {
+    pub fn new(commands: Commands, deadline: Duration, target: Target) -> Result<Self> {
+        let squeue = commands.path(Tool::Squeue);
+        if !exec::is_installed(squeue) {
+            bail!(
+                "cannot find Slurm: there is no program {squeue:?} to run. Log in to a cluster, load its Slurm \
+                 module or set [commands] in the configuration; or try slurmtop --demo"
+            );
+        }
+        Ok(Self { commands, deadline, target, version: OnceCell::new() })
+    }
+
+    pub(super) async fn ask(&self, query: &Query, clock: &Clock) -> Reply {
+        let version = if slurm::depends_on_version(query) { self.version().await } else { None };
+        let nonce: String = std::iter::repeat_with(fastrand::alphabetic).take(9).collect();
+        let command = slurm::command(query, &self.target, version, &nonce);
+        let began = Instant::now();
+        let output =
+            exec::poll(self.commands.path(command.tool), &command.args, self.deadline).await;
+        Reply { at: clock.now(), took: began.elapsed(), layout: command.layout, output }
+    }
+
+    async fn version(&self) -> Option<Version> {
+        let ask = || async {
+            let output = exec::poll(
+                self.commands.path(Tool::Squeue),
+                &["--version".into()],
+                VERSION_DEADLINE,
+            )
+            .await;
+            Version::read(&String::from_utf8_lossy(&output.stdout))
+        };
+        *self.version.get_or_init(ask).await
+    }
+}
+
+pub fn current_user() -> User {
+    let uid = getuid();
+    // A static binary cannot see users that come from LDAP.
+    let name = unistd::User::from_uid(uid)
+        .ok()
+        .flatten()
+        .map(|user| user.name)
+        .or_else(|| std::env::var("USER").ok());
+    User { name: name.unwrap_or_else(|| uid.to_string()), uid: uid.as_raw() }
+}

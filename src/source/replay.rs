@@ -1,0 +1,163 @@
+//! Answers queries from a recording. Only an index is kept in memory; a reply is read when asked for.
+
+use std::fs::{self, File};
+use std::io::{BufRead, BufReader, Cursor, Read, Seek, SeekFrom};
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
+
+use anyhow::{Context, Result, bail, ensure};
+use chrono::FixedOffset;
+use flate2::read::MultiGzDecoder;
+
+use super::Reply;
+use super::format::{FORMAT, Frame, Header, Summary, is_recording_file};
+use crate::model::cluster::User;
+use crate::model::units::{Timestamp, Zone};
+use crate::scheduler::{Cause, Failure, Query};
+
+const DEMO: &[u8] = include_bytes!("../../assets/demo/slurmtop-demo.jsonl.gz");
+
+trait Lines: BufRead + Seek + Send {}
+impl<T: BufRead + Seek + Send> Lines for T {}
+
+pub struct Replay {
+    files: Mutex<Vec<Box<dyn Lines>>>,
+    /// In order of time.
+    index: Vec<Entry>,
+    pub user: User,
+    pub zone: Zone,
+    pub start: Timestamp,
+    pub end: Timestamp,
+}
+
+struct Entry {
+    kind: String,
+    argument: String,
+    time: Timestamp,
+    file: usize,
+    offset: u64,
+}
+
+#[derive(Default)]
+struct Loader {
+    files: Vec<Box<dyn Lines>>,
+    index: Vec<Entry>,
+    headers: Vec<Header>,
+}
+
+impl Replay {
+    pub fn demo() -> Result<Self> {
+        let mut loader = Loader::default();
+        loader.add(unzipped(DEMO)?)?;
+        loader.finish()
+    }
+
+    pub fn open(folder: &Path) -> Result<Self> {
+        let open = || -> Result<Self> {
+            let paths = fs::read_dir(folder)?
+                .map(|entry| Ok(entry?.path()))
+                .collect::<Result<Vec<PathBuf>>>()?;
+            let mut loader = Loader::default();
+            for path in paths.iter().filter(|path| is_recording_file(path)) {
+                loader
+                    .add_file(path)
+                    .with_context(|| path.file_name().unwrap_or_default().display().to_string())?;
+            }
+            loader.finish()
+        };
+        open().with_context(|| format!("cannot replay {}", folder.display()))
+    }
+
+    /// The newest reply that had arrived by `now`, or else the first to arrive.
+    pub(super) fn reply(&self, query: &Query, now: Timestamp) -> Result<Reply, Failure> {
+        let (past, future) =
+            self.index.split_at(self.index.partition_point(|entry| entry.time <= now));
+        let failure = |message| Failure { cause: Cause::NotRecorded, message };
+        let mut entries = past.iter().rev().chain(future);
+        let entry = entries
+            .find(|entry| query.is_answered_by(&entry.kind, &entry.argument))
+            .ok_or_else(|| failure(format!("{}: not recorded", query.kind().replace('_', " "))))?;
+        self.read(entry).map_err(|error| failure(format!("the recording is damaged: {error}")))
+    }
+
+    fn read(&self, entry: &Entry) -> Result<Reply> {
+        let file = &mut self.files.lock().unwrap_or_else(PoisonError::into_inner)[entry.file];
+        let mut line = Vec::new();
+        file.seek(SeekFrom::Start(entry.offset))?;
+        file.read_until(b'\n', &mut line)?;
+        serde_json::from_slice::<Frame>(&line)?.into_reply()
+    }
+}
+
+fn unzipped(zipped: impl Read) -> Result<Box<dyn Lines>> {
+    let mut bytes = Vec::new();
+    MultiGzDecoder::new(zipped).read_to_end(&mut bytes)?;
+    Ok(Box::new(Cursor::new(bytes)))
+}
+
+impl Loader {
+    fn add_file(&mut self, path: &Path) -> Result<()> {
+        ensure!(path.is_file(), "not a regular file");
+        let file = File::open(path)?;
+        let zipped = path.extension().is_some_and(|extension| extension == "gz");
+        self.add(if zipped { unzipped(file)? } else { Box::new(BufReader::new(file)) })
+    }
+
+    fn add(&mut self, mut file: Box<dyn Lines>) -> Result<()> {
+        let (mut line, mut offset) = (Vec::new(), 0);
+        for number in 1.. {
+            line.clear();
+            let length = file.read_until(b'\n', &mut line)?;
+            if length == 0 {
+                break;
+            }
+            let added = self.add_line(&line, offset);
+            // A recorder that was killed, or ran out of disk, leaves its last line torn.
+            if number == 1 || line.ends_with(b"\n") {
+                added.with_context(|| format!("line {number}"))?;
+            }
+            offset += length as u64;
+        }
+        self.files.push(file);
+        Ok(())
+    }
+
+    fn add_line(&mut self, line: &[u8], offset: u64) -> Result<()> {
+        if line.trim_ascii().is_empty() {
+            return Ok(());
+        }
+        let summary: Summary = serde_json::from_slice(line)?;
+        match (summary.format, summary.time) {
+            (Some(FORMAT), _) => self.headers.push(serde_json::from_slice(line)?),
+            (Some(other), _) => bail!(
+                "it has format {other}, and this slurmtop reads format {FORMAT}; use a newer one"
+            ),
+            (None, Some(time)) if offset > 0 => {
+                self.index.push(Entry {
+                    kind: summary.query,
+                    argument: summary.argument,
+                    time,
+                    file: self.files.len(),
+                    offset,
+                });
+            }
+            (None, _) => bail!("it has no {}", if offset > 0 { "time" } else { "format number" }),
+        }
+        Ok(())
+    }
+
+    fn finish(mut self) -> Result<Replay> {
+        self.index.sort_by_key(|entry| entry.time);
+        let header = self.headers.into_iter().min_by_key(|header| header.started);
+        let header = header.context("it holds no slurmtop-*.jsonl file; make one with --record")?;
+        let end = self.index.last().context("it holds no replies")?.time;
+        Ok(Replay {
+            files: Mutex::new(self.files),
+            index: self.index,
+            user: User { name: header.user, uid: header.uid },
+            zone: FixedOffset::east_opt(header.utc_offset_seconds).map_or(Zone::Local, Zone::Fixed),
+            start: header.started.min(end),
+            end,
+        })
+    }
+}

@@ -1,0 +1,34 @@
+//! Builders that the unit tests share.
+
+use proptest::test_runner::{Config, RngSeed};
+
+use crate::model::cluster::User;
+use crate::model::job::Job;
+use crate::model::state::JobState;
+use crate::model::units::Timestamp;
+
+/// Property tests try the same inputs on every run.
+pub fn seeded() -> Config {
+    Config { rng_seed: RngSeed::Fixed(20_110), failure_persistence: None, ..Config::default() }
+}
+
+pub fn alice() -> User {
+    User { name: "alice".into(), uid: 1001 }
+}
+
+pub fn at(seconds: i64) -> Timestamp {
+    Timestamp::from_timestamp(1_800_000_000 + seconds, 0).unwrap()
+}
+
+/// One of alice's jobs, named `train`.
+pub fn job(id: &str, state: &str) -> Job {
+    Job {
+        name: "train".into(),
+        uid: Some(alice().uid),
+        user: "alice".into(),
+        partition: "gpu".into(),
+        state: JobState::read(state),
+        submitted: Some(at(0)),
+        ..Job::unknown(id.parse().unwrap())
+    }
+}

@@ -1,0 +1,254 @@
+//! The job list. Only the rows on screen are turned into text.
+
+use ratatui::buffer::Buffer;
+use ratatui::layout::Rect;
+use ratatui::style::Style;
+use ratatui::text::Span;
+
+use super::{Panel, line, placeholder, scrollbar, separator, trouble};
+use crate::config::{Column, Role};
+use crate::model::filter::{NamePattern, Owner};
+use crate::model::job::Job;
+use crate::model::state::{JobState, Phase};
+use crate::model::units::Bytes;
+use crate::output::describe;
+use crate::scheduler::Query;
+use crate::ui::app::{App, Pane, Target};
+use crate::ui::grid::{self, Cell, Side, Track, cell_width, put};
+use crate::ui::job_list::{self, Fold, Row};
+use crate::ui::theme::{BOLD, MUTED};
+
+#[rustfmt::skip]
+const DEFAULT_COLUMNS: [Column; 13] = [
+    Column::Id, Column::Name, Column::Partition, Column::User, Column::Account, Column::Qos, Column::State,
+    Column::Nodes, Column::Cpus, Column::Memory, Column::Gpus, Column::Time, Column::Where,
+];
+
+/// Columns are sized for this many rows from the top as well as for those on screen, so that
+/// they seldom move while scrolling.
+const MEASURED_ROWS: usize = 100;
+
+/// A column's heading, its side, the width it needs at least, and its rank for being dropped.
+fn spec(column: Column, app: &App, room: usize) -> (&'static str, Side, usize, u8) {
+    let others =
+        app.lists_everyone() || matches!(&app.filter.owner, Owner::Users(users) if users.len() > 1);
+    let roomy = room >= 110;
+    match column {
+        Column::Id => ("JOB", Side::Left, 14, 0),
+        Column::State => ("ST", Side::Left, 3, 1),
+        Column::Name => ("NAME", Side::Left, (room / 4 + 1).clamp(8, 32), 2),
+        Column::Where => ("WHERE OR WHY", Side::Left, (room / 6).clamp(12, 34), 3),
+        Column::Time => ("TIME", Side::Right, 13, 4),
+        Column::User => ("USER", Side::Left, 8, if others { 5 } else { 11 }),
+        Column::Gpus => ("GPUS", Side::Right, 5, 6),
+        Column::Partition => {
+            (if roomy { "PARTITION" } else { "PART" }, Side::Left, if roomy { 16 } else { 8 }, 7)
+        }
+        Column::Nodes => (if roomy { "NODES" } else { "N" }, Side::Right, 6, 8),
+        Column::Cpus => ("CPUS", Side::Right, 6, 9),
+        Column::Memory => ("MEM", Side::Right, 5, 10),
+        Column::Account => ("ACCOUNT", Side::Left, 12, 12),
+        Column::Qos => ("QOS", Side::Left, 12, 13),
+    }
+}
+
+fn columns(app: &App, room: usize) -> Vec<Column> {
+    // On a modest screen, spare room is worth more to names and reasons than to another column.
+    let worthwhile = |column: &Column| spec(*column, app, room).3 <= 8 || room >= 110;
+    app.columns.clone().unwrap_or_else(|| DEFAULT_COLUMNS.into_iter().filter(worthwhile).collect())
+}
+
+pub fn draw(buffer: &mut Buffer, area: Rect, app: &mut App) {
+    app.targets.push((area, Target::Pane(Pane::Jobs)));
+    let query = Query::Jobs(app.scope());
+    let unreadable = app.monitor.store.jobs(&app.scope()).map_or(0, |jobs| jobs.unreadable());
+    let status = trouble(app, &query, unreadable).unwrap_or_default();
+    let focused = app.focus == Pane::Jobs;
+    let inside = Panel { title: title(app), status, focused }.draw(buffer, area, app);
+    let count = app.jobs.rows.len();
+    if count == 0 {
+        let filtered = app.filter.narrows() || !app.jobs.search.is_empty();
+        return placeholder(
+            buffer,
+            inside,
+            app,
+            &query,
+            if filtered { "No job matches." } else { "No jobs in the queue." },
+        );
+    }
+    let heading_height = u16::from(inside.height > 1);
+    let list =
+        Rect { y: inside.y + heading_height, height: inside.height - heading_height, ..inside };
+    let window = app.jobs.cursor.window(count, list.height.into());
+    let room = usize::from(inside.width);
+    let columns = columns(app, room);
+    let measured =
+        (0..count.min(MEASURED_ROWS)).chain(window.clone().filter(|&index| index >= MEASURED_ROWS));
+    let track = |column: &Column| {
+        let (_, _, least, rank) = spec(*column, app, room);
+        let widest =
+            measured.clone().map(|index| cell_width(&cell(*column, index, app))).max().unwrap_or(0);
+        Track {
+            least,
+            wanted: widest.max(cell_width(&heading(*column, app, room))).min(room / 2),
+            rank,
+        }
+    };
+    let tracks: Vec<Track> = columns.iter().map(track).collect();
+    let top = line(inside, 0);
+    let places =
+        grid::layout(&tracks, Rect { x: top.x + 1, width: top.width.saturating_sub(1), ..top });
+    for (column, place) in columns.into_iter().zip(places) {
+        let Some(place) = place else { continue };
+        let side = spec(column, app, room).1;
+        if heading_height > 0 {
+            put(buffer, place, &heading(column, app, room), side);
+            app.targets.push((place, Target::Heading(column)));
+        }
+        for (index, y) in window.clone().zip(list.y..) {
+            put(buffer, Rect { y, ..place }, &cell(column, index, app), side);
+        }
+    }
+    for (index, line) in window.clone().zip(list.rows()) {
+        app.targets.push((line, Target::Row(Pane::Jobs, index)));
+        if index == app.jobs.cursor.row {
+            put(buffer, line, &[Span::raw("▸")], Side::Left);
+            buffer.set_style(line, if focused { app.theme.selected() } else { Style::new() });
+        }
+    }
+    scrollbar(buffer, list, &window, count);
+}
+
+fn title(app: &App) -> Cell {
+    let whose = match &app.filter.owner {
+        _ if app.is_falling_back() => "Everyone's jobs (you have none)".to_owned(),
+        Owner::Unspecified | Owner::Me => "My jobs".to_owned(),
+        Owner::Users(users) => format!("Jobs of {}", users.join(", ")),
+        Owner::Everyone if app.filter.ids.is_empty() => "Everyone's jobs".to_owned(),
+        Owner::Everyone => "Jobs".to_owned(),
+    };
+    let mut title = vec![Span::styled(whose, BOLD)];
+    let names: Vec<&str> = app.filter.names.iter().map(NamePattern::text).collect();
+    let accent = app.theme.style(Role::Accent);
+    if !names.is_empty() {
+        title.push(Span::styled(format!(" named {}", names.join(", ")), accent));
+    } else if app.filter.narrows() {
+        title.push(Span::styled(" (filtered)", accent));
+    }
+    if !app.jobs.search.is_empty() {
+        title.push(Span::styled(format!(" /{}", app.jobs.search), accent));
+    }
+    for (phase, count, word) in describe::counts(&app.jobs.tally) {
+        let word = if phase == Phase::Completed { "done" } else { word };
+        title.extend([
+            separator(),
+            Span::styled(format!("{count} {word}"), app.theme.style(describe::role(phase))),
+        ]);
+    }
+    title
+}
+
+fn heading(column: Column, app: &App, room: usize) -> Cell {
+    let text = spec(column, app, room).0;
+    if app.jobs.sort.column != column {
+        return vec![Span::styled(text, MUTED.patch(BOLD))];
+    }
+    let arrow = if app.jobs.sort.reversed { '▴' } else { '▾' };
+    vec![Span::styled(format!("{text}{arrow}"), app.theme.style(Role::Accent).patch(BOLD))]
+}
+
+fn cell(column: Column, index: usize, app: &App) -> Cell {
+    let (list, row) = (&app.jobs, &app.jobs.rows[index]);
+    let job = list.lead(row);
+    let phase_style = app.theme.style(describe::role(job.phase()));
+    let base = if job.phase() == Phase::Completed { MUTED } else { Style::new() };
+    let text = |text: String| vec![Span::styled(text, base)];
+    let amount = |of: fn(&Job) -> Option<u64>| list.amount(row, of);
+    match (column, row) {
+        (Column::Id, Row::Array(fold)) => {
+            vec![
+                Span::styled(job.id.base.to_string(), base),
+                Span::styled(format!("[{}]", fold.tally.total()), app.theme.style(Role::Accent)),
+            ]
+        }
+        (Column::Id, Row::Task(_)) => {
+            let last = !matches!(list.rows.get(index + 1), Some(Row::Task(_)));
+            vec![
+                Span::styled(if last { "└" } else { "├" }, MUTED),
+                Span::styled(job.id.to_string(), base),
+            ]
+        }
+        (Column::Id, Row::Job(_)) => text(job.id.to_string()),
+        (Column::Name, _) => text(job.name.to_string()),
+        (Column::Partition, _) => text(job.partition.to_string()),
+        (Column::User, _) if app.lists_everyone() && Owner::Me.owns(job, &app.monitor.me) => {
+            vec![Span::styled(job.user.to_string(), BOLD)]
+        }
+        (Column::User, _) => text(job.user.to_string()),
+        (Column::Account, _) => text(job.account.as_deref().unwrap_or("-").to_owned()),
+        (Column::Qos, _) => text(job.qos.as_deref().unwrap_or("-").to_owned()),
+        (Column::State, _) => vec![Span::styled(job.state.code(), phase_style.patch(BOLD))],
+        (Column::Nodes, Row::Array(fold)) if job.phase() == Phase::Running => {
+            text(distinct_nodes(fold, app).to_string())
+        }
+        (Column::Nodes, _) => text(describe::or_unknown(job.resources.nodes)),
+        (Column::Cpus, _) => text(describe::or_unknown(amount(job_list::cpus))),
+        (Column::Memory, _) => text(describe::or_unknown(amount(job_list::memory).map(Bytes))),
+        (Column::Gpus, _) => match amount(job_list::gpus) {
+            Some(0) => vec![Span::styled("-", MUTED)],
+            gpus => text(describe::or_unknown(gpus)),
+        },
+        (Column::Time, _) => {
+            let nearly_out = job
+                .elapsed
+                .zip(job.time_limit.duration())
+                .is_some_and(|(used, limit)| used * 10 >= limit * 9);
+            vec![Span::styled(
+                describe::time(job),
+                if nearly_out && !job.is_finished() { app.theme.style(Role::Failed) } else { base },
+            )]
+        }
+        (Column::Where, Row::Array(fold)) => state_counts(fold, app),
+        (Column::Where, _) => {
+            let style = match job.phase() {
+                _ if job.obstacle().is_some() => app.theme.style(Role::Warning),
+                Phase::Running | Phase::Completed => base,
+                _ => phase_style,
+            };
+            vec![Span::styled(describe::where_or_why(job), style)]
+        }
+    }
+}
+
+/// Tasks share nodes, so their node counts cannot be added up.
+fn distinct_nodes(fold: &Fold, app: &App) -> usize {
+    let running = fold
+        .members
+        .iter()
+        .map(|&index| app.jobs.job(index))
+        .take_while(|job| job.phase() == Phase::Running);
+    let mut names = std::collections::HashSet::new();
+    running.filter_map(Job::hosts).for_each(|hosts| names.extend(hosts.names()));
+    names.len()
+}
+
+/// `4 R · 76 PD · 20 CD`
+fn state_counts(fold: &Fold, app: &App) -> Cell {
+    let mut counts: Vec<(&JobState, u32)> = Vec::new();
+    for job in fold.members.iter().map(|&index| app.jobs.job(index)) {
+        match counts.iter_mut().find(|(state, _)| **state == job.state) {
+            Some((_, count)) => *count += job.id.job_count(),
+            None => counts.push((&job.state, job.id.job_count())),
+        }
+    }
+    let spans = counts.into_iter().flat_map(|(state, count)| {
+        [
+            separator(),
+            Span::styled(
+                format!("{count} {}", state.code()),
+                app.theme.style(describe::role(state.phase())),
+            ),
+        ]
+    });
+    spans.skip(1).collect()
+}

@@ -1,0 +1,123 @@
+//! One file per pane, and the frame that they share.
+
+pub mod footer;
+pub mod header;
+pub mod help;
+pub mod jobs;
+pub mod partitions;
+
+use std::ops::Range;
+
+use ratatui::buffer::Buffer;
+use ratatui::layout::{Margin, Rect};
+use ratatui::style::{Modifier, Style};
+use ratatui::text::Span;
+use ratatui::widgets::{Block, BorderType, Widget};
+
+use super::app::App;
+use super::grid::{Cell, Side, cell_width, put};
+use super::theme::{BOLD, MUTED};
+use crate::config::Role;
+use crate::model::units::brief;
+use crate::output::describe;
+use crate::scheduler::Query;
+
+/// The lines that a list's borders and headings take.
+pub const CHROME: u16 = 3;
+
+pub fn separator() -> Span<'static> {
+    Span::styled(" · ", MUTED)
+}
+
+pub fn line(area: Rect, index: usize) -> Rect {
+    area.rows().nth(index).unwrap_or_default()
+}
+
+#[derive(Default)]
+pub struct Panel {
+    pub title: Cell,
+    /// Goes in the lower border.
+    pub status: Cell,
+    pub focused: bool,
+}
+
+impl Panel {
+    /// Draws the frame, where there is room for one, and returns the space inside it.
+    pub fn draw(&self, buffer: &mut Buffer, area: Rect, app: &App) -> Rect {
+        if area.height < 4 || area.width < 8 {
+            return area;
+        }
+        let border = if self.focused { app.theme.style(Role::Accent) } else { MUTED };
+        Block::bordered()
+            .border_type(BorderType::Rounded)
+            .border_style(border)
+            .render(area, buffer);
+        let edges = area.inner(Margin::new(1, 0));
+        label(buffer, line(edges, 0), &self.title, Side::Left);
+        label(buffer, line(edges, usize::from(area.height) - 1), &self.status, Side::Left);
+        area.inner(Margin::new(1, 1))
+    }
+}
+
+/// Writes over part of a border.
+fn label(buffer: &mut Buffer, edge: Rect, text: &[Span<'_>], side: Side) {
+    if text.is_empty() {
+        return;
+    }
+    let width = (cell_width(text) + 2).min(edge.width.into()) as u16;
+    let area =
+        Rect { x: if side == Side::Left { edge.x } else { edge.right() - width }, width, ..edge };
+    buffer.set_string(area.x, area.y, " ".repeat(width.into()), Style::reset());
+    put(buffer, area.inner(Margin::new(1, 0)), text, Side::Left);
+}
+
+/// Marks, on the right border beside `list`, which part of a longer list is showing.
+pub fn scrollbar(buffer: &mut Buffer, list: Rect, window: &Range<usize>, rows: usize) {
+    let height = usize::from(list.height);
+    if rows <= height || height == 0 {
+        return;
+    }
+    let length = (height * height / rows).max(1);
+    let start = window.start * (height - length) / (rows - height);
+    for y in start..start + length {
+        if let Some(cell) = buffer.cell_mut((list.right(), list.y + y as u16)) {
+            cell.set_char('┃').modifier.remove(Modifier::DIM);
+        }
+    }
+}
+
+/// Why the data of `query` cannot be taken at face value, if it cannot.
+pub fn trouble(app: &App, query: &Query, unreadable: usize) -> Option<Cell> {
+    let reading = app.monitor.store.reading(query)?;
+    let tool = crate::scheduler::slurm::tool(query).name();
+    let Some(age) = reading.stale_age(app.now) else {
+        return describe::unreadable(unreadable, tool)
+            .map(|text| vec![Span::styled(text, app.theme.style(Role::Warning))]);
+    };
+    let message = reading
+        .error
+        .as_ref()
+        .map_or_else(|| format!("{tool} has not answered yet"), ToString::to_string);
+    let style = app.theme.style(Role::Failed);
+    Some(vec![
+        Span::styled(format!("stale {}", brief(age)), style.patch(BOLD)),
+        separator(),
+        Span::styled(message, style),
+    ])
+}
+
+/// Stands in for a list that has no rows: the reading's error, or else `text`.
+pub fn placeholder(buffer: &mut Buffer, area: Rect, app: &App, query: &Query, text: &str) {
+    let reading = app.monitor.store.reading(query);
+    let (text, style) = match reading.map(|reading| (reading.age(app.now), &reading.error)) {
+        Some((Some(_), _)) => (text.to_owned(), MUTED),
+        Some((None, Some(failure))) => {
+            (format!("Not available: {failure}"), app.theme.style(Role::Failed))
+        }
+        _ => ("Asking Slurm…".to_owned(), MUTED),
+    };
+    let area = area.inner(Margin::new(1, 0));
+    for (text, line) in crate::text::wrap(&text, area.width.into()).into_iter().zip(area.rows()) {
+        put(buffer, line, &[Span::styled(text, style)], Side::Left);
+    }
+}
