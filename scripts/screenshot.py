@@ -83,11 +83,7 @@ def render(screen: str, palette: list[str]) -> Image.Image:
         if pen.reverse:
             draw.rectangle(box, fill=ink)
             ink = background
-        # Terminals draw these to the cell's edges themselves; the font leaves seams.
-        if character in "█░":
-            draw.rectangle(box, fill=mix(ink, background, 1 if character == "█" else 0.25))
-        else:
-            draw.text((x, y), character, fill=ink, font=bold if pen.bold else regular)
+        draw.text((x, y), character, fill=ink, font=bold if pen.bold else regular)
     return image
 
 

@@ -64,6 +64,8 @@ impl Context {
 
     /// Asks each query once, all at the same time.
     pub async fn fetch(&self, store: &mut Store, queries: impl IntoIterator<Item = Query>) {
+        // A recording is then read at its first moment, however long the reading takes.
+        self.source.clock.skip_sleeps();
         let mut calls = JoinSet::new();
         for query in queries {
             let source = Arc::clone(&self.source);

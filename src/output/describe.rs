@@ -49,7 +49,7 @@ pub fn where_or_why(job: &Job) -> String {
         (JobState::Other(word), _) => word.to_string(),
         _ if job.phase() == Phase::Waiting => return reason.into(),
         (JobState::Running, _) if job.interactive => return format!("{nodes} (interactive)"),
-        (JobState::Running, _) => return nodes.into(),
+        (JobState::Running | JobState::Completed, _) => return nodes.into(),
         (JobState::Failed, Some(Exit::Code(code @ 1..))) => format!("exit code {code}"),
         (JobState::Failed, Some(Exit::Signal(signal))) => format!("signal {signal}"),
         (JobState::Timeout, _) => "time limit".into(),
@@ -57,7 +57,8 @@ pub fn where_or_why(job: &Job) -> String {
         (JobState::Cancelled, _) if job.started.is_none() => "cancelled before it started".into(),
         (state, _) => state.word().to_lowercase().replace('_', " "),
     };
-    if nodes.is_empty() { ending } else { format!("{ending} on {nodes}") }
+    let nodes_matter = !job.is_finished() || job.state == JobState::NodeFail;
+    if nodes.is_empty() || !nodes_matter { ending } else { format!("{ending} on {nodes}") }
 }
 
 /// The phases that have any jobs, each with its count and its word.

@@ -1,1 +1,167 @@
+//! Whole screens, drawn from recorded replies.
 
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use crossterm::event::{Event, KeyCode};
+use ratatui::Terminal;
+use ratatui::backend::TestBackend;
+
+use super::{App, draw};
+use crate::config::Config;
+use crate::model::filter::{Filter, Owner};
+use crate::monitor::Monitor;
+use crate::output::Abilities;
+use crate::poll::{Poller, Timing};
+use crate::source::{Replay, Source};
+
+/// A dashboard whose clock moves only when it is told to.
+struct Scene {
+    app: App,
+    poller: Poller,
+    source: Arc<Source>,
+    terminal: Terminal<TestBackend>,
+}
+
+impl Scene {
+    async fn new(fixture: &str, filter: Filter, (width, height): (u16, u16)) -> Self {
+        let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures").join(fixture);
+        let source = Arc::new(Source::replay(
+            if fixture == "demo" { Replay::demo() } else { Replay::open(&folder) }.unwrap(),
+        ));
+        source.clock.skip_sleeps();
+        let mut app = App::new(
+            Monitor::new(filter.clone(), source.user.clone()),
+            filter,
+            &Config::default(),
+            &source,
+        );
+        app.theme.abilities = Abilities { colour: true, unicode: true };
+        let poller = Poller::new(
+            Arc::clone(&source),
+            Timing { interval: Duration::from_secs(5), floor: Duration::from_secs(1) },
+        );
+        let mut scene = Self {
+            app,
+            poller,
+            source,
+            terminal: Terminal::new(TestBackend::new(width, height)).unwrap(),
+        };
+        scene.play(1).await;
+        scene
+    }
+
+    async fn play(&mut self, seconds: u64) -> &mut Self {
+        let until = self.source.clock.uptime() + Duration::from_secs(seconds);
+        loop {
+            self.screen();
+            let Some(update) = self.poller.next(&self.app.wants(), until).await else {
+                return self;
+            };
+            self.app.apply(update, self.source.clock.uptime());
+        }
+    }
+
+    async fn press(&mut self, keys: &str) -> &mut Self {
+        for key in keys.chars() {
+            let code = match key {
+                '\r' => KeyCode::Enter,
+                '\x1b' => KeyCode::Esc,
+                _ => KeyCode::Char(key),
+            };
+            self.app.handle(&Event::Key(code.into()));
+            self.play(0).await;
+        }
+        self
+    }
+
+    fn screen(&mut self) -> String {
+        self.app.tick(&self.source);
+        self.terminal.draw(|frame| draw::frame(frame, &mut self.app)).unwrap();
+        self.terminal.backend().to_string()
+    }
+}
+
+const SMALL: (u16, u16) = (80, 24);
+const LARGE: (u16, u16) = (200, 60);
+
+async fn scene(fixture: &str, size: (u16, u16)) -> Scene {
+    Scene::new(fixture, Filter::default(), size).await
+}
+
+/// Snapshots a fixture at both sizes, after some seconds and then some keys.
+macro_rules! screens {
+    ($($name:ident: $fixture:literal, $seconds:literal, $keys:literal;)*) => {$(
+        #[tokio::test]
+        async fn $name() {
+            for size in [SMALL, LARGE] {
+                let screen = scene($fixture, size).await.play($seconds).await.press($keys).await.screen();
+                insta::assert_snapshot!(format!("{}_{}x{}", stringify!($name), size.0, size.1), screen);
+            }
+        }
+    )*};
+}
+
+screens! {
+    own_jobs: "queue", 0, "";
+    everyones_jobs_with_an_array_unfolded: "queue", 0, "ajj\r";
+    hostile_names: "names", 0, "";
+    forty_partitions: "crowded", 0, "pj";
+    outage: "outage", 12, "";
+    help: "queue", 0, "?";
+    demo: "demo", 60, "";
+}
+
+#[tokio::test]
+async fn six_partitions_and_a_name_of_twenty_characters_fit_in_80_by_24() {
+    for owner in [Owner::Unspecified, Owner::Everyone] {
+        let screen =
+            Scene::new("queue", Filter { owner, ..Filter::default() }, SMALL).await.screen();
+        for text in [
+            "cpu_p1*",
+            "gpu_p13",
+            "gpu_p2",
+            "gpu_p5",
+            "gpu_p6",
+            "debug",
+            "Imagenet_resnet152_b",
+            "octo[2-3]",
+            "TREND",
+        ] {
+            assert!(screen.contains(text), "no {text} in\n{screen}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn among_forty_partitions_the_users_own_comes_first_and_the_last_can_be_reached() {
+    let mut scene = scene("crowded", SMALL).await;
+    assert!(scene.screen().lines().nth(3).unwrap().contains("team27"));
+    assert!(!scene.screen().contains("team34"));
+    assert!(scene.press("pG").await.screen().contains("team34"));
+}
+
+#[tokio::test]
+async fn a_job_that_the_queue_forgot_stays_in_view_with_its_outcome() {
+    let screen = scene("forgotten", SMALL).await.play(200).await.screen();
+    assert!(
+        screen.lines().any(|line| line.contains("sweep_grid") && line.contains("1 F · 3 CD")),
+        "{screen}"
+    );
+}
+
+#[tokio::test]
+async fn every_screen_draws_at_every_size() {
+    for keys in ["", "ajj\r", "p", "?", "/學習學習學習學習"] {
+        let mut scene = scene("queue", SMALL).await;
+        scene.press(keys).await;
+        for (width, height) in (1..=14)
+            .chain([25, 41, 79, 111])
+            .flat_map(|width| (1..=14).map(move |height| (width, height)))
+        {
+            scene.terminal.backend_mut().resize(width, height);
+            assert_eq!(scene.screen().lines().count(), usize::from(height));
+        }
+    }
+}

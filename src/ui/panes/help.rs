@@ -13,7 +13,7 @@ use crate::ui::keys::BINDINGS;
 use crate::ui::theme::{BOLD, MUTED};
 
 const LEGEND: &[(&str, &str)] = &[
-    ("█ ░ ×", "used, free, unavailable: GPUs in a GPU partition, else CPUs"),
+    ("■ · ×", "used, free, unavailable: GPUs in a GPU partition, else CPUs"),
     ("A/I/O/T", "used, free, unavailable, total"),
     ("R PD CG", "running, waiting, cleaning up"),
     ("CD F CA", "completed, failed, cancelled"),

@@ -181,8 +181,8 @@ impl Painter<'_> {
             Column::Gauge => {
                 let [used, free, unavailable] = segments(scarce, width);
                 vec![
-                    Span::styled("█".repeat(used), app.theme.load(pressure(scarce))),
-                    Span::styled("░".repeat(free), MUTED),
+                    Span::styled("■".repeat(used), app.theme.load(pressure(scarce))),
+                    Span::styled("·".repeat(free), MUTED),
                     Span::styled(
                         "×".repeat(unavailable),
                         app.theme.style(Role::Failed).patch(MUTED),

@@ -1,0 +1,120 @@
+//! Measures slurmtop against Slurm's own commands on the large lab. `tests/bench` runs it.
+//! It prints figures and judges nothing, since times depend on the machine.
+#![allow(
+    clippy::unwrap_used,
+    clippy::expect_used,
+    clippy::print_stdout,
+    reason = "a report that stops at any fault"
+)]
+
+#[path = "../binary/support/mod.rs"]
+#[expect(dead_code, reason = "the tests use the rest")]
+mod support;
+
+use std::fs;
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+
+use support::pty::Terminal;
+use support::{BINARY, Home};
+
+const ROUNDS: usize = 11;
+
+struct Bench {
+    home: Home,
+    conf: PathBuf,
+}
+
+impl Bench {
+    /// A command line, run as alice.
+    fn command(&self, line: &str) -> Command {
+        let mut command = self.home.command("/usr/bin/setpriv");
+        command.args(["--reuid=alice", "--regid=alice", "--init-groups"]).args(line.split(' '));
+        command
+            .env("SLURM_CONF", &self.conf)
+            .env("PATH", format!("{}:/usr/bin", self.home.path("").display()));
+        command
+    }
+
+    fn run(&self, line: &str) -> Duration {
+        let began = Instant::now();
+        assert!(self.command(line).stdout(Stdio::null()).status().unwrap().success(), "{line}");
+        began.elapsed()
+    }
+
+    /// Opens the dashboard, and returns it once both panels have rows.
+    fn dashboard(&self, line: &str) -> (Terminal, Duration) {
+        let began = Instant::now();
+        let terminal = Terminal::sized(&self.command(line), 120, 40);
+        while !["gpu_p5", "WHERE OR WHY"].iter().all(|text| terminal.screen().contains(text)) {
+            assert!(began.elapsed() < Duration::from_secs(60), "{}", terminal.screen());
+            std::thread::sleep(Duration::from_millis(2));
+        }
+        (terminal, began.elapsed())
+    }
+}
+
+/// Prints the medians of two things measured in turn, and their ratio.
+fn compare(name: &str, ours: impl Fn() -> Duration, baseline: &str, theirs: impl Fn() -> Duration) {
+    let (mut left, mut right): (Vec<Duration>, Vec<Duration>) =
+        (0..ROUNDS).map(|_| (ours(), theirs())).unzip();
+    left.sort();
+    right.sort();
+    let (left, right) = (left[ROUNDS / 2], right[ROUNDS / 2]);
+    println!(
+        "{name:42} {:5} ms  {:5.2} x {baseline} ({} ms)",
+        left.as_millis(),
+        left.div_duration_f64(right),
+        right.as_millis()
+    );
+}
+
+fn mebibytes(pid: u32, field: &str) -> f64 {
+    let status = fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
+    let line = status.lines().find(|line| line.starts_with(field)).unwrap();
+    line.split_whitespace().nth(1).unwrap().parse::<f64>().unwrap() / 1024.0
+}
+
+fn queue(bench: &Bench) {
+    for line in ["slurmtop jobs --all", "slurmtop jobs --all --json"] {
+        compare(line, || bench.run(line), "squeue", || bench.run("squeue"));
+    }
+    compare(
+        "slurmtop partitions",
+        || bench.run("slurmtop partitions"),
+        "sinfo",
+        || bench.run("sinfo"),
+    );
+    compare(
+        "first screen, own jobs",
+        || bench.dashboard("slurmtop").1,
+        "squeue",
+        || bench.run("squeue"),
+    );
+    compare(
+        "first screen, everyone's jobs",
+        || bench.dashboard("slurmtop --all").1,
+        "squeue",
+        || bench.run("squeue"),
+    );
+    let dashboards = ["slurmtop", "slurmtop --all"].map(|line| (line, bench.dashboard(line).0));
+    // Long enough for the once-a-minute reading to come round again.
+    std::thread::sleep(Duration::from_secs(70));
+    for (line, terminal) in dashboards {
+        let [rest, peak] = ["VmRSS", "VmHWM"].map(|field| mebibytes(terminal.pid(), field));
+        println!(
+            "{:42} {rest:5.1} MiB at rest, {peak:.1} MiB at most",
+            format!("memory of {line} after 70 s")
+        );
+    }
+}
+
+fn main() {
+    let lab = PathBuf::from(
+        std::env::var_os("SLURMTOP_TEST_LAB").expect("benchmarks are run by tests/bench"),
+    );
+    let bench = Bench { home: Home::new(), conf: lab.join("slurm.conf") };
+    fs::copy(BINARY, bench.home.path("slurmtop")).unwrap();
+    queue(&bench);
+}

@@ -1,0 +1,231 @@
+//! One test's use of the lab.
+
+use std::cell::RefCell;
+use std::ffi::OsStr;
+use std::fs::{self, File};
+use std::path::PathBuf;
+use std::process::{Child, Command};
+use std::sync::{LazyLock, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
+
+use crate::support::{BINARY, Home, Ran, eventually, until};
+
+const SCRIPT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/lab/slurm-lab");
+
+static FOLDER: LazyLock<PathBuf> = LazyLock::new(|| {
+    let folder = PathBuf::from(
+        std::env::var_os("SLURMTOP_TEST_LAB").expect("live tests are run by tests/run"),
+    );
+    // The lab's users may not be allowed into the build folder.
+    assert!(Command::new("install").arg(BINARY).arg(&folder).status().unwrap().success());
+    folder
+});
+static TURN: RwLock<()> = RwLock::new(());
+
+/// Dropping it cancels the test's jobs and undoes its changes to the cluster.
+pub struct Lab {
+    pub home: Home,
+    jobs: RefCell<Vec<String>>,
+    undo: RefCell<Vec<Vec<String>>>,
+    _turn: (Option<RwLockReadGuard<'static, ()>>, Option<RwLockWriteGuard<'static, ()>>),
+}
+
+impl Lab {
+    /// For a test that looks only at its own jobs.
+    pub fn shared() -> Self {
+        Self::with((Some(TURN.read().unwrap_or_else(PoisonError::into_inner)), None))
+    }
+
+    /// For a test that needs an empty cluster, or changes it.
+    pub fn alone() -> Self {
+        let lab = Self::with((None, Some(TURN.write().unwrap_or_else(PoisonError::into_inner))));
+        until("an empty queue", || lab.admin(&["squeue", "--noheader"]).is_empty());
+        lab
+    }
+
+    fn with(
+        turn: (Option<RwLockReadGuard<'static, ()>>, Option<RwLockWriteGuard<'static, ()>>),
+    ) -> Self {
+        let home = Home::new();
+        home.write(".config/slurmtop/config.toml", "min_interval = 0.2\ninterval = 0.5");
+        Self { home, jobs: RefCell::default(), undo: RefCell::default(), _turn: turn }
+    }
+
+    pub fn conf(&self) -> PathBuf {
+        FOLDER.join("slurm.conf")
+    }
+
+    /// Stand-ins in the home folder come before the real commands.
+    pub fn command(&self, user: &str, program: impl AsRef<OsStr>) -> Command {
+        let mut command = self.home.command("/usr/bin/setpriv");
+        command.args(["--reuid", user, "--regid", user, "--init-groups"]).arg(program);
+        command.env("SLURM_CONF", self.conf()).env("LAB_DIR", &*FOLDER);
+        command.env("PATH", format!("{}:/usr/sbin:/usr/bin:/bin", self.home.path("").display()));
+        command
+    }
+
+    pub fn slurmtop_as(&self, user: &str, args: &[&str]) -> Command {
+        let mut command = self.command(user, FOLDER.join("slurmtop"));
+        command.args(args);
+        command
+    }
+
+    pub fn slurmtop(&self, args: &[&str]) -> Command {
+        self.slurmtop_as("alice", args)
+    }
+
+    pub fn run(&self, args: &[&str]) -> Ran {
+        Ran::of(&mut self.slurmtop(args))
+    }
+
+    /// Starts slurmtop, to be looked at while it runs.
+    pub fn start(&self, command: &mut Command) -> Running<'_> {
+        let file = |name| File::create(self.home.path(name)).unwrap();
+        Running {
+            child: command.stdout(file("stdout")).stderr(file("stderr")).spawn().unwrap(),
+            home: &self.home,
+        }
+    }
+
+    pub fn admin(&self, words: &[&str]) -> String {
+        Ran::of(self.command("root", words[0]).args(&words[1..])).exits(0).stdout.trim().to_owned()
+    }
+
+    /// Makes a change as the administrator, and notes how to undo it.
+    pub fn change(&self, words: &[&str], undo: &[&str]) {
+        self.undo.borrow_mut().push(undo.iter().map(|&word| word.to_owned()).collect());
+        self.admin(words);
+    }
+
+    /// Changes a setting that the lab leaves at Slurm's default.
+    pub fn set(&self, key: &str, value: &str) {
+        self.change(
+            &[SCRIPT, "set", &format!("{key}={value}")],
+            &[SCRIPT, "set", &format!("{key}=")],
+        );
+    }
+
+    pub fn pause(&self) {
+        self.change(&[SCRIPT, "pause"], &[SCRIPT, "resume"]);
+    }
+
+    pub fn resume(&self) {
+        self.admin(&[SCRIPT, "resume"]);
+    }
+
+    /// A copy of slurm.conf with one setting replaced, which changes what clients do.
+    pub fn client_conf(&self, key: &str, value: &str) -> PathBuf {
+        let conf = fs::read_to_string(self.conf()).unwrap();
+        let kept: Vec<&str> = conf.lines().filter(|line| !line.starts_with(key)).collect();
+        self.home.write("slurm.conf", format!("{}\n{key}={value}\n", kept.join("\n")))
+    }
+
+    pub fn submit_as(
+        &self,
+        user: &str,
+        name: impl AsRef<OsStr>,
+        options: &str,
+        script: &str,
+    ) -> String {
+        let mut command = self.command(user, "sbatch");
+        command
+            .args(["--parsable", "--time=10", "-J"])
+            .arg(name)
+            .args(options.split_whitespace())
+            .args(["--wrap", script]);
+        let id = Ran::of(&mut command).exits(0).stdout.trim().to_owned();
+        self.adopt(&id);
+        id
+    }
+
+    /// Cancels the job when the test ends.
+    pub fn adopt(&self, id: &str) {
+        self.jobs.borrow_mut().push(id.to_owned());
+    }
+
+    /// Submits a job that runs until `open_gate`, and then runs `ending`.
+    pub fn submit(&self, name: &str, options: &str, ending: &str) -> String {
+        self.submit_as(
+            "alice",
+            name,
+            options,
+            &format!("until [ -e gate ]; do sleep 0.3; done; {ending}"),
+        )
+    }
+
+    pub fn open_gate(&self) {
+        self.home.write("gate", "");
+    }
+
+    /// Waits until some row of the job shows `value` in a field of squeue.
+    pub fn await_field(&self, id: &str, field: &str, value: &str) {
+        eventually(|| {
+            let seen = self.admin(&[
+                "squeue",
+                "--noheader",
+                "--states=all",
+                "--jobs",
+                id,
+                "--Format",
+                &format!("{field}:0"),
+            ]);
+            if seen.lines().any(|line| line == value) {
+                Ok(())
+            } else {
+                Err(format!("{id} to be {value}, not {seen}"))
+            }
+        });
+    }
+
+    pub fn await_state(&self, id: &str, state: &str) {
+        self.await_field(id, "State", state);
+    }
+}
+
+impl Drop for Lab {
+    fn drop(&mut self) {
+        for words in self.undo.take().iter().rev() {
+            let _ = self.command("root", &words[0]).args(&words[1..]).output();
+        }
+        let _ = self.command("root", "scancel").args(self.jobs.take()).output();
+    }
+}
+
+pub struct Running<'a> {
+    child: Child,
+    home: &'a Home,
+}
+
+impl Running<'_> {
+    pub fn wait_for(&self, text: &str) {
+        eventually(|| {
+            let output = self.home.read("stdout") + &self.home.read("stderr");
+            if output.contains(text) { Ok(()) } else { Err(format!("{text:?} in {output}")) }
+        });
+    }
+
+    pub fn signal(&self, signal: nix::sys::signal::Signal) {
+        nix::sys::signal::kill(nix::unistd::Pid::from_raw(self.child.id().cast_signed()), signal)
+            .unwrap();
+    }
+
+    pub fn finish(mut self) -> Ran {
+        let status = eventually(|| {
+            self.child
+                .try_wait()
+                .unwrap()
+                .ok_or_else(|| format!("the end, after {}", self.home.read("stdout")))
+        });
+        Ran {
+            status: status.code(),
+            stdout: self.home.read("stdout"),
+            stderr: self.home.read("stderr"),
+        }
+    }
+}
+
+impl Drop for Running<'_> {
+    fn drop(&mut self) {
+        let _ = self.child.kill();
+        let _ = self.child.wait();
+    }
+}

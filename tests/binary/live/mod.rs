@@ -1,0 +1,8 @@
+//! Tests on a real Slurm. They are ignored unless asked for, and reach only the lab that
+//! `tests/run` has started. The binary and the jobs run as ordinary users; only the
+//! administrator's part is played as root.
+
+mod lab;
+mod queue;
+mod site;
+mod waiting;
