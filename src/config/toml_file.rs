@@ -33,7 +33,12 @@ fn parse<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, (usize, String)> {
         (line_at(error.valid_up_to()), "this is not UTF-8 text; save the file as UTF-8".to_owned())
     })?;
     toml::from_str(text).map_err(|error| {
-        (line_at(error.span().map_or(0, |span| span.start)), reworded(error.message()))
+        let line = line_at(error.span().map_or(0, |span| span.start));
+        (
+            line,
+            reworded(error.message())
+                + &pasted_character(text.lines().nth(line - 1).unwrap_or_default()),
+        )
     })
 }
 
@@ -51,4 +56,16 @@ fn reworded(message: &str) -> String {
         did_you_mean(wrong, valid.iter().copied()),
         valid.join(", ")
     )
+}
+
+/// Text copied from a web page or a document often holds characters that only look like TOML's.
+fn pasted_character(line: &str) -> String {
+    let looks_alike =
+        |c: &char| !c.is_ascii() && (c.is_whitespace() || "\u{200b}\u{feff}‘’“”".contains(*c));
+    let found = line.chars().find(looks_alike);
+    found
+        .map(|c| {
+            format!("; the line holds U+{:04X}, which is not a plain space or quote", u32::from(c))
+        })
+        .unwrap_or_default()
 }
