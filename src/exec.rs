@@ -2,16 +2,20 @@
 
 use std::env;
 use std::io::ErrorKind;
+use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 use std::process::Stdio;
 use std::time::Duration;
 
-use nix::sys::signal::{Signal, killpg};
+use anyhow::{Context, Result};
+use nix::sys::signal::{Signal, kill, killpg};
 use nix::unistd::{AccessFlags, Pid, access};
-use tokio::process::Command;
+use tokio::process::{Child, Command};
 
 use crate::model::units::brief;
+use crate::output::status::Status;
 use crate::scheduler::{Ending, Output, slurm};
+use crate::signals::Endings;
 
 /// Whether `program` can be run: as a path, or else through `PATH`.
 pub fn is_installed(program: &Path) -> bool {
@@ -27,11 +31,7 @@ pub fn is_installed(program: &Path) -> bool {
 /// If the deadline passes or the future is dropped, the command and its children are killed.
 pub async fn poll(program: &Path, args: &[String], deadline: Duration) -> Output {
     let mut command = Command::new(program);
-    for (name, _) in env::vars_os() {
-        if slurm::is_filter_variable(&name.to_string_lossy()) {
-            command.env_remove(name);
-        }
-    }
+    remove_variables(&mut command, slurm::is_filter_variable);
     command.args(args).envs(slurm::POLL_ENVIRONMENT);
     command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
     // A group of its own takes in a wrapper script's children, and keeps Ctrl-C away from them.
@@ -44,7 +44,7 @@ pub async fn poll(program: &Path, args: &[String], deadline: Duration) -> Output
             return without_output(ending, format!("cannot run {}: {error}", program.display()));
         }
     };
-    let mut group = Group(child.id().and_then(|id| id.try_into().ok()).map(Pid::from_raw));
+    let mut group = Group(pid_of(&child));
     match tokio::time::timeout(deadline, child.wait_with_output()).await {
         Ok(Ok(output)) => {
             group.0 = None;
@@ -62,6 +62,39 @@ pub async fn poll(program: &Path, args: &[String], deadline: Duration) -> Output
         }
         Err(_) => without_output(Ending::Killed, format!("no reply within {}", brief(deadline))),
     }
+}
+
+/// Runs a command on the user's terminal, with their environment and no deadline, and returns its
+/// exit status. The terminal sends it Ctrl-C itself; SIGTERM and SIGHUP are passed on.
+pub async fn attached(program: &Path, args: &[String]) -> Result<u8> {
+    let mut command = Command::new(program);
+    if env::var_os("SLURM_JOB_ID").is_some() {
+        remove_variables(&mut command, slurm::is_job_variable);
+    }
+    let mut endings = Endings::listen_with_hangup()?;
+    let mut child =
+        command.args(args).spawn().with_context(|| format!("cannot run {}", program.display()))?;
+    let pid = pid_of(&child);
+    loop {
+        let signal = tokio::select! {
+            status = child.wait() => {
+                let status = status?;
+                return Ok(status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8);
+            }
+            ending = endings.next() => if ending == Status::HungUp { Signal::SIGHUP } else if ending == Status::Terminated { Signal::SIGTERM } else { continue },
+        };
+        let _ = pid.map(|pid| kill(pid, signal));
+    }
+}
+
+fn remove_variables(command: &mut Command, unwanted: fn(&str) -> bool) {
+    for (name, _) in env::vars_os().filter(|(name, _)| unwanted(&name.to_string_lossy())) {
+        command.env_remove(name);
+    }
+}
+
+fn pid_of(child: &Child) -> Option<Pid> {
+    child.id().and_then(|id| id.try_into().ok()).map(Pid::from_raw)
 }
 
 fn without_output(ending: Ending, stderr: String) -> Output {

@@ -3,17 +3,22 @@
 //! Data flows one way: `exec`, then the parsers in `scheduler`, then `model` and `insight`,
 //! then `ui` or `output`. docs/development.md has the map.
 
+mod act;
 mod cli;
 mod config;
 mod exec;
+mod history;
 mod insight;
+mod logs;
 mod model;
 mod monitor;
 mod output;
 mod poll;
+mod resources;
 mod scheduler;
 mod signals;
 mod source;
+mod store;
 #[cfg(test)]
 mod testing;
 mod text;

@@ -15,7 +15,7 @@ pub fn is_unsafe(c: char) -> bool {
 
 /// The text on one line, with each unsafe character spelled out: `\n`, `\x1b`, `\u{202e}`.
 pub fn printable(text: &str) -> Cow<'_, str> {
-    if !text.contains(is_unsafe) {
+    if text.bytes().all(|byte| matches!(byte, b' '..=b'~')) || !text.contains(is_unsafe) {
         return text.into();
     }
     let mut shown = String::with_capacity(text.len() + 8);

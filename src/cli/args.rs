@@ -5,13 +5,21 @@ use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand};
 
+use super::cancel::CancelArgs;
 use super::filter::FilterArgs;
+use super::history::HistoryArgs;
+use super::logs::LogsArgs;
+use super::shell::ShellArgs;
+use crate::model::id::JobId;
 use crate::model::units::parse_period;
+use crate::resources::ResourceArgs;
 
 const EXAMPLES: &str = "\
 Examples:
   slurmtop                                 the dashboard
   slurmtop --name Imagenet --until-empty   watch those jobs, and return when they are gone
+  slurmtop why 123                         why it waits, or why it failed
+  slurmtop free --gpus 4 --time 2h         where that would start now
   slurmtop jobs --all --json               everyone's jobs, for a script
   slurmtop --demo                          try it without a cluster
 
@@ -46,6 +54,25 @@ pub enum Command {
     Jobs(FilterArgs),
     /// Show how full each partition is
     Partitions(FilterArgs),
+    /// List the nodes, with their load and their jobs
+    Nodes(FilterArgs),
+    /// Show who holds how much, by user and by account
+    Users(FilterArgs),
+    /// List finished jobs, with what they used of what they asked for
+    History(HistoryArgs),
+    /// Show which partitions have room for a request now
+    Free(ResourceArgs),
+    /// Explain why a job waits, or why it ended
+    Why {
+        /// A job id, such as 123 or 123_4
+        job: JobId,
+    },
+    /// Print the end of a job's log
+    Logs(LogsArgs),
+    /// Open a shell inside a running job, or in a new allocation
+    Shell(ShellArgs),
+    /// Cancel jobs, by id or by filter; --name compares whole names
+    Cancel(CancelArgs),
 }
 
 #[derive(Debug, Args)]

@@ -4,16 +4,20 @@ use std::env;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, anyhow, ensure};
 use tokio::task::JoinSet;
 
 use super::args::GlobalArgs;
 use crate::config::Config;
+use crate::insight::facts::{Depth, Facts, Lookup};
+use crate::model::id::JobId;
+use crate::model::job::Job;
 use crate::output::note;
-use crate::poll::{Store, Timing, Update};
+use crate::poll::Timing;
 use crate::scheduler::Query;
 use crate::scheduler::slurm::Target;
 use crate::source::{Live, Replay, Source};
+use crate::store::{Store, Update};
 
 pub struct Context {
     pub config: Config,
@@ -60,6 +64,38 @@ impl Context {
             ));
         }
         Timing { interval: asked.unwrap_or(self.config.interval).max(floor), floor }
+    }
+
+    /// Works out an answer, fetching whatever it turns out to need.
+    pub async fn answer<T>(&self, store: &mut Store, work_out: impl Fn(&Facts<'_>) -> T) -> T {
+        let source = &self.source;
+        source.clock.skip_sleeps();
+        loop {
+            let facts =
+                Facts::new(store, &source.user, source.clock.now(), source.zone, Depth::Full);
+            let answer = work_out(&facts);
+            let missing: Vec<Query> =
+                facts.asked().into_iter().filter(|query| store.reading(query).is_none()).collect();
+            if missing.is_empty() {
+                return answer;
+            }
+            self.fetch(store, missing).await;
+        }
+    }
+
+    /// The rows of a job, from the queue or else from accounting. There is at least one.
+    pub async fn find(&self, store: &mut Store, id: &JobId) -> Result<Vec<Job>> {
+        let find = |facts: &Facts<'_>| match facts.find(id) {
+            Lookup::Found(rows) => Ok(rows),
+            Lookup::Unknown => Err(anyhow!("there is no job {id}, in the queue or in accounting")),
+            Lookup::Unavailable(why)
+                if facts.store.reading(&Query::Record(id.clone())).is_some() =>
+            {
+                Err(anyhow!("job {id} is not in the queue, and accounting cannot be asked: {why}"))
+            }
+            Lookup::Unavailable(why) => Err(anyhow!("cannot look for job {id}: {why}")),
+        };
+        self.answer(store, find).await
     }
 
     /// Asks each query once, all at the same time.

@@ -45,6 +45,13 @@ pub struct FilterArgs {
     nodelist: Vec<String>,
 }
 
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Names {
+    Loose,
+    /// Whole names or patterns, so that `run1` never means `run10`.
+    Whole,
+}
+
 impl FilterArgs {
     /// Like `sinfo`, hidden partitions show only when they are asked for.
     pub fn wants_hidden_partitions(&self) -> bool {
@@ -52,11 +59,17 @@ impl FilterArgs {
     }
 
     pub fn to_filter(&self) -> Result<Filter> {
-        let ids = list("--jobs", &self.jobs)?
+        self.to_filter_with(Names::Loose, &[])
+    }
+
+    /// `more_ids` count as if they had been given to `--jobs`.
+    pub fn to_filter_with(&self, names: Names, more_ids: &[String]) -> Result<Filter> {
+        let ids = [list("--jobs", &self.jobs)?, list("a job id", more_ids)?].concat();
+        let ids: Vec<_> = ids
             .iter()
             .map(|id| id.parse())
-            .collect::<Result<Vec<_>, String>>();
-        let ids = ids.map_err(|problem| anyhow!("--jobs: {problem}"))?;
+            .collect::<Result<_, String>>()
+            .map_err(anyhow::Error::msg)?;
         let users = list("--user", &self.user)?;
         let nodes =
             Some(list("--nodelist", &self.nodelist)?.join(",")).filter(|nodes| !nodes.is_empty());
@@ -70,7 +83,7 @@ impl FilterArgs {
             } else {
                 Owner::Unspecified
             },
-            names: self.names()?,
+            names: self.names(names)?,
             partitions: list("--partition", &self.partition)?,
             states: states(&list("--states", &self.states)?)?,
             accounts: list("--account", &self.account)?,
@@ -83,18 +96,21 @@ impl FilterArgs {
         })
     }
 
-    fn names(&self) -> Result<Vec<NamePattern>> {
+    fn names(&self, mode: Names) -> Result<Vec<NamePattern>> {
+        let is_exact =
+            |text: &str| self.exact || (mode == Names::Whole && !text.contains(['*', '?']));
+        let pattern = |text: &str| {
+            if is_exact(text) { NamePattern::exact(text) } else { NamePattern::loose(text) }
+        };
         let mut names = Vec::new();
         for value in &self.name {
             let pieces: Vec<&str> = value.split(',').filter(|piece| !piece.is_empty()).collect();
             ensure!(!pieces.is_empty(), "--name is empty");
             // A name may hold commas itself.
-            names.extend((self.exact && value.contains(',')).then(|| NamePattern::exact(value)));
-            names.extend(pieces.into_iter().map(if self.exact {
-                NamePattern::exact
-            } else {
-                NamePattern::loose
-            }));
+            names.extend(
+                (value.contains(',') && is_exact(value)).then(|| NamePattern::exact(value)),
+            );
+            names.extend(pieces.into_iter().map(pattern));
         }
         Ok(names)
     }

@@ -1,10 +1,19 @@
 //! Turns the command line into a subcommand, and its result into an exit status.
 
 mod args;
+mod cancel;
 mod context;
 mod filter;
+mod free;
+mod history;
+mod logs;
+mod nodes;
+mod prompt;
+mod shell;
 mod snapshot;
+mod users;
 mod watch;
+mod why;
 
 use std::io::{self, ErrorKind};
 use std::process::ExitCode;
@@ -34,7 +43,7 @@ pub fn run() -> ExitCode {
             Status::Trouble
         }
     };
-    ExitCode::from(status as u8)
+    ExitCode::from(status.code())
 }
 
 fn start(cli: &Cli) -> Result<Status> {
@@ -50,20 +59,36 @@ fn start(cli: &Cli) -> Result<Status> {
 
 async fn dispatch(cli: &Cli) -> Result<Status> {
     let filter_args = match &cli.command {
-        Some(Command::Jobs(filter) | Command::Partitions(filter)) => filter,
-        None => &cli.filter,
+        Some(
+            Command::Jobs(filter)
+            | Command::Partitions(filter)
+            | Command::Nodes(filter)
+            | Command::Users(filter),
+        ) => filter,
+        Some(Command::History(args)) => &args.filter,
+        _ => &cli.filter,
     };
     let filter = filter_args.to_filter()?;
-    let target =
-        Target { hidden_partitions: filter_args.wants_hidden_partitions(), ..Target::default() };
-    let context = Context::new(&cli.global, target)?;
-    let status = match &cli.command {
-        Some(Command::Jobs(_)) => interruptible(snapshot::jobs(&context, &filter)).await?,
-        Some(Command::Partitions(_)) => {
-            interruptible(snapshot::partitions(&context, &filter)).await?
-        }
-        None => watch::run(&context, filter, cli).await?,
+    let hidden_partitions =
+        filter_args.wants_hidden_partitions() || matches!(cli.command, Some(Command::Free(_)));
+    let context = &Context::new(&cli.global, Target { hidden_partitions, ..Target::default() })?;
+    let result = match &cli.command {
+        Some(Command::Jobs(_)) => interruptible(snapshot::jobs(context, &filter)).await,
+        Some(Command::Partitions(_)) => interruptible(snapshot::partitions(context, &filter)).await,
+        Some(Command::Nodes(_)) => interruptible(nodes::run(context, &filter)).await,
+        Some(Command::Users(_)) => interruptible(users::run(context, &filter)).await,
+        Some(Command::History(args)) => interruptible(history::run(context, args, &filter)).await,
+        Some(Command::Free(resources)) => interruptible(free::run(context, resources)).await,
+        Some(Command::Why { job }) => interruptible(why::run(context, job)).await,
+        Some(Command::Logs(args)) => interruptible(logs::run(context, args)).await,
+        Some(Command::Cancel(args)) => interruptible(cancel::run(context, args)).await,
+        Some(Command::Shell(args)) => shell::run(context, args).await,
+        None => watch::run(context, filter, cli).await,
     };
+    if let Some(cluster) = context.source.cluster() {
+        cluster.finish().await;
+    }
+    let status = result?;
     match context.source.recording_error() {
         Some(error) => bail!(error),
         None => Ok(status),

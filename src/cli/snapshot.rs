@@ -10,8 +10,8 @@ use crate::model::node::NodeGroup;
 use crate::output::json::{self, Snapshot};
 use crate::output::status::Status;
 use crate::output::{Abilities, describe, note, print, tables};
-use crate::poll::Store;
 use crate::scheduler::Query;
+use crate::store::Store;
 use crate::text::did_you_mean;
 
 const PARTITION_QUERIES: [Query; 3] = [Query::Partitions, Query::Backlog, Query::Settings];
@@ -55,7 +55,11 @@ pub async fn overview(context: &Context, filter: &Filter) -> Result<Status> {
     show(context, &store, filter, Shown::Both(groups.as_deref(), &jobs))
 }
 
-fn matching_jobs<'a>(context: &Context, store: &'a Store, filter: &Filter) -> Result<Vec<&'a Job>> {
+pub fn matching_jobs<'a>(
+    context: &Context,
+    store: &'a Store,
+    filter: &Filter,
+) -> Result<Vec<&'a Job>> {
     let scope = filter.scope();
     let listing = store.jobs(&scope).ok_or_else(|| {
         anyhow!("cannot list the jobs: {}", store.why_missing(&Query::Jobs(scope)))
@@ -120,10 +124,19 @@ fn show(context: &Context, store: &Store, filter: &Filter, shown: Shown<'_>) -> 
         })?;
     } else {
         let abilities = Abilities::detect();
-        let partitions =
-            loads.map(|(loads, totals)| tables::partitions(&loads, &totals, backlog, abilities));
-        let tables: Vec<String> =
-            partitions.into_iter().chain(jobs.map(|jobs| tables::jobs(jobs, abilities))).collect();
+        let partitions = loads.map(|(loads, totals)| {
+            let free = describe::free_in_total(&totals).join(", ");
+            let footer = if free.is_empty() {
+                free
+            } else {
+                format!("Free, counting each node once: {free}\n")
+            };
+            tables::partitions(&loads, backlog).render(abilities) + &footer
+        });
+        let tables: Vec<String> = partitions
+            .into_iter()
+            .chain(jobs.map(|jobs| tables::jobs(jobs).render(abilities)))
+            .collect();
         print(&tables.join("\n"))?;
     }
     Ok(Status::Done)

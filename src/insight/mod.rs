@@ -1,3 +1,10 @@
 //! Conclusions drawn from the model. Nothing here does I/O or reads a clock.
 
+pub mod efficiency;
+pub mod facts;
+pub mod fit;
+pub mod limits;
 pub mod load;
+pub mod locate;
+pub mod users;
+pub mod why;

@@ -1,11 +1,14 @@
 //! Facts about the cluster as a whole, and about the person looking at it.
 
+use std::cmp::Reverse;
 use std::collections::HashMap;
 
 use compact_str::CompactString;
 
 use super::job::Job;
+use super::policy::DefaultMemory;
 use super::state::Phase;
+use super::units::Timestamp;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct User {
@@ -18,28 +21,120 @@ pub struct Settings {
     pub name: String,
     /// The site hides other users' jobs, so the queue that shows is not all of it.
     pub private_jobs: bool,
+    pub enforces_limits: bool,
+    pub enforces_associations: bool,
+    pub schedules_memory: bool,
+    pub default_memory: DefaultMemory,
 }
 
-/// How many jobs wait in each partition. A job that names several counts in each.
+/// The jobs that wait in each partition. A job that names several counts in each.
 #[derive(Debug, Clone, PartialEq, Eq, Default)]
-pub struct Backlog(HashMap<CompactString, u64>);
+pub struct Backlog(HashMap<CompactString, Line>);
+
+#[derive(Debug, Clone, PartialEq, Eq, Default)]
+struct Line {
+    waiting: u64,
+    /// Those that wait only for room, in the scheduler's order, each with the number up to and including it.
+    contenders: Vec<(Rank, u64)>,
+    earliest_start: Option<Timestamp>,
+}
+
+type Rank = (Reverse<u32>, u32);
+
+fn rank(job: &Job) -> Rank {
+    (Reverse(job.priority.unwrap_or(0)), job.id.base)
+}
 
 impl Backlog {
-    pub fn of(jobs: &[Job]) -> Self {
-        let mut backlog = Self::default();
-        for job in jobs.iter().filter(|job| job.phase() == Phase::Waiting) {
-            backlog.add(&job.partition, job.id.job_count());
+    pub fn add(&mut self, job: &Job) {
+        if job.phase() != Phase::Waiting {
+            return;
         }
-        backlog
+        for partition in job.partitions() {
+            let line = self.0.entry(partition.into()).or_default();
+            line.waiting += u64::from(job.id.job_count());
+            if job.waits_for_room() {
+                line.contenders.push((rank(job), job.id.job_count().into()));
+                line.earliest_start =
+                    line.earliest_start.into_iter().chain(job.expected_start).min();
+            }
+        }
     }
 
-    pub fn add(&mut self, partitions: &str, jobs: u32) {
-        for partition in partitions.split(',') {
-            *self.0.entry(partition.into()).or_default() += u64::from(jobs);
+    /// To be called once every job has been added.
+    pub fn sorted(mut self) -> Self {
+        for line in self.0.values_mut() {
+            line.contenders.sort_unstable();
+            let mut total = 0;
+            for (_, count) in &mut line.contenders {
+                total += *count;
+                *count = total;
+            }
         }
+        self
+    }
+
+    pub fn of(jobs: &[Job]) -> Self {
+        let mut backlog = Self::default();
+        jobs.iter().for_each(|job| backlog.add(job));
+        backlog.sorted()
     }
 
     pub fn waiting_in(&self, partition: &str) -> u64 {
-        self.0.get(partition).copied().unwrap_or(0)
+        self.0.get(partition).map_or(0, |line| line.waiting)
+    }
+
+    /// Jobs that would take room as soon as there is some: not those that are held, or at a limit.
+    pub fn contending_in(&self, partition: &str) -> u64 {
+        self.0.get(partition).and_then(|line| line.contenders.last()).map_or(0, |(_, total)| *total)
+    }
+
+    /// Slurm's earliest estimate for any of them.
+    pub fn earliest_start_in(&self, partition: &str) -> Option<Timestamp> {
+        self.0.get(partition)?.earliest_start
+    }
+
+    pub fn ahead_of(&self, job: &Job, partition: &str) -> u64 {
+        let contenders = self.0.get(partition).map_or(&[][..], |line| &line.contenders);
+        // Priorities grow with age, and this reading may be older than the job's own row.
+        let own = contenders
+            .iter()
+            .find(|((_, base), _)| *base == job.id.base)
+            .map_or(rank(job), |(rank, _)| *rank);
+        contenders[..contenders.partition_point(|(other, _)| *other < own)]
+            .last()
+            .map_or(0, |(_, total)| *total)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::reason::Reason;
+    use crate::testing::job;
+
+    #[test]
+    fn only_jobs_that_wait_for_room_are_ahead() {
+        let waiting = |id, priority, reason| Job {
+            priority: Some(priority),
+            reason: Reason::read(reason),
+            ..job(id, "PD")
+        };
+        let mine = waiting("5", 50, "Priority");
+        let others = [
+            waiting("9_[1-3]", 60, "Resources"),
+            waiting("2", 90, "Dependency"),
+            waiting("4", 50, "Priority"),
+            waiting("6", 50, "Priority"),
+        ];
+        let backlog = Backlog::of(&[&others[..], std::slice::from_ref(&mine)].concat());
+        assert_eq!(
+            (
+                backlog.ahead_of(&mine, "gpu"),
+                backlog.contending_in("gpu"),
+                backlog.waiting_in("gpu")
+            ),
+            (4, 6, 7)
+        );
     }
 }

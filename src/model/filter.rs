@@ -9,7 +9,7 @@ use super::cluster::User;
 use super::hostlist::Hostlist;
 use super::id::JobId;
 use super::job::Job;
-use super::node::NodeGroup;
+use super::node::{Node, NodeGroup};
 use super::state::JobState;
 
 /// Within a list, any entry may match. Every list that is not empty must match.
@@ -133,6 +133,19 @@ impl Filter {
                 .nodes
                 .as_ref()
                 .is_none_or(|nodes| job.hosts().is_some_and(|hosts| hosts.intersects(nodes)))
+    }
+
+    pub fn chooses_node(&self, node: &Node) -> bool {
+        any(&self.partitions, |name| node.is_in(name))
+            && self.nodes.as_ref().is_none_or(|nodes| nodes.contains(&node.name))
+    }
+
+    /// For views that compare users, where only the user's own jobs would make no sense.
+    pub fn of_everyone_by_default(&self) -> Self {
+        Self {
+            owner: if self.owner.is_named() { self.owner.clone() } else { Owner::Everyone },
+            ..self.clone()
+        }
     }
 
     /// The groups of those partitions that are named, and that hold one of the named nodes.

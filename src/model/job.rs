@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use compact_str::CompactString;
 
+use super::detail::{Detail, Usage};
 use super::hostlist::Hostlist;
 use super::id::JobId;
 use super::reason::{Obstacle, Reason};
@@ -37,6 +38,14 @@ pub struct Job {
     pub exit: Option<Exit>,
     /// A shell for a person, which does not end by itself.
     pub interactive: bool,
+    /// Whether it runs a script, and so has a log. Accounting does not say.
+    pub batch: Option<bool>,
+    pub priority: Option<u32>,
+    /// How many components the heterogeneous job has, of which this is one.
+    pub components: Option<u32>,
+    pub cancelled_by: Option<u32>,
+    pub detail: Option<Box<Detail>>,
+    pub usage: Option<Box<Usage>>,
 }
 
 /// What a job holds, or what it asks for until it starts.
@@ -79,6 +88,27 @@ impl Job {
             time_limit: Limit::Unknown,
             exit: None,
             interactive: false,
+            batch: None,
+            priority: None,
+            components: None,
+            cancelled_by: None,
+            detail: None,
+            usage: None,
+        }
+    }
+
+    /// The job as it stands once it is known to have left the queue.
+    pub fn departed(self) -> Self {
+        if self.is_finished() {
+            self
+        } else {
+            Self {
+                state: JobState::Gone,
+                reason: None,
+                elapsed: None,
+                expected_start: None,
+                ..self
+            }
         }
     }
 
@@ -106,6 +136,14 @@ impl Job {
             _ if self.phase() == Phase::Waiting => self.reason.as_ref()?.obstacle(),
             _ => None,
         }
+    }
+
+    /// Whether nothing but other jobs keeps it from starting.
+    pub fn waits_for_room(&self) -> bool {
+        let code = self.reason.as_ref().map(Reason::code);
+        self.phase() == Phase::Waiting
+            && self.obstacle().is_none()
+            && matches!(code, None | Some("Priority" | "Resources" | "SchedDefer"))
     }
 
     /// The part of this row that `ids` name. A bare number also names a task by its raw id.

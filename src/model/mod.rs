@@ -1,14 +1,19 @@
 //! What a cluster is made of: jobs, nodes, ids and quantities.
 //! Nothing here does I/O or reads a clock.
 
+pub mod action;
 pub mod cluster;
+pub mod detail;
 pub mod filter;
 pub mod hostlist;
 pub mod id;
 pub mod job;
 pub mod listing;
+pub mod log;
 pub mod node;
+pub mod policy;
 pub mod reason;
+pub mod request;
 pub mod state;
 pub mod tasks;
 pub mod units;

@@ -3,7 +3,7 @@
 use compact_str::CompactString;
 
 use super::hostlist::Hostlist;
-use super::units::Limit;
+use super::units::{Bytes, Limit};
 
 /// What a node's state means for someone who wants to run on it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -52,5 +52,41 @@ pub struct Partition {
 impl Partition {
     pub fn is_up(&self) -> bool {
         self.availability == "up"
+    }
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Node {
+    pub name: CompactString,
+    pub state: NodeState,
+    /// Slurm's words, in lower case, such as `idle+drain`.
+    pub state_text: CompactString,
+    pub partitions: Vec<CompactString>,
+    pub features: CompactString,
+    /// Those that jobs can have, without any set aside for the system.
+    pub cpus: u32,
+    pub cpus_used: u32,
+    pub memory: Bytes,
+    pub memory_used: Bytes,
+    pub gpus: Vec<Gpus>,
+    /// The administrator's note on a node that is out of service.
+    pub reason: Option<String>,
+}
+
+impl Node {
+    pub fn is_in(&self, partition: &str) -> bool {
+        self.partitions.iter().any(|own| own == partition)
+    }
+
+    pub fn has_feature(&self, feature: &str) -> bool {
+        self.features.split(',').any(|own| own == feature)
+    }
+
+    /// The GPUs of one type or of all: those in use, and the total.
+    pub fn gpus_of(&self, kind: Option<&str>) -> (u32, u32) {
+        let chosen = self.gpus.iter().filter(|gpus| kind.is_none() || gpus.kind.as_deref() == kind);
+        chosen.fold((0, 0), |(used, total), gpus| {
+            (gpus.used.saturating_add(used), gpus.total.saturating_add(total))
+        })
     }
 }

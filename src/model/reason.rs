@@ -61,6 +61,11 @@ impl Reason {
         }
     }
 
+    /// Whether it is a limit of a QoS or an account.
+    pub fn is_limit(&self) -> bool {
+        ["QOS", "Assoc", "Max", "AccountingPolicy"].iter().any(|start| self.0.starts_with(start))
+    }
+
     pub fn obstacle(&self) -> Option<Obstacle> {
         let code = self.code();
         let limits_one_job = (code.starts_with("QOSMax") || code.starts_with("AssocMax"))

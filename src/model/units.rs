@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use chrono::{DateTime, FixedOffset, Local, Utc};
 use nom::branch::alt;
+use nom::bytes::complete::tag;
 use nom::character::complete::{char, digit1, one_of, u32 as number};
 use nom::combinator::{all_consuming, map_opt, map_res, opt, recognize};
 use nom::multi::{fold_many1, separated_list1};
@@ -34,6 +35,12 @@ pub enum Zone {
 }
 
 impl Zone {
+    /// The time of day, with the date if that is not today's.
+    pub fn brief(self, time: Timestamp, now: Timestamp) -> String {
+        let today = self.at(time).date_naive() == self.at(now).date_naive();
+        self.at(time).format(if today { "%H:%M" } else { "%b %d %H:%M" }).to_string()
+    }
+
     pub fn at(self, time: Timestamp) -> DateTime<FixedOffset> {
         match self {
             Self::Local => time.with_timezone(&Local).fixed_offset(),
@@ -111,6 +118,21 @@ pub fn parse_time(text: &str, bare: Duration) -> Result<Duration, String> {
 pub fn parse_period(text: &str) -> Result<Duration, String> {
     let time = parse_time(text, Duration::from_secs(1))?;
     if time.is_zero() { Err("the time must be more than zero".into()) } else { Ok(time) }
+}
+
+/// Reads `16G`, `16GB`, `1.5G` or `16GiB`, all binary as in Slurm. A bare number is refused,
+/// since tools disagree on what it counts.
+pub fn parse_size(text: &str) -> Result<Bytes, String> {
+    let upper = text.trim().to_ascii_uppercase();
+    let parsed =
+        all_consuming((decimal, one_of("KMGT"), opt(alt((tag("IB"), tag("B")))))).parse(&upper);
+    let bytes = parsed.ok().and_then(|(_, (count, unit, _))| {
+        Some(count * 1024_f64.powi("KMGT".find(unit)? as i32 + 1))
+    });
+    let bytes = bytes.filter(|bytes| (1.0..1e18).contains(bytes));
+    bytes
+        .map(|bytes| Bytes(bytes as u64))
+        .ok_or_else(|| format!("{text:?} is not a size; write it with a unit, like 16G or 500M"))
 }
 
 fn decimal(input: &str) -> IResult<&str, f64> {
@@ -207,6 +229,14 @@ mod tests {
         {
             assert_eq!(Bytes(bytes).to_string(), text);
         }
+    }
+
+    #[test]
+    fn sizes_need_a_unit_and_are_binary() {
+        for text in ["1.5G", "1.5gb", "1.5GiB", "1536M"] {
+            assert_eq!(parse_size(text), Ok(Bytes(3 << 29)), "{text}");
+        }
+        assert!(["16", "G", "0G", "16X", "-1G"].iter().all(|text| parse_size(text).is_err()));
     }
 
     #[test]

@@ -4,14 +4,24 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use crate::insight::facts::{Depth, Facts};
+use crate::insight::why::{Outlook, explain};
 use crate::model::cluster::User;
 use crate::model::filter::{Filter, Scope};
-use crate::poll::{Pace, Store, Update, Want};
+use crate::model::job::Job;
+use crate::model::reason::Reason;
+use crate::model::state::Phase;
+use crate::model::units::{Timestamp, Zone};
+use crate::poll::{Pace, Want};
 use crate::scheduler::{Answer, Cause, Failure, Query};
+use crate::store::{Store, Update};
 use crate::wait::{Event, Ledger, Report, Wait};
 
 /// How many jobs that have left the queue stay in view, when no wait needs them all.
 const REMEMBERED: usize = 1000;
+
+/// How many jobs at a limit are compared with it at each poll.
+const EXAMINED: usize = 200;
 
 #[derive(Debug)]
 pub struct Monitor {
@@ -21,11 +31,20 @@ pub struct Monitor {
     /// The jobs that are followed as they leave the queue.
     filter: Filter,
     pub wait: Option<Wait>,
+    /// What it takes to tell whether the waiting jobs can ever start.
+    limits_wanted: Vec<Query>,
 }
 
 impl Monitor {
     pub fn new(filter: Filter, me: User) -> Self {
-        Self { store: Store::default(), ledger: Ledger::default(), me, filter, wait: None }
+        Self {
+            store: Store::default(),
+            ledger: Ledger::default(),
+            me,
+            filter,
+            wait: None,
+            limits_wanted: Vec::new(),
+        }
     }
 
     pub fn waiting(filter: Filter, me: User) -> Self {
@@ -50,11 +69,13 @@ impl Monitor {
             self.wait.as_ref().map(|wait| wait.to_recall().to_vec()).filter(|ids| !ids.is_empty());
         let sought = to_recall.unwrap_or_else(|| self.ledger.sought());
         let outcomes = (!sought.is_empty()).then_some(Want(Query::Outcomes(sought), pace));
-        std::iter::once(Want(self.jobs_query(), pace)).chain(outcomes).collect()
+        let limits = self.limits_wanted.iter().map(|query| Want(query.clone(), Pace::Rarely));
+        std::iter::once(Want(self.jobs_query(), pace)).chain(outcomes).chain(limits).collect()
     }
 
     /// Takes a reply, and returns what it means for the wait, if there is one.
     pub fn apply(&mut self, update: Update, uptime: Duration) -> Vec<Event> {
+        let at = update.answered.at;
         let jobs = update.answered.result.as_ref().map(|answer| match answer {
             Answer::Jobs(jobs) => Arc::clone(jobs),
             _ => Arc::default(),
@@ -79,12 +100,48 @@ impl Monitor {
                 }
                 self.store.apply(update);
             }
-            _ => {
+            (query, _) => {
+                let relevant = self.limits_wanted.contains(query);
                 self.store.apply(update);
-                return Vec::new();
+                if !relevant {
+                    return Vec::new();
+                }
             }
         }
-        self.wait.as_mut().map(|wait| wait.events(&self.ledger)).unwrap_or_default()
+        let events = self.wait.as_mut().map(|wait| wait.events(&self.ledger)).unwrap_or_default();
+        [events, self.find_doomed(at)].concat()
+    }
+
+    /// Slurm gives one reason both to a job that waits for the user's others and to one that is too large.
+    fn find_doomed(&mut self, now: Timestamp) -> Vec<Event> {
+        let Some(wait) = &mut self.wait else {
+            return Vec::new();
+        };
+        let facts = Facts::new(&self.store, &self.me, now, Zone::Local, Depth::Glance);
+        let at_limit = |job: &&Job| {
+            job.phase() == Phase::Waiting
+                && job.obstacle().is_none()
+                && job.reason.as_ref().is_some_and(Reason::is_limit)
+        };
+        let suspects: Vec<&Job> = self
+            .ledger
+            .known()
+            .filter(|job| wait.watches(job))
+            .filter(at_limit)
+            .take(EXAMINED)
+            .collect();
+        let explained = suspects
+            .into_iter()
+            .map(|job| (job, explain(job, &facts)))
+            .filter(|(_, why)| why.outlook == Outlook::Never);
+        let events =
+            explained.filter_map(|(job, why)| wait.doomed(job.clone(), why.predicate)).collect();
+        self.limits_wanted = facts
+            .asked()
+            .into_iter()
+            .filter(|query| !matches!(query, Query::Jobs(_) | Query::Backlog))
+            .collect();
+        events
     }
 
     /// Why there is no point in going on: the jobs have never been read, and never will be.

@@ -6,7 +6,7 @@ use crate::model::job::Job;
 use crate::model::listing::Listing;
 use crate::model::reason::Reason;
 use crate::model::state::JobState;
-use crate::source::Answered;
+use crate::store::Answered;
 use crate::testing::{alice, at, job};
 
 fn waiting(filter: Filter) -> Monitor {

@@ -4,10 +4,16 @@
 use std::fmt::Display;
 
 use crate::config::Role;
+use crate::insight::efficiency::{self, Suggestion};
+use crate::insight::fit::GpuRoom;
 use crate::insight::load::{Capacity, Load, Totals};
 use crate::model::job::{Exit, Job, Tally};
+use crate::model::listing::Listing;
+use crate::model::policy::FairShare;
 use crate::model::state::{JobState, Phase};
 use crate::model::units::{Limit, brief};
+use crate::scheduler::Query;
+use crate::store::Store;
 use crate::text::plural;
 
 pub fn role(phase: Phase) -> Role {
@@ -47,8 +53,11 @@ pub fn where_or_why(job: &Job) -> String {
     let ending = match (&job.state, job.exit) {
         (JobState::Gone, _) => return "left the queue; outcome unknown".into(),
         (JobState::Other(word), _) => word.to_string(),
+        _ if job.phase() == Phase::Waiting && job.interactive => {
+            return format!("interactive: {reason}");
+        }
         _ if job.phase() == Phase::Waiting => return reason.into(),
-        (JobState::Running, _) if job.interactive => return format!("{nodes} (interactive)"),
+        (JobState::Running, _) if job.interactive => return format!("interactive: {nodes}"),
         (JobState::Running | JobState::Completed, _) => return nodes.into(),
         (JobState::Failed, Some(Exit::Code(code @ 1..))) => format!("exit code {code}"),
         (JobState::Failed, Some(Exit::Signal(signal))) => format!("signal {signal}"),
@@ -108,4 +117,66 @@ pub fn free_in_total(totals: &Totals) -> Vec<String> {
 
 pub fn unreadable(count: usize, tool: &str) -> Option<String> {
     (count > 0).then(|| format!("{} from {tool} could not be read", plural(count as u64, "row")))
+}
+
+pub fn unchecked(gaps: &[String]) -> Option<String> {
+    (!gaps.is_empty()).then(|| format!("Could not check {}.", gaps.join("; ")))
+}
+
+pub fn percent(share: f64) -> String {
+    if share > 0.0 && share < 0.005 { "<1%".into() } else { format!("{:.0}%", share * 100.0) }
+}
+
+pub fn hours(hours: f64) -> String {
+    format!("{hours:.*}", if hours < 1.0 { 2 } else { usize::from(hours < 100.0) })
+}
+
+/// As options of slurmtop.
+pub fn suggestion(suggestion: &Suggestion) -> String {
+    let options = [
+        suggestion.time.map(|time| format!("--time {}", brief(time))),
+        suggestion.memory.map(|memory| format!("--mem {memory}")),
+        suggestion.cpus.map(|cpus| format!("--cpus {cpus}")),
+    ];
+    options.into_iter().flatten().collect::<Vec<_>>().join(" ")
+}
+
+pub fn history_total(jobs: &[&Job]) -> String {
+    let tally: Tally = jobs.iter().copied().collect();
+    let gpu_hours = jobs
+        .iter()
+        .filter_map(|job| efficiency::of(job).gpu_hours)
+        .fold(0.0, |sum, hours| sum + hours);
+    let counts: String =
+        counts(&tally).map(|(_, count, word)| format!("{count} {word}, ")).collect();
+    format!("{}: {counts}{} GPU-hours", plural(tally.total(), "job"), hours(gpu_hours))
+}
+
+pub fn free_gpus(gpus: &GpuRoom) -> Option<String> {
+    let kinds = gpus.iter().map(|(kind, room)| {
+        let spread = if room.most_on_one_node < room.free {
+            format!(" (at most {} on a node)", room.most_on_one_node)
+        } else {
+            String::new()
+        };
+        format!("{}/{} {}{spread}", room.free, room.total, kind.as_deref().unwrap_or("untyped"))
+    });
+    (!gpus.is_empty()).then(|| format!("Free GPUs: {}", kinds.collect::<Vec<_>>().join(", ")))
+}
+
+pub fn fair_share(store: &Store) -> String {
+    let Some(shares) = store.get::<Listing<FairShare>>(&Query::FairShare) else {
+        return format!("Your fair share is not known: {}", store.why_missing(&Query::FairShare));
+    };
+    let shares = shares.rows.iter().map(|share| {
+        format!(
+            "{} {}",
+            share.account,
+            or_unknown(share.factor.map(|factor| format!("{factor:.2}")))
+        )
+    });
+    format!(
+        "Your fair share (1 is best): {}",
+        or_unknown(Some(shares.collect::<Vec<_>>().join(", ")).filter(|list| !list.is_empty()))
+    )
 }

@@ -1,5 +1,6 @@
 //! Tables, JSON and messages for scripts and for people outside the dashboard.
 
+pub mod acting;
 pub mod describe;
 pub mod json;
 pub mod status;
@@ -17,6 +18,8 @@ use crate::text::printable;
 pub struct Abilities {
     pub colour: bool,
     pub unicode: bool,
+    /// `None` where output is not a terminal.
+    pub width: Option<usize>,
 }
 
 impl Abilities {
@@ -24,6 +27,11 @@ impl Abilities {
         let set = |name: &&str| env::var_os(name).filter(|value| !value.is_empty());
         let locale = ["LC_ALL", "LC_CTYPE", "LANG"].iter().find_map(set).unwrap_or_default();
         Self {
+            width: is_terminal()
+                .then(crossterm::terminal::size)
+                .and_then(Result::ok)
+                .map(|(width, _)| width.into())
+                .filter(|&width| width > 0),
             colour: is_terminal() && set(&"NO_COLOR").is_none(),
             unicode: locale
                 .to_string_lossy()

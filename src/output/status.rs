@@ -1,16 +1,34 @@
 //! Exit statuses. Scripts depend on these numbers.
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[repr(u8)]
 pub enum Status {
-    Done = 0,
-    JobFailed = 1,
-    Trouble = 2,
-    OutcomeUnknown = 3,
-    TimedOut = 124,
-    // The rest are 128 plus a signal's number, as a shell reports them.
-    HungUp = 129,
-    Interrupted = 130,
-    PipeClosed = 141,
-    Terminated = 143,
+    Done,
+    JobFailed,
+    Trouble,
+    OutcomeUnknown,
+    TimedOut,
+    HungUp,
+    Interrupted,
+    PipeClosed,
+    Terminated,
+    /// That of a shell which was handed the terminal.
+    OfChild(u8),
+}
+
+impl Status {
+    pub fn code(self) -> u8 {
+        match self {
+            Self::Done => 0,
+            Self::JobFailed => 1,
+            Self::Trouble => 2,
+            Self::OutcomeUnknown => 3,
+            Self::TimedOut => 124,
+            // 128 plus a signal's number, as a shell reports them.
+            Self::HungUp => 129,
+            Self::Interrupted => 130,
+            Self::PipeClosed => 141,
+            Self::Terminated => 143,
+            Self::OfChild(code) => code,
+        }
+    }
 }

@@ -1,62 +1,67 @@
-//! The tables of jobs and of partitions.
+//! The tables that commands print, and that the dashboard's views scroll.
 
+use std::collections::HashMap;
+
+use super::describe::{self, or_unknown};
 use super::table::Align::{Capped, Left, Right};
-use super::table::Table;
-use super::{Abilities, describe};
-use crate::insight::load::{PartitionLoad, Totals};
+use super::table::{Cell, Column, Table};
+use crate::config::Role;
+use crate::insight::efficiency;
+use crate::insight::fit::{Survey, Verdict};
+use crate::insight::load::PartitionLoad;
+use crate::insight::users::Holder;
 use crate::model::cluster::Backlog;
+use crate::model::id::JobId;
 use crate::model::job::Job;
+use crate::model::node::{Node, NodeState};
+use crate::model::state::{JobState, Phase};
+use crate::model::units::{Timestamp, Zone, brief};
 
-pub fn jobs(jobs: &[&Job], abilities: Abilities) -> String {
-    const STATE_COLUMN: usize = 4;
-    let columns = [
-        ("JOB", Left),
-        ("NAME", Capped),
-        ("PARTITION", Capped),
-        ("USER", Left),
-        ("STATE", Left),
-        ("NODES", Right),
-        ("GPUS", Right),
-        ("TIME", Right),
-        ("WHERE OR WHY", Left),
-    ];
-    let mut table = Table::new(&columns, abilities);
-    for job in jobs {
-        let cells = [
-            job.id.to_string(),
-            job.name.as_str().into(),
-            job.partition.as_str().into(),
-            job.user.as_str().into(),
-            job.state.word().into(),
-            describe::or_unknown(job.resources.nodes),
-            describe::gpus(job),
-            describe::time(job),
-            describe::where_or_why(job),
-        ];
-        table.push(cells, Some((STATE_COLUMN, describe::role(job.phase()))));
-    }
-    table.render()
+fn state(job: &Job) -> Cell {
+    Cell::text(job.state.word()).role(describe::role(job.phase()))
 }
 
-pub fn partitions(
-    loads: &[PartitionLoad],
-    totals: &Totals,
-    backlog: Option<&Backlog>,
-    abilities: Abilities,
-) -> String {
-    let columns = [
-        ("PARTITION", Left),
-        ("AVAIL", Left),
-        ("LIMIT", Right),
-        ("LOAD", Right),
-        ("NODES A/I/O/T", Right),
-        ("CPUS A/I/O/T", Right),
-        ("GPUS A/I/O/T", Right),
-        ("WAITING", Right),
-        ("FREE", Left),
+pub fn jobs(jobs: &[&Job]) -> Table {
+    let columns = &[
+        Column("JOB", Left, 0),
+        Column("NAME", Capped, 0),
+        Column("PARTITION", Capped, 3),
+        Column("USER", Left, 4),
+        Column("STATE", Left, 0),
+        Column("NODES", Right, 5),
+        Column("GPUS", Right, 2),
+        Column("TIME", Right, 1),
+        Column("WHERE OR WHY", Left, 0),
     ];
-    let mut table = Table::new(&columns, abilities);
-    for PartitionLoad { partition, load } in loads {
+    let row = |job: &&Job| {
+        vec![
+            Cell::text(&job.id),
+            Cell::text(&job.name),
+            Cell::text(&job.partition),
+            Cell::text(&job.user),
+            state(job),
+            or_unknown(job.resources.nodes).into(),
+            describe::gpus(job).into(),
+            describe::time(job).into(),
+            describe::where_or_why(job).into(),
+        ]
+    };
+    Table { columns, rows: jobs.iter().map(row).collect() }
+}
+
+pub fn partitions(loads: &[PartitionLoad], backlog: Option<&Backlog>) -> Table {
+    let columns = &[
+        Column("PARTITION", Left, 0),
+        Column("AVAIL", Left, 1),
+        Column("LIMIT", Right, 5),
+        Column("LOAD", Right, 0),
+        Column("NODES A/I/O/T", Right, 2),
+        Column("CPUS A/I/O/T", Right, 3),
+        Column("GPUS A/I/O/T", Right, 4),
+        Column("WAITING", Right, 0),
+        Column("FREE", Left, 0),
+    ];
+    let row = |PartitionLoad { partition, load }: &PartitionLoad| {
         let free = describe::free(load)
             .into_iter()
             .map(|(capacity, kind)| format!("{} {kind}", capacity.free));
@@ -68,16 +73,190 @@ pub fn partitions(
             describe::capacity(load.nodes),
             describe::capacity(load.cpus),
             if load.has_gpus() { describe::capacity(load.gpus) } else { String::new() },
-            describe::or_unknown(backlog.map(|backlog| backlog.waiting_in(&partition.name))),
+            or_unknown(backlog.map(|backlog| backlog.waiting_in(&partition.name))),
             free.collect::<Vec<_>>().join(", "),
         ];
-        table.push(cells, None);
-    }
-    let free = describe::free_in_total(totals);
-    let footer = if free.is_empty() {
-        String::new()
-    } else {
-        format!("Free, counting each node once: {}\n", free.join(", "))
+        cells.map(Cell::from).to_vec()
     };
-    table.render() + &footer
+    Table { columns, rows: loads.iter().map(row).collect() }
+}
+
+/// The running jobs on each node.
+pub fn jobs_by_node<'a>(
+    jobs: impl IntoIterator<Item = &'a Job>,
+) -> HashMap<String, Vec<&'a JobId>> {
+    let mut by_node: HashMap<String, Vec<&JobId>> = HashMap::new();
+    for job in jobs.into_iter().filter(|job| job.phase() == Phase::Running) {
+        for name in
+            job.hosts().unwrap_or_default().names().take(job.resources.nodes.unwrap_or(1) as usize)
+        {
+            by_node.entry(name).or_default().push(&job.id);
+        }
+    }
+    by_node.values_mut().for_each(|ids| ids.sort_by_key(|id| id.key()));
+    by_node
+}
+
+pub fn nodes(nodes: &[&Node], jobs: Option<&HashMap<String, Vec<&JobId>>>) -> Table {
+    let columns = &[
+        Column("NODE", Left, 0),
+        Column("STATE", Capped, 0),
+        Column("CPUS", Right, 0),
+        Column("MEMORY", Right, 2),
+        Column("GPUS", Left, 0),
+        Column("PARTITIONS", Capped, 3),
+        Column("JOBS", Capped, 1),
+        Column("REASON", Left, 0),
+    ];
+    let row = |node: &&Node| {
+        let role = match node.state {
+            NodeState::Idle | NodeState::PoweredDown => Role::Low,
+            NodeState::Mixed | NodeState::Allocated => Role::High,
+            NodeState::Unavailable => Role::Failed,
+        };
+        let gpus = node.gpus.iter().map(|gpus| {
+            format!("{}/{} {}", gpus.used, gpus.total, gpus.kind.as_deref().unwrap_or("gpu"))
+        });
+        let ids = jobs.map(|jobs| jobs.get(node.name.as_str()).map_or(&[][..], Vec::as_slice));
+        vec![
+            Cell::text(&node.name),
+            Cell::text(&node.state_text).role(role),
+            Cell::from(format!("{}/{}", node.cpus_used, node.cpus))
+                .keyed(Some(node.cpus_used.into())),
+            Cell::from(format!("{}/{}", node.memory_used, node.memory))
+                .keyed(Some(node.memory_used.0)),
+            Cell::from(gpus.collect::<Vec<_>>().join(", "))
+                .keyed(Some(node.gpus_of(None).0.into())),
+            node.partitions.join(",").into(),
+            Cell::from(or_unknown(
+                ids.map(|ids| ids.iter().map(ToString::to_string).collect::<Vec<_>>().join(",")),
+            ))
+            .keyed(ids.map(|ids| ids.len() as u64)),
+            Cell::from(node.reason.clone().unwrap_or_default())
+                .role(node.reason.as_ref().map(|_| Role::Failed)),
+        ]
+    };
+    Table { columns, rows: nodes.iter().map(row).collect() }
+}
+
+macro_rules! holder_columns {
+    ($first:literal) => {
+        &[
+            Column($first, Capped, 0),
+            Column("RUNNING", Right, 0),
+            Column("GPUS", Right, 0),
+            Column("CPUS", Right, 0),
+            Column("WAITING", Right, 0),
+            Column("GPUS ASKED", Right, 1),
+            Column("CPUS ASKED", Right, 2),
+        ]
+    };
+}
+pub const USERS: &[Column] = holder_columns!("USER");
+pub const ACCOUNTS: &[Column] = holder_columns!("ACCOUNT");
+
+pub fn holders(columns: &'static [Column], holders: &[Holder<'_>], own: &str) -> Table {
+    let row = |Holder { name, running, waiting }: &Holder<'_>| {
+        let numbers =
+            [running.jobs, running.gpus, running.cpus, waiting.jobs, waiting.gpus, waiting.cpus]
+                .map(Cell::number);
+        std::iter::once(Cell::text(name).role((*name == own).then_some(Role::Accent)))
+            .chain(numbers)
+            .collect()
+    };
+    Table { columns, rows: holders.iter().map(row).collect() }
+}
+
+pub fn history(jobs: &[&Job], zone: Zone, now: Timestamp) -> Table {
+    let columns = &[
+        Column("JOB", Left, 0),
+        Column("NAME", Capped, 0),
+        Column("USER", Left, 8),
+        Column("OUTCOME", Left, 0),
+        Column("ENDED", Right, 5),
+        Column("WAIT", Right, 4),
+        Column("RAN", Right, 0),
+        Column("GPU-H", Right, 3),
+        Column("CPU", Right, 1),
+        Column("MEM", Right, 1),
+        Column("TIME", Right, 2),
+        Column("NEXT TIME", Left, 6),
+    ];
+    let row = |job: &&Job| {
+        let used = efficiency::of(job);
+        let never_ran = job.started.is_none();
+        let shown = |text: Option<String>, key: Option<u64>| {
+            Cell::from(if never_ran { String::new() } else { or_unknown(text) }).keyed(key)
+        };
+        let span = |time: Option<std::time::Duration>| {
+            shown(time.map(brief), time.map(|time| time.as_secs()))
+        };
+        let share = |share: Option<f64>| {
+            shown(share.map(describe::percent), share.map(|share| (share * 1000.0) as u64))
+        };
+        let outcome = if job.state == JobState::OutOfMemory {
+            Cell::text("OOM").role(Role::Failed)
+        } else {
+            state(job)
+        };
+        vec![
+            Cell::text(&job.id).keyed(Some(job.id.base.into())),
+            Cell::text(&job.name),
+            Cell::text(&job.user),
+            outcome,
+            Cell::from(or_unknown(job.ended.map(|ended| zone.brief(ended, now))))
+                .keyed(job.ended.map(|ended| ended.timestamp().cast_unsigned())),
+            span(used.wait),
+            span(job.elapsed),
+            Cell::from(if job.resources.gpus == Some(0) {
+                String::new()
+            } else {
+                or_unknown(used.gpu_hours.map(describe::hours))
+            })
+            .keyed(used.gpu_hours.map(|hours| (hours * 3600.0) as u64)),
+            share(used.cpu),
+            share(used.memory),
+            share(used.time),
+            describe::suggestion(&used.suggestion).into(),
+        ]
+    };
+    Table { columns, rows: jobs.iter().map(row).collect() }
+}
+
+pub fn fits(survey: &Survey) -> Table {
+    let columns = &[
+        Column("PARTITION", Left, 0),
+        Column("STARTS", Left, 0),
+        Column("FREE GPUS", Left, 1),
+        Column("FREE CPUS", Right, 3),
+        Column("IN LINE", Right, 2),
+        Column("WHY", Left, 0),
+    ];
+    let rows = survey.fits.iter().map(|fit| {
+        let (starts, role) = match fit.verdict {
+            Verdict::Now => ("now", Role::Running),
+            Verdict::Backfill => ("likely now", Role::Running),
+            Verdict::Queue | Verdict::Full | Verdict::Limit => ("later", Role::Waiting),
+            Verdict::Never => ("never", Role::Failed),
+        };
+        let gpus = fit
+            .gpus
+            .iter()
+            .map(|(kind, room)| format!("{} {}", room.free, kind.as_deref().unwrap_or("gpu")));
+        let needs = if fit.needs.is_empty() {
+            String::new()
+        } else {
+            format!("with {}: ", fit.needs.join(" "))
+        };
+        vec![
+            Cell::text(&fit.partition),
+            Cell::text(starts).role(role),
+            Cell::from(gpus.collect::<Vec<_>>().join(", "))
+                .keyed(Some(fit.gpus.values().map(|room| room.free).sum())),
+            Cell::number(fit.free_cpus),
+            Cell::from(or_unknown(fit.contenders)).keyed(fit.contenders),
+            (needs + &fit.reason).into(),
+        ]
+    });
+    Table { columns, rows: rows.collect() }
 }

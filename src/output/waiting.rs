@@ -35,7 +35,9 @@ pub struct Printer {
 impl Printer {
     pub fn event(&self, event: &Event, now: Timestamp) -> io::Result<()> {
         match event {
-            Event::Stuck(job, stuck) => self.warning(&stuck_message(job, *stuck), now),
+            Event::Stuck(job, stuck, why) => {
+                self.warning(&stuck_message(job, *stuck, why.as_deref()), now)
+            }
             Event::Changed(job) if self.json => {
                 json::print(&Line::Job { time: Time(now), job: Box::new(job.into()) })
             }
@@ -89,7 +91,7 @@ impl Printer {
         if self.json {
             return json::print(&Line::Summary {
                 time: Time(now),
-                exit_status: status as u8,
+                exit_status: status.code(),
                 jobs: json::Jobs(&jobs),
                 unknown_ids,
             });
@@ -97,7 +99,7 @@ impl Printer {
         let mut text = String::new();
         if !jobs.is_empty() {
             jobs.sort_by_key(|job| job.phase());
-            text += &tables::jobs(&jobs[..jobs.len().min(LISTED)], Abilities::detect());
+            text += &tables::jobs(&jobs[..jobs.len().min(LISTED)]).render(Abilities::detect());
             if let Some(more @ 1..) = jobs.len().checked_sub(LISTED) {
                 text += &format!("... and {}\n", plural(more as u64, "more row"));
             }
@@ -122,9 +124,12 @@ fn short_name(job: &Job) -> String {
     fit(&printable(&job.name), 48, '~').into_owned()
 }
 
-pub fn stuck_message(job: &Job, stuck: Stuck) -> String {
+pub fn stuck_message(job: &Job, stuck: Stuck, why: Option<&str>) -> String {
     let reason = job.reason.as_ref().map_or(job.state.word(), |reason| reason.text());
     let (id, name) = (&job.id, short_name(job));
+    if let Some(why) = why {
+        return format!("job {id} ({name}) {why}; the wait lasts until it is changed or cancelled");
+    }
     match stuck {
         Stuck::Behind(Obstacle::Held) => format!(
             "job {id} ({name}) is held ({reason}); the wait lasts until it is released or cancelled"

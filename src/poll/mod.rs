@@ -1,7 +1,6 @@
 //! Keeps asking the queries that are wanted, as seldom as will do.
 
 mod schedule;
-mod store;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -10,9 +9,9 @@ use tokio::task::JoinSet;
 
 use self::schedule::Schedule;
 pub use self::schedule::{Pace, Timing, Want};
-pub use self::store::{Store, Update};
 use crate::scheduler::Query;
-use crate::source::{Answered, Source};
+use crate::source::Source;
+use crate::store::{Answered, Update};
 
 /// Data is stale once it is this many of its periods old.
 const STALE_AFTER_PERIODS: u32 = 3;
@@ -30,6 +29,11 @@ impl Poller {
 
     pub fn note_activity(&mut self) {
         self.schedule.note_activity(self.source.clock.uptime());
+    }
+
+    /// Whether the query has been wanted lately. If not, its answer need not be kept.
+    pub fn remembers(&self, query: &Query) -> bool {
+        self.schedule.remembers(query)
     }
 
     pub fn refresh(&mut self) {
@@ -56,7 +60,9 @@ impl Poller {
                 Some(call) = self.calls.join_next() => {
                     let (query, answered) = call.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()));
                     let cause = answered.result.as_ref().err().map(|failure| failure.cause);
-                    let period = self.schedule.finish(&query, answered.took, cause, clock.uptime(), fastrand::f64());
+                    // A replay comes out the same every time.
+                    let jitter = if self.source.is_replay() { 0.0 } else { fastrand::f64() };
+                    let period = self.schedule.finish(&query, answered.took, cause, clock.uptime(), jitter);
                     // A recording may have been made at any pace, so its age says nothing.
                     let period = period.filter(|_| !self.source.is_replay());
                     return Some(Update { query, answered, fresh_for: period.map(|period| period * STALE_AFTER_PERIODS) });

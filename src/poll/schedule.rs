@@ -23,11 +23,15 @@ pub struct Timing {
 /// The order is from the fastest to the slowest.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Pace {
+    /// Every second, for files, which cost the controller nothing. It slows like `Attended`.
+    Following,
     /// Every interval, whether or not anyone is at the keyboard.
     Always,
     /// Every interval, or once a minute when no key has been pressed for a while.
     Attended,
     Minutely,
+    /// Every ten minutes, for what administrators set.
+    Rarely,
     /// Until it has been answered.
     Once,
 }
@@ -63,6 +67,10 @@ impl Schedule {
         self.last_activity = now;
     }
 
+    pub fn remembers(&self, query: &Query) -> bool {
+        self.slots.contains_key(query)
+    }
+
     pub fn refresh(&mut self) {
         self.slots.values_mut().for_each(|slot| slot.refresh = !slot.in_flight);
     }
@@ -78,7 +86,10 @@ impl Schedule {
         wants.sort_by_key(|want| want.1);
         let (mut started, mut next) = (Vec::new(), None::<Duration>);
         for Want(query, pace) in wants {
-            if self.slots.iter().any(|(other, slot)| slot.in_flight && other.kind() == query.kind())
+            if self
+                .slots
+                .iter()
+                .any(|(other, slot)| slot.in_flight && other.shares_lane_with(query))
             {
                 continue;
             }
@@ -119,7 +130,7 @@ impl Schedule {
         slot.failures = if failure.is_some() { slot.failures + 1 } else { 0 };
         slot.period = match failure {
             None => self.period(slot.pace, took, now),
-            Some(Cause::Withheld | Cause::NotRecorded) => None,
+            Some(Cause::Withheld | Cause::NotRecorded | Cause::TooWide) => None,
             Some(Cause::Outage | Cause::Setup) => {
                 let doubled = self.timing.interval.saturating_mul(1 << (slot.failures - 1).min(16));
                 let usual =
@@ -150,7 +161,11 @@ impl Schedule {
         let least = match pace {
             Pace::Once => return None,
             Pace::Minutely => MINUTE,
-            Pace::Attended if idle => MINUTE,
+            Pace::Rarely => 10 * MINUTE,
+            Pace::Attended | Pace::Following if idle => MINUTE,
+            Pace::Following => {
+                return Some((took * 10).clamp(Duration::from_secs(1), LONGEST_REST));
+            }
             Pace::Attended | Pace::Always => Duration::ZERO,
         };
         Some(self.timing.interval.max(least).max((took * REST_FACTOR).min(LONGEST_REST)))

@@ -6,12 +6,13 @@ use anyhow::{Result, bail};
 use nix::unistd::{self, getuid};
 use tokio::sync::OnceCell;
 
+use super::local::Files;
 use super::{Clock, Reply};
 use crate::config::Commands;
 use crate::exec;
 use crate::model::cluster::User;
-use crate::scheduler::Query;
-use crate::scheduler::slurm::{self, Target, Tool, Version};
+use crate::scheduler::slurm::{self, Command, Layout, Target, Tool, Version};
+use crate::scheduler::{Output, Query};
 
 /// `--version` asks no daemon, so a longer wait means a wrapper that is stuck.
 const VERSION_DEADLINE: Duration = Duration::from_secs(2);
@@ -19,7 +20,8 @@ const VERSION_DEADLINE: Duration = Duration::from_secs(2);
 pub struct Live {
     commands: Commands,
     deadline: Duration,
-    target: Target,
+    pub target: Target,
+    pub(super) files: Files,
     version: OnceCell<Option<Version>>,
 }
 
@@ -32,20 +34,36 @@ impl Live {
                  module or set [commands] in the configuration; or try slurmtop --demo"
             );
         }
-        Ok(Self { commands, deadline, target, version: OnceCell::new() })
+        let target = Target { uid: getuid().as_raw(), ..target };
+        Ok(Self { commands, deadline, target, files: Files::default(), version: OnceCell::new() })
     }
 
     pub(super) async fn ask(&self, query: &Query, clock: &Clock) -> Reply {
         let version = if slurm::depends_on_version(query) { self.version().await } else { None };
         let nonce: String = std::iter::repeat_with(fastrand::alphabetic).take(9).collect();
-        let command = slurm::command(query, &self.target, version, &nonce);
         let began = Instant::now();
-        let output =
-            exec::poll(self.commands.path(command.tool), &command.args, self.deadline).await;
-        Reply { at: clock.now(), took: began.elapsed(), layout: command.layout, output }
+        let (layout, output) = match slurm::command(query, &self.target, version, &nonce) {
+            Some(command) => (command.layout.clone(), self.run(&command).await),
+            None => (Layout::default(), self.files.ask(query).await),
+        };
+        Reply { at: clock.now(), took: began.elapsed(), layout, output }
     }
 
-    async fn version(&self) -> Option<Version> {
+    pub async fn run(&self, command: &Command) -> Output {
+        exec::poll(self.commands.path(command.tool), &command.args, self.deadline).await
+    }
+
+    /// Hands the terminal to the command until it ends, and returns its exit status.
+    pub async fn attach(&self, command: &Command) -> Result<u8> {
+        exec::attached(self.commands.path(command.tool), &command.args).await
+    }
+
+    /// Gives notes that are still being written a moment to reach the disk.
+    pub async fn finish(&self) {
+        self.files.finish().await;
+    }
+
+    pub async fn version(&self) -> Option<Version> {
         let ask = || async {
             let output = exec::poll(
                 self.commands.path(Tool::Squeue),

@@ -4,6 +4,7 @@
 mod clock;
 mod format;
 mod live;
+mod local;
 mod record;
 mod replay;
 
@@ -20,6 +21,7 @@ use crate::model::cluster::User;
 use crate::model::units::{Timestamp, Zone};
 use crate::scheduler::slurm::{self, Layout};
 use crate::scheduler::{Answer, Cause, Failure, Output, Query};
+use crate::store::Answered;
 
 /// A longer reply is parsed on another thread, so that keys do not wait for it.
 const PARSED_IN_PLACE: usize = 256 << 10;
@@ -33,13 +35,6 @@ struct Reply {
     output: Output,
 }
 
-#[derive(Debug)]
-pub struct Answered {
-    pub result: Result<Answer, Failure>,
-    pub at: Timestamp,
-    pub took: Duration,
-}
-
 pub struct Source {
     origin: Origin,
     pub clock: Clock,
@@ -48,7 +43,7 @@ pub struct Source {
 }
 
 enum Origin {
-    Live(Live, Option<Recorder>),
+    Live(Box<Live>, Option<Recorder>),
     Replay(Replay),
 }
 
@@ -57,7 +52,7 @@ impl Source {
         let (user, clock) = (live::current_user(), Clock::real());
         let recorder =
             record_into.map(|folder| Recorder::create(folder, &user, clock.now())).transpose()?;
-        Ok(Self { origin: Origin::Live(live, recorder), clock, user, zone: Zone::Local })
+        Ok(Self { origin: Origin::Live(Box::new(live), recorder), clock, user, zone: Zone::Local })
     }
 
     pub fn replay(replay: Replay) -> Self {
@@ -71,6 +66,14 @@ impl Source {
 
     pub fn is_replay(&self) -> bool {
         matches!(self.origin, Origin::Replay(_))
+    }
+
+    /// The cluster, for acting on it. A replay has none.
+    pub fn cluster(&self) -> Option<&Live> {
+        match &self.origin {
+            Origin::Live(live, _) => Some(live),
+            Origin::Replay(_) => None,
+        }
     }
 
     /// Why the recording stopped early, if it did.
@@ -101,17 +104,28 @@ impl Source {
                 }
             },
         };
-        Answered { at: reply.at, took: reply.took, result: parse(query, reply).await }
+        let answered =
+            Answered { at: reply.at, took: reply.took, result: parse(query, reply).await };
+        if let (Some(live), Query::Jobs(_), Ok(Answer::Jobs(jobs))) =
+            (self.cluster(), query, &answered.result)
+        {
+            live.files.note_logs(jobs.rows.iter().filter(|job| job.uid == Some(self.user.uid)));
+        }
+        answered
     }
 }
 
 async fn parse(query: &Query, reply: Reply) -> Result<Answer, Failure> {
+    let Some(tool) = slurm::tool(query) else {
+        return local::parse(query, &reply.output);
+    };
     if reply.output.stdout.len() <= PARSED_IN_PLACE {
-        return slurm::parse(query, &reply.layout, &reply.output);
+        return slurm::parse(tool, query, &reply.layout, &reply.output);
     }
     let query = query.clone();
-    let parsed =
-        tokio::task::spawn_blocking(move || slurm::parse(&query, &reply.layout, &reply.output));
+    let parsed = tokio::task::spawn_blocking(move || {
+        slurm::parse(tool, &query, &reply.layout, &reply.output)
+    });
     parsed.await.unwrap_or_else(|error| match error.try_into_panic() {
         Ok(panic) => std::panic::resume_unwind(panic),
         Err(error) => Err(Failure { cause: Cause::Outage, message: error.to_string() }),

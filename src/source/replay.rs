@@ -73,10 +73,20 @@ impl Replay {
         let (past, future) =
             self.index.split_at(self.index.partition_point(|entry| entry.time <= now));
         let failure = |message| Failure { cause: Cause::NotRecorded, message };
-        let mut entries = past.iter().rev().chain(future);
-        let entry = entries
-            .find(|entry| query.is_answered_by(&entry.kind, &entry.argument))
+        let answers = |entry: &&Entry| query.is_answered_by(&entry.kind, &entry.argument);
+        let nearest = past.iter().rev().chain(future).find(answers);
+        let nearest = nearest
             .ok_or_else(|| failure(format!("{}: not recorded", query.kind().replace('_', " "))))?;
+        // The reply to the very same query has more fields, so it wins over one that is hardly nearer.
+        let as_near = |entry: &&Entry| (entry.time - nearest.time).num_seconds().abs() <= 5;
+        let mut same_query = past
+            .iter()
+            .rev()
+            .take_while(as_near)
+            .chain(future.iter().take_while(|_| nearest.time > now));
+        let entry = same_query
+            .find(|entry| as_near(entry) && entry.kind == query.kind() && answers(entry))
+            .unwrap_or(nearest);
         self.read(entry).map_err(|error| failure(format!("the recording is damaged: {error}")))
     }
 

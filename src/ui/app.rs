@@ -16,9 +16,10 @@ use crate::model::units::{Timestamp, Zone};
 use crate::monitor::Monitor;
 use crate::output::Abilities;
 use crate::output::waiting::stuck_message;
-use crate::poll::{Pace, Update, Want};
+use crate::poll::{Pace, Want};
 use crate::scheduler::Query;
 use crate::source::Source;
+use crate::store::Update;
 use crate::wait::Event;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -140,8 +141,8 @@ impl App {
     pub fn apply(&mut self, update: Update, uptime: Duration) {
         let (query, answered) = (update.query.clone(), update.answered.result.is_ok());
         for event in self.monitor.apply(update, uptime) {
-            if let Event::Stuck(job, stuck) = event {
-                self.notices.push(stuck_message(&job, stuck));
+            if let Event::Stuck(job, stuck, why) = event {
+                self.notices.push(stuck_message(&job, stuck, why.as_deref()));
             }
         }
         match (query, self.monitor.store.partitions()) {

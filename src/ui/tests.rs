@@ -37,7 +37,7 @@ impl Scene {
             &Config::default(),
             &source,
         );
-        app.theme.abilities = Abilities { colour: true, unicode: true };
+        app.theme.abilities = Abilities { colour: true, unicode: true, width: None };
         let poller = Poller::new(
             Arc::clone(&source),
             Timing { interval: Duration::from_secs(5), floor: Duration::from_secs(1) },

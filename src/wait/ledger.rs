@@ -33,12 +33,7 @@ struct Departed {
 
 impl Departed {
     fn new(job: Job, now: Duration) -> Self {
-        if job.is_finished() {
-            return Self { job, sought_since: None };
-        }
-        let job =
-            Job { state: JobState::Gone, reason: None, elapsed: None, expected_start: None, ..job };
-        Self { job, sought_since: Some(now) }
+        Self { sought_since: (!job.is_finished()).then_some(now), job: job.departed() }
     }
 }
 
@@ -164,6 +159,8 @@ impl Ledger {
 fn ended_as(id: JobId, seen: &Job, record: &Job) -> Job {
     let mut job =
         Job { id, name: seen.name.clone(), interactive: seen.interactive, ..record.clone() };
+    job.batch = seen.batch;
+    job.detail = seen.detail.clone().or(job.detail);
     // Accounting has no GPUs where the site does not track them.
     if job.resources.gpus == Some(0) {
         job.resources = seen.resources.clone();

@@ -21,8 +21,9 @@ const RECALL_TRIES: u32 = 4;
 #[derive(Debug, Clone, PartialEq)]
 pub enum Event {
     Changed(Job),
-    /// The job will not end unless someone acts. It is told once for each job or array.
-    Stuck(Job, Stuck),
+    /// The job will not end unless someone acts. It is told once for each job or array, with the
+    /// whole explanation where Slurm's reason alone does not show it.
+    Stuck(Job, Stuck, Option<String>),
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -178,10 +179,16 @@ impl Wait {
             if let Some(stuck) = job.obstacle().map(Stuck::Behind).or(interactive)
                 && self.warned.insert((job.id.base, stuck))
             {
-                events.push(Event::Stuck(job.clone(), stuck));
+                events.push(Event::Stuck(job.clone(), stuck, None));
             }
         }
         events
+    }
+
+    /// Returns a warning for a job that can never start, unless it has had one.
+    pub fn doomed(&mut self, job: Job, why: String) -> Option<Event> {
+        let stuck = Stuck::Behind(Obstacle::Impossible);
+        self.warned.insert((job.id.base, stuck)).then_some(Event::Stuck(job, stuck, Some(why)))
     }
 
     pub fn tally(&self, ledger: &Ledger) -> Tally {

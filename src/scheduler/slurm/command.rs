@@ -3,7 +3,7 @@
 use serde::Deserialize;
 
 use super::frame::Layout;
-use super::{sacct, sinfo, squeue};
+use super::{sacct, sacctmgr, sinfo, squeue};
 use crate::model::filter::Scope;
 use crate::scheduler::Query;
 
@@ -14,6 +14,10 @@ pub enum Tool {
     Sinfo,
     Sacct,
     Scontrol,
+    Sacctmgr,
+    Sshare,
+    Scancel,
+    Srun,
 }
 
 impl Tool {
@@ -23,6 +27,10 @@ impl Tool {
             Self::Sinfo => "sinfo",
             Self::Sacct => "sacct",
             Self::Scontrol => "scontrol",
+            Self::Sacctmgr => "sacctmgr",
+            Self::Sshare => "sshare",
+            Self::Scancel => "scancel",
+            Self::Srun => "srun",
         }
     }
 }
@@ -44,11 +52,12 @@ impl Version {
 #[derive(Debug, Clone, Default)]
 pub struct Target {
     pub cluster: Option<String>,
+    pub uid: u32,
     /// Also list partitions that are hidden, or closed to the user's groups.
     pub hidden_partitions: bool,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Command {
     pub tool: Tool,
     pub args: Vec<String>,
@@ -67,78 +76,162 @@ pub fn is_filter_variable(name: &str) -> bool {
             .any(|prefix| name.starts_with(prefix))
 }
 
-pub fn tool(query: &Query) -> Tool {
-    match query {
-        Query::Jobs(_) | Query::Backlog => Tool::Squeue,
+/// Whether the variable was left by an enclosing job, and would steer a new job or step.
+pub fn is_job_variable(name: &str) -> bool {
+    let finds_the_cluster = ["SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_JWT"].contains(&name);
+    !finds_the_cluster && (name.starts_with("SLURM_") || name.starts_with("SRUN_"))
+}
+
+/// The tool that answers a query, or `None` if Slurm is not asked.
+pub fn tool(query: &Query) -> Option<Tool> {
+    Some(match query {
+        Query::Jobs(_) | Query::Backlog | Query::Detail(_) => Tool::Squeue,
         Query::Partitions => Tool::Sinfo,
-        Query::Outcomes(_) => Tool::Sacct,
-        Query::Settings => Tool::Scontrol,
-    }
+        Query::Outcomes(_) | Query::Record(_) | Query::History(..) => Tool::Sacct,
+        Query::Settings
+        | Query::Script(_)
+        | Query::PartitionRules
+        | Query::Nodes
+        | Query::GroupLimits(_) => Tool::Scontrol,
+        Query::Qos | Query::Associations(_) => Tool::Sacctmgr,
+        Query::FairShare => Tool::Sshare,
+        Query::Local(_) => return None,
+    })
 }
 
 pub fn depends_on_version(query: &Query) -> bool {
-    matches!(query, Query::Jobs(_))
+    matches!(tool(query), Some(Tool::Squeue | Tool::Sacct))
+}
+
+impl Command {
+    pub fn new(tool: Tool, target: &Target) -> Self {
+        // sacctmgr has no such option: its rows name their cluster.
+        let cluster = target.cluster.iter().filter(|_| tool != Tool::Sacctmgr);
+        Self {
+            tool,
+            args: cluster.map(|name| format!("--clusters={name}")).collect(),
+            layout: Layout::default(),
+        }
+    }
+
+    pub fn with(mut self, args: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.args.extend(args.into_iter().map(Into::into));
+        self
+    }
+
+    fn formatted(self, layout: Layout) -> Self {
+        let options = match self.tool {
+            Tool::Sacct => vec![
+                "--parsable".into(),
+                format!("--delimiter={}", layout.token),
+                format!("--format={}", layout.columns.join(",")),
+            ],
+            Tool::Sacctmgr | Tool::Sshare => {
+                let option = if self.tool == Tool::Sshare { "--format" } else { "format" };
+                vec![format!("{option}={}", layout.columns.join(","))]
+            }
+            _ => vec![layout.format_option()],
+        };
+        Self { layout, ..self.with(options) }
+    }
+
+    /// The command as it could be typed.
+    pub fn line(&self) -> String {
+        let quoted = self
+            .args
+            .iter()
+            .map(|arg| shlex::try_quote(arg).map_or_else(|_| arg.into(), Into::into));
+        std::iter::once(self.tool.name().to_owned())
+            .chain(quoted)
+            .collect::<Vec<String>>()
+            .join(" ")
+    }
 }
 
 /// `nonce` must be letters that nobody could have put in a job name beforehand.
-pub fn command(query: &Query, target: &Target, version: Option<Version>, nonce: &str) -> Command {
-    let mut args: Vec<String> =
-        target.cluster.iter().map(|name| format!("--clusters={name}")).collect();
-    let mut push = |more: &[&str]| args.extend(more.iter().map(|&arg| arg.to_owned()));
-    let layout = match query {
-        Query::Jobs(scope) => {
-            let layout = Layout::new(squeue::PLAIN, squeue::TEXT, nonce);
-            // Without --all, the user's own jobs in a hidden partition are left out.
-            push(&[
-                "--noheader",
-                "--all",
-                "--noconvert",
-                "--sort=i",
-                every_state(version),
-                &layout.format_option(),
-            ]);
-            match scope {
-                Scope::Mine => push(&["--me"]),
-                Scope::Users(_) => push(&[&format!("--user={}", query.argument())]),
-                Scope::Jobs(_) => push(&[&format!("--jobs={}", query.argument())]),
-                Scope::Everyone => {}
-            }
-            layout
-        }
-        Query::Backlog => {
-            let layout = Layout::new(squeue::BACKLOG, &["Partition"], nonce);
-            push(&["--noheader", "--all", "--sort=i", &layout.format_option()]);
-            layout
-        }
-        Query::Partitions => {
-            let layout = Layout::new(sinfo::PLAIN, &["Partition"], nonce);
-            push(&["--noheader", "--noconvert", &layout.format_option()]);
-            if target.hidden_partitions {
-                push(&["--all"]);
-            }
-            layout
-        }
-        Query::Outcomes(_) => {
-            let layout = Layout::new(&[], sacct::COLUMNS, nonce);
-            push(&[
-                "--noheader",
-                "--parsable",
-                "--noconvert",
-                "--allocations",
-                &format!("--jobs={}", query.argument()),
-            ]);
-            push(&[
-                &format!("--delimiter={}", layout.token),
-                &format!("--format={}", layout.columns.join(",")),
-            ]);
-            layout
-        }
-        Query::Settings => {
-            push(&["show", "config"]);
-            Layout::default()
-        }
+pub fn command(
+    query: &Query,
+    target: &Target,
+    version: Option<Version>,
+    nonce: &str,
+) -> Option<Command> {
+    let command = Command::new(tool(query)?, target);
+    let argument = query.argument();
+    let choice = |scope: &Scope, mine: Option<&str>, everyone: Option<&str>| match scope {
+        Scope::Mine => mine.map(str::to_owned),
+        Scope::Users(_) => Some(format!("--user={argument}")),
+        Scope::Jobs(_) => Some(format!("--jobs={argument}")),
+        Scope::Everyone => everyone.map(str::to_owned),
     };
-    Command { tool: tool(query), args, layout }
+    // Without --all, the user's own jobs in a hidden partition are left out.
+    let queue = ["--noheader", "--all", "--noconvert", "--sort=i"];
+    let accounting = ["--noheader", "--noconvert"];
+    let barred = ["--noheader", "--parsable"];
+    Some(match query {
+        Query::Jobs(Scope::Everyone) => {
+            command.with(queue).with([every_state(version)]).formatted(squeue::brief_layout(nonce))
+        }
+        Query::Jobs(scope) => command
+            .with(queue)
+            .with([every_state(version)])
+            .formatted(squeue::full_layout(nonce))
+            .with(choice(scope, Some("--me"), None)),
+        Query::Detail(_) => command
+            .with(queue)
+            .with([every_state(version)])
+            .formatted(squeue::full_layout(nonce))
+            .with([format!("--jobs={argument}")]),
+        Query::Backlog => command.with(queue).formatted(squeue::backlog_layout(nonce)),
+        Query::Partitions => command
+            .with(["--noheader", "--noconvert"])
+            .with(target.hidden_partitions.then_some("--all"))
+            .formatted(Layout::new(sinfo::PLAIN, &["Partition"], nonce)),
+        Query::Outcomes(_) => command
+            .with(accounting)
+            .with(["--allocations".into(), format!("--jobs={argument}")])
+            .formatted(sacct::layout(version, nonce)),
+        Query::Record(_) => command
+            .with(accounting)
+            .with([format!("--jobs={argument}")])
+            .formatted(sacct::layout(version, nonce)),
+        Query::History(scope, since) => {
+            // sacct shows root everyone's jobs unless it is told whose.
+            let mine = format!("--user={}", target.uid);
+            let window =
+                [format!("--starttime=uts{}", since.timestamp().max(1)), "--endtime=now".into()];
+            command
+                .with(accounting)
+                .with(window)
+                .with(choice(scope, Some(&mine), Some("--allusers")))
+                .formatted(sacct::layout(version, nonce))
+        }
+        Query::Script(_) => command.with(["write", "batch_script", &argument, "-"]),
+        Query::PartitionRules => command.with(["--oneliner", "--all", "show", "partition"]),
+        Query::Nodes => command
+            .with(["--oneliner", "--details"])
+            .with(target.hidden_partitions.then_some("--all"))
+            .with(["show", "node"]),
+        Query::GroupLimits(user) => command.with([
+            "--oneliner",
+            "show",
+            "assoc_mgr",
+            "flags=assoc,qos",
+            &format!("users={user}"),
+        ]),
+        Query::Settings => command.with(["show", "config"]),
+        Query::Qos => {
+            command.with(barred).with(["show", "qos"]).formatted(Layout::barred(sacctmgr::QOS))
+        }
+        Query::Associations(user) => command
+            .with(barred)
+            .with(["show", "user", &format!("name={user}"), "withassoc"])
+            .formatted(Layout::barred(sacctmgr::ASSOCIATION)),
+        Query::FairShare => command
+            .with(barred)
+            .with(["--Users".into(), format!("--users={}", target.uid)])
+            .formatted(Layout::barred(sacctmgr::SHARE)),
+        Query::Local(_) => return None,
+    })
 }
 
 /// Up to 21.08, `all` leaves out jobs that carry most state flags, such as a requeue hold.
@@ -164,7 +257,10 @@ mod tests {
     #[test]
     fn old_releases_are_asked_for_each_state_by_name() {
         let args = |version| {
-            command(&Query::Jobs(Scope::Mine), &Target::default(), version, "x").args.join(" ")
+            command(&Query::Jobs(Scope::Mine), &Target::default(), version, "x")
+                .unwrap()
+                .args
+                .join(" ")
         };
         assert!(args(Some(Version(20, 11))).contains(",RH,"));
         assert!(args(Some(Version(22, 5))).contains("--states=all"));
@@ -180,7 +276,7 @@ mod tests {
             Query::Outcomes(vec![1]),
             Query::Settings,
         ] {
-            assert_eq!(command(&query, &target, None, "x").args[0], "--clusters=north");
+            assert_eq!(command(&query, &target, None, "x").unwrap().args[0], "--clusters=north");
         }
     }
 }

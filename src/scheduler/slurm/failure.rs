@@ -6,6 +6,10 @@ use crate::scheduler::{Cause, Ending, Failure, Output};
 const CAUSES: &[(&str, Cause)] = &[
     ("accounting storage is disabled", Cause::Withheld),
     ("Access/permission denied", Cause::Withheld),
+    ("not running a supported accounting_storage plugin", Cause::Withheld),
+    ("script retrieval failed", Cause::Withheld),
+    ("Too wide of a date range", Cause::TooWide),
+    ("Query result exceeds size limit", Cause::TooWide),
     ("Invalid user", Cause::Setup),
     ("can't be reached now", Cause::Setup),
     ("No cluster", Cause::Setup),
@@ -16,6 +20,10 @@ const CAUSES: &[(&str, Cause)] = &[
     ("invalid option", Cause::Setup),
 ];
 
+/// After these, a command prints nothing and exits 0, which would read as an empty answer.
+const FAILS_WITH_STATUS_0: [&str; 4] =
+    ["Invalid user", "script retrieval failed", "Too wide of a date range", "Query result exceeds"];
+
 /// `squeue` fails when asked for one job that it has forgotten, though not when asked for two.
 pub fn is_unknown_job(output: &Output) -> bool {
     output.ending == Ending::Exited(1) && output.stderr.contains("Invalid job id specified")
@@ -23,8 +31,11 @@ pub fn is_unknown_job(output: &Output) -> bool {
 
 pub fn check(tool: Tool, output: &Output) -> Result<(), Failure> {
     let cause = match output.ending {
-        // For an unknown user squeue prints nothing and exits 0, which would read as "no jobs".
-        Ending::Exited(0) if !output.stderr.contains("Invalid user") => return Ok(()),
+        Ending::Exited(0)
+            if !FAILS_WITH_STATUS_0.iter().any(|words| output.stderr.contains(words)) =>
+        {
+            return Ok(());
+        }
         Ending::NotStarted => Cause::Setup,
         Ending::Killed => Cause::Outage,
         Ending::Exited(_) => {

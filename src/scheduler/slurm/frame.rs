@@ -25,6 +25,12 @@ pub struct Layout {
 #[derive(Debug, Clone, Copy)]
 pub struct Column(Option<usize>);
 
+impl Column {
+    pub fn is_present(self) -> bool {
+        self.0.is_some()
+    }
+}
+
 pub struct Row<'a>(Vec<&'a [u8]>);
 
 impl<'a> Row<'a> {
@@ -45,6 +51,11 @@ impl Layout {
             plain: plain.len(),
             token: format!("~{nonce}"),
         }
+    }
+
+    /// For the tools that end every field with `|`.
+    pub(super) fn barred(columns: &[&str]) -> Self {
+        Self { token: "|".into(), ..Self::new(&[], columns, "") }
     }
 
     /// The `--Format` of `squeue` and `sinfo`. Without `:0`, they cut each field at 20 bytes.

@@ -17,62 +17,77 @@ macro_rules! columns {
 }
 
 mod command;
+pub mod control;
+mod dependency;
 mod failure;
 mod frame;
 mod gres;
 mod node_state;
 mod sacct;
+mod sacctmgr;
 mod scontrol;
 mod sinfo;
 mod squeue;
 mod values;
 
-use std::sync::Arc;
-
 pub use self::command::{
-    POLL_ENVIRONMENT, Target, Tool, Version, command, depends_on_version, is_filter_variable, tool,
+    Command, POLL_ENVIRONMENT, Target, Tool, Version, command, depends_on_version,
+    is_filter_variable, is_job_variable, tool,
 };
 pub use self::frame::Layout;
 use super::{Answer, Cause, Failure, Output, Query};
 use crate::model::filter::Scope;
+use crate::model::job::Job;
 use crate::model::listing::Listing;
 
-/// Turns a live or recorded reply into the answer to `query`.
-pub fn parse(query: &Query, layout: &Layout, output: &Output) -> Result<Answer, Failure> {
-    let tool = tool(query);
-    if failure::is_unknown_job(output) && matches!(query, Query::Jobs(Scope::Jobs(_))) {
-        return Ok(Answer::Jobs(Arc::default()));
+/// Turns a live or recorded reply from `tool` into the answer to `query`.
+pub fn parse(
+    tool: Tool,
+    query: &Query,
+    layout: &Layout,
+    output: &Output,
+) -> Result<Answer, Failure> {
+    if failure::is_unknown_job(output)
+        && matches!(query, Query::Jobs(Scope::Jobs(_)) | Query::Detail(_))
+    {
+        return Ok(Listing::<Job>::default().into());
     }
     failure::check(tool, output)?;
-    let stdout = &output.stdout[..];
-    let garbled = || Failure {
+    answer(query, layout, &output.stdout).ok_or_else(|| Failure {
         cause: Cause::Outage,
         message: format!(
             "{} did not print the format it was asked for, but {:?}; if it is a wrapper, name the real one under [commands]",
             tool.name(),
-            String::from_utf8_lossy(&stdout[..stdout.len().min(60)])
+            String::from_utf8_lossy(&output.stdout[..output.stdout.len().min(60)])
         ),
+    })
+}
+
+fn answer(query: &Query, layout: &Layout, stdout: &[u8]) -> Option<Answer> {
+    let narrowed = |mut jobs: Listing<Job>| {
+        if let Query::Jobs(Scope::Jobs(ids)) | Query::History(Scope::Jobs(ids), _) = query {
+            jobs.rows.retain_mut(|job| job.named_by(ids).map(|part| job.id = part).is_some());
+        }
+        jobs
     };
-    Ok(match query {
-        Query::Jobs(scope) => {
-            let mut jobs = readable(squeue::jobs(layout, stdout)).ok_or_else(garbled)?;
-            if let Scope::Jobs(ids) = scope {
-                jobs.rows.retain_mut(|job| job.named_by(ids).map(|part| job.id = part).is_some());
-            }
-            Answer::Jobs(Arc::new(jobs))
+    Some(match query {
+        Query::Jobs(_) | Query::Detail(_) => {
+            narrowed(readable(squeue::jobs(layout, stdout))?).into()
         }
-        Query::Backlog => {
-            Answer::Backlog(Arc::new(squeue::backlog(layout, stdout).ok_or_else(garbled)?))
+        Query::Backlog => squeue::backlog(layout, stdout)?.into(),
+        Query::Script(_) => String::from_utf8_lossy(stdout).into_owned().into(),
+        Query::Partitions => readable(sinfo::groups(layout, stdout))?.into(),
+        Query::PartitionRules => readable(scontrol::partitions(stdout))?.into(),
+        Query::Nodes => readable(scontrol::nodes(stdout))?.into(),
+        Query::Outcomes(_) | Query::Record(_) | Query::History(..) => {
+            narrowed(readable(sacct::jobs(layout, stdout))?).into()
         }
-        Query::Partitions => Answer::Partitions(Arc::new(
-            readable(sinfo::groups(layout, stdout)).ok_or_else(garbled)?,
-        )),
-        Query::Outcomes(_) => {
-            Answer::Jobs(Arc::new(readable(sacct::jobs(layout, stdout)).ok_or_else(garbled)?))
-        }
-        Query::Settings => {
-            Answer::Settings(Arc::new(scontrol::settings(stdout).ok_or_else(garbled)?))
-        }
+        Query::Qos => readable(sacctmgr::qos(layout, stdout))?.into(),
+        Query::Associations(_) => readable(sacctmgr::associations(layout, stdout))?.into(),
+        Query::GroupLimits(_) => readable(scontrol::groups(stdout))?.into(),
+        Query::FairShare => readable(sacctmgr::shares(layout, stdout))?.into(),
+        Query::Settings => scontrol::settings(stdout)?.into(),
+        Query::Local(_) => return None,
     })
 }
 

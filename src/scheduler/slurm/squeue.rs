@@ -4,8 +4,9 @@ use nom::Parser;
 use nom::combinator::all_consuming;
 
 use super::frame::{Column, Layout, Row};
-use super::{gres, values};
+use super::{dependency, gres, values};
 use crate::model::cluster::Backlog;
+use crate::model::detail::{Detail, LogPatterns};
 use crate::model::id::{JobId, Part};
 use crate::model::job::{Job, Resources};
 use crate::model::listing::Listing;
@@ -13,7 +14,7 @@ use crate::model::reason::Reason;
 use crate::model::state::{JobState, Phase};
 use crate::model::tasks::TaskSet;
 
-pub const PLAIN: &[&str] = &[
+const PLAIN: &[&str] = &[
     "JobID",
     "ArrayJobID",
     "ArrayTaskID",
@@ -41,10 +42,32 @@ pub const PLAIN: &[&str] = &[
     "NodeList",
     "exit_code",
     "BatchFlag",
+    "PriorityLong",
+    "HetJobIDSet",
 ];
 /// Without accounting, nothing checks the account that a user names.
-pub const TEXT: &[&str] = &["Account", "Command", "Name"];
-pub const BACKLOG: &[&str] = &["State", "ArrayTaskID"];
+const TEXT: &[&str] = &["Account", "Command", "Name"];
+
+pub fn brief_layout(nonce: &str) -> Layout {
+    Layout::new(PLAIN, TEXT, nonce)
+}
+
+pub fn full_layout(nonce: &str) -> Layout {
+    let plain = [PLAIN, &["EligibleTime", "RestartCnt", "Dependency"]].concat();
+    Layout::new(
+        &plain,
+        &[TEXT, &["Feature", "Reservation", "WorkDir", "StdOut", "StdErr"]].concat(),
+        nonce,
+    )
+}
+
+pub fn backlog_layout(nonce: &str) -> Layout {
+    Layout::new(
+        &["State", "ArrayJobID", "ArrayTaskID", "PriorityLong", "Reason", "StartTime"],
+        &["Partition"],
+        nonce,
+    )
+}
 
 const SHELLS: &[&str] = &["sh", "bash", "zsh", "fish", "csh", "tcsh", "ksh", "dash"];
 
@@ -55,6 +78,8 @@ columns! {
     nodes "NumNodes", task_count "NumTasks", sockets "Sockets", tres "tres-alloc", per_job "tres-per-job",
     per_node "tres-per-node", per_task "tres-per-task", per_socket "tres-per-socket", node_list "NodeList",
     exit "exit_code", batch "BatchFlag", account "Account", command "Command", name "Name",
+    priority "PriorityLong", components "HetJobIDSet", eligible "EligibleTime", restarts "RestartCnt", dependency "Dependency",
+    constraint "Feature", reservation "Reservation", work_dir "WorkDir", stdout "StdOut", stderr "StdErr",
 }
 
 pub fn jobs(layout: &Layout, stdout: &[u8]) -> Listing<Job> {
@@ -67,13 +92,18 @@ pub fn backlog(layout: &Layout, stdout: &[u8]) -> Option<Backlog> {
     let columns = Columns::of(layout);
     let mut backlog = Backlog::default();
     let listing = layout.rows(stdout, |row| {
-        if JobState::read(row.get(columns.state)).phase() == Phase::Waiting {
-            let part = array_part(row.get(columns.tasks))?;
-            backlog.add(row.get(columns.partition), JobId { base: 0, part }.job_count());
-        }
+        let base = values::count(row.get(columns.array_id)).unwrap_or(0);
+        backlog.add(&Job {
+            state: JobState::read(row.get(columns.state)),
+            partition: values::text(row.bytes(columns.partition)),
+            priority: row.get(columns.priority).parse().ok(),
+            reason: Reason::read(row.get(columns.reason)),
+            expected_start: values::instant(row.get(columns.start)),
+            ..Job::unknown(JobId { base, part: array_part(row.get(columns.tasks))? })
+        });
         Some(())
     });
-    super::readable(listing).filter(|listing| listing.broken_rows == 0).map(|_| backlog)
+    super::readable(listing).filter(|listing| listing.broken_rows == 0).map(|_| backlog.sorted())
 }
 
 fn array_part(field: &str) -> Option<Part> {
@@ -117,7 +147,36 @@ impl Columns {
             time_limit: values::limit(row.get(self.limit)),
             exit: values::exit(row.get(self.exit)).filter(|_| finished && ran),
             interactive: row.get(self.batch) == "0" && is_shell(row.get(self.command)),
+            batch: Some(row.get(self.batch) != "0"),
+            priority: row.get(self.priority).parse().ok(),
+            components: count_ids(row.get(self.components)),
+            cancelled_by: None,
+            detail: self.work_dir.is_present().then(|| Box::new(self.detail(row, raw_id))),
+            usage: None,
         })
+    }
+
+    fn detail(&self, row: &Row<'_>, raw_id: u32) -> Detail {
+        let text = |column: Column| values::optional(row.bytes(column)).map(String::from);
+        let work_dir = values::path(row.bytes(self.work_dir)).unwrap_or_default();
+        let (stdout, stderr) =
+            (values::path(row.bytes(self.stdout)), values::path(row.bytes(self.stderr)));
+        // Up to 23.11, squeue makes this name up when none was given, and it is wrong for array tasks.
+        let invented = work_dir.join(format!("slurm-{raw_id}.out"));
+        Detail {
+            logs: Some(LogPatterns {
+                stderr: stderr.filter(|stderr| Some(stderr) != stdout.as_ref()),
+                stdout: stdout.filter(|stdout| *stdout != invented),
+            }),
+            work_dir,
+            command: text(self.command),
+            submit_line: None,
+            dependencies: dependency::read(row.get(self.dependency)),
+            constraint: text(self.constraint),
+            reservation: text(self.reservation),
+            eligible: values::instant(row.get(self.eligible)),
+            restarts: values::count(row.get(self.restarts)),
+        }
     }
 
     fn id(&self, row: &Row<'_>, raw_id: u32) -> Option<JobId> {
@@ -161,6 +220,15 @@ impl Columns {
     }
 }
 
+/// Counts a list such as `82-84,90`.
+fn count_ids(field: &str) -> Option<u32> {
+    let count = |range: &str| {
+        let (first, last) = range.split_once('-').unwrap_or((range, range));
+        Some(values::count(last)?.checked_sub(values::count(first)?)? + 1)
+    };
+    field.split(',').try_fold(0_u32, |sum, range| sum.checked_add(count(range)?))
+}
+
 /// `salloc` reports no command; `srun --pty bash` reports the shell.
 fn is_shell(command: &str) -> bool {
     let program = command.split(' ').next().and_then(|path| path.rsplit('/').next());
@@ -174,7 +242,7 @@ mod tests {
 
     /// Parses a generated row: a waiting job, changed by `fields`.
     fn row(fields: &[(&str, &str)]) -> Job {
-        let layout = Layout::new(PLAIN, TEXT, "TOKEN");
+        let layout = full_layout("TOKEN");
         let base = [
             ("JobID", "90"),
             ("ArrayJobID", "80"),
@@ -229,6 +297,22 @@ mod tests {
     }
 
     #[test]
+    fn the_log_name_that_old_releases_make_up_is_taken_for_the_default() {
+        let logs = |path| {
+            row(&[("WorkDir", "/w"), ("StdOut", path), ("StdErr", path)])
+                .detail
+                .unwrap()
+                .logs
+                .unwrap()
+        };
+        assert_eq!(logs("/w/slurm-90.out"), LogPatterns::default());
+        assert_eq!(
+            logs("/w/slurm-%j.out"),
+            LogPatterns { stdout: Some("/w/slurm-%j.out".into()), stderr: None }
+        );
+    }
+
+    #[test]
     fn only_shells_are_interactive() {
         let interactive =
             |batch, command| row(&[("BatchFlag", batch), ("Command", command)]).interactive;
@@ -238,7 +322,7 @@ mod tests {
 
     #[test]
     fn the_backlog_counts_tasks_in_each_partition_asked_for() {
-        let layout = Layout::new(BACKLOG, &["Partition"], "TOKEN");
+        let layout = Layout::new(&["State", "ArrayTaskID"], &["Partition"], "TOKEN");
         let reply = b"PENDING\x1f1-10%2\x1fa~TOKEN\nREQUEUE_HOLD\x1fN/A\x1fa,b~TOKEN\nRUNNING\x1f3\x1fb~TOKEN\n";
         let backlog = backlog(&layout, reply).unwrap();
         assert_eq!((backlog.waiting_in("a"), backlog.waiting_in("b")), (11, 1));

@@ -1,6 +1,9 @@
 //! The spellings that Slurm's commands share. Each reader gives `None` for the words
 //! (`N/A`, `Unknown`, `INVALID` and so on) that stand in for a missing value.
 
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use compact_str::CompactString;
@@ -24,6 +27,18 @@ pub fn text(bytes: &[u8]) -> CompactString {
 
 pub fn optional(bytes: &[u8]) -> Option<CompactString> {
     (!matches!(bytes, b"" | b"(null)" | b"N/A" | b"n/a" | b"None assigned")).then(|| text(bytes))
+}
+
+pub fn path(bytes: &[u8]) -> Option<PathBuf> {
+    optional(bytes).map(|_| OsStr::from_bytes(bytes).into())
+}
+
+/// Zero means that nothing was measured.
+pub fn cpu_time(field: &str) -> Option<Duration> {
+    let millis =
+        field.split_once('.').and_then(|(_, digits)| format!("{digits:0<3.3}").parse().ok());
+    Some(duration(field)? + Duration::from_millis(millis.unwrap_or(0)))
+        .filter(|time| !time.is_zero())
 }
 
 pub fn count(field: &str) -> Option<u32> {

@@ -89,7 +89,7 @@ pub fn scrollbar(buffer: &mut Buffer, list: Rect, window: &Range<usize>, rows: u
 /// Why the data of `query` cannot be taken at face value, if it cannot.
 pub fn trouble(app: &App, query: &Query, unreadable: usize) -> Option<Cell> {
     let reading = app.monitor.store.reading(query)?;
-    let tool = crate::scheduler::slurm::tool(query).name();
+    let tool = crate::scheduler::slurm::tool(query).map_or("the file system", |tool| tool.name());
     let Some(age) = reading.stale_age(app.now) else {
         return describe::unreadable(unreadable, tool)
             .map(|text| vec![Span::styled(text, app.theme.style(Role::Warning))]);

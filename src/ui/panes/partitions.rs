@@ -235,7 +235,7 @@ impl Painter<'_> {
                 let bar = |percent: u64| {
                     Span::styled(
                         ["▁", "▂", "▃", "▄", "▅", "▆", "▇"][(percent * 6).div_ceil(100) as usize],
-                        app.theme.load(percent),
+                        app.theme.style(Role::Accent),
                     )
                 };
                 let mut bars: Cell =

@@ -8,10 +8,16 @@ use crate::model::cluster::{Backlog, Settings};
 use crate::model::filter::Scope;
 use crate::model::job::Job;
 use crate::model::listing::Listing;
-use crate::model::node::NodeGroup;
+use crate::model::node::{Node, NodeGroup};
 use crate::model::units::{MINUTE, Timestamp, between};
-use crate::scheduler::{Answer, Failure, Query};
-use crate::source::Answered;
+use crate::scheduler::{Answer, Failure, Payload, Query};
+
+#[derive(Debug)]
+pub struct Answered {
+    pub result: Result<Answer, Failure>,
+    pub at: Timestamp,
+    pub took: Duration,
+}
 
 #[derive(Debug)]
 pub struct Update {
@@ -29,6 +35,19 @@ pub struct Reading {
 }
 
 impl Reading {
+    pub fn apply(&mut self, answered: Answered, fresh_for: Option<Duration>) {
+        match answered.result {
+            Ok(answer) => {
+                *self = Self { good: Some((answer, answered.at)), fresh_for, error: None }
+            }
+            Err(failure) => self.error = Some(failure),
+        }
+    }
+
+    pub fn value<T: Payload>(&self) -> Option<&Arc<T>> {
+        T::within(&self.good.as_ref()?.0)
+    }
+
     pub fn age(&self, now: Timestamp) -> Option<Duration> {
         self.good.as_ref().map(|(_, at)| between(*at, now))
     }
@@ -45,44 +64,30 @@ pub struct Store {
     readings: HashMap<Query, Reading>,
 }
 
-/// Declares a getter for the last good answer to one query.
-macro_rules! getter {
-    ($name:ident($($argument:ident: $type:ty)?) = $query:expr => $variant:ident($answer:ty)) => {
-        pub fn $name(&self, $($argument: $type)?) -> Option<&Arc<$answer>> {
-            match &self.reading(&$query)?.good {
-                Some((Answer::$variant(answer), _)) => Some(answer),
-                _ => None,
-            }
-        }
-    };
-}
-
 impl Store {
-    pub fn apply(&mut self, update: Update) {
-        let good = |answer, fresh_for| Reading {
-            good: Some((answer, update.answered.at)),
-            fresh_for,
-            error: None,
-        };
-        match update.answered.result {
-            Ok(answer) => {
-                // Everyone's jobs hold the backlog too, which saves asking for it.
-                if let (Query::Jobs(Scope::Everyone), Answer::Jobs(jobs)) = (&update.query, &answer)
-                {
-                    let backlog = Answer::Backlog(Arc::new(Backlog::of(&jobs.rows)));
-                    self.readings.insert(
-                        Query::Backlog,
-                        good(backlog, update.fresh_for.map(|limit| limit.max(3 * MINUTE))),
-                    );
-                }
-                self.readings.insert(update.query, good(answer, update.fresh_for));
-            }
-            Err(failure) => self.readings.entry(update.query).or_default().error = Some(failure),
+    pub fn apply(&mut self, Update { query, answered, fresh_for }: Update) {
+        // Everyone's jobs hold the backlog too, which saves asking for it.
+        if let (Query::Jobs(Scope::Everyone), Ok(Answer::Jobs(jobs))) = (&query, &answered.result) {
+            let backlog = Answered { result: Ok(Backlog::of(&jobs.rows).into()), ..answered };
+            self.readings
+                .entry(Query::Backlog)
+                .or_default()
+                .apply(backlog, fresh_for.map(|limit| limit.max(3 * MINUTE)));
         }
+        self.readings.entry(query).or_default().apply(answered, fresh_for);
+    }
+
+    pub fn retain(&mut self, keep: impl Fn(&Query) -> bool) {
+        self.readings.retain(|query, _| keep(query));
     }
 
     pub fn reading(&self, query: &Query) -> Option<&Reading> {
         self.readings.get(query)
+    }
+
+    /// The last good answer.
+    pub fn get<T: Payload>(&self, query: &Query) -> Option<&Arc<T>> {
+        self.reading(query)?.value()
     }
 
     pub fn error(&self, query: &Query) -> Option<&Failure> {
@@ -93,19 +98,36 @@ impl Store {
         self.error(query).map_or("no reply yet", |failure| &failure.message)
     }
 
-    /// The counts of waiting jobs, unless they would be too low because the site hides jobs.
-    pub fn visible_backlog(&self) -> Result<&Backlog, &str> {
-        if self.settings().is_some_and(|settings| settings.private_jobs) {
-            return Err("this site keeps other users' jobs private");
-        }
-        self.backlog().map(Arc::as_ref).ok_or_else(|| self.why_missing(&Query::Backlog))
+    pub fn jobs(&self, scope: &Scope) -> Option<&Arc<Listing<Job>>> {
+        self.get(&Query::Jobs(scope.clone()))
     }
 
-    getter!(jobs(scope: &Scope) = Query::Jobs(scope.clone()) => Jobs(Listing<Job>));
-    getter!(partitions() = Query::Partitions => Partitions(Listing<NodeGroup>));
-    getter!(backlog() = Query::Backlog => Backlog(Backlog));
-    getter!(settings() = Query::Settings => Settings(Settings));
+    pub fn partitions(&self) -> Option<&Arc<Listing<NodeGroup>>> {
+        self.get(&Query::Partitions)
+    }
+
+    pub fn nodes(&self) -> Option<&Arc<Listing<Node>>> {
+        self.get(&Query::Nodes)
+    }
+
+    pub fn settings(&self) -> Option<&Arc<Settings>> {
+        self.get(&Query::Settings)
+    }
+
+    /// The waiting jobs, unless their counts would be too low because the site hides jobs.
+    pub fn visible_backlog(&self) -> Result<&Backlog, &str> {
+        if self.hides_jobs() {
+            return Err(PRIVATE_JOBS);
+        }
+        self.get(&Query::Backlog).map(Arc::as_ref).ok_or_else(|| self.why_missing(&Query::Backlog))
+    }
+
+    pub fn hides_jobs(&self) -> bool {
+        self.settings().is_some_and(|settings| settings.private_jobs)
+    }
 }
+
+pub const PRIVATE_JOBS: &str = "this site keeps other users' jobs private";
 
 #[cfg(test)]
 mod tests {
@@ -132,7 +154,7 @@ mod tests {
         assert_eq!((stale(&store, 14), stale(&store, 15)), (None, Some(15)));
         apply(&mut store, 5, Err(Failure { cause: Cause::Outage, message: "down".into() }));
         assert_eq!(stale(&store, 6), Some(6));
-        assert!(store.backlog().is_some());
+        assert!(store.visible_backlog().is_ok());
         apply(&mut store, 10, Ok(Answer::Backlog(Arc::default())));
         assert_eq!(stale(&store, 11), None);
     }

@@ -1,6 +1,8 @@
 //! The JSON that scripts read. These types are apart from the model so that it can change
 //! freely: a key here is a promise, and is never renamed or removed.
 
+pub mod answers;
+
 use std::io::{self, BufWriter, Write};
 
 use chrono::SecondsFormat;
@@ -83,6 +85,7 @@ pub struct Job<'a> {
     end_time: Option<Time>,
     exit_code: Option<u8>,
     exit_signal: Option<u8>,
+    interactive: bool,
 }
 
 impl<'a> From<&'a job::Job> for Job<'a> {
@@ -115,6 +118,7 @@ impl<'a> From<&'a job::Job> for Job<'a> {
             end_time: job.ended.map(Time),
             exit_code,
             exit_signal,
+            interactive: job.interactive,
         }
     }
 }

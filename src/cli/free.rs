@@ -1,0 +1,30 @@
+//! `slurmtop free`
+
+use anyhow::{Result, anyhow};
+
+use super::context::Context;
+use crate::insight::fit;
+use crate::output::json::{self, answers};
+use crate::output::status::Status;
+use crate::output::{Abilities, describe, note, print, tables};
+use crate::resources::ResourceArgs;
+use crate::store::Store;
+use crate::text::printable;
+
+pub async fn run(context: &Context, resources: &ResourceArgs) -> Result<Status> {
+    let request = resources.to_request().map_err(anyhow::Error::msg)?;
+    let (survey, unchecked) = context
+        .answer(&mut Store::default(), |facts| (fit::survey(&request, facts), facts.gaps()))
+        .await;
+    let survey = survey.map_err(|why| anyhow!("cannot tell where there is room: {why}"))?;
+    describe::unchecked(&unchecked).inspect(|message| note(message));
+    if context.json {
+        json::print(&answers::Free::new(&survey, &unchecked))?;
+    } else {
+        let gpus = describe::free_gpus(&survey.gpus)
+            .map(|line| format!("{}\n\n", printable(&line)))
+            .unwrap_or_default();
+        print(&(gpus + &tables::fits(&survey).render(Abilities::detect())))?;
+    }
+    Ok(Status::Done)
+}

@@ -1,0 +1,99 @@
+//! `slurmtop history`
+
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+use chrono::{Local, NaiveDate, NaiveDateTime, NaiveTime};
+use clap::Args;
+
+use super::context::Context;
+use super::filter::FilterArgs;
+use crate::history::{DEFAULT_SPAN, History};
+use crate::model::filter::Filter;
+use crate::model::units::{MINUTE, Timestamp, parse_time};
+use crate::output::json::{self, Time, answers};
+use crate::output::status::Status;
+use crate::output::{Abilities, describe, note, print, tables};
+use crate::store::Update;
+
+#[derive(Debug, Args)]
+pub struct HistoryArgs {
+    /// How far back: a time such as 36h or 30d, or a date such as 2026-03-01 [default: 7d]
+    #[arg(long, value_name = "T", value_parser = parse_since)]
+    since: Option<Since>,
+    #[command(flatten)]
+    pub filter: FilterArgs,
+}
+
+#[derive(Debug, Clone, Copy)]
+enum Since {
+    Ago(Duration),
+    Instant(Timestamp),
+}
+
+fn parse_since(text: &str) -> Result<Since, String> {
+    let date = || Some(text.parse::<NaiveDate>().ok()?.and_time(NaiveTime::MIN));
+    let local = text
+        .parse::<NaiveDateTime>()
+        .ok()
+        .or(NaiveDateTime::parse_from_str(text, "%Y-%m-%dT%H:%M").ok())
+        .or_else(date);
+    let instant =
+        local.and_then(|time| time.and_local_timezone(Local).earliest()).map(|time| time.to_utc());
+    match instant.or(text.parse().ok()) {
+        Some(instant) => Ok(Since::Instant(instant)),
+        None if text.parse::<f64>().is_ok() => {
+            Err(format!("give {text} a unit, such as {text}h or {text}d"))
+        }
+        None => parse_time(text, MINUTE)
+            .map(Since::Ago)
+            .map_err(|problem| format!("{problem}, or as a date, 2026-03-01")),
+    }
+}
+
+pub async fn run(context: &Context, args: &HistoryArgs, filter: &Filter) -> Result<Status> {
+    let source = &context.source;
+    source.clock.skip_sleeps();
+    let now = source.clock.now();
+    let since = match args.since.unwrap_or(Since::Ago(DEFAULT_SPAN)) {
+        Since::Ago(span) => now - span,
+        Since::Instant(instant) if instant > now => bail!("--since is in the future"),
+        Since::Instant(instant) => instant,
+    };
+    let mut history = History::new(filter.scope(), since);
+    while let Some(query) = history.due(now) {
+        if !history
+            .apply(Update { answered: source.ask(&query).await, query, fresh_for: None }, now)
+        {
+            break;
+        }
+    }
+    if let Some(failure) = &history.reading.error {
+        bail!("there is no history to show: {failure}");
+    }
+    if history.shortened {
+        note(&format!(
+            "this site limits how far back one may ask, so the list starts at {}",
+            source.zone.brief(history.since, now)
+        ));
+    }
+    describe::unreadable(history.unreadable, "sacct").inspect(|message| note(message));
+    let mut jobs = history.finished(|job| filter.matches(job, &source.user));
+    // On a terminal the newest belongs at the bottom, beside the prompt.
+    jobs.reverse();
+    if context.json {
+        let jobs = jobs.iter().map(|job| (*job).into()).collect();
+        json::print(&answers::History {
+            jobs,
+            since: Time(history.since),
+            unreadable_rows: history.unreadable,
+        })?;
+    } else {
+        print(&format!(
+            "{}{}\n",
+            tables::history(&jobs, source.zone, now).render(Abilities::detect()),
+            describe::history_total(&jobs)
+        ))?;
+    }
+    Ok(if history.shortened { Status::Trouble } else { Status::Done })
+}

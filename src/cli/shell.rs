@@ -1,0 +1,52 @@
+//! `slurmtop shell`
+
+use anyhow::{Result, bail, ensure};
+use clap::Args;
+
+use super::context::Context;
+use crate::act;
+use crate::model::id::JobId;
+use crate::model::request::Request;
+use crate::model::state::JobState;
+use crate::output::status::Status;
+use crate::output::{is_terminal, print};
+use crate::resources::ResourceArgs;
+use crate::store::Store;
+use crate::text::printable;
+
+#[derive(Debug, Args)]
+pub struct ShellArgs {
+    /// A running job to enter; without one, a new allocation is made
+    job: Option<JobId>,
+    #[command(flatten)]
+    resources: ResourceArgs,
+}
+
+pub async fn run(context: &Context, args: &ShellArgs) -> Result<Status> {
+    let request = args.resources.to_request().map_err(anyhow::Error::msg)?;
+    let command = match &args.job {
+        Some(id) => {
+            ensure!(
+                request == Request::default(),
+                "give a job to enter or resources to allocate, not both"
+            );
+            let rows = context.find(&mut Store::default(), id).await?;
+            let Some(job) =
+                rows.iter().min_by_key(|job| (job.state != JobState::Running, job.id.key()))
+            else {
+                bail!("there is no job {id}");
+            };
+            act::shell_inside(&context.source, job).await.map_err(anyhow::Error::msg)?
+        }
+        None => act::shell_allocation(&context.source, &request),
+    };
+    let Some(cluster) = context.source.cluster() else {
+        print(&format!("{}\n", printable(&act::rehearsal(&[command.line()]))))?;
+        return Ok(Status::Done);
+    };
+    ensure!(
+        is_terminal() || std::io::IsTerminal::is_terminal(&std::io::stdin()),
+        "a shell needs a terminal"
+    );
+    Ok(Status::OfChild(cluster.attach(&command).await?))
+}

@@ -1,0 +1,128 @@
+//! Finished jobs from accounting. After the first call, only the time since the last one is asked for.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use crate::model::filter::Scope;
+use crate::model::job::Job;
+use crate::model::listing::Listing;
+use crate::model::units::{MINUTE, Timestamp, between};
+use crate::scheduler::{Cause, Query};
+use crate::store::{Reading, Update};
+
+pub const DEFAULT_SPAN: Duration = Duration::from_secs(7 * 86_400);
+/// Records arrive late, so each call looks back this far before the previous one.
+const OVERLAP: Duration = Duration::from_secs(120);
+
+#[derive(Debug)]
+pub struct History {
+    pub scope: Scope,
+    /// Later than was asked for, if the site allows only shorter spans.
+    pub since: Timestamp,
+    pub shortened: bool,
+    pub reading: Reading,
+    pub unreadable: usize,
+    jobs: BTreeMap<(u32, Option<Timestamp>), Job>,
+    answered_at: Option<Timestamp>,
+}
+
+impl History {
+    pub fn new(scope: Scope, since: Timestamp) -> Self {
+        Self {
+            scope,
+            since,
+            shortened: false,
+            reading: Reading::default(),
+            unreadable: 0,
+            jobs: BTreeMap::new(),
+            answered_at: None,
+        }
+    }
+
+    fn query(&self) -> Query {
+        Query::History(
+            self.scope.clone(),
+            self.answered_at.map_or(self.since, |at| self.since.max(at - OVERLAP)),
+        )
+    }
+
+    /// The query to ask now, if one is due.
+    pub fn due(&self, now: Timestamp) -> Option<Query> {
+        self.answered_at.is_none_or(|at| between(at, now) >= MINUTE).then(|| self.query())
+    }
+
+    /// Makes the next query due at once.
+    pub fn expire(&mut self, now: Timestamp) {
+        self.answered_at = self.answered_at.map(|at| at.min(now - MINUTE));
+    }
+
+    /// Returns whether the span was refused, and a shorter one is now due.
+    pub fn apply(&mut self, update: Update, now: Timestamp) -> bool {
+        if !matches!(&update.query, Query::History(scope, since) if *scope == self.scope && *since >= self.since)
+        {
+            return false;
+        }
+        let span = between(self.since, now);
+        if update.answered.result.as_ref().is_err_and(|failure| failure.cause == Cause::TooWide)
+            && span > MINUTE
+        {
+            (self.since, self.shortened) = (now - span / 2, true);
+            return true;
+        }
+        self.reading.apply(update.answered, update.fresh_for.map(|_| 3 * MINUTE));
+        if let (Some(listing), None) = (self.reading.value::<Listing<Job>>(), &self.reading.error) {
+            self.jobs
+                .extend(listing.rows.iter().map(|job| ((job.raw_id, job.submitted), job.clone())));
+            (self.unreadable, self.answered_at) = (listing.unreadable(), Some(now));
+        }
+        false
+    }
+
+    /// The newest first.
+    pub fn finished(&self, keep: impl Fn(&Job) -> bool) -> Vec<&Job> {
+        let in_span = |job: &Job| job.ended.is_none_or(|ended| ended >= self.since);
+        let mut jobs: Vec<&Job> = self
+            .jobs
+            .values()
+            .filter(|job| job.is_finished() && in_span(job) && keep(job))
+            .collect();
+        jobs.sort_by_key(|job| std::cmp::Reverse((job.ended, job.id.key())));
+        jobs
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::scheduler::Failure;
+    use crate::store::Answered;
+    use crate::testing::{at, job};
+
+    fn answer(history: &mut History, now: i64, result: Result<Vec<Job>, Cause>) -> bool {
+        let result = result
+            .map(|jobs| Listing::from(jobs).into())
+            .map_err(|cause| Failure { cause, message: String::new() });
+        let answered = Answered { result, at: at(now), took: Duration::ZERO };
+        history.apply(
+            Update { query: history.due(at(now)).unwrap(), answered, fresh_for: None },
+            at(now),
+        )
+    }
+
+    #[test]
+    fn later_calls_ask_only_for_what_is_new_and_add_to_it() {
+        let mut history = History::new(Scope::Mine, at(0));
+        answer(&mut history, 9000, Ok(vec![job("1", "CD"), job("2", "R")]));
+        assert_eq!((history.due(at(9059)), history.finished(|_| true).len()), (None, 1));
+        assert_eq!(history.due(at(9060)), Some(Query::History(Scope::Mine, at(8880))));
+        answer(&mut history, 9060, Ok(vec![job("2", "F")]));
+        assert_eq!(history.finished(|_| true).len(), 2);
+    }
+
+    #[test]
+    fn a_span_that_the_site_refuses_is_halved() {
+        let mut history = History::new(Scope::Mine, at(0));
+        assert!(answer(&mut history, 8000, Err(Cause::TooWide)));
+        assert_eq!((history.since, history.shortened), (at(4000), true));
+    }
+}

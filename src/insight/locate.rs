@@ -1,0 +1,48 @@
+//! Finds a job's log, whether the job waits, runs or is long gone.
+
+use std::path::PathBuf;
+
+use super::facts::Facts;
+use crate::logs::path;
+use crate::model::id::Part;
+use crate::model::job::Job;
+use crate::model::log::{Log, LogRequest, Stream};
+use crate::scheduler::{Local, Query, SeenLogs};
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct LogFile {
+    pub path: PathBuf,
+    /// Slurm no longer says where the job wrote, and the job was not seen while it did.
+    pub guessed: bool,
+}
+
+/// The error says why the job has no log, or none that can be named.
+pub fn log_file(job: &Job, stream: Stream, facts: &Facts<'_>) -> Result<LogFile, String> {
+    if job.batch == Some(false) {
+        return Err(
+            "it is not a batch job, so its output goes to the terminal that started it".into()
+        );
+    }
+    if let Part::Component(1..) = job.id.part {
+        return Err(format!("its output is in the log of {}+0", job.id.base));
+    }
+    let detail = facts.detail(job).ok_or("its log path is not known")?;
+    let seen = || {
+        let seen =
+            facts.get::<Option<SeenLogs>>(Query::Local(Local::SeenLogs(job.id.base)))?.as_ref()?;
+        (seen.name == job.name && seen.work_dir == detail.work_dir).then(|| seen.patterns.clone())
+    };
+    let known = detail.logs.clone().or_else(seen);
+    let guessed = known.is_none();
+    let patterns =
+        known.or(detail.submit_line.as_deref().map(path::from_submit_line)).unwrap_or_default();
+    let path =
+        path::resolve(job, &detail.work_dir, &patterns, stream, detail.restarts.unwrap_or(0));
+    let unnamed =
+        if job.is_finished() { "it never started" } else { "its log is named only when it starts" };
+    Ok(LogFile { path: path.ok_or(unnamed)?, guessed })
+}
+
+pub fn tail<'a>(file: &LogFile, facts: &Facts<'a>) -> Option<&'a Log> {
+    facts.get(Query::Local(Local::Log(LogRequest::tail(file.path.clone()))))
+}

@@ -1,0 +1,128 @@
+//! Why a job waits, or why it ended.
+
+mod causes;
+mod dependency;
+mod ended;
+#[cfg(test)]
+mod tests;
+mod waiting;
+
+use serde::Serialize;
+
+use super::facts::Facts;
+use crate::model::job::Job;
+use crate::model::reason::Obstacle;
+use crate::model::state::{JobState, Phase};
+use crate::model::units::brief;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Outlook {
+    WillStart,
+    NeedsAction,
+    Never,
+    Running,
+    Ended,
+    Unknown,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Explanation {
+    pub outlook: Outlook,
+    /// A few words for the job list. `None` where there is nothing to add to Slurm's own.
+    pub short: Option<String>,
+    /// Finishes the sentence "Job 123 ...".
+    pub predicate: String,
+    pub advice: Option<String>,
+    /// A stable name for what ended the job.
+    pub cause: Option<String>,
+    /// Lines of the log that show it.
+    pub evidence: Vec<String>,
+}
+
+impl Explanation {
+    fn new(outlook: Outlook, predicate: impl Into<String>) -> Self {
+        Self {
+            outlook,
+            short: None,
+            predicate: predicate.into(),
+            advice: None,
+            cause: None,
+            evidence: Vec::new(),
+        }
+    }
+
+    fn short(self, short: impl Into<String>) -> Self {
+        Self { short: Some(short.into()), ..self }
+    }
+
+    fn advice(self, advice: impl Into<String>) -> Self {
+        Self { advice: Some(advice.into()), ..self }
+    }
+
+    pub fn sentence(&self, job: &Job) -> String {
+        format!("Job {} {}.", job.id, self.predicate)
+    }
+}
+
+pub fn explain(job: &Job, facts: &Facts<'_>) -> Explanation {
+    explain_within(job, facts, dependency::LONGEST_CHAIN)
+}
+
+/// `links` is how many more dependencies may be followed.
+fn explain_within(job: &Job, facts: &Facts<'_>, links: u32) -> Explanation {
+    match job.phase() {
+        Phase::Waiting => waiting::explain(job, facts, links),
+        Phase::Running => running(job),
+        Phase::Completed | Phase::Failed => ended::explain(job, facts),
+        Phase::Lost if job.state == JobState::Revoked => {
+            Explanation::new(Outlook::Unknown, "runs on another cluster of the federation")
+        }
+        Phase::Lost => Explanation::new(
+            Outlook::Unknown,
+            "has left the queue, and accounting does not say how it ended",
+        ),
+        Phase::Unrecognised => Explanation::new(
+            Outlook::Unknown,
+            format!("is in the state {}, which slurmtop does not know", job.state.word()),
+        ),
+    }
+}
+
+fn running(job: &Job) -> Explanation {
+    let nodes = job.node_list.as_deref().unwrap_or("its nodes");
+    let doing = match job.state {
+        JobState::Configuring => format!("is waiting for {nodes} to start up"),
+        JobState::Completing | JobState::StageOut => {
+            return Explanation::new(
+                Outlook::Running,
+                format!("has stopped, and is cleaning up on {nodes}"),
+            );
+        }
+        JobState::Suspended | JobState::Stopped => format!("is paused on {nodes}"),
+        _ if job.interactive => format!("is an interactive shell running on {nodes}"),
+        _ => format!("is running on {nodes}"),
+    };
+    let time = match (job.elapsed, job.time_limit.duration()) {
+        (Some(used), Some(limit)) => format!(
+            ", with {} left of its {} limit",
+            brief(limit.saturating_sub(used)),
+            brief(limit)
+        ),
+        (Some(used), None) => format!(", since {} ago, with no time limit known", brief(used)),
+        (None, _) => String::new(),
+    };
+    Explanation::new(Outlook::Running, doing + &time)
+}
+
+/// The row of an array, or of a heterogeneous job, that has most to say.
+pub fn most_telling<'a>(rows: impl IntoIterator<Item = &'a Job>) -> Option<&'a Job> {
+    rows.into_iter().min_by_key(|job| {
+        let rank = match (job.obstacle(), job.phase()) {
+            (Some(Obstacle::Impossible), _) => 0,
+            (Some(Obstacle::Held), _) => 1,
+            (None, phase) => 2 + phase as u8,
+        };
+        (rank, job.id.key())
+    })
+}

@@ -1,0 +1,178 @@
+//! Cases that the lab cannot provoke, or that need a site with other rules. The facts are generated.
+
+use std::time::Duration;
+
+use super::*;
+use crate::insight::facts::Depth;
+use crate::model::cluster::Settings;
+use crate::model::detail::{Detail, Usage};
+use crate::model::filter::Scope;
+use crate::model::job::{Exit, Resources};
+use crate::model::listing::Listing;
+use crate::model::policy::{Association, DefaultMemory, Measure, PartitionRules, Qos, Reach, Rule};
+use crate::model::reason::Reason;
+use crate::model::units::{Bytes, Limit, Zone};
+use crate::scheduler::{Answer, Query};
+use crate::store::{Answered, Store, Update};
+use crate::testing::{alice, at, job};
+
+const HOUR: Duration = Duration::from_secs(3600);
+
+fn put(store: &mut Store, query: Query, answer: impl Into<Answer>) {
+    store.apply(Update {
+        query,
+        answered: Answered { result: Ok(answer.into()), at: at(0), took: Duration::ZERO },
+        fresh_for: None,
+    });
+}
+
+fn gpu_rule(reach: Reach, limit: u64) -> Rule {
+    Rule { reach, measure: Measure::Tres("gres/gpu".into()), limit, used: None }
+}
+
+/// The partition `gpu` allows 10 h and has the QoS `part`; `long` has no limits. The account allows 1 GPU per job.
+fn site(job_qos: Qos, partition_qos: Vec<Rule>) -> Store {
+    let mut store = Store::default();
+    let settings = Settings {
+        name: "c".into(),
+        private_jobs: false,
+        enforces_limits: true,
+        enforces_associations: true,
+        schedules_memory: true,
+        default_memory: DefaultMemory::Unset,
+    };
+    let gpu = PartitionRules {
+        name: "gpu".into(),
+        max_time: Limit::Of(10 * HOUR),
+        own_qos: Some("part".into()),
+        ..PartitionRules::default()
+    };
+    let association = Association {
+        cluster: "c".into(),
+        account: "lab".into(),
+        rules: vec![gpu_rule(Reach::Job, 1)],
+        ..Association::default()
+    };
+    put(&mut store, Query::Settings, settings);
+    put(
+        &mut store,
+        Query::PartitionRules,
+        Listing::from(vec![
+            gpu,
+            PartitionRules { name: "long".into(), ..PartitionRules::default() },
+        ]),
+    );
+    put(
+        &mut store,
+        Query::Qos,
+        Listing::from(vec![
+            job_qos,
+            Qos { name: "part".into(), rules: partition_qos, ..Qos::default() },
+        ]),
+    );
+    put(&mut store, Query::Associations("alice".into()), Listing::from(vec![association]));
+    put(&mut store, Query::Jobs(Scope::Mine), Listing::<Job>::default());
+    store
+}
+
+fn qos(flags: &[&str], rules: Vec<Rule>) -> Qos {
+    Qos { name: "normal".into(), flags: flags.iter().map(|&flag| flag.into()).collect(), rules }
+}
+
+fn waiting(reason: &str, gpus: u32, hours: u32) -> Job {
+    Job {
+        reason: Reason::read(reason),
+        qos: Some("normal".into()),
+        account: Some("lab".into()),
+        resources: Resources { gpus: Some(gpus), nodes: Some(1), ..Resources::default() },
+        time_limit: Limit::Of(hours * HOUR),
+        ..job("7", "PD")
+    }
+}
+
+fn why(job: &Job, store: &Store) -> Explanation {
+    explain(job, &Facts::new(store, &alice(), at(0), Zone::Local, Depth::Full))
+}
+
+#[test]
+fn a_job_behind_others_is_still_compared_with_its_limits() {
+    let explanation = why(&waiting("Priority", 2, 1), &site(qos(&[], vec![]), vec![]));
+    assert_eq!(
+        explanation.predicate,
+        "can never start: it asks for 2 GPUs, and account lab allows 1 GPU per job"
+    );
+}
+
+#[test]
+fn a_qos_overrides_the_account_and_the_partitions_qos_overrides_both() {
+    let (job, generous) = (waiting("Priority", 4, 1), vec![gpu_rule(Reach::Job, 8)]);
+    assert_eq!(why(&job, &site(qos(&[], generous.clone()), vec![])).outlook, Outlook::WillStart);
+    assert!(
+        why(&job, &site(qos(&[], generous.clone()), vec![gpu_rule(Reach::Job, 2)]))
+            .predicate
+            .contains("QoS part allows 2 GPUs")
+    );
+    assert_eq!(
+        why(&job, &site(qos(&["OverPartQOS"], generous), vec![gpu_rule(Reach::Job, 2)])).outlook,
+        Outlook::WillStart
+    );
+}
+
+#[test]
+fn a_qos_or_a_second_partition_can_lift_the_time_limit() {
+    let job = waiting("Priority", 0, 20);
+    assert_eq!(why(&job, &site(qos(&[], vec![]), vec![])).outlook, Outlook::Never);
+    assert_eq!(
+        why(&job, &site(qos(&["PartitionTimeLimit"], vec![]), vec![])).outlook,
+        Outlook::WillStart
+    );
+    assert_eq!(
+        why(&Job { partition: "gpu,long".into(), ..job }, &site(qos(&[], vec![]), vec![])).outlook,
+        Outlook::WillStart
+    );
+}
+
+#[test]
+fn a_job_can_be_too_small() {
+    let explanation = why(
+        &waiting("QOSMinGRES", 0, 1),
+        &site(qos(&[], vec![gpu_rule(Reach::JobMinimum, 1)]), vec![]),
+    );
+    assert!(explanation.predicate.ends_with("QoS normal needs at least 1 GPU per job"));
+}
+
+#[test]
+fn a_limit_without_figures_is_unknown_unless_its_code_settles_it() {
+    assert_eq!(
+        why(&waiting("QOSMaxGRESPerUser", 4, 1), &Store::default()).outlook,
+        Outlook::Unknown
+    );
+    assert_eq!(why(&waiting("QOSMaxGRESPerJob", 4, 1), &Store::default()).outlook, Outlook::Never);
+    assert_eq!(why(&waiting("SomethingNew", 4, 1), &Store::default()).outlook, Outlook::Unknown);
+}
+
+#[test]
+fn a_memory_kill_is_known_from_the_job_or_from_a_step() {
+    let resources = Resources { memory: Some(Bytes(8 << 30)), ..Resources::default() };
+    let killed = Job { resources, detail: Some(Box::<Detail>::default()), ..job("7", "OOM") };
+    let usage = Usage { step_ran_out_of_memory: true, ..Usage::default() };
+    let step_killed = Job {
+        state: JobState::Failed,
+        exit: Some(Exit::Code(1)),
+        usage: Some(Box::new(usage)),
+        ..killed.clone()
+    };
+    for job in [killed, step_killed] {
+        assert!(
+            why(&job, &Store::default())
+                .predicate
+                .ends_with("it ran out of host memory, of which it had 8G")
+        );
+    }
+}
+
+#[test]
+fn a_signal_is_named_even_through_a_shells_exit_code() {
+    let explanation = why(&Job { exit: Some(Exit::Code(139)), ..job("7", "F") }, &Store::default());
+    assert_eq!(explanation.short.as_deref(), Some("killed by SIGSEGV"));
+}

@@ -1,0 +1,96 @@
+//! Turns one raw line of a log into what a terminal would be left showing. Colours are kept;
+//! every other control sequence is dropped.
+
+use std::borrow::Cow;
+use std::sync::LazyLock;
+
+use regex::{Captures, Regex};
+
+use crate::text::{is_unsafe, width};
+
+/// A control sequence; a string such as a title or a clipboard write; or any other escape.
+static ESCAPE: LazyLock<Option<Regex>> = LazyLock::new(|| {
+    Regex::new(r"\x1b(?:\[[0-?]*[ -/]*[@-~]?|[\]PX^_][^\x07\x1b]*(?:\x07|\x1b\\)?|[ -/]*[0-~]?)")
+        .ok()
+});
+
+pub fn clean(raw: &[u8]) -> String {
+    // A progress bar redraws itself after each carriage return, so only its last drawing counts.
+    let mut drawings =
+        raw.rsplit(|&byte| byte == b'\r').map(|drawing| drawn(&String::from_utf8_lossy(drawing)));
+    drawings.find(|drawing| !plain(drawing).trim().is_empty()).unwrap_or_default()
+}
+
+fn drawn(text: &str) -> String {
+    let coloured =
+        replace_escapes(text, |sequence| if is_colour(sequence) { sequence } else { "" });
+    let mut shown = String::with_capacity(coloured.len());
+    let (mut column, mut measured) = (0, 0);
+    for c in coloured.chars() {
+        match c {
+            '\t' => {
+                column += width(&plain(&shown[measured.min(shown.len())..]));
+                shown.extend(std::iter::repeat_n(' ', 8 - column % 8));
+                (column, measured) = (0, shown.len());
+            }
+            // A backspace must not eat into a colour, and leave half a sequence behind.
+            '\x08' if !shown.ends_with('m') && shown.len() > measured => _ = shown.pop(),
+            _ if c == '\x1b' || !is_unsafe(c) => shown.push(c),
+            _ => {}
+        }
+    }
+    shown
+}
+
+fn is_colour(sequence: &str) -> bool {
+    let parameters = sequence.strip_prefix("\x1b[").and_then(|rest| rest.strip_suffix('m'));
+    parameters.is_some_and(|parameters| {
+        parameters.bytes().all(|byte| byte.is_ascii_digit() || byte == b';')
+    })
+}
+
+/// A cleaned line without its colours.
+pub fn plain(text: &str) -> Cow<'_, str> {
+    replace_escapes(text, |_| "")
+}
+
+fn replace_escapes<'a>(text: &'a str, with: impl Fn(&str) -> &str) -> Cow<'a, str> {
+    if !text.contains('\x1b') {
+        return text.into();
+    }
+    match &*ESCAPE {
+        Some(escape) => escape.replace_all(text, |found: &Captures<'_>| with(&found[0]).to_owned()),
+        None => text.replace('\x1b', "").into(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::testing::seeded;
+
+    #[test]
+    fn a_progress_bar_leaves_its_last_drawing() {
+        assert_eq!(clean(b" 10%\r 55%\r100%\r"), "100%");
+        assert_eq!(clean(b"done\r\x1b[K"), "done");
+        assert_eq!(clean(b"1/9\x08\x08\x082/9"), "2/9");
+    }
+
+    #[test]
+    fn only_colours_survive() {
+        let raw =
+            b"\x1b]52;c;AAAA\x07\x1b[2J\x1b[1;31mred\x1b[0m\x1b[?1049h\x1bc\x07\xc2\x9b\tx\xff";
+        assert_eq!(clean(raw), "\x1b[1;31mred\x1b[0m     x\u{fffd}");
+    }
+
+    proptest! {
+        #![proptest_config(seeded())]
+        #[test]
+        fn no_bytes_leave_any_other_sequence(raw in prop::collection::vec(prop_oneof![prop::sample::select(&b"\x1b\x1b[]m3;\x08\r\t\x07J"[..]), any::<u8>()], 0..40)) {
+            let without_colours = Regex::new(r"\x1b\[[0-9;]*m").unwrap().replace_all(&clean(&raw), "").into_owned();
+            prop_assert!(!without_colours.contains(is_unsafe), "{without_colours:?}");
+        }
+    }
+}

@@ -1,0 +1,6 @@
+//! Job logs: where they are, and reading a few lines of them safely.
+
+pub mod clean;
+pub mod path;
+pub mod read;
+pub mod seen;

@@ -1,0 +1,58 @@
+//! The parts of a job that are too long to read for everyone's jobs, and what accounting measured.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::id::JobId;
+use super::units::{Bytes, Timestamp};
+
+#[derive(Debug, Clone, PartialEq, Eq, Default)]
+pub struct Detail {
+    pub work_dir: PathBuf,
+    /// `None` where the source does not say: accounting, before 24.05.
+    pub logs: Option<LogPatterns>,
+    pub command: Option<String>,
+    pub submit_line: Option<String>,
+    pub dependencies: Option<Dependencies>,
+    pub constraint: Option<String>,
+    pub reservation: Option<String>,
+    pub eligible: Option<Timestamp>,
+    pub restarts: Option<u32>,
+}
+
+/// Paths as the user gave them, with `%j` and the like unexpanded.
+#[derive(Debug, Clone, PartialEq, Eq, Default, Serialize, Deserialize)]
+pub struct LogPatterns {
+    /// `None` is Slurm's default name.
+    pub stdout: Option<PathBuf>,
+    /// `None` is the same file as `stdout`.
+    pub stderr: Option<PathBuf>,
+}
+
+/// The conditions that are not met yet. Slurm drops each one as it is met.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Dependencies {
+    pub text: String,
+    /// One condition is enough.
+    pub any: bool,
+    pub conditions: Vec<Condition>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Condition {
+    /// Such as `afterok` or `singleton`.
+    pub kind: String,
+    pub parent: Option<JobId>,
+    pub failed: bool,
+}
+
+/// `None` is not measured, which is not the same as nothing used.
+#[derive(Debug, Clone, PartialEq, Eq, Default)]
+pub struct Usage {
+    pub cpu_time: Option<Duration>,
+    /// That of the step that used most, over all its tasks.
+    pub peak_memory: Option<Bytes>,
+    pub step_ran_out_of_memory: bool,
+}

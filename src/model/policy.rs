@@ -1,0 +1,161 @@
+//! The site's rules: who may use a partition, and the limits of qualities of service and accounts.
+
+use std::time::Duration;
+
+use compact_str::CompactString;
+
+use super::job::Resources;
+use super::units::{Bytes, Limit};
+
+/// What a limit counts.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Measure {
+    /// One of Slurm's trackable resources, such as `cpu` or `gres/gpu:a100`. `mem` is in MiB.
+    Tres(CompactString),
+    Jobs,
+    /// Minutes of time limit.
+    Wall,
+}
+
+/// What a limit is counted over.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Reach {
+    Job,
+    /// A floor for each job, not a ceiling.
+    JobMinimum,
+    Node,
+    /// The amount times the job's time limit, in minutes.
+    JobMinutes,
+    User,
+    Account,
+    Group,
+    /// Minutes that the group may use in all.
+    Budget,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Rule {
+    pub reach: Reach,
+    pub measure: Measure,
+    pub limit: u64,
+    /// The controller's own count, for groups and budgets.
+    pub used: Option<u64>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Default)]
+pub struct Qos {
+    pub name: CompactString,
+    pub flags: Vec<CompactString>,
+    pub rules: Vec<Rule>,
+}
+
+impl Qos {
+    pub fn has_flag(&self, flag: &str) -> bool {
+        self.flags.iter().any(|own| own.eq_ignore_ascii_case(flag))
+    }
+}
+
+/// A user's right to charge one account, with the limits inherited from the accounts above it.
+#[derive(Debug, Clone, PartialEq, Eq, Default)]
+pub struct Association {
+    pub cluster: CompactString,
+    pub account: CompactString,
+    pub partition: Option<CompactString>,
+    pub is_default: bool,
+    pub qos: Vec<CompactString>,
+    pub default_qos: Option<CompactString>,
+    pub rules: Vec<Rule>,
+}
+
+/// Limits that several jobs share, with their current use.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Group {
+    pub of: GroupOf,
+    pub rules: Vec<Rule>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum GroupOf {
+    Qos(CompactString),
+    Account { name: CompactString, parent: Option<CompactString> },
+    UserInAccount { user: CompactString, account: CompactString, partition: Option<CompactString> },
+}
+
+/// Names that are let in, or kept out.
+#[derive(Debug, Clone, PartialEq, Eq, Default)]
+pub enum Access {
+    #[default]
+    All,
+    Only(Vec<CompactString>),
+    Except(Vec<CompactString>),
+}
+
+impl Access {
+    pub fn admits(&self, name: &str) -> bool {
+        match self {
+            Self::All => true,
+            Self::Only(names) => names.iter().any(|listed| listed == name),
+            Self::Except(names) => !names.iter().any(|listed| listed == name),
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Default)]
+pub struct PartitionRules {
+    pub name: CompactString,
+    /// Slurm's word, in lower case.
+    pub state: CompactString,
+    pub hidden: bool,
+    pub root_only: bool,
+    pub needs_reservation: bool,
+    /// Every job gets whole nodes.
+    pub exclusive: bool,
+    pub groups: Access,
+    pub accounts: Access,
+    pub qos: Access,
+    /// A QoS whose limits hold for every job in the partition.
+    pub own_qos: Option<CompactString>,
+    pub max_time: Limit,
+    pub default_time: Option<Duration>,
+    pub min_nodes: u32,
+    pub max_nodes: Option<u32>,
+    pub default_memory: DefaultMemory,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
+pub enum DefaultMemory {
+    #[default]
+    Unset,
+    PerCpu(Bytes),
+    PerNode(Bytes),
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct FairShare {
+    pub account: CompactString,
+    /// From 0 to 1; the higher, the sooner the user's jobs start.
+    pub factor: Option<f64>,
+}
+
+impl Measure {
+    /// How much of it one job takes, or `None` if that is not known.
+    pub fn of(&self, resources: &Resources, time: Limit) -> Option<u64> {
+        match self {
+            Self::Jobs => Some(1),
+            Self::Wall => time
+                .duration()
+                .map(|time| time.as_secs().div_ceil(60))
+                .or((time == Limit::Unlimited).then_some(u64::MAX)),
+            Self::Tres(name) => match name.as_str() {
+                "cpu" => resources.cpus.map(u64::from),
+                "node" => resources.nodes.map(u64::from),
+                "mem" => resources.memory.map(|bytes| bytes.0 >> 20),
+                "gres/gpu" => resources.gpus.map(u64::from),
+                _ if resources.gpu_type.as_deref()? == name.strip_prefix("gres/gpu:")? => {
+                    resources.gpus.map(u64::from)
+                }
+                _ => Some(0),
+            },
+        }
+    }
+}

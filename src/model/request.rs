@@ -1,0 +1,116 @@
+//! Resources that a user asks for, before there is a job.
+
+use std::str::FromStr;
+use std::time::Duration;
+
+use nom::branch::alt;
+use nom::bytes::complete::is_not;
+use nom::character::complete::{char, one_of};
+use nom::combinator::all_consuming;
+use nom::multi::many0;
+use nom::sequence::delimited;
+use nom::{IResult, Parser};
+
+use super::units::Bytes;
+
+#[derive(Debug, Clone, PartialEq, Default)]
+pub struct Request {
+    /// In all, spread evenly over the nodes.
+    pub gpus: Option<u32>,
+    pub gpu_type: Option<String>,
+    pub nodes: Option<u32>,
+    /// On each node.
+    pub cpus: Option<u32>,
+    /// On each node.
+    pub memory: Option<Bytes>,
+    pub time: Option<Duration>,
+    pub partitions: Vec<String>,
+    pub qos: Option<String>,
+    pub account: Option<String>,
+    pub constraint: Option<Constraint>,
+    pub exclusive: bool,
+}
+
+impl Request {
+    /// Naming a type of GPU asks for one.
+    pub fn gpu_count(&self) -> u32 {
+        self.gpus.unwrap_or(u32::from(self.gpu_type.is_some()))
+    }
+}
+
+/// Node features joined by `&` and `|`, with parentheses. As in Slurm, it reads from left to right.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Constraint {
+    pub text: String,
+    term: Term,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+enum Term {
+    Feature(String),
+    Chain(Box<Term>, Vec<(char, Term)>),
+}
+
+impl Constraint {
+    pub fn accepts(&self, has: &impl Fn(&str) -> bool) -> bool {
+        self.term.accepts(has)
+    }
+}
+
+impl Term {
+    fn accepts(&self, has: &impl Fn(&str) -> bool) -> bool {
+        match self {
+            Self::Feature(name) => has(name),
+            Self::Chain(first, rest) => {
+                rest.iter().fold(first.accepts(has), |so_far, (operator, term)| {
+                    if *operator == '|' {
+                        so_far || term.accepts(has)
+                    } else {
+                        so_far && term.accepts(has)
+                    }
+                })
+            }
+        }
+    }
+
+    fn chain(input: &str) -> IResult<&str, Self> {
+        let atom = || {
+            alt((
+                delimited(char('('), Self::chain, char(')')),
+                is_not("&|,()[]* ").map(|name: &str| Self::Feature(name.into())),
+            ))
+        };
+        (atom(), many0((one_of("&|,"), atom())))
+            .map(|(first, rest)| Self::Chain(Box::new(first), rest))
+            .parse(input)
+    }
+}
+
+impl FromStr for Constraint {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let shallow = text.matches('(').count() <= 32;
+        match shallow.then(|| all_consuming(Term::chain).parse(text)) {
+            Some(Ok((_, term))) => Ok(Self { text: text.to_owned(), term }),
+            _ => Err(format!(
+                "{text:?} is not features joined by & or |; counts and square brackets are not supported"
+            )),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn constraints_read_from_left_to_right() {
+        let accepts = |text: &str| {
+            text.parse::<Constraint>().unwrap().accepts(&|name| ["v100-32g", "ib"].contains(&name))
+        };
+        assert!(accepts("v100-32g") && accepts("ib&(a100|v100-32g)") && accepts("ib|(a100&nvme)"));
+        assert!(!accepts("v100") && !accepts("ib|a100&nvme"));
+        assert!("[a*2&b]".parse::<Constraint>().is_err());
+    }
+}

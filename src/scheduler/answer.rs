@@ -1,0 +1,68 @@
+//! The parsed answers to queries.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::model::cluster::{Backlog, Settings};
+use crate::model::detail::LogPatterns;
+use crate::model::job::Job;
+use crate::model::listing::Listing;
+use crate::model::log::Log;
+use crate::model::node::{Node, NodeGroup};
+use crate::model::policy::{Association, FairShare, Group, PartitionRules, Qos};
+
+/// A type that some query is answered with.
+pub trait Payload: Sized {
+    fn within(answer: &Answer) -> Option<&Arc<Self>>;
+}
+
+macro_rules! answers {
+    ($($variant:ident($payload:ty),)*) => {
+        #[derive(Debug, Clone)]
+        pub enum Answer {
+            $($variant(Arc<$payload>),)*
+        }
+
+        $(
+            impl Payload for $payload {
+                fn within(answer: &Answer) -> Option<&Arc<Self>> {
+                    if let Answer::$variant(payload) = answer { Some(payload) } else { None }
+                }
+            }
+
+            impl From<$payload> for Answer {
+                fn from(payload: $payload) -> Self {
+                    Self::$variant(Arc::new(payload))
+                }
+            }
+        )*
+    };
+}
+
+answers! {
+    Jobs(Listing<Job>),
+    Backlog(Backlog),
+    Partitions(Listing<NodeGroup>),
+    PartitionRules(Listing<PartitionRules>),
+    Nodes(Listing<Node>),
+    Qos(Listing<Qos>),
+    Associations(Listing<Association>),
+    Groups(Listing<Group>),
+    FairShare(Listing<FairShare>),
+    Settings(Settings),
+    Text(String),
+    Names(Vec<String>),
+    Log(Log),
+    SeenLogs(Option<SeenLogs>),
+}
+
+/// A job's log paths, with enough about the job to tell it from another that reuses its id.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SeenLogs {
+    pub name: String,
+    pub work_dir: PathBuf,
+    #[serde(flatten)]
+    pub patterns: LogPatterns,
+}

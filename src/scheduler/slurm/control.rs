@@ -1,0 +1,195 @@
+//! The commands that act on jobs, and the reading of their complaints.
+
+use std::collections::BTreeMap;
+
+use super::command::{Command, Target, Tool, Version};
+use crate::model::action::Verb;
+use crate::model::id::{JobId, Part};
+use crate::model::job::Job;
+use crate::model::request::Request;
+use crate::model::tasks::TaskSet;
+use crate::scheduler::{Ending, Output};
+
+const IDS_PER_CALL: usize = 200;
+/// Keeps one argument far below the length that Slurm and the kernel accept.
+const TASKS_PER_ID: usize = 500;
+
+/// The fewest ids that name exactly these jobs. Tasks are always named by index: the bare id of an
+/// array, which is also the raw id of one of its tasks, would take all of them.
+pub fn exact_ids(jobs: &[Job]) -> Vec<JobId> {
+    let mut arrays: BTreeMap<u32, Vec<u32>> = BTreeMap::new();
+    let mut ids = Vec::new();
+    for job in jobs {
+        match &job.id.part {
+            Part::Task(index) => arrays.entry(job.id.base).or_default().push(*index),
+            Part::Tasks(tasks) => arrays.entry(job.id.base).or_default().extend(tasks.iter()),
+            // Slurm refuses to act on single components of a job that waits.
+            Part::Component(offset) if is_whole(job, jobs) => {
+                ids.extend((*offset == 0).then(|| JobId::whole(job.id.base)))
+            }
+            Part::Component(_) | Part::Whole => ids.push(job.id.clone()),
+        }
+    }
+    for (base, mut indices) in arrays {
+        indices.sort_unstable();
+        ids.extend(indices.chunks(TASKS_PER_ID).filter_map(|chunk| match chunk {
+            [only] => Some(JobId::task(base, *only)),
+            _ => Some(JobId {
+                base,
+                part: Part::Tasks(Box::new(TaskSet::of(chunk.iter().copied())?)),
+            }),
+        }));
+    }
+    ids
+}
+
+fn is_whole(component: &Job, jobs: &[Job]) -> bool {
+    let chosen = jobs.iter().filter(|job| job.id.base == component.id.base).count();
+    component.components.is_some_and(|components| components as usize == chosen)
+}
+
+/// The calls that carry out `verb`, each with the ids that it is given.
+pub fn batches<'a>(verb: Verb, ids: &'a [JobId], target: &Target) -> Vec<(Command, &'a [JobId])> {
+    let command = |ids: &[JobId]| {
+        let words = ids.iter().map(ToString::to_string);
+        match verb {
+            // Without --verbose, scancel says nothing of a job that is unknown or already over.
+            Verb::Cancel => Command::new(Tool::Scancel, target).with(["--verbose"]).with(words),
+            // A plain `hold` by an operator is one that the job's owner could not release.
+            Verb::Hold => Command::new(Tool::Scontrol, target).with(["uhold"]).with(words),
+            Verb::Release | Verb::Requeue => {
+                Command::new(Tool::Scontrol, target).with([verb.name()]).with(words)
+            }
+        }
+    };
+    ids.chunks(IDS_PER_CALL).map(|ids| (command(ids), ids)).collect()
+}
+
+/// The jobs that Slurm refused, each with its words. A failure that names no job is put on all of `ids`.
+pub fn refusals(output: &Output, ids: &[JobId]) -> Vec<(JobId, String)> {
+    let stdout = String::from_utf8_lossy(&output.stdout);
+    let complaints: Vec<(JobId, &str)> =
+        output.stderr.lines().chain(stdout.lines()).filter_map(complaint).collect();
+    if complaints.is_empty() && output.ending != Ending::Exited(0) {
+        let words = output
+            .stderr
+            .lines()
+            .rfind(|line| !line.contains("Terminating job"))
+            .unwrap_or("the command failed with no message");
+        return ids.iter().map(|id| (id.clone(), words.to_owned())).collect();
+    }
+    // For an array with mixed results, scontrol lists the tasks that succeeded too.
+    let refused =
+        complaints.into_iter().filter(|(_, words)| !matches!(*words, "No error" | "Success"));
+    refused.map(|(id, words)| (id, words.to_owned())).collect()
+}
+
+fn complaint(line: &str) -> Option<(JobId, &str)> {
+    let id = |text: &str| {
+        let bracketed = || {
+            text.split_once('_').and_then(|(base, tasks)| format!("{base}_[{tasks}]").parse().ok())
+        };
+        text.parse::<JobId>().ok().or_else(bracketed)
+    };
+    let id_first = line.split_once("on job id ").map_or(line, |(_, rest)| rest).split_once(": ");
+    let id_last = line.rsplit_once(" for job ").map(|(words, id)| (id, words));
+    [id_first, id_last]
+        .into_iter()
+        .flatten()
+        .find_map(|(text, words)| Some((id(text.trim())?, words.trim())))
+}
+
+/// A shell beside the work of a running job, which sees the job's GPUs.
+pub fn shell_inside(job: &Job, shell: &str, target: &Target, version: Option<Version>) -> Command {
+    // Up to 21.08, --overlap shares only CPUs, and the step would wait for memory.
+    let memory = version.is_some_and(|version| version <= Version(21, 8)).then_some("--mem=0");
+    let command = Command::new(Tool::Srun, target).with([format!("--jobid={}", job.raw_id)]);
+    command.with(["--overlap", "--nodes=1", "--ntasks=1"]).with(memory).with(["--pty", shell])
+}
+
+pub fn shell_allocation(request: &Request, shell: &str, target: &Target) -> Command {
+    let nodes = request.nodes.unwrap_or(1);
+    let kind = request.gpu_type.as_ref().map(|kind| format!("{kind}:")).unwrap_or_default();
+    let options = [
+        Some(format!("--nodes={nodes}")),
+        Some(request.gpu_count())
+            .filter(|&gpus| gpus > 0)
+            .map(|gpus| format!("--gres=gpu:{kind}{}", gpus.div_ceil(nodes))),
+        request.cpus.map(|cpus| format!("--cpus-per-task={cpus}")),
+        request.memory.map(|bytes| format!("--mem={}M", bytes.0.div_ceil(1 << 20))),
+        request.time.map(|time| format!("--time={}", time.as_secs().div_ceil(60))),
+        (!request.partitions.is_empty())
+            .then(|| format!("--partition={}", request.partitions.join(","))),
+        request.qos.as_ref().map(|qos| format!("--qos={qos}")),
+        request.account.as_ref().map(|account| format!("--account={account}")),
+        request.constraint.as_ref().map(|constraint| format!("--constraint={}", constraint.text)),
+        request.exclusive.then(|| "--exclusive".into()),
+    ];
+    Command::new(Tool::Srun, target)
+        .with(["--job-name=shell", "--ntasks-per-node=1"])
+        .with(options.into_iter().flatten())
+        .with(["--pty", shell])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::job;
+
+    fn ids(jobs: &[Job]) -> Vec<String> {
+        exact_ids(jobs).iter().map(ToString::to_string).collect()
+    }
+
+    #[test]
+    fn tasks_are_named_by_index_without_step_or_throttle() {
+        assert_eq!(ids(&[job("5_9", "R")]), ["5_9"]);
+        assert_eq!(
+            ids(&[job("5_[2-6:2%1]", "PD"), job("5_1", "R"), job("7", "R")]),
+            ["7", "5_[1-2,4,6]"]
+        );
+    }
+
+    #[test]
+    fn a_heterogeneous_job_is_named_whole_only_if_all_of_it_was_chosen() {
+        let component = |id| Job { components: Some(2), ..job(id, "PD") };
+        assert_eq!(ids(&[component("8+0"), component("8+1")]), ["8"]);
+        assert_eq!(ids(&[component("8+0")]), ["8+0"]);
+    }
+
+    #[test]
+    fn ids_go_in_batches() {
+        let many: Vec<JobId> = (1..=450).map(JobId::whole).collect();
+        assert_eq!(batches(Verb::Cancel, &many, &Target::default()).len(), 3);
+    }
+
+    fn refused(stderr: &str) -> Vec<String> {
+        let output =
+            Output { ending: Ending::Exited(1), stdout: Vec::new(), stderr: stderr.into() };
+        refusals(&output, &[JobId::whole(1), JobId::whole(2)])
+            .iter()
+            .map(|(id, words)| format!("{id}: {words}"))
+            .collect()
+    }
+
+    #[test]
+    fn each_complaint_finds_its_job() {
+        let stderr = "scancel: Terminating job 1\nscancel: error: Kill job error on job id 2: Access/permission denied\n\
+                      Job has already finished for job 3\n4_8-9: Invalid user id\n4_1: No error\nslurm_suspend error: No error";
+        assert_eq!(
+            refused(stderr),
+            [
+                "2: Access/permission denied",
+                "3: Job has already finished",
+                "4_[8-9]: Invalid user id"
+            ]
+        );
+    }
+
+    #[test]
+    fn a_failure_that_names_no_job_is_put_on_all() {
+        assert_eq!(
+            refused("no reply within 1m"),
+            ["1: no reply within 1m", "2: no reply within 1m"]
+        );
+    }
+}

@@ -1,0 +1,57 @@
+//! Reads a job's unmet dependencies, such as `afterok:12_*(failed),singleton(unfulfilled)`.
+
+use nom::branch::alt;
+use nom::bytes::complete::tag;
+use nom::character::complete::{alpha1, char, digit1, one_of, u32 as number};
+use nom::combinator::{opt, success};
+use nom::multi::separated_list1;
+use nom::sequence::{delimited, preceded, terminated};
+use nom::{IResult, Parser};
+
+use crate::model::detail::{Condition, Dependencies};
+use crate::model::id::{JobId, Part};
+
+pub fn read(field: &str) -> Option<Dependencies> {
+    let (_, conditions) = separated_list1(one_of(",?"), condition).parse(field).ok()?;
+    Some(Dependencies { text: field.to_owned(), any: field.contains('?'), conditions })
+}
+
+fn condition(input: &str) -> IResult<&str, Condition> {
+    let part = alt((
+        tag("_*").map(|_| Part::Whole),
+        preceded(char('_'), number).map(Part::Task),
+        success(Part::Whole),
+    ));
+    // Here `+10` is a delay in minutes, not a component.
+    let parent = terminated((number, part), opt((char('+'), digit1)))
+        .map(|(base, part)| JobId { base, part });
+    (alpha1, opt(preceded(char(':'), parent)), opt(delimited(char('('), alpha1, char(')'))))
+        .map(|(kind, parent, status): (&str, _, _)| Condition {
+            kind: kind.to_owned(),
+            parent,
+            failed: status == Some("failed"),
+        })
+        .parse(input)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_condition_names_its_parent() {
+        let read =
+            read("afterok:12_*(failed)?after:13_3+10(unfulfilled)?singleton(unfulfilled)").unwrap();
+        let parents: Vec<_> = read
+            .conditions
+            .iter()
+            .map(|condition| (condition.parent.as_ref().map(ToString::to_string), condition.failed))
+            .collect();
+        assert_eq!(
+            parents,
+            [(Some("12".into()), true), (Some("13_3".into()), false), (None, false)]
+        );
+        assert!(read.any);
+        assert_eq!(super::read("(null)"), None);
+    }
+}

@@ -1,0 +1,167 @@
+//! Answers the queries that need only this machine: logs, remembered log paths and names.
+//! Any of them can hang on a network file system, so each runs on a thread that can be abandoned.
+
+use std::collections::HashSet;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use nix::unistd::{self, Group, Uid, User};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use tokio::sync::{Semaphore, oneshot};
+use tokio::time::timeout;
+
+use crate::logs::{read, seen};
+use crate::model::job::Job;
+use crate::model::log::{Log, LogRequest, Place};
+use crate::model::units::brief;
+use crate::scheduler::{Answer, Cause, Ending, Failure, Local, Output, Query, SeenLogs};
+
+const THREADS: usize = 4;
+const DEADLINE: Duration = Duration::from_secs(5);
+const SEARCH_DEADLINE: Duration = Duration::from_secs(120);
+
+pub struct Files {
+    /// A thread that is stuck keeps its permit, so stuck threads cannot pile up.
+    threads: Arc<Semaphore>,
+    /// What a thread is reading now. A file that is stuck is not given a second thread.
+    busy: Arc<Mutex<HashSet<Local>>>,
+    writer: Arc<Semaphore>,
+    noted: Mutex<HashSet<u32>>,
+}
+
+impl Default for Files {
+    fn default() -> Self {
+        Self {
+            threads: Arc::new(Semaphore::new(THREADS)),
+            busy: Arc::default(),
+            writer: Arc::new(Semaphore::new(1)),
+            noted: Mutex::default(),
+        }
+    }
+}
+
+impl Files {
+    /// The answer as JSON, so that it is recorded and replayed like a command's.
+    pub async fn ask(&self, query: &Query) -> Output {
+        let Query::Local(local) = query.clone() else {
+            return stalled(Duration::ZERO);
+        };
+        let searching = matches!(&local, Local::Log(LogRequest { place: Place::Match { .. }, .. }));
+        let deadline = if searching { SEARCH_DEADLINE } else { DEADLINE };
+        match self.detached(local.clone(), deadline, move || answer(&local)).await {
+            Some(stdout) => Output { ending: Ending::Exited(0), stdout, stderr: String::new() },
+            None => stalled(deadline),
+        }
+    }
+
+    async fn detached(
+        &self,
+        key: Local,
+        deadline: Duration,
+        work: impl FnOnce() -> Vec<u8> + Send + 'static,
+    ) -> Option<Vec<u8>> {
+        let run = async {
+            let permit = Arc::clone(&self.threads).acquire_owned().await.ok()?;
+            self.busy
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner)
+                .insert(key.clone())
+                .then_some(())?;
+            let (busy, (sender, receiver)) = (Arc::clone(&self.busy), oneshot::channel());
+            let thread = move || {
+                let result = work();
+                busy.lock().unwrap_or_else(PoisonError::into_inner).remove(&key);
+                let _ = sender.send(result);
+                drop(permit);
+            };
+            std::thread::Builder::new().spawn(thread).ok()?;
+            receiver.await.ok()
+        };
+        timeout(deadline, run).await.ok().flatten()
+    }
+
+    /// Remembers where these jobs write, for when the controller has forgotten them.
+    pub fn note_logs<'a>(&self, jobs: impl Iterator<Item = &'a Job>) {
+        let Ok(permit) = Arc::clone(&self.writer).try_acquire_owned() else {
+            return;
+        };
+        let mut noted = self.noted.lock().unwrap_or_else(PoisonError::into_inner);
+        let first_time = noted.is_empty();
+        let new: Vec<_> = jobs
+            .filter_map(|job| Some((job.id.base, seen::of(job)?)))
+            .filter(|(id, _)| noted.insert(*id))
+            .collect();
+        if !new.is_empty() {
+            let _ = std::thread::Builder::new().spawn(move || {
+                seen::save(&new);
+                if first_time {
+                    seen::prune();
+                }
+                drop(permit);
+            });
+        }
+    }
+
+    pub async fn finish(&self) {
+        let _ = timeout(Duration::from_millis(300), self.writer.acquire()).await;
+    }
+}
+
+fn stalled(deadline: Duration) -> Output {
+    Output {
+        ending: Ending::Killed,
+        stdout: Vec::new(),
+        stderr: format!("the file system gave no answer within {}", brief(deadline)),
+    }
+}
+
+fn answer(local: &Local) -> Vec<u8> {
+    fn json(value: &impl Serialize) -> Vec<u8> {
+        serde_json::to_vec(value).unwrap_or_default()
+    }
+    match local {
+        Local::Log(request) => json(&read::read(request)),
+        Local::SeenLogs(id) => json(&seen::load(*id)),
+        Local::UserName(uid) => json(&Vec::from_iter(
+            User::from_uid(Uid::from_raw(*uid)).ok().flatten().map(|user| user.name),
+        )),
+        Local::Groups => {
+            let ids = unistd::getgroups().unwrap_or_default().into_iter().chain([unistd::getgid()]);
+            json(&ids.filter_map(|id| Some(Group::from_gid(id).ok()??.name)).collect::<Vec<_>>())
+        }
+    }
+}
+
+pub fn parse(query: &Query, output: &Output) -> Result<Answer, Failure> {
+    fn as_answer<T: DeserializeOwned + Into<Answer>>(bytes: &[u8]) -> Option<Answer> {
+        serde_json::from_slice::<T>(bytes).ok().map(Into::into)
+    }
+    let answer = match query {
+        Query::Local(Local::Log(_)) => as_answer::<Log>(&output.stdout),
+        Query::Local(Local::SeenLogs(_)) => as_answer::<Option<SeenLogs>>(&output.stdout),
+        _ => as_answer::<Vec<String>>(&output.stdout),
+    };
+    answer.ok_or_else(|| Failure { cause: Cause::Outage, message: output.stderr.clone() })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_stuck_read_is_abandoned_and_holds_up_no_other() {
+        let files = Files::default();
+        let (release, stuck) = std::sync::mpsc::channel::<Vec<u8>>();
+        let ask = |uid| Local::UserName(uid);
+        assert_eq!(
+            files.detached(ask(1), Duration::from_millis(1), move || stuck.recv().unwrap()).await,
+            None
+        );
+        for _ in 0..2 * THREADS {
+            assert_eq!(files.detached(ask(1), Duration::MAX, || vec![1]).await, None);
+        }
+        assert_eq!(files.detached(ask(2), Duration::MAX, || vec![2]).await, Some(vec![2]));
+        release.send(Vec::new()).unwrap();
+    }
+}
