@@ -26,6 +26,12 @@ impl Endings {
         Ok(Self { hangup: Some(signal(SignalKind::hangup())?), ..Self::listen()? })
     }
 
+    /// Drops any Ctrl-C that was meant for a program that had the terminal.
+    pub fn forget_interrupts(&mut self) -> io::Result<()> {
+        self.interrupt = signal(SignalKind::interrupt())?;
+        Ok(())
+    }
+
     /// Waits for one, and gives the status to exit with.
     pub async fn next(&mut self) -> Status {
         tokio::select! {

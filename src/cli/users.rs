@@ -30,12 +30,12 @@ pub async fn run(context: &Context, filter: &Filter) -> Result<Status> {
     if context.json {
         json::print(&answers::Users::new(&by_user, &by_account, shares))?;
     } else {
-        let render = |columns, holders: &[_], own: &str| {
+        let render = |columns, holders: &[_], own: Option<&str>| {
             tables::holders(columns, holders, own).render(Abilities::detect())
         };
         let (users, accounts) = (
-            render(tables::USERS, &by_user, &context.source.user.name),
-            render(tables::ACCOUNTS, &by_account, "\0"),
+            render(tables::USERS, &by_user, Some(&context.source.user.name)),
+            render(tables::ACCOUNTS, &by_account, None),
         );
         print(&format!("{users}\n{accounts}\n{}\n", printable(&describe::fair_share(&store))))?;
     }

@@ -15,7 +15,7 @@ use crate::scheduler::{Local, Payload, Query};
 use crate::store::Store;
 
 /// How much an answer may cost. Whatever is already in the store is used at any depth.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Depth {
     /// Asks for nothing.
     Free,

@@ -58,8 +58,10 @@ pub enum Shared {
 struct Holder<'a> {
     name: String,
     rules: &'a [Rule],
-    covers: Box<dyn Fn(&Job) -> bool + 'a>,
+    covers: Covers<'a>,
 }
+
+type Covers<'a> = Box<dyn Fn(&Job) -> bool + 'a>;
 
 pub fn partition_rules<'a>(name: &str, facts: &Facts<'a>) -> Option<&'a PartitionRules> {
     facts.rows::<PartitionRules>(Query::PartitionRules)?.iter().find(|rules| rules.name == name)
@@ -191,7 +193,7 @@ fn group_holders<'a>(
             .take(64)
             .collect();
     let holder = |group: &'a Group| {
-        let (name, covers): (String, Box<dyn Fn(&Job) -> bool>) = match &group.of {
+        let (name, covers): (String, Covers<'a>) = match &group.of {
             GroupOf::Qos(name)
                 if job.qos.as_ref() == Some(name)
                     || partition_qos.is_some_and(|qos| qos.name == *name) =>

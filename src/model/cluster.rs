@@ -94,16 +94,11 @@ impl Backlog {
         self.0.get(partition)?.earliest_start
     }
 
-    pub fn ahead_of(&self, job: &Job, partition: &str) -> u64 {
-        let contenders = self.0.get(partition).map_or(&[][..], |line| &line.contenders);
-        // Priorities grow with age, and this reading may be older than the job's own row.
-        let own = contenders
-            .iter()
-            .find(|((_, base), _)| *base == job.id.base)
-            .map_or(rank(job), |(rank, _)| *rank);
-        contenders[..contenders.partition_point(|(other, _)| *other < own)]
-            .last()
-            .map_or(0, |(_, total)| *total)
+    /// `None` if the job was not in line when this was read.
+    pub fn ahead_of(&self, job: &Job, partition: &str) -> Option<u64> {
+        let contenders = &self.0.get(partition)?.contenders;
+        let position = contenders.iter().position(|((_, base), _)| *base == job.id.base)?;
+        Some(position.checked_sub(1).map_or(0, |previous| contenders[previous].1))
     }
 }
 
@@ -134,7 +129,7 @@ mod tests {
                 backlog.contending_in("gpu"),
                 backlog.waiting_in("gpu")
             ),
-            (4, 6, 7)
+            (Some(4), 6, 7)
         );
     }
 }

@@ -14,6 +14,8 @@ pub struct Detail {
     /// `None` where the source does not say: accounting, before 24.05.
     pub logs: Option<LogPatterns>,
     pub command: Option<String>,
+    /// What was asked for, in Slurm's notation. The allocation may be larger.
+    pub request: Option<String>,
     pub submit_line: Option<String>,
     pub dependencies: Option<Dependencies>,
     pub constraint: Option<String>,

@@ -155,12 +155,12 @@ macro_rules! holder_columns {
 pub const USERS: &[Column] = holder_columns!("USER");
 pub const ACCOUNTS: &[Column] = holder_columns!("ACCOUNT");
 
-pub fn holders(columns: &'static [Column], holders: &[Holder<'_>], own: &str) -> Table {
+pub fn holders(columns: &'static [Column], holders: &[Holder<'_>], own: Option<&str>) -> Table {
     let row = |Holder { name, running, waiting }: &Holder<'_>| {
         let numbers =
             [running.jobs, running.gpus, running.cpus, waiting.jobs, waiting.gpus, waiting.cpus]
                 .map(Cell::number);
-        std::iter::once(Cell::text(name).role((*name == own).then_some(Role::Accent)))
+        std::iter::once(Cell::text(name).role((Some(*name) == own).then_some(Role::Accent)))
             .chain(numbers)
             .collect()
     };

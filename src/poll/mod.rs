@@ -37,7 +37,11 @@ impl Poller {
     }
 
     pub fn refresh(&mut self) {
-        self.schedule.refresh();
+        self.schedule.refresh(|_| true);
+    }
+
+    pub fn refresh_jobs(&mut self) {
+        self.schedule.refresh(|query| matches!(query, Query::Jobs(_)));
     }
 
     /// Starts each wanted query as it falls due, and returns the next reply, or `None` once the

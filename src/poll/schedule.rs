@@ -11,6 +11,8 @@ use crate::scheduler::{Cause, Query};
 const REST_FACTOR: u32 = 50;
 const LONGEST_REST: Duration = Duration::from_secs(120);
 const LONGEST_BACK_OFF: Duration = MINUTE;
+/// Between calls of one kind about different jobs. A selection that moves fast skips those it passes.
+const LANE_REST: Duration = Duration::from_millis(250);
 const IDLE_AFTER: Duration = Duration::from_secs(600);
 
 #[derive(Debug, Clone, Copy)]
@@ -23,6 +25,8 @@ pub struct Timing {
 /// The order is from the fastest to the slowest.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Pace {
+    /// Whenever it is wanted: the asker takes the answer, and then stops wanting it.
+    Asked,
     /// Every second, for files, which cost the controller nothing. It slows like `Attended`.
     Following,
     /// Every interval, whether or not anyone is at the keyboard.
@@ -71,8 +75,11 @@ impl Schedule {
         self.slots.contains_key(query)
     }
 
-    pub fn refresh(&mut self) {
-        self.slots.values_mut().for_each(|slot| slot.refresh = !slot.in_flight);
+    pub fn refresh(&mut self, chosen: impl Fn(&Query) -> bool) {
+        self.slots
+            .iter_mut()
+            .filter(|(query, _)| chosen(query))
+            .for_each(|(_, slot)| slot.refresh = !slot.in_flight);
     }
 
     /// Marks the queries that are due as started and returns them, with when the next one is due.
@@ -93,7 +100,17 @@ impl Schedule {
             {
                 continue;
             }
-            match self.slots.get(query).map_or(Some(now), |slot| self.due(slot, *pace, now)) {
+            let first_due = || {
+                let lane = self.slots.iter().filter(|(other, _)| {
+                    other.shares_lane_with(query) && !matches!(query, Query::Local(_))
+                });
+                lane.map(|(_, slot)| slot.finished + LANE_REST).max().unwrap_or(now)
+            };
+            match self
+                .slots
+                .get(query)
+                .map_or_else(|| Some(first_due()), |slot| self.due(slot, *pace, now))
+            {
                 Some(due) if due <= now => {
                     let failures = self.slots.get(query).map_or(0, |slot| slot.failures);
                     let slot = Slot {
@@ -160,6 +177,7 @@ impl Schedule {
         let idle = now >= self.last_activity + IDLE_AFTER;
         let least = match pace {
             Pace::Once => return None,
+            Pace::Asked => return Some(Duration::ZERO),
             Pace::Minutely => MINUTE,
             Pace::Rarely => 10 * MINUTE,
             Pace::Attended | Pace::Following if idle => MINUTE,
@@ -215,6 +233,16 @@ mod tests {
     }
 
     #[test]
+    fn when_the_selection_moves_fast_only_the_newest_request_is_made() {
+        let mut schedule = schedule();
+        let want = |id| [Want(Query::Detail(id), Pace::Once)];
+        schedule.start_due(&want(1), seconds(0.0));
+        schedule.finish(&Query::Detail(1), seconds(0.0), None, seconds(0.0), 0.0);
+        assert_eq!(schedule.start_due(&want(2), seconds(0.1)), (vec![], Some(LANE_REST)));
+        assert_eq!(schedule.start_due(&want(3), LANE_REST).0, [Query::Detail(3)]);
+    }
+
+    #[test]
     fn failures_back_off_until_one_call_succeeds() {
         let mut schedule = schedule();
         let pauses: Vec<_> = (0..6)
@@ -255,7 +283,7 @@ mod tests {
     fn refresh_skips_the_rest_but_not_the_floor() {
         let mut schedule = schedule();
         call(&mut schedule, Pace::Always, 0.0, 1.0, None);
-        schedule.refresh();
+        schedule.refresh(|_| true);
         let wants = [Want(Query::Partitions, Pace::Always)];
         assert_eq!(schedule.start_due(&wants, seconds(0.5)), (vec![], Some(seconds(2.0))));
     }

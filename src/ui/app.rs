@@ -1,46 +1,81 @@
-//! The dashboard's state, and what it needs from the cluster.
-
-use std::collections::HashSet;
-use std::time::Duration;
+//! The dashboard's state.
 
 use ratatui::layout::Rect;
 use tui_input::Input;
 
+use super::answers::Answers;
 use super::job_list::JobList;
+use super::log_view::LogView;
 use super::partition_list::PartitionList;
+use super::sheet::Sheet;
 use super::theme::Theme;
+use super::views::Views;
 use crate::config::{Column, Config};
+use crate::insight::why::most_telling;
+use crate::model::action::Verb;
 use crate::model::filter::{Filter, Owner, Scope};
 use crate::model::job::Job;
+use crate::model::log::Stream;
 use crate::model::units::{Timestamp, Zone};
 use crate::monitor::Monitor;
 use crate::output::Abilities;
-use crate::output::waiting::stuck_message;
-use crate::poll::{Pace, Want};
-use crate::scheduler::Query;
 use crate::source::Source;
-use crate::store::Update;
-use crate::wait::Event;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Pane {
-    Jobs,
-    Partitions,
+pub enum View {
+    Overview,
+    Nodes,
+    History,
+    Free,
+    Users,
 }
 
-/// What takes the keys, above the panes.
+impl View {
+    pub const ALL: [Self; 5] =
+        [Self::Overview, Self::Nodes, Self::History, Self::Free, Self::Users];
+}
+
+/// Which of a view's lists has the keys.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Pane {
+    /// The jobs, in the overview.
+    Main,
+    /// The partitions in the overview, and the accounts among the users.
+    Other,
+}
+
+/// One job on the whole screen, in place of the view.
+#[derive(Debug)]
+pub enum Page {
+    Detail { job: Box<Job>, scroll: usize },
+    Log(Box<LogView>),
+}
+
+/// What takes the keys, above the view or page.
 #[derive(Debug)]
 pub enum Overlay {
-    Search(Input),
+    Input(Input),
     Help { scroll: usize },
+    Dialog(Box<Dialog>),
+}
+
+#[derive(Debug)]
+pub struct Dialog {
+    pub title: String,
+    pub note: String,
+    pub sheet: Sheet,
+    /// What a yes would do. The jobs are fixed when the dialog opens, whatever later polls bring.
+    pub proposal: Option<(Verb, Vec<Job>)>,
 }
 
 /// What is under the mouse.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Target {
+    Tab(View),
     Pane(Pane),
     Row(Pane, usize),
     Heading(Column),
+    SheetHeading(Pane, usize),
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -56,10 +91,15 @@ pub struct App {
     pub filter: Filter,
     /// The owner that `a` switches back to.
     pub home: Owner,
+    pub view: View,
+    pub focus: Pane,
+    pub page: Option<Page>,
+    pub overlay: Option<Overlay>,
     pub jobs: JobList,
     pub partitions: PartitionList,
-    pub focus: Pane,
-    pub overlay: Option<Overlay>,
+    pub views: Views,
+    pub answers: Answers,
+    pub stream: Stream,
     /// Messages that stay until the next key.
     pub notices: Vec<String>,
     /// Where things were last drawn; later entries lie on top.
@@ -77,11 +117,16 @@ impl App {
         Self {
             monitor,
             home: if filter.owner.is_named() { filter.owner.clone() } else { Owner::Me },
+            views: Views::new(&filter, source.clock.now()),
             filter,
+            view: View::Overview,
+            focus: Pane::Main,
+            page: None,
+            overlay: None,
             jobs: JobList::default(),
             partitions: PartitionList::default(),
-            focus: Pane::Jobs,
-            overlay: None,
+            answers: Answers::default(),
+            stream: Stream::Stdout,
             notices: Vec::new(),
             targets: Vec::new(),
             theme: Theme::new(config.colors.clone(), Abilities::detect()),
@@ -113,65 +158,37 @@ impl App {
                 .is_some_and(|queue| !queue.rows.iter().chain(ledger.departed()).any(own))
     }
 
+    pub fn lists_everyone(&self) -> bool {
+        self.filter.owner == Owner::Everyone
+            || (self.view == View::Overview && self.is_falling_back())
+    }
+
     /// The part of the queue that is listed.
     pub fn scope(&self) -> Scope {
         if self.is_falling_back() { Scope::Everyone } else { self.filter.scope() }
     }
 
-    pub fn wants(&self) -> Vec<Want> {
-        let mut wants = self.monitor.wants();
-        let scope = self.scope();
-        wants.push(Want(
-            Query::Jobs(scope.clone()),
-            if self.is_falling_back() { Pace::Minutely } else { Pace::Attended },
-        ));
-        if self.targets.iter().any(|(_, target)| *target == Target::Pane(Pane::Partitions)) {
-            wants.push(Want(Query::Partitions, Pace::Attended));
-            // Everyone's jobs hold the same counts, and it takes the first reply to know if they are needed.
-            if scope != Scope::Everyone
-                && self.monitor.store.reading(&self.monitor.jobs_query()).is_some()
-            {
-                wants.push(Want(Query::Backlog, Pace::Minutely));
+    /// The job that keys apply to. For a folded array it is a task that runs, if any does.
+    pub fn current_job(&self) -> Option<&Job> {
+        match (&self.page, self.view) {
+            (Some(Page::Detail { job, .. }), _) => Some(job),
+            (Some(Page::Log(log)), _) => Some(&log.job),
+            (None, View::Overview) => {
+                let row = self.jobs.selected()?;
+                let lead = self.jobs.lead(row);
+                if lead.started.is_some() {
+                    Some(lead)
+                } else {
+                    most_telling(self.jobs.members(row))
+                }
             }
-        }
-        wants.push(Want(Query::Settings, Pace::Once));
-        wants
-    }
-
-    pub fn apply(&mut self, update: Update, uptime: Duration) {
-        let (query, answered) = (update.query.clone(), update.answered.result.is_ok());
-        for event in self.monitor.apply(update, uptime) {
-            if let Event::Stuck(job, stuck, why) = event {
-                self.notices.push(stuck_message(&job, stuck, why.as_deref()));
-            }
-        }
-        match (query, self.monitor.store.partitions()) {
-            (Query::Partitions, Some(groups)) if answered => {
-                self.partitions.show(&self.filter.partitions_of(&groups.rows))
-            }
-            (Query::Jobs(_) | Query::Outcomes(_), _) => self.list_jobs(),
-            _ => {}
+            (None, View::History) => self.views.past_jobs.get(self.views.history_sheet.selected()?),
+            (None, _) => None,
         }
     }
 
-    pub fn list_jobs(&mut self) {
-        let (me, ledger) = (&self.monitor.me, &self.monitor.ledger);
-        let queue = self.monitor.store.jobs(&self.scope()).cloned().unwrap_or_default();
-        let mut departed: Vec<Job> = ledger.departed().cloned().collect();
-        // The ledger may follow a newer reading than the one listed, in which a job is still queued.
-        if !departed.is_empty()
-            && !ledger.queue().is_some_and(|followed| std::sync::Arc::ptr_eq(followed, &queue))
-        {
-            let listed: HashSet<_> = queue.rows.iter().map(|job| job.id.key()).collect();
-            departed.retain(|job| !listed.contains(&job.id.key()));
-        }
-        self.partitions.note_own(queue.rows.iter().filter(|job| Owner::Me.owns(job, me)));
-        let (everything, filter) = (self.is_falling_back(), &self.filter);
-        let waited_for = |job: &Job| {
-            self.monitor.wait.as_ref().is_some_and(|wait| wait.watches(job))
-                && filter.owner.owns(job, me)
-        };
-        self.jobs
-            .show(queue, departed, |job| everything || filter.matches(job, me) || waited_for(job));
+    /// The sheet that has the keys, if the view is one of sheets.
+    pub fn sheet(&mut self, pane: Pane) -> Option<&mut Sheet> {
+        self.views.sheet(self.view, pane)
     }
 }

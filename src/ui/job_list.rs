@@ -7,6 +7,7 @@ use std::sync::Arc;
 use compact_str::{CompactString, ToCompactString};
 
 use super::cursor::{Cursor, Motion};
+use super::marks::Marks;
 use crate::config::Column;
 use crate::model::id::JobKey;
 use crate::model::job::{Job, Tally};
@@ -54,6 +55,7 @@ pub struct JobList {
     pub cursor: Cursor,
     pub sort: Sort,
     pub search: String,
+    pub marks: Marks,
     unfolded: HashSet<u32>,
     moved_by_user: bool,
 }
@@ -69,6 +71,7 @@ impl Default for JobList {
             cursor: Cursor::default(),
             sort: Sort { column: Column::State, reversed: false },
             search: String::new(),
+            marks: Marks::default(),
             unfolded: HashSet::new(),
             moved_by_user: false,
         }
@@ -86,6 +89,40 @@ impl JobList {
             Row::Job(index) | Row::Task(index) => self.job(*index),
             Row::Array(fold) => self.job(fold.members[0]),
         }
+    }
+
+    /// The queue rows behind a row of the list.
+    pub fn members<'a>(&'a self, row: &'a Row) -> impl Iterator<Item = &'a Job> {
+        let indices = match row {
+            Row::Job(index) | Row::Task(index) => std::slice::from_ref(index),
+            Row::Array(fold) => &fold.members,
+        };
+        indices.iter().map(|&index| self.job(index))
+    }
+
+    pub fn find(&self, key: JobKey) -> Option<&Job> {
+        self.queue.rows.iter().chain(&self.departed).find(|job| job.id.key() == key)
+    }
+
+    /// Including any that the search now hides.
+    pub fn marked(&self) -> Vec<Job> {
+        let jobs = self.chosen.iter().map(|&index| self.job(index));
+        jobs.filter_map(|job| Some(Job { id: self.marks.part_of(job)?, ..job.clone() })).collect()
+    }
+
+    pub fn toggle_mark(&mut self) {
+        self.toggle_marks(self.cursor.row..self.rows.len().min(self.cursor.row + 1));
+        self.go(Motion::Rows(1));
+    }
+
+    pub fn toggle_all_marks(&mut self) {
+        self.toggle_marks(0..self.rows.len());
+    }
+
+    fn toggle_marks(&mut self, rows: std::ops::Range<usize>) {
+        let mut marks = std::mem::take(&mut self.marks);
+        marks.toggle(&self.rows[rows].iter().flat_map(|row| self.members(row)).collect::<Vec<_>>());
+        self.marks = marks;
     }
 
     pub fn selected(&self) -> Option<&Row> {

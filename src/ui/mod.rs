@@ -1,20 +1,29 @@
 //! The dashboard. This file is its only loop: events and replies change the `App`, which is
 //! then drawn. Nothing below it does I/O, except `terminal`.
 
+mod acting;
+mod answers;
 mod app;
 mod cursor;
+mod data;
 mod draw;
 mod grid;
 mod job_list;
 mod keys;
+mod log_view;
+mod marks;
+mod mouse;
 mod panes;
 mod partition_list;
+mod sheet;
 mod terminal;
 #[cfg(test)]
 mod tests;
 mod theme;
 mod update;
+mod views;
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -23,18 +32,21 @@ use tokio::signal::unix::{SignalKind, signal};
 pub use self::app::App;
 use self::terminal::Screen;
 use self::update::Effect;
+use crate::act;
 use crate::config::Config;
+use crate::model::job::Job;
 use crate::monitor::Monitor;
 use crate::output::status::Status;
 use crate::poll::Poller;
 use crate::signals::Endings;
 use crate::source::Source;
+use tokio::task::JoinSet;
 
 /// Runs until the wait is over or cannot go on. If anything else ends it, its status is returned.
 pub async fn run(
     mut app: App,
     poller: &mut Poller,
-    source: &Source,
+    source: &Arc<Source>,
     config: &Config,
     deadline: Duration,
 ) -> Result<(Monitor, Option<Status>)> {
@@ -42,8 +54,10 @@ pub async fn run(
     let mut endings = Endings::listen_with_hangup()?;
     let mut continued = signal(SignalKind::from_raw(nix::libc::SIGCONT))?;
     let mut screen = Screen::open(config)?;
+    let mut actions = JoinSet::new();
     let stopped = 'running: loop {
-        if app.monitor.wait_is_over() || app.monitor.fatal_error().is_some() {
+        if (app.monitor.wait_is_over() && actions.is_empty()) || app.monitor.fatal_error().is_some()
+        {
             break None;
         }
         if clock.uptime() >= deadline {
@@ -63,9 +77,16 @@ pub async fn run(
                 screen.resume()?;
                 None
             }
+            Some(Ok(report)) = actions.join_next() => {
+                app.show_results(&report);
+                poller.refresh_jobs();
+                None
+            }
             update = poller.next(&wants, next_second.min(deadline)) => {
                 if let Some(update) = update {
+                    app.tick(source);
                     app.apply(update, clock.uptime());
+                    app.forget_unless(|query| poller.remembers(query));
                 }
                 None
             }
@@ -82,10 +103,47 @@ pub async fn run(
                 Some(Effect::Suspend) => screen.suspend()?,
                 Some(Effect::Repaint) => screen.resume()?,
                 Some(Effect::Copy(text)) => screen.copy(&text)?,
+                Some(Effect::Act(verb, jobs)) => {
+                    let source = Arc::clone(source);
+                    actions.spawn(async move { act::perform(&source, verb, jobs).await });
+                }
+                Some(Effect::Shell(job)) => {
+                    app.notices.extend(open_shell(&job, source, &mut screen).await?);
+                    endings.forget_interrupts()?;
+                }
                 None => {}
             }
             input = screen.waiting_event().await;
         }
     };
+    drop(screen);
+    // An action that was confirmed is seen through, unless the user insists.
+    while !actions.is_empty() {
+        crate::output::note("waiting for Slurm to answer the last action");
+        tokio::select! {
+            Some(Ok(report)) = actions.join_next() => crate::output::note(&crate::output::acting::headline(&report)),
+            _ = endings.next() => break,
+        }
+    }
     Ok((app.monitor, stopped))
+}
+
+/// Hands the terminal to a shell inside the job, and returns what there is to say afterwards.
+async fn open_shell(job: &Job, source: &Source, screen: &mut Screen) -> Result<Option<String>> {
+    let (command, cluster) = match (act::shell_inside(source, job).await, source.cluster()) {
+        (Ok(command), Some(cluster)) => (command, cluster),
+        (Ok(command), None) => return Ok(Some(act::rehearsal(&[command.line()]))),
+        (Err(why), _) => return Ok(Some(why)),
+    };
+    screen.release();
+    crate::output::note(&format!("a shell in job {}; exit it to return to the dashboard", job.id));
+    let status = cluster.attach(&command).await;
+    screen.resume()?;
+    Ok(match status {
+        Ok(0) => None,
+        Ok(status) => Some(format!(
+            "the shell ended with status {status}; what it printed shows after you quit"
+        )),
+        Err(error) => Some(format!("{error:#}")),
+    })
 }

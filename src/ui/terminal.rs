@@ -33,7 +33,8 @@ static TAKEN: AtomicBool = AtomicBool::new(false);
 pub struct Screen {
     /// Never dropped: on a terminal that has gone, ratatui's `Drop` would panic while complaining.
     terminal: std::mem::ManuallyDrop<Terminal<CrosstermBackend<BufWriter<Stdout>>>>,
-    events: EventStream,
+    /// `None` while another program reads the keyboard.
+    events: Option<EventStream>,
     mouse: bool,
 }
 
@@ -52,7 +53,7 @@ impl Screen {
             enable_raw_mode()?;
             let mut screen = Self {
                 terminal: std::mem::ManuallyDrop::new(terminal),
-                events: EventStream::new(),
+                events: None,
                 mouse: config.mouse,
             };
             screen.resume()?;
@@ -66,17 +67,28 @@ impl Screen {
     }
 
     pub async fn next_event(&mut self) -> io::Result<Event> {
-        let event = poll_fn(|context| Pin::new(&mut self.events).poll_next(context)).await;
+        let event = poll_fn(|context| {
+            Pin::new(self.events.get_or_insert_with(EventStream::new)).poll_next(context)
+        })
+        .await;
         event.unwrap_or_else(|| Err(io::ErrorKind::UnexpectedEof.into()))
     }
 
     /// The next event, if one has already arrived.
     pub async fn waiting_event(&mut self) -> Option<io::Result<Event>> {
-        poll_fn(|context| match Pin::new(&mut self.events).poll_next(context) {
-            Poll::Pending => Poll::Ready(None),
-            ready => ready,
+        poll_fn(|context| {
+            match Pin::new(self.events.get_or_insert_with(EventStream::new)).poll_next(context) {
+                Poll::Pending => Poll::Ready(None),
+                ready => ready,
+            }
         })
         .await
+    }
+
+    /// Gives the terminal back until `resume`.
+    pub fn release(&mut self) {
+        self.events = None;
+        restore();
     }
 
     /// Stops the whole foreground job, as Ctrl-Z does outside raw mode, and returns once it is continued.

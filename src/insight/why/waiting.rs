@@ -268,7 +268,9 @@ fn in_line(job: &Job, facts: &Facts<'_>) -> Explanation {
     }
     let backlog = if private { None } else { facts.get::<Backlog>(Query::Backlog) };
     let place = backlog.and_then(|backlog| {
-        job.partitions().map(|partition| (backlog.ahead_of(job, partition), partition)).min()
+        job.partitions()
+            .filter_map(|partition| Some((backlog.ahead_of(job, partition)?, partition)))
+            .min()
     });
     let (standing, short) = match place {
         Some((0, partition)) => (

@@ -116,6 +116,7 @@ impl Columns {
                     stdout: Some(stdout),
                     stderr: values::path(row.bytes(self.stderr)),
                 }),
+                request: values::optional(row.bytes(self.requested)).map(Into::into),
                 submit_line: values::optional(row.bytes(self.submit_line)).map(Into::into),
                 eligible: values::instant(row.get(self.eligible)),
                 ..Detail::default()

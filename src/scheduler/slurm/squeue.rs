@@ -53,7 +53,9 @@ pub fn brief_layout(nonce: &str) -> Layout {
 }
 
 pub fn full_layout(nonce: &str) -> Layout {
-    let plain = [PLAIN, &["EligibleTime", "RestartCnt", "Dependency"]].concat();
+    let plain =
+        [PLAIN, &["EligibleTime", "RestartCnt", "Dependency", "cpus-per-task", "MinMemory"]]
+            .concat();
     Layout::new(
         &plain,
         &[TEXT, &["Feature", "Reservation", "WorkDir", "StdOut", "StdErr"]].concat(),
@@ -80,6 +82,7 @@ columns! {
     exit "exit_code", batch "BatchFlag", account "Account", command "Command", name "Name",
     priority "PriorityLong", components "HetJobIDSet", eligible "EligibleTime", restarts "RestartCnt", dependency "Dependency",
     constraint "Feature", reservation "Reservation", work_dir "WorkDir", stdout "StdOut", stderr "StdErr",
+    cpus_per_task "cpus-per-task", least_memory "MinMemory",
 }
 
 pub fn jobs(layout: &Layout, stdout: &[u8]) -> Listing<Job> {
@@ -170,6 +173,7 @@ impl Columns {
             }),
             work_dir,
             command: text(self.command),
+            request: self.request(row),
             submit_line: None,
             dependencies: dependency::read(row.get(self.dependency)),
             constraint: text(self.constraint),
@@ -177,6 +181,27 @@ impl Columns {
             eligible: values::instant(row.get(self.eligible)),
             restarts: values::count(row.get(self.restarts)),
         }
+    }
+
+    fn request(&self, row: &Row<'_>) -> Option<String> {
+        let parts = [
+            (self.task_count, "tasks"),
+            (self.cpus_per_task, "CPUs per task"),
+            (self.least_memory, "memory"),
+            (self.per_job, "per job"),
+            (self.per_node, "per node"),
+            (self.per_task, "per task"),
+            (self.per_socket, "per socket"),
+        ];
+        let given = parts.into_iter().filter_map(|(column, label)| {
+            let value = values::optional(row.bytes(column))
+                .filter(|value| !matches!(value.as_str(), "0" | "4294967294"))?;
+            Some(format!(
+                "{label} {}",
+                value.trim_start_matches("gres:").trim_start_matches("gres/")
+            ))
+        });
+        Some(given.collect::<Vec<_>>().join(", ")).filter(|request| !request.is_empty())
     }
 
     fn id(&self, row: &Row<'_>, raw_id: u32) -> Option<JobId> {

@@ -6,8 +6,10 @@ use ratatui::text::Span;
 use ratatui::widgets::{Paragraph, Widget};
 
 use crate::config::Role;
+use crate::model::action::Verb;
+use crate::model::log::Stream;
 use crate::text::wrap;
-use crate::ui::app::{App, Overlay, Pane};
+use crate::ui::app::{App, Overlay, Page, Pane, View};
 use crate::ui::grid::{Cell, Side, cell_width, put};
 use crate::ui::job_list::Row;
 use crate::ui::keys::{self, Action};
@@ -29,7 +31,7 @@ pub fn draw_notices(buffer: &mut Buffer, area: Rect, lines: &[String], app: &App
 pub fn draw(buffer: &mut Buffer, area: Rect, app: &App) -> Option<Position> {
     let area = area.inner(Margin::new(1, 0));
     let key_style = app.theme.style(Role::Accent).patch(BOLD);
-    if let Some(Overlay::Search(input)) = &app.overlay {
+    if let Some(Overlay::Input(input)) = &app.overlay {
         put(buffer, area, &[Span::styled("/", key_style)], Side::Left);
         let field = Rect { x: area.x + 1, width: area.width.checked_sub(2)?, ..area };
         let scroll = input.visual_scroll(field.width.into());
@@ -49,7 +51,13 @@ pub fn draw(buffer: &mut Buffer, area: Rect, app: &App) -> Option<Position> {
         spans.flatten().collect()
     };
     // Help and quit are the last to be dropped.
-    let (mut hints, always) = (hints(app), cell(&[(Action::Help, "help"), (Action::Quit, "quit")]));
+    let (mut hints, always) = (
+        hints(app),
+        cell(&[
+            (Action::Help, "help"),
+            (Action::Quit, if app.page.is_some() { "close" } else { "quit" }),
+        ]),
+    );
     while cell_width(&cell(&hints)) + cell_width(&always) > usize::from(area.width)
         && hints.pop().is_some()
     {}
@@ -58,26 +66,69 @@ pub fn draw(buffer: &mut Buffer, area: Rect, app: &App) -> Option<Position> {
 }
 
 fn hints(app: &App) -> Vec<(Action, &'static str)> {
-    if app.focus == Pane::Partitions {
-        return vec![(Action::Open, "its jobs"), (Action::Back, "back")];
-    }
-    let fold = match app.jobs.selected() {
-        Some(Row::Array(fold)) if !fold.unfolded => Some((Action::Open, "unfold")),
-        Some(Row::Array(_) | Row::Task(_)) => Some((Action::Open, "fold")),
-        _ => None,
-    };
-    let search = if app.jobs.search.is_empty() {
-        (Action::Search, "filter")
-    } else {
-        (Action::Back, "clear filter")
-    };
     let owner = (Action::ToggleEveryone, if app.lists_everyone() { "mine" } else { "everyone" });
-    let rest = [
-        owner,
+    let (filter, sort, cancel) = (
+        (Action::Search, "filter"),
         (Action::NextSort, "sort"),
-        (Action::SwitchPane, "partitions"),
-        (Action::Refresh, "refresh"),
-        (Action::Copy, "copy id"),
-    ];
-    [search].into_iter().chain(fold).chain(rest).collect()
+        (Action::Act(Verb::Cancel), "cancel"),
+    );
+    let (detail, log, back) =
+        ((Action::Open, "detail"), (Action::Log, "log"), (Action::Back, "back"));
+    match (&app.page, app.view) {
+        (Some(Page::Detail { .. }), _) => {
+            vec![back, log, cancel, (Action::Shell, "shell"), (Action::Copy, "copy id")]
+        }
+        (Some(Page::Log(view)), _) => {
+            let search = if view.search.is_empty() {
+                (Action::Search, "search")
+            } else {
+                (Action::NextMatch, "matches")
+            };
+            let other = (
+                Action::OtherStream,
+                if app.stream == Stream::Stdout { "stderr" } else { "stdout" },
+            );
+            vec![back, search, (Action::Follow, "follow"), (Action::Wrap, "wrap"), other]
+        }
+        (None, View::Nodes) => vec![filter, sort],
+        (None, View::History) => vec![filter, detail, log, (Action::More, "days"), sort, owner],
+        (None, View::Free) => vec![(Action::Search, "change the request"), (Action::More, "GPUs")],
+        (None, View::Users) => vec![filter, sort, (Action::SwitchPane, "other panel")],
+        (None, View::Overview) if app.focus == Pane::Other => {
+            vec![(Action::Open, "its jobs"), back]
+        }
+        (None, View::Overview) if !app.jobs.marks.is_empty() => {
+            let others =
+                [(Verb::Hold, "hold"), (Verb::Release, "release"), (Verb::Requeue, "requeue")]
+                    .map(|(verb, text)| (Action::Act(verb), text));
+            [&[cancel][..], &others, &[(Action::Back, "unmark")]].concat()
+        }
+        (None, View::Overview) => {
+            let open = match app.jobs.selected() {
+                Some(Row::Array(fold)) => {
+                    (Action::Open, if fold.unfolded { "fold" } else { "unfold" })
+                }
+                _ => detail,
+            };
+            let first = if app.jobs.search.is_empty() {
+                vec![filter]
+            } else {
+                vec![(Action::Back, "clear"), (Action::MarkAll, "mark all")]
+            };
+            [
+                first,
+                vec![
+                    open,
+                    log,
+                    cancel,
+                    owner,
+                    (Action::Mark, "mark"),
+                    sort,
+                    (Action::Shell, "shell"),
+                    (Action::SwitchPane, "partitions"),
+                ],
+            ]
+            .concat()
+        }
+    }
 }

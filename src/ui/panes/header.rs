@@ -1,4 +1,4 @@
-//! The top line: who is looking at which cluster, and how old the data is.
+//! The top line: who is looking at which cluster, the views, and how old the data is.
 
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Margin, Rect};
@@ -6,47 +6,89 @@ use ratatui::text::Span;
 
 use super::separator;
 use crate::config::Role;
+use crate::model::filter::Scope;
 use crate::model::units::brief;
 use crate::scheduler::Query;
 use crate::text::plural;
-use crate::ui::app::{App, Playback};
+use crate::ui::app::{App, Playback, Target, View};
 use crate::ui::grid::{Cell, Side, cell_width, put};
 use crate::ui::theme::{BOLD, MUTED};
 
-pub fn draw(buffer: &mut Buffer, area: Rect, app: &App) {
+pub fn draw(buffer: &mut Buffer, area: Rect, app: &mut App) {
     let area = area.inner(Margin::new(1, 0));
+    let (left, right) = (identity(app), freshness(app));
+    let room = usize::from(area.width).saturating_sub(cell_width(&right) + 1);
+    put(buffer, area, &right, Side::Right);
+    let tab = |view: View, named: bool| {
+        let name = if named || view == app.view { format!(" {view:?}") } else { String::new() };
+        let style = if view == app.view { app.theme.selected() } else { MUTED };
+        Span::styled(
+            format!(
+                " {}{name}{}",
+                view as usize + 1,
+                if view == app.view || named { " " } else { "" }
+            ),
+            style,
+        )
+    };
+    // The program's own name goes first, then the names of the other views.
+    let fits = |(skipped, named): &(usize, bool)| {
+        cell_width(&left[*skipped..]) + 1 + cell_width(&View::ALL.map(|view| tab(view, *named)))
+            <= room
+    };
+    let (skipped, named) =
+        [(0, true), (1, true), (0, false)].into_iter().find(fits).unwrap_or((1, false));
+    let tabs = View::ALL.map(|view| (view, tab(view, named)));
+    let mut rest = Rect { width: room as u16, ..area };
+    let mut place = |cell: &[Span<'_>], gap: u16| {
+        let taken = Rect { width: rest.width.min(cell_width(cell) as u16), ..rest };
+        put(buffer, taken, cell, Side::Left);
+        rest = Rect {
+            x: taken.right() + gap,
+            width: rest.width.saturating_sub(taken.width + gap),
+            ..rest
+        };
+        taken
+    };
+    place(&left[skipped..], 1);
+    for (view, span) in tabs {
+        app.targets.push((place(&[span], 0), Target::Tab(view)));
+    }
+}
+
+fn identity(app: &App) -> Cell {
     let monitor = &app.monitor;
     let cluster =
         monitor.store.settings().map(|settings| format!("@{}", settings.name)).unwrap_or_default();
-    let mut left = vec![
-        Span::styled("slurmtop", app.theme.style(Role::Accent).patch(BOLD)),
-        Span::raw(format!("  {}{cluster}", monitor.me.name)),
+    let mut spans = vec![
+        Span::styled("slurmtop ", app.theme.style(Role::Accent).patch(BOLD)),
+        Span::raw(format!("{}{cluster}", monitor.me.name)),
     ];
     if let Some(wait) = monitor.wait.as_ref().filter(|_| monitor.ledger.queue().is_some()) {
         let text = match wait.tally(&monitor.ledger).unfinished() {
             0 => "  asking how the jobs ended".to_owned(),
             count => format!("  waiting for {}", plural(count, "job")),
         };
-        left.push(Span::styled(text, app.theme.style(Role::Waiting).patch(BOLD)));
+        spans.push(Span::styled(text, app.theme.style(Role::Waiting).patch(BOLD)));
     }
-    let right = freshness(app);
-    let room = area.width.saturating_sub(cell_width(&right) as u16 + 1);
-    put(buffer, Rect { width: room, ..area }, &left, Side::Left);
-    put(buffer, area, &right, Side::Right);
+    spans
 }
 
 fn freshness(app: &App) -> Cell {
     let mut parts = match app.playback {
         Playback::Live => Vec::new(),
-        Playback::Replaying => vec![Span::styled(
-            format!("replay {}", app.zone.at(app.now).format("%H:%M:%S")),
-            app.theme.style(Role::Warning),
-        )],
+        Playback::Replaying => vec![Span::styled("replay", app.theme.style(Role::Warning))],
         Playback::Ended => {
             return vec![Span::styled("replay ended", app.theme.style(Role::Warning))];
         }
     };
-    let reading = app.monitor.store.reading(&Query::Jobs(app.scope()));
+    let store = &app.monitor.store;
+    let reading = match app.view {
+        View::Overview => store.reading(&Query::Jobs(app.scope())),
+        View::Nodes | View::Free => store.reading(&Query::Nodes),
+        View::History => Some(&app.views.history.reading),
+        View::Users => store.reading(&Query::Jobs(Scope::Everyone)),
+    };
     if let Some((reading, age)) = reading.and_then(|reading| Some((reading, reading.age(app.now)?)))
     {
         parts.extend((!parts.is_empty()).then(separator));
@@ -55,7 +97,8 @@ fn freshness(app: &App) -> Cell {
                 format!("stale, {} ago", brief(age)),
                 app.theme.style(Role::Failed).patch(BOLD),
             ),
-            None => Span::styled(format!("{} ago", brief(age)), MUTED),
+            // A fixed width keeps the tabs still as the seconds count.
+            None => Span::styled(format!("{:>3} ago", brief(age)), MUTED),
         });
     }
     parts

@@ -53,7 +53,7 @@ pub fn draw(buffer: &mut Buffer, screen: Rect, app: &mut App) {
         status: vec![Span::styled("Esc closes", MUTED)],
         focused: true,
     };
-    let inside = panel.draw(buffer, area, app);
+    let inside = panel.draw(buffer, area, &app.theme);
     let scroll = scroll.min(lines.len().saturating_sub(inside.height.into()));
     for (text, line) in lines[scroll..].iter().zip(inside.inner(Margin::new(1, 0)).rows()) {
         put(buffer, line, text, Side::Left);

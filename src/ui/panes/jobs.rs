@@ -5,10 +5,12 @@ use ratatui::layout::Rect;
 use ratatui::style::Style;
 use ratatui::text::Span;
 
-use super::{Panel, line, placeholder, scrollbar, separator, trouble};
+use super::detail::outlook_style;
+use super::{Panel, line, placeholder, scrollbar, searched, separator, trouble};
 use crate::config::{Column, Role};
+use crate::insight::why::Outlook;
 use crate::model::filter::{NamePattern, Owner};
-use crate::model::job::Job;
+use crate::model::job::{Job, Tally};
 use crate::model::state::{JobState, Phase};
 use crate::model::units::Bytes;
 use crate::output::describe;
@@ -54,17 +56,17 @@ fn spec(column: Column, app: &App, room: usize) -> (&'static str, Side, usize, u
 
 fn columns(app: &App, room: usize) -> Vec<Column> {
     // On a modest screen, spare room is worth more to names and reasons than to another column.
-    let worthwhile = |column: &Column| spec(*column, app, room).3 <= 8 || room >= 110;
+    let worthwhile = |column: &Column| spec(*column, app, room).3 <= 8 || room >= 135;
     app.columns.clone().unwrap_or_else(|| DEFAULT_COLUMNS.into_iter().filter(worthwhile).collect())
 }
 
 pub fn draw(buffer: &mut Buffer, area: Rect, app: &mut App) {
-    app.targets.push((area, Target::Pane(Pane::Jobs)));
+    app.targets.push((area, Target::Pane(Pane::Main)));
     let query = Query::Jobs(app.scope());
     let unreadable = app.monitor.store.jobs(&app.scope()).map_or(0, |jobs| jobs.unreadable());
     let status = trouble(app, &query, unreadable).unwrap_or_default();
-    let focused = app.focus == Pane::Jobs;
-    let inside = Panel { title: title(app), status, focused }.draw(buffer, area, app);
+    let focused = app.focus == Pane::Main;
+    let inside = Panel { title: title(app), status, focused }.draw(buffer, area, &app.theme);
     let count = app.jobs.rows.len();
     if count == 0 {
         let filtered = app.filter.narrows() || !app.jobs.search.is_empty();
@@ -86,8 +88,14 @@ pub fn draw(buffer: &mut Buffer, area: Rect, app: &mut App) {
         (0..count.min(MEASURED_ROWS)).chain(window.clone().filter(|&index| index >= MEASURED_ROWS));
     let track = |column: &Column| {
         let (_, _, least, rank) = spec(*column, app, room);
-        let widest =
-            measured.clone().map(|index| cell_width(&cell(*column, index, app))).max().unwrap_or(0);
+        // An explanation may need a log read, so only the rows on screen get one.
+        let on_screen = |index: &usize| *column != Column::Where || window.contains(index);
+        let widest = measured
+            .clone()
+            .filter(on_screen)
+            .map(|index| cell_width(&cell(*column, index, app)))
+            .max()
+            .unwrap_or(0);
         Track {
             least,
             wanted: widest.max(cell_width(&heading(*column, app, room))).min(room / 2),
@@ -110,9 +118,28 @@ pub fn draw(buffer: &mut Buffer, area: Rect, app: &mut App) {
         }
     }
     for (index, line) in window.clone().zip(list.rows()) {
-        app.targets.push((line, Target::Row(Pane::Jobs, index)));
-        if index == app.jobs.cursor.row {
-            put(buffer, line, &[Span::raw("▸")], Side::Left);
+        app.targets.push((line, Target::Row(Pane::Main, index)));
+        let marked = app
+            .jobs
+            .members(&app.jobs.rows[index])
+            .any(|job| app.jobs.marks.part_of(job).is_some());
+        if marked {
+            buffer.set_style(line, app.theme.style(Role::Warning).patch(BOLD));
+        }
+        let selected = index == app.jobs.cursor.row;
+        put(
+            buffer,
+            line,
+            &[Span::raw(if marked {
+                "●"
+            } else if selected {
+                "▸"
+            } else {
+                ""
+            })],
+            Side::Left,
+        );
+        if selected {
             buffer.set_style(line, if focused { app.theme.selected() } else { Style::new() });
         }
     }
@@ -135,8 +162,13 @@ fn title(app: &App) -> Cell {
     } else if app.filter.narrows() {
         title.push(Span::styled(" (filtered)", accent));
     }
-    if !app.jobs.search.is_empty() {
-        title.push(Span::styled(format!(" /{}", app.jobs.search), accent));
+    title.extend(searched(&app.jobs.search, app));
+    if !app.jobs.marks.is_empty() {
+        let marked = app.jobs.marked().iter().collect::<Tally>().total();
+        title.extend([
+            separator(),
+            Span::styled(format!("{marked} marked"), app.theme.style(Role::Warning).patch(BOLD)),
+        ]);
     }
     for (phase, count, word) in describe::counts(&app.jobs.tally) {
         let word = if phase == Phase::Completed { "done" } else { word };
@@ -149,12 +181,12 @@ fn title(app: &App) -> Cell {
 }
 
 fn heading(column: Column, app: &App, room: usize) -> Cell {
-    let text = spec(column, app, room).0;
-    if app.jobs.sort.column != column {
-        return vec![Span::styled(text, MUTED.patch(BOLD))];
-    }
-    let arrow = if app.jobs.sort.reversed { '▴' } else { '▾' };
-    vec![Span::styled(format!("{text}{arrow}"), app.theme.style(Role::Accent).patch(BOLD))]
+    let sort = app.jobs.sort;
+    super::heading(
+        spec(column, app, room).0,
+        (sort.column == column).then_some(sort.reversed),
+        &app.theme,
+    )
 }
 
 fn cell(column: Column, index: usize, app: &App) -> Cell {
@@ -208,14 +240,28 @@ fn cell(column: Column, index: usize, app: &App) -> Cell {
                 if nearly_out && !job.is_finished() { app.theme.style(Role::Failed) } else { base },
             )]
         }
-        (Column::Where, Row::Array(fold)) => state_counts(fold, app),
+        (Column::Where, Row::Array(fold)) => {
+            let waiting =
+                list.members(row).find(|job| job.id.tasks().is_some() && !job.is_finished());
+            let doomed =
+                waiting.is_some_and(|job| app.glance_at(job).why.outlook == Outlook::Never);
+            doomed
+                .then(|| Span::styled("never: ", app.theme.style(Role::Failed).patch(BOLD)))
+                .into_iter()
+                .chain(state_counts(fold, app))
+                .collect()
+        }
+        (Column::Where, _) if matches!(job.phase(), Phase::Running | Phase::Completed) => {
+            text(describe::where_or_why(job))
+        }
         (Column::Where, _) => {
-            let style = match job.phase() {
-                _ if job.obstacle().is_some() => app.theme.style(Role::Warning),
-                Phase::Running | Phase::Completed => base,
-                _ => phase_style,
-            };
-            vec![Span::styled(describe::where_or_why(job), style)]
+            let explained = app.glance_at(job);
+            let short =
+                explained.why.short.clone().filter(|_| !job.interactive || job.is_finished());
+            vec![Span::styled(
+                short.unwrap_or_else(|| describe::where_or_why(job)),
+                outlook_style(&explained, job, app),
+            )]
         }
     }
 }

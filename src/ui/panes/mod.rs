@@ -1,10 +1,18 @@
 //! One file per pane, and the frame that they share.
 
+pub mod detail;
+pub mod dialog;
 pub mod footer;
+pub mod free;
 pub mod header;
 pub mod help;
+pub mod history;
 pub mod jobs;
+pub mod log;
+pub mod nodes;
 pub mod partitions;
+mod sheet;
+pub mod users;
 
 use std::ops::Range;
 
@@ -16,11 +24,13 @@ use ratatui::widgets::{Block, BorderType, Widget};
 
 use super::app::App;
 use super::grid::{Cell, Side, cell_width, put};
-use super::theme::{BOLD, MUTED};
+use super::theme::{BOLD, MUTED, Theme};
 use crate::config::Role;
 use crate::model::units::brief;
 use crate::output::describe;
-use crate::scheduler::Query;
+use crate::scheduler::{Query, slurm};
+use crate::store::Reading;
+use crate::text::wrap;
 
 /// The lines that a list's borders and headings take.
 pub const CHROME: u16 = 3;
@@ -42,31 +52,35 @@ pub struct Panel {
 }
 
 impl Panel {
-    /// Draws the frame, where there is room for one, and returns the space inside it.
-    pub fn draw(&self, buffer: &mut Buffer, area: Rect, app: &App) -> Rect {
-        if area.height < 4 || area.width < 8 {
+    /// The space inside the frame, or all of `area` if it has no room for one.
+    pub fn inside(area: Rect) -> Rect {
+        if area.height < 4 || area.width < 8 { area } else { area.inner(Margin::new(1, 1)) }
+    }
+
+    /// Draws the frame, and returns the space inside it.
+    pub fn draw(&self, buffer: &mut Buffer, area: Rect, theme: &Theme) -> Rect {
+        if Self::inside(area) == area {
             return area;
         }
-        let border = if self.focused { app.theme.style(Role::Accent) } else { MUTED };
+        let border = if self.focused { theme.style(Role::Accent) } else { MUTED };
         Block::bordered()
             .border_type(BorderType::Rounded)
             .border_style(border)
             .render(area, buffer);
         let edges = area.inner(Margin::new(1, 0));
-        label(buffer, line(edges, 0), &self.title, Side::Left);
-        label(buffer, line(edges, usize::from(area.height) - 1), &self.status, Side::Left);
+        label(buffer, line(edges, 0), &self.title);
+        label(buffer, line(edges, usize::from(area.height) - 1), &self.status);
         area.inner(Margin::new(1, 1))
     }
 }
 
 /// Writes over part of a border.
-fn label(buffer: &mut Buffer, edge: Rect, text: &[Span<'_>], side: Side) {
+fn label(buffer: &mut Buffer, edge: Rect, text: &[Span<'_>]) {
     if text.is_empty() {
         return;
     }
     let width = (cell_width(text) + 2).min(edge.width.into()) as u16;
-    let area =
-        Rect { x: if side == Side::Left { edge.x } else { edge.right() - width }, width, ..edge };
+    let area = Rect { width, ..edge };
     buffer.set_string(area.x, area.y, " ".repeat(width.into()), Style::reset());
     put(buffer, area.inner(Margin::new(1, 0)), text, Side::Left);
 }
@@ -86,10 +100,43 @@ pub fn scrollbar(buffer: &mut Buffer, list: Rect, window: &Range<usize>, rows: u
     }
 }
 
+/// A column's title. `sorted` is whether the order is reversed, if the list is sorted by it.
+pub fn heading(text: &'static str, sorted: Option<bool>, theme: &Theme) -> Cell {
+    vec![match sorted {
+        None => Span::styled(text, MUTED.patch(BOLD)),
+        Some(reversed) => Span::styled(
+            format!("{text}{}", if reversed { '▴' } else { '▾' }),
+            theme.style(Role::Accent).patch(BOLD),
+        ),
+    }]
+}
+
+/// The `/` filter, for a title.
+pub fn searched(search: &str, app: &App) -> Option<Span<'static>> {
+    (!search.is_empty()).then(|| Span::styled(format!(" /{search}"), app.theme.style(Role::Accent)))
+}
+
+pub fn paragraph(text: &str, room: usize, style: Style) -> Vec<Cell> {
+    wrap(text, room).into_iter().map(|line| vec![Span::styled(line, style)]).collect()
+}
+
+pub fn put_lines(buffer: &mut Buffer, area: Rect, lines: &[Cell]) {
+    for (text, line) in lines.iter().zip(area.rows()) {
+        put(buffer, line, text, Side::Left);
+    }
+}
+
 /// Why the data of `query` cannot be taken at face value, if it cannot.
 pub fn trouble(app: &App, query: &Query, unreadable: usize) -> Option<Cell> {
-    let reading = app.monitor.store.reading(query)?;
-    let tool = crate::scheduler::slurm::tool(query).map_or("the file system", |tool| tool.name());
+    staleness(
+        app,
+        app.monitor.store.reading(query)?,
+        slurm::tool(query).map_or("the file system", |tool| tool.name()),
+        unreadable,
+    )
+}
+
+pub fn staleness(app: &App, reading: &Reading, tool: &str, unreadable: usize) -> Option<Cell> {
     let Some(age) = reading.stale_age(app.now) else {
         return describe::unreadable(unreadable, tool)
             .map(|text| vec![Span::styled(text, app.theme.style(Role::Warning))]);
@@ -106,9 +153,12 @@ pub fn trouble(app: &App, query: &Query, unreadable: usize) -> Option<Cell> {
     ])
 }
 
-/// Stands in for a list that has no rows: the reading's error, or else `text`.
+/// Stands in for a list that has no rows: the error of `query`, or else `text`.
 pub fn placeholder(buffer: &mut Buffer, area: Rect, app: &App, query: &Query, text: &str) {
-    let reading = app.monitor.store.reading(query);
+    absence(buffer, area, app, app.monitor.store.reading(query), text);
+}
+
+pub fn absence(buffer: &mut Buffer, area: Rect, app: &App, reading: Option<&Reading>, text: &str) {
     let (text, style) = match reading.map(|reading| (reading.age(app.now), &reading.error)) {
         Some((Some(_), _)) => (text.to_owned(), MUTED),
         Some((None, Some(failure))) => {
@@ -117,7 +167,5 @@ pub fn placeholder(buffer: &mut Buffer, area: Rect, app: &App, query: &Query, te
         _ => ("Asking Slurm…".to_owned(), MUTED),
     };
     let area = area.inner(Margin::new(1, 0));
-    for (text, line) in crate::text::wrap(&text, area.width.into()).into_iter().zip(area.rows()) {
-        put(buffer, line, &[Span::styled(text, style)], Side::Left);
-    }
+    put_lines(buffer, area, &paragraph(&text, area.width.into(), style));
 }

@@ -13,7 +13,7 @@ use crate::scheduler::Query;
 use crate::ui::app::{App, Pane, Target};
 use crate::ui::grid::{self, Cell, Side, Track, cell_width, put};
 use crate::ui::partition_list::TREND_LENGTH;
-use crate::ui::theme::{BOLD, MUTED};
+use crate::ui::theme::{BOLD, MUTED, Theme};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 enum Column {
@@ -44,10 +44,11 @@ const COLUMNS: [(Column, &str, Side, u8); 10] = [
 ];
 
 pub fn draw(buffer: &mut Buffer, area: Rect, app: &mut App) {
-    app.targets.push((area, Target::Pane(Pane::Partitions)));
+    app.targets.push((area, Target::Pane(Pane::Other)));
     app.partitions.fit_into(area.height.saturating_sub(CHROME).into());
-    let focused = app.focus == Pane::Partitions;
-    let inside = Panel { title: title(app), status: status(app), focused }.draw(buffer, area, app);
+    let focused = app.focus == Pane::Other;
+    let inside =
+        Panel { title: title(app), status: status(app), focused }.draw(buffer, area, &app.theme);
     let count = app.partitions.len();
     if count == 0 {
         return placeholder(buffer, inside, app, &Query::Partitions, "No partition matches.");
@@ -74,7 +75,7 @@ pub fn draw(buffer: &mut Buffer, area: Rect, app: &mut App) {
         }
     }
     for (index, line) in window.clone().zip(list.rows()) {
-        app.targets.push((line, Target::Row(Pane::Partitions, index)));
+        app.targets.push((line, Target::Row(Pane::Other, index)));
         if focused && index == app.partitions.cursor.row {
             put(
                 buffer,
@@ -105,7 +106,7 @@ fn status(app: &App) -> Cell {
         return trouble;
     }
     if let Some(PartitionLoad { load, .. }) =
-        app.partitions.selected().filter(|_| app.focus == Pane::Partitions)
+        app.partitions.selected().filter(|_| app.focus == Pane::Other)
     {
         let gpus = load
             .gpu_types
@@ -178,17 +179,7 @@ impl Painter<'_> {
                 }));
                 cell
             }
-            Column::Gauge => {
-                let [used, free, unavailable] = segments(scarce, width);
-                vec![
-                    Span::styled("■".repeat(used), app.theme.load(pressure(scarce))),
-                    Span::styled("·".repeat(free), MUTED),
-                    Span::styled(
-                        "×".repeat(unavailable),
-                        app.theme.style(Role::Failed).patch(MUTED),
-                    ),
-                ]
-            }
+            Column::Gauge => gauge(scarce, width, &app.theme),
             Column::Percent => plain(format!(
                 "{:>4}",
                 scarce.percent_used().map_or("-".into(), |percent| format!("{percent}%"))
@@ -245,6 +236,15 @@ impl Painter<'_> {
             }
         }
     }
+}
+
+pub fn gauge(capacity: Capacity, width: usize, theme: &Theme) -> Cell {
+    let [used, free, unavailable] = segments(capacity, width);
+    vec![
+        Span::styled("■".repeat(used), theme.load(pressure(capacity))),
+        Span::styled("·".repeat(free), MUTED),
+        Span::styled("×".repeat(unavailable), theme.style(Role::Failed).patch(MUTED)),
+    ]
 }
 
 /// The share of the capacity that cannot be had, for whatever reason.

@@ -1,0 +1,135 @@
+//! What the dashboard needs from the cluster, and what it does with each reply.
+//! Only what is on screen is asked for.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::app::{App, Page, Pane, Target, View};
+use crate::model::filter::{Owner, Scope};
+use crate::model::job::Job;
+use crate::output::waiting::stuck_message;
+use crate::poll::{Pace, Want};
+use crate::scheduler::{Local, Query};
+use crate::store::Update;
+use crate::wait::Event;
+
+impl App {
+    pub fn wants(&self) -> Vec<Want> {
+        let scope = self.scope();
+        let overview = self.view == View::Overview || self.page.is_some();
+        let mut wants = self.monitor.wants();
+        // The jobs are followed from any view, but everyone's are too dear for that.
+        if !overview
+            && self.monitor.wait.is_none()
+            && scope == Scope::Everyone
+            && !self.is_falling_back()
+        {
+            wants.iter_mut().for_each(|want| want.1 = Pace::Minutely);
+        }
+        if overview {
+            wants.push(Want(
+                Query::Jobs(scope.clone()),
+                if self.is_falling_back() { Pace::Minutely } else { Pace::Attended },
+            ));
+        }
+        match (&self.page, self.view) {
+            (Some(Page::Log(log)), _) => {
+                wants.extend(log.pending().map(|query| Want(query, Pace::Asked)))
+            }
+            (Some(Page::Detail { .. }), _) => {}
+            (None, View::Overview)
+                if self.targets.iter().any(|(_, target)| *target == Target::Pane(Pane::Other)) =>
+            {
+                wants.push(Want(Query::Partitions, Pace::Attended));
+                // It takes the first reply to know whether everyone's jobs will be listed anyway.
+                if self.monitor.store.reading(&self.monitor.jobs_query()).is_some() {
+                    wants.push(Want(Query::Backlog, Pace::Minutely));
+                }
+            }
+            (None, view) => wants.extend(self.views.wants(view, self.now)),
+        }
+        wants.extend(self.answers.wants());
+        wants.push(Want(Query::Settings, Pace::Once));
+        // Everyone's jobs hold the backlog too.
+        if wants.iter().any(|want| want.0 == Query::Jobs(Scope::Everyone)) {
+            wants.retain(|want| want.0 != Query::Backlog);
+        }
+        wants
+    }
+
+    pub fn apply(&mut self, update: Update, uptime: Duration) {
+        let (query, answered) = (update.query.clone(), update.answered.result.is_ok());
+        match (&query, &mut self.page) {
+            (Query::History(..), _) => _ = self.views.history.apply(update, self.now),
+            (Query::Local(Local::Log(_)), Some(Page::Log(log)))
+                if log.pending().as_ref() == Some(&query) =>
+            {
+                return self.notices.extend(log.receive(update.answered.result));
+            }
+            _ => {
+                for event in self.monitor.apply(update, uptime) {
+                    if let Event::Stuck(job, stuck, why) = event {
+                        self.notices.push(stuck_message(&job, stuck, why.as_deref()));
+                    }
+                }
+            }
+        }
+        self.answers.forget(&query);
+        match (&query, self.monitor.store.partitions()) {
+            (Query::Partitions, Some(groups)) if answered => {
+                self.partitions.show(&self.filter.partitions_of(&groups.rows))
+            }
+            (Query::Outcomes(_), _) => self.list_jobs(),
+            (Query::Jobs(_), _)
+                if query == Query::Jobs(self.scope()) || query == self.monitor.jobs_query() =>
+            {
+                self.list_jobs()
+            }
+            _ => {}
+        }
+        if self.views.depends_on(self.view, &query) {
+            self.rebuild_view();
+        }
+    }
+
+    /// Drops the readings that nothing has wanted for a while.
+    pub fn forget_unless(&mut self, wanted_lately: impl Fn(&Query) -> bool) {
+        self.monitor.store.retain(|query| *query == Query::Backlog || wanted_lately(query));
+    }
+
+    pub fn list_jobs(&mut self) {
+        let (me, ledger) = (&self.monitor.me, &self.monitor.ledger);
+        let queue = self.monitor.store.jobs(&self.scope()).cloned().unwrap_or_default();
+        let mut departed: Vec<Job> = ledger.departed().cloned().collect();
+        // The ledger may follow a newer reading than the one listed, in which a job is still queued.
+        if !departed.is_empty()
+            && !ledger.queue().is_some_and(|followed| Arc::ptr_eq(followed, &queue))
+        {
+            let listed: HashSet<_> = queue.rows.iter().map(|job| job.id.key()).collect();
+            departed.retain(|job| !listed.contains(&job.id.key()));
+        }
+        self.partitions.note_own(queue.rows.iter().filter(|job| Owner::Me.owns(job, me)));
+        let (everything, filter) = (self.is_falling_back(), &self.filter);
+        let waited_for = |job: &Job| {
+            self.monitor.wait.as_ref().is_some_and(|wait| wait.watches(job))
+                && filter.owner.owns(job, me)
+        };
+        self.jobs
+            .show(queue, departed, |job| everything || filter.matches(job, me) || waited_for(job));
+        let shown: Option<&mut Job> = match &mut self.page {
+            Some(Page::Detail { job, .. }) => Some(job),
+            Some(Page::Log(log)) => Some(&mut log.job),
+            None => None,
+        };
+        if let Some(shown) = shown
+            && let Some(newer) = self.jobs.find(shown.id.key())
+        {
+            shown.clone_from(newer);
+        }
+    }
+
+    pub fn rebuild_view(&mut self) {
+        self.views.rebuild(self.view, &self.monitor, &self.filter, self.now, self.zone);
+    }
+}

@@ -1,0 +1,67 @@
+//! Where a request would start now.
+
+use ratatui::buffer::Buffer;
+use ratatui::layout::Constraint::{Fill, Length};
+use ratatui::layout::{Layout, Margin, Rect};
+use ratatui::style::Style;
+use ratatui::text::Span;
+
+use super::{CHROME, Panel, paragraph, put_lines, separator, sheet, trouble};
+use crate::config::Role;
+use crate::scheduler::Query;
+use crate::ui::app::{App, Pane};
+use crate::ui::theme::{BOLD, MUTED};
+
+pub fn draw(buffer: &mut Buffer, area: Rect, app: &mut App) {
+    let free = &app.views.free;
+    let request = if free.line.trim().is_empty() { "the smallest job" } else { &free.line };
+    let title = vec![
+        Span::styled("Room for ", BOLD),
+        Span::styled(request.to_owned(), app.theme.style(Role::Accent).patch(BOLD)),
+    ];
+    let hint = vec![
+        Span::styled("/ takes options", MUTED),
+        separator(),
+        Span::styled("--gpus 4 --gpu-type a100 --mem 64G --time 2h", MUTED),
+    ];
+    let status = trouble(app, &Query::Nodes, 0).unwrap_or(hint);
+    let inside = Panel { title, status, focused: true }.draw(buffer, area, &app.theme);
+    let room = usize::from(inside.width.saturating_sub(2));
+    let mut above: Vec<_> =
+        free.gpus.iter().flat_map(|gpus| paragraph(gpus, room, Style::new())).collect();
+    above.extend(
+        free.problem
+            .iter()
+            .flat_map(|problem| paragraph(problem, room, app.theme.style(Role::Warning))),
+    );
+    let Some(selected) = free.sheet.selected().map(|row| &free.sheet.table.rows[row]) else {
+        return put_lines(
+            buffer,
+            inside.inner(Margin::new(1, 0)),
+            &if above.is_empty() { paragraph("Asking Slurm…", room, MUTED) } else { above },
+        );
+    };
+    // The reason is the column most likely to be cut, so the selected one is given in full.
+    let reason = paragraph(
+        &format!("{}: {}", selected[0].text, selected.last().map_or("", |cell| &cell.text)),
+        room,
+        Style::new(),
+    );
+    let rows = Length(
+        (free.sheet.order.len().min(999) as u16 + CHROME - 1)
+            .min(inside.height.saturating_sub(5))
+            .max(2),
+    );
+    let [top, list, bottom] =
+        Layout::vertical([Length(above.len() as u16 + 1), rows, Fill(1)]).areas(inside);
+    put_lines(buffer, top.inner(Margin::new(1, 0)), &above);
+    put_lines(buffer, bottom.inner(Margin::new(1, 0)), &reason);
+    app.targets.extend(sheet::draw(
+        buffer,
+        list,
+        &mut app.views.free.sheet,
+        &app.theme,
+        Pane::Main,
+        true,
+    ));
+}
