@@ -82,6 +82,11 @@ pub async fn run(context: &Context, args: &LogsArgs) -> Result<Status> {
             (job, rows, file) = found;
         }
     }
+    // A log named after its host can only be found once it exists.
+    if follow && job.elapsed.is_some_and(|elapsed| elapsed < FOLLOW_PAUSE * 4) {
+        tokio::time::sleep(FOLLOW_PAUSE).await;
+        file = locate(context, &job.id, stream).await.map_or(file, |found| found.2);
+    }
     let file = file.map_err(|why| anyhow!("job {} has no log to show: {why}", job.id))?;
     if rows > 1 {
         note(&format!("showing the log of {}", job.id));

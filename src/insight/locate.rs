@@ -7,7 +7,7 @@ use crate::logs::path;
 use crate::model::id::Part;
 use crate::model::job::Job;
 use crate::model::log::{Log, LogRequest, Stream};
-use crate::scheduler::{Local, Query, SeenLogs};
+use crate::scheduler::{ANY_TEXT, Local, Query, SeenLogs};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct LogFile {
@@ -36,11 +36,25 @@ pub fn log_file(job: &Job, stream: Stream, facts: &Facts<'_>) -> Result<LogFile,
     let guessed = known.is_none();
     let patterns =
         known.or(detail.submit_line.as_deref().map(path::from_submit_line)).unwrap_or_default();
-    let path =
-        path::resolve(job, &detail.work_dir, &patterns, stream, detail.restarts.unwrap_or(0));
+    let resolve =
+        |host: Option<&str>| path::resolve(job, &detail.work_dir, &patterns, stream, host);
+    let node = job.hosts().and_then(|hosts| hosts.names().next());
     let unnamed =
         if job.is_finished() { "it never started" } else { "its log is named only when it starts" };
-    Ok(LogFile { path: path.ok_or(unnamed)?, guessed })
+    let mut file = LogFile {
+        path: resolve(node.as_deref().and_then(|node| node.split('.').next())).ok_or(unnamed)?,
+        guessed,
+    };
+    // `%N` is the host's own name, which need not be the node's name in Slurm.
+    if resolve(None).is_none()
+        && let Some(Log::Missing { folder_exists: true }) = tail(&file, facts)
+        && let Some([name]) = resolve(Some(ANY_TEXT))
+            .and_then(|like| facts.get::<Vec<String>>(Query::Local(Local::FilesLike(like))))
+            .map(Vec::as_slice)
+    {
+        file.path.set_file_name(name);
+    }
+    Ok(file)
 }
 
 pub fn tail<'a>(file: &LogFile, facts: &Facts<'a>) -> Option<&'a Log> {

@@ -10,20 +10,21 @@ use crate::model::job::Job;
 use crate::model::log::Stream;
 
 /// `None` if the name depends on something that is settled only when the job starts.
+/// `host` stands for `%N`.
 pub fn resolve(
     job: &Job,
     work_dir: &Path,
     patterns: &LogPatterns,
     stream: Stream,
-    restarts: u32,
+    host: Option<&str>,
 ) -> Option<PathBuf> {
     let default = Path::new(if job.id.is_array() { "slurm-%A_%a.out" } else { "slurm-%j.out" });
     let own = patterns.stderr.as_deref().filter(|_| stream == Stream::Stderr);
     let pattern = own.or(patterns.stdout.as_deref()).unwrap_or(default);
-    Some(work_dir.join(OsString::from_vec(expand(pattern.as_os_str().as_bytes(), job, restarts)?)))
+    Some(work_dir.join(OsString::from_vec(expand(pattern.as_os_str().as_bytes(), job, host)?)))
 }
 
-fn expand(pattern: &[u8], job: &Job, restarts: u32) -> Option<Vec<u8>> {
+fn expand(pattern: &[u8], job: &Job, host: Option<&str>) -> Option<Vec<u8>> {
     if pattern.contains(&b'\\') {
         return Some(pattern.iter().copied().filter(|&byte| byte != b'\\').collect());
     }
@@ -48,12 +49,14 @@ fn expand(pattern: &[u8], job: &Job, restarts: u32) -> Option<Vec<u8>> {
             Some(b'A') => number(if job.id.is_array() { job.id.base } else { job.raw_id }),
             Some(b'a') => number(task?),
             Some(b'b') => number(task? % 10),
-            Some(b'r') => number(restarts),
+            Some(b'r') => {
+                number(job.detail.as_ref().and_then(|detail| detail.restarts).unwrap_or(0))
+            }
             Some(b'n' | b't') => number(0),
             Some(b's') => "batch".to_owned(),
             Some(b'x') => job.name.to_string(),
             Some(b'u') => job.user.to_string(),
-            Some(b'N') => job.hosts()?.names().next()?.split('.').next()?.to_owned(),
+            Some(b'N') => host?.to_owned(),
             _ => {
                 path.push(b'%');
                 rest = &rest[at + 1..];
@@ -94,9 +97,9 @@ mod tests {
     use crate::testing::job;
 
     fn path(id: &str, pattern: Option<&str>) -> Option<String> {
-        let job = Job { raw_id: 57, node_list: Some("gpu[08-09]".into()), ..job(id, "R") };
+        let job = Job { raw_id: 57, ..job(id, "R") };
         let patterns = LogPatterns { stdout: pattern.map(Into::into), stderr: None };
-        resolve(&job, Path::new("/w"), &patterns, Stream::Stderr, 2)
+        resolve(&job, Path::new("/w"), &patterns, Stream::Stderr, Some("gpu08"))
             .map(|path| path.display().to_string())
     }
 
@@ -107,7 +110,7 @@ mod tests {
             ("50_3", None, "/w/slurm-50_3.out"),
             ("50_3", Some("logs/%x-%A-%3a-%j"), "/w/logs/train-50-003-57"),
             ("57", Some("/s/%u/%N.%A.%a"), "/s/alice/gpu08.57.4294967294"),
-            ("50_13", Some("%b%r%s%t%99j"), "/w/32batch00000000057"),
+            ("50_13", Some("%b%r%s%t%99j"), "/w/30batch00000000057"),
             ("57", Some("100%%-%q-%4"), "/w/100%-%q-%4"),
             ("57", Some(r"a\%j-%j"), "/w/a%j-%j"),
         ] {

@@ -160,15 +160,19 @@ impl Job {
 
 /// Jobs counted by phase, an array by its tasks.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
-pub struct Tally([u64; 6]);
+pub struct Tally {
+    by_phase: [u64; 6],
+    /// Those of the failed jobs that were cancelled.
+    pub cancelled: u64,
+}
 
 impl Tally {
     pub fn get(&self, phase: Phase) -> u64 {
-        self.0[phase as usize]
+        self.by_phase[phase as usize]
     }
 
     pub fn total(&self) -> u64 {
-        self.0.iter().sum()
+        self.by_phase.iter().sum()
     }
 
     pub fn unfinished(&self) -> u64 {
@@ -180,7 +184,9 @@ impl<'a> FromIterator<&'a Job> for Tally {
     fn from_iter<I: IntoIterator<Item = &'a Job>>(jobs: I) -> Self {
         let mut tally = Self::default();
         for job in jobs {
-            tally.0[job.phase() as usize] += u64::from(job.id.job_count());
+            let count = u64::from(job.id.job_count());
+            tally.by_phase[job.phase() as usize] += count;
+            tally.cancelled += if job.state == JobState::Cancelled { count } else { 0 };
         }
         tally
     }

@@ -72,15 +72,16 @@ pub fn where_or_why(job: &Job) -> String {
 
 /// The phases that have any jobs, each with its count and its word.
 pub fn counts(tally: &Tally) -> impl Iterator<Item = (Phase, u64, &'static str)> {
+    let of = |phase, word| (phase, tally.get(phase), word);
     [
-        (Phase::Running, "running"),
-        (Phase::Waiting, "waiting"),
-        (Phase::Unrecognised, "in another state"),
-        (Phase::Completed, "completed"),
-        (Phase::Failed, "failed"),
-        (Phase::Lost, "unknown"),
+        of(Phase::Running, "running"),
+        of(Phase::Waiting, "waiting"),
+        of(Phase::Unrecognised, "in another state"),
+        of(Phase::Completed, "completed"),
+        (Phase::Failed, tally.get(Phase::Failed) - tally.cancelled, "failed"),
+        (Phase::Failed, tally.cancelled, "cancelled"),
+        of(Phase::Lost, "unknown"),
     ]
-    .map(|(phase, word)| (phase, tally.get(phase), word))
     .into_iter()
     .filter(|(_, count, _)| *count > 0)
 }

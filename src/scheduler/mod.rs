@@ -6,7 +6,7 @@ mod query;
 pub mod slurm;
 
 pub use self::answer::{Answer, Payload, SeenLogs};
-pub use self::query::{Local, Query};
+pub use self::query::{ANY_TEXT, Local, Query};
 
 /// What a command wrote, and how it ended.
 #[derive(Debug, Clone, PartialEq, Eq)]

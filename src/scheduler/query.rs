@@ -1,6 +1,7 @@
 //! The questions that can be asked, of the scheduler or of the files that its jobs write.
 
 use std::collections::BTreeSet;
+use std::path::PathBuf;
 
 use crate::model::filter::Scope;
 use crate::model::id::JobId;
@@ -33,12 +34,17 @@ pub enum Query {
     Local(Local),
 }
 
+/// A wildcard that no file name can hold.
+pub const ANY_TEXT: &str = "\0";
+
 /// What this machine can answer without the scheduler.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub enum Local {
     Log(LogRequest),
     /// The log paths that a job had when it was last seen in the queue.
     SeenLogs(u32),
+    /// The names in a folder that fit the last part of this path, with `ANY_TEXT` in it.
+    FilesLike(PathBuf),
     UserName(u32),
     Groups,
 }
@@ -71,6 +77,7 @@ impl Query {
             Self::Local(Local::SeenLogs(_)) => "seen_logs",
             Self::Local(Local::UserName(_)) => "user_name",
             Self::Local(Local::Groups) => "groups",
+            Self::Local(Local::FilesLike(_)) => "files_like",
         }
     }
 
@@ -89,6 +96,7 @@ impl Query {
             | Self::Local(Local::SeenLogs(id) | Local::UserName(id)) => id.to_string(),
             Self::Record(id) if id.tasks().is_some() => id.base.to_string(),
             Self::Record(id) => id.to_string(),
+            Self::Local(Local::FilesLike(path)) => path.display().to_string(),
             Self::Associations(user) | Self::GroupLimits(user) => user.clone(),
             Self::Local(Local::Log(LogRequest { path, place, .. })) => match place {
                 Place::End => path.display().to_string(),
@@ -143,7 +151,7 @@ impl Query {
             Self::GroupLimits(_) => "the shared limits",
             Self::FairShare => "fair share",
             Self::Settings => "the cluster's settings",
-            Self::Local(Local::Log(_) | Local::SeenLogs(_)) => "the log",
+            Self::Local(Local::Log(_) | Local::SeenLogs(_) | Local::FilesLike(_)) => "the log",
             Self::Local(Local::UserName(_) | Local::Groups) => "users and groups",
         }
     }

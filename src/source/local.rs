@@ -2,10 +2,12 @@
 //! Any of them can hang on a network file system, so each runs on a thread that can be abandoned.
 
 use std::collections::HashSet;
+use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use nix::unistd::{self, Group, Uid, User};
+use regex::Regex;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tokio::sync::{Semaphore, oneshot};
@@ -15,7 +17,7 @@ use crate::logs::{read, seen};
 use crate::model::job::Job;
 use crate::model::log::{Log, LogRequest, Place};
 use crate::model::units::brief;
-use crate::scheduler::{Answer, Cause, Ending, Failure, Local, Output, Query, SeenLogs};
+use crate::scheduler::{ANY_TEXT, Answer, Cause, Ending, Failure, Local, Output, Query, SeenLogs};
 
 const THREADS: usize = 4;
 const DEADLINE: Duration = Duration::from_secs(5);
@@ -126,11 +128,22 @@ fn answer(local: &Local) -> Vec<u8> {
         Local::UserName(uid) => json(&Vec::from_iter(
             User::from_uid(Uid::from_raw(*uid)).ok().flatten().map(|user| user.name),
         )),
+        Local::FilesLike(path) => json(&files_like(path).unwrap_or_default()),
         Local::Groups => {
             let ids = unistd::getgroups().unwrap_or_default().into_iter().chain([unistd::getgid()]);
             json(&ids.filter_map(|id| Some(Group::from_gid(id).ok()??.name)).collect::<Vec<_>>())
         }
     }
+}
+
+fn files_like(path: &Path) -> Option<Vec<String>> {
+    let pieces: Vec<String> =
+        path.file_name()?.to_str()?.split(ANY_TEXT).map(regex::escape).collect();
+    let pattern = Regex::new(&format!("^{}$", pieces.join("[^.]+"))).ok()?;
+    let names = std::fs::read_dir(path.parent()?)
+        .ok()?
+        .filter_map(|entry| entry.ok()?.file_name().into_string().ok());
+    Some(names.filter(|name| pattern.is_match(name)).take(2).collect())
 }
 
 pub fn parse(query: &Query, output: &Output) -> Result<Answer, Failure> {

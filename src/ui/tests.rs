@@ -8,9 +8,12 @@ use crossterm::event::{Event, KeyCode};
 use ratatui::Terminal;
 use ratatui::backend::TestBackend;
 
+use super::app::Overlay;
+use super::update::Effect;
 use super::{App, draw};
 use crate::config::Config;
 use crate::model::filter::{Filter, Owner};
+use crate::model::job::Tally;
 use crate::monitor::Monitor;
 use crate::output::Abilities;
 use crate::poll::{Poller, Timing};
@@ -71,7 +74,7 @@ impl Scene {
                 _ => KeyCode::Char(key),
             };
             self.app.handle(&Event::Key(code.into()));
-            self.play(0).await;
+            self.play(1).await;
         }
         self
     }
@@ -111,6 +114,13 @@ screens! {
     outage: "outage", 12, "";
     help: "queue", 0, "?";
     demo: "demo", 60, "";
+    detail: "demo", 60, "G\r";
+    log: "demo", 60, "l";
+    nodes: "demo", 60, "2";
+    history: "demo", 120, "3";
+    free: "demo", 60, "4++";
+    users: "demo", 60, "5";
+    confirmation: "queue", 0, "/Imagenet\r*x";
 }
 
 #[tokio::test]
@@ -153,15 +163,32 @@ async fn a_job_that_the_queue_forgot_stays_in_view_with_its_outcome() {
 
 #[tokio::test]
 async fn every_screen_draws_at_every_size() {
-    for keys in ["", "ajj\r", "p", "?", "/學習學習學習學習"] {
-        let mut scene = scene("queue", SMALL).await;
+    for keys in ["", "p", "?", "/學習學習學習學習", "\r", "l", "lw", "*x", "2", "3", "4", "5"]
+    {
+        let mut scene = scene("demo", SMALL).await;
         scene.press(keys).await;
         for (width, height) in (1..=14)
-            .chain([25, 41, 79, 111])
-            .flat_map(|width| (1..=14).map(move |height| (width, height)))
+            .step_by(3)
+            .chain([8, 25, 79, 151])
+            .flat_map(|width| (1..=14).chain([24]).map(move |height| (width, height)))
         {
             scene.terminal.backend_mut().resize(width, height);
             assert_eq!(scene.screen().lines().count(), usize::from(height));
         }
     }
+}
+
+#[tokio::test]
+async fn a_confirmation_keeps_its_jobs_whatever_the_next_polls_bring() {
+    let mut scene = scene("demo", SMALL).await;
+    scene.press("/lr_scan\rx").await;
+    let Some(Overlay::Dialog(dialog)) = &scene.app.overlay else { panic!("no dialog") };
+    let (verb, shown) = dialog.proposal.clone().unwrap();
+    assert_eq!(shown.iter().collect::<Tally>().total(), 24);
+    scene.play(100).await;
+    assert!(scene.app.jobs.tally.unfinished() < 24);
+    assert_eq!(
+        scene.app.handle(&Event::Key(KeyCode::Char('y').into())),
+        Some(Effect::Act(verb, shown))
+    );
 }

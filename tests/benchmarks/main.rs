@@ -12,10 +12,12 @@
 mod support;
 
 use std::fs;
+use std::io::Write;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
+use nix::sys::resource::{UsageWho, getrusage};
 use support::pty::Terminal;
 use support::{BINARY, Home};
 
@@ -76,8 +78,39 @@ fn mebibytes(pid: u32, field: &str) -> f64 {
     line.split_whitespace().nth(1).unwrap().parse::<f64>().unwrap() / 1024.0
 }
 
+/// It must come first: the peak is that of the largest child so far.
+fn logs(bench: &Bench) {
+    let submitted =
+        bench.command("sbatch --parsable --hold --output=huge.log --wrap=true").output().unwrap();
+    let line = format!("slurmtop logs {}", String::from_utf8_lossy(&submitted.stdout).trim());
+    for (name, text) in [
+        ("many lines", "epoch 3 step 2051 loss=2.31 lr=0.001\n"),
+        ("one line", "x"),
+        ("one progress bar", "\r 41% 2051/5004 loss=2.31"),
+    ] {
+        let (mut file, block) = (
+            fs::File::create(bench.home.path("huge.log")).unwrap(),
+            text.repeat((1 << 20) / text.len() + 1),
+        );
+        (0..2048).for_each(|_| file.write_all(block.as_bytes()).unwrap());
+        compare(
+            &format!("logs, 2 GiB in {name}"),
+            || bench.run(&line),
+            "squeue --me",
+            || bench.run("squeue --me"),
+        );
+    }
+    let peak = getrusage(UsageWho::RUSAGE_CHILDREN).unwrap().max_rss() as f64 / 1024.0;
+    println!("{:42} {peak:5.1} MiB at most, Slurm's commands included", "memory of slurmtop logs");
+}
+
 fn queue(bench: &Bench) {
-    for line in ["slurmtop jobs --all", "slurmtop jobs --all --json"] {
+    for line in [
+        "slurmtop jobs --all",
+        "slurmtop jobs --all --json",
+        "slurmtop nodes",
+        "slurmtop free --gpus 4",
+    ] {
         compare(line, || bench.run(line), "squeue", || bench.run("squeue"));
     }
     compare(
@@ -116,5 +149,6 @@ fn main() {
     );
     let bench = Bench { home: Home::new(), conf: lab.join("slurm.conf") };
     fs::copy(BINARY, bench.home.path("slurmtop")).unwrap();
+    logs(&bench);
     queue(&bench);
 }

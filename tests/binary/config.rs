@@ -55,7 +55,7 @@ fn the_users_file_chooses_columns_and_colours() {
         "columns = ['name', 'account']\ncolors.accent = '#102030'",
     );
     let terminal = Terminal::open(&home.slurmtop(&["--replay", &fixture("queue")]));
-    let screen = terminal.wait_for_line(&["too_long", "xyz@v100"]);
+    let screen = terminal.wait_for_line(&["lr_scan", "xyz@v100"]);
     assert!(!screen.contains("WHERE OR WHY"));
     assert!(terminal.raw().contains("38;2;16;32;48"));
 }

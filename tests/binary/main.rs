@@ -2,6 +2,7 @@
 //! the others never reach a Slurm, even where one is installed.
 #![allow(clippy::unwrap_used, clippy::expect_used, reason = "a failed step should fail the test")]
 
+mod answers;
 mod config;
 mod faults;
 mod live;

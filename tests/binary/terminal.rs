@@ -81,26 +81,27 @@ fn keys_filter_unfold_and_switch_owner() {
     until("the id to be copied", || terminal.raw().contains("\x1b]52;c;Nzc4Mjkz\x07"));
     terminal.press(ESCAPE);
     terminal.wait_for("Imagenet");
-    terminal.press("a");
+    terminal.press("a/bob");
     terminal.wait_for_line(&["md_protein", "bob"]);
 }
 
 #[test]
 fn the_mouse_selects_scrolls_and_sorts() {
     let mut terminal = dashboard(&Home::new(), &[]);
-    terminal.click("too_long");
-    terminal.wait_for_line(&["▸", "too_long"]);
+    terminal.click("lr_scan");
+    terminal.wait_for_line(&["▸", "lr_scan"]);
     terminal.press("\x1b[<65;5;15M");
-    terminal.wait_for_line(&["▸", "evaluate"]);
+    terminal.wait_for_line(&["▸", "778292"]);
     terminal.click("NAME");
     terminal.wait_until("sorting by name", |screen| {
-        screen.contains("NAME▾") && screen.find("evaluate") < screen.find("Imagenet")
+        screen.contains("NAME▾")
+            && screen.find("held").is_some_and(|held| Some(held) < screen.find("Imagenet"))
     });
 }
 
 #[test]
 fn hostile_names_do_not_reach_the_terminal() {
-    let terminal = Terminal::open(&Home::new().slurmtop(&["--replay", &fixture("names")]));
+    let terminal = Terminal::sized(&Home::new().slurmtop(&["--replay", &fixture("names")]), 80, 40);
     terminal.wait_for(r"two\nlines");
     terminal.wait_for("xxxx…");
     assert!(!terminal.raw().contains("\x1b]0;") && !terminal.raw().contains(['\x07', '\u{202e}']));

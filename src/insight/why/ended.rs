@@ -106,9 +106,7 @@ fn cancelled(job: &Job, after: &str, facts: &Facts<'_>) -> Explanation {
             let short = format!("cancelled by {}", name.split(" (").next().unwrap_or_default());
             ended("cancelled", format!("was cancelled by {name}{when}")).short(short)
         }
-        None => {
-            ended("cancelled", format!("was cancelled{when}; there is no record of who did it"))
-        }
+        None => ended("cancelled", format!("was cancelled{when}")),
     }
 }
 

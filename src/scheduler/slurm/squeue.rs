@@ -53,9 +53,7 @@ pub fn brief_layout(nonce: &str) -> Layout {
 }
 
 pub fn full_layout(nonce: &str) -> Layout {
-    let plain =
-        [PLAIN, &["EligibleTime", "RestartCnt", "Dependency", "cpus-per-task", "MinMemory"]]
-            .concat();
+    let plain = [PLAIN, &["EligibleTime", "RestartCnt", "Dependency", "cpus-per-task"]].concat();
     Layout::new(
         &plain,
         &[TEXT, &["Feature", "Reservation", "WorkDir", "StdOut", "StdErr"]].concat(),
@@ -82,7 +80,7 @@ columns! {
     exit "exit_code", batch "BatchFlag", account "Account", command "Command", name "Name",
     priority "PriorityLong", components "HetJobIDSet", eligible "EligibleTime", restarts "RestartCnt", dependency "Dependency",
     constraint "Feature", reservation "Reservation", work_dir "WorkDir", stdout "StdOut", stderr "StdErr",
-    cpus_per_task "cpus-per-task", least_memory "MinMemory",
+    cpus_per_task "cpus-per-task",
 }
 
 pub fn jobs(layout: &Layout, stdout: &[u8]) -> Listing<Job> {
@@ -187,7 +185,6 @@ impl Columns {
         let parts = [
             (self.task_count, "tasks"),
             (self.cpus_per_task, "CPUs per task"),
-            (self.least_memory, "memory"),
             (self.per_job, "per job"),
             (self.per_node, "per node"),
             (self.per_task, "per task"),

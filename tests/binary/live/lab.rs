@@ -98,9 +98,26 @@ impl Lab {
 
     /// Changes a setting that the lab leaves at Slurm's default.
     pub fn set(&self, key: &str, value: &str) {
+        self.set_all(&[(key, value)]);
+    }
+
+    pub fn set_all(&self, settings: &[(&str, &str)]) {
+        let (new, old): (Vec<String>, Vec<String>) = settings
+            .iter()
+            .map(|(key, value)| (format!("{key}={value}"), format!("{key}=")))
+            .unzip();
+        let [new, old] = [&new, &old].map(|words| {
+            [SCRIPT, "set"].into_iter().chain(words.iter().map(String::as_str)).collect::<Vec<_>>()
+        });
+        self.change(&new, &old);
+    }
+
+    /// Changes a limit in accounting, such as `account x set MaxJobs=1`.
+    pub fn limit(&self, whose: &str, key: &str, value: &str) {
+        let words = |value: &str| format!("sacctmgr -i modify {whose} set {key}={value}");
         self.change(
-            &[SCRIPT, "set", &format!("{key}={value}")],
-            &[SCRIPT, "set", &format!("{key}=")],
+            &words(value).split(' ').collect::<Vec<_>>(),
+            &words("-1").split(' ').collect::<Vec<_>>(),
         );
     }
 
@@ -137,6 +154,16 @@ impl Lab {
         id
     }
 
+    pub fn submit_script(&self, user: &str, arguments: &str) -> String {
+        let id = Ran::of(self.command(user, "sbatch").arg("--parsable").args(arguments.split(' ')))
+            .exits(0)
+            .stdout
+            .trim()
+            .to_owned();
+        self.adopt(&id);
+        id
+    }
+
     /// Cancels the job when the test ends.
     pub fn adopt(&self, id: &str) {
         self.jobs.borrow_mut().push(id.to_owned());
@@ -150,6 +177,22 @@ impl Lab {
             options,
             &format!("until [ -e gate ]; do sleep 0.3; done; {ending}"),
         )
+    }
+
+    /// Runs a script to its end, and returns the job's id.
+    pub fn run_job(&self, options: &str, script: &str, state: &str) -> String {
+        let id = self.submit_as("alice", "ran", options, script);
+        self.await_state(&id, state);
+        id
+    }
+
+    /// Skips the two minutes that a requeued job waits. Within the same second, its node would refuse it.
+    pub fn restart_soon(&self, id: &str) {
+        self.admin(&["scontrol", "update", &format!("job={id}"), "starttime=now+2"]);
+    }
+
+    pub fn state(&self, id: &str) -> String {
+        self.admin(&["squeue", "--noheader", "--states=all", "--jobs", id, "--format=%T"])
     }
 
     pub fn open_gate(&self) {

@@ -2,7 +2,11 @@
 //! `tests/run` has started. The binary and the jobs run as ordinary users; only the
 //! administrator's part is played as root.
 
+mod acting;
 mod lab;
+mod logs;
 mod queue;
+mod room;
 mod site;
 mod waiting;
+mod why;

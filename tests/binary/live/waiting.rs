@@ -54,7 +54,7 @@ fn a_requeued_job_is_still_waited_for() {
     lab.await_state(&id, "PENDING");
     lab.open_gate();
     lab.admin(&["scontrol", "release", &id]);
-    lab.admin(&["scontrol", "update", &format!("job={id}"), "starttime=now"]);
+    lab.restart_soon(&id);
     wait.finish().exits(0).prints("1 job: 1 completed");
 }
 
@@ -63,6 +63,7 @@ fn a_requeued_job_is_still_waited_for() {
 fn jobs_that_cannot_end_are_pointed_out_and_left_alone() {
     let lab = Lab::shared();
     let never = lab.submit("stuck_long", "-p gpu_p5 -t 2-0", "");
+    lab.submit("stuck_large", "-p gpu_p2 -q two_gpus --gres=gpu:3", "");
     let mut shell = lab
         .command("alice", "salloc")
         .args(["-Q", "-J", "stuck_shell", "cat"])
@@ -70,7 +71,8 @@ fn jobs_that_cannot_end_are_pointed_out_and_left_alone() {
         .spawn()
         .unwrap();
     let wait = lab.start(&mut lab.slurmtop(&["--name", "stuck_", "--until-empty"]));
-    wait.wait_for("can never start");
+    wait.wait_for("(stuck_long) can never start");
+    wait.wait_for("QoS two_gpus allows 2 GPUs per user");
     wait.wait_for("is an interactive shell");
     wait.signal(Signal::SIGINT);
     wait.finish().exits(130);
@@ -88,7 +90,7 @@ fn a_task_cancelled_before_it_started_fails_the_wait() {
     wait.wait_for("RUNNING");
     lab.admin(&["scancel", &format!("{array}_3")]);
     lab.open_gate();
-    wait.finish().exits(1).prints("4 jobs: 3 completed, 1 failed");
+    wait.finish().exits(1).prints("4 jobs: 3 completed, 1 cancelled");
 }
 
 #[test]
@@ -103,7 +105,9 @@ fn an_id_that_nobody_knows_is_not_success() {
 fn a_job_that_the_controller_has_forgotten_is_looked_up_in_accounting() {
     let lab = Lab::alone();
     lab.set("MinJobAge", "2");
-    let id = lab.submit("forgotten", "", "exit 5");
+    // Only having seen the job tells where this directive sends its log.
+    lab.home.write("job.sh", "#!/bin/sh\n#SBATCH -o %x.%j.txt\nuntil [ -e gate ]; do sleep 0.3; done; echo last words; exit 5");
+    let id = lab.submit_script("alice", "-J forgotten job.sh");
     let args = ["--name", "forgotten", "--until-empty"];
     let wait = lab.start(&mut lab.slurmtop(&args));
     let mut blind = Terminal::sized(
@@ -128,4 +132,7 @@ fn a_job_that_the_controller_has_forgotten_is_looked_up_in_accounting() {
     assert_eq!(blind.exit_status(), 3);
     blind.wait_for("accounting storage is disabled");
     lab.run(&["--jobs", &id, "--until-empty"]).exits(1).prints("exit code 5");
+    assert_eq!(lab.run(&["logs", &id]).exits(0).prints("last words").stderr, "");
+    std::fs::remove_dir_all(lab.home.path(".cache")).unwrap();
+    lab.run(&["logs", &id]).exits(2).says(&format!("slurm-{id}.out is a guess"));
 }
