@@ -3,7 +3,7 @@
 use std::env;
 use std::io::ErrorKind;
 use std::os::unix::process::ExitStatusExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::time::Duration;
 
@@ -17,14 +17,46 @@ use crate::output::status::Status;
 use crate::scheduler::{Ending, Output, slurm};
 use crate::signals::Endings;
 
-/// Whether `program` can be run: as a path, or else through `PATH`.
-pub fn is_installed(program: &Path) -> bool {
-    let runnable = |path: &Path| path.is_file() && access(path, AccessFlags::X_OK).is_ok();
-    if program.components().count() > 1 {
-        return runnable(program);
+/// `sbatch` retries by itself for two minutes when the controller is busy.
+const SUBMISSION_DEADLINE: Duration = Duration::from_secs(150);
+
+/// The program's full path, if it can be run: as a path, or else through `PATH`.
+pub fn locate(program: &Path) -> Option<PathBuf> {
+    let runnable = |path: &PathBuf| path.is_file() && access(path, AccessFlags::X_OK).is_ok();
+    let found = match program.components().count() {
+        1 => env::split_paths(&env::var_os("PATH")?)
+            .map(|folder| folder.join(program))
+            .find(runnable),
+        _ => Some(program.to_owned()).filter(runnable),
+    };
+    std::path::absolute(found?).ok()
+}
+
+/// Runs `sbatch` with the user's environment, which it copies into the job. `variables` are set or
+/// removed, and so is whatever would override the request or was left by an enclosing job.
+pub async fn submit(
+    program: &Path,
+    args: &[String],
+    folder: &Path,
+    variables: &[(&str, Option<&str>)],
+) -> Output {
+    // It is looked up first, since the job's PATH may be another.
+    let mut command = Command::new(locate(program).unwrap_or_else(|| program.to_owned()));
+    remove_variables(&mut command, |name| {
+        name.starts_with("SBATCH_")
+            || ["SLURM_CLUSTERS", "SLURM_HINT", "SLURM_EXIT_ERROR"].contains(&name)
+    });
+    if env::var_os("SLURM_JOB_ID").is_some() {
+        remove_variables(&mut command, slurm::is_job_variable);
     }
-    env::split_paths(&env::var_os("PATH").unwrap_or_default())
-        .any(|folder| runnable(&folder.join(program)))
+    for (name, value) in variables {
+        match value {
+            Some(value) => command.env(name, value),
+            None => command.env_remove(name),
+        };
+    }
+    command.args(args).current_dir(folder);
+    collect(command, program, SUBMISSION_DEADLINE).await
 }
 
 /// Runs a command that asks Slurm something, without the variables that would filter its answer.
@@ -33,6 +65,10 @@ pub async fn poll(program: &Path, args: &[String], deadline: Duration) -> Output
     let mut command = Command::new(program);
     remove_variables(&mut command, slurm::is_filter_variable);
     command.args(args).envs(slurm::POLL_ENVIRONMENT);
+    collect(command, program, deadline).await
+}
+
+async fn collect(mut command: Command, program: &Path, deadline: Duration) -> Output {
     command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
     // A group of its own takes in a wrapper script's children, and keeps Ctrl-C away from them.
     let child = match command.process_group(0).spawn() {

@@ -9,6 +9,8 @@ mod config;
 mod exec;
 mod history;
 mod insight;
+mod journal;
+mod launch;
 mod logs;
 mod model;
 mod monitor;
@@ -19,6 +21,7 @@ mod scheduler;
 mod signals;
 mod source;
 mod store;
+mod submit;
 #[cfg(test)]
 mod testing;
 mod text;

@@ -85,14 +85,10 @@ pub fn parse_line(line: &str) -> Result<Request, String> {
         resources: ResourceArgs,
     }
     let words = shlex::split(line).ok_or("a quote is not closed")?;
-    let first_line = |error: clap::Error| {
-        error
-            .to_string()
-            .lines()
-            .next()
-            .unwrap_or_default()
-            .trim_start_matches("error: ")
-            .to_owned()
-    };
-    Line::try_parse_from(words).map_err(first_line)?.resources.to_request()
+    Line::try_parse_from(words).map_err(|error| first_line(&error))?.resources.to_request()
+}
+
+/// clap's complaint, without its usage text.
+pub fn first_line(error: &clap::Error) -> String {
+    error.to_string().lines().next().unwrap_or_default().trim_start_matches("error: ").to_owned()
 }

@@ -8,9 +8,10 @@ use clap::{Args, Parser, Subcommand};
 use super::cancel::CancelArgs;
 use super::filter::FilterArgs;
 use super::history::HistoryArgs;
+use super::launch::{RetryArgs, SubmitArgs, SweepArgs};
 use super::logs::LogsArgs;
+use super::runs::Subject;
 use super::shell::ShellArgs;
-use crate::model::id::JobId;
 use crate::model::units::parse_period;
 use crate::resources::ResourceArgs;
 
@@ -20,6 +21,7 @@ Examples:
   slurmtop --name Imagenet --until-empty   watch those jobs, and return when they are gone
   slurmtop why 123                         why it waits, or why it failed
   slurmtop free --gpus 4 --time 2h         where that would start now
+  slurmtop sweep --gpus 1,2,4 train.py     three jobs, followed as one run
   slurmtop jobs --all --json               everyone's jobs, for a script
   slurmtop --demo                          try it without a cluster
 
@@ -64,13 +66,28 @@ pub enum Command {
     Free(ResourceArgs),
     /// Explain why a job waits, or why it ended
     Why {
-        /// A job id, such as 123 or 123_4
-        job: JobId,
+        /// A job id, such as 123 or 123_4, or a run's id
+        #[arg(value_name = "JOB|RUN")]
+        job: Subject,
     },
     /// Print the end of a job's log
     Logs(LogsArgs),
     /// Open a shell inside a running job, or in a new allocation
     Shell(ShellArgs),
+    /// Submit one job
+    Submit(Box<SubmitArgs>),
+    /// Submit a job for each GPU count, command and combination of parameters
+    Sweep(Box<SweepArgs>),
+    /// List what you launched, or show one run
+    Runs {
+        /// A run's id
+        run: Option<String>,
+        /// List every run, not only the latest
+        #[arg(short, long)]
+        all: bool,
+    },
+    /// Submit again the jobs of a run that failed or never went in
+    Retry(Box<RetryArgs>),
     /// Cancel jobs, by id or by filter; --name compares whole names
     Cancel(CancelArgs),
 }
@@ -110,7 +127,21 @@ pub struct GlobalArgs {
     /// Read this file instead of ~/.config/slurmtop/config.toml
     #[arg(long, global = true, value_name = "FILE")]
     pub config: Option<PathBuf>,
+    /// The site profile for launches, by name or as a file [default: by the cluster's name]
+    #[arg(long, global = true, value_name = "NAME")]
+    pub site: Option<String>,
     /// Show another cluster [default: $SLURM_CLUSTERS, or the local one]
     #[arg(short = 'M', long, global = true, value_name = "NAME")]
     pub clusters: Option<String>,
+}
+
+impl Cli {
+    pub fn watch(&self) -> &WatchArgs {
+        match &self.command {
+            Some(Command::Submit(args)) => &args.launch.watch,
+            Some(Command::Sweep(args)) => &args.launch.watch,
+            Some(Command::Retry(args)) => &args.launch.watch,
+            _ => &self.watch,
+        }
+    }
 }

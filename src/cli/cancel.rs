@@ -8,6 +8,7 @@ use super::filter::{FilterArgs, Names};
 use super::prompt;
 use super::snapshot::matching_jobs;
 use crate::act::{self, Outcome};
+use crate::journal::is_run_id;
 use crate::model::action::Verb;
 use crate::model::filter::Owner;
 use crate::model::id::JobId;
@@ -21,8 +22,8 @@ use crate::text::printable;
 
 #[derive(Debug, Args)]
 pub struct CancelArgs {
-    /// Job ids, such as 123, 123_4 or 123_[1-9]
-    #[arg(value_name = "JOB")]
+    /// Job ids, such as 123, 123_4 or 123_[1-9], or the ids of runs
+    #[arg(value_name = "JOB|RUN")]
     ids: Vec<String>,
     /// Cancel what a filter matches without asking
     #[arg(short, long)]
@@ -32,19 +33,31 @@ pub struct CancelArgs {
 }
 
 pub async fn run(context: &Context, args: &CancelArgs) -> Result<Status> {
-    let filter = args.filter.to_filter_with(Names::Whole, &args.ids)?;
+    let (runs, ids): (Vec<String>, Vec<String>) =
+        args.ids.iter().cloned().partition(|id| is_run_id(id));
+    let mut filter = args.filter.to_filter_with(Names::Whole, &ids)?;
+    let named_ids = filter.ids.clone();
+    for run in runs.iter().chain(&args.filter.run) {
+        let status = context.source.run_status(run).await?;
+        status.run.busy.inspect(|writer| {
+            note(&format!(
+                "{writer} is still submitting run {run}; stop it, or it will send more jobs"
+            ))
+        });
+        filter.ids.extend(super::runs::ids(context, run).await?);
+        filter.of_a_run = named_ids.is_empty();
+    }
     let by_id = !args.ids.is_empty();
     ensure!(
         by_id || filter.narrows() || filter.owner != Owner::Unspecified,
         "name the jobs to cancel, by id or with a filter; --me is all of yours"
     );
     let mut store = Store::default();
-    context.fetch(&mut store, [Query::Jobs(filter.scope())]).await;
+    context.source.fetch(&mut store, [Query::Jobs(filter.scope())]).await;
     let (ended, jobs): (Vec<Job>, Vec<Job>) =
         matching_jobs(context, &store, &filter)?.into_iter().cloned().partition(Job::is_finished);
     let queue = store.jobs(&filter.scope()).cloned().unwrap_or_default();
-    let unknown: Vec<&JobId> = filter
-        .ids
+    let unknown: Vec<&JobId> = named_ids
         .iter()
         .filter(|id| !queue.rows.iter().any(|job| job.named_by(std::slice::from_ref(id)).is_some()))
         .collect();
@@ -63,8 +76,10 @@ pub async fn run(context: &Context, args: &CancelArgs) -> Result<Status> {
     }
     let mut report = act::perform(&context.source, Verb::Cancel, jobs).await;
     let named = |job: &Job| {
-        filter.ids.contains(&job.id)
-            || (by_id && !report.results.iter().any(|(other, _)| other.id.base == job.id.base))
+        named_ids.contains(&job.id)
+            || (!named_ids.is_empty()
+                && by_id
+                && !report.results.iter().any(|(other, _)| other.id.base == job.id.base))
     };
     let ended: Vec<_> =
         ended.into_iter().filter(named).map(|job| (job, Outcome::AlreadyEnded)).collect();

@@ -4,25 +4,21 @@ use std::env;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Result, anyhow, ensure};
-use tokio::task::JoinSet;
+use anyhow::{Result, ensure};
 
 use super::args::GlobalArgs;
 use crate::config::Config;
-use crate::insight::facts::{Depth, Facts, Lookup};
-use crate::model::id::JobId;
-use crate::model::job::Job;
 use crate::output::note;
 use crate::poll::Timing;
-use crate::scheduler::Query;
 use crate::scheduler::slurm::Target;
 use crate::source::{Live, Replay, Source};
-use crate::store::{Store, Update};
+use crate::submit::Launcher;
 
 pub struct Context {
     pub config: Config,
     pub source: Arc<Source>,
     pub json: bool,
+    site: Option<String>,
 }
 
 impl Context {
@@ -52,7 +48,7 @@ impl Context {
                 )?
             }
         };
-        Ok(Self { config, source: Arc::new(source), json: args.json })
+        Ok(Self { config, source: Arc::new(source), json: args.json, site: args.site.clone() })
     }
 
     pub fn timing(&self, asked: Option<Duration>) -> Timing {
@@ -66,50 +62,12 @@ impl Context {
         Timing { interval: asked.unwrap_or(self.config.interval).max(floor), floor }
     }
 
-    /// Works out an answer, fetching whatever it turns out to need.
-    pub async fn answer<T>(&self, store: &mut Store, work_out: impl Fn(&Facts<'_>) -> T) -> T {
-        let source = &self.source;
-        source.clock.skip_sleeps();
-        loop {
-            let facts =
-                Facts::new(store, &source.user, source.clock.now(), source.zone, Depth::Full);
-            let answer = work_out(&facts);
-            let missing: Vec<Query> =
-                facts.asked().into_iter().filter(|query| store.reading(query).is_none()).collect();
-            if missing.is_empty() {
-                return answer;
-            }
-            self.fetch(store, missing).await;
+    pub fn launcher(&self) -> Launcher {
+        Launcher {
+            source: Arc::clone(&self.source),
+            site: self.site.clone(),
+            max_gpu_hours: self.config.max_gpu_hours,
         }
-    }
-
-    /// The rows of a job, from the queue or else from accounting. There is at least one.
-    pub async fn find(&self, store: &mut Store, id: &JobId) -> Result<Vec<Job>> {
-        let find = |facts: &Facts<'_>| match facts.find(id) {
-            Lookup::Found(rows) => Ok(rows),
-            Lookup::Unknown => Err(anyhow!("there is no job {id}, in the queue or in accounting")),
-            Lookup::Unavailable(why)
-                if facts.store.reading(&Query::Record(id.clone())).is_some() =>
-            {
-                Err(anyhow!("job {id} is not in the queue, and accounting cannot be asked: {why}"))
-            }
-            Lookup::Unavailable(why) => Err(anyhow!("cannot look for job {id}: {why}")),
-        };
-        self.answer(store, find).await
-    }
-
-    /// Asks each query once, all at the same time.
-    pub async fn fetch(&self, store: &mut Store, queries: impl IntoIterator<Item = Query>) {
-        // A recording is then read at its first moment, however long the reading takes.
-        self.source.clock.skip_sleeps();
-        let mut calls = JoinSet::new();
-        for query in queries {
-            let source = Arc::clone(&self.source);
-            calls.spawn(async move {
-                Update { answered: source.ask(&query).await, query, fresh_for: None }
-            });
-        }
-        calls.join_all().await.into_iter().for_each(|update| store.apply(update));
     }
 }
 

@@ -43,6 +43,9 @@ pub struct FilterArgs {
     /// Jobs on these nodes, such as gpu[01-04]
     #[arg(short = 'w', long, value_name = "NODES")]
     nodelist: Vec<String>,
+    /// The jobs of this run
+    #[arg(long, conflicts_with_all = ["jobs", "user", "all"])]
+    pub run: Option<String>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -89,6 +92,7 @@ impl FilterArgs {
             accounts: list("--account", &self.account)?,
             qos: list("--qos", &self.qos)?,
             ids,
+            of_a_run: false,
             nodes: nodes
                 .map(|nodes| nodes.parse())
                 .transpose()

@@ -14,6 +14,7 @@ use crate::text::printable;
 pub async fn run(context: &Context, resources: &ResourceArgs) -> Result<Status> {
     let request = resources.to_request().map_err(anyhow::Error::msg)?;
     let (survey, unchecked) = context
+        .source
         .answer(&mut Store::default(), |facts| (fit::survey(&request, facts), facts.gaps()))
         .await;
     let survey = survey.map_err(|why| anyhow!("cannot tell where there is room: {why}"))?;

@@ -6,8 +6,10 @@ use anyhow::{Result, anyhow, bail};
 use clap::Args;
 
 use super::context::Context;
+use super::runs::Subject;
 use crate::insight::locate::{LogFile, log_file};
 use crate::logs::clean::plain;
+use crate::logs::search;
 use crate::model::id::JobId;
 use crate::model::job::Job;
 use crate::model::log::{Excerpt, Line, Log, LogRequest, Place, Stream};
@@ -24,8 +26,21 @@ const FOLLOW_PAUSE: Duration = Duration::from_millis(500);
 
 #[derive(Debug, Args)]
 pub struct LogsArgs {
-    /// A job id, such as 123 or 123_4
-    job: JobId,
+    /// A job id, such as 123 or 123_4, or a run's id
+    #[arg(value_name = "JOB|RUN", required_unless_present = "paths")]
+    job: Option<Subject>,
+    /// List the logs under slurm/log, the oldest first
+    #[arg(long, conflicts_with_all = ["job", "follow", "stderr", "lines"])]
+    pub paths: bool,
+    /// With --paths: the whole name of the jobs, or a pattern
+    #[arg(short, long, conflicts_with = "job")]
+    name: Option<String>,
+    /// With --paths: text in the rest of the file's name, such as a date or an id; * joins several
+    #[arg(long, value_name = "PATTERN", conflicts_with = "job")]
+    contains: Option<String>,
+    /// With --paths: list the .err files too
+    #[arg(long, conflicts_with = "job")]
+    with_err: bool,
     /// Go on printing until the job ends
     #[arg(short, long)]
     follow: bool,
@@ -62,23 +77,84 @@ async fn locate(
     stream: Stream,
 ) -> Result<(Job, usize, Result<LogFile, String>)> {
     let mut store = Store::default();
-    let rows = context.find(&mut store, id).await?;
+    let rows = context.source.find(&mut store, id).await?;
     let job = worth_reading(&rows).ok_or_else(|| anyhow!("there is no job {id}"))?.clone();
-    let file = context.answer(&mut store, |facts| log_file(&job, stream, facts)).await;
+    let file = context.source.answer(&mut store, |facts| log_file(&job, stream, facts)).await;
     Ok((job, rows.len(), file))
 }
 
+pub fn paths(args: &LogsArgs, as_json: bool) -> Result<Status> {
+    let files = search::find(args.name.as_deref(), args.contains.as_deref())
+        .map_err(|error| anyhow!("cannot list {}: {error}", search::FOLDER))?;
+    let ending = |endings: &[&str]| -> Vec<String> {
+        files
+            .iter()
+            .filter(|file| endings.iter().any(|ending| file.ends_with(ending)))
+            .map(|file| format!("{}/{file}", search::FOLDER))
+            .collect()
+    };
+    if as_json {
+        json::print(&answers::LogPaths {
+            stdout: ending(&[".out"]),
+            stderr: args.with_err.then(|| ending(&[".err"])),
+        })?;
+    } else {
+        let paths = ending(if args.with_err { &[".out", ".err"] } else { &[".out"] });
+        print(
+            &paths
+                .iter()
+                .map(|path| format!("{}\n", crate::text::printable(path)))
+                .collect::<String>(),
+        )?;
+    }
+    Ok(Status::Done)
+}
+
 pub async fn run(context: &Context, args: &LogsArgs) -> Result<Status> {
+    match &args.job {
+        Some(Subject::Job(id)) => show(context, args, id).await,
+        Some(run) if args.follow => {
+            let jobs = run.rows(context, &mut Store::default()).await?;
+            let job = jobs
+                .iter()
+                .min_by_key(|job| job.phase())
+                .ok_or_else(|| anyhow!("the run has no jobs"))?;
+            note(&format!("following job {}", job.id));
+            show(context, args, &job.id).await
+        }
+        Some(run) => {
+            let mut status = Status::Done;
+            for job in run
+                .rows(context, &mut Store::default())
+                .await?
+                .iter()
+                .filter(|job| job.phase() != Phase::Waiting)
+            {
+                (!context.json)
+                    .then(|| print(&format!("==> {} {}\n", job.id, job.state.word())))
+                    .transpose()?;
+                if let Err(error) = show(context, args, &job.id).await {
+                    note(&format!("{error:#}"));
+                    status = Status::Trouble;
+                }
+            }
+            Ok(status)
+        }
+        None => paths(args, context.json),
+    }
+}
+
+async fn show(context: &Context, args: &LogsArgs, id: &JobId) -> Result<Status> {
     let stream = if args.stderr { Stream::Stderr } else { Stream::Stdout };
     let follow = args.follow && !context.source.is_replay();
     let interval = context.timing(None).interval;
-    let (mut job, mut rows, mut file) = locate(context, &args.job, stream).await?;
+    let (mut job, mut rows, mut file) = locate(context, id, stream).await?;
     if follow && job.phase() == Phase::Waiting {
         note(&format!("waiting for job {} to start", job.id));
     }
     while follow && job.phase() == Phase::Waiting {
         tokio::time::sleep(interval).await;
-        if let Ok(found) = locate(context, &args.job, stream).await {
+        if let Ok(found) = locate(context, id, stream).await {
             (job, rows, file) = found;
         }
     }
@@ -130,7 +206,7 @@ pub async fn run(context: &Context, args: &LogsArgs) -> Result<Status> {
 async fn is_queued(context: &Context, id: &JobId) -> bool {
     let scope = crate::model::filter::Scope::Jobs(vec![id.clone()]);
     let mut store = Store::default();
-    context.fetch(&mut store, [Query::Jobs(scope.clone())]).await;
+    context.source.fetch(&mut store, [Query::Jobs(scope.clone())]).await;
     store.jobs(&scope).is_none_or(|jobs| jobs.rows.iter().any(|job| !job.is_finished()))
 }
 
@@ -181,7 +257,7 @@ impl Reader<'_> {
         let query =
             Query::Local(Local::Log(LogRequest { path: self.file.path.clone(), place, lines }));
         let mut store = Store::default();
-        self.context.fetch(&mut store, [query.clone()]).await;
+        self.context.source.fetch(&mut store, [query.clone()]).await;
         let why = match store.get::<Log>(&query).map(AsRef::as_ref) {
             Some(Log::Read(excerpt)) => return Ok(Some(excerpt.clone())),
             Some(Log::Missing { .. }) if live => return Ok(None),

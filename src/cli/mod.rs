@@ -6,9 +6,11 @@ mod context;
 mod filter;
 mod free;
 mod history;
+mod launch;
 mod logs;
 mod nodes;
 mod prompt;
+mod runs;
 mod shell;
 mod snapshot;
 mod users;
@@ -36,7 +38,7 @@ pub fn run() -> ExitCode {
     let status = match refuse_misplaced_options(&matches).and_then(|()| start(&cli)) {
         Ok(status) => status,
         // The reader of a table has seen enough. A wait that ends this way has not seen its jobs complete.
-        Err(error) if is_closed_pipe(&error) && cli.watch.until_empty => Status::PipeClosed,
+        Err(error) if is_closed_pipe(&error) && cli.watch().until_empty => Status::PipeClosed,
         Err(error) if is_closed_pipe(&error) => Status::Done,
         Err(error) => {
             note(&format!("{error:#}"));
@@ -68,11 +70,32 @@ async fn dispatch(cli: &Cli) -> Result<Status> {
         Some(Command::History(args)) => &args.filter,
         _ => &cli.filter,
     };
+    if let Some(Command::Logs(args)) = &cli.command
+        && args.paths
+    {
+        return logs::paths(args, cli.global.json);
+    }
     let filter = filter_args.to_filter()?;
-    let hidden_partitions =
-        filter_args.wants_hidden_partitions() || matches!(cli.command, Some(Command::Free(_)));
+    let hidden_partitions = filter_args.wants_hidden_partitions()
+        || matches!(
+            cli.command,
+            Some(Command::Free(_) | Command::Submit(_) | Command::Sweep(_) | Command::Retry(_))
+        );
     let context = &Context::new(&cli.global, Target { hidden_partitions, ..Target::default() })?;
+    if cli.command.is_some() {
+        // A recording is then read at its first moment, however long the reading takes.
+        context.source.clock.skip_sleeps();
+    }
+    let filter = match &filter_args.run {
+        Some(run) => runs::narrow(context, filter, run).await?,
+        None => filter,
+    };
     let result = match &cli.command {
+        Some(Command::Submit(args)) => launch::submit(context, args).await,
+        Some(Command::Sweep(args)) => launch::sweep(context, args).await,
+        Some(Command::Retry(args)) => launch::retry(context, args).await,
+        Some(Command::Runs { run: Some(run), .. }) => interruptible(runs::show(context, run)).await,
+        Some(Command::Runs { all, .. }) => interruptible(runs::list(context, *all)).await,
         Some(Command::Jobs(_)) => interruptible(snapshot::jobs(context, &filter)).await,
         Some(Command::Partitions(_)) => interruptible(snapshot::partitions(context, &filter)).await,
         Some(Command::Nodes(_)) => interruptible(nodes::run(context, &filter)).await,
@@ -83,7 +106,10 @@ async fn dispatch(cli: &Cli) -> Result<Status> {
         Some(Command::Logs(args)) => interruptible(logs::run(context, args)).await,
         Some(Command::Cancel(args)) => interruptible(cancel::run(context, args)).await,
         Some(Command::Shell(args)) => shell::run(context, args).await,
-        None => watch::run(context, filter, cli).await,
+        None => {
+            watch::run(context, filter, &cli.watch, filter_args.run.as_deref(), cli.require_match)
+                .await
+        }
     };
     if let Some(cluster) = context.source.cluster() {
         cluster.finish().await;

@@ -12,7 +12,7 @@ use crate::store::{PRIVATE_JOBS, Store};
 
 pub async fn run(context: &Context, filter: &Filter) -> Result<Status> {
     let (mut store, everyone) = (Store::default(), Query::Jobs(Scope::Everyone));
-    context.fetch(&mut store, [Query::Nodes, Query::Settings, everyone.clone()]).await;
+    context.source.fetch(&mut store, [Query::Nodes, Query::Settings, everyone.clone()]).await;
     let listing = store
         .nodes()
         .ok_or_else(|| anyhow!("cannot list the nodes: {}", store.why_missing(&Query::Nodes)))?;

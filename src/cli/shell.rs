@@ -30,7 +30,7 @@ pub async fn run(context: &Context, args: &ShellArgs) -> Result<Status> {
                 request == Request::default(),
                 "give a job to enter or resources to allocate, not both"
             );
-            let rows = context.find(&mut Store::default(), id).await?;
+            let rows = context.source.find(&mut Store::default(), id).await?;
             let Some(job) =
                 rows.iter().min_by_key(|job| (job.state != JobState::Running, job.id.key()))
             else {

@@ -18,7 +18,7 @@ const PARTITION_QUERIES: [Query; 3] = [Query::Partitions, Query::Backlog, Query:
 
 pub async fn jobs(context: &Context, filter: &Filter) -> Result<Status> {
     let mut store = Store::default();
-    context.fetch(&mut store, [Query::Jobs(filter.scope())]).await;
+    context.source.fetch(&mut store, [Query::Jobs(filter.scope())]).await;
     let mut jobs = matching_jobs(context, &store, filter)?;
     jobs.retain(|job| filter.asks_for_finished() || !job.is_finished());
     show(context, &store, filter, Shown::Jobs(&jobs))
@@ -28,6 +28,7 @@ pub async fn partitions(context: &Context, filter: &Filter) -> Result<Status> {
     let by_jobs = filter.describes_jobs() || filter.owner.is_named();
     let mut store = Store::default();
     context
+        .source
         .fetch(
             &mut store,
             PARTITION_QUERIES.into_iter().chain(by_jobs.then(|| Query::Jobs(filter.scope()))),
@@ -48,6 +49,7 @@ pub async fn partitions(context: &Context, filter: &Filter) -> Result<Status> {
 pub async fn overview(context: &Context, filter: &Filter) -> Result<Status> {
     let mut store = Store::default();
     context
+        .source
         .fetch(&mut store, PARTITION_QUERIES.into_iter().chain([Query::Jobs(filter.scope())]))
         .await;
     let jobs = matching_jobs(context, &store, filter)?;

@@ -19,6 +19,7 @@ pub async fn run(context: &Context, filter: &Filter) -> Result<Status> {
     let filter = filter.of_everyone_by_default();
     let mut store = Store::default();
     context
+        .source
         .fetch(&mut store, [Query::Jobs(filter.scope()), Query::FairShare, Query::Settings])
         .await;
     let jobs = matching_jobs(context, &store, &filter)?;

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 
-use super::args::Cli;
+use super::args::WatchArgs;
 use super::context::Context;
 use super::{interruptible, snapshot};
 use crate::model::filter::Filter;
@@ -20,11 +20,18 @@ use crate::signals::Endings;
 use crate::ui;
 use crate::wait::Report;
 
-pub async fn run(context: &Context, filter: Filter, cli: &Cli) -> Result<Status> {
-    let (source, watch) = (&context.source, &cli.watch);
+pub async fn run(
+    context: &Context,
+    filter: Filter,
+    watch: &WatchArgs,
+    run: Option<&str>,
+    require_match: bool,
+) -> Result<Status> {
+    let source = &context.source;
     let dashboard = output::is_terminal() && !watch.plain && !context.json;
     let deadline = watch.timeout.unwrap_or(Duration::MAX);
     if !dashboard && !watch.until_empty {
+        source.clock.skip_sleeps();
         let once =
             tokio::time::timeout(deadline, interruptible(snapshot::overview(context, &filter)));
         return once.await.unwrap_or(Ok(Status::TimedOut));
@@ -36,7 +43,8 @@ pub async fn run(context: &Context, filter: Filter, cli: &Cli) -> Result<Status>
     let stopped = if dashboard {
         let app = ui::App::new(monitor, filter, &context.config, source);
         let stopped;
-        (monitor, stopped) = ui::run(app, &mut poller, source, &context.config, deadline).await?;
+        (monitor, stopped) =
+            ui::run(app, &mut poller, &context.launcher(), &context.config, deadline).await?;
         stopped
     } else {
         print_changes(context, &mut monitor, &mut poller, printer, deadline).await?
@@ -47,9 +55,24 @@ pub async fn run(context: &Context, filter: Filter, cli: &Cli) -> Result<Status>
     let Some(report) = monitor.report() else {
         return Ok(stopped.unwrap_or(Status::Done));
     };
-    let nothing_matched = report.jobs.is_empty() && cli.require_match;
-    let status =
-        stopped.unwrap_or(if nothing_matched { Status::Trouble } else { verdict(&report) });
+    let nothing_matched = report.jobs.is_empty() && require_match;
+    // Reading the run also keeps its outcomes for when Slurm has forgotten them.
+    let run = match run.filter(|_| stopped.is_none()) {
+        Some(id) => source.run_status(id).await.ok(),
+        None => None,
+    };
+    let unsent = run.as_ref().map_or(0, |run| run.not_submitted());
+    if unsent > 0 {
+        output::note(&format!(
+            "{unsent} of the run's jobs were never submitted; `slurmtop retry` sends them"
+        ));
+    }
+    run.as_ref().and_then(crate::submit::suggestion).inspect(|advice| output::note(advice));
+    let status = stopped.unwrap_or(if nothing_matched || unsent > 0 {
+        Status::Trouble
+    } else {
+        verdict(&report)
+    });
     let printed = printer.summary(&report, status, source.clock.uptime(), source.clock.now());
     // After a hang-up there is no terminal left to print on.
     if status != Status::HungUp {

@@ -3,8 +3,8 @@
 use anyhow::Result;
 
 use super::context::Context;
+use super::runs::Subject;
 use crate::insight::why::{explain, most_telling};
-use crate::model::id::JobId;
 use crate::model::job::Tally;
 use crate::output::json::{self, answers};
 use crate::output::status::Status;
@@ -12,19 +12,20 @@ use crate::output::{Abilities, describe, print};
 use crate::store::Store;
 use crate::text::{printable, wrap};
 
-pub async fn run(context: &Context, id: &JobId) -> Result<Status> {
+pub async fn run(context: &Context, subject: &Subject) -> Result<Status> {
     let mut store = Store::default();
-    let rows = context.find(&mut store, id).await?;
+    let rows = subject.rows(context, &mut store).await?;
     let Some(job) = most_telling(&rows) else {
         return Ok(Status::Trouble);
     };
     let (why, unchecked) =
-        context.answer(&mut store, |facts| (explain(job, facts), facts.gaps())).await;
+        context.source.answer(&mut store, |facts| (explain(job, facts), facts.gaps())).await;
     let tally: Tally = rows.iter().collect();
     let counts: Vec<String> =
         describe::counts(&tally).map(|(_, count, word)| format!("{count} {word}")).collect();
-    let overview = (rows.len() > 1)
-        .then(|| format!("Of the {} parts of job {id}: {}.", tally.total(), counts.join(", ")));
+    let overview = (rows.len() > 1).then(|| {
+        format!("Of the {} parts of {}: {}.", tally.total(), subject.describe(), counts.join(", "))
+    });
     let opening: Vec<String> = overview.into_iter().chain([why.sentence(job)]).collect();
     let closing: Vec<String> =
         why.advice.clone().into_iter().chain(describe::unchecked(&unchecked)).collect();

@@ -19,6 +19,7 @@ pub struct File {
     pub interval: Option<Period>,
     pub min_interval: Option<Period>,
     pub command_timeout: Option<Period>,
+    pub max_gpu_hours: Option<f64>,
     pub mouse: Option<bool>,
     pub columns: Option<Columns>,
     #[serde(default)]

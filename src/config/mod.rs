@@ -1,7 +1,7 @@
 //! Settings from the system's file, then the site's, then the user's. Every file is optional.
 
 mod file;
-mod toml_file;
+pub mod toml_file;
 
 use std::collections::HashMap;
 use std::env;
@@ -73,6 +73,8 @@ pub struct Config {
     min_interval: Option<Duration>,
     pub command_timeout: Duration,
     pub mouse: bool,
+    /// The lowest that any file sets.
+    pub max_gpu_hours: Option<f64>,
     /// `None` leaves the choice to the width of the screen.
     pub columns: Option<Vec<Column>>,
     pub colors: HashMap<Role, Color>,
@@ -86,6 +88,7 @@ impl Default for Config {
             min_interval: None,
             command_timeout: Duration::from_secs(60),
             mouse: true,
+            max_gpu_hours: None,
             columns: None,
             colors: HashMap::new(),
             commands: Commands::default(),
@@ -119,6 +122,8 @@ impl Config {
         self.interval = file.interval.map_or(self.interval, |period| period.0);
         self.min_interval = self.min_interval.max(file.min_interval.map(|period| period.0));
         self.command_timeout = file.command_timeout.map_or(self.command_timeout, |period| period.0);
+        self.max_gpu_hours =
+            self.max_gpu_hours.into_iter().chain(file.max_gpu_hours).reduce(f64::min);
         self.mouse = file.mouse.unwrap_or(self.mouse);
         self.columns = file.columns.map(|columns| columns.0).or(self.columns.take());
         self.colors.extend(file.colors.into_iter().map(|(role, colour)| (role, colour.0)));

@@ -280,15 +280,7 @@ impl Cluster<'_> {
             {
                 continue;
             }
-            let default = association
-                .default_qos
-                .as_deref()
-                .or(association
-                    .qos
-                    .first()
-                    .filter(|_| association.qos.len() == 1)
-                    .map(CompactString::as_str))
-                .unwrap_or("normal");
+            let default = association.default_qos();
             let mut choices: Vec<&str> =
                 association.qos.iter().map(CompactString::as_str).collect();
             choices.retain(|qos| {

@@ -6,5 +6,6 @@ pub mod fit;
 pub mod limits;
 pub mod load;
 pub mod locate;
+pub mod run;
 pub mod users;
 pub mod why;

@@ -3,4 +3,5 @@
 pub mod clean;
 pub mod path;
 pub mod read;
+pub mod search;
 pub mod seen;

@@ -25,6 +25,8 @@ pub struct Settings {
     pub enforces_associations: bool,
     pub schedules_memory: bool,
     pub default_memory: DefaultMemory,
+    /// The most tasks in one array, which are numbered from 0.
+    pub largest_array: u32,
 }
 
 /// The jobs that wait in each partition. A job that names several counts in each.

@@ -16,6 +16,7 @@ pub struct Detail {
     pub command: Option<String>,
     /// What was asked for, in Slurm's notation. The allocation may be larger.
     pub request: Option<String>,
+    pub comment: Option<String>,
     pub submit_line: Option<String>,
     pub dependencies: Option<Dependencies>,
     pub constraint: Option<String>,

@@ -22,6 +22,8 @@ pub struct Filter {
     pub accounts: Vec<String>,
     pub qos: Vec<String>,
     pub ids: Vec<JobId>,
+    /// The ids are those of a run, and so are all the user's own.
+    pub of_a_run: bool,
     pub nodes: Option<Hostlist>,
 }
 
@@ -182,6 +184,8 @@ impl Filter {
     /// The cheapest question whose answer holds every match.
     pub fn scope(&self) -> Scope {
         match &self.owner {
+            // Asking for several ids makes the controller send everyone's jobs.
+            _ if self.of_a_run => Scope::Mine,
             _ if !self.ids.is_empty() => Scope::Jobs(self.ids.clone()),
             Owner::Unspecified | Owner::Me => Scope::Mine,
             Owner::Users(users) => Scope::Users(users.clone()),

@@ -65,6 +65,8 @@ pub struct Node {
     pub features: CompactString,
     /// Those that jobs can have, without any set aside for the system.
     pub cpus: u32,
+    /// Fewer than `cpus` where Slurm counts threads.
+    pub cores: u32,
     pub cpus_used: u32,
     pub memory: Bytes,
     pub memory_used: Bytes,

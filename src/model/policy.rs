@@ -67,6 +67,16 @@ pub struct Association {
     pub rules: Vec<Rule>,
 }
 
+impl Association {
+    /// The QoS of a job that names none.
+    pub fn default_qos(&self) -> &str {
+        self.default_qos
+            .as_ref()
+            .or(self.qos.first().filter(|_| self.qos.len() == 1))
+            .map_or("normal", CompactString::as_str)
+    }
+}
+
 /// Limits that several jobs share, with their current use.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Group {
@@ -105,6 +115,7 @@ pub struct PartitionRules {
     pub name: CompactString,
     /// Slurm's word, in lower case.
     pub state: CompactString,
+    pub is_default: bool,
     pub hidden: bool,
     pub root_only: bool,
     pub needs_reservation: bool,

@@ -66,6 +66,10 @@ impl TaskSet {
         self.spans.iter().map(|span| (span.last - span.first) / span.step + 1).sum()
     }
 
+    pub fn throttle(&self) -> Option<u32> {
+        self.throttle
+    }
+
     pub fn first(&self) -> u32 {
         self.spans[0].first
     }

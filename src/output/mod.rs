@@ -3,6 +3,7 @@
 pub mod acting;
 pub mod describe;
 pub mod json;
+pub mod runs;
 pub mod status;
 pub mod table;
 pub mod tables;

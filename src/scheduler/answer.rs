@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use crate::journal::format::Run;
 use crate::model::cluster::{Backlog, Settings};
 use crate::model::detail::LogPatterns;
 use crate::model::job::Job;
@@ -55,6 +56,7 @@ answers! {
     Text(String),
     Names(Vec<String>),
     Log(Log),
+    Run(Result<Run, String>),
     SeenLogs(Option<SeenLogs>),
 }
 

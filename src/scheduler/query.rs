@@ -45,6 +45,9 @@ pub enum Local {
     SeenLogs(u32),
     /// The names in a folder that fit the last part of this path, with `ANY_TEXT` in it.
     FilesLike(PathBuf),
+    /// The ids of the user's runs, the newest first.
+    Runs,
+    Run(String),
     UserName(u32),
     Groups,
 }
@@ -77,6 +80,8 @@ impl Query {
             Self::Local(Local::SeenLogs(_)) => "seen_logs",
             Self::Local(Local::UserName(_)) => "user_name",
             Self::Local(Local::Groups) => "groups",
+            Self::Local(Local::Runs) => "runs",
+            Self::Local(Local::Run(_)) => "run",
             Self::Local(Local::FilesLike(_)) => "files_like",
         }
     }
@@ -98,6 +103,7 @@ impl Query {
             Self::Record(id) => id.to_string(),
             Self::Local(Local::FilesLike(path)) => path.display().to_string(),
             Self::Associations(user) | Self::GroupLimits(user) => user.clone(),
+            Self::Local(Local::Run(id)) => id.clone(),
             Self::Local(Local::Log(LogRequest { path, place, .. })) => match place {
                 Place::End => path.display().to_string(),
                 Place::From(offset) => format!("from {offset} {}", path.display()),
@@ -151,6 +157,7 @@ impl Query {
             Self::GroupLimits(_) => "the shared limits",
             Self::FairShare => "fair share",
             Self::Settings => "the cluster's settings",
+            Self::Local(Local::Runs | Local::Run(_)) => "the journal",
             Self::Local(Local::Log(_) | Local::SeenLogs(_) | Local::FilesLike(_)) => "the log",
             Self::Local(Local::UserName(_) | Local::Groups) => "users and groups",
         }

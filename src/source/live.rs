@@ -10,9 +10,11 @@ use super::local::Files;
 use super::{Clock, Reply};
 use crate::config::Commands;
 use crate::exec;
+use crate::journal::format::Origin;
 use crate::model::cluster::User;
 use crate::scheduler::slurm::{self, Command, Layout, Target, Tool, Version};
 use crate::scheduler::{Output, Query};
+use crate::submit::KEPT_VARIABLES;
 
 /// `--version` asks no daemon, so a longer wait means a wrapper that is stuck.
 const VERSION_DEADLINE: Duration = Duration::from_secs(2);
@@ -28,7 +30,7 @@ pub struct Live {
 impl Live {
     pub fn new(commands: Commands, deadline: Duration, target: Target) -> Result<Self> {
         let squeue = commands.path(Tool::Squeue);
-        if !exec::is_installed(squeue) {
+        if exec::locate(squeue).is_none() {
             bail!(
                 "cannot find Slurm: there is no program {squeue:?} to run. Log in to a cluster, load its Slurm \
                  module or set [commands] in the configuration; or try slurmtop --demo"
@@ -51,6 +53,15 @@ impl Live {
 
     pub async fn run(&self, command: &Command) -> Output {
         exec::poll(self.commands.path(command.tool), &command.args, self.deadline).await
+    }
+
+    /// Runs `sbatch` in the folder and environment of a run.
+    pub async fn sbatch(&self, args: Vec<String>, origin: &Origin) -> Output {
+        let command = Command::new(Tool::Sbatch, &self.target).with(args);
+        let variables =
+            KEPT_VARIABLES.map(|name| (name, origin.environment.get(name).map(String::as_str)));
+        exec::submit(self.commands.path(Tool::Sbatch), &command.args, &origin.work_dir, &variables)
+            .await
     }
 
     /// Hands the terminal to the command until it ends, and returns its exit status.

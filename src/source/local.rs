@@ -13,6 +13,7 @@ use serde::de::DeserializeOwned;
 use tokio::sync::{Semaphore, oneshot};
 use tokio::time::timeout;
 
+use crate::journal;
 use crate::logs::{read, seen};
 use crate::model::job::Job;
 use crate::model::log::{Log, LogRequest, Place};
@@ -129,6 +130,8 @@ fn answer(local: &Local) -> Vec<u8> {
             User::from_uid(Uid::from_raw(*uid)).ok().flatten().map(|user| user.name),
         )),
         Local::FilesLike(path) => json(&files_like(path).unwrap_or_default()),
+        Local::Runs => json(&journal::list()),
+        Local::Run(id) => json(&journal::load(id).map_err(|error| format!("{error:#}"))),
         Local::Groups => {
             let ids = unistd::getgroups().unwrap_or_default().into_iter().chain([unistd::getgid()]);
             json(&ids.filter_map(|id| Some(Group::from_gid(id).ok()??.name)).collect::<Vec<_>>())
@@ -143,7 +146,7 @@ fn files_like(path: &Path) -> Option<Vec<String>> {
     let names = std::fs::read_dir(path.parent()?)
         .ok()?
         .filter_map(|entry| entry.ok()?.file_name().into_string().ok());
-    Some(names.filter(|name| pattern.is_match(name)).take(2).collect())
+    Some(names.filter(|name| pattern.is_match(name)).take(50).collect())
 }
 
 pub fn parse(query: &Query, output: &Output) -> Result<Answer, Failure> {
@@ -153,6 +156,9 @@ pub fn parse(query: &Query, output: &Output) -> Result<Answer, Failure> {
     let answer = match query {
         Query::Local(Local::Log(_)) => as_answer::<Log>(&output.stdout),
         Query::Local(Local::SeenLogs(_)) => as_answer::<Option<SeenLogs>>(&output.stdout),
+        Query::Local(Local::Run(_)) => {
+            as_answer::<Result<journal::format::Run, String>>(&output.stdout)
+        }
         _ => as_answer::<Vec<String>>(&output.stdout),
     };
     answer.ok_or_else(|| Failure { cause: Cause::Outage, message: output.stderr.clone() })

@@ -3,6 +3,7 @@
 
 mod clock;
 mod format;
+mod inquire;
 mod live;
 mod local;
 mod record;

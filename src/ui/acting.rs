@@ -1,11 +1,14 @@
-//! Acting on jobs from the dashboard: one confirmation, then the results.
+//! Acting on jobs, and launching them, from the dashboard: one confirmation, then the results.
 
-use super::app::{App, Dialog, Overlay, View};
+use crossterm::event::{KeyCode, KeyEvent};
+
+use super::app::{App, Dialog, Overlay, Pane, View};
+use super::tasks::{Done, Task};
 use super::update::Effect;
 use crate::act::{Outcome, Report};
 use crate::model::action::Verb;
 use crate::model::job::{Job, Tally};
-use crate::output::acting;
+use crate::output::{acting, runs};
 use crate::text::plural;
 
 /// A message has room to name this many jobs. More are listed in a dialog.
@@ -17,6 +20,9 @@ impl App {
         let mut chosen: Vec<Job> = match (&self.page, self.view, self.jobs.selected()) {
             (None, View::Overview, _) if !self.jobs.marks.is_empty() => self.jobs.marked(),
             (None, View::Overview, Some(row)) => self.jobs.members(row).cloned().collect(),
+            (None, View::Runs, _) if self.focus == Pane::Main => {
+                self.views.runs.selected().into_iter().flat_map(|run| run.jobs()).cloned().collect()
+            }
             _ => self.current_job().cloned().into_iter().collect(),
         };
         chosen.sort_by_key(|job| job.id.key());
@@ -42,7 +48,7 @@ impl App {
                 format!("{left_out} left out: {}", reasons.join(", "))
             },
             sheet: acting::targets(&jobs).into(),
-            proposal: Some((verb, jobs)),
+            proposal: Some(Task::Act(verb, jobs)),
         })));
     }
 
@@ -50,20 +56,63 @@ impl App {
         let Some(Overlay::Dialog(dialog)) = self.overlay.take() else {
             return None;
         };
-        let (verb, jobs) = dialog.proposal?;
+        let task = dialog.proposal?;
         self.jobs.marks.clear();
-        self.notices.push(format!("asking Slurm to {}…", verb.name()));
-        Some(Effect::Act(verb, jobs))
+        self.notices.push("asking Slurm…".into());
+        Some(Effect::Start(task))
     }
 
-    pub fn show_results(&mut self, report: &Report) {
+    pub(super) fn fill_form(&mut self, key: &KeyEvent) -> Option<Effect> {
+        match (key.code, self.form.words()) {
+            (KeyCode::Esc, _) => self.overlay = None,
+            (KeyCode::Enter, Ok(words)) => return Some(Effect::Start(Task::Plan(words))),
+            (KeyCode::Enter, Err(problem)) => self.notices.push(problem),
+            _ => {
+                let files: Vec<String> = self.sweep_files().into_iter().cloned().collect();
+                self.form.press(key, &files);
+            }
+        }
+        None
+    }
+
+    pub fn finish(&mut self, done: Done) {
+        self.notices.clear();
+        match done {
+            Done::Acted(report) => self.show_results(&report),
+            Done::Planned(Err(error)) => self.notices.push(format!("{error:#}")),
+            Done::Planned(Ok(prepared)) if prepared.batches.is_empty() => self
+                .notices
+                .extend(prepared.warnings.into_iter().chain(["there is nothing to retry".into()])),
+            // A `y` that was meant for another question must not launch anything.
+            Done::Planned(Ok(_)) if matches!(self.overlay, Some(Overlay::Dialog(_))) => {}
+            Done::Planned(Ok(prepared)) => {
+                self.notices.clone_from(&prepared.warnings);
+                let (title, sheet) =
+                    (format!("Submit {}?", runs::cost(&prepared)), runs::plan(&prepared).into());
+                self.overlay = Some(Overlay::Dialog(Box::new(Dialog {
+                    title,
+                    note: String::new(),
+                    sheet,
+                    proposal: Some(Task::Launch(prepared)),
+                })));
+            }
+            Done::Launched(run, message) => {
+                self.notices.push(message);
+                if run.is_some() {
+                    self.views.runs.sought = run;
+                    self.show(View::Runs);
+                }
+            }
+        }
+    }
+
+    fn show_results(&mut self, report: &Report) {
         let headline = acting::headline(report);
         let plain_sailing = report.count(|outcome| *outcome != Outcome::Done) == 0
             && report.results.len() <= NAMED_IN_A_NOTICE;
         let ids = || {
             report.results.iter().map(|(job, _)| job.id.to_string()).collect::<Vec<_>>().join(", ")
         };
-        self.notices.clear();
         match () {
             () if plain_sailing => self.notices.push(format!("{headline}: {}", ids())),
             // A dialog must not replace what the user has opened meanwhile.

@@ -4,15 +4,16 @@ use ratatui::layout::Rect;
 use tui_input::Input;
 
 use super::answers::Answers;
+use super::form::Form;
 use super::job_list::JobList;
 use super::log_view::LogView;
 use super::partition_list::PartitionList;
 use super::sheet::Sheet;
+use super::tasks::Task;
 use super::theme::Theme;
 use super::views::Views;
 use crate::config::{Column, Config};
 use crate::insight::why::most_telling;
-use crate::model::action::Verb;
 use crate::model::filter::{Filter, Owner, Scope};
 use crate::model::job::Job;
 use crate::model::log::Stream;
@@ -26,13 +27,14 @@ pub enum View {
     Overview,
     Nodes,
     History,
-    Free,
+    Runs,
     Users,
+    Free,
 }
 
 impl View {
-    pub const ALL: [Self; 5] =
-        [Self::Overview, Self::Nodes, Self::History, Self::Free, Self::Users];
+    pub const ALL: [Self; 6] =
+        [Self::Overview, Self::Nodes, Self::History, Self::Runs, Self::Users, Self::Free];
 }
 
 /// Which of a view's lists has the keys.
@@ -40,7 +42,7 @@ impl View {
 pub enum Pane {
     /// The jobs, in the overview.
     Main,
-    /// The partitions in the overview, and the accounts among the users.
+    /// The partitions in the overview, the accounts among the users, and the grid of a run.
     Other,
 }
 
@@ -57,6 +59,7 @@ pub enum Overlay {
     Input(Input),
     Help { scroll: usize },
     Dialog(Box<Dialog>),
+    Form,
 }
 
 #[derive(Debug)]
@@ -65,7 +68,7 @@ pub struct Dialog {
     pub note: String,
     pub sheet: Sheet,
     /// What a yes would do. The jobs are fixed when the dialog opens, whatever later polls bring.
-    pub proposal: Option<(Verb, Vec<Job>)>,
+    pub proposal: Option<Task>,
 }
 
 /// What is under the mouse.
@@ -99,6 +102,8 @@ pub struct App {
     pub partitions: PartitionList,
     pub views: Views,
     pub answers: Answers,
+    /// It keeps its text when it closes, so that a refused plan can be corrected.
+    pub form: Form,
     pub stream: Stream,
     /// Messages that stay until the next key.
     pub notices: Vec<String>,
@@ -126,6 +131,7 @@ impl App {
             jobs: JobList::default(),
             partitions: PartitionList::default(),
             answers: Answers::default(),
+            form: Form::default(),
             stream: Stream::Stdout,
             notices: Vec::new(),
             targets: Vec::new(),
@@ -183,6 +189,7 @@ impl App {
                 }
             }
             (None, View::History) => self.views.past_jobs.get(self.views.history_sheet.selected()?),
+            (None, View::Runs) => self.views.runs.item()?.job(),
             (None, _) => None,
         }
     }

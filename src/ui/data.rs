@@ -5,16 +5,35 @@ use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::app::{App, Page, Pane, Target, View};
+use super::app::{App, Overlay, Page, Pane, Target, View};
 use crate::model::filter::{Owner, Scope};
 use crate::model::job::Job;
 use crate::output::waiting::stuck_message;
 use crate::poll::{Pace, Want};
-use crate::scheduler::{Local, Query};
+use crate::scheduler::{ANY_TEXT, Local, Query};
 use crate::store::Update;
 use crate::wait::Event;
 
+fn toml_files() -> Query {
+    Query::Local(Local::FilesLike(format!("./{ANY_TEXT}.toml").into()))
+}
+
 impl App {
+    /// The files in the current folder that may be sweeps.
+    pub fn sweep_files(&self) -> Vec<&String> {
+        let files = self
+            .monitor
+            .store
+            .get::<Vec<String>>(&toml_files())
+            .into_iter()
+            .flat_map(|files| files.iter());
+        let mut files: Vec<&String> = files
+            .filter(|name| !["Cargo.toml", "pyproject.toml", "ruff.toml"].contains(&name.as_str()))
+            .collect();
+        files.sort();
+        files
+    }
+
     pub fn wants(&self) -> Vec<Want> {
         let scope = self.scope();
         let overview = self.view == View::Overview || self.page.is_some();
@@ -50,6 +69,9 @@ impl App {
             (None, view) => wants.extend(self.views.wants(view, self.now)),
         }
         wants.extend(self.answers.wants());
+        wants.extend(
+            matches!(self.overlay, Some(Overlay::Form)).then(|| Want(toml_files(), Pace::Attended)),
+        );
         wants.push(Want(Query::Settings, Pace::Once));
         // Everyone's jobs hold the backlog too.
         if wants.iter().any(|want| want.0 == Query::Jobs(Scope::Everyone)) {

@@ -34,11 +34,12 @@ pub fn frame(frame: &mut Frame<'_>, app: &mut App) {
         (None, View::Overview) => overview(buffer, body, screen.height, app),
         (None, View::Nodes) => nodes::draw(buffer, body, app),
         (None, View::History) => history::draw(buffer, body, app),
+        (None, View::Runs) => panes::runs::draw(buffer, body, app),
         (None, View::Free) => free::draw(buffer, body, app),
         (None, View::Users) => users::draw(buffer, body, app),
     }
     footer::draw_notices(buffer, notice_area, &notices, app);
-    let cursor = footer::draw(buffer, bottom, app);
+    let cursor = footer::draw(buffer, bottom, app).or(panes::form::draw(buffer, body, app));
     help::draw(buffer, screen, app);
     dialog::draw(buffer, screen, app);
     app.theme.adapt(buffer);

@@ -2,7 +2,7 @@
 
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
-use super::app::View;
+use super::app::{Page, View};
 use super::cursor::Motion;
 use crate::model::action::Verb;
 
@@ -23,6 +23,7 @@ pub enum Action {
     More,
     Less,
     Log,
+    New,
     Mark,
     MarkAll,
     Act(Verb),
@@ -45,6 +46,8 @@ pub enum Action {
 enum Key {
     Plain(KeyCode),
     Control(char),
+    /// While a log is open, it takes the place of the same letter's usual meaning.
+    InLog(char),
 }
 
 pub struct Binding {
@@ -80,12 +83,13 @@ pub const BINDINGS: &[Binding] = {
         bind(&[Plain(PageDown), Control('f')], Move(Motion::Pages(1)), "", ""),
         bind(&[Plain(Home), letter('g')], Move(Motion::To(0)), "", ""),
         bind(&[Plain(End), letter('G')], Move(Motion::To(usize::MAX)), "", ""),
-        bind(&[Plain(Tab)], NextView(1), "Tab 1-5", "switch views"),
+        bind(&[Plain(Tab)], NextView(1), "Tab 1-6", "switch views"),
         bind(&[Plain(BackTab)], NextView(-1), "", ""),
         bind(&[letter('1')], Show(View::Overview), "", ""),
         bind(&[letter('2')], Show(View::Nodes), "", ""),
         bind(&[letter('3')], Show(View::History), "", ""),
-        bind(&[letter('4')], Show(View::Free), "", ""),
+        bind(&[letter('4')], Show(View::Runs), "", ""),
+        bind(&[letter('6')], Show(View::Free), "", ""),
         bind(&[letter('5')], Show(View::Users), "", ""),
         bind(&[Plain(Enter)], Open, "Enter", "detail; unfold an array"),
         bind(&[Plain(KeyCode::Right)], Right, "→ ←", "unfold, fold; pan a log"),
@@ -102,18 +106,19 @@ pub const BINDINGS: &[Binding] = {
         bind(&[letter('r')], Refresh, "r", "refresh now"),
         bind(&[Control('l')], Repaint, "Ctrl-L", "repaint the screen"),
         bind(&[Control('z')], Suspend, "Ctrl-Z", "suspend"),
+        bind(&[letter('n')], New, "n", "launch a sweep"),
         bind(&[letter(' ')], Mark, "Space", "mark a job"),
         bind(&[letter('*'), Control('a')], MarkAll, "*", "mark all that are listed"),
         bind(&[letter('x')], Act(Verb::Cancel), "x", "cancel"),
         bind(&[letter('h')], Act(Verb::Hold), "h", "hold"),
         bind(&[letter('u')], Act(Verb::Release), "u", "release"),
-        bind(&[letter('R')], Act(Verb::Requeue), "R", "requeue"),
+        bind(&[letter('R')], Act(Verb::Requeue), "R", "requeue; retry a run"),
         bind(&[letter('!')], Shell, "!", "open a shell in the job"),
         bind(&[letter('l')], Log, "l", "read the log"),
         bind(&[letter('e')], OtherStream, "e", "log: stderr or stdout"),
         bind(&[letter('w')], Wrap, "w", "log: wrap long lines"),
         bind(&[letter('f')], Follow, "f", "log: follow its end"),
-        bind(&[letter('n')], NextMatch, "n N", "log: next, previous match"),
+        bind(&[Key::InLog('n')], NextMatch, "n N", "log: next, previous match"),
         bind(&[letter('N')], PreviousMatch, "", ""),
         bind(&[letter('?')], Help, "?", "this help"),
         bind(&[letter('q')], Quit, "q", "close, or quit; Ctrl-C quits"),
@@ -121,12 +126,20 @@ pub const BINDINGS: &[Binding] = {
     ]
 };
 
-pub fn action(event: &KeyEvent) -> Option<Action> {
+pub fn action(event: &KeyEvent, page: Option<&Page>) -> Option<Action> {
     let key = match event.code {
         KeyCode::Char(c) if event.modifiers.contains(KeyModifiers::CONTROL) => Key::Control(c),
         code => Key::Plain(code),
     };
-    BINDINGS.iter().find(|binding| binding.keys.contains(&key)).map(|binding| binding.action)
+    let bound_to = |key: Key| {
+        BINDINGS.iter().find(|binding| binding.keys.contains(&key)).map(|binding| binding.action)
+    };
+    match (key, page) {
+        (Key::Plain(KeyCode::Char(c)), Some(Page::Log(_))) => {
+            bound_to(Key::InLog(c)).or(bound_to(key))
+        }
+        _ => bound_to(key),
+    }
 }
 
 pub fn label(action: Action) -> &'static str {

@@ -7,6 +7,7 @@ mod app;
 mod cursor;
 mod data;
 mod draw;
+mod form;
 mod grid;
 mod job_list;
 mod keys;
@@ -15,7 +16,9 @@ mod marks;
 mod mouse;
 mod panes;
 mod partition_list;
+mod runs_view;
 mod sheet;
+mod tasks;
 mod terminal;
 #[cfg(test)]
 mod tests;
@@ -23,34 +26,36 @@ mod theme;
 mod update;
 mod views;
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
 use tokio::signal::unix::{SignalKind, signal};
 
 pub use self::app::App;
+use self::tasks::Done;
 use self::terminal::Screen;
 use self::update::Effect;
 use crate::act;
 use crate::config::Config;
+use crate::journal;
 use crate::model::job::Job;
 use crate::monitor::Monitor;
 use crate::output::status::Status;
 use crate::poll::Poller;
 use crate::signals::Endings;
 use crate::source::Source;
+use crate::submit::Launcher;
 use tokio::task::JoinSet;
 
 /// Runs until the wait is over or cannot go on. If anything else ends it, its status is returned.
 pub async fn run(
     mut app: App,
     poller: &mut Poller,
-    source: &Arc<Source>,
+    launcher: &Launcher,
     config: &Config,
     deadline: Duration,
 ) -> Result<(Monitor, Option<Status>)> {
-    let clock = &source.clock;
+    let (source, clock) = (&launcher.source, &launcher.source.clock);
     let mut endings = Endings::listen_with_hangup()?;
     let mut continued = signal(SignalKind::from_raw(nix::libc::SIGCONT))?;
     let mut screen = Screen::open(config)?;
@@ -77,8 +82,8 @@ pub async fn run(
                 screen.resume()?;
                 None
             }
-            Some(Ok(report)) = actions.join_next() => {
-                app.show_results(&report);
+            Some(Ok(done)) = actions.join_next() => {
+                app.finish(done);
                 poller.refresh_jobs();
                 None
             }
@@ -87,6 +92,9 @@ pub async fn run(
                     app.tick(source);
                     app.apply(update, clock.uptime());
                     app.forget_unless(|query| poller.remembers(query));
+                    for (run, outcomes) in app.views.runs.take_new_outcomes().iter().filter(|_| !source.is_replay()) {
+                        journal::keep_outcomes(run, outcomes);
+                    }
                 }
                 None
             }
@@ -103,10 +111,7 @@ pub async fn run(
                 Some(Effect::Suspend) => screen.suspend()?,
                 Some(Effect::Repaint) => screen.resume()?,
                 Some(Effect::Copy(text)) => screen.copy(&text)?,
-                Some(Effect::Act(verb, jobs)) => {
-                    let source = Arc::clone(source);
-                    actions.spawn(async move { act::perform(&source, verb, jobs).await });
-                }
+                Some(Effect::Start(task)) => _ = actions.spawn(task.run(launcher.clone())),
                 Some(Effect::Shell(job)) => {
                     app.notices.extend(open_shell(&job, source, &mut screen).await?);
                     endings.forget_interrupts()?;
@@ -121,7 +126,11 @@ pub async fn run(
     while !actions.is_empty() {
         crate::output::note("waiting for Slurm to answer the last action");
         tokio::select! {
-            Some(Ok(report)) = actions.join_next() => crate::output::note(&crate::output::acting::headline(&report)),
+            Some(Ok(done)) = actions.join_next() => match done {
+                Done::Acted(report) => crate::output::note(&crate::output::acting::headline(&report)),
+                Done::Launched(_, message) => crate::output::note(&message),
+                Done::Planned(_) => {}
+            },
             _ = endings.next() => break,
         }
     }

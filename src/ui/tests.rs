@@ -9,6 +9,7 @@ use ratatui::Terminal;
 use ratatui::backend::TestBackend;
 
 use super::app::Overlay;
+use super::tasks::Task;
 use super::update::Effect;
 use super::{App, draw};
 use crate::config::Config;
@@ -118,7 +119,10 @@ screens! {
     log: "demo", 60, "l";
     nodes: "demo", 60, "2";
     history: "demo", 120, "3";
-    free: "demo", 60, "4++";
+    free: "demo", 60, "6++";
+    runs: "demo", 60, "4\r";
+    finished_run: "demo", 175, "4j";
+    form: "demo", 0, "ntrain.py";
     users: "demo", 60, "5";
     confirmation: "queue", 0, "/Imagenet\r*x";
 }
@@ -163,8 +167,23 @@ async fn a_job_that_the_queue_forgot_stays_in_view_with_its_outcome() {
 
 #[tokio::test]
 async fn every_screen_draws_at_every_size() {
-    for keys in ["", "p", "?", "/學習學習學習學習", "\r", "l", "lw", "*x", "2", "3", "4", "5"]
-    {
+    for keys in [
+        "",
+        "p",
+        "?",
+        "/學習學習學習學習",
+        "\r",
+        "l",
+        "lw",
+        "*x",
+        "2",
+        "3",
+        "4",
+        "4\r",
+        "5",
+        "6",
+        "nabc",
+    ] {
         let mut scene = scene("demo", SMALL).await;
         scene.press(keys).await;
         for (width, height) in (1..=14)
@@ -183,12 +202,12 @@ async fn a_confirmation_keeps_its_jobs_whatever_the_next_polls_bring() {
     let mut scene = scene("demo", SMALL).await;
     scene.press("/lr_scan\rx").await;
     let Some(Overlay::Dialog(dialog)) = &scene.app.overlay else { panic!("no dialog") };
-    let (verb, shown) = dialog.proposal.clone().unwrap();
+    let Some(Task::Act(verb, shown)) = dialog.proposal.clone() else { panic!("no action") };
     assert_eq!(shown.iter().collect::<Tally>().total(), 24);
     scene.play(100).await;
     assert!(scene.app.jobs.tally.unfinished() < 24);
     assert_eq!(
         scene.app.handle(&Event::Key(KeyCode::Char('y').into())),
-        Some(Effect::Act(verb, shown))
+        Some(Effect::Start(Task::Act(verb, shown)))
     );
 }

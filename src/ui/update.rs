@@ -9,6 +9,7 @@ use super::cursor::Motion;
 use super::job_list::{Row, Sort};
 use super::keys::{self, Action};
 use super::log_view::LogView;
+use super::tasks::Task;
 use crate::model::action::Verb;
 use crate::model::filter::Owner;
 use crate::model::job::Job;
@@ -23,7 +24,7 @@ pub enum Effect {
     Suspend,
     Repaint,
     Copy(String),
-    Act(Verb, Vec<Job>),
+    Start(Task),
     Shell(Box<Job>),
 }
 
@@ -46,9 +47,10 @@ impl App {
     }
 
     fn press(&mut self, key: &KeyEvent) -> Option<Effect> {
-        match (keys::action(key), &mut self.overlay) {
+        match (keys::action(key, self.page.as_ref()), &mut self.overlay) {
             (Some(action @ (Action::Interrupt | Action::Suspend | Action::Repaint)), _)
             | (Some(action), None) => return self.act(action),
+            (_, Some(Overlay::Form)) => return self.fill_form(key),
             (action, Some(Overlay::Input(_))) => match (key.code, action) {
                 (KeyCode::Enter, _) => self.finish_input(),
                 (KeyCode::Esc, _) => {
@@ -82,6 +84,9 @@ impl App {
 
     /// Lists are filtered as the text is typed; a log's search and a request wait for Enter.
     fn edit(&mut self, edit: impl FnOnce(&mut Input)) {
+        if let Some(Overlay::Form) = self.overlay {
+            return edit(&mut self.form.inputs[self.form.current]);
+        }
         if let Some(Overlay::Input(input)) = &mut self.overlay {
             edit(input);
             let text = input.value().to_owned();
@@ -144,7 +149,13 @@ impl App {
                 self.stream =
                     if self.stream == Stream::Stdout { Stream::Stderr } else { Stream::Stdout }
             }
+            Action::Act(Verb::Requeue) if self.view == View::Runs && self.page.is_none() => {
+                return Some(Effect::Start(Task::PlanRetry(
+                    self.views.runs.selected()?.run.id.clone(),
+                )));
+            }
             Action::Act(verb) => self.propose(verb),
+            Action::New => self.overlay = Some(Overlay::Form),
             Action::Shell => return Some(Effect::Shell(Box::new(self.current_job()?.clone()))),
             Action::Copy => {
                 let row = self
@@ -176,10 +187,16 @@ impl App {
                 self.list_jobs();
                 self.rebuild_view();
             }
-            Action::SwitchPane if matches!(self.view, View::Overview | View::Users) => {
+            Action::SwitchPane
+                if matches!(self.view, View::Overview | View::Users | View::Runs) =>
+            {
                 self.focus = if self.focus == Pane::Main { Pane::Other } else { Pane::Main };
             }
             _ if self.view == View::Overview => self.act_on_overview(action),
+            Action::Open if self.view == View::Runs && self.focus == Pane::Main => {
+                self.focus = Pane::Other
+            }
+            _ if self.view == View::Runs && self.focus == Pane::Other => self.act_on_grid(action),
             _ => self.act_on_sheet(action),
         }
         None
@@ -227,6 +244,17 @@ impl App {
             Action::ReverseSort => {
                 self.jobs.set_sort(Sort { reversed: !self.jobs.sort.reversed, ..self.jobs.sort })
             }
+            _ => {}
+        }
+    }
+
+    fn act_on_grid(&mut self, action: Action) {
+        let runs = &mut self.views.runs;
+        match action {
+            Action::Right => runs.column += 1,
+            Action::Left => runs.column = runs.column.saturating_sub(1),
+            Action::Open => self.open_detail(),
+            Action::Back => self.focus = Pane::Main,
             _ => {}
         }
     }
@@ -284,6 +312,10 @@ impl App {
             (None, View::Overview, Pane::Other) => {
                 let rows = self.partitions.len();
                 self.partitions.cursor.go(motion, rows);
+            }
+            (None, View::Runs, Pane::Other) => {
+                let rows = self.views.runs.selected().map_or(0, |status| status.grid().len());
+                self.views.runs.row.go(motion, rows);
             }
             (None, ..) => self.sheet(pane).into_iter().for_each(|sheet| sheet.go(motion)),
         }

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use super::answers::pace;
 use super::app::{Pane, View};
+use super::runs_view::RunsView;
 use super::sheet::Sheet;
 use crate::history::{DEFAULT_SPAN, History};
 use crate::insight::facts::{Depth, Facts};
@@ -35,6 +36,7 @@ pub struct Views {
     /// The rows of `history_sheet`.
     pub past_jobs: Vec<Job>,
     pub history_total: String,
+    pub runs: RunsView,
     pub free: Free,
     pub users_sheet: Sheet,
     pub accounts_sheet: Sheet,
@@ -61,6 +63,7 @@ impl Views {
             history_sheet: Sheet::default(),
             past_jobs: Vec::new(),
             history_total: String::new(),
+            runs: RunsView::default(),
             free: Free::default(),
             users_sheet: Sheet::default(),
             accounts_sheet: Sheet::default(),
@@ -69,7 +72,8 @@ impl Views {
 
     pub fn sheet(&mut self, view: View, pane: Pane) -> Option<&mut Sheet> {
         match (view, pane) {
-            (View::Overview, _) => None,
+            (View::Overview, _) | (View::Runs, Pane::Other) => None,
+            (View::Runs, Pane::Main) => Some(&mut self.runs.sheet),
             (View::Nodes, _) => Some(&mut self.nodes_sheet),
             (View::History, _) => Some(&mut self.history_sheet),
             (View::Free, _) => Some(&mut self.free.sheet),
@@ -82,6 +86,7 @@ impl Views {
         let everyone = Query::Jobs(Scope::Everyone);
         match view {
             View::Overview => Vec::new(),
+            View::Runs => self.runs.wants(),
             View::Nodes => vec![Want(Query::Nodes, Pace::Attended), Want(everyone, Pace::Minutely)],
             View::History => {
                 self.history.due(now).map(|query| Want(query, Pace::Asked)).into_iter().collect()
@@ -107,6 +112,7 @@ impl Views {
         match (view, query) {
             (View::Nodes, Query::Nodes) | (View::History, Query::History(..)) => true,
             (View::Nodes | View::Users | View::Free, Query::Jobs(Scope::Everyone)) => true,
+            (View::Runs, _) => self.runs.asked.contains(query),
             _ => view == View::Free && self.free.asked.contains(query),
         }
     }
@@ -156,6 +162,7 @@ impl Views {
         let everyone = store.jobs(&Scope::Everyone).map(|jobs| &jobs.rows);
         match view {
             View::Overview => {}
+            View::Runs => self.runs.rebuild(monitor, now, zone),
             View::Nodes => {
                 let nodes: Vec<&Node> = store
                     .nodes()

@@ -71,7 +71,7 @@ fn bad_requests_name_the_cause() {
         ("cancel", "name the jobs to cancel"),
         ("cancel --yes", "name the jobs to cancel"),
         ("cancel 12x", "is not a job id"),
-        ("why train", "is not a job id"),
+        ("why 12-3", "is not a job id"),
         ("free --mem 16", "write it with a unit"),
         ("free --gpus 3 --nodes 2", "cannot be spread evenly"),
         ("free --gpu-type a1000", "did you mean \"a100\""),

@@ -40,6 +40,7 @@ fn site(job_qos: Qos, partition_qos: Vec<Rule>) -> Store {
         enforces_associations: true,
         schedules_memory: true,
         default_memory: DefaultMemory::Unset,
+        largest_array: 1001,
     };
     let gpu = PartitionRules {
         name: "gpu".into(),

@@ -282,3 +282,9 @@ impl<'a> Action<'a> {
         }
     }
 }
+
+#[derive(Serialize)]
+pub struct LogPaths {
+    pub stdout: Vec<String>,
+    pub stderr: Option<Vec<String>>,
+}

@@ -18,6 +18,7 @@ pub enum Tool {
     Sshare,
     Scancel,
     Srun,
+    Sbatch,
 }
 
 impl Tool {
@@ -31,6 +32,7 @@ impl Tool {
             Self::Sshare => "sshare",
             Self::Scancel => "scancel",
             Self::Srun => "srun",
+            Self::Sbatch => "sbatch",
         }
     }
 }

@@ -25,6 +25,7 @@ mod gres;
 mod node_state;
 mod sacct;
 mod sacctmgr;
+pub mod sbatch;
 mod scontrol;
 mod sinfo;
 mod squeue;

@@ -100,6 +100,12 @@ pub fn settings(stdout: &[u8]) -> Option<Settings> {
         enforces_associations: lists("AccountingStorageEnforce", "associations"),
         schedules_memory: get("SelectTypeParameters").to_ascii_uppercase().contains("MEMORY"),
         default_memory: default_memory(get),
+        largest_array: {
+            let most_tasks = get("SchedulerParameters")
+                .split(',')
+                .find_map(|item| values::count(item.strip_prefix("max_array_tasks=")?));
+            values::count(get("MaxArraySize")).unwrap_or(1001).min(most_tasks.unwrap_or(u32::MAX))
+        },
     })
 }
 
@@ -120,13 +126,19 @@ pub fn nodes(stdout: &[u8]) -> Listing<Node> {
                 .map_or(reason, |(reason, _)| reason)
                 .to_owned()
         });
+        let number = |key| values::count(record.get(key));
+        let cpus = number("CPUEfctv").or(number("CPUTot"))?;
+        let cores = number("Sockets").zip(number("CoresPerSocket")).map(|(sockets, each)| {
+            sockets.saturating_mul(each).saturating_sub(number("CoreSpecCount").unwrap_or(0))
+        });
         Some(Node {
             name: record.get("NodeName").into(),
             state: node_state::read(record.get("State")),
             state_text: CompactString::from_str_to_lowercase(record.get("State")),
             partitions: record.list("Partitions"),
             features: record.optional("AvailableFeatures").unwrap_or_default(),
-            cpus: values::count(record.get("CPUEfctv")).or(values::count(record.get("CPUTot")))?,
+            cpus,
+            cores: cores.unwrap_or(cpus).min(cpus),
             cpus_used: values::count(record.get("CPUAlloc"))?,
             memory: Bytes(
                 memory("RealMemory")?
@@ -145,6 +157,7 @@ pub fn partitions(stdout: &[u8]) -> Listing<PartitionRules> {
         Some(PartitionRules {
             name: record.get("PartitionName").into(),
             state: CompactString::from_str_to_lowercase(&record.optional("State")?),
+            is_default: record.get("Default") == "YES",
             hidden: record.get("Hidden") == "YES",
             root_only: record.get("RootOnly") == "YES",
             needs_reservation: record.get("ReqResv") == "YES",

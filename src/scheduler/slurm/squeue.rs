@@ -56,7 +56,7 @@ pub fn full_layout(nonce: &str) -> Layout {
     let plain = [PLAIN, &["EligibleTime", "RestartCnt", "Dependency", "cpus-per-task"]].concat();
     Layout::new(
         &plain,
-        &[TEXT, &["Feature", "Reservation", "WorkDir", "StdOut", "StdErr"]].concat(),
+        &[TEXT, &["Comment", "Feature", "Reservation", "WorkDir", "StdOut", "StdErr"]].concat(),
         nonce,
     )
 }
@@ -79,7 +79,7 @@ columns! {
     per_node "tres-per-node", per_task "tres-per-task", per_socket "tres-per-socket", node_list "NodeList",
     exit "exit_code", batch "BatchFlag", account "Account", command "Command", name "Name",
     priority "PriorityLong", components "HetJobIDSet", eligible "EligibleTime", restarts "RestartCnt", dependency "Dependency",
-    constraint "Feature", reservation "Reservation", work_dir "WorkDir", stdout "StdOut", stderr "StdErr",
+    constraint "Feature", reservation "Reservation", work_dir "WorkDir", stdout "StdOut", stderr "StdErr", comment "Comment",
     cpus_per_task "cpus-per-task",
 }
 
@@ -172,6 +172,7 @@ impl Columns {
             work_dir,
             command: text(self.command),
             request: self.request(row),
+            comment: text(self.comment),
             submit_line: None,
             dependencies: dependency::read(row.get(self.dependency)),
             constraint: text(self.constraint),

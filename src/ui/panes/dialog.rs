@@ -8,6 +8,7 @@ use ratatui::widgets::{Clear, Widget};
 use super::{CHROME, Panel, separator, sheet};
 use crate::config::Role;
 use crate::ui::app::{App, Overlay, Pane};
+use crate::ui::tasks::Task;
 use crate::ui::theme::{BOLD, MUTED};
 
 pub fn draw(buffer: &mut Buffer, screen: Rect, app: &mut App) {
@@ -19,10 +20,13 @@ pub fn draw(buffer: &mut Buffer, screen: Rect, app: &mut App) {
     let area = screen
         .centered(Constraint::Length((screen.width * 3 / 5).max(76)), Constraint::Length(height));
     let key = app.theme.style(Role::Accent).patch(BOLD);
-    let mut status = match dialog.proposal {
-        Some((verb, _)) => vec![
+    let mut status = match &dialog.proposal {
+        Some(task) => vec![
             Span::styled("y", key),
-            Span::raw(format!(" {}  ", verb.name())),
+            Span::raw(format!(
+                " {}  ",
+                if let Task::Act(verb, _) = task { verb.name() } else { "submit" }
+            )),
             Span::styled("Esc", key),
             Span::raw(" back"),
         ],

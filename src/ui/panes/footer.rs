@@ -90,6 +90,16 @@ fn hints(app: &App) -> Vec<(Action, &'static str)> {
             );
             vec![back, search, (Action::Follow, "follow"), (Action::Wrap, "wrap"), other]
         }
+        (None, View::Runs) if app.focus == Pane::Other => {
+            vec![detail, log, cancel, (Action::Act(Verb::Requeue), "retry"), back]
+        }
+        (None, View::Runs) => vec![
+            (Action::Open, "its jobs"),
+            (Action::New, "new"),
+            (Action::Act(Verb::Requeue), "retry"),
+            cancel,
+            filter,
+        ],
         (None, View::Nodes) => vec![filter, sort],
         (None, View::History) => vec![filter, detail, log, (Action::More, "days"), sort, owner],
         (None, View::Free) => vec![(Action::Search, "change the request"), (Action::More, "GPUs")],
@@ -121,6 +131,7 @@ fn hints(app: &App) -> Vec<(Action, &'static str)> {
                     open,
                     log,
                     cancel,
+                    (Action::New, "new"),
                     owner,
                     (Action::Mark, "mark"),
                     sort,

@@ -87,6 +87,7 @@ fn freshness(app: &App) -> Cell {
         View::Overview => store.reading(&Query::Jobs(app.scope())),
         View::Nodes | View::Free => store.reading(&Query::Nodes),
         View::History => Some(&app.views.history.reading),
+        View::Runs => store.reading(&Query::Jobs(Scope::Mine)),
         View::Users => store.reading(&Query::Jobs(Scope::Everyone)),
     };
     if let Some((reading, age)) = reading.and_then(|reading| Some((reading, reading.age(app.now)?)))

@@ -3,6 +3,7 @@
 pub mod detail;
 pub mod dialog;
 pub mod footer;
+pub mod form;
 pub mod free;
 pub mod header;
 pub mod help;
@@ -11,6 +12,7 @@ pub mod jobs;
 pub mod log;
 pub mod nodes;
 pub mod partitions;
+pub mod runs;
 mod sheet;
 pub mod users;
 

@@ -230,6 +230,7 @@ mod tests {
                 partitions: vec![format!("p{}", index * 4 / count).into()],
                 features: "".into(),
                 cpus: 8,
+                cores: 8,
                 cpus_used: 2,
                 memory: Bytes(1),
                 memory_used: Bytes(0),

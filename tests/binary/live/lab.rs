@@ -96,15 +96,19 @@ impl Lab {
         self.admin(words);
     }
 
-    /// Changes a setting that the lab leaves at Slurm's default.
+    /// Changes a setting in slurm.conf.
     pub fn set(&self, key: &str, value: &str) {
         self.set_all(&[(key, value)]);
     }
 
     pub fn set_all(&self, settings: &[(&str, &str)]) {
+        let conf = fs::read_to_string(self.conf()).unwrap();
         let (new, old): (Vec<String>, Vec<String>) = settings
             .iter()
-            .map(|(key, value)| (format!("{key}={value}"), format!("{key}=")))
+            .map(|(key, value)| {
+                let line = conf.lines().find(|line| line.starts_with(&format!("{key}=")));
+                (format!("{key}={value}"), line.map_or(format!("{key}="), str::to_owned))
+            })
             .unzip();
         let [new, old] = [&new, &old].map(|words| {
             [SCRIPT, "set"].into_iter().chain(words.iter().map(String::as_str)).collect::<Vec<_>>()
@@ -229,7 +233,23 @@ impl Drop for Lab {
         for words in self.undo.take().iter().rev() {
             let _ = self.command("root", &words[0]).args(&words[1..]).output();
         }
-        let _ = self.command("root", "scancel").args(self.jobs.take()).output();
+        // Jobs that slurmtop submitted are known by their folder.
+        let queue = self
+            .command("root", "squeue")
+            .args(["--noheader", "--format=%F %Z"])
+            .output()
+            .map(|output| output.stdout)
+            .unwrap_or_default();
+        let (queue, home) = (String::from_utf8_lossy(&queue), self.home.path(""));
+        let launched = queue
+            .lines()
+            .filter_map(|line| line.split_once(' '))
+            .filter(|(_, folder)| std::path::Path::new(folder).starts_with(&home));
+        let _ = self
+            .command("root", "scancel")
+            .args(self.jobs.take())
+            .args(launched.map(|(id, _)| id))
+            .output();
     }
 }
 

@@ -4,6 +4,8 @@
 
 mod acting;
 mod lab;
+mod launch_faults;
+mod launching;
 mod logs;
 mod queue;
 mod room;

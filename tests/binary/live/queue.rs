@@ -166,7 +166,8 @@ fn the_dashboard_asks_for_everyones_jobs_far_less_often_than_its_own() {
     for tool in ["squeue", "sinfo", "sacct"] {
         lab.home.stand_in(tool, &format!("echo {tool} \"$@\" >> calls; exec {tool} \"$@\""));
     }
-    let _terminal = Terminal::open(&lab.slurmtop(&[]));
+    // Other tests' jobs may vanish from the queue, which is a good reason to ask accounting.
+    let _terminal = Terminal::open(&lab.slurmtop(&["--name", "polite"]));
     let count = |wanted: fn(&str) -> bool| {
         lab.home.read("calls").lines().filter(|line| wanted(line)).count()
     };

@@ -1,0 +1,327 @@
+//! `slurmtop submit`, `sweep` and `retry`
+
+use std::ffi::OsString;
+use std::io::{self, IsTerminal, Write};
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+
+use anyhow::{Context as _, Result, anyhow, bail, ensure};
+use clap::Args;
+
+use super::args::WatchArgs;
+use super::context::Context;
+use super::{interruptible, prompt, runs, watch};
+use crate::launch::plan::Work;
+use crate::launch::settings::Settings;
+use crate::launch::shell::quote;
+use crate::model::filter::Filter;
+use crate::output::runs::{self as words, Launch};
+use crate::output::status::Status;
+use crate::output::{Abilities, json, note, print};
+use crate::submit::sweep::SweepRequest;
+use crate::submit::{Again, Prepared, Progress, Submission};
+use crate::text::{plural, printable};
+
+#[derive(Debug, Args)]
+pub struct LaunchArgs {
+    /// Print the plan, its greatest cost and the scripts, and submit nothing
+    #[arg(long, help_heading = "Launch")]
+    dry_run: bool,
+    /// Do not ask before submitting several jobs
+    #[arg(short, long, help_heading = "Launch")]
+    yes: bool,
+    #[command(flatten)]
+    pub watch: WatchArgs,
+}
+
+#[derive(Debug, Args)]
+pub struct SubmitArgs {
+    /// Submit this batch script unchanged; options override its directives
+    #[arg(long, value_name = "FILE")]
+    script: Option<PathBuf>,
+    /// The program and its arguments, after --; with --script, the script's arguments
+    #[arg(last = true, value_name = "PROGRAM")]
+    words: Vec<OsString>,
+    #[command(flatten)]
+    settings: Settings,
+    #[command(flatten)]
+    pub launch: LaunchArgs,
+}
+
+#[derive(Debug, Args)]
+pub struct SweepArgs {
+    #[command(flatten)]
+    request: SweepRequest,
+    #[command(flatten)]
+    pub launch: LaunchArgs,
+}
+
+#[derive(Debug, Args)]
+pub struct RetryArgs {
+    /// The run's id, as slurmtop runs lists it
+    run: String,
+    /// Also take the jobs that you cancelled
+    #[arg(long)]
+    cancelled: bool,
+    /// Also take the jobs whose outcome cannot be learnt
+    #[arg(long)]
+    unknown: bool,
+    #[command(flatten)]
+    settings: Settings,
+    #[command(flatten)]
+    pub launch: LaunchArgs,
+}
+
+pub async fn submit(context: &Context, args: &SubmitArgs) -> Result<Status> {
+    let work = match &args.script {
+        Some(path) => {
+            ensure!(
+                path.metadata().is_ok_and(|file| file.is_file() && file.len() <= 4 << 20),
+                "{} is not a file of at most 4 MiB",
+                path.display()
+            );
+            let text = std::fs::read_to_string(path)
+                .with_context(|| format!("cannot read {}", path.display()))?;
+            let words = args.words.iter().map(|word| {
+                word.to_str().map(str::to_owned).context("a script's arguments must be UTF-8")
+            });
+            Work::Script {
+                file_name: path.display().to_string(),
+                text,
+                args: words.collect::<Result<_>>()?,
+            }
+        }
+        None if args.words.is_empty() => {
+            bail!("say what to run: slurmtop submit -- PROGRAM ARG..., or --script FILE")
+        }
+        None => Work::Program(args.words.iter().map(|word| quote(word.as_bytes())).collect()),
+    };
+    run(context, &args.launch, async {
+        context
+            .launcher()
+            .launch(work, args.settings.clone())
+            .await
+            .context("cannot submit the job")
+    })
+    .await
+}
+
+pub async fn sweep(context: &Context, args: &SweepArgs) -> Result<Status> {
+    let settings = args.request.to_settings()?;
+    run(context, &args.launch, async {
+        context.launcher().launch(Work::Sweep, settings).await.context("cannot submit the sweep")
+    })
+    .await
+}
+
+pub async fn retry(context: &Context, args: &RetryArgs) -> Result<Status> {
+    let again = Again { cancelled: args.cancelled, unknown: args.unknown };
+    run(context, &args.launch, async {
+        context
+            .launcher()
+            .retry(&args.run, args.settings.clone(), again)
+            .await
+            .with_context(|| format!("cannot retry {}", args.run))
+    })
+    .await
+}
+
+async fn run(
+    context: &Context,
+    args: &LaunchArgs,
+    prepare: impl Future<Output = Result<Prepared>>,
+) -> Result<Status> {
+    let mut launched = None;
+    let work = interruptible(async { launch(context, args, prepare.await?, &mut launched).await });
+    let deadline =
+        args.watch.timeout.filter(|_| args.watch.until_empty).unwrap_or(std::time::Duration::MAX);
+    let status = tokio::time::timeout(deadline, work).await.unwrap_or(Ok(Status::TimedOut))?;
+    match launched {
+        Some(run) if status != Status::Done => note(&format!(
+            "stopped before every job was submitted; `slurmtop retry {run}` sends the rest"
+        )),
+        Some(run) if args.watch.until_empty => {
+            return watch::run(
+                context,
+                runs::narrow(context, Filter::default(), &run).await?,
+                &args.watch,
+                Some(&run),
+                false,
+            )
+            .await;
+        }
+        _ => {}
+    }
+    Ok(status)
+}
+
+/// Sets `launched` to the run's id as soon as there is one.
+async fn launch(
+    context: &Context,
+    args: &LaunchArgs,
+    prepared: Prepared,
+    launched: &mut Option<String>,
+) -> Result<Status> {
+    prepared.warnings.iter().for_each(|warning| note(warning));
+    let earlier = prepared.attempt.as_ref().map(|(run, _)| run.clone());
+    if args.dry_run || context.source.is_replay() {
+        return rehearse(context, &prepared, earlier.as_deref());
+    }
+    if prepared.batches.is_empty() {
+        note("there is nothing to retry");
+        context
+            .json
+            .then(|| json::print(&Launch::new(earlier.as_deref(), &prepared, &[])))
+            .transpose()?;
+        *launched = earlier;
+        return Ok(Status::Done);
+    }
+    if prepared.job_count() > 1 && !args.yes {
+        let (table, question) = (
+            words::plan(&prepared).render(Abilities::detect()),
+            format!("Submit {}?", words::cost(&prepared)),
+        );
+        ensure!(prompt::confirm(&table, &question).await? != Some(false), "nothing was submitted");
+    }
+    let mut submission =
+        Submission::begin(&context.source, prepared).await.context("nothing was submitted")?;
+    let run = launched.insert(submission.run().to_owned());
+    let mut report = Report { json: context.json, announced: false, last_count: None };
+    let sent = send_all(context, args, &mut submission, &mut report).await;
+    report.bar(None);
+    let announced = report.announce(&submission);
+    let (count, total) = (submission.jobs_sent(), submission.prepared.job_count());
+    sent.with_context(|| {
+        format!(
+            "{count} of {} went in, and `slurmtop retry {run}` sends the rest",
+            plural(total, "job")
+        )
+    })?;
+    note(&format!(
+        "run {run}: {} submitted; follow it with `slurmtop runs {run}`",
+        plural(total, "job")
+    ));
+    announced?;
+    Ok(Status::Done)
+}
+
+async fn send_all(
+    context: &Context,
+    args: &LaunchArgs,
+    submission: &mut Submission,
+    report: &mut Report,
+) -> Result<()> {
+    let (interval, mut warned) = (context.timing(args.watch.interval).interval, false);
+    loop {
+        match submission.step().await? {
+            Progress::Finished => return Ok(()),
+            Progress::Sent => report.sent(submission),
+            Progress::AtLimit(words) if !args.watch.until_empty => {
+                return Err(anyhow!(
+                    "a submit limit is reached ({words}); with --until-empty, jobs are fed in as room appears"
+                ));
+            }
+            Progress::AtLimit(words) => {
+                if !std::mem::replace(&mut warned, true) {
+                    report.bar(None);
+                    let _ = report.announce(submission);
+                    note(&format!(
+                        "a submit limit is reached ({words}). The other jobs of run {} are fed in as room appears, so slurmtop must stay running",
+                        submission.run()
+                    ));
+                }
+                submission.await_room(interval).await?;
+            }
+        }
+    }
+}
+
+fn rehearse(context: &Context, prepared: &Prepared, run: Option<&str>) -> Result<Status> {
+    let scripts = prepared.batches.iter().map(|batch| prepared.script(batch, &context.source));
+    if context.json {
+        let mut launch = Launch::new(run, prepared, &[]);
+        launch.scripts = scripts.map(|script| script.text).collect();
+        json::print(&launch)?;
+        return Ok(Status::Done);
+    }
+    let layouts = prepared.batches.chunk_by(|left, right| {
+        prepared.plan.specs[left.spec].layout == prepared.plan.specs[right.spec].layout
+    });
+    let layouts = layouts.filter(|_| prepared.plan.work == Work::Sweep).filter_map(|batches| {
+        words::layout_line(batches[0].spec, &prepared.plan.specs[batches[0].spec])
+    });
+    print(&format!(
+        "{}{}{}. Nothing was submitted.\n",
+        layouts.map(|line| line + "\n").collect::<String>(),
+        words::plan(prepared).render(Abilities::detect()),
+        words::cost(prepared)
+    ))?;
+    for script in scripts {
+        let options = if script.log.is_none() {
+            format!(", with {}", script.options.iter().map(quote).collect::<Vec<_>>().join(" "))
+        } else {
+            String::new()
+        };
+        let lines: String = script
+            .text
+            .lines()
+            .map(|line| format!("{}\n", printable(&line.replace('\t', "    "))))
+            .collect();
+        print(&format!(
+            "\n==> {}\n{lines}",
+            printable(&format!("slurm/{}_*.slurm{options}", script.file_stem))
+        ))?;
+    }
+    Ok(Status::Done)
+}
+
+/// What is printed while jobs go in. A reader that has gone away does not stop a launch half-way.
+struct Report {
+    json: bool,
+    announced: bool,
+    last_count: Option<usize>,
+}
+
+impl Report {
+    fn sent(&mut self, submission: &Submission) {
+        let (plan, Some((batch, id))) = (&submission.prepared.plan, submission.sent.last()) else {
+            return;
+        };
+        self.bar(None);
+        if !self.json {
+            let count = batch.spec / plan.settings.commands.len().max(1);
+            let layout = words::layout_line(batch.spec, &plan.specs[batch.spec]).filter(|_| {
+                plan.work == Work::Sweep && self.last_count.replace(count) != Some(count)
+            });
+            let _ = print(&format!(
+                "{}Submitted batch job {id}\n",
+                layout.map(|line| line + "\n").unwrap_or_default()
+            ));
+        }
+        if submission.prepared.batches.len() >= 10 && io::stderr().is_terminal() {
+            self.bar(Some((submission.jobs_sent(), submission.prepared.job_count())));
+        }
+    }
+
+    /// Draws the progress bar, or with `None` removes it.
+    fn bar(&self, progress: Option<(u64, u64)>) {
+        if io::stderr().is_terminal() {
+            let bar = progress.map(|(sent, total)| {
+                format!("[{:<30}] {sent}/{total}", "#".repeat((sent * 30 / total) as usize))
+            });
+            let _ = write!(io::stderr(), "\r\x1b[K{}", bar.unwrap_or_default());
+        }
+    }
+
+    /// Prints the launch object, once.
+    fn announce(&mut self, submission: &Submission) -> io::Result<()> {
+        match self.json && !std::mem::replace(&mut self.announced, true) {
+            true => json::print(&Launch::new(
+                Some(submission.run()),
+                &submission.prepared,
+                &submission.sent,
+            )),
+            false => Ok(()),
+        }
+    }
+}

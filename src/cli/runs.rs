@@ -1,0 +1,138 @@
+//! `slurmtop runs`, and turning a run's id into its jobs for the other commands.
+
+use anyhow::{Result, ensure};
+
+use super::context::Context;
+use crate::insight::run;
+use crate::journal;
+use crate::model::filter::{Filter, Owner};
+use crate::model::id::JobId;
+use crate::model::job::Job;
+use crate::output::runs::{self as words, Runs};
+use crate::output::status::Status;
+use crate::output::{Abilities, json, note, print};
+use crate::scheduler::slurm::control;
+use crate::scheduler::{Local, Query};
+use crate::store::Store;
+use crate::submit::suggestion;
+use crate::text::printable;
+
+/// Each run that is listed may cost a call to accounting.
+const LISTED: usize = 30;
+
+/// A job's id, or a run's.
+#[derive(Debug, Clone)]
+pub enum Subject {
+    Job(JobId),
+    Run(String),
+}
+
+impl std::str::FromStr for Subject {
+    type Err = String;
+    fn from_str(text: &str) -> Result<Self, String> {
+        if journal::is_run_id(text) {
+            Ok(Self::Run(text.to_owned()))
+        } else {
+            text.parse().map(Self::Job)
+        }
+    }
+}
+
+impl Subject {
+    /// There is at least one.
+    pub async fn rows(&self, context: &Context, store: &mut Store) -> Result<Vec<Job>> {
+        match self {
+            Self::Job(id) => context.source.find(store, id).await,
+            Self::Run(id) => {
+                let jobs: Vec<Job> = context.source.run_status(id).await?.jobs().cloned().collect();
+                ensure!(
+                    !jobs.is_empty(),
+                    "no job of run {id} was submitted; `slurmtop retry {id}` sends them"
+                );
+                Ok(jobs)
+            }
+        }
+    }
+
+    pub fn describe(&self) -> String {
+        match self {
+            Self::Job(id) => format!("job {id}"),
+            Self::Run(id) => format!("run {id}"),
+        }
+    }
+}
+
+/// The ids of the latest try of each of the run's jobs.
+pub async fn ids(context: &Context, run: &str) -> Result<Vec<JobId>> {
+    Ok(control::exact_ids(
+        &Subject::Run(run.to_owned()).rows(context, &mut Store::default()).await?,
+    ))
+}
+
+pub async fn narrow(context: &Context, filter: Filter, run: &str) -> Result<Filter> {
+    Ok(Filter { ids: ids(context, run).await?, owner: Owner::Me, of_a_run: true, ..filter })
+}
+
+pub async fn list(context: &Context, all: bool) -> Result<Status> {
+    let (source, mut store) = (&context.source, Store::default());
+    let statuses = source.answer(&mut store, |facts| {
+        let ids = facts.get::<Vec<String>>(Query::Local(Local::Runs)).into_iter().flatten();
+        ids.take(if all { usize::MAX } else { LISTED })
+            .map(|id| (id.clone(), run::load(id, facts).and_then(|run| run::status(run, facts))))
+            .collect::<Vec<_>>()
+    });
+    let statuses = statuses.await;
+    let mine = Query::Jobs(crate::model::filter::Scope::Mine);
+    ensure!(store.error(&mine).is_none(), "cannot list the runs: {}", store.why_missing(&mine));
+    let known = store.get::<Vec<String>>(&Query::Local(Local::Runs)).map_or(0, |ids| ids.len());
+    if known > statuses.len() {
+        note(&format!("showing the latest {LISTED} of {known} runs; --all lists every one"));
+    }
+    for (id, status) in statuses.iter().filter(|_| !source.is_replay()) {
+        status.iter().for_each(|status| journal::keep_outcomes(id, &status.new_outcomes));
+    }
+    if context.json {
+        statuses.iter().filter_map(|(_, status)| status.as_ref().err()).for_each(|why| note(why));
+        json::print(&Runs {
+            runs: statuses
+                .iter()
+                .filter_map(|(_, status)| Some(status.as_ref().ok()?.into()))
+                .collect(),
+        })?;
+    } else {
+        let rows: Vec<_> = statuses
+            .iter()
+            .rev()
+            .map(|(id, status)| (id.as_str(), status.as_ref().map_err(String::as_str)))
+            .collect();
+        print(&words::list(&rows, source.zone, source.clock.now()).render(Abilities::detect()))?;
+    }
+    Ok(Status::Done)
+}
+
+pub async fn show(context: &Context, id: &str) -> Result<Status> {
+    let status = context.source.run_status(id).await?;
+    if context.json {
+        json::print(&Runs { runs: vec![(&status).into()] })?;
+        return Ok(Status::Done);
+    }
+    let (header, abilities) = (&status.run.header, Abilities::detect());
+    let title = format!(
+        "Run {id} ({}), from {}: {}",
+        header.plan.name(),
+        header.origin.folder.display(),
+        words::progress(&status)
+    );
+    let scaling = Some(words::scaling(&status))
+        .filter(|rows| !rows.is_empty())
+        .map(|rows| format!("\n{}", words::scaling_table(&rows).render(abilities)));
+    let advice = suggestion(&status).map(|advice| format!("\n{advice}\n"));
+    print(&format!(
+        "{}\n{}{}{}",
+        printable(&title),
+        words::items(&status).render(abilities),
+        scaling.unwrap_or_default(),
+        advice.unwrap_or_default()
+    ))?;
+    Ok(Status::Done)
+}

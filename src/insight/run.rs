@@ -1,0 +1,297 @@
+//! Where each job of a run stands: the journal says what was submitted, and the queue, accounting
+//! and the kept outcomes, in that order, say what became of it.
+
+use std::collections::{BTreeMap, HashMap};
+use std::time::Duration;
+
+use super::facts::Facts;
+use crate::journal::format::{Event, Outcome, Run};
+use crate::model::cluster::Settings;
+use crate::model::filter::Scope;
+use crate::model::id::JobId;
+use crate::model::job::{Exit, Job, Tally};
+use crate::model::state::{JobState, Phase};
+use crate::model::units::{Timestamp, between};
+use crate::scheduler::{Local, Query};
+
+/// The queue keeps a finished job for five minutes by default, so a younger submission would show there.
+const STILL_IN_QUEUE: Duration = Duration::from_secs(240);
+
+/// A spec, and a point of its grid.
+type Slot = (usize, Option<u32>);
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Item {
+    pub spec: usize,
+    pub point: Option<u32>,
+    pub standing: Standing,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Standing {
+    NotSubmitted,
+    /// `sbatch` was called, and it cannot be told whether a job came of it.
+    InDoubt,
+    Submitted(Box<Job>),
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Status {
+    pub run: Run,
+    pub items: Vec<Item>,
+    /// Calls of `sbatch` that have no result in the journal, each with the id that was found for it.
+    pub unsettled: Vec<(String, Timestamp, Option<u32>)>,
+    /// Those that the journal does not have yet.
+    pub new_outcomes: Vec<Outcome>,
+}
+
+impl Item {
+    pub fn job(&self) -> Option<&Job> {
+        if let Standing::Submitted(job) = &self.standing { Some(job) } else { None }
+    }
+}
+
+impl Status {
+    pub fn jobs(&self) -> impl Iterator<Item = &Job> {
+        self.items.iter().filter_map(Item::job)
+    }
+
+    pub fn tally(&self) -> Tally {
+        self.jobs().collect()
+    }
+
+    pub fn not_submitted(&self) -> usize {
+        self.items.len() - self.jobs().count()
+    }
+
+    /// The command's number or the parameters' values: what tells an item from the others with as many GPUs.
+    pub fn label(&self, item: &Item) -> String {
+        let plan = &self.run.header.plan;
+        let values: Vec<String> = item
+            .point
+            .iter()
+            .flat_map(|point| plan.values(*point))
+            .map(|(name, value)| format!("{name}={value}"))
+            .collect();
+        match (item.point, plan.settings.commands.len()) {
+            (None, _) => plan.specs[item.spec].command.clone(),
+            (Some(task), _) if values.is_empty() => format!("task {task}"),
+            (_, 0 | 1) => values.join(" "),
+            (_, commands) => format!("#{} {}", item.spec % commands + 1, values.join(" ")),
+        }
+    }
+
+    /// The items in rows of one command and point, and columns of one GPU count.
+    pub fn grid(&self) -> Vec<Vec<&Item>> {
+        let commands = self.run.header.plan.settings.commands.len().max(1);
+        let mut rows: BTreeMap<(usize, Option<u32>), Vec<&Item>> = BTreeMap::new();
+        self.items.iter().for_each(|item| {
+            rows.entry((item.spec % commands, item.point)).or_default().push(item)
+        });
+        rows.into_values().collect()
+    }
+
+    pub fn gpus(&self, item: &Item) -> Option<u32> {
+        let spec = &self.run.header.plan.specs[item.spec];
+        spec.layout.map(|layout| layout.gpus()).or(spec.gpus)
+    }
+}
+
+pub fn load<'a>(id: &str, facts: &Facts<'a>) -> Result<&'a Run, String> {
+    let query = Query::Local(Local::Run(id.to_owned()));
+    facts
+        .get::<Result<Run, String>>(query.clone())
+        .ok_or_else(|| facts.store.why_missing(&query).to_owned())?
+        .as_ref()
+        .map_err(Clone::clone)
+}
+
+/// Fails if the queue cannot be read: without it, a job that runs could be taken for one that is gone.
+pub fn status(run: &Run, facts: &Facts<'_>) -> Result<Status, String> {
+    let (mine, plan) = (Query::Jobs(Scope::Mine), &run.header.plan);
+    let cluster = facts.get::<Settings>(Query::Settings);
+    let queue = facts
+        .get::<crate::model::listing::Listing<Job>>(mine.clone())
+        .ok_or_else(|| facts.store.why_missing(&mine).to_owned())?;
+    if cluster.is_some_and(|cluster| cluster.name != plan.cluster) {
+        return Err(format!(
+            "run {} is on the cluster {}; add -M {}",
+            run.id, plan.cluster, plan.cluster
+        ));
+    }
+    let results: HashMap<&str, Option<u32>> = run.events.iter().filter_map(result_of).collect();
+    let mut latest: HashMap<Slot, Option<(JobId, Timestamp)>> = HashMap::new();
+    let mut unsettled = Vec::new();
+    for event in &run.events {
+        let Event::Intent { tag, time, batch, .. } = event else { continue };
+        let id = results.get(tag.as_str()).copied().map(Some).unwrap_or_else(|| {
+            let found = find_tag(tag, *time, &queue.rows, facts)
+                .filter(|found| found.is_some() || (run.busy.is_none() && queue.broken_rows == 0));
+            unsettled.push((tag.clone(), *time, found.flatten()));
+            found
+        });
+        // `None` is a doubt, and `Some(None)` the certainty that there is no job.
+        for job in batch.jobs().into_iter().filter(|_| id != Some(None)) {
+            let job_id = id.flatten().map(|base| {
+                (job.map_or(JobId::whole(base), |(_, task)| JobId::task(base, task)), *time)
+            });
+            latest.insert((batch.spec, job.map(|(point, _)| point)), job_id);
+        }
+    }
+    let kept: HashMap<&str, &Outcome> =
+        run.outcomes.iter().map(|outcome| (outcome.id.as_str(), outcome)).collect();
+    let queued = Rows::of(&queue.rows);
+    let needs_record = |id: &JobId| match queued.find(id) {
+        // Only accounting says who cancelled a job.
+        Some(job) => job.state == JobState::Cancelled,
+        None => !kept.contains_key(id.to_string().as_str()),
+    };
+    let mut missing: Vec<u32> = latest
+        .values()
+        .flatten()
+        .filter(|(id, _)| needs_record(id))
+        .map(|(id, _)| id.base)
+        .collect();
+    missing.sort_unstable();
+    missing.dedup();
+    let records: Vec<&[Job]> =
+        missing.chunks(1000).filter_map(|ids| facts.rows(Query::Outcomes(ids.to_vec()))).collect();
+    let recorded =
+        Rows::of(records.iter().copied().flatten().filter(|job| job.uid == Some(facts.me.uid)));
+    let mut status =
+        Status { run: run.clone(), items: Vec::new(), unsettled, new_outcomes: Vec::new() };
+    for (index, spec) in plan.specs.iter().enumerate() {
+        for point in spec.point_set().map_or(vec![None], |points| points.iter().map(Some).collect())
+        {
+            let standing = match latest.get(&(index, point)) {
+                None => Standing::NotSubmitted,
+                Some(None) => Standing::InDoubt,
+                Some(Some((id, time))) => {
+                    let outcome = kept.get(id.to_string().as_str()).copied();
+                    // Ids are reused, so an older record is a stranger's. Clocks differ a little between hosts.
+                    let record = recorded.find(id).filter(|job| {
+                        job.submitted
+                            .is_none_or(|submitted| between(submitted, *time) < STILL_IN_QUEUE)
+                    });
+                    let blank = Job {
+                        name: spec.name.as_str().into(),
+                        uid: Some(facts.me.uid),
+                        user: facts.me.name.as_str().into(),
+                        ..Job::unknown(id.clone())
+                    };
+                    let job = latest_word(blank, queued.find(id), record, outcome);
+                    status.new_outcomes.extend(
+                        outcome_of(&job)
+                            .filter(|new| outcome.is_none_or(|old| old.state != new.state)),
+                    );
+                    Standing::Submitted(Box::new(job))
+                }
+            };
+            status.items.push(Item { spec: index, point, standing });
+        }
+    }
+    Ok(status)
+}
+
+fn result_of(event: &Event) -> Option<(&str, Option<u32>)> {
+    match event {
+        Event::Submitted { tag, id } => Some((tag, Some(*id))),
+        Event::Refused { tag, .. } => Some((tag, None)),
+        _ => None,
+    }
+}
+
+pub fn carries_tag(job: &Job, tag: &str) -> bool {
+    let texts =
+        job.detail.iter().flat_map(|detail| [&detail.comment, &detail.submit_line]).flatten();
+    texts.flat_map(|text| text.split([' ', '='])).any(|word| word == tag)
+}
+
+/// The id of the job with this tag; `Some(None)` if there is none; `None` if that cannot be told.
+fn find_tag(tag: &str, time: Timestamp, queue: &[Job], facts: &Facts<'_>) -> Option<Option<u32>> {
+    let among = |jobs: &[Job]| jobs.iter().find(|job| carries_tag(job, tag)).map(|job| job.id.base);
+    if let Some(id) = among(queue) {
+        return Some(Some(id));
+    }
+    let records = facts.rows::<Job>(Query::History(Scope::Mine, time - STILL_IN_QUEUE));
+    // Before 21.08, accounting has no command lines to look in.
+    let searchable = records.is_some_and(|records| {
+        records
+            .iter()
+            .all(|job| job.detail.as_ref().is_some_and(|detail| detail.submit_line.is_some()))
+    });
+    let found = records.and_then(among);
+    (found.is_some() || searchable || between(time, facts.now) < STILL_IN_QUEUE).then_some(found)
+}
+
+fn latest_word(
+    blank: Job,
+    queued: Option<&Job>,
+    record: Option<&Job>,
+    kept: Option<&Outcome>,
+) -> Job {
+    let id = blank.id.clone();
+    match (queued, record, kept) {
+        (Some(job), ..) => {
+            Job { id, cancelled_by: record.and_then(|record| record.cancelled_by), ..job.clone() }
+        }
+        (_, Some(job), _) if job.is_finished() => Job { id, ..job.clone() },
+        (_, _, Some(kept)) => Job {
+            state: JobState::read(&kept.state),
+            elapsed: kept.elapsed_seconds.map(Duration::from_secs),
+            exit: kept.exit_code.map(Exit::Code),
+            cancelled_by: kept.cancelled_by,
+            ..blank
+        },
+        // Slurm keeps no record of its own for a task that is cancelled while it waits among others.
+        (_, Some(job), _) if job.id.tasks().is_some() => {
+            Job { state: JobState::Cancelled, ..blank }
+        }
+        _ => blank,
+    }
+}
+
+fn outcome_of(job: &Job) -> Option<Outcome> {
+    matches!(job.phase(), Phase::Completed | Phase::Failed).then(|| Outcome {
+        id: job.id.to_string(),
+        state: job.state.word().to_owned(),
+        elapsed_seconds: job.elapsed.map(|time| time.as_secs()),
+        exit_code: if let Some(Exit::Code(code)) = job.exit { Some(code) } else { None },
+        cancelled_by: job.cancelled_by,
+    })
+}
+
+/// Finds the row that stands for a single job.
+#[derive(Default)]
+struct Rows<'a> {
+    singles: HashMap<JobId, &'a Job>,
+    others: HashMap<u32, Vec<&'a Job>>,
+}
+
+impl<'a> Rows<'a> {
+    fn of(jobs: impl IntoIterator<Item = &'a Job>) -> Self {
+        let mut rows = Self::default();
+        for job in jobs {
+            match job.id.tasks().is_some()
+                || job.components.is_some()
+                || matches!(job.id.part, crate::model::id::Part::Component(_))
+            {
+                true => rows.others.entry(job.id.base).or_default().push(job),
+                false => _ = rows.singles.insert(job.id.clone(), job),
+            }
+        }
+        rows
+    }
+
+    /// A heterogeneous job stands or falls with the component that is furthest from success.
+    fn find(&self, id: &JobId) -> Option<&'a Job> {
+        let others = || {
+            self.others
+                .get(&id.base)?
+                .iter()
+                .filter(|job| job.id.includes(id) || id.includes(&job.id))
+                .min_by_key(|job| job.phase())
+        };
+        self.singles.get(id).or_else(others).copied()
+    }
+}

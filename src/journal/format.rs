@@ -1,0 +1,93 @@
+//! What a run's folder holds, as docs/runs.md describes it. Fields may be added, with defaults;
+//! any other change needs a new `FORMAT` and a migration.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use crate::launch::plan::Plan;
+use crate::launch::script::Batch;
+use crate::model::units::Timestamp;
+
+pub const FORMAT: u32 = 1;
+
+/// The first line of an attempt.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Header {
+    pub format: u32,
+    pub started: Timestamp,
+    pub host: String,
+    pub pid: u32,
+    /// When the process began, in the kernel's ticks. It tells the writer from a later process with its id.
+    pub pid_started: Option<u64>,
+    pub origin: Origin,
+    pub plan: Plan,
+}
+
+/// Where a run was launched from. No other variable is ever kept: they may hold secrets.
+#[derive(Debug, Clone, PartialEq, Eq, Default, Serialize, Deserialize)]
+pub struct Origin {
+    pub folder: PathBuf,
+    /// The folder that the jobs run in: `folder`, or its place in a snapshot.
+    pub work_dir: PathBuf,
+    pub environment: BTreeMap<String, String>,
+    pub modules: Vec<String>,
+    pub git: Option<Git>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Git {
+    pub commit: String,
+    pub dirty: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "event", rename_all = "snake_case")]
+pub enum Event {
+    /// Written before `sbatch` runs. The job carries the tag in its comment.
+    Intent {
+        tag: String,
+        time: Timestamp,
+        batch: Batch,
+        script: PathBuf,
+        log: Option<String>,
+    },
+    Submitted {
+        tag: String,
+        id: u32,
+    },
+    /// It is certain that no job was made.
+    Refused {
+        tag: String,
+        message: String,
+    },
+    /// The writer is still there, waiting for room.
+    Waiting,
+    Closed,
+}
+
+/// How a job ended, kept for when the cluster has forgotten.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Outcome {
+    pub id: String,
+    pub state: String,
+    pub elapsed_seconds: Option<u64>,
+    pub exit_code: Option<u8>,
+    pub cancelled_by: Option<u32>,
+}
+
+/// A run, as read from its folder.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Run {
+    pub id: String,
+    /// That of the latest attempt.
+    pub header: Header,
+    pub launched: Timestamp,
+    pub attempts: u32,
+    /// Of all attempts, in order.
+    pub events: Vec<Event>,
+    pub outcomes: Vec<Outcome>,
+    /// Says which process is submitting it now, if one is.
+    pub busy: Option<String>,
+}

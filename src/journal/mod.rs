@@ -1,0 +1,220 @@
+//! Remembers what was launched: a folder for each run, and a file for each attempt.
+//! Homes are on NFS and shared by several hosts, where neither appends nor locks are safe, so every
+//! file has one writer, and an attempt is claimed by creating its file.
+
+pub mod format;
+
+use std::fs::{self, File};
+use std::io::{self, ErrorKind, Write};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, bail};
+use etcetera::BaseStrategy;
+use serde::Serialize;
+
+use self::format::{Event, FORMAT, Header, Origin, Outcome, Run};
+use crate::launch::plan::Plan;
+use crate::model::units::Timestamp;
+use crate::text::did_you_mean;
+
+/// A writer on another host that has been silent for longer than its longest call is taken for dead.
+const SILENCE: Duration = Duration::from_secs(420);
+/// An attempt's file is empty only for an instant, unless its writer died or the disk is full.
+const BIRTH: Duration = Duration::from_secs(5);
+
+fn root() -> Result<PathBuf> {
+    let folders = etcetera::choose_base_strategy().context("cannot find your home folder")?;
+    Ok(folders.state_dir().unwrap_or_else(|| folders.data_dir()).join("slurmtop/runs"))
+}
+
+pub fn is_run_id(text: &str) -> bool {
+    text.starts_with(|c: char| c.is_ascii_alphabetic())
+        && text.chars().all(|c| c.is_ascii_alphanumeric())
+}
+
+pub fn new_id() -> String {
+    let pick = |choices: &[u8]| char::from(choices[fastrand::usize(..choices.len())]);
+    std::iter::once(pick(b"abcdefghjkmnpqrstuvwxyz"))
+        .chain((0..5).map(|_| pick(b"23456789bcdfghjkmnpqrstvwxz")))
+        .collect()
+}
+
+pub fn host() -> String {
+    nix::unistd::gethostname().unwrap_or_default().to_string_lossy().into_owned()
+}
+
+/// `None` if there is no such process, or it has ended.
+fn started(pid: u32) -> Option<u64> {
+    let stat = fs::read_to_string(format!("/proc/{pid}/stat")).ok()?;
+    let mut fields = stat.rsplit_once(") ")?.1.split(' ');
+    fields.next().filter(|state| *state != "Z")?;
+    fields.nth(18)?.parse().ok()
+}
+
+/// The writer of one attempt.
+pub struct Attempt {
+    pub run: String,
+    pub number: u32,
+    file: File,
+    path: PathBuf,
+}
+
+impl Attempt {
+    /// Fails if another process has claimed this attempt.
+    pub fn claim(
+        run: &str,
+        number: u32,
+        origin: Origin,
+        plan: Plan,
+        now: Timestamp,
+    ) -> Result<Self> {
+        let folder = root()?.join(run);
+        let path = folder.join(format!("attempt-{number}.jsonl"));
+        let file = match fs::create_dir_all(&folder).and_then(|()| File::create_new(&path)) {
+            Err(error) if error.kind() == ErrorKind::AlreadyExists && path.exists() => {
+                bail!("another process has just begun to submit run {run}")
+            }
+            created => {
+                created.with_context(|| format!("cannot write the journal {}", path.display()))?
+            }
+        };
+        let (attempt, pid) = (Self { run: run.to_owned(), number, file, path }, std::process::id());
+        let written = attempt.commit(&Header {
+            format: FORMAT,
+            started: now,
+            host: host(),
+            pid,
+            pid_started: started(pid),
+            origin,
+            plan,
+        });
+        if written.is_err() {
+            let _ = fs::remove_file(&attempt.path).and_then(|()| fs::remove_dir(&folder));
+        }
+        written.map(|()| attempt)
+    }
+
+    pub fn write(&self, line: &impl Serialize) -> Result<()> {
+        write_line(&self.file, line)
+            .with_context(|| format!("cannot write the journal {}", self.path.display()))
+    }
+
+    /// Writes, and waits until this and all before it are on the disk.
+    pub fn commit(&self, line: &impl Serialize) -> Result<()> {
+        self.write(line)?;
+        self.file
+            .sync_data()
+            .with_context(|| format!("cannot write the journal {}", self.path.display()))
+    }
+}
+
+fn write_line(mut file: &File, line: &impl Serialize) -> io::Result<()> {
+    file.write_all((serde_json::to_string(line)? + "\n").as_bytes())
+}
+
+/// Keeps outcomes in a file of their own, since any process may be the one to learn them.
+pub fn keep_outcomes(run: &str, outcomes: &[Outcome]) {
+    let keep = || -> Result<()> {
+        let file = File::create_new(root()?.join(run).join(format!(
+            "outcomes-{}-{}.jsonl",
+            chrono::Utc::now().timestamp_millis(),
+            new_id()
+        )))?;
+        Ok(write_line(&file, &outcomes)?)
+    };
+    // Accounting usually has them too, so failing to keep them is no error.
+    let _ = (!outcomes.is_empty()).then(keep);
+}
+
+/// The ids of the runs, the newest first.
+pub fn list() -> Vec<String> {
+    let entries =
+        root().ok().and_then(|root| fs::read_dir(root).ok()).into_iter().flatten().flatten();
+    let launched = |entry: fs::DirEntry| {
+        Some((
+            fs::metadata(entry.path().join("attempt-1.jsonl")).ok()?.modified().ok()?,
+            entry.file_name().into_string().ok()?,
+        ))
+    };
+    let mut runs: Vec<_> = entries.filter_map(launched).collect();
+    runs.sort();
+    runs.into_iter().rev().map(|(_, id)| id).collect()
+}
+
+pub fn load(id: &str) -> Result<Run> {
+    let folder = root()?.join(id);
+    if !is_run_id(id) || !folder.is_dir() {
+        bail!("there is no run {id:?}{}", did_you_mean(id, list().iter().map(String::as_str)));
+    }
+    read(id, &folder).with_context(|| format!("cannot read the journal in {}", folder.display()))
+}
+
+fn read(id: &str, folder: &Path) -> Result<Run> {
+    let (mut headers, mut events, mut busy, mut attempts) =
+        (Vec::<Header>::new(), Vec::new(), None, 0);
+    while let path = folder.join(format!("attempt-{}.jsonl", attempts + 1))
+        && path.exists()
+    {
+        attempts += 1;
+        let bytes = fs::read(&path)?;
+        let silent_for = fs::metadata(&path)?.modified()?.elapsed().unwrap_or_default();
+        // Only a line with its newline was written whole; a torn last line stands for nothing done.
+        let mut lines =
+            bytes.split_inclusive(|&byte| byte == b'\n').filter(|line| line.ends_with(b"\n"));
+        let Some(first) = lines.next() else {
+            busy = (silent_for < BIRTH).then(|| "another process".to_owned());
+            continue;
+        };
+        let format = serde_json::from_slice::<serde_json::Value>(first)
+            .ok()
+            .and_then(|header| header["format"].as_u64());
+        if let Some(newer) = format.filter(|format| *format != u64::from(FORMAT)) {
+            bail!(
+                "it has format {newer}, and this slurmtop reads format {FORMAT}; use a newer one"
+            );
+        }
+        let header: Header =
+            serde_json::from_slice(first).with_context(|| format!("attempt {attempts}, line 1"))?;
+        let own: Vec<Event> = (2..)
+            .zip(lines)
+            .map(|(number, line)| {
+                serde_json::from_slice(line)
+                    .with_context(|| format!("attempt {attempts}, line {number}"))
+            })
+            .collect::<Result<_>>()?;
+        let alive = if header.host == host() && header.pid_started.is_some() {
+            started(header.pid) == header.pid_started
+        } else {
+            silent_for < SILENCE
+        };
+        busy = (alive && own.last() != Some(&Event::Closed))
+            .then(|| format!("process {} on {}", header.pid, header.host));
+        headers.push(header);
+        events.extend(own);
+    }
+    let mut files: Vec<PathBuf> = fs::read_dir(folder)?
+        .flatten()
+        .map(|entry| entry.path())
+        .filter(|path| path.to_string_lossy().contains("/outcomes-"))
+        .collect();
+    files.sort();
+    let outcomes = files
+        .iter()
+        .filter_map(|path| serde_json::from_slice::<Vec<Outcome>>(&fs::read(path).ok()?).ok())
+        .flatten()
+        .collect();
+    let launched = headers
+        .first()
+        .ok_or_else(|| anyhow!("it holds no plan, so nothing was submitted"))?
+        .started;
+    Ok(Run {
+        id: id.to_owned(),
+        header: headers.swap_remove(headers.len() - 1),
+        launched,
+        attempts,
+        events,
+        outcomes,
+        busy,
+    })
+}

@@ -1,0 +1,223 @@
+//! Values that are written the same way in an option, a sweep file and a journal.
+
+use std::fmt;
+use std::marker::PhantomData;
+use std::str::FromStr;
+use std::time::Duration;
+
+use serde::de::{self, IntoDeserializer, MapAccess, SeqAccess, Visitor};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+use crate::model::units::{Bytes, MINUTE, parse_size, parse_time};
+
+/// Any single value, as text.
+struct Scalar(String);
+
+impl<'de> Deserialize<'de> for Scalar {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct AsText;
+        impl Visitor<'_> for AsText {
+            type Value = Scalar;
+            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str("a string or a number")
+            }
+            fn visit_str<E>(self, text: &str) -> Result<Scalar, E> {
+                Ok(Scalar(text.to_owned()))
+            }
+            fn visit_i64<E>(self, number: i64) -> Result<Scalar, E> {
+                Ok(Scalar(number.to_string()))
+            }
+            fn visit_f64<E>(self, number: f64) -> Result<Scalar, E> {
+                Ok(Scalar(format!("{number:?}")))
+            }
+            fn visit_bool<E>(self, flag: bool) -> Result<Scalar, E> {
+                Ok(Scalar(flag.to_string()))
+            }
+        }
+        deserializer.deserialize_any(AsText)
+    }
+}
+
+macro_rules! stored_as_text {
+    ($($name:ident),*) => {$(
+        impl Serialize for $name {
+            fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+                serializer.collect_str(self)
+            }
+        }
+
+        impl<'de> Deserialize<'de> for $name {
+            fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+                Scalar::deserialize(deserializer)?.0.parse().map_err(de::Error::custom)
+            }
+        }
+    )*};
+}
+stored_as_text!(Minutes, Mebibytes, Warning);
+
+/// A time limit. Slurm counts whole minutes.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Minutes(pub u64);
+
+impl Minutes {
+    pub fn of(time: Duration) -> Self {
+        Self(time.as_secs().div_ceil(60))
+    }
+
+    pub fn duration(self) -> Duration {
+        Duration::from_secs(self.0 * 60)
+    }
+}
+
+impl FromStr for Minutes {
+    type Err = String;
+    fn from_str(text: &str) -> Result<Self, String> {
+        Some(Self::of(parse_time(text, MINUTE)?))
+            .filter(|time| time.0 > 0)
+            .ok_or_else(|| "the time must be more than zero".into())
+    }
+}
+
+impl fmt::Display for Minutes {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:02}:{:02}:00", self.0 / 60, self.0 % 60)
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Mebibytes(u64);
+
+impl Mebibytes {
+    pub fn bytes(self) -> Bytes {
+        Bytes(self.0 << 20)
+    }
+}
+
+impl FromStr for Mebibytes {
+    type Err = String;
+    fn from_str(text: &str) -> Result<Self, String> {
+        Ok(Self(parse_size(text)?.0.div_ceil(1 << 20)))
+    }
+}
+
+impl fmt::Display for Mebibytes {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.0.is_multiple_of(1024) {
+            write!(f, "{}G", self.0 / 1024)
+        } else {
+            write!(f, "{}M", self.0)
+        }
+    }
+}
+
+/// A signal that is sent this many seconds before the time limit: `USR1@300`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Warning {
+    pub signal: &'static str,
+    pub seconds: u16,
+}
+
+impl Default for Warning {
+    fn default() -> Self {
+        Self { signal: "USR1", seconds: 300 }
+    }
+}
+
+impl FromStr for Warning {
+    type Err = String;
+    fn from_str(text: &str) -> Result<Self, String> {
+        const SIGNALS: [&str; 6] = ["USR1", "USR2", "TERM", "INT", "HUP", "URG"];
+        let (name, lead) = text.split_once('@').unwrap_or((text, "300"));
+        let signal = SIGNALS
+            .into_iter()
+            .find(|known| name.to_uppercase().trim_start_matches("SIG") == *known);
+        let seconds = parse_time(lead, Duration::from_secs(1))?
+            .as_secs()
+            .try_into()
+            .ok()
+            .filter(|&seconds| seconds >= 5);
+        Ok(Self {
+            signal: signal.ok_or_else(|| {
+                format!("{name:?} is not one of the signals {}", SIGNALS.join(", "))
+            })?,
+            seconds: seconds
+                .ok_or("the signal must come from 5 to 65535 seconds before the limit")?,
+        })
+    }
+}
+
+impl fmt::Display for Warning {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}@{}", self.signal, self.seconds)
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Param {
+    pub name: String,
+    pub values: Vec<String>,
+}
+
+impl FromStr for Param {
+    type Err = String;
+    fn from_str(text: &str) -> Result<Self, String> {
+        let (name, values) = text
+            .split_once('=')
+            .filter(|(_, values)| !values.is_empty())
+            .ok_or("write it as KEY=A,B")?;
+        Ok(Self { name: name.to_owned(), values: values.split(',').map(str::to_owned).collect() })
+    }
+}
+
+/// Parameters as a table of lists, in the order in which they were written.
+pub mod params {
+    use super::*;
+
+    pub fn serialize<S: Serializer>(params: &[Param], serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_map(params.iter().map(|param| (&param.name, &param.values)))
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Param>, D::Error> {
+        struct Table;
+        impl<'de> Visitor<'de> for Table {
+            type Value = Vec<Param>;
+            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str("a table of lists, such as lr = [0.1, 0.01]")
+            }
+            fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Vec<Param>, A::Error> {
+                let mut params = Vec::new();
+                while let Some((name, values)) = map.next_entry::<String, Vec<Scalar>>()? {
+                    params.push(Param {
+                        name,
+                        values: values.into_iter().map(|value| value.0).collect(),
+                    });
+                }
+                Ok(params)
+            }
+        }
+        deserializer.deserialize_map(Table)
+    }
+}
+
+/// Takes a list, or one item in its place.
+pub fn one_or_many<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
+    deserializer: D,
+) -> Result<Vec<T>, D::Error> {
+    struct Items<T>(PhantomData<T>);
+    impl<'de, T: Deserialize<'de>> Visitor<'de> for Items<T> {
+        type Value = Vec<T>;
+        fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+            f.write_str("a value or a list of them")
+        }
+        fn visit_str<E: de::Error>(self, text: &str) -> Result<Vec<T>, E> {
+            Ok(vec![T::deserialize(text.into_deserializer())?])
+        }
+        fn visit_i64<E: de::Error>(self, number: i64) -> Result<Vec<T>, E> {
+            Ok(vec![T::deserialize(number.into_deserializer())?])
+        }
+        fn visit_seq<A: SeqAccess<'de>>(self, items: A) -> Result<Vec<T>, A::Error> {
+            Vec::deserialize(de::value::SeqAccessDeserializer::new(items))
+        }
+    }
+    deserializer.deserialize_any(Items(PhantomData))
+}

@@ -1,0 +1,350 @@
+//! Plans and runs, as tables, sentences and JSON.
+
+use std::collections::{BTreeMap, HashMap};
+
+use serde::Serialize;
+
+use super::describe::{self, or_unknown};
+use super::json::{self, Time};
+use super::table::Align::{Capped, Left, Right};
+use super::table::{Cell, Column, Table};
+use crate::config::Role;
+use crate::insight::run::{Item, Standing, Status};
+use crate::launch::plan::{Plan, Spec};
+use crate::launch::script::Batch;
+use crate::model::id::JobId;
+use crate::model::state::JobState;
+use crate::model::units::{Timestamp, Zone, brief};
+use crate::submit::Prepared;
+use crate::text::plural;
+
+/// The line that idr_pytools prints for each GPU count.
+pub fn layout_line(index: usize, spec: &Spec) -> Option<String> {
+    let layout = spec.layout?;
+    Some(format!(
+        "batch job {index}: {} GPUs distributed on {} nodes with {} tasks / {} gpus per node and {} cpus per task",
+        layout.gpus(),
+        layout.nodes,
+        layout.tasks_per_node,
+        layout.gpus_per_node,
+        layout.cpus_per_task.unwrap_or(1)
+    ))
+}
+
+pub fn plan(prepared: &Prepared) -> Table {
+    let columns = &[
+        Column("JOBS", Right, 0),
+        Column("NAME", Capped, 4),
+        Column("PARTITION", Left, 2),
+        Column("GPUS", Right, 0),
+        Column("NODES", Right, 1),
+        Column("TASKS", Right, 3),
+        Column("CPUS/TASK", Right, 3),
+        Column("TIME", Right, 0),
+        Column("COMMAND", Capped, 0),
+    ];
+    let row = |batches: &[Batch]| {
+        let spec = &prepared.plan.specs[batches[0].spec];
+        let of = |number: Option<u32>| {
+            Cell::from(number.map(|number| number.to_string()).unwrap_or_default())
+        };
+        vec![
+            Cell::number(batches.iter().map(|batch| batch.jobs().len() as u64).sum()),
+            Cell::text(&spec.name),
+            spec.partition.clone().unwrap_or_default().into(),
+            of(spec.gpus),
+            of(spec.layout.map(|layout| layout.nodes)),
+            of(spec.layout.map(|layout| layout.nodes * layout.tasks_per_node)),
+            of(spec.layout.and_then(|layout| layout.cpus_per_task)),
+            or_unknown(spec.time.map(|time| brief(time.duration()))).into(),
+            Cell::text(&spec.command),
+        ]
+    };
+    Table {
+        columns,
+        rows: prepared.batches.chunk_by(|left, right| left.spec == right.spec).map(row).collect(),
+    }
+}
+
+/// `14 jobs, at most 508 GPU-hours`
+pub fn cost(prepared: &Prepared) -> String {
+    let hours = prepared.gpu_hours().map_or("an unknown number of".into(), |hours| {
+        format!("at most {}", describe::hours(hours.abs()))
+    });
+    format!("{}, {hours} GPU-hours", plural(prepared.job_count(), "job"))
+}
+
+pub fn standing(item: &Item) -> (&str, Role) {
+    match &item.standing {
+        Standing::NotSubmitted => ("NOT_SUBMITTED", Role::Warning),
+        Standing::InDoubt => ("UNKNOWN", Role::Warning),
+        Standing::Submitted(job) => (job.state.word(), describe::role(job.phase())),
+    }
+}
+
+pub fn progress(status: &Status) -> String {
+    let tally = status.tally();
+    let doubts = status.items.iter().filter(|item| item.standing == Standing::InDoubt).count();
+    let others = [(doubts, "in doubt"), (status.not_submitted() - doubts, "not submitted")]
+        .into_iter()
+        .filter(|(count, _)| *count > 0);
+    let counts = describe::counts(&tally)
+        .map(|(_, count, word)| format!("{count} {word}"))
+        .chain(others.map(|(count, word)| format!("{count} {word}")));
+    counts
+        .chain(status.run.busy.as_ref().map(|_| "being submitted".into()))
+        .collect::<Vec<_>>()
+        .join(", ")
+}
+
+pub fn list(runs: &[(&str, Result<&Status, &str>)], zone: Zone, now: Timestamp) -> Table {
+    let columns = &[
+        Column("RUN", Left, 0),
+        Column("NAME", Capped, 0),
+        Column("LAUNCHED", Right, 2),
+        Column("JOBS", Right, 1),
+        Column("STATE", Left, 0),
+    ];
+    let row = |(id, status): &(&str, Result<&Status, &str>)| match status {
+        Ok(status) => {
+            let worst = status.items.iter().map(|item| standing(item).1).min_by_key(|role| {
+                [Role::Failed, Role::Warning, Role::Running, Role::Waiting]
+                    .iter()
+                    .position(|known| known == role)
+                    .unwrap_or(9)
+            });
+            let (name, launched) =
+                (status.run.header.plan.name(), zone.brief(status.run.launched, now));
+            vec![
+                Cell::text(id),
+                Cell::text(name),
+                launched.into(),
+                Cell::number(status.items.len() as u64),
+                Cell::from(progress(status)).role(worst),
+            ]
+        }
+        Err(why) => vec![
+            Cell::text(id),
+            Cell::text("?"),
+            Cell::text("?"),
+            Cell::text("?"),
+            Cell::text(why).role(Role::Warning),
+        ],
+    };
+    Table { columns, rows: runs.iter().map(row).collect() }
+}
+
+pub fn items(status: &Status) -> Table {
+    let columns = &[
+        Column("JOB", Left, 0),
+        Column("GPUS", Right, 0),
+        Column("STATE", Left, 0),
+        Column("RAN", Right, 1),
+        Column("WHAT", Left, 0),
+    ];
+    let row = |item: &Item| {
+        let ((word, role), job) = (standing(item), item.job());
+        let ran =
+            job.filter(|job| job.state != JobState::Pending).and_then(|job| job.elapsed).map(brief);
+        vec![
+            job.map(|job| job.id.to_string()).unwrap_or_default().into(),
+            or_unknown(status.gpus(item)).into(),
+            Cell::text(word).role(role),
+            ran.unwrap_or_default().into(),
+            status.label(item).into(),
+        ]
+    };
+    Table { columns, rows: status.items.iter().map(row).collect() }
+}
+
+/// One completed job of a sweep over GPU counts, against the smallest of its row that completed.
+#[derive(Debug, Serialize)]
+pub struct Scaling {
+    pub label: String,
+    pub gpus: u32,
+    elapsed_seconds: u64,
+    pub speed_up: Option<f64>,
+    pub efficiency: Option<f64>,
+    gpu_hours: f64,
+}
+
+pub fn scaling(status: &Status) -> Vec<Scaling> {
+    let mut table = Vec::new();
+    for row in status.grid().into_iter().filter(|_| status.tally().unfinished() == 0) {
+        let timed = |item: &&Item| {
+            Some((
+                status.gpus(item).filter(|&gpus| gpus > 0)?,
+                item.job().filter(|job| job.state == JobState::Completed)?.elapsed?.as_secs(),
+            ))
+        };
+        let mut times: Vec<(u32, u64)> = row.iter().filter_map(timed).collect();
+        times.sort_unstable();
+        let [(least, slowest), _, ..] = times[..] else { continue };
+        table.extend(times.into_iter().map(|(gpus, seconds)| {
+            let speed_up = (seconds > 0 && slowest > 0).then(|| slowest as f64 / seconds as f64);
+            let efficiency = speed_up.map(|speed_up| speed_up * f64::from(least) / f64::from(gpus));
+            Scaling {
+                label: status.label(row[0]),
+                gpus,
+                elapsed_seconds: seconds,
+                speed_up,
+                efficiency,
+                gpu_hours: f64::from(gpus) * seconds as f64 / 3600.0,
+            }
+        }));
+    }
+    table
+}
+
+pub fn scaling_table(rows: &[Scaling]) -> Table {
+    let columns = &[
+        Column("GPUS", Right, 0),
+        Column("TIME", Right, 0),
+        Column("SPEED-UP", Right, 0),
+        Column("EFFICIENCY", Right, 0),
+        Column("GPU-H", Right, 0),
+        Column("WHAT", Left, 0),
+    ];
+    let row = |row: &Scaling| {
+        let seconds = row.elapsed_seconds;
+        let cells = [
+            row.gpus.to_string(),
+            format!("{}:{:02}:{:02}", seconds / 3600, seconds / 60 % 60, seconds % 60),
+            or_unknown(row.speed_up.map(|speed_up| format!("{speed_up:.2}"))),
+            or_unknown(row.efficiency.map(describe::percent)),
+            describe::hours(row.gpu_hours),
+            row.label.clone(),
+        ];
+        cells.map(Cell::from).to_vec()
+    };
+    Table { columns, rows: rows.iter().map(row).collect() }
+}
+
+#[derive(Serialize)]
+struct PlannedJob<'a> {
+    id: Option<String>,
+    name: &'a str,
+    command: &'a str,
+    params: BTreeMap<&'a str, &'a str>,
+    partition: Option<&'a str>,
+    gpus: Option<u32>,
+    nodes: Option<u32>,
+    tasks_per_node: Option<u32>,
+    cpus_per_task: Option<u32>,
+    time_limit_seconds: Option<u64>,
+}
+
+fn planned_job(plan: &Plan, spec: usize, point: Option<u32>, id: Option<String>) -> PlannedJob<'_> {
+    let spec = &plan.specs[spec];
+    PlannedJob {
+        id,
+        name: &spec.name,
+        command: &spec.command,
+        params: point.iter().flat_map(|point| plan.values(*point)).collect(),
+        partition: spec.partition.as_deref(),
+        gpus: spec.gpus,
+        nodes: spec.layout.map(|layout| layout.nodes),
+        tasks_per_node: spec.layout.map(|layout| layout.tasks_per_node),
+        cpus_per_task: spec.layout.and_then(|layout| layout.cpus_per_task),
+        time_limit_seconds: spec.time.map(|time| time.0 * 60),
+    }
+}
+
+#[derive(Serialize)]
+pub struct Launch<'a> {
+    run: Option<&'a str>,
+    jobs: Vec<PlannedJob<'a>>,
+    max_gpu_hours: Option<f64>,
+    warnings: &'a [String],
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub scripts: Vec<String>,
+}
+
+impl<'a> Launch<'a> {
+    pub fn new(run: Option<&'a str>, prepared: &'a Prepared, sent: &[(Batch, u32)]) -> Self {
+        let mut ids = HashMap::new();
+        for (batch, id) in sent {
+            ids.extend(batch.jobs().into_iter().map(|job| {
+                (
+                    (batch.spec, job.map(|(point, _)| point)),
+                    job.map_or(JobId::whole(*id), |(_, task)| JobId::task(*id, task)),
+                )
+            }));
+        }
+        let all = prepared.batches.iter().flat_map(|batch| {
+            batch.jobs().into_iter().map(|job| (batch.spec, job.map(|(point, _)| point)))
+        });
+        let jobs = all
+            .map(|(spec, point)| {
+                planned_job(
+                    &prepared.plan,
+                    spec,
+                    point,
+                    ids.get(&(spec, point)).map(ToString::to_string),
+                )
+            })
+            .collect();
+        Self {
+            run,
+            jobs,
+            max_gpu_hours: prepared.gpu_hours().map(f64::abs),
+            warnings: &prepared.warnings,
+            scripts: Vec::new(),
+        }
+    }
+}
+
+#[derive(Serialize)]
+struct RunJob<'a> {
+    #[serde(flatten)]
+    planned: PlannedJob<'a>,
+    state: Option<&'a str>,
+    submitted: Option<bool>,
+    job: Option<json::Job<'a>>,
+}
+
+#[derive(Serialize)]
+pub struct Run<'a> {
+    run: &'a str,
+    name: &'a str,
+    launch_time: Time,
+    attempts: u32,
+    folder: String,
+    git: Option<&'a crate::journal::format::Git>,
+    jobs: Vec<RunJob<'a>>,
+    scaling: Vec<Scaling>,
+}
+
+impl<'a> From<&'a Status> for Run<'a> {
+    fn from(status: &'a Status) -> Self {
+        let (run, header) = (&status.run, &status.run.header);
+        let jobs = status.items.iter().map(|item| RunJob {
+            planned: planned_job(
+                &header.plan,
+                item.spec,
+                item.point,
+                item.job().map(|job| job.id.to_string()),
+            ),
+            state: item.job().filter(|job| job.state != JobState::Gone).map(|job| job.state.word()),
+            submitted: (item.standing != Standing::InDoubt).then(|| item.job().is_some()),
+            job: item.job().map(Into::into),
+        });
+        let (folder, git) =
+            (header.origin.folder.display().to_string(), header.origin.git.as_ref());
+        Self {
+            run: &run.id,
+            name: header.plan.name(),
+            launch_time: Time(run.launched),
+            attempts: run.attempts,
+            folder,
+            git,
+            jobs: jobs.collect(),
+            scaling: scaling(status),
+        }
+    }
+}
+
+#[derive(Serialize)]
+pub struct Runs<'a> {
+    pub runs: Vec<Run<'a>>,
+}

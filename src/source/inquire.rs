@@ -1,0 +1,84 @@
+//! Asking once, for commands and launches, as opposed to polling.
+
+use std::sync::Arc;
+
+use anyhow::{Result, anyhow};
+use tokio::task::JoinSet;
+
+use super::Source;
+use crate::insight::facts::{Depth, Facts, Lookup};
+use crate::insight::run;
+use crate::journal;
+use crate::model::id::JobId;
+use crate::model::job::Job;
+use crate::scheduler::Query;
+use crate::store::{Store, Update};
+
+impl Source {
+    /// Asks each query once, all at the same time.
+    pub async fn fetch(
+        self: &Arc<Self>,
+        store: &mut Store,
+        queries: impl IntoIterator<Item = Query>,
+    ) {
+        let mut calls = JoinSet::new();
+        for query in queries {
+            let source = Arc::clone(self);
+            calls.spawn(async move {
+                Update { answered: source.ask(&query).await, query, fresh_for: None }
+            });
+        }
+        calls.join_all().await.into_iter().for_each(|update| store.apply(update));
+    }
+
+    /// Works out an answer, fetching whatever it turns out to need.
+    pub async fn answer<T>(
+        self: &Arc<Self>,
+        store: &mut Store,
+        work_out: impl Fn(&Facts<'_>) -> T,
+    ) -> T {
+        loop {
+            let missing: Vec<Query> = {
+                let facts = Facts::new(store, &self.user, self.clock.now(), self.zone, Depth::Full);
+                let answer = work_out(&facts);
+                let missing: Vec<Query> = facts
+                    .asked()
+                    .into_iter()
+                    .filter(|query| store.reading(query).is_none())
+                    .collect();
+                if missing.is_empty() {
+                    return answer;
+                }
+                missing
+            };
+            self.fetch(store, missing).await;
+        }
+    }
+
+    /// The rows of a job, from the queue or else from accounting. There is at least one.
+    pub async fn find(self: &Arc<Self>, store: &mut Store, id: &JobId) -> Result<Vec<Job>> {
+        let find = |facts: &Facts<'_>| match facts.find(id) {
+            Lookup::Found(rows) => Ok(rows),
+            Lookup::Unknown => Err(anyhow!("there is no job {id}, in the queue or in accounting")),
+            Lookup::Unavailable(why)
+                if facts.store.reading(&Query::Record(id.clone())).is_some() =>
+            {
+                Err(anyhow!("job {id} is not in the queue, and accounting cannot be asked: {why}"))
+            }
+            Lookup::Unavailable(why) => Err(anyhow!("cannot look for job {id}: {why}")),
+        };
+        self.answer(store, find).await
+    }
+
+    /// Where a run's jobs stand. Outcomes that are new are added to its journal.
+    pub async fn run_status(self: &Arc<Self>, id: &str) -> Result<run::Status> {
+        let status = self
+            .answer(&mut Store::default(), |facts| run::status(run::load(id, facts)?, facts))
+            .await
+            .map_err(anyhow::Error::msg)?;
+        if !self.is_replay() {
+            journal::keep_outcomes(id, &status.new_outcomes);
+        }
+        Ok(status)
+    }
+}

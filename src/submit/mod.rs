@@ -1,0 +1,12 @@
+//! Carries out a plan. Never submit twice, and never lose a job id: the intent is on the disk before
+//! each call of `sbatch`, and a call whose result is in doubt is looked for by its tag.
+
+mod origin;
+mod prepare;
+mod send;
+mod sites;
+pub mod sweep;
+
+pub use self::origin::KEPT_VARIABLES;
+pub use self::prepare::{Again, Launcher, Prepared, suggestion};
+pub use self::send::{Progress, Submission};

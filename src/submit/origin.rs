@@ -1,0 +1,144 @@
+//! The folder, environment and source code that a run is launched from.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::symlink;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+use std::{env, fs};
+
+use anyhow::{Context, Result, ensure};
+
+use crate::exec;
+use crate::journal::format::{Git, Origin};
+use crate::launch::script::FIND_MODULE;
+use crate::launch::shell::quote;
+use crate::scheduler::Ending;
+
+pub const KEPT_VARIABLES: [&str; 4] = ["PATH", "VIRTUAL_ENV", "CONDA_PREFIX", "CONDA_DEFAULT_ENV"];
+/// A larger tracked file is data, not source, and is linked instead of copied.
+const LARGEST_SOURCE: u64 = 10 << 20;
+
+fn loaded_modules() -> Vec<String> {
+    env::var("LOADEDMODULES")
+        .unwrap_or_default()
+        .split(':')
+        .filter(|name| !name.is_empty())
+        .map(str::to_owned)
+        .collect()
+}
+
+async fn git(folder: &Path, args: &[&str]) -> Option<Vec<u8>> {
+    let args: Vec<String> = ["--no-optional-locks", "-C", folder.to_str()?]
+        .iter()
+        .chain(args)
+        .map(|&arg| arg.to_owned())
+        .collect();
+    let output = exec::poll(Path::new("git"), &args, Duration::from_secs(30)).await;
+    (output.ending == Ending::Exited(0)).then_some(output.stdout)
+}
+
+async fn git_state(folder: &Path) -> Option<Git> {
+    let commit = String::from_utf8(git(folder, &["rev-parse", "HEAD"]).await?).ok()?;
+    Some(Git {
+        commit: commit.trim().to_owned(),
+        dirty: !git(folder, &["status", "--porcelain", "--untracked-files=no"]).await?.is_empty(),
+    })
+}
+
+pub async fn here() -> Result<Origin> {
+    let folder = env::current_dir().context("cannot tell the current folder")?;
+    let usable = folder.to_str().is_some_and(|path| !path.contains('\\'));
+    ensure!(
+        usable,
+        "Slurm cannot name logs in a folder whose path has a backslash or is not UTF-8: {}",
+        folder.display()
+    );
+    let environment = KEPT_VARIABLES
+        .iter()
+        .filter_map(|&name| Some((name.to_owned(), env::var(name).ok()?)))
+        .collect();
+    Ok(Origin {
+        git: git_state(&folder).await,
+        work_dir: folder.clone(),
+        folder,
+        environment,
+        modules: loaded_modules(),
+    })
+}
+
+/// Script lines that bring back the modules of the first attempt, if others are loaded now.
+pub fn restoring_lines(origin: &Origin) -> Vec<String> {
+    if origin.modules == loaded_modules() {
+        return Vec::new();
+    }
+    let loads =
+        origin.modules.iter().map(|module| format!("module load {} || exit 1", quote(module)));
+    let path = origin.environment.get("PATH").map(|path| format!("export PATH={}", quote(path)));
+    [FIND_MODULE.to_owned(), "module purge".to_owned()]
+        .into_iter()
+        .chain(loads)
+        .chain(path)
+        .collect()
+}
+
+/// Says how the source differs from that of the first attempt, if it may.
+pub async fn drift(origin: &Origin) -> Option<String> {
+    let then = origin.git.as_ref().filter(|_| origin.work_dir == origin.folder)?;
+    let describe = |git: &Git| {
+        format!(
+            "commit {:.10}{}",
+            git.commit,
+            if git.dirty { " with uncommitted changes" } else { "" }
+        )
+    };
+    let now = git_state(&origin.folder).await;
+    (now.as_ref() != Some(then) || then.dirty).then(|| {
+        format!(
+            "the code may differ: the run was launched from {}, and the folder now has {}",
+            describe(then),
+            now.as_ref().map_or("no git repository".into(), describe)
+        )
+    })
+}
+
+/// Copies the tracked files, links the others so that data is still found, and returns the copy of `folder`.
+pub async fn snapshot(folder: &Path, run: &str) -> Result<PathBuf> {
+    let top = git(folder, &["rev-parse", "--show-toplevel"])
+        .await
+        .context("git does not know this folder")?;
+    let top = PathBuf::from(OsStr::from_bytes(top.trim_ascii_end()));
+    let copy = folder.join("slurm/snapshots").join(run);
+    let tracked = git(&top, &["ls-files", "-z", "--recurse-submodules"])
+        .await
+        .context("git cannot list the files")?;
+    let untracked =
+        git(&top, &["ls-files", "-z", "--others", "--directory"]).await.unwrap_or_default();
+    for (list, is_tracked) in [(tracked, true), (untracked, false)] {
+        for name in list.split(|&byte| byte == 0).filter(|name| !name.is_empty()) {
+            let name = Path::new(OsStr::from_bytes(name.strip_suffix(b"/").unwrap_or(name)));
+            let (from, to) = (top.join(name), copy.join(name));
+            let Some(metadata) = fs::symlink_metadata(&from)
+                .ok()
+                .filter(|_| !copy.starts_with(&from) && !from.starts_with(folder.join("slurm")))
+            else {
+                continue;
+            };
+            let place = || {
+                fs::create_dir_all(to.parent().unwrap_or(&copy))?;
+                if is_tracked && metadata.is_file() && metadata.len() <= LARGEST_SOURCE {
+                    fs::copy(&from, &to).map(|_| ())
+                } else {
+                    symlink(
+                        fs::read_link(&from).ok().filter(|_| is_tracked).unwrap_or(from.clone()),
+                        &to,
+                    )
+                }
+            };
+            place().with_context(|| format!("cannot copy {}", from.display()))?;
+        }
+    }
+    let work_dir = copy.join(folder.strip_prefix(&top).unwrap_or(Path::new("")));
+    fs::create_dir_all(&work_dir)?;
+    Ok(work_dir)
+}

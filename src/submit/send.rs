@@ -1,0 +1,267 @@
+//! Calls `sbatch`, one batch at a time, with the journal one step ahead.
+
+use std::collections::VecDeque;
+use std::fs::{self, File};
+use std::io::{ErrorKind, Write};
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail};
+
+use super::origin;
+use super::prepare::Prepared;
+use crate::insight::run::carries_tag;
+use crate::journal::format::Event;
+use crate::journal::{self, Attempt};
+use crate::launch::plan::Work;
+use crate::launch::script::{Batch, Script};
+use crate::model::filter::Scope;
+use crate::model::job::Tally;
+use crate::model::tasks::TaskSet;
+use crate::model::units::MINUTE;
+use crate::scheduler::Query;
+use crate::scheduler::slurm::sbatch::{self, Directives, Reply};
+use crate::source::Source;
+use crate::store::Store;
+
+/// A job in doubt is looked for in this many readings of the queue, this far apart.
+const LOOKS: u32 = 4;
+const BETWEEN_LOOKS: Duration = Duration::from_secs(2);
+const LONGEST_SEARCH: Duration = Duration::from_secs(120);
+
+pub enum Progress {
+    /// The last of `Submission::sent` went in.
+    Sent,
+    /// Nothing more fits under a submit limit for now.
+    AtLimit(String),
+    Finished,
+}
+
+pub struct Submission {
+    source: Arc<Source>,
+    pub prepared: Prepared,
+    attempt: Attempt,
+    waiting: VecDeque<Batch>,
+    pub sent: Vec<(Batch, u32)>,
+    calls: u32,
+}
+
+impl Submission {
+    /// Claims the attempt. Nothing has been submitted if this fails.
+    pub async fn begin(source: &Arc<Source>, mut prepared: Prepared) -> Result<Self> {
+        let (run, number) = prepared.attempt.clone().unwrap_or_else(|| (journal::new_id(), 1));
+        let logs = prepared.origin.folder.join("slurm/log");
+        fs::create_dir_all(&logs).with_context(|| format!("cannot create {}", logs.display()))?;
+        if number == 1 && prepared.plan.settings.snapshot {
+            prepared.origin.work_dir = origin::snapshot(&prepared.origin.folder, &run)
+                .await
+                .context("cannot make the snapshot")?;
+        }
+        let attempt = Attempt::claim(
+            &run,
+            number,
+            prepared.origin.clone(),
+            prepared.plan.clone(),
+            source.clock.now(),
+        )?;
+        prepared.settled.iter().try_for_each(|event| attempt.write(event))?;
+        Ok(Self {
+            source: Arc::clone(source),
+            waiting: prepared.batches.iter().cloned().collect(),
+            prepared,
+            attempt,
+            sent: Vec::new(),
+            calls: 0,
+        })
+    }
+
+    pub fn run(&self) -> &str {
+        &self.attempt.run
+    }
+
+    pub fn jobs_sent(&self) -> u64 {
+        self.sent
+            .iter()
+            .map(|(batch, _)| batch.task_set().map_or(1, |tasks| u64::from(tasks.count())))
+            .sum()
+    }
+
+    /// Submits the next batch, or as large a part of it as a submit limit allows.
+    pub async fn step(&mut self) -> Result<Progress> {
+        let Some(whole) = self.waiting.front().cloned() else {
+            return Ok(Progress::Finished);
+        };
+        let tasks: Vec<u32> = whole.task_set().iter().flat_map(TaskSet::iter).collect();
+        let part = |tasks: &[u32]| Batch {
+            tasks: TaskSet::of(tasks.iter().copied()).map(|tasks| tasks.to_string()),
+            ..whole.clone()
+        };
+        let mut size = tasks.len();
+        loop {
+            match self.call(&part(&tasks[..size])).await? {
+                Ok(()) => break,
+                Err(_) if size > 1 => size /= 2,
+                Err(words) => return Ok(Progress::AtLimit(words)),
+            }
+        }
+        self.waiting.pop_front();
+        if size < tasks.len() {
+            self.waiting.push_front(part(&tasks[size..]));
+        }
+        Ok(Progress::Sent)
+    }
+
+    /// The inner error is a submit limit.
+    async fn call(&mut self, batch: &Batch) -> Result<Result<(), String>> {
+        let cluster = self.source.cluster().context("a replay submits nothing")?;
+        self.calls += 1;
+        let tag = format!("slurmtop:{}:{}:{}", self.attempt.run, self.attempt.number, self.calls);
+        let script = self.prepared.script(batch, &self.source);
+        let path = self.keep(&script)?;
+        self.attempt.commit(&Event::Intent {
+            tag: tag.clone(),
+            time: self.source.clock.now(),
+            batch: batch.clone(),
+            script: path.clone(),
+            log: script.log,
+        })?;
+        let args = self
+            .bookkeeping(&tag)
+            .into_iter()
+            .chain(script.options)
+            .chain([path.display().to_string()])
+            .chain(script.args);
+        let id = match sbatch::reply(&cluster.sbatch(args.collect(), &self.prepared.origin).await) {
+            Reply::Submitted(id) => id,
+            Reply::InDoubt(words) => match self.look_for(&tag).await {
+                Some(id) => id,
+                None => {
+                    bail!("sbatch gave no clear answer ({words}), and no such job has appeared")
+                }
+            },
+            Reply::Refused(message) => {
+                self.attempt.write(&Event::Refused { tag, message: message.clone() })?;
+                bail!("sbatch: {message}");
+            }
+            Reply::AtLimit(message) => {
+                self.attempt.write(&Event::Refused { tag, message: message.clone() })?;
+                // The same jobs will get a script of their own when there is room.
+                let _ = fs::remove_file(&path);
+                return Ok(Err(message));
+            }
+        };
+        self.sent.push((batch.clone(), id));
+        self.attempt
+            .write(&Event::Submitted { tag, id })
+            .with_context(|| format!("job {id} went in, but its id is not saved"))?;
+        Ok(Ok(()))
+    }
+
+    /// The options that belong to this submission and not to its script.
+    fn bookkeeping(&self, tag: &str) -> Vec<String> {
+        let plan = &self.prepared.plan;
+        let own = if let Work::Script { text, .. } = &plan.work {
+            Directives::of(text).ok()
+        } else {
+            None
+        };
+        let own = |long, short| own.as_ref().and_then(|own| own.get(long, short));
+        let comment = own("comment", ' ').map(|comment| format!("{comment} ")).unwrap_or_default();
+        let mut conditions: Vec<String> =
+            self.prepared.after.iter().map(|id| format!("afterok:{id}")).collect();
+        // Slurm throttles each array alone, so they take turns.
+        conditions.extend(
+            plan.settings.max_running.and(self.sent.last()).map(|(_, id)| format!("afterany:{id}")),
+        );
+        let dependency = (!conditions.is_empty()).then(|| {
+            format!(
+                "--dependency={}",
+                conditions
+                    .into_iter()
+                    .chain(own("dependency", 'd').map(Into::into))
+                    .collect::<Vec<_>>()
+                    .join(",")
+            )
+        });
+        let kill =
+            (!self.prepared.after.is_empty()).then(|| "--kill-on-invalid-dep=yes".to_owned());
+        ["--parsable".to_owned(), format!("--comment={comment}{tag}")]
+            .into_iter()
+            .chain(dependency)
+            .chain(kill)
+            .collect()
+    }
+
+    /// Saves the script under a name that no other has.
+    fn keep(&self, script: &Script) -> Result<PathBuf> {
+        let mut copy = self.calls;
+        loop {
+            let path = self.prepared.origin.folder.join(format!(
+                "slurm/{}_{}-{}-{copy}.slurm",
+                script.file_stem, self.attempt.run, self.attempt.number
+            ));
+            match File::create_new(&path)
+                .and_then(|mut file| file.write_all(script.text.as_bytes()))
+            {
+                Err(error) if error.kind() == ErrorKind::AlreadyExists => copy += 1,
+                written => {
+                    return written
+                        .with_context(|| format!("cannot write {}", path.display()))
+                        .map(|()| path);
+                }
+            }
+        }
+    }
+
+    async fn own_jobs(&self) -> Store {
+        let mut store = Store::default();
+        self.source.fetch(&mut store, [Query::Jobs(Scope::Mine)]).await;
+        store
+    }
+
+    async fn look_for(&self, tag: &str) -> Option<u32> {
+        let (began, mut looks) = (Instant::now(), 0);
+        while looks < LOOKS && began.elapsed() < LONGEST_SEARCH {
+            if let Some(jobs) = self.own_jobs().await.jobs(&Scope::Mine) {
+                if let Some(job) = jobs.rows.iter().find(|job| carries_tag(job, tag)) {
+                    return Some(job.id.base);
+                }
+                looks += 1;
+            }
+            tokio::time::sleep(BETWEEN_LOOKS).await;
+        }
+        None
+    }
+
+    /// Returns when the user has fewer jobs in the queue, or after a minute, since others may fill the limit.
+    pub async fn await_room(&self, interval: Duration) -> Result<()> {
+        self.attempt.commit(&Event::Waiting)?;
+        let count = async || {
+            Some(
+                self.own_jobs()
+                    .await
+                    .jobs(&Scope::Mine)?
+                    .rows
+                    .iter()
+                    .collect::<Tally>()
+                    .unfinished(),
+            )
+        };
+        let (began, before) = (Instant::now(), count().await);
+        loop {
+            tokio::time::sleep(interval).await;
+            if began.elapsed() >= MINUTE
+                || count().await.is_some_and(|now| now == 0 || Some(now) < before)
+            {
+                return Ok(());
+            }
+        }
+    }
+}
+
+impl Drop for Submission {
+    fn drop(&mut self) {
+        let _ = self.attempt.commit(&Event::Closed);
+    }
+}

@@ -1,0 +1,174 @@
+//! What the user launched: the runs, and the selected one as a grid of commands or parameters
+//! against GPU counts.
+
+use ratatui::buffer::Buffer;
+use ratatui::layout::Constraint::{Fill, Length};
+use ratatui::layout::{Layout, Margin, Rect};
+use ratatui::text::Span;
+
+use super::{CHROME, Panel, detail, placeholder, scrollbar, searched, separator, sheet, trouble};
+use crate::config::Role;
+use crate::insight::run::{Item, Status};
+use crate::model::filter::Scope;
+use crate::model::state::Phase;
+use crate::model::units::brief;
+use crate::output::describe::or_unknown;
+use crate::output::runs;
+use crate::scheduler::{Local, Query};
+use crate::submit::suggestion;
+use crate::text::width;
+use crate::ui::app::{App, Pane, Target};
+use crate::ui::grid::{Side, put};
+use crate::ui::sheet::Sheet;
+use crate::ui::theme::{BOLD, MUTED};
+
+const CELL_WIDTH: u16 = 8;
+
+pub fn draw(buffer: &mut Buffer, area: Rect, app: &mut App) {
+    let view = &app.views.runs;
+    let listed = view.sheet.order.len() as u16;
+    let [upper, lower] = Layout::vertical([
+        if view.selected().is_some() {
+            Length((listed + CHROME).min(area.height / 3).max(4))
+        } else {
+            Fill(1)
+        },
+        Fill(0),
+    ])
+    .areas(area);
+    let title = std::iter::once(Span::styled("Runs", BOLD))
+        .chain(searched(&view.sheet.search, app))
+        .collect();
+    let focused = app.focus == Pane::Main;
+    let inside = Panel {
+        title,
+        status: trouble(app, &Query::Jobs(Scope::Mine), 0).unwrap_or_default(),
+        focused,
+    }
+    .draw(buffer, upper, &app.theme);
+    if listed == 0 {
+        return placeholder(
+            buffer,
+            inside,
+            app,
+            &Query::Local(Local::Runs),
+            "Nothing launched yet. Press n, or run slurmtop sweep.",
+        );
+    }
+    app.targets.extend(sheet::draw(
+        buffer,
+        inside,
+        &mut app.views.runs.sheet,
+        &app.theme,
+        Pane::Main,
+        true,
+    ));
+    let Some(status) = app.views.runs.selected() else {
+        return;
+    };
+    let scaling = runs::scaling(status);
+    let job = app.current_job().cloned().filter(|_| !focused || scaling.is_empty());
+    let grid_height =
+        (status.grid().len().min(999) as u16 + CHROME).min(lower.height * 2 / 3).max(4);
+    let [middle, bottom] = Layout::vertical([Length(grid_height), Fill(1)]).areas(lower);
+    grid(buffer, middle, app);
+    match job {
+        Some(job) => detail::draw_brief(buffer, bottom, &job, app),
+        None if !scaling.is_empty() => {
+            let inside = Panel { title: vec![Span::styled("Scaling", BOLD)], ..Panel::default() }
+                .draw(buffer, bottom, &app.theme);
+            sheet::draw(
+                buffer,
+                inside,
+                &mut Sheet::from(runs::scaling_table(&scaling)),
+                &app.theme,
+                Pane::Other,
+                false,
+            );
+        }
+        None => {}
+    }
+}
+
+fn cell_text(item: &Item) -> String {
+    match item.job() {
+        Some(job) if job.phase() != Phase::Waiting => {
+            format!("{} {}", job.state.code(), job.elapsed.map(brief).unwrap_or_default())
+        }
+        Some(job) => job.state.code().to_owned(),
+        None if runs::standing(item).0 == "UNKNOWN" => "?".into(),
+        None => "not in".into(),
+    }
+}
+
+fn grid(buffer: &mut Buffer, area: Rect, app: &mut App) {
+    let (theme, view, focused) = (&app.theme, &mut app.views.runs, app.focus == Pane::Other);
+    let Some(Ok(status)): Option<&Result<Status, String>> =
+        view.sheet.selected().map(|index| &view.runs[index].1)
+    else {
+        return;
+    };
+    let title = vec![
+        Span::styled(status.run.header.plan.name().to_owned(), BOLD),
+        separator(),
+        Span::raw(runs::progress(status)),
+    ];
+    let advice = suggestion(status).and_then(|advice| {
+        Some(vec![Span::styled(advice.split_once("; ")?.1.to_owned(), theme.style(Role::Warning))])
+    });
+    let inside =
+        Panel { title, status: advice.unwrap_or_default(), focused }.draw(buffer, area, theme);
+    let (rows, content) = (status.grid(), inside.inner(Margin::new(1, 0)));
+    let list = Rect { y: content.y + 1, height: content.height.saturating_sub(1), ..content };
+    let window = view.row.window(rows.len(), list.height.into());
+    let columns = rows.first().map_or(0, Vec::len);
+    view.column = view.column.min(columns.saturating_sub(1));
+    let longest = rows[window.clone()]
+        .iter()
+        .map(|row| width(&status.label(row[0])))
+        .max()
+        .unwrap_or(0)
+        .min(999) as u16;
+    let labels = longest.min(
+        content
+            .width
+            .saturating_sub(CELL_WIDTH * columns.min(99) as u16 + 1)
+            .max(content.width / 4),
+    );
+    let shown = usize::from(content.width.saturating_sub(labels + 1) / CELL_WIDTH).max(1);
+    let first = (view.column + 1).saturating_sub(shown);
+    app.targets.push((area, Target::Pane(Pane::Other)));
+    for (index, y) in window.clone().zip(list.y..) {
+        put(
+            buffer,
+            Rect { y, width: labels, height: 1, ..content },
+            &[Span::raw(status.label(rows[index][0]))],
+            Side::Left,
+        );
+        for ((column, item), slot) in
+            rows[index].iter().enumerate().skip(first).take(shown).zip(0..)
+        {
+            let place = Rect::new(content.x + labels + 1 + slot * CELL_WIDTH, y, CELL_WIDTH - 1, 1)
+                .intersection(content);
+            let heading = format!("{} GPU", or_unknown(status.gpus(item)));
+            put(
+                buffer,
+                Rect { y: content.y, ..place },
+                &[Span::styled(heading, MUTED.patch(BOLD))],
+                Side::Left,
+            );
+            let chosen = focused && index == view.row.row && column == view.column;
+            let style = theme.style(runs::standing(item).1).patch(BOLD);
+            put(
+                buffer,
+                place,
+                &[Span::styled(
+                    format!("{:7}", cell_text(item)),
+                    if chosen { style.reversed() } else { style },
+                )],
+                Side::Left,
+            );
+        }
+    }
+    scrollbar(buffer, Rect { x: inside.x, width: inside.width, ..list }, &window, rows.len());
+}

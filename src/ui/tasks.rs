@@ -1,0 +1,74 @@
+//! Work that the dashboard starts and does not wait for: acting on jobs, planning and submitting.
+
+use anyhow::{Context, Result, bail};
+
+use crate::act::{self, Report};
+use crate::launch::plan::Work;
+use crate::launch::settings::Settings;
+use crate::model::action::Verb;
+use crate::model::job::Job;
+use crate::submit::sweep::SweepRequest;
+use crate::submit::{Again, Launcher, Prepared, Progress, Submission};
+use crate::text::plural;
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Task {
+    Act(Verb, Vec<Job>),
+    /// The arguments of `slurmtop sweep`.
+    Plan(Vec<String>),
+    PlanRetry(String),
+    Launch(Box<Prepared>),
+}
+
+pub enum Done {
+    Acted(Report),
+    Planned(Result<Box<Prepared>>),
+    /// The run, if one was begun, and what to say.
+    Launched(Option<String>, String),
+}
+
+impl Task {
+    pub async fn run(self, launcher: Launcher) -> Done {
+        match self {
+            Self::Act(verb, jobs) => Done::Acted(act::perform(&launcher.source, verb, jobs).await),
+            Self::Plan(words) => {
+                let plan = async {
+                    launcher
+                        .launch(Work::Sweep, SweepRequest::from_words(&words)?.to_settings()?)
+                        .await
+                };
+                Done::Planned(plan.await.map(Box::new))
+            }
+            Self::PlanRetry(run) => Done::Planned(
+                launcher.retry(&run, Settings::default(), Again::default()).await.map(Box::new),
+            ),
+            Self::Launch(_) if launcher.source.is_replay() => {
+                Done::Launched(None, "This is a replay, so nothing was submitted.".into())
+            }
+            Self::Launch(prepared) => match Submission::begin(&launcher.source, *prepared).await {
+                Ok(mut submission) => {
+                    let sent = send_all(&mut submission).await;
+                    let count = plural(submission.jobs_sent(), "job");
+                    let message = sent
+                        .with_context(|| format!("{count} went in, and R sends the rest"))
+                        .map_or_else(
+                            |error| format!("{error:#}"),
+                            |()| format!("{count} submitted"),
+                        );
+                    Done::Launched(Some(submission.run().to_owned()), message)
+                }
+                Err(error) => Done::Launched(None, format!("nothing was submitted: {error:#}")),
+            },
+        }
+    }
+}
+
+async fn send_all(submission: &mut Submission) -> Result<()> {
+    loop {
+        match submission.step().await? {
+            Progress::Sent => {}
+            Progress::AtLimit(words) => bail!("a submit limit is reached ({words})"),
+            Progress::Finished => return Ok(()),
+        }
+    }
+}
