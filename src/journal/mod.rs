@@ -218,3 +218,39 @@ fn read(id: &str, folder: &Path) -> Result<Run> {
         busy,
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The sample is a real journal of two attempts, with only the host's name edited.
+    #[test]
+    fn format_1_opens_whole() {
+        let run = read(
+            "sample",
+            &Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures/journal-1/gw99wk"),
+        )
+        .unwrap();
+        let plan = &run.header.plan;
+        assert_eq!(
+            (run.attempts, run.busy.as_deref(), plan.name(), plan.specs.len()),
+            (2, None, "sample", 2)
+        );
+        assert_eq!(
+            (plan.values(1), plan.settings.signal.unwrap().to_string()),
+            (vec![("lr", "0.01")], "USR2@60".into())
+        );
+        assert_eq!(
+            run.events.iter().filter(|event| matches!(event, Event::Submitted { .. })).count(),
+            4
+        );
+        assert_eq!(run.outcomes.iter().filter(|outcome| outcome.state == "COMPLETED").count(), 4);
+    }
+
+    #[test]
+    fn a_newer_format_is_refused_by_number() {
+        let folder = tempfile::tempdir().unwrap();
+        fs::write(folder.path().join("attempt-1.jsonl"), "{\"format\":2}\n").unwrap();
+        assert!(read("newer", folder.path()).unwrap_err().to_string().contains("format 2"));
+    }
+}

@@ -3,10 +3,12 @@
 
 mod origin;
 mod prepare;
+mod retry;
 mod send;
 mod sites;
 pub mod sweep;
 
 pub use self::origin::KEPT_VARIABLES;
-pub use self::prepare::{Again, Launcher, Prepared, suggestion};
+pub use self::prepare::{Launcher, Prepared};
+pub use self::retry::{Again, suggestion};
 pub use self::send::{Progress, Submission};

@@ -3,31 +3,27 @@
 use std::collections::HashSet;
 use std::path::Path;
 use std::sync::Arc;
-use std::time::Duration;
 use std::{env, fs};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 
 use super::{origin, sites};
-use crate::insight::efficiency;
-use crate::insight::run::{Item, Standing, Status};
 use crate::journal::format::{Event, Origin};
 use crate::journal::is_run_id;
-use crate::launch::plan::{self, Plan, Planned, Work};
+use crate::launch::plan::{Plan, Work};
+use crate::launch::planner::{self, Planned};
 use crate::launch::script::{self, Batch, Place, Script};
 use crate::launch::settings::Settings;
 use crate::model::cluster;
 use crate::model::id::{JobId, Part};
 use crate::model::job::Job;
-use crate::model::state::{JobState, Phase};
+use crate::model::state::Phase;
 use crate::model::tasks::TaskSet;
-use crate::model::units::between;
 use crate::output::describe;
 use crate::scheduler::Query;
 use crate::scheduler::slurm::sbatch::{self, Directives};
 use crate::source::Source;
 use crate::store::Store;
-use crate::text::plural;
 
 /// `sbatch` takes a list of tasks of at most 4096 bytes.
 const LONGEST_TASK_LIST: usize = 4000;
@@ -37,13 +33,6 @@ pub struct Launcher {
     pub source: Arc<Source>,
     pub site: Option<String>,
     pub max_gpu_hours: Option<f64>,
-}
-
-/// What a retry takes besides the jobs that failed or never went in.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub struct Again {
-    pub cancelled: bool,
-    pub unknown: bool,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -105,112 +94,7 @@ impl Launcher {
         self.prepare(&work, &settings, origin, |_, _| true).await
     }
 
-    pub async fn retry(&self, id: &str, changes: Settings, again: Again) -> Result<Prepared> {
-        let status = self.settled_status(id).await?;
-        let header = &status.run.header;
-        let earlier = &header.plan.settings;
-        ensure!(
-            changes.gpus.is_empty() || changes.gpus.len() == earlier.gpus.len().max(1),
-            "--gpus must give one count for each that the run has"
-        );
-        ensure!(
-            !changes.snapshot || earlier.snapshot,
-            "a retry runs from the same folder as its run, so it cannot begin a snapshot"
-        );
-        ensure!(
-            header.origin.work_dir.is_dir() || self.source.is_replay(),
-            "its folder, {}, is gone",
-            header.origin.work_dir.display()
-        );
-        let me = self.source.user.uid;
-        let by_user = |job: &Job| {
-            job.state == JobState::Cancelled
-                && job.cancelled_by.is_none_or(|uid| uid == me)
-                && !job
-                    .reason
-                    .as_ref()
-                    .is_some_and(|reason| reason.code().starts_with("Dependency"))
-        };
-        let unknown = |item: &Item| {
-            item.standing == Standing::InDoubt
-                || item.job().is_some_and(|job| job.phase() == Phase::Lost)
-        };
-        let is_chosen = |item: &&Item| match item.job() {
-            _ if unknown(item) => again.unknown,
-            Some(job) => job.phase() == Phase::Failed && (again.cancelled || !by_user(job)),
-            None => true,
-        };
-        let chosen: HashSet<(usize, Option<u32>)> =
-            status.items.iter().filter(is_chosen).map(|item| (item.spec, item.point)).collect();
-        let mut notes: Vec<String> = suggestion(&status)
-            .filter(|_| changes.time.is_none() && changes.mem.is_none())
-            .into_iter()
-            .collect();
-        let changes =
-            Settings { image: changes.image.as_deref().map(find_image).transpose()?, ..changes };
-        let settings = earlier.clone().overridden_by(changes);
-        let mut prepared = self
-            .prepare(&header.plan.work, &settings, header.origin.clone(), |spec, point| {
-                chosen.contains(&(spec, point))
-            })
-            .await?;
-        let left_out = [
-            (
-                status.jobs().filter(|job| by_user(job) && !again.cancelled).count(),
-                "that you cancelled; --cancelled takes them too",
-            ),
-            (
-                status.items.iter().filter(|item| unknown(item) && !again.unknown).count(),
-                "whose outcome is unknown; --unknown takes them too, though they may have run",
-            ),
-        ];
-        notes.extend(
-            left_out
-                .iter()
-                .filter(|(count, _)| *count > 0)
-                .map(|(count, why)| format!("leaving out {} {why}", plural(*count as u64, "job"))),
-        );
-        notes.extend(origin::drift(&header.origin).await.filter(|_| !chosen.is_empty()));
-        prepared.warnings.extend(notes);
-        prepared.attempt = Some((id.to_owned(), status.run.attempts + 1));
-        prepared.restore = origin::restoring_lines(&header.origin);
-        let in_doubt = status.items.iter().any(|item| item.standing == Standing::InDoubt);
-        prepared.settled.extend(status.unsettled.into_iter().filter_map(|(tag, _, id)| {
-            match id {
-                Some(id) => Some(Event::Submitted { tag, id }),
-                None => (!in_doubt)
-                    .then(|| Event::Refused { tag, message: "no job carries this tag".into() }),
-            }
-        }));
-        Ok(prepared)
-    }
-
-    /// The run's status, once any `sbatch` that a killed launch left behind has had its say.
-    async fn settled_status(&self, id: &str) -> Result<Status> {
-        let status = self.source.run_status(id).await?;
-        if let Some(writer) = &status.run.busy {
-            bail!("{writer} is submitting it now");
-        }
-        let recent = |time| between(time, self.source.clock.now()) < Duration::from_secs(600);
-        let open: Vec<&String> = status
-            .unsettled
-            .iter()
-            .filter(|(_, time, id)| id.is_none() && recent(*time))
-            .map(|(tag, ..)| tag)
-            .collect();
-        if open.is_empty() {
-            return Ok(status);
-        }
-        while open.iter().any(|tag| is_on_a_command_line(tag)) {
-            tokio::time::sleep(Duration::from_millis(300)).await;
-        }
-        tokio::time::sleep(Duration::from_secs(3)).await;
-        let later = self.source.run_status(id).await?;
-        ensure!(later.run.attempts == status.run.attempts, "another process has begun to retry it");
-        Ok(later)
-    }
-
-    async fn prepare(
+    pub(super) async fn prepare(
         &self,
         work: &Work,
         settings: &Settings,
@@ -226,7 +110,7 @@ impl Launcher {
             .ok_or_else(|| anyhow!("{}", store.why_missing(&Query::Settings)))?;
         let site = sites::choose(self.site.as_deref(), &cluster.name)?;
         let planned =
-            source.answer(&mut store, |facts| plan::plan(work, settings, &site, facts)).await;
+            source.answer(&mut store, |facts| planner::plan(work, settings, &site, facts)).await;
         let Planned { plan, warnings } = planned.map_err(anyhow::Error::msg)?;
         let batches = batches(&plan, &cluster, chosen)?;
         let after = if batches.is_empty() {
@@ -335,40 +219,6 @@ impl Launcher {
     }
 }
 
-/// New resources that would help the jobs that ran out of time or memory.
-pub fn suggestion(status: &Status) -> Option<String> {
-    let starved: Vec<&Job> = status
-        .jobs()
-        .filter(|job| matches!(job.state, JobState::Timeout | JobState::OutOfMemory))
-        .collect();
-    let spec_time = status
-        .run
-        .header
-        .plan
-        .specs
-        .iter()
-        .filter_map(|spec| spec.time)
-        .max()
-        .map(|time| time.duration() * 2);
-    let suggestions: Vec<_> = starved.iter().map(|job| efficiency::of(job).suggestion).collect();
-    let timed_out = starved.iter().any(|job| job.state == JobState::Timeout);
-    let wanted = efficiency::Suggestion {
-        time: suggestions
-            .iter()
-            .filter_map(|suggestion| suggestion.time)
-            .max()
-            .or(spec_time.filter(|_| timed_out)),
-        memory: suggestions.iter().filter_map(|suggestion| suggestion.memory).max(),
-        cpus: None,
-    };
-    let options = Some(describe::suggestion(&wanted)).filter(|options| !options.is_empty())?;
-    Some(format!(
-        "{} ran out of time or memory; consider: slurmtop retry {} {options}",
-        plural(starved.len() as u64, "job"),
-        status.run.id
-    ))
-}
-
 /// Sites set these on purpose. They become part of the plan, since `sbatch` is run without them.
 fn take_defaults_from_environment(work: &Work, settings: &mut Settings) {
     let own = if let Work::Script { text, .. } = work { Directives::of(text).ok() } else { None };
@@ -386,7 +236,7 @@ fn take_defaults_from_environment(work: &Work, settings: &mut Settings) {
         .splice(0..0, default("reservation", ' ').map(|name| format!("--reservation={name}")));
 }
 
-fn find_image(image: &str) -> Result<String> {
+pub(super) fn find_image(image: &str) -> Result<String> {
     let allowed = env::var("SINGULARITY_ALLOWED_DIR")
         .ok()
         .filter(|folder| !folder.is_empty() && !image.contains('/'));
@@ -396,12 +246,6 @@ fn find_image(image: &str) -> Result<String> {
     let path = std::path::absolute(Path::new(allowed.as_deref().unwrap_or(".")).join(image))?;
     ensure!(path.exists(), "the image {} does not exist", path.display());
     Ok(path.display().to_string())
-}
-
-fn is_on_a_command_line(tag: &str) -> bool {
-    let processes = fs::read_dir("/proc").into_iter().flatten().flatten();
-    let mut lines = processes.filter_map(|process| fs::read(process.path().join("cmdline")).ok());
-    lines.any(|line| line.split(|byte| b"\0 =".contains(byte)).any(|word| word == tag.as_bytes()))
 }
 
 fn batches(

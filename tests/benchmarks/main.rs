@@ -41,7 +41,15 @@ impl Bench {
 
     fn run(&self, line: &str) -> Duration {
         let began = Instant::now();
-        assert!(self.command(line).stdout(Stdio::null()).status().unwrap().success(), "{line}");
+        assert!(
+            self.command(line)
+                .stdout(Stdio::null())
+                .stderr(Stdio::null())
+                .status()
+                .unwrap()
+                .success(),
+            "{line}"
+        );
         began.elapsed()
     }
 
@@ -143,6 +151,31 @@ fn queue(bench: &Bench) {
     }
 }
 
+/// No job starts on either side: all are held.
+fn launches(bench: &Bench) {
+    let commands: Vec<String> = (0..200).map(|index| format!("true;{index}")).collect();
+    let sweep =
+        format!("slurmtop sweep -p gpu_p5 --name timed --directive=--hold {}", commands.join(" "));
+    bench.home.write("job.sh", "#!/bin/sh\ntrue\n");
+    bench.home.write("loop.sh", "for i in $(seq 200); do sbatch -J timed -p gpu_p5 --gres=gpu:1 -c 8 -t 120 --hold job.sh; done");
+    compare(
+        "sweep of 200 jobs",
+        || bench.run(&sweep),
+        "a loop of sbatch",
+        || bench.run("sh loop.sh"),
+    );
+    let ten = "0,1,2,3,4,5,6,7,8,9";
+    let grid = format!(
+        "slurmtop sweep -p gpu_p5 --name timed --directive=--hold --param a={ten} --param b={ten} --param c={ten} true;{{a}}{{b}}{{c}}"
+    );
+    compare(
+        "grid of 1,000 points",
+        || bench.run(&grid),
+        "one sbatch",
+        || bench.run("sbatch -J timed -p gpu_p5 --hold --array=0-999 job.sh"),
+    );
+}
+
 fn main() {
     let lab = PathBuf::from(
         std::env::var_os("SLURMTOP_TEST_LAB").expect("benchmarks are run by tests/bench"),
@@ -151,4 +184,5 @@ fn main() {
     fs::copy(BINARY, bench.home.path("slurmtop")).unwrap();
     logs(&bench);
     queue(&bench);
+    launches(&bench);
 }

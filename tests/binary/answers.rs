@@ -18,9 +18,18 @@ fn each_answer_keeps_its_json_keys() {
         }
     }
     let mut keys = std::collections::BTreeSet::new();
-    for line in
-        ["why 778296", "logs 778296", "free --gpus 2", "nodes", "users", "history", "cancel 778296"]
-    {
+    for line in [
+        "why 778302",
+        "logs 778302",
+        "free --gpus 2",
+        "nodes",
+        "users",
+        "history",
+        "cancel 778302",
+        "runs",
+        "sweep -p gpu_p2 true",
+        "logs --paths",
+    ] {
         let args: Vec<&str> = line.split(' ').chain(["--demo", "--json"]).collect();
         shape(&run(&args).json(), args[0], &mut keys);
     }
@@ -53,15 +62,15 @@ fn under_a_replay_an_action_shows_its_command_and_runs_nothing() {
     for tool in ["scancel", "scontrol", "srun"] {
         home.stand_in(tool, "touch ran");
     }
-    home.run(&["cancel", "--demo", "778302_[1-2]", "778296"])
+    home.run(&["cancel", "--demo", "778313_[1-2]", "778302"])
         .exits(0)
-        .prints("scancel --verbose 778296 '778302_[1-2]'");
-    home.run(&["shell", "--demo", "778296"]).exits(0).prints("--overlap");
+        .prints("scancel --verbose 778302 '778313_[1-2]'");
+    home.run(&["shell", "--demo", "778302"]).exits(0).prints("--overlap");
     let mut terminal = Terminal::open(&home.slurmtop(&["--demo"]));
     terminal.wait_for("Imagenet");
     terminal.press("Ry");
     terminal.wait_for("nothing was run");
-    terminal.wait_for("778296");
+    terminal.wait_for("778302");
     assert!(!home.path("ran").exists());
 }
 
@@ -78,9 +87,22 @@ fn bad_requests_name_the_cause() {
         ("free -p gpu_p55", "did you mean \"gpu_p5\""),
         ("history --since 3", "give 3 a unit"),
         ("history --since 2999-01-01", "in the future"),
-        ("shell 778296 --gpus 1", "not both"),
+        ("shell 778302 --gpus 1", "not both"),
         ("shell 778290", "it belongs to bob"),
     ] {
         run(&line.split(' ').chain(["--demo"]).collect::<Vec<_>>()).exits(2).says(message);
+    }
+}
+
+#[test]
+fn the_example_sweeps_plan_as_their_comments_say() {
+    for (file, cost) in
+        [("scaling", "14 jobs, at most 508 GPU-hours"), ("grid", "12 jobs, at most 6.0 GPU-hours")]
+    {
+        let path = format!("{}/assets/sweeps/{file}.toml", env!("CARGO_MANIFEST_DIR"));
+        run(&["sweep", "--demo", "--file", &path])
+            .exits(0)
+            .prints(cost)
+            .prints("Nothing was submitted");
     }
 }

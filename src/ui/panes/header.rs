@@ -23,11 +23,7 @@ pub fn draw(buffer: &mut Buffer, area: Rect, app: &mut App) {
         let name = if named || view == app.view { format!(" {view:?}") } else { String::new() };
         let style = if view == app.view { app.theme.selected() } else { MUTED };
         Span::styled(
-            format!(
-                " {}{name}{}",
-                view as usize + 1,
-                if view == app.view || named { " " } else { "" }
-            ),
+            format!(" {}{name}{}", view as usize + 1, if view == app.view { " " } else { "" }),
             style,
         )
     };

@@ -340,3 +340,20 @@ fn the_dashboard_launches_a_sweep_shows_its_grid_and_retries_it() {
     terminal.press("y");
     terminal.wait_for("SPEED-UP");
 }
+
+/// `SLURMTOP_TEST_TORCH` names the `bin` folder of an environment with PyTorch that everyone can read.
+#[test]
+#[ignore = "needs the lab and PyTorch"]
+fn optional_real_torchrun_on_two_nodes() {
+    let lab = Lab::shared();
+    let bin = std::env::var("SLURMTOP_TEST_TORCH").unwrap();
+    let program = "import torch, torch.distributed as d\nd.init_process_group('gloo')\ntotal = torch.tensor(d.get_rank() + 1)\n\
+                   d.all_reduce(total)\nopen('sums', 'a').write(f'{d.get_rank()} {total.item()}\\n')";
+    lab.home.write("reduce.py", program);
+    for launcher in ["torchrun", "python"] {
+        let options =
+            "-p gpu_p2 --gpus 4 --nodes 2 --setup 'export GLOO_SOCKET_IFNAME=lo' --until-empty";
+        lab.run_line(&format!("sweep {options} '{bin}/{launcher} reduce.py'")).exits(0);
+    }
+    assert_eq!(lab.lines("sums").join(","), "0 10,0 10,1 10,1 10,2 10,2 10,3 10,3 10");
+}
