@@ -27,13 +27,19 @@ pub fn read<T: DeserializeOwned>(path: &Path) -> Result<T> {
 
 fn parse<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, (usize, String)> {
     let bytes = bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(bytes);
-    let line_at =
-        |offset: usize| 1 + bytes.iter().take(offset).filter(|&&byte| byte == b'\n').count();
+    let line_at = |bytes: &[u8], offset: usize| {
+        1 + bytes.iter().take(offset).filter(|&&byte| byte == b'\n').count()
+    };
     let text = std::str::from_utf8(bytes).map_err(|error| {
-        (line_at(error.valid_up_to()), "this is not UTF-8 text; save the file as UTF-8".to_owned())
+        (
+            line_at(bytes, error.valid_up_to()),
+            "this is not UTF-8 text; save the file as UTF-8".to_owned(),
+        )
     })?;
-    toml::from_str(text).map_err(|error| {
-        let line = line_at(error.span().map_or(0, |span| span.start));
+    // A line break inside a string must not depend on the editor either.
+    let text = text.replace("\r\n", "\n");
+    toml::from_str(&text).map_err(|error| {
+        let line = line_at(text.as_bytes(), error.span().map_or(0, |span| span.start));
         (
             line,
             reworded(error.message())
@@ -48,7 +54,11 @@ fn reworded(message: &str) -> String {
         |(start, noun)| Some((noun, message.strip_prefix(start)?.rsplit_once("`, expected ")?)),
     );
     let Some((noun, (wrong, expected))) = unknown else {
-        return message.trim().replace('\n', "; ");
+        return message
+            .trim()
+            .replace('\n', "; ")
+            .replace("expected u32", "expected a whole number")
+            .replace("expected f64", "expected a number");
     };
     let valid: Vec<&str> = expected.split('`').skip(1).step_by(2).collect();
     format!(
@@ -68,4 +78,15 @@ fn pasted_character(line: &str) -> String {
             format!("; the line holds U+{:04X}, which is not a plain space or quote", u32::from(c))
         })
         .unwrap_or_default()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn dos_line_breaks_give_the_same_values() {
+        let read = |text: &str| parse::<toml::Table>(text.as_bytes()).unwrap();
+        assert_eq!(read("setup = '''\r\na\r\nb'''\r\n"), read("setup = '''\na\nb'''\n"));
+    }
 }

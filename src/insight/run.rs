@@ -1,15 +1,16 @@
 //! Where each job of a run stands: the journal says what was submitted, and the queue, accounting
 //! and the kept outcomes, in that order, say what became of it.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::time::Duration;
 
 use super::facts::Facts;
 use crate::journal::format::{Event, Outcome, Run};
 use crate::model::cluster::Settings;
 use crate::model::filter::Scope;
-use crate::model::id::JobId;
+use crate::model::id::{JobId, Part};
 use crate::model::job::{Exit, Job, Tally};
+use crate::model::listing::Listing;
 use crate::model::state::{JobState, Phase};
 use crate::model::units::{Timestamp, between};
 use crate::scheduler::{Local, Query};
@@ -111,7 +112,7 @@ pub fn status(run: &Run, facts: &Facts<'_>) -> Result<Status, String> {
     let (mine, plan) = (Query::Jobs(Scope::Mine), &run.header.plan);
     let cluster = facts.get::<Settings>(Query::Settings);
     let queue = facts
-        .get::<crate::model::listing::Listing<Job>>(mine.clone())
+        .get::<Listing<Job>>(mine.clone())
         .ok_or_else(|| facts.store.why_missing(&mine).to_owned())?;
     if cluster.is_some_and(|cluster| cluster.name != plan.cluster) {
         return Err(format!(
@@ -179,6 +180,12 @@ pub fn status(run: &Run, facts: &Facts<'_>) -> Result<Status, String> {
                         user: facts.me.name.as_str().into(),
                         ..Job::unknown(id.clone())
                     };
+                    // Slurm keeps no record of a task that is cancelled while it waits among others.
+                    let dropped = id.is_array()
+                        && recorded.bases.contains(&id.base)
+                        && record.is_none_or(|job| job.id.tasks().is_some());
+                    let blank =
+                        if dropped { Job { state: JobState::Cancelled, ..blank } } else { blank };
                     let job = latest_word(blank, queued.find(id), record, outcome);
                     status.new_outcomes.extend(
                         outcome_of(&job)
@@ -243,21 +250,20 @@ fn latest_word(
             cancelled_by: kept.cancelled_by,
             ..blank
         },
-        // Slurm keeps no record of its own for a task that is cancelled while it waits among others.
-        (_, Some(job), _) if job.id.tasks().is_some() => {
-            Job { state: JobState::Cancelled, ..blank }
-        }
         _ => blank,
     }
 }
 
 fn outcome_of(job: &Job) -> Option<Outcome> {
-    matches!(job.phase(), Phase::Completed | Phase::Failed).then(|| Outcome {
-        id: job.id.to_string(),
-        state: job.state.word().to_owned(),
-        elapsed_seconds: job.elapsed.map(|time| time.as_secs()),
-        exit_code: if let Some(Exit::Code(code)) = job.exit { Some(code) } else { None },
-        cancelled_by: job.cancelled_by,
+    // An outcome that was only inferred is not kept, so that a late record can still correct it.
+    (matches!(job.phase(), Phase::Completed | Phase::Failed) && job.elapsed.is_some()).then(|| {
+        Outcome {
+            id: job.id.to_string(),
+            state: job.state.word().to_owned(),
+            elapsed_seconds: job.elapsed.map(|time| time.as_secs()),
+            exit_code: if let Some(Exit::Code(code)) = job.exit { Some(code) } else { None },
+            cancelled_by: job.cancelled_by,
+        }
     })
 }
 
@@ -266,15 +272,17 @@ fn outcome_of(job: &Job) -> Option<Outcome> {
 struct Rows<'a> {
     singles: HashMap<JobId, &'a Job>,
     others: HashMap<u32, Vec<&'a Job>>,
+    bases: HashSet<u32>,
 }
 
 impl<'a> Rows<'a> {
     fn of(jobs: impl IntoIterator<Item = &'a Job>) -> Self {
         let mut rows = Self::default();
         for job in jobs {
+            rows.bases.insert(job.id.base);
             match job.id.tasks().is_some()
                 || job.components.is_some()
-                || matches!(job.id.part, crate::model::id::Part::Component(_))
+                || matches!(job.id.part, Part::Component(_))
             {
                 true => rows.others.entry(job.id.base).or_default().push(job),
                 false => _ = rows.singles.insert(job.id.clone(), job),

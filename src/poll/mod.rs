@@ -9,7 +9,7 @@ use tokio::task::JoinSet;
 
 use self::schedule::Schedule;
 pub use self::schedule::{Pace, Timing, Want};
-use crate::scheduler::Query;
+use crate::scheduler::{Local, Query};
 use crate::source::Source;
 use crate::store::{Answered, Update};
 
@@ -40,8 +40,11 @@ impl Poller {
         self.schedule.refresh(|_| true);
     }
 
+    /// For after an action or a launch.
     pub fn refresh_jobs(&mut self) {
-        self.schedule.refresh(|query| matches!(query, Query::Jobs(_)));
+        self.schedule.refresh(|query| {
+            matches!(query, Query::Jobs(_) | Query::Local(Local::Runs | Local::Run(_)))
+        });
     }
 
     /// Starts each wanted query as it falls due, and returns the next reply, or `None` once the

@@ -78,7 +78,7 @@ impl Launcher {
         let left_out = [
             (
                 status.jobs().filter(|job| by_user(job) && !again.cancelled).count(),
-                "that you cancelled; --cancelled takes them too",
+                "cancelled by you or by nobody on record; --cancelled takes them too",
             ),
             (
                 status.items.iter().filter(|item| unknown(item) && !again.unknown).count(),

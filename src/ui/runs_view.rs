@@ -42,8 +42,8 @@ impl RunsView {
     pub fn wants(&self) -> Vec<Want> {
         let selected = self.selected().map(|status| &status.run.id);
         let pace = |query: &Query| match query {
-            Query::Local(Local::Runs) => Pace::Following,
-            Query::Local(Local::Run(id)) if Some(id) == selected => Pace::Following,
+            Query::Local(Local::Runs) => Pace::Attended,
+            Query::Local(Local::Run(id)) if Some(id) == selected => Pace::Attended,
             Query::Local(Local::Run(_)) => Pace::Minutely,
             Query::Outcomes(_) => Pace::Rarely,
             _ => pace(query),

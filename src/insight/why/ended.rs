@@ -153,11 +153,22 @@ fn failed(job: &Job, after: &str, facts: &Facts<'_>) -> Explanation {
         }
         _ => {}
     }
-    let last_lines: Vec<&str> =
-        lines.iter().copied().filter(|line| !line.trim().is_empty()).collect();
-    let last_lines = quote(&last_lines[last_lines.len().saturating_sub(3)..]);
+    // What srun and Slurm add at the end says less than the program's own last words.
+    let is_own = |line: &&str| {
+        !line.trim().is_empty()
+            && !["srun: ", "slurmstepd"].iter().any(|start| line.starts_with(start))
+    };
+    let own_lines: Vec<&str> = lines.iter().copied().filter(is_own).collect();
+    let failed_task = lines
+        .iter()
+        .copied()
+        .find(|line| line.starts_with("srun: ") && line.contains("Exited with exit code"));
+    let last_lines =
+        quote(&[&own_lines[own_lines.len().saturating_sub(3)..], failed_task.as_slice()].concat());
     // A shell reports a child's signal as 128 plus its number.
     let signal = match job.exit {
+        // When one task fails, srun terminates the others, and reports their status.
+        Some(Exit::Code(143)) if failed_task.is_some() => None,
         Some(Exit::Signal(number)) => Some(number),
         Some(Exit::Code(code @ 129..=159)) => Some(code - 128),
         _ => None,

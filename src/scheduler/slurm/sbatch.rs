@@ -182,7 +182,12 @@ pub fn reply(output: &Output) -> Reply {
         {
             Reply::InDoubt(words)
         }
-        (Ending::Exited(1..), []) => Reply::Refused(words),
+        // Any other failure may be a wrapper's, after the real sbatch did its work.
+        (Ending::Exited(1..), [])
+            if output.stderr.contains("submission failed") || says(&["connect failure"]) =>
+        {
+            Reply::Refused(words)
+        }
         _ => Reply::InDoubt(words),
     }
 }
@@ -233,6 +238,7 @@ mod tests {
 
     #[test]
     fn only_a_clear_refusal_means_that_no_job_exists() {
+        assert!(matches!(read(1, "", "wrapper: cannot write its log"), Reply::InDoubt(_)));
         assert!(matches!(
             read(
                 1,

@@ -4,7 +4,6 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::{Margin, Rect};
 use ratatui::text::Span;
 
-use super::separator;
 use crate::config::Role;
 use crate::model::filter::Scope;
 use crate::model::units::brief;
@@ -71,13 +70,8 @@ fn identity(app: &App) -> Cell {
 }
 
 fn freshness(app: &App) -> Cell {
-    let mut parts = match app.playback {
-        Playback::Live => Vec::new(),
-        Playback::Replaying => vec![Span::styled("replay", app.theme.style(Role::Warning))],
-        Playback::Ended => {
-            return vec![Span::styled("replay ended", app.theme.style(Role::Warning))];
-        }
-    };
+    // The age of a recorded reply says nothing, unless it is stale.
+    let replay = |text| vec![Span::styled(text, app.theme.style(Role::Warning))];
     let store = &app.monitor.store;
     let reading = match app.view {
         View::Overview => store.reading(&Query::Jobs(app.scope())),
@@ -86,17 +80,18 @@ fn freshness(app: &App) -> Cell {
         View::Runs => store.reading(&Query::Jobs(Scope::Mine)),
         View::Users => store.reading(&Query::Jobs(Scope::Everyone)),
     };
-    if let Some((reading, age)) = reading.and_then(|reading| Some((reading, reading.age(app.now)?)))
-    {
-        parts.extend((!parts.is_empty()).then(separator));
-        parts.push(match reading.stale_age(app.now) {
-            Some(_) => Span::styled(
-                format!("stale, {} ago", brief(age)),
-                app.theme.style(Role::Failed).patch(BOLD),
-            ),
-            // A fixed width keeps the tabs still as the seconds count.
-            None => Span::styled(format!("{:>3} ago", brief(age)), MUTED),
-        });
+    let ages = reading
+        .map(|reading| (reading.age(app.now), reading.stale_age(app.now)))
+        .unwrap_or_default();
+    match (app.playback, ages) {
+        (Playback::Ended, _) => replay("replay ended"),
+        (_, (_, Some(age))) => vec![Span::styled(
+            format!("stale, {} ago", brief(age)),
+            app.theme.style(Role::Failed).patch(BOLD),
+        )],
+        (Playback::Replaying, _) => replay("replay"),
+        // A fixed width keeps the tabs still as the seconds count.
+        (_, (Some(age), _)) => vec![Span::styled(format!("{:>3} ago", brief(age)), MUTED)],
+        (_, (None, _)) => Vec::new(),
     }
-    parts
 }

@@ -140,6 +140,16 @@ else:
 
 #[test]
 #[ignore = "needs the lab"]
+fn one_failed_rank_ends_the_job_and_is_blamed() {
+    let lab = Lab::shared();
+    let (run, _) = lab.launch("sweep -p gpu_p2 --gpus 2 --until-empty '[ $RANK = 0 ] && exec sleep 600; echo bad input >&2; exit 6'", 1);
+    let answer =
+        lab.run(&["why", &run]).prints("bad input").prints("task 1: Exited with exit code 6");
+    assert!(!answer.stdout.contains("SIGTERM"), "{answer:?}");
+}
+
+#[test]
+#[ignore = "needs the lab"]
 fn a_grid_is_split_into_arrays_that_take_turns() {
     let lab = Lab::alone();
     lab.set(
@@ -230,7 +240,7 @@ fn a_retry_takes_only_what_failed_with_new_resources() {
     lab.open_gate();
     lab.run(&["retry", &run, "--time", "20", "--until-empty"])
         .exits(1)
-        .says("leaving out 1 job that you cancelled");
+        .says("leaving out 1 job cancelled by you");
     assert_eq!(lab.lines("ran"), ["0", "1", "1", "2", "3", "3"]);
     assert_eq!(lab.run_jobs(&run)[3]["job"]["time_limit_seconds"], 1200);
     lab.run(&["retry", &run, "--cancelled", "--until-empty"]).exits(0);
@@ -348,7 +358,7 @@ fn optional_real_torchrun_on_two_nodes() {
     let lab = Lab::shared();
     let bin = std::env::var("SLURMTOP_TEST_TORCH").unwrap();
     let program = "import torch, torch.distributed as d\nd.init_process_group('gloo')\ntotal = torch.tensor(d.get_rank() + 1)\n\
-                   d.all_reduce(total)\nopen('sums', 'a').write(f'{d.get_rank()} {total.item()}\\n')";
+                   d.all_reduce(total)\nopen('sums', 'a').write(f'{d.get_rank()} {total.item()}\\n')\nd.barrier()\nd.destroy_process_group()";
     lab.home.write("reduce.py", program);
     for launcher in ["torchrun", "python"] {
         let options =
