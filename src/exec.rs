@@ -1,6 +1,8 @@
 //! The only place that starts a process.
 
+use std::collections::BTreeMap;
 use std::env;
+use std::ffi::OsString;
 use std::io::ErrorKind;
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
@@ -32,30 +34,16 @@ pub fn locate(program: &Path) -> Option<PathBuf> {
     std::path::absolute(found?).ok()
 }
 
-/// Runs `sbatch` with the user's environment, which it copies into the job. `variables` are set or
-/// removed, and so is whatever would override the request or was left by an enclosing job.
+/// Runs `sbatch` with exactly these variables, which it copies into the job.
 pub async fn submit(
     program: &Path,
     args: &[String],
     folder: &Path,
-    variables: &[(&str, Option<&str>)],
+    variables: &BTreeMap<OsString, OsString>,
 ) -> Output {
     // It is looked up first, since the job's PATH may be another.
     let mut command = Command::new(locate(program).unwrap_or_else(|| program.to_owned()));
-    remove_variables(&mut command, |name| {
-        name.starts_with("SBATCH_")
-            || ["SLURM_CLUSTERS", "SLURM_HINT", "SLURM_EXIT_ERROR"].contains(&name)
-    });
-    if env::var_os("SLURM_JOB_ID").is_some() {
-        remove_variables(&mut command, slurm::is_job_variable);
-    }
-    for (name, value) in variables {
-        match value {
-            Some(value) => command.env(name, value),
-            None => command.env_remove(name),
-        };
-    }
-    command.args(args).current_dir(folder);
+    command.args(args).current_dir(folder).env_clear().envs(variables);
     collect(command, program, SUBMISSION_DEADLINE).await
 }
 

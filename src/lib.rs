@@ -4,6 +4,7 @@
 //! then `ui` or `output`. docs/development.md has the map.
 
 mod act;
+mod bridge;
 mod cli;
 mod config;
 mod exec;

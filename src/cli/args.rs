@@ -90,6 +90,9 @@ pub enum Command {
     Retry(Box<RetryArgs>),
     /// Cancel jobs, by id or by filter; --name compares whole names
     Cancel(CancelArgs),
+    /// Serve the Python package
+    #[command(hide = true)]
+    PythonBridge,
 }
 
 #[derive(Debug, Args)]

@@ -63,11 +63,7 @@ impl Context {
     }
 
     pub fn launcher(&self) -> Launcher {
-        Launcher {
-            source: Arc::clone(&self.source),
-            site: self.site.clone(),
-            max_gpu_hours: self.config.max_gpu_hours,
-        }
+        Launcher::new(Arc::clone(&self.source), self.site.clone(), self.config.max_gpu_hours)
     }
 }
 

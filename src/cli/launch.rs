@@ -186,7 +186,7 @@ async fn launch(
     let mut submission =
         Submission::begin(&context.source, prepared).await.context("nothing was submitted")?;
     let run = launched.insert(submission.run().to_owned());
-    let mut report = Report { json: context.json, announced: false, last_count: None };
+    let mut report = Report { json: context.json, announced: false };
     let sent = send_all(context, args, &mut submission, &mut report).await;
     report.bar(None);
     let announced = report.announce(&submission);
@@ -279,24 +279,13 @@ fn rehearse(context: &Context, prepared: &Prepared, run: Option<&str>) -> Result
 struct Report {
     json: bool,
     announced: bool,
-    last_count: Option<usize>,
 }
 
 impl Report {
-    fn sent(&mut self, submission: &Submission) {
-        let (plan, Some((batch, id))) = (&submission.prepared.plan, submission.sent.last()) else {
-            return;
-        };
+    fn sent(&self, submission: &Submission) {
         self.bar(None);
         if !self.json {
-            let count = batch.spec / plan.settings.commands.len().max(1);
-            let layout = words::layout_line(batch.spec, &plan.specs[batch.spec]).filter(|_| {
-                plan.work == Work::Sweep && self.last_count.replace(count) != Some(count)
-            });
-            let _ = print(&format!(
-                "{}Submitted batch job {id}\n",
-                layout.map(|line| line + "\n").unwrap_or_default()
-            ));
+            let _ = print(&words::sent_lines(&submission.prepared.plan, &submission.sent));
         }
         if submission.prepared.batches.len() >= 10 && io::stderr().is_terminal() {
             self.bar(Some((submission.jobs_sent(), submission.prepared.job_count())));

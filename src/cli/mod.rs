@@ -26,6 +26,7 @@ use clap::{ArgMatches, CommandFactory, FromArgMatches};
 
 use self::args::{Cli, Command};
 use self::context::Context;
+use crate::bridge;
 use crate::output::note;
 use crate::output::status::Status;
 use crate::scheduler::slurm::Target;
@@ -79,7 +80,13 @@ async fn dispatch(cli: &Cli) -> Result<Status> {
     let hidden_partitions = filter_args.wants_hidden_partitions()
         || matches!(
             cli.command,
-            Some(Command::Free(_) | Command::Submit(_) | Command::Sweep(_) | Command::Retry(_))
+            Some(
+                Command::Free(_)
+                    | Command::Submit(_)
+                    | Command::Sweep(_)
+                    | Command::Retry(_)
+                    | Command::PythonBridge
+            )
         );
     let context = &Context::new(&cli.global, Target { hidden_partitions, ..Target::default() })?;
     if cli.command.is_some() {
@@ -106,6 +113,9 @@ async fn dispatch(cli: &Cli) -> Result<Status> {
         Some(Command::Logs(args)) => interruptible(logs::run(context, args)).await,
         Some(Command::Cancel(args)) => interruptible(cancel::run(context, args)).await,
         Some(Command::Shell(args)) => shell::run(context, args).await,
+        Some(Command::PythonBridge) => {
+            bridge::serve(context.launcher(), context.timing(None)).await
+        }
         None => {
             watch::run(context, filter, &cli.watch, filter_args.run.as_deref(), cli.require_match)
                 .await

@@ -12,9 +12,9 @@ use crate::model::job::Tally;
 use crate::model::state::Phase;
 use crate::model::units::{MINUTE, brief};
 use crate::monitor::Monitor;
+use crate::output;
 use crate::output::status::Status;
 use crate::output::waiting::Printer;
-use crate::output::{self, describe};
 use crate::poll::Poller;
 use crate::signals::Endings;
 use crate::ui;
@@ -117,7 +117,7 @@ async fn print_changes(
             return Ok(Some(Status::TimedOut));
         };
         let events = monitor.apply(update, clock.uptime());
-        let current = trouble_with_the_queue(monitor);
+        let current = monitor.trouble();
         if current != trouble && monitor.fatal_error().is_none() {
             let age = monitor
                 .store
@@ -137,9 +137,4 @@ async fn print_changes(
         }
     }
     Ok(None)
-}
-
-fn trouble_with_the_queue(monitor: &Monitor) -> Option<String> {
-    let failure = monitor.store.error(&monitor.jobs_query()).map(ToString::to_string);
-    failure.or_else(|| describe::unreadable(monitor.ledger.queue()?.unreadable(), "squeue"))
 }

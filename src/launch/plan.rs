@@ -13,6 +13,8 @@ use crate::model::tasks::TaskSet;
 pub enum Work {
     /// The shell lines in the settings.
     Sweep,
+    /// The one shell line in the settings, run once. `logs` is a folder, which may have `%j` in it.
+    Line { logs: Option<String> },
     /// A program and its arguments, each already quoted for bash.
     Program(Vec<String>),
     /// The user's own batch script.

@@ -83,12 +83,11 @@ pub fn plan(
 }
 
 fn grid_size(work: &Work, settings: &Settings) -> Result<Option<u64>, String> {
-    if *work != Work::Sweep {
-        return if settings.gpus.len() > 1 {
-            Err("--gpus takes a list only in a sweep".into())
-        } else {
-            Ok(None)
-        };
+    match work {
+        Work::Sweep => {}
+        _ if settings.gpus.len() > 1 => return Err("--gpus takes a list only in a sweep".into()),
+        Work::Line { logs } => logs.as_deref().map_or(Ok(()), check_log_folder)?,
+        _ => return Ok(None),
     }
     if settings.commands.is_empty() {
         return Err("there is no command to run".into());
@@ -111,6 +110,22 @@ fn grid_size(work: &Work, settings: &Settings) -> Result<Option<u64>, String> {
         ));
     }
     Ok((!settings.params.is_empty()).then_some(points))
+}
+
+/// The folder must be made before the job starts, so its name must be known by then.
+fn check_log_folder(pattern: &str) -> Result<(), String> {
+    let plain = pattern.replace("%%", "");
+    let is_known = |rest: &str| {
+        rest.trim_start_matches(|c: char| c.is_ascii_digit()).starts_with(['j', 'x', 'u'])
+    };
+    if plain.contains(|c: char| c == '\\' || c.is_control())
+        || !plain.split('%').skip(1).all(is_known)
+    {
+        return Err(format!(
+            "the path of the logs, {pattern:?}, may hold %j, %x, %u and %%, but no other % and no backslash"
+        ));
+    }
+    Ok(())
 }
 
 fn with_site_defaults(given: &Settings, site: &Site) -> Result<Settings, String> {

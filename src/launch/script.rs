@@ -1,7 +1,7 @@
 //! Writes the batch script for some of a plan's jobs. It must be readable, and work when given to
 //! `sbatch` by hand.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
@@ -87,8 +87,16 @@ pub fn write(plan: &Plan, batch: &Batch, place: &Place<'_>) -> Script {
         };
     };
     let file_stem = format!("{file_stem}_{}tasks_{}nodes", layout.tasks_per_node, layout.nodes);
-    let literal = format!("{}/slurm/log/{file_stem}", place.folder.display()).replace('%', "%%");
-    let log = format!("{literal}_{}", if batch.tasks.is_some() { "%A_%a" } else { "%j" });
+    let literal = |text: &str| text.replace('%', "%%");
+    let folder = PathBuf::from(literal(&place.folder.to_string_lossy()));
+    let id = if batch.tasks.is_some() { "%A_%a" } else { "%j" };
+    let log = match &plan.work {
+        Work::Line { logs: Some(logs) } => {
+            folder.join(logs).join(format!("{id}_{}", literal(&file_safe(&spec.name))))
+        }
+        _ => folder.join(format!("slurm/log/{}_{id}", literal(&file_stem))),
+    };
+    let log = log.components().collect::<PathBuf>().display().to_string();
     options.extend([
         format!("--output={log}.out"),
         format!("--error={log}.err"),
@@ -194,7 +202,7 @@ fn run(plan: &Plan, spec: &Spec, cpus_per_task: Option<u32>) -> Vec<String> {
             ""
         };
     let program = match plan.work {
-        Work::Sweep => {
+        Work::Sweep | Work::Line { .. } => {
             // The shell must outlive the signal, or the step would end before the program has saved.
             let trap =
                 warning.map(|warning| format!("trap : {}; ", warning.signal)).unwrap_or_default();
@@ -212,6 +220,13 @@ fn run(plan: &Plan, spec: &Spec, cpus_per_task: Option<u32>) -> Vec<String> {
             format!("\"$(command -v singularity || echo apptainer)\" exec --nv {} ", quote(image))
         })
         .unwrap_or_default();
+    // A line that runs once stays outside any step, so that it can start steps of its own.
+    let once = spec.layout.is_some_and(|layout| layout.nodes * layout.tasks_per_node == 1);
+    if matches!(plan.work, Work::Line { .. }) && once && warning.is_none() {
+        let cpus = cpus_per_task.map(|cpus| format!(" SRUN_CPUS_PER_TASK={cpus}"));
+        let exports = format!("export {ranks}{}", cpus.unwrap_or_default());
+        return vec![exports, format!("{container}{program}")];
+    }
     // Slurm 22.05 and 23.02 do not pass the job's CPUs per task on to srun.
     let cpus = cpus_per_task.map(|cpus| format!(" --cpus-per-task={cpus}")).unwrap_or_default();
     let srun = format!(

@@ -12,6 +12,7 @@ use crate::model::job::Job;
 use crate::model::reason::Reason;
 use crate::model::state::Phase;
 use crate::model::units::{Timestamp, Zone};
+use crate::output::describe;
 use crate::poll::{Pace, Want};
 use crate::scheduler::{Answer, Cause, Failure, Query};
 use crate::store::{Store, Update};
@@ -150,6 +151,12 @@ impl Monitor {
             self.store.error(&self.jobs_query()).filter(|_| self.ledger.queue().is_none())?;
         (failure.cause == Cause::Setup || (self.wait.is_some() && failure.cause != Cause::Outage))
             .then_some(failure)
+    }
+
+    /// Why the jobs that are known may not be those in the queue.
+    pub fn trouble(&self) -> Option<String> {
+        let failure = self.store.error(&self.jobs_query()).map(ToString::to_string);
+        failure.or_else(|| describe::unreadable(self.ledger.queue()?.unreadable(), "squeue"))
     }
 
     pub fn wait_is_over(&self) -> bool {

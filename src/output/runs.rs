@@ -10,12 +10,12 @@ use super::table::Align::{Capped, Left, Right};
 use super::table::{Cell, Column, Table};
 use crate::config::Role;
 use crate::insight::run::{Item, Standing, Status};
-use crate::launch::plan::{Plan, Spec};
+use crate::launch::plan::{Plan, Spec, Work};
 use crate::launch::script::Batch;
 use crate::model::id::JobId;
 use crate::model::state::JobState;
 use crate::model::units::{Timestamp, Zone, brief};
-use crate::submit::Prepared;
+use crate::submit::{Prepared, Sent};
 use crate::text::plural;
 
 /// The line that idr_pytools prints for each GPU count.
@@ -29,6 +29,18 @@ pub fn layout_line(index: usize, spec: &Spec) -> Option<String> {
         layout.gpus_per_node,
         layout.cpus_per_task.unwrap_or(1)
     ))
+}
+
+/// What is printed for the last of `sent`.
+pub fn sent_lines(plan: &Plan, sent: &[Sent]) -> String {
+    let Some((Sent { batch, id, .. }, earlier)) = sent.split_last() else {
+        return String::new();
+    };
+    let count = |batch: &Batch| batch.spec / plan.settings.commands.len().max(1);
+    let is_new = earlier.last().is_none_or(|previous| count(&previous.batch) != count(batch));
+    let layout = layout_line(batch.spec, &plan.specs[batch.spec])
+        .filter(|_| plan.work == Work::Sweep && is_new);
+    format!("{}Submitted batch job {id}\n", layout.map(|line| line + "\n").unwrap_or_default())
 }
 
 pub fn plan(prepared: &Prepared) -> Table {
@@ -261,9 +273,9 @@ pub struct Launch<'a> {
 }
 
 impl<'a> Launch<'a> {
-    pub fn new(run: Option<&'a str>, prepared: &'a Prepared, sent: &[(Batch, u32)]) -> Self {
+    pub fn new(run: Option<&'a str>, prepared: &'a Prepared, sent: &[Sent]) -> Self {
         let mut ids = HashMap::new();
-        for (batch, id) in sent {
+        for Sent { batch, id, .. } in sent {
             ids.extend(batch.jobs().into_iter().map(|job| {
                 (
                     (batch.spec, job.map(|(point, _)| point)),

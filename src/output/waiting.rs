@@ -143,7 +143,7 @@ pub fn stuck_message(job: &Job, stuck: Stuck, why: Option<&str>) -> String {
     }
 }
 
-fn no_match_message(nearest: &[String]) -> String {
+pub fn no_match_message(nearest: &[String]) -> String {
     let names: Vec<String> =
         nearest.iter().map(|name| format!("\"{}\"", fit(&printable(name), 48, '~'))).collect();
     let hint = if names.is_empty() {

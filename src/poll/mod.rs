@@ -47,20 +47,36 @@ impl Poller {
         });
     }
 
+    pub fn is_busy(&self) -> bool {
+        !self.calls.is_empty()
+    }
+
+    /// Starts the wanted queries that are due now, and returns whether there were any.
+    pub fn start_due(&mut self, wants: &[Want]) -> bool {
+        let before = self.calls.len();
+        self.start(wants);
+        self.calls.len() > before
+    }
+
+    /// Returns when the next one is due.
+    fn start(&mut self, wants: &[Want]) -> Option<Duration> {
+        let (due, next_due) = self.schedule.start_due(wants, self.source.clock.uptime());
+        for query in due {
+            let source = Arc::clone(&self.source);
+            self.calls.spawn(async move {
+                let answered = source.ask(&query).await;
+                (query, answered)
+            });
+        }
+        next_due
+    }
+
     /// Starts each wanted query as it falls due, and returns the next reply, or `None` once the
     /// clock's uptime reaches `until`. Dropping the future loses nothing.
     pub async fn next(&mut self, wants: &[Want], until: Duration) -> Option<Update> {
-        let clock = &self.source.clock;
         loop {
-            let now = clock.uptime();
-            let (due, next_due) = self.schedule.start_due(wants, now);
-            for query in due {
-                let source = Arc::clone(&self.source);
-                self.calls.spawn(async move {
-                    let answered = source.ask(&query).await;
-                    (query, answered)
-                });
-            }
+            let next_due = self.start(wants);
+            let clock = &self.source.clock;
             let may_sleep = self.calls.is_empty() || !clock.is_skipping();
             tokio::select! {
                 biased;

@@ -149,10 +149,7 @@ impl Schedule {
             None => self.period(slot.pace, took, now),
             Some(Cause::Withheld | Cause::NotRecorded | Cause::TooWide) => None,
             Some(Cause::Outage | Cause::Setup) => {
-                let doubled = self.timing.interval.saturating_mul(1 << (slot.failures - 1).min(16));
-                let usual =
-                    self.period(slot.pace, Duration::ZERO, now).unwrap_or(self.timing.interval);
-                Some(doubled.min(LONGEST_BACK_OFF).max(usual).mul_f64(1.0 + jitter / 4.0))
+                Some(self.back_off(slot.failures, slot.pace, now).mul_f64(1.0 + jitter / 4.0))
             }
         };
         let period = slot.period;
@@ -163,6 +160,8 @@ impl Schedule {
     fn due(&self, slot: &Slot, pace: Pace, now: Duration) -> Option<Duration> {
         let pause = if slot.refresh {
             Some(self.timing.floor)
+        } else if slot.failures > 0 && pace < slot.pace {
+            slot.period.map(|planned| planned.min(self.back_off(slot.failures, pace, now)))
         } else if slot.failures > 0 {
             slot.period
         } else {
@@ -171,6 +170,12 @@ impl Schedule {
                 .map(|period| slot.period.map_or(period, |planned| planned.min(period)))
         };
         pause.map(|pause| slot.finished + pause)
+    }
+
+    fn back_off(&self, failures: u32, pace: Pace, now: Duration) -> Duration {
+        let doubled = self.timing.interval.saturating_mul(1 << (failures - 1).min(16));
+        let usual = self.period(pace, Duration::ZERO, now).unwrap_or(self.timing.interval);
+        doubled.min(LONGEST_BACK_OFF).max(usual)
     }
 
     fn period(&self, pace: Pace, took: Duration, now: Duration) -> Option<Duration> {
@@ -286,5 +291,14 @@ mod tests {
         schedule.refresh(|_| true);
         let wants = [Want(Query::Partitions, Pace::Always)];
         assert_eq!(schedule.start_due(&wants, seconds(0.5)), (vec![], Some(seconds(2.0))));
+    }
+
+    #[test]
+    fn a_faster_pace_shortens_the_pause_after_a_failure() {
+        let mut schedule = Schedule::new(Timing { interval: seconds(5.0), floor: seconds(1.0) });
+        let want = |pace| [Want(Query::Backlog, pace)];
+        schedule.start_due(&want(Pace::Minutely), Duration::ZERO);
+        schedule.finish(&Query::Backlog, Duration::ZERO, Some(Cause::Outage), seconds(1.0), 0.0);
+        assert_eq!(schedule.start_due(&want(Pace::Always), seconds(2.0)).1, Some(seconds(6.0)));
     }
 }

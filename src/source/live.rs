@@ -14,7 +14,7 @@ use crate::journal::format::Origin;
 use crate::model::cluster::User;
 use crate::scheduler::slurm::{self, Command, Layout, Target, Tool, Version};
 use crate::scheduler::{Output, Query};
-use crate::submit::KEPT_VARIABLES;
+use crate::submit::Caller;
 
 /// `--version` asks no daemon, so a longer wait means a wrapper that is stuck.
 const VERSION_DEADLINE: Duration = Duration::from_secs(2);
@@ -56,10 +56,9 @@ impl Live {
     }
 
     /// Runs `sbatch` in the folder and environment of a run.
-    pub async fn sbatch(&self, args: Vec<String>, origin: &Origin) -> Output {
+    pub async fn sbatch(&self, args: Vec<String>, origin: &Origin, caller: &Caller) -> Output {
         let command = Command::new(Tool::Sbatch, &self.target).with(args);
-        let variables =
-            KEPT_VARIABLES.map(|name| (name, origin.environment.get(name).map(String::as_str)));
+        let variables = caller.for_jobs(origin);
         exec::submit(self.commands.path(Tool::Sbatch), &command.args, &origin.work_dir, &variables)
             .await
     }

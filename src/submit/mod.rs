@@ -1,6 +1,7 @@
 //! Carries out a plan. Never submit twice, and never lose a job id: the intent is on the disk before
 //! each call of `sbatch`, and a call whose result is in doubt is looked for by its tag.
 
+mod caller;
 mod origin;
 mod prepare;
 mod retry;
@@ -8,7 +9,7 @@ mod send;
 mod sites;
 pub mod sweep;
 
-pub use self::origin::KEPT_VARIABLES;
-pub use self::prepare::{Launcher, Prepared};
+pub use self::caller::Caller;
+pub use self::prepare::{Launcher, Prepared, Unfit};
 pub use self::retry::{Again, suggestion};
-pub use self::send::{Progress, Submission};
+pub use self::send::{Progress, Sent, Submission};

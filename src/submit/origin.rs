@@ -1,32 +1,23 @@
 //! The folder, environment and source code that a run is launched from.
 
 use std::ffi::OsStr;
+use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
-use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
 
+use super::caller::{Caller, KEPT_VARIABLES};
 use crate::exec;
 use crate::journal::format::{Git, Origin};
 use crate::launch::script::FIND_MODULE;
 use crate::launch::shell::quote;
 use crate::scheduler::Ending;
 
-pub const KEPT_VARIABLES: [&str; 4] = ["PATH", "VIRTUAL_ENV", "CONDA_PREFIX", "CONDA_DEFAULT_ENV"];
 /// A larger tracked file is data, not source, and is linked instead of copied.
 const LARGEST_SOURCE: u64 = 10 << 20;
-
-fn loaded_modules() -> Vec<String> {
-    env::var("LOADEDMODULES")
-        .unwrap_or_default()
-        .split(':')
-        .filter(|name| !name.is_empty())
-        .map(str::to_owned)
-        .collect()
-}
 
 async fn git(folder: &Path, args: &[&str]) -> Option<Vec<u8>> {
     let args: Vec<String> = ["--no-optional-locks", "-C", folder.to_str()?]
@@ -46,8 +37,8 @@ async fn git_state(folder: &Path) -> Option<Git> {
     })
 }
 
-pub async fn here() -> Result<Origin> {
-    let folder = env::current_dir().context("cannot tell the current folder")?;
+pub async fn of(caller: &Caller) -> Result<Origin> {
+    let folder = fs::canonicalize(&caller.folder).context("cannot tell the current folder")?;
     let usable = folder.to_str().is_some_and(|path| !path.contains('\\'));
     ensure!(
         usable,
@@ -56,20 +47,20 @@ pub async fn here() -> Result<Origin> {
     );
     let environment = KEPT_VARIABLES
         .iter()
-        .filter_map(|&name| Some((name.to_owned(), env::var(name).ok()?)))
+        .filter_map(|&name| Some((name.to_owned(), caller.variable(name)?.to_owned())))
         .collect();
     Ok(Origin {
         git: git_state(&folder).await,
         work_dir: folder.clone(),
         folder,
         environment,
-        modules: loaded_modules(),
+        modules: caller.modules(),
     })
 }
 
 /// Script lines that bring back the modules of the first attempt, if others are loaded now.
-pub fn restoring_lines(origin: &Origin) -> Vec<String> {
-    if origin.modules == loaded_modules() {
+pub fn restoring_lines(origin: &Origin, caller: &Caller) -> Vec<String> {
+    if origin.modules == caller.modules() {
         return Vec::new();
     }
     let loads =

@@ -1,13 +1,14 @@
 //! Everything that happens before the first job is submitted: planning, and every check.
 
 use std::collections::HashSet;
-use std::path::Path;
+use std::fs;
 use std::sync::Arc;
-use std::{env, fs};
+use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use tokio::sync::Mutex;
 
-use super::{origin, sites};
+use super::{Caller, origin, sites};
 use crate::journal::format::{Event, Origin};
 use crate::journal::is_run_id;
 use crate::launch::plan::{Plan, Work};
@@ -15,10 +16,13 @@ use crate::launch::planner::{self, Planned};
 use crate::launch::script::{self, Batch, Place, Script};
 use crate::launch::settings::Settings;
 use crate::model::cluster;
+use crate::model::filter::Scope;
 use crate::model::id::{JobId, Part};
 use crate::model::job::Job;
+use crate::model::listing::Listing;
 use crate::model::state::Phase;
 use crate::model::tasks::TaskSet;
+use crate::model::units::MINUTE;
 use crate::output::describe;
 use crate::scheduler::Query;
 use crate::scheduler::slurm::sbatch::{self, Directives};
@@ -27,18 +31,46 @@ use crate::store::Store;
 
 /// `sbatch` takes a list of tasks of at most 4096 bytes.
 const LONGEST_TASK_LIST: usize = 4000;
+const CLUSTER: [Query; 3] = [Query::Settings, Query::Nodes, Query::PartitionRules];
 
 #[derive(Clone)]
 pub struct Launcher {
     pub source: Arc<Source>,
     pub site: Option<String>,
     pub max_gpu_hours: Option<f64>,
+    pub caller: Arc<Caller>,
+    pub recent: Arc<Mutex<Recent>>,
+}
+
+/// What the last minute's launches learnt, so that a loop of them costs little more than `sbatch`.
+#[derive(Default)]
+pub struct Recent {
+    since: Duration,
+    store: Store,
+    /// The options that `sbatch --test-only` had nothing against.
+    tried: HashSet<Vec<String>>,
+}
+
+/// The request itself is at fault, so making it again will not help.
+#[derive(Debug, thiserror::Error)]
+#[error("{message}")]
+pub struct Unfit {
+    /// The setting at fault, if it is a single one.
+    pub key: Option<String>,
+    pub message: String,
+}
+
+impl From<String> for Unfit {
+    fn from(message: String) -> Self {
+        Self { key: None, message }
+    }
 }
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Prepared {
     pub plan: Plan,
     pub origin: Origin,
+    pub caller: Arc<Caller>,
     pub batches: Vec<Batch>,
     /// The jobs that must complete first.
     pub after: Vec<JobId>,
@@ -83,10 +115,15 @@ impl Prepared {
 }
 
 impl Launcher {
+    pub fn new(source: Arc<Source>, site: Option<String>, max_gpu_hours: Option<f64>) -> Self {
+        let caller = Arc::new(Caller::this_process());
+        Self { source, site, max_gpu_hours, caller, recent: Arc::default() }
+    }
+
     pub async fn launch(&self, work: Work, mut settings: Settings) -> Result<Prepared> {
-        take_defaults_from_environment(&work, &mut settings);
-        settings.image = settings.image.as_deref().map(find_image).transpose()?;
-        let origin = origin::here().await?;
+        take_defaults_from_environment(&work, &mut settings, &self.caller);
+        let settings = with_image_found(settings, &self.caller)?;
+        let origin = origin::of(&self.caller).await?;
         ensure!(
             !settings.snapshot || origin.git.is_some(),
             "--snapshot copies what git tracks, and this folder is in no repository with a commit"
@@ -101,17 +138,26 @@ impl Launcher {
         origin: Origin,
         chosen: impl Fn(usize, Option<u32>) -> bool,
     ) -> Result<Prepared> {
-        let (source, mut store) = (&self.source, Store::default());
-        settings.check().map_err(anyhow::Error::msg)?;
-        source.fetch(&mut store, [Query::Settings, Query::Nodes, Query::PartitionRules]).await;
+        settings.check().map_err(Unfit::from)?;
+        let (source, mut memory) = (&self.source, self.recent.lock().await);
+        // It is put back only after a success, so that a failed reading is not remembered.
+        let mut recent = std::mem::take(&mut *memory);
+        if source.clock.uptime() > recent.since + MINUTE || recent.store.settings().is_none() {
+            recent = Recent { since: source.clock.uptime(), ..Recent::default() };
+            source.fetch(&mut recent.store, CLUSTER).await;
+        }
+        let store = &mut recent.store;
         let cluster = store
             .settings()
             .cloned()
             .ok_or_else(|| anyhow!("{}", store.why_missing(&Query::Settings)))?;
         let site = sites::choose(self.site.as_deref(), &cluster.name)?;
         let planned =
-            source.answer(&mut store, |facts| planner::plan(work, settings, &site, facts)).await;
-        let Planned { plan, warnings } = planned.map_err(anyhow::Error::msg)?;
+            source.answer(store, |facts| planner::plan(work, settings, &site, facts)).await;
+        let informed = CLUSTER.iter().all(|query| store.error(query).is_none());
+        let Planned { plan, warnings } = planned.map_err(|why| {
+            if informed { Unfit::from(why).into() } else { anyhow::Error::msg(why) }
+        })?;
         let batches = batches(&plan, &cluster, chosen)?;
         let after = if batches.is_empty() {
             Vec::new()
@@ -121,6 +167,7 @@ impl Launcher {
         let prepared = Prepared {
             plan,
             origin,
+            caller: Arc::clone(&self.caller),
             batches,
             after,
             warnings,
@@ -138,20 +185,24 @@ impl Launcher {
             ),
             _ => {}
         }
-        self.ask_slurm_first(&prepared).await?;
+        self.ask_slurm_first(&prepared, &mut recent.tried).await?;
+        *memory = recent;
         Ok(prepared)
     }
 
     /// Only Slurm knows its accounts and the site's submit filter. One trial serves all jobs of a shape.
-    async fn ask_slurm_first(&self, prepared: &Prepared) -> Result<()> {
+    async fn ask_slurm_first(
+        &self,
+        prepared: &Prepared,
+        tried: &mut HashSet<Vec<String>>,
+    ) -> Result<()> {
         let Some(cluster) = self.source.cluster() else {
             return Ok(());
         };
-        let mut tried = HashSet::new();
         for batch in prepared
             .batches
             .iter()
-            .filter(|batch| tried.insert(&prepared.plan.specs[batch.spec].options))
+            .filter(|batch| tried.insert(prepared.plan.specs[batch.spec].options.clone()))
         {
             let script = prepared.script(&Batch { tasks: None, ..batch.clone() }, &self.source);
             let file = tempfile::NamedTempFile::new()
@@ -161,14 +212,15 @@ impl Launcher {
                 .into_iter()
                 .chain(script.options)
                 .chain([file.path().display().to_string()]);
-            let objection =
-                sbatch::objection(&cluster.sbatch(args.collect(), &prepared.origin).await);
+            let objection = sbatch::objection(
+                &cluster.sbatch(args.collect(), &prepared.origin, &self.caller).await,
+            );
             // Slurm says this of nodes that are merely down, and the layout has been checked against them all.
             let laid_out = prepared.plan.specs[batch.spec].layout.is_some();
             if let Some(words) = objection.filter(|words| {
                 !(laid_out && words.contains("node configuration is not available"))
             }) {
-                bail!("Slurm would refuse it: {words}");
+                bail!(Unfit::from(format!("Slurm would refuse it: {words}")));
             }
         }
         Ok(())
@@ -176,7 +228,9 @@ impl Launcher {
 
     /// Slurm forgets a finished job, and then either rejects a dependency on it or takes it as met.
     async fn unfinished_parents(&self, after: &[String]) -> Result<Vec<JobId>> {
-        let mut parents: Vec<Job> = Vec::new();
+        let (mut parents, mut store) = (Vec::<Job>::new(), Store::default());
+        // One reading then serves for all the parents that are the user's own.
+        self.source.fetch(&mut store, (after.len() > 1).then_some(Query::Jobs(Scope::Mine))).await;
         // An array may be named whole only if all its tasks count, which is not so after a retry.
         let mut whole = HashSet::new();
         for target in after {
@@ -191,9 +245,18 @@ impl Launcher {
                 );
                 parents.extend(status.jobs().cloned());
             } else {
-                let id: JobId = target.parse().map_err(anyhow::Error::msg)?;
+                let id: JobId = target
+                    .parse()
+                    .map_err(|message| Unfit { key: Some("after".into()), message })?;
                 whole.extend((!id.is_array()).then_some(id.base));
-                parents.extend(self.source.find(&mut Store::default(), &id).await?);
+                let found = self.source.find(&mut store, &id).await;
+                let record = Query::Record(id);
+                // Accounting was asked and has answered, so there is no such job.
+                let is_unknown = store.get::<Listing<Job>>(&record).is_some();
+                parents.extend(found.map_err(|error| match is_unknown {
+                    true => Unfit { key: Some("after".into()), message: error.to_string() }.into(),
+                    false => error,
+                })?);
             }
         }
         if let Some(parent) =
@@ -220,12 +283,10 @@ impl Launcher {
 }
 
 /// Sites set these on purpose. They become part of the plan, since `sbatch` is run without them.
-fn take_defaults_from_environment(work: &Work, settings: &mut Settings) {
+fn take_defaults_from_environment(work: &Work, settings: &mut Settings, caller: &Caller) {
     let own = if let Work::Script { text, .. } = work { Directives::of(text).ok() } else { None };
     let default = |name: &str, short| {
-        let value = env::var(format!("SBATCH_{}", name.to_uppercase()))
-            .ok()
-            .filter(|value| !value.is_empty());
+        let value = caller.variable(&format!("SBATCH_{}", name.to_uppercase())).map(str::to_owned);
         value.filter(|_| own.as_ref().is_none_or(|own| own.get(name, short).is_none()))
     };
     settings.account = settings.account.take().or(default("account", 'A'));
@@ -236,16 +297,15 @@ fn take_defaults_from_environment(work: &Work, settings: &mut Settings) {
         .splice(0..0, default("reservation", ' ').map(|name| format!("--reservation={name}")));
 }
 
-pub(super) fn find_image(image: &str) -> Result<String> {
-    let allowed = env::var("SINGULARITY_ALLOWED_DIR")
-        .ok()
-        .filter(|folder| !folder.is_empty() && !image.contains('/'));
-    if image.contains("://") {
-        return Ok(image.to_owned());
-    }
-    let path = std::path::absolute(Path::new(allowed.as_deref().unwrap_or(".")).join(image))?;
-    ensure!(path.exists(), "the image {} does not exist", path.display());
-    Ok(path.display().to_string())
+pub(super) fn with_image_found(settings: Settings, caller: &Caller) -> Result<Settings> {
+    let Some(image) = settings.image.as_deref().filter(|image| !image.contains("://")) else {
+        return Ok(settings);
+    };
+    let allowed = caller.variable("SINGULARITY_ALLOWED_DIR").filter(|_| !image.contains('/'));
+    let path = std::path::absolute(caller.folder.join(allowed.unwrap_or(".")).join(image))?;
+    let message = format!("the image {} does not exist", path.display());
+    ensure!(path.exists(), Unfit { key: Some("image".into()), message });
+    Ok(Settings { image: Some(path.display().to_string()), ..settings })
 }
 
 fn batches(

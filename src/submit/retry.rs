@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::{Result, bail, ensure};
 
 use super::origin;
-use super::prepare::{Launcher, Prepared, find_image};
+use super::prepare::{Launcher, Prepared, with_image_found};
 use crate::insight::efficiency;
 use crate::insight::run::{Item, Standing, Status};
 use crate::journal::format::Event;
@@ -67,8 +67,7 @@ impl Launcher {
             .filter(|_| changes.time.is_none() && changes.mem.is_none())
             .into_iter()
             .collect();
-        let changes =
-            Settings { image: changes.image.as_deref().map(find_image).transpose()?, ..changes };
+        let changes = with_image_found(changes, &self.caller)?;
         let settings = earlier.clone().overridden_by(changes);
         let mut prepared = self
             .prepare(&header.plan.work, &settings, header.origin.clone(), |spec, point| {
@@ -94,7 +93,7 @@ impl Launcher {
         notes.extend(origin::drift(&header.origin).await.filter(|_| !chosen.is_empty()));
         prepared.warnings.extend(notes);
         prepared.attempt = Some((id.to_owned(), status.run.attempts + 1));
-        prepared.restore = origin::restoring_lines(&header.origin);
+        prepared.restore = origin::restoring_lines(&header.origin, &self.caller);
         let in_doubt = status.items.iter().any(|item| item.standing == Standing::InDoubt);
         prepared.settled.extend(status.unsettled.into_iter().filter_map(|(tag, _, id)| {
             match id {

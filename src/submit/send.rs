@@ -11,13 +11,20 @@ use anyhow::{Context, Result, bail};
 
 use super::origin;
 use super::prepare::Prepared;
+use crate::act::{self, Outcome};
 use crate::insight::run::carries_tag;
 use crate::journal::format::Event;
 use crate::journal::{self, Attempt};
 use crate::launch::plan::Work;
 use crate::launch::script::{Batch, Script};
+use crate::logs;
+use crate::model::action::Verb;
+use crate::model::detail::LogPatterns;
 use crate::model::filter::Scope;
-use crate::model::job::Tally;
+use crate::model::id::JobId;
+use crate::model::job::{Job, Tally};
+use crate::model::log::Stream;
+use crate::model::state::JobState;
 use crate::model::tasks::TaskSet;
 use crate::model::units::MINUTE;
 use crate::scheduler::Query;
@@ -38,12 +45,20 @@ pub enum Progress {
     Finished,
 }
 
+/// A batch that went in.
+#[derive(Debug, Clone)]
+pub struct Sent {
+    pub batch: Batch,
+    pub id: u32,
+    log: Option<String>,
+}
+
 pub struct Submission {
     source: Arc<Source>,
     pub prepared: Prepared,
     attempt: Attempt,
     waiting: VecDeque<Batch>,
-    pub sent: Vec<(Batch, u32)>,
+    pub sent: Vec<Sent>,
     calls: u32,
 }
 
@@ -83,8 +98,48 @@ impl Submission {
     pub fn jobs_sent(&self) -> u64 {
         self.sent
             .iter()
-            .map(|(batch, _)| batch.task_set().map_or(1, |tasks| u64::from(tasks.count())))
+            .map(|sent| sent.batch.task_set().map_or(1, |tasks| u64::from(tasks.count())))
             .sum()
+    }
+
+    /// The job as it stands on going in.
+    pub fn job(&self, sent: &Sent) -> Job {
+        Job {
+            name: self.prepared.plan.specs[sent.batch.spec].name.as_str().into(),
+            uid: Some(self.source.user.uid),
+            user: self.source.user.name.as_str().into(),
+            state: JobState::Pending,
+            ..Job::unknown(JobId::whole(sent.id))
+        }
+    }
+
+    /// `None` for the user's own script, which names its logs itself.
+    pub fn log_path(&self, sent: &Sent, stream: Stream) -> Option<PathBuf> {
+        let ending = if stream == Stream::Stdout { "out" } else { "err" };
+        let stdout = Some(format!("{}.{ending}", sent.log.as_ref()?).into());
+        let patterns = LogPatterns { stdout, stderr: None };
+        logs::path::resolve(
+            &self.job(sent),
+            &self.prepared.origin.work_dir,
+            &patterns,
+            stream,
+            None,
+        )
+    }
+
+    /// Submits all that is left, and fails at a submit limit. `report` hears of every batch that
+    /// goes in, even if an error follows.
+    pub async fn send_all(&mut self, mut report: impl FnMut(&Self, &Sent)) -> Result<()> {
+        loop {
+            let before = self.sent.len();
+            let progress = self.step().await;
+            self.sent[before..].iter().for_each(|sent| report(self, sent));
+            match progress? {
+                Progress::Sent => {}
+                Progress::AtLimit(words) => bail!("a submit limit is reached ({words})"),
+                Progress::Finished => return Ok(()),
+            }
+        }
     }
 
     /// Submits the next batch, or as large a part of it as a submit limit allows.
@@ -124,15 +179,19 @@ impl Submission {
             time: self.source.clock.now(),
             batch: batch.clone(),
             script: path.clone(),
-            log: script.log,
+            log: script.log.clone(),
         })?;
+        // Before 23.02 Slurm makes no folder for a log, and this one may be named after the job's id.
+        let own_folder = matches!(self.prepared.plan.work, Work::Line { logs: Some(_) });
         let args = self
             .bookkeeping(&tag)
             .into_iter()
+            .chain(own_folder.then(|| "--hold".to_owned()))
             .chain(script.options)
             .chain([path.display().to_string()])
             .chain(script.args);
-        let id = match sbatch::reply(&cluster.sbatch(args.collect(), &self.prepared.origin).await) {
+        let Prepared { origin, caller, .. } = &self.prepared;
+        let id = match sbatch::reply(&cluster.sbatch(args.collect(), origin, caller).await) {
             Reply::Submitted(id) => id,
             Reply::InDoubt(words) => match self.look_for(&tag).await {
                 Some(id) => id,
@@ -151,11 +210,48 @@ impl Submission {
                 return Ok(Err(message));
             }
         };
-        self.sent.push((batch.clone(), id));
+        let sent = Sent { batch: batch.clone(), id, log: script.log };
+        self.sent.push(sent.clone());
         self.attempt
             .write(&Event::Submitted { tag, id })
             .with_context(|| format!("job {id} went in, but its id is not saved"))?;
+        if own_folder {
+            self.make_log_folder(&sent).await?;
+        }
         Ok(Ok(()))
+    }
+
+    /// Releases the job once its folder is there, or else cancels it.
+    async fn make_log_folder(&self, sent: &Sent) -> Result<()> {
+        let log = self.log_path(sent, Stream::Stdout).unwrap_or_default();
+        let folder = log.parent().unwrap_or(&log);
+        if let Err(error) = fs::create_dir_all(folder) {
+            self.insist(Verb::Cancel, vec![self.job(sent)]).await?;
+            bail!("cannot create {}: {error}; job {} was cancelled", folder.display(), sent.id);
+        }
+        self.insist(Verb::Release, vec![self.job(sent)]).await
+    }
+
+    /// Acts on held jobs, through a short outage if need be.
+    async fn insist(&self, verb: Verb, mut jobs: Vec<Job>) -> Result<()> {
+        for looks_left in (0..LOOKS).rev() {
+            let results = act::perform(&self.source, verb, jobs).await.results.into_iter();
+            let refused: Vec<(Job, String)> = results
+                .filter_map(|(job, outcome)| match outcome {
+                    Outcome::Refused(words) => Some((job, words)),
+                    _ => None,
+                })
+                .collect();
+            match refused.first() {
+                None => break,
+                Some((job, words)) if looks_left == 0 => {
+                    bail!("job {} is held, and cannot be {}: {words}", job.id, verb.past())
+                }
+                Some(_) => tokio::time::sleep(BETWEEN_LOOKS).await,
+            }
+            jobs = refused.into_iter().map(|(job, _)| job).collect();
+        }
+        Ok(())
     }
 
     /// The options that belong to this submission and not to its script.
@@ -172,7 +268,10 @@ impl Submission {
             self.prepared.after.iter().map(|id| format!("afterok:{id}")).collect();
         // Slurm throttles each array alone, so they take turns.
         conditions.extend(
-            plan.settings.max_running.and(self.sent.last()).map(|(_, id)| format!("afterany:{id}")),
+            plan.settings
+                .max_running
+                .and(self.sent.last())
+                .map(|last| format!("afterany:{}", last.id)),
         );
         let dependency = (!conditions.is_empty()).then(|| {
             format!(

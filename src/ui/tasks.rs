@@ -1,6 +1,6 @@
 //! Work that the dashboard starts and does not wait for: acting on jobs, planning and submitting.
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 
 use crate::act::{self, Report};
 use crate::launch::plan::Work;
@@ -8,7 +8,7 @@ use crate::launch::settings::Settings;
 use crate::model::action::Verb;
 use crate::model::job::Job;
 use crate::submit::sweep::SweepRequest;
-use crate::submit::{Again, Launcher, Prepared, Progress, Submission};
+use crate::submit::{Again, Launcher, Prepared, Submission};
 use crate::text::plural;
 
 #[derive(Debug, Clone, PartialEq)]
@@ -47,7 +47,7 @@ impl Task {
             }
             Self::Launch(prepared) => match Submission::begin(&launcher.source, *prepared).await {
                 Ok(mut submission) => {
-                    let sent = send_all(&mut submission).await;
+                    let sent = submission.send_all(|_, _| {}).await;
                     let count = plural(submission.jobs_sent(), "job");
                     let message = sent
                         .with_context(|| format!("{count} went in, and R sends the rest"))
@@ -59,16 +59,6 @@ impl Task {
                 }
                 Err(error) => Done::Launched(None, format!("nothing was submitted: {error:#}")),
             },
-        }
-    }
-}
-
-async fn send_all(submission: &mut Submission) -> Result<()> {
-    loop {
-        match submission.step().await? {
-            Progress::Sent => {}
-            Progress::AtLimit(words) => bail!("a submit limit is reached ({words})"),
-            Progress::Finished => return Ok(()),
         }
     }
 }

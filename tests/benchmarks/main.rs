@@ -53,6 +53,13 @@ impl Bench {
         began.elapsed()
     }
 
+    /// Times a launch, and then cancels its jobs, so that each round meets the same queue.
+    fn launch(&self, line: &str) -> Duration {
+        let took = self.run(line);
+        self.run("scancel --me --name=timed");
+        took
+    }
+
     /// Opens the dashboard, and returns it once both panels have rows.
     fn dashboard(&self, line: &str) -> (Terminal, Duration) {
         let began = Instant::now();
@@ -160,9 +167,9 @@ fn launches(bench: &Bench) {
     bench.home.write("loop.sh", "for i in $(seq 200); do sbatch -J timed -p gpu_p5 --gres=gpu:1 -c 8 -t 120 --hold job.sh; done");
     compare(
         "sweep of 200 jobs",
-        || bench.run(&sweep),
+        || bench.launch(&sweep),
         "a loop of sbatch",
-        || bench.run("sh loop.sh"),
+        || bench.launch("sh loop.sh"),
     );
     let ten = "0,1,2,3,4,5,6,7,8,9";
     let grid = format!(
@@ -170,9 +177,9 @@ fn launches(bench: &Bench) {
     );
     compare(
         "grid of 1,000 points",
-        || bench.run(&grid),
+        || bench.launch(&grid),
         "one sbatch",
-        || bench.run("sbatch -J timed -p gpu_p5 --hold --array=0-999 job.sh"),
+        || bench.launch("sbatch -J timed -p gpu_p5 --hold --array=0-999 job.sh"),
     );
 }
 
@@ -182,7 +189,12 @@ fn main() {
     );
     let bench = Bench { home: Home::new(), conf: lab.join("slurm.conf") };
     fs::copy(BINARY, bench.home.path("slurmtop")).unwrap();
-    logs(&bench);
-    queue(&bench);
-    launches(&bench);
+    for part in std::env::args().skip(1) {
+        match part.as_str() {
+            "logs" => logs(&bench),
+            "queue" => queue(&bench),
+            "launches" => launches(&bench),
+            other => assert!(other.starts_with("--"), "there is no benchmark {other}"),
+        }
+    }
 }

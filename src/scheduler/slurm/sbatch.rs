@@ -68,30 +68,37 @@ impl Directives {
         Ok(directives)
     }
 
-    /// One more option from the user, as words, each of which can stand alone in a directive.
+    /// A line of options from the user, as words that can each stand alone in a directive.
     pub fn extra(text: &str) -> Result<Vec<String>, String> {
         let words = shlex::split(text.trim().trim_start_matches("#SBATCH")).unwrap_or_default();
-        let option = match &words[..] {
-            [option] if option.starts_with('-') => option.clone(),
-            [key, value] if key.starts_with("--") && !key.contains('=') => format!("{key}={value}"),
-            [key, value] if key.starts_with('-') && key.len() == 2 => format!("{key}{value}"),
-            _ => {
-                return Err(format!(
-                    "--directive takes one option of sbatch, such as --nice=10, not {text:?}"
-                ));
+        let malformed =
+            || format!("--directive takes options of sbatch, such as --nice=10, not {text:?}");
+        let option = |words: &[String]| {
+            let option = match words {
+                [option] if option.starts_with('-') => option.clone(),
+                [key, value] if key.starts_with("--") && !key.contains('=') => {
+                    format!("{key}={value}")
+                }
+                [key, value] if key.starts_with('-') && key.len() == 2 => format!("{key}{value}"),
+                _ => return Err(malformed()),
+            };
+            let key =
+                if option.starts_with("--") { option.split('=').next() } else { option.get(..2) };
+            match RESERVED
+                .iter()
+                .chain(&["-W", "-M", "-Q", "--test-only"])
+                .find(|reserved| Some(**reserved) == key)
+            {
+                Some(key) => Err(format!(
+                    "--directive cannot set {key}, which slurmtop needs to follow the job"
+                )),
+                None => Ok(option),
             }
         };
-        let key = if option.starts_with("--") { option.split('=').next() } else { option.get(..2) };
-        match RESERVED
-            .iter()
-            .chain(&["-W", "-M", "-Q", "--test-only"])
-            .find(|reserved| Some(**reserved) == key)
-        {
-            Some(key) => {
-                Err(format!("--directive cannot set {key}, which slurmtop needs to follow the job"))
-            }
-            None => Ok(vec![option]),
+        if words.is_empty() {
+            return Err(malformed());
         }
+        words.chunk_by(|_, next| !next.starts_with('-')).map(option).collect()
     }
 
     /// The last value given to an option.

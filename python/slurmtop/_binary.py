@@ -1,0 +1,59 @@
+"""Finds and runs the binary of this installation. PATH is never used: sites have other programs
+of the same name."""
+
+from __future__ import annotations
+
+import functools
+import json
+import os
+import subprocess
+import warnings
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from ._errors import SlurmtopError
+
+
+def _candidates() -> Iterator[Path]:
+    from importlib import metadata  # It is slow to import, and not every program gets here.
+
+    home = Path(__file__).resolve().parent.parent
+    yield home / "bin" / "slurmtop"  # pip's --target records another path than it uses.
+    beside = metadata.distributions(name="slurmtop-rs", path=[str(home)])
+    # An editable installation keeps its record away from its source.
+    for distribution in list(beside) or metadata.distributions(name="slurmtop-rs"):
+        for file in distribution.files or ():
+            if file.name == "slurmtop":
+                yield Path(os.path.normpath(str(distribution.locate_file(file))))
+
+
+@functools.cache
+def locate() -> str:
+    for path in _candidates():
+        if path.is_file() and os.access(path, os.X_OK):
+            return str(path)
+    raise SlurmtopError("the slurmtop binary of this package is missing; install the wheel again")
+
+
+def messages(stderr: str) -> list[str]:
+    return [line.removeprefix("slurmtop: ") for line in stderr.splitlines() if line.strip()]
+
+
+def ask(words: Sequence[str]) -> Any:
+    """Runs a command that prints one object. What it says beside the answer becomes a warning."""
+    ended = subprocess.run(
+        [locate(), "--json", *words],
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        encoding="utf-8",
+        errors="replace",
+        check=False,
+    )
+    said = messages(ended.stderr)
+    if not ended.stdout.endswith("\n"):
+        cause = [line for line in said if not line.startswith("For more information")]
+        raise SlurmtopError("; ".join(cause) or f"slurmtop ended with status {ended.returncode}")
+    for message in said:
+        warnings.warn(message, RuntimeWarning, stacklevel=4)
+    return json.loads(ended.stdout)

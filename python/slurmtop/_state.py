@@ -1,0 +1,79 @@
+"""Asks for the cluster's state once. The keywords are the command line's filters."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Iterable, Mapping
+from datetime import date, datetime, timedelta
+from typing import TYPE_CHECKING, Any, TypedDict
+
+from . import _binary
+from . import _checks as check
+from ._errors import SlurmtopError
+from ._records import JobRecord, PartitionRecord, PastJobRecord, Records, from_json
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+
+class Filters(TypedDict, total=False):
+    name: str | Iterable[str] | None
+    exact: bool
+    user: str | Iterable[str] | None
+    me: bool
+    all: bool
+    partition: str | Iterable[str] | None
+    states: str | Iterable[str] | None
+    account: str | Iterable[str] | None
+    qos: str | Iterable[str] | None
+    jobs: str | int | Iterable[str | int] | None
+    nodelist: str | Iterable[str] | None
+    run: str | None
+    clusters: str | None
+
+
+def _ask(command: str, filters: Mapping[str, object], since: str | None = None) -> Any:
+    words, given = [command], {} if since is None else {"since": [since]}
+    for key, value in filters.items():
+        if key not in Filters.__annotations__:
+            near = difflib.get_close_matches(key, Filters.__annotations__, 1)
+            hint = f" (did you mean {near[0]!r}?)" if near else ""
+            raise TypeError(f"{command}() got an unexpected keyword argument {key!r}{hint}")
+        if key in ("exact", "me", "all"):
+            given.update({key: []} if check.flag(key, value) else {})
+        elif value is not None:
+            given[key] = check.some(check.word if key == "jobs" else check.text, key, value)
+    for key, values in given.items():
+        words += [f"--{key}={value}" for value in values] or [f"--{key}"]
+    try:
+        return _binary.ask(words)
+    except SlurmtopError as error:
+        # The binary names the option, or quotes the value, that it cannot take.
+        cause = str(error).removeprefix("error: ").split("; Usage:")[0]
+        for key, values in given.items():
+            blamed = f"--{key}" in cause or any(f'"{value}"' in cause for value in values)
+            if blamed and not cause.startswith("cannot find Slurm"):
+                raise ValueError(f"{key}: {cause.removeprefix(f'--{key}: ')}") from None
+        raise
+
+
+def jobs(**filters: Unpack[Filters]) -> Records[JobRecord]:
+    """Your jobs in the queue, or those that the filters choose, as `slurmtop jobs` lists them."""
+    return from_json(JobRecord, _ask("jobs", filters)["jobs"])
+
+
+def partitions(**filters: Unpack[Filters]) -> Records[PartitionRecord]:
+    """How full each partition is, as `slurmtop partitions` counts it."""
+    return from_json(PartitionRecord, _ask("partitions", filters)["partitions"])
+
+
+def history(
+    *, since: str | date | timedelta | None = None, **filters: Unpack[Filters]
+) -> Records[PastJobRecord]:
+    """Finished jobs, the oldest first. `since` is such as "36h" or a date; by default, a week."""
+    if isinstance(since, timedelta):
+        since = f"{round(since.total_seconds())}s"
+    elif isinstance(since, date):
+        since = (since.astimezone() if isinstance(since, datetime) else since).isoformat()
+    answer = _ask("history", filters, check.optional(check.text, "since", since))
+    return from_json(PastJobRecord, answer["jobs"])

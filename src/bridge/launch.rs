@@ -1,0 +1,104 @@
+//! Launches for a Python program, in its folder and with its environment.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::Result;
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde::Deserialize;
+use serde_json::{Map, Value, json};
+
+use super::{Channel, Services};
+use crate::launch::plan::Work;
+use crate::launch::settings::Settings;
+use crate::model::log::Stream;
+use crate::output::runs::sent_lines;
+use crate::submit::{Caller, Launcher, Submission, Unfit};
+
+#[derive(Deserialize)]
+pub struct Request {
+    caller: Place,
+    work: Work,
+    settings: Map<String, Value>,
+    /// Pieces of a batch script: directives, then shell lines.
+    #[serde(default)]
+    addons: Vec<String>,
+}
+
+#[derive(Deserialize)]
+pub struct Place {
+    folder: PathBuf,
+    /// `NAME=value` entries, each ended by NUL, in base 64: they need not be UTF-8.
+    environment: String,
+}
+
+impl Place {
+    pub fn launcher(self, services: &Services) -> Result<Launcher> {
+        let entries = BASE64_STANDARD.decode(self.environment)?;
+        let variables = entries.split(|&byte| byte == 0).filter_map(|entry| {
+            let (name, value) = entry.split_at(entry.iter().position(|&byte| byte == b'=')?);
+            Some((OsStr::from_bytes(name).into(), OsStr::from_bytes(&value[1..]).into()))
+        });
+        let caller = Arc::new(Caller { folder: self.folder, variables: variables.collect() });
+        Ok(Launcher { caller, ..services.launcher.clone() })
+    }
+}
+
+/// Reads each key alone, so that an error can name the argument that it came from.
+pub fn settings(keys: Map<String, Value>) -> Result<Settings, Unfit> {
+    let mut given = keys.into_iter().filter(|(_, value)| !value.is_null());
+    given.try_fold(Settings::default(), |settings, (key, value)| {
+        serde_json::from_value::<Settings>(json!({&key: value}))
+            .map_err(|error| error.to_string())
+            .and_then(|one| one.check().map(|()| settings.overridden_by(one)))
+            .map_err(|message| Unfit { key: Some(key), message })
+    })
+}
+
+fn add_script_lines(settings: &mut Settings, addon: &str) {
+    let is_option = |line: &str| line.starts_with("#SBATCH") || line.starts_with('-');
+    let mut lines = addon.lines().peekable();
+    while let Some(line) = lines.next_if(|line| {
+        line.trim().is_empty() || line.trim().starts_with('#') || is_option(line.trim())
+    }) {
+        settings.directives.extend(is_option(line.trim()).then(|| line.trim().to_owned()));
+    }
+    settings.setup.push(lines.collect::<Vec<_>>().join("\n"));
+}
+
+pub async fn run(services: &Services, request: Request, channel: Channel) -> Result<Value> {
+    let launcher = request.caller.launcher(services)?;
+    let mut settings = settings(request.settings)?;
+    request.addons.iter().for_each(|addon| add_script_lines(&mut settings, addon));
+    let prepared = launcher.launch(request.work, settings).await?;
+    prepared.warnings.iter().for_each(|warning| channel.send(json!({"warning": warning})));
+    let mut submission = Submission::begin(&launcher.source, prepared).await?;
+    channel.send(json!({"run": submission.run()}));
+    let report = |submission: &Submission, sent: &crate::submit::Sent| {
+        let job = submission.job(sent);
+        let [stdout, stderr] = [Stream::Stdout, Stream::Stderr]
+            .map(|stream| submission.log_path(sent, stream).map(|path| path.display().to_string()));
+        channel.send(json!({
+            "text": sent_lines(&submission.prepared.plan, &submission.sent),
+            "job": {"id": job.id.to_string(), "stdout": stdout, "stderr": stderr},
+        }));
+        services.tracker.expect(job);
+    };
+    submission.send_all(report).await?;
+    Ok(Value::Null)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_lines_before_the_first_command_are_directives() {
+        let mut settings = Settings::default();
+        add_script_lines(&mut settings, "\n#SBATCH --nice=1\n# note\n --hold\nrun \\\n--flag");
+        assert_eq!(settings.directives, ["#SBATCH --nice=1", "--hold"]);
+        assert_eq!(settings.setup, ["run \\\n--flag"]);
+    }
+}

@@ -1,0 +1,94 @@
+//! The queue as a table that is sent again at each poll, until the jobs are gone.
+
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::{Channel, Services};
+use crate::model::filter::{Filter, NamePattern};
+use crate::model::job::{Job, Tally};
+use crate::monitor::Monitor;
+use crate::output::table::{Align, Table};
+use crate::output::waiting::{no_match_message, stuck_message};
+use crate::output::{Abilities, describe, tables};
+use crate::poll::{Poller, Timing};
+use crate::text::printable;
+use crate::wait::Event;
+
+#[derive(Deserialize)]
+pub struct Request {
+    name: Option<String>,
+    seconds: f64,
+    screen: Screen,
+}
+
+#[derive(Deserialize, Clone, Copy)]
+pub struct Screen {
+    pub rows: usize,
+    width: Option<usize>,
+    colour: bool,
+}
+
+pub async fn run(services: &Services, request: Request, channel: Channel) -> Result<Value> {
+    let source = &services.launcher.source;
+    let interval = Duration::try_from_secs_f64(request.seconds)?.max(services.timing.floor);
+    let mut poller = Poller::new(source.clone(), Timing { interval, ..services.timing });
+    let names = request.name.as_deref().map(NamePattern::exact).into_iter().collect();
+    let filter = Filter { names, ..Filter::default() };
+    let mut monitor = Monitor::waiting(filter.clone(), source.user.clone());
+    let mut stuck = Vec::new();
+    while !monitor.wait_is_over() {
+        let Some(update) = poller.next(&monitor.wants(), Duration::MAX).await else { continue };
+        for event in monitor.apply(update, source.clock.uptime()) {
+            if let Event::Stuck(job, how, why) = event {
+                stuck.push((job.id.base, stuck_message(&job, how, why.as_deref())));
+            }
+        }
+        if let Some(failure) = monitor.fatal_error() {
+            bail!("cannot list the jobs: {failure}");
+        }
+        // A job that failed at once has ended before the wait began, and is the one to see.
+        let queue = monitor.ledger.queue().into_iter().flat_map(|queue| &queue.rows);
+        let matching = queue.filter(|job| filter.matches(job, &source.user));
+        let mut jobs: Vec<&Job> = matching.chain(monitor.ledger.departed()).collect();
+        jobs.sort_by_key(|job| (job.phase(), job.id.key()));
+        stuck.retain(|(base, _)| jobs.iter().any(|job| job.id.base == *base && !job.is_finished()));
+        let tally: Tally = jobs.iter().copied().collect();
+        let counts: Vec<String> =
+            describe::counts(&tally).map(|(_, count, word)| format!("{count} {word}")).collect();
+        let summary = match monitor.report().filter(|_| monitor.wait_is_over()) {
+            Some(report) if jobs.is_empty() => no_match_message(&report.nearest_names),
+            Some(_) => format!("Done: {}.", counts.join(", ")),
+            None => counts.join(", "),
+        };
+        let trouble = monitor.trouble().map(|what| format!("stale: {what}; still waiting"));
+        let notes = stuck.iter().take(3).map(|(_, message)| message.clone()).chain(trouble);
+        let notes = notes.chain([summary]).collect();
+        channel.send(frame(tables::jobs(&jobs), notes, request.screen));
+    }
+    Ok(Value::Null)
+}
+
+/// A table and the lines under it, as text and as cells. `news` changes only when a state does.
+pub fn frame(mut table: Table, mut notes: Vec<String>, screen: Screen) -> Value {
+    notes.retain(|note| !note.is_empty());
+    let shown = screen.rows.saturating_sub(notes.len() + 3).max(1);
+    if let Some(more @ 1..) = table.rows.len().checked_sub(shown) {
+        table.rows.truncate(shown);
+        notes.insert(0, format!("... and {more} more"));
+    }
+    let notes: Vec<_> = notes.iter().map(|note| printable(note)).collect();
+    let abilities = Abilities { colour: screen.colour, unicode: false, width: screen.width };
+    let columns: Vec<_> =
+        table.columns.iter().map(|column| (column.0, column.1 == Align::Right)).collect();
+    let rows: Vec<Vec<_>> = table
+        .rows
+        .iter()
+        .map(|row| row.iter().map(|cell| (printable(&cell.text), cell.role)).collect())
+        .collect();
+    let states: Vec<_> = rows.iter().flatten().filter(|(_, role)| role.is_some()).collect();
+    let text = if rows.is_empty() { String::new() } else { table.render(abilities) };
+    json!({"columns": columns, "rows": rows, "text": text, "notes": notes, "news": [states, notes]})
+}
