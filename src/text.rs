@@ -63,6 +63,28 @@ pub fn wrap(text: &str, cells: usize) -> Vec<String> {
     textwrap::wrap(&printable(text), options).into_iter().map(Cow::into_owned).collect()
 }
 
+/// What stands for a drawing character where the terminal has only ASCII.
+pub fn ascii(symbol: &str) -> char {
+    match symbol {
+        "╭" | "╮" | "╰" | "╯" | "┴" | "┼" => '+',
+        "─" | "▄" | "▃" => '-',
+        "│" | "├" | "┤" => '|',
+        "└" => '`',
+        "■" | "┃" | "▇" => '#',
+        "·" | "▂" => '.',
+        "▁" => '_',
+        "▅" | "▆" => '=',
+        "×" => 'x',
+        "●" => '*',
+        "…" => '~',
+        "▸" | "→" => '>',
+        "←" => '<',
+        "▴" | "↑" => '^',
+        "▾" | "↓" => 'v',
+        _ => '?',
+    }
+}
+
 /// `1 job`, `2 jobs`.
 pub fn plural(count: u64, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })

@@ -58,6 +58,8 @@ class Launch:
             self.run = event.get("run", self.run)
             if "warning" in event:
                 print(f"slurmtop: {event['warning']}", file=sys.stderr, flush=True)
+            if "withdrawn" in event:
+                self.jobs.clear()
             if "job" in event:
                 self.jobs.append(event["job"])
                 if show is not None:

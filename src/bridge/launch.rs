@@ -11,6 +11,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::{Channel, Services};
+use crate::launch::pipeline::{Draft, Mention, Node, Selection, link};
 use crate::launch::plan::Work;
 use crate::launch::settings::Settings;
 use crate::model::log::Stream;
@@ -25,6 +26,27 @@ pub struct Request {
     /// Pieces of a batch script: directives, then shell lines.
     #[serde(default)]
     addons: Vec<String>,
+    /// Those of a pipeline, whose `work` comes without any.
+    #[serde(default)]
+    nodes: Vec<NodeRequest>,
+}
+
+#[derive(Deserialize)]
+struct NodeRequest {
+    name: String,
+    settings: Map<String, Value>,
+    after: Vec<String>,
+}
+
+impl NodeRequest {
+    fn draft(self) -> Result<Draft, Unfit> {
+        let (work, parents) = (Work::Line { logs: None }, Vec::new());
+        let mut node =
+            Node { name: self.name, work, settings: Settings::default(), parents, place: None };
+        node.settings = settings(self.settings).map_err(|unfit| node.blame(&unfit.message))?;
+        let after = self.after.into_iter().map(|text| Mention { text, place: None }).collect();
+        Ok(Draft { node, after, inputs: Vec::new(), outputs: Vec::new() })
+    }
 }
 
 #[derive(Deserialize)]
@@ -72,7 +94,14 @@ pub async fn run(services: &Services, request: Request, channel: Channel) -> Res
     let launcher = request.caller.launcher(services)?;
     let mut settings = settings(request.settings)?;
     request.addons.iter().for_each(|addon| add_script_lines(&mut settings, addon));
-    let prepared = launcher.launch(request.work, settings).await?;
+    let mut work = request.work;
+    if let Work::Pipeline(pipeline) = &mut work {
+        let drafts = request.nodes.into_iter().map(NodeRequest::draft).collect::<Result<_, _>>()?;
+        pipeline.nodes = link(drafts, &Selection::default(), &launcher.caller.folder)
+            .map_err(Unfit::from)?
+            .nodes;
+    }
+    let prepared = launcher.launch(work, settings).await?;
     prepared.warnings.iter().for_each(|warning| channel.send(json!({"warning": warning})));
     let mut submission = Submission::begin(&launcher.source, prepared).await?;
     channel.send(json!({"run": submission.run()}));
@@ -84,9 +113,15 @@ pub async fn run(services: &Services, request: Request, channel: Channel) -> Res
             "text": sent_lines(&submission.prepared.plan, &submission.sent),
             "job": {"id": job.id.to_string(), "stdout": stdout, "stderr": stderr},
         }));
-        services.tracker.expect(job);
+        if matches!(submission.prepared.plan.work, Work::Line { .. }) {
+            services.tracker.expect(job);
+        }
     };
-    submission.send_all(report).await?;
+    let sent = submission.send_all(report).await;
+    if submission.sent.is_empty() {
+        channel.send(json!({"withdrawn": true}));
+    }
+    sent?;
     Ok(Value::Null)
 }
 

@@ -4,6 +4,7 @@
 //! Each request has an `id`. It is answered by any number of `event` lines, and then by one `result`
 //! or `error`.
 
+mod follow;
 mod launch;
 mod tracker;
 mod watch;
@@ -43,6 +44,10 @@ enum Operation {
         job: String,
     },
     Watch(watch::Request),
+    Follow {
+        run: String,
+        screen: watch::Screen,
+    },
     /// Drops the request with the same id.
     Stop,
 }
@@ -121,6 +126,7 @@ impl Services {
             Operation::States { jobs } => self.tracker.states(&jobs).await,
             Operation::Cancel { job } => self.tracker.cancel(&job).await,
             Operation::Watch(request) => watch::run(&self, request, channel).await,
+            Operation::Follow { run, screen } => follow::run(&self, &run, screen, channel).await,
             Operation::Stop => Ok(Value::Null),
         }
     }

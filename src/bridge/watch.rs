@@ -1,5 +1,6 @@
 //! The queue as a table that is sent again at each poll, until the jobs are gone.
 
+use std::collections::HashSet;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
@@ -7,7 +8,9 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{Channel, Services};
+use crate::insight::run::run_of;
 use crate::model::filter::{Filter, NamePattern};
+use crate::model::id::JobId;
 use crate::model::job::{Job, Tally};
 use crate::monitor::Monitor;
 use crate::output::table::{Align, Table};
@@ -38,7 +41,7 @@ pub async fn run(services: &Services, request: Request, channel: Channel) -> Res
     let names = request.name.as_deref().map(NamePattern::exact).into_iter().collect();
     let filter = Filter { names, ..Filter::default() };
     let mut monitor = Monitor::waiting(filter.clone(), source.user.clone());
-    let mut stuck = Vec::new();
+    let (mut stuck, mut past) = (Vec::new(), None);
     while !monitor.wait_is_over() {
         let Some(update) = poller.next(&monitor.wants(), Duration::MAX).await else { continue };
         for event in monitor.apply(update, source.clock.uptime()) {
@@ -49,10 +52,13 @@ pub async fn run(services: &Services, request: Request, channel: Channel) -> Res
         if let Some(failure) = monitor.fatal_error() {
             bail!("cannot list the jobs: {failure}");
         }
-        // A job that failed at once has ended before the wait began, and is the one to see.
         let queue = monitor.ledger.queue().into_iter().flat_map(|queue| &queue.rows);
-        let matching = queue.filter(|job| filter.matches(job, &source.user));
-        let mut jobs: Vec<&Job> = matching.chain(monitor.ledger.departed()).collect();
+        let mut jobs: Vec<&Job> = queue.filter(|job| filter.matches(job, &source.user)).collect();
+        if monitor.ledger.queue().is_some() {
+            let past = past.get_or_insert_with(|| of_earlier_launches(&jobs));
+            jobs.retain(|job| !job.is_finished() || !past.contains(&job.id));
+        }
+        jobs.extend(monitor.ledger.departed());
         jobs.sort_by_key(|job| (job.phase(), job.id.key()));
         stuck.retain(|(base, _)| jobs.iter().any(|job| job.id.base == *base && !job.is_finished()));
         let tally: Tally = jobs.iter().copied().collect();
@@ -69,6 +75,19 @@ pub async fn run(services: &Services, request: Request, channel: Channel) -> Res
         channel.send(frame(tables::jobs(&jobs), notes, request.screen));
     }
     Ok(Value::Null)
+}
+
+/// The finished jobs that are of no interest. A job that failed at once has also ended before the
+/// wait began, but belongs to the latest launch, or to one that is still going on.
+fn of_earlier_launches(jobs: &[&Job]) -> HashSet<JobId> {
+    let newest = jobs.iter().max_by_key(|job| (job.submitted, job.id.base));
+    let current = || jobs.iter().filter(|job| !job.is_finished()).chain(newest);
+    let runs: HashSet<&str> = current().filter_map(|job| run_of(job)).collect();
+    let since = current().filter_map(|job| job.submitted).min();
+    let is_past = |job: &&&Job| {
+        job.is_finished() && job.ended < since && run_of(job).is_none_or(|run| !runs.contains(run))
+    };
+    jobs.iter().filter(is_past).map(|job| job.id.clone()).collect()
 }
 
 /// A table and the lines under it, as text and as cells. `news` changes only when a state does.

@@ -8,7 +8,7 @@ use clap::{Args, Parser, Subcommand};
 use super::cancel::CancelArgs;
 use super::filter::FilterArgs;
 use super::history::HistoryArgs;
-use super::launch::{RetryArgs, SubmitArgs, SweepArgs};
+use super::launch::{PipelineArgs, RetryArgs, SubmitArgs, SweepArgs};
 use super::logs::LogsArgs;
 use super::runs::Subject;
 use super::shell::ShellArgs;
@@ -78,6 +78,8 @@ pub enum Command {
     Submit(Box<SubmitArgs>),
     /// Submit a job for each GPU count, command and combination of parameters
     Sweep(Box<SweepArgs>),
+    /// Submit the nodes of a pipeline file, each as a job; resources here replace its [defaults]
+    Pipeline(Box<PipelineArgs>),
     /// List what you launched, or show one run
     Runs {
         /// A run's id
@@ -143,6 +145,7 @@ impl Cli {
         match &self.command {
             Some(Command::Submit(args)) => &args.launch.watch,
             Some(Command::Sweep(args)) => &args.launch.watch,
+            Some(Command::Pipeline(args)) => &args.launch.watch,
             Some(Command::Retry(args)) => &args.launch.watch,
             _ => &self.watch,
         }

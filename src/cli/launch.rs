@@ -15,11 +15,13 @@ use crate::launch::plan::Work;
 use crate::launch::settings::Settings;
 use crate::launch::shell::quote;
 use crate::model::filter::Filter;
-use crate::output::runs::{self as words, Launch};
+use crate::output::json::runs::Launch;
+use crate::output::runs as words;
 use crate::output::status::Status;
-use crate::output::{Abilities, json, note, print};
+use crate::output::{Abilities, graph, json, note, print};
+use crate::submit::pipeline::PipelineRequest;
 use crate::submit::sweep::SweepRequest;
-use crate::submit::{Again, Prepared, Progress, Submission};
+use crate::submit::{Again, Prepared, Progress, Submission, own_script};
 use crate::text::{plural, printable};
 
 #[derive(Debug, Args)]
@@ -57,6 +59,14 @@ pub struct SweepArgs {
 }
 
 #[derive(Debug, Args)]
+pub struct PipelineArgs {
+    #[command(flatten)]
+    request: PipelineRequest,
+    #[command(flatten)]
+    pub launch: LaunchArgs,
+}
+
+#[derive(Debug, Args)]
 pub struct RetryArgs {
     /// The run's id, as slurmtop runs lists it
     run: String,
@@ -75,13 +85,7 @@ pub struct RetryArgs {
 pub async fn submit(context: &Context, args: &SubmitArgs) -> Result<Status> {
     let work = match &args.script {
         Some(path) => {
-            ensure!(
-                path.metadata().is_ok_and(|file| file.is_file() && file.len() <= 4 << 20),
-                "{} is not a file of at most 4 MiB",
-                path.display()
-            );
-            let text = std::fs::read_to_string(path)
-                .with_context(|| format!("cannot read {}", path.display()))?;
+            let text = own_script(path)?;
             let words = args.words.iter().map(|word| {
                 word.to_str().map(str::to_owned).context("a script's arguments must be UTF-8")
             });
@@ -110,6 +114,13 @@ pub async fn sweep(context: &Context, args: &SweepArgs) -> Result<Status> {
     let settings = args.request.to_settings()?;
     run(context, &args.launch, async {
         context.launcher().launch(Work::Sweep, settings).await.context("cannot submit the sweep")
+    })
+    .await
+}
+
+pub async fn pipeline(context: &Context, args: &PipelineArgs) -> Result<Status> {
+    run(context, &args.launch, async {
+        args.request.prepare(&context.launcher()).await.context("cannot submit the pipeline")
     })
     .await
 }
@@ -167,7 +178,7 @@ async fn launch(
     if args.dry_run || context.source.is_replay() {
         return rehearse(context, &prepared, earlier.as_deref());
     }
-    if prepared.batches.is_empty() {
+    if prepared.is_empty() {
         note("there is nothing to retry");
         context
             .json
@@ -191,11 +202,12 @@ async fn launch(
     report.bar(None);
     let announced = report.announce(&submission);
     let (count, total) = (submission.jobs_sent(), submission.prepared.job_count());
-    sent.with_context(|| {
-        format!(
+    sent.with_context(|| match count {
+        0 => format!("no job of run {run} is in the queue, and `slurmtop retry {run}` tries again"),
+        _ => format!(
             "{count} of {} went in, and `slurmtop retry {run}` sends the rest",
             plural(total, "job")
-        )
+        ),
     })?;
     note(&format!(
         "run {run}: {} submitted; follow it with `slurmtop runs {run}`",
@@ -250,9 +262,10 @@ fn rehearse(context: &Context, prepared: &Prepared, run: Option<&str>) -> Result
     let layouts = layouts.filter(|_| prepared.plan.work == Work::Sweep).filter_map(|batches| {
         words::layout_line(batches[0].spec, &prepared.plan.specs[batches[0].spec])
     });
+    let graph = graph::of_plan(&prepared.plan).map(|graph| graph.render(Abilities::detect()));
     print(&format!(
         "{}{}{}. Nothing was submitted.\n",
-        layouts.map(|line| line + "\n").collect::<String>(),
+        layouts.chain(graph).map(|line| line + "\n").collect::<String>(),
         words::plan(prepared).render(Abilities::detect()),
         words::cost(prepared)
     ))?;

@@ -84,6 +84,7 @@ async fn dispatch(cli: &Cli) -> Result<Status> {
                 Command::Free(_)
                     | Command::Submit(_)
                     | Command::Sweep(_)
+                    | Command::Pipeline(_)
                     | Command::Retry(_)
                     | Command::PythonBridge
             )
@@ -100,6 +101,7 @@ async fn dispatch(cli: &Cli) -> Result<Status> {
     let result = match &cli.command {
         Some(Command::Submit(args)) => launch::submit(context, args).await,
         Some(Command::Sweep(args)) => launch::sweep(context, args).await,
+        Some(Command::Pipeline(args)) => launch::pipeline(context, args).await,
         Some(Command::Retry(args)) => launch::retry(context, args).await,
         Some(Command::Runs { run: Some(run), .. }) => interruptible(runs::show(context, run)).await,
         Some(Command::Runs { all, .. }) => interruptible(runs::list(context, *all)).await,

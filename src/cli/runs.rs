@@ -8,9 +8,10 @@ use crate::journal;
 use crate::model::filter::{Filter, Owner};
 use crate::model::id::JobId;
 use crate::model::job::Job;
-use crate::output::runs::{self as words, Runs};
+use crate::output::json::runs::Runs;
+use crate::output::runs as words;
 use crate::output::status::Status;
-use crate::output::{Abilities, json, note, print};
+use crate::output::{Abilities, graph, json, note, print};
 use crate::scheduler::slurm::control;
 use crate::scheduler::{Local, Query};
 use crate::store::Store;
@@ -127,10 +128,14 @@ pub async fn show(context: &Context, id: &str) -> Result<Status> {
         .filter(|rows| !rows.is_empty())
         .map(|rows| format!("\n{}", words::scaling_table(&rows).render(abilities)));
     let advice = suggestion(&status).map(|advice| format!("\n{advice}\n"));
+    let items = Some(words::items(&status)).filter(|items| !items.rows.is_empty());
+    let graph = graph::of_run(&status).map(|graph| graph.render(abilities));
+    let tables: Vec<String> =
+        graph.into_iter().chain(items.map(|items| items.render(abilities))).collect();
     print(&format!(
         "{}\n{}{}{}",
         printable(&title),
-        words::items(&status).render(abilities),
+        tables.join("\n"),
         scaling.unwrap_or_default(),
         advice.unwrap_or_default()
     ))?;

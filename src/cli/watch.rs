@@ -67,6 +67,7 @@ pub async fn run(
             "{unsent} of the run's jobs were never submitted; `slurmtop retry` sends them"
         ));
     }
+    run.iter().flat_map(output::runs::skipped).for_each(|line| output::note(&line));
     run.as_ref().and_then(crate::submit::suggestion).inspect(|advice| output::note(advice));
     let status = stopped.unwrap_or(if nothing_matched || unsent > 0 {
         Status::Trouble

@@ -6,6 +6,8 @@ use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use serde::de::DeserializeOwned;
+use toml::Spanned;
+use toml::de::{DeTable, DeValue, ValueDeserializer};
 
 use crate::text::did_you_mean;
 
@@ -13,39 +15,90 @@ use crate::text::did_you_mean;
 const LARGEST: u64 = 16 << 20;
 
 pub fn read<T: DeserializeOwned>(path: &Path) -> Result<T> {
-    let mut bytes = Vec::new();
-    File::open(path)
-        .and_then(|file| file.take(LARGEST + 1).read_to_end(&mut bytes))
-        .with_context(|| format!("cannot read {}", path.display()))?;
-    ensure!(
-        bytes.len() as u64 <= LARGEST,
-        "cannot read {}: it is larger than 16 MiB",
-        path.display()
-    );
-    parse(&bytes).map_err(|(line, problem)| anyhow!("{}:{line}: {problem}", path.display()))
+    TomlFile::open(path)?.whole()
 }
 
-fn parse<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, (usize, String)> {
-    let bytes = bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(bytes);
-    let line_at = |bytes: &[u8], offset: usize| {
-        1 + bytes.iter().take(offset).filter(|&&byte| byte == b'\n').count()
-    };
-    let text = std::str::from_utf8(bytes).map_err(|error| {
-        (
-            line_at(bytes, error.valid_up_to()),
-            "this is not UTF-8 text; save the file as UTF-8".to_owned(),
-        )
-    })?;
-    // A line break inside a string must not depend on the editor either.
-    let text = text.replace("\r\n", "\n");
-    toml::from_str(&text).map_err(|error| {
-        let line = line_at(text.as_bytes(), error.span().map_or(0, |span| span.start));
-        (
-            line,
-            reworded(error.message())
-                + &pasted_character(text.lines().nth(line - 1).unwrap_or_default()),
-        )
-    })
+pub struct TomlFile {
+    name: String,
+    text: String,
+    /// Where each line but the last ends.
+    breaks: Vec<usize>,
+}
+
+impl TomlFile {
+    pub fn open(path: &Path) -> Result<Self> {
+        let mut bytes = Vec::new();
+        File::open(path)
+            .and_then(|file| file.take(LARGEST + 1).read_to_end(&mut bytes))
+            .with_context(|| format!("cannot read {}", path.display()))?;
+        ensure!(
+            bytes.len() as u64 <= LARGEST,
+            "cannot read {}: it is larger than 16 MiB",
+            path.display()
+        );
+        Self::of(path.display().to_string(), &bytes)
+    }
+
+    fn of(name: String, bytes: &[u8]) -> Result<Self> {
+        let bytes = bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(bytes);
+        let text = std::str::from_utf8(bytes).map_err(|error| {
+            let line = 1 + memchr::memchr_iter(b'\n', &bytes[..error.valid_up_to()]).count();
+            anyhow!("{name}:{line}: this is not UTF-8 text; save the file as UTF-8")
+        })?;
+        // A line break inside a string must not depend on the editor either.
+        let text = text.replace("\r\n", "\n");
+        Ok(Self { name, breaks: memchr::memchr_iter(b'\n', text.as_bytes()).collect(), text })
+    }
+
+    fn line(&self, offset: usize) -> usize {
+        1 + self.breaks.partition_point(|&end| end < offset)
+    }
+
+    /// `train.toml:12`
+    pub fn place(&self, offset: usize) -> String {
+        format!("{}:{}", self.name, self.line(offset))
+    }
+
+    pub fn error(&self, offset: usize, problem: &str) -> anyhow::Error {
+        let line = self.text.lines().nth(self.line(offset) - 1).unwrap_or_default();
+        anyhow!("{}: {problem}{}", self.place(offset), pasted_character(line))
+    }
+
+    fn explain(&self, error: &toml::de::Error, otherwise_at: usize) -> anyhow::Error {
+        self.error(error.span().map_or(otherwise_at, |span| span.start), &reworded(error.message()))
+    }
+
+    fn whole<T: DeserializeOwned>(&self) -> Result<T> {
+        toml::from_str(&self.text).map_err(|error| self.explain(&error, 0))
+    }
+
+    /// The file's values with their places, for a reader that takes them apart itself.
+    pub fn table(&self) -> Result<Spanned<DeTable<'_>>> {
+        DeTable::parse(&self.text).map_err(|error| self.explain(&error, 0))
+    }
+
+    pub fn value<T: DeserializeOwned>(&self, value: Spanned<DeValue<'_>>) -> Result<T> {
+        let start = value.span().start;
+        T::deserialize(ValueDeserializer::from(value)).map_err(|error| self.explain(&error, start))
+    }
+
+    pub fn as_table<'a>(
+        &self,
+        value: Spanned<DeValue<'a>>,
+        advice: &str,
+    ) -> Result<Spanned<DeTable<'a>>> {
+        match (value.span(), value.into_inner()) {
+            (span, DeValue::Table(table)) => Ok(Spanned::new(span, table)),
+            (span, _) => Err(self.error(span.start, advice)),
+        }
+    }
+
+    pub fn check_keys(&self, table: &DeTable<'_>, valid: &[&str]) -> Result<()> {
+        match table.keys().find(|key| !valid.contains(&key.get_ref().as_ref())) {
+            Some(key) => Err(self.error(key.span().start, &unknown("key", key.get_ref(), valid))),
+            None => Ok(()),
+        }
+    }
 }
 
 /// Turns serde's "unknown field `x`, expected one of `a`, `b`" into a suggestion.
@@ -61,6 +114,10 @@ fn reworded(message: &str) -> String {
             .replace("expected f64", "expected a number");
     };
     let valid: Vec<&str> = expected.split('`').skip(1).step_by(2).collect();
+    self::unknown(noun, wrong, &valid)
+}
+
+fn unknown(noun: &str, wrong: &str, valid: &[&str]) -> String {
     format!(
         "unknown {noun} {wrong:?}{}; the choices are {}",
         did_you_mean(wrong, valid.iter().copied()),
@@ -86,7 +143,9 @@ mod tests {
 
     #[test]
     fn dos_line_breaks_give_the_same_values() {
-        let read = |text: &str| parse::<toml::Table>(text.as_bytes()).unwrap();
+        let read = |text: &str| {
+            TomlFile::of(String::new(), text.as_bytes()).unwrap().whole::<toml::Table>().unwrap()
+        };
         assert_eq!(read("setup = '''\r\na\r\nb'''\r\n"), read("setup = '''\na\nb'''\n"));
     }
 }

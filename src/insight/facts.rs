@@ -29,7 +29,7 @@ pub struct Facts<'a> {
     pub me: &'a User,
     pub now: Timestamp,
     pub zone: Zone,
-    depth: Depth,
+    pub depth: Depth,
     asked: RefCell<Vec<Query>>,
     gaps: RefCell<Vec<String>>,
     incomplete: Cell<bool>,

@@ -3,6 +3,7 @@
 pub mod efficiency;
 pub mod facts;
 pub mod fit;
+pub mod graph;
 pub mod limits;
 pub mod load;
 pub mod locate;

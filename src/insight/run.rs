@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::time::Duration;
 
 use super::facts::Facts;
+use super::graph;
 use crate::journal::format::{Event, Outcome, Run};
 use crate::model::cluster::Settings;
 use crate::model::filter::Scope;
@@ -19,13 +20,17 @@ use crate::scheduler::{Local, Query};
 const STILL_IN_QUEUE: Duration = Duration::from_secs(240);
 
 /// A spec, and a point of its grid.
-type Slot = (usize, Option<u32>);
+pub type Slot = (usize, Option<u32>);
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Item {
     pub spec: usize,
     pub point: Option<u32>,
     pub standing: Standing,
+    /// Orders the submissions of a run: 0 if it has had none.
+    pub turn: usize,
+    /// The parent that keeps it from ever running.
+    pub skipped_for: Option<usize>,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -42,11 +47,18 @@ pub struct Status {
     pub items: Vec<Item>,
     /// Calls of `sbatch` that have no result in the journal, each with the id that was found for it.
     pub unsettled: Vec<(String, Timestamp, Option<u32>)>,
+    /// The tags, and ids, of jobs that a launch held and did not live to release.
+    pub held: HashMap<String, u32>,
     /// Those that the journal does not have yet.
     pub new_outcomes: Vec<Outcome>,
 }
 
 impl Item {
+    /// Slurm has removed it, because of a parent.
+    pub fn is_skipped(&self) -> bool {
+        self.skipped_for.is_some() && self.job().is_some_and(Job::is_finished)
+    }
+
     pub fn job(&self) -> Option<&Job> {
         if let Standing::Submitted(job) = &self.standing { Some(job) } else { None }
     }
@@ -71,9 +83,18 @@ impl Status {
         let values: Vec<String> = item
             .point
             .iter()
-            .flat_map(|point| plan.values(*point))
+            .flat_map(|point| plan.values(item.spec, *point))
             .map(|(name, value)| format!("{name}={value}"))
             .collect();
+        if let Some(node) = plan.node_name(item.spec) {
+            let task = item.point.filter(|_| values.is_empty()).map(|task| format!("task {task}"));
+            return [node.to_owned()]
+                .into_iter()
+                .chain(values)
+                .chain(task)
+                .collect::<Vec<_>>()
+                .join(" ");
+        }
         match (item.point, plan.settings.commands.len()) {
             (None, _) => plan.specs[item.spec].command.clone(),
             (Some(task), _) if values.is_empty() => format!("task {task}"),
@@ -82,8 +103,47 @@ impl Status {
         }
     }
 
-    /// The items in rows of one command and point, and columns of one GPU count.
+    /// `fit failed`
+    pub fn why_skipped(&self, item: &Item) -> Option<String> {
+        let parent = item.skipped_for?;
+        let first = self.items.partition_point(|item| item.spec < parent);
+        let items = || self.items[first..].iter().take_while(|item| item.spec == parent);
+        let failed = || items().filter_map(Item::job).filter(|job| job.phase() == Phase::Failed);
+        let fate = match () {
+            () if items().any(|item| item.skipped_for.is_some()) => "was skipped",
+            () if failed().any(|job| job.state != JobState::Cancelled) => "failed",
+            () if failed().next().is_some() => "was cancelled",
+            () => "failed at first",
+        };
+        Some(format!("{} {fate}", self.run.header.plan.node_name(parent)?))
+    }
+
+    /// Takes newer word of the jobs that have been submitted.
+    pub fn update<'a>(&mut self, jobs: impl IntoIterator<Item = &'a Job>) {
+        let rows = Rows::of(jobs);
+        for item in &mut self.items {
+            if let Standing::Submitted(job) = &mut item.standing
+                && let Some(newer) = rows.find(&job.id)
+            {
+                **job = Job { id: job.id.clone(), ..newer.clone() };
+            }
+        }
+        self.mark_skipped();
+    }
+
+    fn mark_skipped(&mut self) {
+        if let Some(pipeline) = self.run.header.plan.pipeline() {
+            graph::mark_skipped(&pipeline.nodes, &mut self.items);
+        }
+    }
+
+    /// The items in rows of one command and point, and columns of one GPU count. For a pipeline, a
+    /// row is a node, and the columns are its points.
     pub fn grid(&self) -> Vec<Vec<&Item>> {
+        if self.run.header.plan.pipeline().is_some() {
+            let nodes = self.items.chunk_by(|left, right| left.spec == right.spec);
+            return nodes.map(|items| items.iter().collect()).collect();
+        }
         let commands = self.run.header.plan.settings.commands.len().max(1);
         let mut rows: BTreeMap<(usize, Option<u32>), Vec<&Item>> = BTreeMap::new();
         self.items.iter().for_each(|item| {
@@ -122,21 +182,28 @@ pub fn status(run: &Run, facts: &Facts<'_>) -> Result<Status, String> {
     }
     let results: HashMap<&str, Option<u32>> = run.events.iter().filter_map(result_of).collect();
     let mut latest: HashMap<Slot, Option<(JobId, Timestamp)>> = HashMap::new();
-    let mut unsettled = Vec::new();
-    for event in &run.events {
-        let Event::Intent { tag, time, batch, .. } = event else { continue };
+    let (mut unsettled, mut turns, mut held) =
+        (Vec::new(), HashMap::<Slot, usize>::new(), HashMap::new());
+    for (turn, event) in (1..).zip(&run.events) {
+        if *event == Event::Released {
+            held.clear();
+        }
+        let Event::Intent { tag, time, batch, held: is_held, .. } = event else { continue };
         let id = results.get(tag.as_str()).copied().map(Some).unwrap_or_else(|| {
             let found = find_tag(tag, *time, &queue.rows, facts)
                 .filter(|found| found.is_some() || (run.busy.is_none() && queue.broken_rows == 0));
             unsettled.push((tag.clone(), *time, found.flatten()));
             found
         });
+        held.extend(id.flatten().filter(|_| *is_held).map(|id| (tag.clone(), id)));
         // `None` is a doubt, and `Some(None)` the certainty that there is no job.
         for job in batch.jobs().into_iter().filter(|_| id != Some(None)) {
             let job_id = id.flatten().map(|base| {
                 (job.map_or(JobId::whole(base), |(_, task)| JobId::task(base, task)), *time)
             });
-            latest.insert((batch.spec, job.map(|(point, _)| point)), job_id);
+            let slot = (batch.spec, job.map(|(point, _)| point));
+            latest.insert(slot, job_id);
+            turns.insert(slot, turn);
         }
     }
     let kept: HashMap<&str, &Outcome> =
@@ -159,8 +226,10 @@ pub fn status(run: &Run, facts: &Facts<'_>) -> Result<Status, String> {
         missing.chunks(1000).filter_map(|ids| facts.rows(Query::Outcomes(ids.to_vec()))).collect();
     let recorded =
         Rows::of(records.iter().copied().flatten().filter(|job| job.uid == Some(facts.me.uid)));
+    let is_waiting = |id: u32| queue.rows.iter().any(|job| job.id.base == id && !job.is_finished());
+    held.retain(|_, id| is_waiting(*id));
     let mut status =
-        Status { run: run.clone(), items: Vec::new(), unsettled, new_outcomes: Vec::new() };
+        Status { run: run.clone(), items: Vec::new(), unsettled, held, new_outcomes: Vec::new() };
     for (index, spec) in plan.specs.iter().enumerate() {
         for point in spec.point_set().map_or(vec![None], |points| points.iter().map(Some).collect())
         {
@@ -194,9 +263,11 @@ pub fn status(run: &Run, facts: &Facts<'_>) -> Result<Status, String> {
                     Standing::Submitted(Box::new(job))
                 }
             };
-            status.items.push(Item { spec: index, point, standing });
+            let turn = turns.get(&(index, point)).copied().unwrap_or(0);
+            status.items.push(Item { spec: index, point, standing, turn, skipped_for: None });
         }
     }
+    status.mark_skipped();
     Ok(status)
 }
 
@@ -208,10 +279,28 @@ fn result_of(event: &Event) -> Option<(&str, Option<u32>)> {
     }
 }
 
-pub fn carries_tag(job: &Job, tag: &str) -> bool {
+fn tag_words(job: &Job) -> impl Iterator<Item = &str> {
     let texts =
         job.detail.iter().flat_map(|detail| [&detail.comment, &detail.submit_line]).flatten();
-    texts.flat_map(|text| text.split([' ', '='])).any(|word| word == tag)
+    texts.flat_map(|text| text.split([' ', '=']))
+}
+
+pub fn carries_tag(job: &Job, tag: &str) -> bool {
+    tag_words(job).any(|word| word == tag)
+}
+
+pub fn run_of(job: &Job) -> Option<&str> {
+    tag_words(job).find_map(|word| word.strip_prefix("slurmtop:")?.split(':').next())
+}
+
+/// For a job of one of the user's pipelines that was skipped: the run, and why.
+pub fn skipped_in(job: &Job, facts: &Facts<'_>) -> Option<(String, String)> {
+    let id = run_of(job)?;
+    let run = load(id, facts).ok().filter(|run| run.header.plan.pipeline().is_some())?;
+    let status = status(run, facts).ok()?;
+    let item =
+        status.items.iter().find(|item| item.job().is_some_and(|own| job.id.includes(&own.id)))?;
+    Some((id.to_owned(), status.why_skipped(item)?))
 }
 
 /// The id of the job with this tag; `Some(None)` if there is none; `None` if that cannot be told.

@@ -52,16 +52,21 @@ pub enum Event {
         batch: Batch,
         script: PathBuf,
         log: Option<String>,
+        /// It goes in held, until `Released`.
+        #[serde(default)]
+        held: bool,
     },
     Submitted {
         tag: String,
         id: u32,
     },
-    /// It is certain that no job was made.
+    /// It is certain that no job was made, or that it was cancelled before it could start.
     Refused {
         tag: String,
         message: String,
     },
+    /// Every job that went in held has been let go.
+    Released,
     /// The writer is still there, waiting for room.
     Waiting,
     Closed,

@@ -102,7 +102,10 @@ impl Attempt {
 
     /// Writes, and waits until this and all before it are on the disk.
     pub fn commit(&self, line: &impl Serialize) -> Result<()> {
-        self.write(line)?;
+        self.write(line).and_then(|()| self.sync())
+    }
+
+    pub fn sync(&self) -> Result<()> {
         self.file
             .sync_data()
             .with_context(|| format!("cannot write the journal {}", self.path.display()))
@@ -237,7 +240,7 @@ mod tests {
             (2, None, "sample", 2)
         );
         assert_eq!(
-            (plan.values(1), plan.settings.signal.unwrap().to_string()),
+            (plan.values(0, 1), plan.settings.signal.unwrap().to_string()),
             (vec![("lr", "0.01")], "USR2@60".into())
         );
         assert_eq!(

@@ -90,3 +90,22 @@ pub fn script_spec(
             .transpose()?,
     })
 }
+
+/// The part of a pipeline's defaults that a script can take, and does not settle itself.
+pub fn defaults_for_script(text: &str, defaults: &Settings) -> Settings {
+    let own = Directives::of(text).ok();
+    let open = |long, short| own.as_ref().is_none_or(|own| own.get(long, short).is_none());
+    let given = defaults.clone();
+    Settings {
+        cpus: given.cpus.filter(|_| open("cpus-per-task", 'c')),
+        mem: given
+            .mem
+            .filter(|_| ["mem", "mem-per-cpu", "mem-per-gpu"].iter().all(|key| open(key, ' '))),
+        time: given.time.filter(|_| open("time", 't')),
+        partition: given.partition.filter(|_| open("partition", 'p')),
+        qos: given.qos.filter(|_| open("qos", 'q')),
+        account: given.account.filter(|_| open("account", 'A')),
+        constraint: given.constraint.filter(|_| open("constraint", 'C')),
+        ..Settings::default()
+    }
+}

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::layout::Layout;
+use super::pipeline::Pipeline;
 use super::settings::Settings;
 use super::values::{Minutes, Param};
 use crate::model::tasks::TaskSet;
@@ -19,6 +20,8 @@ pub enum Work {
     Program(Vec<String>),
     /// The user's own batch script.
     Script { file_name: String, text: String, args: Vec<String> },
+    /// Its nodes have work and settings of their own.
+    Pipeline(Pipeline),
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -60,12 +63,37 @@ impl Spec {
 
 impl Plan {
     pub fn name(&self) -> &str {
-        self.specs.first().map_or("", |spec| &spec.name)
+        match self.pipeline().filter(|_| self.settings.name.is_none()) {
+            Some(pipeline) => &pipeline.name,
+            None => self.specs.first().map_or("", |spec| &spec.name),
+        }
+    }
+
+    pub fn pipeline(&self) -> Option<&Pipeline> {
+        if let Work::Pipeline(pipeline) = &self.work { Some(pipeline) } else { None }
+    }
+
+    pub fn work_of(&self, spec: usize) -> &Work {
+        self.pipeline().map_or(&self.work, |pipeline| &pipeline.nodes[spec].work)
+    }
+
+    pub fn settings_of(&self, spec: usize) -> &Settings {
+        self.pipeline().map_or(&self.settings, |pipeline| &pipeline.nodes[spec].settings)
+    }
+
+    /// The specs that must complete before this one starts.
+    pub fn parents_of(&self, spec: usize) -> &[usize] {
+        self.pipeline().map_or(&[], |pipeline| &pipeline.nodes[spec].parents)
+    }
+
+    pub fn node_name(&self, spec: usize) -> Option<&str> {
+        Some(&self.pipeline()?.nodes[spec].name)
     }
 
     /// The values at a point of the grid. The first parameter changes slowest.
-    pub fn values(&self, mut point: u32) -> Vec<(&str, &str)> {
-        let params = self.settings.params.iter().rev().filter(|param| !param.values.is_empty());
+    pub fn values(&self, spec: usize, mut point: u32) -> Vec<(&str, &str)> {
+        let params =
+            self.settings_of(spec).params.iter().rev().filter(|param| !param.values.is_empty());
         let mut values: Vec<(&str, &str)> = params
             .map(|Param { name, values }| {
                 let value = &values[point as usize % values.len()];
@@ -78,8 +106,9 @@ impl Plan {
     }
 
     /// The most that one job of the spec can cost, or `None` if nothing is known to bound it.
-    pub fn gpu_hours(&self, spec: &Spec) -> Option<f64> {
-        let runs = f64::from(self.settings.requeue.unwrap_or(0)) + 1.0;
+    pub fn gpu_hours(&self, index: usize) -> Option<f64> {
+        let (spec, runs) =
+            (&self.specs[index], f64::from(self.settings_of(index).requeue.unwrap_or(0)) + 1.0);
         if spec.gpus? == 0 {
             Some(0.0)
         } else {

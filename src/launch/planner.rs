@@ -1,26 +1,32 @@
 //! Works a launch out, and checks it in full, before anything is submitted.
 
-use super::layout::{self, Layout, Pool, Tasks};
+use std::collections::hash_map::Entry;
+use std::collections::{BTreeSet, HashMap};
+
+use super::layout::{self, Pool};
 use super::own_script::script_spec;
+use super::pipeline::{self, Pipeline};
 use super::plan::{Plan, Spec, Work};
 use super::settings::Settings;
+use super::shape::{Shaper, starts_ranks};
 use super::shell;
 use super::site::Site;
-use super::values::Minutes;
+use super::values::{Mebibytes, Minutes};
 use crate::insight::facts::Facts;
-use crate::insight::limits::{self, Shared, Standing};
 use crate::model::cluster;
-use crate::model::id::JobId;
-use crate::model::job::{Job, Resources};
 use crate::model::node::{Node, NodeState};
 use crate::model::policy::PartitionRules;
-use crate::model::units::Limit;
 use crate::scheduler::Query;
 use crate::scheduler::slurm::sbatch::Directives;
+use crate::text::fit;
 
 /// A larger launch is refused before it is expanded.
 pub const MOST_JOBS: u64 = 100_000;
 const SWEEP_TIME: Minutes = Minutes(120);
+/// What a pipeline's node gets where nothing else is said.
+const NODE_TIME: Minutes = Minutes(60);
+const NODE_CPUS: u32 = 4;
+const NODE_MEMORY: Mebibytes = Mebibytes(10 << 10);
 
 pub struct Planned {
     pub plan: Plan,
@@ -33,42 +39,11 @@ pub fn plan(
     site: &Site,
     facts: &Facts<'_>,
 ) -> Result<Planned, String> {
-    given.check()?;
-    let points = grid_size(work, given)?;
-    let (nodes, partitions) =
-        (facts.rows::<Node>(Query::Nodes), facts.rows::<PartitionRules>(Query::PartitionRules));
     let cluster = facts
         .get::<cluster::Settings>(Query::Settings)
         .ok_or_else(|| facts.store.why_missing(&Query::Settings))?;
-    let settings = with_site_defaults(given, site)?;
-    let mut warnings = Vec::new();
-    let specs = match work {
-        Work::Script { file_name, text, .. } => {
-            vec![script_spec(file_name, text, given, &settings, partitions.unwrap_or_default())?]
-        }
-        _ => {
-            let partitions =
-                partitions.ok_or_else(|| facts.store.why_missing(&Query::PartitionRules))?;
-            let nodes = nodes.ok_or_else(|| {
-                format!(
-                    "the layout needs the nodes, and they cannot be read ({}); use submit --script",
-                    facts.store.why_missing(&Query::Nodes)
-                )
-            })?;
-            let planner = Planner { work, settings: &settings, site, facts, points };
-            let pools =
-                partitions.iter().map(|rules| Pool::new(rules, nodes, &settings, site)).collect();
-            let needs_gpus = planner.counts().iter().any(|&gpus| gpus > 0);
-            let named = settings
-                .partition
-                .as_deref()
-                .or(site.default_partition.as_deref().filter(|_| needs_gpus));
-            let pool =
-                layout::choose(pools, named, needs_gpus, |pool| planner.specs(pool).map(|_| ()))?;
-            warnings.extend(crowding(&pool, nodes, needs_gpus));
-            planner.specs(&pool)?
-        }
-    };
+    let mut context = Context { site, facts, usual_time: None, warnings: BTreeSet::new() };
+    let specs = context.specs(work, given)?;
     let log_name = site.log_name.clone().unwrap_or_else(|| cluster.name.clone());
     Ok(Planned {
         plan: Plan {
@@ -78,8 +53,94 @@ pub fn plan(
             log_name,
             specs,
         },
-        warnings,
+        warnings: context.warnings.into_iter().collect(),
     })
+}
+
+struct Context<'a> {
+    site: &'a Site,
+    facts: &'a Facts<'a>,
+    /// The time limit of a job that names none, unless its partition allows less.
+    usual_time: Option<Minutes>,
+    warnings: BTreeSet<String>,
+}
+
+impl Context<'_> {
+    fn specs(&mut self, work: &Work, given: &Settings) -> Result<Vec<Spec>, String> {
+        let Self { site, facts, .. } = *self;
+        given.check()?;
+        let points = grid_size(work, given)?;
+        let settings = with_site_defaults(given, site)?;
+        let partitions = facts.rows::<PartitionRules>(Query::PartitionRules);
+        match work {
+            Work::Pipeline(pipeline) => return self.node_specs(pipeline, given),
+            Work::Script { file_name, text, .. } => {
+                let partitions = partitions.unwrap_or_default();
+                return Ok(vec![script_spec(file_name, text, given, &settings, partitions)?]);
+            }
+            _ => {}
+        }
+        let partitions =
+            partitions.ok_or_else(|| facts.store.why_missing(&Query::PartitionRules))?;
+        let nodes = facts.rows::<Node>(Query::Nodes).ok_or_else(|| {
+            format!(
+                "the layout needs the nodes, and they cannot be read ({}); use submit --script",
+                facts.store.why_missing(&Query::Nodes)
+            )
+        })?;
+        let usual_time = self.usual_time.or((*work == Work::Sweep).then_some(SWEEP_TIME));
+        let shaper = Shaper { work, settings: &settings, site, facts, points, usual_time };
+        let pools =
+            partitions.iter().map(|rules| Pool::new(rules, nodes, &settings, site)).collect();
+        let needs_gpus = shaper.counts().iter().any(|&gpus| gpus > 0);
+        let named = settings
+            .partition
+            .as_deref()
+            .or(site.default_partition.as_deref().filter(|_| needs_gpus));
+        let pool = layout::choose(pools, named, needs_gpus, |pool| shaper.specs(pool).map(|_| ()))?;
+        self.warnings.extend(crowding(&pool, nodes, needs_gpus));
+        shaper.specs(&pool)
+    }
+
+    /// Most nodes differ only in their command, so each shape is laid out once.
+    fn node_specs(&mut self, pipeline: &Pipeline, whole: &Settings) -> Result<Vec<Spec>, String> {
+        self.usual_time = Some(NODE_TIME);
+        let mut shapes: HashMap<(Settings, bool), Spec> = HashMap::new();
+        let mut spec_of = |node: &pipeline::Node| {
+            let Work::Line { .. } = node.work else {
+                return Ok(self.specs(&node.work, &node.settings)?.swap_remove(0));
+            };
+            let mut settings = node.settings.clone();
+            settings.cpus.get_or_insert(NODE_CPUS);
+            settings.mem =
+                settings.mem.or((self.site.allow_mem != Some(false)).then_some(NODE_MEMORY));
+            settings.check()?;
+            grid_size(&node.work, &settings)?;
+            let command = settings.commands.concat();
+            let own_ranks = starts_ranks(&shell::words(&command));
+            let shape = match shapes
+                .entry((Settings { commands: Vec::new(), ..settings.clone() }, own_ranks))
+            {
+                Entry::Occupied(known) => known.into_mut(),
+                Entry::Vacant(new) => new.insert(self.specs(&node.work, &settings)?.swap_remove(0)),
+            };
+            Ok::<_, String>(Spec { command, ..shape.clone() })
+        };
+        let named = |node: &pipeline::Node| {
+            let name = whole.name.clone().unwrap_or_else(|| fit(&node.name, 200, '~').into_owned());
+            Ok(Spec { name, ..spec_of(node).map_err(|problem| node.blame(&as_keys(&problem)))? })
+        };
+        pipeline.nodes.iter().map(named).collect()
+    }
+}
+
+/// A node's settings are keys of a file, so `--own-ranks` is `own_ranks` there.
+fn as_keys(problem: &str) -> String {
+    let as_key = |word: &str| match word.strip_prefix("--").filter(|name| !name.contains('=')) {
+        Some(name) => name.replace('-', "_"),
+        None => word.to_owned(),
+    };
+    problem.split(' ').map(as_key).collect::<Vec<_>>().join(" ")
 }
 
 fn grid_size(work: &Work, settings: &Settings) -> Result<Option<u64>, String> {
@@ -92,10 +153,7 @@ fn grid_size(work: &Work, settings: &Settings) -> Result<Option<u64>, String> {
     if settings.commands.is_empty() {
         return Err("there is no command to run".into());
     }
-    let points = settings
-        .params
-        .iter()
-        .fold(1_u64, |points, param| points.saturating_mul(param.values.len() as u64));
+    let points = settings.points();
     let jobs = points.saturating_mul((settings.gpus.len().max(1) * settings.commands.len()) as u64);
     if jobs > MOST_JOBS {
         return Err(format!("the plan has {jobs} jobs, and the limit is {MOST_JOBS}"));
@@ -198,191 +256,8 @@ pub(super) fn gres(settings: &Settings, per_node: u32) -> String {
     )
 }
 
-pub(super) fn stem(path: &str) -> String {
+pub fn stem(path: &str) -> String {
     std::path::Path::new(path)
         .file_stem()
         .map_or("job".into(), |stem| stem.to_string_lossy().into_owned())
-}
-
-struct Planner<'a> {
-    work: &'a Work,
-    settings: &'a Settings,
-    site: &'a Site,
-    facts: &'a Facts<'a>,
-    points: Option<u64>,
-}
-
-impl Planner<'_> {
-    fn counts(&self) -> Vec<u32> {
-        let default = u32::from(*self.work == Work::Sweep || self.settings.gpu_type.is_some())
-            * self.settings.nodes.unwrap_or(1);
-        if self.settings.gpus.is_empty() { vec![default] } else { self.settings.gpus.clone() }
-    }
-
-    fn specs(&self, pool: &Pool<'_>) -> Result<Vec<Spec>, String> {
-        let commands = match self.work {
-            Work::Program(words) => vec![words.join(" ")],
-            _ => self.settings.commands.clone(),
-        };
-        let mut specs = Vec::new();
-        for gpus in self.counts() {
-            // Commands differ only in whether they start their own ranks, so two layouts serve them all.
-            let mut templates: [Option<Spec>; 2] = [None, None];
-            for command in &commands {
-                let words = shell::words(command);
-                let own_ranks = self.settings.own_ranks || starts_ranks(&words);
-                let template = match &mut templates[usize::from(own_ranks)] {
-                    Some(template) => template,
-                    empty => empty.insert(self.spec(pool, gpus, own_ranks)?),
-                };
-                let script = words.iter().find(|word| word.ends_with(".py")).or(words.first());
-                let name = self
-                    .settings
-                    .name
-                    .clone()
-                    .unwrap_or_else(|| stem(script.map_or("", String::as_str)));
-                specs.push(Spec { name, command: command.clone(), ..template.clone() });
-            }
-        }
-        Ok(specs)
-    }
-
-    fn spec(&self, pool: &Pool<'_>, gpus: u32, own_ranks: bool) -> Result<Spec, String> {
-        let (settings, rules) = (self.settings, pool.rules);
-        let sweep = *self.work == Work::Sweep;
-        let layout = pool.layout(
-            gpus,
-            if own_ranks {
-                Tasks::PerNode
-            } else if sweep {
-                Tasks::PerGpu
-            } else {
-                Tasks::Once
-            },
-        )?;
-        let most = rules.max_time.duration().map(Minutes::of);
-        let time =
-            settings.time.or(sweep.then(|| most.map_or(SWEEP_TIME, |most| most.min(SWEEP_TIME))));
-        let longest = time.or(rules.default_time.map(Minutes::of)).or(most);
-        let warning = settings.signal.or(settings.requeue.map(|_| Default::default()));
-        if let Some((warning, time)) =
-            warning.zip(longest).filter(|(warning, time)| u64::from(warning.seconds) >= time.0 * 60)
-        {
-            return Err(format!(
-                "the signal {warning} would come before the job starts, with a time limit of {time}; set --signal"
-            ));
-        }
-        self.check_limits(rules, layout, time)?;
-        let partition = settings.partition.clone().unwrap_or_else(|| rules.name.to_string());
-        let options = [
-            Some(format!("--partition={partition}")),
-            Some(format!("--nodes={}", layout.nodes)),
-            Some(format!("--ntasks-per-node={}", layout.tasks_per_node)),
-            layout.cpus_per_task.map(|cpus| format!("--cpus-per-task={cpus}")),
-            (gpus > 0).then(|| gres(settings, layout.gpus_per_node)),
-            time.map(|time| format!("--time={time}")),
-            // The share of a GPU is counted in cores, which Slurm would otherwise take for threads.
-            (gpus > 0
-                && settings.cpus.is_none()
-                && pool.has_threads()
-                && self.site.directives.is_empty())
-            .then(|| "--hint=nomultithread".into()),
-            warning.map(|warning| {
-                format!("--signal={}{warning}", if settings.requeue.is_some() { "B:" } else { "" })
-            }),
-            settings.requeue.map(|_| "--requeue".into()),
-            settings.requeue.map(|_| "--open-mode=append".into()),
-        ];
-        Ok(Spec {
-            name: String::new(),
-            command: String::new(),
-            layout: Some(layout),
-            // An exclusive job holds, and pays for, all the GPUs of its nodes.
-            gpus: Some(if settings.exclusive || rules.exclusive {
-                gpus.max(pool.gpus_per_node().unwrap_or(0) * layout.nodes)
-            } else {
-                gpus
-            }),
-            partition: Some(partition),
-            time: longest,
-            own_ranks,
-            options: options
-                .into_iter()
-                .flatten()
-                .chain(self.site.directives.clone())
-                .chain(common_options(settings)?)
-                .collect(),
-            purge_modules: self.site.purge_modules && !settings.modules.is_empty(),
-            modules: settings.modules.clone(),
-            points: self.points.map(|points| format!("0-{}", points - 1)),
-        })
-    }
-
-    /// Slurm accepts a job that can never start, and lets it wait for ever.
-    fn check_limits(
-        &self,
-        rules: &PartitionRules,
-        layout: Layout,
-        time: Option<Minutes>,
-    ) -> Result<(), String> {
-        let (settings, me) = (self.settings, self.facts.me);
-        let enforced = self
-            .facts
-            .get::<cluster::Settings>(Query::Settings)
-            .is_some_and(|cluster| cluster.enforces_associations);
-        let associations = enforced
-            .then(|| limits::associations(&me.name, self.facts))
-            .flatten()
-            .unwrap_or_default();
-        let association = associations.iter().find(|association| {
-            settings.account.as_ref().is_none_or(|account| *account == association.account)
-        });
-        let account = settings
-            .account
-            .as_deref()
-            .or(association.map(|association| association.account.as_str()));
-        if let Some(account) = account.filter(|account| !rules.accounts.admits(account)) {
-            return Err(format!("partition {} does not admit the account {account}", rules.name));
-        }
-        let job = Job {
-            uid: Some(me.uid),
-            user: me.name.as_str().into(),
-            account: account.map(Into::into),
-            qos: settings
-                .qos
-                .as_deref()
-                .or(association.map(|association| association.default_qos()))
-                .map(Into::into),
-            resources: Resources {
-                nodes: Some(layout.nodes),
-                cpus: Some(
-                    layout
-                        .cpus_per_task
-                        .unwrap_or(1)
-                        .saturating_mul(layout.tasks_per_node)
-                        .saturating_mul(layout.nodes),
-                ),
-                gpus: Some(layout.gpus()),
-                gpu_type: settings.gpu_type.as_deref().map(Into::into),
-                memory: settings.mem.map(|memory| {
-                    crate::model::units::Bytes(memory.bytes().0.saturating_mul(layout.nodes.into()))
-                }),
-            },
-            time_limit: time.map_or(Limit::Unknown, |time| Limit::Of(time.duration())),
-            ..Job::unknown(JobId::whole(0))
-        };
-        let breaches = limits::check(&job, &rules.name, Shared::Skip, self.facts).breaches;
-        breaches
-            .iter()
-            .find(|breach| breach.standing == Standing::Never)
-            .map_or(Ok(()), |breach| Err(breach.describe()))
-    }
-}
-
-fn starts_ranks(words: &[String]) -> bool {
-    let is_module = |word: &String| {
-        matches!(word.as_str(), "torch.distributed.run" | "torch.distributed.launch")
-    };
-    words.iter().any(|word| word.rsplit('/').next() == Some("torchrun"))
-        || words.iter().take(4).any(is_module)
 }

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::plan::{Plan, Spec, Work};
+use super::settings::Settings;
 use super::shell::{self, quote};
 use crate::model::tasks::TaskSet;
 use crate::scheduler::slurm::sbatch;
@@ -62,9 +63,9 @@ fn file_safe(name: &str) -> String {
 
 pub fn write(plan: &Plan, batch: &Batch, place: &Place<'_>) -> Script {
     let spec = &plan.specs[batch.spec];
+    let (work, settings) = (plan.work_of(batch.spec), plan.settings_of(batch.spec));
     let mut options = vec![format!("--job-name={}", spec.name)];
-    let throttle = plan
-        .settings
+    let throttle = settings
         .max_running
         .or_else(|| spec.point_set()?.throttle())
         .map(|most| format!("%{most}"))
@@ -73,7 +74,7 @@ pub fn write(plan: &Plan, batch: &Batch, place: &Place<'_>) -> Script {
     let file_stem =
         format!("{}@{}_{}", file_safe(&spec.name), file_safe(&plan.log_name), place.datetime);
     let Some(layout) = spec.layout else {
-        let (text, args) = if let Work::Script { text, args, .. } = &plan.work {
+        let (text, args) = if let Work::Script { text, args, .. } = work {
             (text.clone(), args.clone())
         } else {
             Default::default()
@@ -90,7 +91,7 @@ pub fn write(plan: &Plan, batch: &Batch, place: &Place<'_>) -> Script {
     let literal = |text: &str| text.replace('%', "%%");
     let folder = PathBuf::from(literal(&place.folder.to_string_lossy()));
     let id = if batch.tasks.is_some() { "%A_%a" } else { "%j" };
-    let log = match &plan.work {
+    let log = match work {
         Work::Line { logs: Some(logs) } => {
             folder.join(logs).join(format!("{id}_{}", literal(&file_safe(&spec.name))))
         }
@@ -106,10 +107,10 @@ pub fn write(plan: &Plan, batch: &Batch, place: &Place<'_>) -> Script {
     let directives = options.iter().filter_map(|option| sbatch::directive(option));
     let sections = [
         std::iter::once("#!/bin/bash".to_owned()).chain(directives).collect(),
-        environment(plan, spec, place.restore),
-        parameters(plan, batch),
+        environment(settings, spec, place.restore),
+        parameters(settings, batch),
         rendezvous(spec, layout.gpus_per_node),
-        run(plan, spec, layout.cpus_per_task),
+        run(work, settings, spec, layout.cpus_per_task),
     ];
     let text = sections
         .iter()
@@ -126,12 +127,10 @@ fn lines(text: &str) -> Vec<String> {
 
 pub const FIND_MODULE: &str = r#"type module &>/dev/null || for init in /etc/profile.d/{lmod,z00_lmod,modules}.sh; do [[ -r $init ]] && . "$init" && break; done"#;
 
-fn environment(plan: &Plan, spec: &Spec, restore: &[String]) -> Vec<String> {
+fn environment(settings: &Settings, spec: &Spec, restore: &[String]) -> Vec<String> {
     let mut lines = restore.to_vec();
     lines.extend(
-        plan.settings
-            .verbose
-            .then(|| "export NCCL_DEBUG=INFO NCCL_DEBUG_SUBSYS=INIT,COLL".to_owned()),
+        settings.verbose.then(|| "export NCCL_DEBUG=INFO NCCL_DEBUG_SUBSYS=INIT,COLL".to_owned()),
     );
     lines.extend((!spec.modules.is_empty()).then(|| FIND_MODULE.to_owned()));
     lines.extend(spec.purge_modules.then(|| "module purge".to_owned()));
@@ -139,7 +138,7 @@ fn environment(plan: &Plan, spec: &Spec, restore: &[String]) -> Vec<String> {
         spec.modules.iter().map(|module| format!("module load {} || exit 1", quote(module))),
     );
     lines.extend(
-        plan.settings
+        settings
             .setup
             .iter()
             .filter(|setup| !setup.trim().is_empty())
@@ -148,8 +147,8 @@ fn environment(plan: &Plan, spec: &Spec, restore: &[String]) -> Vec<String> {
     lines
 }
 
-fn parameters(plan: &Plan, batch: &Batch) -> Vec<String> {
-    let params = &plan.settings.params;
+fn parameters(settings: &Settings, batch: &Batch) -> Vec<String> {
+    let params = &settings.params;
     let mut lines = Vec::from_iter(
         (!params.is_empty()).then(|| format!("point=$((SLURM_ARRAY_TASK_ID + {}))", batch.offset)),
     );
@@ -188,8 +187,7 @@ export MASTER_ADDR=${MASTER_ADDR:-$SLURMD_NODENAME} MASTER_PORT"#,
     lines
 }
 
-fn run(plan: &Plan, spec: &Spec, cpus_per_task: Option<u32>) -> Vec<String> {
-    let settings = &plan.settings;
+fn run(work: &Work, settings: &Settings, spec: &Spec, cpus_per_task: Option<u32>) -> Vec<String> {
     let ranks = match spec.own_ranks {
         true => "NODE_RANK=$SLURM_NODEID PET_NODE_RANK=$SLURM_NODEID",
         false => "RANK=$SLURM_PROCID LOCAL_RANK=$SLURM_LOCALID WORLD_SIZE=$SLURM_NTASKS",
@@ -201,7 +199,7 @@ fn run(plan: &Plan, spec: &Spec, cpus_per_task: Option<u32>) -> Vec<String> {
         } else {
             ""
         };
-    let program = match plan.work {
+    let program = match work {
         Work::Sweep | Work::Line { .. } => {
             // The shell must outlive the signal, or the step would end before the program has saved.
             let trap =
@@ -222,7 +220,7 @@ fn run(plan: &Plan, spec: &Spec, cpus_per_task: Option<u32>) -> Vec<String> {
         .unwrap_or_default();
     // A line that runs once stays outside any step, so that it can start steps of its own.
     let once = spec.layout.is_some_and(|layout| layout.nodes * layout.tasks_per_node == 1);
-    if matches!(plan.work, Work::Line { .. }) && once && warning.is_none() {
+    if matches!(work, Work::Line { .. }) && once && warning.is_none() {
         let cpus = cpus_per_task.map(|cpus| format!(" SRUN_CPUS_PER_TASK={cpus}"));
         let exports = format!("export {ranks}{}", cpus.unwrap_or_default());
         return vec![exports, format!("{container}{program}")];

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::values::{Mebibytes, Minutes, Param, Warning, one_or_many, params};
 
-#[derive(Debug, Clone, Default, PartialEq, Args, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Args, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 #[command(next_help_heading = "Resources")]
 pub struct Settings {
@@ -114,10 +114,16 @@ pub struct Settings {
 
 impl Settings {
     /// These settings, with whatever `newer` sets in their place.
-    pub fn overridden_by(mut self, newer: Self) -> Self {
+    pub fn overridden_by(self, newer: Self) -> Self {
+        self.with(newer, |_| false)
+    }
+
+    /// The same, also taking the keys that were `written` with their default value, such as `false`.
+    pub fn with(mut self, newer: Self, written: impl Fn(&str) -> bool) -> Self {
+        let unset = Self::default();
         macro_rules! take {
             ($($field:ident)*) => {$(
-                if newer.$field != Self::default().$field {
+                if newer.$field != unset.$field || written(stringify!($field)) {
                     self.$field = newer.$field;
                 }
             )*};
@@ -131,6 +137,17 @@ impl Settings {
             }
         }
         self
+    }
+
+    /// Their names in a file.
+    pub fn keys() -> Vec<String> {
+        let value = serde_json::to_value(Self::default()).unwrap_or_default();
+        value.as_object().into_iter().flat_map(|keys| keys.keys().cloned()).collect()
+    }
+
+    /// How many points the grid has: 1 if there is none.
+    pub fn points(&self) -> u64 {
+        self.params.iter().fold(1, |points, param| points.saturating_mul(param.values.len() as u64))
     }
 
     /// Finds what is wrong whatever the cluster.

@@ -56,7 +56,7 @@ macro_rules! stored_as_text {
 stored_as_text!(Minutes, Mebibytes, Warning);
 
 /// A time limit. Slurm counts whole minutes.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Minutes(pub u64);
 
 impl Minutes {
@@ -84,8 +84,8 @@ impl fmt::Display for Minutes {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Mebibytes(u64);
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Mebibytes(pub u64);
 
 impl Mebibytes {
     pub fn bytes(self) -> Bytes {
@@ -111,7 +111,7 @@ impl fmt::Display for Mebibytes {
 }
 
 /// A signal that is sent this many seconds before the time limit: `USR1@300`.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Warning {
     pub signal: &'static str,
     pub seconds: u16,
@@ -152,7 +152,7 @@ impl fmt::Display for Warning {
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct Param {
     pub name: String,
     pub values: Vec<String>,

@@ -2,6 +2,7 @@
 
 pub mod acting;
 pub mod describe;
+pub mod graph;
 pub mod json;
 pub mod runs;
 pub mod status;

@@ -1,18 +1,15 @@
-//! Plans and runs, as tables, sentences and JSON.
-
-use std::collections::{BTreeMap, HashMap};
+//! Plans and runs, as tables and sentences.
 
 use serde::Serialize;
 
 use super::describe::{self, or_unknown};
-use super::json::{self, Time};
 use super::table::Align::{Capped, Left, Right};
 use super::table::{Cell, Column, Table};
 use crate::config::Role;
 use crate::insight::run::{Item, Standing, Status};
 use crate::launch::plan::{Plan, Spec, Work};
 use crate::launch::script::Batch;
-use crate::model::id::JobId;
+use crate::model::job::Tally;
 use crate::model::state::JobState;
 use crate::model::units::{Timestamp, Zone, brief};
 use crate::submit::{Prepared, Sent};
@@ -90,23 +87,43 @@ pub fn standing(item: &Item) -> (&str, Role) {
     match &item.standing {
         Standing::NotSubmitted => ("NOT_SUBMITTED", Role::Warning),
         Standing::InDoubt => ("UNKNOWN", Role::Warning),
+        Standing::Submitted(_) if item.is_skipped() => ("SKIPPED", Role::Warning),
         Standing::Submitted(job) => (job.state.word(), describe::role(job.phase())),
     }
 }
 
 pub fn progress(status: &Status) -> String {
-    let tally = status.tally();
+    let (skipped, others): (Vec<&Item>, Vec<&Item>) =
+        status.items.iter().partition(|item| item.is_skipped());
+    let tally: Tally = others.into_iter().filter_map(Item::job).collect();
     let doubts = status.items.iter().filter(|item| item.standing == Standing::InDoubt).count();
-    let others = [(doubts, "in doubt"), (status.not_submitted() - doubts, "not submitted")]
-        .into_iter()
-        .filter(|(count, _)| *count > 0);
+    let others = [
+        (skipped.len(), "skipped"),
+        (doubts, "in doubt"),
+        (status.not_submitted() - doubts, "not submitted"),
+    ]
+    .into_iter()
+    .filter(|(count, _)| *count > 0);
     let counts = describe::counts(&tally)
         .map(|(_, count, word)| format!("{count} {word}"))
         .chain(others.map(|(count, word)| format!("{count} {word}")));
     counts
-        .chain(status.run.busy.as_ref().map(|_| "being submitted".into()))
+        .chain(match (&status.run.busy, status.held.len()) {
+            (Some(_), _) => Some("being submitted".into()),
+            (None, 1..) => Some("held until a retry".into()),
+            (None, 0) => None,
+        })
         .collect::<Vec<_>>()
         .join(", ")
+}
+
+/// A line for each of the first few nodes that were skipped.
+pub fn skipped(status: &Status) -> Vec<String> {
+    let line = |items: &[Item]| {
+        let node = status.run.header.plan.node_name(items[0].spec)?;
+        Some(format!("{node} was skipped, because {}", status.why_skipped(&items[0])?))
+    };
+    status.items.chunk_by(|left, right| left.spec == right.spec).filter_map(line).take(10).collect()
 }
 
 pub fn list(runs: &[(&str, Result<&Status, &str>)], zone: Zone, now: Timestamp) -> Table {
@@ -166,7 +183,9 @@ pub fn items(status: &Status) -> Table {
             status.label(item).into(),
         ]
     };
-    Table { columns, rows: status.items.iter().map(row).collect() }
+    // The graph of a pipeline has said all there is to say of a node with one job.
+    let listed = |item: &&Item| status.run.header.plan.pipeline().is_none() || item.point.is_some();
+    Table { columns, rows: status.items.iter().filter(listed).map(row).collect() }
 }
 
 /// One completed job of a sweep over GPU counts, against the smallest of its row that completed.
@@ -182,7 +201,8 @@ pub struct Scaling {
 
 pub fn scaling(status: &Status) -> Vec<Scaling> {
     let mut table = Vec::new();
-    for row in status.grid().into_iter().filter(|_| status.tally().unfinished() == 0) {
+    let applies = status.run.header.plan.work == Work::Sweep && status.tally().unfinished() == 0;
+    for row in status.grid().into_iter().filter(|_| applies) {
         let timed = |item: &&Item| {
             Some((
                 status.gpus(item).filter(|&gpus| gpus > 0)?,
@@ -230,133 +250,4 @@ pub fn scaling_table(rows: &[Scaling]) -> Table {
         cells.map(Cell::from).to_vec()
     };
     Table { columns, rows: rows.iter().map(row).collect() }
-}
-
-#[derive(Serialize)]
-struct PlannedJob<'a> {
-    id: Option<String>,
-    name: &'a str,
-    command: &'a str,
-    params: BTreeMap<&'a str, &'a str>,
-    partition: Option<&'a str>,
-    gpus: Option<u32>,
-    nodes: Option<u32>,
-    tasks_per_node: Option<u32>,
-    cpus_per_task: Option<u32>,
-    time_limit_seconds: Option<u64>,
-}
-
-fn planned_job(plan: &Plan, spec: usize, point: Option<u32>, id: Option<String>) -> PlannedJob<'_> {
-    let spec = &plan.specs[spec];
-    PlannedJob {
-        id,
-        name: &spec.name,
-        command: &spec.command,
-        params: point.iter().flat_map(|point| plan.values(*point)).collect(),
-        partition: spec.partition.as_deref(),
-        gpus: spec.gpus,
-        nodes: spec.layout.map(|layout| layout.nodes),
-        tasks_per_node: spec.layout.map(|layout| layout.tasks_per_node),
-        cpus_per_task: spec.layout.and_then(|layout| layout.cpus_per_task),
-        time_limit_seconds: spec.time.map(|time| time.0 * 60),
-    }
-}
-
-#[derive(Serialize)]
-pub struct Launch<'a> {
-    run: Option<&'a str>,
-    jobs: Vec<PlannedJob<'a>>,
-    max_gpu_hours: Option<f64>,
-    warnings: &'a [String],
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub scripts: Vec<String>,
-}
-
-impl<'a> Launch<'a> {
-    pub fn new(run: Option<&'a str>, prepared: &'a Prepared, sent: &[Sent]) -> Self {
-        let mut ids = HashMap::new();
-        for Sent { batch, id, .. } in sent {
-            ids.extend(batch.jobs().into_iter().map(|job| {
-                (
-                    (batch.spec, job.map(|(point, _)| point)),
-                    job.map_or(JobId::whole(*id), |(_, task)| JobId::task(*id, task)),
-                )
-            }));
-        }
-        let all = prepared.batches.iter().flat_map(|batch| {
-            batch.jobs().into_iter().map(|job| (batch.spec, job.map(|(point, _)| point)))
-        });
-        let jobs = all
-            .map(|(spec, point)| {
-                planned_job(
-                    &prepared.plan,
-                    spec,
-                    point,
-                    ids.get(&(spec, point)).map(ToString::to_string),
-                )
-            })
-            .collect();
-        Self {
-            run,
-            jobs,
-            max_gpu_hours: prepared.gpu_hours().map(f64::abs),
-            warnings: &prepared.warnings,
-            scripts: Vec::new(),
-        }
-    }
-}
-
-#[derive(Serialize)]
-struct RunJob<'a> {
-    #[serde(flatten)]
-    planned: PlannedJob<'a>,
-    state: Option<&'a str>,
-    submitted: Option<bool>,
-    job: Option<json::Job<'a>>,
-}
-
-#[derive(Serialize)]
-pub struct Run<'a> {
-    run: &'a str,
-    name: &'a str,
-    launch_time: Time,
-    attempts: u32,
-    folder: String,
-    git: Option<&'a crate::journal::format::Git>,
-    jobs: Vec<RunJob<'a>>,
-    scaling: Vec<Scaling>,
-}
-
-impl<'a> From<&'a Status> for Run<'a> {
-    fn from(status: &'a Status) -> Self {
-        let (run, header) = (&status.run, &status.run.header);
-        let jobs = status.items.iter().map(|item| RunJob {
-            planned: planned_job(
-                &header.plan,
-                item.spec,
-                item.point,
-                item.job().map(|job| job.id.to_string()),
-            ),
-            state: item.job().filter(|job| job.state != JobState::Gone).map(|job| job.state.word()),
-            submitted: (item.standing != Standing::InDoubt).then(|| item.job().is_some()),
-            job: item.job().map(Into::into),
-        });
-        let (folder, git) =
-            (header.origin.folder.display().to_string(), header.origin.git.as_ref());
-        Self {
-            run: &run.id,
-            name: header.plan.name(),
-            launch_time: Time(run.launched),
-            attempts: run.attempts,
-            folder,
-            git,
-            jobs: jobs.collect(),
-            scaling: scaling(status),
-        }
-    }
-}
-
-#[derive(Serialize)]
-pub struct Runs<'a> {
-    pub runs: Vec<Run<'a>>,
 }

@@ -2,7 +2,9 @@
 //! each call of `sbatch`, and a call whose result is in doubt is looked for by its tag.
 
 mod caller;
+mod holding;
 mod origin;
+pub mod pipeline;
 mod prepare;
 mod retry;
 mod send;
@@ -10,6 +12,6 @@ mod sites;
 pub mod sweep;
 
 pub use self::caller::Caller;
-pub use self::prepare::{Launcher, Prepared, Unfit};
+pub use self::prepare::{Launcher, Prepared, Unfit, own_script};
 pub use self::retry::{Again, suggestion};
 pub use self::send::{Progress, Sent, Submission};

@@ -1,14 +1,15 @@
 //! Everything that happens before the first job is submitted: planning, and every check.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::fs;
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use tokio::sync::Mutex;
 
-use super::{Caller, origin, sites};
+use super::{Caller, Sent, origin, sites};
 use crate::journal::format::{Event, Origin};
 use crate::journal::is_run_id;
 use crate::launch::plan::{Plan, Work};
@@ -80,9 +81,19 @@ pub struct Prepared {
     /// Results of earlier calls that were in doubt, for the journal.
     pub settled: Vec<Event>,
     pub restore: Vec<String>,
+    /// For each node, its jobs from earlier attempts that have yet to complete.
+    pub unfinished: HashMap<usize, Vec<JobId>>,
+    /// Jobs that wait for a parent's failed try, and are to be cancelled first.
+    pub replaced: Vec<Job>,
+    /// What an earlier attempt held, and did not live to release.
+    pub held: Vec<Sent>,
 }
 
 impl Prepared {
+    pub fn is_empty(&self) -> bool {
+        self.batches.is_empty() && self.held.is_empty()
+    }
+
     pub fn job_count(&self) -> u64 {
         self.batches
             .iter()
@@ -93,9 +104,7 @@ impl Prepared {
     pub fn gpu_hours(&self) -> Option<f64> {
         self.batches
             .iter()
-            .map(|batch| {
-                Some(self.plan.gpu_hours(&self.plan.specs[batch.spec])? * batch.jobs().len() as f64)
-            })
+            .map(|batch| Some(self.plan.gpu_hours(batch.spec)? * batch.jobs().len() as f64))
             .sum()
     }
 
@@ -120,9 +129,18 @@ impl Launcher {
         Self { source, site, max_gpu_hours, caller, recent: Arc::default() }
     }
 
-    pub async fn launch(&self, work: Work, mut settings: Settings) -> Result<Prepared> {
-        take_defaults_from_environment(&work, &mut settings, &self.caller);
-        let settings = with_image_found(settings, &self.caller)?;
+    pub async fn launch(&self, mut work: Work, mut settings: Settings) -> Result<Prepared> {
+        let complete = |work: &Work, settings: &mut Settings| {
+            take_defaults_from_environment(work, settings, &self.caller);
+            find_image(settings, &self.caller)
+        };
+        match &mut work {
+            Work::Pipeline(pipeline) => pipeline.nodes.iter_mut().try_for_each(|node| {
+                complete(&node.work, &mut node.settings)
+                    .map_err(|unfit| Unfit::from(node.blame(&unfit.message)))
+            })?,
+            work => complete(work, &mut settings)?,
+        }
         let origin = origin::of(&self.caller).await?;
         ensure!(
             !settings.snapshot || origin.git.is_some(),
@@ -174,6 +192,9 @@ impl Launcher {
             attempt: None,
             settled: Vec::new(),
             restore: Vec::new(),
+            unfinished: HashMap::new(),
+            replaced: Vec::new(),
+            held: Vec::new(),
         };
         match (self.max_gpu_hours, prepared.gpu_hours()) {
             (Some(most), Some(cost)) if cost > most => bail!(
@@ -199,11 +220,14 @@ impl Launcher {
         let Some(cluster) = self.source.cluster() else {
             return Ok(());
         };
-        for batch in prepared
-            .batches
-            .iter()
-            .filter(|batch| tried.insert(prepared.plan.specs[batch.spec].options.clone()))
-        {
+        let is_new = |batch: &&Batch| {
+            let mut request = prepared.plan.specs[batch.spec].options.clone();
+            if let Work::Script { text, .. } = prepared.plan.work_of(batch.spec) {
+                request.push(text.clone());
+            }
+            tried.insert(request)
+        };
+        for batch in prepared.batches.iter().filter(is_new) {
             let script = prepared.script(&Batch { tasks: None, ..batch.clone() }, &self.source);
             let file = tempfile::NamedTempFile::new()
                 .and_then(|file| fs::write(&file, &script.text).map(|()| file))
@@ -220,7 +244,9 @@ impl Launcher {
             if let Some(words) = objection.filter(|words| {
                 !(laid_out && words.contains("node configuration is not available"))
             }) {
-                bail!(Unfit::from(format!("Slurm would refuse it: {words}")));
+                let problem = format!("Slurm would refuse it: {words}");
+                let node = prepared.plan.pipeline().map(|pipeline| &pipeline.nodes[batch.spec]);
+                bail!(Unfit::from(node.map_or(problem.clone(), |node| node.blame(&problem))));
             }
         }
         Ok(())
@@ -297,15 +323,29 @@ fn take_defaults_from_environment(work: &Work, settings: &mut Settings, caller: 
         .splice(0..0, default("reservation", ' ').map(|name| format!("--reservation={name}")));
 }
 
-pub(super) fn with_image_found(settings: Settings, caller: &Caller) -> Result<Settings> {
-    let Some(image) = settings.image.as_deref().filter(|image| !image.contains("://")) else {
-        return Ok(settings);
+pub(super) fn find_image(settings: &mut Settings, caller: &Caller) -> Result<(), Unfit> {
+    let Some(image) = settings.image.as_mut().filter(|image| !image.contains("://")) else {
+        return Ok(());
     };
     let allowed = caller.variable("SINGULARITY_ALLOWED_DIR").filter(|_| !image.contains('/'));
-    let path = std::path::absolute(caller.folder.join(allowed.unwrap_or(".")).join(image))?;
-    let message = format!("the image {} does not exist", path.display());
-    ensure!(path.exists(), Unfit { key: Some("image".into()), message });
-    Ok(Settings { image: Some(path.display().to_string()), ..settings })
+    let path = caller.folder.join(allowed.unwrap_or(".")).join(&image);
+    let path = std::path::absolute(&path).unwrap_or(path);
+    *image = path.display().to_string();
+    let missing = || Unfit {
+        key: Some("image".into()),
+        message: format!("the image {image} does not exist"),
+    };
+    path.exists().then_some(()).ok_or_else(missing)
+}
+
+/// The text of a batch script that the user wrote.
+pub fn own_script(path: &Path) -> Result<String> {
+    ensure!(
+        path.metadata().is_ok_and(|file| file.is_file() && file.len() <= 4 << 20),
+        "{} is not a file of at most 4 MiB",
+        path.display()
+    );
+    fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))
 }
 
 fn batches(

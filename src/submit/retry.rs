@@ -1,17 +1,19 @@
 //! Works out what a run still needs: the jobs that failed, and those that never went in.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::fs;
 use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
 
-use super::origin;
-use super::prepare::{Launcher, Prepared, with_image_found};
+use super::prepare::{Launcher, Prepared, find_image};
+use super::{Sent, origin};
 use crate::insight::efficiency;
-use crate::insight::run::{Item, Standing, Status};
+use crate::insight::run::{Item, Slot, Standing, Status};
 use crate::journal::format::Event;
+use crate::launch::plan::Work;
 use crate::launch::settings::Settings;
+use crate::model::id::JobId;
 use crate::model::job::Job;
 use crate::model::state::{JobState, Phase};
 use crate::model::units::between;
@@ -26,7 +28,7 @@ pub struct Again {
 }
 
 impl Launcher {
-    pub async fn retry(&self, id: &str, changes: Settings, again: Again) -> Result<Prepared> {
+    pub async fn retry(&self, id: &str, mut changes: Settings, again: Again) -> Result<Prepared> {
         let status = self.settled_status(id).await?;
         let header = &status.run.header;
         let earlier = &header.plan.settings;
@@ -57,32 +59,37 @@ impl Launcher {
                 || item.job().is_some_and(|job| job.phase() == Phase::Lost)
         };
         let is_chosen = |item: &&Item| match item.job() {
+            _ if item.skipped_for.is_some() => true,
             _ if unknown(item) => again.unknown,
             Some(job) => job.phase() == Phase::Failed && (again.cancelled || !by_user(job)),
             None => true,
         };
-        let chosen: HashSet<(usize, Option<u32>)> =
-            status.items.iter().filter(is_chosen).map(|item| (item.spec, item.point)).collect();
+        let (chosen, blocked) = with_sound_parents(&status, |item| is_chosen(&item));
+        let is_taken = |item: &&Item| chosen.contains(&(item.spec, item.point));
         let mut notes: Vec<String> = suggestion(&status)
             .filter(|_| changes.time.is_none() && changes.mem.is_none())
             .into_iter()
             .collect();
-        let changes = with_image_found(changes, &self.caller)?;
-        let settings = earlier.clone().overridden_by(changes);
+        find_image(&mut changes, &self.caller)?;
+        let (work, settings) = changed(&status, changes, status.items.iter().filter(is_taken));
         let mut prepared = self
-            .prepare(&header.plan.work, &settings, header.origin.clone(), |spec, point| {
+            .prepare(&work, &settings, header.origin.clone(), |spec, point| {
                 chosen.contains(&(spec, point))
             })
             .await?;
+        let own_faults = || status.items.iter().filter(|item| item.skipped_for.is_none());
         let left_out = [
             (
-                status.jobs().filter(|job| by_user(job) && !again.cancelled).count(),
+                own_faults()
+                    .filter(|item| item.job().is_some_and(by_user) && !again.cancelled)
+                    .count(),
                 "cancelled by you or by nobody on record; --cancelled takes them too",
             ),
             (
-                status.items.iter().filter(|item| unknown(item) && !again.unknown).count(),
+                own_faults().filter(|item| unknown(item) && !again.unknown).count(),
                 "whose outcome is unknown; --unknown takes them too, though they may have run",
             ),
+            (blocked, "that would have to come after those"),
         ];
         notes.extend(
             left_out
@@ -94,6 +101,11 @@ impl Launcher {
         prepared.warnings.extend(notes);
         prepared.attempt = Some((id.to_owned(), status.run.attempts + 1));
         prepared.restore = origin::restoring_lines(&header.origin, &self.caller);
+        let live = |item: &Item| item.job().filter(|job| !job.is_finished()).cloned();
+        prepared.replaced = status.items.iter().filter(is_taken).filter_map(live).collect();
+        prepared.unfinished = unfinished(&status, |item| !is_taken(&item));
+        prepared.held = still_held(&status);
+        prepared.held.retain(|sent| !prepared.replaced.iter().any(|job| job.id.base == sent.id));
         let in_doubt = status.items.iter().any(|item| item.standing == Standing::InDoubt);
         prepared.settled.extend(status.unsettled.into_iter().filter_map(|(tag, _, id)| {
             match id {
@@ -129,6 +141,70 @@ impl Launcher {
         ensure!(later.run.attempts == status.run.attempts, "another process has begun to retry it");
         Ok(later)
     }
+}
+
+/// The slots of the `wanted` items whose parents have completed, may yet complete, or are taken too;
+/// and how many wanted items that leaves out.
+fn with_sound_parents(status: &Status, wanted: impl Fn(&Item) -> bool) -> (HashSet<Slot>, usize) {
+    let (mut chosen, mut unsound, mut blocked) = (HashSet::new(), HashSet::new(), 0);
+    for item in &status.items {
+        let parents = status.run.header.plan.parents_of(item.spec);
+        let is_blocked = parents.iter().any(|parent| unsound.contains(parent));
+        let is_on_course =
+            item.job().is_some_and(|job| !job.is_finished() || job.phase() == Phase::Completed);
+        match (wanted(item), is_blocked) {
+            (true, false) => _ = chosen.insert((item.spec, item.point)),
+            (false, _) if is_on_course => {}
+            (is_wanted, _) => {
+                blocked += usize::from(is_wanted);
+                unsound.insert(item.spec);
+            }
+        }
+    }
+    (chosen, blocked)
+}
+
+/// In a pipeline, new resources go to the nodes that failed, and not to those that they held up.
+fn changed<'a>(
+    status: &Status,
+    changes: Settings,
+    taken: impl Iterator<Item = &'a Item> + Clone,
+) -> (Work, Settings) {
+    let plan = &status.run.header.plan;
+    let Some(mut pipeline) = plan.pipeline().cloned() else {
+        return (plan.work.clone(), plan.settings.clone().overridden_by(changes));
+    };
+    let has_failed = |item: &Item| item.skipped_for.is_none() && item.job().is_some();
+    let any_failed = taken.clone().any(has_failed);
+    let nodes: HashSet<usize> =
+        taken.filter(|item| has_failed(item) || !any_failed).map(|item| item.spec).collect();
+    let own = Settings { name: None, after: Vec::new(), ..changes.clone() };
+    for index in nodes {
+        let settings = &mut pipeline.nodes[index].settings;
+        *settings = std::mem::take(settings).overridden_by(own.clone());
+    }
+    let whole = Settings { name: changes.name, after: changes.after, ..Settings::default() };
+    (Work::Pipeline(pipeline), plan.settings.clone().overridden_by(whole))
+}
+
+/// For each spec, the ids of its `kept` jobs that are still in the queue. One that has completed is
+/// not named, since Slurm forgets it and then rejects the dependency.
+fn unfinished(status: &Status, kept: impl Fn(&Item) -> bool) -> HashMap<usize, Vec<JobId>> {
+    let mut ids: HashMap<usize, Vec<JobId>> = HashMap::new();
+    for item in status.items.iter().filter(|item| kept(item)) {
+        let job = item.job().filter(|job| !job.is_finished());
+        ids.entry(item.spec).or_default().extend(job.map(|job| job.id.clone()));
+    }
+    ids
+}
+
+fn still_held(status: &Status) -> Vec<Sent> {
+    let sent = |event: &Event| {
+        let Event::Intent { tag, batch, log, .. } = event else { return None };
+        let id = *status.held.get(tag)?;
+        Some(Sent { batch: batch.clone(), id, tag: tag.clone(), log: log.clone(), held: true })
+    };
+    status.run.events.iter().filter_map(sent).collect()
 }
 
 /// New resources that would help the jobs that ran out of time or memory.

@@ -7,11 +7,10 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, anyhow, bail};
 
 use super::origin;
 use super::prepare::Prepared;
-use crate::act::{self, Outcome};
 use crate::insight::run::carries_tag;
 use crate::journal::format::Event;
 use crate::journal::{self, Attempt};
@@ -33,8 +32,8 @@ use crate::source::Source;
 use crate::store::Store;
 
 /// A job in doubt is looked for in this many readings of the queue, this far apart.
-const LOOKS: u32 = 4;
-const BETWEEN_LOOKS: Duration = Duration::from_secs(2);
+pub(super) const LOOKS: u32 = 4;
+pub(super) const BETWEEN_LOOKS: Duration = Duration::from_secs(2);
 const LONGEST_SEARCH: Duration = Duration::from_secs(120);
 
 pub enum Progress {
@@ -46,17 +45,19 @@ pub enum Progress {
 }
 
 /// A batch that went in.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Sent {
     pub batch: Batch,
     pub id: u32,
-    log: Option<String>,
+    pub(super) tag: String,
+    pub(super) log: Option<String>,
+    pub(super) held: bool,
 }
 
 pub struct Submission {
-    source: Arc<Source>,
+    pub(super) source: Arc<Source>,
     pub prepared: Prepared,
-    attempt: Attempt,
+    pub(super) attempt: Attempt,
     waiting: VecDeque<Batch>,
     pub sent: Vec<Sent>,
     calls: u32,
@@ -81,14 +82,17 @@ impl Submission {
             source.clock.now(),
         )?;
         prepared.settled.iter().try_for_each(|event| attempt.write(event))?;
-        Ok(Self {
+        let replaced = std::mem::take(&mut prepared.replaced);
+        let submission = Self {
             source: Arc::clone(source),
             waiting: prepared.batches.iter().cloned().collect(),
             prepared,
             attempt,
             sent: Vec::new(),
             calls: 0,
-        })
+        };
+        submission.insist(Verb::Cancel, replaced).await?;
+        Ok(submission)
     }
 
     pub fn run(&self) -> &str {
@@ -133,7 +137,7 @@ impl Submission {
         loop {
             let before = self.sent.len();
             let progress = self.step().await;
-            self.sent[before..].iter().for_each(|sent| report(self, sent));
+            self.sent.iter().skip(before).for_each(|sent| report(self, sent));
             match progress? {
                 Progress::Sent => {}
                 Progress::AtLimit(words) => bail!("a submit limit is reached ({words})"),
@@ -142,11 +146,20 @@ impl Submission {
         }
     }
 
-    /// Submits the next batch, or as large a part of it as a submit limit allows.
+    /// Submits the next batch, or as large a part of it as a submit limit allows. A pipeline goes in
+    /// whole or not at all.
     pub async fn step(&mut self) -> Result<Progress> {
         let Some(whole) = self.waiting.front().cloned() else {
-            return Ok(Progress::Finished);
+            return self.release().await.map(|()| Progress::Finished);
         };
+        if let Some(node) = self.prepared.plan.node_name(whole.spec).map(str::to_owned) {
+            let limit = |words| anyhow!("a submit limit is reached ({words})");
+            if let Err(error) = self.call(&whole).await.and_then(|sent| sent.map_err(limit)) {
+                return Err(self.withdraw(error.context(format!("node {node:?}"))).await);
+            }
+            self.waiting.pop_front();
+            return Ok(Progress::Sent);
+        }
         let tasks: Vec<u32> = whole.task_set().iter().flat_map(TaskSet::iter).collect();
         let part = |tasks: &[u32]| Batch {
             tasks: TaskSet::of(tasks.iter().copied()).map(|tasks| tasks.to_string()),
@@ -173,20 +186,19 @@ impl Submission {
         self.calls += 1;
         let tag = format!("slurmtop:{}:{}:{}", self.attempt.run, self.attempt.number, self.calls);
         let script = self.prepared.script(batch, &self.source);
-        let path = self.keep(&script)?;
+        let (path, parents) = (self.keep(&script)?, self.parents(batch.spec));
+        let held = self.holds(batch.spec, &parents);
         self.attempt.commit(&Event::Intent {
             tag: tag.clone(),
             time: self.source.clock.now(),
             batch: batch.clone(),
             script: path.clone(),
             log: script.log.clone(),
+            held,
         })?;
-        // Before 23.02 Slurm makes no folder for a log, and this one may be named after the job's id.
-        let own_folder = matches!(self.prepared.plan.work, Work::Line { logs: Some(_) });
         let args = self
-            .bookkeeping(&tag)
+            .bookkeeping(batch.spec, &parents, &tag)
             .into_iter()
-            .chain(own_folder.then(|| "--hold".to_owned()))
             .chain(script.options)
             .chain([path.display().to_string()])
             .chain(script.args);
@@ -210,86 +222,58 @@ impl Submission {
                 return Ok(Err(message));
             }
         };
-        let sent = Sent { batch: batch.clone(), id, log: script.log };
-        self.sent.push(sent.clone());
+        self.sent.push(Sent { batch: batch.clone(), id, tag: tag.clone(), log: script.log, held });
         self.attempt
             .write(&Event::Submitted { tag, id })
             .with_context(|| format!("job {id} went in, but its id is not saved"))?;
-        if own_folder {
-            self.make_log_folder(&sent).await?;
-        }
         Ok(Ok(()))
     }
 
-    /// Releases the job once its folder is there, or else cancels it.
-    async fn make_log_folder(&self, sent: &Sent) -> Result<()> {
-        let log = self.log_path(sent, Stream::Stdout).unwrap_or_default();
-        let folder = log.parent().unwrap_or(&log);
-        if let Err(error) = fs::create_dir_all(folder) {
-            self.insist(Verb::Cancel, vec![self.job(sent)]).await?;
-            bail!("cannot create {}: {error}; job {} was cancelled", folder.display(), sent.id);
-        }
-        self.insist(Verb::Release, vec![self.job(sent)]).await
-    }
-
-    /// Acts on held jobs, through a short outage if need be.
-    async fn insist(&self, verb: Verb, mut jobs: Vec<Job>) -> Result<()> {
-        for looks_left in (0..LOOKS).rev() {
-            let results = act::perform(&self.source, verb, jobs).await.results.into_iter();
-            let refused: Vec<(Job, String)> = results
-                .filter_map(|(job, outcome)| match outcome {
-                    Outcome::Refused(words) => Some((job, words)),
-                    _ => None,
-                })
-                .collect();
-            match refused.first() {
-                None => break,
-                Some((job, words)) if looks_left == 0 => {
-                    bail!("job {} is held, and cannot be {}: {words}", job.id, verb.past())
-                }
-                Some(_) => tokio::time::sleep(BETWEEN_LOOKS).await,
-            }
-            jobs = refused.into_iter().map(|(job, _)| job).collect();
-        }
-        Ok(())
-    }
-
     /// The options that belong to this submission and not to its script.
-    fn bookkeeping(&self, tag: &str) -> Vec<String> {
-        let plan = &self.prepared.plan;
-        let own = if let Work::Script { text, .. } = &plan.work {
+    fn bookkeeping(&self, spec: usize, parents: &[u32], tag: &str) -> Vec<String> {
+        let Prepared { plan, after, unfinished, .. } = &self.prepared;
+        let own = if let Work::Script { text, .. } = plan.work_of(spec) {
             Directives::of(text).ok()
         } else {
             None
         };
         let own = |long, short| own.as_ref().and_then(|own| own.get(long, short));
         let comment = own("comment", ' ').map(|comment| format!("{comment} ")).unwrap_or_default();
-        let mut conditions: Vec<String> =
-            self.prepared.after.iter().map(|id| format!("afterok:{id}")).collect();
+        let earlier = plan.parents_of(spec).iter().filter_map(|parent| unfinished.get(parent));
+        let needed = earlier.flatten().chain(after.iter().filter(|_| parents.is_empty()));
+        let needed: Vec<String> =
+            needed.map(JobId::to_string).chain(parents.iter().map(u32::to_string)).collect();
         // Slurm throttles each array alone, so they take turns.
-        conditions.extend(
-            plan.settings
-                .max_running
-                .and(self.sent.last())
-                .map(|last| format!("afterany:{}", last.id)),
-        );
-        let dependency = (!conditions.is_empty()).then(|| {
-            format!(
-                "--dependency={}",
-                conditions
-                    .into_iter()
-                    .chain(own("dependency", 'd').map(Into::into))
-                    .collect::<Vec<_>>()
-                    .join(",")
-            )
+        let previous = self.sent.last().filter(|last| {
+            plan.settings_of(spec).max_running.is_some()
+                && (plan.pipeline().is_none() || last.batch.spec == spec)
         });
-        let kill =
-            (!self.prepared.after.is_empty()).then(|| "--kill-on-invalid-dep=yes".to_owned());
+        let conditions = [
+            (!needed.is_empty()).then(|| format!("afterok:{}", needed.join(":"))),
+            previous.map(|last| format!("afterany:{}", last.id)),
+        ];
+        let conditions: Vec<String> = conditions.into_iter().flatten().collect();
+        let dependency = (!conditions.is_empty()).then(|| {
+            let all: Vec<&str> =
+                conditions.iter().map(String::as_str).chain(own("dependency", 'd')).collect();
+            format!("--dependency={}", all.join(","))
+        });
+        let kill = (!needed.is_empty()).then(|| "--kill-on-invalid-dep=yes".to_owned());
         ["--parsable".to_owned(), format!("--comment={comment}{tag}")]
             .into_iter()
             .chain(dependency)
             .chain(kill)
+            .chain(self.holds(spec, parents).then(|| "--hold".to_owned()))
             .collect()
+    }
+
+    /// The ids of this attempt's jobs that a spec comes after. Batches go in in the order of their specs.
+    fn parents(&self, spec: usize) -> Vec<u32> {
+        let of = |&parent: &usize| {
+            let later = &self.sent[self.sent.partition_point(|sent| sent.batch.spec < parent)..];
+            later.iter().take_while(move |sent| sent.batch.spec == parent).map(|sent| sent.id)
+        };
+        self.prepared.plan.parents_of(spec).iter().flat_map(of).collect()
     }
 
     /// Saves the script under a name that no other has.

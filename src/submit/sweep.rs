@@ -2,9 +2,10 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, ensure};
 use clap::{Args, Parser};
 
+use super::pipeline::{PipelineRequest, is_pipeline};
 use crate::config::toml_file;
 use crate::launch::settings::Settings;
 use crate::launch::values::Param;
@@ -38,6 +39,23 @@ impl SweepRequest {
         Line::try_parse_from(words)
             .map(|line| line.request)
             .map_err(|error| anyhow!(crate::resources::first_line(&error)))
+    }
+
+    /// The dashboard's one form takes either kind of file.
+    pub fn as_pipeline(&self) -> Result<Option<PipelineRequest>> {
+        let Some(file) = self.file.clone().filter(|file| is_pipeline(file)) else {
+            return Ok(None);
+        };
+        ensure!(
+            self.commands.is_empty() && self.params.is_empty(),
+            "{} is a pipeline, so leave the command and the grid empty",
+            file.display()
+        );
+        Ok(Some(PipelineRequest {
+            file,
+            selection: Default::default(),
+            settings: self.settings.clone(),
+        }))
     }
 
     pub fn to_settings(&self) -> Result<Settings> {

@@ -80,7 +80,7 @@ impl App {
         match done {
             Done::Acted(report) => self.show_results(&report),
             Done::Planned(Err(error)) => self.notices.push(format!("{error:#}")),
-            Done::Planned(Ok(prepared)) if prepared.batches.is_empty() => self
+            Done::Planned(Ok(prepared)) if prepared.is_empty() => self
                 .notices
                 .extend(prepared.warnings.into_iter().chain(["there is nothing to retry".into()])),
             // A `y` that was meant for another question must not launch anything.

@@ -13,7 +13,7 @@ pub const FIELDS: [(&str, &str, &str); 8] = [
     ("Time", "--time", "2h"),
     ("Grid", "--param", "lr=0.1,0.01 batch=64,128"),
     ("Options", "", "--module pytorch --account x"),
-    ("Sweep file", "--file", "instead of the above, or under it"),
+    ("File", "--file", "a sweep or a pipeline; the fields above override it"),
 ];
 pub const FILE_FIELD: usize = 7;
 

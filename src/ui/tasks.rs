@@ -33,9 +33,11 @@ impl Task {
             Self::Act(verb, jobs) => Done::Acted(act::perform(&launcher.source, verb, jobs).await),
             Self::Plan(words) => {
                 let plan = async {
-                    launcher
-                        .launch(Work::Sweep, SweepRequest::from_words(&words)?.to_settings()?)
-                        .await
+                    let request = SweepRequest::from_words(&words)?;
+                    match request.as_pipeline()? {
+                        Some(pipeline) => pipeline.prepare(&launcher).await,
+                        None => launcher.launch(Work::Sweep, request.to_settings()?).await,
+                    }
                 };
                 Done::Planned(plan.await.map(Box::new))
             }

@@ -8,7 +8,7 @@ use ratatui::style::{Color, Modifier, Style};
 
 use crate::config::Role;
 use crate::output::Abilities;
-use crate::text::is_unsafe;
+use crate::text::{ascii, is_unsafe};
 
 pub const MUTED: Style = Style::new().add_modifier(Modifier::DIM);
 pub const BOLD: Style = Style::new().add_modifier(Modifier::BOLD);
@@ -62,26 +62,5 @@ impl Theme {
                 cell.set_char(ascii(cell.symbol()));
             }
         }
-    }
-}
-
-fn ascii(symbol: &str) -> char {
-    match symbol {
-        "╭" | "╮" | "╰" | "╯" => '+',
-        "─" | "▄" | "▃" => '-',
-        "│" | "├" => '|',
-        "└" => '`',
-        "■" | "┃" | "▇" => '#',
-        "·" | "▂" => '.',
-        "▁" => '_',
-        "▅" | "▆" => '=',
-        "×" => 'x',
-        "●" => '*',
-        "…" => '~',
-        "▸" | "→" => '>',
-        "←" => '<',
-        "▴" | "↑" => '^',
-        "▾" | "↓" => 'v',
-        _ => '?',
     }
 }

@@ -183,6 +183,30 @@ fn launches(bench: &Bench) {
     );
 }
 
+/// Each node has a file to its predecessor, and an edge to a node further back.
+fn pipelines(bench: &Bench) {
+    let node = |index: usize| {
+        let edges =
+            format!("inputs = ['out/{}']\nafter = ['n{}']\n", index.saturating_sub(1), index / 2);
+        let edges = if index == 0 { "" } else { &edges };
+        format!(
+            "[[node]]\nname = 'n{index}'\ncommand = 'step {index}'\noutputs = ['out/{index}']\n{edges}"
+        )
+    };
+    for count in [1000, 10_000, 100_000] {
+        bench.home.write(&format!("{count}.toml"), (0..count).map(node).collect::<String>());
+    }
+    for count in [10_000, 100_000] {
+        let plan = |count: usize| bench.run(&format!("slurmtop pipeline {count}.toml --dry-run"));
+        compare(
+            &format!("dry run of {count} nodes"),
+            || plan(count),
+            "a tenth of them",
+            || plan(count / 10),
+        );
+    }
+}
+
 fn main() {
     let lab = PathBuf::from(
         std::env::var_os("SLURMTOP_TEST_LAB").expect("benchmarks are run by tests/bench"),
@@ -194,6 +218,7 @@ fn main() {
             "logs" => logs(&bench),
             "queue" => queue(&bench),
             "launches" => launches(&bench),
+            "pipelines" => pipelines(&bench),
             other => assert!(other.starts_with("--"), "there is no benchmark {other}"),
         }
     }

@@ -5,6 +5,7 @@ import pty
 import re
 import signal
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -147,6 +148,11 @@ def test_the_name_is_matched_whole_and_an_early_failure_is_shown(lab, capsys):
     shown = capsys.readouterr().out
     assert re.search(rf"^{job} +whole1 .*FAILED", shown, re.MULTILINE)
     assert "whole10" not in shown
+    ended = lab.field(job, "EndTime")
+    lab.until(lambda: time.strftime("%Y-%m-%dT%H:%M:%S") > ended)
+    gpu_jobs_submitter("true", partition="gpu_p2", name="whole1")
+    display_slurm_queue("whole1", 0.5)
+    assert capsys.readouterr().out.endswith("Done: 1 completed.\n\n")
     display_slurm_queue("whole100")
     assert '"whole10"' in capsys.readouterr().out
 

@@ -4,8 +4,8 @@ use nix::sys::signal::Signal;
 
 use super::causes::{self, Cause};
 use super::{Explanation, Outlook};
-use crate::insight::facts::Facts;
-use crate::insight::locate;
+use crate::insight::facts::{Depth, Facts};
+use crate::insight::{locate, run};
 use crate::logs::clean::plain;
 use crate::model::job::{Exit, Job};
 use crate::model::log::{Log, Stream};
@@ -87,6 +87,14 @@ pub fn explain(job: &Job, facts: &Facts<'_>) -> Explanation {
 
 fn cancelled(job: &Job, after: &str, facts: &Facts<'_>) -> Explanation {
     let when = if job.started.is_some() { after } else { " before it started" };
+    let is_worth_asking = job.started.is_none() && facts.is_mine(job) && facts.depth == Depth::Full;
+    if let Some((run, why)) = is_worth_asking.then(|| run::skipped_in(job, facts)).flatten() {
+        return ended("dependency", format!("was skipped, because {why}"))
+            .short(format!("skipped: {why}"))
+            .advice(format!(
+                "`slurmtop why {run}` gives the cause, and `slurmtop retry {run}` runs both."
+            ));
+    }
     if job.reason.as_ref().is_some_and(|reason| reason.code() == "DependencyNeverSatisfied") {
         return ended(
             "dependency",

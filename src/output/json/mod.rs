@@ -2,6 +2,7 @@
 //! freely: a key here is a promise, and is never renamed or removed.
 
 pub mod answers;
+pub mod runs;
 
 use std::io::{self, BufWriter, Write};
 

@@ -26,8 +26,9 @@ pub fn draw(buffer: &mut Buffer, screen: Rect, app: &App) -> Option<Position> {
     );
     Clear.render(area, buffer);
     let status = vec![Span::styled("Enter previews the plan · ↑ ↓ move · Esc closes", MUTED)];
-    let inside = Panel { title: vec![Span::styled("New sweep", BOLD)], status, focused: true }
-        .draw(buffer, area, &app.theme);
+    let inside =
+        Panel { title: vec![Span::styled("New sweep or pipeline", BOLD)], status, focused: true }
+            .draw(buffer, area, &app.theme);
     let files: Vec<&str> = app.sweep_files().into_iter().map(String::as_str).collect();
     let mut cursor = None;
     for (index, (((label, _, example), input), line)) in

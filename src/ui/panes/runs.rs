@@ -1,5 +1,5 @@
 //! What the user launched: the runs, and the selected one as a grid of commands or parameters
-//! against GPU counts.
+//! against GPU counts, or as a graph.
 
 use ratatui::buffer::Buffer;
 use ratatui::layout::Constraint::{Fill, Length};
@@ -13,6 +13,7 @@ use crate::model::filter::Scope;
 use crate::model::state::Phase;
 use crate::model::units::brief;
 use crate::output::describe::or_unknown;
+use crate::output::graph::{self, Drawing};
 use crate::output::runs;
 use crate::scheduler::{Local, Query};
 use crate::submit::suggestion;
@@ -71,7 +72,10 @@ pub fn draw(buffer: &mut Buffer, area: Rect, app: &mut App) {
     let grid_height =
         (status.grid().len().min(999) as u16 + CHROME).min(lower.height * 2 / 3).max(4);
     let [middle, bottom] = Layout::vertical([Length(grid_height), Fill(1)]).areas(lower);
-    grid(buffer, middle, app);
+    match graph::of_run(status) {
+        Some(drawing) => draw_graph(buffer, middle, drawing, app),
+        None => grid(buffer, middle, app),
+    }
     match job {
         Some(job) => detail::draw_brief(buffer, bottom, &job, app),
         None if !scaling.is_empty() => {
@@ -88,6 +92,33 @@ pub fn draw(buffer: &mut Buffer, area: Rect, app: &mut App) {
         }
         None => {}
     }
+}
+
+fn title(status: &Status) -> Vec<Span<'static>> {
+    vec![
+        Span::styled(status.run.header.plan.name().to_owned(), BOLD),
+        separator(),
+        Span::raw(runs::progress(status)),
+    ]
+}
+
+fn draw_graph(buffer: &mut Buffer, area: Rect, drawing: Drawing, app: &mut App) {
+    let (view, focused) = (&mut app.views.runs, app.focus == Pane::Other);
+    let Some(status) = view.selected() else { return };
+    let points = status.grid().get(view.row.row).map_or(1, Vec::len);
+    let column = view.column.min(points - 1);
+    let point = view
+        .item()
+        .filter(|_| focused && points > 1)
+        .map(|item| format!("← {} of {points}: {} →", column + 1, status.label(item)));
+    let status_line = vec![Span::styled(point.unwrap_or(drawing.caption), MUTED)];
+    let inside =
+        Panel { title: title(status), status: status_line, focused }.draw(buffer, area, &app.theme);
+    let mut nodes = Sheet::from(drawing.table);
+    nodes.cursor = view.row.clone();
+    app.targets.push((area, Target::Pane(Pane::Other)));
+    app.targets.extend(sheet::draw(buffer, inside, &mut nodes, &app.theme, Pane::Other, focused));
+    (view.row, view.column) = (nodes.cursor, column);
 }
 
 fn cell_text(item: &Item) -> String {
@@ -108,11 +139,7 @@ fn grid(buffer: &mut Buffer, area: Rect, app: &mut App) {
     else {
         return;
     };
-    let title = vec![
-        Span::styled(status.run.header.plan.name().to_owned(), BOLD),
-        separator(),
-        Span::raw(runs::progress(status)),
-    ];
+    let title = title(status);
     let advice = suggestion(status).and_then(|advice| {
         Some(vec![Span::styled(advice.split_once("; ")?.1.to_owned(), theme.style(Role::Warning))])
     });

@@ -15,14 +15,14 @@ use crate::support::{Ran, texts, until};
 const SWEEP: &str = "sweep --gpus 0 'echo a >> ran' 'echo b >> ran' 'echo c >> ran'";
 
 /// Runs `fault` in place of the second real submission.
-fn break_second_call(lab: &Lab, fault: &str) {
+pub fn break_second_call(lab: &Lab, fault: &str) {
     let script = format!(
         "case $* in *--test-only*) exec sbatch \"$@\";; esac\necho >> calls\nif [ $(wc -l < calls) = 2 ]; then {fault}; fi\nexec sbatch \"$@\""
     );
     lab.home.stand_in("sbatch", &script);
 }
 
-fn only_run(lab: &Lab) -> String {
+pub fn only_run(lab: &Lab) -> String {
     texts(&lab.run(&["runs", "--json"]).json()["runs"], "run")[0].to_owned()
 }
 

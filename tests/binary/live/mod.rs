@@ -7,6 +7,7 @@ mod lab;
 mod launch_faults;
 mod launching;
 mod logs;
+mod pipelines;
 mod queue;
 mod room;
 mod site;

@@ -1,0 +1,2 @@
+count: 10
+title: Squares

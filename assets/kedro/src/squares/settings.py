@@ -1,0 +1,1 @@
+"""The project uses Kedro's default settings."""

@@ -1,0 +1,155 @@
+//! The JSON of launches and runs.
+
+use std::collections::{BTreeMap, HashMap};
+
+use serde::Serialize;
+
+use super::Time;
+use crate::insight::run::{Standing, Status};
+use crate::launch::plan::Plan;
+use crate::model::id::JobId;
+use crate::model::state::JobState;
+use crate::output::runs::{Scaling, scaling};
+use crate::submit::{Prepared, Sent};
+
+#[derive(Serialize)]
+struct PlannedJob<'a> {
+    id: Option<String>,
+    name: &'a str,
+    command: &'a str,
+    params: BTreeMap<&'a str, &'a str>,
+    partition: Option<&'a str>,
+    gpus: Option<u32>,
+    nodes: Option<u32>,
+    tasks_per_node: Option<u32>,
+    cpus_per_task: Option<u32>,
+    time_limit_seconds: Option<u64>,
+    node: Option<&'a str>,
+    after: Vec<&'a str>,
+}
+
+fn planned_job(
+    plan: &Plan,
+    index: usize,
+    point: Option<u32>,
+    id: Option<String>,
+) -> PlannedJob<'_> {
+    let spec = &plan.specs[index];
+    PlannedJob {
+        id,
+        name: &spec.name,
+        command: &spec.command,
+        params: point.iter().flat_map(|point| plan.values(index, *point)).collect(),
+        partition: spec.partition.as_deref(),
+        gpus: spec.gpus,
+        nodes: spec.layout.map(|layout| layout.nodes),
+        tasks_per_node: spec.layout.map(|layout| layout.tasks_per_node),
+        cpus_per_task: spec.layout.and_then(|layout| layout.cpus_per_task),
+        time_limit_seconds: spec.time.map(|time| time.0 * 60),
+        node: plan.node_name(index),
+        after: plan.parents_of(index).iter().filter_map(|&parent| plan.node_name(parent)).collect(),
+    }
+}
+
+#[derive(Serialize)]
+pub struct Launch<'a> {
+    run: Option<&'a str>,
+    jobs: Vec<PlannedJob<'a>>,
+    max_gpu_hours: Option<f64>,
+    warnings: &'a [String],
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub scripts: Vec<String>,
+}
+
+impl<'a> Launch<'a> {
+    pub fn new(run: Option<&'a str>, prepared: &'a Prepared, sent: &[Sent]) -> Self {
+        let mut ids = HashMap::new();
+        for Sent { batch, id, .. } in sent {
+            ids.extend(batch.jobs().into_iter().map(|job| {
+                (
+                    (batch.spec, job.map(|(point, _)| point)),
+                    job.map_or(JobId::whole(*id), |(_, task)| JobId::task(*id, task)),
+                )
+            }));
+        }
+        let all = prepared.batches.iter().flat_map(|batch| {
+            batch.jobs().into_iter().map(|job| (batch.spec, job.map(|(point, _)| point)))
+        });
+        let jobs = all
+            .map(|(spec, point)| {
+                planned_job(
+                    &prepared.plan,
+                    spec,
+                    point,
+                    ids.get(&(spec, point)).map(ToString::to_string),
+                )
+            })
+            .collect();
+        Self {
+            run,
+            jobs,
+            max_gpu_hours: prepared.gpu_hours().map(f64::abs),
+            warnings: &prepared.warnings,
+            scripts: Vec::new(),
+        }
+    }
+}
+
+#[derive(Serialize)]
+struct RunJob<'a> {
+    #[serde(flatten)]
+    planned: PlannedJob<'a>,
+    state: Option<&'a str>,
+    submitted: Option<bool>,
+    skipped: bool,
+    skipped_for: Option<&'a str>,
+    job: Option<super::Job<'a>>,
+}
+
+#[derive(Serialize)]
+pub struct Run<'a> {
+    run: &'a str,
+    name: &'a str,
+    launch_time: Time,
+    attempts: u32,
+    folder: String,
+    git: Option<&'a crate::journal::format::Git>,
+    jobs: Vec<RunJob<'a>>,
+    scaling: Vec<Scaling>,
+}
+
+impl<'a> From<&'a Status> for Run<'a> {
+    fn from(status: &'a Status) -> Self {
+        let (run, header) = (&status.run, &status.run.header);
+        let jobs = status.items.iter().map(|item| RunJob {
+            planned: planned_job(
+                &header.plan,
+                item.spec,
+                item.point,
+                item.job().map(|job| job.id.to_string()),
+            ),
+            state: item.job().filter(|job| job.state != JobState::Gone).map(|job| job.state.word()),
+            submitted: (item.standing != Standing::InDoubt).then(|| item.job().is_some()),
+            skipped: item.is_skipped(),
+            skipped_for: item.skipped_for.and_then(|parent| header.plan.node_name(parent)),
+            job: item.job().map(Into::into),
+        });
+        let (folder, git) =
+            (header.origin.folder.display().to_string(), header.origin.git.as_ref());
+        Self {
+            run: &run.id,
+            name: header.plan.name(),
+            launch_time: Time(run.launched),
+            attempts: run.attempts,
+            folder,
+            git,
+            jobs: jobs.collect(),
+            scaling: scaling(status),
+        }
+    }
+}
+
+#[derive(Serialize)]
+pub struct Runs<'a> {
+    pub runs: Vec<Run<'a>>,
+}
