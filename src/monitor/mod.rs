@@ -88,6 +88,7 @@ impl Monitor {
                 if let Some(wait) = &mut self.wait {
                     wait.account(asked, reply, &mut self.ledger, uptime);
                 }
+                self.store.apply(update);
             }
             (query, Ok(queue)) if *query == self.jobs_query() => {
                 let Self { ledger, wait, filter, me, .. } = self;

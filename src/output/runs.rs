@@ -43,12 +43,12 @@ pub fn sent_lines(plan: &Plan, sent: &[Sent]) -> String {
 pub fn plan(prepared: &Prepared) -> Table {
     let columns = &[
         Column("JOBS", Right, 0),
-        Column("NAME", Capped, 4),
-        Column("PARTITION", Left, 2),
+        Column("NAME", Capped, 1),
+        Column("PARTITION", Left, 3),
         Column("GPUS", Right, 0),
-        Column("NODES", Right, 1),
-        Column("TASKS", Right, 3),
-        Column("CPUS/TASK", Right, 3),
+        Column("NODES", Right, 2),
+        Column("TASKS", Right, 4),
+        Column("CPUS/TASK", Right, 4),
         Column("TIME", Right, 0),
         Column("COMMAND", Capped, 0),
     ];

@@ -88,6 +88,11 @@ fn a_retry_waits_for_a_running_branch_and_not_for_a_forgotten_parent() {
         let known = lab.admin(&["squeue", "--noheader", "--states=all", "--format=%i"]);
         !known.lines().any(|id| [0, 1].iter().any(|&node| ids[node] == id))
     });
+    // Nothing has kept their outcomes yet, so the dashboard has to ask accounting.
+    let mut terminal = Terminal::sized(&lab.slurmtop(&[]), 100, 30);
+    terminal.wait_for("Partitions");
+    terminal.press("4");
+    terminal.wait_for_line(&["top", "COMPLETED"]);
     lab.home.write("mended", "");
     let (_, retry) = lab.launch(&format!("retry {run}"), 0);
     assert_eq!(texts(&retry["jobs"], "name"), ["left", "join", "last"]);
