@@ -32,7 +32,7 @@ use crate::store::Store;
 
 /// `sbatch` takes a list of tasks of at most 4096 bytes.
 const LONGEST_TASK_LIST: usize = 4000;
-const CLUSTER: [Query; 3] = [Query::Settings, Query::Nodes, Query::PartitionRules];
+const CLUSTER: [Query; 2] = [Query::Nodes, Query::PartitionRules];
 
 #[derive(Clone)]
 pub struct Launcher {
@@ -162,7 +162,14 @@ impl Launcher {
         let mut recent = std::mem::take(&mut *memory);
         if source.clock.uptime() > recent.since + MINUTE || recent.store.settings().is_none() {
             recent = Recent { since: source.clock.uptime(), ..Recent::default() };
-            source.fetch(&mut recent.store, CLUSTER).await;
+            source.fetch(&mut recent.store, [Query::Settings]).await;
+            // Each of accounting's answers takes a third of a second, so they are asked for together.
+            let enforced =
+                recent.store.settings().is_some_and(|cluster| cluster.enforces_associations);
+            let limits = [Query::Associations(source.user.name.clone()), Query::Qos];
+            let limits =
+                limits.into_iter().filter(|_| enforced && !matches!(work, Work::Script { .. }));
+            source.fetch(&mut recent.store, CLUSTER.into_iter().chain(limits)).await;
         }
         let store = &mut recent.store;
         let cluster = store
