@@ -28,8 +28,16 @@ def _candidates() -> Iterator[Path]:
                 yield Path(os.path.normpath(str(distribution.locate_file(file))))
 
 
+# The binary sets this when it runs its own copy of the package: itself, and its options.
+host: list[str] = []
+
+
+def command() -> list[str]:
+    return host or [_locate()]
+
+
 @functools.cache
-def locate() -> str:
+def _locate() -> str:
     for path in _candidates():
         if path.is_file() and os.access(path, os.X_OK):
             return str(path)
@@ -43,7 +51,7 @@ def messages(stderr: str) -> list[str]:
 def ask(words: Sequence[str]) -> Any:
     """Runs a command that prints one object. What it says beside the answer becomes a warning."""
     ended = subprocess.run(
-        [locate(), "--json", *words],
+        [*command(), "--json", *words],
         stdin=subprocess.DEVNULL,
         capture_output=True,
         encoding="utf-8",

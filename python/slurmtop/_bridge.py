@@ -11,10 +11,10 @@ import os
 import queue
 import subprocess
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
-from ._binary import locate, messages
+from ._binary import command, messages
 from ._errors import SlurmtopError
 
 # These decide which cluster the child speaks to and where it keeps runs, and it reads them once.
@@ -34,7 +34,7 @@ class Bridge:
     def __init__(self) -> None:
         # A session of its own keeps Ctrl-C and a notebook's interrupt away from it.
         self._child = subprocess.Popen(
-            [locate(), "python-bridge"],
+            [*command(), "python-bridge"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
@@ -45,7 +45,7 @@ class Bridge:
         self._lock = threading.Lock()
         self._ended: str | None = None
         greeting: queue.SimpleQueue[dict[str, Any]] = queue.SimpleQueue()
-        self._open = {0: greeting}
+        self._open: dict[int, Callable[[dict[str, Any]], object]] = {0: greeting.put}
         threading.Thread(target=self._read, name="slurmtop", daemon=True).start()
         if "error" in greeting.get():
             raise SlurmtopError(self._ended)
@@ -65,12 +65,12 @@ class Bridge:
                 except ValueError:
                     said += line.decode(errors="replace")
                     continue
-                if (replies := self._open.get(reply["id"])) is not None:
-                    replies.put(reply)
+                if (deliver := self._open.get(reply["id"])) is not None:
+                    deliver(reply)
         status = self._child.wait()
         self._ended = "; ".join(messages(said)) or f"slurmtop's child ended with status {status}"
-        for replies in list(self._open.values()):
-            replies.put({"error": {"message": self._ended}})
+        for deliver in list(self._open.values()):
+            deliver({"error": {"message": self._ended}})
 
     def _write(self, line: bytes) -> None:
         assert self._child.stdin is not None
@@ -79,36 +79,70 @@ class Bridge:
             self._child.stdin.write(line + b"\n")
             self._child.stdin.flush()
 
-    def call(
+    @contextlib.contextmanager
+    def _request(
         self,
-        operation: str,
-        on_event: Callable[[Any], object] | None = None,
-        *,
-        stoppable: bool = True,
-        **fields: object,
-    ) -> Any:
-        """Returns the result. If this is interrupted, the child drops the request, unless it is
-        not `stoppable`."""
+        deliver: Callable[[dict[str, Any]], object],
+        stoppable: bool,
+        fields: dict[str, object],
+    ) -> Iterator[None]:
         number = next(self._numbers)
-        request = {"id": number, "operation": operation, **fields}
-        line = json.dumps(request, ensure_ascii=False, allow_nan=False).encode()
-        replies = self._open[number] = queue.SimpleQueue()
+        line = json.dumps({"id": number, **fields}, ensure_ascii=False, allow_nan=False).encode()
+        self._open[number] = deliver
         try:
             if not self.alive:
                 raise Refusal(self._ended or "a forked process cannot use its parent's jobs")
             self._write(line)
-            while "event" in (reply := replies.get()):
-                if on_event is not None:
-                    on_event(reply["event"])
+            yield
         except BaseException:
             if stoppable and self.alive:
                 self._write(json.dumps({"id": number, "operation": "stop"}).encode())
             raise
         finally:
             del self._open[number]
-        if "error" in reply:
-            raise Refusal(**reply["error"])
-        return reply["result"]
+
+    def call(
+        self,
+        operation: str,
+        on_event: Callable[[Any], object] = lambda event: None,
+        *,
+        stoppable: bool = True,
+        **fields: object,
+    ) -> Any:
+        """Returns the result. If this is interrupted, the child drops the request, unless it is
+        not `stoppable`."""
+        replies: queue.SimpleQueue[dict[str, Any]] = queue.SimpleQueue()
+        with self._request(replies.put, stoppable, {"operation": operation, **fields}):
+            while "event" in (reply := replies.get()):
+                on_event(reply["event"])
+        return _result(reply)
+
+    async def call_async(
+        self,
+        operation: str,
+        on_event: Callable[[Any], object] = lambda event: None,
+        **fields: object,
+    ) -> Any:
+        """It starts no thread, which Python forbids while it exits and Dask closes its clusters."""
+        import asyncio  # Only Dask gets here, and others need not wait for the import.
+
+        loop = asyncio.get_running_loop()
+        replies: asyncio.Queue[dict[str, Any]] = asyncio.Queue()
+
+        def deliver(reply: dict[str, Any]) -> None:
+            with contextlib.suppress(RuntimeError):  # The loop has been closed.
+                loop.call_soon_threadsafe(replies.put_nowait, reply)
+
+        with self._request(deliver, False, {"operation": operation, **fields}):
+            while "event" in (reply := await replies.get()):
+                on_event(reply["event"])
+        return _result(reply)
+
+
+def _result(reply: dict[str, Any]) -> Any:
+    if "error" in reply:
+        raise Refusal(**reply["error"])
+    return reply["result"]
 
 
 _bridges: dict[tuple[str | None, ...], Bridge] = {}

@@ -43,6 +43,15 @@ def word(name: str, value: object) -> str:
     return str(whole(name, value)) if isinstance(value, numbers.Integral) else text(name, value)
 
 
+def size(name: str, value: object) -> str:
+    """Dask's sizes: text, or a number of bytes."""
+    if isinstance(value, numbers.Real) and not isinstance(value, bool):
+        return f"{float(value):.0f}"
+    if not isinstance(value, str):
+        raise wrong_type(name, 'a size such as "24GB", or a number of bytes', value)
+    return text(name, value)
+
+
 def flag(name: str, value: object) -> bool:
     if not isinstance(value, numbers.Integral) or value not in (0, 1):
         error = ValueError if isinstance(value, numbers.Integral) else TypeError

@@ -4,6 +4,7 @@
 //! Each request has an `id`. It is answered by any number of `event` lines, and then by one `result`
 //! or `error`.
 
+mod dask;
 mod follow;
 mod launch;
 mod tracker;
@@ -24,6 +25,8 @@ use self::tracker::Tracker;
 use crate::output::json as lines;
 use crate::output::status::Status;
 use crate::poll::Timing;
+use crate::signals::Endings;
+use crate::source::Live;
 use crate::submit::{Launcher, Unfit};
 
 #[derive(Deserialize)]
@@ -44,6 +47,7 @@ enum Operation {
         job: String,
     },
     Watch(watch::Request),
+    Dask(Box<dask::Request>),
     Follow {
         run: String,
         screen: watch::Screen,
@@ -81,13 +85,21 @@ struct Services {
     launcher: Launcher,
     timing: Timing,
     tracker: Tracker,
+    clusters: dask::Clusters,
 }
 
 /// Serves until standard input closes or the parent dies. A fork of the parent can keep the first
 /// from happening.
 pub async fn serve(launcher: Launcher, timing: Timing) -> Result<Status> {
     let tracker = Tracker::start(launcher.source.clone(), timing);
-    let services = Services { launcher, timing, tracker };
+    let services = Services { launcher, timing, tracker, clusters: dask::Clusters::default() };
+    let served = serve_requests(&services).await;
+    services.clusters.close_all().await;
+    served
+}
+
+async fn serve_requests(services: &Services) -> Result<Status> {
+    let mut endings = Endings::listen_with_hangup()?;
     let (parent, mut input) = (getppid(), read_input());
     let (mut tasks, mut open) = (JoinSet::new(), HashMap::<u64, AbortHandle>::new());
     let mut pulse = tokio::time::interval(Duration::from_secs(1));
@@ -102,6 +114,7 @@ pub async fn serve(launcher: Launcher, timing: Timing) -> Result<Status> {
                 open.retain(|_, task| !task.is_finished());
                 continue;
             }
+            _ = endings.next() => None,
             _ = pulse.tick() => if getppid() == parent { continue } else { None },
         };
         let Some(line) = line else { break };
@@ -121,7 +134,11 @@ pub async fn serve(launcher: Launcher, timing: Timing) -> Result<Status> {
 
 impl Services {
     async fn perform(self, operation: Operation, channel: Channel) -> Result<Value> {
+        if !matches!(operation, Operation::Dask(_)) {
+            self.launcher.source.cluster().map(Live::require_slurm).transpose()?;
+        }
         match operation {
+            Operation::Dask(request) => self.clusters.serve(self.clone(), *request, channel).await,
             Operation::Launch(request) => launch::run(&self, *request, channel).await,
             Operation::States { jobs } => self.tracker.states(&jobs).await,
             Operation::Cancel { job } => self.tracker.cancel(&job).await,

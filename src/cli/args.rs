@@ -6,6 +6,7 @@ use std::time::Duration;
 use clap::{Args, Parser, Subcommand};
 
 use super::cancel::CancelArgs;
+use super::dask::DaskCommand;
 use super::filter::FilterArgs;
 use super::history::HistoryArgs;
 use super::launch::{PipelineArgs, RetryArgs, SubmitArgs, SweepArgs};
@@ -80,6 +81,9 @@ pub enum Command {
     Sweep(Box<SweepArgs>),
     /// Submit the nodes of a pipeline file, each as a job; resources here replace its [defaults]
     Pipeline(Box<PipelineArgs>),
+    /// Start Dask clusters: inside an allocation, or through Slurm or OAR jobs
+    #[command(subcommand)]
+    Dask(Box<DaskCommand>),
     /// List what you launched, or show one run
     Runs {
         /// A run's id

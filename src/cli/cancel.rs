@@ -39,7 +39,7 @@ pub async fn run(context: &Context, args: &CancelArgs) -> Result<Status> {
     let named_ids = filter.ids.clone();
     for run in runs.iter().chain(&args.filter.run) {
         let status = context.source.run_status(run).await?;
-        status.run.busy.inspect(|writer| {
+        status.run.busy.filter(|_| status.run.dask.is_none()).inspect(|writer| {
             note(&format!(
                 "{writer} is still submitting run {run}; stop it, or it will send more jobs"
             ))

@@ -22,7 +22,8 @@ pub struct Context {
 }
 
 impl Context {
-    pub fn new(args: &GlobalArgs, target: Target) -> Result<Self> {
+    /// `check` may find the live cluster wanting, before a recording is begun.
+    pub fn new(args: &GlobalArgs, target: Target, check: fn(&Live) -> Result<()>) -> Result<Self> {
         // clap does not see a conflict between options on either side of a subcommand.
         let given = [("--demo", args.demo), ("--replay", args.replay.is_some())];
         let live_only =
@@ -42,10 +43,9 @@ impl Context {
             None if args.demo => Source::replay(Replay::demo()?),
             None => {
                 let target = Target { cluster: cluster(args)?, ..target };
-                Source::live(
-                    Live::new(config.commands.clone(), config.command_timeout, target)?,
-                    args.record.as_deref(),
-                )?
+                let live = Live::new(config.commands.clone(), config.command_timeout, target);
+                check(&live)?;
+                Source::live(live, args.record.as_deref())?
             }
         };
         Ok(Self { config, source: Arc::new(source), json: args.json, site: args.site.clone() })

@@ -3,6 +3,7 @@
 mod args;
 mod cancel;
 mod context;
+mod dask;
 mod filter;
 mod free;
 mod history;
@@ -31,6 +32,7 @@ use crate::output::note;
 use crate::output::status::Status;
 use crate::scheduler::slurm::Target;
 use crate::signals::Endings;
+use crate::source::Live;
 
 /// Runs slurmtop with the process's arguments.
 pub fn run() -> ExitCode {
@@ -89,7 +91,13 @@ async fn dispatch(cli: &Cli) -> Result<Status> {
                     | Command::PythonBridge
             )
         );
-    let context = &Context::new(&cli.global, Target { hidden_partitions, ..Target::default() })?;
+    let check = if let Some(Command::PythonBridge | Command::Dask(_)) = cli.command {
+        |_: &Live| Ok(())
+    } else {
+        Live::require_slurm
+    };
+    let context =
+        &Context::new(&cli.global, Target { hidden_partitions, ..Target::default() }, check)?;
     if cli.command.is_some() {
         // A recording is then read at its first moment, however long the reading takes.
         context.source.clock.skip_sleeps();
@@ -114,6 +122,7 @@ async fn dispatch(cli: &Cli) -> Result<Status> {
         Some(Command::Why { job }) => interruptible(why::run(context, job)).await,
         Some(Command::Logs(args)) => interruptible(logs::run(context, args)).await,
         Some(Command::Cancel(args)) => interruptible(cancel::run(context, args)).await,
+        Some(Command::Dask(command)) => dask::run(command, &cli.global).await,
         Some(Command::Shell(args)) => shell::run(context, args).await,
         Some(Command::PythonBridge) => {
             bridge::serve(context.launcher(), context.timing(None)).await

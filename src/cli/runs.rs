@@ -11,7 +11,7 @@ use crate::model::job::Job;
 use crate::output::json::runs::Runs;
 use crate::output::runs as words;
 use crate::output::status::Status;
-use crate::output::{Abilities, graph, json, note, print};
+use crate::output::{Abilities, dask, graph, json, note, print};
 use crate::scheduler::slurm::control;
 use crate::scheduler::{Local, Query};
 use crate::store::Store;
@@ -45,7 +45,12 @@ impl Subject {
         match self {
             Self::Job(id) => context.source.find(store, id).await,
             Self::Run(id) => {
-                let jobs: Vec<Job> = context.source.run_status(id).await?.jobs().cloned().collect();
+                let status = context.source.run_status(id).await?;
+                let jobs: Vec<Job> = status.jobs().cloned().collect();
+                ensure!(
+                    !jobs.is_empty() || status.run.header.plan.dask().is_none(),
+                    "run {id} is a Dask cluster with no Slurm jobs of its own"
+                );
                 ensure!(
                     !jobs.is_empty(),
                     "no job of run {id} was submitted; `slurmtop retry {id}` sends them"
@@ -130,8 +135,14 @@ pub async fn show(context: &Context, id: &str) -> Result<Status> {
     let advice = suggestion(&status).map(|advice| format!("\n{advice}\n"));
     let items = Some(words::items(&status)).filter(|items| !items.rows.is_empty());
     let graph = graph::of_run(&status).map(|graph| graph.render(abilities));
-    let tables: Vec<String> =
-        graph.into_iter().chain(items.map(|items| items.render(abilities))).collect();
+    let lines = status.run.dask.iter().flat_map(|report| dask::lines(report, status.read));
+    let counts = Some(lines.map(|line| format!("{}\n", printable(&line))).collect::<String>());
+    let tables: Vec<String> = counts
+        .filter(|counts| !counts.is_empty())
+        .into_iter()
+        .chain(graph)
+        .chain(items.map(|items| items.render(abilities)))
+        .collect();
     print(&format!(
         "{}\n{}{}{}",
         printable(&title),

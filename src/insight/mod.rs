@@ -10,3 +10,4 @@ pub mod locate;
 pub mod run;
 pub mod users;
 pub mod why;
+pub mod workers;

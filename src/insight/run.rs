@@ -1,7 +1,7 @@
 //! Where each job of a run stands: the journal says what was submitted, and the queue, accounting
 //! and the kept outcomes, in that order, say what became of it.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::time::Duration;
 
 use super::facts::Facts;
@@ -44,6 +44,7 @@ pub enum Standing {
 #[derive(Debug, Clone, PartialEq)]
 pub struct Status {
     pub run: Run,
+    pub read: Timestamp,
     pub items: Vec<Item>,
     /// Calls of `sbatch` that have no result in the journal, each with the id that was found for it.
     pub unsettled: Vec<(String, Timestamp, Option<u32>)>,
@@ -97,6 +98,7 @@ impl Status {
         }
         match (item.point, plan.settings.commands.len()) {
             (None, _) => plan.specs[item.spec].command.clone(),
+            (Some(number), _) if plan.dask().is_some() => format!("workers {number}"),
             (Some(task), _) if values.is_empty() => format!("task {task}"),
             (_, 0 | 1) => values.join(" "),
             (_, commands) => format!("#{} {}", item.spec % commands + 1, values.join(" ")),
@@ -170,6 +172,17 @@ pub fn load<'a>(id: &str, facts: &Facts<'a>) -> Result<&'a Run, String> {
 /// Fails if the queue cannot be read: without it, a job that runs could be taken for one that is gone.
 pub fn status(run: &Run, facts: &Facts<'_>) -> Result<Status, String> {
     let (mine, plan) = (Query::Jobs(Scope::Mine), &run.header.plan);
+    let mut status = Status {
+        run: run.clone(),
+        read: facts.now,
+        items: Vec::new(),
+        unsettled: Vec::new(),
+        held: HashMap::new(),
+        new_outcomes: Vec::new(),
+    };
+    if !plan.has_slurm_jobs() {
+        return Ok(status);
+    }
     let cluster = facts.get::<Settings>(Query::Settings);
     let queue = facts
         .get::<Listing<Job>>(mine.clone())
@@ -201,7 +214,8 @@ pub fn status(run: &Run, facts: &Facts<'_>) -> Result<Status, String> {
             let job_id = id.flatten().map(|base| {
                 (job.map_or(JobId::whole(base), |(_, task)| JobId::task(base, task)), *time)
             });
-            let slot = (batch.spec, job.map(|(point, _)| point));
+            let slot =
+                (batch.spec, job.map(|(point, _)| point).or(plan.dask().map(|_| batch.offset)));
             latest.insert(slot, job_id);
             turns.insert(slot, turn);
         }
@@ -228,11 +242,19 @@ pub fn status(run: &Run, facts: &Facts<'_>) -> Result<Status, String> {
         Rows::of(records.iter().copied().flatten().filter(|job| job.uid == Some(facts.me.uid)));
     let is_waiting = |id: u32| queue.rows.iter().any(|job| job.id.base == id && !job.is_finished());
     held.retain(|_, id| is_waiting(*id));
-    let mut status =
-        Status { run: run.clone(), items: Vec::new(), unsettled, held, new_outcomes: Vec::new() };
+    (status.unsettled, status.held) = (unsettled, held);
     for (index, spec) in plan.specs.iter().enumerate() {
-        for point in spec.point_set().map_or(vec![None], |points| points.iter().map(Some).collect())
-        {
+        let points = match (spec.point_set(), plan.dask()) {
+            (_, Some(_)) => latest
+                .keys()
+                .map(|(_, number)| *number)
+                .collect::<BTreeSet<_>>()
+                .into_iter()
+                .collect(),
+            (Some(points), _) => points.iter().map(Some).collect(),
+            (None, _) => vec![None],
+        };
+        for point in points {
             let standing = match latest.get(&(index, point)) {
                 None => Standing::NotSubmitted,
                 Some(None) => Standing::InDoubt,

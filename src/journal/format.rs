@@ -95,4 +95,30 @@ pub struct Run {
     pub outcomes: Vec<Outcome>,
     /// Says which process is submitting it now, if one is.
     pub busy: Option<String>,
+    #[serde(default)]
+    pub dask: Option<DaskReport>,
+}
+
+/// What a Dask cluster last said of itself.
+#[derive(Debug, Clone, PartialEq, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct DaskReport {
+    pub time: Timestamp,
+    pub address: String,
+    pub closed: bool,
+    pub counts: DaskCounts,
+    /// Where the workers are, if they are not Slurm jobs of the run's own.
+    pub jobs: Vec<String>,
+}
+
+/// The last four count tasks.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct DaskCounts {
+    pub workers: u64,
+    pub threads: u64,
+    pub waiting: u64,
+    pub processing: u64,
+    pub memory: u64,
+    pub erred: u64,
 }

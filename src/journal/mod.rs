@@ -13,7 +13,7 @@ use anyhow::{Context, Result, anyhow, bail};
 use etcetera::BaseStrategy;
 use serde::Serialize;
 
-use self::format::{Event, FORMAT, Header, Origin, Outcome, Run};
+use self::format::{DaskReport, Event, FORMAT, Header, Origin, Outcome, Run};
 use crate::launch::plan::Plan;
 use crate::model::units::Timestamp;
 use crate::text::did_you_mean;
@@ -23,9 +23,13 @@ const SILENCE: Duration = Duration::from_secs(420);
 /// An attempt's file is empty only for an instant, unless its writer died or the disk is full.
 const BIRTH: Duration = Duration::from_secs(5);
 
-fn root() -> Result<PathBuf> {
+pub fn state_folder() -> Result<PathBuf> {
     let folders = etcetera::choose_base_strategy().context("cannot find your home folder")?;
-    Ok(folders.state_dir().unwrap_or_else(|| folders.data_dir()).join("slurmtop/runs"))
+    Ok(folders.state_dir().unwrap_or_else(|| folders.data_dir()).join("slurmtop"))
+}
+
+pub fn root() -> Result<PathBuf> {
+    Ok(state_folder()?.join("runs"))
 }
 
 pub fn is_run_id(text: &str) -> bool {
@@ -130,6 +134,17 @@ pub fn keep_outcomes(run: &str, outcomes: &[Outcome]) {
     let _ = (!outcomes.is_empty()).then(keep);
 }
 
+/// It is only for show, so failing to keep it is no error.
+pub fn keep_dask_report(run: &str, report: &DaskReport) {
+    let keep = || -> Result<()> {
+        let (draft, path) =
+            (root()?.join(run).join("dask.new"), root()?.join(run).join("dask.json"));
+        write_line(&File::create(&draft)?, report)?;
+        Ok(fs::rename(draft, path)?)
+    };
+    let _ = keep();
+}
+
 /// The ids of the runs, the newest first.
 pub fn list() -> Vec<String> {
     let entries =
@@ -219,6 +234,9 @@ fn read(id: &str, folder: &Path) -> Result<Run> {
         events,
         outcomes,
         busy,
+        dask: fs::read(folder.join("dask.json"))
+            .ok()
+            .and_then(|text| serde_json::from_slice(&text).ok()),
     })
 }
 

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::dask;
 use super::layout::Layout;
 use super::pipeline::Pipeline;
 use super::settings::Settings;
@@ -22,6 +23,8 @@ pub enum Work {
     Script { file_name: String, text: String, args: Vec<String> },
     /// Its nodes have work and settings of their own.
     Pipeline(Pipeline),
+    /// Its one spec goes in any number of times, each with a number of its own.
+    Dask(dask::Cluster),
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -71,6 +74,15 @@ impl Plan {
 
     pub fn pipeline(&self) -> Option<&Pipeline> {
         if let Work::Pipeline(pipeline) = &self.work { Some(pipeline) } else { None }
+    }
+
+    pub fn dask(&self) -> Option<&dask::Cluster> {
+        if let Work::Dask(cluster) = &self.work { Some(cluster) } else { None }
+    }
+
+    /// Whether the ids in its journal are Slurm's.
+    pub fn has_slurm_jobs(&self) -> bool {
+        self.dask().is_none_or(|cluster| cluster.manager == Some(dask::Manager::Slurm))
     }
 
     pub fn work_of(&self, spec: usize) -> &Work {

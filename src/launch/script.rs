@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use super::dask;
 use super::plan::{Plan, Spec, Work};
 use super::settings::Settings;
 use super::shell::{self, quote};
@@ -12,6 +13,7 @@ use crate::model::tasks::TaskSet;
 use crate::scheduler::slurm::sbatch;
 
 /// What one call of `sbatch` submits: a job, or an array whose task `i` runs point `offset + i`.
+/// For a job of Dask workers, `offset` is its number.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Batch {
     pub spec: usize,
@@ -74,10 +76,12 @@ pub fn write(plan: &Plan, batch: &Batch, place: &Place<'_>) -> Script {
     let file_stem =
         format!("{}@{}_{}", file_safe(&spec.name), file_safe(&plan.log_name), place.datetime);
     let Some(layout) = spec.layout else {
-        let (text, args) = if let Work::Script { text, args, .. } = work {
-            (text.clone(), args.clone())
-        } else {
-            Default::default()
+        let (text, args) = match work {
+            Work::Script { text, args, .. } => (text.clone(), args.clone()),
+            Work::Dask(cluster) => {
+                (cluster.script.replace(dask::NUMBER, &batch.offset.to_string()), Vec::new())
+            }
+            _ => Default::default(),
         };
         return Script {
             file_stem,

@@ -25,6 +25,15 @@ pub struct Gpus {
     pub used: u32,
 }
 
+/// What a job holds of one node.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Share {
+    pub node: String,
+    pub cpus: u32,
+    pub memory: Bytes,
+    pub gpus: u32,
+}
+
 /// Nodes of one partition that are in the same state and have the same GPUs in use.
 #[derive(Debug, Clone, PartialEq)]
 pub struct NodeGroup {

@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use super::dask;
 use super::describe::{self, or_unknown};
 use super::table::Align::{Capped, Left, Right};
 use super::table::{Cell, Column, Table};
@@ -107,8 +108,11 @@ pub fn progress(status: &Status) -> String {
     let counts = describe::counts(&tally)
         .map(|(_, count, word)| format!("{count} {word}"))
         .chain(others.map(|(count, word)| format!("{count} {word}")));
-    counts
+    let dask = status.run.dask.as_ref().map(|report| dask::headline(report, status.read));
+    dask.into_iter()
+        .chain(counts)
         .chain(match (&status.run.busy, status.held.len()) {
+            _ if status.run.dask.is_some() => None,
             (Some(_), _) => Some("being submitted".into()),
             (None, 1..) => Some("held until a retry".into()),
             (None, 0) => None,
@@ -149,7 +153,11 @@ pub fn list(runs: &[(&str, Result<&Status, &str>)], zone: Zone, now: Timestamp) 
                 Cell::text(name),
                 launched.into(),
                 Cell::number(status.items.len() as u64),
-                Cell::from(progress(status)).role(worst),
+                // A Dask cluster cancels its jobs as a matter of course.
+                Cell::from(progress(status)).role(match &status.run.dask {
+                    Some(report) => dask::is_live(report, now).then_some(Role::Running),
+                    None => worst,
+                }),
             ]
         }
         Err(why) => vec![

@@ -2,6 +2,7 @@
 //! Back ends build commands and parse replies; they start no process.
 
 mod answer;
+pub mod oar;
 mod query;
 pub mod slurm;
 

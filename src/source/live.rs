@@ -1,5 +1,6 @@
 //! Asks the real cluster.
 
+use std::path::Path;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
@@ -28,16 +29,25 @@ pub struct Live {
 }
 
 impl Live {
-    pub fn new(commands: Commands, deadline: Duration, target: Target) -> Result<Self> {
-        let squeue = commands.path(Tool::Squeue);
+    pub fn new(commands: Commands, deadline: Duration, target: Target) -> Self {
+        let target = Target { uid: getuid().as_raw(), ..target };
+        Self { commands, deadline, target, files: Files::default(), version: OnceCell::new() }
+    }
+
+    pub fn path(&self, tool: Tool) -> &Path {
+        self.commands.path(tool)
+    }
+
+    /// Everything needs Slurm, except Dask on OAR or on this machine.
+    pub fn require_slurm(&self) -> Result<()> {
+        let squeue = self.path(Tool::Squeue);
         if exec::locate(squeue).is_none() {
             bail!(
                 "cannot find Slurm: there is no program {squeue:?} to run. Log in to a cluster, load its Slurm \
                  module or set [commands] in the configuration; or try slurmtop --demo"
             );
         }
-        let target = Target { uid: getuid().as_raw(), ..target };
-        Ok(Self { commands, deadline, target, files: Files::default(), version: OnceCell::new() })
+        Ok(())
     }
 
     pub(super) async fn ask(&self, query: &Query, clock: &Clock) -> Reply {

@@ -64,7 +64,7 @@ impl Submission {
     }
 
     /// Acts on waiting jobs, through a short outage if need be.
-    pub(super) async fn insist(&self, verb: Verb, mut jobs: Vec<Job>) -> Result<()> {
+    pub async fn insist(&self, verb: Verb, mut jobs: Vec<Job>) -> Result<()> {
         for looks_left in (0..LOOKS).rev() {
             let results = act::perform(&self.source, verb, jobs).await.results.into_iter();
             let refused: Vec<(Job, String)> = results

@@ -2,6 +2,7 @@
 //! each call of `sbatch`, and a call whose result is in doubt is looked for by its tag.
 
 mod caller;
+mod dask;
 mod holding;
 mod origin;
 pub mod pipeline;

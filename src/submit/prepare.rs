@@ -90,6 +90,24 @@ pub struct Prepared {
 }
 
 impl Prepared {
+    /// With nothing to submit yet.
+    pub(super) fn of(plan: Plan, origin: Origin, caller: Arc<Caller>) -> Self {
+        Self {
+            plan,
+            origin,
+            caller,
+            batches: Vec::new(),
+            after: Vec::new(),
+            warnings: Vec::new(),
+            attempt: None,
+            settled: Vec::new(),
+            restore: Vec::new(),
+            unfinished: HashMap::new(),
+            replaced: Vec::new(),
+            held: Vec::new(),
+        }
+    }
+
     pub fn is_empty(&self) -> bool {
         self.batches.is_empty() && self.held.is_empty()
     }
@@ -190,18 +208,10 @@ impl Launcher {
             self.unfinished_parents(&settings.after).await?
         };
         let prepared = Prepared {
-            plan,
-            origin,
-            caller: Arc::clone(&self.caller),
             batches,
             after,
             warnings,
-            attempt: None,
-            settled: Vec::new(),
-            restore: Vec::new(),
-            unfinished: HashMap::new(),
-            replaced: Vec::new(),
-            held: Vec::new(),
+            ..Prepared::of(plan, origin, Arc::clone(&self.caller))
         };
         match (self.max_gpu_hours, prepared.gpu_hours()) {
             (Some(most), Some(cost)) if cost > most => bail!(
@@ -316,7 +326,11 @@ impl Launcher {
 }
 
 /// Sites set these on purpose. They become part of the plan, since `sbatch` is run without them.
-fn take_defaults_from_environment(work: &Work, settings: &mut Settings, caller: &Caller) {
+pub(super) fn take_defaults_from_environment(
+    work: &Work,
+    settings: &mut Settings,
+    caller: &Caller,
+) {
     let own = if let Work::Script { text, .. } = work { Directives::of(text).ok() } else { None };
     let default = |name: &str, short| {
         let value = caller.variable(&format!("SBATCH_{}", name.to_uppercase())).map(str::to_owned);

@@ -120,6 +120,10 @@ impl Launcher {
     /// The run's status, once any `sbatch` that a killed launch left behind has had its say.
     async fn settled_status(&self, id: &str) -> Result<Status> {
         let status = self.source.run_status(id).await?;
+        ensure!(
+            status.run.header.plan.dask().is_none(),
+            "it is a Dask cluster, whose workers need their scheduler; start another"
+        );
         if let Some(writer) = &status.run.busy {
             bail!("{writer} is submitting it now");
         }

@@ -3,7 +3,8 @@
 use std::collections::VecDeque;
 use std::fs::{self, File};
 use std::io::{ErrorKind, Write};
-use std::path::PathBuf;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -11,11 +12,14 @@ use anyhow::{Context, Result, anyhow, bail};
 
 use super::origin;
 use super::prepare::Prepared;
+use crate::exec;
 use crate::insight::run::carries_tag;
 use crate::journal::format::Event;
 use crate::journal::{self, Attempt};
+use crate::launch::dask::Cluster;
 use crate::launch::plan::Work;
 use crate::launch::script::{Batch, Script};
+use crate::launch::shell::quote;
 use crate::logs;
 use crate::model::action::Verb;
 use crate::model::detail::LogPatterns;
@@ -26,8 +30,8 @@ use crate::model::log::Stream;
 use crate::model::state::JobState;
 use crate::model::tasks::TaskSet;
 use crate::model::units::MINUTE;
-use crate::scheduler::Query;
 use crate::scheduler::slurm::sbatch::{self, Directives, Reply};
+use crate::scheduler::{Query, oar};
 use crate::source::Source;
 use crate::store::Store;
 
@@ -68,7 +72,10 @@ impl Submission {
     pub async fn begin(source: &Arc<Source>, mut prepared: Prepared) -> Result<Self> {
         let (run, number) = prepared.attempt.clone().unwrap_or_else(|| (journal::new_id(), 1));
         let logs = prepared.origin.folder.join("slurm/log");
-        fs::create_dir_all(&logs).with_context(|| format!("cannot create {}", logs.display()))?;
+        if prepared.plan.dask().is_none() {
+            fs::create_dir_all(&logs)
+                .with_context(|| format!("cannot create {}", logs.display()))?;
+        }
         if number == 1 && prepared.plan.settings.snapshot {
             prepared.origin.work_dir = origin::snapshot(&prepared.origin.folder, &run)
                 .await
@@ -181,7 +188,7 @@ impl Submission {
     }
 
     /// The inner error is a submit limit.
-    async fn call(&mut self, batch: &Batch) -> Result<Result<(), String>> {
+    pub async fn call(&mut self, batch: &Batch) -> Result<Result<(), String>> {
         let cluster = self.source.cluster().context("a replay submits nothing")?;
         self.calls += 1;
         let tag = format!("slurmtop:{}:{}:{}", self.attempt.run, self.attempt.number, self.calls);
@@ -196,24 +203,29 @@ impl Submission {
             log: script.log.clone(),
             held,
         })?;
-        let args = self
-            .bookkeeping(batch.spec, &parents, &tag)
-            .into_iter()
-            .chain(script.options)
-            .chain([path.display().to_string()])
-            .chain(script.args);
-        let Prepared { origin, caller, .. } = &self.prepared;
-        let id = match sbatch::reply(&cluster.sbatch(args.collect(), origin, caller).await) {
+        let Prepared { plan, origin, caller, .. } = &self.prepared;
+        let (tool, reply) = if plan.has_slurm_jobs() {
+            let args = self
+                .bookkeeping(batch.spec, &parents, &tag)
+                .into_iter()
+                .chain(script.options)
+                .chain([path.display().to_string()])
+                .chain(script.args);
+            ("sbatch", sbatch::reply(&cluster.sbatch(args.collect(), origin, caller).await))
+        } else {
+            ("oarsub", self.oarsub(&path).await)
+        };
+        let id = match reply {
             Reply::Submitted(id) => id,
-            Reply::InDoubt(words) => match self.look_for(&tag).await {
+            Reply::InDoubt(words) => match self.look_for(&tag, &path).await {
                 Some(id) => id,
                 None => {
-                    bail!("sbatch gave no clear answer ({words}), and no such job has appeared")
+                    bail!("{tool} gave no clear answer ({words}), and no such job has appeared")
                 }
             },
             Reply::Refused(message) => {
                 self.attempt.write(&Event::Refused { tag, message: message.clone() })?;
-                bail!("sbatch: {message}");
+                bail!("{tool}: {message}");
             }
             Reply::AtLimit(message) => {
                 self.attempt.write(&Event::Refused { tag, message: message.clone() })?;
@@ -232,7 +244,9 @@ impl Submission {
     /// The options that belong to this submission and not to its script.
     fn bookkeeping(&self, spec: usize, parents: &[u32], tag: &str) -> Vec<String> {
         let Prepared { plan, after, unfinished, .. } = &self.prepared;
-        let own = if let Work::Script { text, .. } = plan.work_of(spec) {
+        let own = if let Work::Script { text, .. } | Work::Dask(Cluster { script: text, .. }) =
+            plan.work_of(spec)
+        {
             Directives::of(text).ok()
         } else {
             None
@@ -276,15 +290,44 @@ impl Submission {
         self.prepared.plan.parents_of(spec).iter().flat_map(of).collect()
     }
 
-    /// Saves the script under a name that no other has.
+    /// OAR does not copy a script, and reads its path only up to the first space.
+    async fn oarsub(&self, script: &Path) -> Reply {
+        let Prepared { origin, caller, .. } = &self.prepared;
+        let path = script.display().to_string();
+        if quote(&path) != path {
+            return Reply::Refused(format!(
+                "OAR cannot run a script at {path:?}; set XDG_STATE_HOME to a plainer path"
+            ));
+        }
+        let args = ["-S".to_owned(), path];
+        oar::reply(
+            &exec::submit(Path::new("oarsub"), &args, &origin.work_dir, &caller.variables).await,
+        )
+    }
+
+    /// Saves the script under a name that no other has. Those of Dask's workers are of no use by hand,
+    /// so they go in the run's folder.
     fn keep(&self, script: &Script) -> Result<PathBuf> {
+        let (run, number) = (&self.attempt.run, self.attempt.number);
+        let (stem, ending, mode) = match self.prepared.plan.dask() {
+            Some(_) => (journal::root()?.join(run).join("worker"), "sh", 0o700),
+            None => (
+                self.prepared
+                    .origin
+                    .folder
+                    .join(format!("slurm/{}_{run}-{number}", script.file_stem)),
+                "slurm",
+                0o666,
+            ),
+        };
         let mut copy = self.calls;
         loop {
-            let path = self.prepared.origin.folder.join(format!(
-                "slurm/{}_{}-{}-{copy}.slurm",
-                script.file_stem, self.attempt.run, self.attempt.number
-            ));
-            match File::create_new(&path)
+            let path = PathBuf::from(format!("{}-{copy}.{ending}", stem.display()));
+            match File::options()
+                .write(true)
+                .create_new(true)
+                .mode(mode)
+                .open(&path)
                 .and_then(|mut file| file.write_all(script.text.as_bytes()))
             {
                 Err(error) if error.kind() == ErrorKind::AlreadyExists => copy += 1,
@@ -303,11 +346,28 @@ impl Submission {
         store
     }
 
-    async fn look_for(&self, tag: &str) -> Option<u32> {
+    /// A job of OAR's has no tag, but its script has a name of its own.
+    async fn look_for(&self, tag: &str, script: &Path) -> Option<u32> {
         let (began, mut looks) = (Instant::now(), 0);
+        let is_it = |job: &&Job| {
+            let command = job.detail.as_ref().and_then(|detail| detail.command.as_deref());
+            carries_tag(job, tag) || command.map(Path::new) == Some(script)
+        };
         while looks < LOOKS && began.elapsed() < LONGEST_SEARCH {
-            if let Some(jobs) = self.own_jobs().await.jobs(&Scope::Mine) {
-                if let Some(job) = jobs.rows.iter().find(|job| carries_tag(job, tag)) {
+            let jobs = if self.prepared.plan.has_slurm_jobs() {
+                self.own_jobs().await.jobs(&Scope::Mine).map(|jobs| jobs.rows.clone())
+            } else {
+                let args =
+                    [oar::status_args(&[]), vec!["-u".into(), self.source.user.name.clone()]]
+                        .concat();
+                oar::jobs(
+                    &exec::poll(Path::new("oarstat"), &args, MINUTE).await,
+                    self.source.clock.now(),
+                )
+                .ok()
+            };
+            if let Some(jobs) = jobs {
+                if let Some(job) = jobs.iter().find(is_it) {
                     return Some(job.id.base);
                 }
                 looks += 1;

@@ -52,10 +52,35 @@ class Lab:
     def resume(self):
         self.admin(SCRIPT, "resume")
 
+    def set(self, **settings):
+        """Adds settings to slurm.conf, for this test."""
+        self.undo.callback(self.admin, SCRIPT, "set", *(f"{key}=" for key in settings))
+        self.admin(SCRIPT, "set", *(f"{key}={value}" for key, value in settings.items()))
+
+    def processes(self, text):
+        """The command lines of this test's processes that hold the text."""
+        found = []
+        for folder in Path("/proc").glob("[0-9]*"):
+            with contextlib.suppress(OSError):
+                line = (folder / "cmdline").read_text().replace("\0", " ")
+                if text in line and (folder / "cwd").resolve().is_relative_to(self.home):
+                    found.append(line)
+        return found
+
+    def keys(self):
+        return list(self.home.glob(".local/state/slurmtop/keys/*"))
+
     def run(self, *words, status=0, **options):
         ended = subprocess.run(words, capture_output=True, text=True, timeout=240, **options)
         assert ended.returncode == status, ended.stdout + ended.stderr
         return ended
+
+    def batch(self, *words):
+        """Runs a job to its successful end, sooner than `sbatch --wait` would notice it."""
+        job = self.run("sbatch", "--parsable", "--output=log", *words).stdout.strip()
+        self.until(lambda: job not in self.queue())
+        assert self.field(job, "State") == "COMPLETED", Path("log").read_text()
+        return job
 
     def start(self, *words, **options):
         """Starts a process whose output goes to the file `output`."""

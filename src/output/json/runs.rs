@@ -6,9 +6,12 @@ use serde::Serialize;
 
 use super::Time;
 use crate::insight::run::{Standing, Status};
+use crate::journal::format::{DaskCounts, DaskReport};
 use crate::launch::plan::Plan;
 use crate::model::id::JobId;
 use crate::model::state::JobState;
+use crate::model::units::Timestamp;
+use crate::output::dask;
 use crate::output::runs::{Scaling, scaling};
 use crate::submit::{Prepared, Sent};
 
@@ -116,6 +119,36 @@ pub struct Run<'a> {
     git: Option<&'a crate::journal::format::Git>,
     jobs: Vec<RunJob<'a>>,
     scaling: Vec<Scaling>,
+    dask: Option<Dask<'a>>,
+}
+
+#[derive(Serialize)]
+struct Dask<'a> {
+    address: &'a str,
+    closed: bool,
+    report_time: Time,
+    workers: Option<u64>,
+    threads: Option<u64>,
+    tasks: Option<BTreeMap<&'static str, u64>>,
+}
+
+impl<'a> Dask<'a> {
+    fn new(report: &'a DaskReport, now: Timestamp) -> Self {
+        let counts = dask::is_live(report, now).then_some(report.counts);
+        let tasks = |counts: DaskCounts| {
+            let DaskCounts { waiting, processing, memory, erred, .. } = counts;
+            [("waiting", waiting), ("processing", processing), ("memory", memory), ("erred", erred)]
+                .into()
+        };
+        Self {
+            address: &report.address,
+            closed: report.closed,
+            report_time: Time(report.time),
+            workers: counts.map(|counts| counts.workers),
+            threads: counts.map(|counts| counts.threads),
+            tasks: counts.map(tasks),
+        }
+    }
 }
 
 impl<'a> From<&'a Status> for Run<'a> {
@@ -145,6 +178,7 @@ impl<'a> From<&'a Status> for Run<'a> {
             git,
             jobs: jobs.collect(),
             scaling: scaling(status),
+            dask: run.dask.as_ref().map(|report| Dask::new(report, status.read)),
         }
     }
 }

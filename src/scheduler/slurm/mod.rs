@@ -16,6 +16,7 @@ macro_rules! columns {
     };
 }
 
+pub mod allocation;
 mod command;
 pub mod control;
 mod dependency;

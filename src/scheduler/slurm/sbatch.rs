@@ -27,18 +27,20 @@ pub fn directive(option: &str) -> Option<String> {
     if option.contains(char::is_control) || lower.contains("hetjob") || lower.contains("packjob") {
         return None;
     }
-    let quoted = |text: &str| {
-        let plain = text.chars().all(|c| c.is_ascii_alphanumeric() || "_-+./:,@%=".contains(c));
-        if plain {
-            text.to_owned()
-        } else {
-            format!("\"{}\"", text.replace('\\', r"\\").replace('"', "\\\""))
-        }
-    };
     Some(option.split_once('=').map_or_else(
         || format!("#SBATCH {}", quoted(option)),
         |(key, value)| format!("#SBATCH {}={}", quoted(key), quoted(value)),
     ))
+}
+
+/// One word of a directive.
+pub fn quoted(text: &str) -> String {
+    let plain = text.chars().all(|c| c.is_ascii_alphanumeric() || "_-+./:,@%=".contains(c));
+    if plain {
+        text.to_owned()
+    } else {
+        format!("\"{}\"", text.replace('\\', r"\\").replace('"', "\\\""))
+    }
 }
 
 /// The words of a script's `#SBATCH` lines.

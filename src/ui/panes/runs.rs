@@ -14,7 +14,7 @@ use crate::model::state::Phase;
 use crate::model::units::brief;
 use crate::output::describe::or_unknown;
 use crate::output::graph::{self, Drawing};
-use crate::output::runs;
+use crate::output::{dask, runs};
 use crate::scheduler::{Local, Query};
 use crate::submit::suggestion;
 use crate::text::width;
@@ -67,6 +67,20 @@ pub fn draw(buffer: &mut Buffer, area: Rect, app: &mut App) {
     let Some(status) = app.views.runs.selected() else {
         return;
     };
+    let lines = status.run.dask.as_ref().map(|report| dask::lines(report, status.read));
+    let height =
+        lines.as_ref().map_or(0, |lines| (lines.len().min(999) as u16 + 2).min(lower.height / 2));
+    let [counts, lower] = Layout::vertical([Length(height), Fill(1)]).areas(lower);
+    if let Some(lines) = lines {
+        let inside = Panel { title: vec![Span::styled("Dask", BOLD)], ..Panel::default() }
+            .draw(buffer, counts, &app.theme);
+        for (line, row) in lines.into_iter().zip(inside.inner(Margin::new(1, 0)).rows()) {
+            put(buffer, row, &[Span::raw(line)], Side::Left);
+        }
+    }
+    if status.items.is_empty() {
+        return;
+    }
     let scaling = runs::scaling(status);
     let job = app.current_job().cloned().filter(|_| !focused || scaling.is_empty());
     let grid_height =

@@ -1,23 +1,28 @@
 //! The only place that starts a process.
 
+mod helper;
+
 use std::collections::BTreeMap;
 use std::env;
 use std::ffi::OsString;
+use std::fs::File;
 use std::io::ErrorKind;
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
-use std::process::Stdio;
+use std::process::{ExitStatus, Stdio};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 use nix::sys::signal::{Signal, kill, killpg};
-use nix::unistd::{AccessFlags, Pid, access};
+use nix::unistd::{AccessFlags, Pid, access, getpgrp, tcgetpgrp};
 use tokio::process::{Child, Command};
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::mpsc;
+use tokio::task::JoinSet;
 
+pub use self::helper::Helper;
 use crate::model::units::brief;
-use crate::output::status::Status;
 use crate::scheduler::{Ending, Output, slurm};
-use crate::signals::Endings;
 
 /// `sbatch` retries by itself for two minutes when the controller is busy.
 const SUBMISSION_DEADLINE: Duration = Duration::from_secs(150);
@@ -34,7 +39,7 @@ pub fn locate(program: &Path) -> Option<PathBuf> {
     std::path::absolute(found?).ok()
 }
 
-/// Runs `sbatch` with exactly these variables, which it copies into the job.
+/// Runs `sbatch` or `oarsub` with exactly these variables, which `sbatch` copies into the job.
 pub async fn submit(
     program: &Path,
     args: &[String],
@@ -43,7 +48,8 @@ pub async fn submit(
 ) -> Output {
     // It is looked up first, since the job's PATH may be another.
     let mut command = Command::new(locate(program).unwrap_or_else(|| program.to_owned()));
-    command.args(args).current_dir(folder).env_clear().envs(variables);
+    // oarsub takes the job's folder from PWD, which Python's chdir does not update.
+    command.args(args).current_dir(folder).env_clear().envs(variables).env("PWD", folder);
     collect(command, program, SUBMISSION_DEADLINE).await
 }
 
@@ -88,27 +94,56 @@ async fn collect(mut command: Command, program: &Path, deadline: Duration) -> Ou
     }
 }
 
-/// Runs a command on the user's terminal, with their environment and no deadline, and returns its
-/// exit status. The terminal sends it Ctrl-C itself; SIGTERM and SIGHUP are passed on.
+/// Runs a command on the user's terminal, outside any enclosing job, and returns its exit status.
 pub async fn attached(program: &Path, args: &[String]) -> Result<u8> {
     let mut command = Command::new(program);
     if env::var_os("SLURM_JOB_ID").is_some() {
         remove_variables(&mut command, slurm::is_job_variable);
     }
-    let mut endings = Endings::listen_with_hangup()?;
-    let mut child =
-        command.args(args).spawn().with_context(|| format!("cannot run {}", program.display()))?;
+    command.args(args);
+    attend(command).await
+}
+
+/// Runs the user's own program, with more variables, and returns its exit status.
+pub async fn wrapped(words: &[OsString], variables: &BTreeMap<String, String>) -> Result<u8> {
+    let (program, args) = words.split_first().context("there is no program to run")?;
+    let mut command = Command::new(program);
+    command.args(args).envs(variables);
+    attend(command).await
+}
+
+/// There is no deadline, and signals are passed on.
+async fn attend(mut command: Command) -> Result<u8> {
+    let (sender, mut signals) = mpsc::unbounded_channel();
+    let mut listeners = JoinSet::new();
+    for passed in
+        [Signal::SIGINT, Signal::SIGTERM, Signal::SIGHUP, Signal::SIGUSR1, Signal::SIGUSR2]
+    {
+        let (mut listener, sender) = (signal(SignalKind::from_raw(passed as i32))?, sender.clone());
+        listeners.spawn(async move {
+            while listener.recv().await.is_some() && sender.send(passed).is_ok() {}
+        });
+    }
+    let name = command.as_std().get_program().display().to_string();
+    let mut child = command.spawn().with_context(|| format!("cannot run {name}"))?;
     let pid = pid_of(&child);
     loop {
         let signal = tokio::select! {
-            status = child.wait() => {
-                let status = status?;
-                return Ok(status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8);
-            }
-            ending = endings.next() => if ending == Status::HungUp { Signal::SIGHUP } else if ending == Status::Terminated { Signal::SIGTERM } else { continue },
+            status = child.wait() => return Ok(status_of(status?)),
+            Some(signal) = signals.recv() => signal,
         };
-        let _ = pid.map(|pid| kill(pid, signal));
+        // A terminal sends Ctrl-C to the child itself.
+        let in_front =
+            File::open("/dev/tty").is_ok_and(|terminal| tcgetpgrp(terminal) == Ok(getpgrp()));
+        if signal != Signal::SIGINT || !in_front {
+            let _ = pid.map(|pid| kill(pid, signal));
+        }
     }
+}
+
+/// As a shell reports it.
+fn status_of(status: ExitStatus) -> u8 {
+    status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8
 }
 
 fn remove_variables(command: &mut Command, unwanted: fn(&str) -> bool) {

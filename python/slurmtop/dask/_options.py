@@ -1,0 +1,93 @@
+"""dask-jobqueue's parameters: each is an argument, or else a key of jobqueue.yaml, in its new
+spelling or its old one."""
+
+from __future__ import annotations
+
+import difflib
+import shlex
+import sys
+import warnings
+from collections.abc import Mapping
+from typing import Any
+
+import dask.config
+
+from .. import _checks as check
+from ._base import check_python
+
+
+def _lines(name: str, value: object) -> list[str]:
+    return check.listed(check.word, name, value)
+
+
+def _period(name: str, value: object) -> str:
+    return check.text(name, value) if isinstance(value, str) else f"{check.seconds(name, value):g}"
+
+
+_SHARED: dict[str, check.Check[Any]] = {
+    "cores": check.whole,
+    "memory": check.size,
+    "processes": check.whole,
+    "job_name": check.text,
+    "python": check.path,
+    "nanny": check.flag,
+    "death_timeout": _period,
+    "local_directory": check.path,
+    "worker_command": check.text,
+    "worker_extra_args": _lines,
+    "job_script_prologue": _lines,
+    "job_script_epilogue": _lines,
+    "job_extra_directives": _lines,
+    "job_directives_skip": _lines,
+    "log_directory": check.path,
+    "shebang": check.text,
+    "queue": check.text,
+    "walltime": check.word,
+    "account": check.word,
+}
+_OWN: dict[str, dict[str, check.Check[Any]]] = {
+    "slurm": {"job_cpu": check.whole, "job_mem": check.word},
+    "oar": {"resource_spec": check.text, "memory_per_core_property_name": check.text},
+}
+_OLD = {
+    "worker_extra_args": "extra",
+    "job_script_prologue": "env_extra",
+    "job_extra_directives": "job_extra",
+    "job_directives_skip": "header_skip",
+    "account": "project",
+}
+
+
+def configured(section: str, key: str) -> Any:
+    return dask.config.get(f"jobqueue.{section}.{key}".replace("_", "-"), None)
+
+
+def resolve(manager: str, section: str, given: Mapping[str, Any]) -> dict[str, Any]:
+    kinds = {**_SHARED, **_OWN[manager]}
+    known = [*kinds, *_OLD.values()]
+    for key in given.keys() - known:
+        near = difflib.get_close_matches(key, known, 1)
+        hint = f" (did you mean {near[0]!r}?)" if near else ""
+        raise TypeError(f"unexpected keyword argument {key!r}{hint}")
+    options = {}
+    for key, kind in kinds.items():
+        names = [key, *([_OLD[key]] if key in _OLD else [])]
+        found = [(name, given[name]) for name in names if given.get(name) is not None]
+        in_file = (
+            (name, configured(section, "name" if key == "job_name" else name)) for name in names
+        )
+        found += [(name, value) for name, value in in_file if value not in (None, [], "")]
+        if not found:
+            continue
+        name, value = found[0]
+        if name != key and (manager, name) != ("oar", "project"):
+            warnings.warn(f"{name} is now called {key}", FutureWarning, stacklevel=3)
+        # YAML reads 1:00:00 without quotes as a number of seconds.
+        if key == "walltime" and name not in given and isinstance(value, int) and value >= 3600:
+            value = f"{value // 3600}:{value // 60 % 60:02}:{value % 60:02}"
+        options[key] = kind(name, value)
+    # A prologue may be what makes Dask importable.
+    if "python" in options and not options.get("job_script_prologue"):
+        check_python(options["python"])
+    options.setdefault("python", shlex.quote(sys.executable))
+    return options

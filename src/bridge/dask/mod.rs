@@ -1,0 +1,239 @@
+//! The Dask clusters of a Python process. What they hold is kept here, so that it is given back
+//! however that process ends.
+
+mod keys;
+mod queue;
+mod steps;
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+use serde::Deserialize;
+use serde_json::{Value, json};
+use tokio::sync::Mutex;
+use tokio::task::JoinSet;
+
+use self::keys::{Keys, Security};
+use self::queue::Queue;
+use self::steps::{Machine, Steps};
+use super::launch::Place;
+use super::{Channel, Services};
+use crate::journal;
+use crate::journal::format::{DaskCounts, DaskReport};
+use crate::launch::dask::{Contact, Manager, allocation, job};
+use crate::model::units::between;
+
+/// A report that has not changed is written again this often, to show that the cluster lives.
+const HEARTBEAT: Duration = Duration::from_secs(20);
+/// With its Python gone, the child goes on trying to cancel through an outage for about ten minutes.
+const LAST_TRIES: u32 = 20;
+
+#[derive(Deserialize)]
+pub struct Request {
+    cluster: String,
+    #[serde(flatten)]
+    action: Action,
+}
+
+#[derive(Deserialize)]
+#[serde(tag = "action", rename_all = "snake_case")]
+enum Action {
+    /// Checks and sizes. Nothing is started.
+    Open {
+        caller: Place,
+        name: String,
+        kind: Box<Kind>,
+        security: Security,
+        key_folder: Option<PathBuf>,
+    },
+    Script {
+        contact: Contact,
+    },
+    /// Makes it a run.
+    Begin {
+        contact: Contact,
+    },
+    /// Answers when the workers have ended.
+    RunSteps {
+        contact: Contact,
+    },
+    Submit {
+        number: u32,
+        replaces: Option<u32>,
+    },
+    Cancel {
+        number: u32,
+    },
+    /// `connected` has the numbers of the jobs whose workers have ever arrived.
+    Poll {
+        counts: DaskCounts,
+        connected: Vec<u32>,
+        explain: bool,
+    },
+    Close,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Kind {
+    Slurm(job::Options),
+    Oar(job::Options),
+    Allocation(allocation::Options, Machine),
+}
+
+enum Workers {
+    Queue(Box<Queue>),
+    Steps(Box<Steps>),
+}
+
+struct State {
+    workers: Workers,
+    keys: Option<Keys>,
+    /// The run, and what was last written in its folder.
+    run: Option<(String, DaskReport)>,
+}
+
+struct Cluster {
+    /// Set before the lock is waited for, so that submissions that are in line for it give up.
+    closing: AtomicBool,
+    state: Mutex<State>,
+}
+
+#[derive(Clone, Default)]
+pub struct Clusters(Arc<Mutex<HashMap<String, Arc<Cluster>>>>);
+
+impl Clusters {
+    pub async fn serve(
+        &self,
+        services: Services,
+        request: Request,
+        channel: Channel,
+    ) -> Result<Value> {
+        let Request { cluster: key, action } = request;
+        if let Action::Open { caller, name, kind, security, key_folder } = action {
+            let launcher = caller.launcher(&services)?;
+            let workers = match *kind {
+                Kind::Slurm(options) => {
+                    Workers::Queue(Queue::new(launcher, name, Manager::Slurm, options)?.into())
+                }
+                Kind::Oar(options) => {
+                    Workers::Queue(Queue::new(launcher, name, Manager::Oar, options)?.into())
+                }
+                Kind::Allocation(options, machine) => {
+                    Workers::Steps(Steps::plan(launcher, name, options, machine).await?.into())
+                }
+            };
+            let keys = Keys::make(security, key_folder)?;
+            let shape = match &workers {
+                Workers::Queue(queue) => queue.describe(),
+                Workers::Steps(steps) => steps.describe(),
+            };
+            let answer = json!({"tls": keys.as_ref().map(|keys| &keys.files), "shape": shape});
+            let state = Mutex::new(State { workers, keys, run: None });
+            self.0.lock().await.insert(key, Arc::new(Cluster { closing: false.into(), state }));
+            return Ok(answer);
+        }
+        let cluster = self.0.lock().await.get(&key).cloned().context("the cluster is not open")?;
+        // A task of its own is not dropped with the request, so the id of a job is never lost.
+        tokio::spawn(async move { cluster.act(&services, action, channel).await }).await?
+    }
+
+    pub async fn close_all(&self) {
+        let mut closings = JoinSet::new();
+        for (_, cluster) in self.0.lock().await.drain() {
+            closings.spawn(async move {
+                for _ in 0..LAST_TRIES {
+                    if cluster.close().await.is_ok() {
+                        break;
+                    }
+                    tokio::time::sleep(Duration::from_secs(10)).await;
+                }
+            });
+        }
+        closings.join_all().await;
+    }
+}
+
+impl Cluster {
+    async fn act(&self, services: &Services, action: Action, channel: Channel) -> Result<Value> {
+        if let Action::Close = action {
+            return self.close().await.map(|()| Value::Null);
+        }
+        let mut state = self.state.lock().await;
+        let reads_only = matches!(action, Action::Script { .. });
+        ensure!(reads_only || !self.closing.load(Ordering::Relaxed), "the cluster is closed");
+        let State { workers, run, .. } = &mut *state;
+        let now = services.launcher.source.clock.now();
+        match (action, workers) {
+            (Action::Script { contact }, Workers::Queue(queue)) => {
+                Ok(queue.sample_script(&contact).into())
+            }
+            (Action::Begin { contact }, workers) => {
+                if run.is_none() {
+                    let id = match workers {
+                        Workers::Queue(queue) => queue.begin(&contact).await?,
+                        Workers::Steps(steps) => steps.begin().await?,
+                    };
+                    let report =
+                        DaskReport { time: now, address: contact.address, ..DaskReport::default() };
+                    journal::keep_dask_report(&id, &report);
+                    *run = Some((id, report));
+                }
+                Ok(json!(run.as_ref().map(|(id, _)| id)))
+            }
+            (Action::RunSteps { contact }, Workers::Steps(steps)) => {
+                let ending = steps.start(&contact, channel)?;
+                drop(state);
+                Ok(ending.await.into())
+            }
+            (Action::Submit { number, replaces }, Workers::Queue(queue)) => {
+                queue.submit(number, replaces, &services.tracker).await
+            }
+            (Action::Cancel { number }, Workers::Queue(queue)) => {
+                queue.cancel(|own| own == number).await.map(|()| Value::Null)
+            }
+            (Action::Poll { counts, connected, explain }, workers) => {
+                let (answer, jobs) = match workers {
+                    Workers::Queue(queue) => {
+                        (queue.poll(services, &connected, explain).await?, queue.lines())
+                    }
+                    Workers::Steps(steps) => (Value::Null, steps.lines()),
+                };
+                if let Some((id, report)) = run
+                    && (report.counts != counts
+                        || report.jobs != jobs
+                        || between(report.time, now) >= HEARTBEAT)
+                {
+                    (report.time, report.counts, report.jobs) = (now, counts, jobs);
+                    journal::keep_dask_report(id, report);
+                }
+                Ok(answer)
+            }
+            _ => bail!("this kind of cluster cannot do that"),
+        }
+    }
+
+    async fn close(&self) -> Result<()> {
+        self.closing.store(true, Ordering::Relaxed);
+        let State { workers, keys, run } = &mut *self.state.lock().await;
+        let closed = match workers {
+            Workers::Queue(queue) => queue.close().await,
+            Workers::Steps(steps) => {
+                steps.close().await;
+                Ok(())
+            }
+        };
+        *keys = None;
+        if let Some((id, report)) = run.take() {
+            journal::keep_dask_report(
+                &id,
+                &DaskReport { closed: true, jobs: Vec::new(), ..report },
+            );
+        }
+        closed
+    }
+}

@@ -1,0 +1,66 @@
+//! Makes a Dask cluster a run. Its jobs are sent one at a time, as it scales.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::{Result, anyhow, ensure};
+
+use super::prepare::take_defaults_from_environment;
+use super::{Launcher, Prepared, origin};
+use crate::exec;
+use crate::launch::dask::{Cluster, Manager};
+use crate::launch::own_script::script_spec;
+use crate::launch::plan::{Plan, Work};
+use crate::launch::settings::Settings;
+use crate::scheduler::Query;
+use crate::source::Live;
+use crate::store::Store;
+
+impl Launcher {
+    pub async fn dask(&self, name: &str, cluster: Cluster) -> Result<Prepared> {
+        let (mut settings, mut text, mut cluster_name) =
+            (Settings::default(), "#!".to_owned(), String::new());
+        match cluster.manager {
+            Some(Manager::Slurm) => {
+                self.source.cluster().map(Live::require_slurm).transpose()?;
+                let mut store = Store::default();
+                self.source.fetch(&mut store, [Query::Settings]).await;
+                let known = store
+                    .settings()
+                    .ok_or_else(|| anyhow!("{}", store.why_missing(&Query::Settings)))?;
+                cluster_name.clone_from(&known.name);
+                text.clone_from(&cluster.script);
+                let script =
+                    Work::Script { file_name: String::new(), text: text.clone(), args: Vec::new() };
+                take_defaults_from_environment(&script, &mut settings, &self.caller);
+                // A requeued job waits two minutes, and would escape the cap on failures.
+                settings
+                    .directives
+                    .extend((!text.contains("--requeue")).then(|| "--no-requeue".to_owned()));
+            }
+            Some(Manager::Oar) => {
+                ensure!(
+                    exec::locate(Path::new("oarsub")).is_some(),
+                    "cannot find OAR: there is no program \"oarsub\" to run"
+                );
+            }
+            None => {}
+        }
+        let spec =
+            script_spec(name, &text, &settings, &settings, &[]).map_err(anyhow::Error::msg)?;
+        let name = if cluster.manager == Some(Manager::Slurm) {
+            spec.name.clone()
+        } else {
+            name.to_owned()
+        };
+        let specs = vec![crate::launch::plan::Spec { name, ..spec }];
+        let plan = Plan {
+            work: Work::Dask(cluster),
+            settings,
+            log_name: cluster_name.clone(),
+            cluster: cluster_name,
+            specs,
+        };
+        Ok(Prepared::of(plan, origin::of(&self.caller).await?, Arc::clone(&self.caller)))
+    }
+}
