@@ -269,6 +269,25 @@ mod tests {
     }
 
     #[test]
+    fn a_pipeline_and_a_dask_cluster_of_format_1_open_whole() {
+        let sample = |id| {
+            read(id, &Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures/journal-1").join(id))
+        };
+        let (pipeline, dask) = (sample("zv8zxs").unwrap(), sample("mg2jmh").unwrap());
+        let plan = &pipeline.header.plan;
+        assert_eq!(
+            (plan.name(), plan.parents_of(3), plan.values(1, 2)),
+            ("train", &[1, 2][..], vec![("lr", "0.1")])
+        );
+        assert!(pipeline.events.contains(&Event::Released));
+        assert!(dask.header.plan.dask().unwrap().script.contains("--nworkers 2"));
+        assert_eq!(
+            dask.dask.map(|report| (report.closed, report.address)),
+            Some((true, "tls://127.0.0.1:43949".into()))
+        );
+    }
+
+    #[test]
     fn a_newer_format_is_refused_by_number() {
         let folder = tempfile::tempdir().unwrap();
         fs::write(folder.path().join("attempt-1.jsonl"), "{\"format\":2}\n").unwrap();

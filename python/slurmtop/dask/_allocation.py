@@ -50,12 +50,15 @@ class _Steps(ProcessInterface):
         self._ending = asyncio.ensure_future(self._run())
         await super().start()
 
+    def _show(self, line: str) -> None:
+        """Workers complain of being closed, which is no news."""
+        if self._owner.status != Status.closing:
+            print(line, file=sys.stderr)
+
     async def _run(self) -> None:
         cluster = self._owner
         try:
-            words = await cluster._tell(
-                "run_steps", lambda line: print(line, file=sys.stderr), contact=cluster._contact
-            )
+            words = await cluster._tell("run_steps", self._show, contact=cluster._contact)
         except SlurmtopError as error:
             words = str(error)
         cluster._fail(SlurmtopError(words))

@@ -14,11 +14,11 @@ import uuid
 from collections.abc import Callable
 from typing import Any
 
+import distributed.exceptions
 from dask.utils import parse_timedelta
 from distributed import Scheduler, SpecCluster
 from distributed.core import Status
 from distributed.deploy.cluster import Cluster
-from distributed.exceptions import WorkerStartTimeoutError
 from distributed.utils import format_dashboard_link, get_ip_interface
 
 from .. import _bridge
@@ -32,11 +32,15 @@ _TICK = 0.5
 _PATIENCE, _REPEAT = 3.0, 30.0
 
 
-class WorkersLate(WorkerStartTimeoutError):
-    why = ""
+# Older releases of Dask raise the plain one.
+_DasksTimeout: Any = getattr(distributed.exceptions, "WorkerStartTimeoutError", TimeoutError)
+
+
+class WorkersLate(_DasksTimeout):  # type: ignore[misc]
+    message = ""
 
     def __str__(self) -> str:
-        return f"{super().__str__()}. {self.why}".strip()
+        return self.message
 
 
 def check_interface(name: str | None) -> None:
@@ -202,7 +206,8 @@ class ManagedCluster(SpecCluster):
                     raise SlurmtopError("the cluster was closed before its workers came")
                 if time.monotonic() > deadline:
                     late = WorkersLate(arrived, n_workers, timeout)
-                    late.why = await self._check_on_workers(self._counts(), True) or ""
+                    why = await self._check_on_workers(self._counts(), True) or ""
+                    late.message = f"Only {arrived}/{n_workers} workers came in time. {why}"
                     raise late
                 await asyncio.sleep(0.05)
         finally:

@@ -68,8 +68,9 @@ pub fn draw(buffer: &mut Buffer, area: Rect, app: &mut App) {
         return;
     };
     let lines = status.run.dask.as_ref().map(|report| dask::lines(report, status.read));
-    let height =
-        lines.as_ref().map_or(0, |lines| (lines.len().min(999) as u16 + 2).min(lower.height / 2));
+    let height = lines
+        .as_ref()
+        .map_or(0, |lines| (lines.len().clamp(2, 999) as u16 + 2).min(lower.height / 2));
     let [counts, lower] = Layout::vertical([Length(height), Fill(1)]).areas(lower);
     if let Some(lines) = lines {
         let inside = Panel { title: vec![Span::styled("Dask", BOLD)], ..Panel::default() }
