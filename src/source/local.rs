@@ -65,12 +65,17 @@ impl Files {
         work: impl FnOnce() -> Vec<u8> + Send + 'static,
     ) -> Option<Vec<u8>> {
         let run = async {
-            let permit = Arc::clone(&self.threads).acquire_owned().await.ok()?;
-            self.busy
-                .lock()
-                .unwrap_or_else(PoisonError::into_inner)
-                .insert(key.clone())
-                .then_some(())?;
+            let is_free =
+                || !self.busy.lock().unwrap_or_else(PoisonError::into_inner).contains(&key);
+            let permit = loop {
+                let permit = Arc::clone(&self.threads).acquire_owned().await.ok()?;
+                if is_free() {
+                    break permit;
+                }
+                drop(permit);
+                tokio::time::sleep(Duration::from_millis(20)).await;
+            };
+            self.busy.lock().unwrap_or_else(PoisonError::into_inner).insert(key.clone());
             let (busy, (sender, receiver)) = (Arc::clone(&self.busy), oneshot::channel());
             let thread = move || {
                 let result = work();
@@ -178,9 +183,13 @@ mod tests {
             None
         );
         for _ in 0..2 * THREADS {
-            assert_eq!(files.detached(ask(1), Duration::MAX, || vec![1]).await, None);
+            assert_eq!(files.detached(ask(1), Duration::from_millis(30), || vec![1]).await, None);
         }
         assert_eq!(files.detached(ask(2), Duration::MAX, || vec![2]).await, Some(vec![2]));
-        release.send(Vec::new()).unwrap();
+        // A second reader of one file waits its turn.
+        let (second, _) = tokio::join!(files.detached(ask(1), Duration::MAX, || vec![3]), async {
+            release.send(Vec::new())
+        });
+        assert_eq!(second, Some(vec![3]));
     }
 }
