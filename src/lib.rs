@@ -15,6 +15,7 @@ mod launch;
 mod logs;
 mod model;
 mod monitor;
+mod notify;
 mod output;
 mod poll;
 mod resources;

@@ -54,7 +54,13 @@ pub struct Cli {
 #[derive(Debug, Subcommand)]
 pub enum Command {
     /// List the jobs in the queue
-    Jobs(FilterArgs),
+    Jobs {
+        /// Add the progress and the alerts of your running jobs, from their logs
+        #[arg(long)]
+        progress: bool,
+        #[command(flatten)]
+        filter: FilterArgs,
+    },
     /// Show how full each partition is
     Partitions(FilterArgs),
     /// List the nodes, with their load and their jobs
@@ -91,6 +97,9 @@ pub enum Command {
         /// List every run, not only the latest
         #[arg(short, long)]
         all: bool,
+        /// Show each job's latest value of this, such as loss, with the best first
+        #[arg(long, value_name = "NAME", requires = "run")]
+        metric: Option<String>,
     },
     /// Submit again the jobs of a run that failed or never went in
     Retry(Box<RetryArgs>),
@@ -116,6 +125,9 @@ pub struct WatchArgs {
     /// Print text instead of opening the dashboard
     #[arg(long)]
     pub plain: bool,
+    /// Ring the bell and send a desktop notification when jobs start, end, fail or get an alert
+    #[arg(long)]
+    pub notify: bool,
 }
 
 #[derive(Debug, Args)]

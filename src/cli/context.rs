@@ -43,7 +43,7 @@ impl Context {
             None if args.demo => Source::replay(Replay::demo()?),
             None => {
                 let target = Target { cluster: cluster(args)?, ..target };
-                let live = Live::new(config.commands.clone(), config.command_timeout, target);
+                let live = Live::new(&config, target);
                 check(&live)?;
                 Source::live(live, args.record.as_deref())?
             }

@@ -76,6 +76,9 @@ pub struct RetryArgs {
     /// Also take the jobs whose outcome cannot be learnt
     #[arg(long)]
     unknown: bool,
+    /// Take only the jobs that failed with this cause, as slurmtop why RUN names them
+    #[arg(long = "cause", value_name = "CAUSE", value_delimiter = ',')]
+    causes: Vec<String>,
     #[command(flatten)]
     settings: Settings,
     #[command(flatten)]
@@ -126,7 +129,8 @@ pub async fn pipeline(context: &Context, args: &PipelineArgs) -> Result<Status> 
 }
 
 pub async fn retry(context: &Context, args: &RetryArgs) -> Result<Status> {
-    let again = Again { cancelled: args.cancelled, unknown: args.unknown };
+    let again =
+        Again { cancelled: args.cancelled, unknown: args.unknown, causes: args.causes.clone() };
     run(context, &args.launch, async {
         context
             .launcher()

@@ -65,7 +65,7 @@ fn start(cli: &Cli) -> Result<Status> {
 async fn dispatch(cli: &Cli) -> Result<Status> {
     let filter_args = match &cli.command {
         Some(
-            Command::Jobs(filter)
+            Command::Jobs { filter, .. }
             | Command::Partitions(filter)
             | Command::Nodes(filter)
             | Command::Users(filter),
@@ -111,9 +111,14 @@ async fn dispatch(cli: &Cli) -> Result<Status> {
         Some(Command::Sweep(args)) => launch::sweep(context, args).await,
         Some(Command::Pipeline(args)) => launch::pipeline(context, args).await,
         Some(Command::Retry(args)) => launch::retry(context, args).await,
-        Some(Command::Runs { run: Some(run), .. }) => interruptible(runs::show(context, run)).await,
+        Some(Command::Runs { run: Some(run), metric, .. }) => {
+            interruptible(runs::show(context, run, metric.as_deref())).await
+        }
         Some(Command::Runs { all, .. }) => interruptible(runs::list(context, *all)).await,
-        Some(Command::Jobs(_)) => interruptible(snapshot::jobs(context, &filter)).await,
+        Some(Command::Jobs { progress: true, .. }) => {
+            interruptible(snapshot::progress(context, &filter)).await
+        }
+        Some(Command::Jobs { .. }) => interruptible(snapshot::jobs(context, &filter)).await,
         Some(Command::Partitions(_)) => interruptible(snapshot::partitions(context, &filter)).await,
         Some(Command::Nodes(_)) => interruptible(nodes::run(context, &filter)).await,
         Some(Command::Users(_)) => interruptible(users::run(context, &filter)).await,

@@ -3,12 +3,13 @@
 use anyhow::{Result, ensure};
 
 use super::context::Context;
+use crate::insight::failures::Member;
 use crate::insight::run;
 use crate::journal;
 use crate::model::filter::{Filter, Owner};
 use crate::model::id::JobId;
 use crate::model::job::Job;
-use crate::output::json::runs::Runs;
+use crate::output::json::runs::{Run, Runs};
 use crate::output::runs as words;
 use crate::output::status::Status;
 use crate::output::{Abilities, dask, graph, json, note, print};
@@ -16,7 +17,7 @@ use crate::scheduler::slurm::control;
 use crate::scheduler::{Local, Query};
 use crate::store::Store;
 use crate::submit::suggestion;
-use crate::text::printable;
+use crate::text::{did_you_mean, printable};
 
 /// Each run that is listed may cost a call to accounting.
 const LISTED: usize = 30;
@@ -116,10 +117,27 @@ pub async fn list(context: &Context, all: bool) -> Result<Status> {
     Ok(Status::Done)
 }
 
-pub async fn show(context: &Context, id: &str) -> Result<Status> {
-    let status = context.source.run_status(id).await?;
+pub async fn show(context: &Context, id: &str, metric: Option<&str>) -> Result<Status> {
+    let source = &context.source;
+    let status = source.run_status(id).await?;
+    let failures = source.failures(&Member::of_run(&status)).await;
+    let jobs: Vec<&Job> = status.jobs().filter(|_| metric.is_some() || context.json).collect();
+    let watcher = source.look_over(&jobs, context.config.stall_after, false).await;
+    watcher.gaps().iter().for_each(|gap| note(gap));
+    let names = || {
+        jobs.iter()
+            .filter_map(|job| watcher.health(job))
+            .flat_map(|health| &health.metrics)
+            .map(|metric| metric.name.as_str())
+    };
+    if let Some(unknown) = metric.filter(|metric| !names().any(|name| name == *metric)) {
+        note(&format!(
+            "no job's log ends with a value of {unknown:?}{}",
+            did_you_mean(unknown, names())
+        ));
+    }
     if context.json {
-        json::print(&Runs { runs: vec![(&status).into()] })?;
+        json::print(&Runs { runs: vec![Run::in_full(&status, &failures, &watcher)] })?;
         return Ok(Status::Done);
     }
     let (header, abilities) = (&status.run.header, Abilities::detect());
@@ -132,8 +150,10 @@ pub async fn show(context: &Context, id: &str) -> Result<Status> {
     let scaling = Some(words::scaling(&status))
         .filter(|rows| !rows.is_empty())
         .map(|rows| format!("\n{}", words::scaling_table(&rows).render(abilities)));
-    let advice = suggestion(&status).map(|advice| format!("\n{advice}\n"));
-    let items = Some(words::items(&status)).filter(|items| !items.rows.is_empty());
+    let advice = words::by_cause(&failures, Some(id)).into_iter().chain(suggestion(&status));
+    let advice: String = advice.map(|advice| format!("\n{}\n", printable(&advice))).collect();
+    let items = Some(words::items(&status, metric, |job| watcher.health(job)))
+        .filter(|items| !items.rows.is_empty());
     let graph = graph::of_run(&status).map(|graph| graph.render(abilities));
     let lines = status.run.dask.iter().flat_map(|report| dask::lines(report, status.read));
     let counts = Some(lines.map(|line| format!("{}\n", printable(&line))).collect::<String>());
@@ -148,7 +168,7 @@ pub async fn show(context: &Context, id: &str) -> Result<Status> {
         printable(&title),
         tables.join("\n"),
         scaling.unwrap_or_default(),
-        advice.unwrap_or_default()
+        advice
     ))?;
     Ok(Status::Done)
 }

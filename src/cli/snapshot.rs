@@ -1,12 +1,15 @@
 //! The commands that print the cluster once: `jobs`, `partitions`, and plain `slurmtop`.
 
+use std::collections::HashSet;
+
 use anyhow::{Result, anyhow, bail};
 
 use super::context::Context;
 use crate::insight::load;
-use crate::model::filter::Filter;
+use crate::model::filter::{Filter, Scope};
 use crate::model::job::Job;
 use crate::model::node::NodeGroup;
+use crate::output::health::{self, WatchedJob};
 use crate::output::json::{self, Snapshot};
 use crate::output::status::Status;
 use crate::output::{Abilities, describe, note, print, tables};
@@ -24,6 +27,42 @@ pub async fn jobs(context: &Context, filter: &Filter) -> Result<Status> {
     show(context, &store, filter, Shown::Jobs(&jobs))
 }
 
+pub async fn progress(context: &Context, filter: &Filter) -> Result<Status> {
+    let (source, mut store) = (&context.source, Store::default());
+    // Everyone's jobs come without the paths of their logs.
+    let detailed = if filter.scope() == Scope::Everyone { Scope::Mine } else { filter.scope() };
+    let queries = HashSet::from([Query::Jobs(filter.scope()), Query::Jobs(detailed.clone())]);
+    source.fetch(&mut store, queries).await;
+    let mut jobs = matching_jobs(context, &store, filter)?;
+    jobs.retain(|job| filter.asks_for_finished() || !job.is_finished());
+    let own = store.jobs(&detailed).ok_or_else(|| {
+        anyhow!("cannot list the jobs: {}", store.why_missing(&Query::Jobs(detailed.clone())))
+    })?;
+    let listed: HashSet<_> = jobs.iter().map(|job| job.id.key()).collect();
+    let own: Vec<&Job> = own.rows.iter().filter(|job| listed.contains(&job.id.key())).collect();
+    let watcher = source.look_over(&own, context.config.stall_after, true).await;
+    watcher.gaps().iter().for_each(|gap| note(gap));
+    let unreadable = store.jobs(&filter.scope()).map_or(0, |jobs| jobs.unreadable());
+    describe::unreadable(unreadable, "squeue").inspect(|message| note(message));
+    let jobs: Vec<_> = jobs.into_iter().map(|job| (job, watcher.health(job))).collect();
+    if context.json {
+        #[derive(serde::Serialize)]
+        struct Answer<'a> {
+            jobs: Vec<WatchedJob<'a>>,
+            unreadable_rows: usize,
+        }
+        let jobs = jobs
+            .iter()
+            .map(|(job, health)| WatchedJob::new(job, *health, source.clock.now()))
+            .collect();
+        json::print(&Answer { jobs, unreadable_rows: unreadable })?;
+    } else {
+        let (table, alerts) = health::table(&jobs);
+        print(&(table.render(Abilities::detect()) + &alerts))?;
+    }
+    Ok(Status::Done)
+}
+
 pub async fn partitions(context: &Context, filter: &Filter) -> Result<Status> {
     let by_jobs = filter.describes_jobs() || filter.owner.is_named();
     let mut store = Store::default();
@@ -38,8 +77,7 @@ pub async fn partitions(context: &Context, filter: &Filter) -> Result<Status> {
     if by_jobs {
         let mut jobs = matching_jobs(context, &store, filter)?;
         jobs.retain(|job| filter.asks_for_finished() || !job.is_finished());
-        let used: std::collections::HashSet<&str> =
-            jobs.iter().flat_map(|job| job.partitions()).collect();
+        let used: HashSet<&str> = jobs.iter().flat_map(|job| job.partitions()).collect();
         groups.retain(|group| used.contains(group.partition.name.as_str()));
     }
     show(context, &store, filter, Shown::Partitions(&groups))

@@ -7,11 +7,13 @@ use anyhow::{Result, bail};
 use super::args::WatchArgs;
 use super::context::Context;
 use super::{interruptible, snapshot};
+use crate::insight::failures::Member;
 use crate::model::filter::Filter;
 use crate::model::job::Tally;
 use crate::model::state::Phase;
 use crate::model::units::{MINUTE, brief};
 use crate::monitor::Monitor;
+use crate::notify::{Channel, Notifier};
 use crate::output;
 use crate::output::status::Status;
 use crate::output::waiting::Printer;
@@ -36,19 +38,30 @@ pub async fn run(
             tokio::time::timeout(deadline, interruptible(snapshot::overview(context, &filter)));
         return once.await.unwrap_or(Ok(Status::TimedOut));
     }
-    let mut poller = Poller::new(source.clone(), context.timing(watch.interval));
+    let timing = context.timing(watch.interval);
+    let mut poller = Poller::new(source.clone(), timing);
     let start = if watch.until_empty { Monitor::waiting } else { Monitor::new };
-    let mut monitor = start(filter.clone(), source.user.clone());
+    let mut monitor =
+        start(filter.clone(), source.user.clone()).watching(context.config.stall_after);
+    let mut notifier = notifier(context, watch, timing.interval);
     let printer = Printer { json: context.json, zone: source.zone };
     let stopped = if dashboard {
         let app = ui::App::new(monitor, filter, &context.config, source);
         let stopped;
-        (monitor, stopped) =
-            ui::run(app, &mut poller, &context.launcher(), &context.config, deadline).await?;
+        (monitor, stopped) = ui::run(
+            app,
+            &mut poller,
+            &mut notifier,
+            &context.launcher(),
+            &context.config,
+            deadline,
+        )
+        .await?;
         stopped
     } else {
-        print_changes(context, &mut monitor, &mut poller, printer, deadline).await?
+        print_changes(context, &mut monitor, &mut poller, &mut notifier, printer, deadline).await?
     };
+    notifier.finish(source.clock.now()).await.iter().for_each(|trouble| output::note(trouble));
     if let Some(failure) = monitor.fatal_error() {
         bail!("cannot list the jobs: {failure}");
     }
@@ -74,12 +87,26 @@ pub async fn run(
     } else {
         verdict(&report)
     });
-    let printed = printer.summary(&report, status, source.clock.uptime(), source.clock.now());
+    let members = run
+        .as_ref()
+        .map_or_else(|| report.jobs.iter().map(Member::of_job).collect(), Member::of_run);
+    let failures = if stopped.is_none() { source.failures(&members).await } else { Vec::new() };
+    let printed =
+        printer.summary(&report, &failures, status, source.clock.uptime(), source.clock.now());
     // After a hang-up there is no terminal left to print on.
     if status != Status::HungUp {
         printed?;
     }
     Ok(status)
+}
+
+/// A replay rings no bell and runs no command.
+fn notifier(context: &Context, watch: &WatchArgs, interval: Duration) -> Notifier {
+    let mut settings = context.config.notify.clone();
+    if watch.notify && settings.terminal.as_ref().is_none_or(Vec::is_empty) {
+        settings.terminal = Some(vec![Channel::Bell, Channel::Osc9, Channel::Osc777]);
+    }
+    Notifier::new(if context.source.is_replay() { Default::default() } else { settings }, interval)
 }
 
 fn verdict(report: &Report) -> Status {
@@ -98,6 +125,7 @@ async fn print_changes(
     context: &Context,
     monitor: &mut Monitor,
     poller: &mut Poller,
+    notifier: &mut Notifier,
     printer: Printer,
     deadline: Duration,
 ) -> Result<Option<Status>> {
@@ -136,6 +164,14 @@ async fn print_changes(
         for event in &events {
             printer.event(event, clock.now())?;
         }
+        let news = std::mem::take(&mut monitor.untold);
+        for (job, alert) in news.iter().filter_map(|item| Some((&item.job, item.alert.as_ref()?))) {
+            printer.alert(job, alert, clock.now())?;
+        }
+        notifier
+            .pass_on(news, clock.uptime(), clock.now())
+            .iter()
+            .for_each(|trouble| output::note(trouble));
     }
     Ok(None)
 }

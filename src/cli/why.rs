@@ -4,17 +4,30 @@ use anyhow::Result;
 
 use super::context::Context;
 use super::runs::Subject;
+use crate::insight::failures::Member;
 use crate::insight::why::{explain, most_telling};
 use crate::model::job::Tally;
 use crate::output::json::{self, answers};
 use crate::output::status::Status;
-use crate::output::{Abilities, describe, print};
+use crate::output::{Abilities, describe, print, runs};
 use crate::store::Store;
 use crate::text::{printable, wrap};
 
 pub async fn run(context: &Context, subject: &Subject) -> Result<Status> {
     let mut store = Store::default();
-    let rows = subject.rows(context, &mut store).await?;
+    let status = match subject {
+        Subject::Run(id) => Some(context.source.run_status(id).await?)
+            .filter(|status| status.jobs().next().is_some()),
+        Subject::Job(_) => None,
+    };
+    let rows = match &status {
+        Some(status) => status.jobs().cloned().collect(),
+        None => subject.rows(context, &mut store).await?,
+    };
+    let members =
+        status.as_ref().map_or_else(|| rows.iter().map(Member::of_job).collect(), Member::of_run);
+    let failures = context.source.failures(&members).await;
+    let run = status.as_ref().map(|status| status.run.id.as_str());
     let Some(job) = most_telling(&rows) else {
         return Ok(Status::Trouble);
     };
@@ -26,9 +39,27 @@ pub async fn run(context: &Context, subject: &Subject) -> Result<Status> {
     let overview = (rows.len() > 1).then(|| {
         format!("Of the {} parts of {}: {}.", tally.total(), subject.describe(), counts.join(", "))
     });
-    let opening: Vec<String> = overview.into_iter().chain([why.sentence(job)]).collect();
-    let closing: Vec<String> =
-        why.advice.clone().into_iter().chain(describe::unchecked(&unchecked)).collect();
+    let opening: Vec<String> = overview
+        .into_iter()
+        .chain(runs::by_cause(&failures, run))
+        .chain([why.sentence(job)])
+        .collect();
+    let watcher = context
+        .source
+        .look_over(
+            &Vec::from_iter((!job.is_finished()).then_some(job)),
+            context.config.stall_after,
+            false,
+        )
+        .await;
+    let alerts = watcher.health(job).into_iter().flat_map(|health| &health.alerts);
+    let closing: Vec<String> = why
+        .advice
+        .clone()
+        .into_iter()
+        .chain(alerts.map(|alert| format!("{} {}", alert.evidence, alert.advice)))
+        .chain(describe::unchecked(&unchecked))
+        .collect();
     if context.json {
         let log = (!why.evidence.is_empty())
             .then(|| format!("The log says: {}", why.evidence.join("\n")));
@@ -39,6 +70,7 @@ pub async fn run(context: &Context, subject: &Subject) -> Result<Status> {
             advice: why.advice.as_deref(),
             evidence: &why.evidence,
             unchecked: &unchecked,
+            failures: &failures,
             job: job.into(),
         })?;
     } else {

@@ -10,7 +10,9 @@ use serde::de::{self, Visitor};
 use serde::{Deserialize, Deserializer};
 
 use super::{Column, Role};
+use crate::insight::health::Pattern;
 use crate::model::units::parse_period;
+use crate::notify;
 use crate::scheduler::slurm::Tool;
 
 #[derive(Debug, Default, Deserialize)]
@@ -26,6 +28,17 @@ pub struct File {
     pub colors: HashMap<Role, Colour>,
     #[serde(default)]
     pub commands: HashMap<Tool, PathBuf>,
+    #[serde(default)]
+    pub progress: Progress,
+    #[serde(default)]
+    pub notify: notify::Settings,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Progress {
+    pub patterns: Vec<Pattern>,
+    pub stall_after: Option<Period>,
 }
 
 /// A time with its unit, or a number of seconds.

@@ -14,6 +14,8 @@ use ratatui::style::Color;
 use serde::Deserialize;
 
 use self::file::File;
+use crate::insight::health::Pattern;
+use crate::notify;
 use crate::scheduler::slurm::Tool;
 
 const SYSTEM_FILE: &str = "/etc/slurmtop/config.toml";
@@ -79,6 +81,9 @@ pub struct Config {
     pub columns: Option<Vec<Column>>,
     pub colors: HashMap<Role, Color>,
     pub commands: Commands,
+    pub patterns: Vec<Pattern>,
+    pub stall_after: Duration,
+    pub notify: notify::Settings,
 }
 
 impl Default for Config {
@@ -92,6 +97,9 @@ impl Default for Config {
             columns: None,
             colors: HashMap::new(),
             commands: Commands::default(),
+            patterns: Vec::new(),
+            stall_after: Duration::from_secs(600),
+            notify: notify::Settings::default(),
         }
     }
 }
@@ -128,6 +136,14 @@ impl Config {
         self.columns = file.columns.map(|columns| columns.0).or(self.columns.take());
         self.colors.extend(file.colors.into_iter().map(|(role, colour)| (role, colour.0)));
         self.commands.0.extend(file.commands);
+        self.patterns.splice(0..0, file.progress.patterns);
+        self.stall_after = file.progress.stall_after.map_or(self.stall_after, |period| period.0);
+        let (earlier, newer) = (std::mem::take(&mut self.notify), file.notify);
+        self.notify = notify::Settings {
+            on: newer.on.or(earlier.on),
+            terminal: newer.terminal.or(earlier.terminal),
+            command: newer.command.or(earlier.command),
+        };
     }
 }
 

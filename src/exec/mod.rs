@@ -15,6 +15,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use nix::sys::signal::{Signal, kill, killpg};
 use nix::unistd::{AccessFlags, Pid, access, getpgrp, tcgetpgrp};
+use tokio::io::AsyncWriteExt;
 use tokio::process::{Child, Command};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc;
@@ -26,6 +27,7 @@ use crate::scheduler::{Ending, Output, slurm};
 
 /// `sbatch` retries by itself for two minutes when the controller is busy.
 const SUBMISSION_DEADLINE: Duration = Duration::from_secs(150);
+const TELLING_DEADLINE: Duration = Duration::from_secs(30);
 
 /// The program's full path, if it can be run: as a path, or else through `PATH`.
 pub fn locate(program: &Path) -> Option<PathBuf> {
@@ -58,8 +60,39 @@ pub async fn submit(
 pub async fn poll(program: &Path, args: &[String], deadline: Duration) -> Output {
     let mut command = Command::new(program);
     remove_variables(&mut command, slurm::is_filter_variable);
+    if env::var_os("SLURM_JOB_ID").is_some() {
+        remove_variables(&mut command, slurm::is_job_variable);
+    }
     command.args(args).envs(slurm::POLL_ENVIRONMENT);
     collect(command, program, deadline).await
+}
+
+/// Runs the user's shell line with `input`. The error says how it failed.
+pub async fn tell(line: &str, input: String) -> Result<(), String> {
+    let mut command = Command::new("sh");
+    command.args(["-c", line]).stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::piped());
+    let mut child = command.process_group(0).spawn().map_err(|error| error.to_string())?;
+    let (mut group, pipe) = (Group(pid_of(&child)), child.stdin.take());
+    // A command that does not read its input has not failed.
+    let write = async {
+        _ = pipe?.write_all(input.as_bytes()).await;
+        Some(())
+    };
+    let both = async { tokio::join!(write, child.wait_with_output()).1 };
+    let output = tokio::time::timeout(TELLING_DEADLINE, both).await;
+    let output =
+        output.map_err(|_| format!("it did not end within {}", brief(TELLING_DEADLINE)))?;
+    let output = output.map_err(|error| error.to_string())?;
+    group.0 = None;
+    let words = String::from_utf8_lossy(&output.stderr);
+    let failure = || {
+        format!(
+            "status {}: {}",
+            status_of(output.status),
+            words.lines().last().unwrap_or("no message")
+        )
+    };
+    output.status.success().then_some(()).ok_or_else(failure)
 }
 
 async fn collect(mut command: Command, program: &Path, deadline: Duration) -> Output {

@@ -2,8 +2,10 @@
 
 pub mod efficiency;
 pub mod facts;
+pub mod failures;
 pub mod fit;
 pub mod graph;
+pub mod health;
 pub mod limits;
 pub mod load;
 pub mod locate;

@@ -8,6 +8,7 @@ use super::facts::Facts;
 use super::graph;
 use crate::journal::format::{Event, Outcome, Run};
 use crate::model::cluster::Settings;
+use crate::model::detail::LogPatterns;
 use crate::model::filter::Scope;
 use crate::model::id::{JobId, Part};
 use crate::model::job::{Exit, Job, Tally};
@@ -196,12 +197,12 @@ pub fn status(run: &Run, facts: &Facts<'_>) -> Result<Status, String> {
     let results: HashMap<&str, Option<u32>> = run.events.iter().filter_map(result_of).collect();
     let mut latest: HashMap<Slot, Option<(JobId, Timestamp)>> = HashMap::new();
     let (mut unsettled, mut turns, mut held) =
-        (Vec::new(), HashMap::<Slot, usize>::new(), HashMap::new());
+        (Vec::new(), HashMap::<Slot, (usize, Option<&str>)>::new(), HashMap::new());
     for (turn, event) in (1..).zip(&run.events) {
         if *event == Event::Released {
             held.clear();
         }
-        let Event::Intent { tag, time, batch, held: is_held, .. } = event else { continue };
+        let Event::Intent { tag, time, batch, held: is_held, log, .. } = event else { continue };
         let id = results.get(tag.as_str()).copied().map(Some).unwrap_or_else(|| {
             let found = find_tag(tag, *time, &queue.rows, facts)
                 .filter(|found| found.is_some() || (run.busy.is_none() && queue.broken_rows == 0));
@@ -217,7 +218,7 @@ pub fn status(run: &Run, facts: &Facts<'_>) -> Result<Status, String> {
             let slot =
                 (batch.spec, job.map(|(point, _)| point).or(plan.dask().map(|_| batch.offset)));
             latest.insert(slot, job_id);
-            turns.insert(slot, turn);
+            turns.insert(slot, (turn, log.as_deref()));
         }
     }
     let kept: HashMap<&str, &Outcome> =
@@ -255,6 +256,7 @@ pub fn status(run: &Run, facts: &Facts<'_>) -> Result<Status, String> {
             (None, _) => vec![None],
         };
         for point in points {
+            let (turn, log) = turns.get(&(index, point)).copied().unwrap_or_default();
             let standing = match latest.get(&(index, point)) {
                 None => Standing::NotSubmitted,
                 Some(None) => Standing::InDoubt,
@@ -277,7 +279,13 @@ pub fn status(run: &Run, facts: &Facts<'_>) -> Result<Status, String> {
                         && record.is_none_or(|job| job.id.tasks().is_some());
                     let blank =
                         if dropped { Job { state: JobState::Cancelled, ..blank } } else { blank };
-                    let job = latest_word(blank, queued.find(id), record, outcome);
+                    let mut job = latest_word(blank, queued.find(id), record, outcome);
+                    // Accounting does not say where a job wrote, but the journal does.
+                    if let Some(log) = log {
+                        let path = |ending| Some(format!("{log}.{ending}").into());
+                        let patterns = || LogPatterns { stdout: path("out"), stderr: path("err") };
+                        job.detail.get_or_insert_default().logs.get_or_insert_with(patterns);
+                    }
                     status.new_outcomes.extend(
                         outcome_of(&job)
                             .filter(|new| outcome.is_none_or(|old| old.state != new.state)),
@@ -285,7 +293,6 @@ pub fn status(run: &Run, facts: &Facts<'_>) -> Result<Status, String> {
                     Standing::Submitted(Box::new(job))
                 }
             };
-            let turn = turns.get(&(index, point)).copied().unwrap_or(0);
             status.items.push(Item { spec: index, point, standing, turn, skipped_for: None });
         }
     }
@@ -359,6 +366,7 @@ fn latest_word(
             elapsed: kept.elapsed_seconds.map(Duration::from_secs),
             exit: kept.exit_code.map(Exit::Code),
             cancelled_by: kept.cancelled_by,
+            node_list: kept.node_list.as_deref().map(Into::into),
             ..blank
         },
         _ => blank,
@@ -374,6 +382,7 @@ fn outcome_of(job: &Job) -> Option<Outcome> {
             elapsed_seconds: job.elapsed.map(|time| time.as_secs()),
             exit_code: if let Some(Exit::Code(code)) = job.exit { Some(code) } else { None },
             cancelled_by: job.cancelled_by,
+            node_list: job.node_list.as_deref().map(Into::into),
         }
     })
 }

@@ -80,6 +80,8 @@ pub struct Outcome {
     pub elapsed_seconds: Option<u64>,
     pub exit_code: Option<u8>,
     pub cancelled_by: Option<u32>,
+    #[serde(default)]
+    pub node_list: Option<String>,
 }
 
 /// A run, as read from its folder.

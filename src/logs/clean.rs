@@ -15,6 +15,10 @@ static ESCAPE: LazyLock<Option<Regex>> = LazyLock::new(|| {
 });
 
 pub fn clean(raw: &[u8]) -> String {
+    // `srun` passes a long line on in pieces, which may end within a character.
+    let torn = raw.utf8_chunks().last().map_or(&[][..], |chunk| chunk.invalid());
+    let is_torn = torn.len() > 1 || matches!(torn, [0xE2]);
+    let raw = if is_torn { &raw[..raw.len() - torn.len()] } else { raw };
     // A progress bar redraws itself after each carriage return, so only its last drawing counts.
     let mut drawings =
         raw.rsplit(|&byte| byte == b'\r').map(|drawing| drawn(&String::from_utf8_lossy(drawing)));
@@ -76,6 +80,7 @@ mod tests {
         assert_eq!(clean(b" 10%\r 55%\r100%\r"), "100%");
         assert_eq!(clean(b"done\r\x1b[K"), "done");
         assert_eq!(clean(b"1/9\x08\x08\x082/9"), "2/9");
+        assert_eq!([clean(b"9%|\xe2"), clean(b"9%|\xe2\x96")], ["9%|", "9%|"]);
     }
 
     #[test]

@@ -29,6 +29,10 @@ pub fn read(request: &LogRequest) -> Log {
 }
 
 fn open(path: &Path) -> io::Result<Reader> {
+    open_regular(path).map(|(file, metadata)| Reader { file, size: metadata.len() })
+}
+
+pub(super) fn open_regular(path: &Path) -> io::Result<(File, fs::Metadata)> {
     let refusal = || {
         io::Error::other(if path == Path::new("/dev/null") {
             "the job discards its output"
@@ -45,7 +49,7 @@ fn open(path: &Path) -> io::Result<Reader> {
         .custom_flags(nix::libc::O_NONBLOCK | nix::libc::O_NOCTTY)
         .open(path)?;
     let metadata = file.metadata()?;
-    if metadata.is_file() { Ok(Reader { file, size: metadata.len() }) } else { Err(refusal()) }
+    if metadata.is_file() { Ok((file, metadata)) } else { Err(refusal()) }
 }
 
 struct Reader {

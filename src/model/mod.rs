@@ -4,6 +4,7 @@
 pub mod action;
 pub mod cluster;
 pub mod detail;
+pub mod digest;
 pub mod filter;
 pub mod hostlist;
 pub mod id;
@@ -17,3 +18,4 @@ pub mod request;
 pub mod state;
 pub mod tasks;
 pub mod units;
+pub mod usage;

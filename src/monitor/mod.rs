@@ -1,20 +1,28 @@
 //! What is known about the cluster, kept up to date from the poller's replies.
 //! The dashboard and plain waiting are two faces of it. It does no I/O.
 
+pub mod news;
+pub mod watcher;
+
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
+use self::news::{Item, News};
+use self::watcher::Watcher;
 use crate::insight::facts::{Depth, Facts};
+use crate::insight::health::Health;
 use crate::insight::why::{Outlook, explain};
 use crate::model::cluster::User;
 use crate::model::filter::{Filter, Scope};
 use crate::model::job::Job;
+use crate::model::listing::Listing;
 use crate::model::reason::Reason;
-use crate::model::state::Phase;
+use crate::model::state::{JobState, Phase};
 use crate::model::units::{Timestamp, Zone};
 use crate::output::describe;
 use crate::poll::{Pace, Want};
-use crate::scheduler::{Answer, Cause, Failure, Query};
+use crate::scheduler::{Answer, Cause, Failure, Local, Query};
 use crate::store::{Store, Update};
 use crate::wait::{Event, Ledger, Report, Wait};
 
@@ -34,6 +42,10 @@ pub struct Monitor {
     pub wait: Option<Wait>,
     /// What it takes to tell whether the waiting jobs can ever start.
     limits_wanted: Vec<Query>,
+    pub watcher: Option<Watcher>,
+    news: News,
+    /// What has happened since this was last emptied.
+    pub untold: Vec<Item>,
 }
 
 impl Monitor {
@@ -45,11 +57,73 @@ impl Monitor {
             filter,
             wait: None,
             limits_wanted: Vec::new(),
+            watcher: None,
+            news: News::default(),
+            untold: Vec::new(),
         }
     }
 
     pub fn waiting(filter: Filter, me: User) -> Self {
         Self { wait: Some(Wait::new(filter.clone(), me.clone())), ..Self::new(filter, me) }
+    }
+
+    /// Also reads the logs of the user's running jobs, and gathers news.
+    pub fn watching(self, stall_after: Duration) -> Self {
+        Self { watcher: Some(Watcher::new(stall_after)), ..self }
+    }
+
+    pub fn health(&self, job: &Job) -> Option<&Health> {
+        self.watcher.as_ref()?.health(job)
+    }
+
+    /// Everyone's jobs come without the paths of their logs.
+    fn own_jobs_query(&self) -> Query {
+        Query::Jobs(
+            Some(self.filter.scope())
+                .filter(|scope| *scope != Scope::Everyone)
+                .unwrap_or(Scope::Mine),
+        )
+    }
+
+    fn concerns_user(filter: &Filter, wait: Option<&Wait>, me: &User, job: &Job) -> bool {
+        wait.map_or_else(
+            || job.uid == Some(me.uid) && filter.matches(job, me),
+            |wait| wait.watches(job),
+        )
+    }
+
+    fn watch_over(&mut self, query: &Query, now: Timestamp) {
+        let (is_own, is_followed) = (*query == self.own_jobs_query(), *query == self.jobs_query());
+        let Self { watcher: Some(watcher), store, ledger, filter, wait, me, news, untold, .. } =
+            self
+        else {
+            return;
+        };
+        let concerns = |job: &&Job| Self::concerns_user(filter, wait.as_ref(), me, job);
+        if let Some(queue) = store.get::<Listing<Job>>(query).filter(|_| is_own) {
+            watcher.observe(
+                queue.rows.iter().filter(concerns),
+                &Facts::new(store, me, now, Zone::Local, Depth::Free),
+            );
+        }
+        // A row that could not be read may be a job that seems to have gone.
+        if (is_followed || matches!(query, Query::Outcomes(_)))
+            && ledger.queue().is_some_and(|queue| queue.broken_rows == 0)
+        {
+            untold.extend(news.of_jobs(ledger.known().filter(concerns)));
+            let queued = ledger.queue().into_iter().flat_map(|queue| &queue.rows);
+            let known: HashSet<_> =
+                queued.chain(ledger.departed()).filter(concerns).map(|job| job.id.key()).collect();
+            news.retain(|key| known.contains(&key));
+        }
+        // Only a fresh reading shows that a job with an alert is still running.
+        if let Some(queue) = ledger.queue().filter(|_| is_followed && store.error(query).is_none())
+        {
+            if !is_own {
+                watcher.keep_to(queue.rows.iter().filter(concerns), now);
+            }
+            untold.extend(news.of_health(watcher.running(), now));
+        }
     }
 
     /// Follows other jobs from now on. A wait keeps to those that it began with.
@@ -71,11 +145,42 @@ impl Monitor {
         let sought = to_recall.unwrap_or_else(|| self.ledger.sought());
         let outcomes = (!sought.is_empty()).then_some(Want(Query::Outcomes(sought), pace));
         let limits = self.limits_wanted.iter().map(|query| Want(query.clone(), Pace::Rarely));
-        std::iter::once(Want(self.jobs_query(), pace)).chain(outcomes).chain(limits).collect()
+        let mut wants: Vec<Want> =
+            std::iter::once(Want(self.jobs_query(), pace)).chain(outcomes).chain(limits).collect();
+        if let Some(watcher) = &self.watcher {
+            wants.extend(watcher.wants());
+            let is_new = |job: &Job| {
+                job.state == JobState::Running
+                    && job.uid == Some(self.me.uid)
+                    && Self::concerns_user(&self.filter, self.wait.as_ref(), &self.me, job)
+                    && !watcher.has(job)
+            };
+            let lacks_paths =
+                self.own_jobs_query() != self.jobs_query() && self.ledger.known().any(is_new);
+            wants.extend(lacks_paths.then(|| Want(self.own_jobs_query(), pace)));
+        }
+        wants
     }
 
     /// Takes a reply, and returns what it means for the wait, if there is one.
     pub fn apply(&mut self, update: Update, uptime: Duration) -> Vec<Event> {
+        let (query, at) = (update.query.clone(), update.answered.at);
+        self.watcher.iter_mut().for_each(|watcher| watcher.apply(&update));
+        let events = if let Query::Local(Local::Digests(_)) = query {
+            Vec::new()
+        } else {
+            self.take(update, uptime)
+        };
+        if matches!(
+            query,
+            Query::Jobs(_) | Query::Outcomes(_) | Query::Steps(_) | Query::Local(Local::Digests(_))
+        ) {
+            self.watch_over(&query, at);
+        }
+        events
+    }
+
+    fn take(&mut self, update: Update, uptime: Duration) -> Vec<Event> {
         let at = update.answered.at;
         let jobs = update.answered.result.as_ref().map(|answer| match answer {
             Answer::Jobs(jobs) => Arc::clone(jobs),

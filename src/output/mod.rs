@@ -4,6 +4,7 @@ pub mod acting;
 pub mod dask;
 pub mod describe;
 pub mod graph;
+pub mod health;
 pub mod json;
 pub mod runs;
 pub mod status;

@@ -7,10 +7,12 @@ use super::describe::{self, or_unknown};
 use super::table::Align::{Capped, Left, Right};
 use super::table::{Cell, Column, Table};
 use crate::config::Role;
+use crate::insight::failures::{self, Group};
+use crate::insight::health::Health;
 use crate::insight::run::{Item, Standing, Status};
 use crate::launch::plan::{Plan, Spec, Work};
 use crate::launch::script::Batch;
-use crate::model::job::Tally;
+use crate::model::job::{Job, Tally};
 use crate::model::state::JobState;
 use crate::model::units::{Timestamp, Zone, brief};
 use crate::submit::{Prepared, Sent};
@@ -130,6 +132,21 @@ pub fn skipped(status: &Status) -> Vec<String> {
     status.items.chunk_by(|left, right| left.spec == right.spec).filter_map(line).take(10).collect()
 }
 
+/// With several causes, also how to retry one.
+pub fn by_cause(groups: &[Group], run: Option<&str>) -> Option<String> {
+    let causes: Vec<&str> = groups.iter().map(|group| group.cause.cause.as_str()).collect();
+    let retry = run.filter(|_| groups.len() > 1).map(|run| {
+        format!(
+            " `slurmtop retry {run} --cause {}` takes one group; the others are {}.",
+            causes[0],
+            causes[1..].join(", ")
+        )
+    });
+    let count: u64 = groups.iter().map(|group| group.count).sum();
+    (count > 1)
+        .then(|| format!("By cause: {}.{}", failures::summary(groups), retry.unwrap_or_default()))
+}
+
 pub fn list(runs: &[(&str, Result<&Status, &str>)], zone: Zone, now: Timestamp) -> Table {
     let columns = &[
         Column("RUN", Left, 0),
@@ -171,14 +188,22 @@ pub fn list(runs: &[(&str, Result<&Status, &str>)], zone: Zone, now: Timestamp) 
     Table { columns, rows: runs.iter().map(row).collect() }
 }
 
-pub fn items(status: &Status) -> Table {
-    let columns = &[
+/// With a metric, each job has its latest value, and the best come first.
+pub fn items<'a>(
+    status: &Status,
+    metric: Option<&str>,
+    health: impl Fn(&Job) -> Option<&'a Health>,
+) -> Table {
+    let columns: &'static [Column] = &[
         Column("JOB", Left, 0),
         Column("GPUS", Right, 0),
         Column("STATE", Left, 0),
         Column("RAN", Right, 1),
         Column("WHAT", Left, 0),
+        Column("LATEST", Left, 0),
     ];
+    let columns = &columns[..columns.len() - usize::from(metric.is_none())];
+    let latest = |item: &Item| health(item.job()?)?.metric(metric?);
     let row = |item: &Item| {
         let ((word, role), job) = (standing(item), item.job());
         let ran =
@@ -189,11 +214,21 @@ pub fn items(status: &Status) -> Table {
             Cell::text(word).role(role),
             ran.unwrap_or_default().into(),
             status.label(item).into(),
+            latest(item)
+                .map(|metric| format!("{}={}", metric.name, super::health::value(metric)))
+                .unwrap_or_default()
+                .into(),
         ]
     };
     // The graph of a pipeline has said all there is to say of a node with one job.
-    let listed = |item: &&Item| status.run.header.plan.pipeline().is_none() || item.point.is_some();
-    Table { columns, rows: status.items.iter().filter(listed).map(row).collect() }
+    let listed = |item: &&Item| {
+        status.run.header.plan.pipeline().is_none()
+            || item.point.is_some()
+            || latest(item).is_some()
+    };
+    let mut items: Vec<&Item> = status.items.iter().filter(listed).collect();
+    items.sort_by_cached_key(|item| super::health::rank(metric.unwrap_or_default(), latest(item)));
+    Table { columns, rows: items.into_iter().map(row).collect() }
 }
 
 /// One completed job of a sweep over GPU counts, against the smallest of its row that completed.

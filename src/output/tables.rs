@@ -15,7 +15,8 @@ use crate::model::id::JobId;
 use crate::model::job::Job;
 use crate::model::node::{Node, NodeState};
 use crate::model::state::{JobState, Phase};
-use crate::model::units::{Timestamp, Zone, brief};
+use crate::model::units::{Bytes, Timestamp, Zone, brief};
+use crate::model::usage::{GpuUse, StepUse};
 
 fn state(job: &Job) -> Cell {
     Cell::text(job.state.word()).role(describe::role(job.phase()))
@@ -259,4 +260,69 @@ pub fn fits(survey: &Survey) -> Table {
         ]
     });
     Table { columns, rows: rows.collect() }
+}
+
+/// A step's CPU time is set against all the job's CPUs, since the job began.
+pub fn steps(job: &Job, steps: &[&StepUse]) -> Table {
+    let columns = &[
+        Column("STEP", Left, 0),
+        Column("TASKS", Right, 2),
+        Column("CPU TIME", Right, 1),
+        Column("OF ITS CPUS", Right, 0),
+        Column("MEMORY", Right, 0),
+        Column("OF ITS MEMORY", Right, 0),
+    ];
+    let cpu_held = job
+        .elapsed
+        .zip(job.resources.cpus)
+        .map(|(time, cpus)| time.as_secs_f64() * f64::from(cpus));
+    let share = |part: Option<f64>, whole: Option<f64>| {
+        or_unknown(
+            part.zip(whole.filter(|&whole| whole > 0.0))
+                .map(|(part, whole)| describe::percent(part / whole)),
+        )
+    };
+    let row = |step: &StepUse| {
+        let cells = [
+            step.step.clone(),
+            or_unknown(step.tasks),
+            or_unknown(step.cpu_time.map(brief)),
+            share(step.cpu_time.map(|time| time.as_secs_f64()), cpu_held),
+            or_unknown(step.memory),
+            share(
+                step.memory.map(|used| used.0 as f64),
+                job.resources.memory.map(|held| held.0 as f64),
+            ),
+        ];
+        cells.map(Cell::from).to_vec()
+    };
+    let all = StepUse {
+        raw_id: job.raw_id,
+        step: "all".into(),
+        tasks: steps.iter().map(|step| step.tasks).sum(),
+        cpu_time: steps.iter().filter_map(|step| step.cpu_time).reduce(|sum, time| sum + time),
+        memory: steps
+            .iter()
+            .filter_map(|step| step.memory)
+            .reduce(|sum, used| Bytes(sum.0 + used.0)),
+    };
+    Table { columns, rows: steps.iter().copied().chain([&all]).map(row).collect() }
+}
+
+pub fn gpus(gpus: &[GpuUse]) -> Table {
+    let columns = &[
+        Column("NODE", Left, 0),
+        Column("GPU", Right, 0),
+        Column("BUSY", Right, 0),
+        Column("MEMORY", Right, 0),
+        Column("MODEL", Left, 1),
+    ];
+    let row = |gpu: &GpuUse| {
+        let busy = or_unknown(gpu.percent_busy.map(|percent| format!("{percent}%")));
+        let memory = format!("{}/{}", or_unknown(gpu.memory_used), or_unknown(gpu.memory));
+        [gpu.node.clone(), gpu.index.to_string(), busy, memory, gpu.name.clone()]
+            .map(Cell::from)
+            .to_vec()
+    };
+    Table { columns, rows: gpus.iter().map(row).collect() }
 }

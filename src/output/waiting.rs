@@ -8,6 +8,8 @@ use serde::Serialize;
 use super::json::{self, Time};
 use super::status::Status;
 use super::{Abilities, describe, note, print, tables};
+use crate::insight::failures::{self, Group};
+use crate::insight::health::Alert;
 use crate::model::job::{Job, Tally};
 use crate::model::reason::Obstacle;
 use crate::model::state::Phase;
@@ -21,9 +23,27 @@ const LISTED: usize = 30;
 #[derive(Serialize)]
 #[serde(tag = "event", rename_all = "snake_case")]
 enum Line<'a> {
-    Job { time: Time, job: Box<json::Job<'a>> },
-    Warning { time: Time, message: &'a str },
-    Summary { time: Time, exit_status: u8, jobs: json::Jobs<'a>, unknown_ids: Vec<String> },
+    Job {
+        time: Time,
+        job: Box<json::Job<'a>>,
+    },
+    Warning {
+        time: Time,
+        message: &'a str,
+    },
+    Summary {
+        time: Time,
+        exit_status: u8,
+        jobs: json::Jobs<'a>,
+        unknown_ids: Vec<String>,
+        failures: &'a [Group],
+    },
+    Alert {
+        time: Time,
+        job: Box<json::Job<'a>>,
+        #[serde(flatten)]
+        alert: &'a Alert,
+    },
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -55,6 +75,15 @@ impl Printer {
         }
     }
 
+    pub fn alert(&self, job: &Job, alert: &Alert, now: Timestamp) -> io::Result<()> {
+        note(&super::health::alert_line(job, alert));
+        if self.json {
+            json::print(&Line::Alert { time: Time(now), job: Box::new(job.into()), alert })
+        } else {
+            Ok(())
+        }
+    }
+
     pub fn warning(&self, message: &str, now: Timestamp) -> io::Result<()> {
         note(message);
         if self.json { json::print(&Line::Warning { time: Time(now), message }) } else { Ok(()) }
@@ -63,6 +92,7 @@ impl Printer {
     pub fn summary(
         &self,
         report: &Report,
+        failures: &[Group],
         status: Status,
         waited: Duration,
         now: Timestamp,
@@ -94,6 +124,7 @@ impl Printer {
                 exit_status: status.code(),
                 jobs: json::Jobs(&jobs),
                 unknown_ids,
+                failures,
             });
         }
         let mut text = String::new();
@@ -112,6 +143,9 @@ impl Printer {
                 plural(tally.total(), "job"),
                 counts.join(", ")
             );
+        }
+        if tally.get(Phase::Failed) > 1 && !failures.is_empty() {
+            text += &format!("By cause: {}.\n", printable(&failures::summary(failures)));
         }
         if let Some(how) = cut_short {
             text += &format!("{how}; the jobs are left alone.\n");

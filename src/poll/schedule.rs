@@ -33,6 +33,8 @@ pub enum Pace {
     Always,
     /// Every interval, or once a minute when no key has been pressed for a while.
     Attended,
+    /// Every half minute, for what reaches a job's nodes. It slows to `Rarely` when no key is pressed.
+    Gentle,
     Minutely,
     /// Every ten minutes, for what administrators set.
     Rarely,
@@ -184,7 +186,8 @@ impl Schedule {
             Pace::Once => return None,
             Pace::Asked => return Some(Duration::ZERO),
             Pace::Minutely => MINUTE,
-            Pace::Rarely => 10 * MINUTE,
+            Pace::Gentle if !idle => MINUTE / 2,
+            Pace::Rarely | Pace::Gentle => 10 * MINUTE,
             Pace::Attended | Pace::Following if idle => MINUTE,
             Pace::Following => {
                 return Some((took * 10).clamp(Duration::from_secs(1), LONGEST_REST));

@@ -8,11 +8,13 @@ use serde::{Deserialize, Serialize};
 use crate::journal::format::Run;
 use crate::model::cluster::{Backlog, Settings};
 use crate::model::detail::LogPatterns;
+use crate::model::digest::Digests;
 use crate::model::job::Job;
 use crate::model::listing::Listing;
 use crate::model::log::Log;
 use crate::model::node::{Node, NodeGroup};
 use crate::model::policy::{Association, FairShare, Group, PartitionRules, Qos};
+use crate::model::usage::{GpuUse, StepUse};
 
 /// A type that some query is answered with.
 pub trait Payload: Sized {
@@ -56,6 +58,9 @@ answers! {
     Text(String),
     Names(Vec<String>),
     Log(Log),
+    Digests(Digests),
+    Steps(Listing<StepUse>),
+    Gpus(Listing<GpuUse>),
     Run(Result<Run, String>),
     SeenLogs(Option<SeenLogs>),
 }

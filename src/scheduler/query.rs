@@ -3,10 +3,12 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
+use crate::model::digest::Probe;
 use crate::model::filter::Scope;
 use crate::model::id::JobId;
 use crate::model::log::{LogRequest, Place};
 use crate::model::units::Timestamp;
+use std::sync::Arc;
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub enum Query {
@@ -31,6 +33,10 @@ pub enum Query {
     GroupLimits(String),
     FairShare,
     Settings,
+    /// What the steps of these running jobs use, by raw id.
+    Steps(Vec<u32>),
+    /// What the GPUs of a running job are doing: its raw id, and on how many of its nodes.
+    Gpus(u32, u32),
     Local(Local),
 }
 
@@ -41,6 +47,8 @@ pub const ANY_TEXT: &str = "\0";
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub enum Local {
     Log(LogRequest),
+    /// What these logs have shown so far.
+    Digests(Arc<[Probe]>),
     /// The log paths that a job had when it was last seen in the queue.
     SeenLogs(u32),
     /// The names in a folder that fit the last part of this path, with `ANY_TEXT` in it.
@@ -75,6 +83,9 @@ impl Query {
             Self::GroupLimits(_) => "group_limits",
             Self::FairShare => "fair_share",
             Self::Settings => "settings",
+            Self::Steps(_) => "steps",
+            Self::Gpus(..) => "gpus",
+            Self::Local(Local::Digests(_)) => "log_digests",
             Self::Local(Local::Log(LogRequest { place: Place::End, .. })) => "log",
             Self::Local(Local::Log(_)) => "log_part",
             Self::Local(Local::SeenLogs(_)) => "seen_logs",
@@ -95,9 +106,10 @@ impl Query {
             Self::Jobs(Scope::Jobs(ids)) | Self::History(Scope::Jobs(ids), _) => {
                 comma_list(ids.iter().map(|id| id.base))
             }
-            Self::Outcomes(ids) => comma_list(ids.iter().copied()),
+            Self::Outcomes(ids) | Self::Steps(ids) => comma_list(ids.iter().copied()),
             Self::Detail(id)
             | Self::Script(id)
+            | Self::Gpus(id, _)
             | Self::Local(Local::SeenLogs(id) | Local::UserName(id)) => id.to_string(),
             Self::Record(id) if id.tasks().is_some() => id.base.to_string(),
             Self::Record(id) => id.to_string(),
@@ -156,9 +168,12 @@ impl Query {
             Self::Associations(_) => "the account's limits",
             Self::GroupLimits(_) => "the shared limits",
             Self::FairShare => "fair share",
+            Self::Steps(_) | Self::Gpus(..) => "what the job uses",
             Self::Settings => "the cluster's settings",
             Self::Local(Local::Runs | Local::Run(_)) => "the journal",
-            Self::Local(Local::Log(_) | Local::SeenLogs(_) | Local::FilesLike(_)) => "the log",
+            Self::Local(
+                Local::Log(_) | Local::Digests(_) | Local::SeenLogs(_) | Local::FilesLike(_),
+            ) => "the log",
             Self::Local(Local::UserName(_) | Local::Groups) => "users and groups",
         }
     }

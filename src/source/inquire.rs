@@ -7,12 +7,15 @@ use tokio::task::JoinSet;
 
 use super::Source;
 use crate::insight::facts::{Depth, Facts, Lookup};
+use crate::insight::failures::{self, Causes, Group, Member};
 use crate::insight::run;
 use crate::journal;
 use crate::model::id::JobId;
 use crate::model::job::Job;
+use crate::monitor::watcher::Watcher;
 use crate::scheduler::Query;
 use crate::store::{Store, Update};
+use std::time::Duration;
 
 impl Source {
     /// Asks each query once, all at the same time.
@@ -37,9 +40,18 @@ impl Source {
         store: &mut Store,
         work_out: impl Fn(&Facts<'_>) -> T,
     ) -> T {
+        self.answer_at(Depth::Full, store, work_out).await
+    }
+
+    async fn answer_at<T>(
+        self: &Arc<Self>,
+        depth: Depth,
+        store: &mut Store,
+        work_out: impl Fn(&Facts<'_>) -> T,
+    ) -> T {
         loop {
             let missing: Vec<Query> = {
-                let facts = Facts::new(store, &self.user, self.clock.now(), self.zone, Depth::Full);
+                let facts = Facts::new(store, &self.user, self.clock.now(), self.zone, depth);
                 let answer = work_out(&facts);
                 let missing: Vec<Query> = facts
                     .asked()
@@ -68,6 +80,42 @@ impl Source {
             Lookup::Unavailable(why) => Err(anyhow!("cannot look for job {id}: {why}")),
         };
         self.answer(store, find).await
+    }
+
+    /// The failures among the members, by cause. Only a few logs are held at a time.
+    pub async fn failures(self: &Arc<Self>, members: &[Member<'_>]) -> Vec<Group> {
+        let (failed, mut causes): (Vec<&Member<'_>>, _) =
+            (members.iter().filter(|member| member.has_failed()).collect(), Causes::new());
+        for some in failed.chunks(16) {
+            let find = |facts: &Facts<'_>| -> Vec<_> {
+                some.iter()
+                    .map(|member| (member.job.id.clone(), failures::cause(member.job, facts)))
+                    .collect()
+            };
+            causes.extend(self.answer_at(Depth::Glance, &mut Store::default(), find).await);
+        }
+        failures::groups(members, &causes)
+    }
+
+    /// One look at how the user's jobs among these are doing. They must have their details.
+    pub async fn look_over(
+        self: &Arc<Self>,
+        jobs: &[&Job],
+        stall_after: Duration,
+        memory: bool,
+    ) -> Watcher {
+        let (mut watcher, store) = (Watcher::new(stall_after), Store::default());
+        {
+            let facts = Facts::new(&store, &self.user, self.clock.now(), self.zone, Depth::Free);
+            watcher.observe(jobs.iter().copied(), &facts);
+            watcher.host(jobs.iter().copied(), &facts);
+        }
+        for query in
+            watcher.memory_queries().into_iter().filter(|_| memory).chain(watcher.logs_query())
+        {
+            watcher.apply(&Update { answered: self.ask(&query).await, query, fresh_for: None });
+        }
+        watcher
     }
 
     /// Where a run's jobs stand. Outcomes that are new are added to its journal.

@@ -9,7 +9,7 @@ use tokio::sync::OnceCell;
 
 use super::local::Files;
 use super::{Clock, Reply};
-use crate::config::Commands;
+use crate::config::{Commands, Config};
 use crate::exec;
 use crate::journal::format::Origin;
 use crate::model::cluster::User;
@@ -29,9 +29,16 @@ pub struct Live {
 }
 
 impl Live {
-    pub fn new(commands: Commands, deadline: Duration, target: Target) -> Self {
+    pub fn new(config: &Config, target: Target) -> Self {
+        let (commands, deadline) = (config.commands.clone(), config.command_timeout);
         let target = Target { uid: getuid().as_raw(), ..target };
-        Self { commands, deadline, target, files: Files::default(), version: OnceCell::new() }
+        Self {
+            commands,
+            deadline,
+            target,
+            files: Files::new(config.patterns.clone()),
+            version: OnceCell::new(),
+        }
     }
 
     pub fn path(&self, tool: Tool) -> &Path {

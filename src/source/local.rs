@@ -13,8 +13,11 @@ use serde::de::DeserializeOwned;
 use tokio::sync::{Semaphore, oneshot};
 use tokio::time::timeout;
 
+use crate::insight::health::Pattern;
 use crate::journal;
+use crate::logs::digest::Digester;
 use crate::logs::{read, seen};
+use crate::model::digest::Digests;
 use crate::model::job::Job;
 use crate::model::log::{Log, LogRequest, Place};
 use crate::model::units::brief;
@@ -31,20 +34,20 @@ pub struct Files {
     busy: Arc<Mutex<HashSet<Local>>>,
     writer: Arc<Semaphore>,
     noted: Mutex<HashSet<u32>>,
+    digester: Arc<Mutex<Digester>>,
 }
 
-impl Default for Files {
-    fn default() -> Self {
+impl Files {
+    pub fn new(patterns: Vec<Pattern>) -> Self {
         Self {
             threads: Arc::new(Semaphore::new(THREADS)),
             busy: Arc::default(),
             writer: Arc::new(Semaphore::new(1)),
             noted: Mutex::default(),
+            digester: Arc::new(Mutex::new(Digester::new(patterns))),
         }
     }
-}
 
-impl Files {
     /// The answer as JSON, so that it is recorded and replayed like a command's.
     pub async fn ask(&self, query: &Query) -> Output {
         let Query::Local(local) = query.clone() else {
@@ -52,7 +55,14 @@ impl Files {
         };
         let searching = matches!(&local, Local::Log(LogRequest { place: Place::Match { .. }, .. }));
         let deadline = if searching { SEARCH_DEADLINE } else { DEADLINE };
-        match self.detached(local.clone(), deadline, move || answer(&local)).await {
+        // All digests are gathered by one thread, whichever logs they are of.
+        let key = if let Local::Digests(_) = local {
+            Local::Digests(Arc::default())
+        } else {
+            local.clone()
+        };
+        let digester = Arc::clone(&self.digester);
+        match self.detached(key, deadline, move || answer(&local, &digester)).await {
             Some(stdout) => Output { ending: Ending::Exited(0), stdout, stderr: String::new() },
             None => stalled(deadline),
         }
@@ -124,12 +134,15 @@ fn stalled(deadline: Duration) -> Output {
     }
 }
 
-fn answer(local: &Local) -> Vec<u8> {
+fn answer(local: &Local, digester: &Mutex<Digester>) -> Vec<u8> {
     fn json(value: &impl Serialize) -> Vec<u8> {
         serde_json::to_vec(value).unwrap_or_default()
     }
     match local {
         Local::Log(request) => json(&read::read(request)),
+        Local::Digests(probes) => {
+            json(&digester.lock().unwrap_or_else(PoisonError::into_inner).refresh(probes))
+        }
         Local::SeenLogs(id) => json(&seen::load(*id)),
         Local::UserName(uid) => json(&Vec::from_iter(
             User::from_uid(Uid::from_raw(*uid)).ok().flatten().map(|user| user.name),
@@ -160,6 +173,7 @@ pub fn parse(query: &Query, output: &Output) -> Result<Answer, Failure> {
     }
     let answer = match query {
         Query::Local(Local::Log(_)) => as_answer::<Log>(&output.stdout),
+        Query::Local(Local::Digests(_)) => as_answer::<Digests>(&output.stdout),
         Query::Local(Local::SeenLogs(_)) => as_answer::<Option<SeenLogs>>(&output.stdout),
         Query::Local(Local::Run(_)) => {
             as_answer::<Result<journal::format::Run, String>>(&output.stdout)
@@ -175,7 +189,7 @@ mod tests {
 
     #[tokio::test]
     async fn a_stuck_read_is_abandoned_and_holds_up_no_other() {
-        let files = Files::default();
+        let files = Files::new(Vec::new());
         let (release, stuck) = std::sync::mpsc::channel::<Vec<u8>>();
         let ask = |uid| Local::UserName(uid);
         assert_eq!(

@@ -9,6 +9,7 @@ use anyhow::{Result, bail, ensure};
 use super::prepare::{Launcher, Prepared, find_image};
 use super::{Sent, origin};
 use crate::insight::efficiency;
+use crate::insight::failures::Member;
 use crate::insight::run::{Item, Slot, Standing, Status};
 use crate::journal::format::Event;
 use crate::launch::plan::Work;
@@ -21,8 +22,10 @@ use crate::output::describe;
 use crate::text::plural;
 
 /// What a retry takes besides the jobs that failed or never went in.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Again {
+    /// If there are any, only the failures with one of these causes are taken.
+    pub causes: Vec<String>,
     pub cancelled: bool,
     pub unknown: bool,
 }
@@ -58,8 +61,12 @@ impl Launcher {
             item.standing == Standing::InDoubt
                 || item.job().is_some_and(|job| job.phase() == Phase::Lost)
         };
+        let of_cause = self.of_causes(&status, &again.causes).await?;
         let is_chosen = |item: &&Item| match item.job() {
             _ if item.skipped_for.is_some() => true,
+            job if !again.causes.is_empty() => {
+                job.is_some_and(|job| of_cause.contains(&job.id.to_string()))
+            }
             _ if unknown(item) => again.unknown,
             Some(job) => job.phase() == Phase::Failed && (again.cancelled || !by_user(job)),
             None => true,
@@ -77,7 +84,9 @@ impl Launcher {
                 chosen.contains(&(spec, point))
             })
             .await?;
-        let own_faults = || status.items.iter().filter(|item| item.skipped_for.is_none());
+        let own_faults = || {
+            status.items.iter().filter(|item| item.skipped_for.is_none() && again.causes.is_empty())
+        };
         let left_out = [
             (
                 own_faults()
@@ -89,7 +98,7 @@ impl Launcher {
                 own_faults().filter(|item| unknown(item) && !again.unknown).count(),
                 "whose outcome is unknown; --unknown takes them too, though they may have run",
             ),
-            (blocked, "that would have to come after those"),
+            (blocked, "that would have to come after one that is left out"),
         ];
         notes.extend(
             left_out
@@ -115,6 +124,23 @@ impl Launcher {
             }
         }));
         Ok(prepared)
+    }
+
+    /// The ids of the jobs that failed with one of `causes`.
+    async fn of_causes(&self, status: &Status, causes: &[String]) -> Result<HashSet<String>> {
+        let members = if causes.is_empty() { Vec::new() } else { Member::of_run(status) };
+        let groups = self.source.failures(&members).await;
+        let known: Vec<&str> = groups.iter().map(|group| group.cause.cause.as_str()).collect();
+        if let Some(unknown) = causes.iter().find(|cause| !known.contains(&cause.as_str())) {
+            let known = if known.is_empty() {
+                "none has failed".into()
+            } else {
+                format!("its causes are {}", known.join(", "))
+            };
+            bail!("none of its jobs failed with the cause {unknown:?}; {known}");
+        }
+        let chosen = groups.iter().filter(|group| causes.contains(&group.cause.cause));
+        Ok(chosen.flat_map(|group| group.jobs.clone()).collect())
     }
 
     /// The run's status, once any `sbatch` that a killed launch left behind has had its say.

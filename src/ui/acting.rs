@@ -23,6 +23,9 @@ impl App {
             (None, View::Runs, _) if self.focus == Pane::Main => {
                 self.views.runs.selected().into_iter().flat_map(|run| run.jobs()).cloned().collect()
             }
+            (None, View::Runs, _) if !self.views.runs.marked().is_empty() => {
+                self.views.runs.marked()
+            }
             _ => self.current_job().cloned().into_iter().collect(),
         };
         chosen.sort_by_key(|job| job.id.key());
@@ -58,6 +61,7 @@ impl App {
         };
         let task = dialog.proposal?;
         self.jobs.marks.clear();
+        self.views.runs.marks.clear();
         self.notices.push("asking Slurm…".into());
         Some(Effect::Start(task))
     }

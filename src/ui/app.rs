@@ -14,12 +14,15 @@ use super::theme::Theme;
 use super::views::Views;
 use crate::config::{Column, Config};
 use crate::insight::why::most_telling;
+use crate::model::cluster::User;
 use crate::model::filter::{Filter, Owner, Scope};
 use crate::model::job::Job;
 use crate::model::log::Stream;
+use crate::model::state::JobState;
 use crate::model::units::{Timestamp, Zone};
 use crate::monitor::Monitor;
 use crate::output::Abilities;
+use crate::scheduler::Query;
 use crate::source::Source;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -49,8 +52,30 @@ pub enum Pane {
 /// One job on the whole screen, in place of the view.
 #[derive(Debug)]
 pub enum Page {
-    Detail { job: Box<Job>, scroll: usize },
+    Detail {
+        job: Box<Job>,
+        scroll: usize,
+    },
     Log(Box<LogView>),
+    /// `metric` counts round the job's metrics.
+    Chart {
+        job: Box<Job>,
+        metric: usize,
+    },
+    Usage {
+        job: Box<Job>,
+    },
+}
+
+/// `nvidia-smi` is asked on this many of a job's nodes at most.
+const NODES_LOOKED_AT: u32 = 8;
+
+/// Its steps, and then its GPUs, as far as it has them and they can be asked about.
+pub fn usage_queries(job: &Job, me: &User) -> Vec<Query> {
+    let nodes = job.resources.nodes.unwrap_or(1).min(NODES_LOOKED_AT);
+    let gpus = (job.resources.gpus != Some(0)).then_some(Query::Gpus(job.raw_id, nodes));
+    let can_ask = job.state == JobState::Running && job.uid == Some(me.uid);
+    std::iter::once(Query::Steps(vec![job.raw_id])).chain(gpus).filter(|_| can_ask).collect()
 }
 
 /// What takes the keys, above the view or page.
@@ -177,7 +202,9 @@ impl App {
     /// The job that keys apply to. For a folded array it is a task that runs, if any does.
     pub fn current_job(&self) -> Option<&Job> {
         match (&self.page, self.view) {
-            (Some(Page::Detail { job, .. }), _) => Some(job),
+            (Some(Page::Detail { job, .. } | Page::Chart { job, .. } | Page::Usage { job }), _) => {
+                Some(job)
+            }
             (Some(Page::Log(log)), _) => Some(&log.job),
             (None, View::Overview) => {
                 let row = self.jobs.selected()?;

@@ -5,9 +5,11 @@ use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::app::{App, Overlay, Page, Pane, Target, View};
+use super::app::{App, Overlay, Page, Pane, Target, View, usage_queries};
+use crate::insight::facts::{Depth, Facts};
 use crate::model::filter::{Owner, Scope};
 use crate::model::job::Job;
+use crate::monitor::Monitor;
 use crate::output::waiting::stuck_message;
 use crate::poll::{Pace, Want};
 use crate::scheduler::{ANY_TEXT, Local, Query};
@@ -56,7 +58,12 @@ impl App {
             (Some(Page::Log(log)), _) => {
                 wants.extend(log.pending().map(|query| Want(query, Pace::Asked)))
             }
-            (Some(Page::Detail { .. }), _) => {}
+            (Some(Page::Detail { .. } | Page::Chart { .. }), _) => {}
+            (Some(Page::Usage { job }), _) => wants.extend(
+                usage_queries(job, &self.monitor.me)
+                    .into_iter()
+                    .map(|query| Want(query, Pace::Gentle)),
+            ),
             (None, View::Overview)
                 if self.targets.iter().any(|(_, target)| *target == Target::Pane(Pane::Other)) =>
             {
@@ -97,6 +104,9 @@ impl App {
                 }
             }
         }
+        if let Query::Local(Local::Digests(_)) = query {
+            return self.views.runs.arrange(&self.monitor);
+        }
         self.answers.forget(&query);
         match (&query, self.monitor.store.partitions()) {
             (Query::Partitions, Some(groups)) if answered => {
@@ -112,6 +122,8 @@ impl App {
         }
         if self.views.depends_on(self.view, &query) {
             self.rebuild_view();
+        } else if self.view == View::Runs && matches!(query, Query::Local(Local::Log(_))) {
+            self.views.runs.find_causes(&self.monitor, self.now, self.zone);
         }
     }
 
@@ -140,7 +152,9 @@ impl App {
         self.jobs
             .show(queue, departed, |job| everything || filter.matches(job, me) || waited_for(job));
         let shown: Option<&mut Job> = match &mut self.page {
-            Some(Page::Detail { job, .. }) => Some(job),
+            Some(Page::Detail { job, .. } | Page::Chart { job, .. } | Page::Usage { job }) => {
+                Some(job)
+            }
             Some(Page::Log(log)) => Some(&mut log.job),
             None => None,
         };
@@ -153,5 +167,29 @@ impl App {
 
     pub fn rebuild_view(&mut self) {
         self.views.rebuild(self.view, &self.monitor, &self.filter, self.now, self.zone);
+        self.show_run();
+    }
+
+    /// Reads what the selected run needs of its finished jobs' logs.
+    pub fn show_run(&mut self) {
+        let (runs, Monitor { watcher, store, me, .. }) = (&self.views.runs, &mut self.monitor);
+        let wanted = self.view == View::Runs
+            && (runs.metric.is_some() || matches!(self.page, Some(Page::Chart { .. })));
+        if let Some(watcher) = watcher {
+            let in_run =
+                runs.selected().filter(|_| wanted).into_iter().flat_map(|status| status.jobs());
+            let charted = if let (Some(Page::Chart { job, .. }), false) = (&self.page, wanted) {
+                Some(&**job)
+            } else {
+                None
+            };
+            watcher.host(
+                in_run.chain(charted),
+                &Facts::new(store, me, self.now, self.zone, Depth::Free),
+            );
+        }
+        if self.view == View::Runs {
+            self.views.runs.find_causes(&self.monitor, self.now, self.zone);
+        }
     }
 }

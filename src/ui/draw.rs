@@ -31,6 +31,8 @@ pub fn frame(frame: &mut Frame<'_>, app: &mut App) {
     match (&app.page, app.view) {
         (Some(Page::Detail { .. }), _) => detail::draw_page(buffer, body, app),
         (Some(Page::Log(_)), _) => log::draw_page(buffer, body, app),
+        (Some(Page::Chart { .. }), _) => panes::health::draw_chart(buffer, body, app),
+        (Some(Page::Usage { .. }), _) => panes::health::draw_usage(buffer, body, app),
         (None, View::Overview) => overview(buffer, body, screen.height, app),
         (None, View::Nodes) => nodes::draw(buffer, body, app),
         (None, View::History) => history::draw(buffer, body, app),

@@ -40,6 +40,7 @@ use crate::config::Config;
 use crate::journal;
 use crate::model::job::Job;
 use crate::monitor::Monitor;
+use crate::notify::Notifier;
 use crate::output::status::Status;
 use crate::poll::Poller;
 use crate::signals::Endings;
@@ -51,6 +52,7 @@ use tokio::task::JoinSet;
 pub async fn run(
     mut app: App,
     poller: &mut Poller,
+    notifier: &mut Notifier,
     launcher: &Launcher,
     config: &Config,
     deadline: Duration,
@@ -61,6 +63,11 @@ pub async fn run(
     let mut screen = Screen::open(config)?;
     let mut actions = JoinSet::new();
     let stopped = 'running: loop {
+        app.notices.extend(notifier.pass_on(
+            std::mem::take(&mut app.monitor.untold),
+            clock.uptime(),
+            clock.now(),
+        ));
         if (app.monitor.wait_is_over() && actions.is_empty()) || app.monitor.fatal_error().is_some()
         {
             break None;

@@ -4,17 +4,21 @@ use std::collections::HashSet;
 
 use super::answers::pace;
 use super::cursor::Cursor;
+use super::marks::Marks;
 use super::sheet::Sheet;
 use crate::insight::facts::{Depth, Facts};
+use crate::insight::failures::{self, Causes, Member};
 use crate::insight::run::{self, Item, Status};
 use crate::journal::format::Outcome;
+use crate::model::job::Job;
 use crate::model::units::{Timestamp, Zone};
 use crate::monitor::Monitor;
-use crate::output::runs;
+use crate::output::{health, runs};
 use crate::poll::{Pace, Want};
 use crate::scheduler::{Local, Query};
 
 const LISTED: usize = 15;
+const CAUSES_AT_A_TIME: usize = 8;
 
 #[derive(Debug, Default)]
 pub struct RunsView {
@@ -26,6 +30,16 @@ pub struct RunsView {
     pub sought: Option<String>,
     pub asked: Vec<Query>,
     kept: HashSet<(String, String)>,
+    /// What the grid shows in place of times. It is empty until the logs have shown which there are.
+    pub metric: Option<String>,
+    /// Whether the rows are in order of that metric, and if so, whether the worst comes first.
+    pub ranked: Option<bool>,
+    /// Where each row of the grid is on screen, if that is not its place in the run.
+    order: Vec<usize>,
+    pub marks: Marks,
+    pub causes: Causes,
+    /// What the next few causes need.
+    logs_asked: Vec<Query>,
 }
 
 impl RunsView {
@@ -33,8 +47,84 @@ impl RunsView {
         self.runs.get(self.sheet.selected()?)?.1.as_ref().ok()
     }
 
+    pub fn grid(&self) -> Vec<Vec<&Item>> {
+        let mut grid = self.selected().map(Status::grid).unwrap_or_default();
+        if self.order.len() != grid.len() {
+            return grid;
+        }
+        self.order.iter().map(|&row| std::mem::take(&mut grid[row])).collect()
+    }
+
+    pub fn marked(&self) -> Vec<Job> {
+        let jobs = self.selected().into_iter().flat_map(Status::jobs);
+        jobs.filter(|job| self.marks.part_of(job).is_some()).cloned().collect()
+    }
+
+    /// The names of the selected run's metrics.
+    pub fn metrics<'a>(&self, monitor: &'a Monitor) -> Vec<&'a str> {
+        let all = self
+            .selected()
+            .into_iter()
+            .flat_map(Status::jobs)
+            .filter_map(|job| monitor.health(job));
+        let mut seen = HashSet::new();
+        all.flat_map(|health| &health.metrics)
+            .map(|metric| metric.name.as_str())
+            .filter(|name| seen.insert(*name))
+            .collect()
+    }
+
+    /// Puts the rows in order. The selection stays with its row, so that a key never meets another job.
+    pub fn arrange(&mut self, monitor: &Monitor) {
+        if self.metric.as_deref() == Some("") {
+            self.metric =
+                Some(self.metrics(monitor).first().copied().unwrap_or_default().to_owned());
+        }
+        let chosen = self.order.get(self.row.row).copied().unwrap_or(self.row.row);
+        let sweep = self.selected().filter(|status| status.run.header.plan.pipeline().is_none());
+        let mut order = Vec::new();
+        if let (Some(status), Some(name), Some(worst_first)) = (sweep, &self.metric, self.ranked) {
+            let grid = status.grid();
+            let latest = |item: &Item| monitor.health(item.job()?)?.metric(name);
+            order.extend(0..grid.len());
+            order.sort_by_cached_key(|&row| {
+                grid[row].iter().map(|item| health::rank(name, latest(item))).min()
+            });
+            let known =
+                order.partition_point(|&row| grid[row].iter().any(|item| latest(item).is_some()));
+            order[..if worst_first { known } else { 0 }].reverse();
+        }
+        self.row.row = order.iter().position(|&row| row == chosen).unwrap_or(chosen);
+        self.order = order;
+    }
+
+    /// Finds the causes of the selected run's failures, a few at a time.
+    pub fn find_causes(&mut self, monitor: &Monitor, now: Timestamp, zone: Zone) {
+        let (mut found, mut asked, mut open) = (Vec::new(), Vec::new(), 0);
+        let members = self.selected().map(Member::of_run).unwrap_or_default();
+        for member in members
+            .iter()
+            .filter(|member| member.has_failed() && !self.causes.contains_key(&member.job.id))
+        {
+            let facts = Facts::new(&monitor.store, &monitor.me, now, zone, Depth::Glance);
+            let cause = failures::cause(member.job, &facts);
+            if !facts.is_incomplete() {
+                found.push((member.job.id.clone(), cause));
+                continue;
+            }
+            asked.extend(facts.asked());
+            open += 1;
+            if open == CAUSES_AT_A_TIME {
+                break;
+            }
+        }
+        self.causes.extend(found);
+        self.logs_asked = asked;
+        self.arrange(monitor);
+    }
+
     pub fn item(&self) -> Option<&Item> {
-        let grid = self.selected()?.grid();
+        let grid = self.grid();
         let row = grid.get(self.row.row).or(grid.last())?;
         row.get(self.column).or(row.last()).copied()
     }
@@ -48,7 +138,11 @@ impl RunsView {
             Query::Outcomes(_) => Pace::Rarely,
             _ => pace(query),
         };
-        self.asked.iter().map(|query| Want(query.clone(), pace(query))).collect()
+        self.asked
+            .iter()
+            .chain(&self.logs_asked)
+            .map(|query| Want(query.clone(), pace(query)))
+            .collect()
     }
 
     pub fn rebuild(&mut self, monitor: &Monitor, now: Timestamp, zone: Zone) {

@@ -16,7 +16,8 @@ pub enum Task {
     Act(Verb, Vec<Job>),
     /// The arguments of `slurmtop sweep`.
     Plan(Vec<String>),
-    PlanRetry(String),
+    /// The run, and the one cause to take, if not all.
+    PlanRetry(String, Option<String>),
     Launch(Box<Prepared>),
 }
 
@@ -41,9 +42,10 @@ impl Task {
                 };
                 Done::Planned(plan.await.map(Box::new))
             }
-            Self::PlanRetry(run) => Done::Planned(
-                launcher.retry(&run, Settings::default(), Again::default()).await.map(Box::new),
-            ),
+            Self::PlanRetry(run, cause) => {
+                let again = Again { causes: Vec::from_iter(cause), ..Again::default() };
+                Done::Planned(launcher.retry(&run, Settings::default(), again).await.map(Box::new))
+            }
             Self::Launch(_) if launcher.source.is_replay() => {
                 Done::Launched(None, "This is a replay, so nothing was submitted.".into())
             }

@@ -36,7 +36,8 @@ impl Scene {
         ));
         source.clock.skip_sleeps();
         let mut app = App::new(
-            Monitor::new(filter.clone(), source.user.clone()),
+            Monitor::new(filter.clone(), source.user.clone())
+                .watching(Config::default().stall_after),
             filter,
             &Config::default(),
             &source,
@@ -116,6 +117,9 @@ screens! {
     help: "queue", 0, "?";
     demo: "demo", 60, "";
     detail: "demo", 60, "G\r";
+    warning: "demo", 60, "/vit\r\r";
+    chart: "demo", 120, "/vit\rc";
+    ranked_run: "demo", 60, "4\rms";
     log: "demo", 60, "l";
     nodes: "demo", 60, "2";
     history: "demo", 120, "3";
@@ -175,6 +179,9 @@ async fn every_screen_draws_at_every_size() {
         "\r",
         "l",
         "lw",
+        "c",
+        "t",
+        "4\rms",
         "*x",
         "2",
         "3",

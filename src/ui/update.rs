@@ -33,9 +33,14 @@ impl App {
         match event {
             Event::Key(key) if key.kind != KeyEventKind::Release => {
                 self.notices.clear();
-                return self.press(key);
+                let effect = self.press(key);
+                self.show_run();
+                return effect;
             }
-            Event::Mouse(mouse) => self.point(*mouse),
+            Event::Mouse(mouse) => {
+                self.point(*mouse);
+                self.show_run();
+            }
             Event::Paste(text) => self.edit(|input| {
                 for c in text.chars().filter(|c| !c.is_control()) {
                     input.handle(InputRequest::InsertChar(c));
@@ -119,8 +124,8 @@ impl App {
 
     fn start_input(&mut self) {
         let text = match (&self.page, self.view) {
-            (Some(Page::Detail { .. }), _) => return,
             (Some(Page::Log(_)), _) => String::new(),
+            (Some(_), _) => return,
             (None, View::Free) => self.views.free.line.clone(),
             (None, View::Overview) => {
                 self.focus = Pane::Main;
@@ -152,7 +157,28 @@ impl App {
             Action::Act(Verb::Requeue) if self.view == View::Runs && self.page.is_none() => {
                 return Some(Effect::Start(Task::PlanRetry(
                     self.views.runs.selected()?.run.id.clone(),
+                    None,
                 )));
+            }
+            Action::RetryAlike if self.view == View::Runs => {
+                let runs = &self.views.runs;
+                let Some(cause) = self.current_job().and_then(|job| runs.causes.get(&job.id))
+                else {
+                    self.notices
+                        .push("select a job that has failed, to retry those with its cause".into());
+                    return None;
+                };
+                return Some(Effect::Start(Task::PlanRetry(
+                    runs.selected()?.run.id.clone(),
+                    Some(cause.cause.clone()),
+                )));
+            }
+            Action::Chart if !matches!(self.page, Some(Page::Chart { .. })) => {
+                self.page =
+                    Some(Page::Chart { job: Box::new(self.current_job()?.clone()), metric: 0 })
+            }
+            Action::Usage if !matches!(self.page, Some(Page::Usage { .. })) => {
+                self.page = Some(Page::Usage { job: Box::new(self.current_job()?.clone()) })
             }
             Action::Act(verb) => self.propose(verb),
             Action::New => self.overlay = Some(Overlay::Form),
@@ -175,7 +201,11 @@ impl App {
             }
             Action::Repaint => return Some(Effect::Repaint),
             Action::Suspend => return Some(Effect::Suspend),
-            Action::Back | Action::Quit | Action::Log if self.page.is_some() => self.page = None,
+            Action::Back | Action::Quit | Action::Log | Action::Chart | Action::Usage
+                if self.page.is_some() =>
+            {
+                self.page = None
+            }
             // A script must not take an abandoned wait for jobs that completed.
             Action::Quit if self.monitor.wait.is_none() => return Some(Effect::Quit(Status::Done)),
             Action::Quit | Action::Interrupt => return Some(Effect::Quit(Status::Interrupted)),
@@ -193,6 +223,14 @@ impl App {
                 self.focus = if self.focus == Pane::Main { Pane::Other } else { Pane::Main };
             }
             _ if self.view == View::Overview => self.act_on_overview(action),
+            Action::Metric if self.view == View::Runs => {
+                let runs = &mut self.views.runs;
+                let names = runs.metrics(&self.monitor);
+                let next = |name: &String| {
+                    names.iter().skip_while(|own| *own != name).nth(1).map(|&next| next.to_owned())
+                };
+                runs.metric = runs.metric.as_ref().map_or(Some(String::new()), next);
+            }
             Action::Open if self.view == View::Runs && self.focus == Pane::Main => {
                 self.focus = Pane::Other
             }
@@ -206,6 +244,7 @@ impl App {
         match (action, &mut self.page) {
             (Action::Open, Some(Page::Detail { .. })) => self.page = None,
             (Action::Open, _) => self.open_detail(),
+            (Action::Metric, Some(Page::Chart { metric, .. })) => *metric += 1,
             (Action::Wrap, Some(Page::Log(log))) => log.toggle_wrap(),
             (Action::Follow, Some(Page::Log(log))) => log.set_follow(!log.follow),
             (Action::Right, Some(Page::Log(log))) => log.pan(1),
@@ -254,6 +293,17 @@ impl App {
             Action::Right => runs.column += 1,
             Action::Left => runs.column = runs.column.saturating_sub(1),
             Action::Open => self.open_detail(),
+            Action::Mark => {
+                let job = runs.item().and_then(|item| item.job()).cloned();
+                runs.marks.toggle(&Vec::from_iter(&job));
+                self.go(Pane::Other, Motion::Rows(1));
+            }
+            Action::NextSort | Action::ReverseSort => {
+                let order = action == Action::ReverseSort;
+                runs.ranked = Some(order).filter(|_| runs.ranked != Some(order));
+                runs.metric.get_or_insert_default();
+            }
+            Action::Back if !runs.marks.is_empty() => runs.marks.clear(),
             Action::Back => self.focus = Pane::Main,
             _ => {}
         }
@@ -308,6 +358,7 @@ impl App {
         match (&mut self.page, self.view, pane) {
             (Some(Page::Detail { scroll, .. }), ..) => *scroll = motion.applied_to(*scroll, 10),
             (Some(Page::Log(log)), ..) => log.go(motion),
+            (Some(_), ..) => {}
             (None, View::Overview, Pane::Main) => self.jobs.go(motion),
             (None, View::Overview, Pane::Other) => {
                 let rows = self.partitions.len();

@@ -207,6 +207,41 @@ fn pipelines(bench: &Bench) {
     }
 }
 
+/// The process's own, without its children's. /proc counts in hundredths of a second.
+fn cpu_time(pid: u32) -> Duration {
+    let stat = fs::read_to_string(format!("/proc/{pid}/stat")).unwrap();
+    let fields = stat.rsplit_once(") ").unwrap().1.split(' ').skip(11).take(2);
+    Duration::from_millis(fields.map(|ticks| 10 * ticks.parse::<u64>().unwrap()).sum())
+}
+
+/// Each job redraws a bar twice a second, and prints a line of metrics as often.
+fn watching(bench: &Bench) {
+    let script = r#"#!/bin/bash
+exec 3<> <(:)
+for ((i = 1; ; i++)); do
+  printf '\r %d%%|###   | %d/2000 [00:%02d<10:00, 2.00it/s, loss=%d.31]' $((i / 20)) $i $((i / 2)) $((900 / i)) >&2
+  echo "step=$i loss=$((900 / i)).31 lr=0.001 acc=0.$i"
+  read -rt 0.5 -u 3
+done
+"#;
+    bench.home.write("writer.sh", script);
+    bench.run("sbatch -J timed -p gpu_p2,gpu_p13 -t 30 --mem=50M --array=1-200 --error=%A_%a.err writer.sh");
+    support::until("200 running jobs", || {
+        let running = bench.command("squeue --me -h -t R -o x").output().unwrap();
+        running.stdout.len() == 200 * "x\n".len()
+    });
+    let (terminal, _) = bench.dashboard("slurmtop");
+    let (began, before) = (Instant::now(), cpu_time(terminal.pid()));
+    std::thread::sleep(Duration::from_secs(70));
+    println!(
+        "{:42} {:5.2}% of a core, {:.1} MiB at most",
+        "dashboard, 200 jobs writing 400 logs",
+        100.0 * (cpu_time(terminal.pid()) - before).div_duration_f64(began.elapsed()),
+        mebibytes(terminal.pid(), "VmHWM")
+    );
+    bench.run("scancel --me --name=timed");
+}
+
 fn main() {
     let lab = PathBuf::from(
         std::env::var_os("SLURMTOP_TEST_LAB").expect("benchmarks are run by tests/bench"),
@@ -219,6 +254,7 @@ fn main() {
             "queue" => queue(&bench),
             "launches" => launches(&bench),
             "pipelines" => pipelines(&bench),
+            "watching" => watching(&bench),
             other => assert!(other.starts_with("--"), "there is no benchmark {other}"),
         }
     }

@@ -29,6 +29,7 @@ fn each_answer_keeps_its_json_keys() {
         "runs",
         "sweep -p gpu_p2 true",
         "logs --paths",
+        "jobs --progress",
     ] {
         let args: Vec<&str> = line.split(' ').chain(["--demo", "--json"]).collect();
         shape(&run(&args).json(), args[0], &mut keys);
@@ -62,9 +63,11 @@ fn under_a_replay_an_action_shows_its_command_and_runs_nothing() {
     for tool in ["scancel", "scontrol", "srun"] {
         home.stand_in(tool, "touch ran");
     }
-    home.run(&["cancel", "--demo", "778313_[1-2]", "778302"])
+    let jobs = home.run(&["jobs", "--demo", "--name", "lr_scan", "--json"]).json();
+    let tasks = format!("{}_[1-2]", &jobs["jobs"][0]["id"].as_str().unwrap()[..6]);
+    home.run(&["cancel", "--demo", &tasks, "778302"])
         .exits(0)
-        .prints("scancel --verbose 778302 '778313_[1-2]'");
+        .prints(&format!("scancel --verbose 778302 '{tasks}'"));
     home.run(&["shell", "--demo", "778302"]).exits(0).prints("--overlap");
     let mut terminal = Terminal::open(&home.slurmtop(&["--demo"]));
     terminal.wait_for("Imagenet");

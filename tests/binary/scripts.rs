@@ -185,4 +185,8 @@ fn the_demo_has_several_users_a_sweep_an_array_and_a_failure() {
     run(&["--demo", "--name", "Imagenet", "--until-empty"])
         .exits(1)
         .prints("6 jobs: 5 completed, 1 failed");
+    let watched = run(&["--demo", "jobs", "--progress", "--name", "vit", "--json"]).json();
+    let job = &watched["jobs"][0];
+    assert_eq!(job["alerts"], serde_json::json!(["will_time_out"]));
+    assert!(job["progress"]["percent"].is_number() && job["metrics"]["loss"].is_number());
 }

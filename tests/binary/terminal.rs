@@ -88,6 +88,8 @@ fn keys_filter_unfold_and_switch_owner() {
 #[test]
 fn the_mouse_selects_scrolls_and_sorts() {
     let mut terminal = dashboard(&Home::new(), &[]);
+    // The rows move until the partitions are in.
+    terminal.wait_for("gpu_p6    ■");
     terminal.click("lr_scan");
     terminal.wait_for_line(&["▸", "lr_scan"]);
     terminal.press("\x1b[<65;5;15M");

@@ -20,6 +20,7 @@ pub struct Why<'a> {
     pub advice: Option<&'a str>,
     pub evidence: &'a [String],
     pub unchecked: &'a [String],
+    pub failures: &'a [crate::insight::failures::Group],
     pub job: Job<'a>,
 }
 

@@ -5,13 +5,16 @@ use std::collections::{BTreeMap, HashMap};
 use serde::Serialize;
 
 use super::Time;
+use crate::insight::failures::Group;
 use crate::insight::run::{Standing, Status};
 use crate::journal::format::{DaskCounts, DaskReport};
 use crate::launch::plan::Plan;
 use crate::model::id::JobId;
 use crate::model::state::JobState;
 use crate::model::units::Timestamp;
+use crate::monitor::watcher::Watcher;
 use crate::output::dask;
+use crate::output::health;
 use crate::output::runs::{Scaling, scaling};
 use crate::submit::{Prepared, Sent};
 
@@ -107,6 +110,8 @@ struct RunJob<'a> {
     skipped: bool,
     skipped_for: Option<&'a str>,
     job: Option<super::Job<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    metrics: Option<BTreeMap<&'a str, f64>>,
 }
 
 #[derive(Serialize)]
@@ -120,6 +125,19 @@ pub struct Run<'a> {
     jobs: Vec<RunJob<'a>>,
     scaling: Vec<Scaling>,
     dask: Option<Dask<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    failures: Option<&'a [Group]>,
+}
+
+impl<'a> Run<'a> {
+    /// With what takes reading logs, which is not done for a list of runs.
+    pub fn in_full(status: &'a Status, failures: &'a [Group], watcher: &'a Watcher) -> Self {
+        let mut run = Self { failures: Some(failures), ..status.into() };
+        for (job, item) in run.jobs.iter_mut().zip(&status.items) {
+            job.metrics = Some(health::latest(item.job().and_then(|job| watcher.health(job))));
+        }
+        run
+    }
 }
 
 #[derive(Serialize)]
@@ -166,6 +184,7 @@ impl<'a> From<&'a Status> for Run<'a> {
             skipped: item.is_skipped(),
             skipped_for: item.skipped_for.and_then(|parent| header.plan.node_name(parent)),
             job: item.job().map(Into::into),
+            metrics: None,
         });
         let (folder, git) =
             (header.origin.folder.display().to_string(), header.origin.git.as_ref());
@@ -178,6 +197,7 @@ impl<'a> From<&'a Status> for Run<'a> {
             git,
             jobs: jobs.collect(),
             scaling: scaling(status),
+            failures: None,
             dask: run.dask.as_ref().map(|report| Dask::new(report, status.read)),
         }
     }

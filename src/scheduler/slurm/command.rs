@@ -3,7 +3,7 @@
 use serde::Deserialize;
 
 use super::frame::Layout;
-use super::{sacct, sacctmgr, sinfo, squeue};
+use super::{sacct, sacctmgr, sinfo, squeue, usage};
 use crate::model::filter::Scope;
 use crate::scheduler::Query;
 
@@ -19,6 +19,7 @@ pub enum Tool {
     Scancel,
     Srun,
     Sbatch,
+    Sstat,
 }
 
 impl Tool {
@@ -33,6 +34,7 @@ impl Tool {
             Self::Scancel => "scancel",
             Self::Srun => "srun",
             Self::Sbatch => "sbatch",
+            Self::Sstat => "sstat",
         }
     }
 }
@@ -97,6 +99,8 @@ pub fn tool(query: &Query) -> Option<Tool> {
         | Query::GroupLimits(_) => Tool::Scontrol,
         Query::Qos | Query::Associations(_) => Tool::Sacctmgr,
         Query::FairShare => Tool::Sshare,
+        Query::Steps(_) => Tool::Sstat,
+        Query::Gpus(..) => Tool::Srun,
         Query::Local(_) => return None,
     })
 }
@@ -221,6 +225,32 @@ pub fn command(
             &format!("users={user}"),
         ]),
         Query::Settings => command.with(["show", "config"]),
+        // With -M, sstat refuses the option, rather than answer for another job of the same number.
+        Query::Steps(_) => command
+            .with(["--allsteps", "--noheader", "--parsable2", "--noconvert", usage::SSTAT_FORMAT])
+            .with([format!("--jobs={argument}")]),
+        Query::Gpus(_, nodes) => command
+            .with([
+                format!("--jobid={argument}"),
+                format!("--nodes={nodes}"),
+                format!("--ntasks={nodes}"),
+            ])
+            .with([
+                "--ntasks-per-node=1",
+                "--overlap",
+                "--mem=0",
+                "--mpi=none",
+                "--immediate=10",
+                "--time=1",
+            ])
+            .with([
+                "--job-name=slurmtop-gpus",
+                "--chdir=/",
+                "--export=ALL",
+                "sh",
+                "-c",
+                usage::GPU_SCRIPT,
+            ]),
         Query::Qos => {
             command.with(barred).with(["show", "qos"]).formatted(Layout::barred(sacctmgr::QOS))
         }

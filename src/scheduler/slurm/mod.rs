@@ -30,6 +30,7 @@ pub mod sbatch;
 mod scontrol;
 mod sinfo;
 mod squeue;
+mod usage;
 mod values;
 
 pub use self::command::{
@@ -89,6 +90,8 @@ fn answer(query: &Query, layout: &Layout, stdout: &[u8]) -> Option<Answer> {
         Query::GroupLimits(_) => readable(scontrol::groups(stdout))?.into(),
         Query::FairShare => readable(sacctmgr::shares(layout, stdout))?.into(),
         Query::Settings => scontrol::settings(stdout)?.into(),
+        Query::Steps(_) => readable(usage::steps(stdout))?.into(),
+        Query::Gpus(..) => readable(usage::gpus(stdout))?.into(),
         Query::Local(_) => return None,
     })
 }

@@ -5,7 +5,7 @@ use ratatui::layout::{Margin, Rect};
 use ratatui::style::Style;
 use ratatui::text::Span;
 
-use super::{Panel, log, paragraph, put_lines, scrollbar, separator};
+use super::{Panel, health, log, paragraph, put_lines, scrollbar, separator};
 use crate::config::Role;
 use crate::insight::efficiency;
 use crate::insight::facts::{Depth, Facts};
@@ -25,7 +25,7 @@ use crate::ui::theme::{BOLD, MUTED};
 
 const LABEL_WIDTH: usize = 11;
 
-fn title(job: &Job, app: &App) -> Cell {
+pub fn title(job: &Job, app: &App) -> Cell {
     let state =
         Span::styled(job.state.word().to_owned(), app.theme.style(describe::role(job.phase())));
     vec![
@@ -213,6 +213,7 @@ pub fn draw_page(buffer: &mut Buffer, area: Rect, app: &mut App) {
     let room = room_in(area);
     let lines = [
         why(job, &app.explain(job, Depth::Full), room, app),
+        health::lines(job, room, app),
         vec![Cell::new()],
         field_lines(job, room, app),
         script_lines(job, room, app),
@@ -233,6 +234,7 @@ pub fn draw_pane(buffer: &mut Buffer, area: Rect, job: &Job, app: &App) -> Rect 
     let room = room_in(area);
     let lines = [
         why(job, &app.explain(job, Depth::Glance), room, app),
+        health::lines(job, room, app),
         vec![Cell::new()],
         field_lines(job, room, app),
     ]
@@ -249,7 +251,11 @@ pub fn draw_pane(buffer: &mut Buffer, area: Rect, job: &Job, app: &App) -> Rect 
 
 /// For a small space: the log of a job that is doing well, or else the explanation.
 pub fn draw_brief(buffer: &mut Buffer, area: Rect, job: &Job, app: &App) {
-    if matches!(job.phase(), Phase::Running | Phase::Completed) && job.batch != Some(false) {
+    let alerts = health::alert_lines(job, room_in(area), app);
+    if matches!(job.phase(), Phase::Running | Phase::Completed)
+        && job.batch != Some(false)
+        && alerts.is_empty()
+    {
         return log::draw_pane(buffer, area, job, app);
     }
     let inside =
@@ -257,6 +263,10 @@ pub fn draw_brief(buffer: &mut Buffer, area: Rect, job: &Job, app: &App) {
     put_lines(
         buffer,
         inside.inner(Margin::new(1, 0)),
-        &why(job, &app.explain(job, Depth::Glance), room_in(area), app),
+        &if alerts.is_empty() {
+            why(job, &app.explain(job, Depth::Glance), room_in(area), app)
+        } else {
+            alerts
+        },
     );
 }

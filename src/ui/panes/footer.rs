@@ -76,8 +76,18 @@ fn hints(app: &App) -> Vec<(Action, &'static str)> {
         ((Action::Open, "detail"), (Action::Log, "log"), (Action::Back, "back"));
     match (&app.page, app.view) {
         (Some(Page::Detail { .. }), _) => {
-            vec![back, log, cancel, (Action::Shell, "shell"), (Action::Copy, "copy id")]
+            vec![
+                back,
+                log,
+                (Action::Chart, "chart"),
+                (Action::Usage, "use"),
+                cancel,
+                (Action::Shell, "shell"),
+                (Action::Copy, "copy id"),
+            ]
         }
+        (Some(Page::Chart { .. }), _) => vec![back, (Action::Metric, "next metric"), log, cancel],
+        (Some(Page::Usage { .. }), _) => vec![back, log, (Action::Shell, "shell"), cancel],
         (Some(Page::Log(view)), _) => {
             let search = if view.search.is_empty() {
                 (Action::Search, "search")
@@ -91,7 +101,17 @@ fn hints(app: &App) -> Vec<(Action, &'static str)> {
             vec![back, search, (Action::Follow, "follow"), (Action::Wrap, "wrap"), other]
         }
         (None, View::Runs) if app.focus == Pane::Other => {
-            vec![detail, log, cancel, (Action::Act(Verb::Requeue), "retry"), back]
+            vec![
+                detail,
+                log,
+                (Action::Metric, "metric"),
+                cancel,
+                (Action::Act(Verb::Requeue), "retry"),
+                back,
+                (Action::NextSort, "rank"),
+                (Action::Mark, "mark"),
+                (Action::RetryAlike, "retry alike"),
+            ]
         }
         (None, View::Runs) => vec![
             (Action::Open, "its jobs"),

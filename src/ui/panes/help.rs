@@ -18,6 +18,7 @@ const LEGEND: &[(&str, &str)] = &[
     ("R PD CG", "running, waiting, cleaning up"),
     ("CD F CA", "completed, failed, cancelled"),
     ("TO OOM NF", "time limit, out of memory, node failure"),
+    ("! ~", "an alert, which the job's detail explains; an estimate"),
     ("Mouse", "click a row to select it, a heading to sort; Shift selects text"),
 ];
 const COLUMN_WIDTH: u16 = 38;

@@ -177,6 +177,18 @@ fn title(app: &App) -> Cell {
             Span::styled(format!("{count} {word}"), app.theme.style(describe::role(phase))),
         ]);
     }
+    let alerted = app
+        .monitor
+        .watcher
+        .iter()
+        .flat_map(|watcher| watcher.running())
+        .filter(|(_, health)| !health.alerts.is_empty());
+    if let count @ 1.. = alerted.count() {
+        title.extend([
+            separator(),
+            Span::styled(format!("! {count}"), app.theme.style(Role::Warning).patch(BOLD)),
+        ]);
+    }
     title
 }
 
@@ -245,14 +257,20 @@ fn cell(column: Column, index: usize, app: &App) -> Cell {
                 list.members(row).find(|job| job.id.tasks().is_some() && !job.is_finished());
             let doomed =
                 waiting.is_some_and(|job| app.glance_at(job).why.outlook == Outlook::Never);
+            let mut running = list.members(row).take_while(|job| job.phase() == Phase::Running);
+            let alert = running.find_map(|job| app.monitor.health(job)?.alerts.first());
+            let warning = app.theme.style(Role::Warning).patch(BOLD);
             doomed
                 .then(|| Span::styled("never: ", app.theme.style(Role::Failed).patch(BOLD)))
                 .into_iter()
+                .chain(alert.into_iter().flat_map(|alert| {
+                    [Span::styled(format!("! {}", alert.alert.short()), warning), separator()]
+                }))
                 .chain(state_counts(fold, app))
                 .collect()
         }
         (Column::Where, _) if matches!(job.phase(), Phase::Running | Phase::Completed) => {
-            text(describe::where_or_why(job))
+            super::health::beside_nodes(Span::styled(describe::where_or_why(job), base), job, app)
         }
         (Column::Where, _) => {
             let explained = app.glance_at(job);

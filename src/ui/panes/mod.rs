@@ -6,6 +6,7 @@ pub mod footer;
 pub mod form;
 pub mod free;
 pub mod header;
+pub mod health;
 pub mod help;
 pub mod history;
 pub mod jobs;

@@ -6,15 +6,19 @@ use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Margin, Rect};
 use ratatui::text::Span;
 
-use super::{CHROME, Panel, detail, placeholder, scrollbar, searched, separator, sheet, trouble};
+use super::{
+    CHROME, Panel, detail, paragraph, placeholder, put_lines, scrollbar, searched, separator,
+    sheet, trouble,
+};
 use crate::config::Role;
+use crate::insight::failures::{self, Member};
 use crate::insight::run::{Item, Status};
 use crate::model::filter::Scope;
 use crate::model::state::Phase;
 use crate::model::units::brief;
 use crate::output::describe::or_unknown;
 use crate::output::graph::{self, Drawing};
-use crate::output::{dask, runs};
+use crate::output::{dask, health, runs};
 use crate::scheduler::{Local, Query};
 use crate::submit::suggestion;
 use crate::text::width;
@@ -22,8 +26,6 @@ use crate::ui::app::{App, Pane, Target};
 use crate::ui::grid::{Side, put};
 use crate::ui::sheet::Sheet;
 use crate::ui::theme::{BOLD, MUTED};
-
-const CELL_WIDTH: u16 = 8;
 
 pub fn draw(buffer: &mut Buffer, area: Rect, app: &mut App) {
     let view = &app.views.runs;
@@ -82,6 +84,14 @@ pub fn draw(buffer: &mut Buffer, area: Rect, app: &mut App) {
     if status.items.is_empty() {
         return;
     }
+    let groups = failures::groups(&Member::of_run(status), &app.views.runs.causes);
+    let causes = runs::by_cause(&groups, None).map(|text| {
+        paragraph(&text, lower.width.saturating_sub(2).into(), app.theme.style(Role::Failed))
+    });
+    let causes = causes.unwrap_or_default();
+    let [summary, lower] =
+        Layout::vertical([Length(causes.len().min(3) as u16), Fill(1)]).areas(lower);
+    put_lines(buffer, summary.inner(Margin::new(1, 0)), &causes);
     let scaling = runs::scaling(status);
     let job = app.current_job().cloned().filter(|_| !focused || scaling.is_empty());
     let grid_height =
@@ -136,10 +146,11 @@ fn draw_graph(buffer: &mut Buffer, area: Rect, drawing: Drawing, app: &mut App) 
     (view.row, view.column) = (nodes.cursor, column);
 }
 
-fn cell_text(item: &Item) -> String {
+/// A metric's `value` takes the place of the time.
+fn cell_text(item: &Item, value: Option<String>) -> String {
     match item.job() {
         Some(job) if job.phase() != Phase::Waiting => {
-            format!("{} {}", job.state.code(), job.elapsed.map(brief).unwrap_or_default())
+            format!("{} {}", job.state.code(), value.or(job.elapsed.map(brief)).unwrap_or_default())
         }
         Some(job) => job.state.code().to_owned(),
         None if runs::standing(item).0 == "UNKNOWN" => "?".into(),
@@ -148,23 +159,31 @@ fn cell_text(item: &Item) -> String {
 }
 
 fn grid(buffer: &mut Buffer, area: Rect, app: &mut App) {
-    let (theme, view, focused) = (&app.theme, &mut app.views.runs, app.focus == Pane::Other);
-    let Some(Ok(status)): Option<&Result<Status, String>> =
-        view.sheet.selected().map(|index| &view.runs[index].1)
-    else {
-        return;
-    };
-    let title = title(status);
+    let (theme, view, focused) = (&app.theme, &app.views.runs, app.focus == Pane::Other);
+    let Some(status) = view.selected() else { return };
+    let mut title = title(status);
+    if let Some(name) = &view.metric {
+        let order = ["", ", best first", ", worst first"]
+            [view.ranked.map_or(0, |worst| 1 + usize::from(worst))];
+        let words = if name.is_empty() {
+            "no metric in the logs yet".into()
+        } else {
+            format!("{name}{order}")
+        };
+        title.splice(1..1, [separator(), Span::styled(words, theme.style(Role::Accent))]);
+    }
     let advice = suggestion(status).and_then(|advice| {
         Some(vec![Span::styled(advice.split_once("; ")?.1.to_owned(), theme.style(Role::Warning))])
     });
     let inside =
         Panel { title, status: advice.unwrap_or_default(), focused }.draw(buffer, area, theme);
-    let (rows, content) = (status.grid(), inside.inner(Margin::new(1, 0)));
+    let (rows, content, mut cursor) =
+        (view.grid(), inside.inner(Margin::new(1, 0)), view.row.clone());
     let list = Rect { y: content.y + 1, height: content.height.saturating_sub(1), ..content };
-    let window = view.row.window(rows.len(), list.height.into());
+    let window = cursor.window(rows.len(), list.height.into());
     let columns = rows.first().map_or(0, Vec::len);
-    view.column = view.column.min(columns.saturating_sub(1));
+    let cell_width: u16 = if view.metric.is_some() { 12 } else { 8 };
+    let chosen_column = view.column.min(columns.saturating_sub(1));
     let longest = rows[window.clone()]
         .iter()
         .map(|row| width(&status.label(row[0])))
@@ -174,11 +193,11 @@ fn grid(buffer: &mut Buffer, area: Rect, app: &mut App) {
     let labels = longest.min(
         content
             .width
-            .saturating_sub(CELL_WIDTH * columns.min(99) as u16 + 1)
+            .saturating_sub(cell_width * columns.min(99) as u16 + 1)
             .max(content.width / 4),
     );
-    let shown = usize::from(content.width.saturating_sub(labels + 1) / CELL_WIDTH).max(1);
-    let first = (view.column + 1).saturating_sub(shown);
+    let shown = usize::from(content.width.saturating_sub(labels + 1) / cell_width).max(1);
+    let first = (chosen_column + 1).saturating_sub(shown);
     app.targets.push((area, Target::Pane(Pane::Other)));
     for (index, y) in window.clone().zip(list.y..) {
         put(
@@ -190,7 +209,7 @@ fn grid(buffer: &mut Buffer, area: Rect, app: &mut App) {
         for ((column, item), slot) in
             rows[index].iter().enumerate().skip(first).take(shown).zip(0..)
         {
-            let place = Rect::new(content.x + labels + 1 + slot * CELL_WIDTH, y, CELL_WIDTH - 1, 1)
+            let place = Rect::new(content.x + labels + 1 + slot * cell_width, y, cell_width - 1, 1)
                 .intersection(content);
             let heading = format!("{} GPU", or_unknown(status.gpus(item)));
             put(
@@ -199,13 +218,33 @@ fn grid(buffer: &mut Buffer, area: Rect, app: &mut App) {
                 &[Span::styled(heading, MUTED.patch(BOLD))],
                 Side::Left,
             );
-            let chosen = focused && index == view.row.row && column == view.column;
-            let style = theme.style(runs::standing(item).1).patch(BOLD);
+            let chosen = focused && index == cursor.row && column == chosen_column;
+            let watched = item.job().and_then(|job| app.monitor.health(job));
+            let value = view.metric.as_ref().map(|name| {
+                watched
+                    .and_then(|health| health.metric(name))
+                    .map_or_else(|| "-".into(), health::value)
+            });
+            let is_marked = item.job().is_some_and(|job| view.marks.part_of(job).is_some());
+            let has_alert = watched.is_some_and(|health| !health.alerts.is_empty());
+            let role = if is_marked || has_alert { Role::Warning } else { runs::standing(item).1 };
+            let style = theme.style(role).patch(BOLD);
+            let sign = if is_marked {
+                "●"
+            } else if has_alert {
+                "!"
+            } else {
+                ""
+            };
             put(
                 buffer,
                 place,
                 &[Span::styled(
-                    format!("{:7}", cell_text(item)),
+                    format!(
+                        "{:1$}",
+                        format!("{sign}{}", cell_text(item, value)),
+                        usize::from(cell_width - 1)
+                    ),
                     if chosen { style.reversed() } else { style },
                 )],
                 Side::Left,
@@ -213,4 +252,5 @@ fn grid(buffer: &mut Buffer, area: Rect, app: &mut App) {
         }
     }
     scrollbar(buffer, Rect { x: inside.x, width: inside.width, ..list }, &window, rows.len());
+    (app.views.runs.row, app.views.runs.column) = (cursor, chosen_column);
 }

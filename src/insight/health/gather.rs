@@ -1,0 +1,128 @@
+//! Adds a new piece of a log to its digest, at a cost that does not depend on what the log holds.
+
+use std::sync::LazyLock;
+
+use regex::bytes::{Captures, Regex, RegexBuilder};
+
+use super::counters::{self, Pattern};
+use super::{crash, metrics};
+use crate::logs::clean::plain;
+use crate::model::digest::Digest;
+use crate::model::units::{Timestamp, between};
+
+/// Of a longer line, only the start is looked at.
+pub const LONGEST_LINE: usize = 1024;
+/// These many lines at the end are always looked at, and these many that name an epoch.
+const LAST_LINES: usize = 5;
+const EPOCH_LINES: usize = 3;
+
+/// A built-in pattern. It knows only ASCII, which keeps it small and quick.
+pub(super) struct Rule(LazyLock<Option<Regex>>);
+
+impl Rule {
+    pub const fn new(build: fn() -> Option<Regex>) -> Self {
+        Self(LazyLock::new(build))
+    }
+
+    pub fn is_in(&self, line: &[u8]) -> bool {
+        self.0.as_ref().is_some_and(|regex| regex.is_match(line))
+    }
+
+    pub fn find<'a>(&self, line: &'a [u8]) -> Option<Captures<'a>> {
+        self.0.as_ref()?.captures(line)
+    }
+
+    pub fn find_all<'a>(&'a self, line: &'a [u8]) -> impl Iterator<Item = Captures<'a>> {
+        self.0.iter().flat_map(move |regex| regex.captures_iter(line))
+    }
+}
+
+pub(super) fn ascii(pattern: &str) -> Option<Regex> {
+    let built = RegexBuilder::new(pattern).unicode(false).build();
+    debug_assert!(built.is_ok(), "{built:?}");
+    built.ok()
+}
+
+pub(super) fn text<'a>(found: &Captures<'a>, group: impl Group) -> Option<&'a str> {
+    std::str::from_utf8(group.of(found)?.as_bytes()).ok()
+}
+
+pub(super) trait Group {
+    fn of<'a>(self, found: &Captures<'a>) -> Option<regex::bytes::Match<'a>>;
+}
+
+impl Group for usize {
+    fn of<'a>(self, found: &Captures<'a>) -> Option<regex::bytes::Match<'a>> {
+        found.get(self)
+    }
+}
+
+impl Group for &str {
+    fn of<'a>(self, found: &Captures<'a>) -> Option<regex::bytes::Match<'a>> {
+        found.name(self)
+    }
+}
+
+static SLOW: Rule =
+    Rule::new(|| ascii(r"(?i)checkpoint|saving|evaluat|validat|compil|waiting|sleeping"));
+
+/// How many of the bytes are whole lines or drawings. A buffered program's output ends in the middle
+/// of a line, where a number may be cut short; a drawing comes after its `\r`, and in one piece
+/// unless `srun` has cut it, which shows in a bar of tqdm.
+pub fn whole(bytes: &[u8]) -> usize {
+    let start = memchr::memrchr2(b'\n', b'\r', bytes).map_or(0, |at| at + 1);
+    let near_end = &bytes[start.saturating_sub(200)..];
+    let is_cut = memchr::memmem::find(near_end, b"%|").is_some() && !bytes[start..].contains(&b']');
+    let is_drawing = bytes[..start].ends_with(b"\r") && !is_cut;
+    if is_drawing || bytes.len() - start > LONGEST_LINE { bytes.len() } else { start }
+}
+
+/// About `quota` lines are looked into for numbers, evenly spread. Errors are looked for in all.
+pub fn absorb(
+    digest: &mut Digest,
+    bytes: &[u8],
+    modified: Timestamp,
+    quota: usize,
+    patterns: &[Pattern],
+) {
+    if digest.modified > Timestamp::UNIX_EPOCH && modified > digest.modified {
+        digest.rhythm.beat(between(digest.modified, modified).as_secs_f64());
+    }
+    digest.modified = modified;
+    let lines: Vec<&[u8]> = bytes
+        .split(|&byte| byte == b'\n' || byte == b'\r')
+        .filter(|line| !line.trim_ascii().is_empty())
+        .map(|line| &line[..line.len().min(LONGEST_LINE)])
+        .collect();
+    let epoch = memchr::memmem::Finder::new("poch");
+    let names_an_epoch = |&index: &usize| epoch.find(lines[index]).is_some();
+    let epochs: Vec<usize> =
+        (0..lines.len()).rev().filter(names_an_epoch).take(EPOCH_LINES).collect();
+    let (stride, troubled) = (lines.len().div_ceil(quota.max(1)), crash::may_be_in(bytes));
+    let clock = modified.timestamp_millis() as f64 / 1000.0;
+    let mut pausing = digest.pausing && lines.is_empty();
+    for (index, raw) in lines.iter().enumerate() {
+        let from_end = lines.len() - 1 - index;
+        let is_sampled =
+            from_end < LAST_LINES || from_end.is_multiple_of(stride) || epochs.contains(&index);
+        let watches_errors =
+            troubled || digest.crash.as_ref().is_some_and(|crash| !crash.certain || crash.open);
+        if !is_sampled && !watches_errors {
+            continue;
+        }
+        let line = String::from_utf8_lossy(raw);
+        let line = plain(&line);
+        let is_error = watches_errors && crash::follow(&mut digest.crash, &line);
+        if is_sampled && !is_error {
+            // tqdm moves up a line after it draws a bar within another.
+            let is_nested = raw.ends_with(b"\x1b[A");
+            // The file's time is that of its last lines.
+            let seen = counters::Seen { is_nested, clock: (from_end < 2).then_some(clock) };
+            let has_metrics = metrics::note(&mut digest.metrics, line.as_bytes());
+            let counted = counters::note(digest, line.as_bytes(), seen, has_metrics, patterns);
+            // Lines of stdout and stderr may reach a file out of order.
+            pausing |= from_end < 3 && !counted && !has_metrics && SLOW.is_in(line.as_bytes());
+        }
+    }
+    digest.pausing = pausing;
+}

@@ -1,0 +1,83 @@
+//! How a running job is doing, from its logs, its limit and the clock. A false alarm costs trust, so
+//! where the evidence could mean either, nothing is said.
+
+mod alerts;
+mod counters;
+mod crash;
+pub mod gather;
+mod metrics;
+mod progress;
+#[cfg(test)]
+mod tests;
+
+use std::time::Duration;
+
+use serde::Serialize;
+
+pub use self::alerts::TIME_TO_DIE;
+pub use self::counters::Pattern;
+pub use self::progress::Progress;
+use crate::model::digest::{Digest, Metric};
+use crate::model::job::Job;
+use crate::model::state::JobState;
+use crate::model::units::{Bytes, Timestamp};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Kind {
+    ErrorInLog,
+    NotANumber,
+    Stalled,
+    WillTimeOut,
+    NearMemoryLimit,
+}
+
+impl Kind {
+    pub fn short(self) -> &'static str {
+        ["error in log", "loss is NaN", "stalled", "will time out", "memory nearly full"]
+            [self as usize]
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Alert {
+    pub alert: Kind,
+    pub evidence: String,
+    pub advice: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Default)]
+pub struct Health {
+    pub progress: Option<Progress>,
+    /// The gravest first.
+    pub alerts: Vec<Alert>,
+    /// The loss first.
+    pub metrics: Vec<Metric>,
+}
+
+/// What is known of one job.
+pub struct Signs<'a> {
+    pub job: &'a Job,
+    /// Of its stdout and its stderr.
+    pub digests: &'a [&'a Digest],
+    /// When they were read. A log that cannot be read now is not thereby silent.
+    pub read_at: Timestamp,
+    pub memory: Option<Bytes>,
+    /// No silence shorter than this is a stall.
+    pub stall_after: Duration,
+}
+
+pub fn assess(signs: &Signs<'_>) -> Health {
+    let metrics = metrics::shown(signs.digests);
+    if signs.job.state != JobState::Running {
+        return Health { metrics, ..Health::default() };
+    }
+    let progress = progress::of(signs);
+    Health { alerts: alerts::of(signs, progress.as_ref(), &metrics), progress, metrics }
+}
+
+impl Health {
+    pub fn metric(&self, name: &str) -> Option<&Metric> {
+        self.metrics.iter().find(|metric| metric.name == name)
+    }
+}

@@ -1,0 +1,124 @@
+//! Keeps a digest of each of many logs, reading only what is new, within a budget.
+
+use std::collections::HashMap;
+use std::io;
+use std::os::unix::fs::{FileExt, MetadataExt};
+
+use super::read::open_regular;
+use crate::insight::health::{Pattern, gather};
+use crate::model::digest::{Digest, Digests, Probe, SKEW};
+use crate::model::units::Timestamp;
+
+/// For one refresh, shared among the logs. A log that has outrun its share is read from its end.
+const BYTES: usize = 4 << 20;
+const LINES: usize = 2000;
+/// A first look gets more, since it is the only one that a command has.
+const FIRST_LOOK_FACTOR: usize = 4;
+const MOST_BYTES_EACH: usize = 512 << 10;
+pub const MOST_LOGS: usize = 2000;
+
+#[derive(Default)]
+struct Trail {
+    digest: Digest,
+    inode: u64,
+    /// Where to read on from, and the size at the last look.
+    offset: u64,
+    size: u64,
+}
+
+#[derive(Default)]
+pub struct Digester {
+    patterns: Vec<Pattern>,
+    trails: HashMap<Probe, Trail>,
+}
+
+impl Digester {
+    pub fn new(patterns: Vec<Pattern>) -> Self {
+        Self { patterns, trails: HashMap::new() }
+    }
+
+    /// Logs that are not asked about any more are forgotten.
+    pub fn refresh(&mut self, probes: &[Probe]) -> Digests {
+        let (mut earlier, mut digests) = (std::mem::take(&mut self.trails), Digests::new());
+        let count = probes.len().clamp(1, MOST_LOGS);
+        for probe in probes.iter().take(MOST_LOGS) {
+            let mut trail = earlier.remove(probe).unwrap_or_default();
+            if probe.path.to_str().is_some()
+                && self.follow(probe, &mut trail, count).is_ok()
+                && trail.size > 0
+            {
+                digests.insert(probe.path.clone(), trail.digest.clone());
+            }
+            self.trails.insert(probe.clone(), trail);
+        }
+        digests
+    }
+
+    fn follow(&self, probe: &Probe, trail: &mut Trail, count: usize) -> io::Result<()> {
+        let (file, metadata) = open_regular(&probe.path)?;
+        let (size, modified) = (metadata.len(), Timestamp::from(metadata.modified()?));
+        if probe.started.is_some_and(|started| modified + SKEW < started) {
+            return Err(io::Error::other("it is from before the job started"));
+        }
+        if size < trail.size || metadata.ino() != trail.inode {
+            *trail = Trail { inode: metadata.ino(), ..Trail::default() };
+        }
+        if size == trail.size {
+            return Ok(());
+        }
+        let factor = if trail.size == 0 { FIRST_LOOK_FACTOR } else { 1 };
+        let share = (factor * BYTES / count).min(MOST_BYTES_EACH) as u64;
+        let start = trail.offset.max(size.saturating_sub(share));
+        let mut bytes = vec![0; (size - start) as usize];
+        file.read_exact_at(&mut bytes, start)?;
+        let cut = if start > trail.offset {
+            memchr::memchr2(b'\n', b'\r', &bytes).unwrap_or(bytes.len())
+        } else {
+            0
+        };
+        let end = cut + gather::whole(&bytes[cut..]);
+        gather::absorb(
+            &mut trail.digest,
+            &bytes[cut..end],
+            modified,
+            factor * LINES / count,
+            &self.patterns,
+        );
+        (trail.offset, trail.size) = (start + end as u64, size);
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs::{self, File};
+    use std::io::Write;
+
+    use super::*;
+
+    #[test]
+    fn a_log_is_followed_through_a_split_line_a_flood_and_a_truncation() {
+        let folder = tempfile::tempdir().unwrap();
+        let probes = [Probe { path: folder.path().join("log"), started: None }];
+        let (mut file, mut digester) =
+            (File::create(&probes[0].path).unwrap(), Digester::default());
+        let mut after = |bytes: &[u8]| {
+            file.write_all(bytes).unwrap();
+            digester.refresh(&probes)[&probes[0].path]
+                .steps
+                .as_ref()
+                .map(|steps| (steps.done, steps.total))
+        };
+        assert_eq!(after(b"step 1/500\nstep 2/5"), Some((1.0, 500.0)));
+        assert_eq!(after(b"00\n"), Some((2.0, 500.0)));
+        let flood: Vec<u8> = (0..4 << 20)
+            .map(|index: u32| (index.wrapping_mul(2_654_435_761) >> 24) as u8)
+            .collect();
+        assert_eq!(
+            after(&[&flood[..], &[b'x'; 1 << 20], b"\nstep 3/500\n"].concat()),
+            Some((3.0, 500.0))
+        );
+        fs::write(&probes[0].path, "starting\n").unwrap();
+        assert_eq!(digester.refresh(&probes)[&probes[0].path].steps, None);
+    }
+}

@@ -1,0 +1,33 @@
+//! What a running job is using now.
+
+use std::time::Duration;
+
+use super::units::Bytes;
+
+/// One step, summed over its tasks.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct StepUse {
+    /// The controller's own number for the job.
+    pub raw_id: u32,
+    pub step: String,
+    pub tasks: Option<u32>,
+    pub cpu_time: Option<Duration>,
+    pub memory: Option<Bytes>,
+}
+
+/// A device does not report every figure.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct GpuUse {
+    pub node: String,
+    pub index: u32,
+    pub name: String,
+    pub percent_busy: Option<u32>,
+    pub memory_used: Option<Bytes>,
+    pub memory: Option<Bytes>,
+}
+
+/// `None` if no step of the job reports any.
+pub fn memory_of(raw_id: u32, steps: &[StepUse]) -> Option<Bytes> {
+    let amounts = steps.iter().filter(|step| step.raw_id == raw_id).filter_map(|step| step.memory);
+    amounts.reduce(|sum, amount| Bytes(sum.0.saturating_add(amount.0)))
+}

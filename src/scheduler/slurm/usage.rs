@@ -1,0 +1,79 @@
+//! `sstat`, and `nvidia-smi` in a step of its own. Both reach the job's nodes, so they are asked rarely.
+
+use super::values;
+use crate::model::listing::Listing;
+use crate::model::units::Bytes;
+use crate::model::usage::{GpuUse, StepUse};
+
+pub const SSTAT_FORMAT: &str = "--format=JobID,NTasks,TRESUsageInTot";
+
+/// Where Slurm does not hide the node's other devices, `--id` leaves them out.
+pub const GPU_SCRIPT: &str = r#"rows=$(nvidia-smi ${CUDA_VISIBLE_DEVICES:+--id=$CUDA_VISIBLE_DEVICES} --format=csv,noheader,nounits --query-gpu=index,utilization.gpu,memory.used,memory.total,name) || { echo "$rows" >&2; exit 1; }
+echo "$rows" | sed "s/^/$SLURMD_NODENAME, /""#;
+
+fn rows<T>(stdout: &[u8], row: impl Fn(&str) -> Option<T>) -> Listing<T> {
+    let text = String::from_utf8_lossy(stdout);
+    let lines = || text.lines().filter(|line| !line.trim().is_empty());
+    let rows: Vec<T> = lines().filter_map(row).collect();
+    Listing { broken_rows: lines().count() - rows.len(), rows, ..Listing::default() }
+}
+
+pub fn steps(stdout: &[u8]) -> Listing<StepUse> {
+    rows(stdout, |line| {
+        let [id, tasks, totals] = line.split('|').collect::<Vec<_>>()[..] else { return None };
+        let (job, step) = id.split_once('.')?;
+        let total = |key: &str| totals.split(',').find_map(|entry| entry.strip_prefix(key));
+        Some(StepUse {
+            raw_id: values::count(job)?,
+            step: step.to_owned(),
+            tasks: values::count(tasks),
+            cpu_time: total("cpu=").and_then(values::cpu_time),
+            memory: total("mem=").and_then(|amount| Some(Bytes(values::scaled(amount, 1).ok()?.1))),
+        })
+    })
+}
+
+/// A figure that the device lacks reads `[N/A]` or `[Not Supported]`.
+pub fn gpus(stdout: &[u8]) -> Listing<GpuUse> {
+    rows(stdout, |line| {
+        let [node, index, busy, used, total, name] = line.splitn(6, ", ").collect::<Vec<_>>()[..]
+        else {
+            return None;
+        };
+        let mebibytes = |text| values::count(text).map(|count| Bytes(u64::from(count) << 20));
+        Some(GpuUse {
+            node: node.to_owned(),
+            index: values::count(index)?,
+            name: name.to_owned(),
+            percent_busy: values::count(busy),
+            memory_used: mebibytes(used),
+            memory: mebibytes(total),
+        })
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::usage::memory_of;
+
+    #[test]
+    fn a_jobs_memory_is_that_of_all_its_steps() {
+        let read =
+            steps(b"7.batch|1|cpu=00:00:01,mem=1000,vmem=9\n7.0|2|cpu=1-00:00:00,mem=2K\n8.0|1|\n");
+        assert_eq!([7, 8].map(|job| memory_of(job, &read.rows)), [Some(Bytes(3048)), None]);
+        assert_eq!(read.rows[1].cpu_time.unwrap().as_secs(), 86_400);
+    }
+
+    /// The lines are made up, in the CSV form that nvidia-smi documents.
+    #[test]
+    fn a_figure_that_a_device_lacks_is_unknown_and_not_zero() {
+        let read = gpus(b"n1, 0, 97, 30210, 32768, Tesla V100-SXM2-32GB\nn1, 1, [N/A], 0, 81920, A100, MIG\nn1, oops\n");
+        let [busy, partitioned] = &read.rows[..] else { panic!("{read:?}") };
+        assert_eq!(
+            (busy.percent_busy, busy.memory, read.broken_rows),
+            (Some(97), Some(Bytes(32 << 30)), 1)
+        );
+        assert_eq!((partitioned.percent_busy, partitioned.name.as_str()), (None, "A100, MIG"));
+    }
+}
