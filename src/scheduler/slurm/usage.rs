@@ -27,7 +27,7 @@ pub fn steps(stdout: &[u8]) -> Listing<StepUse> {
             raw_id: values::count(job)?,
             step: step.to_owned(),
             tasks: values::count(tasks),
-            cpu_time: total("cpu=").and_then(values::cpu_time),
+            cpu_time: total("cpu=").and_then(values::duration),
             memory: total("mem=").and_then(|amount| Some(Bytes(values::scaled(amount, 1).ok()?.1))),
         })
     })
@@ -60,9 +60,9 @@ mod tests {
     #[test]
     fn a_jobs_memory_is_that_of_all_its_steps() {
         let read =
-            steps(b"7.batch|1|cpu=00:00:01,mem=1000,vmem=9\n7.0|2|cpu=1-00:00:00,mem=2K\n8.0|1|\n");
+            steps(b"7.batch|1|cpu=00:00:00,mem=1000,vmem=9\n7.0|2|cpu=1-00:00:00,mem=2K\n8.0|1|\n");
         assert_eq!([7, 8].map(|job| memory_of(job, &read.rows)), [Some(Bytes(3048)), None]);
-        assert_eq!(read.rows[1].cpu_time.unwrap().as_secs(), 86_400);
+        assert_eq!([0, 1].map(|row| read.rows[row].cpu_time.unwrap().as_secs()), [0, 86_400]);
     }
 
     /// The lines are made up, in the CSV form that nvidia-smi documents.
