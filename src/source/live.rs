@@ -1,11 +1,12 @@
 //! Asks the real cluster.
 
 use std::path::Path;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::{Result, bail};
 use nix::unistd::{self, getuid};
 use tokio::sync::OnceCell;
+use tokio::time::{Instant, timeout};
 
 use super::local::Files;
 use super::{Clock, Reply};
@@ -60,12 +61,11 @@ impl Live {
     pub(super) async fn ask(&self, query: &Query, clock: &Clock) -> Reply {
         let version = if slurm::depends_on_version(query) { self.version().await } else { None };
         let nonce: String = std::iter::repeat_with(fastrand::alphabetic).take(9).collect();
-        let began = Instant::now();
-        let (layout, output) = match slurm::command(query, &self.target, version, &nonce) {
-            Some(command) => (command.layout.clone(), self.run(&command).await),
-            None => (Layout::default(), self.files.ask(query).await),
+        let (layout, (output, took)) = match slurm::command(query, &self.target, version, &nonce) {
+            Some(command) => (command.layout.clone(), timed(self.run(&command)).await),
+            None => (Layout::default(), timed(self.files.ask(query)).await),
         };
-        Reply { at: clock.now(), took: began.elapsed(), layout, output }
+        Reply { at: clock.now(), took, layout, output }
     }
 
     pub async fn run(&self, command: &Command) -> Output {
@@ -113,4 +113,31 @@ pub fn current_user() -> User {
         .map(|user| user.name)
         .or_else(|| std::env::var("USER").ok());
     User { name: name.unwrap_or_else(|| uid.to_string()), uid: uid.as_raw() }
+}
+
+/// Leaves out the time for which this process was stopped, as by Ctrl-Z. That would pass for a slow
+/// controller, and earn the query a long rest.
+async fn timed<T>(call: impl Future<Output = T>) -> (T, Duration) {
+    const TICK: Duration = Duration::from_millis(50);
+    let (mut call, mut took) = (std::pin::pin!(call), Duration::ZERO);
+    loop {
+        let began = Instant::now();
+        let result = timeout(TICK, &mut call).await;
+        took += began.elapsed().min(2 * TICK);
+        if let Ok(value) = result {
+            return (value, took);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn a_slow_call_counts_in_full_and_a_stop_does_not() {
+        let long = Duration::from_secs(30);
+        assert_eq!(timed(tokio::time::sleep(long)).await.1, long);
+        assert_eq!(timed(tokio::time::advance(long)).await.1, Duration::from_millis(100));
+    }
 }
