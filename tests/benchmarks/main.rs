@@ -230,7 +230,9 @@ done
         let running = bench.command("squeue --me -h -t R -o x").output().unwrap();
         running.stdout.len() == 200 * "x\n".len()
     });
-    let (terminal, _) = bench.dashboard("slurmtop");
+    let (mut terminal, _) = bench.dashboard("slurmtop --states running");
+    terminal.press(support::pty::ENTER);
+    terminal.wait_for("% · ~");
     let (began, before) = (Instant::now(), cpu_time(terminal.pid()));
     std::thread::sleep(Duration::from_secs(70));
     println!(

@@ -134,7 +134,8 @@ def test_a_refusal_half_way_carries_the_ids(lab):
     with pytest.raises(SubmissionError, match="submit limit") as raised:
         gpu_jobs_submitter([lab.gated] * 7, partition="gpu_p2", qos="five_jobs")
     error = pickle.loads(pickle.dumps(raised.value))
-    assert (error.job_ids, "QOSMaxSubmitJob" in error.cause) == (sorted(lab.queue()), True)
+    assert error.job_ids == sorted(lab.queue(), key=int)
+    assert "QOSMaxSubmitJob" in error.cause
     assert len(error.job_ids) == 5
     assert f"slurmtop retry {error.run}" in str(error)
 
