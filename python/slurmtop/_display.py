@@ -90,7 +90,8 @@ class Display:
         notes = "".join(f"<div>{escaped(note)}</div>" for note in frame["notes"])
         bundle = {"text/html": table + notes, "text/plain": text}
         if self._handle is None:
-            display = sys.modules["IPython"].display.display
-            self._handle = display(bundle, raw=True, display_id=True)
+            # Kept first, or an interrupt during the first drawing would cause a second table.
+            self._handle = sys.modules["IPython"].display.DisplayHandle()
+            self._handle.display(bundle, raw=True)
         else:
             self._handle.update(bundle, raw=True)
