@@ -24,6 +24,8 @@ pub struct History {
     pub unreadable: usize,
     jobs: BTreeMap<(u32, Option<Timestamp>), Job>,
     answered_at: Option<Timestamp>,
+    /// When the steady clock began, by the time of day as it last stood.
+    began: Option<Timestamp>,
 }
 
 impl History {
@@ -36,6 +38,7 @@ impl History {
             unreadable: 0,
             jobs: BTreeMap::new(),
             answered_at: None,
+            began: None,
         }
     }
 
@@ -49,6 +52,14 @@ impl History {
     /// The query to ask now, if one is due.
     pub fn due(&self, now: Timestamp) -> Option<Query> {
         self.answered_at.is_none_or(|at| between(at, now) >= MINUTE).then(|| self.query())
+    }
+
+    /// After the clock has jumped back, the time since the last call would leave jobs out.
+    pub fn note_time(&mut self, now: Timestamp, steady: Duration) {
+        let began = now - steady;
+        if self.began.replace(began).is_some_and(|earlier| between(began, earlier) > MINUTE) {
+            self.answered_at = None;
+        }
     }
 
     /// Makes the next query due at once.
@@ -95,18 +106,28 @@ impl History {
 mod tests {
     use super::*;
     use crate::scheduler::Failure;
-    use crate::store::Answered;
-    use crate::testing::{at, job};
+    use crate::testing::{answered, at, job};
 
     fn answer(history: &mut History, now: i64, result: Result<Vec<Job>, Cause>) -> bool {
         let result = result
             .map(|jobs| Listing::from(jobs).into())
             .map_err(|cause| Failure { cause, message: String::new() });
-        let answered = Answered { result, at: at(now), took: Duration::ZERO };
+        let answered = answered(result, now.cast_unsigned());
         history.apply(
             Update { query: history.due(at(now)).unwrap(), answered, fresh_for: None },
             at(now),
         )
+    }
+
+    #[test]
+    fn after_the_clock_jumps_back_the_whole_span_is_asked_for() {
+        let mut history = History::new(Scope::Mine, at(0));
+        history.note_time(at(9000), Duration::ZERO);
+        answer(&mut history, 9000, Ok(Vec::new()));
+        history.note_time(at(9010), Duration::from_secs(10));
+        assert_eq!(history.due(at(9010)), None);
+        history.note_time(at(5420), Duration::from_secs(20));
+        assert_eq!(history.due(at(5420)), Some(Query::History(Scope::Mine, at(0))));
     }
 
     #[test]

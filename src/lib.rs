@@ -8,6 +8,7 @@ mod bridge;
 mod cli;
 mod config;
 mod exec;
+mod files;
 mod history;
 mod insight;
 mod journal;

@@ -13,12 +13,12 @@ pub struct Endings {
 }
 
 impl Endings {
-    /// For plain output. SIGHUP is left as it was inherited, so that `nohup` keeps working.
+    /// For plain output. A SIGHUP that was ignored stays so, so that `nohup` keeps working.
     pub fn listen() -> io::Result<Self> {
         Ok(Self {
             interrupt: signal(SignalKind::interrupt())?,
             terminate: signal(SignalKind::terminate())?,
-            hangup: None,
+            hangup: (!ignores_hangup()).then(|| signal(SignalKind::hangup())).transpose()?,
         })
     }
 
@@ -40,4 +40,13 @@ impl Endings {
             Some(()) = async { self.hangup.as_mut()?.recv().await } => Status::HungUp,
         }
     }
+}
+
+fn ignores_hangup() -> bool {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let ignored = status.lines().find_map(|line| line.strip_prefix("SigIgn:"));
+    // SIGHUP is the mask's lowest bit.
+    ignored
+        .and_then(|mask| u64::from_str_radix(mask.trim(), 16).ok())
+        .is_none_or(|mask| mask & 1 == 1)
 }

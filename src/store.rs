@@ -9,13 +9,15 @@ use crate::model::filter::Scope;
 use crate::model::job::Job;
 use crate::model::listing::Listing;
 use crate::model::node::{Node, NodeGroup};
-use crate::model::units::{MINUTE, Timestamp, between};
+use crate::model::units::{MINUTE, Timestamp};
 use crate::scheduler::{Answer, Failure, Payload, Query};
 
 #[derive(Debug)]
 pub struct Answered {
     pub result: Result<Answer, Failure>,
     pub at: Timestamp,
+    /// The same moment on the clock that never jumps.
+    pub steady: Duration,
     pub took: Duration,
 }
 
@@ -29,7 +31,7 @@ pub struct Update {
 
 #[derive(Debug, Default)]
 pub struct Reading {
-    good: Option<(Answer, Timestamp)>,
+    good: Option<(Answer, Duration)>,
     fresh_for: Option<Duration>,
     pub error: Option<Failure>,
 }
@@ -38,7 +40,7 @@ impl Reading {
     pub fn apply(&mut self, answered: Answered, fresh_for: Option<Duration>) {
         match answered.result {
             Ok(answer) => {
-                *self = Self { good: Some((answer, answered.at)), fresh_for, error: None }
+                *self = Self { good: Some((answer, answered.steady)), fresh_for, error: None }
             }
             Err(failure) => self.error = Some(failure),
         }
@@ -48,13 +50,13 @@ impl Reading {
         T::within(&self.good.as_ref()?.0)
     }
 
-    pub fn age(&self, now: Timestamp) -> Option<Duration> {
-        self.good.as_ref().map(|(_, at)| between(*at, now))
+    pub fn age(&self, steady: Duration) -> Option<Duration> {
+        self.good.as_ref().map(|(_, read)| steady.saturating_sub(*read))
     }
 
     /// The age of data that can no longer be trusted to be current.
-    pub fn stale_age(&self, now: Timestamp) -> Option<Duration> {
-        self.age(now)
+    pub fn stale_age(&self, steady: Duration) -> Option<Duration> {
+        self.age(steady)
             .filter(|age| self.error.is_some() || self.fresh_for.is_some_and(|limit| *age >= limit))
     }
 }
@@ -133,10 +135,10 @@ pub const PRIVATE_JOBS: &str = "this site keeps other users' jobs private";
 mod tests {
     use super::*;
     use crate::scheduler::Cause;
-    use crate::testing::at;
+    use crate::testing::answered;
 
-    fn apply(store: &mut Store, seconds: i64, result: Result<Answer, Failure>) {
-        let answered = Answered { result, at: at(seconds), took: Duration::ZERO };
+    fn apply(store: &mut Store, seconds: u64, result: Result<Answer, Failure>) {
+        let answered = answered(result, seconds);
         store.apply(Update {
             query: Query::Backlog,
             answered,
@@ -148,7 +150,11 @@ mod tests {
     fn data_goes_stale_by_age_or_by_a_failed_poll_and_is_kept() {
         let mut store = Store::default();
         let stale = |store: &Store, now| {
-            store.reading(&Query::Backlog).unwrap().stale_age(at(now)).map(|age| age.as_secs())
+            store
+                .reading(&Query::Backlog)
+                .unwrap()
+                .stale_age(Duration::from_secs(now))
+                .map(|age| age.as_secs())
         };
         apply(&mut store, 0, Ok(Answer::Backlog(Arc::default())));
         assert_eq!((stale(&store, 14), stale(&store, 15)), (None, Some(15)));

@@ -1,11 +1,15 @@
 //! Builders that the unit tests share.
 
+use std::time::Duration;
+
 use proptest::test_runner::{Config, RngSeed};
 
 use crate::model::cluster::User;
 use crate::model::job::Job;
 use crate::model::state::JobState;
 use crate::model::units::Timestamp;
+use crate::scheduler::{Answer, Failure};
+use crate::store::Answered;
 
 /// Property tests try the same inputs on every run.
 pub fn seeded() -> Config {
@@ -31,4 +35,10 @@ pub fn job(id: &str, state: &str) -> Job {
         submitted: Some(at(0)),
         ..Job::unknown(id.parse().unwrap())
     }
+}
+
+/// A reply that came this long after the start, with no jump of the clock.
+pub fn answered(result: Result<Answer, Failure>, seconds: u64) -> Answered {
+    let steady = Duration::from_secs(seconds);
+    Answered { result, at: at(0) + steady, steady, took: Duration::ZERO }
 }

@@ -16,7 +16,6 @@ use crate::model::id::JobId;
 use crate::model::job::Job;
 use crate::model::listing::Listing;
 use crate::model::state::{JobState, Phase};
-use crate::model::units::Timestamp;
 use crate::poll::{Pace, Poller, Timing, Want};
 use crate::scheduler::{Payload, Query};
 use crate::source::Source;
@@ -118,7 +117,7 @@ async fn follow(source: Arc<Source>, timing: Timing, mut inbox: mpsc::UnboundedR
                 book.apply(update, source.clock.uptime());
             },
             message = inbox.recv() => match message {
-                Some(Message::Expect(job)) => book.expect(*job, source.clock.now()),
+                Some(Message::Expect(job)) => book.expect(*job, source.clock.steady()),
                 Some(Message::Ask(question)) => questions.push(question),
                 None => return,
             },
@@ -130,7 +129,7 @@ async fn follow(source: Arc<Source>, timing: Timing, mut inbox: mpsc::UnboundedR
 struct Book {
     jobs: HashMap<JobId, Job>,
     /// Submitted at these times, and not yet covered by a reading of the queue.
-    unseen: Vec<(Job, Timestamp)>,
+    unseen: Vec<(Job, Duration)>,
     /// Those in the queue, where even a finished job can be requeued.
     queued: HashSet<JobId>,
     ledger: Ledger,
@@ -138,7 +137,7 @@ struct Book {
 }
 
 impl Book {
-    fn expect(&mut self, job: Job, now: Timestamp) {
+    fn expect(&mut self, job: Job, now: Duration) {
         self.jobs.insert(job.id.clone(), job.clone());
         self.unseen.push((job, now));
     }
@@ -167,7 +166,7 @@ impl Book {
                 self.queued = queue.rows.iter().map(|job| job.id.clone()).collect();
                 self.ledger
                     .observe(Arc::clone(queue), uptime, |job| self.jobs.contains_key(&job.id));
-                let began = answered.at - answered.took;
+                let began = answered.steady.saturating_sub(answered.took);
                 let covered = self.unseen.extract_if(.., |(_, submitted)| *submitted < began);
                 self.ledger.recall(covered.map(|(job, _)| job).collect(), uptime);
             }
@@ -184,21 +183,18 @@ impl Book {
 mod tests {
     use super::*;
     use crate::store::Answered;
-    use crate::testing::job;
+    use crate::testing::{answered, job};
 
-    fn reply(book: &mut Book, query: Query, rows: Vec<Job>, at: i64) {
-        let answered = Answered {
-            result: Ok(Listing { rows, ..Listing::default() }.into()),
-            at: Timestamp::from_timestamp(at, 0).unwrap(),
-            took: Duration::from_secs(2),
-        };
+    fn reply(book: &mut Book, query: Query, rows: Vec<Job>, at: u64) {
+        let result = Ok(Listing { rows, ..Listing::default() }.into());
+        let answered = Answered { took: Duration::from_secs(2), ..answered(result, at) };
         book.apply(Update { query, answered, fresh_for: None }, Duration::ZERO);
     }
 
     #[test]
     fn a_reading_that_began_before_the_submission_says_nothing_of_the_job() {
         let (mut book, id) = (Book::default(), JobId::whole(7));
-        book.expect(job("7", "PD"), Timestamp::from_timestamp(100, 0).unwrap());
+        book.expect(job("7", "PD"), Duration::from_secs(100));
         reply(&mut book, Query::Jobs(Scope::Mine), Vec::new(), 101);
         assert!(book.ledger.sought().is_empty());
         reply(&mut book, Query::Jobs(Scope::Mine), Vec::new(), 110);

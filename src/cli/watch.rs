@@ -151,7 +151,7 @@ async fn print_changes(
             let age = monitor
                 .store
                 .reading(&monitor.jobs_query())
-                .and_then(|reading| reading.stale_age(clock.now()));
+                .and_then(|reading| reading.stale_age(clock.steady()));
             let stale = age
                 .map(|age| format!("the data is stale ({} old): ", brief(age)))
                 .unwrap_or_default();

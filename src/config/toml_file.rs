@@ -1,17 +1,15 @@
 //! Reads a TOML file that a person wrote, with errors that give the file, the line and the fix.
 
-use std::fs::File;
-use std::io::Read;
 use std::path::Path;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow};
 use serde::de::DeserializeOwned;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue, ValueDeserializer};
 
+use crate::files;
 use crate::text::did_you_mean;
 
-/// Stops a wrong path, such as a device or a data set, from filling memory.
 const LARGEST: u64 = 16 << 20;
 
 pub fn read<T: DeserializeOwned>(path: &Path) -> Result<T> {
@@ -27,15 +25,8 @@ pub struct TomlFile {
 
 impl TomlFile {
     pub fn open(path: &Path) -> Result<Self> {
-        let mut bytes = Vec::new();
-        File::open(path)
-            .and_then(|file| file.take(LARGEST + 1).read_to_end(&mut bytes))
+        let bytes = files::read(path, LARGEST)
             .with_context(|| format!("cannot read {}", path.display()))?;
-        ensure!(
-            bytes.len() as u64 <= LARGEST,
-            "cannot read {}: it is larger than 16 MiB",
-            path.display()
-        );
         Self::of(path.display().to_string(), &bytes)
     }
 

@@ -1,12 +1,12 @@
 //! The only place that starts a process.
 
+mod collect;
 mod helper;
 
 use std::collections::BTreeMap;
 use std::env;
 use std::ffi::OsString;
 use std::fs::File;
-use std::io::ErrorKind;
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::{ExitStatus, Stdio};
@@ -21,9 +21,10 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 
+use self::collect::{collect, last_words};
 pub use self::helper::Helper;
 use crate::model::units::brief;
-use crate::scheduler::{Ending, Output, slurm};
+use crate::scheduler::{Output, slurm};
 
 /// `sbatch` retries by itself for two minutes when the controller is busy.
 const SUBMISSION_DEADLINE: Duration = Duration::from_secs(150);
@@ -78,53 +79,18 @@ pub async fn tell(line: &str, input: String) -> Result<(), String> {
         _ = pipe?.write_all(input.as_bytes()).await;
         Some(())
     };
-    let both = async { tokio::join!(write, child.wait_with_output()).1 };
-    let output = tokio::time::timeout(TELLING_DEADLINE, both).await;
-    let output =
-        output.map_err(|_| format!("it did not end within {}", brief(TELLING_DEADLINE)))?;
-    let output = output.map_err(|error| error.to_string())?;
+    let errors = child.stderr.take();
+    let words = async { last_words(errors?).await.ok() };
+    let all = async { tokio::join!(write, words, child.wait()) };
+    let ended = tokio::time::timeout(TELLING_DEADLINE, all).await;
+    let (_, words, status) =
+        ended.map_err(|_| format!("it did not end within {}", brief(TELLING_DEADLINE)))?;
+    let (words, status) = (words.unwrap_or_default(), status.map_err(|error| error.to_string())?);
     group.0 = None;
-    let words = String::from_utf8_lossy(&output.stderr);
     let failure = || {
-        format!(
-            "status {}: {}",
-            status_of(output.status),
-            words.lines().last().unwrap_or("no message")
-        )
+        format!("status {}: {}", status_of(status), words.lines().last().unwrap_or("no message"))
     };
-    output.status.success().then_some(()).ok_or_else(failure)
-}
-
-async fn collect(mut command: Command, program: &Path, deadline: Duration) -> Output {
-    command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
-    // A group of its own takes in a wrapper script's children, and keeps Ctrl-C away from them.
-    let child = match command.process_group(0).spawn() {
-        Ok(child) => child,
-        Err(error) => {
-            // A login node that is short of processes or memory recovers; a missing file does not.
-            let lasting = matches!(error.kind(), ErrorKind::NotFound | ErrorKind::PermissionDenied);
-            let ending = if lasting { Ending::NotStarted } else { Ending::Killed };
-            return without_output(ending, format!("cannot run {}: {error}", program.display()));
-        }
-    };
-    let mut group = Group(pid_of(&child));
-    match tokio::time::timeout(deadline, child.wait_with_output()).await {
-        Ok(Ok(output)) => {
-            group.0 = None;
-            match output.status.code() {
-                Some(status) => Output {
-                    ending: Ending::Exited(status),
-                    stdout: output.stdout,
-                    stderr: String::from_utf8_lossy(&output.stderr).into_owned(),
-                },
-                None => without_output(Ending::Killed, format!("ended by {}", output.status)),
-            }
-        }
-        Ok(Err(error)) => {
-            without_output(Ending::Killed, format!("cannot read its output: {error}"))
-        }
-        Err(_) => without_output(Ending::Killed, format!("no reply within {}", brief(deadline))),
-    }
+    status.success().then_some(()).ok_or_else(failure)
 }
 
 /// Runs a command on the user's terminal, outside any enclosing job, and returns its exit status.
@@ -187,10 +153,6 @@ fn remove_variables(command: &mut Command, unwanted: fn(&str) -> bool) {
 
 fn pid_of(child: &Child) -> Option<Pid> {
     child.id().and_then(|id| id.try_into().ok()).map(Pid::from_raw)
-}
-
-fn without_output(ending: Ending, stderr: String) -> Output {
-    Output { ending, stdout: Vec::new(), stderr }
 }
 
 /// Kills a process group when dropped, unless it was emptied first.

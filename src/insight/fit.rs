@@ -16,6 +16,7 @@ use crate::model::node::{Node, NodeState};
 use crate::model::policy::{Access, DefaultMemory, PartitionRules};
 use crate::model::request::Request;
 use crate::model::units::{Bytes, Limit};
+use crate::model::word::Word;
 use crate::scheduler::{Local, Query};
 use crate::store::PRIVATE_JOBS;
 use crate::text::{did_you_mean, plural};
@@ -37,7 +38,7 @@ pub enum Verdict {
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Fit {
-    pub partition: CompactString,
+    pub partition: Word,
     pub verdict: Verdict,
     pub reason: String,
     /// Nodes that could take their part of the request now.
@@ -281,8 +282,7 @@ impl Cluster<'_> {
                 continue;
             }
             let default = association.default_qos();
-            let mut choices: Vec<&str> =
-                association.qos.iter().map(CompactString::as_str).collect();
+            let mut choices: Vec<&str> = association.qos.iter().map(Word::as_str).collect();
             choices.retain(|qos| {
                 rules.qos.admits(qos) && request.qos.as_deref().is_none_or(|wanted| wanted == *qos)
             });
@@ -356,8 +356,7 @@ impl Cluster<'_> {
         if roomy.iter().filter(|node| wanted_by(node).is_empty()).count() >= shape.nodes as usize {
             return (Verdict::Now, room);
         }
-        let mut rivals: Vec<CompactString> =
-            roomy.iter().flat_map(|node| wanted_by(node)).collect();
+        let mut rivals: Vec<Word> = roomy.iter().flat_map(|node| wanted_by(node)).collect();
         rivals.sort_unstable();
         rivals.dedup();
         let waiting =

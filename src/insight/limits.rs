@@ -72,7 +72,7 @@ pub fn associations<'a>(user: &str, facts: &Facts<'a>) -> Option<Vec<&'a Associa
     let all = facts.rows::<Association>(Query::Associations(user.to_owned()));
     let cluster = &facts.get::<Settings>(Query::Settings)?.name;
     let mut own: Vec<&Association> =
-        all?.iter().filter(|association| association.cluster == cluster).collect();
+        all?.iter().filter(|association| association.cluster == *cluster).collect();
     own.sort_by_key(|association| (!association.is_default, association.partition.is_none()));
     Some(own)
 }

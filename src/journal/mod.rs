@@ -14,6 +14,7 @@ use etcetera::BaseStrategy;
 use serde::Serialize;
 
 use self::format::{DaskReport, Event, FORMAT, Header, Origin, Outcome, Run};
+use crate::files;
 use crate::launch::plan::Plan;
 use crate::model::units::Timestamp;
 use crate::text::did_you_mean;
@@ -22,6 +23,7 @@ use crate::text::did_you_mean;
 const SILENCE: Duration = Duration::from_secs(420);
 /// An attempt's file is empty only for an instant, unless its writer died or the disk is full.
 const BIRTH: Duration = Duration::from_secs(5);
+const LARGEST_FILE: u64 = 512 << 20;
 
 pub fn state_folder() -> Result<PathBuf> {
     let folders = etcetera::choose_base_strategy().context("cannot find your home folder")?;
@@ -175,7 +177,7 @@ fn read(id: &str, folder: &Path) -> Result<Run> {
         && path.exists()
     {
         attempts += 1;
-        let bytes = fs::read(&path)?;
+        let bytes = files::read(&path, LARGEST_FILE)?;
         let silent_for = fs::metadata(&path)?.modified()?.elapsed().unwrap_or_default();
         // Only a line with its newline was written whole; a torn last line stands for nothing done.
         let mut lines =
@@ -211,15 +213,17 @@ fn read(id: &str, folder: &Path) -> Result<Run> {
         headers.push(header);
         events.extend(own);
     }
-    let mut files: Vec<PathBuf> = fs::read_dir(folder)?
+    let mut kept: Vec<PathBuf> = fs::read_dir(folder)?
         .flatten()
         .map(|entry| entry.path())
         .filter(|path| path.to_string_lossy().contains("/outcomes-"))
         .collect();
-    files.sort();
-    let outcomes = files
+    kept.sort();
+    let outcomes = kept
         .iter()
-        .filter_map(|path| serde_json::from_slice::<Vec<Outcome>>(&fs::read(path).ok()?).ok())
+        .filter_map(|path| {
+            serde_json::from_slice::<Vec<Outcome>>(&files::read(path, LARGEST_FILE).ok()?).ok()
+        })
         .flatten()
         .collect();
     let launched = headers
@@ -234,7 +238,7 @@ fn read(id: &str, folder: &Path) -> Result<Run> {
         events,
         outcomes,
         busy,
-        dask: fs::read(folder.join("dask.json"))
+        dask: files::read(&folder.join("dask.json"), LARGEST_FILE)
             .ok()
             .and_then(|text| serde_json::from_slice(&text).ok()),
     })

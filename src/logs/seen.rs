@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use etcetera::BaseStrategy;
 
+use crate::files;
 use crate::model::job::Job;
 use crate::scheduler::SeenLogs;
 
@@ -39,7 +40,7 @@ pub fn save(jobs: &[(u32, SeenLogs)]) {
 }
 
 pub fn load(id: u32) -> Option<SeenLogs> {
-    serde_json::from_slice(&fs::read(folder()?.join(format!("{id}.json"))).ok()?).ok()
+    serde_json::from_slice(&files::read(&folder()?.join(format!("{id}.json")), 1 << 20).ok()?).ok()
 }
 
 pub fn prune() {

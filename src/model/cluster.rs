@@ -1,9 +1,9 @@
 //! Facts about the cluster as a whole, and about the person looking at it.
 
 use std::cmp::Reverse;
-use std::collections::HashMap;
 
 use compact_str::CompactString;
+use foldhash::HashMap;
 
 use super::job::Job;
 use super::policy::DefaultMemory;
@@ -36,8 +36,9 @@ pub struct Backlog(HashMap<CompactString, Line>);
 #[derive(Debug, Clone, PartialEq, Eq, Default)]
 struct Line {
     waiting: u64,
-    /// Those that wait only for room, in the scheduler's order, each with the number up to and including it.
+    /// Those that wait only for room, by id, each with the number of jobs ahead of it.
     contenders: Vec<(Rank, u64)>,
+    contending: u64,
     earliest_start: Option<Timestamp>,
 }
 
@@ -67,11 +68,10 @@ impl Backlog {
     pub fn sorted(mut self) -> Self {
         for line in self.0.values_mut() {
             line.contenders.sort_unstable();
-            let mut total = 0;
             for (_, count) in &mut line.contenders {
-                total += *count;
-                *count = total;
+                line.contending += std::mem::replace(count, line.contending);
             }
+            line.contenders.sort_by_key(|((_, base), _)| *base);
         }
         self
     }
@@ -88,7 +88,7 @@ impl Backlog {
 
     /// Jobs that would take room as soon as there is some: not those that are held, or at a limit.
     pub fn contending_in(&self, partition: &str) -> u64 {
-        self.0.get(partition).and_then(|line| line.contenders.last()).map_or(0, |(_, total)| *total)
+        self.0.get(partition).map_or(0, |line| line.contending)
     }
 
     /// Slurm's earliest estimate for any of them.
@@ -99,8 +99,8 @@ impl Backlog {
     /// `None` if the job was not in line when this was read.
     pub fn ahead_of(&self, job: &Job, partition: &str) -> Option<u64> {
         let contenders = &self.0.get(partition)?.contenders;
-        let position = contenders.iter().position(|((_, base), _)| *base == job.id.base)?;
-        Some(position.checked_sub(1).map_or(0, |previous| contenders[previous].1))
+        let first = contenders.partition_point(|((_, base), _)| *base < job.id.base);
+        contenders.get(first).filter(|((_, base), _)| *base == job.id.base).map(|(_, ahead)| *ahead)
     }
 }
 

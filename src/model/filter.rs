@@ -11,6 +11,7 @@ use super::id::JobId;
 use super::job::Job;
 use super::node::{Node, NodeGroup};
 use super::state::JobState;
+use super::word::Word;
 
 /// Within a list, any entry may match. Every list that is not empty must match.
 #[derive(Debug, Clone, Default)]
@@ -110,7 +111,7 @@ impl Owner {
             // Some releases of squeue mix up the names of users, but never their ids.
             Self::Unspecified | Self::Me => job.uid == Some(me.uid),
             Self::Users(users) => users.iter().any(|user| {
-                job.user == user
+                job.user == *user
                     || (*user == me.name && job.uid == Some(me.uid))
                     || user.parse().is_ok_and(|uid| job.uid == Some(uid))
             }),
@@ -121,7 +122,7 @@ impl Owner {
 
 impl Filter {
     pub fn matches(&self, job: &Job, me: &User) -> bool {
-        let named = |wanted: &[String], value: &Option<CompactString>| {
+        let named = |wanted: &[String], value: &Option<Word>| {
             any(wanted, |name| value.as_ref().is_some_and(|value| value.eq_ignore_ascii_case(name)))
         };
         self.owner.owns(job, me)

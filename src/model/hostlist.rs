@@ -13,6 +13,10 @@ use nom::{IResult, Parser};
 
 /// Slurm refuses a longer range.
 const LONGEST_RANGE: u64 = 65_536;
+/// These bound the time and memory that a list can take, at a hundred times the largest clusters.
+const MOST_NODES: u64 = 1_000_000;
+const MOST_BRACKETS: usize = 8;
+const LONGEST_NAME: usize = 255;
 
 #[derive(Debug, Clone, PartialEq, Eq, Default)]
 pub struct Hostlist {
@@ -85,7 +89,7 @@ fn matches(pattern: &[Piece], name: &str) -> bool {
             let digits = name.bytes().take_while(u8::is_ascii_digit).count();
             (1..=digits).any(|length| {
                 let (number, name) = name.split_at(length);
-                matches(rest, name) && ranges.iter().any(|range| range.spells(number))
+                ranges.iter().any(|range| range.spells(number)) && matches(rest, name)
             })
         }
     }
@@ -122,13 +126,28 @@ impl FromStr for Hostlist {
             delimited(char('['), separated_list1(char(','), Range::parse), char(']'))
                 .map(Piece::Ranges),
         ));
-        all_consuming(separated_list0(is_a(BETWEEN), many1(piece)))
+        let (_, patterns) = all_consuming(separated_list0(is_a(BETWEEN), many1(piece)))
             .parse(text.trim_matches(|c| BETWEEN.contains(c)))
-            .map(|(_, patterns)| Self { patterns })
             .map_err(|_| {
                 format!("{text:?} is not a list of nodes; lists look like gpu1,cpu[01-04,09]")
-            })
+            })?;
+        let list = Self { patterns };
+        if list.count() > MOST_NODES {
+            return Err(format!("{text:?} names more than {MOST_NODES} nodes"));
+        }
+        if !list.patterns.iter().all(|pattern| is_name(pattern)) {
+            return Err(format!(
+                "{text:?} has a name of more than {LONGEST_NAME} bytes or {MOST_BRACKETS} brackets"
+            ));
+        }
+        Ok(list)
     }
+}
+
+fn is_name(pattern: &[Piece]) -> bool {
+    let brackets = pattern.iter().filter(|piece| matches!(piece, Piece::Ranges(_))).count();
+    let length = |piece: &Piece| if let Piece::Text(text) = piece { text.len() } else { 1 };
+    brackets <= MOST_BRACKETS && pattern.iter().map(length).sum::<usize>() <= LONGEST_NAME
 }
 
 #[cfg(test)]
@@ -167,11 +186,18 @@ mod tests {
     }
 
     #[test]
-    fn a_huge_list_is_searched_without_expanding_it() {
-        let huge = list("a[1-60000]b[1-60000]c[1-60000]");
-        assert_eq!(huge.count(), 60_000_u64.pow(3));
-        assert!(huge.intersects(&list("a59999b2c[7-9]")));
+    fn the_largest_list_is_searched_and_a_larger_one_is_refused() {
+        let huge = list("a[1-100]b[1-100]c[1-100]");
+        assert_eq!(huge.count(), MOST_NODES);
+        assert!(huge.intersects(&list("a99b2c[7-9]")));
         assert!(!huge.intersects(&list("a1b1")));
+        for (text, cause) in [
+            ("a[1-60000]b[1-60000]c[1-60000]".into(), "more than 1000000 nodes"),
+            ("[1]".repeat(100_000), "8 brackets"),
+            ("n".repeat(256) + "[1-9]", "255 bytes"),
+        ] {
+            assert!(text.parse::<Hostlist>().unwrap_err().contains(cause), "{cause}");
+        }
     }
 
     #[test]

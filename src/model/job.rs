@@ -11,6 +11,7 @@ use super::id::JobId;
 use super::reason::{Obstacle, Reason};
 use super::state::{JobState, Phase};
 use super::units::{Bytes, Limit, Timestamp};
+use super::word::Word;
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Job {
@@ -19,11 +20,11 @@ pub struct Job {
     pub raw_id: u32,
     pub name: CompactString,
     pub uid: Option<u32>,
-    pub user: CompactString,
-    pub account: Option<CompactString>,
-    pub qos: Option<CompactString>,
+    pub user: Word,
+    pub account: Option<Word>,
+    pub qos: Option<Word>,
     /// A comma list while the job waits in several partitions.
-    pub partition: CompactString,
+    pub partition: Word,
     pub state: JobState,
     pub reason: Option<Reason>,
     pub resources: Resources,
@@ -54,7 +55,7 @@ pub struct Resources {
     pub nodes: Option<u32>,
     pub cpus: Option<u32>,
     pub gpus: Option<u32>,
-    pub gpu_type: Option<CompactString>,
+    pub gpu_type: Option<Word>,
     pub memory: Option<Bytes>,
 }
 
@@ -72,10 +73,10 @@ impl Job {
             id,
             name: CompactString::default(),
             uid: None,
-            user: CompactString::default(),
+            user: Word::new(),
             account: None,
             qos: None,
-            partition: CompactString::default(),
+            partition: Word::new(),
             state: JobState::Gone,
             reason: None,
             resources: Resources::default(),
@@ -180,14 +181,20 @@ impl Tally {
     }
 }
 
+impl<'a> Extend<&'a Job> for Tally {
+    fn extend<I: IntoIterator<Item = &'a Job>>(&mut self, jobs: I) {
+        for job in jobs {
+            let count = u64::from(job.id.job_count());
+            self.by_phase[job.phase() as usize] += count;
+            self.cancelled += if job.state == JobState::Cancelled { count } else { 0 };
+        }
+    }
+}
+
 impl<'a> FromIterator<&'a Job> for Tally {
     fn from_iter<I: IntoIterator<Item = &'a Job>>(jobs: I) -> Self {
         let mut tally = Self::default();
-        for job in jobs {
-            let count = u64::from(job.id.job_count());
-            tally.by_phase[job.phase() as usize] += count;
-            tally.cancelled += if job.state == JobState::Cancelled { count } else { 0 };
-        }
+        tally.extend(jobs);
         tally
     }
 }

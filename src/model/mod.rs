@@ -19,3 +19,4 @@ pub mod state;
 pub mod tasks;
 pub mod units;
 pub mod usage;
+pub mod word;

@@ -4,6 +4,7 @@ use compact_str::CompactString;
 
 use super::hostlist::Hostlist;
 use super::units::{Bytes, Limit};
+use super::word::Word;
 
 /// What a node's state means for someone who wants to run on it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -70,8 +71,8 @@ pub struct Node {
     pub state: NodeState,
     /// Slurm's words, in lower case, such as `idle+drain`.
     pub state_text: CompactString,
-    pub partitions: Vec<CompactString>,
-    pub features: CompactString,
+    pub partitions: Vec<Word>,
+    pub features: Word,
     /// Those that jobs can have, without any set aside for the system.
     pub cpus: u32,
     /// Fewer than `cpus` where Slurm counts threads.

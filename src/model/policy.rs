@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use compact_str::CompactString;
+use super::word::Word;
 
 use super::job::Resources;
 use super::units::{Bytes, Limit};
@@ -11,7 +11,7 @@ use super::units::{Bytes, Limit};
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Measure {
     /// One of Slurm's trackable resources, such as `cpu` or `gres/gpu:a100`. `mem` is in MiB.
-    Tres(CompactString),
+    Tres(Word),
     Jobs,
     /// Minutes of time limit.
     Wall,
@@ -44,8 +44,8 @@ pub struct Rule {
 
 #[derive(Debug, Clone, PartialEq, Eq, Default)]
 pub struct Qos {
-    pub name: CompactString,
-    pub flags: Vec<CompactString>,
+    pub name: Word,
+    pub flags: Vec<Word>,
     pub rules: Vec<Rule>,
 }
 
@@ -58,12 +58,12 @@ impl Qos {
 /// A user's right to charge one account, with the limits inherited from the accounts above it.
 #[derive(Debug, Clone, PartialEq, Eq, Default)]
 pub struct Association {
-    pub cluster: CompactString,
-    pub account: CompactString,
-    pub partition: Option<CompactString>,
+    pub cluster: Word,
+    pub account: Word,
+    pub partition: Option<Word>,
     pub is_default: bool,
-    pub qos: Vec<CompactString>,
-    pub default_qos: Option<CompactString>,
+    pub qos: Vec<Word>,
+    pub default_qos: Option<Word>,
     pub rules: Vec<Rule>,
 }
 
@@ -73,7 +73,7 @@ impl Association {
         self.default_qos
             .as_ref()
             .or(self.qos.first().filter(|_| self.qos.len() == 1))
-            .map_or("normal", CompactString::as_str)
+            .map_or("normal", Word::as_str)
     }
 }
 
@@ -86,9 +86,9 @@ pub struct Group {
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum GroupOf {
-    Qos(CompactString),
-    Account { name: CompactString, parent: Option<CompactString> },
-    UserInAccount { user: CompactString, account: CompactString, partition: Option<CompactString> },
+    Qos(Word),
+    Account { name: Word, parent: Option<Word> },
+    UserInAccount { user: Word, account: Word, partition: Option<Word> },
 }
 
 /// Names that are let in, or kept out.
@@ -96,8 +96,8 @@ pub enum GroupOf {
 pub enum Access {
     #[default]
     All,
-    Only(Vec<CompactString>),
-    Except(Vec<CompactString>),
+    Only(Vec<Word>),
+    Except(Vec<Word>),
 }
 
 impl Access {
@@ -112,9 +112,9 @@ impl Access {
 
 #[derive(Debug, Clone, PartialEq, Eq, Default)]
 pub struct PartitionRules {
-    pub name: CompactString,
+    pub name: Word,
     /// Slurm's word, in lower case.
-    pub state: CompactString,
+    pub state: Word,
     pub is_default: bool,
     pub hidden: bool,
     pub root_only: bool,
@@ -125,7 +125,7 @@ pub struct PartitionRules {
     pub accounts: Access,
     pub qos: Access,
     /// A QoS whose limits hold for every job in the partition.
-    pub own_qos: Option<CompactString>,
+    pub own_qos: Option<Word>,
     pub max_time: Limit,
     pub default_time: Option<Duration>,
     pub min_nodes: u32,
@@ -143,7 +143,7 @@ pub enum DefaultMemory {
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct FairShare {
-    pub account: CompactString,
+    pub account: Word,
     /// From 0 to 1; the higher, the sooner the user's jobs start.
     pub factor: Option<f64>,
 }

@@ -43,6 +43,8 @@ impl TaskSet {
             let set = Self { spans, throttle };
             if ordered {
                 Some(set)
+            } else if set.iter().nth(HIGHEST_INDEX as usize + 1).is_some() {
+                None
             } else {
                 Self::of(set.iter()).map(|set| Self { throttle, ..set })
             }
@@ -137,7 +139,7 @@ mod tests {
 
     #[test]
     fn impossible_ranges_are_refused() {
-        for text in ["5-1", "1-9:0", "0-4294967295"] {
+        for text in ["5-1", "1-9:0", "0-4294967295", &"0-4000000,".repeat(5000)] {
             assert!(TaskSet::parse(text).is_err(), "{text}");
         }
     }

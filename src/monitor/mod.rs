@@ -43,6 +43,8 @@ pub struct Monitor {
     /// What it takes to tell whether the waiting jobs can ever start.
     limits_wanted: Vec<Query>,
     pub watcher: Option<Watcher>,
+    /// One of the user's jobs runs that has been seen only among everyone's.
+    lacks_paths: bool,
     news: News,
     /// What has happened since this was last emptied.
     pub untold: Vec<Item>,
@@ -58,6 +60,7 @@ impl Monitor {
             wait: None,
             limits_wanted: Vec::new(),
             watcher: None,
+            lacks_paths: false,
             news: News::default(),
             untold: Vec::new(),
         }
@@ -92,13 +95,16 @@ impl Monitor {
         )
     }
 
-    fn watch_over(&mut self, query: &Query, now: Timestamp) {
+    fn watch_over(&mut self, query: &Query, now: Timestamp, uptime: Duration) {
         let (is_own, is_followed) = (*query == self.own_jobs_query(), *query == self.jobs_query());
         let Self { watcher: Some(watcher), store, ledger, filter, wait, me, news, untold, .. } =
             self
         else {
             return;
         };
+        if is_followed {
+            watcher.unsure = store.error(query).is_some();
+        }
         let concerns = |job: &&Job| Self::concerns_user(filter, wait.as_ref(), me, job);
         if let Some(queue) = store.get::<Listing<Job>>(query).filter(|_| is_own) {
             watcher.observe(
@@ -120,10 +126,17 @@ impl Monitor {
         if let Some(queue) = ledger.queue().filter(|_| is_followed && store.error(query).is_none())
         {
             if !is_own {
-                watcher.keep_to(queue.rows.iter().filter(concerns), now);
+                watcher.keep_to(queue.rows.iter().filter(concerns));
             }
-            untold.extend(news.of_health(watcher.running(), now));
+            untold.extend(news.of_health(watcher.running(), uptime));
         }
+        let is_new = |job: &Job| {
+            job.state == JobState::Running
+                && job.uid == Some(me.uid)
+                && concerns(&job)
+                && !watcher.has(job)
+        };
+        self.lacks_paths = filter.scope() == Scope::Everyone && ledger.known().any(is_new);
     }
 
     /// Follows other jobs from now on. A wait keeps to those that it began with.
@@ -149,15 +162,7 @@ impl Monitor {
             std::iter::once(Want(self.jobs_query(), pace)).chain(outcomes).chain(limits).collect();
         if let Some(watcher) = &self.watcher {
             wants.extend(watcher.wants());
-            let is_new = |job: &Job| {
-                job.state == JobState::Running
-                    && job.uid == Some(self.me.uid)
-                    && Self::concerns_user(&self.filter, self.wait.as_ref(), &self.me, job)
-                    && !watcher.has(job)
-            };
-            let lacks_paths =
-                self.own_jobs_query() != self.jobs_query() && self.ledger.known().any(is_new);
-            wants.extend(lacks_paths.then(|| Want(self.own_jobs_query(), pace)));
+            wants.extend(self.lacks_paths.then(|| Want(self.own_jobs_query(), pace)));
         }
         wants
     }
@@ -175,7 +180,7 @@ impl Monitor {
             query,
             Query::Jobs(_) | Query::Outcomes(_) | Query::Steps(_) | Query::Local(Local::Digests(_))
         ) {
-            self.watch_over(&query, at);
+            self.watch_over(&query, at, uptime);
         }
         events
     }

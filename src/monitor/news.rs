@@ -10,7 +10,7 @@ use crate::insight::health::{Alert, Health, Kind, TIME_TO_DIE};
 use crate::model::id::JobKey;
 use crate::model::job::Job;
 use crate::model::state::{JobState, Phase};
-use crate::model::units::{MINUTE, Timestamp, between};
+use crate::model::units::MINUTE;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -35,7 +35,7 @@ pub struct News {
     /// An alert that comes and goes is told once.
     alerted: HashSet<(JobKey, Kind)>,
     /// When an error first showed in a log. A job that is simply failing gets time to end.
-    errors: HashMap<JobKey, Timestamp>,
+    errors: HashMap<JobKey, Duration>,
 }
 
 impl News {
@@ -65,13 +65,13 @@ impl News {
     pub fn of_health<'a>(
         &mut self,
         jobs: impl Iterator<Item = (&'a Job, &'a Health)>,
-        now: Timestamp,
+        now: Duration,
     ) -> Vec<Item> {
         let alerts =
             jobs.flat_map(|(job, health)| health.alerts.iter().map(move |alert| (job, alert)));
         let lasting = alerts.filter(|(job, alert)| {
             alert.alert != Kind::ErrorInLog
-                || between(*self.errors.entry(job.id.key()).or_insert(now), now) >= TIME_TO_DIE
+                || now >= *self.errors.entry(job.id.key()).or_insert(now) + TIME_TO_DIE
         });
         let new = lasting.filter(|(job, alert)| self.alerted.insert((job.id.key(), alert.alert)));
         new.map(|(job, alert)| Item {
@@ -146,7 +146,7 @@ mod tests {
         let alert = Alert { alert: Kind::ErrorInLog, evidence: "".into(), advice: "".into() };
         let health = Health { alerts: vec![alert], ..Health::default() };
         let told = [0, 5, 10, 15].map(|second| {
-            let now = Timestamp::from_timestamp(second, 0).unwrap();
+            let now = Duration::from_secs(second);
             news.of_health([(&job, &health)].into_iter(), now).len()
         });
         assert_eq!(told, [0, 0, 1, 0]);

@@ -6,8 +6,7 @@ use crate::model::job::Job;
 use crate::model::listing::Listing;
 use crate::model::reason::Reason;
 use crate::model::state::JobState;
-use crate::store::Answered;
-use crate::testing::{alice, at, job};
+use crate::testing::{alice, answered, job};
 
 fn waiting(filter: Filter) -> Monitor {
     Monitor::waiting(filter, alice())
@@ -21,7 +20,7 @@ fn reply(monitor: &mut Monitor, query: Query, result: Result<Listing<Job>, Cause
     let result = result
         .map(|jobs| Answer::Jobs(Arc::new(jobs)))
         .map_err(|cause| Failure { cause, message: String::new() });
-    let answered = Answered { result, at: at(0), took: Duration::ZERO };
+    let answered = answered(result, 0);
     monitor.apply(Update { query, answered, fresh_for: None }, Duration::ZERO)
 }
 

@@ -13,7 +13,7 @@ use crate::model::job::Job;
 use crate::model::listing::Listing;
 use crate::model::log::Stream;
 use crate::model::state::JobState;
-use crate::model::units::{Bytes, MINUTE, Timestamp, between};
+use crate::model::units::{Bytes, MINUTE, Timestamp};
 use crate::model::usage::{StepUse, memory_of};
 use crate::poll::{Pace, Want};
 use crate::scheduler::{Local, Payload, Query};
@@ -25,7 +25,7 @@ const MEMORY_PERIOD: Duration = Duration::from_secs(600);
 /// One call, at most once a minute, reaches at most this many nodes, unless one job has more.
 const NODES_PER_CALL: u32 = 100;
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Watcher {
     stall_after: Duration,
     jobs: Vec<(Job, Vec<Probe>)>,
@@ -33,11 +33,18 @@ pub struct Watcher {
     guests: Vec<(Job, Vec<Probe>)>,
     digests: Option<(Arc<Digests>, Timestamp)>,
     /// By raw id: when it was last asked, and what it used.
-    memory: HashMap<u32, (Timestamp, Option<Bytes>)>,
+    memory: HashMap<u32, (Duration, Option<Bytes>)>,
     memory_due: Vec<u32>,
     health: HashMap<JobKey, Health>,
     /// Why the logs, and why the memory, could not be read at the last try.
     errors: [Option<String>; 2],
+    /// While the queue cannot be read, no alert is new: a log that goes quiet may be that of a job
+    /// that has ended.
+    pub unsure: bool,
+    /// When the latest reply came, on the steady clock.
+    steady: Duration,
+    /// When the steady clock began, by the time of day as it first stood.
+    began: Option<Timestamp>,
 }
 
 fn with_probes<'a>(
@@ -66,8 +73,7 @@ fn with_probes<'a>(
 
 impl Watcher {
     pub fn new(stall_after: Duration) -> Self {
-        let (jobs, guests, digests, memory, memory_due, health, errors) = Default::default();
-        Self { stall_after, jobs, guests, digests, memory, memory_due, health, errors }
+        Self { stall_after, ..Self::default() }
     }
 
     pub fn health(&self, job: &Job) -> Option<&Health> {
@@ -91,11 +97,11 @@ impl Watcher {
     /// Takes a reading of the queue that has the jobs' details.
     pub fn observe<'a>(&mut self, queue: impl Iterator<Item = &'a Job>, facts: &Facts<'_>) {
         self.jobs = with_probes(queue.filter(|job| job.state == JobState::Running), facts);
-        self.review(facts.now);
+        self.review();
     }
 
     /// Takes a reading that lacks the details, but tells which jobs still run, and for how long.
-    pub fn keep_to<'a>(&mut self, queue: impl Iterator<Item = &'a Job>, now: Timestamp) {
+    pub fn keep_to<'a>(&mut self, queue: impl Iterator<Item = &'a Job>) {
         let running: HashMap<JobKey, &Job> = queue
             .filter(|job| job.state == JobState::Running)
             .map(|job| (job.id.key(), job))
@@ -106,16 +112,17 @@ impl Watcher {
                 .inspect(|newer| (job.elapsed, job.time_limit) = (newer.elapsed, newer.time_limit))
                 .is_some()
         });
-        self.review(now);
+        self.review();
     }
 
     pub fn has(&self, job: &Job) -> bool {
         self.health.contains_key(&job.id.key())
     }
 
-    fn review(&mut self, now: Timestamp) {
+    fn review(&mut self) {
         self.memory.retain(|id, _| self.jobs.iter().any(|(job, _)| job.raw_id == *id));
-        let age = |id: &u32| self.memory.get(id).map(|(asked, _)| between(*asked, now));
+        let age =
+            |id: &u32| self.memory.get(id).map(|(asked, _)| self.steady.saturating_sub(*asked));
         if self.memory_due.is_empty() && self.memory.keys().all(|id| age(id) >= Some(MINUTE)) {
             let is_due = |job: &&Job| {
                 job.elapsed >= Some(SETTLED)
@@ -153,21 +160,25 @@ impl Watcher {
 
     /// Takes note of a reply, if it is of interest.
     pub fn apply(&mut self, Update { query, answered, .. }: &Update) {
+        self.steady = self.steady.max(answered.steady);
+        let began = *self.began.get_or_insert(answered.at - answered.steady);
+        // A clock that jumps ahead must not make every log look silent.
+        let read_at = answered.at.min(began + answered.steady);
         let answer = answered.result.as_ref().ok();
         let error = || answered.result.as_ref().err().map(ToString::to_string);
         match query {
             Query::Local(Local::Digests(_)) => {
                 self.errors[0] = error();
-                self.digests = answer
-                    .and_then(Digests::within)
-                    .map(|digests| (Arc::clone(digests), answered.at));
+                self.digests =
+                    answer.and_then(Digests::within).map(|digests| (Arc::clone(digests), read_at));
             }
             Query::Steps(ids) => {
                 self.errors[1] = error();
                 let steps = answer
                     .and_then(Listing::<StepUse>::within)
                     .map_or(&[][..], |steps| &steps.rows);
-                self.memory.extend(ids.iter().map(|&id| (id, (answered.at, memory_of(id, steps)))));
+                self.memory
+                    .extend(ids.iter().map(|&id| (id, (answered.steady, memory_of(id, steps)))));
                 self.memory_due.retain(|id| !ids.contains(id));
             }
             _ => return,
@@ -185,16 +196,14 @@ impl Watcher {
             let digests: Vec<&Digest> =
                 probes.iter().filter_map(|probe| all.get(&probe.path)).filter(is_current).collect();
             let memory = self.memory.get(&job.raw_id).and_then(|(_, used)| *used);
-            (
-                job.id.key(),
-                health::assess(&Signs {
-                    job,
-                    digests: &digests,
-                    read_at,
-                    memory,
-                    stall_after: self.stall_after,
-                }),
-            )
+            let signs =
+                Signs { job, digests: &digests, read_at, memory, stall_after: self.stall_after };
+            let mut health = health::assess(&signs);
+            let known = self.health(job).map_or(&[][..], |health| &health.alerts);
+            health
+                .alerts
+                .retain(|alert| !self.unsure || known.iter().any(|old| old.alert == alert.alert));
+            (job.id.key(), health)
         };
         self.health = self.guests.iter().chain(&self.jobs).map(health).collect();
     }

@@ -9,6 +9,9 @@ pub mod slurm;
 pub use self::answer::{Answer, Payload, SeenLogs};
 pub use self::query::{ANY_TEXT, Local, Query};
 
+/// Ten times the reply for 100,000 jobs.
+pub const LARGEST_REPLY: u64 = 256 << 20;
+
 /// What a command wrote, and how it ended.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Output {
@@ -42,7 +45,7 @@ pub enum Cause {
     Setup,
     /// The site keeps this private, or does not collect it.
     Withheld,
-    /// The site does not allow a question about so long a time.
+    /// The answer would be larger than the site, or slurmtop, allows.
     TooWide,
     NotRecorded,
 }

@@ -47,11 +47,14 @@ impl Clock {
         }
     }
 
+    /// The time of day. It can jump, so ages and pauses are measured with `steady`.
     pub fn now(&self) -> Timestamp {
-        match self.recorded {
-            None => Utc::now(),
-            Some((start, end)) => start + self.uptime().min(between(start, end)),
-        }
+        self.recorded.map_or_else(Utc::now, |(start, _)| start + self.steady())
+    }
+
+    /// The uptime, except that it stands still at the end of a recording.
+    pub fn steady(&self) -> Duration {
+        self.uptime().min(self.recorded.map_or(Duration::MAX, |(start, end)| between(start, end)))
     }
 
     /// How long ago the recording ended, if it has.

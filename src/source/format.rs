@@ -40,6 +40,8 @@ pub struct Frame {
     columns: Vec<String>,
     plain_columns: usize,
     token: String,
+    #[serde(default)]
+    headed: bool,
     /// `null` if the command was killed, or never started.
     exit_status: Option<i32>,
     stderr: String,
@@ -72,6 +74,7 @@ impl Frame {
             columns: reply.layout.columns.clone(),
             plain_columns: reply.layout.plain,
             token: reply.layout.token.clone(),
+            headed: reply.layout.headed,
             exit_status: match reply.output.ending {
                 Ending::Exited(status) => Some(status),
                 Ending::Killed | Ending::NotStarted => None,
@@ -91,7 +94,12 @@ impl Frame {
         Ok(Reply {
             at: self.time,
             took: Duration::from_millis(self.took_milliseconds),
-            layout: Layout { columns: self.columns, plain: self.plain_columns, token: self.token },
+            layout: Layout {
+                columns: self.columns,
+                plain: self.plain_columns,
+                token: self.token,
+                headed: self.headed,
+            },
             output: Output {
                 ending: self.exit_status.map_or(Ending::Killed, Ending::Exited),
                 stdout,

@@ -12,10 +12,10 @@ use super::local::Files;
 use super::{Clock, Reply};
 use crate::config::{Commands, Config};
 use crate::exec;
-use crate::journal::format::Origin;
+use crate::journal::format::{Origin, Outcome};
 use crate::model::cluster::User;
 use crate::scheduler::slurm::{self, Command, Layout, Target, Tool, Version};
-use crate::scheduler::{Output, Query};
+use crate::scheduler::{Ending, Output, Query};
 use crate::submit::Caller;
 
 /// `--version` asks no daemon, so a longer wait means a wrapper that is stuck.
@@ -85,6 +85,11 @@ impl Live {
         exec::attached(self.commands.path(command.tool), &command.args).await
     }
 
+    /// Adds to the journals of runs, without waiting for the file system.
+    pub fn keep_outcomes(&self, outcomes: Vec<(String, Vec<Outcome>)>) {
+        self.files.keep_outcomes(outcomes);
+    }
+
     /// Gives notes that are still being written a moment to reach the disk.
     pub async fn finish(&self) {
         self.files.finish().await;
@@ -98,9 +103,11 @@ impl Live {
                 VERSION_DEADLINE,
             )
             .await;
-            Version::read(&String::from_utf8_lossy(&output.stdout))
+            // A command that hung may answer next time; one that has no version to give never will.
+            let version = Version::read(&String::from_utf8_lossy(&output.stdout));
+            matches!(output.ending, Ending::Exited(_)).then_some(version).ok_or(())
         };
-        *self.version.get_or_init(ask).await
+        *self.version.get_or_try_init(ask).await.ok()?
     }
 }
 

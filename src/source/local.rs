@@ -14,7 +14,7 @@ use tokio::sync::{Semaphore, oneshot};
 use tokio::time::timeout;
 
 use crate::insight::health::Pattern;
-use crate::journal;
+use crate::journal::{self, format::Outcome};
 use crate::logs::digest::Digester;
 use crate::logs::{read, seen};
 use crate::model::digest::Digests;
@@ -24,6 +24,8 @@ use crate::model::units::brief;
 use crate::scheduler::{ANY_TEXT, Answer, Cause, Ending, Failure, Local, Output, Query, SeenLogs};
 
 const THREADS: usize = 4;
+/// Beyond this many, jobs are noted afresh, so that those long gone take no memory.
+const MOST_NOTED: usize = 200_000;
 const DEADLINE: Duration = Duration::from_secs(5);
 const SEARCH_DEADLINE: Duration = Duration::from_secs(120);
 
@@ -106,6 +108,9 @@ impl Files {
         };
         let mut noted = self.noted.lock().unwrap_or_else(PoisonError::into_inner);
         let first_time = noted.is_empty();
+        if noted.len() > MOST_NOTED {
+            noted.clear();
+        }
         let new: Vec<_> = jobs
             .filter_map(|job| Some((job.id.base, seen::of(job)?)))
             .filter(|(id, _)| noted.insert(*id))
@@ -121,7 +126,24 @@ impl Files {
         }
     }
 
+    /// They wait their turn, so a home that has stalled holds one thread.
+    pub fn keep_outcomes(&self, outcomes: Vec<(String, Vec<Outcome>)>) {
+        if outcomes.is_empty() {
+            return;
+        }
+        let writer = Arc::clone(&self.writer);
+        let keep = async move {
+            let permit = writer.acquire_owned().await;
+            std::thread::Builder::new().spawn(move || {
+                outcomes.iter().for_each(|(run, outcomes)| journal::keep_outcomes(run, outcomes));
+                drop(permit);
+            })
+        };
+        tokio::spawn(keep);
+    }
+
     pub async fn finish(&self) {
+        tokio::task::yield_now().await;
         let _ = timeout(Duration::from_millis(300), self.writer.acquire()).await;
     }
 }

@@ -10,22 +10,23 @@ mod record;
 mod replay;
 
 use std::path::Path;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
+use tokio::task::JoinError;
 
 pub use self::clock::Clock;
 pub use self::live::Live;
 use self::record::Recorder;
 pub use self::replay::Replay;
 use crate::model::cluster::User;
-use crate::model::units::{Timestamp, Zone};
+use crate::model::units::{Timestamp, Zone, between};
 use crate::scheduler::slurm::{self, Layout};
-use crate::scheduler::{Answer, Cause, Failure, Output, Query};
+use crate::scheduler::{Answer, Failure, Output, Query};
 use crate::store::Answered;
 
-/// A longer reply is parsed on another thread, so that keys do not wait for it.
-const PARSED_IN_PLACE: usize = 256 << 10;
+const HANDLED_IN_PLACE: usize = 256 << 10;
 
 /// A command's raw reply.
 #[derive(Debug, Clone, PartialEq)]
@@ -44,7 +45,7 @@ pub struct Source {
 }
 
 enum Origin {
-    Live(Box<Live>, Option<Recorder>),
+    Live(Box<Live>, Option<Arc<Recorder>>),
     Replay(Replay),
 }
 
@@ -53,7 +54,12 @@ impl Source {
         let (user, clock) = (live::current_user(), Clock::real());
         let recorder =
             record_into.map(|folder| Recorder::create(folder, &user, clock.now())).transpose()?;
-        Ok(Self { origin: Origin::Live(Box::new(live), recorder), clock, user, zone: Zone::Local })
+        Ok(Self {
+            origin: Origin::Live(Box::new(live), recorder.map(Arc::new)),
+            clock,
+            user,
+            zone: Zone::Local,
+        })
     }
 
     pub fn replay(replay: Replay) -> Self {
@@ -86,49 +92,68 @@ impl Source {
     }
 
     pub async fn ask(&self, query: &Query) -> Answered {
-        let reply = match &self.origin {
-            Origin::Live(live, recorder) => {
-                let reply = live.ask(query, &self.clock).await;
-                if let Some(recorder) = recorder {
-                    recorder.save(query, &reply);
-                }
-                reply
-            }
-            Origin::Replay(replay) => match replay.reply(query, self.clock.now()) {
-                Ok(reply) => Reply { took: Duration::ZERO, ..reply },
-                Err(failure) => {
-                    return Answered {
-                        result: Err(failure),
-                        at: self.clock.now(),
-                        took: Duration::ZERO,
-                    };
-                }
-            },
-        };
-        let answered =
-            Answered { at: reply.at, took: reply.took, result: parse(query, reply).await };
-        if let (Some(live), Query::Jobs(_), Ok(Answer::Jobs(jobs))) =
-            (self.cluster(), query, &answered.result)
-        {
+        match &self.origin {
+            Origin::Live(live, recorder) => self.ask_cluster(live, recorder.clone(), query).await,
+            Origin::Replay(replay) => self.ask_recording(replay, query).await,
+        }
+    }
+
+    async fn ask_cluster(
+        &self,
+        live: &Live,
+        recorder: Option<Arc<Recorder>>,
+        query: &Query,
+    ) -> Answered {
+        let reply = live.ask(query, &self.clock).await;
+        let (at, steady, took, asked) = (reply.at, self.clock.steady(), reply.took, query.clone());
+        let result = aside(reply.output.stdout.len(), move || {
+            recorder.inspect(|recorder| recorder.save(&asked, &reply));
+            parse(&asked, &reply)
+        })
+        .await;
+        if let (Query::Jobs(_), Ok(Answer::Jobs(jobs))) = (query, &result) {
             live.files.note_logs(jobs.rows.iter().filter(|job| job.uid == Some(self.user.uid)));
         }
-        answered
+        Answered { result, at, steady, took }
+    }
+
+    /// Reading a large reply takes time too, and earns the query a rest as a slow call does.
+    async fn ask_recording(&self, replay: &Replay, query: &Query) -> Answered {
+        let (now, began, asked) = (self.clock.now(), self.clock.uptime(), query.clone());
+        let place = replay.find(query, now);
+        let (at, result) =
+            aside(place.as_ref().map_or(0, |place| place.length), move || {
+                match place.and_then(|place| place.read()) {
+                    Ok(reply) => (reply.at, parse(&asked, &reply)),
+                    Err(failure) => (now, Err(failure)),
+                }
+            })
+            .await;
+        Answered {
+            result,
+            at,
+            steady: between(replay.start, at),
+            took: self.clock.uptime() - began,
+        }
     }
 }
 
-async fn parse(query: &Query, reply: Reply) -> Result<Answer, Failure> {
-    let Some(tool) = slurm::tool(query) else {
-        return local::parse(query, &reply.output);
-    };
-    if reply.output.stdout.len() <= PARSED_IN_PLACE {
-        return slurm::parse(tool, query, &reply.layout, &reply.output);
+/// Works on a long reply on another thread, so that keys do not wait for it.
+async fn aside<T: Send + 'static>(length: usize, work: impl FnOnce() -> T + Send + 'static) -> T {
+    if length <= HANDLED_IN_PLACE {
+        return work();
     }
-    let query = query.clone();
-    let parsed = tokio::task::spawn_blocking(move || {
-        slurm::parse(tool, &query, &reply.layout, &reply.output)
-    });
-    parsed.await.unwrap_or_else(|error| match error.try_into_panic() {
-        Ok(panic) => std::panic::resume_unwind(panic),
-        Err(error) => Err(Failure { cause: Cause::Outage, message: error.to_string() }),
-    })
+    match tokio::task::spawn_blocking(work).await.map_err(JoinError::try_into_panic) {
+        Ok(result) => result,
+        Err(Ok(panic)) => std::panic::resume_unwind(panic),
+        // The program is ending.
+        Err(Err(_)) => std::future::pending().await,
+    }
+}
+
+fn parse(query: &Query, reply: &Reply) -> Result<Answer, Failure> {
+    match slurm::tool(query) {
+        Some(tool) => slurm::parse(tool, query, &reply.layout, &reply.output),
+        None => local::parse(query, &reply.output),
+    }
 }

@@ -3,7 +3,7 @@
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
+use std::sync::{Mutex, OnceLock, PoisonError};
 
 use anyhow::{Context, Result, bail};
 use serde::Serialize;
@@ -15,7 +15,7 @@ use crate::model::units::{Timestamp, Zone};
 use crate::scheduler::Query;
 
 pub struct Recorder {
-    file: File,
+    file: Mutex<File>,
     path: PathBuf,
     /// Nothing is written after a failure, so only the last line can be torn.
     error: OnceLock<io::Error>,
@@ -29,7 +29,8 @@ impl Recorder {
                 bail!("it already holds a recording; name another folder");
             }
             let path = folder.join(format!("slurmtop-{}.jsonl", now.format("%Y%m%dT%H%M%S%.3fZ")));
-            let recorder = Self { file: File::create_new(&path)?, path, error: OnceLock::new() };
+            let recorder =
+                Self { file: File::create_new(&path)?.into(), path, error: OnceLock::new() };
             recorder.write(&Header {
                 format: FORMAT,
                 user: user.name.clone(),
@@ -59,6 +60,6 @@ impl Recorder {
     fn write(&self, line: &impl Serialize) -> io::Result<()> {
         let mut bytes = serde_json::to_vec(line)?;
         bytes.push(b'\n');
-        (&self.file).write_all(&bytes)
+        self.file.lock().unwrap_or_else(PoisonError::into_inner).write_all(&bytes)
     }
 }

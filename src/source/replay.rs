@@ -3,25 +3,28 @@
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader, Cursor, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::{Context, Result, bail, ensure};
 use chrono::FixedOffset;
 use flate2::read::MultiGzDecoder;
+use serde::Deserialize;
 
 use super::Reply;
 use super::format::{FORMAT, Frame, Header, Summary, is_recording_file};
+use crate::files;
 use crate::model::cluster::User;
 use crate::model::units::{Timestamp, Zone};
 use crate::scheduler::{Cause, Failure, Query};
 
 const DEMO: &[u8] = include_bytes!("../../assets/demo/slurmtop-demo.jsonl.gz");
+/// For one line, and for a compressed file as a whole.
+const LARGEST_IN_MEMORY: u64 = 512 << 20;
 
 trait Lines: BufRead + Seek + Send {}
 impl<T: BufRead + Seek + Send> Lines for T {}
 
 pub struct Replay {
-    files: Mutex<Vec<Box<dyn Lines>>>,
     /// In order of time.
     index: Vec<Entry>,
     pub user: User,
@@ -34,13 +37,19 @@ struct Entry {
     kind: String,
     argument: String,
     time: Timestamp,
-    file: usize,
+    place: Place,
+}
+
+/// Where one reply lies.
+#[derive(Clone)]
+pub(super) struct Place {
+    file: Arc<Mutex<Box<dyn Lines>>>,
     offset: u64,
+    pub length: usize,
 }
 
 #[derive(Default)]
 struct Loader {
-    files: Vec<Box<dyn Lines>>,
     index: Vec<Entry>,
     headers: Vec<Header>,
 }
@@ -69,7 +78,7 @@ impl Replay {
     }
 
     /// The newest reply that had arrived by `now`, or else the first to arrive.
-    pub(super) fn reply(&self, query: &Query, now: Timestamp) -> Result<Reply, Failure> {
+    pub(super) fn find(&self, query: &Query, now: Timestamp) -> Result<Place, Failure> {
         let (past, future) =
             self.index.split_at(self.index.partition_point(|entry| entry.time <= now));
         let failure = |message| Failure { cause: Cause::NotRecorded, message };
@@ -87,21 +96,30 @@ impl Replay {
         let entry = same_query
             .find(|entry| as_near(entry) && entry.kind == query.kind() && answers(entry))
             .unwrap_or(nearest);
-        self.read(entry).map_err(|error| failure(format!("the recording is damaged: {error}")))
+        Ok(entry.place.clone())
+    }
+}
+
+impl Place {
+    pub(super) fn read(&self) -> Result<Reply, Failure> {
+        self.frame().map_err(|error| Failure {
+            cause: Cause::NotRecorded,
+            message: format!("the recording is damaged: {error}"),
+        })
     }
 
-    fn read(&self, entry: &Entry) -> Result<Reply> {
-        let file = &mut self.files.lock().unwrap_or_else(PoisonError::into_inner)[entry.file];
-        let mut line = Vec::new();
-        file.seek(SeekFrom::Start(entry.offset))?;
-        file.read_until(b'\n', &mut line)?;
-        serde_json::from_slice::<Frame>(&line)?.into_reply()
+    fn frame(&self) -> Result<Reply> {
+        let file = &mut *self.file.lock().unwrap_or_else(PoisonError::into_inner);
+        file.seek(SeekFrom::Start(self.offset))?;
+        // A large queue's line is twice the size of its reply, so it is not held whole.
+        Frame::deserialize(&mut serde_json::Deserializer::from_reader(BufReader::new(file)))?
+            .into_reply()
     }
 }
 
 fn unzipped(zipped: impl Read) -> Result<Box<dyn Lines>> {
-    let mut bytes = Vec::new();
-    MultiGzDecoder::new(zipped).read_to_end(&mut bytes)?;
+    let bytes = files::drain(MultiGzDecoder::new(zipped), LARGEST_IN_MEMORY)
+        .context("cannot unpack it in memory (gunzip it, if it is only large)")?;
     Ok(Box::new(Cursor::new(bytes)))
 }
 
@@ -113,26 +131,31 @@ impl Loader {
         self.add(if zipped { unzipped(file)? } else { Box::new(BufReader::new(file)) })
     }
 
-    fn add(&mut self, mut file: Box<dyn Lines>) -> Result<()> {
+    fn add(&mut self, file: Box<dyn Lines>) -> Result<()> {
+        let shared = Arc::new(Mutex::new(file));
+        let mut file = shared.lock().unwrap_or_else(PoisonError::into_inner);
         let (mut line, mut offset) = (Vec::new(), 0);
         for number in 1.. {
             line.clear();
-            let length = file.read_until(b'\n', &mut line)?;
+            let length = (&mut *file).take(LARGEST_IN_MEMORY).read_until(b'\n', &mut line)?;
+            if length as u64 == LARGEST_IN_MEMORY {
+                return Err(files::too_large(LARGEST_IN_MEMORY)).context(format!("line {number}"));
+            }
             if length == 0 {
                 break;
             }
-            let added = self.add_line(&line, offset);
+            let added = self.add_line(&line, Place { file: Arc::clone(&shared), offset, length });
             // A recorder that was killed, or ran out of disk, leaves its last line torn.
             if number == 1 || line.ends_with(b"\n") {
                 added.with_context(|| format!("line {number}"))?;
             }
             offset += length as u64;
         }
-        self.files.push(file);
         Ok(())
     }
 
-    fn add_line(&mut self, line: &[u8], offset: u64) -> Result<()> {
+    fn add_line(&mut self, line: &[u8], place: Place) -> Result<()> {
+        let offset = place.offset;
         if line.trim_ascii().is_empty() {
             return Ok(());
         }
@@ -147,8 +170,7 @@ impl Loader {
                     kind: summary.query,
                     argument: summary.argument,
                     time,
-                    file: self.files.len(),
-                    offset,
+                    place,
                 });
             }
             (None, _) => bail!("it has no {}", if offset > 0 { "time" } else { "format number" }),
@@ -162,7 +184,6 @@ impl Loader {
         let header = header.context("it holds no slurmtop-*.jsonl file; make one with --record")?;
         let end = self.index.last().context("it holds no replies")?.time;
         Ok(Replay {
-            files: Mutex::new(self.files),
             index: self.index,
             user: User { name: header.user, uid: header.uid },
             zone: FixedOffset::east_opt(header.utc_offset_seconds).map_or(Zone::Local, Zone::Fixed),

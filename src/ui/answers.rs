@@ -116,7 +116,7 @@ impl App {
                 .monitor
                 .store
                 .reading(query)
-                .and_then(|reading| reading.age(self.now))
+                .and_then(|reading| reading.age(self.steady))
                 .map(|age| self.now - age);
             job.phase() == Phase::Running
                 || job.ended.zip(read_at).is_some_and(|(ended, read_at)| read_at < ended + LOG_LAG)

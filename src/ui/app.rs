@@ -1,5 +1,7 @@
 //! The dashboard's state.
 
+use std::time::Duration;
+
 use ratatui::layout::Rect;
 use tui_input::Input;
 
@@ -137,6 +139,7 @@ pub struct App {
     pub theme: Theme,
     pub columns: Option<Vec<Column>>,
     pub now: Timestamp,
+    pub steady: Duration,
     pub zone: Zone,
     pub playback: Playback,
     pub recording_error: Option<String>,
@@ -163,6 +166,7 @@ impl App {
             theme: Theme::new(config.colors.clone(), Abilities::detect()),
             columns: config.columns.clone(),
             now: source.clock.now(),
+            steady: source.clock.steady(),
             zone: source.zone,
             playback: if source.is_replay() { Playback::Replaying } else { Playback::Live },
             recording_error: None,
@@ -170,7 +174,8 @@ impl App {
     }
 
     pub fn tick(&mut self, source: &Source) {
-        self.now = source.clock.now();
+        (self.now, self.steady) = (source.clock.now(), source.clock.steady());
+        self.views.history.note_time(self.now, self.steady);
         self.recording_error = source.recording_error();
         if source.clock.past_the_end().is_some() {
             self.playback = Playback::Ended;

@@ -80,6 +80,13 @@ impl App {
             matches!(self.overlay, Some(Overlay::Form)).then(|| Want(toml_files(), Pace::Attended)),
         );
         wants.push(Want(Query::Settings, Pace::Once));
+        // The whole queue is by far the dearest to send, and would hold up the first screen.
+        let is_awaited = |want: &Want| {
+            want.0 == Query::Partitions && self.monitor.store.reading(&want.0).is_none()
+        };
+        if wants.iter().any(is_awaited) {
+            wants.retain(|want| want.0 != Query::Backlog);
+        }
         // Everyone's jobs hold the backlog too.
         if wants.iter().any(|want| want.0 == Query::Jobs(Scope::Everyone)) {
             wants.retain(|want| want.0 != Query::Backlog);

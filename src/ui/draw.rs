@@ -1,9 +1,8 @@
 //! Divides the screen between the panes.
 
-use ratatui::Frame;
 use ratatui::buffer::Buffer;
 use ratatui::layout::Constraint::{Fill, Length};
-use ratatui::layout::{Layout, Rect};
+use ratatui::layout::{Layout, Position, Rect};
 
 use super::app::{App, Overlay, Page, Pane, View};
 use super::panes::{
@@ -15,9 +14,9 @@ const ROOM_FOR_BOTH: u16 = 12;
 /// From this width, the detail and the log sit beside the jobs instead of below them.
 const ROOM_BESIDE: u16 = 150;
 
-pub fn frame(frame: &mut Frame<'_>, app: &mut App) {
-    let screen = frame.area();
-    let buffer = frame.buffer_mut();
+/// Fills an empty buffer, and returns where the cursor is to show.
+pub fn frame(buffer: &mut Buffer, app: &mut App) -> Option<Position> {
+    let screen = buffer.area;
     app.targets.clear();
     app.answers.begin_frame();
     let bars = u16::from(screen.height >= 7);
@@ -45,9 +44,7 @@ pub fn frame(frame: &mut Frame<'_>, app: &mut App) {
     help::draw(buffer, screen, app);
     dialog::draw(buffer, screen, app);
     app.theme.adapt(buffer);
-    if let Some(position) = cursor {
-        frame.set_cursor_position(position);
-    }
+    cursor
 }
 
 fn overview(buffer: &mut Buffer, area: Rect, screen_height: u16, app: &mut App) {

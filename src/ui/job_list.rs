@@ -1,12 +1,11 @@
-//! The rows of the job list: filtered, folded and sorted, as indices into an immutable reading.
+//! The rows of the job list: filtered, folded and sorted, as positions among the listed jobs.
 
-use std::cmp::{Ordering, Reverse};
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::sync::Arc;
 
-use compact_str::{CompactString, ToCompactString};
-
 use super::cursor::{Cursor, Motion};
+use super::fold::Fold;
+use super::listed::{Listed, Text};
 use super::marks::Marks;
 use crate::config::Column;
 use crate::model::id::JobKey;
@@ -22,13 +21,13 @@ pub enum Row {
     Task(usize),
 }
 
-/// An array with several rows in the queue.
-#[derive(Debug)]
-pub struct Fold {
-    /// The first is the one furthest from done, which stands for the array in sorting.
-    pub members: Vec<usize>,
-    pub tally: Tally,
-    pub unfolded: bool,
+impl Row {
+    fn members(&self) -> &[usize] {
+        match self {
+            Self::Job(position) | Self::Task(position) => std::slice::from_ref(position),
+            Self::Array(fold) => &fold.members,
+        }
+    }
 }
 
 /// What the selection holds on to when rows move.
@@ -44,70 +43,51 @@ pub struct Sort {
     pub reversed: bool,
 }
 
-#[derive(Debug)]
+impl Default for Sort {
+    fn default() -> Self {
+        Self { column: Column::State, reversed: false }
+    }
+}
+
+#[derive(Debug, Default)]
 pub struct JobList {
-    queue: Arc<Listing<Job>>,
-    departed: Vec<Job>,
-    /// The jobs that pass the command line's filter.
-    chosen: Vec<usize>,
+    pub listed: Listed,
     pub rows: Vec<Row>,
     pub tally: Tally,
     pub cursor: Cursor,
     pub sort: Sort,
     pub search: String,
     pub marks: Marks,
+    /// How many jobs the marks stand for, while there are any.
+    pub marked_count: u64,
     unfolded: HashSet<u32>,
     moved_by_user: bool,
 }
 
-impl Default for JobList {
-    fn default() -> Self {
-        Self {
-            queue: Arc::default(),
-            departed: Vec::new(),
-            chosen: Vec::new(),
-            rows: Vec::new(),
-            tally: Tally::default(),
-            cursor: Cursor::default(),
-            sort: Sort { column: Column::State, reversed: false },
-            search: String::new(),
-            marks: Marks::default(),
-            unfolded: HashSet::new(),
-            moved_by_user: false,
-        }
-    }
-}
-
 impl JobList {
-    pub fn job(&self, index: usize) -> &Job {
-        self.queue.rows.get(index).unwrap_or_else(|| &self.departed[index - self.queue.rows.len()])
-    }
-
     /// The job that stands for a row.
     pub fn lead(&self, row: &Row) -> &Job {
-        match row {
-            Row::Job(index) | Row::Task(index) => self.job(*index),
-            Row::Array(fold) => self.job(fold.members[0]),
-        }
+        self.listed.job(row.members()[0])
     }
 
     /// The queue rows behind a row of the list.
     pub fn members<'a>(&'a self, row: &'a Row) -> impl Iterator<Item = &'a Job> {
-        let indices = match row {
-            Row::Job(index) | Row::Task(index) => std::slice::from_ref(index),
-            Row::Array(fold) => &fold.members,
-        };
-        indices.iter().map(|&index| self.job(index))
+        row.members().iter().map(|&position| self.listed.job(position))
     }
 
     pub fn find(&self, key: JobKey) -> Option<&Job> {
-        self.queue.rows.iter().chain(&self.departed).find(|job| job.id.key() == key)
+        self.listed.all().find(|job| job.id.key() == key)
     }
 
     /// Including any that the search now hides.
     pub fn marked(&self) -> Vec<Job> {
-        let jobs = self.chosen.iter().map(|&index| self.job(index));
-        jobs.filter_map(|job| Some(Job { id: self.marks.part_of(job)?, ..job.clone() })).collect()
+        let part = |job: &Job| Some(Job { id: self.marks.part_of(job)?, ..job.clone() });
+        self.listed.jobs().filter_map(part).collect()
+    }
+
+    fn count_marks(&mut self) {
+        let parts = self.listed.jobs().filter_map(|job| self.marks.part_of(job));
+        self.marked_count = parts.map(|id| u64::from(id.job_count())).sum();
     }
 
     pub fn toggle_mark(&mut self) {
@@ -123,6 +103,7 @@ impl JobList {
         let mut marks = std::mem::take(&mut self.marks);
         marks.toggle(&self.rows[rows].iter().flat_map(|row| self.members(row)).collect::<Vec<_>>());
         self.marks = marks;
+        self.count_marks();
     }
 
     pub fn selected(&self) -> Option<&Row> {
@@ -142,10 +123,11 @@ impl JobList {
         keep: impl Fn(&Job) -> bool,
     ) {
         let anchor = self.anchor();
-        (self.queue, self.departed) = (queue, departed);
-        let all = self.queue.rows.iter().chain(&self.departed);
-        self.chosen =
-            all.enumerate().filter(|(_, job)| keep(job)).map(|(index, _)| index).collect();
+        // The earlier reading goes first, so that no more than one is indexed at a time.
+        (self.listed, self.rows) = Default::default();
+        self.listed = Listed::new(queue, departed, keep);
+        self.unfolded.retain(|&base| !self.listed.family(base).is_empty());
+        self.count_marks();
         self.rebuild(anchor);
     }
 
@@ -191,32 +173,43 @@ impl JobList {
     }
 
     fn rebuild(&mut self, anchor: Option<Anchor>) {
-        let search = self.search.to_lowercase();
-        let words: Vec<&str> = search.split_whitespace().collect();
-        let shown: Vec<usize> = self
-            .chosen
-            .iter()
-            .copied()
-            .filter(|&index| mentions(self.job(index), &words))
-            .collect();
-        self.tally = shown.iter().map(|&index| self.job(index)).collect();
-        let mut top = self.fold(&shown);
-        top.sort_by(|left, right| self.compare(left, right));
+        let shown = self.listed.matching(&self.search);
+        let mut top: Vec<(u64, Row)> = Vec::with_capacity(shown.len());
+        let (mut tally, mut rest) = (Tally::default(), &shown[..]);
+        while let Some(&first) = rest.first() {
+            let id = &self.listed.job(first).id;
+            let is_sibling =
+                |&&other: &&usize| id.is_array() && self.listed.job(other).id.base == id.base;
+            let members;
+            (members, rest) = rest.split_at(1 + rest[1..].iter().take_while(is_sibling).count());
+            tally.extend(members.iter().map(|&member| self.listed.job(member)));
+            let row = match members {
+                [_] => Row::Job(first),
+                _ => Row::Array(Box::new(Fold::new(
+                    members,
+                    &self.listed,
+                    self.unfolded.contains(&id.base),
+                ))),
+            };
+            top.push((self.sort_key(&row), row));
+        }
+        // The sort is stable, so equal rows stay in order of id.
+        top.sort_by_key(|(key, _)| *key);
+        if self.sort.reversed {
+            top.reverse();
+        }
+        self.tally = tally;
         self.rows.clear();
-        for row in top {
+        for (_, row) in top {
             let mut tasks = match &row {
                 Row::Array(fold) if fold.unfolded => fold.members.clone(),
                 _ => Vec::new(),
             };
-            tasks.sort_by_key(|&index| self.job(index).id.key());
+            tasks.sort_unstable();
             self.rows.push(row);
             self.rows.extend(tasks.into_iter().map(Row::Task));
         }
-        let find = |anchor: Anchor| self.rows.iter().position(|row| self.anchor_of(row) == anchor);
-        let found = anchor.and_then(|anchor| match anchor {
-            Anchor::Job(key) => find(anchor).or_else(|| find(Anchor::Array(key.base))),
-            Anchor::Array(_) => find(anchor),
-        });
+        let found = anchor.and_then(|anchor| self.row_of(anchor));
         self.cursor.go(Motion::To(found.unwrap_or(self.cursor.row)), self.rows.len());
         // A selection that nobody made must not drag an unattended screen down a long list.
         if !self.moved_by_user && !self.cursor.is_on_first_page() {
@@ -224,61 +217,50 @@ impl JobList {
         }
     }
 
-    fn fold(&self, shown: &[usize]) -> Vec<Row> {
-        let mut rows = Vec::new();
-        let mut arrays: HashMap<u32, Vec<usize>> = HashMap::new();
-        for &index in shown {
-            match &self.job(index).id {
-                id if id.is_array() => arrays.entry(id.base).or_default().push(index),
-                _ => rows.push(Row::Job(index)),
-            }
-        }
-        rows.extend(arrays.into_iter().map(|(base, mut members)| {
-            if let [only] = members[..] {
-                return Row::Job(only);
-            }
-            members.sort_by_key(|&index| (self.job(index).phase(), self.job(index).id.key()));
-            let tally = members.iter().map(|&index| self.job(index)).collect();
-            Row::Array(Box::new(Fold { members, tally, unfolded: self.unfolded.contains(&base) }))
-        }));
-        rows
+    /// A task that no longer has a row of its own is found in its array's.
+    fn row_of(&self, anchor: Anchor) -> Option<usize> {
+        let (Anchor::Job(JobKey { base, .. }) | Anchor::Array(base)) = anchor;
+        let family = self.listed.family(base);
+        let find = |anchor: Anchor| {
+            let is_it =
+                |row: &Row| family.contains(&row.members()[0]) && self.anchor_of(row) == anchor;
+            self.rows.iter().position(is_it)
+        };
+        find(anchor).or_else(|| find(Anchor::Array(base)))
     }
 
     /// A quantity of the row: for an array, the sum over its running tasks, or else that of one task.
     pub fn amount(&self, row: &Row, of: impl Fn(&Job) -> Option<u64>) -> Option<u64> {
         match row {
             Row::Array(fold) if fold.tally.get(Phase::Running) > 0 => {
-                let members = fold.members.iter().map(|&index| self.job(index));
-                members.take_while(|job| job.phase() == Phase::Running).map(of).sum()
+                fold.running(&self.listed).try_fold(0_u64, |sum, job| sum.checked_add(of(job)?))
             }
             _ => of(self.lead(row)),
         }
     }
 
     /// Text sorts from A to Z, and quantities from the largest.
-    fn compare(&self, left: &Row, right: &Row) -> Ordering {
-        let (a, b) = (self.lead(left), self.lead(right));
-        let largest =
-            |of: fn(&Job) -> Option<u64>| self.amount(right, of).cmp(&self.amount(left, of));
-        let state =
-            |job: &Job| (job.is_finished(), job.phase().min(Phase::Failed), Reverse(job.ended));
-        let order = match self.sort.column {
-            Column::Id => Ordering::Equal,
-            Column::Name => lower(&a.name).cmp(lower(&b.name)),
-            Column::Partition => a.partition.cmp(&b.partition),
-            Column::User => a.user.cmp(&b.user),
-            Column::Account => a.account.cmp(&b.account),
-            Column::Qos => a.qos.cmp(&b.qos),
-            Column::State => state(a).cmp(&state(b)),
-            Column::Nodes => largest(nodes),
-            Column::Cpus => largest(cpus),
-            Column::Memory => largest(memory),
-            Column::Gpus => largest(gpus),
-            Column::Time => b.elapsed.cmp(&a.elapsed),
-            Column::Where => place(a).cmp(&place(b)),
-        };
-        let order = order.then_with(|| a.id.key().cmp(&b.id.key()));
-        if self.sort.reversed { order.reverse() } else { order }
+    fn sort_key(&self, row: &Row) -> u64 {
+        let (job, rank) = (self.lead(row), |text| self.listed.rank(row.members()[0], text));
+        let largest = |amount: Option<u64>| !amount.map_or(0, |amount| amount.saturating_add(1));
+        match self.sort.column {
+            Column::Id => 0,
+            Column::Name => rank(Text::Name),
+            Column::Partition => rank(Text::Partition),
+            Column::User => rank(Text::User),
+            Column::Account => rank(Text::Account),
+            Column::Qos => rank(Text::Qos),
+            Column::State => {
+                let ended = job.ended.map_or(0, |ended| ended.timestamp() as u32);
+                (job.phase().min(Phase::Failed) as u64) << 32 | u64::from(!ended)
+            }
+            Column::Nodes => largest(self.amount(row, nodes)),
+            Column::Cpus => largest(self.amount(row, cpus)),
+            Column::Memory => largest(self.amount(row, memory)),
+            Column::Gpus => largest(self.amount(row, gpus)),
+            Column::Time => largest(job.elapsed.map(|elapsed| elapsed.as_secs())),
+            Column::Where => rank(Text::Reason) << 32 | rank(Text::Nodes),
+        }
     }
 }
 
@@ -296,28 +278,6 @@ pub fn gpus(job: &Job) -> Option<u64> {
 
 pub fn memory(job: &Job) -> Option<u64> {
     job.resources.memory.map(|bytes| bytes.0)
-}
-
-fn lower(text: &str) -> impl Iterator<Item = char> {
-    text.chars().flat_map(char::to_lowercase)
-}
-
-fn place(job: &Job) -> (Option<&str>, Option<&str>) {
-    (job.reason.as_ref().map(|reason| reason.text()), job.node_list.as_deref())
-}
-
-/// Whether each of the lower-case words is somewhere in the job's row.
-fn mentions(job: &Job, words: &[&str]) -> bool {
-    words.iter().all(|word| {
-        let (reason, nodes) = place(job);
-        let fields =
-            [&job.name, &job.user, &job.partition, job.state.word(), &job.id.to_compact_string()];
-        let mut fields = fields.into_iter().chain(
-            [reason, nodes, job.account.as_deref(), job.qos.as_deref()].into_iter().flatten(),
-        );
-        job.state.code().eq_ignore_ascii_case(word)
-            || fields.any(|field| CompactString::from_str_to_lowercase(field).contains(word))
-    })
 }
 
 #[cfg(test)]
@@ -365,10 +325,33 @@ mod tests {
     }
 
     #[test]
+    fn names_sort_in_any_case_and_the_unknown_comes_last() {
+        let named = |id, name: &str, cpus| {
+            let resources = crate::model::job::Resources { cpus, ..Default::default() };
+            Job { name: name.into(), resources, ..job(id, "R") }
+        };
+        let jobs = vec![named("3", "a", Some(0)), named("1", "B", None), named("2", "a", Some(8))];
+        let mut list = JobList::default();
+        list.show(Arc::new(jobs.into()), Vec::new(), |_| true);
+        for (column, reversed, order) in [
+            (Column::Name, false, "2 3 1"),
+            (Column::Name, true, "1 3 2"),
+            (Column::Cpus, false, "2 3 1"),
+        ] {
+            list.set_sort(Sort { column, reversed });
+            assert_eq!(ids(&list).join(" "), order);
+        }
+    }
+
+    #[test]
     fn every_word_of_a_search_must_match() {
         let mut list = JobList::default();
         show(&mut list, &[("1", "R"), ("2", "PD")]);
         list.set_search("TRAIN pend");
         assert_eq!(ids(&list), ["2"]);
+        list.set_search("pd");
+        assert_eq!(ids(&list), ["2"]);
+        list.set_search("1 alice");
+        assert_eq!(ids(&list), ["1"]);
     }
 }

@@ -7,10 +7,13 @@ mod app;
 mod cursor;
 mod data;
 mod draw;
+mod fold;
 mod form;
 mod grid;
 mod job_list;
 mod keys;
+mod lexicon;
+mod listed;
 mod log_view;
 mod marks;
 mod mouse;
@@ -30,6 +33,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use tokio::signal::unix::{SignalKind, signal};
+use tokio::task::JoinSet;
 
 pub use self::app::App;
 use self::tasks::Done;
@@ -37,7 +41,6 @@ use self::terminal::Screen;
 use self::update::Effect;
 use crate::act;
 use crate::config::Config;
-use crate::journal;
 use crate::model::job::Job;
 use crate::monitor::Monitor;
 use crate::notify::Notifier;
@@ -46,7 +49,6 @@ use crate::poll::Poller;
 use crate::signals::Endings;
 use crate::source::Source;
 use crate::submit::Launcher;
-use tokio::task::JoinSet;
 
 /// Runs until the wait is over or cannot go on. If anything else ends it, its status is returned.
 pub async fn run(
@@ -99,8 +101,8 @@ pub async fn run(
                     app.tick(source);
                     app.apply(update, clock.uptime());
                     app.forget_unless(|query| poller.remembers(query));
-                    for (run, outcomes) in app.views.runs.take_new_outcomes().iter().filter(|_| !source.is_replay()) {
-                        journal::keep_outcomes(run, outcomes);
+                    if let (outcomes, Some(cluster)) = (app.views.runs.take_new_outcomes(), source.cluster()) {
+                        cluster.keep_outcomes(outcomes);
                     }
                 }
                 None

@@ -1,9 +1,11 @@
 //! A table that can be scrolled, filtered and sorted.
 
+use std::cell::OnceCell;
 use std::cmp::Reverse;
 
 use super::cursor::{Cursor, Motion};
-use crate::output::table::{Cell, Table};
+use super::lexicon::Lexicon;
+use crate::output::table::Table;
 use crate::text::{printable, width};
 
 #[derive(Debug, Default)]
@@ -17,6 +19,7 @@ pub struct Sheet {
     pub search: String,
     /// A column, and whether its order is reversed. `None` is the table's own order.
     pub sort: Option<(usize, bool)>,
+    lexicon: OnceCell<Lexicon>,
 }
 
 impl From<Table> for Sheet {
@@ -38,7 +41,7 @@ impl Sheet {
             table.rows.iter().map(|row| width(&printable(&row[column].text))).max().unwrap_or(0)
         };
         self.widths = (0..table.columns.len()).map(widest).collect();
-        self.table = table;
+        (self.table, self.lexicon) = (table, OnceCell::new());
         self.arrange(anchor);
     }
 
@@ -64,16 +67,18 @@ impl Sheet {
     }
 
     fn arrange(&mut self, anchor: Option<String>) {
-        let (search, rows) = (self.search.to_lowercase(), &self.table.rows);
-        let mentions = |row: &[Cell]| {
-            search
-                .split_whitespace()
-                .all(|word| row.iter().any(|cell| cell.text.to_lowercase().contains(word)))
-        };
-        self.order = (0..rows.len()).filter(|&row| mentions(&rows[row])).collect();
+        let rows = &self.table.rows;
+        let cells = || rows.iter().flatten().map(|cell| cell.text.as_str());
+        let lexicon =
+            || self.lexicon.get_or_init(|| Lexicon::of(self.table.columns.len(), cells()));
+        self.order = (0..rows.len()).collect();
+        for word in self.search.to_lowercase().split_whitespace() {
+            let holds = lexicon().search(word);
+            self.order.retain(|&row| holds(row));
+        }
         if let Some((column, reversed)) = self.sort {
-            self.order
-                .sort_by_key(|&row| (Reverse(rows[row][column].key), &rows[row][column].text));
+            let key = |&row: &usize| (Reverse(rows[row][column].key), lexicon().ranks(row)[column]);
+            self.order.sort_by_cached_key(key);
             if reversed {
                 self.order.reverse();
             }

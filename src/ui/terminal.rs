@@ -1,7 +1,7 @@
 //! Takes over the terminal, and gives it back however the program ends.
 
 use std::future::poll_fn;
-use std::io::{self, BufWriter, Stdout, Write};
+use std::io::{self, BufWriter, IsTerminal, Stdout, Write};
 use std::pin::Pin;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::task::Poll;
@@ -16,6 +16,8 @@ use nix::sys::signal::{Signal, killpg};
 use nix::unistd::getpgrp;
 use ratatui::Terminal;
 use ratatui::backend::CrosstermBackend;
+use ratatui::buffer::Buffer;
+use ratatui::layout::Position;
 
 use super::app::App;
 use super::draw;
@@ -36,6 +38,8 @@ pub struct Screen {
     /// `None` while another program reads the keyboard.
     events: Option<EventStream>,
     mouse: bool,
+    /// The last frame that was written, with its cursor.
+    shown: Option<(Buffer, Option<Position>)>,
 }
 
 impl Screen {
@@ -55,6 +59,7 @@ impl Screen {
                 terminal: std::mem::ManuallyDrop::new(terminal),
                 events: None,
                 mouse: config.mouse,
+                shown: None,
             };
             screen.resume()?;
             io::Result::Ok(screen)
@@ -62,8 +67,26 @@ impl Screen {
         open().context("cannot open the dashboard on this terminal; try --plain")
     }
 
+    /// Writes nothing at all if the screen would look the same.
     pub fn draw(&mut self, app: &mut App) -> io::Result<()> {
-        self.terminal.draw(|frame| draw::frame(frame, app)).map(|_| ())
+        // A terminal that has closed sends no signal to a process that has left its session.
+        if !io::stdout().is_terminal() {
+            return Err(io::ErrorKind::BrokenPipe.into());
+        }
+        let mut buffer = Buffer::empty(self.terminal.size()?.into());
+        let cursor = draw::frame(&mut buffer, app);
+        if self.shown.as_ref().is_some_and(|shown| (&shown.0, shown.1) == (&buffer, cursor)) {
+            return Ok(());
+        }
+        let drawn = self.terminal.draw(|frame| {
+            // Otherwise it has just been resized, and another frame follows.
+            if frame.area() == buffer.area {
+                frame.buffer_mut().content.clone_from(&buffer.content);
+            }
+            cursor.inspect(|&position| frame.set_cursor_position(position));
+        })?;
+        self.shown = (drawn.area == buffer.area).then_some((buffer, cursor));
+        Ok(())
     }
 
     pub async fn next_event(&mut self) -> io::Result<Event> {
@@ -106,6 +129,7 @@ impl Screen {
             send(ENTER)?;
             send(if self.mouse { MOUSE } else { "" })?;
         }
+        self.shown = None;
         // Unlike `clear`, this does not wait for the terminal to report its cursor.
         let size = self.terminal.size()?;
         self.terminal.resize(size.into())

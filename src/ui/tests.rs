@@ -83,7 +83,7 @@ impl Scene {
 
     fn screen(&mut self) -> String {
         self.app.tick(&self.source);
-        self.terminal.draw(|frame| draw::frame(frame, &mut self.app)).unwrap();
+        self.terminal.draw(|frame| _ = draw::frame(frame.buffer_mut(), &mut self.app)).unwrap();
         self.terminal.backend().to_string()
     }
 }

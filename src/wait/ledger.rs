@@ -1,9 +1,11 @@
 //! Remembers jobs after they leave the queue, and learns from accounting how they ended.
 //! Leaving the queue is never taken for success.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
+
+use foldhash::{HashMap, HashMapExt, HashSet, HashSetExt};
 
 use crate::model::id::{JobId, JobKey};
 use crate::model::job::Job;
@@ -29,11 +31,22 @@ struct Departed {
     job: Job,
     /// Since when its outcome has been sought. `None` once it is known or given up on.
     sought_since: Option<Duration>,
+    /// A second reading has lacked it too. One alone may have been cut between two rows.
+    confirmed: bool,
 }
 
 impl Departed {
     fn new(job: Job, now: Duration) -> Self {
-        Self { sought_since: (!job.is_finished()).then_some(now), job: job.departed() }
+        let confirmed = job.is_finished();
+        Self { sought_since: (!confirmed).then_some(now), confirmed, job: job.departed() }
+    }
+
+    fn ended(job: Job) -> Self {
+        Self { job, sought_since: None, confirmed: true }
+    }
+
+    fn is_settled(&self) -> bool {
+        self.confirmed && self.sought_since.is_none()
     }
 }
 
@@ -48,8 +61,13 @@ impl Ledger {
 
     /// The jobs in the queue, and those that have left it and are no longer being asked about.
     pub fn known(&self) -> impl Iterator<Item = &Job> {
-        let settled = self.departed.iter().filter(|departed| departed.sought_since.is_none());
+        let settled = self.departed.iter().filter(|departed| departed.is_settled());
         self.queue.iter().flat_map(|queue| &queue.rows).chain(settled.map(|departed| &departed.job))
+    }
+
+    /// Whether nothing more is to be learnt of the jobs that have left.
+    pub fn is_settled(&self) -> bool {
+        self.departed.iter().all(Departed::is_settled)
     }
 
     /// The ids to ask accounting about.
@@ -68,6 +86,7 @@ impl Ledger {
     ) {
         let present = Index::of(&queue.rows);
         self.departed.retain_mut(|departed| {
+            departed.confirmed |= queue.broken_rows == 0;
             present.lacks(&departed.job.id).map(|id| departed.job.id = id).is_some()
         });
         for job in self.queue.iter().flat_map(|previous| &previous.rows) {
@@ -119,6 +138,7 @@ impl Ledger {
                 self.departed.push(Departed {
                     job: if sought_since.is_some() { job } else { given_up(job, &records) },
                     sought_since,
+                    confirmed: departed.confirmed,
                 });
             }
         }
@@ -133,17 +153,14 @@ impl Ledger {
             singles.iter().filter(|record| record.is_finished() && job.id.includes(&record.id))
         {
             ended.insert(record.id.key());
-            self.departed.push(Departed {
-                job: ended_as(record.id.clone(), job, record),
-                sought_since: None,
-            });
+            self.departed.push(Departed::ended(ended_as(record.id.clone(), job, record)));
         }
         let mut rest = job.id.retain(|single| !ended.contains(&single.key()))?;
         let own_record = Index::of(singles);
         for record in sets.iter().filter(|record| record.is_finished()) {
             let covered = |single: &JobId| record.id.includes(single) && !own_record.has(single);
             if let Some(id) = rest.retain(covered) {
-                self.departed.push(Departed { job: ended_as(id, job, record), sought_since: None });
+                self.departed.push(Departed::ended(ended_as(id, job, record)));
                 rest = rest.retain(|single| !covered(single))?;
             }
         }
@@ -296,6 +313,15 @@ mod tests {
         let mut ledger = ledger(&[&[job("5_[1-6]", "PD")], &[job("5_[1-4]", "PD")]]);
         ledger.settle(&[5], Ok(&[job("5_[1-6]", "PD")]), PATIENCE);
         assert_eq!(departed(&ledger), ["5_[5-6] CANCELLED"]);
+    }
+
+    #[test]
+    fn one_reading_without_a_job_does_not_settle_that_it_is_lost() {
+        let mut ledger = ledger(&[&[job("1", "R")], &[]]);
+        ledger.settle(&[1], Err(&Failure { cause: Cause::Withheld, message: String::new() }), NOW);
+        assert!(!ledger.is_settled() && ledger.known().next().is_none());
+        ledger.observe(Arc::default(), NOW, |_| true);
+        assert!(ledger.is_settled() && ledger.known().next().is_some());
     }
 
     #[test]

@@ -50,6 +50,7 @@ pub struct Wait {
     filter: Filter,
     me: User,
     started: bool,
+    unfinished: u64,
     watched: HashSet<JobKey>,
     /// Arrays whose waiting tasks matched, so that every task that comes of them is watched.
     watched_arrays: HashSet<u32>,
@@ -69,6 +70,7 @@ impl Wait {
             filter,
             me,
             started: false,
+            unfinished: 0,
             watched: HashSet::new(),
             watched_arrays: HashSet::new(),
             ignored: HashSet::new(),
@@ -166,6 +168,7 @@ impl Wait {
     pub fn events(&mut self, ledger: &Ledger) -> Vec<Event> {
         let mut jobs: Vec<&Job> = ledger.known().filter(|job| self.watches(job)).collect();
         jobs.sort_by_key(|job| job.id.key());
+        self.unfinished = jobs.iter().copied().collect::<Tally>().unfinished();
         let mut events = Vec::new();
         for job in jobs {
             // Several sets of one array's tasks can end, each at its own time.
@@ -191,16 +194,17 @@ impl Wait {
         self.warned.insert((job.id.base, stuck)).then_some(Event::Stuck(job, stuck, Some(why)))
     }
 
-    pub fn tally(&self, ledger: &Ledger) -> Tally {
-        ledger.known().filter(|job| self.watches(job)).collect()
+    /// As of the last call of `events`.
+    pub fn unfinished(&self) -> u64 {
+        self.unfinished
     }
 
     pub fn is_over(&self, ledger: &Ledger) -> bool {
         // A row that could not be read may be one of the jobs.
         ledger.queue().is_some_and(|queue| queue.broken_rows == 0)
             && self.to_recall.is_empty()
-            && ledger.sought().is_empty()
-            && self.tally(ledger).unfinished() == 0
+            && self.unfinished == 0
+            && ledger.is_settled()
     }
 
     pub fn report(&self, ledger: &Ledger) -> Report {

@@ -72,8 +72,13 @@ pub fn assess(signs: &Signs<'_>) -> Health {
     if signs.job.state != JobState::Running {
         return Health { metrics, ..Health::default() };
     }
-    let progress = progress::of(signs);
-    Health { alerts: alerts::of(signs, progress.as_ref(), &metrics), progress, metrics }
+    let mut progress = progress::of(signs);
+    let alerts = alerts::of(signs, progress.as_ref(), &metrics);
+    // The pace that it had says nothing of a job that has stopped.
+    if alerts.iter().any(|alert| matches!(alert.alert, Kind::Stalled | Kind::ErrorInLog)) {
+        progress = progress.map(|progress| Progress { left: None, least_left: None, ..progress });
+    }
+    Health { progress, alerts, metrics }
 }
 
 impl Health {

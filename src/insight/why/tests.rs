@@ -13,17 +13,13 @@ use crate::model::policy::{Association, DefaultMemory, Measure, PartitionRules, 
 use crate::model::reason::Reason;
 use crate::model::units::{Bytes, Limit, Zone};
 use crate::scheduler::{Answer, Query};
-use crate::store::{Answered, Store, Update};
-use crate::testing::{alice, at, job};
+use crate::store::{Store, Update};
+use crate::testing::{alice, answered, at, job};
 
 const HOUR: Duration = Duration::from_secs(3600);
 
 fn put(store: &mut Store, query: Query, answer: impl Into<Answer>) {
-    store.apply(Update {
-        query,
-        answered: Answered { result: Ok(answer.into()), at: at(0), took: Duration::ZERO },
-        fresh_for: None,
-    });
+    store.apply(Update { query, answered: answered(Ok(answer.into()), 0), fresh_for: None });
 }
 
 fn gpu_rule(reach: Reach, limit: u64) -> Rule {

@@ -68,9 +68,10 @@ pub struct Command {
     pub layout: Layout,
 }
 
-/// Times as epoch seconds, and array task lists uncut.
-pub const POLL_ENVIRONMENT: [(&str, &str); 2] =
-    [("SLURM_TIME_FORMAT", "%s"), ("SLURM_BITSTR_LEN", "0")];
+/// Times as epoch seconds, and array task lists uncut. Without a `TZ`, the C library looks at
+/// /etc/localtime again for every time that it prints.
+pub const POLL_ENVIRONMENT: [(&str, &str); 3] =
+    [("SLURM_TIME_FORMAT", "%s"), ("SLURM_BITSTR_LEN", "0"), ("TZ", "UTC0")];
 
 /// Whether the variable silently changes what a Slurm command prints or acts on.
 pub fn is_filter_variable(name: &str) -> bool {
@@ -138,7 +139,7 @@ impl Command {
             }
             _ => vec![layout.format_option()],
         };
-        Self { layout, ..self.with(options) }
+        Self { layout: Layout { headed: true, ..layout }, ..self.with(options) }
     }
 
     /// The command as it could be typed.
@@ -170,9 +171,9 @@ pub fn command(
         Scope::Everyone => everyone.map(str::to_owned),
     };
     // Without --all, the user's own jobs in a hidden partition are left out.
-    let queue = ["--noheader", "--all", "--noconvert", "--sort=i"];
-    let accounting = ["--noheader", "--noconvert"];
-    let barred = ["--noheader", "--parsable"];
+    let queue = ["--all", "--noconvert", "--sort=i"];
+    let accounting = ["--noconvert"];
+    let barred = ["--parsable"];
     Some(match query {
         Query::Jobs(Scope::Everyone) => {
             command.with(queue).with([every_state(version)]).formatted(squeue::brief_layout(nonce))
@@ -189,7 +190,7 @@ pub fn command(
             .with([format!("--jobs={argument}")]),
         Query::Backlog => command.with(queue).formatted(squeue::backlog_layout(nonce)),
         Query::Partitions => command
-            .with(["--noheader", "--noconvert"])
+            .with(["--noconvert"])
             .with(target.hidden_partitions.then_some("--all"))
             .formatted(Layout::new(sinfo::PLAIN, &["Partition"], nonce)),
         Query::Outcomes(_) => command

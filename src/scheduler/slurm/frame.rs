@@ -1,24 +1,24 @@
 //! Cuts a reply into rows and fields. Slurm escapes nothing, so each field that can hold a
 //! user's text ends with a token that is random for every call.
 
+use std::borrow::Cow;
+
 use memchr::memmem::Finder;
-use nom::bytes::complete::{tag, take_till};
-use nom::sequence::terminated;
-use nom::{IResult, Parser};
-use serde::{Deserialize, Serialize};
 
 use crate::model::listing::Listing;
 
 const SEPARATOR: u8 = 0x1f;
 
 /// How a reply is laid out. Recordings store it, so a reply is always read as it was asked for.
-#[derive(Debug, Clone, PartialEq, Eq, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Default)]
 pub struct Layout {
     pub columns: Vec<String>,
     /// This many leading columns have a fixed grammar, and end with the byte 0x1F.
     pub plain: usize,
     /// Ends each of the other columns.
     pub token: String,
+    /// The rows follow a heading, which shows that the command has answered even if there are none.
+    pub headed: bool,
 }
 
 /// Where a named column is, if the reply has it.
@@ -38,6 +38,11 @@ impl<'a> Row<'a> {
         column.0.and_then(|index| self.0.get(index)).copied().unwrap_or_default()
     }
 
+    pub fn text(&self, column: Column) -> Cow<'a, str> {
+        let bytes = self.bytes(column);
+        std::str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Cow::Borrowed)
+    }
+
     /// A field with a fixed grammar. It is empty if the column is missing or is not UTF-8.
     pub fn get(&self, column: Column) -> &'a str {
         std::str::from_utf8(self.bytes(column)).unwrap_or_default()
@@ -50,6 +55,7 @@ impl Layout {
             columns: plain.iter().chain(text).map(|&name| name.to_owned()).collect(),
             plain: plain.len(),
             token: format!("~{nonce}"),
+            headed: false,
         }
     }
 
@@ -69,6 +75,36 @@ impl Layout {
 
     pub(super) fn column(&self, name: &str) -> Column {
         Column(self.columns.iter().position(|column| column == name))
+    }
+
+    /// The heading is the first line that has every column, and a title in place of a number.
+    pub(super) fn after_heading<'a>(&self, mut input: &'a [u8]) -> Option<&'a [u8]> {
+        if !self.headed {
+            return Some(input);
+        }
+        let token = Finder::new(&self.token);
+        loop {
+            let (line, rest) = input.split_at(memchr::memchr(b'\n', input)? + 1);
+            let first_end = memchr::memchr(SEPARATOR, line).or_else(|| token.find(line));
+            let is_titled =
+                first_end.and_then(|end| line[..end].last()).is_some_and(u8::is_ascii_alphabetic);
+            let fields =
+                memchr::memchr_iter(SEPARATOR, line).count() + token.find_iter(line).count();
+            if is_titled && fields == self.columns.len() {
+                return Some(rest);
+            }
+            input = rest;
+        }
+    }
+
+    /// Whether the last row has been begun and not ended. A name may hold newlines, so they cannot tell.
+    pub(super) fn ends_inside_a_row(&self, input: &[u8]) -> bool {
+        if self.plain == 0 {
+            return false;
+        }
+        let last = memchr::memmem::rfind(input, self.token.as_bytes());
+        let tail = &input[last.map_or(0, |at| at + self.token.len())..];
+        tail.contains(&SEPARATOR) || (last.is_some() && !tail.contains(&b'\n'))
     }
 
     /// Reads each row with `read`, and counts those that it or the framing rejects.
@@ -118,21 +154,15 @@ impl Layout {
 
     fn cut_fields<'a>(&self, texts: &[&'a [u8]], row: &mut Row<'a>) -> Option<()> {
         row.0.clear();
-        let mut head = texts[0];
-        for _ in 0..self.plain {
-            let (rest, field) = plain_field(head).ok()?;
-            row.0.push(field);
-            head = rest;
+        let (head, mut start) = (texts[0], 0);
+        for end in memchr::memchr2_iter(SEPARATOR, b'\n', head).take(self.plain) {
+            row.0.push(Some(&head[start..end]).filter(|_| head[end] == SEPARATOR)?);
+            start = end + 1;
         }
-        row.0.push(head);
+        row.0.push(&head[start..]);
         row.0.extend(&texts[1..]);
-        Some(())
+        (row.0.len() == self.columns.len()).then_some(())
     }
-}
-
-fn plain_field(input: &[u8]) -> IResult<&[u8], &[u8]> {
-    terminated(take_till(|byte| byte == SEPARATOR || byte == b'\n'), tag(&[SEPARATOR][..]))
-        .parse(input)
 }
 
 /// Splits off the lines that come before a row. The row starts on the first line that holds all

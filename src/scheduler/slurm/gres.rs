@@ -1,7 +1,6 @@
 //! Finds the GPUs in lists of generic and trackable resources (GRES and TRES), whose
 //! spelling differs between fields and between releases.
 
-use compact_str::CompactString;
 use nom::branch::alt;
 use nom::bytes::complete::{is_not, tag};
 use nom::character::complete::{char, one_of};
@@ -13,6 +12,7 @@ use nom::{IResult, Parser};
 use super::values;
 use crate::model::job::Resources;
 use crate::model::node::Gpus;
+use crate::model::word::Words;
 
 /// One item of a GRES list: `[gres/]name[:type][:count][(note)]`.
 #[derive(Debug)]
@@ -51,9 +51,9 @@ fn entries(field: &str) -> Vec<Entry<'_>> {
 
 /// GPUs asked for or held, with their type if all are of one.
 #[derive(Debug, PartialEq, Eq)]
-pub struct GpuCount {
+pub struct GpuCount<'a> {
     pub count: u32,
-    pub kind: Option<CompactString>,
+    pub kind: Option<&'a str>,
 }
 
 /// Adds up typed and untyped entries. The typed ones are part of an untyped one beside them.
@@ -77,15 +77,15 @@ impl<'a> GpuSum<'a> {
         }
     }
 
-    fn total(&self) -> Option<GpuCount> {
+    fn total(&self) -> Option<GpuCount<'a>> {
         let count = self.untyped.unwrap_or(0).max(self.typed);
-        let kind = (self.kinds == 1 && self.typed == count).then(|| self.kind.into());
+        let kind = (self.kinds == 1 && self.typed == count).then_some(self.kind);
         (self.untyped.is_some() || self.kinds > 0).then_some(GpuCount { count, kind })
     }
 }
 
 /// The GPUs in a request such as `tres-per-node`, or `None` if it names none.
-pub fn requested(field: &str) -> Option<GpuCount> {
+pub fn requested(field: &str) -> Option<GpuCount<'_>> {
     if !field.contains("gpu") {
         return None;
     }
@@ -98,7 +98,7 @@ pub fn requested(field: &str) -> Option<GpuCount> {
 
 /// A job's totals, from a list such as `cpu=8,mem=62.50G,node=1,gres/gpu=2`.
 /// GPUs are missing from it unless the site accounts for them.
-pub fn totals(field: &str) -> Resources {
+pub fn totals(field: &str, words: &mut Words) -> Resources {
     let mut resources = Resources::default();
     let mut gpus = GpuSum::default();
     for (name, value) in field.split(',').filter_map(|item| item.split_once('=')) {
@@ -118,7 +118,7 @@ pub fn totals(field: &str) -> Resources {
         }
     }
     if let Some(GpuCount { count, kind }) = gpus.total() {
-        (resources.gpus, resources.gpu_type) = (Some(count), kind);
+        (resources.gpus, resources.gpu_type) = (Some(count), kind.map(|kind| words.share(kind)));
     }
     resources
 }
@@ -230,6 +230,7 @@ mod tests {
 
     #[test]
     fn typed_totals_are_part_of_the_untyped_one() {
+        let totals = |field| totals(field, &mut Words::default());
         let both = totals("cpu=6,mem=1.50G,node=2,gres/gpu=4,gres/gpu:t4=4");
         assert_eq!(
             (both.gpus, both.gpu_type.as_deref(), both.cpus),

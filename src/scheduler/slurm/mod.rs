@@ -17,6 +17,7 @@ macro_rules! columns {
 }
 
 pub mod allocation;
+mod body;
 mod command;
 pub mod control;
 mod dependency;
@@ -38,7 +39,7 @@ pub use self::command::{
     is_filter_variable, is_job_variable, tool,
 };
 pub use self::frame::Layout;
-use super::{Answer, Cause, Failure, Output, Query};
+use super::{Answer, Failure, Output, Query};
 use crate::model::filter::Scope;
 use crate::model::job::Job;
 use crate::model::listing::Listing;
@@ -56,14 +57,11 @@ pub fn parse(
         return Ok(Listing::<Job>::default().into());
     }
     failure::check(tool, output)?;
-    answer(query, layout, &output.stdout).ok_or_else(|| Failure {
-        cause: Cause::Outage,
-        message: format!(
-            "{} did not print the format it was asked for, but {:?}; if it is a wrapper, name the real one under [commands]",
-            tool.name(),
-            String::from_utf8_lossy(&output.stdout[..output.stdout.len().min(60)])
-        ),
-    })
+    if let Query::Script(_) = query {
+        return Ok(String::from_utf8_lossy(&output.stdout).into_owned().into());
+    }
+    let rows = body::of(tool, layout, &output.stdout)?;
+    answer(query, layout, rows).ok_or_else(|| body::foreign(tool, rows))
 }
 
 fn answer(query: &Query, layout: &Layout, stdout: &[u8]) -> Option<Answer> {
@@ -78,7 +76,6 @@ fn answer(query: &Query, layout: &Layout, stdout: &[u8]) -> Option<Answer> {
             narrowed(readable(squeue::jobs(layout, stdout))?).into()
         }
         Query::Backlog => squeue::backlog(layout, stdout)?.into(),
-        Query::Script(_) => String::from_utf8_lossy(stdout).into_owned().into(),
         Query::Partitions => readable(sinfo::groups(layout, stdout))?.into(),
         Query::PartitionRules => readable(scontrol::partitions(stdout))?.into(),
         Query::Nodes => readable(scontrol::nodes(stdout))?.into(),
@@ -92,7 +89,7 @@ fn answer(query: &Query, layout: &Layout, stdout: &[u8]) -> Option<Answer> {
         Query::Settings => scontrol::settings(stdout)?.into(),
         Query::Steps(_) => readable(usage::steps(stdout))?.into(),
         Query::Gpus(..) => readable(usage::gpus(stdout))?.into(),
-        Query::Local(_) => return None,
+        Query::Script(_) | Query::Local(_) => return None,
     })
 }
 

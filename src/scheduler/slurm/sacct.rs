@@ -10,6 +10,7 @@ use crate::model::job::Job;
 use crate::model::listing::Listing;
 use crate::model::state::JobState;
 use crate::model::units::Bytes;
+use crate::model::word::Words;
 
 const COLUMNS: &[&str] = &[
     "JobID",
@@ -55,13 +56,13 @@ pub fn layout(version: Option<Version>, nonce: &str) -> Layout {
 }
 
 pub fn jobs(layout: &Layout, stdout: &[u8]) -> Listing<Job> {
-    let columns = Columns::of(layout);
+    let (columns, mut words) = (Columns::of(layout), Words::default());
     let mut jobs: Vec<Job> = Vec::new();
     let mut step_time = Duration::ZERO;
     let Listing { broken_rows, stray_lines, .. } = layout.rows(stdout, |row| {
         match row.get(columns.id).split_once('.') {
             None => {
-                jobs.push(columns.job(row)?);
+                jobs.push(columns.job(row, &mut words)?);
                 step_time = Duration::ZERO;
             }
             // The steps of a job follow its own row.
@@ -79,12 +80,12 @@ pub fn jobs(layout: &Layout, stdout: &[u8]) -> Listing<Job> {
 }
 
 impl Columns {
-    fn job(&self, row: &Row<'_>) -> Option<Job> {
+    fn job(&self, row: &Row<'_>, words: &mut Words) -> Option<Job> {
         let state = JobState::read(row.get(self.state));
         let node_list = values::optional(row.bytes(self.node_list));
         let ran = node_list.is_some();
         let tres = Some(row.get(self.allocated)).filter(|tres| !tres.is_empty());
-        let mut resources = gres::totals(tres.unwrap_or(row.get(self.requested)));
+        let mut resources = gres::totals(tres.unwrap_or(row.get(self.requested)), words);
         resources.gpus = resources.gpus.or(Some(0));
         let cpu_time = values::cpu_time(row.get(self.cpu_time));
         let stdout = values::path(row.bytes(self.stdout));
@@ -92,10 +93,10 @@ impl Columns {
             raw_id: values::count(row.get(self.raw_id))?,
             name: values::text(row.bytes(self.name)),
             uid: row.get(self.uid).parse().ok(),
-            user: values::text(row.bytes(self.user)),
-            account: values::optional(row.bytes(self.account)),
-            qos: values::optional(row.bytes(self.qos)),
-            partition: values::text(row.bytes(self.partition)),
+            user: words.share(&row.text(self.user)),
+            account: values::optional(row.bytes(self.account)).map(|text| words.share(&text)),
+            qos: values::optional(row.bytes(self.qos)).map(|text| words.share(&text)),
+            partition: words.share(&row.text(self.partition)),
             resources,
             node_list,
             submitted: values::instant(row.get(self.submit)),

@@ -1,12 +1,11 @@
 //! Reads limits from `sacctmgr`, and fair share from `sshare`. Their fields are names that an
 //! administrator chose, so a `|` is enough to part them.
 
-use compact_str::CompactString;
-
 use super::frame::{Layout, Row};
 use super::values;
 use crate::model::listing::Listing;
 use crate::model::policy::{Association, FairShare, Measure, Qos, Reach, Rule};
+use crate::model::word::Word;
 
 pub const QOS: &[&str] = &[
     "Name",
@@ -69,14 +68,14 @@ fn rules(layout: &Layout, row: &Row<'_>) -> Vec<Rule> {
     wall.into_iter().chain(resources).chain(jobs).collect()
 }
 
-fn names(field: &str) -> Vec<CompactString> {
+fn names(field: &str) -> Vec<Word> {
     field.split(',').filter(|name| !name.is_empty()).map(Into::into).collect()
 }
 
 pub fn qos(layout: &Layout, stdout: &[u8]) -> Listing<Qos> {
     layout.rows(stdout, |row| {
         Some(Qos {
-            name: values::optional(row.bytes(layout.column("Name")))?,
+            name: values::word(row.bytes(layout.column("Name")))?,
             flags: names(row.get(layout.column("Flags"))),
             rules: rules(layout, row),
         })
@@ -89,10 +88,10 @@ pub fn associations(layout: &Layout, stdout: &[u8]) -> Listing<Association> {
         Some(Association {
             cluster: field("Cluster").into(),
             account: field("Account").into(),
-            partition: values::optional(field("Partition").as_bytes()),
+            partition: values::word(field("Partition").as_bytes()),
             is_default: field("Account") == field("DefaultAccount"),
             qos: names(field("QOS")),
-            default_qos: values::optional(field("DefaultQOS").as_bytes()),
+            default_qos: values::word(field("DefaultQOS").as_bytes()),
             rules: rules(layout, row),
         })
     })

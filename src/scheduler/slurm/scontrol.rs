@@ -10,9 +10,12 @@ use crate::model::policy::{
     Access, DefaultMemory, Group, GroupOf, Measure, PartitionRules, Reach, Rule,
 };
 use crate::model::units::Bytes;
+use crate::model::word::Word;
 
 /// Keys whose values are an administrator's free text. They come last in a node's record.
 const FREE_TEXT: [&str; 3] = [" Reason=", " Comment=", " Extra="];
+
+const MOST_KEYS: usize = 1000;
 
 /// One `--oneliner` record of `Key=value` words.
 struct Record<'a> {
@@ -25,21 +28,19 @@ impl<'a> Record<'a> {
         let (fixed, free_text) = text.split_at(
             FREE_TEXT.iter().filter_map(|key| text.find(key)).min().unwrap_or(text.len()),
         );
-        Self {
-            pairs: fixed.split_ascii_whitespace().filter_map(|word| word.split_once('=')).collect(),
-            free_text,
-        }
+        let pairs = fixed.split_ascii_whitespace().filter_map(|word| word.split_once('='));
+        Self { pairs: pairs.take(MOST_KEYS).collect(), free_text }
     }
 
     fn get(&self, wanted: &str) -> &'a str {
         self.pairs.iter().find(|(key, _)| *key == wanted).map_or("", |(_, value)| value)
     }
 
-    fn optional(&self, key: &str) -> Option<CompactString> {
-        values::optional(self.get(key).as_bytes())
+    fn optional(&self, key: &str) -> Option<Word> {
+        values::word(self.get(key).as_bytes())
     }
 
-    fn list(&self, key: &str) -> Vec<CompactString> {
+    fn list(&self, key: &str) -> Vec<Word> {
         self.optional(key).iter().flat_map(|list| list.split(',')).map(Into::into).collect()
     }
 
@@ -156,7 +157,7 @@ pub fn partitions(stdout: &[u8]) -> Listing<PartitionRules> {
     records(stdout, &["PartitionName="], |record| {
         Some(PartitionRules {
             name: record.get("PartitionName").into(),
-            state: CompactString::from_str_to_lowercase(&record.optional("State")?),
+            state: record.optional("State")?.to_lowercase().into(),
             is_default: record.get("Default") == "YES",
             hidden: record.get("Hidden") == "YES",
             root_only: record.get("RootOnly") == "YES",
@@ -180,9 +181,7 @@ pub fn groups(stdout: &[u8]) -> Listing<Group> {
     records(stdout, &["ClusterName=", "QOS="], |record| {
         // Names are followed by their id: `alice(1001)`.
         let name = |key| {
-            record
-                .optional(key)
-                .map(|name| CompactString::from(name.split('(').next().unwrap_or_default()))
+            record.optional(key).map(|name| Word::from(name.split('(').next().unwrap_or_default()))
         };
         let of = match (name("QOS"), name("UserName")) {
             (Some(qos), _) => GroupOf::Qos(qos),

@@ -13,6 +13,7 @@ use crate::model::listing::Listing;
 use crate::model::reason::Reason;
 use crate::model::state::{JobState, Phase};
 use crate::model::tasks::TaskSet;
+use crate::model::word::Words;
 
 const PLAIN: &[&str] = &[
     "JobID",
@@ -63,7 +64,7 @@ pub fn full_layout(nonce: &str) -> Layout {
 
 pub fn backlog_layout(nonce: &str) -> Layout {
     Layout::new(
-        &["State", "ArrayJobID", "ArrayTaskID", "PriorityLong", "Reason", "StartTime"],
+        &["ArrayJobID", "State", "ArrayTaskID", "PriorityLong", "Reason", "StartTime"],
         &["Partition"],
         nonce,
     )
@@ -84,21 +85,21 @@ columns! {
 }
 
 pub fn jobs(layout: &Layout, stdout: &[u8]) -> Listing<Job> {
-    let columns = Columns::of(layout);
-    layout.rows(stdout, |row| columns.job(row))
+    let (columns, mut words) = (Columns::of(layout), Words::default());
+    layout.rows(stdout, |row| columns.job(row, &mut words))
 }
 
 /// `None` if a row cannot be read, since the counts would then be too low.
 pub fn backlog(layout: &Layout, stdout: &[u8]) -> Option<Backlog> {
     let columns = Columns::of(layout);
-    let mut backlog = Backlog::default();
+    let (mut backlog, mut words) = (Backlog::default(), Words::default());
     let listing = layout.rows(stdout, |row| {
         let base = values::count(row.get(columns.array_id)).unwrap_or(0);
         backlog.add(&Job {
             state: JobState::read(row.get(columns.state)),
-            partition: values::text(row.bytes(columns.partition)),
+            partition: words.share(&row.text(columns.partition)),
             priority: row.get(columns.priority).parse().ok(),
-            reason: Reason::read(row.get(columns.reason)),
+            reason: Reason::among(row.get(columns.reason), &mut words),
             expected_start: values::instant(row.get(columns.start)),
             ..Job::unknown(JobId { base, part: array_part(row.get(columns.tasks))? })
         });
@@ -118,7 +119,7 @@ fn array_part(field: &str) -> Option<Part> {
 }
 
 impl Columns {
-    fn job(&self, row: &Row<'_>) -> Option<Job> {
+    fn job(&self, row: &Row<'_>, words: &mut Words) -> Option<Job> {
         let raw_id = values::count(row.get(self.raw_id))?;
         let state =
             Some(row.get(self.state)).filter(|word| !word.is_empty()).map(JobState::read)?;
@@ -132,13 +133,13 @@ impl Columns {
             raw_id,
             name: values::text(row.bytes(self.name)),
             uid: Some(row.get(self.uid).parse().ok()?),
-            user: values::text(row.bytes(self.user)),
-            account: values::optional(row.bytes(self.account)),
-            qos: values::optional(row.bytes(self.qos)),
-            partition: values::text(row.bytes(self.partition)),
+            user: words.share(&row.text(self.user)),
+            account: values::optional(row.bytes(self.account)).map(|text| words.share(&text)),
+            qos: values::optional(row.bytes(self.qos)).map(|text| words.share(&text)),
+            partition: words.share(&row.text(self.partition)),
             state,
-            reason: Reason::read(&values::text(row.bytes(self.reason))),
-            resources: self.resources(row),
+            reason: Reason::among(&row.text(self.reason), words),
+            resources: self.resources(row, words),
             node_list,
             submitted: values::instant(row.get(self.submit)),
             started: start.filter(|_| ran),
@@ -213,9 +214,9 @@ impl Columns {
         })
     }
 
-    fn resources(&self, row: &Row<'_>) -> Resources {
+    fn resources(&self, row: &Row<'_>, words: &mut Words) -> Resources {
         let number = |column: Column| values::count(row.get(column));
-        let mut resources = gres::totals(row.get(self.tres));
+        let mut resources = gres::totals(row.get(self.tres), words);
         // NumNodes is the better estimate while a job waits, but it shrinks during clean-up.
         resources.nodes = resources.nodes.max(number(self.nodes));
         if resources.gpus.is_some() && resources.gpu_type.is_some() {
@@ -235,7 +236,7 @@ impl Columns {
             Some((each, times)) => {
                 resources.gpus =
                     resources.gpus.or(times.map(|times| each.count.saturating_mul(times)));
-                resources.gpu_type = each.kind;
+                resources.gpu_type = each.kind.map(|kind| words.share(kind));
             }
             None => resources.gpus = resources.gpus.or(Some(0)),
         }

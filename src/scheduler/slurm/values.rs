@@ -14,6 +14,7 @@ use nom::{IResult, Parser};
 
 use crate::model::job::Exit;
 use crate::model::units::{Bytes, Limit, Timestamp, clock};
+use crate::model::word::Word;
 
 /// Slurm's in-band "no value" for 32-bit counts. One more means "infinite".
 const NO_VALUE: u32 = 0xffff_fffe;
@@ -27,6 +28,10 @@ pub fn text(bytes: &[u8]) -> CompactString {
 
 pub fn optional(bytes: &[u8]) -> Option<CompactString> {
     (!matches!(bytes, b"" | b"(null)" | b"N/A" | b"n/a" | b"None assigned")).then(|| text(bytes))
+}
+
+pub fn word(bytes: &[u8]) -> Option<Word> {
+    optional(bytes).map(|text| text.as_str().into())
 }
 
 pub fn path(bytes: &[u8]) -> Option<PathBuf> {

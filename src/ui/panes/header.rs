@@ -60,7 +60,7 @@ fn identity(app: &App) -> Cell {
         Span::raw(format!("{}{cluster}", monitor.me.name)),
     ];
     if let Some(wait) = monitor.wait.as_ref().filter(|_| monitor.ledger.queue().is_some()) {
-        let text = match wait.tally(&monitor.ledger).unfinished() {
+        let text = match wait.unfinished() {
             0 => "  asking how the jobs ended".to_owned(),
             count => format!("  waiting for {}", plural(count, "job")),
         };
@@ -81,7 +81,7 @@ fn freshness(app: &App) -> Cell {
         View::Users => store.reading(&Query::Jobs(Scope::Everyone)),
     };
     let ages = reading
-        .map(|reading| (reading.age(app.now), reading.stale_age(app.now)))
+        .map(|reading| (reading.age(app.steady), reading.stale_age(app.steady)))
         .unwrap_or_default();
     match (app.playback, ages) {
         (Playback::Ended, _) => replay("replay ended"),

@@ -151,7 +151,7 @@ pub fn draw_usage(buffer: &mut Buffer, area: Rect, app: &App) {
         () => "It has no GPUs.",
     };
     let mut panel = |area, title, query: Option<&Query>, table: Option<Table>| {
-        let age = query.and_then(|query| store.reading(query)?.age(app.now));
+        let age = query.and_then(|query| store.reading(query)?.age(app.steady));
         let error = query.and_then(|query| store.error(query));
         let age = age.map(|age| {
             format!(

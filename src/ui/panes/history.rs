@@ -30,7 +30,7 @@ pub fn draw(buffer: &mut Buffer, area: Rect, app: &mut App) {
     title.extend(
         history
             .reading
-            .age(app.now)
+            .age(app.steady)
             .map(|_| [separator(), Span::styled(views.history_total.clone(), MUTED)])
             .into_iter()
             .flatten(),

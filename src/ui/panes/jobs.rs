@@ -10,14 +10,15 @@ use super::{Panel, line, placeholder, scrollbar, searched, separator, trouble};
 use crate::config::{Column, Role};
 use crate::insight::why::Outlook;
 use crate::model::filter::{NamePattern, Owner};
-use crate::model::job::{Job, Tally};
-use crate::model::state::{JobState, Phase};
+use crate::model::job::Job;
+use crate::model::state::Phase;
 use crate::model::units::Bytes;
 use crate::output::describe;
 use crate::scheduler::Query;
 use crate::ui::app::{App, Pane, Target};
+use crate::ui::fold::Fold;
 use crate::ui::grid::{self, Cell, Side, Track, cell_width, put};
-use crate::ui::job_list::{self, Fold, Row};
+use crate::ui::job_list::{self, Row};
 use crate::ui::theme::{BOLD, MUTED};
 
 #[rustfmt::skip]
@@ -164,7 +165,7 @@ fn title(app: &App) -> Cell {
     }
     title.extend(searched(&app.jobs.search, app));
     if !app.jobs.marks.is_empty() {
-        let marked = app.jobs.marked().iter().collect::<Tally>().total();
+        let marked = app.jobs.marked_count;
         title.extend([
             separator(),
             Span::styled(format!("{marked} marked"), app.theme.style(Role::Warning).patch(BOLD)),
@@ -233,7 +234,7 @@ fn cell(column: Column, index: usize, app: &App) -> Cell {
         (Column::Qos, _) => text(job.qos.as_deref().unwrap_or("-").to_owned()),
         (Column::State, _) => vec![Span::styled(job.state.code(), phase_style.patch(BOLD))],
         (Column::Nodes, Row::Array(fold)) if job.phase() == Phase::Running => {
-            text(distinct_nodes(fold, app).to_string())
+            text(fold.summary(&list.listed).distinct_nodes.to_string())
         }
         (Column::Nodes, _) => text(describe::or_unknown(job.resources.nodes)),
         (Column::Cpus, _) => text(describe::or_unknown(amount(job_list::cpus))),
@@ -257,7 +258,7 @@ fn cell(column: Column, index: usize, app: &App) -> Cell {
                 list.members(row).find(|job| job.id.tasks().is_some() && !job.is_finished());
             let doomed =
                 waiting.is_some_and(|job| app.glance_at(job).why.outlook == Outlook::Never);
-            let mut running = list.members(row).take_while(|job| job.phase() == Phase::Running);
+            let mut running = fold.running(&list.listed);
             let alert = running.find_map(|job| app.monitor.health(job)?.alerts.first());
             let warning = app.theme.style(Role::Warning).patch(BOLD);
             doomed
@@ -284,28 +285,9 @@ fn cell(column: Column, index: usize, app: &App) -> Cell {
     }
 }
 
-/// Tasks share nodes, so their node counts cannot be added up.
-fn distinct_nodes(fold: &Fold, app: &App) -> usize {
-    let running = fold
-        .members
-        .iter()
-        .map(|&index| app.jobs.job(index))
-        .take_while(|job| job.phase() == Phase::Running);
-    let mut names = std::collections::HashSet::new();
-    running.filter_map(Job::hosts).for_each(|hosts| names.extend(hosts.names()));
-    names.len()
-}
-
 /// `4 R · 76 PD · 20 CD`
 fn state_counts(fold: &Fold, app: &App) -> Cell {
-    let mut counts: Vec<(&JobState, u32)> = Vec::new();
-    for job in fold.members.iter().map(|&index| app.jobs.job(index)) {
-        match counts.iter_mut().find(|(state, _)| **state == job.state) {
-            Some((_, count)) => *count += job.id.job_count(),
-            None => counts.push((&job.state, job.id.job_count())),
-        }
-    }
-    let spans = counts.into_iter().flat_map(|(state, count)| {
+    let spans = fold.summary(&app.jobs.listed).states.iter().flat_map(|(state, count)| {
         [
             separator(),
             Span::styled(

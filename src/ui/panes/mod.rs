@@ -140,7 +140,7 @@ pub fn trouble(app: &App, query: &Query, unreadable: usize) -> Option<Cell> {
 }
 
 pub fn staleness(app: &App, reading: &Reading, tool: &str, unreadable: usize) -> Option<Cell> {
-    let Some(age) = reading.stale_age(app.now) else {
+    let Some(age) = reading.stale_age(app.steady) else {
         return describe::unreadable(unreadable, tool)
             .map(|text| vec![Span::styled(text, app.theme.style(Role::Warning))]);
     };
@@ -162,7 +162,7 @@ pub fn placeholder(buffer: &mut Buffer, area: Rect, app: &App, query: &Query, te
 }
 
 pub fn absence(buffer: &mut Buffer, area: Rect, app: &App, reading: Option<&Reading>, text: &str) {
-    let (text, style) = match reading.map(|reading| (reading.age(app.now), &reading.error)) {
+    let (text, style) = match reading.map(|reading| (reading.age(app.steady), &reading.error)) {
         Some((Some(_), _)) => (text.to_owned(), MUTED),
         Some((None, Some(failure))) => {
             (format!("Not available: {failure}"), app.theme.style(Role::Failed))

@@ -1,5 +1,6 @@
 //! Runs the binary in a scratch folder, with an environment of its own.
 
+pub mod process;
 pub mod pty;
 
 use std::fs;

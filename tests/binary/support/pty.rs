@@ -2,8 +2,9 @@
 
 use std::io::{Read, Write};
 use std::process::Command;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Condvar, Mutex};
 use std::thread::JoinHandle;
+use std::time::{Duration, Instant};
 
 use nix::sys::signal::{Signal, kill};
 use nix::sys::termios::LocalFlags;
@@ -18,6 +19,8 @@ pub const ESCAPE: &str = "\x1b";
 struct Seen {
     parser: vt100::Parser,
     raw: Vec<u8>,
+    /// When each piece came, and how many bytes had come before it.
+    arrivals: Vec<(usize, Instant)>,
 }
 
 pub struct Terminal {
@@ -25,6 +28,7 @@ pub struct Terminal {
     keyboard: Box<dyn Write + Send>,
     child: Box<dyn Child + Send + Sync>,
     seen: Arc<Mutex<Seen>>,
+    arrived: Arc<Condvar>,
     reader: Option<JoinHandle<()>>,
 }
 
@@ -40,19 +44,27 @@ impl Terminal {
         builder.args(command.get_args());
         builder.cwd(command.get_current_dir().unwrap());
         builder.env_clear();
-        command.get_envs().for_each(|(name, value)| builder.env(name, value.unwrap_or_default()));
+        command
+            .get_envs()
+            .for_each(|(name, value)| value.into_iter().for_each(|value| builder.env(name, value)));
         let child = pty.slave.spawn_command(builder).unwrap();
         let seen = Arc::new(Mutex::new(Seen {
             parser: vt100::Parser::new(rows.try_into().unwrap(), cols.try_into().unwrap(), 0),
             raw: Vec::new(),
+            arrivals: Vec::new(),
         }));
         let (mut output, shared) = (pty.master.try_clone_reader().unwrap(), Arc::clone(&seen));
+        let arrived = Arc::new(Condvar::new());
+        let notify = Arc::clone(&arrived);
         let reader = std::thread::spawn(move || {
             let mut chunk = [0; 65_536];
             while let Ok(length @ 1..) = output.read(&mut chunk) {
-                let mut seen = shared.lock().unwrap();
+                let (now, mut seen) = (Instant::now(), shared.lock().unwrap());
+                let before = seen.raw.len();
+                seen.arrivals.push((before, now));
                 seen.parser.process(&chunk[..length]);
                 seen.raw.extend(&chunk[..length]);
+                notify.notify_all();
             }
         });
         Self {
@@ -60,6 +72,7 @@ impl Terminal {
             master: pty.master,
             child,
             seen,
+            arrived,
             reader: Some(reader),
         }
     }
@@ -73,6 +86,20 @@ impl Terminal {
     /// Every byte that the program has written.
     pub fn raw(&self) -> String {
         String::from_utf8_lossy(&self.seen.lock().unwrap().raw).into_owned()
+    }
+
+    /// How many bytes the program has written.
+    pub fn written(&self) -> usize {
+        self.seen.lock().unwrap().raw.len()
+    }
+
+    /// Waits for more than `written` bytes, and returns when the first of them came.
+    pub fn output_after(&self, written: usize, limit: Duration) -> Option<Instant> {
+        let is_silent = |seen: &mut Seen| seen.raw.len() <= written;
+        let (seen, _) =
+            self.arrived.wait_timeout_while(self.seen.lock().unwrap(), limit, is_silent).unwrap();
+        let first = seen.arrivals.partition_point(|(before, _)| *before < written);
+        seen.arrivals.get(first).map(|(_, time)| *time)
     }
 
     pub fn wait_until(&self, what: &str, holds: impl Fn(&str) -> bool) -> String {

@@ -1,0 +1,97 @@
+//! Gathers what a command prints, within limits of time and size, and leaves no child behind.
+
+use std::io::{self, ErrorKind};
+use std::path::{Path, PathBuf};
+use std::process::{ExitStatus, Stdio};
+use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
+
+use tokio::io::{AsyncRead, AsyncReadExt};
+use tokio::process::{Child, Command};
+use tokio::time::timeout;
+
+use super::{Group, pid_of};
+use crate::model::units::{Bytes, brief};
+use crate::scheduler::{Ending, LARGEST_REPLY, Output};
+
+/// Of standard error, this much of the end is kept, where the cause stands.
+const KEPT_ERRORS: usize = 64 << 10;
+const TIME_TO_DIE: Duration = Duration::from_secs(1);
+
+/// Children that were killed and have not ended, as on a file system that has stalled. Their
+/// programs are not started again meanwhile, or they would pile up.
+static STUCK: Mutex<Vec<(PathBuf, Child)>> = Mutex::new(Vec::new());
+
+pub async fn collect(mut command: Command, program: &Path, deadline: Duration) -> Output {
+    if let Some(pid) = stuck(program) {
+        return without_output(
+            Ending::Killed,
+            format!("an earlier call (process {pid}) is stuck, and cannot be killed"),
+        );
+    }
+    command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    // A group of its own takes in a wrapper script's children, and keeps Ctrl-C away from them.
+    let mut child = match command.process_group(0).spawn() {
+        Ok(child) => child,
+        Err(error) => {
+            // A login node that is short of processes or memory recovers; a missing file does not.
+            let lasting = matches!(error.kind(), ErrorKind::NotFound | ErrorKind::PermissionDenied);
+            let ending = if lasting { Ending::NotStarted } else { Ending::Killed };
+            return without_output(ending, format!("cannot run {}: {error}", program.display()));
+        }
+    };
+    let mut group = Group(pid_of(&child));
+    let problem = match timeout(deadline, read(&mut child)).await {
+        Ok(Ok((status, stdout, stderr))) => {
+            group.0 = None;
+            return match status.code() {
+                Some(code) => Output { ending: Ending::Exited(code), stdout, stderr },
+                None => without_output(Ending::Killed, format!("ended by {status}")),
+            };
+        }
+        Ok(Err(error)) => error.to_string(),
+        Err(_) => format!("no reply within {}", brief(deadline)),
+    };
+    drop(group);
+    if timeout(TIME_TO_DIE, child.wait()).await.is_err() {
+        STUCK.lock().unwrap_or_else(PoisonError::into_inner).push((program.to_owned(), child));
+    }
+    without_output(Ending::Killed, problem)
+}
+
+fn stuck(program: &Path) -> Option<u32> {
+    let mut stuck = STUCK.lock().unwrap_or_else(PoisonError::into_inner);
+    stuck.retain_mut(|(_, child)| matches!(child.try_wait(), Ok(None)));
+    stuck.iter().find(|(own, _)| own == program)?.1.id()
+}
+
+async fn read(child: &mut Child) -> io::Result<(ExitStatus, Vec<u8>, String)> {
+    let pipes = child.stdout.take().zip(child.stderr.take());
+    let (stdout, stderr) = pipes.ok_or_else(|| io::Error::other("cannot read its output"))?;
+    let (stdout, stderr) = tokio::try_join!(reply(stdout), last_words(stderr))?;
+    Ok((child.wait().await?, stdout, stderr))
+}
+
+async fn reply(pipe: impl AsyncRead + Unpin) -> io::Result<Vec<u8>> {
+    let (mut pipe, mut bytes) = (pipe.take(LARGEST_REPLY), Vec::new());
+    pipe.read_to_end(&mut bytes).await?;
+    if pipe.limit() == 0 {
+        return Err(io::Error::other(format!(
+            "its reply is too large: {} or more",
+            Bytes(LARGEST_REPLY)
+        )));
+    }
+    Ok(bytes)
+}
+
+pub async fn last_words(mut pipe: impl AsyncRead + Unpin) -> io::Result<String> {
+    let mut bytes = Vec::new();
+    while pipe.read_buf(&mut bytes).await? > 0 {
+        bytes.drain(..bytes.len().saturating_sub(KEPT_ERRORS));
+    }
+    Ok(String::from_utf8_lossy(&bytes).into_owned())
+}
+
+fn without_output(ending: Ending, stderr: String) -> Output {
+    Output { ending, stdout: Vec::new(), stderr }
+}

@@ -1,0 +1,126 @@
+//! Runs and times commands on the lab, as alice.
+
+use std::fs;
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+
+use crate::support::pty::Terminal;
+use crate::support::{BINARY, Home, Ran};
+
+const ROUNDS: usize = 21;
+
+pub struct Bench {
+    pub home: Home,
+    conf: PathBuf,
+}
+
+impl Bench {
+    pub fn new() -> Self {
+        let lab = std::env::var_os("SLURMTOP_TEST_LAB").expect("benchmarks are run by tests/bench");
+        let home = Home::new();
+        fs::copy(BINARY, home.path("slurmtop")).unwrap();
+        Self { home, conf: PathBuf::from(lab).join("slurm.conf") }
+    }
+
+    /// The figure after `key` in the line of `sdiag` that begins with `line`, or 0.
+    pub fn controller_count(&self, line: &str, key: &str) -> u64 {
+        let report = Ran::of(self.home.command("/usr/bin/sdiag").env("SLURM_CONF", &self.conf))
+            .exits(0)
+            .stdout;
+        let found = report.lines().find(|own| own.split_whitespace().next() == Some(line));
+        let figure =
+            found.and_then(|line| line.split_whitespace().find_map(|word| word.strip_prefix(key)));
+        figure.map_or(0, |figure| figure.parse().unwrap())
+    }
+
+    /// A command line, run as alice.
+    pub fn command(&self, line: &str) -> Command {
+        let mut command = self.home.command("/usr/bin/setpriv");
+        command.args(["--reuid=alice", "--regid=alice", "--init-groups"]).args(line.split(' '));
+        // Login shells set the user's name, and seldom a time zone.
+        command.env_remove("TZ").envs([("USER", "alice"), ("LOGNAME", "alice")]);
+        command
+            .env("SLURM_CONF", &self.conf)
+            .env("PATH", format!("{}:/usr/bin", self.home.path("").display()));
+        command
+    }
+
+    pub fn run(&self, line: &str) -> Duration {
+        let began = Instant::now();
+        assert!(
+            self.command(line)
+                .stdout(Stdio::null())
+                .stderr(Stdio::null())
+                .status()
+                .unwrap()
+                .success(),
+            "{line}"
+        );
+        began.elapsed()
+    }
+
+    /// Times a launch, and then cancels its jobs, so that each round meets the same queue.
+    pub fn launch(&self, line: &str) -> Duration {
+        let took = self.run(line);
+        self.run("scancel --me --name=timed");
+        took
+    }
+
+    /// Opens the dashboard, and returns it once both panels have rows.
+    pub fn dashboard(&self, line: &str) -> (Terminal, Duration) {
+        self.open(line, &["NODES A/I/O/T", "WHERE OR WHY"])
+    }
+
+    /// Starts a program in a terminal, and returns it once all the texts show.
+    pub fn open(&self, line: &str, texts: &[&str]) -> (Terminal, Duration) {
+        let began = Instant::now();
+        let terminal = Terminal::sized(&self.command(line), 120, 40);
+        loop {
+            let (written, screen) = (terminal.written(), terminal.screen());
+            if texts.iter().all(|text| screen.contains(text)) {
+                return (terminal, began.elapsed());
+            }
+            assert!(terminal.output_after(written, Duration::from_secs(60)).is_some(), "{screen}");
+        }
+    }
+}
+
+/// The time from a key to the first byte that follows it. The screen is then left to settle.
+pub fn key_to_screen(terminal: &mut Terminal, key: &str) -> Duration {
+    let (written, pressed) = (terminal.written(), Instant::now());
+    terminal.press(key);
+    let answered = terminal.output_after(written, Duration::from_secs(20));
+    std::thread::sleep(Duration::from_millis(40));
+    answered
+        .unwrap_or_else(|| panic!("no answer to {key:?} on\n{}", terminal.screen()))
+        .saturating_duration_since(pressed)
+}
+
+pub fn percentile<T: PartialOrd + Copy>(values: impl IntoIterator<Item = T>, percent: usize) -> T {
+    let mut values: Vec<T> = values.into_iter().collect();
+    values.sort_by(|left, right| left.partial_cmp(right).unwrap());
+    values[(values.len() * percent).div_ceil(100) - 1]
+}
+
+pub fn millis(time: Duration) -> f64 {
+    time.as_secs_f64() * 1000.0
+}
+
+/// Prints the medians of two things measured in turn, and their ratio.
+pub fn compare(
+    name: &str,
+    ours: impl Fn() -> Duration,
+    baseline: &str,
+    theirs: impl Fn() -> Duration,
+) {
+    let (left, right): (Vec<Duration>, Vec<Duration>) =
+        (0..ROUNDS).map(|_| (ours(), theirs())).unzip();
+    let (left, right) = (percentile(left, 50), percentile(right, 50));
+    println!(
+        "{name:42} {:5} ms  {:5.2} x {baseline} ({} ms)",
+        left.as_millis(),
+        left.div_duration_f64(right),
+        right.as_millis()
+    );
+}

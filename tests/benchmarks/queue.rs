@@ -1,0 +1,35 @@
+//! Each command, and the first screen, against the bare commands that give the same facts.
+
+use crate::bench::{Bench, compare};
+
+pub const TWELVE_FIELDS: &str = "squeue -a -t all -O JobID:0,ArrayTaskID:0,Name:0,UserName:0,Partition:0,\
+State:0,Reason:0,TimeUsed:0,TimeLimit:0,NumNodes:0,NodeList:0,tres-alloc:0";
+pub const GROUPED_SINFO: &str =
+    "sinfo -O Partition:0,Nodes:0,StateLong:0,CPUsState:0,Gres:0,GresUsed:0";
+
+pub fn commands(bench: &Bench) {
+    for baseline in [("grouped sinfo", GROUPED_SINFO), ("plain sinfo", "sinfo")] {
+        compare(
+            "first screen, own jobs",
+            || bench.dashboard("slurmtop").1,
+            baseline.0,
+            || bench.run(baseline.1),
+        );
+    }
+    let squeue = || bench.run(TWELVE_FIELDS);
+    compare(
+        "first screen, everyone's jobs",
+        || bench.dashboard("slurmtop --all").1,
+        "squeue",
+        squeue,
+    );
+    for line in [
+        "slurmtop jobs --all",
+        "slurmtop jobs --all --json",
+        "slurmtop partitions",
+        "slurmtop nodes",
+        "slurmtop free --gpus 4",
+    ] {
+        compare(line, || bench.run(line), "squeue", squeue);
+    }
+}

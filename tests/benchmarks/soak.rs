@@ -1,0 +1,37 @@
+//! Looks for leaks: the refresh key is held down for 10,000 polls, while jobs come and go.
+
+use std::time::Duration;
+
+use crate::bench::Bench;
+use crate::support::process::Process;
+
+pub fn polls(bench: &Bench) {
+    bench.home.write("eager.toml", "min_interval = 0.001");
+    bench
+        .home
+        .write("brief.sh", "#!/bin/sh\nfor i in 1 2 3; do echo step $i/3 loss=0.$i; sleep 1; done");
+    let count = || bench.controller_count("REQUEST_JOB_USER_INFO", "count:");
+    bench.run("sbatch -J timed brief.sh");
+    let (before, (mut terminal, _)) =
+        (count(), bench.dashboard("slurmtop --me --config eager.toml"));
+    let process = Process(terminal.pid());
+    for mark in [1000, 4000, 7000, 10_000] {
+        while count() - before < mark {
+            bench.run("sbatch -J timed --array=1-5 brief.sh");
+            for _ in 0..100 {
+                terminal.press("r");
+                std::thread::sleep(Duration::from_millis(10));
+            }
+        }
+        // The least of several looks leaves out the calls that are in flight.
+        let look = |_| {
+            std::thread::sleep(Duration::from_millis(200));
+            (process.descriptors(), process.children().len())
+        };
+        let (descriptors, children) = (0..10).map(look).min().unwrap();
+        println!(
+            "after {mark:5} polls: {:.1} MiB, {descriptors} descriptors, {children} children",
+            process.mebibytes("VmRSS")
+        );
+    }
+}
