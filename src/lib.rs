@@ -4,11 +4,14 @@
 //! then `ui` or `output`. docs/development.md has the map.
 
 mod act;
+mod allocator;
 mod bridge;
 mod cli;
 mod config;
 mod exec;
 mod files;
+#[cfg(any(test, fuzzing))]
+pub mod fuzz;
 mod history;
 mod insight;
 mod journal;

@@ -29,7 +29,7 @@ pub struct Update {
     pub fresh_for: Option<Duration>,
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub struct Reading {
     good: Option<(Answer, Duration)>,
     fresh_for: Option<Duration>,
@@ -61,7 +61,7 @@ impl Reading {
     }
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub struct Store {
     readings: HashMap<Query, Reading>,
 }

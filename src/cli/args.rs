@@ -105,6 +105,15 @@ pub enum Command {
     Retry(Box<RetryArgs>),
     /// Cancel jobs, by id or by filter; --name compares whole names
     Cancel(CancelArgs),
+    /// Check what works on this cluster, and say what will be missing and why
+    Doctor,
+    /// Print a completion script
+    Completions {
+        /// The shell to print it for
+        shell: clap_complete::Shell,
+    },
+    /// Print the manual page
+    Man,
     /// Serve the Python package
     #[command(hide = true)]
     PythonBridge,
@@ -145,6 +154,9 @@ pub struct GlobalArgs {
     /// Save Slurm's raw replies in a folder
     #[arg(long, global = true, value_name = "DIR")]
     pub record: Option<PathBuf>,
+    /// With --record: replace the names of users, accounts and jobs, and paths; leave out logs
+    #[arg(long, global = true)]
+    pub redact: bool,
     /// Read this file instead of ~/.config/slurmtop/config.toml
     #[arg(long, global = true, value_name = "FILE")]
     pub config: Option<PathBuf>,

@@ -11,7 +11,7 @@ use crate::config::Config;
 use crate::output::note;
 use crate::poll::Timing;
 use crate::scheduler::slurm::Target;
-use crate::source::{Live, Replay, Source};
+use crate::source::{Live, Recording, Replay, Source};
 use crate::submit::Launcher;
 
 pub struct Context {
@@ -37,6 +37,7 @@ impl Context {
                 other.map_or("", |(name, _)| name)
             );
         }
+        ensure!(!args.redact || args.record.is_some(), "--redact needs --record DIR");
         let config = Config::load(args.config.as_deref())?;
         let source = match &args.replay {
             Some(folder) => Source::replay(Replay::open(folder)?),
@@ -45,7 +46,11 @@ impl Context {
                 let target = Target { cluster: cluster(args)?, ..target };
                 let live = Live::new(&config, target);
                 check(&live)?;
-                Source::live(live, args.record.as_deref())?
+                let folder = args.record.as_deref();
+                Source::live(
+                    live,
+                    folder.map(|folder| Recording { folder, redacted: args.redact }),
+                )?
             }
         };
         Ok(Self { config, source: Arc::new(source), json: args.json, site: args.site.clone() })

@@ -4,11 +4,13 @@ mod args;
 mod cancel;
 mod context;
 mod dask;
+mod doctor;
 mod filter;
 mod free;
 mod history;
 mod launch;
 mod logs;
+mod manual;
 mod nodes;
 mod prompt;
 mod runs;
@@ -25,7 +27,8 @@ use anyhow::{Result, bail};
 use clap::parser::ValueSource;
 use clap::{ArgMatches, CommandFactory, FromArgMatches};
 
-use self::args::{Cli, Command};
+pub use self::args::Cli;
+use self::args::Command;
 use self::context::Context;
 use crate::bridge;
 use crate::output::note;
@@ -36,6 +39,7 @@ use crate::source::Live;
 
 /// Runs slurmtop with the process's arguments.
 pub fn run() -> ExitCode {
+    crate::allocator::tune();
     let matches = Cli::command().get_matches();
     let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     let status = match refuse_misplaced_options(&matches).and_then(|()| start(&cli)) {
@@ -73,10 +77,12 @@ async fn dispatch(cli: &Cli) -> Result<Status> {
         Some(Command::History(args)) => &args.filter,
         _ => &cli.filter,
     };
-    if let Some(Command::Logs(args)) = &cli.command
-        && args.paths
-    {
-        return logs::paths(args, cli.global.json);
+    // These need neither a cluster nor a configuration.
+    match &cli.command {
+        Some(Command::Logs(args)) if args.paths => return logs::paths(args, cli.global.json),
+        Some(Command::Completions { shell }) => return manual::completions(*shell),
+        Some(Command::Man) => return manual::man(),
+        _ => {}
     }
     let filter = filter_args.to_filter()?;
     let hidden_partitions = filter_args.wants_hidden_partitions()
@@ -91,11 +97,12 @@ async fn dispatch(cli: &Cli) -> Result<Status> {
                     | Command::PythonBridge
             )
         );
-    let check = if let Some(Command::PythonBridge | Command::Dask(_)) = cli.command {
-        |_: &Live| Ok(())
-    } else {
-        Live::require_slurm
-    };
+    let check =
+        if let Some(Command::PythonBridge | Command::Dask(_) | Command::Doctor) = cli.command {
+            |_: &Live| Ok(())
+        } else {
+            Live::require_slurm
+        };
     let context =
         &Context::new(&cli.global, Target { hidden_partitions, ..Target::default() }, check)?;
     if cli.command.is_some() {
@@ -127,6 +134,8 @@ async fn dispatch(cli: &Cli) -> Result<Status> {
         Some(Command::Why { job }) => interruptible(why::run(context, job)).await,
         Some(Command::Logs(args)) => interruptible(logs::run(context, args)).await,
         Some(Command::Cancel(args)) => interruptible(cancel::run(context, args)).await,
+        Some(Command::Doctor) => interruptible(doctor::run(context)).await,
+        Some(Command::Completions { .. } | Command::Man) => Ok(Status::Done),
         Some(Command::Dask(command)) => dask::run(command, &cli.global).await,
         Some(Command::Shell(args)) => shell::run(context, args).await,
         Some(Command::PythonBridge) => {

@@ -12,16 +12,33 @@ use crate::model::node::NodeGroup;
 use crate::output::health::{self, WatchedJob};
 use crate::output::json::{self, Snapshot};
 use crate::output::status::Status;
-use crate::output::{Abilities, describe, note, print, tables};
+use crate::output::{Abilities, describe, note, print, table, tables};
 use crate::scheduler::Query;
-use crate::store::Store;
+use crate::store::{PRIVATE_JOBS, Store, Update};
 use crate::text::did_you_mean;
 
 const PARTITION_QUERIES: [Query; 3] = [Query::Partitions, Query::Backlog, Query::Settings];
 
 pub async fn jobs(context: &Context, filter: &Filter) -> Result<Status> {
     let mut store = Store::default();
-    context.source.fetch(&mut store, [Query::Jobs(filter.scope())]).await;
+    let (source, query) = (&context.source, Query::Jobs(filter.scope()));
+    if matches!(filter.scope(), Scope::Everyone | Scope::Users(_)) {
+        source.fetch(&mut store, [Query::Settings]).await;
+    }
+    let needs_every_field = context.json
+        || !source.is_unrecorded()
+        || filter.asks_for_finished()
+        || !(filter.accounts.is_empty() && filter.qos.is_empty());
+    let answered = if filter.scope() == Scope::Everyone && !needs_every_field {
+        let gpu_requests = store.settings().is_none_or(|site| site.has_untracked_gpus());
+        source.ask(&Query::Roster { gpu_requests }).await
+    } else {
+        source.ask(&query).await
+    };
+    store.apply(Update { query, answered, fresh_for: None });
+    if store.hides_jobs() {
+        note(&format!("others are missing: {PRIVATE_JOBS}"));
+    }
     let mut jobs = matching_jobs(context, &store, filter)?;
     jobs.retain(|job| filter.asks_for_finished() || !job.is_finished());
     show(context, &store, filter, Shown::Jobs(&jobs))
@@ -175,9 +192,14 @@ fn show(context: &Context, store: &Store, filter: &Filter, shown: Shown<'_>) -> 
         });
         let tables: Vec<String> = partitions
             .into_iter()
-            .chain(jobs.map(|jobs| tables::jobs(jobs).render(abilities)))
+            .chain(jobs.map(|jobs| {
+                table::render(tables::JOBS, jobs.iter().map(|job| tables::job_row(job)), abilities)
+            }))
             .collect();
-        print(&tables.join("\n"))?;
+        for (index, table) in tables.iter().enumerate() {
+            print(if index > 0 { "\n" } else { "" })?;
+            print(table)?;
+        }
     }
     Ok(Status::Done)
 }

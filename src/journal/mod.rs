@@ -23,7 +23,7 @@ use crate::text::did_you_mean;
 const SILENCE: Duration = Duration::from_secs(420);
 /// An attempt's file is empty only for an instant, unless its writer died or the disk is full.
 const BIRTH: Duration = Duration::from_secs(5);
-const LARGEST_FILE: u64 = 512 << 20;
+const LARGEST_FILE: u64 = 500 << 20;
 
 pub fn state_folder() -> Result<PathBuf> {
     let folders = etcetera::choose_base_strategy().context("cannot find your home folder")?;
@@ -170,7 +170,7 @@ pub fn load(id: &str) -> Result<Run> {
     read(id, &folder).with_context(|| format!("cannot read the journal in {}", folder.display()))
 }
 
-fn read(id: &str, folder: &Path) -> Result<Run> {
+pub fn read(id: &str, folder: &Path) -> Result<Run> {
     let (mut headers, mut events, mut busy, mut attempts) =
         (Vec::<Header>::new(), Vec::new(), None, 0);
     while let path = folder.join(format!("attempt-{}.jsonl", attempts + 1))

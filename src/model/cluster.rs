@@ -21,12 +21,23 @@ pub struct Settings {
     pub name: String,
     /// The site hides other users' jobs, so the queue that shows is not all of it.
     pub private_jobs: bool,
+    pub has_gpus: bool,
+    /// It tracks GPUs of every type, and not only some by name.
+    pub accounts_for_gpus: bool,
+    /// The site gathers what jobs use.
+    pub measures_jobs: bool,
     pub enforces_limits: bool,
     pub enforces_associations: bool,
     pub schedules_memory: bool,
     pub default_memory: DefaultMemory,
     /// The most tasks in one array, which are numbered from 0.
     pub largest_array: u32,
+}
+
+impl Settings {
+    pub fn has_untracked_gpus(&self) -> bool {
+        self.has_gpus && !self.accounts_for_gpus
+    }
 }
 
 /// The jobs that wait in each partition. A job that names several counts in each.

@@ -2,6 +2,7 @@
 //! Nothing here does I/O or reads a clock.
 
 pub mod action;
+pub mod aliases;
 pub mod cluster;
 pub mod detail;
 pub mod digest;

@@ -8,8 +8,8 @@ use nom::branch::alt;
 use nom::bytes::complete::tag;
 use nom::character::complete::{char, digit1, one_of, u32 as number};
 use nom::combinator::{all_consuming, map_opt, map_res, opt, recognize};
-use nom::multi::{fold_many1, separated_list1};
-use nom::sequence::terminated;
+use nom::multi::fold_many1;
+use nom::sequence::{preceded, terminated};
 use nom::{IResult, Parser};
 
 pub type Timestamp = DateTime<Utc>;
@@ -159,15 +159,17 @@ fn with_units(input: &str) -> IResult<&str, Duration> {
 /// `M:S`, `H:M:S`, `D-H`, `D-H:M` or `D-H:M:S`, which Slurm both prints and accepts.
 pub fn clock(input: &str) -> IResult<&str, Duration> {
     let days = opt(terminated(number, char('-')));
-    map_opt((days, separated_list1(char(':'), number)), |(days, parts)| {
-        let (hours, minutes, seconds) = match (days, &parts[..]) {
-            (_, &[hours, minutes, seconds]) => (hours, minutes, seconds),
-            (None, &[minutes, seconds]) => (0, minutes, seconds),
-            (Some(_), &[hours, minutes]) => (hours, minutes, 0),
-            (Some(_), &[hours]) => (hours, 0, 0),
+    let more = || opt(preceded(char(':'), number));
+    map_opt((days, number, more(), more()), |parts| {
+        let (days, hours, minutes, seconds) = match parts {
+            (days, hours, Some(minutes), Some(seconds)) => {
+                (days.unwrap_or(0), hours, minutes, seconds)
+            }
+            (None, minutes, Some(seconds), None) => (0, 0, minutes, seconds),
+            (Some(days), hours, minutes, None) => (days, hours, minutes.unwrap_or(0), 0),
             _ => return None,
         };
-        let whole_hours = u64::from(days.unwrap_or(0)) * 24 + u64::from(hours);
+        let whole_hours = u64::from(days) * 24 + u64::from(hours);
         Some(Duration::from_secs(whole_hours * HOUR + u64::from(minutes) * 60 + u64::from(seconds)))
     })
     .parse(input)

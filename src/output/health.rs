@@ -78,7 +78,7 @@ pub fn alert_line(job: &Job, alert: &Alert) -> String {
 /// The jobs' table with three more columns, and then each alert in full.
 pub fn table(jobs: &[(&Job, Option<&Health>)]) -> (Table, String) {
     static COLUMNS: std::sync::LazyLock<Vec<Column>> = std::sync::LazyLock::new(|| {
-        let mut columns = tables::jobs(&[]).columns.to_vec();
+        let mut columns = tables::JOBS.to_vec();
         let last = columns.len() - 1;
         columns.splice(
             last..last,

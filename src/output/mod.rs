@@ -3,6 +3,7 @@
 pub mod acting;
 pub mod dask;
 pub mod describe;
+pub mod doctor;
 pub mod graph;
 pub mod health;
 pub mod json;

@@ -62,53 +62,61 @@ pub struct Table {
 
 impl Table {
     pub fn render(&self, abilities: Abilities) -> String {
-        let titles: Vec<Cell> = self.columns.iter().map(|column| Cell::text(column.0)).collect();
-        let all = || std::iter::once(&titles).chain(&self.rows);
-        let mut widths = vec![0; self.columns.len()];
-        for row in all() {
-            for ((cell, column), widest) in row.iter().zip(self.columns).zip(&mut widths) {
-                *widest = width(&shown(cell, column.1, abilities)).max(*widest);
-            }
-        }
-        let kept = self.columns_that_fit(&widths, abilities.width.unwrap_or(usize::MAX));
-        let mut text = String::new();
-        for (number, row) in all().enumerate() {
-            for (position, &index) in kept.iter().enumerate() {
-                let cell = shown(&row[index], self.columns[index].1, abilities);
-                let padding = widths[index] - width(&cell);
-                let (before, after) =
-                    if self.columns[index].1 == Align::Right { (padding, 0) } else { (0, padding) };
-                text.extend(std::iter::repeat_n(' ', before));
-                match (if number == 0 { Some(1) } else { row[index].role.map(ansi) })
-                    .filter(|_| abilities.colour)
-                {
-                    Some(code) => _ = write!(text, "\x1b[{code}m{cell}\x1b[0m"),
-                    None => text += &cell,
-                }
-                if position + 1 < kept.len() {
-                    text.extend(std::iter::repeat_n(' ', after + 2));
-                }
-            }
-            text.push('\n');
-        }
-        text
+        render(self.columns, self.rows.iter(), abilities)
     }
+}
 
-    fn columns_that_fit(&self, widths: &[usize], room: usize) -> Vec<usize> {
-        let mut kept: Vec<usize> = (0..widths.len()).collect();
-        while kept.iter().map(|&index| widths[index] + 2).sum::<usize>().saturating_sub(2) > room {
-            let Some(least) = kept
-                .iter()
-                .copied()
-                .filter(|&index| self.columns[index].2 > 0)
-                .max_by_key(|&index| self.columns[index].2)
-            else {
-                break;
-            };
-            kept.retain(|&index| index != least);
+/// Takes the rows one at a time, and keeps only their text, so that a long table costs little.
+pub fn render(
+    columns: &[Column],
+    rows: impl Iterator<Item = impl AsRef<[Cell]>>,
+    abilities: Abilities,
+) -> String {
+    const BOLD: u8 = 1;
+    let (mut texts, mut widths) = (String::new(), vec![0; columns.len()]);
+    // Of each cell: its length in `texts`, its width, and its colour.
+    let mut cells: Vec<(u32, u32, Option<u8>)> = Vec::new();
+    let mut add = |row: &[Cell], style: Option<u8>| {
+        for ((cell, column), widest) in row.iter().zip(columns).zip(&mut widths) {
+            let text = shown(cell, column.1, abilities);
+            let (width, style) = (width(&text), style.or(cell.role.map(ansi)));
+            texts += &text;
+            cells.push((text.len() as u32, width as u32, style.filter(|_| abilities.colour)));
+            *widest = width.max(*widest);
         }
-        kept
+    };
+    add(&columns.iter().map(|column| Cell::text(column.0)).collect::<Vec<_>>(), Some(BOLD));
+    rows.for_each(|row| add(row.as_ref(), None));
+    let kept = columns_that_fit(columns, &widths, abilities.width.unwrap_or(usize::MAX));
+    let blanks = " ".repeat(widths.iter().max().unwrap_or(&0) + 2);
+    let (mut table, mut rest) = (String::new(), texts.as_str());
+    for (index, (length, width, style)) in (0..columns.len()).cycle().zip(cells) {
+        let text;
+        (text, rest) = rest.split_at(length as usize);
+        if !kept.contains(&index) {
+            continue;
+        }
+        let padding = widths[index] - width as usize;
+        let (before, after) =
+            if columns[index].1 == Align::Right { (padding, 0) } else { (0, padding) };
+        table += &blanks[..before];
+        match style {
+            Some(code) => _ = write!(table, "\x1b[{code}m{text}\x1b[0m"),
+            None => table += text,
+        }
+        table += if kept.last() == Some(&index) { "\n" } else { &blanks[..after + 2] };
     }
+    table
+}
+
+fn columns_that_fit(columns: &[Column], widths: &[usize], room: usize) -> Vec<usize> {
+    let mut kept: Vec<usize> = (0..widths.len()).collect();
+    while kept.iter().map(|&index| widths[index] + 2).sum::<usize>().saturating_sub(2) > room {
+        let droppable = kept.iter().copied().filter(|&index| columns[index].2 > 0);
+        let Some(least) = droppable.max_by_key(|&index| columns[index].2) else { break };
+        kept.retain(|&index| index != least);
+    }
+    kept
 }
 
 fn shown(cell: &Cell, align: Align, abilities: Abilities) -> Cow<'_, str> {

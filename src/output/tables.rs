@@ -22,32 +22,34 @@ fn state(job: &Job) -> Cell {
     Cell::text(job.state.word()).role(describe::role(job.phase()))
 }
 
+pub const JOBS: &[Column] = &[
+    Column("JOB", Left, 0),
+    Column("NAME", Capped, 0),
+    Column("PARTITION", Capped, 3),
+    Column("USER", Left, 4),
+    Column("STATE", Left, 0),
+    Column("NODES", Right, 5),
+    Column("GPUS", Right, 2),
+    Column("TIME", Right, 1),
+    Column("WHERE OR WHY", Left, 0),
+];
+
+pub fn job_row(job: &Job) -> [Cell; JOBS.len()] {
+    [
+        Cell::text(&job.id),
+        Cell::text(&job.name),
+        Cell::text(&job.partition),
+        Cell::text(&job.user),
+        state(job),
+        or_unknown(job.resources.nodes).into(),
+        describe::gpus(job).into(),
+        describe::time(job).into(),
+        describe::where_or_why(job).into(),
+    ]
+}
+
 pub fn jobs(jobs: &[&Job]) -> Table {
-    let columns = &[
-        Column("JOB", Left, 0),
-        Column("NAME", Capped, 0),
-        Column("PARTITION", Capped, 3),
-        Column("USER", Left, 4),
-        Column("STATE", Left, 0),
-        Column("NODES", Right, 5),
-        Column("GPUS", Right, 2),
-        Column("TIME", Right, 1),
-        Column("WHERE OR WHY", Left, 0),
-    ];
-    let row = |job: &&Job| {
-        vec![
-            Cell::text(&job.id),
-            Cell::text(&job.name),
-            Cell::text(&job.partition),
-            Cell::text(&job.user),
-            state(job),
-            or_unknown(job.resources.nodes).into(),
-            describe::gpus(job).into(),
-            describe::time(job).into(),
-            describe::where_or_why(job).into(),
-        ]
-    };
-    Table { columns, rows: jobs.iter().map(row).collect() }
+    Table { columns: JOBS, rows: jobs.iter().map(|job| job_row(job).into()).collect() }
 }
 
 pub fn partitions(loads: &[PartitionLoad], backlog: Option<&Backlog>) -> Table {

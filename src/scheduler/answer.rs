@@ -65,6 +65,25 @@ answers! {
     SeenLogs(Option<SeenLogs>),
 }
 
+impl Answer {
+    /// For a list: how many rows were read, and how many could not be.
+    pub fn rows(&self) -> Option<(usize, usize)> {
+        fn count<T>(listing: &Listing<T>) -> Option<(usize, usize)> {
+            Some((listing.rows.len(), listing.unreadable()))
+        }
+        match self {
+            Self::Jobs(listing) => count(listing),
+            Self::Partitions(listing) => count(listing),
+            Self::PartitionRules(listing) => count(listing),
+            Self::Nodes(listing) => count(listing),
+            Self::Qos(listing) => count(listing),
+            Self::Associations(listing) => count(listing),
+            Self::FairShare(listing) => count(listing),
+            _ => None,
+        }
+    }
+}
+
 /// A job's log paths, with enough about the job to tell it from another that reuses its id.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct SeenLogs {

@@ -17,6 +17,11 @@ pub enum Query {
     Jobs(Scope),
     /// Everyone's waiting jobs, with few fields.
     Backlog,
+    /// Everyone's jobs, with only what a table of unfinished ones shows. `squeue` takes time over each field.
+    Roster {
+        /// Needed where a job's totals leave its GPUs out.
+        gpu_requests: bool,
+    },
     /// One queued job with its details, by raw id.
     Detail(u32),
     Script(u32),
@@ -69,6 +74,7 @@ impl Query {
             Self::Jobs(Scope::Jobs(_)) => "named_jobs",
             Self::Jobs(Scope::Everyone) => "all_jobs",
             Self::Backlog => "backlog",
+            Self::Roster { .. } => "roster",
             Self::Detail(_) => "detail",
             Self::Script(_) => "script",
             Self::Partitions => "partitions",
@@ -159,7 +165,7 @@ impl Query {
     /// What it finds out, for saying that it could not be checked.
     pub fn subject(&self) -> &'static str {
         match self {
-            Self::Jobs(_) | Self::Backlog => "the other jobs in the queue",
+            Self::Jobs(_) | Self::Backlog | Self::Roster { .. } => "the other jobs in the queue",
             Self::Detail(_) | Self::Script(_) => "the job's details",
             Self::Partitions | Self::PartitionRules => "the partition's limits",
             Self::Nodes => "the nodes",

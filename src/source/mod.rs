@@ -7,26 +7,29 @@ mod inquire;
 mod live;
 mod local;
 mod record;
+mod redact;
 mod replay;
 
-use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use anyhow::Result;
 use tokio::task::JoinError;
+use tokio::time::timeout;
 
 pub use self::clock::Clock;
 pub use self::live::Live;
 use self::record::Recorder;
+pub use self::record::Recording;
 pub use self::replay::Replay;
 use crate::model::cluster::User;
 use crate::model::units::{Timestamp, Zone, between};
-use crate::scheduler::slurm::{self, Layout};
+use crate::scheduler::slurm::{self, Layout, Tool};
 use crate::scheduler::{Answer, Failure, Output, Query};
 use crate::store::Answered;
 
 const HANDLED_IN_PLACE: usize = 256 << 10;
+const SETTINGS_DEADLINE: Duration = Duration::from_secs(3);
 
 /// A command's raw reply.
 #[derive(Debug, Clone, PartialEq)]
@@ -42,6 +45,8 @@ pub struct Source {
     pub clock: Clock,
     pub user: User,
     pub zone: Zone,
+    /// Whether jobs may hold GPUs that accounting does not know of.
+    untracked_gpus: OnceLock<bool>,
 }
 
 enum Origin {
@@ -50,15 +55,17 @@ enum Origin {
 }
 
 impl Source {
-    pub fn live(live: Live, record_into: Option<&Path>) -> Result<Self> {
+    pub fn live(live: Live, recording: Option<Recording<'_>>) -> Result<Self> {
         let (user, clock) = (live::current_user(), Clock::real());
-        let recorder =
-            record_into.map(|folder| Recorder::create(folder, &user, clock.now())).transpose()?;
+        let recorder = recording
+            .map(|recording| Recorder::create(recording, &user, clock.now()))
+            .transpose()?;
         Ok(Self {
             origin: Origin::Live(Box::new(live), recorder.map(Arc::new)),
             clock,
             user,
             zone: Zone::Local,
+            untracked_gpus: OnceLock::new(),
         })
     }
 
@@ -67,12 +74,18 @@ impl Source {
             clock: Clock::recorded(replay.start, replay.end),
             user: replay.user.clone(),
             zone: replay.zone,
+            untracked_gpus: OnceLock::new(),
             origin: Origin::Replay(replay),
         }
     }
 
     pub fn is_replay(&self) -> bool {
         matches!(self.origin, Origin::Replay(_))
+    }
+
+    /// It is live, and no replay will ever need more than the command does.
+    pub fn is_unrecorded(&self) -> bool {
+        matches!(self.origin, Origin::Live(_, None))
     }
 
     /// The cluster, for acting on it. A replay has none.
@@ -92,10 +105,36 @@ impl Source {
     }
 
     pub async fn ask(&self, query: &Query) -> Answered {
-        match &self.origin {
+        let mut answered = self.ask_origin(query).await;
+        // Accounting lists no GPUs both for a job that had none and where the site does not track them.
+        if let (Some(Tool::Sacct), Ok(Answer::Jobs(jobs))) =
+            (slurm::tool(query), &mut answered.result)
+            && !jobs.rows.is_empty()
+            && jobs.rows.iter().all(|job| job.resources.gpus == Some(0))
+            && self.may_have_untracked_gpus().await
+        {
+            Arc::make_mut(jobs).rows.iter_mut().for_each(|job| job.resources.gpus = None);
+        }
+        answered
+    }
+
+    /// Accounting answers while the controller is down, so the settings are not waited for long.
+    async fn may_have_untracked_gpus(&self) -> bool {
+        if self.untracked_gpus.get().is_none() {
+            let _ = timeout(SETTINGS_DEADLINE, self.ask_origin(&Query::Settings)).await;
+        }
+        self.untracked_gpus.get().copied().unwrap_or(!self.is_replay())
+    }
+
+    async fn ask_origin(&self, query: &Query) -> Answered {
+        let answered = match &self.origin {
             Origin::Live(live, recorder) => self.ask_cluster(live, recorder.clone(), query).await,
             Origin::Replay(replay) => self.ask_recording(replay, query).await,
+        };
+        if let Ok(Answer::Settings(settings)) = &answered.result {
+            let _ = self.untracked_gpus.set(settings.has_untracked_gpus());
         }
+        answered
     }
 
     async fn ask_cluster(
@@ -108,7 +147,7 @@ impl Source {
         let (at, steady, took, asked) = (reply.at, self.clock.steady(), reply.took, query.clone());
         let result = aside(reply.output.stdout.len(), move || {
             recorder.inspect(|recorder| recorder.save(&asked, &reply));
-            parse(&asked, &reply)
+            parse(&asked, reply)
         })
         .await;
         if let (Query::Jobs(_), Ok(Answer::Jobs(jobs))) = (query, &result) {
@@ -124,7 +163,7 @@ impl Source {
         let (at, result) =
             aside(place.as_ref().map_or(0, |place| place.length), move || {
                 match place.and_then(|place| place.read()) {
-                    Ok(reply) => (reply.at, parse(&asked, &reply)),
+                    Ok(reply) => (reply.at, parse(&asked, reply)),
                     Err(failure) => (now, Err(failure)),
                 }
             })
@@ -151,9 +190,9 @@ async fn aside<T: Send + 'static>(length: usize, work: impl FnOnce() -> T + Send
     }
 }
 
-fn parse(query: &Query, reply: &Reply) -> Result<Answer, Failure> {
+fn parse(query: &Query, reply: Reply) -> Result<Answer, Failure> {
     match slurm::tool(query) {
-        Some(tool) => slurm::parse(tool, query, &reply.layout, &reply.output),
+        Some(tool) => slurm::parse(tool, query, &reply.layout, reply.output),
         None => local::parse(query, &reply.output),
     }
 }

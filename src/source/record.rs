@@ -8,13 +8,22 @@ use std::sync::{Mutex, OnceLock, PoisonError};
 use anyhow::{Context, Result, bail};
 use serde::Serialize;
 
-use super::Reply;
 use super::format::{FORMAT, Frame, Header, is_recording_file};
+use super::{Reply, redact};
+use crate::model::aliases::Aliases;
 use crate::model::cluster::User;
 use crate::model::units::{Timestamp, Zone};
 use crate::scheduler::Query;
 
+#[derive(Debug, Clone, Copy)]
+pub struct Recording<'a> {
+    pub folder: &'a Path,
+    /// Names and paths are replaced.
+    pub redacted: bool,
+}
+
 pub struct Recorder {
+    aliases: Option<Mutex<Aliases>>,
     file: Mutex<File>,
     path: PathBuf,
     /// Nothing is written after a failure, so only the last line can be torn.
@@ -22,15 +31,26 @@ pub struct Recorder {
 }
 
 impl Recorder {
-    pub fn create(folder: &Path, user: &User, now: Timestamp) -> Result<Self> {
+    pub fn create(
+        Recording { folder, redacted }: Recording<'_>,
+        user: &User,
+        now: Timestamp,
+    ) -> Result<Self> {
+        let mut aliases = redacted.then(Aliases::default);
+        let user =
+            aliases.as_mut().map_or_else(|| user.clone(), |aliases| redact::user(user, aliases));
         let create = || -> Result<Self> {
             fs::create_dir_all(folder)?;
             if fs::read_dir(folder)?.flatten().any(|entry| is_recording_file(&entry.path())) {
                 bail!("it already holds a recording; name another folder");
             }
             let path = folder.join(format!("slurmtop-{}.jsonl", now.format("%Y%m%dT%H%M%S%.3fZ")));
-            let recorder =
-                Self { file: File::create_new(&path)?.into(), path, error: OnceLock::new() };
+            let recorder = Self {
+                aliases: aliases.map(Mutex::new),
+                file: File::create_new(&path)?.into(),
+                path,
+                error: OnceLock::new(),
+            };
             recorder.write(&Header {
                 format: FORMAT,
                 user: user.name.clone(),
@@ -44,8 +64,17 @@ impl Recorder {
     }
 
     pub(super) fn save(&self, query: &Query, reply: &Reply) {
-        if self.error.get().is_none()
-            && let Err(error) = self.write(&Frame::of(query, reply))
+        let frame = match &self.aliases {
+            None => Some(Frame::of(query, reply)),
+            Some(aliases) => redact::exchange(
+                query,
+                reply,
+                &mut aliases.lock().unwrap_or_else(PoisonError::into_inner),
+            )
+            .map(|(query, reply)| Frame::of(&query, &reply)),
+        };
+        if let (Some(frame), None) = (frame, self.error.get())
+            && let Err(error) = self.write(&frame)
         {
             let _ = self.error.set(error);
         }

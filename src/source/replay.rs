@@ -19,7 +19,7 @@ use crate::scheduler::{Cause, Failure, Query};
 
 const DEMO: &[u8] = include_bytes!("../../assets/demo/slurmtop-demo.jsonl.gz");
 /// For one line, and for a compressed file as a whole.
-const LARGEST_IN_MEMORY: u64 = 512 << 20;
+const LARGEST_IN_MEMORY: u64 = 500 << 20;
 
 trait Lines: BufRead + Seek + Send {}
 impl<T: BufRead + Seek + Send> Lines for T {}

@@ -52,7 +52,7 @@ impl PipelineRequest {
     }
 
     /// Also returns the settings that belong to the run as a whole.
-    fn read(&self, folder: &Path) -> Result<(Pipeline, Settings)> {
+    pub fn read(&self, folder: &Path) -> Result<(Pipeline, Settings)> {
         let file = TomlFile::open(&self.file)?;
         let reader = Reader::new(&file, folder);
         let mut top = file.table()?.into_inner();

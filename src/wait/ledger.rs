@@ -179,7 +179,7 @@ fn ended_as(id: JobId, seen: &Job, record: &Job) -> Job {
     job.batch = seen.batch;
     job.detail = seen.detail.clone().or(job.detail);
     // Accounting has no GPUs where the site does not track them.
-    if job.resources.gpus == Some(0) {
+    if job.resources.gpus.is_none_or(|gpus| gpus == 0) {
         job.resources = seen.resources.clone();
     }
     job

@@ -6,7 +6,9 @@ mod answers;
 mod config;
 mod faults;
 mod live;
+mod manual;
 mod recordings;
 mod scripts;
+#[expect(dead_code, reason = "the benchmarks use the rest")]
 mod support;
 mod terminal;

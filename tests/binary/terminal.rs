@@ -2,6 +2,7 @@
 
 use nix::sys::signal::Signal;
 
+use crate::support::process::Process;
 use crate::support::pty::{ENTER, ESCAPE, Terminal};
 use crate::support::{BINARY, Home, fixture, until};
 
@@ -127,4 +128,44 @@ fn plain_prints_once_even_on_a_terminal() {
     assert!(
         terminal.screen().contains("Imagenet_resnet101") && !terminal.raw().contains("\x1b[?1049h")
     );
+}
+
+#[test]
+fn nothing_is_written_while_the_screen_stays_the_same() {
+    let home = Home::new();
+    home.stand_in("squeue", "echo >> polls; exit 1");
+    home.write("config.toml", "min_interval = 0.01");
+    let mut terminal = Terminal::open(&home.slurmtop(&["--config", "config.toml"]));
+    terminal.wait_for("Not available: squeue");
+    terminal.wait_for("Not available: sinfo");
+    until("the end of the frame", || terminal.raw().ends_with("\x1b[?25l"));
+    let (written, polls) = (terminal.written(), home.read("polls").len());
+    until("ten more polls", || {
+        terminal.press("r");
+        home.read("polls").len() >= polls + 10
+    });
+    assert_eq!(&terminal.raw()[written..], "");
+}
+
+/// A process that has left the terminal's session is sent no SIGHUP when that closes.
+#[test]
+fn a_terminal_that_closes_ends_it_with_or_without_a_signal() {
+    for own_session in [false, true] {
+        let home = Home::new();
+        home.stand_in("squeue", "[ \"$1\" = --version ] && exit; echo $$ > pid; exec sleep 1000");
+        let pty = nix::pty::openpty(None, None).unwrap();
+        for end in [&pty.master, &pty.slave] {
+            nix::fcntl::fcntl(end, nix::fcntl::F_SETFD(nix::fcntl::FdFlag::FD_CLOEXEC)).unwrap();
+        }
+        let mut command = home.command("/usr/bin/setsid");
+        command.args((!own_session).then_some("--ctty")).arg(BINARY);
+        let end = || pty.slave.try_clone().unwrap();
+        let mut child = command.stdin(end()).stdout(end()).stderr(end()).spawn().unwrap();
+        until("squeue to start", || !home.read("pid").is_empty());
+        drop(pty);
+        until("the end", || child.try_wait().unwrap().is_some());
+        assert_eq!(child.wait().unwrap().code(), Some(129));
+        let squeue = Process(home.read("pid").trim().parse().unwrap());
+        until("squeue to end", || squeue.has_ended());
+    }
 }

@@ -32,6 +32,9 @@ fn site(job_qos: Qos, partition_qos: Vec<Rule>) -> Store {
     let settings = Settings {
         name: "c".into(),
         private_jobs: false,
+        has_gpus: true,
+        accounts_for_gpus: true,
+        measures_jobs: true,
         enforces_limits: true,
         enforces_associations: true,
         schedules_memory: true,

@@ -16,7 +16,7 @@ use crate::model::cluster::Backlog;
 use crate::model::job::{self, Exit};
 use crate::model::state::JobState;
 use crate::model::units::Timestamp;
-use crate::text::is_unsafe;
+use crate::text::{is_plain_ascii, is_unsafe};
 
 const FORMAT: u32 = 1;
 
@@ -44,7 +44,9 @@ impl Formatter for Harmless {
         writer: &mut W,
         mut fragment: &str,
     ) -> io::Result<()> {
-        while let Some((at, c)) = fragment.char_indices().find(|(_, c)| is_unsafe(*c)) {
+        while !is_plain_ascii(fragment)
+            && let Some((at, c)) = fragment.char_indices().find(|(_, c)| is_unsafe(*c))
+        {
             write!(writer, "{}\\u{:04x}", &fragment[..at], u32::from(c))?;
             fragment = &fragment[at + c.len_utf8()..];
         }

@@ -1,5 +1,7 @@
 //! Builds the command line and environment that answer a query.
 
+use std::fmt;
+
 use serde::Deserialize;
 
 use super::frame::Layout;
@@ -23,6 +25,19 @@ pub enum Tool {
 }
 
 impl Tool {
+    pub const ALL: [Self; 10] = [
+        Self::Squeue,
+        Self::Sinfo,
+        Self::Sacct,
+        Self::Scontrol,
+        Self::Sacctmgr,
+        Self::Sshare,
+        Self::Scancel,
+        Self::Srun,
+        Self::Sbatch,
+        Self::Sstat,
+    ];
+
     pub fn name(self) -> &'static str {
         match self {
             Self::Squeue => "squeue",
@@ -49,6 +64,12 @@ impl Version {
         let line = text.lines().find(|line| line.starts_with("slurm"))?;
         let mut numbers = line.split(' ').nth(1)?.split('.').map(str::parse);
         Some(Self(numbers.next()?.ok()?, numbers.next()?.ok()?))
+    }
+}
+
+impl fmt::Display for Version {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}.{:02}", self.0, self.1)
     }
 }
 
@@ -90,7 +111,7 @@ pub fn is_job_variable(name: &str) -> bool {
 /// The tool that answers a query, or `None` if Slurm is not asked.
 pub fn tool(query: &Query) -> Option<Tool> {
     Some(match query {
-        Query::Jobs(_) | Query::Backlog | Query::Detail(_) => Tool::Squeue,
+        Query::Jobs(_) | Query::Backlog | Query::Roster { .. } | Query::Detail(_) => Tool::Squeue,
         Query::Partitions => Tool::Sinfo,
         Query::Outcomes(_) | Query::Record(_) | Query::History(..) => Tool::Sacct,
         Query::Settings
@@ -188,6 +209,13 @@ pub fn command(
             .with([every_state(version)])
             .formatted(squeue::full_layout(nonce))
             .with([format!("--jobs={argument}")]),
+        Query::Roster { gpu_requests } => {
+            let requests = if *gpu_requests { squeue::GPU_REQUESTS } else { &[] };
+            command
+                .with(queue)
+                .with([every_state(version)])
+                .formatted(squeue::roster_layout(requests, nonce))
+        }
         Query::Backlog => command.with(queue).formatted(squeue::backlog_layout(nonce)),
         Query::Partitions => command
             .with(["--noconvert"])

@@ -8,6 +8,7 @@ use memchr::memmem::Finder;
 use crate::model::listing::Listing;
 
 const SEPARATOR: u8 = 0x1f;
+const SMALLEST_PIECE: usize = 3 << 20;
 
 /// How a reply is laid out. Recordings store it, so a reply is always read as it was asked for.
 #[derive(Debug, Clone, PartialEq, Eq, Default)]
@@ -31,21 +32,30 @@ impl Column {
     }
 }
 
-pub struct Row<'a>(Vec<&'a [u8]>);
+#[derive(Default)]
+pub struct Row<'a> {
+    fields: Vec<&'a [u8]>,
+    /// The leading fields again, as far as they are UTF-8. They are checked together, which is quicker.
+    checked: Vec<&'a str>,
+}
 
 impl<'a> Row<'a> {
     pub fn bytes(&self, column: Column) -> &'a [u8] {
-        column.0.and_then(|index| self.0.get(index)).copied().unwrap_or_default()
+        column.0.and_then(|index| self.fields.get(index)).copied().unwrap_or_default()
     }
 
     pub fn text(&self, column: Column) -> Cow<'a, str> {
-        let bytes = self.bytes(column);
-        std::str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Cow::Borrowed)
+        self.utf8(column).map_or_else(|| String::from_utf8_lossy(self.bytes(column)), Cow::Borrowed)
     }
 
     /// A field with a fixed grammar. It is empty if the column is missing or is not UTF-8.
     pub fn get(&self, column: Column) -> &'a str {
-        std::str::from_utf8(self.bytes(column)).unwrap_or_default()
+        self.utf8(column).unwrap_or_default()
+    }
+
+    fn utf8(&self, column: Column) -> Option<&'a str> {
+        let checked = column.0.and_then(|index| self.checked.get(index));
+        checked.copied().or_else(|| std::str::from_utf8(self.bytes(column)).ok())
     }
 }
 
@@ -71,6 +81,14 @@ impl Layout {
             format!("{name}:0{}", if index < self.plain { &separator } else { &self.token })
         });
         format!("--Format={}", fields.collect::<Vec<_>>().join(","))
+    }
+
+    /// A row as Slurm would print it, from the value of each column.
+    pub fn line(&self, mut value: impl FnMut(&str) -> String) -> String {
+        let field = |(index, column): (usize, &String)| {
+            value(column) + if index < self.plain { "\x1f" } else { &self.token }
+        };
+        self.columns.iter().enumerate().map(field).collect::<String>() + "\n"
     }
 
     pub(super) fn column(&self, name: &str) -> Column {
@@ -115,7 +133,7 @@ impl Layout {
     ) -> Listing<T> {
         let mut listing = Listing::default();
         let token = Finder::new(&self.token);
-        let mut row = Row(Vec::with_capacity(self.columns.len()));
+        let mut row = Row::default();
         let mut texts = Vec::new();
         while let Some(rest) = self.cut_texts(&token, input, &mut texts) {
             input = rest;
@@ -136,6 +154,29 @@ impl Layout {
         listing
     }
 
+    /// As `rows`, but the reply shrinks as it is read, so that a large one and its rows are never
+    /// both held whole.
+    pub(super) fn drain_rows<T>(
+        &self,
+        mut input: Vec<u8>,
+        mut read: impl FnMut(&Row<'_>) -> Option<T>,
+    ) -> Listing<T> {
+        let (token, mut all) = (Finder::new(&self.token), Listing::default());
+        let piece = (input.len() / 8).max(SMALLEST_PIECE);
+        while input.len() > 2 * piece {
+            let (mut rest, mut texts) = (&input[..], Vec::new());
+            while input.len() - rest.len() < piece {
+                rest = self.cut_texts(&token, rest, &mut texts).unwrap_or_default();
+            }
+            let length = input.len() - rest.len();
+            all.append(self.rows(&input[..length], &mut read));
+            input.drain(..length);
+            input.shrink_to_fit();
+        }
+        all.append(self.rows(&input, &mut read));
+        all
+    }
+
     /// Takes one row's worth of token-ended pieces. The first also holds the plain columns.
     fn cut_texts<'a>(
         &self,
@@ -153,15 +194,21 @@ impl Layout {
     }
 
     fn cut_fields<'a>(&self, texts: &[&'a [u8]], row: &mut Row<'a>) -> Option<()> {
-        row.0.clear();
+        row.fields.clear();
+        row.checked.clear();
         let (head, mut start) = (texts[0], 0);
-        for end in memchr::memchr2_iter(SEPARATOR, b'\n', head).take(self.plain) {
-            row.0.push(Some(&head[start..end]).filter(|_| head[end] == SEPARATOR)?);
+        let whole = std::str::from_utf8(head).ok();
+        for _ in 0..self.plain {
+            let length =
+                head[start..].iter().position(|&byte| byte == SEPARATOR || byte == b'\n')?;
+            let end = Some(start + length).filter(|&end| head[end] == SEPARATOR)?;
+            row.fields.push(&head[start..end]);
+            row.checked.extend(whole.map(|whole| &whole[start..end]));
             start = end + 1;
         }
-        row.0.push(&head[start..]);
-        row.0.extend(&texts[1..]);
-        (row.0.len() == self.columns.len()).then_some(())
+        row.fields.push(&head[start..]);
+        row.fields.extend(&texts[1..]);
+        Some(())
     }
 }
 
@@ -194,12 +241,8 @@ fn count_unframed<T>(bytes: &[u8], listing: &mut Listing<T>) {
 impl Layout {
     /// A generated reply of one row, with the named fields filled in and the others empty.
     pub(super) fn print(&self, fields: &[(&str, &str)]) -> Vec<u8> {
-        let mut line = String::new();
-        for (index, column) in self.columns.iter().enumerate() {
-            line += fields.iter().rfind(|(name, _)| name == column).map_or("", |(_, value)| value);
-            line += if index < self.plain { "\x1f" } else { &self.token };
-        }
-        (line + "\n").into_bytes()
+        let given = |column: &str| fields.iter().rfind(|(name, _)| *name == column);
+        self.line(|column| given(column).map_or("", |(_, value)| value).into()).into_bytes()
     }
 }
 
@@ -229,6 +272,19 @@ mod tests {
             read(b"x\x1fR\x1fa~TOKEN\n7\x1fR\n2\x1fR\x1fb~TOKEN\n3\x1fc~TOKEN\n4\x1fR\x1fcut");
         assert_eq!(listing.rows, [(2, b"b".to_vec())]);
         assert_eq!(listing.broken_rows, 4);
+    }
+
+    #[test]
+    fn a_large_reply_gives_the_same_rows_in_pieces() {
+        let row =
+            |id| format!("{id}\x1fR\x1f\n{}~TOKEN\nstray\nx\x1fR\x1f~TOKEN\n", "n".repeat(5000));
+        let reply: String = (0..2000).map(row).collect();
+        let layout = Layout::new(&["Id", "State"], &["Name"], "TOKEN");
+        let (id, name) = (layout.column("Id"), layout.column("Name"));
+        let drained = layout.drain_rows(reply.clone().into(), |row| {
+            Some((row.get(id).parse().ok()?, row.bytes(name).to_vec()))
+        });
+        assert!(reply.len() > 3 * SMALLEST_PIECE && drained == read(reply.as_bytes()));
     }
 
     #[test]

@@ -4,8 +4,8 @@
 use nom::branch::alt;
 use nom::bytes::complete::{is_not, tag};
 use nom::character::complete::{char, one_of};
-use nom::combinator::{opt, recognize};
-use nom::multi::{many0, many1_count, separated_list0};
+use nom::combinator::opt;
+use nom::multi::many0;
 use nom::sequence::{delimited, preceded};
 use nom::{IResult, Parser};
 
@@ -41,12 +41,14 @@ fn entry(input: &str) -> IResult<&str, Entry<'_>> {
     Ok((rest, Entry { name, kind, count, note: note.unwrap_or_default() }))
 }
 
-fn entries(field: &str) -> Vec<Entry<'_>> {
-    let in_parentheses = recognize((char('('), is_not(")"), opt(char(')'))));
-    let item = recognize(many1_count(alt((is_not(",("), in_parentheses))));
-    let items: IResult<&str, Vec<&str>> = separated_list0(char(','), item).parse(field);
-    let items = items.map(|(_, items)| items).unwrap_or_default();
-    items.into_iter().filter_map(|item| Some(entry(item).ok()?.1)).collect()
+/// Commas part the items, except in parentheses.
+fn entries(field: &str) -> impl Iterator<Item = Entry<'_>> {
+    let mut in_parentheses = false;
+    let is_between = move |c| {
+        in_parentheses = c == '(' || (in_parentheses && c != ')');
+        c == ',' && !in_parentheses
+    };
+    field.split(is_between).filter_map(|item| Some(entry(item).ok()?.1))
 }
 
 /// GPUs asked for or held, with their type if all are of one.
@@ -90,7 +92,7 @@ pub fn requested(field: &str) -> Option<GpuCount<'_>> {
         return None;
     }
     let mut sum = GpuSum::default();
-    for entry in entries(field).iter().filter(|entry| entry.name == "gpu") {
+    for entry in entries(field).filter(|entry| entry.name == "gpu") {
         sum.add(entry.kind, entry.count);
     }
     sum.total()
@@ -126,7 +128,7 @@ pub fn totals(field: &str, words: &mut Words) -> Resources {
 /// A node's GPUs by type, from its `Gres` and `GresUsed`.
 pub fn node_gpus(configured: &str, used: &str) -> Vec<Gpus> {
     let mut gpus: Vec<Gpus> = Vec::new();
-    for entry in entries(configured).iter().filter(|entry| entry.name == "gpu" && entry.count > 0) {
+    for entry in entries(configured).filter(|entry| entry.name == "gpu" && entry.count > 0) {
         match gpus.iter_mut().find(|gpus| gpus.kind.as_deref() == entry.kind) {
             Some(same) => same.total = same.total.saturating_add(entry.count),
             None => {

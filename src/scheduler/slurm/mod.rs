@@ -25,6 +25,7 @@ mod failure;
 mod frame;
 mod gres;
 mod node_state;
+pub mod redact;
 mod sacct;
 mod sacctmgr;
 pub mod sbatch;
@@ -49,22 +50,25 @@ pub fn parse(
     tool: Tool,
     query: &Query,
     layout: &Layout,
-    output: &Output,
+    output: Output,
 ) -> Result<Answer, Failure> {
-    if failure::is_unknown_job(output)
+    if failure::is_unknown_job(&output)
         && matches!(query, Query::Jobs(Scope::Jobs(_)) | Query::Detail(_))
     {
         return Ok(Listing::<Job>::default().into());
     }
-    failure::check(tool, output)?;
+    failure::check(tool, &output)?;
     if let Query::Script(_) = query {
         return Ok(String::from_utf8_lossy(&output.stdout).into_owned().into());
     }
-    let rows = body::of(tool, layout, &output.stdout)?;
-    answer(query, layout, rows).ok_or_else(|| body::foreign(tool, rows))
+    let (length, mut rows) = (body::of(tool, layout, &output.stdout)?.len(), output.stdout);
+    rows.drain(..rows.len() - length);
+    let foreign = body::foreign(tool, &rows);
+    answer(query, layout, rows).ok_or(foreign)
 }
 
-fn answer(query: &Query, layout: &Layout, stdout: &[u8]) -> Option<Answer> {
+fn answer(query: &Query, layout: &Layout, rows: Vec<u8>) -> Option<Answer> {
+    let stdout = &rows[..];
     let narrowed = |mut jobs: Listing<Job>| {
         if let Query::Jobs(Scope::Jobs(ids)) | Query::History(Scope::Jobs(ids), _) = query {
             jobs.rows.retain_mut(|job| job.named_by(ids).map(|part| job.id = part).is_some());
@@ -72,8 +76,8 @@ fn answer(query: &Query, layout: &Layout, stdout: &[u8]) -> Option<Answer> {
         jobs
     };
     Some(match query {
-        Query::Jobs(_) | Query::Detail(_) => {
-            narrowed(readable(squeue::jobs(layout, stdout))?).into()
+        Query::Jobs(_) | Query::Roster { .. } | Query::Detail(_) => {
+            narrowed(readable(squeue::jobs(layout, rows))?).into()
         }
         Query::Backlog => squeue::backlog(layout, stdout)?.into(),
         Query::Partitions => readable(sinfo::groups(layout, stdout))?.into(),

@@ -57,7 +57,7 @@ impl<'a> Record<'a> {
 fn records<T>(
     stdout: &[u8],
     starts: &[&str],
-    read: impl Fn(&Record<'_>) -> Option<T>,
+    mut read: impl FnMut(&Record<'_>) -> Option<T>,
 ) -> Listing<T> {
     let text = String::from_utf8_lossy(stdout);
     let line_starts = std::iter::once(0).chain(text.match_indices('\n').map(|(at, _)| at + 1));
@@ -72,11 +72,26 @@ fn records<T>(
             None => listing.broken_rows += 1,
         }
     }
-    let expected = |line: &&str| {
-        line.trim().is_empty() || line.starts_with("No ") || line.contains("Association")
-    };
-    listing.stray_lines = text[..bounds[0]].lines().filter(|line| !expected(line)).count();
+    // Lines before the first record are a site's banner, but with no record they may be anything.
+    let is_expected = |line: &str| line.starts_with("No ") || line.contains("Association");
+    if bounds.len() == 1 && !text.lines().any(is_expected) {
+        listing.stray_lines = text.lines().count();
+    }
     listing
+}
+
+/// The records again, with only the values that `keep` gives, and no free text.
+pub fn rewritten(stdout: &[u8], mut keep: impl FnMut(&str, &str) -> Option<String>) -> String {
+    let line = |record: &Record<'_>| {
+        let pairs = record
+            .pairs
+            .iter()
+            .filter_map(|(key, value)| Some(format!("{key}={}", keep(key, value)?)));
+        let reason =
+            record.free_text.contains(FREE_TEXT[0]).then(|| "Reason=(withheld)".to_owned());
+        Some(pairs.chain(reason).collect::<Vec<_>>().join(" ") + "\n")
+    };
+    records(stdout, &["NodeName=", "PartitionName=", "ClusterName=", "QOS="], line).rows.concat()
 }
 
 fn default_memory<'a>(get: impl Fn(&str) -> &'a str) -> DefaultMemory {
@@ -97,6 +112,9 @@ pub fn settings(stdout: &[u8]) -> Option<Settings> {
     Some(Settings {
         name: Some(get("ClusterName")).filter(|name| !name.is_empty())?.to_owned(),
         private_jobs: lists("PrivateData", "jobs"),
+        has_gpus: lists("GresTypes", "gpu"),
+        accounts_for_gpus: lists("AccountingStorageTRES", "gres/gpu"),
+        measures_jobs: !matches!(get("JobAcctGatherType"), "" | "(null)" | "jobacct_gather/none"),
         enforces_limits: lists("AccountingStorageEnforce", "limits"),
         enforces_associations: lists("AccountingStorageEnforce", "associations"),
         schedules_memory: get("SelectTypeParameters").to_ascii_uppercase().contains("MEMORY"),

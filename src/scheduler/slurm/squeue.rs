@@ -15,46 +15,29 @@ use crate::model::state::{JobState, Phase};
 use crate::model::tasks::TaskSet;
 use crate::model::word::Words;
 
-const PLAIN: &[&str] = &[
-    "JobID",
-    "ArrayJobID",
-    "ArrayTaskID",
-    "HetJobID",
-    "HetJobOffset",
-    "UserID",
-    "UserName",
-    "QOS",
-    "Partition",
-    "State",
-    "Reason",
-    "SubmitTime",
-    "StartTime",
-    "EndTime",
-    "TimeLimit",
-    "TimeUsed",
-    "NumNodes",
-    "NumTasks",
-    "Sockets",
-    "tres-alloc",
-    "tres-per-job",
-    "tres-per-node",
-    "tres-per-task",
-    "tres-per-socket",
-    "NodeList",
-    "exit_code",
-    "BatchFlag",
-    "PriorityLong",
-    "HetJobIDSet",
+#[rustfmt::skip]
+const ROSTER: &[&str] = &[
+    "JobID", "ArrayJobID", "ArrayTaskID", "HetJobID", "HetJobOffset", "UserID", "UserName", "Partition",
+    "State", "Reason", "TimeLimit", "TimeUsed", "NumNodes", "tres-alloc", "NodeList", "BatchFlag",
 ];
+pub const GPU_REQUESTS: &[&str] =
+    &["NumTasks", "Sockets", "tres-per-job", "tres-per-node", "tres-per-task", "tres-per-socket"];
+const BRIEF: &[&str] =
+    &["QOS", "SubmitTime", "StartTime", "EndTime", "exit_code", "PriorityLong", "HetJobIDSet"];
+const FULL: &[&str] = &["EligibleTime", "RestartCnt", "Dependency", "cpus-per-task"];
 /// Without accounting, nothing checks the account that a user names.
 const TEXT: &[&str] = &["Account", "Command", "Name"];
 
+pub fn roster_layout(more: &[&str], nonce: &str) -> Layout {
+    Layout::new(&[ROSTER, more].concat(), &["Command", "Name"], nonce)
+}
+
 pub fn brief_layout(nonce: &str) -> Layout {
-    Layout::new(PLAIN, TEXT, nonce)
+    Layout::new(&[ROSTER, GPU_REQUESTS, BRIEF].concat(), TEXT, nonce)
 }
 
 pub fn full_layout(nonce: &str) -> Layout {
-    let plain = [PLAIN, &["EligibleTime", "RestartCnt", "Dependency", "cpus-per-task"]].concat();
+    let plain = [ROSTER, GPU_REQUESTS, BRIEF, FULL].concat();
     Layout::new(
         &plain,
         &[TEXT, &["Comment", "Feature", "Reservation", "WorkDir", "StdOut", "StdErr"]].concat(),
@@ -84,9 +67,9 @@ columns! {
     cpus_per_task "cpus-per-task",
 }
 
-pub fn jobs(layout: &Layout, stdout: &[u8]) -> Listing<Job> {
+pub fn jobs(layout: &Layout, stdout: Vec<u8>) -> Listing<Job> {
     let (columns, mut words) = (Columns::of(layout), Words::default());
-    layout.rows(stdout, |row| columns.job(row, &mut words))
+    layout.drain_rows(stdout, |row| columns.job(row, &mut words))
 }
 
 /// `None` if a row cannot be read, since the counts would then be too low.
@@ -254,7 +237,7 @@ fn count_ids(field: &str) -> Option<u32> {
 }
 
 /// `salloc` reports no command; `srun --pty bash` reports the shell.
-fn is_shell(command: &str) -> bool {
+pub fn is_shell(command: &str) -> bool {
     let program = command.split(' ').next().and_then(|path| path.rsplit('/').next());
     command == "(null)" || program.is_some_and(|program| SHELLS.contains(&program))
 }
@@ -276,7 +259,7 @@ mod tests {
             ("NumNodes", "2"),
             ("NumTasks", "6"),
         ];
-        jobs(&layout, &layout.print(&[&base, fields].concat())).rows.remove(0)
+        jobs(&layout, layout.print(&[&base, fields].concat())).rows.remove(0)
     }
 
     #[test]

@@ -3,13 +3,19 @@
 use std::cell::RefCell;
 use std::ffi::OsStr;
 use std::fs::{self, File};
+use std::net::{Ipv4Addr, TcpListener};
 use std::path::PathBuf;
 use std::process::{Child, Command};
+use std::sync::atomic::{AtomicU16, Ordering::Relaxed};
 use std::sync::{LazyLock, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
+use crate::support::process::Process;
 use crate::support::{BINARY, Home, Ran, eventually, until};
 
-const SCRIPT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/lab/slurm-lab");
+pub const SCRIPT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/lab/slurm-lab");
+
+pub const NO_ACCOUNTING: &str = "AccountingStorageType= AccountingStorageEnforce= \
+AccountingStorageTRES= AccountingStoreFlags= PriorityType=priority/basic";
 
 static FOLDER: LazyLock<PathBuf> = LazyLock::new(|| {
     let folder = PathBuf::from(
@@ -26,7 +32,19 @@ pub struct Lab {
     pub home: Home,
     jobs: RefCell<Vec<String>>,
     undo: RefCell<Vec<Vec<String>>>,
-    _turn: (Option<RwLockReadGuard<'static, ()>>, Option<RwLockWriteGuard<'static, ()>>),
+    /// Where the cluster keeps its state.
+    folder: PathBuf,
+    _turn: Turn,
+}
+
+type Turn = (Option<RwLockReadGuard<'static, ()>>, Option<RwLockWriteGuard<'static, ()>>);
+
+/// The first of 30 ports in a row that are free, and that no other test here has been given.
+fn free_ports() -> u16 {
+    static NEXT: AtomicU16 = AtomicU16::new(20_000);
+    let is_free = |port| TcpListener::bind((Ipv4Addr::LOCALHOST, port)).is_ok();
+    let mut firsts = std::iter::repeat_with(|| NEXT.fetch_add(30, Relaxed));
+    firsts.find(|&first| (first..first + 30).all(is_free)).unwrap()
 }
 
 impl Lab {
@@ -42,23 +60,37 @@ impl Lab {
         lab
     }
 
-    fn with(
-        turn: (Option<RwLockReadGuard<'static, ()>>, Option<RwLockWriteGuard<'static, ()>>),
-    ) -> Self {
+    /// For a test that stops a daemon, or needs a site set up otherwise: a cluster of two nodes,
+    /// with these changes to slurm.conf.
+    pub fn own(settings: &str) -> Self {
+        let (mut lab, port) = (Self::with((None, None)), free_ports());
+        lab.folder = FOLDER.join(format!("own-{port}"));
+        let (port, settings) = (format!("LAB_PORT={port}"), format!("LAB_SETTINGS={settings}"));
+        lab.change(&["env", &port, &settings, SCRIPT, "up", "tiny"], &[SCRIPT, "down"]);
+        lab
+    }
+
+    fn with(turn: Turn) -> Self {
         let home = Home::new();
         home.write(".config/slurmtop/config.toml", "min_interval = 0.2\ninterval = 0.5");
-        Self { home, jobs: RefCell::default(), undo: RefCell::default(), _turn: turn }
+        Self {
+            home,
+            jobs: RefCell::default(),
+            undo: RefCell::default(),
+            folder: FOLDER.clone(),
+            _turn: turn,
+        }
     }
 
     pub fn conf(&self) -> PathBuf {
-        FOLDER.join("slurm.conf")
+        self.folder.join("slurm.conf")
     }
 
     /// Stand-ins in the home folder come before the real commands.
     pub fn command(&self, user: &str, program: impl AsRef<OsStr>) -> Command {
         let mut command = self.home.command("/usr/bin/setpriv");
         command.args(["--reuid", user, "--regid", user, "--init-groups"]).arg(program);
-        command.env("SLURM_CONF", self.conf()).env("LAB_DIR", &*FOLDER);
+        command.env("SLURM_CONF", self.conf()).env("LAB_DIR", &self.folder);
         command.env("PATH", format!("{}:/usr/sbin:/usr/bin:/bin", self.home.path("").display()));
         command
     }
@@ -125,12 +157,9 @@ impl Lab {
         );
     }
 
-    pub fn pause(&self) {
-        self.change(&[SCRIPT, "pause"], &[SCRIPT, "resume"]);
-    }
-
-    pub fn resume(&self) {
-        self.admin(&[SCRIPT, "resume"]);
+    /// Runs a command of `slurm-lab`, such as `stop slurmdbd`.
+    pub fn control(&self, line: &str) {
+        self.admin(&[SCRIPT].into_iter().chain(line.split(' ')).collect::<Vec<_>>());
     }
 
     /// A copy of slurm.conf with one setting replaced, which changes what clients do.
@@ -233,6 +262,9 @@ impl Drop for Lab {
         for words in self.undo.take().iter().rev() {
             let _ = self.command("root", &words[0]).args(&words[1..]).output();
         }
+        if self.folder != *FOLDER {
+            return;
+        }
         // Jobs that slurmtop submitted are known by their folder.
         let queue = self
             .command("root", "squeue")
@@ -264,6 +296,10 @@ impl Running<'_> {
             let output = self.home.read("stdout") + &self.home.read("stderr");
             if output.contains(text) { Ok(()) } else { Err(format!("{text:?} in {output}")) }
         });
+    }
+
+    pub fn process(&self) -> Process {
+        Process(self.child.id())
     }
 
     pub fn signal(&self, signal: nix::sys::signal::Signal) {

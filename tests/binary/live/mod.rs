@@ -3,6 +3,7 @@
 //! administrator's part is played as root.
 
 mod acting;
+mod faults;
 mod lab;
 mod launch_faults;
 mod launching;

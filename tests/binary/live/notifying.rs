@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::lab::Lab;
+use super::lab::{Lab, SCRIPT};
 use crate::support::pty::Terminal;
 use crate::support::{texts, until};
 
@@ -46,9 +46,9 @@ fn a_start_an_alert_and_a_failure_are_each_told_once_and_an_outage_is_not() {
     wait.wait_for("PENDING");
     lab.admin(&["scontrol", "release", &id]);
     until("the alert", || lab.home.read("told").contains("not_a_number"));
-    lab.pause();
+    lab.change(&[SCRIPT, "pause"], &[SCRIPT, "resume"]);
     wait.wait_for("\"warning\"");
-    lab.resume();
+    lab.control("resume");
     lab.open_gate();
     wait.finish().exits(1).prints("\"alert\":\"not_a_number\"");
     let messages = told(&lab);

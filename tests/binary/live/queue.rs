@@ -172,6 +172,19 @@ fn the_dashboard_asks_for_everyones_jobs_far_less_often_than_its_own() {
         lab.home.read("calls").lines().filter(|line| wanted(line)).count()
     };
     crate::support::until("four polls", || count(|line| line.ends_with("--me")) >= 4);
-    assert_eq!(count(|line| line.starts_with("squeue --noheader") && !line.ends_with("--me")), 1);
+    assert_eq!(count(|line| line.starts_with("squeue --all") && !line.ends_with("--me")), 1);
     assert_eq!(count(|line| line.starts_with("sacct") || line.contains(" -N")), 0);
+}
+
+#[test]
+#[ignore = "needs the lab"]
+fn the_short_query_behind_the_table_of_everyone_gives_the_same_table() {
+    let lab = Lab::shared();
+    let running = lab.submit("roster", "-p gpu_p2 --gpus=2", "");
+    lab.submit("roster", "--hold --array=1-9%2 -p gpu_p2 -n2 --gpus-per-task=v100:1", "");
+    lab.await_state(&running, "RUNNING");
+    // The time used goes on counting.
+    let table = |owner| lab.run(&["jobs", owner, "--name", "roster"]).exits(0).stdout;
+    crate::support::until("the same table", || table("--all") == table("--me"));
+    assert_eq!(table("--all").lines().count(), 3);
 }

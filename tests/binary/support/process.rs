@@ -3,6 +3,9 @@
 use std::fs;
 use std::time::Duration;
 
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
+
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Process(pub u32);
 
@@ -16,6 +19,10 @@ impl Process {
 
     pub fn has_ended(self) -> bool {
         matches!(self.stat(3).as_str(), "" | "Z" | "X")
+    }
+
+    pub fn kill(self) {
+        let _ = kill(Pid::from_raw(self.0.cast_signed()), Signal::SIGKILL);
     }
 
     /// The kernel counts in hundredths of a second.

@@ -1,0 +1,116 @@
+//! What is read from files.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use tempfile::TempDir;
+
+use super::replies::{answers_in, facts, render};
+use crate::config::{Config, toml_file};
+use crate::insight::health::{self, Signs, gather};
+use crate::insight::run;
+use crate::launch::plan::Work;
+use crate::launch::planner;
+use crate::launch::settings::Settings;
+use crate::launch::site::Site;
+use crate::logs::{clean, read};
+use crate::model::digest::Digest;
+use crate::model::id::JobId;
+use crate::model::job::Job;
+use crate::model::log::{LogRequest, Place};
+use crate::model::state::JobState;
+use crate::model::units::{Limit, MINUTE, Timestamp};
+use crate::output::{self, graph};
+use crate::submit::pipeline::PipelineRequest;
+use crate::text::is_unsafe;
+
+fn saved(name: &str, input: &[u8]) -> (TempDir, PathBuf) {
+    let folder = TempDir::new().unwrap();
+    let path = folder.path().join(name);
+    std::fs::write(&path, input).unwrap();
+    (folder, path)
+}
+
+pub fn log(input: &[u8]) {
+    for line in input.split(|&byte| byte == b'\n') {
+        let cleaned = clean::clean(line);
+        assert!(!clean::plain(&cleaned).contains(is_unsafe), "{cleaned:?}");
+    }
+    let (mut digest, mut now) = (Digest::default(), Timestamp::UNIX_EPOCH);
+    let (state, started, time_limit) = (JobState::Running, Some(now), Limit::Of(10 * MINUTE));
+    let job = Job { state, started, time_limit, ..Job::unknown(JobId::whole(1)) };
+    for piece in input.chunks(input.len() / 4 + 1) {
+        now += MINUTE;
+        gather::absorb(&mut digest, &piece[..gather::whole(piece)], now, 100, &[]);
+        let signs = Signs {
+            job: &job,
+            digests: &[&digest],
+            read_at: now,
+            memory: None,
+            stall_after: Duration::ZERO,
+        };
+        let health = health::assess(&signs);
+        render(&output::health::table(&[(&job, Some(&health))]).0);
+        health.metrics.iter().for_each(|metric| _ = output::health::sparkline(&metric.values, 9));
+    }
+    // A digest goes through JSON on its way to the screen.
+    serde_json::from_slice::<Digest>(&serde_json::to_vec(&digest).unwrap()).unwrap();
+    let ((_folder, path), middle) = (saved("log", input), input.len() as u64 / 2);
+    let search = |backwards| Place::Match { text: "é".into(), from: middle, backwards };
+    for place in
+        [Place::End, Place::From(middle), Place::Around(middle), search(true), search(false)]
+    {
+        read::read(&LogRequest { path: path.clone(), place, lines: 3 });
+    }
+}
+
+/// As a configuration, and as a site profile.
+pub fn settings(input: &[u8]) {
+    let (_folder, path) = saved("settings.toml", input);
+    let _ = Config::load(Some(&path));
+    if let Ok(site) = toml_file::read::<Site>(&path) {
+        plan(
+            &Work::Sweep,
+            &Settings { commands: vec!["true".into()], ..Settings::default() },
+            &site,
+        );
+    }
+}
+
+fn plan(work: &Work, settings: &Settings, site: &Site) {
+    if let Ok(planned) = planner::plan(work, settings, site, &facts()) {
+        graph::of_plan(&planned.plan);
+    }
+}
+
+pub fn sweep(input: &[u8]) {
+    if let Ok(settings) = toml_file::read(&saved("sweep.toml", input).1) {
+        plan(&Work::Sweep, &settings, &Site::default());
+    }
+}
+
+pub fn pipeline(input: &[u8]) {
+    let (folder, file) = saved("pipeline.toml", input);
+    let request =
+        PipelineRequest { file, selection: Default::default(), settings: Settings::default() };
+    if let Ok((pipeline, settings)) = request.read(folder.path()) {
+        plan(&Work::Pipeline(pipeline), &settings, &Site::default());
+    }
+}
+
+pub fn journal(input: &[u8]) {
+    let Ok(run) = crate::journal::read("run", saved("attempt-1.jsonl", input).0.path()) else {
+        return;
+    };
+    if let Ok(status) = run::status(&run, &facts()) {
+        output::runs::progress(&status);
+        output::runs::skipped(&status);
+        render(&output::runs::scaling_table(&output::runs::scaling(&status)));
+        graph::of_run(&status);
+        status.grid().concat().into_iter().for_each(|item| _ = status.label(item));
+    }
+}
+
+pub fn recording(input: &[u8]) {
+    answers_in(saved("slurmtop-fuzzed.jsonl", input).0.path());
+}

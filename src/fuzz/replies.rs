@@ -1,0 +1,152 @@
+//! What the schedulers print.
+
+use std::path::Path;
+use std::sync::{Arc, LazyLock};
+
+use super::seeds::in_project;
+use crate::insight::facts::{Depth, Facts};
+use crate::insight::{fit, load, users, why};
+use crate::model::aliases::Aliases;
+use crate::model::filter::Scope;
+use crate::model::id::JobId;
+use crate::model::job::Job;
+use crate::model::listing::Listing;
+use crate::model::units::{Timestamp, Zone};
+use crate::output::table::Table;
+use crate::output::{Abilities, json, tables};
+use crate::scheduler::slurm::{self, Target, Version, allocation, control, sbatch};
+use crate::scheduler::{Answer, Ending, Output, Query, oar};
+use crate::source::{Replay, Source};
+use crate::store::{Answered, Store, Update};
+use crate::text::is_unsafe;
+use crate::{resources, wait};
+
+pub const NONCE: &str = "T";
+
+/// The first byte of an input chooses one.
+pub static QUERIES: LazyLock<[Query; 14]> = LazyLock::new(|| {
+    [
+        Query::Jobs(Scope::Mine),
+        Query::Jobs(Scope::Everyone),
+        Query::Backlog,
+        Query::Partitions,
+        Query::PartitionRules,
+        Query::Nodes,
+        Query::Outcomes(vec![1]),
+        Query::Qos,
+        Query::Associations("alice".into()),
+        Query::GroupLimits("alice".into()),
+        Query::FairShare,
+        Query::Settings,
+        Query::Steps(vec![1]),
+        Query::Gpus(1, 1),
+    ]
+});
+
+/// A recorded cluster, for whatever an answer needs besides the input.
+static CLUSTER: LazyLock<(Arc<Source>, Store)> =
+    LazyLock::new(|| answers_in(&in_project("fixtures/queue")).unwrap());
+
+pub fn answers_in(folder: &Path) -> Option<(Arc<Source>, Store)> {
+    let (source, mut store) =
+        (Arc::new(Source::replay(Replay::open(folder).ok()?)), Store::default());
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap();
+    runtime.block_on(source.fetch(&mut store, QUERIES.clone()));
+    Some((source, store))
+}
+
+pub fn facts() -> Facts<'static> {
+    facts_in(&CLUSTER.1)
+}
+
+fn facts_in(store: &Store) -> Facts<'_> {
+    Facts::new(store, &CLUSTER.0.user, CLUSTER.0.clock.now(), CLUSTER.0.zone, Depth::Full)
+}
+
+pub fn render(table: &Table) {
+    let text = table.render(Abilities { colour: false, unicode: true, width: Some(80) });
+    assert!(!text.contains(|c| c != '\n' && is_unsafe(c)), "{text:?}");
+}
+
+pub fn to_queries(input: &[u8]) {
+    let Some((&choice, rows)) = input.split_first() else { return };
+    let query = &QUERIES[usize::from(choice) % QUERIES.len()];
+    let command = slurm::command(query, &Target::default(), Some(Version(22, 5)), NONCE).unwrap();
+    let heading =
+        if command.layout.headed { command.layout.line(str::to_owned) } else { String::new() };
+    let output = Output {
+        ending: Ending::Exited(0),
+        stdout: [heading.as_bytes(), rows].concat(),
+        stderr: String::new(),
+    };
+    slurm::redact::output(command.tool, query, &command.layout, &output, &mut Aliases::default());
+    let Ok(answer) = slurm::parse(command.tool, query, &command.layout, output) else { return };
+    show(&answer);
+    let mut store = CLUSTER.1.clone();
+    let answered = Answered {
+        result: Ok(answer),
+        at: Timestamp::UNIX_EPOCH,
+        steady: Default::default(),
+        took: Default::default(),
+    };
+    store.apply(Update { query: query.clone(), answered, fresh_for: None });
+    let facts = facts_in(&store);
+    let jobs = store.get::<Listing<Job>>(query).or(store.jobs(&Scope::Mine));
+    jobs.iter()
+        .flat_map(|jobs| &jobs.rows)
+        .for_each(|job| _ = why::explain(job, &facts).sentence(job));
+    for line in ["--gpus 4 --time 2h", "--nodes 2 --cpus 8 --mem 16G"] {
+        fit::survey(&resources::parse_line(line).unwrap(), &facts)
+            .iter()
+            .for_each(|survey| render(&tables::fits(survey)));
+    }
+}
+
+fn show(answer: &Answer) {
+    match answer {
+        Answer::Jobs(listing) => {
+            let jobs: Vec<&Job> = listing.rows.iter().collect();
+            render(&tables::jobs(&jobs));
+            render(&tables::history(&jobs, Zone::Local, Timestamp::UNIX_EPOCH));
+            render(&tables::holders(tables::USERS, &users::by_user(&jobs), None));
+            serde_json::to_vec(&json::Jobs(&jobs)).unwrap();
+            tables::jobs_by_node(jobs);
+            let mut ledger = wait::Ledger::default();
+            for queue in [Arc::clone(listing), Arc::default()] {
+                ledger.observe(queue, Default::default(), |_| true);
+            }
+            ledger.settle(&ledger.sought(), Ok(&listing.rows), Default::default());
+        }
+        Answer::Partitions(groups) => {
+            render(&tables::partitions(&load::by_partition(&groups.rows), None));
+            load::totals(&groups.rows);
+        }
+        Answer::Nodes(nodes) => {
+            render(&tables::nodes(&nodes.rows.iter().collect::<Vec<_>>(), None))
+        }
+        Answer::Steps(steps) => render(&tables::steps(
+            &Job::unknown(JobId::whole(1)),
+            &steps.rows.iter().collect::<Vec<_>>(),
+        )),
+        Answer::Gpus(gpus) => render(&tables::gpus(&gpus.rows)),
+        _ => {}
+    }
+}
+
+/// What `sbatch`, `scancel`, `scontrol` and OAR's commands answer.
+pub fn to_submissions(input: &[u8]) {
+    let text = String::from_utf8_lossy(input);
+    for status in [0, 1] {
+        let output = Output {
+            ending: Ending::Exited(status),
+            stdout: input.into(),
+            stderr: text.to_string(),
+        };
+        sbatch::reply(&output);
+        sbatch::objection(&output);
+        control::refusals(&output, &["12_[1-4]".parse().unwrap(), JobId::whole(13)]);
+        oar::reply(&output);
+        let _ = oar::jobs(&output, Timestamp::UNIX_EPOCH);
+    }
+    allocation::shares(&text);
+}

@@ -1,0 +1,55 @@
+//! What users type.
+
+use std::path::Path;
+
+use clap::Parser;
+
+use crate::cli::Cli;
+use crate::launch::dask::size::Size;
+use crate::launch::values::{Mebibytes, Minutes, Param, Warning};
+use crate::launch::{own_script, shell};
+use crate::logs::path;
+use crate::model::hostlist::Hostlist;
+use crate::model::id::JobId;
+use crate::model::job::Job;
+use crate::model::log::Stream;
+use crate::model::request::Constraint;
+use crate::model::units::{MINUTE, brief, parse_size, parse_time};
+use crate::scheduler::oar;
+use crate::scheduler::slurm::allocation;
+use crate::scheduler::slurm::sbatch::Directives;
+
+pub fn values(input: &[u8]) {
+    let text = &*String::from_utf8_lossy(input);
+    if let Ok(id) = text.parse::<JobId>() {
+        assert_eq!(id.to_string().parse::<JobId>().unwrap().job_count(), id.job_count());
+    }
+    if let Ok(hosts) = text.parse::<Hostlist>() {
+        assert!(hosts.names().take(50).all(|name| hosts.contains(&name)));
+    }
+    let _ = text.parse::<Constraint>().map(|constraint| constraint.accepts(&|name| name == "a"));
+    let _ = (parse_time(text, MINUTE).map(brief), parse_size(text).map(|size| size.to_string()));
+    let _ = (text.parse::<Minutes>(), text.parse::<Mebibytes>(), text.parse::<Warning>());
+    let _ = (text.parse::<Param>(), text.parse::<Size>());
+    let _ = (oar::walltime(text), allocation::cpus_per_node(text));
+}
+
+pub fn arguments(input: &[u8]) {
+    let text = String::from_utf8_lossy(input);
+    let _ = Cli::try_parse_from(["slurmtop"].into_iter().chain(text.split(' ')));
+    let _ = crate::resources::parse_line(&text);
+}
+
+/// Batch scripts, their directives, and shell lines.
+pub fn script(input: &[u8]) {
+    let text = &*String::from_utf8_lossy(input);
+    if let Ok(directives) = Directives::of(text) {
+        directives.gpus(directives.nodes().unwrap_or(1));
+    }
+    let _ = (Directives::extra(text), oar::options(text).map(oar::directives));
+    own_script::defaults_for_script(text, &Default::default());
+    shell::words(text);
+    shell::fill(text, &["lr=1,2".parse().unwrap()]);
+    let (job, patterns) = (Job::unknown(JobId::task(7, 3)), path::from_submit_line(text));
+    path::resolve(&job, Path::new("/w"), &patterns, Stream::Stderr, Some("n1"));
+}

@@ -1,0 +1,70 @@
+//! The report of `slurmtop doctor`.
+
+use serde::Serialize;
+
+use super::Abilities;
+use super::table::Align::{Left, Right};
+use super::table::{Cell, Column, Table};
+use crate::config::Role;
+use crate::insight::checkup::{Check, Verdict};
+
+fn word(verdict: Verdict) -> (&'static str, Role) {
+    match verdict {
+        Verdict::Ok => ("ok", Role::Running),
+        Verdict::Limited => ("limited", Role::Waiting),
+        Verdict::Failed => ("failed", Role::Failed),
+    }
+}
+
+pub fn text(checks: &[Check], abilities: Abilities) -> String {
+    let columns = &[
+        Column("CHECK", Left, 0),
+        Column("RESULT", Left, 0),
+        Column("TOOK", Right, 0),
+        Column("DETAIL", Left, 0),
+    ];
+    let row = |check: &Check| {
+        let (word, role) = word(check.verdict);
+        let took = check.took.map(|took| format!("{} ms", took.as_millis())).unwrap_or_default();
+        vec![
+            Cell::text(check.name),
+            Cell::text(word).role(role),
+            took.into(),
+            Cell::text(&check.detail),
+        ]
+    };
+    let table = Table { columns, rows: checks.iter().map(row).collect() }.render(abilities);
+    let losses =
+        checks.iter().filter_map(|check| Some(format!("  {}: {}\n", check.name, check.missing?)));
+    match losses.collect::<String>().as_str() {
+        "" => format!("{table}\nNothing will be missing.\n"),
+        losses => format!("{table}\nWhat will be missing:\n{losses}"),
+    }
+}
+
+#[derive(Serialize)]
+pub struct Report<'a> {
+    checks: Vec<Entry<'a>>,
+}
+
+#[derive(Serialize)]
+struct Entry<'a> {
+    name: &'a str,
+    result: &'a str,
+    detail: &'a str,
+    missing: Option<&'a str>,
+    took_seconds: Option<f64>,
+}
+
+impl<'a> Report<'a> {
+    pub fn of(checks: &'a [Check]) -> Self {
+        let entry = |check: &'a Check| Entry {
+            name: check.name,
+            result: word(check.verdict).0,
+            detail: &check.detail,
+            missing: check.missing,
+            took_seconds: check.took.map(|took| took.as_secs_f64()),
+        };
+        Self { checks: checks.iter().map(entry).collect() }
+    }
+}

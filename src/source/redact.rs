@@ -1,0 +1,54 @@
+//! Decides what a redacted recording keeps of each query. Scripts, logs and journals are the user's own
+//! text throughout, so they are left out.
+
+use super::Reply;
+use crate::model::aliases::{Aliases, Kind};
+use crate::model::cluster::User;
+use crate::model::filter::Scope;
+use crate::scheduler::{Local, Output, Query, slurm};
+
+pub fn user(user: &User, aliases: &mut Aliases) -> User {
+    User { name: aliases.of(Kind::User, &user.name), uid: aliases.uid(user.uid) }
+}
+
+pub(super) fn exchange(
+    query: &Query,
+    reply: &Reply,
+    aliases: &mut Aliases,
+) -> Option<(Query, Reply)> {
+    let asked = question(query, aliases);
+    let output = match (query, slurm::tool(query)) {
+        (Query::Script(_), _) => return None,
+        (_, Some(tool)) => {
+            slurm::redact::output(tool, query, &reply.layout, &reply.output, aliases)
+        }
+        (Query::Local(Local::UserName(_)), _) => names(Kind::User, &reply.output, aliases)?,
+        (Query::Local(Local::Groups), _) => names(Kind::Group, &reply.output, aliases)?,
+        _ => return None,
+    };
+    Some((asked, Reply { at: reply.at, took: reply.took, layout: reply.layout.clone(), output }))
+}
+
+fn question(query: &Query, aliases: &mut Aliases) -> Query {
+    let mut scope = |users: &[String]| {
+        let alias = |user: &String| match user.parse() {
+            Ok(uid) => aliases.uid(uid).to_string(),
+            Err(_) => aliases.of(Kind::User, user),
+        };
+        Scope::Users(users.iter().map(alias).collect())
+    };
+    match query {
+        Query::Jobs(Scope::Users(users)) => Query::Jobs(scope(users)),
+        Query::History(Scope::Users(users), since) => Query::History(scope(users), *since),
+        Query::Associations(user) => Query::Associations(aliases.of(Kind::User, user)),
+        Query::GroupLimits(user) => Query::GroupLimits(aliases.of(Kind::User, user)),
+        Query::Local(Local::UserName(uid)) => Query::Local(Local::UserName(aliases.uid(*uid))),
+        other => other.clone(),
+    }
+}
+
+fn names(kind: Kind, output: &Output, aliases: &mut Aliases) -> Option<Output> {
+    let names: Vec<String> = serde_json::from_slice(&output.stdout).ok()?;
+    let names: Vec<String> = names.iter().map(|name| aliases.of(kind, name)).collect();
+    Some(Output { stdout: serde_json::to_vec(&names).ok()?, ..output.clone() })
+}
