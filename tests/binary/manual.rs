@@ -18,7 +18,10 @@ fn the_manual_has_every_subcommand_and_option_and_nothing_private() {
     for name in names.iter().filter(|name| *name != "help") {
         assert!(page.contains(&format!(".SH \"SLURMTOP {}\"", name.to_uppercase())), "{name}");
         let help = run(&[name, "--help"]).exits(0).stdout;
-        let options = help.split([' ', '\n']).filter(|word| word.starts_with("--"));
+        let defining =
+            help.lines().filter(|line| line.starts_with("  -") || line.starts_with("      --"));
+        let options =
+            defining.filter_map(|line| line.split(' ').find(|word| word.starts_with("--")));
         for option in options.map(|word| word.trim_end_matches(|c: char| !c.is_alphabetic())) {
             assert!(page.contains(option), "{name} {option}");
         }

@@ -20,13 +20,17 @@ struct Watchers<'a> {
 }
 
 impl<'a> Watchers<'a> {
-    fn new(lab: &'a Lab, prepare: impl Fn(&mut Command) -> &mut Command) -> Self {
+    fn new(lab: &'a Lab) -> Self {
+        Self::started_by(lab, |args| lab.slurmtop(args))
+    }
+
+    fn started_by(lab: &'a Lab, slurmtop: impl Fn(&[&str]) -> Command) -> Self {
         let name = format!("steady{}", lab.home.path("").file_name().unwrap().display());
         let name = name.replace("slurmtop-test", "");
         lab.submit(&name, "", "");
         let waiting = ["--name", &name, "--until-empty"];
-        let open = |args: &[&str]| Terminal::sized(prepare(&mut lab.slurmtop(args)), 140, 24);
-        let wait = lab.start(prepare(&mut lab.slurmtop(&waiting)));
+        let open = |args: &[&str]| Terminal::sized(&slurmtop(args), 140, 24);
+        let wait = lab.start(&mut slurmtop(&waiting));
         let watchers = Self { lab, dashboard: open(&waiting), wait, spare: open(&waiting[..2]) };
         watchers.dashboard.wait_for_line(&ROW);
         watchers.spare.wait_for_line(&ROW);
@@ -68,7 +72,7 @@ fn impatient_lab() -> Lab {
 #[ignore = "needs the lab"]
 fn the_controller_stops_and_is_started_again() {
     let lab = impatient_lab();
-    let mut watchers = Watchers::new(&lab, |command| command);
+    let mut watchers = Watchers::new(&lab);
     lab.control("stop slurmctld");
     watchers.hold_on("Unable to contact slurm controller");
     lab.control("start slurmctld");
@@ -79,7 +83,7 @@ fn the_controller_stops_and_is_started_again() {
 #[ignore = "needs the lab"]
 fn the_controller_freezes() {
     let lab = impatient_lab();
-    let mut watchers = Watchers::new(&lab, |command| command);
+    let mut watchers = Watchers::new(&lab);
     lab.control("pause");
     watchers.hold_on("Socket timed out");
     lab.control("resume");
@@ -92,7 +96,7 @@ fn slurmdbd_goes_down() {
     let lab = impatient_lab();
     let id = lab.run_job("", "exit 3", "FAILED");
     until("its record", || lab.run(&["history"]).stdout.contains("FAILED"));
-    let mut watchers = Watchers::new(&lab, |command| command);
+    let mut watchers = Watchers::new(&lab);
     watchers.spare = Terminal::sized(&lab.slurmtop(&[]), 140, 24);
     watchers.spare.wait_for_line(&ROW);
     watchers.spare.press("3");
@@ -122,7 +126,7 @@ fn breakable(lab: &Lab, tool: &str, fault: &str) {
 fn survives(fault: &str, words: &str) {
     let lab = Lab::own(NO_ACCOUNTING);
     breakable(&lab, "squeue", fault);
-    let mut watchers = Watchers::new(&lab, |command| command);
+    let mut watchers = Watchers::new(&lab);
     lab.home.write("broken", "");
     watchers.hold_on(words);
     fs::remove_file(lab.home.path("broken")).unwrap();
@@ -160,7 +164,7 @@ fn commands_hang_and_do_not_pile_up() {
             echo $$ > hung-$PPID-${0##*/}; echo >> hangs-$PPID;; esac; exec sleep 1000";
         breakable(&lab, tool, hang);
     }
-    let mut watchers = Watchers::new(&lab, |command| command);
+    let mut watchers = Watchers::new(&lab);
     lab.home.write("broken", "");
     watchers.hold_on("no reply within 4s");
     let hangs = format!("hangs-{}", watchers.dashboard.pid());
@@ -194,7 +198,7 @@ fn a_banner_changes_no_answer_even_an_empty_one() {
     }
     assert_eq!(answers(), before);
     lab.run(&["--until-empty", "--user", "carol"]).exits(0);
-    Watchers::new(&lab, |command| command).recover();
+    Watchers::new(&lab).recover();
 }
 
 #[test]
@@ -205,9 +209,12 @@ fn the_clock_jumps_ahead_and_back() {
     lab.home.write("clock", "+0");
     let library = lab.admin(&["faketime", "now", "printenv", "LD_PRELOAD"]);
     let clock = lab.home.path("clock");
-    let watchers = Watchers::new(&lab, |command| {
-        command.env("LD_PRELOAD", &library).env("FAKETIME_TIMESTAMP_FILE", &clock);
-        command.envs([("FAKETIME_NO_CACHE", "1"), ("DONT_FAKE_MONOTONIC", "1")])
+    let watchers = Watchers::started_by(&lab, |args| {
+        let mut command = lab.command("alice", "env");
+        command.arg(format!("LD_PRELOAD={library}")).arg(lab.binary()).args(args);
+        command.env("FAKETIME_TIMESTAMP_FILE", &clock);
+        command.envs([("FAKETIME_NO_CACHE", "1"), ("DONT_FAKE_MONOTONIC", "1")]);
+        command
     });
     let age = |screen: &str| {
         screen.lines().next().unwrap().rsplit_once("Free").unwrap().1.trim().to_owned()

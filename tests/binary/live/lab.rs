@@ -86,6 +86,10 @@ impl Lab {
         self.folder.join("slurm.conf")
     }
 
+    pub fn binary(&self) -> PathBuf {
+        FOLDER.join("slurmtop")
+    }
+
     /// Stand-ins in the home folder come before the real commands.
     pub fn command(&self, user: &str, program: impl AsRef<OsStr>) -> Command {
         let mut command = self.home.command("/usr/bin/setpriv");
@@ -96,7 +100,7 @@ impl Lab {
     }
 
     pub fn slurmtop_as(&self, user: &str, args: &[&str]) -> Command {
-        let mut command = self.command(user, FOLDER.join("slurmtop"));
+        let mut command = self.command(user, self.binary());
         command.args(args);
         command
     }

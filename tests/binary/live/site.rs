@@ -19,14 +19,12 @@ fn work_a_day(lab: &Lab) -> String {
     assert_eq!(table.lines().nth(1).unwrap().split_whitespace().nth(6), Some("2"), "{table}");
     let mut terminal = Terminal::sized(&lab.slurmtop(&[]), 120, 30);
     terminal.wait_for_line(&[&id, " R ", "a100-1"]);
-    for (key, title) in
-        [("2", "Nodes"), ("3", "History"), ("4", "Runs"), ("5", "Users"), ("6", "Free")]
+    for (key, text) in
+        [("2", "2/8 a100"), ("3", "╭ History"), ("4", &run), ("5", "GPUS ASKED"), ("6", "STARTS")]
     {
         terminal.press(key);
-        terminal.wait_until(title, |screen| {
-            screen.lines().nth(1).is_some_and(|line| line.contains(title))
-                && !screen.contains("Asking Slurm")
-        });
+        terminal
+            .wait_until(text, |screen| screen.contains(text) && !screen.contains("Asking Slurm"));
     }
     lab.open_gate();
     lab.run(&["--run", &run, "--until-empty"]).exits(1).prints("exit code 7");
