@@ -1,7 +1,7 @@
 //! A terminal dashboard for Slurm clusters.
 //!
 //! Data flows one way: `exec`, then the parsers in `scheduler`, then `model` and `insight`,
-//! then `ui` or `output`. docs/development.md has the map.
+//! then `ui` or `output`. docs/architecture.md has the map.
 
 mod act;
 mod allocator;
