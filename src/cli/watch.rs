@@ -1,5 +1,6 @@
 //! `slurmtop` with no subcommand: the dashboard, or a wait, or both.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
@@ -19,6 +20,7 @@ use crate::output::status::Status;
 use crate::output::waiting::Printer;
 use crate::poll::Poller;
 use crate::signals::Endings;
+use crate::source::Source;
 use crate::ui;
 use crate::wait::Report;
 
@@ -61,7 +63,22 @@ pub async fn run(
     } else {
         print_changes(context, &mut monitor, &mut poller, &mut notifier, printer, deadline).await?
     };
-    notifier.finish(source.clock.now()).await.iter().for_each(|trouble| output::note(trouble));
+    interruptible(async {
+        notifier.finish(source.clock.now()).await.iter().for_each(|trouble| output::note(trouble));
+        conclude(source, &monitor, printer, run, stopped, require_match).await
+    })
+    .await
+}
+
+/// Prints how a wait has ended, and gives the status to exit with.
+async fn conclude(
+    source: &Arc<Source>,
+    monitor: &Monitor,
+    printer: Printer,
+    run: Option<&str>,
+    stopped: Option<Status>,
+    require_match: bool,
+) -> Result<Status> {
     if let Some(failure) = monitor.fatal_error() {
         bail!("cannot list the jobs: {failure}");
     }

@@ -14,7 +14,7 @@ use nom::{IResult, Parser};
 /// Slurm refuses a longer range.
 const LONGEST_RANGE: u64 = 65_536;
 /// These bound the time and memory that a list can take, at a hundred times the largest clusters.
-const MOST_NODES: u64 = 1_000_000;
+pub const MOST_NODES: u64 = 1_000_000;
 const MOST_BRACKETS: usize = 8;
 const LONGEST_NAME: usize = 255;
 

@@ -1,8 +1,10 @@
 //! What a running job holds on each of its nodes, and steps that use all of it.
 
+use std::iter::repeat_n;
+
 use super::command::{Command, Target, Tool};
 use super::{gres, values};
-use crate::model::hostlist::Hostlist;
+use crate::model::hostlist::{Hostlist, MOST_NODES};
 use crate::model::node::Share;
 use crate::model::units::Bytes;
 
@@ -22,15 +24,22 @@ pub fn shares(stdout: &str) -> Vec<Share> {
             let (first, last) = range.split_once('-').unwrap_or((range, range));
             values::count(last)?.checked_sub(values::count(first)?)?.checked_add(1)
         };
-        let cpus = field("CPU_IDs=")?.split(',').map(width).sum::<Option<u32>>()?;
+        let cpus = field("CPU_IDs=")?.split(',').try_fold(0_u32, |sum, range| sum.checked_add(width(range)?))?;
         let memory = Bytes(u64::from(values::count(field("Mem=")?)?) << 20);
         let gpus = gres::node_gpus(field("GRES=").unwrap_or_default(), "")
             .iter()
             .map(|gpus| gpus.total)
-            .sum();
-        Some(hosts.names().map(|node| Share { node, cpus, memory, gpus }).collect::<Vec<_>>())
+            .fold(0, u32::saturating_add);
+        Some((hosts, Share { node: String::new(), cpus, memory, gpus }))
     };
-    first.lines().filter_map(of_line).flatten().collect()
+    let groups: Vec<(Hostlist, Share)> = first.lines().filter_map(of_line).collect();
+    if groups.iter().map(|(hosts, _)| hosts.count()).sum::<u64>() > MOST_NODES {
+        return Vec::new();
+    }
+    groups
+        .iter()
+        .flat_map(|(hosts, share)| hosts.names().map(|node| Share { node, ..*share }))
+        .collect()
 }
 
 /// Reads `SLURM_JOB_CPUS_PER_NODE`, such as `72(x2),36`. Unlike the ids of CPUs, it leaves out the
@@ -38,12 +47,12 @@ pub fn shares(stdout: &str) -> Vec<Share> {
 pub fn cpus_per_node(text: &str) -> Option<Vec<u32>> {
     let group = |group: &str| {
         let (cpus, times) = group.trim_end_matches(')').split_once("(x").unwrap_or((group, "1"));
-        Some(vec![
-            values::count(cpus)?;
-            values::count(times).filter(|&times| times <= 1 << 20)? as usize
-        ])
+        Some((values::count(cpus)?, values::count(times)?))
     };
-    Some(text.split(',').map(group).collect::<Option<Vec<_>>>()?.concat())
+    let groups: Vec<(u32, u32)> = text.split(',').map(group).collect::<Option<_>>()?;
+    let nodes: u64 = groups.iter().map(|&(_, times)| u64::from(times)).sum();
+    let each = groups.into_iter().flat_map(|(cpus, times)| repeat_n(cpus, times as usize));
+    (nodes <= MOST_NODES).then(|| each.collect())
 }
 
 /// One task on each of `nodes`, with all that the job has there, beside whatever else runs.
@@ -85,5 +94,11 @@ mod tests {
             ]
         );
         assert_eq!(cpus_per_node("72(x2),36"), Some(vec![72, 72, 36]));
+    }
+
+    #[test]
+    fn an_allocation_beyond_any_cluster_is_not_expanded() {
+        assert!(shares(&" Nodes=n[1-60000] CPU_IDs=0 Mem=1\n".repeat(1000)).is_empty());
+        assert_eq!(cpus_per_node(&["1(x900000)"; 1000].join(",")), None);
     }
 }

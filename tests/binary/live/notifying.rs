@@ -1,8 +1,10 @@
 //! Notifications, through the terminal and through the user's command.
 
+use nix::sys::signal::Signal;
 use serde_json::Value;
 
 use super::lab::{Lab, SCRIPT};
+use crate::support::process::Process;
 use crate::support::pty::Terminal;
 use crate::support::{texts, until};
 
@@ -75,4 +77,20 @@ fn nothing_is_sent_unless_asked_for_and_a_failed_command_is_reported() {
     assert_eq!([plain.exit_status(), asked.exit_status()], [1, 1]);
     assert_eq!([&plain, &asked].map(|terminal| terminal.raw().contains('\x07')), [false, true]);
     assert!(asked.raw().contains("status 4: no mail"));
+}
+
+#[test]
+#[ignore = "needs the lab"]
+fn ctrl_c_ends_the_wait_for_a_command_that_hangs() {
+    let lab = Lab::shared();
+    configure(&lab, "on = ['end']\ncommand = 'echo $$ >pid; exec sleep 600'");
+    let id = lab.submit("unheard", "--hold", "");
+    let wait = lab.start(&mut lab.slurmtop(&["-j", &id, "--until-empty"]));
+    wait.wait_for("PENDING");
+    lab.admin(&["scancel", &id]);
+    until("the command", || lab.home.read("pid").ends_with('\n'));
+    wait.signal(Signal::SIGINT);
+    wait.finish().exits(130);
+    let command = Process(lab.home.read("pid").trim().parse().unwrap());
+    until("the command to end", || command.has_ended());
 }
