@@ -5,7 +5,6 @@ use crate::model::filter::Scope;
 use crate::model::id::JobId;
 use crate::model::job::Job;
 use crate::model::listing::Listing;
-use crate::model::request::Request;
 use crate::model::state::JobState;
 use crate::scheduler::slurm::{Command, Target, control};
 use crate::scheduler::{Payload, Query};
@@ -91,38 +90,8 @@ pub fn rehearsal(commands: &[String]) -> String {
     format!("This is a replay, so nothing was run. The command would be: {}", commands.join("; "))
 }
 
-fn login_shell() -> String {
-    std::env::var("SHELL")
-        .ok()
-        .filter(|shell| shell.starts_with('/'))
-        .unwrap_or_else(|| "/bin/bash".into())
-}
-
-fn target(source: &Source) -> Target {
+pub fn target(source: &Source) -> Target {
     source.cluster().map(|cluster| cluster.target.clone()).unwrap_or_default()
-}
-
-/// The command that opens a shell inside a job, or why there can be none.
-pub async fn shell_inside(source: &Source, job: &Job) -> Result<Command, String> {
-    if job.state != JobState::Running {
-        return Err(format!(
-            "cannot open a shell in job {}: it is {}, not running",
-            job.id,
-            job.state.word()
-        ));
-    }
-    if job.uid != Some(source.user.uid) && source.user.uid != 0 {
-        return Err(format!("cannot open a shell in job {}: it belongs to {}", job.id, job.user));
-    }
-    let version = match source.cluster() {
-        Some(cluster) => cluster.version().await,
-        None => None,
-    };
-    Ok(control::shell_inside(job, &login_shell(), &target(source), version))
-}
-
-pub fn shell_allocation(source: &Source, request: &Request) -> Command {
-    control::shell_allocation(request, &login_shell(), &target(source))
 }
 
 fn split(job: &Job, exceptions: &[(JobId, Outcome)]) -> Vec<(Job, Outcome)> {

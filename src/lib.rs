@@ -24,6 +24,7 @@ mod output;
 mod poll;
 mod resources;
 mod scheduler;
+mod shells;
 mod signals;
 mod source;
 mod store;

@@ -28,16 +28,7 @@ const LOG_LINES: usize = 20;
 /// The result is a paragraph for each node that did not complete of its own fault.
 pub async fn run(services: &Services, id: &str, screen: Screen, channel: Channel) -> Result<Value> {
     let source = &services.launcher.source;
-    let mut status = loop {
-        match source.run_status(id).await {
-            Ok(status) => break status,
-            // The journal was written a moment ago, so it is Slurm that does not answer.
-            Err(_) if crate::journal::load(id).is_ok() => {
-                tokio::time::sleep(services.timing.interval).await
-            }
-            Err(error) => return Err(error),
-        }
-    };
+    let mut status = source.await_run_status(id, services.timing, |_| {}).await?;
     let ids = exact_ids(&status.jobs().cloned().collect::<Vec<_>>());
     let filter = Filter { ids, owner: Owner::Me, of_a_run: true, ..Filter::default() };
     let mut monitor = Monitor::waiting(filter, source.user.clone());

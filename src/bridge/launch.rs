@@ -31,6 +31,13 @@ pub struct Request {
     nodes: Vec<NodeRequest>,
 }
 
+impl Request {
+    /// A future's job goes in held, and would stay so if its launch were dropped half-way.
+    pub fn is_seen_through(&self) -> bool {
+        matches!(self.work, Work::Line { .. })
+    }
+}
+
 #[derive(Deserialize)]
 struct NodeRequest {
     name: String,

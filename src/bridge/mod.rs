@@ -124,11 +124,15 @@ async fn serve_requests(services: &Services) -> Result<Status> {
             open.remove(&id).inspect(AbortHandle::abort);
             continue;
         }
+        let is_stoppable =
+            !matches!(&operation, Operation::Launch(request) if request.is_seen_through());
         let (services, channel) = (services.clone(), Channel(id));
-        let task = async move { channel.close(services.perform(operation, channel).await) };
-        open.insert(id, tasks.spawn(task));
+        let task =
+            tasks.spawn(async move { channel.close(services.perform(operation, channel).await) });
+        open.extend(is_stoppable.then_some((id, task)));
     }
-    tasks.shutdown().await;
+    open.values().for_each(AbortHandle::abort);
+    while tasks.join_next().await.is_some() {}
     Ok(Status::Done)
 }
 

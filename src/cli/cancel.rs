@@ -23,7 +23,7 @@ use crate::text::printable;
 #[derive(Debug, Args)]
 pub struct CancelArgs {
     /// Job ids, such as 123, 123_4 or 123_[1-9], or the ids of runs
-    #[arg(value_name = "JOB|RUN")]
+    #[arg(value_name = "JOB|RUN", conflicts_with = "run")]
     ids: Vec<String>,
     /// Cancel what a filter matches without asking
     #[arg(short, long)]
@@ -39,12 +39,12 @@ pub async fn run(context: &Context, args: &CancelArgs) -> Result<Status> {
     let named_ids = filter.ids.clone();
     for run in runs.iter().chain(&args.filter.run) {
         let status = context.source.run_status(run).await?;
-        status.run.busy.filter(|_| status.run.dask.is_none()).inspect(|writer| {
+        status.run.busy.as_ref().filter(|_| status.run.dask.is_none()).inspect(|writer| {
             note(&format!(
                 "{writer} is still submitting run {run}; stop it, or it will send more jobs"
             ))
         });
-        filter.ids.extend(super::runs::ids(context, run).await?);
+        filter.ids.extend(super::runs::ids(&status)?);
         filter.of_a_run = named_ids.is_empty();
     }
     let by_id = !args.ids.is_empty();

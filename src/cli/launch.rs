@@ -10,7 +10,7 @@ use clap::Args;
 
 use super::args::WatchArgs;
 use super::context::Context;
-use super::{interruptible, prompt, runs, watch};
+use super::{interruptible, prompt, watch};
 use crate::launch::plan::Work;
 use crate::launch::settings::Settings;
 use crate::launch::shell::quote;
@@ -156,14 +156,7 @@ async fn run(
             "stopped before every job was submitted; `slurmtop retry {run}` sends the rest"
         )),
         Some(run) if args.watch.until_empty => {
-            return watch::run(
-                context,
-                runs::narrow(context, Filter::default(), &run).await?,
-                &args.watch,
-                Some(&run),
-                false,
-            )
-            .await;
+            return watch::follow_run(context, Filter::default(), &args.watch, &run, false).await;
         }
         _ => {}
     }
@@ -207,7 +200,7 @@ async fn launch(
     let announced = report.announce(&submission);
     let (count, total) = (submission.jobs_sent(), submission.prepared.job_count());
     sent.with_context(|| match count {
-        0 => format!("no job of run {run} is in the queue, and `slurmtop retry {run}` tries again"),
+        0 => format!("no job is known to have gone in, and `slurmtop retry {run}` checks before it tries again"),
         _ => format!(
             "{count} of {} went in, and `slurmtop retry {run}` sends the rest",
             plural(total, "job")
@@ -227,7 +220,7 @@ async fn send_all(
     submission: &mut Submission,
     report: &mut Report,
 ) -> Result<()> {
-    let (interval, mut warned) = (context.timing(args.watch.interval).interval, false);
+    let (timing, mut warned) = (context.timing(args.watch.interval), false);
     loop {
         match submission.step().await? {
             Progress::Finished => return Ok(()),
@@ -246,7 +239,7 @@ async fn send_all(
                         submission.run()
                     ));
                 }
-                submission.await_room(interval).await?;
+                submission.await_room(timing).await?;
             }
         }
     }

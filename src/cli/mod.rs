@@ -109,9 +109,12 @@ async fn dispatch(cli: &Cli) -> Result<Status> {
         // A recording is then read at its first moment, however long the reading takes.
         context.source.clock.skip_sleeps();
     }
+    let awaited = filter_args.run.as_ref().filter(|_| cli.watch.until_empty);
     let filter = match &filter_args.run {
-        Some(run) => runs::narrow(context, filter, run).await?,
-        None => filter,
+        Some(run) if awaited.is_none() => {
+            runs::narrow(filter, &context.source.run_status(run).await?)?
+        }
+        _ => filter,
     };
     let result = match &cli.command {
         Some(Command::Submit(args)) => launch::submit(context, args).await,
@@ -141,10 +144,21 @@ async fn dispatch(cli: &Cli) -> Result<Status> {
         Some(Command::PythonBridge) => {
             bridge::serve(context.launcher(), context.timing(None)).await
         }
-        None => {
-            watch::run(context, filter, &cli.watch, filter_args.run.as_deref(), cli.require_match)
+        None => match awaited {
+            Some(run) => {
+                watch::follow_run(context, filter, &cli.watch, run, cli.require_match).await
+            }
+            None => {
+                watch::run(
+                    context,
+                    filter,
+                    &cli.watch,
+                    filter_args.run.as_deref(),
+                    cli.require_match,
+                )
                 .await
-        }
+            }
+        },
     };
     if let Some(cluster) = context.source.cluster() {
         cluster.finish().await;

@@ -45,19 +45,7 @@ impl Subject {
     pub async fn rows(&self, context: &Context, store: &mut Store) -> Result<Vec<Job>> {
         match self {
             Self::Job(id) => context.source.find(store, id).await,
-            Self::Run(id) => {
-                let status = context.source.run_status(id).await?;
-                let jobs: Vec<Job> = status.jobs().cloned().collect();
-                ensure!(
-                    !jobs.is_empty() || status.run.header.plan.dask().is_none(),
-                    "run {id} is a Dask cluster with no Slurm jobs of its own"
-                );
-                ensure!(
-                    !jobs.is_empty(),
-                    "no job of run {id} was submitted; `slurmtop retry {id}` sends them"
-                );
-                Ok(jobs)
-            }
+            Self::Run(id) => jobs(&context.source.run_status(id).await?),
         }
     }
 
@@ -69,15 +57,23 @@ impl Subject {
     }
 }
 
-/// The ids of the latest try of each of the run's jobs.
-pub async fn ids(context: &Context, run: &str) -> Result<Vec<JobId>> {
-    Ok(control::exact_ids(
-        &Subject::Run(run.to_owned()).rows(context, &mut Store::default()).await?,
-    ))
+/// The latest try of each of the run's jobs. There is at least one.
+fn jobs(status: &run::Status) -> Result<Vec<Job>> {
+    let (id, jobs): (_, Vec<Job>) = (&status.run.id, status.jobs().cloned().collect());
+    ensure!(
+        !jobs.is_empty() || status.run.header.plan.dask().is_none(),
+        "run {id} is a Dask cluster with no Slurm jobs of its own"
+    );
+    ensure!(!jobs.is_empty(), "no job of run {id} was submitted; `slurmtop retry {id}` sends them");
+    Ok(jobs)
 }
 
-pub async fn narrow(context: &Context, filter: Filter, run: &str) -> Result<Filter> {
-    Ok(Filter { ids: ids(context, run).await?, owner: Owner::Me, of_a_run: true, ..filter })
+pub fn ids(status: &run::Status) -> Result<Vec<JobId>> {
+    Ok(control::exact_ids(&jobs(status)?))
+}
+
+pub fn narrow(filter: Filter, status: &run::Status) -> Result<Filter> {
+    Ok(Filter { ids: ids(status)?, owner: Owner::Me, of_a_run: true, ..filter })
 }
 
 pub async fn list(context: &Context, all: bool) -> Result<Status> {

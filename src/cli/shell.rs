@@ -11,6 +11,7 @@ use crate::model::state::JobState;
 use crate::output::status::Status;
 use crate::output::{is_terminal, print};
 use crate::resources::ResourceArgs;
+use crate::shells;
 use crate::store::Store;
 use crate::text::printable;
 
@@ -36,9 +37,9 @@ pub async fn run(context: &Context, args: &ShellArgs) -> Result<Status> {
             else {
                 bail!("there is no job {id}");
             };
-            act::shell_inside(&context.source, job).await.map_err(anyhow::Error::msg)?
+            shells::inside(&context.source, job).await.map_err(anyhow::Error::msg)?
         }
-        None => act::shell_allocation(&context.source, &request),
+        None => shells::allocation(&context.source, &request),
     };
     let Some(cluster) = context.source.cluster() else {
         print(&format!("{}\n", printable(&act::rehearsal(&[command.line()]))))?;

@@ -7,7 +7,7 @@ use anyhow::{Result, bail};
 
 use super::args::WatchArgs;
 use super::context::Context;
-use super::{interruptible, snapshot};
+use super::{interruptible, runs, snapshot};
 use crate::insight::failures::Member;
 use crate::model::filter::Filter;
 use crate::model::job::Tally;
@@ -23,6 +23,27 @@ use crate::signals::Endings;
 use crate::source::Source;
 use crate::ui;
 use crate::wait::Report;
+
+/// Waits for the jobs of a run. An outage delays finding them, as it delays the wait itself.
+pub async fn follow_run(
+    context: &Context,
+    filter: Filter,
+    watch: &WatchArgs,
+    id: &str,
+    require_match: bool,
+) -> Result<Status> {
+    let source = &context.source;
+    let left = watch.timeout.unwrap_or(Duration::MAX).saturating_sub(source.clock.uptime());
+    let warn = |what: &str| output::note(&format!("{what}; still waiting"));
+    let found = source.await_run_status(id, context.timing(watch.interval), warn);
+    let mut endings = Endings::listen()?;
+    let status = tokio::select! {
+        found = found => found?,
+        () = tokio::time::sleep(left) => return Ok(Status::TimedOut),
+        status = endings.next() => return Ok(status),
+    };
+    run(context, runs::narrow(filter, &status)?, watch, Some(id), require_match).await
+}
 
 pub async fn run(
     context: &Context,

@@ -7,6 +7,7 @@ use std::time::Duration;
 use super::facts::Facts;
 use super::graph;
 use crate::journal::format::{Event, Outcome, Run};
+use crate::launch::plan::Spec;
 use crate::model::cluster::Settings;
 use crate::model::detail::LogPatterns;
 use crate::model::filter::Scope;
@@ -155,8 +156,12 @@ impl Status {
         rows.into_values().collect()
     }
 
+    pub fn spec(&self, item: &Item) -> &Spec {
+        self.run.spec_at(item.spec, item.turn)
+    }
+
     pub fn gpus(&self, item: &Item) -> Option<u32> {
-        let spec = &self.run.header.plan.specs[item.spec];
+        let spec = self.spec(item);
         spec.layout.map(|layout| layout.gpus()).or(spec.gpus)
     }
 }
@@ -224,15 +229,23 @@ pub fn status(run: &Run, facts: &Facts<'_>) -> Result<Status, String> {
     let kept: HashMap<&str, &Outcome> =
         run.outcomes.iter().map(|outcome| (outcome.id.as_str(), outcome)).collect();
     let queued = Rows::of(&queue.rows);
-    let needs_record = |id: &JobId| match queued.find(id) {
+    // Ids come round again. A job that was requeued is younger too, but keeps its tag or its name.
+    let in_queue = |slot: &Slot, id: &JobId, time: Timestamp| {
+        queued.find(id).filter(|job| {
+            job.submitted.is_none_or(|submitted| between(time, submitted) < STILL_IN_QUEUE)
+                || run_of(job) == Some(&run.id)
+                || (slot.0 < plan.specs.len()
+                    && *job.name == run.spec_at(slot.0, turns[slot].0).name)
+        })
+    };
+    let needs_record = |slot, id: &JobId, time| match in_queue(slot, id, time) {
         // Only accounting says who cancelled a job.
         Some(job) => job.state == JobState::Cancelled,
         None => !kept.contains_key(id.to_string().as_str()),
     };
     let mut missing: Vec<u32> = latest
-        .values()
-        .flatten()
-        .filter(|(id, _)| needs_record(id))
+        .iter()
+        .filter_map(|(slot, job)| job.as_ref().filter(|(id, time)| needs_record(slot, id, *time)))
         .map(|(id, _)| id.base)
         .collect();
     missing.sort_unstable();
@@ -268,7 +281,7 @@ pub fn status(run: &Run, facts: &Facts<'_>) -> Result<Status, String> {
                             .is_none_or(|submitted| between(submitted, *time) < STILL_IN_QUEUE)
                     });
                     let blank = Job {
-                        name: spec.name.as_str().into(),
+                        name: run.spec_at(index, turn).name.as_str().into(),
                         uid: Some(facts.me.uid),
                         user: facts.me.name.as_str().into(),
                         ..Job::unknown(id.clone())
@@ -279,7 +292,8 @@ pub fn status(run: &Run, facts: &Facts<'_>) -> Result<Status, String> {
                         && record.is_none_or(|job| job.id.tasks().is_some());
                     let blank =
                         if dropped { Job { state: JobState::Cancelled, ..blank } } else { blank };
-                    let mut job = latest_word(blank, queued.find(id), record, outcome);
+                    let queued = in_queue(&(index, point), id, *time);
+                    let mut job = latest_word(blank, queued, record, outcome);
                     // Accounting does not say where a job wrote, but the journal does.
                     if let Some(log) = log {
                         let path = |ending| Some(format!("{log}.{ending}").into());

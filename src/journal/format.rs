@@ -6,8 +6,8 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use crate::launch::plan::Plan;
-use crate::launch::script::Batch;
+use crate::launch::batch::Batch;
+use crate::launch::plan::{Plan, Spec};
 use crate::model::units::Timestamp;
 
 pub const FORMAT: u32 = 1;
@@ -94,11 +94,22 @@ pub struct Run {
     pub attempts: u32,
     /// Of all attempts, in order.
     pub events: Vec<Event>,
+    /// For each attempt but the latest: how many events there were at its end, and its specs.
+    #[serde(default)]
+    pub earlier: Vec<(usize, Vec<Spec>)>,
     pub outcomes: Vec<Outcome>,
     /// Says which process is submitting it now, if one is.
     pub busy: Option<String>,
     #[serde(default)]
     pub dask: Option<DaskReport>,
+}
+
+impl Run {
+    /// A spec as it stood at the `turn`th event, since a retry can change it. Turn 0 is now.
+    pub fn spec_at(&self, index: usize, turn: usize) -> &Spec {
+        let then = self.earlier.iter().find(|(events, _)| (1..=*events).contains(&turn));
+        then.and_then(|(_, specs)| specs.get(index)).unwrap_or(&self.header.plan.specs[index])
+    }
 }
 
 /// What a Dask cluster last said of itself.

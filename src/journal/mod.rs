@@ -5,8 +5,10 @@
 pub mod format;
 
 use std::fs::{self, File};
-use std::io::{self, ErrorKind, Write};
+use std::io::{ErrorKind, Write};
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
@@ -63,6 +65,8 @@ pub struct Attempt {
     pub run: String,
     pub number: u32,
     file: File,
+    /// Where the last whole line ends. A write that fails half-way is overwritten by the next.
+    length: AtomicU64,
     path: PathBuf,
 }
 
@@ -76,7 +80,7 @@ impl Attempt {
         now: Timestamp,
     ) -> Result<Self> {
         let folder = root()?.join(run);
-        let path = folder.join(format!("attempt-{number}.jsonl"));
+        let path = folder.join(attempt_file(number));
         let file = match fs::create_dir_all(&folder).and_then(|()| File::create_new(&path)) {
             Err(error) if error.kind() == ErrorKind::AlreadyExists && path.exists() => {
                 bail!("another process has just begun to submit run {run}")
@@ -85,7 +89,8 @@ impl Attempt {
                 created.with_context(|| format!("cannot write the journal {}", path.display()))?
             }
         };
-        let (attempt, pid) = (Self { run: run.to_owned(), number, file, path }, std::process::id());
+        let attempt = Self { run: run.to_owned(), number, file, length: AtomicU64::new(0), path };
+        let pid = std::process::id();
         let written = attempt.commit(&Header {
             format: FORMAT,
             started: now,
@@ -102,8 +107,16 @@ impl Attempt {
     }
 
     pub fn write(&self, line: &impl Serialize) -> Result<()> {
-        write_line(&self.file, line)
-            .with_context(|| format!("cannot write the journal {}", self.path.display()))
+        let line = line_of(line)?;
+        self.file
+            .write_all_at(&line, self.length.load(Relaxed))
+            .with_context(|| format!("cannot write the journal {}", self.path.display()))?;
+        self.length.fetch_add(line.len() as u64, Relaxed);
+        Ok(())
+    }
+
+    pub fn is_superseded(&self) -> bool {
+        self.path.with_file_name(attempt_file(self.number + 1)).exists()
     }
 
     /// Writes, and waits until this and all before it are on the disk.
@@ -118,19 +131,23 @@ impl Attempt {
     }
 }
 
-fn write_line(mut file: &File, line: &impl Serialize) -> io::Result<()> {
-    file.write_all((serde_json::to_string(line)? + "\n").as_bytes())
+fn attempt_file(number: u32) -> String {
+    format!("attempt-{number}.jsonl")
+}
+
+fn line_of(value: &impl Serialize) -> Result<Vec<u8>> {
+    Ok((serde_json::to_string(value)? + "\n").into_bytes())
 }
 
 /// Keeps outcomes in a file of their own, since any process may be the one to learn them.
 pub fn keep_outcomes(run: &str, outcomes: &[Outcome]) {
     let keep = || -> Result<()> {
-        let file = File::create_new(root()?.join(run).join(format!(
+        let mut file = File::create_new(root()?.join(run).join(format!(
             "outcomes-{}-{}.jsonl",
             chrono::Utc::now().timestamp_millis(),
             new_id()
         )))?;
-        Ok(write_line(&file, &outcomes)?)
+        Ok(file.write_all(&line_of(&outcomes)?)?)
     };
     // Accounting usually has them too, so failing to keep them is no error.
     let _ = (!outcomes.is_empty()).then(keep);
@@ -141,19 +158,19 @@ pub fn keep_dask_report(run: &str, report: &DaskReport) {
     let keep = || -> Result<()> {
         let (draft, path) =
             (root()?.join(run).join("dask.new"), root()?.join(run).join("dask.json"));
-        write_line(&File::create(&draft)?, report)?;
+        fs::write(&draft, line_of(report)?)?;
         Ok(fs::rename(draft, path)?)
     };
     let _ = keep();
 }
 
-/// The ids of the runs, the newest first.
+/// The ids of the runs, the newest first, by when their first attempt ended.
 pub fn list() -> Vec<String> {
     let entries =
         root().ok().and_then(|root| fs::read_dir(root).ok()).into_iter().flatten().flatten();
     let launched = |entry: fs::DirEntry| {
         Some((
-            fs::metadata(entry.path().join("attempt-1.jsonl")).ok()?.modified().ok()?,
+            fs::metadata(entry.path().join(attempt_file(1))).ok()?.modified().ok()?,
             entry.file_name().into_string().ok()?,
         ))
     };
@@ -173,7 +190,8 @@ pub fn load(id: &str) -> Result<Run> {
 pub fn read(id: &str, folder: &Path) -> Result<Run> {
     let (mut headers, mut events, mut busy, mut attempts) =
         (Vec::<Header>::new(), Vec::new(), None, 0);
-    while let path = folder.join(format!("attempt-{}.jsonl", attempts + 1))
+    let mut earlier = Vec::new();
+    while let path = folder.join(attempt_file(attempts + 1))
         && path.exists()
     {
         attempts += 1;
@@ -210,8 +228,9 @@ pub fn read(id: &str, folder: &Path) -> Result<Run> {
         };
         busy = (alive && own.last() != Some(&Event::Closed))
             .then(|| format!("process {} on {}", header.pid, header.host));
-        headers.push(header);
         events.extend(own);
+        earlier.push((events.len(), header.plan.specs.clone()));
+        headers.push(header);
     }
     let mut kept: Vec<PathBuf> = fs::read_dir(folder)?
         .flatten()
@@ -230,12 +249,14 @@ pub fn read(id: &str, folder: &Path) -> Result<Run> {
         .first()
         .ok_or_else(|| anyhow!("it holds no plan, so nothing was submitted"))?
         .started;
+    earlier.pop();
     Ok(Run {
         id: id.to_owned(),
         header: headers.swap_remove(headers.len() - 1),
         launched,
         attempts,
         events,
+        earlier,
         outcomes,
         busy,
         dask: files::read(&folder.join("dask.json"), LARGEST_FILE)
@@ -296,5 +317,16 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         fs::write(folder.path().join("attempt-1.jsonl"), "{\"format\":2}\n").unwrap();
         assert!(read("newer", folder.path()).unwrap_err().to_string().contains("format 2"));
+    }
+
+    #[test]
+    fn the_next_line_takes_the_place_of_a_torn_one() {
+        let (file, path) = tempfile::NamedTempFile::new().unwrap().into_parts();
+        let (run, length) = ("torn".into(), AtomicU64::new(0));
+        let attempt = Attempt { run, number: 1, file, length, path: path.to_path_buf() };
+        attempt.write(&1).unwrap();
+        File::options().append(true).open(&path).unwrap().write_all(b"{\"eve").unwrap();
+        attempt.write(&Event::Closed).unwrap();
+        assert_eq!(fs::read_to_string(&path).unwrap(), "1\n{\"event\":\"closed\"}\n");
     }
 }

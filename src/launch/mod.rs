@@ -1,5 +1,6 @@
 //! Turns what a user asks for into a plan, and a plan into scripts. Nothing here does I/O.
 
+pub mod batch;
 pub mod dask;
 pub mod layout;
 pub mod own_script;

@@ -45,16 +45,15 @@ pub fn plan(
     let mut context = Context { site, facts, usual_time: None, warnings: BTreeSet::new() };
     let specs = context.specs(work, given)?;
     let log_name = site.log_name.clone().unwrap_or_else(|| cluster.name.clone());
-    Ok(Planned {
-        plan: Plan {
-            work: work.clone(),
-            settings: given.clone(),
-            cluster: cluster.name.clone(),
-            log_name,
-            specs,
-        },
-        warnings: context.warnings.into_iter().collect(),
-    })
+    let plan = Plan {
+        work: work.clone(),
+        settings: given.clone(),
+        cluster: cluster.name.clone(),
+        log_name,
+        specs,
+    };
+    plan.check_cluster()?;
+    Ok(Planned { plan, warnings: context.warnings.into_iter().collect() })
 }
 
 struct Context<'a> {

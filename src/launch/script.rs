@@ -3,36 +3,12 @@
 
 use std::path::{Path, PathBuf};
 
-use serde::{Deserialize, Serialize};
-
+use super::batch::Batch;
 use super::dask;
 use super::plan::{Plan, Spec, Work};
 use super::settings::Settings;
 use super::shell::{self, quote};
-use crate::model::tasks::TaskSet;
 use crate::scheduler::slurm::sbatch;
-
-/// What one call of `sbatch` submits: a job, or an array whose task `i` runs point `offset + i`.
-/// For a job of Dask workers, `offset` is its number.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Batch {
-    pub spec: usize,
-    pub tasks: Option<String>,
-    pub offset: u32,
-}
-
-impl Batch {
-    pub fn task_set(&self) -> Option<TaskSet> {
-        Some(TaskSet::parse(self.tasks.as_deref()?).ok()?.1)
-    }
-
-    /// Each job, as its point and its task index.
-    pub fn jobs(&self) -> Vec<Option<(u32, u32)>> {
-        self.task_set().map_or(vec![None], |tasks| {
-            tasks.iter().map(|task| Some((self.offset.saturating_add(task), task))).collect()
-        })
-    }
-}
 
 /// Where and when the script is written.
 pub struct Place<'a> {
@@ -67,11 +43,7 @@ pub fn write(plan: &Plan, batch: &Batch, place: &Place<'_>) -> Script {
     let spec = &plan.specs[batch.spec];
     let (work, settings) = (plan.work_of(batch.spec), plan.settings_of(batch.spec));
     let mut options = vec![format!("--job-name={}", spec.name)];
-    let throttle = settings
-        .max_running
-        .or_else(|| spec.point_set()?.throttle())
-        .map(|most| format!("%{most}"))
-        .unwrap_or_default();
+    let throttle = plan.throttle(batch.spec).map(|most| format!("%{most}")).unwrap_or_default();
     options.extend(batch.tasks.as_ref().map(|tasks| format!("--array={tasks}{throttle}")));
     let file_stem =
         format!("{}@{}_{}", file_safe(&spec.name), file_safe(&plan.log_name), place.datetime);

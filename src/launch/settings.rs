@@ -165,6 +165,9 @@ impl Settings {
         {
             return Err(format!("--{name} must be from 1 to 1000000"));
         }
+        if self.gpus.iter().any(|&gpus| gpus > 1_000_000) {
+            return Err("--gpus must be at most 1000000".into());
+        }
         let words = [
             ("name", &self.name),
             ("gpu-type", &self.gpu_type),

@@ -40,32 +40,40 @@ pub fn variable(param: &Param) -> String {
 /// Also returns which parameters were used.
 pub fn fill(line: &str, params: &[Param]) -> (String, Vec<bool>) {
     let (mut filled, mut used) = (String::new(), vec![false; params.len()]);
-    let (mut rest, mut quote, mut escaped) = (line, None, false);
+    // What ends each quote, comment and substitution that is open.
+    let (mut rest, mut open, mut escaped) = (line, Vec::new(), false);
     while let Some(c) = rest.chars().next() {
+        let inner = open.last().copied();
         let named = |param: &Param| {
             rest[1..].strip_prefix(&param.name).is_some_and(|after| after.starts_with('}'))
         };
-        if let Some(index) = (c == '{' && !escaped && !filled.ends_with('$'))
+        if let Some(index) = (c == '{' && !escaped && !filled.ends_with('$') && inner != Some('\n'))
             .then(|| params.iter().position(named))
             .flatten()
         {
             let value = format!("${{{}}}", variable(&params[index]));
-            filled += &match quote {
+            filled += &match inner {
                 Some('"') => value,
-                Some(_) => format!("'\"{value}\"'"),
-                None => format!("\"{value}\""),
+                Some('\'') => format!("'\"{value}\"'"),
+                _ => format!("\"{value}\""),
             };
             used[index] = true;
             rest = &rest[params[index].name.len() + 2..];
             continue;
         }
-        match (c, quote) {
+        let begins_word = filled.is_empty() || filled.ends_with([' ', '\t', '\n', ';', '&', '|']);
+        match (c, inner) {
             _ if escaped => {}
-            ('\'' | '"', None) => quote = Some(c),
-            _ if Some(c) == quote => quote = None,
+            _ if Some(c) == inner => _ = open.pop(),
+            (_, Some('\'' | '\n')) => {}
+            ('(', _) if filled.ends_with('$') || inner == Some(')') => open.push(')'),
+            ('`', _) => open.push(c),
+            (_, Some('"')) => {}
+            ('\'' | '"', _) => open.push(c),
+            ('#', _) if begins_word => open.push('\n'),
             _ => {}
         }
-        escaped = c == '\\' && !escaped && quote != Some('\'');
+        escaped = c == '\\' && !escaped && !matches!(inner, Some('\'' | '\n'));
         filled.push(c);
         rest = &rest[c.len_utf8()..];
     }
@@ -110,6 +118,16 @@ mod tests {
             "<a  $(b) '*'><x_a  $(b) '*'><y_a  $(b) '*'><{v}><{other}>"
         );
         assert_eq!(used, [true]);
+    }
+
+    #[test]
+    fn comments_and_substitutions_have_quotes_of_their_own() {
+        let line = "# don't tune\nprintf '<%s>' {v} \"$(printf '[%s]' {v})\" \"`printf '[%s]' {v}`\" a#'{v}'";
+        let printed = bash(&fill(line, &["v=x".parse().unwrap()]).0);
+        assert_eq!(
+            String::from_utf8(printed).unwrap().replace("a  $(b) '*'", "V"),
+            "<V><[V]><[V]><a#V>"
+        );
     }
 
     proptest! {

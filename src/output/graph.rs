@@ -143,7 +143,7 @@ pub fn of_run(status: &Status) -> Option<Drawing> {
     let time = |item: &&Item| match item.job() {
         _ if item.skipped_for.is_some() => Some(Duration::ZERO),
         Some(job) if job.is_finished() => job.elapsed,
-        _ => Some(plan.specs[item.spec].time?.duration()),
+        _ => Some(status.spec(item).time?.duration()),
     };
     let times: Vec<Option<Duration>> = rows
         .iter()

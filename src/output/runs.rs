@@ -10,8 +10,8 @@ use crate::config::Role;
 use crate::insight::failures::{self, Group};
 use crate::insight::health::Health;
 use crate::insight::run::{Item, Standing, Status};
+use crate::launch::batch::Batch;
 use crate::launch::plan::{Plan, Spec, Work};
-use crate::launch::script::Batch;
 use crate::model::job::{Job, Tally};
 use crate::model::state::JobState;
 use crate::model::units::{Timestamp, Zone, brief};
@@ -61,7 +61,7 @@ pub fn plan(prepared: &Prepared) -> Table {
             Cell::from(number.map(|number| number.to_string()).unwrap_or_default())
         };
         vec![
-            Cell::number(batches.iter().map(|batch| batch.jobs().len() as u64).sum()),
+            Cell::number(batches.iter().map(Batch::job_count).sum()),
             Cell::text(&spec.name),
             spec.partition.clone().unwrap_or_default().into(),
             of(spec.gpus),

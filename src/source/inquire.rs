@@ -1,6 +1,7 @@
 //! Asking once, for commands and launches, as opposed to polling.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Result, anyhow};
 use tokio::task::JoinSet;
@@ -10,12 +11,13 @@ use crate::insight::facts::{Depth, Facts, Lookup};
 use crate::insight::failures::{self, Causes, Group, Member};
 use crate::insight::run;
 use crate::journal;
+use crate::model::filter::Scope;
 use crate::model::id::JobId;
 use crate::model::job::Job;
 use crate::monitor::watcher::Watcher;
-use crate::scheduler::Query;
+use crate::poll::{Pace, Poller, Timing, Want};
+use crate::scheduler::{Cause, Query};
 use crate::store::{Store, Update};
-use std::time::Duration;
 
 impl Source {
     /// Asks each query once, all at the same time.
@@ -120,13 +122,41 @@ impl Source {
 
     /// Where a run's jobs stand. Outcomes that are new are added to its journal.
     pub async fn run_status(self: &Arc<Self>, id: &str) -> Result<run::Status> {
+        self.run_status_in(&mut Store::default(), id).await
+    }
+
+    async fn run_status_in(self: &Arc<Self>, store: &mut Store, id: &str) -> Result<run::Status> {
         let status = self
-            .answer(&mut Store::default(), |facts| run::status(run::load(id, facts)?, facts))
+            .answer(store, |facts| run::status(run::load(id, facts)?, facts))
             .await
             .map_err(anyhow::Error::msg)?;
         if !self.is_replay() {
             journal::keep_outcomes(id, &status.new_outcomes);
         }
         Ok(status)
+    }
+
+    /// The same, through an outage, of which `warn` hears once.
+    pub async fn await_run_status(
+        self: &Arc<Self>,
+        id: &str,
+        timing: Timing,
+        warn: impl FnOnce(&str),
+    ) -> Result<run::Status> {
+        let (mut poller, mut warn) = (Poller::new(Arc::clone(self), timing), Some(warn));
+        let wants = [Want(Query::Jobs(Scope::Mine), Pace::Always)];
+        let mut store = Store::default();
+        while let Some(update) = poller.next(&wants, Duration::MAX).await {
+            match &update.answered.result {
+                Err(failure) if failure.cause == Cause::Outage && !self.is_replay() => {
+                    warn.take().into_iter().for_each(|warn| warn(&failure.message));
+                }
+                _ => {
+                    store.apply(update);
+                    break;
+                }
+            }
+        }
+        self.run_status_in(&mut store, id).await
     }
 }

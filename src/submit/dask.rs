@@ -61,6 +61,9 @@ impl Launcher {
             cluster: cluster_name,
             specs,
         };
+        if plan.has_slurm_jobs() {
+            plan.check_cluster().map_err(anyhow::Error::msg)?;
+        }
         Ok(Prepared::of(plan, origin::of(&self.caller).await?, Arc::clone(&self.caller)))
     }
 }

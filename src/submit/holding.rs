@@ -5,7 +5,8 @@ use std::fs;
 
 use anyhow::{Context, Result, bail};
 
-use super::send::{BETWEEN_LOOKS, LOOKS, Sent, Submission};
+use super::looking::{BETWEEN_LOOKS, LOOKS};
+use super::send::{Sent, Submission};
 use crate::act::{self, Outcome};
 use crate::journal::format::Event;
 use crate::launch::plan::Work;
@@ -39,8 +40,7 @@ impl Submission {
             return Err(self.withdraw(error).await);
         }
         let is_users_hold = |sent: &&Sent| {
-            let options = &self.prepared.plan.specs[sent.batch.spec].options;
-            options.iter().any(|option| option == "--hold" || option == "-H")
+            self.prepared.plan.directives(sent.batch.spec).has_any(&["--hold", "-H"])
         };
         let jobs = held.iter().filter(|sent| !is_users_hold(sent)).map(|sent| self.job(sent));
         self.insist(Verb::Release, jobs.collect()).await?;

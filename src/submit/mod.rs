@@ -4,6 +4,9 @@
 mod caller;
 mod dask;
 mod holding;
+mod looking;
+pub mod oar;
+mod order;
 mod origin;
 pub mod pipeline;
 mod prepare;

@@ -103,16 +103,20 @@ pub async fn snapshot(folder: &Path, run: &str) -> Result<PathBuf> {
     let tracked = git(&top, &["ls-files", "-z", "--recurse-submodules"])
         .await
         .context("git cannot list the files")?;
-    let untracked =
-        git(&top, &["ls-files", "-z", "--others", "--directory"]).await.unwrap_or_default();
+    let untracked = git(&top, &["ls-files", "-z", "--others", "--directory"])
+        .await
+        .context("git cannot list the files that it does not track")?;
+    ensure!(
+        git(folder, &["ls-files", "-z"]).await.is_some_and(|files| !files.is_empty()),
+        "git tracks nothing in {}",
+        folder.display()
+    );
     for (list, is_tracked) in [(tracked, true), (untracked, false)] {
         for name in list.split(|&byte| byte == 0).filter(|name| !name.is_empty()) {
             let name = Path::new(OsStr::from_bytes(name.strip_suffix(b"/").unwrap_or(name)));
             let (from, to) = (top.join(name), copy.join(name));
-            let Some(metadata) = fs::symlink_metadata(&from)
-                .ok()
-                .filter(|_| !copy.starts_with(&from) && !from.starts_with(folder.join("slurm")))
-            else {
+            let is_ours = !is_tracked && from.starts_with(folder.join("slurm"));
+            let Some(metadata) = fs::symlink_metadata(&from).ok().filter(|_| !is_ours) else {
                 continue;
             };
             let place = || {

@@ -9,20 +9,16 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use tokio::sync::Mutex;
 
+use super::order::Parents;
 use super::{Caller, Sent, origin, sites};
 use crate::journal::format::{Event, Origin};
-use crate::journal::is_run_id;
+use crate::launch::batch::{Batch, batches};
 use crate::launch::plan::{Plan, Work};
 use crate::launch::planner::{self, Planned};
-use crate::launch::script::{self, Batch, Place, Script};
+use crate::launch::script::{self, Place, Script};
 use crate::launch::settings::Settings;
-use crate::model::cluster;
-use crate::model::filter::Scope;
-use crate::model::id::{JobId, Part};
+use crate::model::id::JobId;
 use crate::model::job::Job;
-use crate::model::listing::Listing;
-use crate::model::state::Phase;
-use crate::model::tasks::TaskSet;
 use crate::model::units::MINUTE;
 use crate::output::describe;
 use crate::scheduler::Query;
@@ -30,8 +26,6 @@ use crate::scheduler::slurm::sbatch::{self, Directives};
 use crate::source::Source;
 use crate::store::Store;
 
-/// `sbatch` takes a list of tasks of at most 4096 bytes.
-const LONGEST_TASK_LIST: usize = 4000;
 const CLUSTER: [Query; 2] = [Query::Nodes, Query::PartitionRules];
 
 #[derive(Clone)]
@@ -43,7 +37,7 @@ pub struct Launcher {
     pub recent: Arc<Mutex<Recent>>,
 }
 
-/// What the last minute's launches learnt, so that a loop of them costs little more than `sbatch`.
+/// What the last minute's launches learnt, so that a loop of them asks Slurm for little but `sbatch`.
 #[derive(Default)]
 pub struct Recent {
     since: Duration,
@@ -113,16 +107,13 @@ impl Prepared {
     }
 
     pub fn job_count(&self) -> u64 {
-        self.batches
-            .iter()
-            .map(|batch| batch.task_set().map_or(1, |tasks| u64::from(tasks.count())))
-            .sum()
+        self.batches.iter().map(Batch::job_count).sum()
     }
 
     pub fn gpu_hours(&self) -> Option<f64> {
         self.batches
             .iter()
-            .map(|batch| Some(self.plan.gpu_hours(batch.spec)? * batch.jobs().len() as f64))
+            .map(|batch| Some(self.plan.gpu_hours(batch.spec)? * batch.job_count() as f64))
             .sum()
     }
 
@@ -201,11 +192,11 @@ impl Launcher {
         let Planned { plan, warnings } = planned.map_err(|why| {
             if informed { Unfit::from(why).into() } else { anyhow::Error::msg(why) }
         })?;
-        let batches = batches(&plan, &cluster, chosen)?;
+        let batches = batches(&plan, &cluster, chosen).map_err(anyhow::Error::msg)?;
         let after = if batches.is_empty() {
             Vec::new()
         } else {
-            self.unfinished_parents(&settings.after).await?
+            Parents::find(source, &settings.after).await?.unfinished()?
         };
         let prepared = Prepared {
             batches,
@@ -268,61 +259,6 @@ impl Launcher {
         }
         Ok(())
     }
-
-    /// Slurm forgets a finished job, and then either rejects a dependency on it or takes it as met.
-    async fn unfinished_parents(&self, after: &[String]) -> Result<Vec<JobId>> {
-        let (mut parents, mut store) = (Vec::<Job>::new(), Store::default());
-        // One reading then serves for all the parents that are the user's own.
-        self.source.fetch(&mut store, (after.len() > 1).then_some(Query::Jobs(Scope::Mine))).await;
-        // An array may be named whole only if all its tasks count, which is not so after a retry.
-        let mut whole = HashSet::new();
-        for target in after {
-            if is_run_id(target) {
-                let status = self.source.run_status(target).await?;
-                ensure!(
-                    status.not_submitted() == 0,
-                    "it is to run after {target}, which has jobs that were never submitted"
-                );
-                whole.extend(
-                    status.jobs().filter(|_| status.run.attempts == 1).map(|job| job.id.base),
-                );
-                parents.extend(status.jobs().cloned());
-            } else {
-                let id: JobId = target
-                    .parse()
-                    .map_err(|message| Unfit { key: Some("after".into()), message })?;
-                whole.extend((!id.is_array()).then_some(id.base));
-                let found = self.source.find(&mut store, &id).await;
-                let record = Query::Record(id);
-                // Accounting was asked and has answered, so there is no such job.
-                let is_unknown = store.get::<Listing<Job>>(&record).is_some();
-                parents.extend(found.map_err(|error| match is_unknown {
-                    true => Unfit { key: Some("after".into()), message: error.to_string() }.into(),
-                    false => error,
-                })?);
-            }
-        }
-        if let Some(parent) =
-            parents.iter().find(|job| job.is_finished() && job.phase() != Phase::Completed)
-        {
-            bail!("it is to run after job {}, which is {}", parent.id, parent.state.word());
-        }
-        let mut ids = Vec::new();
-        for JobId { base, part } in
-            parents.iter().filter(|job| !job.is_finished()).map(|job| &job.id)
-        {
-            match part {
-                Part::Task(index) if !whole.contains(base) => ids.push(JobId::task(*base, *index)),
-                Part::Tasks(tasks) if !whole.contains(base) => {
-                    ids.extend(tasks.iter().map(|index| JobId::task(*base, index)))
-                }
-                _ => ids.push(JobId::whole(*base)),
-            }
-        }
-        ids.sort_by_key(JobId::key);
-        ids.dedup();
-        Ok(ids)
-    }
 }
 
 /// Sites set these on purpose. They become part of the plan, since `sbatch` is run without them.
@@ -367,44 +303,4 @@ pub fn own_script(path: &Path) -> Result<String> {
         path.display()
     );
     fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))
-}
-
-fn batches(
-    plan: &Plan,
-    cluster: &cluster::Settings,
-    chosen: impl Fn(usize, Option<u32>) -> bool,
-) -> Result<Vec<Batch>> {
-    let mut batches = Vec::new();
-    for (index, spec) in plan.specs.iter().enumerate() {
-        let Some(points) = spec.point_set() else {
-            batches.extend(chosen(index, None).then_some(Batch {
-                spec: index,
-                tasks: None,
-                offset: 0,
-            }));
-            continue;
-        };
-        ensure!(cluster.largest_array > 0, "this cluster does not allow job arrays");
-        // The user's own script reads its task index itself, so that cannot be shifted.
-        let span = if spec.layout.is_some() { cluster.largest_array } else { u32::MAX };
-        let points: Vec<u32> = points.iter().filter(|point| chosen(index, Some(*point))).collect();
-        for group in points.chunk_by(|left, right| left / span == right / span) {
-            let offset = group[0] / span * span;
-            let list = |points: &[u32]| {
-                TaskSet::of(points.iter().map(|point| point - offset))
-                    .map(|tasks| tasks.to_string())
-            };
-            let size = if list(group).is_some_and(|list| list.len() > LONGEST_TASK_LIST) {
-                LONGEST_TASK_LIST / 8
-            } else {
-                group.len()
-            };
-            batches.extend(group.chunks(size).map(|points| Batch {
-                spec: index,
-                tasks: list(points),
-                offset,
-            }));
-        }
-    }
-    Ok(batches)
 }

@@ -78,7 +78,11 @@ impl Launcher {
             .into_iter()
             .collect();
         find_image(&mut changes, &self.caller)?;
-        let (work, settings) = changed(&status, changes, status.items.iter().filter(is_taken));
+        // A job that has run shows that the parents completed, which Slurm may have forgotten since.
+        let is_free = changes.after.is_empty()
+            && status.jobs().any(|job| job.node_list.is_some() && job.phase() != Phase::Waiting);
+        let (work, mut settings) = changed(&status, changes, status.items.iter().filter(is_taken));
+        settings.after.retain(|_| !is_free);
         let mut prepared = self
             .prepare(&work, &settings, header.origin.clone(), |spec, point| {
                 chosen.contains(&(spec, point))

@@ -4,41 +4,27 @@ use std::collections::VecDeque;
 use std::fs::{self, File};
 use std::io::{ErrorKind, Write};
 use std::os::unix::fs::OpenOptionsExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 
-use super::origin;
 use super::prepare::Prepared;
-use crate::exec;
-use crate::insight::run::carries_tag;
+use super::{oar, origin};
 use crate::journal::format::Event;
 use crate::journal::{self, Attempt};
-use crate::launch::dask::Cluster;
-use crate::launch::plan::Work;
-use crate::launch::script::{Batch, Script};
-use crate::launch::shell::quote;
+use crate::launch::batch::Batch;
+use crate::launch::script::Script;
 use crate::logs;
 use crate::model::action::Verb;
 use crate::model::detail::LogPatterns;
-use crate::model::filter::Scope;
 use crate::model::id::JobId;
-use crate::model::job::{Job, Tally};
+use crate::model::job::Job;
 use crate::model::log::Stream;
 use crate::model::state::JobState;
 use crate::model::tasks::TaskSet;
-use crate::model::units::MINUTE;
-use crate::scheduler::slurm::sbatch::{self, Directives, Reply};
-use crate::scheduler::{Query, oar};
+use crate::scheduler::slurm::sbatch::{self, Reply};
 use crate::source::Source;
-use crate::store::Store;
-
-/// A job in doubt is looked for in this many readings of the queue, this far apart.
-pub(super) const LOOKS: u32 = 4;
-pub(super) const BETWEEN_LOOKS: Duration = Duration::from_secs(2);
-const LONGEST_SEARCH: Duration = Duration::from_secs(120);
 
 pub enum Progress {
     /// The last of `Submission::sent` went in.
@@ -65,6 +51,8 @@ pub struct Submission {
     waiting: VecDeque<Batch>,
     pub sent: Vec<Sent>,
     calls: u32,
+    /// How many tasks of an array to try next. A submit limit makes it small.
+    pub(super) room: usize,
 }
 
 impl Submission {
@@ -97,6 +85,7 @@ impl Submission {
             attempt,
             sent: Vec::new(),
             calls: 0,
+            room: usize::MAX,
         };
         submission.insist(Verb::Cancel, replaced).await?;
         Ok(submission)
@@ -107,10 +96,7 @@ impl Submission {
     }
 
     pub fn jobs_sent(&self) -> u64 {
-        self.sent
-            .iter()
-            .map(|sent| sent.batch.task_set().map_or(1, |tasks| u64::from(tasks.count())))
-            .sum()
+        self.sent.iter().map(|sent| sent.batch.job_count()).sum()
     }
 
     /// The job as it stands on going in.
@@ -156,6 +142,8 @@ impl Submission {
     /// Submits the next batch, or as large a part of it as a submit limit allows. A pipeline goes in
     /// whole or not at all.
     pub async fn step(&mut self) -> Result<Progress> {
+        // One that was stopped for minutes, as by Ctrl-Z, is taken for dead on other hosts.
+        ensure!(!self.attempt.is_superseded(), "a retry has taken the run over");
         let Some(whole) = self.waiting.front().cloned() else {
             return self.release().await.map(|()| Progress::Finished);
         };
@@ -168,18 +156,29 @@ impl Submission {
             return Ok(Progress::Sent);
         }
         let tasks: Vec<u32> = whole.task_set().iter().flat_map(TaskSet::iter).collect();
-        let part = |tasks: &[u32]| Batch {
-            tasks: TaskSet::of(tasks.iter().copied()).map(|tasks| tasks.to_string()),
-            ..whole.clone()
+        let part = |some: &[u32]| match some.len() == tasks.len() {
+            true => whole.clone(),
+            false => Batch {
+                tasks: TaskSet::of(some.iter().copied()).map(|tasks| tasks.to_string()),
+                ..whole.clone()
+            },
         };
-        let mut size = tasks.len();
-        loop {
-            match self.call(&part(&tasks[..size])).await? {
-                Ok(()) => break,
-                Err(_) if size > 1 => size /= 2,
-                Err(words) => return Ok(Progress::AtLimit(words)),
+        let is_divisible = self.prepared.plan.specs[whole.spec].layout.is_some();
+        let first = if is_divisible { tasks.len().min(self.room) } else { tasks.len() };
+        let mut size = first;
+        while let Err(words) = self.call(&part(&tasks[..size])).await? {
+            if size <= 1 {
+                return Ok(Progress::AtLimit(words));
             }
+            if !is_divisible {
+                let is_idle =
+                    self.own_jobs().await.is_some_and(|jobs| jobs.iter().all(Job::is_finished));
+                ensure!(!is_idle, "its array of {size} tasks is over a submit limit ({words})");
+                return Ok(Progress::AtLimit(words));
+            }
+            size /= 2;
         }
+        self.room = if size < first { (size / 2).max(1) } else { self.room.saturating_mul(2) };
         self.waiting.pop_front();
         if size < tasks.len() {
             self.waiting.push_front(part(&tasks[size..]));
@@ -205,24 +204,26 @@ impl Submission {
         })?;
         let Prepared { plan, origin, caller, .. } = &self.prepared;
         let (tool, reply) = if plan.has_slurm_jobs() {
-            let args = self
-                .bookkeeping(batch.spec, &parents, &tag)
+            let own = plan.directives(batch.spec);
+            let comment = own.get("comment", ' ').map(|own| format!("{own} ")).unwrap_or_default();
+            // The last of an option wins, so these come after the user's.
+            let args = script
+                .options
                 .into_iter()
-                .chain(script.options)
+                .chain(["--parsable".to_owned(), format!("--comment={comment}{tag}")])
+                .chain(self.order(batch.spec, &parents))
                 .chain([path.display().to_string()])
                 .chain(script.args);
             ("sbatch", sbatch::reply(&cluster.sbatch(args.collect(), origin, caller).await))
         } else {
-            ("oarsub", self.oarsub(&path).await)
+            ("oarsub", oar::submit(&path, &origin.work_dir, caller).await)
         };
         let id = match reply {
             Reply::Submitted(id) => id,
-            Reply::InDoubt(words) => match self.look_for(&tag, &path).await {
-                Some(id) => id,
-                None => {
-                    bail!("{tool} gave no clear answer ({words}), and no such job has appeared")
-                }
-            },
+            Reply::InDoubt(words) => self
+                .look_for(&tag, &path)
+                .await
+                .with_context(|| format!("{tool} gave no clear answer ({words})"))?,
             Reply::Refused(message) => {
                 self.attempt.write(&Event::Refused { tag, message: message.clone() })?;
                 bail!("{tool}: {message}");
@@ -239,70 +240,6 @@ impl Submission {
             .write(&Event::Submitted { tag, id })
             .with_context(|| format!("job {id} went in, but its id is not saved"))?;
         Ok(Ok(()))
-    }
-
-    /// The options that belong to this submission and not to its script.
-    fn bookkeeping(&self, spec: usize, parents: &[u32], tag: &str) -> Vec<String> {
-        let Prepared { plan, after, unfinished, .. } = &self.prepared;
-        let own = if let Work::Script { text, .. } | Work::Dask(Cluster { script: text, .. }) =
-            plan.work_of(spec)
-        {
-            Directives::of(text).ok()
-        } else {
-            None
-        };
-        let own = |long, short| own.as_ref().and_then(|own| own.get(long, short));
-        let comment = own("comment", ' ').map(|comment| format!("{comment} ")).unwrap_or_default();
-        let earlier = plan.parents_of(spec).iter().filter_map(|parent| unfinished.get(parent));
-        let needed = earlier.flatten().chain(after.iter().filter(|_| parents.is_empty()));
-        let needed: Vec<String> =
-            needed.map(JobId::to_string).chain(parents.iter().map(u32::to_string)).collect();
-        // Slurm throttles each array alone, so they take turns.
-        let previous = self.sent.last().filter(|last| {
-            plan.settings_of(spec).max_running.is_some()
-                && (plan.pipeline().is_none() || last.batch.spec == spec)
-        });
-        let conditions = [
-            (!needed.is_empty()).then(|| format!("afterok:{}", needed.join(":"))),
-            previous.map(|last| format!("afterany:{}", last.id)),
-        ];
-        let conditions: Vec<String> = conditions.into_iter().flatten().collect();
-        let dependency = (!conditions.is_empty()).then(|| {
-            let all: Vec<&str> =
-                conditions.iter().map(String::as_str).chain(own("dependency", 'd')).collect();
-            format!("--dependency={}", all.join(","))
-        });
-        let kill = (!needed.is_empty()).then(|| "--kill-on-invalid-dep=yes".to_owned());
-        ["--parsable".to_owned(), format!("--comment={comment}{tag}")]
-            .into_iter()
-            .chain(dependency)
-            .chain(kill)
-            .chain(self.holds(spec, parents).then(|| "--hold".to_owned()))
-            .collect()
-    }
-
-    /// The ids of this attempt's jobs that a spec comes after. Batches go in in the order of their specs.
-    fn parents(&self, spec: usize) -> Vec<u32> {
-        let of = |&parent: &usize| {
-            let later = &self.sent[self.sent.partition_point(|sent| sent.batch.spec < parent)..];
-            later.iter().take_while(move |sent| sent.batch.spec == parent).map(|sent| sent.id)
-        };
-        self.prepared.plan.parents_of(spec).iter().flat_map(of).collect()
-    }
-
-    /// OAR does not copy a script, and reads its path only up to the first space.
-    async fn oarsub(&self, script: &Path) -> Reply {
-        let Prepared { origin, caller, .. } = &self.prepared;
-        let path = script.display().to_string();
-        if quote(&path) != path {
-            return Reply::Refused(format!(
-                "OAR cannot run a script at {path:?}; set XDG_STATE_HOME to a plainer path"
-            ));
-        }
-        let args = ["-S".to_owned(), path];
-        oar::reply(
-            &exec::submit(Path::new("oarsub"), &args, &origin.work_dir, &caller.variables).await,
-        )
     }
 
     /// Saves the script under a name that no other has. Those of Dask's workers are of no use by hand,
@@ -336,68 +273,6 @@ impl Submission {
                         .with_context(|| format!("cannot write {}", path.display()))
                         .map(|()| path);
                 }
-            }
-        }
-    }
-
-    async fn own_jobs(&self) -> Store {
-        let mut store = Store::default();
-        self.source.fetch(&mut store, [Query::Jobs(Scope::Mine)]).await;
-        store
-    }
-
-    /// A job of OAR's has no tag, but its script has a name of its own.
-    async fn look_for(&self, tag: &str, script: &Path) -> Option<u32> {
-        let (began, mut looks) = (Instant::now(), 0);
-        let is_it = |job: &&Job| {
-            let command = job.detail.as_ref().and_then(|detail| detail.command.as_deref());
-            carries_tag(job, tag) || command.map(Path::new) == Some(script)
-        };
-        while looks < LOOKS && began.elapsed() < LONGEST_SEARCH {
-            let jobs = if self.prepared.plan.has_slurm_jobs() {
-                self.own_jobs().await.jobs(&Scope::Mine).map(|jobs| jobs.rows.clone())
-            } else {
-                let args =
-                    [oar::status_args(&[]), vec!["-u".into(), self.source.user.name.clone()]]
-                        .concat();
-                oar::jobs(
-                    &exec::poll(Path::new("oarstat"), &args, MINUTE).await,
-                    self.source.clock.now(),
-                )
-                .ok()
-            };
-            if let Some(jobs) = jobs {
-                if let Some(job) = jobs.iter().find(is_it) {
-                    return Some(job.id.base);
-                }
-                looks += 1;
-            }
-            tokio::time::sleep(BETWEEN_LOOKS).await;
-        }
-        None
-    }
-
-    /// Returns when the user has fewer jobs in the queue, or after a minute, since others may fill the limit.
-    pub async fn await_room(&self, interval: Duration) -> Result<()> {
-        self.attempt.commit(&Event::Waiting)?;
-        let count = async || {
-            Some(
-                self.own_jobs()
-                    .await
-                    .jobs(&Scope::Mine)?
-                    .rows
-                    .iter()
-                    .collect::<Tally>()
-                    .unfinished(),
-            )
-        };
-        let (began, before) = (Instant::now(), count().await);
-        loop {
-            tokio::time::sleep(interval).await;
-            if began.elapsed() >= MINUTE
-                || count().await.is_some_and(|now| now == 0 || Some(now) < before)
-            {
-                return Ok(());
             }
         }
     }

@@ -39,7 +39,6 @@ pub use self::app::App;
 use self::tasks::Done;
 use self::terminal::Screen;
 use self::update::Effect;
-use crate::act;
 use crate::config::Config;
 use crate::model::job::Job;
 use crate::monitor::Monitor;
@@ -49,6 +48,7 @@ use crate::poll::Poller;
 use crate::signals::Endings;
 use crate::source::Source;
 use crate::submit::Launcher;
+use crate::{act, shells};
 
 /// Runs until the wait is over or cannot go on. If anything else ends it, its status is returned.
 pub async fn run(
@@ -148,7 +148,7 @@ pub async fn run(
 
 /// Hands the terminal to a shell inside the job, and returns what there is to say afterwards.
 async fn open_shell(job: &Job, source: &Source, screen: &mut Screen) -> Result<Option<String>> {
-    let (command, cluster) = match (act::shell_inside(source, job).await, source.cluster()) {
+    let (command, cluster) = match (shells::inside(source, job).await, source.cluster()) {
         (Ok(command), Some(cluster)) => (command, cluster),
         (Ok(command), None) => return Ok(Some(act::rehearsal(&[command.line()]))),
         (Err(why), _) => return Ok(Some(why)),

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import socket
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,9 @@ def wanted(security: object, protocol: str | None) -> object:
     if security is None:
         configured = dask.config.get("distributed.comm.tls.ca-file", None)
         other_protocol = protocol is not None and not protocol.startswith("tls")
+        if other_protocol:
+            message = f"protocol={protocol!r} has no TLS; pass security=False if that is meant"
+            warnings.warn(message, RuntimeWarning, stacklevel=4)
         return "given" if configured or other_protocol else "temporary"
     if isinstance(security, bool):
         return "temporary" if security else "given"

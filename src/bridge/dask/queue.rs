@@ -2,35 +2,29 @@
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::path::Path;
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
 use crate::bridge::Services;
 use crate::bridge::follow::log_end;
 use crate::bridge::tracker::Tracker;
-use crate::exec;
 use crate::insight::facts::Facts;
 use crate::insight::run::run_of;
 use crate::insight::why::{Outlook, explain};
 use crate::insight::workers::{MOST_STRIKES, Record, Verdict, judge};
+use crate::launch::batch::Batch;
 use crate::launch::dask::job::{Options, WorkerJob};
 use crate::launch::dask::{self, Contact, Manager, NUMBER};
-use crate::launch::script::Batch;
 use crate::model::action::Verb;
-use crate::model::filter::Scope;
 use crate::model::job::Job;
 use crate::model::log::Stream;
 use crate::model::state::{JobState, Phase};
 use crate::output::describe;
-use crate::scheduler::{Query, oar};
 use crate::store::Store;
-use crate::submit::{Launcher, Submission, Unfit};
+use crate::submit::{Launcher, Submission, Unfit, oar};
 use crate::text::printable;
-
-const OAR_DEADLINE: Duration = Duration::from_secs(60);
 
 pub struct Queue {
     launcher: Launcher,
@@ -132,17 +126,7 @@ impl Queue {
         match (&self.submission, self.manager) {
             (Some(submission), Manager::Slurm) => submission.insist(Verb::Cancel, jobs).await,
             _ if jobs.is_empty() => Ok(()),
-            _ => {
-                let ids: Vec<String> = jobs.iter().map(|job| job.id.to_string()).collect();
-                let output = exec::poll(Path::new("oardel"), &ids, OAR_DEADLINE).await;
-                ensure!(
-                    oar::is_cancelled(&output),
-                    "jobs {} cannot be cancelled: {}",
-                    ids.join(", "),
-                    output.stderr.trim()
-                );
-                Ok(())
-            }
+            _ => oar::cancel(&jobs).await,
         }
     }
 
@@ -151,12 +135,11 @@ impl Queue {
         if let Some(submission) =
             self.submission.as_ref().filter(|_| self.in_doubt && self.manager == Manager::Slurm)
         {
-            let mut store = Store::default();
-            self.launcher.source.fetch(&mut store, [Query::Jobs(Scope::Mine)]).await;
-            let queue = store.jobs(&Scope::Mine).into_iter().flat_map(|queue| &queue.rows);
-            let strays =
-                queue.filter(|job| !job.is_finished() && run_of(job) == Some(submission.run()));
-            self.cancel_jobs(strays.cloned().collect()).await?;
+            let queue = submission.own_jobs().await;
+            let mut strays =
+                queue.context("the queue cannot be read, so a job may be left in it")?;
+            strays.retain(|job| !job.is_finished() && run_of(job) == Some(submission.run()));
+            self.cancel_jobs(strays).await?;
         }
         self.submission = None;
         Ok(())
@@ -179,12 +162,10 @@ impl Queue {
             }
             Manager::Oar if clock.uptime() < self.oar_due => return Ok(None),
             Manager::Oar => {
-                let args = oar::status_args(&ids.map(|id| id.base).collect::<Vec<_>>());
-                let output = exec::poll(Path::new("oarstat"), &args, OAR_DEADLINE).await;
+                let jobs = oar::jobs(&ids.map(|id| id.base).collect::<Vec<_>>(), clock.now()).await;
                 self.oar_due =
                     clock.uptime() + services.timing.interval.max(Duration::from_secs(2));
-                oar::jobs(&output, clock.now())
-                    .map_or_else(|why| (Vec::new(), Some(why)), |jobs| (jobs, None))
+                jobs.map_or_else(|why| (Vec::new(), Some(why)), |jobs| (jobs, None))
             }
         };
         let mut jobs: BTreeMap<u32, Job> = jobs.into_iter().map(|job| (job.id.base, job)).collect();

@@ -6,9 +6,9 @@ use serde::Serialize;
 
 use super::Time;
 use crate::insight::failures::Group;
-use crate::insight::run::{Standing, Status};
+use crate::insight::run::{Slot, Standing, Status};
 use crate::journal::format::{DaskCounts, DaskReport};
-use crate::launch::plan::Plan;
+use crate::launch::plan::{Plan, Spec};
 use crate::model::id::JobId;
 use crate::model::state::JobState;
 use crate::model::units::Timestamp;
@@ -34,13 +34,12 @@ struct PlannedJob<'a> {
     after: Vec<&'a str>,
 }
 
-fn planned_job(
-    plan: &Plan,
-    index: usize,
-    point: Option<u32>,
+fn planned_job<'a>(
+    plan: &'a Plan,
+    spec: &'a Spec,
+    (index, point): Slot,
     id: Option<String>,
-) -> PlannedJob<'_> {
-    let spec = &plan.specs[index];
+) -> PlannedJob<'a> {
     PlannedJob {
         id,
         name: &spec.name,
@@ -85,8 +84,8 @@ impl<'a> Launch<'a> {
             .map(|(spec, point)| {
                 planned_job(
                     &prepared.plan,
-                    spec,
-                    point,
+                    &prepared.plan.specs[spec],
+                    (spec, point),
                     ids.get(&(spec, point)).map(ToString::to_string),
                 )
             })
@@ -175,8 +174,8 @@ impl<'a> From<&'a Status> for Run<'a> {
         let jobs = status.items.iter().map(|item| RunJob {
             planned: planned_job(
                 &header.plan,
-                item.spec,
-                item.point,
+                status.spec(item),
+                (item.spec, item.point),
                 item.job().map(|job| job.id.to_string()),
             ),
             state: item.job().filter(|job| job.state != JobState::Gone).map(|job| job.state.word()),

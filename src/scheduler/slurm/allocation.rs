@@ -24,7 +24,9 @@ pub fn shares(stdout: &str) -> Vec<Share> {
             let (first, last) = range.split_once('-').unwrap_or((range, range));
             values::count(last)?.checked_sub(values::count(first)?)?.checked_add(1)
         };
-        let cpus = field("CPU_IDs=")?.split(',').try_fold(0_u32, |sum, range| sum.checked_add(width(range)?))?;
+        let cpus = field("CPU_IDs=")?
+            .split(',')
+            .try_fold(0_u32, |sum, range| sum.checked_add(width(range)?))?;
         let memory = Bytes(u64::from(values::count(field("Mem=")?)?) << 20);
         let gpus = gres::node_gpus(field("GRES=").unwrap_or_default(), "")
             .iter()

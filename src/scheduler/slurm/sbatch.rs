@@ -3,22 +3,11 @@
 use super::{gres, values};
 use crate::scheduler::{Ending, Output};
 
-/// Options that slurmtop relies on setting itself.
-const RESERVED: [&str; 13] = [
-    "--array",
-    "-a",
-    "--job-name",
-    "-J",
-    "--comment",
-    "--output",
-    "-o",
-    "--error",
-    "-e",
-    "--wrap",
-    "--wait",
-    "--clusters",
-    "--quiet",
-];
+/// Options that slurmtop relies on setting itself, or on leaving out.
+const RESERVED: [&str; 10] =
+    ["--array", "-a", "--job-name", "-J", "--comment", "--output", "-o", "--error", "-e", "--wrap"];
+/// With these, `sbatch` prints no id, or none until the job has ended.
+const HIDE_THE_ID: [&str; 5] = ["--wait", "-W", "--quiet", "-Q", "--test-only"];
 
 /// An option as a `#SBATCH` line, unless no line can hold it safely.
 pub fn directive(option: &str) -> Option<String> {
@@ -44,6 +33,7 @@ pub fn quoted(text: &str) -> String {
 }
 
 /// The words of a script's `#SBATCH` lines.
+#[derive(Default)]
 pub struct Directives(Vec<String>);
 
 impl Directives {
@@ -60,12 +50,11 @@ impl Directives {
         let directives = Self(
             head.filter_map(|line| shlex::split(line.strip_prefix("#SBATCH")?)).flatten().collect(),
         );
-        if directives
-            .0
-            .iter()
-            .any(|word| matches!(word.as_str(), "--wait" | "-W" | "--quiet" | "-Q"))
+        if let Some(option) = directives.0.iter().find(|word| HIDE_THE_ID.contains(&word.as_str()))
         {
-            return Err("its --wait or --quiet would hide the job's id; remove that, and use --until-empty to wait".into());
+            return Err(format!(
+                "its {option} would hide the job's id; remove that, and use --until-empty to wait"
+            ));
         }
         Ok(directives)
     }
@@ -86,11 +75,7 @@ impl Directives {
             };
             let key =
                 if option.starts_with("--") { option.split('=').next() } else { option.get(..2) };
-            match RESERVED
-                .iter()
-                .chain(&["-W", "-M", "-Q", "--test-only"])
-                .find(|reserved| Some(**reserved) == key)
-            {
+            match RESERVED.iter().chain(&HIDE_THE_ID).find(|reserved| Some(**reserved) == key) {
                 Some(key) => Err(format!(
                     "--directive cannot set {key}, which slurmtop needs to follow the job"
                 )),
@@ -101,6 +86,17 @@ impl Directives {
             return Err(malformed());
         }
         words.chunk_by(|_, next| !next.starts_with('-')).map(option).collect()
+    }
+
+    /// With options that come later, and so override these.
+    pub fn then(mut self, options: &[String]) -> Self {
+        self.0.extend_from_slice(options);
+        self
+    }
+
+    /// Whether an option begins in one of these ways.
+    pub fn has_any(&self, beginnings: &[&str]) -> bool {
+        self.0.iter().any(|word| beginnings.iter().any(|beginning| word.starts_with(beginning)))
     }
 
     /// The last value given to an option.
@@ -133,7 +129,7 @@ impl Directives {
             .get("gpus", 'G')
             .and_then(count)
             .or(per_node.map(|gpus| gpus.saturating_mul(nodes)));
-        known.or((!self.0.iter().any(|word| word.starts_with("--gpus"))).then_some(0))
+        known.or((!self.has_any(&["--gpus"])).then_some(0))
     }
 }
 
