@@ -7,6 +7,7 @@ use crate::model::filter::Scope;
 use crate::model::job::Job;
 use crate::model::listing::Listing;
 use crate::model::units::{MINUTE, Timestamp, between};
+use crate::poll::rest_after;
 use crate::scheduler::{Cause, Query};
 use crate::store::{Reading, Update};
 
@@ -24,6 +25,7 @@ pub struct History {
     pub unreadable: usize,
     jobs: BTreeMap<(u32, Option<Timestamp>), Job>,
     answered_at: Option<Timestamp>,
+    pause: Duration,
     /// When the steady clock began, by the time of day as it last stood.
     began: Option<Timestamp>,
 }
@@ -38,6 +40,7 @@ impl History {
             unreadable: 0,
             jobs: BTreeMap::new(),
             answered_at: None,
+            pause: MINUTE,
             began: None,
         }
     }
@@ -51,7 +54,7 @@ impl History {
 
     /// The query to ask now, if one is due.
     pub fn due(&self, now: Timestamp) -> Option<Query> {
-        self.answered_at.is_none_or(|at| between(at, now) >= MINUTE).then(|| self.query())
+        self.answered_at.is_none_or(|at| between(at, now) >= self.pause).then(|| self.query())
     }
 
     /// After the clock has jumped back, the time since the last call would leave jobs out.
@@ -64,7 +67,7 @@ impl History {
 
     /// Makes the next query due at once.
     pub fn expire(&mut self, now: Timestamp) {
-        self.answered_at = self.answered_at.map(|at| at.min(now - MINUTE));
+        self.answered_at = self.answered_at.map(|at| at.min(now - self.pause));
     }
 
     /// Returns whether the span was refused, and a shorter one is now due.
@@ -80,11 +83,14 @@ impl History {
             (self.since, self.shortened) = (now - span / 2, true);
             return true;
         }
-        self.reading.apply(update.answered, update.fresh_for.map(|_| 3 * MINUTE));
+        self.pause = rest_after(update.answered.took).max(MINUTE);
+        self.reading.apply(update.answered, update.fresh_for.map(|_| 3 * self.pause));
         if let (Some(listing), None) = (self.reading.value::<Listing<Job>>(), &self.reading.error) {
             self.jobs
                 .extend(listing.rows.iter().map(|job| ((job.raw_id, job.submitted), job.clone())));
-            (self.unreadable, self.answered_at) = (listing.unreadable(), Some(now));
+            // What an earlier call lost is still missing.
+            self.unreadable = self.unreadable.max(listing.unreadable());
+            self.answered_at = Some(now);
         }
         false
     }
@@ -145,5 +151,14 @@ mod tests {
         let mut history = History::new(Scope::Mine, at(0));
         assert!(answer(&mut history, 8000, Err(Cause::TooWide)));
         assert_eq!((history.since, history.shortened), (at(4000), true));
+    }
+
+    #[test]
+    fn a_slow_call_earns_a_longer_pause() {
+        let mut history = History::new(Scope::Mine, at(0));
+        let mut answered = answered(Ok(Listing::<Job>::default().into()), 0);
+        answered.took = Duration::from_secs(2);
+        history.apply(Update { query: history.query(), answered, fresh_for: None }, at(0));
+        assert!(history.due(at(99)).is_none() && history.due(at(100)).is_some());
     }
 }

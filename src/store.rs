@@ -50,6 +50,10 @@ impl Reading {
         T::within(&self.good.as_ref()?.0)
     }
 
+    pub fn unreadable(&self) -> usize {
+        self.good.as_ref().and_then(|(answer, _)| answer.rows()).map_or(0, |(_, lost)| lost)
+    }
+
     pub fn age(&self, steady: Duration) -> Option<Duration> {
         self.good.as_ref().map(|(_, read)| steady.saturating_sub(*read))
     }
@@ -69,7 +73,9 @@ pub struct Store {
 impl Store {
     pub fn apply(&mut self, Update { query, answered, fresh_for }: Update) {
         // Everyone's jobs hold the backlog too, which saves asking for it.
-        if let (Query::Jobs(Scope::Everyone), Ok(Answer::Jobs(jobs))) = (&query, &answered.result) {
+        if let (Query::Jobs(Scope::Everyone), Ok(Answer::Jobs(jobs))) = (&query, &answered.result)
+            && jobs.broken_rows == 0
+        {
             let backlog = Answered { result: Ok(Backlog::of(&jobs.rows).into()), ..answered };
             self.readings
                 .entry(Query::Backlog)

@@ -53,7 +53,6 @@ fn parse_since(text: &str) -> Result<Since, String> {
 
 pub async fn run(context: &Context, args: &HistoryArgs, filter: &Filter) -> Result<Status> {
     let source = &context.source;
-    source.clock.skip_sleeps();
     let now = source.clock.now();
     let since = match args.since.unwrap_or(Since::Ago(DEFAULT_SPAN)) {
         Since::Ago(span) => now - span,

@@ -79,7 +79,7 @@ async fn dispatch(cli: &Cli) -> Result<Status> {
     };
     // These need neither a cluster nor a configuration.
     match &cli.command {
-        Some(Command::Logs(args)) if args.paths => return logs::paths(args, cli.global.json),
+        Some(Command::Logs(args)) if args.paths => return logs::paths::list(args, cli.global.json),
         Some(Command::Completions { shell }) => return manual::completions(*shell),
         Some(Command::Man) => return manual::man(),
         _ => {}

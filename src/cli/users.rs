@@ -25,6 +25,8 @@ pub async fn run(context: &Context, filter: &Filter) -> Result<Status> {
     let jobs = matching_jobs(context, &store, &filter)?;
     let (by_user, by_account) = (users::by_user(&jobs), users::by_account(&jobs));
     let shares = store.get::<Listing<FairShare>>(&Query::FairShare).map(|shares| &shares.rows[..]);
+    let unreadable = store.jobs(&filter.scope()).map_or(0, |jobs| jobs.unreadable());
+    describe::unreadable(unreadable, "squeue").inspect(|message| note(message));
     if store.hides_jobs() {
         note(&format!("others are missing: {PRIVATE_JOBS}"));
     }

@@ -99,7 +99,12 @@ impl<'a> Facts<'a> {
     where
         Listing<T>: Payload,
     {
-        self.get::<Listing<T>>(query).map(|listing| &listing.rows[..])
+        let subject = query.subject();
+        let listing = self.get::<Listing<T>>(query)?;
+        if listing.broken_rows > 0 {
+            self.note_gap(subject, "some rows cannot be read");
+        }
+        Some(&listing.rows)
     }
 
     pub fn is_mine(&self, job: &Job) -> bool {

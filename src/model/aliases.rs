@@ -50,24 +50,4 @@ impl Aliases {
         };
         path.split('/').map(alias).collect::<Vec<String>>().join("/")
     }
-
-    /// A message, with its paths and the names that have been met replaced.
-    pub fn within(&mut self, message: &str) -> String {
-        let is_break = |c: char| c.is_whitespace() || ",;:=()'\"".contains(c);
-        let replace = |piece: &str| {
-            let (word, end) = piece.split_at(piece.trim_end_matches(is_break).len());
-            let kinds = [Kind::User, Kind::Account, Kind::Group, Kind::Job];
-            let known = kinds
-                .into_iter()
-                .find(|kind| self.names.get(kind).is_some_and(|names| names.contains_key(word)));
-            match known {
-                Some(kind) => self.of(kind, word) + end,
-                None if word.starts_with(['/', '~']) || word.starts_with("./") => {
-                    self.path(word) + end
-                }
-                None => piece.to_owned(),
-            }
-        };
-        message.split_inclusive(is_break).map(replace).collect()
-    }
 }

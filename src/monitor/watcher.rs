@@ -35,6 +35,7 @@ pub struct Watcher {
     /// By raw id: when it was last asked, and what it used.
     memory: HashMap<u32, (Duration, Option<Bytes>)>,
     memory_due: Vec<u32>,
+    last_memory_call: Option<Duration>,
     health: HashMap<JobKey, Health>,
     /// Why the logs, and why the memory, could not be read at the last try.
     errors: [Option<String>; 2],
@@ -123,7 +124,8 @@ impl Watcher {
         self.memory.retain(|id, _| self.jobs.iter().any(|(job, _)| job.raw_id == *id));
         let age =
             |id: &u32| self.memory.get(id).map(|(asked, _)| self.steady.saturating_sub(*asked));
-        if self.memory_due.is_empty() && self.memory.keys().all(|id| age(id) >= Some(MINUTE)) {
+        let has_rested = self.last_memory_call.is_none_or(|last| self.steady >= last + MINUTE);
+        if self.memory_due.is_empty() && has_rested {
             let is_due = |job: &&Job| {
                 job.elapsed >= Some(SETTLED)
                     && age(&job.raw_id).is_none_or(|age| age >= MEMORY_PERIOD)
@@ -173,7 +175,7 @@ impl Watcher {
                     answer.and_then(Digests::within).map(|digests| (Arc::clone(digests), read_at));
             }
             Query::Steps(ids) => {
-                self.errors[1] = error();
+                (self.errors[1], self.last_memory_call) = (error(), Some(answered.steady));
                 let steps = answer
                     .and_then(Listing::<StepUse>::within)
                     .map_or(&[][..], |steps| &steps.rows);

@@ -2,6 +2,7 @@
 //! They may quote text from the cluster, so they are made printable where they are shown.
 
 use std::fmt::Display;
+use std::time::Duration;
 
 use crate::config::Role;
 use crate::insight::efficiency::{self, Suggestion};
@@ -144,13 +145,17 @@ pub fn suggestion(suggestion: &Suggestion) -> String {
 
 pub fn history_total(jobs: &[&Job]) -> String {
     let tally: Tally = jobs.iter().copied().collect();
-    let gpu_hours = jobs
-        .iter()
-        .filter_map(|job| efficiency::of(job).gpu_hours)
-        .fold(0.0, |sum, hours| sum + hours);
+    let ran = jobs.iter().filter(|job| job.elapsed != Some(Duration::ZERO));
+    let each: Vec<Option<f64>> = ran.map(|job| efficiency::of(job).gpu_hours).collect();
+    let known = hours(each.iter().flatten().fold(0.0, |sum, hours| sum + hours));
+    let gpu_hours = match each.iter().flatten().count() {
+        count if count == each.len() => known,
+        0 => "?".into(),
+        _ => format!("at least {known}"),
+    };
     let counts: String =
         counts(&tally).map(|(_, count, word)| format!("{count} {word}, ")).collect();
-    format!("{}: {counts}{} GPU-hours", plural(tally.total(), "job"), hours(gpu_hours))
+    format!("{}: {counts}{gpu_hours} GPU-hours", plural(tally.total(), "job"))
 }
 
 pub fn free_gpus(gpus: &GpuRoom) -> Option<String> {
@@ -180,4 +185,25 @@ pub fn fair_share(store: &Store) -> String {
         "Your fair share (1 is best): {}",
         or_unknown(Some(shares.collect::<Vec<_>>().join(", ")).filter(|list| !list.is_empty()))
     )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::{at, job};
+
+    #[test]
+    fn gpu_hours_that_are_not_known_are_not_zero() {
+        let [counted, unknown] = [Some(2), None].map(|gpus| {
+            let mut job = Job {
+                elapsed: Some(Duration::from_secs(3600)),
+                started: Some(at(0)),
+                ..job("1", "CD")
+            };
+            job.resources.gpus = gpus;
+            job
+        });
+        assert_eq!(history_total(&[&unknown]), "1 job: 1 completed, ? GPU-hours");
+        assert!(history_total(&[&counted, &unknown]).ends_with("at least 2.0 GPU-hours"));
+    }
 }

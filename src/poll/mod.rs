@@ -8,7 +8,7 @@ use std::time::Duration;
 use tokio::task::JoinSet;
 
 use self::schedule::Schedule;
-pub use self::schedule::{Pace, Timing, Want};
+pub use self::schedule::{Pace, Timing, Want, rest_after};
 use crate::scheduler::{Local, Query};
 use crate::source::Source;
 use crate::store::{Answered, Update};

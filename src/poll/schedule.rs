@@ -15,6 +15,10 @@ const LONGEST_BACK_OFF: Duration = MINUTE;
 const LANE_REST: Duration = Duration::from_millis(250);
 const IDLE_AFTER: Duration = Duration::from_secs(600);
 
+pub fn rest_after(took: Duration) -> Duration {
+    (took * REST_FACTOR).min(LONGEST_REST)
+}
+
 #[derive(Debug, Clone, Copy)]
 pub struct Timing {
     pub interval: Duration,
@@ -102,19 +106,12 @@ impl Schedule {
             {
                 continue;
             }
-            let first_due = || {
-                let lane = self.slots.iter().filter(|(other, _)| {
-                    other.shares_lane_with(query) && !matches!(query, Query::Local(_))
-                });
-                lane.map(|(_, slot)| slot.finished + LANE_REST).max().unwrap_or(now)
+            let (due, failures) = match self.slots.get(query) {
+                Some(slot) => (self.due(slot, *pace, now), slot.failures),
+                None => self.first_call(query, now),
             };
-            match self
-                .slots
-                .get(query)
-                .map_or_else(|| Some(first_due()), |slot| self.due(slot, *pace, now))
-            {
+            match due {
                 Some(due) if due <= now => {
-                    let failures = self.slots.get(query).map_or(0, |slot| slot.failures);
                     let slot = Slot {
                         pace: *pace,
                         in_flight: true,
@@ -145,6 +142,11 @@ impl Schedule {
         jitter: f64,
     ) -> Option<Duration> {
         let mut slot = self.slots.remove(query)?;
+        // The call that ends an outage has mostly waited for that end, so it rests as a failed one would.
+        let took = match slot.failures {
+            0 => took,
+            failures => took.min(self.back_off(failures, slot.pace, now) / REST_FACTOR),
+        };
         (slot.in_flight, slot.finished, slot.took) = (false, now, took);
         slot.failures = if failure.is_some() { slot.failures + 1 } else { 0 };
         slot.period = match failure {
@@ -157,6 +159,21 @@ impl Schedule {
         let period = slot.period;
         self.slots.insert(query.clone(), slot);
         period
+    }
+
+    /// When a query that is new may be asked, and how many failures count against it.
+    fn first_call(&self, query: &Query, now: Duration) -> (Option<Duration>, u32) {
+        let lane = self.slots.iter().filter(|(other, _)| other.shares_lane_with(query));
+        let last = lane.map(|(_, slot)| slot).max_by_key(|slot| slot.finished);
+        match (query, last) {
+            (Query::Local(_), _) | (_, None) => (Some(now), 0),
+            // These are polls too, though their argument changes from call to call.
+            (Query::History(..) | Query::Outcomes(_), Some(last)) => {
+                let back_off = last.period.filter(|_| last.failures > 0 && !last.refresh);
+                (Some(last.finished + back_off.unwrap_or(self.timing.floor)), last.failures)
+            }
+            (_, Some(last)) => (Some(last.finished + LANE_REST), 0),
+        }
     }
 
     fn due(&self, slot: &Slot, pace: Pace, now: Duration) -> Option<Duration> {
@@ -194,7 +211,7 @@ impl Schedule {
             }
             Pace::Attended | Pace::Always => Duration::ZERO,
         };
-        Some(self.timing.interval.max(least).max((took * REST_FACTOR).min(LONGEST_REST)))
+        Some(self.timing.interval.max(least).max(rest_after(took)))
     }
 }
 
@@ -264,6 +281,14 @@ mod tests {
     }
 
     #[test]
+    fn only_a_second_slow_call_after_an_outage_earns_a_long_rest() {
+        let mut schedule = schedule();
+        call(&mut schedule, Pace::Always, 0.0, 9.0, Some(Cause::Outage));
+        assert_eq!(call(&mut schedule, Pace::Always, 20.0, 8.0, None), Some(5.0));
+        assert_eq!(call(&mut schedule, Pace::Always, 40.0, 8.0, None), Some(120.0));
+    }
+
+    #[test]
     fn jitter_spreads_retries() {
         let mut schedule = schedule();
         schedule.start_due(&[Want(Query::Backlog, Pace::Always)], seconds(0.0));
@@ -303,5 +328,19 @@ mod tests {
         schedule.start_due(&want(Pace::Minutely), Duration::ZERO);
         schedule.finish(&Query::Backlog, Duration::ZERO, Some(Cause::Outage), seconds(1.0), 0.0);
         assert_eq!(schedule.start_due(&want(Pace::Always), seconds(2.0)).1, Some(seconds(6.0)));
+    }
+
+    #[test]
+    fn a_poll_whose_argument_changes_keeps_the_floor_and_the_back_off() {
+        let mut schedule = schedule();
+        let mut pause_after = |id, at, failure| {
+            let want = |id| [Want(Query::Outcomes(vec![id]), Pace::Always)];
+            assert_eq!(schedule.start_due(&want(id), seconds(at)).0.len(), 1);
+            schedule.finish(&Query::Outcomes(vec![id]), seconds(0.0), failure, seconds(at), 0.0);
+            schedule.start_due(&want(id + 1), seconds(at)).1.unwrap().as_secs_f64() - at
+        };
+        assert_eq!(pause_after(1, 0.0, None), 2.0);
+        assert_eq!(pause_after(2, 2.0, Some(Cause::Outage)), 5.0);
+        assert_eq!(pause_after(3, 7.0, Some(Cause::Outage)), 10.0);
     }
 }

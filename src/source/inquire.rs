@@ -17,23 +17,43 @@ use crate::model::job::Job;
 use crate::monitor::watcher::Watcher;
 use crate::poll::{Pace, Poller, Timing, Want};
 use crate::scheduler::{Cause, Query};
-use crate::store::{Store, Update};
+use crate::store::{Answered, Store, Update};
 
 impl Source {
-    /// Asks each query once, all at the same time.
+    /// Asks each query once. Those of different kinds are asked at the same time.
     pub async fn fetch(
         self: &Arc<Self>,
         store: &mut Store,
         queries: impl IntoIterator<Item = Query>,
     ) {
-        let mut calls = JoinSet::new();
+        let mut lanes: Vec<Vec<Query>> = Vec::new();
         for query in queries {
-            let source = Arc::clone(self);
-            calls.spawn(async move {
-                Update { answered: source.ask(&query).await, query, fresh_for: None }
-            });
+            let is_command = !matches!(query, Query::Local(_));
+            match lanes.iter_mut().find(|lane| is_command && lane[0].shares_lane_with(&query)) {
+                Some(lane) => lane.push(query),
+                None => lanes.push(vec![query]),
+            }
         }
-        calls.join_all().await.into_iter().for_each(|update| store.apply(update));
+        let calls: JoinSet<_> =
+            lanes.into_iter().map(|lane| Arc::clone(self).in_turn(lane)).collect();
+        calls.join_all().await.into_iter().flatten().for_each(|update| store.apply(update));
+    }
+
+    /// An outage is met only once, since each call may take a minute to fail.
+    async fn in_turn(self: Arc<Self>, queries: Vec<Query>) -> Vec<Update> {
+        let mut updates: Vec<Update> = Vec::new();
+        for query in queries {
+            let answered = match updates.last().map(|last| &last.answered) {
+                Some(last @ Answered { result: Err(failure), .. })
+                    if failure.cause == Cause::Outage =>
+                {
+                    Answered { result: Err(failure.clone()), ..*last }
+                }
+                _ => self.ask(&query).await,
+            };
+            updates.push(Update { query, answered, fresh_for: None });
+        }
+        updates
     }
 
     /// Works out an answer, fetching whatever it turns out to need.

@@ -15,6 +15,7 @@ use tokio::time::timeout;
 
 use crate::insight::health::Pattern;
 use crate::journal::{self, format::Outcome};
+use crate::logs::clean::clean;
 use crate::logs::digest::Digester;
 use crate::logs::{read, seen};
 use crate::model::digest::Digests;
@@ -22,6 +23,7 @@ use crate::model::job::Job;
 use crate::model::log::{Log, LogRequest, Place};
 use crate::model::units::brief;
 use crate::scheduler::{ANY_TEXT, Answer, Cause, Ending, Failure, Local, Output, Query, SeenLogs};
+use crate::text::is_unsafe;
 
 const THREADS: usize = 4;
 /// Beyond this many, jobs are noted afresh, so that those long gone take no memory.
@@ -37,6 +39,22 @@ pub struct Files {
     writer: Arc<Semaphore>,
     noted: Mutex<HashSet<u32>>,
     digester: Arc<Mutex<Digester>>,
+}
+
+/// A place in `Files::busy`, which is given up even if its thread never starts.
+struct Claim(Local, Arc<Mutex<HashSet<Local>>>);
+
+impl Claim {
+    fn of(key: Local, busy: &Arc<Mutex<HashSet<Local>>>) -> Self {
+        busy.lock().unwrap_or_else(PoisonError::into_inner).insert(key.clone());
+        Self(key, Arc::clone(busy))
+    }
+}
+
+impl Drop for Claim {
+    fn drop(&mut self) {
+        self.1.lock().unwrap_or_else(PoisonError::into_inner).remove(&self.0);
+    }
 }
 
 impl Files {
@@ -87,11 +105,10 @@ impl Files {
                 drop(permit);
                 tokio::time::sleep(Duration::from_millis(20)).await;
             };
-            self.busy.lock().unwrap_or_else(PoisonError::into_inner).insert(key.clone());
-            let (busy, (sender, receiver)) = (Arc::clone(&self.busy), oneshot::channel());
+            let (claim, (sender, receiver)) = (Claim::of(key, &self.busy), oneshot::channel());
             let thread = move || {
                 let result = work();
-                busy.lock().unwrap_or_else(PoisonError::into_inner).remove(&key);
+                drop(claim);
                 let _ = sender.send(result);
                 drop(permit);
             };
@@ -189,12 +206,22 @@ fn files_like(path: &Path) -> Option<Vec<String>> {
     Some(names.filter(|name| pattern.is_match(name)).take(50).collect())
 }
 
+/// A recording comes from someone else, whose lines need not have been cleaned.
+fn cleaned(mut log: Log) -> Answer {
+    if let Log::Read(excerpt) = &mut log {
+        for line in excerpt.lines.iter_mut().filter(|line| line.text.contains(is_unsafe)) {
+            line.text = clean(line.text.as_bytes());
+        }
+    }
+    log.into()
+}
+
 pub fn parse(query: &Query, output: &Output) -> Result<Answer, Failure> {
     fn as_answer<T: DeserializeOwned + Into<Answer>>(bytes: &[u8]) -> Option<Answer> {
         serde_json::from_slice::<T>(bytes).ok().map(Into::into)
     }
     let answer = match query {
-        Query::Local(Local::Log(_)) => as_answer::<Log>(&output.stdout),
+        Query::Local(Local::Log(_)) => serde_json::from_slice(&output.stdout).ok().map(cleaned),
         Query::Local(Local::Digests(_)) => as_answer::<Digests>(&output.stdout),
         Query::Local(Local::SeenLogs(_)) => as_answer::<Option<SeenLogs>>(&output.stdout),
         Query::Local(Local::Run(_)) => {
@@ -208,6 +235,8 @@ pub fn parse(query: &Query, output: &Output) -> Result<Answer, Failure> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::model::log::{Excerpt, Line};
+    use crate::scheduler::Payload;
 
     #[tokio::test]
     async fn a_stuck_read_is_abandoned_and_holds_up_no_other() {
@@ -227,5 +256,17 @@ mod tests {
             release.send(Vec::new())
         });
         assert_eq!(second, Some(vec![3]));
+    }
+
+    #[test]
+    fn a_recorded_line_cannot_control_the_terminal() {
+        let log = |text: &str| {
+            let lines = vec![Line { offset: 0, text: text.into() }];
+            Log::Read(Excerpt { lines, ..Excerpt::default() })
+        };
+        let stdout = serde_json::to_vec(&log("\x1b]52;c;AAAA\x07\x1b[31mred\n")).unwrap();
+        let output = Output { ending: Ending::Exited(0), stdout, stderr: String::new() };
+        let answer = parse(&Query::Local(Local::Log(LogRequest::tail("x".into()))), &output);
+        assert_eq!(**Log::within(&answer.unwrap()).unwrap(), log("\x1b[31mred"));
     }
 }

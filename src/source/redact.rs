@@ -43,7 +43,24 @@ fn question(query: &Query, aliases: &mut Aliases) -> Query {
         Query::Associations(user) => Query::Associations(aliases.of(Kind::User, user)),
         Query::GroupLimits(user) => Query::GroupLimits(aliases.of(Kind::User, user)),
         Query::Local(Local::UserName(uid)) => Query::Local(Local::UserName(aliases.uid(*uid))),
-        other => other.clone(),
+        // Each is listed, so that a new one must be thought about. These hold no names, or are left out.
+        Query::Jobs(Scope::Mine | Scope::Everyone | Scope::Jobs(_))
+        | Query::History(Scope::Mine | Scope::Everyone | Scope::Jobs(_), _)
+        | Query::Backlog
+        | Query::Roster { .. }
+        | Query::Detail(_)
+        | Query::Script(_)
+        | Query::Partitions
+        | Query::PartitionRules
+        | Query::Nodes
+        | Query::Outcomes(_)
+        | Query::Record(_)
+        | Query::Qos
+        | Query::FairShare
+        | Query::Settings
+        | Query::Steps(_)
+        | Query::Gpus(..)
+        | Query::Local(_) => query.clone(),
     }
 }
 

@@ -1,5 +1,5 @@
 //! The dashboard. This file is its only loop: events and replies change the `App`, which is
-//! then drawn. Nothing below it does I/O, except `terminal`.
+//! then drawn. Nothing below it does I/O, except `terminal` and `tasks`.
 
 mod acting;
 mod answers;

@@ -1,6 +1,9 @@
 //! Each command, and the first screen, against the bare commands that give the same facts.
 
+use std::time::{Duration, Instant};
+
 use crate::bench::{Bench, compare};
+use crate::support::{process::Process, until};
 
 pub const TWELVE_FIELDS: &str = "squeue -a -t all -O JobID:0,ArrayTaskID:0,Name:0,UserName:0,Partition:0,\
 State:0,Reason:0,TimeUsed:0,TimeLimit:0,NumNodes:0,NodeList:0,tres-alloc:0";
@@ -23,6 +26,7 @@ pub fn commands(bench: &Bench) {
         "squeue",
         squeue,
     );
+    compare("q, during a call that hangs", || leave(bench), "squeue", squeue);
     for line in [
         "slurmtop jobs --all",
         "slurmtop jobs --all --json",
@@ -32,4 +36,19 @@ pub fn commands(bench: &Bench) {
     ] {
         compare(line, || bench.run(line), "squeue", squeue);
     }
+}
+
+fn leave(bench: &Bench) -> Duration {
+    let hangs = bench.home.path("hangs");
+    bench.home.stand_in("squeue", "[ -e hangs ] && exec sleep 600; exec squeue \"$@\"");
+    let (mut terminal, _) = bench.dashboard("slurmtop --all");
+    std::fs::write(&hangs, "").unwrap();
+    terminal.press("r");
+    until("a call", || !Process(terminal.pid()).children().is_empty());
+    let began = Instant::now();
+    terminal.press("q");
+    terminal.exit_status();
+    let took = began.elapsed();
+    [hangs, bench.home.path("squeue")].iter().try_for_each(std::fs::remove_file).unwrap();
+    took
 }

@@ -24,9 +24,24 @@ const CAUSES: &[(&str, Cause)] = &[
 const FAILS_WITH_STATUS_0: [&str; 4] =
     ["Invalid user", "script retrieval failed", "Too wide of a date range", "Query result exceeds"];
 
+const UNKNOWN_JOB: &str = "Invalid job id specified";
+const OUTAGES: [&str; 5] = [
+    "Socket timed out",
+    "Unable to contact slurm controller",
+    "Connection refused",
+    "Zero Bytes were transmitted",
+    "no reply",
+];
+
+/// The parts of a message that are known to name nobody. They give the same cause as the whole.
+pub fn known_phrases(stderr: &str) -> Vec<&'static str> {
+    let phrases = CAUSES.iter().map(|(words, _)| *words).chain([UNKNOWN_JOB]).chain(OUTAGES);
+    phrases.filter(|words| stderr.contains(words)).collect()
+}
+
 /// `squeue` fails when asked for one job that it has forgotten, though not when asked for two.
 pub fn is_unknown_job(output: &Output) -> bool {
-    output.ending == Ending::Exited(1) && output.stderr.contains("Invalid job id specified")
+    output.ending == Ending::Exited(1) && output.stderr.contains(UNKNOWN_JOB)
 }
 
 pub fn check(tool: Tool, output: &Output) -> Result<(), Failure> {

@@ -29,20 +29,23 @@ pub fn output(
     output: &Output,
     aliases: &mut Aliases,
 ) -> Output {
-    let stdout = match body::of(tool, layout, &output.stdout) {
+    // In a reply that is not as expected, any field may hold any text.
+    let is_sound = super::parse(tool, query, layout, output.clone()).is_ok_and(|answer| {
+        layout.plain > 0 || !layout.headed || answer.rows().is_none_or(|(_, lost)| lost == 0)
+    });
+    let stdout = match body::of(tool, layout, &output.stdout).ok().filter(|_| is_sound) {
         _ if output.stdout.is_empty() => String::new(),
         // With no newline, this fails to be read too.
-        Err(_) => WITHHELD.into(),
-        Ok(rows) if layout.headed => table(query, layout, rows, aliases),
-        Ok(text) => text_of(query, text, aliases),
+        None => WITHHELD.into(),
+        Some(rows) if layout.headed => table(query, layout, rows, aliases),
+        Some(text) => text_of(query, text, aliases),
     };
-    let complaint =
-        failure::check(tool, output).err().map(|failure| aliases.within(&failure.message));
-    Output {
-        ending: output.ending,
-        stdout: stdout.into_bytes(),
-        stderr: complaint.unwrap_or_default(),
-    }
+    let stderr = match failure::known_phrases(&output.stderr) {
+        _ if output.stderr.is_empty() => String::new(),
+        phrases if phrases.is_empty() => WITHHELD.into(),
+        phrases => phrases.join("; "),
+    };
+    Output { ending: output.ending, stdout: stdout.into_bytes(), stderr }
 }
 
 fn table(query: &Query, layout: &Layout, rows: &[u8], aliases: &mut Aliases) -> String {
@@ -116,11 +119,10 @@ fn field(name: &str, value: &str, aliases: &mut Aliases) -> Option<String> {
             Some((state, uid)) => format!("{state} by {}", aliases.uid(uid.parse().ok()?)),
             None => value.into(),
         },
-        // Some of Slurm's sentences name accounts or reservations.
-        "Reason" if value.contains(' ') && !value.starts_with("ReqNodeNotAvail") => {
-            Reason::read(value)?.code().into()
-        }
-        "Reason" => value.into(),
+        "Reason" if value.starts_with("ReqNodeNotAvail") => value.into(),
+        "Reason" if value.chars().all(|c| c.is_ascii_alphabetic() || c == ',') => value.into(),
+        // Slurm's sentences may name accounts or reservations, and some releases join their words.
+        "Reason" => Reason::read(&value.replace('_', " "))?.code().into(),
         _ => return None,
     })
 }
@@ -146,10 +148,23 @@ mod tests {
         };
         let redacted =
             output(Tool::Squeue, &Query::Backlog, &Layout::default(), &failed, &mut aliases);
+        assert_eq!(redacted.stderr, "Access/permission denied; Invalid user");
+        assert_eq!(redacted.stdout, WITHHELD.as_bytes());
+        let joined = reason.replace(' ', "_");
+        assert_eq!(field("Reason", &joined, &mut aliases).unwrap(), "AccountNotAllowed");
+    }
+
+    #[test]
+    fn a_message_that_is_not_slurms_own_is_withheld() {
+        let failed = Output {
+            ending: Ending::Exited(1),
+            stdout: Vec::new(),
+            stderr: "ask zed about project_x".into(),
+        };
+        let (layout, aliases) = (Layout::default(), &mut Aliases::default());
         assert_eq!(
-            redacted.stderr,
-            "squeue: Invalid user: user1, see /path1/path2/path3 (Access/permission denied)"
+            output(Tool::Squeue, &Query::Backlog, &layout, &failed, aliases).stderr,
+            WITHHELD
         );
-        assert_eq!(redacted.stdout, b"");
     }
 }

@@ -24,7 +24,7 @@ pub fn draw(buffer: &mut Buffer, area: Rect, app: &mut App) {
         separator(),
         Span::styled("--gpus 4 --gpu-type a100 --mem 64G --time 2h", MUTED),
     ];
-    let status = trouble(app, &Query::Nodes, 0).unwrap_or(hint);
+    let status = trouble(app, &Query::Nodes).unwrap_or(hint);
     let inside = Panel { title, status, focused: true }.draw(buffer, area, &app.theme);
     let room = usize::from(inside.width.saturating_sub(2));
     let mut above: Vec<_> =

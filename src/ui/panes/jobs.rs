@@ -65,10 +65,9 @@ fn columns(app: &App, room: usize) -> Vec<Column> {
 pub fn draw(buffer: &mut Buffer, area: Rect, app: &mut App) {
     app.targets.push((area, Target::Pane(Pane::Main)));
     let query = Query::Jobs(app.scope());
-    let unreadable = app.monitor.store.jobs(&app.scope()).map_or(0, |jobs| jobs.unreadable());
     let is_partial = app.monitor.store.hides_jobs() && app.scope() != Scope::Mine;
     let private = is_partial.then(|| vec![Span::styled(PRIVATE_JOBS, MUTED)]);
-    let status = trouble(app, &query, unreadable).or(private).unwrap_or_default();
+    let status = trouble(app, &query).or(private).unwrap_or_default();
     let focused = app.focus == Pane::Main;
     let inside = Panel { title: title(app), status, focused }.draw(buffer, area, &app.theme);
     let count = app.jobs.rows.len();

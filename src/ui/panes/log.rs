@@ -56,7 +56,7 @@ fn open(job: &Job, app: &App) -> Opened {
                 ),
             ]);
             panel.status =
-                store.error(&query).and_then(|_| trouble(app, &query, 0)).unwrap_or_default();
+                store.error(&query).and_then(|_| trouble(app, &query)).unwrap_or_default();
             let path = file.path.display();
             match store.get::<Log>(&query).map(|log| (log, log.as_ref())) {
                 Some((_, Log::Read(excerpt))) if excerpt.lines.is_empty() => {

@@ -130,13 +130,10 @@ pub fn put_lines(buffer: &mut Buffer, area: Rect, lines: &[Cell]) {
 }
 
 /// Why the data of `query` cannot be taken at face value, if it cannot.
-pub fn trouble(app: &App, query: &Query, unreadable: usize) -> Option<Cell> {
-    staleness(
-        app,
-        app.monitor.store.reading(query)?,
-        slurm::tool(query).map_or("the file system", |tool| tool.name()),
-        unreadable,
-    )
+pub fn trouble(app: &App, query: &Query) -> Option<Cell> {
+    let reading = app.monitor.store.reading(query)?;
+    let tool = slurm::tool(query).map_or("the file system", |tool| tool.name());
+    staleness(app, reading, tool, reading.unreadable())
 }
 
 pub fn staleness(app: &App, reading: &Reading, tool: &str, unreadable: usize) -> Option<Cell> {

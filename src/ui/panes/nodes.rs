@@ -68,12 +68,11 @@ pub fn draw(buffer: &mut Buffer, area: Rect, app: &mut App) {
             .into_iter()
             .flatten(),
     );
-    let unreadable = app.monitor.store.nodes().map_or(0, |nodes| nodes.unreadable());
     let reason = map
         .selected
         .and_then(|node| node.reason.clone())
         .map(|reason| vec![Span::styled(reason, app.theme.style(Role::Failed))]);
-    let status = trouble(app, &Query::Nodes, unreadable).or(reason).unwrap_or_default();
+    let status = trouble(app, &Query::Nodes).or(reason).unwrap_or_default();
     let inside = Panel { title, status, focused: true }.draw(buffer, lower, &app.theme);
     if shown.is_empty() {
         return placeholder(buffer, inside, app, &Query::Nodes, "No node matches.");

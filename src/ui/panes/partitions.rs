@@ -100,9 +100,7 @@ fn title(app: &App) -> Cell {
 /// Any trouble with the data; or else all the figures of the selected partition.
 fn status(app: &App) -> Cell {
     let store = &app.monitor.store;
-    if let Some(trouble) =
-        trouble(app, &Query::Partitions, store.partitions().map_or(0, |groups| groups.unreadable()))
-    {
+    if let Some(trouble) = trouble(app, &Query::Partitions) {
         return trouble;
     }
     if let Some(PartitionLoad { load, .. }) =
@@ -119,7 +117,7 @@ fn status(app: &App) -> Cell {
         return [Span::styled("used/free/out/all", MUTED)].into_iter().chain(parts).collect();
     }
     let asked = store.reading(&Query::Backlog).is_some();
-    let stale = trouble(app, &Query::Backlog, 0)
+    let stale = trouble(app, &Query::Backlog)
         .map(|trouble| [vec![Span::styled("waiting: ", MUTED)], trouble].concat());
     match store.visible_backlog() {
         Err(why) if asked && app.partitions.len() > 0 => {

@@ -45,7 +45,7 @@ pub fn draw(buffer: &mut Buffer, area: Rect, app: &mut App) {
     let focused = app.focus == Pane::Main;
     let inside = Panel {
         title,
-        status: trouble(app, &Query::Jobs(Scope::Mine), 0).unwrap_or_default(),
+        status: trouble(app, &Query::Jobs(Scope::Mine)).unwrap_or_default(),
         focused,
     }
     .draw(buffer, upper, &app.theme);

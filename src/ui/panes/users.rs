@@ -36,7 +36,7 @@ pub fn draw(buffer: &mut Buffer, area: Rect, app: &mut App) {
                 .flatten(),
         );
         let status = match pane {
-            Pane::Main => trouble(app, &query, 0).unwrap_or_default(),
+            Pane::Main => trouble(app, &query).unwrap_or_default(),
             Pane::Other => vec![Span::raw(describe::fair_share(store))],
         };
         let focused = app.focus == pane;

@@ -62,6 +62,10 @@ fn a_bad_plan_names_its_cause_and_submits_nothing() {
         ("submit -p gpu_p2 --gpus 16 -- true", "say how its tasks are laid out"),
         ("submit --script dos.sh", "DOS line breaks"),
         ("submit --after 9999999 -- true", "there is no job 9999999"),
+        ("sweep --gpus 0 --directive=--clusters=north true", "names the cluster north"),
+        ("sweep -p gpu_p2 --gpus 4000000000 true", "--gpus must be at most 1000000"),
+        ("sweep -p gpu_p2 --directive=--time=999 --config thrifty.toml true", "cost"),
+        ("cancel 1 --run other", "cannot be used with"),
         ("retry nothing", "there is no run"),
     ] {
         lab.run_line(line).exits(2).says(message);
@@ -238,4 +242,67 @@ fn banners_variables_and_an_enclosing_job_change_nothing() {
         fs::read_to_string(lab.home.path("seen")).unwrap(),
         "asked cpu_p1 xyz@h100 2 kept\n"
     );
+}
+
+#[test]
+#[ignore = "needs the lab"]
+fn a_scripts_own_dependency_holds_beside_after() {
+    let lab = Lab::shared();
+    let [own, other] = ["own", "other"].map(|name| lab.submit(name, "--hold", ""));
+    lab.home.write("job.sh", format!("#!/bin/sh\n#SBATCH --dependency=afterany:{own}\ntrue\n"));
+    let (_, launch) = lab.launch(&format!("submit --script job.sh --after {other}"), 0);
+    let id = texts(&launch["jobs"], "id")[0];
+    let dependency = lab.admin(&["squeue", "--noheader", "--jobs", id, "--format=%E"]);
+    assert_eq!(dependency, format!("afterok:{other}(unfulfilled),afterany:{own}(unfulfilled)"));
+}
+
+#[test]
+#[ignore = "needs the lab"]
+fn a_scripts_own_array_is_never_divided() {
+    let lab = Lab::own("");
+    let script = "#!/bin/sh\n#SBATCH --array=1-6\necho $SLURM_ARRAY_TASK_COUNT >> counts\n";
+    lab.home.write("job.sh", script);
+    lab.run_line("submit --script job.sh --qos five_jobs --until-empty").exits(2);
+    assert_eq!(lab.admin(&["squeue", "--noheader", "--states=all"]), "");
+    lab.run_line("submit --script job.sh --until-empty").exits(0);
+    assert_eq!(lab.lines("counts"), ["6"; 6]);
+}
+
+#[test]
+#[ignore = "needs the lab"]
+fn a_retry_takes_its_turn_after_the_throttled_array() {
+    let lab = Lab::shared();
+    let line = "sweep --gpus 0 --param n=0,1 --max-running 1 '[ {n} = 1 ] && sleep 600; false'";
+    let (run, launch) = lab.launch(line, 0);
+    let ids = texts(&launch["jobs"], "id");
+    lab.await_state(ids[0], "FAILED");
+    lab.await_state(ids[1], "RUNNING");
+    let (_, again) = lab.launch(&format!("retry {run}"), 0);
+    lab.await_field(texts(&again["jobs"], "id")[0], "Reason", "Dependency");
+}
+
+#[test]
+#[ignore = "needs the lab"]
+fn a_wait_for_a_run_outlasts_an_outage_at_its_start() {
+    let lab = Lab::shared();
+    let (run, _) = lab.launch(SWEEP, 0);
+    lab.home.stand_in(
+        "squeue",
+        "[ -e gate -o $1 = --version ] && exec squeue \"$@\"; echo 'Socket timed out' >&2; exit 1",
+    );
+    lab.run(&["--run", &run, "--until-empty", "--timeout", "1"]).exits(124);
+    let wait = lab.start(&mut lab.slurmtop(&["--run", &run, "--until-empty"]));
+    wait.wait_for("Socket timed out; still waiting");
+    lab.open_gate();
+    wait.finish().exits(0).prints("3 completed");
+}
+
+#[test]
+#[ignore = "needs the lab"]
+fn the_logs_of_a_run_cost_no_call_for_each_job() {
+    let lab = Lab::shared();
+    let (run, _) = lab.launch("sweep --gpus 0 --until-empty --param n=1,2,3,4 'echo word{n}'", 0);
+    lab.home.stand_in("squeue", "[ $1 = --version ] || echo >> asked; exec squeue \"$@\"");
+    lab.run(&["logs", &run]).exits(0).prints("word1").prints("word4");
+    assert!(lab.home.read("asked").len() <= 1);
 }

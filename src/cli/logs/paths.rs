@@ -1,0 +1,32 @@
+//! `slurmtop logs --paths`
+
+use anyhow::{Result, anyhow};
+
+use super::LogsArgs;
+use crate::logs::search;
+use crate::output::json::{self, answers};
+use crate::output::print;
+use crate::output::status::Status;
+use crate::text::printable;
+
+pub fn list(args: &LogsArgs, as_json: bool) -> Result<Status> {
+    let files = search::find(args.name.as_deref(), args.contains.as_deref())
+        .map_err(|error| anyhow!("cannot list {}: {error}", search::FOLDER))?;
+    let ending = |endings: &[&str]| -> Vec<String> {
+        files
+            .iter()
+            .filter(|file| endings.iter().any(|ending| file.ends_with(ending)))
+            .map(|file| format!("{}/{file}", search::FOLDER))
+            .collect()
+    };
+    if as_json {
+        json::print(&answers::LogPaths {
+            stdout: ending(&[".out"]),
+            stderr: args.with_err.then(|| ending(&[".err"])),
+        })?;
+    } else {
+        let paths = ending(if args.with_err { &[".out", ".err"] } else { &[".out"] });
+        print(&paths.iter().map(|path| format!("{}\n", printable(path))).collect::<String>())?;
+    }
+    Ok(Status::Done)
+}
