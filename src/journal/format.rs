@@ -4,10 +4,11 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use serde::{Deserialize, Serialize};
+use serde::de::Error;
+use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::launch::batch::Batch;
-use crate::launch::plan::{Plan, Spec};
+use crate::launch::plan::{MOST_JOBS, Plan, Spec};
 use crate::model::units::Timestamp;
 
 pub const FORMAT: u32 = 1;
@@ -22,7 +23,19 @@ pub struct Header {
     /// When the process began, in the kernel's ticks. It tells the writer from a later process with its id.
     pub pid_started: Option<u64>,
     pub origin: Origin,
+    #[serde(deserialize_with = "sound_plan")]
     pub plan: Plan,
+}
+
+fn sound_plan<'de, D: Deserializer<'de>>(from: D) -> Result<Plan, D::Error> {
+    Some(Plan::deserialize(from)?)
+        .filter(Plan::is_sound)
+        .ok_or_else(|| D::Error::custom("the plan is damaged"))
+}
+
+fn sound_batch<'de, D: Deserializer<'de>>(from: D) -> Result<Batch, D::Error> {
+    let batch = Some(Batch::deserialize(from)?).filter(|batch| batch.job_count() <= MOST_JOBS);
+    batch.ok_or_else(|| D::Error::custom("the array is larger than any plan"))
 }
 
 /// Where a run was launched from. No other variable is ever kept: they may hold secrets.
@@ -49,6 +62,7 @@ pub enum Event {
     Intent {
         tag: String,
         time: Timestamp,
+        #[serde(deserialize_with = "sound_batch")]
         batch: Batch,
         script: PathBuf,
         log: Option<String>,

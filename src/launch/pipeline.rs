@@ -6,8 +6,8 @@ use std::path::{Component, Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use super::plan::MOST_JOBS;
 use super::plan::Work;
-use super::planner::MOST_JOBS;
 use super::settings::Settings;
 use crate::text::did_you_mean;
 

@@ -4,11 +4,14 @@ use serde::{Deserialize, Serialize};
 
 use super::dask;
 use super::layout::Layout;
-use super::pipeline::Pipeline;
+use super::pipeline::{Node, Pipeline};
 use super::settings::Settings;
 use super::values::{Minutes, Param};
 use crate::model::tasks::TaskSet;
 use crate::scheduler::slurm::sbatch::Directives;
+
+/// A larger launch is refused before it is expanded.
+pub const MOST_JOBS: u64 = 100_000;
 
 /// What the jobs run.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -71,6 +74,20 @@ impl Plan {
             Some(pipeline) => &pipeline.name,
             None => self.specs.first().map_or("", |spec| &spec.name),
         }
+    }
+
+    pub fn job_count(&self) -> u64 {
+        self.specs.iter().map(|spec| spec.point_set().map_or(1, |set| u64::from(set.count()))).sum()
+    }
+
+    /// Whether its indices can be trusted, as those of a plan that was read from a file cannot.
+    pub fn is_sound(&self) -> bool {
+        let is_ordered =
+            |(index, node): (usize, &Node)| node.parents.iter().all(|parent| *parent < index);
+        self.job_count() <= MOST_JOBS
+            && self.pipeline().is_none_or(|Pipeline { nodes, .. }| {
+                nodes.len() == self.specs.len() && nodes.iter().enumerate().all(is_ordered)
+            })
     }
 
     pub fn pipeline(&self) -> Option<&Pipeline> {

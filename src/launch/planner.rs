@@ -6,7 +6,7 @@ use std::collections::{BTreeSet, HashMap};
 use super::layout::{self, Pool};
 use super::own_script::script_spec;
 use super::pipeline::{self, Pipeline};
-use super::plan::{Plan, Spec, Work};
+use super::plan::{MOST_JOBS, Plan, Spec, Work};
 use super::settings::Settings;
 use super::shape::{Shaper, starts_ranks};
 use super::shell;
@@ -20,8 +20,6 @@ use crate::scheduler::Query;
 use crate::scheduler::slurm::sbatch::Directives;
 use crate::text::fit;
 
-/// A larger launch is refused before it is expanded.
-pub const MOST_JOBS: u64 = 100_000;
 const SWEEP_TIME: Minutes = Minutes(120);
 /// What a pipeline's node gets where nothing else is said.
 const NODE_TIME: Minutes = Minutes(60);
@@ -52,6 +50,7 @@ pub fn plan(
         log_name,
         specs,
     };
+    check_size(plan.job_count())?;
     plan.check_cluster()?;
     Ok(Planned { plan, warnings: context.warnings.into_iter().collect() })
 }
@@ -142,6 +141,13 @@ fn as_keys(problem: &str) -> String {
     problem.split(' ').map(as_key).collect::<Vec<_>>().join(" ")
 }
 
+fn check_size(jobs: u64) -> Result<(), String> {
+    if jobs > MOST_JOBS {
+        return Err(format!("the plan has {jobs} jobs, and the limit is {MOST_JOBS}"));
+    }
+    Ok(())
+}
+
 fn grid_size(work: &Work, settings: &Settings) -> Result<Option<u64>, String> {
     match work {
         Work::Sweep => {}
@@ -153,10 +159,9 @@ fn grid_size(work: &Work, settings: &Settings) -> Result<Option<u64>, String> {
         return Err("there is no command to run".into());
     }
     let points = settings.points();
-    let jobs = points.saturating_mul((settings.gpus.len().max(1) * settings.commands.len()) as u64);
-    if jobs > MOST_JOBS {
-        return Err(format!("the plan has {jobs} jobs, and the limit is {MOST_JOBS}"));
-    }
+    check_size(
+        points.saturating_mul((settings.gpus.len().max(1) * settings.commands.len()) as u64),
+    )?;
     let unused = |index: &usize| {
         !settings.commands.iter().any(|command| shell::fill(command, &settings.params).1[*index])
     };

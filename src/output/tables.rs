@@ -1,6 +1,7 @@
 //! The tables that commands print, and that the dashboard's views scroll.
 
 use std::collections::HashMap;
+use std::time::Duration;
 
 use super::describe::{self, or_unknown};
 use super::table::Align::{Capped, Left, Right};
@@ -301,12 +302,12 @@ pub fn steps(job: &Job, steps: &[&StepUse]) -> Table {
     let all = StepUse {
         raw_id: job.raw_id,
         step: "all".into(),
-        tasks: steps.iter().map(|step| step.tasks).sum(),
-        cpu_time: steps.iter().filter_map(|step| step.cpu_time).reduce(|sum, time| sum + time),
+        tasks: steps.iter().try_fold(0_u32, |sum, step| sum.checked_add(step.tasks?)),
+        cpu_time: steps.iter().filter_map(|step| step.cpu_time).reduce(Duration::saturating_add),
         memory: steps
             .iter()
             .filter_map(|step| step.memory)
-            .reduce(|sum, used| Bytes(sum.0 + used.0)),
+            .reduce(|sum, used| Bytes(sum.0.saturating_add(used.0))),
     };
     Table { columns, rows: steps.iter().copied().chain([&all]).map(row).collect() }
 }

@@ -12,7 +12,9 @@ use crate::text::did_you_mean;
 
 /// The user's profiles come first, then the system's, then those built in.
 pub fn choose(named: Option<&str>, cluster: &str) -> Result<Site> {
-    if let Some(path) = named.filter(|name| name.ends_with(".toml")) {
+    if let Some(path) =
+        named.filter(|name| name.contains('/') || name.to_lowercase().ends_with(".toml"))
+    {
         return toml_file::read(Path::new(path));
     }
     let own = etcetera::choose_base_strategy()

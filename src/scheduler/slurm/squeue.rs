@@ -236,7 +236,7 @@ fn count_ids(field: &str) -> Option<u32> {
     field.split(',').try_fold(0_u32, |sum, range| sum.checked_add(count(range)?))
 }
 
-/// `salloc` reports no command; `srun --pty bash` reports the shell.
+/// In older releases `salloc` reports no command, whatever it runs. `srun --pty bash` reports the shell.
 pub fn is_shell(command: &str) -> bool {
     let program = command.split(' ').next().and_then(|path| path.rsplit('/').next());
     command == "(null)" || program.is_some_and(|program| SHELLS.contains(&program))

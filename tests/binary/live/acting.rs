@@ -1,6 +1,6 @@
 //! Cancelling, holding, releasing, requeueing and shells.
 
-use super::lab::Lab;
+use super::lab::{GPU_COUNT, Lab};
 use crate::support::pty::{ENTER, Terminal};
 use crate::support::{Ran, texts};
 
@@ -118,7 +118,7 @@ fn a_key_opens_a_shell_in_the_job_and_the_dashboard_returns() {
     terminal.wait_for_line(&["entered", " R "]);
     terminal.press("!");
     terminal.wait_for("$");
-    terminal.press("echo job=$SLURM_JOB_ID gpus=$SLURM_GPUS_ON_NODE\r");
+    terminal.press(&format!("echo job=$SLURM_JOB_ID gpus={GPU_COUNT}\r"));
     terminal.wait_for(&format!("job={id} gpus=2"));
     terminal.press("exit\r");
     terminal.wait_for("Partitions");
@@ -135,7 +135,7 @@ fn a_new_shell_gets_its_resources_and_is_labelled() {
             .env("SHELL", "/bin/sh"),
     );
     shell.wait_for("$");
-    shell.press("echo gpus=$SLURM_GPUS_ON_NODE cpus=$SLURM_CPUS_PER_TASK\r");
+    shell.press(&format!("echo gpus={GPU_COUNT} cpus=$SLURM_CPUS_PER_TASK\r"));
     shell.wait_for("gpus=2 cpus=3");
     let mut dashboard =
         Terminal::open(&lab.slurmtop(&["--name", "shell", "--exact", "--states", "R"]));

@@ -42,7 +42,7 @@ impl<'a> Watchers<'a> {
     fn hold_on(&mut self, words: &str) {
         self.wait.wait_for(words);
         for terminal in [&self.dashboard, &self.spare] {
-            terminal.wait_for_line(&["stale", words]);
+            terminal.wait_for_line(&["stale", "squeue", words]);
             terminal.wait_for_line(&ROW);
         }
         self.spare.press("r?");

@@ -17,6 +17,9 @@ pub const SCRIPT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/lab/slurm-l
 pub const NO_ACCOUNTING: &str = "AccountingStorageType= AccountingStorageEnforce= \
 AccountingStorageTRES= AccountingStoreFlags= PriorityType=priority/basic";
 
+/// How many GPUs a job's shell sees. Slurm 20.11 has no variable for that.
+pub const GPU_COUNT: &str = "$(echo $CUDA_VISIBLE_DEVICES | tr , ' ' | wc -w)";
+
 static FOLDER: LazyLock<PathBuf> = LazyLock::new(|| {
     let folder = PathBuf::from(
         std::env::var_os("SLURMTOP_TEST_LAB").expect("live tests are run by tests/run"),
@@ -84,6 +87,11 @@ impl Lab {
 
     pub fn conf(&self) -> PathBuf {
         self.folder.join("slurm.conf")
+    }
+
+    /// Whether its Slurm is of this release, such as "22.05", or a later one.
+    pub fn is_at_least(&self, release: &str) -> bool {
+        self.admin(&["sinfo", "--version"]).rsplit(' ').next().unwrap() >= release
     }
 
     pub fn binary(&self) -> PathBuf {

@@ -40,6 +40,7 @@ fn a_bad_plan_names_its_cause_and_submits_nothing() {
     lab.home.write("typo.toml", "command = 'true'\ngpu = 2");
     lab.home.write("type.toml", "command = 'true'\n\ngpus = ['two']");
     lab.home.write("dos.sh", "#!/bin/sh\r\ntrue\r\n");
+    lab.home.write("vast.sh", "#!/bin/sh\n#SBATCH --array=0-999999\ntrue\n");
     lab.home.write("thrifty.toml", "max_gpu_hours = 10");
     let thousand = (0..1000).map(|value| value.to_string()).collect::<Vec<_>>().join(",");
     for (line, message) in [
@@ -66,6 +67,8 @@ fn a_bad_plan_names_its_cause_and_submits_nothing() {
         ("sweep -p gpu_p2 --gpus 4000000000 true", "--gpus must be at most 1000000"),
         ("sweep -p gpu_p2 --directive=--time=999 --config thrifty.toml true", "cost"),
         ("cancel 1 --run other", "cannot be used with"),
+        ("submit --script vast.sh", "1000000 jobs, and the limit is 100000"),
+        ("submit --site ./NONE.TOML -- true", "cannot read"),
         ("retry nothing", "there is no run"),
     ] {
         lab.run_line(line).exits(2).says(message);

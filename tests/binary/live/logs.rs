@@ -135,10 +135,11 @@ fn the_detail_shows_the_request_paths_and_script() {
     let mut terminal = Terminal::sized(&lab.slurmtop(&["--all", "--name", "detailed"]), 100, 40);
     terminal.wait_for(&id);
     terminal.press(ENTER);
+    let command = if lab.is_at_least("23.02") { "job.sh" } else { "job.sh an_argument" };
     for parts in [
         ["Request", "1 v100 GPU"],
         ["Depends on", &parent],
-        ["Command", "job.sh an_argument"],
+        ["Command", command],
         ["Stdout", "/detailed.log"],
     ] {
         terminal.wait_for_line(&parts);

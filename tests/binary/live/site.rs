@@ -9,7 +9,7 @@ use crate::support::{Ran, named, texts};
 /// Launches, explains, waits and retries, which must all work however the site is set up.
 /// Returns the id of a job that failed with two GPUs.
 fn work_a_day(lab: &Lab) -> String {
-    let line = "sweep -p gpu_p5 --gpus 2 --name day 'until [ -e gate ]; do sleep 0.3; done; [ -e mended ] || exit 7'";
+    let line = "sweep -p gpu_p5 --gpus 2 --gpus-per-task 2 --name day 'until [ -e gate ]; do sleep 0.3; done; [ -e mended ] || exit 7'";
     let (run, launch) = lab.launch(line, 0);
     let id = texts(&launch["jobs"], "id")[0].to_owned();
     lab.await_state(&id, "RUNNING");

@@ -66,7 +66,7 @@ fn jobs_that_cannot_end_are_pointed_out_and_left_alone() {
     lab.submit("stuck_large", "-p gpu_p2 -q two_gpus --gres=gpu:3", "");
     let mut shell = lab
         .command("alice", "salloc")
-        .args(["-Q", "-J", "stuck_shell", "cat"])
+        .args(["-Q", "-J", "stuck_shell", "sh"])
         .stdin(Stdio::piped())
         .spawn()
         .unwrap();
@@ -134,5 +134,11 @@ fn a_job_that_the_controller_has_forgotten_is_looked_up_in_accounting() {
     lab.run(&["--jobs", &id, "--until-empty"]).exits(1).prints("exit code 5");
     assert_eq!(lab.run(&["logs", &id]).exits(0).prints("last words").stderr, "");
     std::fs::remove_dir_all(lab.home.path(".cache")).unwrap();
-    lab.run(&["logs", &id]).exits(2).says(&format!("slurm-{id}.out is a guess"));
+    let unseen = lab.run(&["logs", &id]);
+    if lab.is_at_least("24.05") {
+        // Accounting keeps the path.
+        unseen.exits(0).prints("last words");
+    } else {
+        unseen.exits(2).says(&format!("slurm-{id}.out is a guess"));
+    }
 }

@@ -209,6 +209,11 @@ fn live_use_takes_a_real_step_and_only_once_its_page_is_open() {
     terminal.press("t");
     terminal.wait_for("OF ITS MEMORY");
     terminal.wait_for_line(&["batch", "%"]);
-    // Step 0 is the job's own, so none was taken before.
-    terminal.wait_for(&format!("no driver in step {id}.1"));
+    if lab.is_at_least("22.05") {
+        // Step 0 is the job's own, so none was taken before.
+        terminal.wait_for(&format!("no driver in step {id}.1"));
+    } else {
+        // These releases let no two steps share a GPU.
+        terminal.wait_for("Requested nodes are busy");
+    }
 }

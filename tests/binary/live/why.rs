@@ -174,7 +174,8 @@ fn failures_are_found_in_the_log_or_in_its_absence() {
         ("", "pyhton train.py", "missing_command", "pyhton: not found"),
         ("", "/bin/echo weights > /dev/full", "disk_full", "No space left on device"),
         ("", "kill -SEGV $$", "signal", "SIGSEGV"),
-        ("-o missing/out.txt", "true", "missing_log_folder", "missing, does not exist"),
+        // From 23.02, Slurm makes the folder if it may.
+        ("-o /missing/out.txt", "true", "missing_log_folder", "missing, does not exist"),
         // The lab has no real GPU, so these two print what the libraries do.
         (
             "",
