@@ -169,12 +169,14 @@ fn run(work: &Work, settings: &Settings, spec: &Spec, cpus_per_task: Option<u32>
         false => "RANK=$SLURM_PROCID LOCAL_RANK=$SLURM_LOCALID WORLD_SIZE=$SLURM_NTASKS",
     };
     let warning = settings.signal.or(settings.requeue.map(|_| Default::default()));
-    let python =
-        if shlex::Shlex::new(&spec.command).next().is_some_and(|first| first.ends_with(".py")) {
-            "python -u "
-        } else {
-            ""
-        };
+    let is_python =
+        shlex::Shlex::new(&spec.command).next().is_some_and(|first| first.ends_with(".py"));
+    let python = match settings.image {
+        _ if !is_python => "",
+        Some(_) => "python -u ",
+        // Outside an environment, many systems have no `python`.
+        None => "\"$(command -v python || echo python3)\" -u ",
+    };
     let program = match work {
         Work::Sweep | Work::Line { .. } => {
             // The shell must outlive the signal, or the step would end before the program has saved.

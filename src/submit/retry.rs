@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 use std::fs;
+use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
@@ -17,7 +18,7 @@ use crate::launch::settings::Settings;
 use crate::model::id::JobId;
 use crate::model::job::Job;
 use crate::model::state::{JobState, Phase};
-use crate::model::units::between;
+use crate::model::units::{Timestamp, between};
 use crate::output::describe;
 use crate::text::plural;
 
@@ -28,6 +29,20 @@ pub struct Again {
     pub causes: Vec<String>,
     pub cancelled: bool,
     pub unknown: bool,
+}
+
+/// Whoever has mended a pipeline's file expects a retry to use it.
+fn edited_file(status: &Status) -> Option<String> {
+    let header = &status.run.header;
+    let (file, _line) = header.plan.pipeline()?.nodes.first()?.place.as_ref()?.rsplit_once(':')?;
+    let path = header.origin.folder.join(Path::new(file).file_name()?);
+    let edited = Timestamp::from(path.metadata().ok()?.modified().ok()?);
+    (edited > status.run.launched).then(|| {
+        format!(
+            "{} has changed since the launch, and a retry does not read it; `slurmtop pipeline FILE --from NODE` does",
+            path.display()
+        )
+    })
 }
 
 impl Launcher {
@@ -111,6 +126,9 @@ impl Launcher {
                 .map(|(count, why)| format!("leaving out {} {why}", plural(*count as u64, "job"))),
         );
         notes.extend(origin::drift(&header.origin).await.filter(|_| !chosen.is_empty()));
+        notes.extend(
+            edited_file(&status).filter(|_| !chosen.is_empty() && !self.source.is_replay()),
+        );
         prepared.warnings.extend(notes);
         prepared.attempt = Some((id.to_owned(), status.run.attempts + 1));
         prepared.restore = origin::restoring_lines(&header.origin, &self.caller);

@@ -138,7 +138,6 @@ else:
     peer.sendall(me.encode())
 "#;
     lab.home.write("meet.py", program);
-    lab.home.stand_in("python", "exec python3 \"$@\"");
     lab.run_line("sweep -p gpu_p2 --gpus 4 --nodes 2 --until-empty meet.py")
         .exits(0)
         .prints("meet");

@@ -69,7 +69,9 @@ fn a_failed_side_skips_its_dependents_and_a_retry_runs_nothing_twice() {
     lab.run(&["runs", &run]).prints("2 completed, 1 failed, 2 skipped").prints("SKIPPED");
     lab.run(&["why", &lab.node(&run, 3)]).prints("was skipped, because left failed");
     lab.home.write("mended", "");
-    lab.run(&["retry", &run, "--time=7", "--until-empty"]).exits(0);
+    assert!(!lab.run(&["retry", &run, "--dry-run"]).exits(0).stderr.contains("has changed"));
+    lab.home.write("p.toml", "edited");
+    lab.run(&["retry", &run, "--time=7", "--until-empty"]).exits(0).says("p.toml has changed");
     assert_eq!(lab.lines("ran"), ["join", "last", "left", "left", "right", "top"]);
     let jobs = lab.run_jobs(&run);
     assert_eq!([1, 3].map(|node| jobs[node]["job"]["time_limit_seconds"].clone()), [420, 3600]);
