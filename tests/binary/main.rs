@@ -8,6 +8,7 @@ mod faults;
 mod live;
 mod manual;
 mod recordings;
+mod releases;
 mod scripts;
 #[expect(dead_code, reason = "the benchmarks use the rest")]
 mod support;
