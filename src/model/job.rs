@@ -167,7 +167,30 @@ pub struct Tally {
     pub cancelled: u64,
 }
 
+/// What one row adds to a tally.
+#[derive(Debug, Clone, Copy)]
+pub struct Weight {
+    pub phase: Phase,
+    count: u32,
+    cancelled: bool,
+}
+
+impl From<&Job> for Weight {
+    fn from(job: &Job) -> Self {
+        Self {
+            phase: job.phase(),
+            count: job.id.job_count(),
+            cancelled: job.state == JobState::Cancelled,
+        }
+    }
+}
+
 impl Tally {
+    pub fn add(&mut self, Weight { phase, count, cancelled }: Weight) {
+        self.by_phase[phase as usize] += u64::from(count);
+        self.cancelled += if cancelled { count.into() } else { 0 };
+    }
+
     pub fn get(&self, phase: Phase) -> u64 {
         self.by_phase[phase as usize]
     }
@@ -183,11 +206,7 @@ impl Tally {
 
 impl<'a> Extend<&'a Job> for Tally {
     fn extend<I: IntoIterator<Item = &'a Job>>(&mut self, jobs: I) {
-        for job in jobs {
-            let count = u64::from(job.id.job_count());
-            self.by_phase[job.phase() as usize] += count;
-            self.cancelled += if job.state == JobState::Cancelled { count } else { 0 };
-        }
+        jobs.into_iter().for_each(|job| self.add(job.into()));
     }
 }
 

@@ -1,9 +1,11 @@
 //! The lines of a recording, as docs/recordings.md describes them.
 //! A change that an older reader would misread needs a new `FORMAT`.
 
+use std::io::Read;
 use std::path::Path;
 use std::time::Duration;
 
+use anyhow::Context;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use serde::{Deserialize, Serialize};
@@ -14,6 +16,7 @@ use crate::scheduler::slurm::Layout;
 use crate::scheduler::{Ending, Output, Query};
 
 pub const FORMAT: u32 = 1;
+const PIECE: u64 = 256 << 10;
 
 pub fn is_recording_file(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
@@ -63,7 +66,49 @@ pub struct Summary {
     pub time: Option<Timestamp>,
 }
 
+/// Takes the text of `stdout` out of a line, a piece at a time, and returns it with the rest of the
+/// line. Reading a large queue's line in one go would hold it twice.
+fn without_stdout(mut line: impl Read, piece: u64) -> anyhow::Result<(Vec<u8>, Option<String>)> {
+    const KEY: &[u8] = br#""stdout":""#;
+    /// A pair of surrogates.
+    const LONGEST_ESCAPE: usize = 12;
+    let (mut rest, mut text) = (Vec::new(), None);
+    let mut more = |bytes: &mut Vec<u8>| (&mut line).take(piece).read_to_end(bytes);
+    more(&mut rest)?;
+    if let Some(key) = memchr::memmem::find(&rest, KEY) {
+        let (mut pending, text) = (rest.split_off(key + KEY.len()), text.insert(String::new()));
+        loop {
+            let is_last = more(&mut pending)? == 0;
+            let is_between_characters = |&at: &usize| {
+                pending[at].is_ascii() && !pending[at - LONGEST_ESCAPE..at].contains(&b'\\')
+            };
+            let cut = match (LONGEST_ESCAPE..pending.len()).rfind(is_between_characters) {
+                _ if is_last => pending.len(),
+                Some(cut) => cut,
+                None => continue,
+            };
+            let quoted = [b"\"", &pending[..cut], b"\""].concat();
+            let mut strings = serde_json::Deserializer::from_slice(&quoted).into_iter::<String>();
+            *text += &strings.next().context("a reply is cut short")??;
+            let used = strings.byte_offset() - 2;
+            pending.drain(..used);
+            if used < cut || is_last {
+                break;
+            }
+        }
+        rest.append(&mut pending);
+    }
+    line.read_to_end(&mut rest)?;
+    Ok((rest, text))
+}
+
 impl Frame {
+    pub(super) fn read(line: impl Read) -> anyhow::Result<Self> {
+        let (rest, stdout) = without_stdout(line, PIECE)?;
+        let frame: Self = serde_json::from_slice(&rest)?;
+        Ok(Self { stdout: stdout.or(frame.stdout), ..frame })
+    }
+
     pub(super) fn of(query: &Query, reply: &Reply) -> Self {
         let text = std::str::from_utf8(&reply.output.stdout).ok();
         Self {
@@ -111,8 +156,10 @@ impl Frame {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+
     use super::*;
-    use crate::testing::at;
+    use crate::testing::{at, seeded};
 
     #[test]
     fn any_bytes_survive_recording() {
@@ -128,7 +175,17 @@ mod tests {
                 },
             };
             let line = serde_json::to_string(&Frame::of(&Query::Backlog, &reply)).unwrap();
-            assert_eq!(serde_json::from_str::<Frame>(&line).unwrap().into_reply().unwrap(), reply);
+            assert_eq!(Frame::read(line.as_bytes()).unwrap().into_reply().unwrap(), reply);
+        }
+    }
+
+    proptest! {
+        #![proptest_config(seeded())]
+        #[test]
+        fn a_text_is_the_same_however_it_is_cut(text in r#"([a-c]{0,20}[\\"\n\x1fé😀]{0,2}){0,12}"#, piece in 11..60_u64) {
+            let line = serde_json::json!({"stdout": text, "token": "~"}).to_string().replace('😀', r"\ud83d\ude00");
+            let (rest, read) = without_stdout(line.as_bytes(), piece).unwrap();
+            prop_assert_eq!((&rest[..], read), (&br#"{"stdout":"","token":"~"}"#[..], Some(text)));
         }
     }
 }

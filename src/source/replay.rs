@@ -8,7 +8,6 @@ use std::sync::{Arc, Mutex, PoisonError};
 use anyhow::{Context, Result, bail, ensure};
 use chrono::FixedOffset;
 use flate2::read::MultiGzDecoder;
-use serde::Deserialize;
 
 use super::Reply;
 use super::format::{FORMAT, Frame, Header, Summary, is_recording_file};
@@ -111,9 +110,7 @@ impl Place {
     fn frame(&self) -> Result<Reply> {
         let file = &mut *self.file.lock().unwrap_or_else(PoisonError::into_inner);
         file.seek(SeekFrom::Start(self.offset))?;
-        // A large queue's line is twice the size of its reply, so it is not held whole.
-        Frame::deserialize(&mut serde_json::Deserializer::from_reader(BufReader::new(file)))?
-            .into_reply()
+        Frame::read(file.take(self.length as u64))?.into_reply()
     }
 }
 

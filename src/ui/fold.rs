@@ -30,8 +30,9 @@ impl Fold {
     /// `members` are in order of id.
     pub fn new(members: &[usize], listed: &Listed, unfolded: bool) -> Self {
         let mut members = members.to_vec();
-        members.sort_by_key(|&member| listed.job(member).phase());
-        let tally = members.iter().map(|&member| listed.job(member)).collect();
+        members.sort_by_key(|&member| listed.gists[member].weight.phase);
+        let mut tally = Tally::default();
+        members.iter().for_each(|&member| tally.add(listed.gists[member].weight));
         Self { members, tally, unfolded, summary: OnceCell::new() }
     }
 

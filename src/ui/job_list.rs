@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::cursor::{Cursor, Motion};
 use super::fold::Fold;
-use super::listed::{Listed, Text};
+use super::listed::{Gist, Listed, Text};
 use super::marks::Marks;
 use crate::config::Column;
 use crate::model::id::JobKey;
@@ -177,18 +177,18 @@ impl JobList {
         let mut top: Vec<(u64, Row)> = Vec::with_capacity(shown.len());
         let (mut tally, mut rest) = (Tally::default(), &shown[..]);
         while let Some(&first) = rest.first() {
-            let id = &self.listed.job(first).id;
-            let is_sibling =
-                |&&other: &&usize| id.is_array() && self.listed.job(other).id.base == id.base;
+            let gists = &self.listed.gists;
+            let array = gists[first].array;
+            let is_sibling = |&&other: &&usize| array.is_some() && gists[other].array == array;
             let members;
             (members, rest) = rest.split_at(1 + rest[1..].iter().take_while(is_sibling).count());
-            tally.extend(members.iter().map(|&member| self.listed.job(member)));
-            let row = match members {
-                [_] => Row::Job(first),
-                _ => Row::Array(Box::new(Fold::new(
+            members.iter().for_each(|&member| tally.add(gists[member].weight));
+            let row = match array.filter(|_| members.len() > 1) {
+                None => Row::Job(first),
+                Some(base) => Row::Array(Box::new(Fold::new(
                     members,
                     &self.listed,
-                    self.unfolded.contains(&id.base),
+                    self.unfolded.contains(&base),
                 ))),
             };
             top.push((self.sort_key(&row), row));
@@ -241,7 +241,8 @@ impl JobList {
 
     /// Text sorts from A to Z, and quantities from the largest.
     fn sort_key(&self, row: &Row) -> u64 {
-        let (job, rank) = (self.lead(row), |text| self.listed.rank(row.members()[0], text));
+        let lead = row.members()[0];
+        let rank = |text| self.listed.rank(lead, text);
         let largest = |amount: Option<u64>| !amount.map_or(0, |amount| amount.saturating_add(1));
         match self.sort.column {
             Column::Id => 0,
@@ -251,14 +252,14 @@ impl JobList {
             Column::Account => rank(Text::Account),
             Column::Qos => rank(Text::Qos),
             Column::State => {
-                let ended = job.ended.map_or(0, |ended| ended.timestamp() as u32);
-                (job.phase().min(Phase::Failed) as u64) << 32 | u64::from(!ended)
+                let Gist { weight, ended, .. } = self.listed.gists[lead];
+                (weight.phase.min(Phase::Failed) as u64) << 32 | u64::from(!ended)
             }
             Column::Nodes => largest(self.amount(row, nodes)),
             Column::Cpus => largest(self.amount(row, cpus)),
             Column::Memory => largest(self.amount(row, memory)),
             Column::Gpus => largest(self.amount(row, gpus)),
-            Column::Time => largest(job.elapsed.map(|elapsed| elapsed.as_secs())),
+            Column::Time => largest(self.lead(row).elapsed.map(|elapsed| elapsed.as_secs())),
             Column::Where => rank(Text::Reason) << 32 | rank(Text::Nodes),
         }
     }

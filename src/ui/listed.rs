@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::lexicon::{Lexicon, Texts};
-use crate::model::job::Job;
+use crate::model::job::{Job, Weight};
 use crate::model::listing::Listing;
 use crate::model::state::JobState;
 
@@ -35,12 +35,30 @@ fn texts(job: &Job) -> [&str; Text::State as usize + 1] {
     ]
 }
 
+/// What each key needs of every job. The jobs themselves are too large to stay in the processor's cache.
+#[derive(Debug, Clone, Copy)]
+pub struct Gist {
+    pub array: Option<u32>,
+    pub weight: Weight,
+    /// In seconds, or 0.
+    pub ended: u32,
+}
+
+fn gist(job: &Job) -> Gist {
+    Gist {
+        array: job.id.is_array().then_some(job.id.base),
+        weight: job.into(),
+        ended: job.ended.map_or(0, |ended| ended.timestamp() as u32),
+    }
+}
+
 #[derive(Debug, Default)]
 pub struct Listed {
     queue: Arc<Listing<Job>>,
     departed: Vec<Job>,
     /// Indices into the queue, and on into the departed.
     chosen: Vec<usize>,
+    pub gists: Vec<Gist>,
     ids: Texts,
     lexicon: Lexicon,
 }
@@ -51,8 +69,9 @@ impl Listed {
         let mut chosen: Vec<usize> = (0..listed.queue.rows.len() + listed.departed.len())
             .filter(|&index| keep(listed.known(index)))
             .collect();
-        chosen.sort_by_key(|&index| listed.known(index).id.key());
+        chosen.sort_by_cached_key(|&index| listed.known(index).id.key());
         listed.chosen = chosen;
+        listed.gists = listed.jobs().map(gist).collect();
         listed.ids = listed.jobs().map(|job| &job.id).collect();
         listed.lexicon = Lexicon::of(Text::State as usize + 1, listed.jobs().flat_map(texts));
         listed
