@@ -10,16 +10,6 @@ pub struct Listing<T> {
 }
 
 impl<T> Listing<T> {
-    pub fn append(&mut self, mut more: Self) {
-        if self.rows.is_empty() {
-            self.rows = more.rows;
-        } else {
-            self.rows.append(&mut more.rows);
-        }
-        self.broken_rows += more.broken_rows;
-        self.stray_lines += more.stray_lines;
-    }
-
     pub fn unreadable(&self) -> usize {
         self.broken_rows + self.stray_lines
     }

@@ -128,17 +128,28 @@ impl Layout {
     /// Reads each row with `read`, and counts those that it or the framing rejects.
     pub(super) fn rows<'a, T>(
         &self,
-        mut input: &'a [u8],
-        mut read: impl FnMut(&Row<'a>) -> Option<T>,
+        input: &'a [u8],
+        read: impl FnMut(&Row<'a>) -> Option<T>,
     ) -> Listing<T> {
         let mut listing = Listing::default();
+        self.add_rows(input, read, &mut listing);
+        listing.rows.shrink_to_fit();
+        listing
+    }
+
+    fn add_rows<'a, T>(
+        &self,
+        mut input: &'a [u8],
+        mut read: impl FnMut(&Row<'a>) -> Option<T>,
+        listing: &mut Listing<T>,
+    ) {
         let token = Finder::new(&self.token);
         let mut row = Row::default();
         let mut texts = Vec::new();
         while let Some(rest) = self.cut_texts(&token, input, &mut texts) {
             input = rest;
             let (before, head) = split_last_line(texts[0], self.plain);
-            count_unframed(before, &mut listing);
+            count_unframed(before, listing);
             texts[0] = head;
             match self.cut_fields(&texts, &mut row).and_then(|()| read(&row)) {
                 Some(value) => listing.rows.push(value),
@@ -148,10 +159,8 @@ impl Layout {
         if !self.token.is_empty() && token.find(input).is_some() {
             listing.broken_rows += 1;
         } else {
-            count_unframed(input, &mut listing);
+            count_unframed(input, listing);
         }
-        listing.rows.shrink_to_fit();
-        listing
     }
 
     /// As `rows`, but the reply shrinks as it is read, so that a large one and its rows are never
@@ -163,17 +172,18 @@ impl Layout {
     ) -> Listing<T> {
         let (token, mut all) = (Finder::new(&self.token), Listing::default());
         let piece = (input.len() / 8).max(SMALLEST_PIECE);
-        while input.len() > 2 * piece {
+        while input.len() > piece {
             let (mut rest, mut texts) = (&input[..], Vec::new());
             while input.len() - rest.len() < piece {
                 rest = self.cut_texts(&token, rest, &mut texts).unwrap_or_default();
             }
             let length = input.len() - rest.len();
-            all.append(self.rows(&input[..length], &mut read));
+            self.add_rows(&input[..length], &mut read, &mut all);
             input.drain(..length);
             input.shrink_to_fit();
         }
-        all.append(self.rows(&input, &mut read));
+        self.add_rows(&input, &mut read, &mut all);
+        all.rows.shrink_to_fit();
         all
     }
 
