@@ -9,6 +9,8 @@ use crate::support::pty::Terminal;
 use crate::support::{BINARY, Home, Ran};
 
 const ROUNDS: usize = 21;
+/// Some monitors wait to be told where the cursor is, or what kind of terminal this is.
+const ANSWERS: [(&str, &str); 2] = [("\x1b[6n", "\x1b[1;1R"), ("\x1b[c", "\x1b[?62c")];
 
 pub struct Bench {
     pub home: Home,
@@ -75,9 +77,14 @@ impl Bench {
     /// Starts a program in a terminal, and returns it once all the texts show.
     pub fn open(&self, line: &str, texts: &[&str]) -> (Terminal, Duration) {
         let began = Instant::now();
-        let terminal = Terminal::sized(&self.command(line), 120, 40);
+        let mut terminal = Terminal::sized(&self.command(line), 120, 40);
+        let mut answered = [0; ANSWERS.len()];
         loop {
-            let (written, screen) = (terminal.written(), terminal.screen());
+            let (written, screen, raw) = (terminal.written(), terminal.screen(), terminal.raw());
+            for ((question, answer), answered) in ANSWERS.iter().zip(&mut answered) {
+                let asked = raw.matches(question).count();
+                terminal.press(&answer.repeat(asked - std::mem::replace(answered, asked)));
+            }
             if texts.iter().all(|text| screen.contains(text)) {
                 return (terminal, began.elapsed());
             }
