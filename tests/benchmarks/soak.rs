@@ -12,9 +12,14 @@ pub fn polls(bench: &Bench) {
         .write("brief.sh", "#!/bin/sh\nfor i in 1 2 3; do echo step $i/3 loss=0.$i; sleep 1; done");
     let count = || bench.controller_count("REQUEST_JOB_USER_INFO", "count:");
     bench.run("sbatch -J timed brief.sh");
-    let (before, (mut terminal, _)) =
-        (count(), bench.dashboard("slurmtop --me --config eager.toml"));
-    let process = Process(terminal.pid());
+    let (mut terminal, _) = bench.dashboard("slurmtop --me --config eager.toml");
+    // The list keeps the latest 1,000 jobs that have ended, and grows until it has them.
+    bench.run("sbatch -J timed -p gpu_p2,gpu_p13 --mem=50M --array=1-1000 brief.sh");
+    while !bench.command("squeue --me --noheader").output().unwrap().stdout.is_empty() {
+        terminal.press("r");
+        std::thread::sleep(Duration::from_millis(500));
+    }
+    let (before, process) = (count(), Process(terminal.pid()));
     for mark in [1000, 4000, 7000, 10_000] {
         while count() - before < mark {
             bench.run("sbatch -J timed --array=1-5 brief.sh");
