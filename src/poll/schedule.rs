@@ -19,6 +19,15 @@ pub fn rest_after(took: Duration) -> Duration {
     (took * REST_FACTOR).min(LONGEST_REST)
 }
 
+/// `sinfo` has the controller pack every node, which on a large cluster is most of what a dashboard
+/// costs it. So that call counts four times over, as far as a rest of 15 s.
+fn weighed(query: &Query, took: Duration) -> Duration {
+    match query {
+        Query::Partitions => took.max((took * 4).min(Duration::from_secs(15) / REST_FACTOR)),
+        _ => took,
+    }
+}
+
 #[derive(Debug, Clone, Copy)]
 pub struct Timing {
     pub interval: Duration,
@@ -141,7 +150,7 @@ impl Schedule {
         now: Duration,
         jitter: f64,
     ) -> Option<Duration> {
-        let mut slot = self.slots.remove(query)?;
+        let (mut slot, took) = (self.slots.remove(query)?, weighed(query, took));
         // The call that ends an outage has mostly waited for that end, so it rests as a failed one would.
         let took = match slot.failures {
             0 => took,
@@ -239,6 +248,21 @@ mod tests {
         assert_eq!(schedule.start_due(&wants, seconds(at)).0, [Query::Partitions]);
         schedule.finish(&Query::Partitions, seconds(took), failure, seconds(at), 0.0);
         schedule.start_due(&wants, seconds(at)).1.map(|due| due.as_secs_f64() - at)
+    }
+
+    #[test]
+    fn a_large_cluster_is_asked_for_its_partitions_less_often_than_for_jobs() {
+        let rests = |query: Query| {
+            [10, 50, 100, 1000].map(|millis| {
+                let mut schedule =
+                    Schedule::new(Timing { interval: seconds(5.0), floor: seconds(1.0) });
+                schedule.start_due(&[Want(query.clone(), Pace::Attended)], seconds(0.0));
+                let took = Duration::from_millis(millis);
+                schedule.finish(&query, took, None, took, 0.0).unwrap().as_secs()
+            })
+        };
+        assert_eq!(rests(Query::Partitions), [5, 10, 15, 50]);
+        assert_eq!(rests(Query::Backlog), [5, 5, 5, 50]);
     }
 
     #[test]
