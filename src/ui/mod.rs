@@ -29,6 +29,7 @@ mod theme;
 mod update;
 mod views;
 
+use std::io;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -87,10 +88,11 @@ pub async fn run(
         let mut input = tokio::select! {
             input = screen.next_event() => Some(input),
             status = endings.next() => break Some(status),
-            _ = continued.recv() => {
-                screen.resume()?;
-                None
-            }
+            // A terminal that closes sends this too, beside SIGHUP.
+            _ = continued.recv() => match screen.resume() {
+                Ok(()) => None,
+                Err(_) => break Some(Status::HungUp),
+            },
             Some(Ok(done)) = actions.join_next() => {
                 app.finish(done);
                 poller.refresh_jobs();
@@ -114,18 +116,23 @@ pub async fn run(
                 break 'running Some(Status::HungUp);
             };
             poller.note_activity();
+            let mut written = Ok(());
             match app.handle(&event) {
                 Some(Effect::Quit(status)) => break 'running Some(status),
                 Some(Effect::Refresh) => poller.refresh(),
-                Some(Effect::Suspend) => screen.suspend()?,
-                Some(Effect::Repaint) => screen.resume()?,
-                Some(Effect::Copy(text)) => screen.copy(&text)?,
+                Some(Effect::Suspend) => written = screen.suspend(),
+                Some(Effect::Repaint) => written = screen.resume(),
+                Some(Effect::Copy(text)) => written = screen.copy(&text),
                 Some(Effect::Start(task)) => _ = actions.spawn(task.run(launcher.clone())),
                 Some(Effect::Shell(job)) => {
-                    app.notices.extend(open_shell(&job, source, &mut screen).await?);
+                    let notice = open_shell(&job, source, &mut screen).await;
+                    written = notice.map(|notice| app.notices.extend(notice));
                     endings.forget_interrupts()?;
                 }
                 None => {}
+            }
+            if written.is_err() {
+                break 'running Some(Status::HungUp);
             }
             input = screen.waiting_event().await;
         }
@@ -147,7 +154,7 @@ pub async fn run(
 }
 
 /// Hands the terminal to a shell inside the job, and returns what there is to say afterwards.
-async fn open_shell(job: &Job, source: &Source, screen: &mut Screen) -> Result<Option<String>> {
+async fn open_shell(job: &Job, source: &Source, screen: &mut Screen) -> io::Result<Option<String>> {
     let (command, cluster) = match (shells::inside(source, job).await, source.cluster()) {
         (Ok(command), Some(cluster)) => (command, cluster),
         (Ok(command), None) => return Ok(Some(act::rehearsal(&[command.line()]))),

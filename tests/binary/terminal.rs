@@ -150,7 +150,10 @@ fn nothing_is_written_while_the_screen_stays_the_same() {
 /// A process that has left the terminal's session is sent no SIGHUP when that closes.
 #[test]
 fn a_terminal_that_closes_ends_it_with_or_without_a_signal() {
-    for own_session in [false, true] {
+    // A process that was stopped meets all that the closing causes at once, and takes it in any order.
+    for (own_session, stopped) in
+        [(false, false), (true, false)].into_iter().chain([(false, true), (true, true)].repeat(4))
+    {
         let home = Home::new();
         home.stand_in("squeue", "[ \"$1\" = --version ] && exit; echo $$ > pid; exec sleep 1000");
         let pty = nix::pty::openpty(None, None).unwrap();
@@ -162,7 +165,11 @@ fn a_terminal_that_closes_ends_it_with_or_without_a_signal() {
         let end = || pty.slave.try_clone().unwrap();
         let mut child = command.stdin(end()).stdout(end()).stderr(end()).spawn().unwrap();
         until("squeue to start", || !home.read("pid").is_empty());
+        let pid = nix::unistd::Pid::from_raw(child.id().cast_signed());
+        let send = |signal| nix::sys::signal::kill(pid, stopped.then_some(signal)).unwrap();
+        send(Signal::SIGSTOP);
         drop(pty);
+        send(Signal::SIGCONT);
         until("the end", || child.try_wait().unwrap().is_some());
         assert_eq!(child.wait().unwrap().code(), Some(129));
         let squeue = Process(home.read("pid").trim().parse().unwrap());
