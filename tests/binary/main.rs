@@ -5,6 +5,7 @@
 mod answers;
 mod config;
 mod faults;
+mod json_types;
 mod live;
 mod manual;
 mod recordings;
