@@ -8,8 +8,8 @@ use crate::model::cluster::User;
 use crate::model::job::Job;
 use crate::model::state::JobState;
 use crate::model::units::Timestamp;
-use crate::scheduler::{Answer, Failure};
-use crate::store::Answered;
+use crate::query::store::Answered;
+use crate::query::{Answer, Failure};
 
 /// Property tests try the same inputs on every run.
 pub fn seeded() -> Config {

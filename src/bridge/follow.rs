@@ -7,19 +7,19 @@ use serde_json::{Value, json};
 
 use super::watch::{Screen, frame};
 use super::{Channel, Services};
-use crate::insight::facts::Facts;
 use crate::insight::run::{Item, Status};
 use crate::insight::{locate, why};
-use crate::logs::clean::plain;
 use crate::model::filter::{Filter, Owner};
 use crate::model::job::Job;
 use crate::model::log::{Log, Stream};
 use crate::model::state::Phase;
 use crate::monitor::Monitor;
 use crate::output::{graph, runs};
-use crate::poll::Poller;
+use crate::query::readings::Facts;
+use crate::query::store::Store;
 use crate::scheduler::slurm::control::exact_ids;
-use crate::store::Store;
+use crate::session::poller::Poller;
+use crate::text::log_line::plain;
 use crate::text::{fit, printable};
 
 const EXPLAINED: usize = 5;

@@ -11,12 +11,13 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::{Channel, Services};
-use crate::launch::pipeline::{Draft, Mention, Node, Selection, link};
-use crate::launch::plan::Work;
-use crate::launch::settings::Settings;
+use crate::host::caller::Caller;
 use crate::model::log::Stream;
 use crate::output::runs::sent_lines;
-use crate::submit::{Caller, Launcher, Submission, Unfit};
+use crate::plan::Work;
+use crate::plan::pipeline::{Draft, Mention, Node, Selection, link};
+use crate::plan::settings::Settings;
+use crate::submit::{Launcher, Submission, Unfit};
 
 #[derive(Deserialize)]
 pub struct Request {

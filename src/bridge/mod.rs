@@ -22,10 +22,10 @@ use tokio::sync::mpsc;
 use tokio::task::{AbortHandle, JoinSet};
 
 use self::tracker::Tracker;
+use crate::host::signals::Endings;
+use crate::model::exit_status::Status;
 use crate::output::json as lines;
-use crate::output::status::Status;
-use crate::poll::Timing;
-use crate::signals::Endings;
+use crate::query::schedule::Timing;
 use crate::source::Live;
 use crate::submit::{Launcher, Unfit};
 

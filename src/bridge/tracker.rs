@@ -9,18 +9,20 @@ use anyhow::{Result, anyhow, bail};
 use serde_json::{Value, json};
 use tokio::sync::{mpsc, oneshot};
 
-use crate::act::{self, Outcome};
 use crate::model::action::Verb;
 use crate::model::filter::Scope;
 use crate::model::id::JobId;
 use crate::model::job::Job;
 use crate::model::listing::Listing;
 use crate::model::state::{JobState, Phase};
-use crate::poll::{Pace, Poller, Timing, Want};
-use crate::scheduler::{Payload, Query};
+use crate::monitor::ledger::Ledger;
+use crate::query::schedule::{Pace, Timing, Want};
+use crate::query::store::Update;
+use crate::query::{Payload, Query};
+use crate::session::act;
+use crate::session::act::Outcome;
+use crate::session::poller::Poller;
 use crate::source::Source;
-use crate::store::Update;
-use crate::wait::Ledger;
 
 /// A question waits this long after a call began, and then gets the last good answer.
 const PATIENCE: Duration = Duration::from_secs(2);
@@ -182,7 +184,7 @@ impl Book {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::store::Answered;
+    use crate::query::store::Answered;
     use crate::testing::{answered, job};
 
     fn reply(book: &mut Book, query: Query, rows: Vec<Job>, at: u64) {

@@ -13,12 +13,13 @@ use crate::model::filter::{Filter, NamePattern};
 use crate::model::id::JobId;
 use crate::model::job::{Job, Tally};
 use crate::monitor::Monitor;
+use crate::monitor::wait::Event;
 use crate::output::table::{Align, Table};
 use crate::output::waiting::{no_match_message, stuck_message};
 use crate::output::{Abilities, describe, tables};
-use crate::poll::{Poller, Timing};
+use crate::query::schedule::Timing;
+use crate::session::poller::Poller;
 use crate::text::printable;
-use crate::wait::Event;
 
 #[derive(Deserialize)]
 pub struct Request {

@@ -7,17 +7,18 @@ use super::context::Context;
 use super::filter::{FilterArgs, Names};
 use super::prompt;
 use super::snapshot::matching_jobs;
-use crate::act::{self, Outcome};
-use crate::journal::is_run_id;
+use crate::host::journal::is_run_id;
 use crate::model::action::Verb;
+use crate::model::exit_status::Status;
 use crate::model::filter::Owner;
 use crate::model::id::JobId;
 use crate::model::job::Job;
 use crate::output::json::{self, answers};
-use crate::output::status::Status;
 use crate::output::{Abilities, acting, note, print};
-use crate::scheduler::Query;
-use crate::store::Store;
+use crate::query::Query;
+use crate::query::store::Store;
+use crate::session::act;
+use crate::session::act::Outcome;
 use crate::text::printable;
 
 #[derive(Debug, Args)]

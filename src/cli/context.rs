@@ -6,10 +6,10 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 
-use super::args::GlobalArgs;
+use super::options::GlobalArgs;
 use crate::config::Config;
 use crate::output::note;
-use crate::poll::Timing;
+use crate::query::schedule::Timing;
 use crate::scheduler::slurm::Target;
 use crate::source::{Live, Recording, Replay, Source};
 use crate::submit::Launcher;

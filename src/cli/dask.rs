@@ -10,13 +10,14 @@ use clap::{Args, Subcommand};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::args::GlobalArgs;
 use super::interruptible;
-use crate::exec::{self, Helper};
-use crate::launch::shell::quote;
-use crate::output::status::Status;
+use super::options::GlobalArgs;
+use crate::host::exec;
+use crate::host::exec::Helper;
+use crate::host::signals::Endings;
+use crate::launch::bash::quote;
+use crate::model::exit_status::Status;
 use crate::output::{json, note, print};
-use crate::signals::Endings;
 use crate::text::printable;
 
 /// Each file of the package, by its path under `python/`.

@@ -6,19 +6,20 @@ use std::io::Write;
 use anyhow::Result;
 
 use super::context::Context;
-use crate::insight::checkup::{self, Check, Verdict};
+use crate::host::{exec, journal};
+use crate::insight::doctor;
+use crate::insight::doctor::{Check, Verdict};
+use crate::model::exit_status::Status;
 use crate::model::units::brief;
-use crate::output::status::Status;
 use crate::output::{self, Abilities, json, print};
+use crate::query::{Answer, Cause, Failure};
 use crate::scheduler::slurm::{self, Tool};
-use crate::scheduler::{Answer, Cause, Failure};
-use crate::{exec, journal};
 
 pub async fn run(context: &Context) -> Result<Status> {
     let mut checks = Vec::new();
     if let Some(cluster) = context.source.cluster() {
         let locate = |tool| {
-            checkup::command(tool, cluster.path(tool), exec::locate(cluster.path(tool)).as_deref())
+            doctor::command(tool, cluster.path(tool), exec::locate(cluster.path(tool)).as_deref())
         };
         checks.extend(Tool::ALL.map(locate));
     }
@@ -44,11 +45,10 @@ pub async fn run(context: &Context) -> Result<Status> {
 async fn ask(context: &Context) -> Vec<Check> {
     let (source, mut checks, mut site) = (&context.source, Vec::new(), None);
     if let Some(cluster) = source.cluster() {
-        checks.push(checkup::version(cluster.version().await));
+        checks.push(doctor::version(cluster.version().await));
     }
     let mut controller_is_out = false;
-    for (index, probe) in checkup::probes(&source.user.name, source.clock.now()).iter().enumerate()
-    {
+    for (index, probe) in doctor::probes(&source.user.name, source.clock.now()).iter().enumerate() {
         let asks_database = matches!(slurm::tool(&probe.query), Some(Tool::Sacct | Tool::Sacctmgr));
         if controller_is_out && !asks_database {
             let message = "not asked, since the first question got no answer".into();
@@ -57,7 +57,7 @@ async fn ask(context: &Context) -> Vec<Check> {
         }
         let answered = source.ask(&probe.query).await;
         match &answered.result {
-            Ok(Answer::Settings(settings)) => site = Some(checkup::site(settings)),
+            Ok(Answer::Settings(settings)) => site = Some(doctor::site(settings)),
             Err(failure) if index == 0 => controller_is_out = failure.cause == Cause::Outage,
             _ => {}
         }

@@ -4,11 +4,12 @@ use anyhow::{Result, anyhow};
 
 use super::context::Context;
 use crate::insight::fit;
+use crate::model::exit_status::Status;
 use crate::output::json::{self, answers};
-use crate::output::status::Status;
 use crate::output::{Abilities, describe, note, print, tables};
-use crate::resources::ResourceArgs;
-use crate::store::Store;
+use crate::query::store::Store;
+use crate::request::resources::ResourceArgs;
+use crate::text;
 use crate::text::printable;
 
 pub async fn run(context: &Context, resources: &ResourceArgs) -> Result<Status> {
@@ -18,7 +19,7 @@ pub async fn run(context: &Context, resources: &ResourceArgs) -> Result<Status> 
         .answer(&mut Store::default(), |facts| (fit::survey(&request, facts), facts.gaps()))
         .await;
     let survey = survey.map_err(|why| anyhow!("cannot tell where there is room: {why}"))?;
-    describe::unchecked(&unchecked).inspect(|message| note(message));
+    text::unchecked(&unchecked).inspect(|message| note(message));
     if context.json {
         json::print(&answers::Free::new(&survey, &unchecked))?;
     } else {

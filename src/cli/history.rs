@@ -8,13 +8,14 @@ use clap::Args;
 
 use super::context::Context;
 use super::filter::FilterArgs;
-use crate::history::{DEFAULT_SPAN, History};
+use crate::model::exit_status::Status;
 use crate::model::filter::Filter;
 use crate::model::units::{MINUTE, Timestamp, parse_time};
+use crate::monitor::history::{DEFAULT_SPAN, History};
 use crate::output::json::{self, Time, answers};
-use crate::output::status::Status;
 use crate::output::{Abilities, describe, note, print, tables};
-use crate::store::Update;
+use crate::query::store::Update;
+use crate::text;
 
 #[derive(Debug, Args)]
 pub struct HistoryArgs {
@@ -76,7 +77,7 @@ pub async fn run(context: &Context, args: &HistoryArgs, filter: &Filter) -> Resu
             source.zone.brief(history.since, now)
         ));
     }
-    describe::unreadable(history.unreadable, "sacct").inspect(|message| note(message));
+    text::unreadable(history.unreadable, "sacct").inspect(|message| note(message));
     let mut jobs = history.finished(|job| filter.matches(job, &source.user));
     // On a terminal the newest belongs at the bottom, beside the prompt.
     jobs.reverse();

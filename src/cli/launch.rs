@@ -8,19 +8,19 @@ use std::path::PathBuf;
 use anyhow::{Context as _, Result, anyhow, bail, ensure};
 use clap::Args;
 
-use super::args::WatchArgs;
 use super::context::Context;
+use super::options::WatchArgs;
 use super::{interruptible, prompt, watch};
-use crate::launch::plan::Work;
-use crate::launch::settings::Settings;
-use crate::launch::shell::quote;
+use crate::launch::bash::quote;
+use crate::model::exit_status::Status;
 use crate::model::filter::Filter;
 use crate::output::json::runs::Launch;
 use crate::output::runs as words;
-use crate::output::status::Status;
 use crate::output::{Abilities, graph, json, note, print};
-use crate::submit::pipeline::PipelineRequest;
-use crate::submit::sweep::SweepRequest;
+use crate::plan::Work;
+use crate::plan::settings::Settings;
+use crate::request::pipeline::PipelineRequest;
+use crate::request::sweep::SweepRequest;
 use crate::submit::{Again, Prepared, Progress, Submission, own_script};
 use crate::text::{plural, printable};
 

@@ -7,8 +7,8 @@ use clap_mangen::Man;
 use clap_mangen::roff::{Roff, roman};
 
 use super::args::Cli;
+use crate::model::exit_status::Status;
 use crate::output::print;
-use crate::output::status::Status;
 
 /// The generators would also list the subcommands that are private.
 fn public() -> Command {

@@ -12,6 +12,7 @@ mod launch;
 mod logs;
 mod manual;
 mod nodes;
+mod options;
 mod prompt;
 mod runs;
 mod shell;
@@ -31,15 +32,15 @@ pub use self::args::Cli;
 use self::args::Command;
 use self::context::Context;
 use crate::bridge;
+use crate::host::signals::Endings;
+use crate::model::exit_status::Status;
 use crate::output::note;
-use crate::output::status::Status;
 use crate::scheduler::slurm::Target;
-use crate::signals::Endings;
 use crate::source::Live;
 
 /// Runs slurmtop with the process's arguments.
 pub fn run() -> ExitCode {
-    crate::allocator::tune();
+    crate::host::allocator::tune();
     let matches = Cli::command().get_matches();
     let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     let status = match refuse_misplaced_options(&matches).and_then(|()| start(&cli)) {

@@ -3,12 +3,14 @@
 use anyhow::{Result, anyhow};
 
 use super::context::Context;
+use crate::insight::load;
+use crate::model::exit_status::Status;
 use crate::model::filter::{Filter, Scope};
 use crate::output::json::{self, answers};
-use crate::output::status::Status;
-use crate::output::{Abilities, describe, note, print, tables};
-use crate::scheduler::Query;
-use crate::store::{PRIVATE_JOBS, Store};
+use crate::output::{Abilities, note, print, tables};
+use crate::query::Query;
+use crate::query::store::{PRIVATE_JOBS, Store};
+use crate::text;
 
 pub async fn run(context: &Context, filter: &Filter) -> Result<Status> {
     let (mut store, everyone) = (Store::default(), Query::Jobs(Scope::Everyone));
@@ -21,9 +23,8 @@ pub async fn run(context: &Context, filter: &Filter) -> Result<Status> {
     if filter.describes_jobs() || filter.owner.is_named() {
         let jobs =
             jobs.ok_or_else(|| anyhow!("cannot list the jobs: {}", store.why_missing(&everyone)))?;
-        let holding = tables::jobs_by_node(
-            jobs.iter().filter(|job| filter.matches(job, &context.source.user)),
-        );
+        let holding =
+            load::jobs_by_node(jobs.iter().filter(|job| filter.matches(job, &context.source.user)));
         nodes.retain(|node| holding.contains_key(node.name.as_str()));
     }
     if jobs.is_none() || store.hides_jobs() {
@@ -32,8 +33,8 @@ pub async fn run(context: &Context, filter: &Filter) -> Result<Status> {
             if jobs.is_some() { PRIVATE_JOBS } else { store.why_missing(&everyone) }
         ));
     }
-    describe::unreadable(listing.unreadable(), "scontrol").inspect(|message| note(message));
-    let by_node = jobs.map(tables::jobs_by_node);
+    text::unreadable(listing.unreadable(), "scontrol").inspect(|message| note(message));
+    let by_node = jobs.map(load::jobs_by_node);
     if context.json {
         let on = |name: &str| {
             by_node.as_ref().map(|by_node| by_node.get(name).map_or(&[][..], Vec::as_slice))

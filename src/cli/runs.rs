@@ -3,19 +3,19 @@
 use anyhow::{Result, ensure};
 
 use super::context::Context;
+use crate::host::journal;
 use crate::insight::failures::Member;
 use crate::insight::run;
-use crate::journal;
+use crate::model::exit_status::Status;
 use crate::model::filter::{Filter, Owner};
 use crate::model::id::JobId;
 use crate::model::job::Job;
 use crate::output::json::runs::{Run, Runs};
 use crate::output::runs as words;
-use crate::output::status::Status;
 use crate::output::{Abilities, dask, graph, json, note, print};
+use crate::query::store::Store;
+use crate::query::{Local, Query};
 use crate::scheduler::slurm::control;
-use crate::scheduler::{Local, Query};
-use crate::store::Store;
 use crate::submit::suggestion;
 use crate::text::{did_you_mean, printable};
 
@@ -143,7 +143,7 @@ pub async fn show(context: &Context, id: &str, metric: Option<&str>) -> Result<S
         header.origin.folder.display(),
         words::progress(&status)
     );
-    let scaling = Some(words::scaling(&status))
+    let scaling = Some(run::scaling(&status))
         .filter(|rows| !rows.is_empty())
         .map(|rows| format!("\n{}", words::scaling_table(&rows).render(abilities)));
     let advice = words::by_cause(&failures, Some(id)).into_iter().chain(suggestion(&status));

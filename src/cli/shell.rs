@@ -4,15 +4,15 @@ use anyhow::{Result, bail, ensure};
 use clap::Args;
 
 use super::context::Context;
-use crate::act;
+use crate::model::exit_status::Status;
 use crate::model::id::JobId;
 use crate::model::request::Request;
 use crate::model::state::JobState;
-use crate::output::status::Status;
 use crate::output::{is_terminal, print};
-use crate::resources::ResourceArgs;
-use crate::shells;
-use crate::store::Store;
+use crate::query::store::Store;
+use crate::request::resources::ResourceArgs;
+use crate::session::act;
+use crate::session::shell;
 use crate::text::printable;
 
 #[derive(Debug, Args)]
@@ -37,9 +37,9 @@ pub async fn run(context: &Context, args: &ShellArgs) -> Result<Status> {
             else {
                 bail!("there is no job {id}");
             };
-            shells::inside(&context.source, job).await.map_err(anyhow::Error::msg)?
+            shell::inside(&context.source, job).await.map_err(anyhow::Error::msg)?
         }
-        None => shells::allocation(&context.source, &request),
+        None => shell::allocation(&context.source, &request),
     };
     let Some(cluster) = context.source.cluster() else {
         print(&format!("{}\n", printable(&act::rehearsal(&[command.line()]))))?;

@@ -6,15 +6,16 @@ use anyhow::{Result, anyhow, bail};
 
 use super::context::Context;
 use crate::insight::load;
+use crate::model::exit_status::Status;
 use crate::model::filter::{Filter, Scope};
 use crate::model::job::Job;
 use crate::model::node::NodeGroup;
 use crate::output::health::{self, WatchedJob};
 use crate::output::json::{self, Snapshot};
-use crate::output::status::Status;
 use crate::output::{Abilities, describe, note, print, table, tables};
-use crate::scheduler::Query;
-use crate::store::{PRIVATE_JOBS, Store, Update};
+use crate::query::Query;
+use crate::query::store::{PRIVATE_JOBS, Store, Update};
+use crate::text;
 use crate::text::did_you_mean;
 
 const PARTITION_QUERIES: [Query; 3] = [Query::Partitions, Query::Backlog, Query::Settings];
@@ -60,7 +61,7 @@ pub async fn progress(context: &Context, filter: &Filter) -> Result<Status> {
     let watcher = source.look_over(&own, context.config.stall_after, true).await;
     watcher.gaps().iter().for_each(|gap| note(gap));
     let unreadable = store.jobs(&filter.scope()).map_or(0, |jobs| jobs.unreadable());
-    describe::unreadable(unreadable, "squeue").inspect(|message| note(message));
+    text::unreadable(unreadable, "squeue").inspect(|message| note(message));
     let jobs: Vec<_> = jobs.into_iter().map(|job| (job, watcher.health(job))).collect();
     if context.json {
         #[derive(serde::Serialize)]
@@ -168,7 +169,7 @@ fn show(context: &Context, store: &Store, filter: &Filter, shown: Shown<'_>) -> 
     ];
     unreadable
         .iter()
-        .filter_map(|(count, tool)| describe::unreadable(*count, tool))
+        .filter_map(|(count, tool)| text::unreadable(*count, tool))
         .for_each(|message| note(&message));
     if context.json {
         let partitions =

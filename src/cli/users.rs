@@ -5,14 +5,15 @@ use anyhow::Result;
 use super::context::Context;
 use super::snapshot::matching_jobs;
 use crate::insight::users;
+use crate::model::exit_status::Status;
 use crate::model::filter::Filter;
 use crate::model::listing::Listing;
 use crate::model::policy::FairShare;
 use crate::output::json::{self, answers};
-use crate::output::status::Status;
 use crate::output::{Abilities, describe, note, print, tables};
-use crate::scheduler::Query;
-use crate::store::{PRIVATE_JOBS, Store};
+use crate::query::Query;
+use crate::query::store::{PRIVATE_JOBS, Store};
+use crate::text;
 use crate::text::printable;
 
 pub async fn run(context: &Context, filter: &Filter) -> Result<Status> {
@@ -26,7 +27,7 @@ pub async fn run(context: &Context, filter: &Filter) -> Result<Status> {
     let (by_user, by_account) = (users::by_user(&jobs), users::by_account(&jobs));
     let shares = store.get::<Listing<FairShare>>(&Query::FairShare).map(|shares| &shares.rows[..]);
     let unreadable = store.jobs(&filter.scope()).map_or(0, |jobs| jobs.unreadable());
-    describe::unreadable(unreadable, "squeue").inspect(|message| note(message));
+    text::unreadable(unreadable, "squeue").inspect(|message| note(message));
     if store.hides_jobs() {
         note(&format!("others are missing: {PRIVATE_JOBS}"));
     }

@@ -5,24 +5,25 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 
-use super::args::WatchArgs;
 use super::context::Context;
+use super::options::WatchArgs;
 use super::{interruptible, runs, snapshot};
+use crate::config::notify::Channel;
+use crate::host::signals::Endings;
 use crate::insight::failures::Member;
+use crate::model::exit_status::Status;
 use crate::model::filter::Filter;
 use crate::model::job::Tally;
 use crate::model::state::Phase;
 use crate::model::units::{MINUTE, brief};
 use crate::monitor::Monitor;
-use crate::notify::{Channel, Notifier};
+use crate::monitor::wait::Report;
 use crate::output;
-use crate::output::status::Status;
+use crate::output::notify::Notifier;
 use crate::output::waiting::Printer;
-use crate::poll::Poller;
-use crate::signals::Endings;
+use crate::session::poller::Poller;
 use crate::source::Source;
 use crate::ui;
-use crate::wait::Report;
 
 /// Waits for the jobs of a run. An outage delays finding them, as it delays the wait itself.
 pub async fn follow_run(

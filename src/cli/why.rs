@@ -6,11 +6,12 @@ use super::context::Context;
 use super::runs::Subject;
 use crate::insight::failures::Member;
 use crate::insight::why::{explain, most_telling};
+use crate::model::exit_status::Status;
 use crate::model::job::Tally;
 use crate::output::json::{self, answers};
-use crate::output::status::Status;
 use crate::output::{Abilities, describe, print, runs};
-use crate::store::Store;
+use crate::query::store::Store;
+use crate::text;
 use crate::text::{printable, wrap};
 
 pub async fn run(context: &Context, subject: &Subject) -> Result<Status> {
@@ -58,7 +59,7 @@ pub async fn run(context: &Context, subject: &Subject) -> Result<Status> {
         .clone()
         .into_iter()
         .chain(alerts.map(|alert| format!("{} {}", alert.evidence, alert.advice)))
-        .chain(describe::unchecked(&unchecked))
+        .chain(text::unchecked(&unchecked))
         .collect();
     if context.json {
         let log = (!why.evidence.is_empty())

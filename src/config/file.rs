@@ -9,10 +9,10 @@ use ratatui::style::Color;
 use serde::de::{self, Visitor};
 use serde::{Deserialize, Deserializer};
 
+use super::notify;
 use super::{Column, Role};
 use crate::insight::health::Pattern;
 use crate::model::units::parse_period;
-use crate::notify;
 use crate::scheduler::slurm::Tool;
 
 #[derive(Debug, Default, Deserialize)]

@@ -1,6 +1,8 @@
 //! Settings from the system's file, then the site's, then the user's. Every file is optional.
 
 mod file;
+pub mod notify;
+pub mod sites;
 pub mod toml_file;
 
 use std::collections::HashMap;
@@ -15,7 +17,6 @@ use serde::Deserialize;
 
 use self::file::File;
 use crate::insight::health::Pattern;
-use crate::notify;
 use crate::scheduler::slurm::Tool;
 
 const SYSTEM_FILE: &str = "/etc/slurmtop/config.toml";

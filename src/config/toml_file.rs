@@ -7,7 +7,7 @@ use serde::de::DeserializeOwned;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue, ValueDeserializer};
 
-use crate::files;
+use crate::host::files;
 use crate::text::did_you_mean;
 
 const LARGEST: u64 = 16 << 20;

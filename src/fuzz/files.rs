@@ -7,13 +7,11 @@ use tempfile::TempDir;
 
 use super::replies::{answers_in, facts, render};
 use crate::config::{Config, toml_file};
+use crate::host::logs::read;
 use crate::insight::health::{self, Signs, gather};
 use crate::insight::run;
-use crate::launch::plan::Work;
 use crate::launch::planner;
-use crate::launch::settings::Settings;
 use crate::launch::site::Site;
-use crate::logs::{clean, read};
 use crate::model::digest::Digest;
 use crate::model::id::JobId;
 use crate::model::job::Job;
@@ -21,8 +19,11 @@ use crate::model::log::{LogRequest, Place};
 use crate::model::state::JobState;
 use crate::model::units::{Limit, MINUTE, Timestamp};
 use crate::output::{self, graph};
-use crate::submit::pipeline::PipelineRequest;
+use crate::plan::Work;
+use crate::plan::settings::Settings;
+use crate::request::pipeline::PipelineRequest;
 use crate::text::is_unsafe;
+use crate::text::log_line;
 
 fn saved(name: &str, input: &[u8]) -> (TempDir, PathBuf) {
     let folder = TempDir::new().unwrap();
@@ -33,8 +34,8 @@ fn saved(name: &str, input: &[u8]) -> (TempDir, PathBuf) {
 
 pub fn log(input: &[u8]) {
     for line in input.split(|&byte| byte == b'\n') {
-        let cleaned = clean::clean(line);
-        assert!(!clean::plain(&cleaned).contains(is_unsafe), "{cleaned:?}");
+        let cleaned = log_line::clean(line);
+        assert!(!log_line::plain(&cleaned).contains(is_unsafe), "{cleaned:?}");
     }
     let (mut digest, mut now) = (Digest::default(), Timestamp::UNIX_EPOCH);
     let (state, started, time_limit) = (JobState::Running, Some(now), Limit::Of(10 * MINUTE));
@@ -99,13 +100,14 @@ pub fn pipeline(input: &[u8]) {
 }
 
 pub fn journal(input: &[u8]) {
-    let Ok(run) = crate::journal::read("run", saved("attempt-1.jsonl", input).0.path()) else {
+    let Ok(run) = crate::host::journal::read("run", saved("attempt-1.jsonl", input).0.path())
+    else {
         return;
     };
     if let Ok(status) = run::status(&run, &facts()) {
         output::runs::progress(&status);
         output::runs::skipped(&status);
-        render(&output::runs::scaling_table(&output::runs::scaling(&status)));
+        render(&output::runs::scaling_table(&run::scaling(&status)));
         graph::of_run(&status);
         status.grid().concat().into_iter().for_each(|item| _ = status.label(item));
     }

@@ -4,7 +4,6 @@ use std::path::Path;
 use std::sync::{Arc, LazyLock};
 
 use super::seeds::in_project;
-use crate::insight::facts::{Depth, Facts};
 use crate::insight::{fit, load, users, why};
 use crate::model::aliases::Aliases;
 use crate::model::filter::Scope;
@@ -14,12 +13,14 @@ use crate::model::listing::Listing;
 use crate::model::units::{Timestamp, Zone};
 use crate::output::table::Table;
 use crate::output::{Abilities, json, tables};
+use crate::query::readings::{Depth, Facts};
+use crate::query::store::{Answered, Store, Update};
+use crate::query::{Answer, Query};
+use crate::request::resources;
 use crate::scheduler::slurm::{self, Target, Version, allocation, control, sbatch};
-use crate::scheduler::{Answer, Ending, Output, Query, oar};
+use crate::scheduler::{Ending, Output, oar};
 use crate::source::{Replay, Source};
-use crate::store::{Answered, Store, Update};
 use crate::text::is_unsafe;
-use crate::{resources, wait};
 
 pub const NONCE: &str = "T";
 
@@ -110,8 +111,8 @@ fn show(answer: &Answer) {
             render(&tables::history(&jobs, Zone::Local, Timestamp::UNIX_EPOCH));
             render(&tables::holders(tables::USERS, &users::by_user(&jobs), None));
             serde_json::to_vec(&json::Jobs(&jobs)).unwrap();
-            tables::jobs_by_node(jobs);
-            let mut ledger = wait::Ledger::default();
+            load::jobs_by_node(jobs);
+            let mut ledger = crate::monitor::ledger::Ledger::default();
             for queue in [Arc::clone(listing), Arc::default()] {
                 ledger.observe(queue, Default::default(), |_| true);
             }

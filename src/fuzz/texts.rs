@@ -6,17 +6,17 @@ use clap::Parser;
 
 use crate::cli::Cli;
 use crate::launch::dask::size::Size;
-use crate::launch::values::{Mebibytes, Minutes, Param, Warning};
-use crate::launch::{own_script, shell};
-use crate::logs::path;
+use crate::launch::{bash, own_script};
 use crate::model::hostlist::Hostlist;
 use crate::model::id::JobId;
 use crate::model::job::Job;
 use crate::model::log::Stream;
 use crate::model::request::Constraint;
 use crate::model::units::{MINUTE, brief, parse_size, parse_time};
+use crate::plan::values::{Mebibytes, Minutes, Param, Warning};
 use crate::scheduler::oar;
 use crate::scheduler::slurm::allocation;
+use crate::scheduler::slurm::log_path;
 use crate::scheduler::slurm::sbatch::Directives;
 
 pub fn values(input: &[u8]) {
@@ -37,7 +37,7 @@ pub fn values(input: &[u8]) {
 pub fn arguments(input: &[u8]) {
     let text = String::from_utf8_lossy(input);
     let _ = Cli::try_parse_from(["slurmtop"].into_iter().chain(text.split(' ')));
-    let _ = crate::resources::parse_line(&text);
+    let _ = crate::request::resources::parse_line(&text);
 }
 
 /// Batch scripts, their directives, and shell lines.
@@ -48,8 +48,8 @@ pub fn script(input: &[u8]) {
     }
     let _ = (Directives::extra(text), oar::options(text).map(oar::directives));
     own_script::defaults_for_script(text, &Default::default());
-    shell::words(text);
-    shell::fill(text, &["lr=1,2".parse().unwrap()]);
-    let (job, patterns) = (Job::unknown(JobId::task(7, 3)), path::from_submit_line(text));
-    path::resolve(&job, Path::new("/w"), &patterns, Stream::Stderr, Some("n1"));
+    bash::words(text);
+    bash::fill(text, &["lr=1,2".parse().unwrap()]);
+    let (job, patterns) = (Job::unknown(JobId::task(7, 3)), log_path::from_submit_line(text));
+    log_path::resolve(&job, Path::new("/w"), &patterns, Stream::Stderr, Some("n1"));
 }

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use crate::model::job::Job;
 use crate::model::state::JobState;
+use crate::model::units::brief;
 use crate::model::units::{Bytes, MINUTE, between};
 
 /// Added to what was used, since the next run will not be quite the same.
@@ -115,6 +116,18 @@ fn round_memory(bytes: f64) -> Bytes {
 fn round_time(time: Duration) -> Duration {
     let step = if time.as_secs() > 4 * 3600 { 3600 } else { 300 };
     Duration::from_secs(time.as_secs().div_ceil(step).max(1) * step)
+}
+
+impl Suggestion {
+    /// As options of slurmtop.
+    pub fn options(&self) -> String {
+        let options = [
+            self.time.map(|time| format!("--time {}", brief(time))),
+            self.memory.map(|memory| format!("--mem {memory}")),
+            self.cpus.map(|cpus| format!("--cpus {cpus}")),
+        ];
+        options.into_iter().flatten().collect::<Vec<_>>().join(" ")
+    }
 }
 
 #[cfg(test)]

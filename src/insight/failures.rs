@@ -4,12 +4,12 @@ use std::collections::HashMap;
 
 use serde::Serialize;
 
-use super::facts::Facts;
 use super::run::Status;
 use super::why::explain;
 use crate::model::id::JobId;
 use crate::model::job::{Exit, Job};
 use crate::model::state::Phase;
+use crate::query::readings::Facts;
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct Cause {

@@ -7,18 +7,18 @@ use std::collections::BTreeMap;
 use compact_str::CompactString;
 use serde::Serialize;
 
-use super::facts::Facts;
 use super::limits::{self, Shared, Standing};
 use crate::model::cluster::{Backlog, Settings};
 use crate::model::id::JobId;
+use crate::model::interned::Word;
 use crate::model::job::{Job, Resources};
 use crate::model::node::{Node, NodeState};
 use crate::model::policy::{Access, DefaultMemory, PartitionRules};
 use crate::model::request::Request;
 use crate::model::units::{Bytes, Limit};
-use crate::model::word::Word;
-use crate::scheduler::{Local, Query};
-use crate::store::PRIVATE_JOBS;
+use crate::query::readings::Facts;
+use crate::query::store::PRIVATE_JOBS;
+use crate::query::{Local, Query};
 use crate::text::{did_you_mean, plural};
 
 /// The order is from the best.

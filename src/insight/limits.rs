@@ -3,7 +3,6 @@
 
 use std::time::Duration;
 
-use super::facts::Facts;
 use crate::model::cluster::Settings;
 use crate::model::filter::Scope;
 use crate::model::id::JobId;
@@ -13,7 +12,8 @@ use crate::model::policy::{
 };
 use crate::model::state::Phase;
 use crate::model::units::{Bytes, brief};
-use crate::scheduler::Query;
+use crate::query::Query;
+use crate::query::readings::Facts;
 use crate::text::plural;
 
 /// The order is from the worst.

@@ -6,7 +6,10 @@ use std::ops::AddAssign;
 
 use compact_str::CompactString;
 
+use crate::model::id::JobId;
+use crate::model::job::Job;
 use crate::model::node::{NodeGroup, NodeState, Partition};
+use crate::model::state::Phase;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
 pub struct Capacity {
@@ -131,6 +134,22 @@ pub fn totals<'a>(groups: impl IntoIterator<Item = &'a NodeGroup>) -> Totals {
         totals.load.add(group, new, share(group.cpus_used, new, group.nodes));
     }
     totals
+}
+
+/// The running jobs on each node.
+pub fn jobs_by_node<'a>(
+    jobs: impl IntoIterator<Item = &'a Job>,
+) -> HashMap<String, Vec<&'a JobId>> {
+    let mut by_node: HashMap<String, Vec<&JobId>> = HashMap::new();
+    for job in jobs.into_iter().filter(|job| job.phase() == Phase::Running) {
+        for name in
+            job.hosts().unwrap_or_default().names().take(job.resources.nodes.unwrap_or(1) as usize)
+        {
+            by_node.entry(name).or_default().push(&job.id);
+        }
+    }
+    by_node.values_mut().for_each(|ids| ids.sort_by_key(|id| id.key()));
+    by_node
 }
 
 #[cfg(test)]

@@ -2,12 +2,12 @@
 
 use std::path::PathBuf;
 
-use super::facts::Facts;
-use crate::logs::path;
 use crate::model::id::Part;
 use crate::model::job::Job;
 use crate::model::log::{Log, LogRequest, Stream};
-use crate::scheduler::{ANY_TEXT, Local, Query, SeenLogs};
+use crate::query::readings::Facts;
+use crate::query::{ANY_TEXT, Local, Query, SeenLogs};
+use crate::scheduler::slurm::log_path;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct LogFile {
@@ -35,9 +35,9 @@ pub fn log_file(job: &Job, stream: Stream, facts: &Facts<'_>) -> Result<LogFile,
     let known = detail.logs.clone().or_else(seen);
     let guessed = known.is_none();
     let patterns =
-        known.or(detail.submit_line.as_deref().map(path::from_submit_line)).unwrap_or_default();
+        known.or(detail.submit_line.as_deref().map(log_path::from_submit_line)).unwrap_or_default();
     let resolve =
-        |host: Option<&str>| path::resolve(job, &detail.work_dir, &patterns, stream, host);
+        |host: Option<&str>| log_path::resolve(job, &detail.work_dir, &patterns, stream, host);
     let node = job.hosts().and_then(|hosts| hosts.names().next());
     let unnamed =
         if job.is_finished() { "it never started" } else { "its log is named only when it starts" };

@@ -1,11 +1,9 @@
 //! Conclusions drawn from the model. Nothing here does I/O or reads a clock.
 
-pub mod checkup;
+pub mod doctor;
 pub mod efficiency;
-pub mod facts;
 pub mod failures;
 pub mod fit;
-pub mod graph;
 pub mod health;
 pub mod limits;
 pub mod load;

@@ -2,28 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use serde::{Deserialize, Serialize};
-
-use super::settings::Settings;
 use super::site::Site;
 use crate::model::node::Node;
 use crate::model::policy::PartitionRules;
 use crate::model::request::Constraint;
+use crate::plan::layout::Layout;
+use crate::plan::settings::Settings;
 use crate::text::{did_you_mean, plural};
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Layout {
-    pub nodes: u32,
-    pub gpus_per_node: u32,
-    pub tasks_per_node: u32,
-    pub cpus_per_task: Option<u32>,
-}
-
-impl Layout {
-    pub fn gpus(&self) -> u32 {
-        self.nodes * self.gpus_per_node
-    }
-}
 
 /// How many tasks a command gets when the settings do not say.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -1,11 +1,11 @@
 //! Plans the user's own batch script, which goes in unchanged.
 
-use super::plan::Spec;
-use super::planner::{common_options, gres, stem};
-use super::settings::Settings;
-use super::values::Minutes;
+use super::options::{common_options, gres, stem};
 use crate::model::policy::PartitionRules;
 use crate::model::tasks::TaskSet;
+use crate::plan::Spec;
+use crate::plan::settings::Settings;
+use crate::plan::values::Minutes;
 use crate::scheduler::slurm::sbatch::Directives;
 
 /// `settings` are those `given`, with the site's defaults.

@@ -3,21 +3,21 @@
 use std::collections::hash_map::Entry;
 use std::collections::{BTreeSet, HashMap};
 
+use super::bash;
 use super::layout::{self, Pool};
 use super::own_script::script_spec;
-use super::pipeline::{self, Pipeline};
-use super::plan::{MOST_JOBS, Plan, Spec, Work};
-use super::settings::Settings;
 use super::shape::{Shaper, starts_ranks};
-use super::shell;
 use super::site::Site;
-use super::values::{Mebibytes, Minutes};
-use crate::insight::facts::Facts;
 use crate::model::cluster;
 use crate::model::node::{Node, NodeState};
 use crate::model::policy::PartitionRules;
-use crate::scheduler::Query;
-use crate::scheduler::slurm::sbatch::Directives;
+use crate::plan::pipeline;
+use crate::plan::pipeline::Pipeline;
+use crate::plan::settings::Settings;
+use crate::plan::values::{Mebibytes, Minutes};
+use crate::plan::{MOST_JOBS, Plan, Spec, Work};
+use crate::query::Query;
+use crate::query::readings::Facts;
 use crate::text::fit;
 
 const SWEEP_TIME: Minutes = Minutes(120);
@@ -115,7 +115,7 @@ impl Context<'_> {
             settings.check()?;
             grid_size(&node.work, &settings)?;
             let command = settings.commands.concat();
-            let own_ranks = starts_ranks(&shell::words(&command));
+            let own_ranks = starts_ranks(&bash::words(&command));
             let shape = match shapes
                 .entry((Settings { commands: Vec::new(), ..settings.clone() }, own_ranks))
             {
@@ -163,7 +163,7 @@ fn grid_size(work: &Work, settings: &Settings) -> Result<Option<u64>, String> {
         points.saturating_mul((settings.gpus.len().max(1) * settings.commands.len()) as u64),
     )?;
     let unused = |index: &usize| {
-        !settings.commands.iter().any(|command| shell::fill(command, &settings.params).1[*index])
+        !settings.commands.iter().any(|command| bash::fill(command, &settings.params).1[*index])
     };
     if let Some(index) = (0..settings.params.len()).find(unused) {
         return Err(format!(
@@ -227,41 +227,4 @@ fn crowding(pool: &Pool<'_>, nodes: &[Node], needs_gpus: bool) -> Option<String>
         Some(rules.state.as_str())
     };
     state.map(|state| format!("partition {} is {state}, so the jobs will wait", rules.name))
-}
-
-/// The options that are the same for a generated script and for the user's own.
-pub(super) fn common_options(settings: &Settings) -> Result<Vec<String>, String> {
-    let option = |name: &str, value: Option<&str>| value.map(|value| format!("--{name}={value}"));
-    let mut options: Vec<String> = [
-        option("mem", settings.mem.map(|memory| memory.to_string()).as_deref()),
-        option("qos", settings.qos.as_deref()),
-        option("account", settings.account.as_deref()),
-        option("constraint", settings.constraint.as_deref()),
-        settings.exclusive.then(|| "--exclusive".into()),
-        option("mail-user", settings.email.as_deref()),
-        option(
-            "mail-type",
-            settings.email.as_ref().map(|_| settings.mail_type.as_deref().unwrap_or("END,FAIL")),
-        ),
-    ]
-    .into_iter()
-    .flatten()
-    .collect();
-    for directive in &settings.directives {
-        options.extend(Directives::extra(directive)?);
-    }
-    Ok(options)
-}
-
-pub(super) fn gres(settings: &Settings, per_node: u32) -> String {
-    format!(
-        "--gres=gpu:{}{per_node}",
-        settings.gpu_type.as_ref().map(|kind| format!("{kind}:")).unwrap_or_default()
-    )
-}
-
-pub fn stem(path: &str) -> String {
-    std::path::Path::new(path)
-        .file_stem()
-        .map_or("job".into(), |stem| stem.to_string_lossy().into_owned())
 }

@@ -3,11 +3,12 @@
 
 use std::path::{Path, PathBuf};
 
-use super::batch::Batch;
+use super::bash;
+use super::bash::quote;
 use super::dask;
-use super::plan::{Plan, Spec, Work};
-use super::settings::Settings;
-use super::shell::{self, quote};
+use crate::plan::batch::Batch;
+use crate::plan::settings::Settings;
+use crate::plan::{Plan, Spec, Work};
 use crate::scheduler::slurm::sbatch;
 
 /// Where and when the script is written.
@@ -136,7 +137,7 @@ fn parameters(settings: &Settings, batch: &Batch) -> Vec<String> {
         ));
         lines.push(format!(
             "export {}=\"${{values[point / {stride} % {}]}}\"",
-            shell::variable(param),
+            bash::variable(param),
             param.values.len()
         ));
     }
@@ -184,7 +185,7 @@ fn run(work: &Work, settings: &Settings, spec: &Spec, cpus_per_task: Option<u32>
                 warning.map(|warning| format!("trap : {}; ", warning.signal)).unwrap_or_default();
             format!(
                 "bash -o pipefail -c {}",
-                quote(format!("{trap}{python}{}", shell::fill(&spec.command, &settings.params).0))
+                quote(format!("{trap}{python}{}", bash::fill(&spec.command, &settings.params).0))
             )
         }
         _ => format!("{python}{}", spec.command),

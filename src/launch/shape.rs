@@ -1,20 +1,21 @@
 //! Gives each job of a launch its shape in one partition, and the options that ask for it.
 
-use super::layout::{Layout, Pool, Tasks};
-use super::plan::{Spec, Work};
-use super::planner::{common_options, gres, stem};
-use super::settings::Settings;
-use super::shell;
+use super::bash;
+use super::layout::{Pool, Tasks};
+use super::options::{common_options, gres, stem};
 use super::site::Site;
-use super::values::Minutes;
-use crate::insight::facts::Facts;
 use crate::insight::limits::{self, Shared, Standing};
 use crate::model::cluster;
 use crate::model::id::JobId;
 use crate::model::job::{Job, Resources};
 use crate::model::policy::PartitionRules;
 use crate::model::units::Limit;
-use crate::scheduler::Query;
+use crate::plan::layout::Layout;
+use crate::plan::settings::Settings;
+use crate::plan::values::Minutes;
+use crate::plan::{Spec, Work};
+use crate::query::Query;
+use crate::query::readings::Facts;
 
 pub struct Shaper<'a> {
     pub work: &'a Work,
@@ -42,7 +43,7 @@ impl Shaper<'_> {
             // Commands differ only in whether they start their own ranks, so two layouts serve them all.
             let mut templates: [Option<Spec>; 2] = [None, None];
             for command in &commands {
-                let words = shell::words(command);
+                let words = bash::words(command);
                 let own_ranks = self.settings.own_ranks || starts_ranks(&words);
                 let template = match &mut templates[usize::from(own_ranks)] {
                     Some(template) => template,

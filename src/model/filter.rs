@@ -8,10 +8,10 @@ use wildmatch::WildMatch;
 use super::cluster::User;
 use super::hostlist::Hostlist;
 use super::id::JobId;
+use super::interned::Word;
 use super::job::Job;
 use super::node::{Node, NodeGroup};
 use super::state::JobState;
-use super::word::Word;
 
 /// Within a list, any entry may match. Every list that is not empty must match.
 #[derive(Debug, Clone, Default)]

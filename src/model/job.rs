@@ -8,10 +8,10 @@ use compact_str::CompactString;
 use super::detail::{Detail, Usage};
 use super::hostlist::Hostlist;
 use super::id::JobId;
+use super::interned::Word;
 use super::reason::{Obstacle, Reason};
 use super::state::{JobState, Phase};
 use super::units::{Bytes, Limit, Timestamp};
-use super::word::Word;
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Job {

@@ -3,8 +3,8 @@
 use compact_str::CompactString;
 
 use super::hostlist::Hostlist;
+use super::interned::Word;
 use super::units::{Bytes, Limit};
-use super::word::Word;
 
 /// What a node's state means for someone who wants to run on it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

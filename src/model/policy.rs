@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::word::Word;
+use super::interned::Word;
 
 use super::job::Resources;
 use super::units::{Bytes, Limit};

@@ -1,6 +1,6 @@
 //! Slurm's reason for a job's state: a code, several codes, or a whole sentence.
 
-use super::word::{Word, Words};
+use super::interned::{Word, Words};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Reason(Word);

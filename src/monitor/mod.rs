@@ -1,16 +1,18 @@
 //! What is known about the cluster, kept up to date from the poller's replies.
 //! The dashboard and plain waiting are two faces of it. It does no I/O.
 
-pub mod news;
-pub mod watcher;
+pub mod health;
+pub mod history;
+pub mod ledger;
+pub mod notifications;
+pub mod wait;
 
 use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use self::news::{Item, News};
-use self::watcher::Watcher;
-use crate::insight::facts::{Depth, Facts};
+use self::health::Watcher;
+use self::notifications::{Item, News};
 use crate::insight::health::Health;
 use crate::insight::why::{Outlook, explain};
 use crate::model::cluster::User;
@@ -20,11 +22,13 @@ use crate::model::listing::Listing;
 use crate::model::reason::Reason;
 use crate::model::state::{JobState, Phase};
 use crate::model::units::{Timestamp, Zone};
-use crate::output::describe;
-use crate::poll::{Pace, Want};
-use crate::scheduler::{Answer, Cause, Failure, Local, Query};
-use crate::store::{Store, Update};
-use crate::wait::{Event, Ledger, Report, Wait};
+use crate::monitor::ledger::Ledger;
+use crate::monitor::wait::{Event, Report, Wait};
+use crate::query::readings::{Depth, Facts};
+use crate::query::schedule::{Pace, Want};
+use crate::query::store::{Store, Update};
+use crate::query::{Answer, Cause, Failure, Local, Query};
+use crate::text;
 
 /// How many jobs that have left the queue stay in view, when no wait needs them all.
 const REMEMBERED: usize = 1000;
@@ -267,7 +271,7 @@ impl Monitor {
     /// Why the jobs that are known may not be those in the queue.
     pub fn trouble(&self) -> Option<String> {
         let failure = self.store.error(&self.jobs_query()).map(ToString::to_string);
-        failure.or_else(|| describe::unreadable(self.ledger.queue()?.unreadable(), "squeue"))
+        failure.or_else(|| text::unreadable(self.ledger.queue()?.unreadable(), "squeue"))
     }
 
     pub fn wait_is_over(&self) -> bool {

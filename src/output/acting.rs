@@ -3,10 +3,10 @@
 use super::describe;
 use super::table::Align::{Capped, Left};
 use super::table::{Cell, Column, Table};
-use crate::act::{Outcome, Report, rehearsal};
 use crate::config::Role;
 use crate::model::action::Verb;
 use crate::model::job::{Job, Tally};
+use crate::session::act::{Outcome, Report, rehearsal};
 use crate::text::plural;
 
 /// `Cancel 7 jobs, including 1 interactive shell?`

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use crate::journal::format::{DaskCounts, DaskReport};
 use crate::model::units::{Timestamp, between, brief};
+use crate::plan::run::{DaskCounts, DaskReport};
 use crate::text::plural;
 
 /// Three of its heartbeats, and the minute for which a listed run may not be read again.

@@ -5,7 +5,7 @@ use std::fmt::Display;
 use std::time::Duration;
 
 use crate::config::Role;
-use crate::insight::efficiency::{self, Suggestion};
+use crate::insight::efficiency::{self};
 use crate::insight::fit::GpuRoom;
 use crate::insight::load::{Capacity, Load, Totals};
 use crate::model::job::{Exit, Job, Tally};
@@ -13,8 +13,9 @@ use crate::model::listing::Listing;
 use crate::model::policy::FairShare;
 use crate::model::state::{JobState, Phase};
 use crate::model::units::{Limit, brief};
-use crate::scheduler::Query;
-use crate::store::Store;
+use crate::query::Query;
+use crate::query::store::Store;
+use crate::text::hours;
 use crate::text::plural;
 
 pub fn role(phase: Phase) -> Role {
@@ -117,30 +118,8 @@ pub fn free_in_total(totals: &Totals) -> Vec<String> {
     .collect()
 }
 
-pub fn unreadable(count: usize, tool: &str) -> Option<String> {
-    (count > 0).then(|| format!("{} from {tool} could not be read", plural(count as u64, "row")))
-}
-
-pub fn unchecked(gaps: &[String]) -> Option<String> {
-    (!gaps.is_empty()).then(|| format!("Could not check {}.", gaps.join("; ")))
-}
-
 pub fn percent(share: f64) -> String {
     if share > 0.0 && share < 0.005 { "<1%".into() } else { format!("{:.0}%", share * 100.0) }
-}
-
-pub fn hours(hours: f64) -> String {
-    format!("{hours:.*}", if hours < 1.0 { 2 } else { usize::from(hours < 100.0) })
-}
-
-/// As options of slurmtop.
-pub fn suggestion(suggestion: &Suggestion) -> String {
-    let options = [
-        suggestion.time.map(|time| format!("--time {}", brief(time))),
-        suggestion.memory.map(|memory| format!("--mem {memory}")),
-        suggestion.cpus.map(|cpus| format!("--cpus {cpus}")),
-    ];
-    options.into_iter().flatten().collect::<Vec<_>>().join(" ")
 }
 
 pub fn history_total(jobs: &[&Job]) -> String {

@@ -6,7 +6,7 @@ use super::Abilities;
 use super::table::Align::{Left, Right};
 use super::table::{Cell, Column, Table};
 use crate::config::Role;
-use crate::insight::checkup::{Check, Verdict};
+use crate::insight::doctor::{Check, Verdict};
 
 fn word(verdict: Verdict) -> (&'static str, Role) {
     match verdict {

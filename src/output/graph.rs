@@ -7,13 +7,13 @@ use super::table::Align::{Capped, Left, Right};
 use super::table::{Cell, Column, Table};
 use super::{Abilities, describe};
 use crate::config::Role;
-use crate::insight::graph::longest_path;
+use crate::insight::run::graph::longest_path;
 use crate::insight::run::{Item, Status};
-use crate::launch::pipeline::Node;
-use crate::launch::plan::Plan;
 use crate::model::job::Tally;
 use crate::model::state::Phase;
 use crate::model::units::brief;
+use crate::plan::Plan;
+use crate::plan::pipeline::Node;
 use crate::text::{ascii, fit, plural, printable};
 
 /// Beyond these, lanes are harder to follow than a list.
@@ -192,7 +192,7 @@ fn node_cells(status: &Status, nodes: &[Node], index: usize, items: &[&Item]) ->
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::launch::pipeline::tests::nodes;
+    use crate::plan::pipeline::tests::nodes;
 
     fn drawn(graph: &str) -> Vec<String> {
         let nodes = nodes(graph);

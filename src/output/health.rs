@@ -35,24 +35,6 @@ pub fn value(metric: &Metric) -> String {
     }
 }
 
-/// The best first: the highest of what should grow, such as an accuracy, and else the lowest. What is
-/// unknown or not a number comes last.
-pub fn rank(name: &str, metric: Option<&Metric>) -> impl Ord + use<> {
-    let name = name.to_lowercase();
-    let grows = ["acc", "score", "f1", "auc", "reward", "bleu", "top1", "top5", "map", "iou"]
-        .iter()
-        .any(|word| name.contains(word));
-    let value = metric.map(Metric::value).filter(|value| value.is_finite());
-    let bits = value.map(|value| {
-        if grows && !name.contains("loss") { -value } else { value }.to_bits().cast_signed()
-    });
-    (
-        metric.is_none(),
-        bits.is_none(),
-        bits.map(|bits| if bits < 0 { bits ^ i64::MAX } else { bits }),
-    )
-}
-
 pub fn sparkline(values: &[f32], width: usize) -> String {
     let width = width.min(values.len());
     let shown = || (0..width).map(|at| values[at * (values.len() - 1) / (width - 1).max(1)]);
@@ -150,22 +132,5 @@ impl<'a> WatchedJob<'a> {
             alert_details,
             metrics: latest(health),
         }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_best_value_comes_first_whichever_way_that_is() {
-        let ranked = |name: &str| {
-            let mut metrics = ["nan", "0.5", "-2", "3", "-1"]
-                .map(|latest| Metric { latest: latest.into(), ..Metric::default() });
-            metrics.sort_by_key(|metric| rank(name, Some(metric)));
-            metrics.map(|metric| metric.latest)
-        };
-        assert_eq!(ranked("loss"), ["-2", "-1", "0.5", "3", "nan"]);
-        assert_eq!(ranked("val_acc"), ["3", "0.5", "-1", "-2", "nan"]);
     }
 }

@@ -1,7 +1,5 @@
 //! Plans and runs, as tables and sentences.
 
-use serde::Serialize;
-
 use super::dask;
 use super::describe::{self, or_unknown};
 use super::table::Align::{Capped, Left, Right};
@@ -9,13 +7,16 @@ use super::table::{Cell, Column, Table};
 use crate::config::Role;
 use crate::insight::failures::{self, Group};
 use crate::insight::health::Health;
+use crate::insight::health::rank;
+use crate::insight::run::Scaling;
 use crate::insight::run::{Item, Standing, Status};
-use crate::launch::batch::Batch;
-use crate::launch::plan::{Plan, Spec, Work};
 use crate::model::job::{Job, Tally};
 use crate::model::state::JobState;
 use crate::model::units::{Timestamp, Zone, brief};
+use crate::plan::batch::Batch;
+use crate::plan::{Plan, Spec, Work};
 use crate::submit::{Prepared, Sent};
+use crate::text;
 use crate::text::plural;
 
 /// The line that idr_pytools prints for each GPU count.
@@ -81,7 +82,7 @@ pub fn plan(prepared: &Prepared) -> Table {
 /// `14 jobs, at most 508 GPU-hours`
 pub fn cost(prepared: &Prepared) -> String {
     let hours = prepared.gpu_hours().map_or("an unknown number of".into(), |hours| {
-        format!("at most {}", describe::hours(hours.abs()))
+        format!("at most {}", text::hours(hours.abs()))
     });
     format!("{}, {hours} GPU-hours", plural(prepared.job_count(), "job"))
 }
@@ -227,48 +228,8 @@ pub fn items<'a>(
             || latest(item).is_some()
     };
     let mut items: Vec<&Item> = status.items.iter().filter(listed).collect();
-    items.sort_by_cached_key(|item| super::health::rank(metric.unwrap_or_default(), latest(item)));
+    items.sort_by_cached_key(|item| rank(metric.unwrap_or_default(), latest(item)));
     Table { columns, rows: items.into_iter().map(row).collect() }
-}
-
-/// One completed job of a sweep over GPU counts, against the smallest of its row that completed.
-#[derive(Debug, Serialize)]
-pub struct Scaling {
-    pub label: String,
-    pub gpus: u32,
-    elapsed_seconds: u64,
-    pub speed_up: Option<f64>,
-    pub efficiency: Option<f64>,
-    gpu_hours: f64,
-}
-
-pub fn scaling(status: &Status) -> Vec<Scaling> {
-    let mut table = Vec::new();
-    let applies = status.run.header.plan.work == Work::Sweep && status.tally().unfinished() == 0;
-    for row in status.grid().into_iter().filter(|_| applies) {
-        let timed = |item: &&Item| {
-            Some((
-                status.gpus(item).filter(|&gpus| gpus > 0)?,
-                item.job().filter(|job| job.state == JobState::Completed)?.elapsed?.as_secs(),
-            ))
-        };
-        let mut times: Vec<(u32, u64)> = row.iter().filter_map(timed).collect();
-        times.sort_unstable();
-        let [(least, slowest), _, ..] = times[..] else { continue };
-        table.extend(times.into_iter().map(|(gpus, seconds)| {
-            let speed_up = (seconds > 0 && slowest > 0).then(|| slowest as f64 / seconds as f64);
-            let efficiency = speed_up.map(|speed_up| speed_up * f64::from(least) / f64::from(gpus));
-            Scaling {
-                label: status.label(row[0]),
-                gpus,
-                elapsed_seconds: seconds,
-                speed_up,
-                efficiency,
-                gpu_hours: f64::from(gpus) * seconds as f64 / 3600.0,
-            }
-        }));
-    }
-    table
 }
 
 pub fn scaling_table(rows: &[Scaling]) -> Table {
@@ -287,7 +248,7 @@ pub fn scaling_table(rows: &[Scaling]) -> Table {
             format!("{}:{:02}:{:02}", seconds / 3600, seconds / 60 % 60, seconds % 60),
             or_unknown(row.speed_up.map(|speed_up| format!("{speed_up:.2}"))),
             or_unknown(row.efficiency.map(describe::percent)),
-            describe::hours(row.gpu_hours),
+            text::hours(row.gpu_hours),
             row.label.clone(),
         ];
         cells.map(Cell::from).to_vec()

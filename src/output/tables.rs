@@ -15,7 +15,7 @@ use crate::model::cluster::Backlog;
 use crate::model::id::JobId;
 use crate::model::job::Job;
 use crate::model::node::{Node, NodeState};
-use crate::model::state::{JobState, Phase};
+use crate::model::state::JobState;
 use crate::model::units::{Bytes, Timestamp, Zone, brief};
 use crate::model::usage::{GpuUse, StepUse};
 
@@ -83,22 +83,6 @@ pub fn partitions(loads: &[PartitionLoad], backlog: Option<&Backlog>) -> Table {
         cells.map(Cell::from).to_vec()
     };
     Table { columns, rows: loads.iter().map(row).collect() }
-}
-
-/// The running jobs on each node.
-pub fn jobs_by_node<'a>(
-    jobs: impl IntoIterator<Item = &'a Job>,
-) -> HashMap<String, Vec<&'a JobId>> {
-    let mut by_node: HashMap<String, Vec<&JobId>> = HashMap::new();
-    for job in jobs.into_iter().filter(|job| job.phase() == Phase::Running) {
-        for name in
-            job.hosts().unwrap_or_default().names().take(job.resources.nodes.unwrap_or(1) as usize)
-        {
-            by_node.entry(name).or_default().push(&job.id);
-        }
-    }
-    by_node.values_mut().for_each(|ids| ids.sort_by_key(|id| id.key()));
-    by_node
 }
 
 pub fn nodes(nodes: &[&Node], jobs: Option<&HashMap<String, Vec<&JobId>>>) -> Table {
@@ -215,13 +199,13 @@ pub fn history(jobs: &[&Job], zone: Zone, now: Timestamp) -> Table {
             Cell::from(if job.resources.gpus == Some(0) {
                 String::new()
             } else {
-                or_unknown(used.gpu_hours.map(describe::hours))
+                or_unknown(used.gpu_hours.map(crate::text::hours))
             })
             .keyed(used.gpu_hours.map(|hours| (hours * 3600.0) as u64)),
             share(used.cpu),
             share(used.memory),
             share(used.time),
-            describe::suggestion(&used.suggestion).into(),
+            used.suggestion.options().into(),
         ]
     };
     Table { columns, rows: jobs.iter().map(row).collect() }

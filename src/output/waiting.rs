@@ -6,16 +6,16 @@ use std::time::Duration;
 use serde::Serialize;
 
 use super::json::{self, Time};
-use super::status::Status;
 use super::{Abilities, describe, note, print, tables};
 use crate::insight::failures::{self, Group};
 use crate::insight::health::Alert;
+use crate::model::exit_status::Status;
 use crate::model::job::{Job, Tally};
 use crate::model::reason::Obstacle;
 use crate::model::state::Phase;
 use crate::model::units::{Timestamp, Zone, brief};
+use crate::monitor::wait::{Event, Report, Stuck};
 use crate::text::{fit, plural, printable};
-use crate::wait::{Event, Report, Stuck};
 
 /// A summary lists this many jobs at most, those that did not complete first.
 const LISTED: usize = 30;

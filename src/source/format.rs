@@ -12,8 +12,9 @@ use serde::{Deserialize, Serialize};
 
 use super::Reply;
 use crate::model::units::Timestamp;
+use crate::query::Query;
 use crate::scheduler::slurm::Layout;
-use crate::scheduler::{Ending, Output, Query};
+use crate::scheduler::{Ending, Output};
 
 pub const FORMAT: u32 = 1;
 const PIECE: u64 = 256 << 10;

@@ -11,12 +11,13 @@ use tokio::time::{Instant, timeout};
 use super::local::Files;
 use super::{Clock, Reply};
 use crate::config::{Commands, Config};
-use crate::exec;
-use crate::journal::format::{Origin, Outcome};
+use crate::host::caller::Caller;
+use crate::host::exec;
 use crate::model::cluster::User;
+use crate::plan::run::{Origin, Outcome};
+use crate::query::Query;
 use crate::scheduler::slurm::{self, Command, Layout, Target, Tool, Version};
-use crate::scheduler::{Ending, Output, Query};
-use crate::submit::Caller;
+use crate::scheduler::{Ending, Output};
 
 /// `--version` asks no daemon, so a longer wait means a wrapper that is stuck.
 const VERSION_DEADLINE: Duration = Duration::from_secs(2);

@@ -13,17 +13,19 @@ use serde::de::DeserializeOwned;
 use tokio::sync::{Semaphore, oneshot};
 use tokio::time::timeout;
 
+use crate::host::journal;
+use crate::host::logs::digest::Digester;
+use crate::host::logs::{path_cache, read};
 use crate::insight::health::Pattern;
-use crate::journal::{self, format::Outcome};
-use crate::logs::clean::clean;
-use crate::logs::digest::Digester;
-use crate::logs::{read, seen};
 use crate::model::digest::Digests;
 use crate::model::job::Job;
 use crate::model::log::{Log, LogRequest, Place};
 use crate::model::units::brief;
-use crate::scheduler::{ANY_TEXT, Answer, Cause, Ending, Failure, Local, Output, Query, SeenLogs};
+use crate::plan::run::Outcome;
+use crate::query::{ANY_TEXT, Answer, Cause, Failure, Local, Query, SeenLogs};
+use crate::scheduler::{Ending, Output};
 use crate::text::is_unsafe;
+use crate::text::log_line::clean;
 
 const THREADS: usize = 4;
 /// Beyond this many, jobs are noted afresh, so that those long gone take no memory.
@@ -129,14 +131,14 @@ impl Files {
             noted.clear();
         }
         let new: Vec<_> = jobs
-            .filter_map(|job| Some((job.id.base, seen::of(job)?)))
+            .filter_map(|job| Some((job.id.base, path_cache::of(job)?)))
             .filter(|(id, _)| noted.insert(*id))
             .collect();
         if !new.is_empty() {
             let _ = std::thread::Builder::new().spawn(move || {
-                seen::save(&new);
+                path_cache::save(&new);
                 if first_time {
-                    seen::prune();
+                    path_cache::prune();
                 }
                 drop(permit);
             });
@@ -182,7 +184,7 @@ fn answer(local: &Local, digester: &Mutex<Digester>) -> Vec<u8> {
         Local::Digests(probes) => {
             json(&digester.lock().unwrap_or_else(PoisonError::into_inner).refresh(probes))
         }
-        Local::SeenLogs(id) => json(&seen::load(*id)),
+        Local::SeenLogs(id) => json(&path_cache::load(*id)),
         Local::UserName(uid) => json(&Vec::from_iter(
             User::from_uid(Uid::from_raw(*uid)).ok().flatten().map(|user| user.name),
         )),
@@ -225,7 +227,7 @@ pub fn parse(query: &Query, output: &Output) -> Result<Answer, Failure> {
         Query::Local(Local::Digests(_)) => as_answer::<Digests>(&output.stdout),
         Query::Local(Local::SeenLogs(_)) => as_answer::<Option<SeenLogs>>(&output.stdout),
         Query::Local(Local::Run(_)) => {
-            as_answer::<Result<journal::format::Run, String>>(&output.stdout)
+            as_answer::<Result<crate::plan::run::Run, String>>(&output.stdout)
         }
         _ => as_answer::<Vec<String>>(&output.stdout),
     };
@@ -236,7 +238,7 @@ pub fn parse(query: &Query, output: &Output) -> Result<Answer, Failure> {
 mod tests {
     use super::*;
     use crate::model::log::{Excerpt, Line};
-    use crate::scheduler::Payload;
+    use crate::query::Payload;
 
     #[tokio::test]
     async fn a_stuck_read_is_abandoned_and_holds_up_no_other() {

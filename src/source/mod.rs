@@ -3,9 +3,9 @@
 
 mod clock;
 mod format;
-mod inquire;
 mod live;
 mod local;
+pub mod oar;
 mod record;
 mod redact;
 mod replay;
@@ -24,9 +24,10 @@ pub use self::record::Recording;
 pub use self::replay::Replay;
 use crate::model::cluster::User;
 use crate::model::units::{Timestamp, Zone, between};
+use crate::query::store::Answered;
+use crate::query::{Answer, Failure, Query};
+use crate::scheduler::Output;
 use crate::scheduler::slurm::{self, Layout, Tool};
-use crate::scheduler::{Answer, Failure, Output, Query};
-use crate::store::Answered;
 
 const HANDLED_IN_PLACE: usize = 256 << 10;
 const SETTINGS_DEADLINE: Duration = Duration::from_secs(3);

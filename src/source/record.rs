@@ -13,7 +13,7 @@ use super::{Reply, redact};
 use crate::model::aliases::Aliases;
 use crate::model::cluster::User;
 use crate::model::units::{Timestamp, Zone};
-use crate::scheduler::Query;
+use crate::query::Query;
 
 #[derive(Debug, Clone, Copy)]
 pub struct Recording<'a> {

@@ -5,7 +5,8 @@ use super::Reply;
 use crate::model::aliases::{Aliases, Kind};
 use crate::model::cluster::User;
 use crate::model::filter::Scope;
-use crate::scheduler::{Local, Output, Query, slurm};
+use crate::query::{Local, Query};
+use crate::scheduler::{Output, slurm};
 
 pub fn user(user: &User, aliases: &mut Aliases) -> User {
     User { name: aliases.of(Kind::User, &user.name), uid: aliases.uid(user.uid) }

@@ -11,10 +11,10 @@ use flate2::read::MultiGzDecoder;
 
 use super::Reply;
 use super::format::{FORMAT, Frame, Header, Summary, is_recording_file};
-use crate::files;
+use crate::host::files;
 use crate::model::cluster::User;
 use crate::model::units::{Timestamp, Zone};
-use crate::scheduler::{Cause, Failure, Query};
+use crate::query::{Cause, Failure, Query};
 
 const DEMO: &[u8] = include_bytes!("../../assets/demo/slurmtop-demo.jsonl.gz");
 /// For one line, and for a compressed file as a whole.

@@ -7,14 +7,14 @@ use anyhow::{Result, anyhow, ensure};
 
 use super::prepare::take_defaults_from_environment;
 use super::{Launcher, Prepared, origin};
-use crate::exec;
-use crate::launch::dask::{Cluster, Manager};
+use crate::host::exec;
 use crate::launch::own_script::script_spec;
-use crate::launch::plan::{Plan, Work};
-use crate::launch::settings::Settings;
-use crate::scheduler::Query;
+use crate::plan::dask::{Cluster, Manager};
+use crate::plan::settings::Settings;
+use crate::plan::{Plan, Work};
+use crate::query::Query;
+use crate::query::store::Store;
 use crate::source::Live;
-use crate::store::Store;
 
 impl Launcher {
     pub async fn dask(&self, name: &str, cluster: Cluster) -> Result<Prepared> {
@@ -53,7 +53,7 @@ impl Launcher {
         } else {
             name.to_owned()
         };
-        let specs = vec![crate::launch::plan::Spec { name, ..spec }];
+        let specs = vec![crate::plan::Spec { name, ..spec }];
         let plan = Plan {
             work: Work::Dask(cluster),
             settings,

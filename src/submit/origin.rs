@@ -9,11 +9,11 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 
-use super::caller::{Caller, KEPT_VARIABLES};
-use crate::exec;
-use crate::journal::format::{Git, Origin};
+use crate::host::caller::{Caller, KEPT_VARIABLES};
+use crate::host::exec;
+use crate::launch::bash::quote;
 use crate::launch::script::FIND_MODULE;
-use crate::launch::shell::quote;
+use crate::plan::run::{Git, Origin};
 use crate::scheduler::Ending;
 
 /// A larger tracked file is data, not source, and is linked instead of copied.

@@ -9,22 +9,24 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use tokio::sync::Mutex;
 
-use super::order::Parents;
-use super::{Caller, Sent, origin, sites};
-use crate::journal::format::{Event, Origin};
-use crate::launch::batch::{Batch, batches};
-use crate::launch::plan::{Plan, Work};
+use super::dependencies::Parents;
+use super::{Sent, origin};
+use crate::config::sites;
+use crate::host::caller::Caller;
 use crate::launch::planner::{self, Planned};
 use crate::launch::script::{self, Place, Script};
-use crate::launch::settings::Settings;
 use crate::model::id::JobId;
 use crate::model::job::Job;
 use crate::model::units::MINUTE;
-use crate::output::describe;
-use crate::scheduler::Query;
+use crate::plan::batch::{Batch, batches};
+use crate::plan::run::{Event, Origin};
+use crate::plan::settings::Settings;
+use crate::plan::{Plan, Work};
+use crate::query::Query;
+use crate::query::store::Store;
 use crate::scheduler::slurm::sbatch::{self, Directives};
 use crate::source::Source;
-use crate::store::Store;
+use crate::text;
 
 const CLUSTER: [Query; 2] = [Query::Nodes, Query::PartitionRules];
 
@@ -205,10 +207,9 @@ impl Launcher {
             ..Prepared::of(plan, origin, Arc::clone(&self.caller))
         };
         match (self.max_gpu_hours, prepared.gpu_hours()) {
-            (Some(most), Some(cost)) if cost > most => bail!(
-                "it may cost {} GPU-hours, and max_gpu_hours is {most}",
-                describe::hours(cost)
-            ),
+            (Some(most), Some(cost)) if cost > most => {
+                bail!("it may cost {} GPU-hours, and max_gpu_hours is {most}", text::hours(cost))
+            }
             (Some(most), None) => bail!(
                 "max_gpu_hours is {most}, and its cost cannot be bounded; give --gpus and --time"
             ),

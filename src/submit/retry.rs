@@ -12,14 +12,13 @@ use super::{Sent, origin};
 use crate::insight::efficiency;
 use crate::insight::failures::Member;
 use crate::insight::run::{Item, Slot, Standing, Status};
-use crate::journal::format::Event;
-use crate::launch::plan::Work;
-use crate::launch::settings::Settings;
 use crate::model::id::JobId;
 use crate::model::job::Job;
 use crate::model::state::{JobState, Phase};
 use crate::model::units::{Timestamp, between};
-use crate::output::describe;
+use crate::plan::Work;
+use crate::plan::run::Event;
+use crate::plan::settings::Settings;
 use crate::text::plural;
 
 /// What a retry takes besides the jobs that failed or never went in.
@@ -285,7 +284,7 @@ pub fn suggestion(status: &Status) -> Option<String> {
         memory: suggestions.iter().filter_map(|suggestion| suggestion.memory).max(),
         cpus: None,
     };
-    let options = Some(describe::suggestion(&wanted)).filter(|options| !options.is_empty())?;
+    let options = Some(wanted.options()).filter(|options| !options.is_empty())?;
     Some(format!(
         "{} ran out of time or memory; consider: slurmtop retry {} {options}",
         plural(starved.len() as u64, "job"),

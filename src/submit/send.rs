@@ -9,13 +9,11 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 
+use super::origin;
 use super::prepare::Prepared;
-use super::{oar, origin};
-use crate::journal::format::Event;
-use crate::journal::{self, Attempt};
-use crate::launch::batch::Batch;
+use crate::host::journal;
+use crate::host::journal::Attempt;
 use crate::launch::script::Script;
-use crate::logs;
 use crate::model::action::Verb;
 use crate::model::detail::LogPatterns;
 use crate::model::id::JobId;
@@ -23,8 +21,12 @@ use crate::model::job::Job;
 use crate::model::log::Stream;
 use crate::model::state::JobState;
 use crate::model::tasks::TaskSet;
+use crate::plan::batch::Batch;
+use crate::plan::run::Event;
+use crate::scheduler::slurm::log_path;
 use crate::scheduler::slurm::sbatch::{self, Reply};
 use crate::source::Source;
+use crate::source::oar;
 
 pub enum Progress {
     /// The last of `Submission::sent` went in.
@@ -115,13 +117,7 @@ impl Submission {
         let ending = if stream == Stream::Stdout { "out" } else { "err" };
         let stdout = Some(format!("{}.{ending}", sent.log.as_ref()?).into());
         let patterns = LogPatterns { stdout, stderr: None };
-        logs::path::resolve(
-            &self.job(sent),
-            &self.prepared.origin.work_dir,
-            &patterns,
-            stream,
-            None,
-        )
+        log_path::resolve(&self.job(sent), &self.prepared.origin.work_dir, &patterns, stream, None)
     }
 
     /// Submits all that is left, and fails at a submit limit. `report` hears of every batch that

@@ -2,13 +2,14 @@
 
 use crossterm::event::{KeyCode, KeyEvent};
 
-use super::app::{App, Dialog, Overlay, Pane, View};
+use super::app::{App, Dialog, Overlay};
 use super::tasks::{Done, Task};
 use super::update::Effect;
-use crate::act::{Outcome, Report};
+use super::view::{Pane, View};
 use crate::model::action::Verb;
 use crate::model::job::{Job, Tally};
 use crate::output::{acting, runs};
+use crate::session::act::{Outcome, Report};
 use crate::text::plural;
 
 /// A message has room to name this many jobs. More are listed in a dialog.

@@ -7,14 +7,14 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use super::app::App;
-use crate::insight::facts::{Depth, Facts};
 use crate::insight::why::{Explanation, explain};
-use crate::model::filter::Scope;
 use crate::model::id::JobKey;
 use crate::model::job::Job;
 use crate::model::state::Phase;
-use crate::poll::{Pace, Want};
-use crate::scheduler::{Local, Query};
+use crate::query::readings::{Depth, Facts};
+use crate::query::schedule::pace;
+use crate::query::schedule::{Pace, Want};
+use crate::query::{Local, Query};
 
 /// A shared file system may show a job's last lines this long after it ends.
 const LOG_LAG: Duration = Duration::from_secs(20);
@@ -50,20 +50,6 @@ impl Answers {
         self.explained
             .borrow_mut()
             .retain(|_, explained| is_log && !explained.asked.contains(query));
-    }
-}
-
-/// How often an answer's ingredient is worth asking for again.
-pub fn pace(query: &Query) -> Pace {
-    match query {
-        Query::Jobs(Scope::Mine) => Pace::Always,
-        Query::Jobs(Scope::Jobs(_)) => Pace::Attended,
-        Query::Local(Local::FilesLike(_)) => Pace::Minutely,
-        Query::PartitionRules | Query::Qos | Query::Associations(_) | Query::FairShare => {
-            Pace::Rarely
-        }
-        Query::Settings | Query::Script(_) | Query::Local(_) => Pace::Once,
-        _ => Pace::Minutely,
     }
 }
 

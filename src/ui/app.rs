@@ -7,12 +7,13 @@ use tui_input::Input;
 
 use super::answers::Answers;
 use super::form::Form;
-use super::job_list::JobList;
+use super::jobs::JobList;
 use super::log_view::LogView;
 use super::partition_list::PartitionList;
-use super::sheet::Sheet;
+use super::table::state::Sheet;
 use super::tasks::Task;
 use super::theme::Theme;
+use super::view::{Pane, View};
 use super::views::Views;
 use crate::config::{Column, Config};
 use crate::insight::why::most_telling;
@@ -24,32 +25,8 @@ use crate::model::state::JobState;
 use crate::model::units::{Timestamp, Zone};
 use crate::monitor::Monitor;
 use crate::output::Abilities;
-use crate::scheduler::Query;
+use crate::query::Query;
 use crate::source::Source;
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum View {
-    Overview,
-    Nodes,
-    History,
-    Runs,
-    Users,
-    Free,
-}
-
-impl View {
-    pub const ALL: [Self; 6] =
-        [Self::Overview, Self::Nodes, Self::History, Self::Runs, Self::Users, Self::Free];
-}
-
-/// Which of a view's lists has the keys.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Pane {
-    /// The jobs, in the overview.
-    Main,
-    /// The partitions in the overview, the accounts among the users, and the grid of a run.
-    Other,
-}
 
 /// One job on the whole screen, in place of the view.
 #[derive(Debug)]

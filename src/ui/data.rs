@@ -5,16 +5,17 @@ use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::app::{App, Overlay, Page, Pane, Target, View, usage_queries};
-use crate::insight::facts::{Depth, Facts};
+use super::app::{App, Overlay, Page, Target, usage_queries};
+use super::view::{Pane, View};
 use crate::model::filter::{Owner, Scope};
 use crate::model::job::Job;
 use crate::monitor::Monitor;
+use crate::monitor::wait::Event;
 use crate::output::waiting::stuck_message;
-use crate::poll::{Pace, Want};
-use crate::scheduler::{ANY_TEXT, Local, Query};
-use crate::store::Update;
-use crate::wait::Event;
+use crate::query::readings::{Depth, Facts};
+use crate::query::schedule::{Pace, Want};
+use crate::query::store::Update;
+use crate::query::{ANY_TEXT, Local, Query};
 
 fn toml_files() -> Query {
     Query::Local(Local::FilesLike(format!("./{ANY_TEXT}.toml").into()))

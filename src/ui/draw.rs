@@ -4,10 +4,11 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Position, Rect};
 
-use super::app::{App, Overlay, Page, Pane, View};
+use super::app::{App, Overlay, Page};
 use super::panes::{
     self, detail, dialog, footer, free, header, help, history, jobs, log, nodes, partitions, users,
 };
+use super::view::{Pane, View};
 
 /// A shorter screen shows one list at a time.
 const ROOM_FOR_BOTH: u16 = 12;

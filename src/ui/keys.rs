@@ -2,8 +2,9 @@
 
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
-use super::app::{Page, View};
-use super::cursor::Motion;
+use super::app::Page;
+use super::table::cursor::Motion;
+use super::view::View;
 use crate::model::action::Verb;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

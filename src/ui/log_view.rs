@@ -7,12 +7,12 @@ use ratatui::style::{Color, Modifier, Style};
 use ratatui::text::Span;
 use unicode_segmentation::UnicodeSegmentation;
 
-use super::cursor::Motion;
-use super::grid::Cell;
-use crate::logs::clean::plain;
+use super::table::columns::Cell;
+use super::table::cursor::Motion;
 use crate::model::job::Job;
 use crate::model::log::{Excerpt, Log, LogRequest, Place};
-use crate::scheduler::{Answer, Failure, Local, Payload, Query};
+use crate::query::{Answer, Failure, Local, Payload, Query};
+use crate::text::log_line::plain;
 use crate::text::width;
 
 const WINDOW_LINES: usize = 1200;

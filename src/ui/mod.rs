@@ -4,29 +4,25 @@
 mod acting;
 mod answers;
 mod app;
-mod cursor;
 mod data;
 mod draw;
-mod fold;
 mod form;
-mod grid;
-mod job_list;
+mod jobs;
 mod keys;
-mod lexicon;
-mod listed;
 mod log_view;
 mod marks;
 mod mouse;
 mod panes;
 mod partition_list;
 mod runs_view;
-mod sheet;
+mod table;
 mod tasks;
 mod terminal;
 #[cfg(test)]
 mod tests;
 mod theme;
 mod update;
+mod view;
 mod views;
 
 use std::io;
@@ -41,15 +37,15 @@ use self::tasks::Done;
 use self::terminal::Screen;
 use self::update::Effect;
 use crate::config::Config;
+use crate::host::signals::Endings;
+use crate::model::exit_status::Status;
 use crate::model::job::Job;
 use crate::monitor::Monitor;
-use crate::notify::Notifier;
-use crate::output::status::Status;
-use crate::poll::Poller;
-use crate::signals::Endings;
+use crate::output::notify::Notifier;
+use crate::session::poller::Poller;
+use crate::session::{act, shell};
 use crate::source::Source;
 use crate::submit::Launcher;
-use crate::{act, shells};
 
 /// Runs until the wait is over or cannot go on. If anything else ends it, its status is returned.
 pub async fn run(
@@ -155,7 +151,7 @@ pub async fn run(
 
 /// Hands the terminal to a shell inside the job, and returns what there is to say afterwards.
 async fn open_shell(job: &Job, source: &Source, screen: &mut Screen) -> io::Result<Option<String>> {
-    let (command, cluster) = match (shells::inside(source, job).await, source.cluster()) {
+    let (command, cluster) = match (shell::inside(source, job).await, source.cluster()) {
         (Ok(command), Some(cluster)) => (command, cluster),
         (Ok(command), None) => return Ok(Some(act::rehearsal(&[command.line()]))),
         (Err(why), _) => return Ok(Some(why)),

@@ -3,9 +3,10 @@
 use crossterm::event::{MouseButton, MouseEvent, MouseEventKind};
 use ratatui::layout::Position;
 
-use super::app::{App, Overlay, Pane, Target, View};
-use super::cursor::Motion;
-use super::job_list::Sort;
+use super::app::{App, Overlay, Target};
+use super::jobs::Sort;
+use super::table::cursor::Motion;
+use super::view::{Pane, View};
 
 const WHEEL_ROWS: isize = 3;
 

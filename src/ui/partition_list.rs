@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet, VecDeque};
 
 use compact_str::CompactString;
 
-use super::cursor::Cursor;
+use super::table::cursor::Cursor;
 use crate::insight::load::{self, PartitionLoad, Totals};
 use crate::model::job::Job;
 use crate::model::node::NodeGroup;

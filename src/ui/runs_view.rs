@@ -2,20 +2,21 @@
 
 use std::collections::HashSet;
 
-use super::answers::pace;
-use super::cursor::Cursor;
 use super::marks::Marks;
-use super::sheet::Sheet;
-use crate::insight::facts::{Depth, Facts};
+use super::table::cursor::Cursor;
+use super::table::state::Sheet;
 use crate::insight::failures::{self, Causes, Member};
+use crate::insight::health::rank;
 use crate::insight::run::{self, Item, Status};
-use crate::journal::format::Outcome;
 use crate::model::job::Job;
 use crate::model::units::{Timestamp, Zone};
 use crate::monitor::Monitor;
-use crate::output::{health, runs};
-use crate::poll::{Pace, Want};
-use crate::scheduler::{Local, Query};
+use crate::output::runs;
+use crate::plan::run::Outcome;
+use crate::query::readings::{Depth, Facts};
+use crate::query::schedule::pace;
+use crate::query::schedule::{Pace, Want};
+use crate::query::{Local, Query};
 
 const LISTED: usize = 15;
 const CAUSES_AT_A_TIME: usize = 8;
@@ -88,7 +89,7 @@ impl RunsView {
             let latest = |item: &Item| monitor.health(item.job()?)?.metric(name);
             order.extend(0..grid.len());
             order.sort_by_cached_key(|&row| {
-                grid[row].iter().map(|item| health::rank(name, latest(item))).min()
+                grid[row].iter().map(|item| rank(name, latest(item))).min()
             });
             let known =
                 order.partition_point(|&row| grid[row].iter().any(|item| latest(item).is_some()));

@@ -2,12 +2,13 @@
 
 use anyhow::{Context, Result};
 
-use crate::act::{self, Report};
-use crate::launch::plan::Work;
-use crate::launch::settings::Settings;
 use crate::model::action::Verb;
 use crate::model::job::Job;
-use crate::submit::sweep::SweepRequest;
+use crate::plan::Work;
+use crate::plan::settings::Settings;
+use crate::request::sweep::SweepRequest;
+use crate::session::act;
+use crate::session::act::Report;
 use crate::submit::{Again, Launcher, Prepared, Submission};
 use crate::text::plural;
 

@@ -17,7 +17,8 @@ use crate::model::filter::{Filter, Owner};
 use crate::model::job::Tally;
 use crate::monitor::Monitor;
 use crate::output::Abilities;
-use crate::poll::{Poller, Timing};
+use crate::query::schedule::Timing;
+use crate::session::poller::Poller;
 use crate::source::{Replay, Source};
 
 /// A dashboard whose clock moves only when it is told to.

@@ -4,17 +4,18 @@ use crossterm::event::{Event, KeyCode, KeyEvent, KeyEventKind};
 use tui_input::backend::crossterm::EventHandler;
 use tui_input::{Input, InputRequest};
 
-use super::app::{App, Overlay, Page, Pane, Target, View};
-use super::cursor::Motion;
-use super::job_list::{Row, Sort};
+use super::app::{App, Overlay, Page, Target};
+use super::jobs::{Row, Sort};
 use super::keys::{self, Action};
 use super::log_view::LogView;
+use super::table::cursor::Motion;
 use super::tasks::Task;
+use super::view::{Pane, View};
 use crate::model::action::Verb;
+use crate::model::exit_status::Status;
 use crate::model::filter::Owner;
 use crate::model::job::Job;
 use crate::model::log::Stream;
-use crate::output::status::Status;
 
 /// What only the loop can do.
 #[derive(Debug, Clone, PartialEq)]

@@ -3,12 +3,10 @@
 
 use std::time::Duration;
 
-use super::answers::pace;
-use super::app::{Pane, View};
 use super::runs_view::RunsView;
-use super::sheet::Sheet;
-use crate::history::{DEFAULT_SPAN, History};
-use crate::insight::facts::{Depth, Facts};
+use super::table::state::Sheet;
+use super::view::{Pane, View};
+use crate::insight::load;
 use crate::insight::{fit, users};
 use crate::model::filter::{Filter, Scope};
 use crate::model::job::Job;
@@ -16,11 +14,15 @@ use crate::model::node::Node;
 use crate::model::request::Request;
 use crate::model::units::{Timestamp, Zone};
 use crate::monitor::Monitor;
+use crate::monitor::history::{DEFAULT_SPAN, History};
 use crate::output::table::Table;
 use crate::output::{describe, tables};
-use crate::poll::{Pace, Want};
-use crate::resources;
-use crate::scheduler::Query;
+use crate::query::Query;
+use crate::query::readings::{Depth, Facts};
+use crate::query::schedule::pace;
+use crate::query::schedule::{Pace, Want};
+use crate::request::resources;
+use crate::text;
 
 const DAY: Duration = Duration::from_secs(86_400);
 const SPANS_IN_DAYS: [u32; 6] = [1, 3, 7, 30, 90, 365];
@@ -171,7 +173,7 @@ impl Views {
                     .filter(|node| filter.chooses_node(node))
                     .collect();
                 self.nodes_sheet
-                    .show(tables::nodes(&nodes, everyone.map(tables::jobs_by_node).as_ref()));
+                    .show(tables::nodes(&nodes, everyone.map(load::jobs_by_node).as_ref()));
                 self.nodes = nodes.into_iter().cloned().collect();
             }
             View::History => {
@@ -193,7 +195,7 @@ impl Views {
                 self.free.gpus = settled.and_then(|survey| describe::free_gpus(&survey.gpus));
                 self.free.problem = survey
                     .err()
-                    .or(describe::unchecked(&facts.gaps()))
+                    .or(text::unchecked(&facts.gaps()))
                     .filter(|_| !facts.is_incomplete());
                 self.free.asked = facts.asked();
             }

@@ -6,6 +6,7 @@ mod answers;
 mod config;
 mod faults;
 mod json_types;
+mod layers;
 mod live;
 mod manual;
 mod recordings;

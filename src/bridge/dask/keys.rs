@@ -9,7 +9,7 @@ use anyhow::{Context, Result};
 use serde::Deserialize;
 use tempfile::TempDir;
 
-use crate::journal;
+use crate::host::journal;
 use crate::launch::dask::TlsFiles;
 
 #[derive(Deserialize)]

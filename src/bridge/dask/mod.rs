@@ -22,10 +22,11 @@ use self::queue::Queue;
 use self::steps::{Machine, Steps};
 use super::launch::Place;
 use super::{Channel, Services};
-use crate::journal;
-use crate::journal::format::{DaskCounts, DaskReport};
-use crate::launch::dask::{Contact, Manager, allocation, job};
+use crate::host::journal;
+use crate::launch::dask::{Contact, allocation, job};
 use crate::model::units::between;
+use crate::plan::dask::Manager;
+use crate::plan::run::{DaskCounts, DaskReport};
 
 /// A report that has not changed is written again this often, to show that the cluster lives.
 const HEARTBEAT: Duration = Duration::from_secs(20);

@@ -10,20 +10,23 @@ use serde_json::{Value, json};
 use crate::bridge::Services;
 use crate::bridge::follow::log_end;
 use crate::bridge::tracker::Tracker;
-use crate::insight::facts::Facts;
 use crate::insight::run::run_of;
 use crate::insight::why::{Outlook, explain};
 use crate::insight::workers::{MOST_STRIKES, Record, Verdict, judge};
-use crate::launch::batch::Batch;
 use crate::launch::dask::job::{Options, WorkerJob};
-use crate::launch::dask::{self, Contact, Manager, NUMBER};
+use crate::launch::dask::{Contact, NUMBER};
 use crate::model::action::Verb;
 use crate::model::job::Job;
 use crate::model::log::Stream;
 use crate::model::state::{JobState, Phase};
 use crate::output::describe;
-use crate::store::Store;
-use crate::submit::{Launcher, Submission, Unfit, oar};
+use crate::plan::batch::Batch;
+use crate::plan::dask::Cluster;
+use crate::plan::dask::Manager;
+use crate::query::readings::Facts;
+use crate::query::store::Store;
+use crate::source::oar;
+use crate::submit::{Launcher, Submission, Unfit};
 use crate::text::printable;
 
 pub struct Queue {
@@ -82,7 +85,7 @@ impl Queue {
 
     pub async fn begin(&mut self, contact: &Contact) -> Result<String> {
         let script = self.job.script(&self.name, contact);
-        let cluster = dask::Cluster { manager: Some(self.manager), script };
+        let cluster = Cluster { manager: Some(self.manager), script };
         let prepared = self.launcher.dask(&self.job.name, cluster).await?;
         let submission = Submission::begin(&self.launcher.source, prepared).await?;
         Ok(self.submission.insert(submission).run().to_owned())

@@ -10,15 +10,17 @@ use serde_json::{Value, json};
 use tokio::sync::{mpsc, watch};
 
 use crate::bridge::Channel;
-use crate::exec;
-use crate::journal::host;
+use crate::host::exec;
+use crate::host::journal::host;
+use crate::launch::dask::Contact;
 use crate::launch::dask::allocation::{Group, Options};
-use crate::launch::dask::{self, Contact};
 use crate::model::node::Share;
 use crate::model::units::Bytes;
+use crate::plan::dask::Cluster;
+use crate::query::Query;
+use crate::query::store::Store;
+use crate::scheduler::Ending;
 use crate::scheduler::slurm::{self, Tool, allocation};
-use crate::scheduler::{Ending, Query};
-use crate::store::Store;
 use crate::submit::{Launcher, Submission, Unfit};
 use crate::text::{plural, printable};
 
@@ -127,7 +129,7 @@ impl Steps {
     }
 
     pub async fn begin(&mut self) -> Result<String> {
-        let cluster = dask::Cluster { manager: None, script: String::new() };
+        let cluster = Cluster { manager: None, script: String::new() };
         let prepared = self.launcher.dask(&self.name, cluster).await?;
         let submission = Submission::begin(&self.launcher.source, prepared).await?;
         Ok(self.submission.insert(submission).run().to_owned())

@@ -9,20 +9,22 @@ use std::time::Duration;
 use anyhow::{Result, anyhow};
 use clap::Args;
 
+use self::reader::Lines;
 use self::reader::Reader;
 use super::context::Context;
 use super::runs::Subject;
 use crate::insight::locate::log_file;
+use crate::model::exit_status::Status;
 use crate::model::filter::Scope;
 use crate::model::id::JobId;
 use crate::model::job::Job;
 use crate::model::log::Stream;
 use crate::model::state::Phase;
-use crate::output::status::Status;
 use crate::output::{note, print};
-use crate::poll::{Pace, Poller, Want};
-use crate::scheduler::{Answer, Query};
-use crate::store::Store;
+use crate::query::schedule::{Pace, Want};
+use crate::query::store::Store;
+use crate::query::{Answer, Query};
+use crate::session::poller::Poller;
 
 const FOLLOW_PAUSE: Duration = Duration::from_millis(500);
 /// The last lines are read at once, whereas "all" is read in pages.
@@ -54,12 +56,6 @@ pub struct LogsArgs {
     /// How many lines from the end, or "all"
     #[arg(long, value_name = "N", default_value = "100", value_parser = parse_lines)]
     lines: Lines,
-}
-
-#[derive(Debug, Clone, Copy)]
-enum Lines {
-    Last(usize),
-    All,
 }
 
 fn parse_lines(text: &str) -> Result<Lines, String> {

@@ -3,10 +3,10 @@
 use anyhow::{Result, anyhow};
 
 use super::LogsArgs;
-use crate::logs::search;
+use crate::host::logs::search;
+use crate::model::exit_status::Status;
 use crate::output::json::{self, answers};
 use crate::output::print;
-use crate::output::status::Status;
 use crate::text::printable;
 
 pub fn list(args: &LogsArgs, as_json: bool) -> Result<Status> {

@@ -2,18 +2,17 @@
 
 use anyhow::{Result, bail};
 
-use super::Lines;
 use crate::cli::context::Context;
 use crate::insight::locate::LogFile;
-use crate::logs::clean::plain;
 use crate::model::job::Job;
 use crate::model::log::{Excerpt, Line, Log, LogRequest, Place};
 use crate::model::state::Phase;
 use crate::output::json::{self, answers};
 use crate::output::{self, Abilities, note, print};
-use crate::scheduler::{Local, Query};
-use crate::store::Store;
+use crate::query::store::Store;
+use crate::query::{Local, Query};
 use crate::text::fit;
+use crate::text::log_line::plain;
 
 const PAGE: usize = 5000;
 
@@ -120,4 +119,10 @@ impl<'a> Reader<'a> {
             lines,
         })?)
     }
+}
+
+#[derive(Debug, Clone, Copy)]
+pub enum Lines {
+    Last(usize),
+    All,
 }

@@ -4,7 +4,7 @@ use chrono::NaiveDateTime;
 use regex::bytes::{Captures, Regex, RegexBuilder};
 use serde::Deserialize;
 
-use super::gather::{Group, Rule, ascii, text};
+use super::rule::{Group, Rule, ascii, text};
 use crate::model::digest::{Counter, Digest, Rhythm};
 
 const MOST_SAMPLES: usize = 16;

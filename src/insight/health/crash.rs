@@ -1,6 +1,6 @@
 //! Follows errors through a log. One that ordinary output follows was survived, and is forgotten.
 
-use super::gather::{Rule, ascii};
+use super::rule::{Rule, ascii};
 use crate::model::digest::Crash;
 use crate::text::fit;
 

@@ -1,6 +1,6 @@
 //! Finds values such as `loss=2.31` in a line of a log, and keeps a thinned history of each.
 
-use super::gather::{Rule, ascii, text};
+use super::rule::{Rule, ascii, text};
 use crate::model::digest::{Digest, Metric};
 
 const MOST_METRICS: usize = 12;
@@ -98,4 +98,39 @@ pub fn shown(digests: &[&Digest]) -> Vec<Metric> {
     }
     metrics.sort_by_key(|metric| (!is_loss(&metric.name), !TELLING.is_in(metric.name.as_bytes())));
     metrics
+}
+
+/// The best first: the highest of what should grow, such as an accuracy, and else the lowest. What is
+/// unknown or not a number comes last.
+pub fn rank(name: &str, metric: Option<&Metric>) -> impl Ord + use<> {
+    let name = name.to_lowercase();
+    let grows = ["acc", "score", "f1", "auc", "reward", "bleu", "top1", "top5", "map", "iou"]
+        .iter()
+        .any(|word| name.contains(word));
+    let value = metric.map(Metric::value).filter(|value| value.is_finite());
+    let bits = value.map(|value| {
+        if grows && !name.contains("loss") { -value } else { value }.to_bits().cast_signed()
+    });
+    (
+        metric.is_none(),
+        bits.is_none(),
+        bits.map(|bits| if bits < 0 { bits ^ i64::MAX } else { bits }),
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_best_value_comes_first_whichever_way_that_is() {
+        let ranked = |name: &str| {
+            let mut metrics = ["nan", "0.5", "-2", "3", "-1"]
+                .map(|latest| Metric { latest: latest.into(), ..Metric::default() });
+            metrics.sort_by_key(|metric| rank(name, Some(metric)));
+            metrics.map(|metric| metric.latest)
+        };
+        assert_eq!(ranked("loss"), ["-2", "-1", "0.5", "3", "nan"]);
+        assert_eq!(ranked("val_acc"), ["3", "0.5", "-1", "-2", "nan"]);
+    }
 }

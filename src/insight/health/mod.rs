@@ -7,6 +7,7 @@ mod crash;
 pub mod gather;
 mod metrics;
 mod progress;
+mod rule;
 #[cfg(test)]
 mod tests;
 
@@ -16,6 +17,7 @@ use serde::Serialize;
 
 pub use self::alerts::TIME_TO_DIE;
 pub use self::counters::Pattern;
+pub use self::metrics::rank;
 pub use self::progress::Progress;
 use crate::model::digest::{Digest, Metric};
 use crate::model::job::Job;

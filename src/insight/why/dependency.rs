@@ -1,10 +1,10 @@
 //! Explains a job by the jobs that it depends on.
 
 use super::{Explanation, Outlook, explain_within, most_telling};
-use crate::insight::facts::{Facts, Lookup};
 use crate::model::detail::Condition;
 use crate::model::job::Job;
 use crate::model::state::Phase;
+use crate::query::readings::{Facts, Lookup};
 
 pub const LONGEST_CHAIN: u32 = 8;
 /// A job may depend on thousands. Only the first few are looked into.

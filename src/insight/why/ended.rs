@@ -4,14 +4,14 @@ use nix::sys::signal::Signal;
 
 use super::causes::{self, Cause};
 use super::{Explanation, Outlook};
-use crate::insight::facts::{Depth, Facts};
 use crate::insight::{locate, run};
-use crate::logs::clean::plain;
 use crate::model::job::{Exit, Job};
 use crate::model::log::{Log, Stream};
 use crate::model::state::JobState;
 use crate::model::units::brief;
+use crate::query::readings::{Depth, Facts};
 use crate::text::fit;
+use crate::text::log_line::plain;
 
 /// What the job's logs hold.
 #[derive(Default)]

@@ -9,11 +9,11 @@ mod waiting;
 
 use serde::Serialize;
 
-use super::facts::Facts;
 use crate::model::job::Job;
 use crate::model::reason::Obstacle;
 use crate::model::state::{JobState, Phase};
 use crate::model::units::brief;
+use crate::query::readings::Facts;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]

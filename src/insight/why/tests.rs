@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use super::*;
-use crate::insight::facts::Depth;
 use crate::model::cluster::Settings;
 use crate::model::detail::{Detail, Usage};
 use crate::model::filter::Scope;
@@ -12,8 +11,9 @@ use crate::model::listing::Listing;
 use crate::model::policy::{Association, DefaultMemory, Measure, PartitionRules, Qos, Reach, Rule};
 use crate::model::reason::Reason;
 use crate::model::units::{Bytes, Limit, Zone};
-use crate::scheduler::{Answer, Query};
-use crate::store::{Store, Update};
+use crate::query::readings::Depth;
+use crate::query::store::{Store, Update};
+use crate::query::{Answer, Query};
 use crate::testing::{alice, answered, at, job};
 
 const HOUR: Duration = Duration::from_secs(3600);

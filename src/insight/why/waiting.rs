@@ -2,15 +2,15 @@
 
 use super::Outlook::{NeedsAction, Never, Unknown, WillStart};
 use super::{Explanation, Outlook, dependency};
-use crate::insight::facts::Facts;
 use crate::insight::limits::{self, Breach, Check, Shared, Standing};
 use crate::model::cluster::{Backlog, Settings};
 use crate::model::job::Job;
 use crate::model::node::{Node, NodeState};
 use crate::model::policy::{Measure, Reach};
 use crate::model::reason::{Obstacle, Reason};
-use crate::scheduler::Query;
-use crate::store::PRIVATE_JOBS;
+use crate::query::Query;
+use crate::query::readings::Facts;
+use crate::query::store::PRIVATE_JOBS;
 use crate::text::plural;
 
 /// Reasons that need no figures.

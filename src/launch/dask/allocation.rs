@@ -4,7 +4,7 @@ use serde::Deserialize;
 
 use super::size::Size;
 use super::{Contact, ON_LOOPBACK, WORKER_MODULE, folder_word, usual_processes};
-use crate::launch::shell::quote;
+use crate::launch::bash::quote;
 use crate::model::node::Share;
 use crate::text::plural;
 

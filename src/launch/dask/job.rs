@@ -7,9 +7,10 @@ use std::time::Duration;
 use serde::Deserialize;
 
 use super::size::Size;
-use super::{Contact, Manager, NUMBER, ON_LOOPBACK, WORKER_MODULE, folder_word, usual_processes};
-use crate::launch::shell::quote;
-use crate::launch::values::Minutes;
+use super::{Contact, NUMBER, ON_LOOPBACK, WORKER_MODULE, folder_word, usual_processes};
+use crate::launch::bash::quote;
+use crate::plan::dask::Manager;
+use crate::plan::values::Minutes;
 use crate::scheduler::{oar, slurm::sbatch};
 
 #[derive(Debug, Clone, Default, Deserialize)]

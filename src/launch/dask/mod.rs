@@ -8,23 +8,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::shell::quote;
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Manager {
-    Slurm,
-    Oar,
-}
-
-/// What a journal keeps of a Dask cluster.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Cluster {
-    /// `None` where the workers run in an allocation or on this machine, and no job is submitted.
-    pub manager: Option<Manager>,
-    /// A worker job's script. It takes the job's number in place of `NUMBER`.
-    pub script: String,
-}
+use super::bash::quote;
 
 /// No option can hold it.
 pub const NUMBER: &str = "\u{1}";

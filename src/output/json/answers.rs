@@ -3,7 +3,6 @@
 use serde::Serialize;
 
 use super::{Job, Time};
-use crate::act::{Outcome, Report};
 use crate::insight::efficiency;
 use crate::insight::fit::{self, GpuRoom, Verdict};
 use crate::insight::users::Holder;
@@ -11,6 +10,7 @@ use crate::insight::why::Outlook;
 use crate::model::id::JobId;
 use crate::model::node::{self, NodeState};
 use crate::model::{job, policy};
+use crate::session::act::{Outcome, Report};
 
 #[derive(Serialize)]
 pub struct Why<'a> {

@@ -6,16 +6,16 @@ use serde::Serialize;
 
 use super::Time;
 use crate::insight::failures::Group;
+use crate::insight::run::{Scaling, scaling};
 use crate::insight::run::{Slot, Standing, Status};
-use crate::journal::format::{DaskCounts, DaskReport};
-use crate::launch::plan::{Plan, Spec};
 use crate::model::id::JobId;
 use crate::model::state::JobState;
 use crate::model::units::Timestamp;
-use crate::monitor::watcher::Watcher;
+use crate::monitor::health::Watcher;
 use crate::output::dask;
 use crate::output::health;
-use crate::output::runs::{Scaling, scaling};
+use crate::plan::run::{DaskCounts, DaskReport};
+use crate::plan::{Plan, Spec};
 use crate::submit::{Prepared, Sent};
 
 #[derive(Serialize)]
@@ -120,7 +120,7 @@ pub struct Run<'a> {
     launch_time: Time,
     attempts: u32,
     folder: String,
-    git: Option<&'a crate::journal::format::Git>,
+    git: Option<&'a crate::plan::run::Git>,
     jobs: Vec<RunJob<'a>>,
     scaling: Vec<Scaling>,
     dask: Option<Dask<'a>>,

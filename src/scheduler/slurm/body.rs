@@ -3,7 +3,7 @@
 
 use super::command::Tool;
 use super::frame::Layout;
-use crate::scheduler::{Cause, Failure};
+use crate::query::{Cause, Failure};
 
 /// With the limit on a reply's bytes, these bound the memory that parsing takes.
 const MOST_LINES: usize = 2_000_000;

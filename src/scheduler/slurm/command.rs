@@ -1,13 +1,12 @@
 //! Builds the command line and environment that answer a query.
 
-use std::fmt;
-
 use serde::Deserialize;
 
+use super::Version;
 use super::frame::Layout;
 use super::{sacct, sacctmgr, sinfo, squeue, usage};
 use crate::model::filter::Scope;
-use crate::scheduler::Query;
+use crate::query::Query;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -51,25 +50,6 @@ impl Tool {
             Self::Sbatch => "sbatch",
             Self::Sstat => "sstat",
         }
-    }
-}
-
-/// A release series: 22.05 is `Version(22, 5)`.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Version(pub u32, pub u32);
-
-impl Version {
-    /// Reads what `squeue --version` prints, such as `slurm-wlm 22.05.8`.
-    pub fn read(text: &str) -> Option<Self> {
-        let line = text.lines().find(|line| line.starts_with("slurm"))?;
-        let mut numbers = line.split(' ').nth(1)?.split('.').map(str::parse);
-        Some(Self(numbers.next()?.ok()?, numbers.next()?.ok()?))
-    }
-}
-
-impl fmt::Display for Version {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}.{:02}", self.0, self.1)
     }
 }
 

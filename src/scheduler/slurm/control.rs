@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use super::command::{Command, Target, Tool, Version};
+use super::Version;
+use super::command::{Command, Target, Tool};
 use crate::model::action::Verb;
 use crate::model::id::{JobId, Part};
 use crate::model::job::Job;

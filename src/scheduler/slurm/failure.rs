@@ -1,7 +1,8 @@
 //! Tells a failed command from one that only complained, and a passing fault from a lasting one.
 
 use super::command::Tool;
-use crate::scheduler::{Cause, Ending, Failure, Output};
+use crate::query::{Cause, Failure};
+use crate::scheduler::{Ending, Output};
 
 const CAUSES: &[(&str, Cause)] = &[
     ("accounting storage is disabled", Cause::Withheld),

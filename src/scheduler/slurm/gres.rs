@@ -10,9 +10,9 @@ use nom::sequence::{delimited, preceded};
 use nom::{IResult, Parser};
 
 use super::values;
+use crate::model::interned::Words;
 use crate::model::job::Resources;
 use crate::model::node::Gpus;
-use crate::model::word::Words;
 
 /// One item of a GRES list: `[gres/]name[:type][:count][(note)]`.
 #[derive(Debug)]

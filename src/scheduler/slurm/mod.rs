@@ -24,6 +24,7 @@ mod dependency;
 mod failure;
 mod frame;
 mod gres;
+pub mod log_path;
 mod node_state;
 pub mod redact;
 mod sacct;
@@ -34,16 +35,19 @@ mod sinfo;
 mod squeue;
 mod usage;
 mod values;
+mod version;
 
 pub use self::command::{
-    Command, POLL_ENVIRONMENT, Target, Tool, Version, command, depends_on_version,
-    is_filter_variable, is_job_variable, tool,
+    Command, POLL_ENVIRONMENT, Target, Tool, command, depends_on_version, is_filter_variable,
+    is_job_variable, tool,
 };
 pub use self::frame::Layout;
-use super::{Answer, Failure, Output, Query};
+pub use self::version::Version;
+use super::Output;
 use crate::model::filter::Scope;
 use crate::model::job::Job;
 use crate::model::listing::Listing;
+use crate::query::{Answer, Failure, Query};
 
 /// Turns a live or recorded reply from `tool` into the answer to `query`.
 pub fn parse(

@@ -5,7 +5,8 @@ use super::frame::Layout;
 use super::{Tool, body, failure, scontrol, squeue, values};
 use crate::model::aliases::{Aliases, Kind};
 use crate::model::reason::Reason;
-use crate::scheduler::{Output, Query};
+use crate::query::Query;
+use crate::scheduler::Output;
 
 /// Ids, states, times, resources and limits; and the names of clusters, partitions, QoS and nodes.
 const KEPT: &str = "JobID JobIDRaw ArrayJobID ArrayTaskID HetJobID HetJobOffset HetJobIDSet QOS Partition \

@@ -2,15 +2,15 @@
 
 use std::time::Duration;
 
-use super::command::Version;
+use super::Version;
 use super::frame::{Layout, Row};
 use super::{gres, values};
 use crate::model::detail::{Detail, LogPatterns, Usage};
+use crate::model::interned::Words;
 use crate::model::job::Job;
 use crate::model::listing::Listing;
 use crate::model::state::JobState;
 use crate::model::units::Bytes;
-use crate::model::word::Words;
 
 const COLUMNS: &[&str] = &[
     "JobID",

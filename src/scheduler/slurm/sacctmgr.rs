@@ -3,9 +3,9 @@
 
 use super::frame::{Layout, Row};
 use super::values;
+use crate::model::interned::Word;
 use crate::model::listing::Listing;
 use crate::model::policy::{Association, FairShare, Measure, Qos, Reach, Rule};
-use crate::model::word::Word;
 
 pub const QOS: &[&str] = &[
     "Name",

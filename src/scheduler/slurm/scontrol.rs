@@ -4,13 +4,13 @@ use compact_str::CompactString;
 
 use super::{gres, node_state, values};
 use crate::model::cluster::Settings;
+use crate::model::interned::Word;
 use crate::model::listing::Listing;
 use crate::model::node::Node;
 use crate::model::policy::{
     Access, DefaultMemory, Group, GroupOf, Measure, PartitionRules, Reach, Rule,
 };
 use crate::model::units::Bytes;
-use crate::model::word::Word;
 
 /// Keys whose values are an administrator's free text. They come last in a node's record.
 const FREE_TEXT: [&str; 3] = [" Reason=", " Comment=", " Extra="];

@@ -8,12 +8,12 @@ use super::{dependency, gres, values};
 use crate::model::cluster::Backlog;
 use crate::model::detail::{Detail, LogPatterns};
 use crate::model::id::{JobId, Part};
+use crate::model::interned::Words;
 use crate::model::job::{Job, Resources};
 use crate::model::listing::Listing;
 use crate::model::reason::Reason;
 use crate::model::state::{JobState, Phase};
 use crate::model::tasks::TaskSet;
-use crate::model::word::Words;
 
 #[rustfmt::skip]
 const ROSTER: &[&str] = &[

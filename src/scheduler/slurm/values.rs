@@ -12,9 +12,9 @@ use nom::combinator::{all_consuming, opt};
 use nom::sequence::{preceded, terminated};
 use nom::{IResult, Parser};
 
+use crate::model::interned::Word;
 use crate::model::job::Exit;
 use crate::model::units::{Bytes, Limit, Timestamp, clock};
-use crate::model::word::Word;
 
 /// Slurm's in-band "no value" for 32-bit counts. One more means "infinite".
 const NO_VALUE: u32 = 0xffff_fffe;

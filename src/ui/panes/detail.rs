@@ -5,10 +5,10 @@ use ratatui::layout::{Margin, Rect};
 use ratatui::style::Style;
 use ratatui::text::Span;
 
-use super::{Panel, health, log, paragraph, put_lines, scrollbar, separator};
+use super::title;
+use super::{Panel, health, log, paragraph, put_lines, scrollbar};
 use crate::config::Role;
 use crate::insight::efficiency;
-use crate::insight::facts::{Depth, Facts};
 use crate::insight::locate::log_file;
 use crate::insight::why::Outlook;
 use crate::model::job::Job;
@@ -16,26 +16,16 @@ use crate::model::log::Stream;
 use crate::model::state::Phase;
 use crate::model::units::{Timestamp, brief};
 use crate::output::describe::{self, or_unknown};
-use crate::scheduler::Query;
+use crate::query::Query;
+use crate::query::readings::{Depth, Facts};
+use crate::text;
 use crate::text::{plural, wrap};
 use crate::ui::answers::Explained;
 use crate::ui::app::{App, Page};
-use crate::ui::grid::Cell;
+use crate::ui::table::columns::Cell;
 use crate::ui::theme::{BOLD, MUTED};
 
 const LABEL_WIDTH: usize = 11;
-
-pub fn title(job: &Job, app: &App) -> Cell {
-    let state =
-        Span::styled(job.state.word().to_owned(), app.theme.style(describe::role(job.phase())));
-    vec![
-        Span::styled(job.id.to_string(), BOLD),
-        separator(),
-        state,
-        separator(),
-        Span::raw(job.name.to_string()),
-    ]
-}
 
 pub fn outlook_style(explained: &Explained, job: &Job, app: &App) -> Style {
     app.theme.style(match explained.why.outlook {
@@ -56,9 +46,7 @@ fn why(job: &Job, explained: &Explained, room: usize, app: &App) -> Vec<Cell> {
     );
     lines.extend(why.advice.iter().flat_map(|advice| paragraph(advice, room, Style::new())));
     lines.extend(
-        describe::unchecked(&explained.unchecked)
-            .iter()
-            .flat_map(|gaps| paragraph(gaps, room, MUTED)),
+        text::unchecked(&explained.unchecked).iter().flat_map(|gaps| paragraph(gaps, room, MUTED)),
     );
     lines
 }
@@ -128,8 +116,7 @@ fn fields(job: &Job, facts: &Facts<'_>) -> Vec<(&'static str, Option<String>)> {
         ),
         (
             "Next time",
-            used.map(|used| describe::suggestion(&used.suggestion))
-                .filter(|options| !options.is_empty()),
+            used.map(|used| used.suggestion.options()).filter(|options| !options.is_empty()),
         ),
         ("Submitted", time(job.submitted)),
         ("Started", time(job.started)),

@@ -5,11 +5,12 @@ use ratatui::layout::{Constraint, Rect};
 use ratatui::text::Span;
 use ratatui::widgets::{Clear, Widget};
 
-use super::{CHROME, Panel, separator, sheet};
+use super::{CHROME, Panel, separator, table};
 use crate::config::Role;
-use crate::ui::app::{App, Overlay, Pane};
+use crate::ui::app::{App, Overlay};
 use crate::ui::tasks::Task;
 use crate::ui::theme::{BOLD, MUTED};
+use crate::ui::view::Pane;
 
 pub fn draw(buffer: &mut Buffer, screen: Rect, app: &mut App) {
     let Some(Overlay::Dialog(dialog)) = &mut app.overlay else {
@@ -49,5 +50,5 @@ pub fn draw(buffer: &mut Buffer, screen: Rect, app: &mut App) {
     let title =
         vec![Span::styled(dialog.title.clone(), app.theme.style(Role::Warning).patch(BOLD))];
     let inside = Panel { title, status, focused: true }.draw(buffer, area, &app.theme);
-    sheet::draw(buffer, inside, &mut dialog.sheet, &app.theme, Pane::Main, scrolls);
+    table::draw(buffer, inside, &mut dialog.sheet, &app.theme, Pane::Main, scrolls);
 }

@@ -9,11 +9,12 @@ use crate::config::Role;
 use crate::model::action::Verb;
 use crate::model::log::Stream;
 use crate::text::wrap;
-use crate::ui::app::{App, Overlay, Page, Pane, View};
-use crate::ui::grid::{Cell, Side, cell_width, put};
-use crate::ui::job_list::Row;
+use crate::ui::app::{App, Overlay, Page};
+use crate::ui::jobs::Row;
 use crate::ui::keys::{self, Action};
+use crate::ui::table::columns::{Cell, Side, cell_width, put};
 use crate::ui::theme::{BOLD, MUTED};
+use crate::ui::view::{Pane, View};
 
 /// The newest message first.
 pub fn notice_lines(app: &App, width: u16) -> Vec<String> {

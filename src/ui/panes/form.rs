@@ -10,7 +10,7 @@ use super::Panel;
 use crate::config::Role;
 use crate::ui::app::{App, Overlay};
 use crate::ui::form::{FIELDS, FILE_FIELD};
-use crate::ui::grid::{Side, put};
+use crate::ui::table::columns::{Side, put};
 use crate::ui::theme::{BOLD, MUTED};
 
 const LABEL_WIDTH: u16 = 12;

@@ -6,11 +6,12 @@ use ratatui::layout::{Layout, Margin, Rect};
 use ratatui::style::Style;
 use ratatui::text::Span;
 
-use super::{CHROME, Panel, paragraph, put_lines, separator, sheet, trouble};
+use super::{CHROME, Panel, paragraph, put_lines, separator, table, trouble};
 use crate::config::Role;
-use crate::scheduler::Query;
-use crate::ui::app::{App, Pane};
+use crate::query::Query;
+use crate::ui::app::App;
 use crate::ui::theme::{BOLD, MUTED};
+use crate::ui::view::Pane;
 
 pub fn draw(buffer: &mut Buffer, area: Rect, app: &mut App) {
     let free = &app.views.free;
@@ -56,7 +57,7 @@ pub fn draw(buffer: &mut Buffer, area: Rect, app: &mut App) {
         Layout::vertical([Length(above.len() as u16 + 1), rows, Fill(1)]).areas(inside);
     put_lines(buffer, top.inner(Margin::new(1, 0)), &above);
     put_lines(buffer, bottom.inner(Margin::new(1, 0)), &reason);
-    app.targets.extend(sheet::draw(
+    app.targets.extend(table::draw(
         buffer,
         list,
         &mut app.views.free.sheet,

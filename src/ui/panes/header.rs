@@ -7,11 +7,12 @@ use ratatui::text::Span;
 use crate::config::Role;
 use crate::model::filter::Scope;
 use crate::model::units::brief;
-use crate::scheduler::Query;
+use crate::query::Query;
 use crate::text::plural;
-use crate::ui::app::{App, Playback, Target, View};
-use crate::ui::grid::{Cell, Side, cell_width, put};
+use crate::ui::app::{App, Playback, Target};
+use crate::ui::table::columns::{Cell, Side, cell_width, put};
 use crate::ui::theme::{BOLD, MUTED};
+use crate::ui::view::View;
 
 pub fn draw(buffer: &mut Buffer, area: Rect, app: &mut App) {
     let area = area.inner(Margin::new(1, 0));

@@ -8,20 +8,22 @@ use ratatui::symbols::Marker;
 use ratatui::text::Span;
 use ratatui::widgets::{Axis, Chart, Dataset, GraphType, Widget};
 
-use super::{CHROME, Panel, detail, paragraph, put_lines, separator, sheet};
+use super::{CHROME, Panel, paragraph, put_lines, separator, table};
 use crate::config::Role;
 use crate::model::job::Job;
 use crate::model::listing::Listing;
 use crate::model::state::JobState;
 use crate::model::usage::{GpuUse, StepUse};
 use crate::output::table::Table;
-use crate::output::{describe, health as words, tables};
-use crate::scheduler::Query;
+use crate::output::{health as words, tables};
+use crate::query::Query;
+use crate::text;
 use crate::text::fit;
-use crate::ui::app::{App, Page, Pane, usage_queries};
-use crate::ui::grid::Cell;
-use crate::ui::sheet::Sheet;
+use crate::ui::app::{App, Page, usage_queries};
+use crate::ui::table::columns::Cell;
+use crate::ui::table::state::Sheet;
 use crate::ui::theme::{BOLD, MUTED};
+use crate::ui::view::Pane;
 
 const METRICS_SHOWN: usize = 6;
 
@@ -89,7 +91,7 @@ pub fn draw_chart(buffer: &mut Buffer, area: Rect, app: &App) {
     let Some(Page::Chart { job, metric }) = &app.page else { return };
     let metrics = app.monitor.health(job).map_or(&[][..], |health| &health.metrics);
     let metric = metrics.get(metric % metrics.len().max(1));
-    let mut title = detail::title(job, app);
+    let mut title = super::title(job, app);
     title.extend(metric.into_iter().flat_map(|metric| {
         [separator(), Span::styled(format!("{} {}", metric.name, metric.latest), BOLD)]
     }));
@@ -164,7 +166,7 @@ pub fn draw_usage(buffer: &mut Buffer, area: Rect, app: &App) {
         let inside = Panel { title, status, focused: true }.draw(buffer, area, &app.theme);
         match table {
             Some(table) => {
-                _ = sheet::draw(
+                _ = table::draw(
                     buffer,
                     inside,
                     &mut Sheet::from(table),
@@ -185,7 +187,7 @@ pub fn draw_usage(buffer: &mut Buffer, area: Rect, app: &App) {
     };
     panel(
         upper,
-        detail::title(job, app),
+        super::title(job, app),
         queries.first(),
         steps.map(|steps| tables::steps(job, &steps)),
     );
@@ -194,7 +196,7 @@ pub fn draw_usage(buffer: &mut Buffer, area: Rect, app: &App) {
     let some =
         matches!(queries.get(1), Some(Query::Gpus(_, nodes)) if Some(*nodes) < job.resources.nodes);
     title.extend(some.then(|| Span::raw(" of the first nodes")));
-    let unreadable = gpus.and_then(|gpus| describe::unreadable(gpus.unreadable(), "nvidia-smi"));
+    let unreadable = gpus.and_then(|gpus| text::unreadable(gpus.unreadable(), "nvidia-smi"));
     title.extend(unreadable.into_iter().flat_map(|words| [separator(), Span::raw(words)]));
     panel(lower, title, queries.get(1), gpus.map(|gpus| tables::gpus(&gpus.rows)));
 }

@@ -8,8 +8,8 @@ use ratatui::widgets::{Clear, Widget};
 use super::{Panel, scrollbar};
 use crate::config::Role;
 use crate::ui::app::{App, Overlay};
-use crate::ui::grid::{Cell, Side, put};
 use crate::ui::keys::BINDINGS;
+use crate::ui::table::columns::{Cell, Side, put};
 use crate::ui::theme::{BOLD, MUTED};
 
 const LEGEND: &[(&str, &str)] = &[

@@ -5,13 +5,13 @@ use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Rect};
 use ratatui::text::Span;
 
-use super::{Panel, absence, searched, separator, sheet, staleness};
+use super::{Panel, absence, searched, separator, staleness, table};
 use crate::config::Role;
 use crate::insight::efficiency;
 use crate::model::units::brief;
-use crate::output::describe;
-use crate::ui::app::{App, Pane};
+use crate::ui::app::App;
 use crate::ui::theme::{BOLD, MUTED};
+use crate::ui::view::Pane;
 
 pub fn draw(buffer: &mut Buffer, area: Rect, app: &mut App) {
     let (views, job) = (&app.views, app.current_job().cloned());
@@ -38,7 +38,7 @@ pub fn draw(buffer: &mut Buffer, area: Rect, app: &mut App) {
     // A narrow table has no room for the suggestion, so the selected job's is also in the border.
     let options = job
         .as_ref()
-        .map(|job| describe::suggestion(&efficiency::of(job).suggestion))
+        .map(|job| efficiency::of(job).suggestion.options())
         .filter(|options| !options.is_empty());
     let suggestion = options.map(|options| {
         vec![
@@ -55,7 +55,7 @@ pub fn draw(buffer: &mut Buffer, area: Rect, app: &mut App) {
     let Some(job) = job else {
         return absence(buffer, inside, app, Some(&history.reading), "No finished job matches.");
     };
-    app.targets.extend(sheet::draw(
+    app.targets.extend(table::draw(
         buffer,
         inside,
         &mut app.views.history_sheet,

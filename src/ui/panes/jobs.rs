@@ -14,13 +14,16 @@ use crate::model::job::Job;
 use crate::model::state::Phase;
 use crate::model::units::Bytes;
 use crate::output::describe;
-use crate::scheduler::Query;
-use crate::store::PRIVATE_JOBS;
-use crate::ui::app::{App, Pane, Target};
-use crate::ui::fold::Fold;
-use crate::ui::grid::{self, Cell, Side, Track, cell_width, put};
-use crate::ui::job_list::{self, Row};
+use crate::query::Query;
+use crate::query::store::PRIVATE_JOBS;
+use crate::ui::app::{App, Target};
+use crate::ui::jobs;
+use crate::ui::jobs::Row;
+use crate::ui::jobs::fold::Fold;
+use crate::ui::table::columns;
+use crate::ui::table::columns::{Cell, Side, Track, cell_width, put};
 use crate::ui::theme::{BOLD, MUTED};
+use crate::ui::view::Pane;
 
 #[rustfmt::skip]
 const DEFAULT_COLUMNS: [Column; 13] = [
@@ -108,7 +111,7 @@ pub fn draw(buffer: &mut Buffer, area: Rect, app: &mut App) {
     let tracks: Vec<Track> = columns.iter().map(track).collect();
     let top = line(inside, 0);
     let places =
-        grid::layout(&tracks, Rect { x: top.x + 1, width: top.width.saturating_sub(1), ..top });
+        columns::layout(&tracks, Rect { x: top.x + 1, width: top.width.saturating_sub(1), ..top });
     for (column, place) in columns.into_iter().zip(places) {
         let Some(place) = place else { continue };
         let side = spec(column, app, room).1;
@@ -239,9 +242,9 @@ fn cell(column: Column, index: usize, app: &App) -> Cell {
             text(fold.summary(&list.listed).distinct_nodes.to_string())
         }
         (Column::Nodes, _) => text(describe::or_unknown(job.resources.nodes)),
-        (Column::Cpus, _) => text(describe::or_unknown(amount(job_list::cpus))),
-        (Column::Memory, _) => text(describe::or_unknown(amount(job_list::memory).map(Bytes))),
-        (Column::Gpus, _) => match amount(job_list::gpus) {
+        (Column::Cpus, _) => text(describe::or_unknown(amount(jobs::cpus))),
+        (Column::Memory, _) => text(describe::or_unknown(amount(jobs::memory).map(Bytes))),
+        (Column::Gpus, _) => match amount(jobs::gpus) {
             Some(0) => vec![Span::styled("-", MUTED)],
             gpus => text(describe::or_unknown(gpus)),
         },

@@ -8,16 +8,16 @@ use ratatui::text::Span;
 
 use super::{Panel, paragraph, put_lines, separator, trouble};
 use crate::config::Role;
-use crate::insight::facts::Depth;
 use crate::insight::locate::{LogFile, log_file, tail};
 use crate::model::job::Job;
 use crate::model::log::{Log, LogRequest};
 use crate::model::state::Phase;
 use crate::model::units::Bytes;
-use crate::scheduler::{Local, Query};
+use crate::query::readings::Depth;
+use crate::query::{Local, Query};
 use crate::ui::app::{App, Page};
-use crate::ui::grid::Cell;
 use crate::ui::log_view::rows;
+use crate::ui::table::columns::Cell;
 use crate::ui::theme::{BOLD, MUTED};
 
 /// The end of a log as it was last read, with a frame that names it.

@@ -14,7 +14,7 @@ pub mod log;
 pub mod nodes;
 pub mod partitions;
 pub mod runs;
-mod sheet;
+mod table;
 pub mod users;
 
 use std::ops::Range;
@@ -26,13 +26,16 @@ use ratatui::text::Span;
 use ratatui::widgets::{Block, BorderType, Widget};
 
 use super::app::App;
-use super::grid::{Cell, Side, cell_width, put};
+use super::table::columns::{Cell, Side, cell_width, put};
 use super::theme::{BOLD, MUTED, Theme};
 use crate::config::Role;
+use crate::model::job::Job;
 use crate::model::units::brief;
 use crate::output::describe;
-use crate::scheduler::{Query, slurm};
-use crate::store::Reading;
+use crate::query::Query;
+use crate::query::store::Reading;
+use crate::scheduler::slurm;
+use crate::text;
 use crate::text::wrap;
 
 /// The lines that a list's borders and headings take.
@@ -138,7 +141,7 @@ pub fn trouble(app: &App, query: &Query) -> Option<Cell> {
 
 pub fn staleness(app: &App, reading: &Reading, tool: &str, unreadable: usize) -> Option<Cell> {
     let Some(age) = reading.stale_age(app.steady) else {
-        return describe::unreadable(unreadable, tool)
+        return text::unreadable(unreadable, tool)
             .map(|text| vec![Span::styled(text, app.theme.style(Role::Warning))]);
     };
     let message = reading
@@ -168,4 +171,16 @@ pub fn absence(buffer: &mut Buffer, area: Rect, app: &App, reading: Option<&Read
     };
     let area = area.inner(Margin::new(1, 0));
     put_lines(buffer, area, &paragraph(&text, area.width.into(), style));
+}
+
+pub fn title(job: &Job, app: &App) -> Cell {
+    let state =
+        Span::styled(job.state.word().to_owned(), app.theme.style(describe::role(job.phase())));
+    vec![
+        Span::styled(job.id.to_string(), BOLD),
+        separator(),
+        state,
+        separator(),
+        Span::raw(job.name.to_string()),
+    ]
 }

@@ -7,15 +7,16 @@ use ratatui::layout::{Layout, Margin, Rect};
 use ratatui::style::{Modifier, Style};
 use ratatui::text::Span;
 
-use super::{Panel, placeholder, put_lines, searched, separator, sheet, trouble};
+use super::{Panel, placeholder, put_lines, searched, separator, table, trouble};
 use crate::config::Role;
 use crate::insight::load::Capacity;
 use crate::model::node::{Node, NodeState};
-use crate::scheduler::Query;
+use crate::query::Query;
 use crate::text::{fit, plural, width};
-use crate::ui::app::{App, Pane};
-use crate::ui::grid::Cell;
+use crate::ui::app::App;
+use crate::ui::table::columns::Cell;
 use crate::ui::theme::{BOLD, MUTED, Theme};
+use crate::ui::view::Pane;
 
 const GAUGE_WIDTH: usize = 8;
 const LABEL_WIDTH: usize = 11;
@@ -77,7 +78,7 @@ pub fn draw(buffer: &mut Buffer, area: Rect, app: &mut App) {
     if shown.is_empty() {
         return placeholder(buffer, inside, app, &Query::Nodes, "No node matches.");
     }
-    app.targets.extend(sheet::draw(
+    app.targets.extend(table::draw(
         buffer,
         inside,
         &mut app.views.nodes_sheet,
@@ -215,7 +216,7 @@ mod tests {
     use super::*;
     use crate::model::units::Bytes;
     use crate::output::Abilities;
-    use crate::ui::grid::cell_width;
+    use crate::ui::table::columns::cell_width;
 
     #[test]
     fn any_number_of_nodes_fits_its_room_and_none_is_left_out() {

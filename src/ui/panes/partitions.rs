@@ -9,11 +9,13 @@ use super::{CHROME, Panel, line, placeholder, scrollbar, separator, trouble};
 use crate::config::Role;
 use crate::insight::load::{Capacity, PartitionLoad};
 use crate::output::describe;
-use crate::scheduler::Query;
-use crate::ui::app::{App, Pane, Target};
-use crate::ui::grid::{self, Cell, Side, Track, cell_width, put};
+use crate::query::Query;
+use crate::ui::app::{App, Target};
 use crate::ui::partition_list::TREND_LENGTH;
+use crate::ui::table::columns;
+use crate::ui::table::columns::{Cell, Side, Track, cell_width, put};
 use crate::ui::theme::{BOLD, MUTED, Theme};
+use crate::ui::view::Pane;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 enum Column {
@@ -63,7 +65,7 @@ pub fn draw(buffer: &mut Buffer, area: Rect, app: &mut App) {
         })
         .max();
     let painter = Painter { app, free_digits: digits.unwrap_or(0) };
-    let places = grid::layout(
+    let places = columns::layout(
         &painter.tracks(&rows, inside.width.into()),
         line(inside, 0).inner(Margin::new(1, 0)),
     );

@@ -8,10 +8,11 @@ use ratatui::text::Span;
 
 use super::{
     CHROME, Panel, detail, paragraph, placeholder, put_lines, scrollbar, searched, separator,
-    sheet, trouble,
+    table, trouble,
 };
 use crate::config::Role;
 use crate::insight::failures::{self, Member};
+use crate::insight::run::scaling;
 use crate::insight::run::{Item, Status};
 use crate::model::filter::Scope;
 use crate::model::state::Phase;
@@ -19,13 +20,14 @@ use crate::model::units::brief;
 use crate::output::describe::or_unknown;
 use crate::output::graph::{self, Drawing};
 use crate::output::{dask, health, runs};
-use crate::scheduler::{Local, Query};
+use crate::query::{Local, Query};
 use crate::submit::suggestion;
 use crate::text::width;
-use crate::ui::app::{App, Pane, Target};
-use crate::ui::grid::{Side, put};
-use crate::ui::sheet::Sheet;
+use crate::ui::app::{App, Target};
+use crate::ui::table::columns::{Side, put};
+use crate::ui::table::state::Sheet;
 use crate::ui::theme::{BOLD, MUTED};
+use crate::ui::view::Pane;
 
 pub fn draw(buffer: &mut Buffer, area: Rect, app: &mut App) {
     let view = &app.views.runs;
@@ -58,7 +60,7 @@ pub fn draw(buffer: &mut Buffer, area: Rect, app: &mut App) {
             "Nothing launched yet. Press n, or run slurmtop sweep.",
         );
     }
-    app.targets.extend(sheet::draw(
+    app.targets.extend(table::draw(
         buffer,
         inside,
         &mut app.views.runs.sheet,
@@ -92,7 +94,7 @@ pub fn draw(buffer: &mut Buffer, area: Rect, app: &mut App) {
     let [summary, lower] =
         Layout::vertical([Length(causes.len().min(3) as u16), Fill(1)]).areas(lower);
     put_lines(buffer, summary.inner(Margin::new(1, 0)), &causes);
-    let scaling = runs::scaling(status);
+    let scaling = scaling(status);
     let job = app.current_job().cloned().filter(|_| !focused || scaling.is_empty());
     let grid_height =
         (status.grid().len().min(999) as u16 + CHROME).min(lower.height * 2 / 3).max(4);
@@ -106,7 +108,7 @@ pub fn draw(buffer: &mut Buffer, area: Rect, app: &mut App) {
         None if !scaling.is_empty() => {
             let inside = Panel { title: vec![Span::styled("Scaling", BOLD)], ..Panel::default() }
                 .draw(buffer, bottom, &app.theme);
-            sheet::draw(
+            table::draw(
                 buffer,
                 inside,
                 &mut Sheet::from(runs::scaling_table(&scaling)),
@@ -142,7 +144,7 @@ fn draw_graph(buffer: &mut Buffer, area: Rect, drawing: Drawing, app: &mut App) 
     let mut nodes = Sheet::from(drawing.table);
     nodes.cursor = view.row.clone();
     app.targets.push((area, Target::Pane(Pane::Other)));
-    app.targets.extend(sheet::draw(buffer, inside, &mut nodes, &app.theme, Pane::Other, focused));
+    app.targets.extend(table::draw(buffer, inside, &mut nodes, &app.theme, Pane::Other, focused));
     (view.row, view.column) = (nodes.cursor, column);
 }
 

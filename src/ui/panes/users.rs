@@ -5,13 +5,14 @@ use ratatui::layout::Constraint::Fill;
 use ratatui::layout::{Layout, Rect};
 use ratatui::text::Span;
 
-use super::{Panel, placeholder, searched, separator, sheet, trouble};
+use super::{Panel, placeholder, searched, separator, table, trouble};
 use crate::model::filter::Scope;
 use crate::output::describe;
-use crate::scheduler::Query;
-use crate::store::PRIVATE_JOBS;
-use crate::ui::app::{App, Pane, View};
+use crate::query::Query;
+use crate::query::store::PRIVATE_JOBS;
+use crate::ui::app::App;
 use crate::ui::theme::{BOLD, MUTED};
+use crate::ui::view::{Pane, View};
 
 pub fn draw(buffer: &mut Buffer, area: Rect, app: &mut App) {
     let layout = if area.width >= 150 {
@@ -44,7 +45,7 @@ pub fn draw(buffer: &mut Buffer, area: Rect, app: &mut App) {
         if shown.order.is_empty() {
             placeholder(buffer, inside, app, &query, "Nobody has a job that matches.");
         } else if let Some(shown) = app.views.sheet(View::Users, pane) {
-            app.targets.extend(sheet::draw(buffer, inside, shown, &app.theme, pane, focused));
+            app.targets.extend(table::draw(buffer, inside, shown, &app.theme, pane, focused));
         }
     }
 }

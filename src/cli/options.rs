@@ -1,0 +1,57 @@
+//! The options that several subcommands share.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::Args;
+
+use crate::model::units::parse_period;
+
+#[derive(Debug, Args)]
+#[command(next_help_heading = "Watching")]
+pub struct WatchArgs {
+    /// Time between polls, such as 10s or 1m [default: 5s]
+    #[arg(long, value_name = "T", value_parser = parse_period)]
+    pub interval: Option<Duration>,
+    /// Wait for the matching jobs to end, and exit with their outcome
+    #[arg(long)]
+    pub until_empty: bool,
+    /// Stop after this long, with exit status 124; the jobs are left alone
+    #[arg(long, value_name = "T", value_parser = parse_period)]
+    pub timeout: Option<Duration>,
+    /// Print text instead of opening the dashboard
+    #[arg(long)]
+    pub plain: bool,
+    /// Ring the bell and send a desktop notification when jobs start, end, fail or get an alert
+    #[arg(long)]
+    pub notify: bool,
+}
+
+#[derive(Debug, Args)]
+#[command(next_help_heading = "Anywhere")]
+pub struct GlobalArgs {
+    /// Print JSON; a wait prints one object per line
+    #[arg(long, global = true)]
+    pub json: bool,
+    /// Replay a built-in recording; needs no cluster
+    #[arg(long, global = true)]
+    pub demo: bool,
+    /// Replay a recording
+    #[arg(long, global = true, value_name = "DIR")]
+    pub replay: Option<PathBuf>,
+    /// Save Slurm's raw replies in a folder
+    #[arg(long, global = true, value_name = "DIR")]
+    pub record: Option<PathBuf>,
+    /// With --record: replace the names of users, accounts and jobs, and paths; leave out logs
+    #[arg(long, global = true)]
+    pub redact: bool,
+    /// Read this file instead of ~/.config/slurmtop/config.toml
+    #[arg(long, global = true, value_name = "FILE")]
+    pub config: Option<PathBuf>,
+    /// The site profile for launches, by name or as a file [default: by the cluster's name]
+    #[arg(long, global = true, value_name = "NAME")]
+    pub site: Option<String>,
+    /// Show another cluster [default: $SLURM_CLUSTERS, or the local one]
+    #[arg(short = 'M', long, global = true, value_name = "NAME")]
+    pub clusters: Option<String>,
+}

@@ -1,0 +1,33 @@
+//! One job that a run is to have, and where it stands.
+
+use crate::model::job::Job;
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Item {
+    pub spec: usize,
+    pub point: Option<u32>,
+    pub standing: Standing,
+    /// Orders the submissions of a run: 0 if it has had none.
+    pub turn: usize,
+    /// The parent that keeps it from ever running.
+    pub skipped_for: Option<usize>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Standing {
+    NotSubmitted,
+    /// `sbatch` was called, and it cannot be told whether a job came of it.
+    InDoubt,
+    Submitted(Box<Job>),
+}
+
+impl Item {
+    /// Slurm has removed it, because of a parent.
+    pub fn is_skipped(&self) -> bool {
+        self.skipped_for.is_some() && self.job().is_some_and(Job::is_finished)
+    }
+
+    pub fn job(&self) -> Option<&Job> {
+        if let Standing::Submitted(job) = &self.standing { Some(job) } else { None }
+    }
+}

@@ -1,0 +1,164 @@
+//! Finished jobs from accounting. After the first call, only the time since the last one is asked for.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use crate::model::filter::Scope;
+use crate::model::job::Job;
+use crate::model::listing::Listing;
+use crate::model::units::{MINUTE, Timestamp, between};
+use crate::query::schedule::rest_after;
+use crate::query::store::{Reading, Update};
+use crate::query::{Cause, Query};
+
+pub const DEFAULT_SPAN: Duration = Duration::from_secs(7 * 86_400);
+/// Records arrive late, so each call looks back this far before the previous one.
+const OVERLAP: Duration = Duration::from_secs(120);
+
+#[derive(Debug)]
+pub struct History {
+    pub scope: Scope,
+    /// Later than was asked for, if the site allows only shorter spans.
+    pub since: Timestamp,
+    pub shortened: bool,
+    pub reading: Reading,
+    pub unreadable: usize,
+    jobs: BTreeMap<(u32, Option<Timestamp>), Job>,
+    answered_at: Option<Timestamp>,
+    pause: Duration,
+    /// When the steady clock began, by the time of day as it last stood.
+    began: Option<Timestamp>,
+}
+
+impl History {
+    pub fn new(scope: Scope, since: Timestamp) -> Self {
+        Self {
+            scope,
+            since,
+            shortened: false,
+            reading: Reading::default(),
+            unreadable: 0,
+            jobs: BTreeMap::new(),
+            answered_at: None,
+            pause: MINUTE,
+            began: None,
+        }
+    }
+
+    fn query(&self) -> Query {
+        Query::History(
+            self.scope.clone(),
+            self.answered_at.map_or(self.since, |at| self.since.max(at - OVERLAP)),
+        )
+    }
+
+    /// The query to ask now, if one is due.
+    pub fn due(&self, now: Timestamp) -> Option<Query> {
+        self.answered_at.is_none_or(|at| between(at, now) >= self.pause).then(|| self.query())
+    }
+
+    /// After the clock has jumped back, the time since the last call would leave jobs out.
+    pub fn note_time(&mut self, now: Timestamp, steady: Duration) {
+        let began = now - steady;
+        if self.began.replace(began).is_some_and(|earlier| between(began, earlier) > MINUTE) {
+            self.answered_at = None;
+        }
+    }
+
+    /// Makes the next query due at once.
+    pub fn expire(&mut self, now: Timestamp) {
+        self.answered_at = self.answered_at.map(|at| at.min(now - self.pause));
+    }
+
+    /// Returns whether the span was refused, and a shorter one is now due.
+    pub fn apply(&mut self, update: Update, now: Timestamp) -> bool {
+        if !matches!(&update.query, Query::History(scope, since) if *scope == self.scope && *since >= self.since)
+        {
+            return false;
+        }
+        let span = between(self.since, now);
+        if update.answered.result.as_ref().is_err_and(|failure| failure.cause == Cause::TooWide)
+            && span > MINUTE
+        {
+            (self.since, self.shortened) = (now - span / 2, true);
+            return true;
+        }
+        self.pause = rest_after(update.answered.took).max(MINUTE);
+        self.reading.apply(update.answered, update.fresh_for.map(|_| 3 * self.pause));
+        if let (Some(listing), None) = (self.reading.value::<Listing<Job>>(), &self.reading.error) {
+            self.jobs
+                .extend(listing.rows.iter().map(|job| ((job.raw_id, job.submitted), job.clone())));
+            // What an earlier call lost is still missing.
+            self.unreadable = self.unreadable.max(listing.unreadable());
+            self.answered_at = Some(now);
+        }
+        false
+    }
+
+    /// The newest first.
+    pub fn finished(&self, keep: impl Fn(&Job) -> bool) -> Vec<&Job> {
+        let in_span = |job: &Job| job.ended.is_none_or(|ended| ended >= self.since);
+        let mut jobs: Vec<&Job> = self
+            .jobs
+            .values()
+            .filter(|job| job.is_finished() && in_span(job) && keep(job))
+            .collect();
+        jobs.sort_by_key(|job| std::cmp::Reverse((job.ended, job.id.key())));
+        jobs
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::query::Failure;
+    use crate::testing::{answered, at, job};
+
+    fn answer(history: &mut History, now: i64, result: Result<Vec<Job>, Cause>) -> bool {
+        let result = result
+            .map(|jobs| Listing::from(jobs).into())
+            .map_err(|cause| Failure { cause, message: String::new() });
+        let answered = answered(result, now.cast_unsigned());
+        history.apply(
+            Update { query: history.due(at(now)).unwrap(), answered, fresh_for: None },
+            at(now),
+        )
+    }
+
+    #[test]
+    fn after_the_clock_jumps_back_the_whole_span_is_asked_for() {
+        let mut history = History::new(Scope::Mine, at(0));
+        history.note_time(at(9000), Duration::ZERO);
+        answer(&mut history, 9000, Ok(Vec::new()));
+        history.note_time(at(9010), Duration::from_secs(10));
+        assert_eq!(history.due(at(9010)), None);
+        history.note_time(at(5420), Duration::from_secs(20));
+        assert_eq!(history.due(at(5420)), Some(Query::History(Scope::Mine, at(0))));
+    }
+
+    #[test]
+    fn later_calls_ask_only_for_what_is_new_and_add_to_it() {
+        let mut history = History::new(Scope::Mine, at(0));
+        answer(&mut history, 9000, Ok(vec![job("1", "CD"), job("2", "R")]));
+        assert_eq!((history.due(at(9059)), history.finished(|_| true).len()), (None, 1));
+        assert_eq!(history.due(at(9060)), Some(Query::History(Scope::Mine, at(8880))));
+        answer(&mut history, 9060, Ok(vec![job("2", "F")]));
+        assert_eq!(history.finished(|_| true).len(), 2);
+    }
+
+    #[test]
+    fn a_span_that_the_site_refuses_is_halved() {
+        let mut history = History::new(Scope::Mine, at(0));
+        assert!(answer(&mut history, 8000, Err(Cause::TooWide)));
+        assert_eq!((history.since, history.shortened), (at(4000), true));
+    }
+
+    #[test]
+    fn a_slow_call_earns_a_longer_pause() {
+        let mut history = History::new(Scope::Mine, at(0));
+        let mut answered = answered(Ok(Listing::<Job>::default().into()), 0);
+        answered.took = Duration::from_secs(2);
+        history.apply(Update { query: history.query(), answered, fresh_for: None }, at(0));
+        assert!(history.due(at(99)).is_none() && history.due(at(100)).is_some());
+    }
+}

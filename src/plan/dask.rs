@@ -1,0 +1,19 @@
+//! A Dask cluster as a launch.
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Manager {
+    Slurm,
+    Oar,
+}
+
+/// What a journal keeps of a Dask cluster.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Cluster {
+    /// `None` where the workers run in an allocation or on this machine, and no job is submitted.
+    pub manager: Option<Manager>,
+    /// A worker job's script. It takes the job's number in place of `NUMBER`.
+    pub script: String,
+}

@@ -1,0 +1,148 @@
+//! What a launch will submit. Plans are kept in journals, so their fields are only ever added to.
+
+pub mod batch;
+pub mod dask;
+pub mod layout;
+pub mod pipeline;
+pub mod run;
+pub mod settings;
+pub mod values;
+
+use serde::{Deserialize, Serialize};
+
+use crate::model::tasks::TaskSet;
+use crate::plan::layout::Layout;
+use crate::plan::pipeline::{Node, Pipeline};
+use crate::plan::settings::Settings;
+use crate::plan::values::{Minutes, Param};
+
+/// A larger launch is refused before it is expanded.
+pub const MOST_JOBS: u64 = 100_000;
+
+/// What the jobs run.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Work {
+    /// The shell lines in the settings.
+    Sweep,
+    /// The one shell line in the settings, run once. `logs` is a folder, which may have `%j` in it.
+    Line { logs: Option<String> },
+    /// A program and its arguments, each already quoted for bash.
+    Program(Vec<String>),
+    /// The user's own batch script.
+    Script { file_name: String, text: String, args: Vec<String> },
+    /// Its nodes have work and settings of their own.
+    Pipeline(Pipeline),
+    /// Its one spec goes in any number of times, each with a number of its own.
+    Dask(dask::Cluster),
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Plan {
+    pub work: Work,
+    /// As the user gave them, so that a retry can change some and plan again.
+    pub settings: Settings,
+    pub cluster: String,
+    pub log_name: String,
+    /// GPU counts outermost, then commands.
+    pub specs: Vec<Spec>,
+}
+
+/// One job, or one for each point of the grid.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Spec {
+    pub name: String,
+    pub command: String,
+    /// `None` for the user's own script, which lays itself out.
+    pub layout: Option<Layout>,
+    pub gpus: Option<u32>,
+    pub partition: Option<String>,
+    /// The longest that one run can last, if anything bounds it.
+    pub time: Option<Minutes>,
+    pub own_ranks: bool,
+    /// For sbatch, as `--key=value`.
+    pub options: Vec<String>,
+    pub purge_modules: bool,
+    pub modules: Vec<String>,
+    /// The indices of the points, such as `0-11`, if it goes in as arrays.
+    pub points: Option<String>,
+}
+
+impl Spec {
+    pub fn point_set(&self) -> Option<TaskSet> {
+        Some(TaskSet::parse(self.points.as_deref()?).ok()?.1)
+    }
+}
+
+impl Plan {
+    pub fn name(&self) -> &str {
+        match self.pipeline().filter(|_| self.settings.name.is_none()) {
+            Some(pipeline) => &pipeline.name,
+            None => self.specs.first().map_or("", |spec| &spec.name),
+        }
+    }
+
+    pub fn job_count(&self) -> u64 {
+        self.specs.iter().map(|spec| spec.point_set().map_or(1, |set| u64::from(set.count()))).sum()
+    }
+
+    /// Whether its indices can be trusted, as those of a plan that was read from a file cannot.
+    pub fn is_sound(&self) -> bool {
+        let is_ordered =
+            |(index, node): (usize, &Node)| node.parents.iter().all(|parent| *parent < index);
+        self.job_count() <= MOST_JOBS
+            && self.pipeline().is_none_or(|Pipeline { nodes, .. }| {
+                nodes.len() == self.specs.len() && nodes.iter().enumerate().all(is_ordered)
+            })
+    }
+
+    pub fn pipeline(&self) -> Option<&Pipeline> {
+        if let Work::Pipeline(pipeline) = &self.work { Some(pipeline) } else { None }
+    }
+
+    pub fn dask(&self) -> Option<&dask::Cluster> {
+        if let Work::Dask(cluster) = &self.work { Some(cluster) } else { None }
+    }
+
+    /// Whether the ids in its journal are Slurm's.
+    pub fn has_slurm_jobs(&self) -> bool {
+        self.dask().is_none_or(|cluster| cluster.manager == Some(dask::Manager::Slurm))
+    }
+
+    pub fn work_of(&self, spec: usize) -> &Work {
+        self.pipeline().map_or(&self.work, |pipeline| &pipeline.nodes[spec].work)
+    }
+
+    pub fn settings_of(&self, spec: usize) -> &Settings {
+        self.pipeline().map_or(&self.settings, |pipeline| &pipeline.nodes[spec].settings)
+    }
+
+    /// How many of a spec's tasks may run at once.
+    pub fn throttle(&self, spec: usize) -> Option<u32> {
+        self.settings_of(spec).max_running.or_else(|| self.specs[spec].point_set()?.throttle())
+    }
+
+    /// The specs that must complete before this one starts.
+    pub fn parents_of(&self, spec: usize) -> &[usize] {
+        self.pipeline().map_or(&[], |pipeline| &pipeline.nodes[spec].parents)
+    }
+
+    pub fn node_name(&self, spec: usize) -> Option<&str> {
+        Some(&self.pipeline()?.nodes[spec].name)
+    }
+
+    /// The values at a point of the grid. The first parameter changes slowest.
+    pub fn values(&self, spec: usize, mut point: u32) -> Vec<(&str, &str)> {
+        let params =
+            self.settings_of(spec).params.iter().rev().filter(|param| !param.values.is_empty());
+        let mut values: Vec<(&str, &str)> = params
+            .map(|Param { name, values }| {
+                let value = &values[point as usize % values.len()];
+                point /= values.len() as u32;
+                (name.as_str(), value.as_str())
+            })
+            .collect();
+        values.reverse();
+        values
+    }
+}

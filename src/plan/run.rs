@@ -1,0 +1,151 @@
+//! What a run's folder holds, as docs/runs.md describes it. Fields may be added, with defaults;
+//! any other change needs a new `FORMAT` and a migration.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use serde::de::Error;
+use serde::{Deserialize, Deserializer, Serialize};
+
+use crate::model::units::Timestamp;
+use crate::plan::batch::Batch;
+use crate::plan::{MOST_JOBS, Plan, Spec};
+
+pub const FORMAT: u32 = 1;
+
+/// The first line of an attempt.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Header {
+    pub format: u32,
+    pub started: Timestamp,
+    pub host: String,
+    pub pid: u32,
+    /// When the process began, in the kernel's ticks. It tells the writer from a later process with its id.
+    pub pid_started: Option<u64>,
+    pub origin: Origin,
+    #[serde(deserialize_with = "sound_plan")]
+    pub plan: Plan,
+}
+
+fn sound_plan<'de, D: Deserializer<'de>>(from: D) -> Result<Plan, D::Error> {
+    Some(Plan::deserialize(from)?)
+        .filter(Plan::is_sound)
+        .ok_or_else(|| D::Error::custom("the plan is damaged"))
+}
+
+fn sound_batch<'de, D: Deserializer<'de>>(from: D) -> Result<Batch, D::Error> {
+    let batch = Some(Batch::deserialize(from)?).filter(|batch| batch.job_count() <= MOST_JOBS);
+    batch.ok_or_else(|| D::Error::custom("the array is larger than any plan"))
+}
+
+/// Where a run was launched from. No other variable is ever kept: they may hold secrets.
+#[derive(Debug, Clone, PartialEq, Eq, Default, Serialize, Deserialize)]
+pub struct Origin {
+    pub folder: PathBuf,
+    /// The folder that the jobs run in: `folder`, or its place in a snapshot.
+    pub work_dir: PathBuf,
+    pub environment: BTreeMap<String, String>,
+    pub modules: Vec<String>,
+    pub git: Option<Git>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Git {
+    pub commit: String,
+    pub dirty: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "event", rename_all = "snake_case")]
+pub enum Event {
+    /// Written before `sbatch` runs. The job carries the tag in its comment.
+    Intent {
+        tag: String,
+        time: Timestamp,
+        #[serde(deserialize_with = "sound_batch")]
+        batch: Batch,
+        script: PathBuf,
+        log: Option<String>,
+        /// It goes in held, until `Released`.
+        #[serde(default)]
+        held: bool,
+    },
+    Submitted {
+        tag: String,
+        id: u32,
+    },
+    /// It is certain that no job was made, or that it was cancelled before it could start.
+    Refused {
+        tag: String,
+        message: String,
+    },
+    /// Every job that went in held has been let go.
+    Released,
+    /// The writer is still there, waiting for room.
+    Waiting,
+    Closed,
+}
+
+/// How a job ended, kept for when the cluster has forgotten.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Outcome {
+    pub id: String,
+    pub state: String,
+    pub elapsed_seconds: Option<u64>,
+    pub exit_code: Option<u8>,
+    pub cancelled_by: Option<u32>,
+    #[serde(default)]
+    pub node_list: Option<String>,
+}
+
+/// A run, as read from its folder.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Run {
+    pub id: String,
+    /// That of the latest attempt.
+    pub header: Header,
+    pub launched: Timestamp,
+    pub attempts: u32,
+    /// Of all attempts, in order.
+    pub events: Vec<Event>,
+    /// For each attempt but the latest: how many events there were at its end, and its specs.
+    #[serde(default)]
+    pub earlier: Vec<(usize, Vec<Spec>)>,
+    pub outcomes: Vec<Outcome>,
+    /// Says which process is submitting it now, if one is.
+    pub busy: Option<String>,
+    #[serde(default)]
+    pub dask: Option<DaskReport>,
+}
+
+impl Run {
+    /// A spec as it stood at the `turn`th event, since a retry can change it. Turn 0 is now.
+    pub fn spec_at(&self, index: usize, turn: usize) -> &Spec {
+        let then = self.earlier.iter().find(|(events, _)| (1..=*events).contains(&turn));
+        then.and_then(|(_, specs)| specs.get(index)).unwrap_or(&self.header.plan.specs[index])
+    }
+}
+
+/// What a Dask cluster last said of itself.
+#[derive(Debug, Clone, PartialEq, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct DaskReport {
+    pub time: Timestamp,
+    pub address: String,
+    pub closed: bool,
+    pub counts: DaskCounts,
+    /// Where the workers are, if they are not Slurm jobs of the run's own.
+    pub jobs: Vec<String>,
+}
+
+/// The last four count tasks.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct DaskCounts {
+    pub workers: u64,
+    pub threads: u64,
+    pub waiting: u64,
+    pub processing: u64,
+    pub memory: u64,
+    pub erred: u64,
+}

@@ -1,0 +1,198 @@
+//! The questions that can be asked, of the scheduler or of the files that its jobs write.
+
+mod answer;
+mod failure;
+pub mod readings;
+pub mod schedule;
+pub mod store;
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+pub use self::answer::{Answer, Payload, SeenLogs};
+pub use self::failure::{Cause, Failure};
+use crate::model::digest::Probe;
+use crate::model::filter::Scope;
+use crate::model::id::JobId;
+use crate::model::log::{LogRequest, Place};
+use crate::model::units::Timestamp;
+use std::sync::Arc;
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub enum Query {
+    /// Jobs in the queue, including those that ended in the last few minutes. All but everyone's
+    /// come with their details.
+    Jobs(Scope),
+    /// Everyone's waiting jobs, with few fields.
+    Backlog,
+    /// Everyone's jobs, with only what a table of unfinished ones shows. `squeue` takes time over each field.
+    Roster {
+        /// Needed where a job's totals leave its GPUs out.
+        gpu_requests: bool,
+    },
+    /// One queued job with its details, by raw id.
+    Detail(u32),
+    Script(u32),
+    Partitions,
+    PartitionRules,
+    Nodes,
+    /// What accounting knows of these jobs.
+    Outcomes(Vec<u32>),
+    /// The same for one job, with what its steps used.
+    Record(JobId),
+    History(Scope, Timestamp),
+    Qos,
+    Associations(String),
+    GroupLimits(String),
+    FairShare,
+    Settings,
+    /// What the steps of these running jobs use, by raw id.
+    Steps(Vec<u32>),
+    /// What the GPUs of a running job are doing: its raw id, and on how many of its nodes.
+    Gpus(u32, u32),
+    Local(Local),
+}
+
+/// A wildcard that no file name can hold.
+pub const ANY_TEXT: &str = "\0";
+
+/// What this machine can answer without the scheduler.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub enum Local {
+    Log(LogRequest),
+    /// What these logs have shown so far.
+    Digests(Arc<[Probe]>),
+    /// The log paths that a job had when it was last seen in the queue.
+    SeenLogs(u32),
+    /// The names in a folder that fit the last part of this path, with `ANY_TEXT` in it.
+    FilesLike(PathBuf),
+    /// The ids of the user's runs, the newest first.
+    Runs,
+    Run(String),
+    UserName(u32),
+    Groups,
+}
+
+impl Query {
+    /// The name under which recordings keep the replies. It never changes.
+    pub fn kind(&self) -> &'static str {
+        match self {
+            Self::Jobs(Scope::Mine) => "my_jobs",
+            Self::Jobs(Scope::Users(_)) => "user_jobs",
+            Self::Jobs(Scope::Jobs(_)) => "named_jobs",
+            Self::Jobs(Scope::Everyone) => "all_jobs",
+            Self::Backlog => "backlog",
+            Self::Roster { .. } => "roster",
+            Self::Detail(_) => "detail",
+            Self::Script(_) => "script",
+            Self::Partitions => "partitions",
+            Self::PartitionRules => "partition_rules",
+            Self::Nodes => "nodes",
+            Self::Outcomes(_) => "outcomes",
+            Self::Record(_) => "record",
+            Self::History(Scope::Everyone, _) => "all_history",
+            Self::History(..) => "history",
+            Self::Qos => "qos",
+            Self::Associations(_) => "associations",
+            Self::GroupLimits(_) => "group_limits",
+            Self::FairShare => "fair_share",
+            Self::Settings => "settings",
+            Self::Steps(_) => "steps",
+            Self::Gpus(..) => "gpus",
+            Self::Local(Local::Digests(_)) => "log_digests",
+            Self::Local(Local::Log(LogRequest { place: Place::End, .. })) => "log",
+            Self::Local(Local::Log(_)) => "log_part",
+            Self::Local(Local::SeenLogs(_)) => "seen_logs",
+            Self::Local(Local::UserName(_)) => "user_name",
+            Self::Local(Local::Groups) => "groups",
+            Self::Local(Local::Runs) => "runs",
+            Self::Local(Local::Run(_)) => "run",
+            Self::Local(Local::FilesLike(_)) => "files_like",
+        }
+    }
+
+    /// What tells apart queries of one kind.
+    pub fn argument(&self) -> String {
+        match self {
+            Self::Jobs(Scope::Users(users)) | Self::History(Scope::Users(users), _) => {
+                users.join(",")
+            }
+            Self::Jobs(Scope::Jobs(ids)) | Self::History(Scope::Jobs(ids), _) => {
+                comma_list(ids.iter().map(|id| id.base))
+            }
+            Self::Outcomes(ids) | Self::Steps(ids) => comma_list(ids.iter().copied()),
+            Self::Detail(id)
+            | Self::Script(id)
+            | Self::Gpus(id, _)
+            | Self::Local(Local::SeenLogs(id) | Local::UserName(id)) => id.to_string(),
+            Self::Record(id) if id.tasks().is_some() => id.base.to_string(),
+            Self::Record(id) => id.to_string(),
+            Self::Local(Local::FilesLike(path)) => path.display().to_string(),
+            Self::Associations(user) | Self::GroupLimits(user) => user.clone(),
+            Self::Local(Local::Run(id)) => id.clone(),
+            Self::Local(Local::Log(LogRequest { path, place, .. })) => match place {
+                Place::End => path.display().to_string(),
+                Place::From(offset) => format!("from {offset} {}", path.display()),
+                Place::Around(offset) => format!("around {offset} {}", path.display()),
+                Place::Match { text, from, backwards } => {
+                    format!("match {text:?} {from} {backwards} {}", path.display())
+                }
+            },
+            _ => String::new(),
+        }
+    }
+
+    /// Whether the reply to a query of this kind and argument holds the whole answer to this one.
+    pub fn is_answered_by(&self, kind: &str, argument: &str) -> bool {
+        match (self, kind) {
+            (Self::Jobs(_) | Self::Backlog, "all_jobs") | (Self::History(..), "all_history") => {
+                true
+            }
+            (Self::Local(_), _) => kind == self.kind() && argument == self.argument(),
+            _ => {
+                kind == self.kind()
+                    && self
+                        .argument()
+                        .split(',')
+                        .all(|item| argument.split(',').any(|other| other == item))
+            }
+        }
+    }
+
+    /// Calls that share a lane are made one at a time. Each log has its own, so that one on a
+    /// stalled file system holds up no other.
+    pub fn shares_lane_with(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Local(Local::Log(own)), Self::Local(Local::Log(other))) => {
+                own.path == other.path
+            }
+            _ => self.kind() == other.kind(),
+        }
+    }
+
+    /// What it finds out, for saying that it could not be checked.
+    pub fn subject(&self) -> &'static str {
+        match self {
+            Self::Jobs(_) | Self::Backlog | Self::Roster { .. } => "the other jobs in the queue",
+            Self::Detail(_) | Self::Script(_) => "the job's details",
+            Self::Partitions | Self::PartitionRules => "the partition's limits",
+            Self::Nodes => "the nodes",
+            Self::Outcomes(_) | Self::Record(_) | Self::History(..) => "accounting",
+            Self::Qos => "the QoS limits",
+            Self::Associations(_) => "the account's limits",
+            Self::GroupLimits(_) => "the shared limits",
+            Self::FairShare => "fair share",
+            Self::Steps(_) | Self::Gpus(..) => "what the job uses",
+            Self::Settings => "the cluster's settings",
+            Self::Local(Local::Runs | Local::Run(_)) => "the journal",
+            Self::Local(
+                Local::Log(_) | Local::Digests(_) | Local::SeenLogs(_) | Local::FilesLike(_),
+            ) => "the log",
+            Self::Local(Local::UserName(_) | Local::Groups) => "users and groups",
+        }
+    }
+}
+
+fn comma_list(ids: impl Iterator<Item = u32>) -> String {
+    ids.collect::<BTreeSet<u32>>().iter().map(u32::to_string).collect::<Vec<_>>().join(",")
+}

@@ -1,0 +1,193 @@
+//! Lets an answer be written as if every reading were at hand. Whatever it looks up is noted, so
+//! that the caller can fetch what was missing and ask again.
+
+use std::cell::{Cell, RefCell};
+use std::sync::Arc;
+
+use crate::model::cluster::User;
+use crate::model::detail::Detail;
+use crate::model::filter::Scope;
+use crate::model::id::JobId;
+use crate::model::job::Job;
+use crate::model::listing::Listing;
+use crate::model::units::{Timestamp, Zone};
+use crate::query::store::Store;
+use crate::query::{Local, Payload, Query};
+
+/// How much an answer may cost. Whatever is already in the store is used at any depth.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Depth {
+    /// Asks for nothing.
+    Free,
+    /// For the rows of a list: only what many rows share, and files.
+    Glance,
+    Full,
+}
+
+pub struct Facts<'a> {
+    pub store: &'a Store,
+    pub me: &'a User,
+    pub now: Timestamp,
+    pub zone: Zone,
+    pub depth: Depth,
+    asked: RefCell<Vec<Query>>,
+    gaps: RefCell<Vec<String>>,
+    incomplete: Cell<bool>,
+}
+
+/// The result of looking for a job by its id.
+pub enum Lookup<'a> {
+    /// Several rows for an array or a heterogeneous job.
+    Found(Vec<Job>),
+    Unknown,
+    /// It cannot be told, for this reason.
+    Unavailable(&'a str),
+}
+
+impl<'a> Facts<'a> {
+    pub fn new(store: &'a Store, me: &'a User, now: Timestamp, zone: Zone, depth: Depth) -> Self {
+        Self {
+            store,
+            me,
+            now,
+            zone,
+            depth,
+            asked: RefCell::default(),
+            gaps: RefCell::default(),
+            incomplete: Cell::new(false),
+        }
+    }
+
+    /// The queries that the answer rests on.
+    pub fn asked(&self) -> Vec<Query> {
+        self.asked.borrow().clone()
+    }
+
+    /// Whether something that was asked for has not come yet.
+    pub fn is_incomplete(&self) -> bool {
+        self.incomplete.get()
+    }
+
+    /// What could not be checked, each with the reason.
+    pub fn gaps(&self) -> Vec<String> {
+        self.gaps.borrow().clone()
+    }
+
+    pub fn note_gap(&self, subject: &str, why: &str) {
+        let (gap, mut gaps) = (format!("{subject} ({why})"), self.gaps.borrow_mut());
+        if !gaps.iter().any(|known| known.starts_with(subject)) {
+            gaps.push(gap);
+        }
+    }
+
+    pub fn get<T: Payload>(&self, query: Query) -> Option<&'a T> {
+        let value = self.store.get::<T>(&query).map(Arc::as_ref);
+        if self.depth >= cost(&query) {
+            match (value, self.store.error(&query)) {
+                (None, Some(failure)) => self.note_gap(query.subject(), &failure.message),
+                (None, None) => self.incomplete.set(true),
+                (Some(_), _) => {}
+            }
+            if !self.asked.borrow().contains(&query) {
+                self.asked.borrow_mut().push(query);
+            }
+        }
+        value
+    }
+
+    pub fn rows<T>(&self, query: Query) -> Option<&'a [T]>
+    where
+        Listing<T>: Payload,
+    {
+        let subject = query.subject();
+        let listing = self.get::<Listing<T>>(query)?;
+        if listing.broken_rows > 0 {
+            self.note_gap(subject, "some rows cannot be read");
+        }
+        Some(&listing.rows)
+    }
+
+    pub fn is_mine(&self, job: &Job) -> bool {
+        job.uid == Some(self.me.uid)
+    }
+
+    /// The queued jobs of this job's owner, among others perhaps.
+    pub fn jobs_of_owner(&self, job: &Job) -> Option<&'a [Job]> {
+        self.rows(Query::Jobs(if self.is_mine(job) {
+            Scope::Mine
+        } else {
+            Scope::Users(vec![job.user.to_string()])
+        }))
+    }
+
+    /// Looks in the queue, and then in accounting.
+    pub fn find(&self, id: &JobId) -> Lookup<'a> {
+        let named = |rows: &[Job]| -> Vec<Job> {
+            rows.iter()
+                .filter_map(|job| {
+                    Some(Job { id: job.named_by(std::slice::from_ref(id))?, ..job.clone() })
+                })
+                .collect()
+        };
+        if let Some(found) = self
+            .store
+            .jobs(&Scope::Mine)
+            .map(|mine| named(&mine.rows))
+            .filter(|found| !found.is_empty())
+        {
+            return Lookup::Found(found);
+        }
+        for query in [Query::Jobs(Scope::Jobs(vec![id.clone()])), Query::Record(id.clone())] {
+            match self.rows(query.clone()).map(named) {
+                Some(found) if found.is_empty() => {}
+                // Accounting may go on calling a job running after the queue has lost it.
+                Some(found) if matches!(query, Query::Record(_)) => {
+                    return Lookup::Found(found.into_iter().map(Job::departed).collect());
+                }
+                Some(found) => return Lookup::Found(found),
+                None => return Lookup::Unavailable(self.store.why_missing(&query)),
+            }
+        }
+        Lookup::Unknown
+    }
+
+    pub fn detail<'j>(&self, job: &'j Job) -> Option<&'j Detail>
+    where
+        'a: 'j,
+    {
+        job.detail.as_deref().or_else(|| {
+            let queued = self
+                .rows::<Job>(Query::Detail(job.raw_id))?
+                .iter()
+                .find(|row| row.raw_id == job.raw_id);
+            queued.or_else(|| self.record(job))?.detail.as_deref()
+        })
+    }
+
+    /// Accounting's record of a job that has ended, with what its steps used.
+    pub fn record(&self, job: &Job) -> Option<&'a Job> {
+        let records = self.rows::<Job>(Query::Record(job.id.clone()))?;
+        let first =
+            job.id.tasks().map_or(job.id.clone(), |tasks| JobId::task(job.id.base, tasks.first()));
+        records.iter().find(|record| {
+            record.id.includes(&first) && record.uid == job.uid && record.is_finished()
+        })
+    }
+
+    pub fn user_name(&self, uid: u32) -> Option<&'a str> {
+        self.get::<Vec<String>>(Query::Local(Local::UserName(uid)))?.first().map(String::as_str)
+    }
+}
+
+fn cost(query: &Query) -> Depth {
+    match query {
+        Query::Jobs(Scope::Mine)
+        | Query::Backlog
+        | Query::PartitionRules
+        | Query::Qos
+        | Query::Associations(_)
+        | Query::Settings
+        | Query::Local(_) => Depth::Glance,
+        _ => Depth::Full,
+    }
+}

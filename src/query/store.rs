@@ -1,0 +1,173 @@
+//! The last good answer to each query, with its age and the latest error.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::model::cluster::{Backlog, Settings};
+use crate::model::filter::Scope;
+use crate::model::job::Job;
+use crate::model::listing::Listing;
+use crate::model::node::{Node, NodeGroup};
+use crate::model::units::{MINUTE, Timestamp};
+use crate::query::{Answer, Failure, Payload, Query};
+
+#[derive(Debug)]
+pub struct Answered {
+    pub result: Result<Answer, Failure>,
+    pub at: Timestamp,
+    /// The same moment on the clock that never jumps.
+    pub steady: Duration,
+    pub took: Duration,
+}
+
+#[derive(Debug)]
+pub struct Update {
+    pub query: Query,
+    pub answered: Answered,
+    /// How long a good answer stays fresh; `None` if it never goes stale by age.
+    pub fresh_for: Option<Duration>,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Reading {
+    good: Option<(Answer, Duration)>,
+    fresh_for: Option<Duration>,
+    pub error: Option<Failure>,
+}
+
+impl Reading {
+    pub fn apply(&mut self, answered: Answered, fresh_for: Option<Duration>) {
+        match answered.result {
+            Ok(answer) => {
+                *self = Self { good: Some((answer, answered.steady)), fresh_for, error: None }
+            }
+            Err(failure) => self.error = Some(failure),
+        }
+    }
+
+    pub fn value<T: Payload>(&self) -> Option<&Arc<T>> {
+        T::within(&self.good.as_ref()?.0)
+    }
+
+    pub fn unreadable(&self) -> usize {
+        self.good.as_ref().and_then(|(answer, _)| answer.rows()).map_or(0, |(_, lost)| lost)
+    }
+
+    pub fn age(&self, steady: Duration) -> Option<Duration> {
+        self.good.as_ref().map(|(_, read)| steady.saturating_sub(*read))
+    }
+
+    /// The age of data that can no longer be trusted to be current.
+    pub fn stale_age(&self, steady: Duration) -> Option<Duration> {
+        self.age(steady)
+            .filter(|age| self.error.is_some() || self.fresh_for.is_some_and(|limit| *age >= limit))
+    }
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Store {
+    readings: HashMap<Query, Reading>,
+}
+
+impl Store {
+    pub fn apply(&mut self, Update { query, answered, fresh_for }: Update) {
+        // Everyone's jobs hold the backlog too, which saves asking for it.
+        if let (Query::Jobs(Scope::Everyone), Ok(Answer::Jobs(jobs))) = (&query, &answered.result)
+            && jobs.broken_rows == 0
+        {
+            let backlog = Answered { result: Ok(Backlog::of(&jobs.rows).into()), ..answered };
+            self.readings
+                .entry(Query::Backlog)
+                .or_default()
+                .apply(backlog, fresh_for.map(|limit| limit.max(3 * MINUTE)));
+        }
+        self.readings.entry(query).or_default().apply(answered, fresh_for);
+    }
+
+    pub fn retain(&mut self, keep: impl Fn(&Query) -> bool) {
+        self.readings.retain(|query, _| keep(query));
+    }
+
+    pub fn reading(&self, query: &Query) -> Option<&Reading> {
+        self.readings.get(query)
+    }
+
+    /// The last good answer.
+    pub fn get<T: Payload>(&self, query: &Query) -> Option<&Arc<T>> {
+        self.reading(query)?.value()
+    }
+
+    pub fn error(&self, query: &Query) -> Option<&Failure> {
+        self.reading(query)?.error.as_ref()
+    }
+
+    pub fn why_missing(&self, query: &Query) -> &str {
+        self.error(query).map_or("no reply yet", |failure| &failure.message)
+    }
+
+    pub fn jobs(&self, scope: &Scope) -> Option<&Arc<Listing<Job>>> {
+        self.get(&Query::Jobs(scope.clone()))
+    }
+
+    pub fn partitions(&self) -> Option<&Arc<Listing<NodeGroup>>> {
+        self.get(&Query::Partitions)
+    }
+
+    pub fn nodes(&self) -> Option<&Arc<Listing<Node>>> {
+        self.get(&Query::Nodes)
+    }
+
+    pub fn settings(&self) -> Option<&Arc<Settings>> {
+        self.get(&Query::Settings)
+    }
+
+    /// The waiting jobs, unless their counts would be too low because the site hides jobs.
+    pub fn visible_backlog(&self) -> Result<&Backlog, &str> {
+        if self.hides_jobs() {
+            return Err(PRIVATE_JOBS);
+        }
+        self.get(&Query::Backlog).map(Arc::as_ref).ok_or_else(|| self.why_missing(&Query::Backlog))
+    }
+
+    pub fn hides_jobs(&self) -> bool {
+        self.settings().is_some_and(|settings| settings.private_jobs)
+    }
+}
+
+pub const PRIVATE_JOBS: &str = "this site keeps other users' jobs private";
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::query::Cause;
+    use crate::testing::answered;
+
+    fn apply(store: &mut Store, seconds: u64, result: Result<Answer, Failure>) {
+        let answered = answered(result, seconds);
+        store.apply(Update {
+            query: Query::Backlog,
+            answered,
+            fresh_for: Some(Duration::from_secs(15)),
+        });
+    }
+
+    #[test]
+    fn data_goes_stale_by_age_or_by_a_failed_poll_and_is_kept() {
+        let mut store = Store::default();
+        let stale = |store: &Store, now| {
+            store
+                .reading(&Query::Backlog)
+                .unwrap()
+                .stale_age(Duration::from_secs(now))
+                .map(|age| age.as_secs())
+        };
+        apply(&mut store, 0, Ok(Answer::Backlog(Arc::default())));
+        assert_eq!((stale(&store, 14), stale(&store, 15)), (None, Some(15)));
+        apply(&mut store, 5, Err(Failure { cause: Cause::Outage, message: "down".into() }));
+        assert_eq!(stale(&store, 6), Some(6));
+        assert!(store.visible_backlog().is_ok());
+        apply(&mut store, 10, Ok(Answer::Backlog(Arc::default())));
+        assert_eq!(stale(&store, 11), None);
+    }
+}

@@ -1,0 +1,22 @@
+//! Slurm's release, which decides what its commands accept.
+
+use std::fmt;
+
+/// A release series: 22.05 is `Version(22, 5)`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Version(pub u32, pub u32);
+
+impl Version {
+    /// Reads what `squeue --version` prints, such as `slurm-wlm 22.05.8`.
+    pub fn read(text: &str) -> Option<Self> {
+        let line = text.lines().find(|line| line.starts_with("slurm"))?;
+        let mut numbers = line.split(' ').nth(1)?.split('.').map(str::parse);
+        Some(Self(numbers.next()?.ok()?, numbers.next()?.ok()?))
+    }
+}
+
+impl fmt::Display for Version {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}.{:02}", self.0, self.1)
+    }
+}

@@ -1,0 +1,169 @@
+//! Makes text from the cluster safe to show, and fits it to columns.
+//! Any user can put any byte in a job name.
+
+pub mod log_line;
+
+use std::borrow::Cow;
+use std::fmt::Write;
+
+use unicode_segmentation::UnicodeSegmentation;
+use unicode_width::UnicodeWidthStr;
+
+/// Whether a terminal may act on the character, or reorder the line around it.
+pub fn is_unsafe(c: char) -> bool {
+    c.is_control()
+        || matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// A quick look, which most text passes.
+pub fn is_plain_ascii(text: &str) -> bool {
+    text.bytes().all(|byte| matches!(byte, b' '..=b'~'))
+}
+
+/// The text on one line, with each unsafe character spelled out: `\n`, `\x1b`, `\u{202e}`.
+pub fn printable(text: &str) -> Cow<'_, str> {
+    if is_plain_ascii(text) || !text.contains(is_unsafe) {
+        return text.into();
+    }
+    let mut shown = String::with_capacity(text.len() + 8);
+    for c in text.chars() {
+        // Writing to a String cannot fail.
+        let _ = match c {
+            '\n' | '\r' | '\t' | '\u{100}'.. if is_unsafe(c) => {
+                write!(shown, "{}", c.escape_default())
+            }
+            _ if is_unsafe(c) => write!(shown, "\\x{:02x}", u32::from(c)),
+            _ => shown.write_char(c),
+        };
+    }
+    shown.into()
+}
+
+/// The number of terminal cells that printable text takes.
+pub fn width(text: &str) -> usize {
+    if text.is_ascii() {
+        text.len()
+    } else {
+        text.graphemes(true).map(UnicodeWidthStr::width).sum()
+    }
+}
+
+/// Printable text cut to at most `cells`, ending in `ellipsis` (one cell wide) if it was cut.
+pub fn fit(text: &str, cells: usize, ellipsis: char) -> Cow<'_, str> {
+    if width(text) <= cells {
+        return text.into();
+    }
+    let mut used = 1;
+    let kept = text.graphemes(true).take_while(|grapheme| {
+        used += grapheme.width();
+        used <= cells
+    });
+    let mut cut: String = kept.collect();
+    cut.extend((cells > 0).then_some(ellipsis));
+    cut.into()
+}
+
+/// The text made printable and broken into lines of at most `cells`.
+pub fn wrap(text: &str, cells: usize) -> Vec<String> {
+    let options =
+        textwrap::Options::new(cells.max(1)).word_splitter(textwrap::WordSplitter::NoHyphenation);
+    textwrap::wrap(&printable(text), options).into_iter().map(Cow::into_owned).collect()
+}
+
+/// What stands for a drawing character where the terminal has only ASCII.
+pub fn ascii(symbol: &str) -> char {
+    match symbol {
+        "╭" | "╮" | "╰" | "╯" | "┴" | "┼" => '+',
+        "─" | "▄" | "▃" => '-',
+        "│" | "├" | "┤" => '|',
+        "└" => '`',
+        "■" | "┃" | "▇" => '#',
+        "·" | "▂" => '.',
+        "▁" => '_',
+        "▅" | "▆" => '=',
+        "×" => 'x',
+        "●" => '*',
+        "…" => '~',
+        "▸" | "→" => '>',
+        "←" => '<',
+        "▴" | "↑" => '^',
+        "▾" | "↓" => 'v',
+        _ => '?',
+    }
+}
+
+/// `1 job`, `2 jobs`.
+pub fn plural(count: u64, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// The distinct candidates, most like `wanted` first.
+pub fn nearest<'a>(wanted: &str, candidates: impl IntoIterator<Item = &'a str>) -> Vec<&'a str> {
+    let wanted = wanted.to_lowercase();
+    let mut distinct: Vec<&str> = candidates.into_iter().collect();
+    distinct.sort_unstable();
+    distinct.dedup();
+    let mut scored: Vec<(f64, &str)> = distinct
+        .into_iter()
+        .map(|candidate| (strsim::jaro_winkler(&wanted, &candidate.to_lowercase()), candidate))
+        .collect();
+    scored.sort_by(|left, right| right.0.total_cmp(&left.0));
+    scored.into_iter().map(|(_, candidate)| candidate).collect()
+}
+
+/// ` (did you mean "x"?)` with the nearest candidate, or nothing if there are none.
+pub fn did_you_mean<'a>(wanted: &str, candidates: impl IntoIterator<Item = &'a str>) -> String {
+    nearest(wanted, candidates)
+        .first()
+        .map(|best| format!(" (did you mean {best:?}?)"))
+        .unwrap_or_default()
+}
+
+pub fn unreadable(count: usize, tool: &str) -> Option<String> {
+    (count > 0).then(|| format!("{} from {tool} could not be read", plural(count as u64, "row")))
+}
+
+pub fn hours(hours: f64) -> String {
+    format!("{hours:.*}", if hours < 1.0 { 2 } else { usize::from(hours < 100.0) })
+}
+
+pub fn unchecked(gaps: &[String]) -> Option<String> {
+    (!gaps.is_empty()).then(|| format!("Could not check {}.", gaps.join("; ")))
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::testing::seeded;
+
+    #[test]
+    fn control_characters_are_spelled_out() {
+        assert_eq!(printable("a\n\x1b[2J\x1f\u{9b}\u{202e}名"), r"a\n\x1b[2J\x1f\x9b\u{202e}名");
+    }
+
+    #[test]
+    fn wide_characters_are_never_split() {
+        assert_eq!(fit("学習ジョブ", 6, '…'), "学習…");
+        assert_eq!(fit("学習", 4, '…'), "学習");
+        assert_eq!(fit("abc", 0, '…'), "");
+    }
+
+    #[test]
+    fn the_nearest_name_comes_first() {
+        assert_eq!(nearest("imagnet", ["bert", "Imagenet_r50", "bert"]), ["Imagenet_r50", "bert"]);
+    }
+
+    proptest! {
+        #![proptest_config(seeded())]
+        #[test]
+        fn any_text_ends_up_safe_and_within_its_column(chars in prop::collection::vec(any::<char>(), 0..40), cells in 0..30_usize) {
+            let text: String = chars.into_iter().collect();
+            let safe = printable(&text);
+            let shown = fit(&safe, cells, '…');
+            prop_assert!(!shown.contains(is_unsafe));
+            prop_assert!(width(&shown) <= cells);
+        }
+    }
+}
