@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::watch::{Screen, frame};
 use super::{Channel, Services};
-use crate::insight::run::{Item, Status};
+use crate::insight::run::{RunItem, RunStatus};
 use crate::insight::{locate, why};
 use crate::model::filter::{Filter, Owner};
 use crate::model::job::Job;
@@ -15,7 +15,7 @@ use crate::model::log::{Log, Stream};
 use crate::model::state::Phase;
 use crate::monitor::Monitor;
 use crate::output::{graph, runs};
-use crate::query::readings::Facts;
+use crate::query::readings::Readings;
 use crate::query::store::Store;
 use crate::scheduler::slurm::control::exact_ids;
 use crate::session::poller::Poller;
@@ -48,18 +48,19 @@ pub async fn run(services: &Services, id: &str, screen: Screen, channel: Channel
     // Reading the run also keeps its outcomes for when Slurm has forgotten them.
     let _ = source.run_status(id).await;
     let mut store = Store::default();
-    Ok(source.answer(&mut store, |facts| json!(faults(&status, facts))).await)
+    Ok(source.answer(&mut store, |readings| json!(faults(&status, readings))).await)
 }
 
-fn faults(status: &Status, facts: &Facts<'_>) -> Vec<String> {
-    let fault = |item: &Item| {
+fn faults(status: &RunStatus, readings: &Readings<'_>) -> Vec<String> {
+    let fault = |item: &RunItem| {
         let job = item
             .job()
             .filter(|job| job.phase() != Phase::Completed && item.skipped_for.is_none())?;
         let what =
-            format!("node {:?}: {}", status.label(item), why::explain(job, facts).sentence(job));
-        let log =
-            [Stream::Stderr, Stream::Stdout].iter().find_map(|stream| log_end(job, *stream, facts));
+            format!("node {:?}: {}", status.label(item), why::explain(job, readings).sentence(job));
+        let log = [Stream::Stderr, Stream::Stdout]
+            .iter()
+            .find_map(|stream| log_end(job, *stream, readings));
         Some(format!("{}{}", printable(&what), log.unwrap_or_default()))
     };
     let skipped = runs::skipped(status).into_iter().map(|line| printable(&line).into_owned());
@@ -67,9 +68,9 @@ fn faults(status: &Status, facts: &Facts<'_>) -> Vec<String> {
 }
 
 /// Lines to put under a sentence, if the log has any.
-pub fn log_end(job: &Job, stream: Stream, facts: &Facts<'_>) -> Option<String> {
-    let file = locate::log_file(job, stream, facts).ok()?;
-    let Log::Read(text) = locate::tail(&file, facts)? else { return None };
+pub fn log_end(job: &Job, stream: Stream, readings: &Readings<'_>) -> Option<String> {
+    let file = locate::log_file(job, stream, readings).ok()?;
+    let Log::Read(text) = locate::tail(&file, readings)? else { return None };
     let lines: Vec<_> = text.lines.iter().map(|line| plain(&line.text)).collect();
     let last = &lines[lines.len().saturating_sub(LOG_LINES)..];
     let quoted: String =

@@ -15,8 +15,8 @@ use crate::host::caller::Caller;
 use crate::model::log::Stream;
 use crate::output::runs::sent_lines;
 use crate::plan::Work;
-use crate::plan::pipeline::{Draft, Mention, Node, Selection, link};
-use crate::plan::settings::Settings;
+use crate::plan::pipeline::{Draft, Mention, PipelineNode, Selection, link};
+use crate::plan::settings::LaunchSettings;
 use crate::submit::{Launcher, Submission, Unfit};
 
 #[derive(Deserialize)]
@@ -49,8 +49,13 @@ struct NodeRequest {
 impl NodeRequest {
     fn draft(self) -> Result<Draft, Unfit> {
         let (work, parents) = (Work::Line { logs: None }, Vec::new());
-        let mut node =
-            Node { name: self.name, work, settings: Settings::default(), parents, place: None };
+        let mut node = PipelineNode {
+            name: self.name,
+            work,
+            settings: LaunchSettings::default(),
+            parents,
+            place: None,
+        };
         node.settings = settings(self.settings).map_err(|unfit| node.blame(&unfit.message))?;
         let after = self.after.into_iter().map(|text| Mention { text, place: None }).collect();
         Ok(Draft { node, after, inputs: Vec::new(), outputs: Vec::new() })
@@ -77,17 +82,17 @@ impl Place {
 }
 
 /// Reads each key alone, so that an error can name the argument that it came from.
-pub fn settings(keys: Map<String, Value>) -> Result<Settings, Unfit> {
+pub fn settings(keys: Map<String, Value>) -> Result<LaunchSettings, Unfit> {
     let mut given = keys.into_iter().filter(|(_, value)| !value.is_null());
-    given.try_fold(Settings::default(), |settings, (key, value)| {
-        serde_json::from_value::<Settings>(json!({&key: value}))
+    given.try_fold(LaunchSettings::default(), |settings, (key, value)| {
+        serde_json::from_value::<LaunchSettings>(json!({&key: value}))
             .map_err(|error| error.to_string())
             .and_then(|one| one.check().map(|()| settings.overridden_by(one)))
             .map_err(|message| Unfit { key: Some(key), message })
     })
 }
 
-fn add_script_lines(settings: &mut Settings, addon: &str) {
+fn add_script_lines(settings: &mut LaunchSettings, addon: &str) {
     let is_option = |line: &str| line.starts_with("#SBATCH") || line.starts_with('-');
     let mut lines = addon.lines().peekable();
     while let Some(line) = lines.next_if(|line| {
@@ -139,7 +144,7 @@ mod tests {
 
     #[test]
     fn only_the_lines_before_the_first_command_are_directives() {
-        let mut settings = Settings::default();
+        let mut settings = LaunchSettings::default();
         add_script_lines(&mut settings, "\n#SBATCH --nice=1\n# note\n --hold\nrun \\\n--flag");
         assert_eq!(settings.directives, ["#SBATCH --nice=1", "--hold"]);
         assert_eq!(settings.setup, ["run \\\n--flag"]);

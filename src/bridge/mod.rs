@@ -22,8 +22,8 @@ use tokio::sync::mpsc;
 use tokio::task::{AbortHandle, JoinSet};
 
 use self::tracker::Tracker;
-use crate::host::signals::Endings;
-use crate::model::exit_status::Status;
+use crate::host::signals::ExitSignals;
+use crate::model::exit_status::ExitStatus;
 use crate::output::json as lines;
 use crate::query::schedule::Timing;
 use crate::source::Live;
@@ -90,7 +90,7 @@ struct Services {
 
 /// Serves until standard input closes or the parent dies. A fork of the parent can keep the first
 /// from happening.
-pub async fn serve(launcher: Launcher, timing: Timing) -> Result<Status> {
+pub async fn serve(launcher: Launcher, timing: Timing) -> Result<ExitStatus> {
     let tracker = Tracker::start(launcher.source.clone(), timing);
     let services = Services { launcher, timing, tracker, clusters: dask::Clusters::default() };
     let served = serve_requests(&services).await;
@@ -98,8 +98,8 @@ pub async fn serve(launcher: Launcher, timing: Timing) -> Result<Status> {
     served
 }
 
-async fn serve_requests(services: &Services) -> Result<Status> {
-    let mut endings = Endings::listen_with_hangup()?;
+async fn serve_requests(services: &Services) -> Result<ExitStatus> {
+    let mut exit_signals = ExitSignals::listen_with_hangup()?;
     let (parent, mut input) = (getppid(), read_input());
     let (mut tasks, mut open) = (JoinSet::new(), HashMap::<u64, AbortHandle>::new());
     let mut pulse = tokio::time::interval(Duration::from_secs(1));
@@ -114,7 +114,7 @@ async fn serve_requests(services: &Services) -> Result<Status> {
                 open.retain(|_, task| !task.is_finished());
                 continue;
             }
-            _ = endings.next() => None,
+            _ = exit_signals.next() => None,
             _ = pulse.tick() => if getppid() == parent { continue } else { None },
         };
         let Some(line) = line else { break };
@@ -133,7 +133,7 @@ async fn serve_requests(services: &Services) -> Result<Status> {
     }
     open.values().for_each(AbortHandle::abort);
     while tasks.join_next().await.is_some() {}
-    Ok(Status::Done)
+    Ok(ExitStatus::Done)
 }
 
 impl Services {

@@ -20,7 +20,7 @@ use crate::query::schedule::{Pace, Timing, Want};
 use crate::query::store::Update;
 use crate::query::{Payload, Query};
 use crate::session::act;
-use crate::session::act::Outcome;
+use crate::session::act::ActionOutcome;
 use crate::session::poller::Poller;
 use crate::source::Source;
 
@@ -88,14 +88,14 @@ impl Tracker {
             return Ok(false.into());
         }
         match act::perform(&self.source, Verb::Cancel, vec![job]).await.results.pop() {
-            Some((_, Outcome::Refused(words))) => bail!("cannot cancel job {id}: {words}"),
-            result => Ok(matches!(result, Some((_, Outcome::Done))).into()),
+            Some((_, ActionOutcome::Refused(words))) => bail!("cannot cancel job {id}: {words}"),
+            result => Ok(matches!(result, Some((_, ActionOutcome::Done))).into()),
         }
     }
 }
 
 async fn follow(source: Arc<Source>, timing: Timing, mut inbox: mpsc::UnboundedReceiver<Message>) {
-    let (mut poller, mut book) = (Poller::new(Arc::clone(&source), timing), Book::default());
+    let (mut poller, mut book) = (Poller::new(Arc::clone(&source), timing), TrackedJobs::default());
     let (mut questions, mut patient_until) = (Vec::<Question>::new(), Duration::ZERO);
     loop {
         let now = source.clock.uptime();
@@ -128,7 +128,7 @@ async fn follow(source: Arc<Source>, timing: Timing, mut inbox: mpsc::UnboundedR
 }
 
 #[derive(Default)]
-struct Book {
+struct TrackedJobs {
     jobs: HashMap<JobId, Job>,
     /// Submitted at these times, and not yet covered by a reading of the queue.
     unseen: Vec<(Job, Duration)>,
@@ -138,7 +138,7 @@ struct Book {
     trouble: Option<String>,
 }
 
-impl Book {
+impl TrackedJobs {
     fn expect(&mut self, job: Job, now: Duration) {
         self.jobs.insert(job.id.clone(), job.clone());
         self.unseen.push((job, now));
@@ -187,7 +187,7 @@ mod tests {
     use crate::query::store::Answered;
     use crate::testing::{answered, job};
 
-    fn reply(book: &mut Book, query: Query, rows: Vec<Job>, at: u64) {
+    fn reply(book: &mut TrackedJobs, query: Query, rows: Vec<Job>, at: u64) {
         let result = Ok(Listing { rows, ..Listing::default() }.into());
         let answered = Answered { took: Duration::from_secs(2), ..answered(result, at) };
         book.apply(Update { query, answered, fresh_for: None }, Duration::ZERO);
@@ -195,7 +195,7 @@ mod tests {
 
     #[test]
     fn a_reading_that_began_before_the_submission_says_nothing_of_the_job() {
-        let (mut book, id) = (Book::default(), JobId::whole(7));
+        let (mut book, id) = (TrackedJobs::default(), JobId::whole(7));
         book.expect(job("7", "PD"), Duration::from_secs(100));
         reply(&mut book, Query::Jobs(Scope::Mine), Vec::new(), 101);
         assert!(book.ledger.sought().is_empty());

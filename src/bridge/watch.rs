@@ -13,7 +13,7 @@ use crate::model::filter::{Filter, NamePattern};
 use crate::model::id::JobId;
 use crate::model::job::{Job, Tally};
 use crate::monitor::Monitor;
-use crate::monitor::wait::Event;
+use crate::monitor::wait::WaitEvent;
 use crate::output::table::{Align, Table};
 use crate::output::waiting::{no_match_message, stuck_message};
 use crate::output::{Abilities, describe, tables};
@@ -46,7 +46,7 @@ pub async fn run(services: &Services, request: Request, channel: Channel) -> Res
     while !monitor.wait_is_over() {
         let Some(update) = poller.next(&monitor.wants(), Duration::MAX).await else { continue };
         for event in monitor.apply(update, source.clock.uptime()) {
-            if let Event::Stuck(job, how, why) = event {
+            if let WaitEvent::Stuck(job, how, why) = event {
                 stuck.push((job.id.base, stuck_message(&job, how, why.as_deref())));
             }
         }

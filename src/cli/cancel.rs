@@ -9,7 +9,7 @@ use super::prompt;
 use super::snapshot::matching_jobs;
 use crate::host::journal::is_run_id;
 use crate::model::action::Verb;
-use crate::model::exit_status::Status;
+use crate::model::exit_status::ExitStatus;
 use crate::model::filter::Owner;
 use crate::model::id::JobId;
 use crate::model::job::Job;
@@ -18,7 +18,7 @@ use crate::output::{Abilities, acting, note, print};
 use crate::query::Query;
 use crate::query::store::Store;
 use crate::session::act;
-use crate::session::act::Outcome;
+use crate::session::act::ActionOutcome;
 use crate::text::printable;
 
 #[derive(Debug, Args)]
@@ -33,7 +33,7 @@ pub struct CancelArgs {
     filter: FilterArgs,
 }
 
-pub async fn run(context: &Context, args: &CancelArgs) -> Result<Status> {
+pub async fn run(context: &Context, args: &CancelArgs) -> Result<ExitStatus> {
     let (runs, ids): (Vec<String>, Vec<String>) =
         args.ids.iter().cloned().partition(|id| is_run_id(id));
     let mut filter = args.filter.to_filter_with(Names::Whole, &ids)?;
@@ -83,7 +83,7 @@ pub async fn run(context: &Context, args: &CancelArgs) -> Result<Status> {
                 && !report.results.iter().any(|(other, _)| other.id.base == job.id.base))
     };
     let ended: Vec<_> =
-        ended.into_iter().filter(named).map(|job| (job, Outcome::AlreadyEnded)).collect();
+        ended.into_iter().filter(named).map(|job| (job, ActionOutcome::AlreadyEnded)).collect();
     report.results.extend(ended);
     unknown.iter().for_each(|id| note(&format!("there is no job {id} in the queue")));
     if queue.broken_rows > 0 {
@@ -102,8 +102,8 @@ pub async fn run(context: &Context, args: &CancelArgs) -> Result<Status> {
         note("no unfinished job matches, so nothing was cancelled");
     }
     Ok(if report.any_refused() || !unknown.is_empty() || queue.broken_rows > 0 {
-        Status::Trouble
+        ExitStatus::Trouble
     } else {
-        Status::Done
+        ExitStatus::Done
     })
 }

@@ -14,9 +14,9 @@ use super::interruptible;
 use super::options::GlobalArgs;
 use crate::host::exec;
 use crate::host::exec::Helper;
-use crate::host::signals::Endings;
+use crate::host::signals::ExitSignals;
 use crate::launch::bash::quote;
-use crate::model::exit_status::Status;
+use crate::model::exit_status::ExitStatus;
 use crate::output::{json, note, print};
 use crate::text::printable;
 
@@ -174,7 +174,7 @@ pub struct StartArgs {
 /// What the driver says, a line at a time.
 #[derive(Deserialize)]
 #[serde(rename_all = "snake_case")]
-enum Word {
+enum DriverMessage {
     Ready(Ready),
     Script(String),
     Error(String),
@@ -189,7 +189,7 @@ struct Ready {
     environment: BTreeMap<String, String>,
 }
 
-pub async fn run(command: &DaskCommand, global: &GlobalArgs) -> Result<Status> {
+pub async fn run(command: &DaskCommand, global: &GlobalArgs) -> Result<ExitStatus> {
     let (name, common, options) = match command {
         DaskCommand::Run(args) => ("run", &args.common, json!(args)),
         DaskCommand::Start(args) => ("start", &args.job.common, json!(args)),
@@ -203,25 +203,27 @@ pub async fn run(command: &DaskCommand, global: &GlobalArgs) -> Result<Status> {
         DaskCommand::Run(args) => Some(program(args, &python)?),
         _ => None,
     };
-    let mut endings = Endings::listen()?;
+    let mut exit_signals = ExitSignals::listen()?;
     let mut driver = driver(&python, name, options, global).await?;
     let first = tokio::select! {
         word = next_word(&mut driver) => Ok(word),
-        status = endings.next() => Err(status),
+        status = exit_signals.next() => Err(status),
     };
     let result = match (first, command, program) {
         (Err(status), ..) => Ok(status),
-        (Ok(Word::Error(why)), ..) => Err(anyhow::anyhow!(why)),
-        (Ok(Word::Script(script)), ..) => show_script(&script, global.json),
-        (Ok(Word::Ready(ready)), DaskCommand::Run(args), Some(mut words)) => {
+        (Ok(DriverMessage::Error(why)), ..) => Err(anyhow::anyhow!(why)),
+        (Ok(DriverMessage::Script(script)), ..) => show_script(&script, global.json),
+        (Ok(DriverMessage::Ready(ready)), DaskCommand::Run(args), Some(mut words)) => {
             let option = Some(&args.scheduler_option)
                 .filter(|option| !args.no_scheduler_option && !option.is_empty());
             words.extend(
                 option.into_iter().flat_map(|option| [option.into(), (&ready.address).into()]),
             );
-            exec::wrapped(&words, &ready.environment).await.map(Status::OfChild)
+            exec::wrapped(&words, &ready.environment).await.map(ExitStatus::OfChild)
         }
-        (Ok(Word::Ready(ready)), ..) => interruptible(keep(&mut driver, &ready, global.json)).await,
+        (Ok(DriverMessage::Ready(ready)), ..) => {
+            interruptible(keep(&mut driver, &ready, global.json)).await
+        }
     };
     driver.finish().await;
     result.or_else(|error| {
@@ -229,7 +231,7 @@ pub async fn run(command: &DaskCommand, global: &GlobalArgs) -> Result<Status> {
         let text = format!("{error:#}");
         let Some((first, rest)) = text.split_once('\n') else { return Err(error) };
         std::iter::once(first).chain(rest.lines()).for_each(note);
-        Ok(Status::Trouble)
+        Ok(ExitStatus::Trouble)
     })
 }
 
@@ -274,26 +276,26 @@ async fn driver(
 }
 
 /// A Python may print anything as it starts.
-async fn next_word(driver: &mut Helper) -> Word {
+async fn next_word(driver: &mut Helper) -> DriverMessage {
     while let Some(line) = driver.line().await {
         if let Ok(word) = serde_json::from_str(&line) {
             return word;
         }
     }
-    Word::Error("the Python that runs the scheduler has ended".into())
+    DriverMessage::Error("the Python that runs the scheduler has ended".into())
 }
 
-fn show_script(script: &str, as_json: bool) -> Result<Status> {
+fn show_script(script: &str, as_json: bool) -> Result<ExitStatus> {
     match as_json {
         true => json::print(&json!({"script": script}))?,
         false => {
             print(&script.lines().map(|line| format!("{}\n", printable(line))).collect::<String>())?
         }
     }
-    Ok(Status::Done)
+    Ok(ExitStatus::Done)
 }
 
-async fn keep(driver: &mut Helper, ready: &Ready, as_json: bool) -> Result<Status> {
+async fn keep(driver: &mut Helper, ready: &Ready, as_json: bool) -> Result<ExitStatus> {
     let exports: String = ready
         .environment
         .iter()
@@ -309,7 +311,7 @@ async fn keep(driver: &mut Helper, ready: &Ready, as_json: bool) -> Result<Statu
         ))?,
     }
     loop {
-        if let Word::Error(why) = next_word(driver).await {
+        if let DriverMessage::Error(why) = next_word(driver).await {
             bail!(why);
         }
     }

@@ -8,14 +8,14 @@ use anyhow::Result;
 use super::context::Context;
 use crate::host::{exec, journal};
 use crate::insight::doctor;
-use crate::insight::doctor::{Check, Verdict};
-use crate::model::exit_status::Status;
+use crate::insight::doctor::{DoctorCheck, DoctorVerdict};
+use crate::model::exit_status::ExitStatus;
 use crate::model::units::brief;
 use crate::output::{self, Abilities, json, print};
-use crate::query::{Answer, Cause, Failure};
+use crate::query::{Answer, Failure, FailureKind};
 use crate::scheduler::slurm::{self, Tool};
 
-pub async fn run(context: &Context) -> Result<Status> {
+pub async fn run(context: &Context) -> Result<ExitStatus> {
     let mut checks = Vec::new();
     if let Some(cluster) = context.source.cluster() {
         let locate = |tool| {
@@ -23,7 +23,7 @@ pub async fn run(context: &Context) -> Result<Status> {
         };
         checks.extend(Tool::ALL.map(locate));
     }
-    if checks.iter().all(|check| check.verdict != Verdict::Failed) {
+    if checks.iter().all(|check| check.verdict != DoctorVerdict::Failed) {
         checks.extend(ask(context).await);
     }
     if !context.source.is_replay() {
@@ -31,18 +31,18 @@ pub async fn run(context: &Context) -> Result<Status> {
     }
     let timing = context.timing(None);
     let (interval, floor) = (brief(timing.interval), timing.floor.as_secs_f64());
-    checks.push(Check::ok("interval", format!("{interval}, with a floor of {floor}s")));
+    checks.push(DoctorCheck::ok("interval", format!("{interval}, with a floor of {floor}s")));
     if context.json {
         json::print(&output::doctor::Report::of(&checks))?;
     } else {
         print(&output::doctor::text(&checks, Abilities::detect()))?;
     }
-    let works = checks.iter().all(|check| check.verdict != Verdict::Failed);
-    Ok(if works { Status::Done } else { Status::Trouble })
+    let works = checks.iter().all(|check| check.verdict != DoctorVerdict::Failed);
+    Ok(if works { ExitStatus::Done } else { ExitStatus::Trouble })
 }
 
 /// One at a time, so that each is timed alone.
-async fn ask(context: &Context) -> Vec<Check> {
+async fn ask(context: &Context) -> Vec<DoctorCheck> {
     let (source, mut checks, mut site) = (&context.source, Vec::new(), None);
     if let Some(cluster) = source.cluster() {
         checks.push(doctor::version(cluster.version().await));
@@ -52,13 +52,13 @@ async fn ask(context: &Context) -> Vec<Check> {
         let asks_database = matches!(slurm::tool(&probe.query), Some(Tool::Sacct | Tool::Sacctmgr));
         if controller_is_out && !asks_database {
             let message = "not asked, since the first question got no answer".into();
-            checks.push(probe.check(&Err(Failure { cause: Cause::Outage, message }), None));
+            checks.push(probe.check(&Err(Failure { kind: FailureKind::Outage, message }), None));
             continue;
         }
         let answered = source.ask(&probe.query).await;
         match &answered.result {
             Ok(Answer::Settings(settings)) => site = Some(doctor::site(settings)),
-            Err(failure) if index == 0 => controller_is_out = failure.cause == Cause::Outage,
+            Err(failure) if index == 0 => controller_is_out = failure.kind == FailureKind::Outage,
             _ => {}
         }
         checks.push(
@@ -68,7 +68,7 @@ async fn ask(context: &Context) -> Vec<Check> {
     checks.into_iter().chain(site.into_iter().flatten()).collect()
 }
 
-fn journal_check() -> Check {
+fn journal_check() -> DoctorCheck {
     let write = || -> Result<String> {
         let folder = journal::root()?;
         fs::create_dir_all(&folder)?;
@@ -77,8 +77,8 @@ fn journal_check() -> Check {
         Ok(folder.display().to_string())
     };
     match write() {
-        Ok(folder) => Check::ok("journal", folder),
-        Err(error) => Check::lacking(
+        Ok(folder) => DoctorCheck::ok("journal", folder),
+        Err(error) => DoctorCheck::lacking(
             "journal",
             format!("cannot write it: {error}; XDG_STATE_HOME can name another folder"),
             "launches",

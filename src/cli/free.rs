@@ -4,7 +4,7 @@ use anyhow::{Result, anyhow};
 
 use super::context::Context;
 use crate::insight::fit;
-use crate::model::exit_status::Status;
+use crate::model::exit_status::ExitStatus;
 use crate::output::json::{self, answers};
 use crate::output::{Abilities, describe, note, print, tables};
 use crate::query::store::Store;
@@ -12,11 +12,13 @@ use crate::request::resources::ResourceArgs;
 use crate::text;
 use crate::text::printable;
 
-pub async fn run(context: &Context, resources: &ResourceArgs) -> Result<Status> {
+pub async fn run(context: &Context, resources: &ResourceArgs) -> Result<ExitStatus> {
     let request = resources.to_request().map_err(anyhow::Error::msg)?;
     let (survey, unchecked) = context
         .source
-        .answer(&mut Store::default(), |facts| (fit::survey(&request, facts), facts.gaps()))
+        .answer(&mut Store::default(), |readings| {
+            (fit::survey(&request, readings), readings.gaps())
+        })
         .await;
     let survey = survey.map_err(|why| anyhow!("cannot tell where there is room: {why}"))?;
     text::unchecked(&unchecked).inspect(|message| note(message));
@@ -28,5 +30,5 @@ pub async fn run(context: &Context, resources: &ResourceArgs) -> Result<Status> 
             .unwrap_or_default();
         print(&(gpus + &tables::fits(&survey).render(Abilities::detect())))?;
     }
-    Ok(Status::Done)
+    Ok(ExitStatus::Done)
 }

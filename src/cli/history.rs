@@ -8,7 +8,7 @@ use clap::Args;
 
 use super::context::Context;
 use super::filter::FilterArgs;
-use crate::model::exit_status::Status;
+use crate::model::exit_status::ExitStatus;
 use crate::model::filter::Filter;
 use crate::model::units::{MINUTE, Timestamp, parse_time};
 use crate::monitor::history::{DEFAULT_SPAN, History};
@@ -52,7 +52,7 @@ fn parse_since(text: &str) -> Result<Since, String> {
     }
 }
 
-pub async fn run(context: &Context, args: &HistoryArgs, filter: &Filter) -> Result<Status> {
+pub async fn run(context: &Context, args: &HistoryArgs, filter: &Filter) -> Result<ExitStatus> {
     let source = &context.source;
     let now = source.clock.now();
     let since = match args.since.unwrap_or(Since::Ago(DEFAULT_SPAN)) {
@@ -95,5 +95,5 @@ pub async fn run(context: &Context, args: &HistoryArgs, filter: &Filter) -> Resu
             describe::history_total(&jobs)
         ))?;
     }
-    Ok(if history.shortened { Status::Trouble } else { Status::Done })
+    Ok(if history.shortened { ExitStatus::Trouble } else { ExitStatus::Done })
 }

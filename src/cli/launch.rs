@@ -12,16 +12,16 @@ use super::context::Context;
 use super::options::WatchArgs;
 use super::{interruptible, prompt, watch};
 use crate::launch::bash::quote;
-use crate::model::exit_status::Status;
+use crate::model::exit_status::ExitStatus;
 use crate::model::filter::Filter;
 use crate::output::json::runs::Launch;
 use crate::output::runs as words;
 use crate::output::{Abilities, graph, json, note, print};
 use crate::plan::Work;
-use crate::plan::settings::Settings;
+use crate::plan::settings::LaunchSettings;
 use crate::request::pipeline::PipelineRequest;
 use crate::request::sweep::SweepRequest;
-use crate::submit::{Again, Prepared, Progress, Submission, own_script};
+use crate::submit::{Prepared, RetryChoice, Sending, Submission, own_script};
 use crate::text::{plural, printable};
 
 #[derive(Debug, Args)]
@@ -45,7 +45,7 @@ pub struct SubmitArgs {
     #[arg(last = true, value_name = "PROGRAM")]
     words: Vec<OsString>,
     #[command(flatten)]
-    settings: Settings,
+    settings: LaunchSettings,
     #[command(flatten)]
     pub launch: LaunchArgs,
 }
@@ -80,12 +80,12 @@ pub struct RetryArgs {
     #[arg(long = "cause", value_name = "CAUSE", value_delimiter = ',')]
     causes: Vec<String>,
     #[command(flatten)]
-    settings: Settings,
+    settings: LaunchSettings,
     #[command(flatten)]
     pub launch: LaunchArgs,
 }
 
-pub async fn submit(context: &Context, args: &SubmitArgs) -> Result<Status> {
+pub async fn submit(context: &Context, args: &SubmitArgs) -> Result<ExitStatus> {
     let work = match &args.script {
         Some(path) => {
             let text = own_script(path)?;
@@ -113,7 +113,7 @@ pub async fn submit(context: &Context, args: &SubmitArgs) -> Result<Status> {
     .await
 }
 
-pub async fn sweep(context: &Context, args: &SweepArgs) -> Result<Status> {
+pub async fn sweep(context: &Context, args: &SweepArgs) -> Result<ExitStatus> {
     let settings = args.request.to_settings()?;
     run(context, &args.launch, async {
         context.launcher().launch(Work::Sweep, settings).await.context("cannot submit the sweep")
@@ -121,16 +121,19 @@ pub async fn sweep(context: &Context, args: &SweepArgs) -> Result<Status> {
     .await
 }
 
-pub async fn pipeline(context: &Context, args: &PipelineArgs) -> Result<Status> {
+pub async fn pipeline(context: &Context, args: &PipelineArgs) -> Result<ExitStatus> {
     run(context, &args.launch, async {
         args.request.prepare(&context.launcher()).await.context("cannot submit the pipeline")
     })
     .await
 }
 
-pub async fn retry(context: &Context, args: &RetryArgs) -> Result<Status> {
-    let again =
-        Again { cancelled: args.cancelled, unknown: args.unknown, causes: args.causes.clone() };
+pub async fn retry(context: &Context, args: &RetryArgs) -> Result<ExitStatus> {
+    let again = RetryChoice {
+        cancelled: args.cancelled,
+        unknown: args.unknown,
+        causes: args.causes.clone(),
+    };
     run(context, &args.launch, async {
         context
             .launcher()
@@ -145,14 +148,14 @@ async fn run(
     context: &Context,
     args: &LaunchArgs,
     prepare: impl Future<Output = Result<Prepared>>,
-) -> Result<Status> {
+) -> Result<ExitStatus> {
     let mut launched = None;
     let work = interruptible(async { launch(context, args, prepare.await?, &mut launched).await });
     let deadline =
         args.watch.timeout.filter(|_| args.watch.until_empty).unwrap_or(std::time::Duration::MAX);
-    let status = tokio::time::timeout(deadline, work).await.unwrap_or(Ok(Status::TimedOut))?;
+    let status = tokio::time::timeout(deadline, work).await.unwrap_or(Ok(ExitStatus::TimedOut))?;
     match launched {
-        Some(run) if status != Status::Done => note(&format!(
+        Some(run) if status != ExitStatus::Done => note(&format!(
             "stopped before every job was submitted; `slurmtop retry {run}` sends the rest"
         )),
         Some(run) if args.watch.until_empty => {
@@ -169,7 +172,7 @@ async fn launch(
     args: &LaunchArgs,
     prepared: Prepared,
     launched: &mut Option<String>,
-) -> Result<Status> {
+) -> Result<ExitStatus> {
     prepared.warnings.iter().for_each(|warning| note(warning));
     let earlier = prepared.attempt.as_ref().map(|(run, _)| run.clone());
     if args.dry_run || context.source.is_replay() {
@@ -182,7 +185,7 @@ async fn launch(
             .then(|| json::print(&Launch::new(earlier.as_deref(), &prepared, &[])))
             .transpose()?;
         *launched = earlier;
-        return Ok(Status::Done);
+        return Ok(ExitStatus::Done);
     }
     if prepared.job_count() > 1 && !args.yes {
         let (table, question) = (
@@ -211,7 +214,7 @@ async fn launch(
         plural(total, "job")
     ));
     announced?;
-    Ok(Status::Done)
+    Ok(ExitStatus::Done)
 }
 
 async fn send_all(
@@ -223,14 +226,14 @@ async fn send_all(
     let (timing, mut warned) = (context.timing(args.watch.interval), false);
     loop {
         match submission.step().await? {
-            Progress::Finished => return Ok(()),
-            Progress::Sent => report.sent(submission),
-            Progress::AtLimit(words) if !args.watch.until_empty => {
+            Sending::Finished => return Ok(()),
+            Sending::Sent => report.sent(submission),
+            Sending::AtLimit(words) if !args.watch.until_empty => {
                 return Err(anyhow!(
                     "a submit limit is reached ({words}); with --until-empty, jobs are fed in as room appears"
                 ));
             }
-            Progress::AtLimit(words) => {
+            Sending::AtLimit(words) => {
                 if !std::mem::replace(&mut warned, true) {
                     report.bar(None);
                     let _ = report.announce(submission);
@@ -245,13 +248,13 @@ async fn send_all(
     }
 }
 
-fn rehearse(context: &Context, prepared: &Prepared, run: Option<&str>) -> Result<Status> {
+fn rehearse(context: &Context, prepared: &Prepared, run: Option<&str>) -> Result<ExitStatus> {
     let scripts = prepared.batches.iter().map(|batch| prepared.script(batch, &context.source));
     if context.json {
         let mut launch = Launch::new(run, prepared, &[]);
         launch.scripts = scripts.map(|script| script.text).collect();
         json::print(&launch)?;
-        return Ok(Status::Done);
+        return Ok(ExitStatus::Done);
     }
     let layouts = prepared.batches.chunk_by(|left, right| {
         prepared.plan.specs[left.spec].layout == prepared.plan.specs[right.spec].layout
@@ -282,7 +285,7 @@ fn rehearse(context: &Context, prepared: &Prepared, run: Option<&str>) -> Result
             printable(&format!("slurm/{}_*.slurm{options}", script.file_stem))
         ))?;
     }
-    Ok(Status::Done)
+    Ok(ExitStatus::Done)
 }
 
 /// What is printed while jobs go in. A reader that has gone away does not stop a launch half-way.

@@ -7,7 +7,7 @@ use clap_mangen::Man;
 use clap_mangen::roff::{Roff, roman};
 
 use super::args::Cli;
-use crate::model::exit_status::Status;
+use crate::model::exit_status::ExitStatus;
 use crate::output::print;
 
 /// The generators would also list the subcommands that are private.
@@ -23,15 +23,15 @@ fn public() -> Command {
     command
 }
 
-pub fn completions(shell: Shell) -> Result<Status> {
+pub fn completions(shell: Shell) -> Result<ExitStatus> {
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut public(), "slurmtop", &mut script);
     print(&String::from_utf8(script)?)?;
-    Ok(Status::Done)
+    Ok(ExitStatus::Done)
 }
 
 /// One page, with a section for each subcommand.
-pub fn man() -> Result<Status> {
+pub fn man() -> Result<ExitStatus> {
     let (command, mut page) = (public().disable_help_subcommand(true), Vec::new());
     let man = Man::new(command.clone());
     man.render_title(&mut page)?;
@@ -49,7 +49,7 @@ pub fn man() -> Result<Status> {
         roff.control("fi", []).to_writer(&mut page)?;
     }
     print(&String::from_utf8(page)?)?;
-    Ok(Status::Done)
+    Ok(ExitStatus::Done)
 }
 
 fn section(parent: &str, command: &Command, page: &mut Vec<u8>) -> Result<()> {

@@ -32,8 +32,8 @@ pub use self::args::Cli;
 use self::args::Command;
 use self::context::Context;
 use crate::bridge;
-use crate::host::signals::Endings;
-use crate::model::exit_status::Status;
+use crate::host::signals::ExitSignals;
+use crate::model::exit_status::ExitStatus;
 use crate::output::note;
 use crate::scheduler::slurm::Target;
 use crate::source::Live;
@@ -46,17 +46,17 @@ pub fn run() -> ExitCode {
     let status = match refuse_misplaced_options(&matches).and_then(|()| start(&cli)) {
         Ok(status) => status,
         // The reader of a table has seen enough. A wait that ends this way has not seen its jobs complete.
-        Err(error) if is_closed_pipe(&error) && cli.watch().until_empty => Status::PipeClosed,
-        Err(error) if is_closed_pipe(&error) => Status::Done,
+        Err(error) if is_closed_pipe(&error) && cli.watch().until_empty => ExitStatus::PipeClosed,
+        Err(error) if is_closed_pipe(&error) => ExitStatus::Done,
         Err(error) => {
             note(&format!("{error:#}"));
-            Status::Trouble
+            ExitStatus::Trouble
         }
     };
     ExitCode::from(status.code())
 }
 
-fn start(cli: &Cli) -> Result<Status> {
+fn start(cli: &Cli) -> Result<ExitStatus> {
     // The default runtime starts a thread per core, and login nodes have many.
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()
@@ -67,7 +67,7 @@ fn start(cli: &Cli) -> Result<Status> {
     status
 }
 
-async fn dispatch(cli: &Cli) -> Result<Status> {
+async fn dispatch(cli: &Cli) -> Result<ExitStatus> {
     let filter_args = match &cli.command {
         Some(
             Command::Jobs { filter, .. }
@@ -139,7 +139,7 @@ async fn dispatch(cli: &Cli) -> Result<Status> {
         Some(Command::Logs(args)) => interruptible(logs::run(context, args)).await,
         Some(Command::Cancel(args)) => interruptible(cancel::run(context, args)).await,
         Some(Command::Doctor) => interruptible(doctor::run(context)).await,
-        Some(Command::Completions { .. } | Command::Man) => Ok(Status::Done),
+        Some(Command::Completions { .. } | Command::Man) => Ok(ExitStatus::Done),
         Some(Command::Dask(command)) => dask::run(command, &cli.global).await,
         Some(Command::Shell(args)) => shell::run(context, args).await,
         Some(Command::PythonBridge) => {
@@ -172,11 +172,11 @@ async fn dispatch(cli: &Cli) -> Result<Status> {
 }
 
 /// Stops at a signal by dropping the work, which kills the commands that it started.
-async fn interruptible(work: impl Future<Output = Result<Status>>) -> Result<Status> {
-    let mut endings = Endings::listen()?;
+async fn interruptible(work: impl Future<Output = Result<ExitStatus>>) -> Result<ExitStatus> {
+    let mut exit_signals = ExitSignals::listen()?;
     tokio::select! {
         result = work => result,
-        status = endings.next() => Ok(status),
+        status = exit_signals.next() => Ok(status),
     }
 }
 

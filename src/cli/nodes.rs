@@ -4,7 +4,7 @@ use anyhow::{Result, anyhow};
 
 use super::context::Context;
 use crate::insight::load;
-use crate::model::exit_status::Status;
+use crate::model::exit_status::ExitStatus;
 use crate::model::filter::{Filter, Scope};
 use crate::output::json::{self, answers};
 use crate::output::{Abilities, note, print, tables};
@@ -12,7 +12,7 @@ use crate::query::Query;
 use crate::query::store::{PRIVATE_JOBS, Store};
 use crate::text;
 
-pub async fn run(context: &Context, filter: &Filter) -> Result<Status> {
+pub async fn run(context: &Context, filter: &Filter) -> Result<ExitStatus> {
     let (mut store, everyone) = (Store::default(), Query::Jobs(Scope::Everyone));
     context.source.fetch(&mut store, [Query::Nodes, Query::Settings, everyone.clone()]).await;
     let listing = store
@@ -44,5 +44,5 @@ pub async fn run(context: &Context, filter: &Filter) -> Result<Status> {
     } else {
         print(&tables::nodes(&nodes, by_node.as_ref()).render(Abilities::detect()))?;
     }
-    Ok(Status::Done)
+    Ok(ExitStatus::Done)
 }

@@ -6,7 +6,7 @@ use super::context::Context;
 use crate::host::journal;
 use crate::insight::failures::Member;
 use crate::insight::run;
-use crate::model::exit_status::Status;
+use crate::model::exit_status::ExitStatus;
 use crate::model::filter::{Filter, Owner};
 use crate::model::id::JobId;
 use crate::model::job::Job;
@@ -58,7 +58,7 @@ impl Subject {
 }
 
 /// The latest try of each of the run's jobs. There is at least one.
-fn jobs(status: &run::Status) -> Result<Vec<Job>> {
+fn jobs(status: &run::RunStatus) -> Result<Vec<Job>> {
     let (id, jobs): (_, Vec<Job>) = (&status.run.id, status.jobs().cloned().collect());
     ensure!(
         !jobs.is_empty() || status.run.header.plan.dask().is_none(),
@@ -68,20 +68,22 @@ fn jobs(status: &run::Status) -> Result<Vec<Job>> {
     Ok(jobs)
 }
 
-pub fn ids(status: &run::Status) -> Result<Vec<JobId>> {
+pub fn ids(status: &run::RunStatus) -> Result<Vec<JobId>> {
     Ok(control::exact_ids(&jobs(status)?))
 }
 
-pub fn narrow(filter: Filter, status: &run::Status) -> Result<Filter> {
+pub fn narrow(filter: Filter, status: &run::RunStatus) -> Result<Filter> {
     Ok(Filter { ids: ids(status)?, owner: Owner::Me, of_a_run: true, ..filter })
 }
 
-pub async fn list(context: &Context, all: bool) -> Result<Status> {
+pub async fn list(context: &Context, all: bool) -> Result<ExitStatus> {
     let (source, mut store) = (&context.source, Store::default());
-    let statuses = source.answer(&mut store, |facts| {
-        let ids = facts.get::<Vec<String>>(Query::Local(Local::Runs)).into_iter().flatten();
+    let statuses = source.answer(&mut store, |readings| {
+        let ids = readings.need::<Vec<String>>(Query::Local(Local::Runs)).into_iter().flatten();
         ids.take(if all { usize::MAX } else { LISTED })
-            .map(|id| (id.clone(), run::load(id, facts).and_then(|run| run::status(run, facts))))
+            .map(|id| {
+                (id.clone(), run::load(id, readings).and_then(|run| run::status(run, readings)))
+            })
             .collect::<Vec<_>>()
     });
     let statuses = statuses.await;
@@ -110,19 +112,19 @@ pub async fn list(context: &Context, all: bool) -> Result<Status> {
             .collect();
         print(&words::list(&rows, source.zone, source.clock.now()).render(Abilities::detect()))?;
     }
-    Ok(Status::Done)
+    Ok(ExitStatus::Done)
 }
 
-pub async fn show(context: &Context, id: &str, metric: Option<&str>) -> Result<Status> {
+pub async fn show(context: &Context, id: &str, metric: Option<&str>) -> Result<ExitStatus> {
     let source = &context.source;
     let status = source.run_status(id).await?;
     let failures = source.failures(&Member::of_run(&status)).await;
     let jobs: Vec<&Job> = status.jobs().filter(|_| metric.is_some() || context.json).collect();
-    let watcher = source.look_over(&jobs, context.config.stall_after, false).await;
-    watcher.gaps().iter().for_each(|gap| note(gap));
+    let tracker = source.look_over(&jobs, context.config.stall_after, false).await;
+    tracker.gaps().iter().for_each(|gap| note(gap));
     let names = || {
         jobs.iter()
-            .filter_map(|job| watcher.health(job))
+            .filter_map(|job| tracker.health(job))
             .flat_map(|health| &health.metrics)
             .map(|metric| metric.name.as_str())
     };
@@ -133,8 +135,8 @@ pub async fn show(context: &Context, id: &str, metric: Option<&str>) -> Result<S
         ));
     }
     if context.json {
-        json::print(&Runs { runs: vec![Run::in_full(&status, &failures, &watcher)] })?;
-        return Ok(Status::Done);
+        json::print(&Runs { runs: vec![Run::in_full(&status, &failures, &tracker)] })?;
+        return Ok(ExitStatus::Done);
     }
     let (header, abilities) = (&status.run.header, Abilities::detect());
     let title = format!(
@@ -148,7 +150,7 @@ pub async fn show(context: &Context, id: &str, metric: Option<&str>) -> Result<S
         .map(|rows| format!("\n{}", words::scaling_table(&rows).render(abilities)));
     let advice = words::by_cause(&failures, Some(id)).into_iter().chain(suggestion(&status));
     let advice: String = advice.map(|advice| format!("\n{}\n", printable(&advice))).collect();
-    let items = Some(words::items(&status, metric, |job| watcher.health(job)))
+    let items = Some(words::items(&status, metric, |job| tracker.health(job)))
         .filter(|items| !items.rows.is_empty());
     let graph = graph::of_run(&status).map(|graph| graph.render(abilities));
     let lines = status.run.dask.iter().flat_map(|report| dask::lines(report, status.read));
@@ -166,5 +168,5 @@ pub async fn show(context: &Context, id: &str, metric: Option<&str>) -> Result<S
         scaling.unwrap_or_default(),
         advice
     ))?;
-    Ok(Status::Done)
+    Ok(ExitStatus::Done)
 }

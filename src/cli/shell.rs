@@ -4,9 +4,9 @@ use anyhow::{Result, bail, ensure};
 use clap::Args;
 
 use super::context::Context;
-use crate::model::exit_status::Status;
+use crate::model::exit_status::ExitStatus;
 use crate::model::id::JobId;
-use crate::model::request::Request;
+use crate::model::request::ResourceRequest;
 use crate::model::state::JobState;
 use crate::output::{is_terminal, print};
 use crate::query::store::Store;
@@ -23,12 +23,12 @@ pub struct ShellArgs {
     resources: ResourceArgs,
 }
 
-pub async fn run(context: &Context, args: &ShellArgs) -> Result<Status> {
+pub async fn run(context: &Context, args: &ShellArgs) -> Result<ExitStatus> {
     let request = args.resources.to_request().map_err(anyhow::Error::msg)?;
     let command = match &args.job {
         Some(id) => {
             ensure!(
-                request == Request::default(),
+                request == ResourceRequest::default(),
                 "give a job to enter or resources to allocate, not both"
             );
             let rows = context.source.find(&mut Store::default(), id).await?;
@@ -43,11 +43,11 @@ pub async fn run(context: &Context, args: &ShellArgs) -> Result<Status> {
     };
     let Some(cluster) = context.source.cluster() else {
         print(&format!("{}\n", printable(&act::rehearsal(&[command.line()]))))?;
-        return Ok(Status::Done);
+        return Ok(ExitStatus::Done);
     };
     ensure!(
         is_terminal() || std::io::IsTerminal::is_terminal(&std::io::stdin()),
         "a shell needs a terminal"
     );
-    Ok(Status::OfChild(cluster.attach(&command).await?))
+    Ok(ExitStatus::OfChild(cluster.attach(&command).await?))
 }

@@ -6,7 +6,7 @@ use anyhow::{Result, anyhow, bail};
 
 use super::context::Context;
 use crate::insight::load;
-use crate::model::exit_status::Status;
+use crate::model::exit_status::ExitStatus;
 use crate::model::filter::{Filter, Scope};
 use crate::model::job::Job;
 use crate::model::node::NodeGroup;
@@ -20,7 +20,7 @@ use crate::text::did_you_mean;
 
 const PARTITION_QUERIES: [Query; 3] = [Query::Partitions, Query::Backlog, Query::Settings];
 
-pub async fn jobs(context: &Context, filter: &Filter) -> Result<Status> {
+pub async fn jobs(context: &Context, filter: &Filter) -> Result<ExitStatus> {
     let mut store = Store::default();
     let (source, query) = (&context.source, Query::Jobs(filter.scope()));
     if matches!(filter.scope(), Scope::Everyone | Scope::Users(_)) {
@@ -45,7 +45,7 @@ pub async fn jobs(context: &Context, filter: &Filter) -> Result<Status> {
     show(context, &store, filter, Shown::Jobs(&jobs))
 }
 
-pub async fn progress(context: &Context, filter: &Filter) -> Result<Status> {
+pub async fn progress(context: &Context, filter: &Filter) -> Result<ExitStatus> {
     let (source, mut store) = (&context.source, Store::default());
     // Everyone's jobs come without the paths of their logs.
     let detailed = if filter.scope() == Scope::Everyone { Scope::Mine } else { filter.scope() };
@@ -58,11 +58,11 @@ pub async fn progress(context: &Context, filter: &Filter) -> Result<Status> {
     })?;
     let listed: HashSet<_> = jobs.iter().map(|job| job.id.key()).collect();
     let own: Vec<&Job> = own.rows.iter().filter(|job| listed.contains(&job.id.key())).collect();
-    let watcher = source.look_over(&own, context.config.stall_after, true).await;
-    watcher.gaps().iter().for_each(|gap| note(gap));
+    let tracker = source.look_over(&own, context.config.stall_after, true).await;
+    tracker.gaps().iter().for_each(|gap| note(gap));
     let unreadable = store.jobs(&filter.scope()).map_or(0, |jobs| jobs.unreadable());
     text::unreadable(unreadable, "squeue").inspect(|message| note(message));
-    let jobs: Vec<_> = jobs.into_iter().map(|job| (job, watcher.health(job))).collect();
+    let jobs: Vec<_> = jobs.into_iter().map(|job| (job, tracker.health(job))).collect();
     if context.json {
         #[derive(serde::Serialize)]
         struct Answer<'a> {
@@ -78,10 +78,10 @@ pub async fn progress(context: &Context, filter: &Filter) -> Result<Status> {
         let (table, alerts) = health::table(&jobs);
         print(&(table.render(Abilities::detect()) + &alerts))?;
     }
-    Ok(Status::Done)
+    Ok(ExitStatus::Done)
 }
 
-pub async fn partitions(context: &Context, filter: &Filter) -> Result<Status> {
+pub async fn partitions(context: &Context, filter: &Filter) -> Result<ExitStatus> {
     let by_jobs = filter.describes_jobs() || filter.owner.is_named();
     let mut store = Store::default();
     context
@@ -102,7 +102,7 @@ pub async fn partitions(context: &Context, filter: &Filter) -> Result<Status> {
 }
 
 /// What the dashboard would show, once. Without partitions, the jobs are still worth having.
-pub async fn overview(context: &Context, filter: &Filter) -> Result<Status> {
+pub async fn overview(context: &Context, filter: &Filter) -> Result<ExitStatus> {
     let mut store = Store::default();
     context
         .source
@@ -148,7 +148,7 @@ enum Shown<'a> {
     Both(Option<&'a [&'a NodeGroup]>, &'a [&'a Job]),
 }
 
-fn show(context: &Context, store: &Store, filter: &Filter, shown: Shown<'_>) -> Result<Status> {
+fn show(context: &Context, store: &Store, filter: &Filter, shown: Shown<'_>) -> Result<ExitStatus> {
     let (groups, jobs) = match shown {
         Shown::Jobs(jobs) => (None, Some(jobs)),
         Shown::Partitions(groups) => (Some(groups), None),
@@ -202,5 +202,5 @@ fn show(context: &Context, store: &Store, filter: &Filter, shown: Shown<'_>) -> 
             print(table)?;
         }
     }
-    Ok(Status::Done)
+    Ok(ExitStatus::Done)
 }

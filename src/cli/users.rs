@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::context::Context;
 use super::snapshot::matching_jobs;
 use crate::insight::users;
-use crate::model::exit_status::Status;
+use crate::model::exit_status::ExitStatus;
 use crate::model::filter::Filter;
 use crate::model::listing::Listing;
 use crate::model::policy::FairShare;
@@ -16,7 +16,7 @@ use crate::query::store::{PRIVATE_JOBS, Store};
 use crate::text;
 use crate::text::printable;
 
-pub async fn run(context: &Context, filter: &Filter) -> Result<Status> {
+pub async fn run(context: &Context, filter: &Filter) -> Result<ExitStatus> {
     let filter = filter.of_everyone_by_default();
     let mut store = Store::default();
     context
@@ -43,5 +43,5 @@ pub async fn run(context: &Context, filter: &Filter) -> Result<Status> {
         );
         print(&format!("{users}\n{accounts}\n{}\n", printable(&describe::fair_share(&store))))?;
     }
-    Ok(Status::Done)
+    Ok(ExitStatus::Done)
 }

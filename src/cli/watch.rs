@@ -8,16 +8,16 @@ use anyhow::{Result, bail};
 use super::context::Context;
 use super::options::WatchArgs;
 use super::{interruptible, runs, snapshot};
-use crate::config::notify::Channel;
-use crate::host::signals::Endings;
+use crate::config::notify::TerminalChannel;
+use crate::host::signals::ExitSignals;
 use crate::insight::failures::Member;
-use crate::model::exit_status::Status;
+use crate::model::exit_status::ExitStatus;
 use crate::model::filter::Filter;
 use crate::model::job::Tally;
 use crate::model::state::Phase;
 use crate::model::units::{MINUTE, brief};
 use crate::monitor::Monitor;
-use crate::monitor::wait::Report;
+use crate::monitor::wait::WaitReport;
 use crate::output;
 use crate::output::notify::Notifier;
 use crate::output::waiting::Printer;
@@ -32,16 +32,16 @@ pub async fn follow_run(
     watch: &WatchArgs,
     id: &str,
     require_match: bool,
-) -> Result<Status> {
+) -> Result<ExitStatus> {
     let source = &context.source;
     let left = watch.timeout.unwrap_or(Duration::MAX).saturating_sub(source.clock.uptime());
     let warn = |what: &str| output::note(&format!("{what}; still waiting"));
     let found = source.await_run_status(id, context.timing(watch.interval), warn);
-    let mut endings = Endings::listen()?;
+    let mut exit_signals = ExitSignals::listen()?;
     let status = tokio::select! {
         found = found => found?,
-        () = tokio::time::sleep(left) => return Ok(Status::TimedOut),
-        status = endings.next() => return Ok(status),
+        () = tokio::time::sleep(left) => return Ok(ExitStatus::TimedOut),
+        status = exit_signals.next() => return Ok(status),
     };
     run(context, runs::narrow(filter, &status)?, watch, Some(id), require_match).await
 }
@@ -52,7 +52,7 @@ pub async fn run(
     watch: &WatchArgs,
     run: Option<&str>,
     require_match: bool,
-) -> Result<Status> {
+) -> Result<ExitStatus> {
     let source = &context.source;
     let dashboard = output::is_terminal() && !watch.plain && !context.json;
     let deadline = watch.timeout.unwrap_or(Duration::MAX);
@@ -60,7 +60,7 @@ pub async fn run(
         source.clock.skip_sleeps();
         let once =
             tokio::time::timeout(deadline, interruptible(snapshot::overview(context, &filter)));
-        return once.await.unwrap_or(Ok(Status::TimedOut));
+        return once.await.unwrap_or(Ok(ExitStatus::TimedOut));
     }
     let timing = context.timing(watch.interval);
     let mut poller = Poller::new(source.clone(), timing);
@@ -98,14 +98,14 @@ async fn conclude(
     monitor: &Monitor,
     printer: Printer,
     run: Option<&str>,
-    stopped: Option<Status>,
+    stopped: Option<ExitStatus>,
     require_match: bool,
-) -> Result<Status> {
+) -> Result<ExitStatus> {
     if let Some(failure) = monitor.fatal_error() {
         bail!("cannot list the jobs: {failure}");
     }
     let Some(report) = monitor.report() else {
-        return Ok(stopped.unwrap_or(Status::Done));
+        return Ok(stopped.unwrap_or(ExitStatus::Done));
     };
     let nothing_matched = report.jobs.is_empty() && require_match;
     // Reading the run also keeps its outcomes for when Slurm has forgotten them.
@@ -122,7 +122,7 @@ async fn conclude(
     run.iter().flat_map(output::runs::skipped).for_each(|line| output::note(&line));
     run.as_ref().and_then(crate::submit::suggestion).inspect(|advice| output::note(advice));
     let status = stopped.unwrap_or(if nothing_matched || unsent > 0 {
-        Status::Trouble
+        ExitStatus::Trouble
     } else {
         verdict(&report)
     });
@@ -133,7 +133,7 @@ async fn conclude(
     let printed =
         printer.summary(&report, &failures, status, source.clock.uptime(), source.clock.now());
     // After a hang-up there is no terminal left to print on.
-    if status != Status::HungUp {
+    if status != ExitStatus::HungUp {
         printed?;
     }
     Ok(status)
@@ -143,19 +143,20 @@ async fn conclude(
 fn notifier(context: &Context, watch: &WatchArgs, interval: Duration) -> Notifier {
     let mut settings = context.config.notify.clone();
     if watch.notify && settings.terminal.as_ref().is_none_or(Vec::is_empty) {
-        settings.terminal = Some(vec![Channel::Bell, Channel::Osc9, Channel::Osc777]);
+        settings.terminal =
+            Some(vec![TerminalChannel::Bell, TerminalChannel::Osc9, TerminalChannel::Osc777]);
     }
     Notifier::new(if context.source.is_replay() { Default::default() } else { settings }, interval)
 }
 
-fn verdict(report: &Report) -> Status {
+fn verdict(report: &WaitReport) -> ExitStatus {
     let tally: Tally = report.jobs.iter().collect();
     if tally.get(Phase::Failed) > 0 {
-        Status::JobFailed
+        ExitStatus::JobFailed
     } else if tally.get(Phase::Lost) > 0 || !report.unknown_ids.is_empty() {
-        Status::OutcomeUnknown
+        ExitStatus::OutcomeUnknown
     } else {
-        Status::Done
+        ExitStatus::Done
     }
 }
 
@@ -167,10 +168,10 @@ async fn print_changes(
     notifier: &mut Notifier,
     printer: Printer,
     deadline: Duration,
-) -> Result<Option<Status>> {
+) -> Result<Option<ExitStatus>> {
     let clock = &context.source.clock;
     clock.skip_sleeps();
-    let mut endings = Endings::listen()?;
+    let mut exit_signals = ExitSignals::listen()?;
     let mut trouble = None;
     while !monitor.wait_is_over() && monitor.fatal_error().is_none() {
         if clock.past_the_end().is_some_and(|past| past > 10 * MINUTE) {
@@ -179,10 +180,10 @@ async fn print_changes(
         let wants = monitor.wants();
         let update = tokio::select! {
             update = poller.next(&wants, deadline) => update,
-            status = endings.next() => return Ok(Some(status)),
+            status = exit_signals.next() => return Ok(Some(status)),
         };
         let Some(update) = update else {
-            return Ok(Some(Status::TimedOut));
+            return Ok(Some(ExitStatus::TimedOut));
         };
         let events = monitor.apply(update, clock.uptime());
         let current = monitor.trouble();
@@ -203,7 +204,7 @@ async fn print_changes(
         for event in &events {
             printer.event(event, clock.now())?;
         }
-        let news = std::mem::take(&mut monitor.untold);
+        let news = std::mem::take(&mut monitor.pending);
         for (job, alert) in news.iter().filter_map(|item| Some((&item.job, item.alert.as_ref()?))) {
             printer.alert(job, alert, clock.now())?;
         }

@@ -6,7 +6,7 @@ use super::context::Context;
 use super::runs::Subject;
 use crate::insight::failures::Member;
 use crate::insight::why::{explain, most_telling};
-use crate::model::exit_status::Status;
+use crate::model::exit_status::ExitStatus;
 use crate::model::job::Tally;
 use crate::output::json::{self, answers};
 use crate::output::{Abilities, describe, print, runs};
@@ -14,7 +14,7 @@ use crate::query::store::Store;
 use crate::text;
 use crate::text::{printable, wrap};
 
-pub async fn run(context: &Context, subject: &Subject) -> Result<Status> {
+pub async fn run(context: &Context, subject: &Subject) -> Result<ExitStatus> {
     let mut store = Store::default();
     let status = match subject {
         Subject::Run(id) => Some(context.source.run_status(id).await?)
@@ -30,10 +30,12 @@ pub async fn run(context: &Context, subject: &Subject) -> Result<Status> {
     let failures = context.source.failures(&members).await;
     let run = status.as_ref().map(|status| status.run.id.as_str());
     let Some(job) = most_telling(&rows) else {
-        return Ok(Status::Trouble);
+        return Ok(ExitStatus::Trouble);
     };
-    let (why, unchecked) =
-        context.source.answer(&mut store, |facts| (explain(job, facts), facts.gaps())).await;
+    let (why, unchecked) = context
+        .source
+        .answer(&mut store, |readings| (explain(job, readings), readings.gaps()))
+        .await;
     let tally: Tally = rows.iter().collect();
     let counts: Vec<String> =
         describe::counts(&tally).map(|(_, count, word)| format!("{count} {word}")).collect();
@@ -45,7 +47,7 @@ pub async fn run(context: &Context, subject: &Subject) -> Result<Status> {
         .chain(runs::by_cause(&failures, run))
         .chain([why.sentence(job)])
         .collect();
-    let watcher = context
+    let tracker = context
         .source
         .look_over(
             &Vec::from_iter((!job.is_finished()).then_some(job)),
@@ -53,7 +55,7 @@ pub async fn run(context: &Context, subject: &Subject) -> Result<Status> {
             false,
         )
         .await;
-    let alerts = watcher.health(job).into_iter().flat_map(|health| &health.alerts);
+    let alerts = tracker.health(job).into_iter().flat_map(|health| &health.alerts);
     let closing: Vec<String> = why
         .advice
         .clone()
@@ -84,5 +86,5 @@ pub async fn run(context: &Context, subject: &Subject) -> Result<Status> {
             .chain(closing.iter().map(|line| printable(line).into_owned()));
         print(&lines.map(|line| line + "\n").collect::<String>())?;
     }
-    Ok(Status::Done)
+    Ok(ExitStatus::Done)
 }

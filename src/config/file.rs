@@ -10,7 +10,7 @@ use serde::de::{self, Visitor};
 use serde::{Deserialize, Deserializer};
 
 use super::notify;
-use super::{Column, Role};
+use super::{JobColumn, Role};
 use crate::insight::health::Pattern;
 use crate::model::units::parse_period;
 use crate::scheduler::slurm::Tool;
@@ -31,7 +31,7 @@ pub struct File {
     #[serde(default)]
     pub progress: Progress,
     #[serde(default)]
-    pub notify: notify::Settings,
+    pub notify: notify::NotifySettings,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -74,13 +74,13 @@ impl Visitor<'_> for PeriodVisitor {
 }
 
 #[derive(Debug, Deserialize)]
-#[serde(try_from = "Vec<Column>")]
-pub struct Columns(pub Vec<Column>);
+#[serde(try_from = "Vec<JobColumn>")]
+pub struct Columns(pub Vec<JobColumn>);
 
-impl TryFrom<Vec<Column>> for Columns {
+impl TryFrom<Vec<JobColumn>> for Columns {
     type Error = &'static str;
 
-    fn try_from(columns: Vec<Column>) -> Result<Self, Self::Error> {
+    fn try_from(columns: Vec<JobColumn>) -> Result<Self, Self::Error> {
         if columns.is_empty() {
             return Err("columns must name at least one column");
         }

@@ -29,7 +29,7 @@ const DEFAULT_FLOOR: Duration = Duration::from_secs(1);
 /// A column of the dashboard's job list.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Column {
+pub enum JobColumn {
     Id,
     Name,
     Partition,
@@ -79,12 +79,12 @@ pub struct Config {
     /// The lowest that any file sets.
     pub max_gpu_hours: Option<f64>,
     /// `None` leaves the choice to the width of the screen.
-    pub columns: Option<Vec<Column>>,
+    pub columns: Option<Vec<JobColumn>>,
     pub colors: HashMap<Role, Color>,
     pub commands: Commands,
     pub patterns: Vec<Pattern>,
     pub stall_after: Duration,
-    pub notify: notify::Settings,
+    pub notify: notify::NotifySettings,
 }
 
 impl Default for Config {
@@ -100,7 +100,7 @@ impl Default for Config {
             commands: Commands::default(),
             patterns: Vec::new(),
             stall_after: Duration::from_secs(600),
-            notify: notify::Settings::default(),
+            notify: notify::NotifySettings::default(),
         }
     }
 }
@@ -140,7 +140,7 @@ impl Config {
         self.patterns.splice(0..0, file.progress.patterns);
         self.stall_after = file.progress.stall_after.map_or(self.stall_after, |period| period.0);
         let (earlier, newer) = (std::mem::take(&mut self.notify), file.notify);
-        self.notify = notify::Settings {
+        self.notify = notify::NotifySettings {
             on: newer.on.or(earlier.on),
             terminal: newer.terminal.or(earlier.terminal),
             command: newer.command.or(earlier.command),

@@ -2,11 +2,11 @@
 
 use serde::Deserialize;
 
-use crate::monitor::notifications::Occasion;
+use crate::monitor::notifications::NotificationKind;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Channel {
+pub enum TerminalChannel {
     Bell,
     Osc9,
     Osc777,
@@ -14,9 +14,9 @@ pub enum Channel {
 
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub struct Settings {
+pub struct NotifySettings {
     /// All of them, if not given.
-    pub on: Option<Vec<Occasion>>,
-    pub terminal: Option<Vec<Channel>>,
+    pub on: Option<Vec<NotificationKind>>,
+    pub terminal: Option<Vec<TerminalChannel>>,
     pub command: Option<String>,
 }

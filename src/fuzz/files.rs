@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use tempfile::TempDir;
 
-use super::replies::{answers_in, facts, render};
+use super::replies::{answers_in, readings, render};
 use crate::config::{Config, toml_file};
 use crate::host::logs::read;
 use crate::insight::health::{self, Signs, gather};
@@ -15,12 +15,12 @@ use crate::launch::site::Site;
 use crate::model::digest::Digest;
 use crate::model::id::JobId;
 use crate::model::job::Job;
-use crate::model::log::{LogRequest, Place};
+use crate::model::log::{LogPlace, LogRequest};
 use crate::model::state::JobState;
 use crate::model::units::{Limit, MINUTE, Timestamp};
 use crate::output::{self, graph};
 use crate::plan::Work;
-use crate::plan::settings::Settings;
+use crate::plan::settings::LaunchSettings;
 use crate::request::pipeline::PipelineRequest;
 use crate::text::is_unsafe;
 use crate::text::log_line;
@@ -57,10 +57,14 @@ pub fn log(input: &[u8]) {
     // A digest goes through JSON on its way to the screen.
     serde_json::from_slice::<Digest>(&serde_json::to_vec(&digest).unwrap()).unwrap();
     let ((_folder, path), middle) = (saved("log", input), input.len() as u64 / 2);
-    let search = |backwards| Place::Match { text: "é".into(), from: middle, backwards };
-    for place in
-        [Place::End, Place::From(middle), Place::Around(middle), search(true), search(false)]
-    {
+    let search = |backwards| LogPlace::Match { text: "é".into(), from: middle, backwards };
+    for place in [
+        LogPlace::End,
+        LogPlace::From(middle),
+        LogPlace::Around(middle),
+        search(true),
+        search(false),
+    ] {
         read::read(&LogRequest { path: path.clone(), place, lines: 3 });
     }
 }
@@ -72,14 +76,14 @@ pub fn settings(input: &[u8]) {
     if let Ok(site) = toml_file::read::<Site>(&path) {
         plan(
             &Work::Sweep,
-            &Settings { commands: vec!["true".into()], ..Settings::default() },
+            &LaunchSettings { commands: vec!["true".into()], ..LaunchSettings::default() },
             &site,
         );
     }
 }
 
-fn plan(work: &Work, settings: &Settings, site: &Site) {
-    if let Ok(planned) = planner::plan(work, settings, site, &facts()) {
+fn plan(work: &Work, settings: &LaunchSettings, site: &Site) {
+    if let Ok(planned) = planner::plan(work, settings, site, &readings()) {
         graph::of_plan(&planned.plan);
     }
 }
@@ -92,8 +96,11 @@ pub fn sweep(input: &[u8]) {
 
 pub fn pipeline(input: &[u8]) {
     let (folder, file) = saved("pipeline.toml", input);
-    let request =
-        PipelineRequest { file, selection: Default::default(), settings: Settings::default() };
+    let request = PipelineRequest {
+        file,
+        selection: Default::default(),
+        settings: LaunchSettings::default(),
+    };
     if let Ok((pipeline, settings)) = request.read(folder.path()) {
         plan(&Work::Pipeline(pipeline), &settings, &Site::default());
     }
@@ -104,7 +111,7 @@ pub fn journal(input: &[u8]) {
     else {
         return;
     };
-    if let Ok(status) = run::status(&run, &facts()) {
+    if let Ok(status) = run::status(&run, &readings()) {
         output::runs::progress(&status);
         output::runs::skipped(&status);
         render(&output::runs::scaling_table(&run::scaling(&status)));

@@ -13,12 +13,12 @@ use crate::model::listing::Listing;
 use crate::model::units::{Timestamp, Zone};
 use crate::output::table::Table;
 use crate::output::{Abilities, json, tables};
-use crate::query::readings::{Depth, Facts};
+use crate::query::readings::{Depth, Readings};
 use crate::query::store::{Answered, Store, Update};
 use crate::query::{Answer, Query};
 use crate::request::resources;
 use crate::scheduler::slurm::{self, Target, Version, allocation, control, sbatch};
-use crate::scheduler::{Ending, Output, oar};
+use crate::scheduler::{CommandExit, Output, oar};
 use crate::source::{Replay, Source};
 use crate::text::is_unsafe;
 
@@ -56,12 +56,12 @@ pub fn answers_in(folder: &Path) -> Option<(Arc<Source>, Store)> {
     Some((source, store))
 }
 
-pub fn facts() -> Facts<'static> {
+pub fn readings() -> Readings<'static> {
     facts_in(&CLUSTER.1)
 }
 
-fn facts_in(store: &Store) -> Facts<'_> {
-    Facts::new(store, &CLUSTER.0.user, CLUSTER.0.clock.now(), CLUSTER.0.zone, Depth::Full)
+fn facts_in(store: &Store) -> Readings<'_> {
+    Readings::new(store, &CLUSTER.0.user, CLUSTER.0.clock.now(), CLUSTER.0.zone, Depth::Full)
 }
 
 pub fn render(table: &Table) {
@@ -76,7 +76,7 @@ pub fn to_queries(input: &[u8]) {
     let heading =
         if command.layout.headed { command.layout.line(str::to_owned) } else { String::new() };
     let output = Output {
-        ending: Ending::Exited(0),
+        ending: CommandExit::Exited(0),
         stdout: [heading.as_bytes(), rows].concat(),
         stderr: String::new(),
     };
@@ -91,13 +91,13 @@ pub fn to_queries(input: &[u8]) {
         took: Default::default(),
     };
     store.apply(Update { query: query.clone(), answered, fresh_for: None });
-    let facts = facts_in(&store);
+    let readings = facts_in(&store);
     let jobs = store.get::<Listing<Job>>(query).or(store.jobs(&Scope::Mine));
     jobs.iter()
         .flat_map(|jobs| &jobs.rows)
-        .for_each(|job| _ = why::explain(job, &facts).sentence(job));
+        .for_each(|job| _ = why::explain(job, &readings).sentence(job));
     for line in ["--gpus 4 --time 2h", "--nodes 2 --cpus 8 --mem 16G"] {
-        fit::survey(&resources::parse_line(line).unwrap(), &facts)
+        fit::survey(&resources::parse_line(line).unwrap(), &readings)
             .iter()
             .for_each(|survey| render(&tables::fits(survey)));
     }
@@ -139,7 +139,7 @@ pub fn to_submissions(input: &[u8]) {
     let text = String::from_utf8_lossy(input);
     for status in [0, 1] {
         let output = Output {
-            ending: Ending::Exited(status),
+            ending: CommandExit::Exited(status),
             stdout: input.into(),
             stderr: text.to_string(),
         };

@@ -13,7 +13,7 @@ use crate::model::job::Job;
 use crate::model::log::Stream;
 use crate::model::request::Constraint;
 use crate::model::units::{MINUTE, brief, parse_size, parse_time};
-use crate::plan::values::{Mebibytes, Minutes, Param, Warning};
+use crate::plan::values::{Mebibytes, Minutes, Param, PreLimitSignal};
 use crate::scheduler::oar;
 use crate::scheduler::slurm::allocation;
 use crate::scheduler::slurm::log_path;
@@ -29,7 +29,7 @@ pub fn values(input: &[u8]) {
     }
     let _ = text.parse::<Constraint>().map(|constraint| constraint.accepts(&|name| name == "a"));
     let _ = (parse_time(text, MINUTE).map(brief), parse_size(text).map(|size| size.to_string()));
-    let _ = (text.parse::<Minutes>(), text.parse::<Mebibytes>(), text.parse::<Warning>());
+    let _ = (text.parse::<Minutes>(), text.parse::<Mebibytes>(), text.parse::<PreLimitSignal>());
     let _ = (text.parse::<Param>(), text.parse::<Size>());
     let _ = (oar::walltime(text), allocation::cpus_per_node(text));
 }

@@ -16,7 +16,7 @@ use serde::Serialize;
 use crate::host::files;
 use crate::model::units::Timestamp;
 use crate::plan::Plan;
-use crate::plan::run::{DaskReport, Event, FORMAT, Header, Origin, Outcome, Run};
+use crate::plan::run::{DaskReport, FORMAT, JournalEvent, JournalHeader, KeptOutcome, Origin, Run};
 use crate::text::did_you_mean;
 
 /// A writer on another host that has been silent for longer than its longest call is taken for dead.
@@ -89,7 +89,7 @@ impl Attempt {
         };
         let attempt = Self { run: run.to_owned(), number, file, length: AtomicU64::new(0), path };
         let pid = std::process::id();
-        let written = attempt.commit(&Header {
+        let written = attempt.commit(&JournalHeader {
             format: FORMAT,
             started: now,
             host: host(),
@@ -138,7 +138,7 @@ fn line_of(value: &impl Serialize) -> Result<Vec<u8>> {
 }
 
 /// Keeps outcomes in a file of their own, since any process may be the one to learn them.
-pub fn keep_outcomes(run: &str, outcomes: &[Outcome]) {
+pub fn keep_outcomes(run: &str, outcomes: &[KeptOutcome]) {
     let keep = || -> Result<()> {
         let mut file = File::create_new(root()?.join(run).join(format!(
             "outcomes-{}-{}.jsonl",
@@ -187,7 +187,7 @@ pub fn load(id: &str) -> Result<Run> {
 
 pub fn read(id: &str, folder: &Path) -> Result<Run> {
     let (mut headers, mut events, mut busy, mut attempts) =
-        (Vec::<Header>::new(), Vec::new(), None, 0);
+        (Vec::<JournalHeader>::new(), Vec::new(), None, 0);
     let mut earlier = Vec::new();
     while let path = folder.join(attempt_file(attempts + 1))
         && path.exists()
@@ -210,9 +210,9 @@ pub fn read(id: &str, folder: &Path) -> Result<Run> {
                 "it has format {newer}, and this slurmtop reads format {FORMAT}; use a newer one"
             );
         }
-        let header: Header =
+        let header: JournalHeader =
             serde_json::from_slice(first).with_context(|| format!("attempt {attempts}, line 1"))?;
-        let own: Vec<Event> = (2..)
+        let own: Vec<JournalEvent> = (2..)
             .zip(lines)
             .map(|(number, line)| {
                 serde_json::from_slice(line)
@@ -224,7 +224,7 @@ pub fn read(id: &str, folder: &Path) -> Result<Run> {
         } else {
             silent_for < SILENCE
         };
-        busy = (alive && own.last() != Some(&Event::Closed))
+        busy = (alive && own.last() != Some(&JournalEvent::Closed))
             .then(|| format!("process {} on {}", header.pid, header.host));
         events.extend(own);
         earlier.push((events.len(), header.plan.specs.clone()));
@@ -239,7 +239,7 @@ pub fn read(id: &str, folder: &Path) -> Result<Run> {
     let outcomes = kept
         .iter()
         .filter_map(|path| {
-            serde_json::from_slice::<Vec<Outcome>>(&files::read(path, LARGEST_FILE).ok()?).ok()
+            serde_json::from_slice::<Vec<KeptOutcome>>(&files::read(path, LARGEST_FILE).ok()?).ok()
         })
         .flatten()
         .collect();
@@ -285,7 +285,10 @@ mod tests {
             (vec![("lr", "0.01")], "USR2@60".into())
         );
         assert_eq!(
-            run.events.iter().filter(|event| matches!(event, Event::Submitted { .. })).count(),
+            run.events
+                .iter()
+                .filter(|event| matches!(event, JournalEvent::Submitted { .. }))
+                .count(),
             4
         );
         assert_eq!(run.outcomes.iter().filter(|outcome| outcome.state == "COMPLETED").count(), 4);
@@ -302,7 +305,7 @@ mod tests {
             (plan.name(), plan.parents_of(3), plan.values(1, 2)),
             ("train", &[1, 2][..], vec![("lr", "0.1")])
         );
-        assert!(pipeline.events.contains(&Event::Released));
+        assert!(pipeline.events.contains(&JournalEvent::Released));
         assert!(dask.header.plan.dask().unwrap().script.contains("--nworkers 2"));
         assert_eq!(
             dask.dask.map(|report| (report.closed, report.address)),
@@ -324,7 +327,7 @@ mod tests {
         let attempt = Attempt { run, number: 1, file, length, path: path.to_path_buf() };
         attempt.write(&1).unwrap();
         File::options().append(true).open(&path).unwrap().write_all(b"{\"eve").unwrap();
-        attempt.write(&Event::Closed).unwrap();
+        attempt.write(&JournalEvent::Closed).unwrap();
         assert_eq!(fs::read_to_string(&path).unwrap(), "1\n{\"event\":\"closed\"}\n");
     }
 }

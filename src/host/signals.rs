@@ -4,15 +4,15 @@ use std::io;
 
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
-use crate::model::exit_status::Status;
+use crate::model::exit_status::ExitStatus;
 
-pub struct Endings {
+pub struct ExitSignals {
     interrupt: Signal,
     terminate: Signal,
     hangup: Option<Signal>,
 }
 
-impl Endings {
+impl ExitSignals {
     /// For plain output. A SIGHUP that was ignored stays so, so that `nohup` keeps working.
     pub fn listen() -> io::Result<Self> {
         Ok(Self {
@@ -33,11 +33,11 @@ impl Endings {
     }
 
     /// Waits for one, and gives the status to exit with.
-    pub async fn next(&mut self) -> Status {
+    pub async fn next(&mut self) -> ExitStatus {
         tokio::select! {
-            _ = self.interrupt.recv() => Status::Interrupted,
-            _ = self.terminate.recv() => Status::Terminated,
-            Some(()) = async { self.hangup.as_mut()?.recv().await } => Status::HungUp,
+            _ = self.interrupt.recv() => ExitStatus::Interrupted,
+            _ = self.terminate.recv() => ExitStatus::Terminated,
+            Some(()) = async { self.hangup.as_mut()?.recv().await } => ExitStatus::HungUp,
         }
     }
 }

@@ -4,26 +4,26 @@ use std::collections::HashMap;
 
 use serde::Serialize;
 
-use super::run::Status;
+use super::run::RunStatus;
 use super::why::explain;
 use crate::model::id::JobId;
 use crate::model::job::{Exit, Job};
 use crate::model::state::Phase;
-use crate::query::readings::Facts;
+use crate::query::readings::Readings;
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
-pub struct Cause {
+pub struct FailureCause {
     /// What `retry --cause` takes.
     pub cause: String,
     pub label: String,
 }
 
 /// Reading a log is not free, so a job's cause is found once.
-pub type Causes = HashMap<JobId, Cause>;
+pub type Causes = HashMap<JobId, FailureCause>;
 
-pub fn cause(job: &Job, facts: &Facts<'_>) -> Cause {
-    let why = explain(job, facts);
-    let named = |cause: String, label: String| Cause { cause, label };
+pub fn cause(job: &Job, readings: &Readings<'_>) -> FailureCause {
+    let why = explain(job, readings);
+    let named = |cause: String, label: String| FailureCause { cause, label };
     match (why.cause, why.short, job.exit) {
         (Some(cause), Some(short), _) if cause == "python_exception" => {
             let line = short.rsplit("]: ").next().unwrap_or_default();
@@ -58,11 +58,11 @@ impl<'a> Member<'a> {
     }
 
     /// Nodes that were skipped are not failures of their own.
-    pub fn of_run(status: &'a Status) -> Vec<Self> {
+    pub fn of_run(status: &'a RunStatus) -> Vec<Self> {
         let plan = &status.run.header.plan;
         let own =
             status.items.iter().filter(|item| item.skipped_for.is_none() && plan.dask().is_none());
-        let member = |item: &'a super::run::Item| {
+        let member = |item: &'a super::run::RunItem| {
             let mut member = Self::of_job(item.job()?);
             let values = item.point.iter().flat_map(|point| plan.values(item.spec, *point));
             let traits = values.map(|(name, value)| format!("with {name}={value}"));
@@ -81,9 +81,9 @@ impl<'a> Member<'a> {
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
-pub struct Group {
+pub struct FailureGroup {
     #[serde(flatten)]
-    pub cause: Cause,
+    pub cause: FailureCause,
     pub count: u64,
     /// What all of them share, and some of the other jobs do not.
     pub common: Vec<String>,
@@ -91,8 +91,8 @@ pub struct Group {
 }
 
 /// The largest first. A job whose cause has not been found yet is left out.
-pub fn groups(members: &[Member<'_>], causes: &Causes) -> Vec<Group> {
-    let mut by_cause: Vec<(&Cause, Vec<&Member<'_>>)> = Vec::new();
+pub fn groups(members: &[Member<'_>], causes: &Causes) -> Vec<FailureGroup> {
+    let mut by_cause: Vec<(&FailureCause, Vec<&Member<'_>>)> = Vec::new();
     for (cause, member) in members
         .iter()
         .filter(|member| member.has_failed())
@@ -103,7 +103,7 @@ pub fn groups(members: &[Member<'_>], causes: &Causes) -> Vec<Group> {
             None => by_cause.push((cause, vec![member])),
         }
     }
-    let group = |(cause, alike): (&Cause, Vec<&Member<'_>>)| {
+    let group = |(cause, alike): (&FailureCause, Vec<&Member<'_>>)| {
         let is_telling = |word: &&String| {
             let is_without = |member: &Member<'_>| {
                 !member.traits.contains(word) && member.job.node_list.is_some()
@@ -112,21 +112,21 @@ pub fn groups(members: &[Member<'_>], causes: &Causes) -> Vec<Group> {
                 && alike.iter().all(|member| member.traits.contains(word))
                 && members.iter().any(is_without)
         };
-        Group {
+        FailureGroup {
             cause: cause.clone(),
             count: alike.iter().map(|member| u64::from(member.job.id.job_count())).sum(),
             common: alike[0].traits.iter().filter(is_telling).cloned().collect(),
             jobs: alike.iter().map(|member| member.job.id.to_string()).collect(),
         }
     };
-    let mut groups: Vec<Group> = by_cause.into_iter().map(group).collect();
+    let mut groups: Vec<FailureGroup> = by_cause.into_iter().map(group).collect();
     groups.sort_by_key(|group| std::cmp::Reverse(group.count));
     groups
 }
 
 /// `288 CUDA out of memory (all with batch=512), 12 node failure (all on octo3)`
-pub fn summary(groups: &[Group]) -> String {
-    let part = |group: &Group| {
+pub fn summary(groups: &[FailureGroup]) -> String {
+    let part = |group: &FailureGroup| {
         let common = Some(group.common.join(", ")).filter(|common| !common.is_empty());
         format!(
             "{} {}{}",

@@ -8,15 +8,15 @@ use compact_str::CompactString;
 use serde::Serialize;
 
 use super::limits::{self, Shared, Standing};
-use crate::model::cluster::{Backlog, Settings};
+use crate::model::cluster::{Backlog, ClusterSettings};
 use crate::model::id::JobId;
-use crate::model::interned::Word;
+use crate::model::interned::Interned;
 use crate::model::job::{Job, Resources};
 use crate::model::node::{Node, NodeState};
 use crate::model::policy::{Access, DefaultMemory, PartitionRules};
-use crate::model::request::Request;
+use crate::model::request::ResourceRequest;
 use crate::model::units::{Bytes, Limit};
-use crate::query::readings::Facts;
+use crate::query::readings::Readings;
 use crate::query::store::PRIVATE_JOBS;
 use crate::query::{Local, Query};
 use crate::text::{did_you_mean, plural};
@@ -24,7 +24,7 @@ use crate::text::{did_you_mean, plural};
 /// The order is from the best.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Verdict {
+pub enum FitVerdict {
     Now,
     /// There is room, and the job would end before those that wait for it are due to start.
     Backfill,
@@ -38,8 +38,8 @@ pub enum Verdict {
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Fit {
-    pub partition: Word,
-    pub verdict: Verdict,
+    pub partition: Interned,
+    pub verdict: FitVerdict,
     pub reason: String,
     /// Nodes that could take their part of the request now.
     pub nodes_with_room: usize,
@@ -70,7 +70,7 @@ pub struct Survey {
 
 /// The request as one partition would run it.
 struct Shape<'a> {
-    request: &'a Request,
+    request: &'a ResourceRequest,
     nodes: u32,
     gpus: u32,
     cpus: u32,
@@ -79,14 +79,19 @@ struct Shape<'a> {
 }
 
 /// The error says what could not be read, or what the request names that does not exist.
-pub fn survey(request: &Request, facts: &Facts<'_>) -> Result<Survey, String> {
+pub fn survey(request: &ResourceRequest, readings: &Readings<'_>) -> Result<Survey, String> {
     // All are asked for before any is missed, so that they are fetched together.
-    let (nodes, partitions) =
-        (facts.rows::<Node>(Query::Nodes), facts.rows::<PartitionRules>(Query::PartitionRules));
-    let (settings, backlog) =
-        (facts.get::<Settings>(Query::Settings), facts.get::<Backlog>(Query::Backlog));
-    let nodes = nodes.ok_or_else(|| facts.store.why_missing(&Query::Nodes))?;
-    let partitions = partitions.ok_or_else(|| facts.store.why_missing(&Query::PartitionRules))?;
+    let (nodes, partitions) = (
+        readings.rows::<Node>(Query::Nodes),
+        readings.rows::<PartitionRules>(Query::PartitionRules),
+    );
+    let (settings, backlog) = (
+        readings.need::<ClusterSettings>(Query::Settings),
+        readings.need::<Backlog>(Query::Backlog),
+    );
+    let nodes = nodes.ok_or_else(|| readings.store.why_missing(&Query::Nodes))?;
+    let partitions =
+        partitions.ok_or_else(|| readings.store.why_missing(&Query::PartitionRules))?;
     let names = || partitions.iter().map(|rules| rules.name.as_str());
     if let Some(unknown) =
         request.partitions.iter().find(|wanted| !names().any(|name| name == *wanted))
@@ -107,9 +112,9 @@ pub fn survey(request: &Request, facts: &Facts<'_>) -> Result<Survey, String> {
     }
     let private = settings.is_some_and(|settings| settings.private_jobs);
     if private {
-        facts.note_gap("the jobs that wait", PRIVATE_JOBS);
+        readings.note_gap("the jobs that wait", PRIVATE_JOBS);
     }
-    let cluster = Cluster { nodes, settings, backlog: backlog.filter(|_| !private), facts };
+    let cluster = Cluster { nodes, settings, backlog: backlog.filter(|_| !private), readings };
     let chosen = |rules: &&PartitionRules| {
         if request.partitions.is_empty() {
             !rules.hidden
@@ -149,20 +154,20 @@ fn gpu_room<'a>(nodes: impl Iterator<Item = &'a Node>) -> GpuRoom {
 
 struct Cluster<'a> {
     nodes: &'a [Node],
-    settings: Option<&'a Settings>,
+    settings: Option<&'a ClusterSettings>,
     backlog: Option<&'a Backlog>,
-    facts: &'a Facts<'a>,
+    readings: &'a Readings<'a>,
 }
 
 /// How the user would get in, and the worst limit that would then stand in the way.
 struct Way {
     needs: Vec<String>,
-    obstacle: Option<(Verdict, String)>,
+    obstacle: Option<(FitVerdict, String)>,
 }
 
 impl Cluster<'_> {
     /// Also returns whether the partition is open to the user at all.
-    fn fit(&self, request: &Request, rules: &PartitionRules) -> (Fit, bool) {
+    fn fit(&self, request: &ResourceRequest, rules: &PartitionRules) -> (Fit, bool) {
         let members: Vec<&Node> =
             self.nodes.iter().filter(|node| node.is_in(&rules.name)).collect();
         let shape = self.shape(request, rules, &members);
@@ -171,15 +176,15 @@ impl Cluster<'_> {
         let suitable = members.iter().filter(|node| shape.suits(node)).count();
         let way = self.way_in(&shape, rules);
         let (verdict, reason) = match &way {
-            Err(closed) => (Verdict::Never, closed.clone()),
-            _ if suitable == 0 => (Verdict::Never, format!("no node has {}", shape.describe())),
+            Err(closed) => (FitVerdict::Never, closed.clone()),
+            _ if suitable == 0 => (FitVerdict::Never, format!("no node has {}", shape.describe())),
             _ if suitable < shape.nodes as usize => (
-                Verdict::Never,
+                FitVerdict::Never,
                 format!("needs {} nodes with {}; it has {suitable}", shape.nodes, shape.describe()),
             ),
             Ok(Way { obstacle: Some(obstacle), .. }) => obstacle.clone(),
             _ if roomy.len() < shape.nodes as usize => {
-                (Verdict::Full, shape.shortage(&members, roomy.len()))
+                (FitVerdict::Full, shape.shortage(&members, roomy.len()))
             }
             Ok(_) => self.competition(&shape, &roomy),
         };
@@ -198,7 +203,7 @@ impl Cluster<'_> {
                 .as_ref()
                 .map(|way| way.needs.clone())
                 .ok()
-                .filter(|_| verdict != Verdict::Never)
+                .filter(|_| verdict != FitVerdict::Never)
                 .unwrap_or_default(),
         };
         (fit, way.is_ok())
@@ -207,7 +212,7 @@ impl Cluster<'_> {
     /// Unless told otherwise, the GPUs go on as few nodes as can hold them.
     fn shape<'a>(
         &self,
-        request: &'a Request,
+        request: &'a ResourceRequest,
         rules: &PartitionRules,
         members: &[&Node],
     ) -> Shape<'a> {
@@ -242,9 +247,9 @@ impl Cluster<'_> {
     }
 
     fn way_in(&self, shape: &Shape<'_>, rules: &PartitionRules) -> Result<Way, String> {
-        let (request, me) = (shape.request, self.facts.me);
+        let (request, me) = (shape.request, self.readings.me);
         let groups = (rules.groups != Access::All)
-            .then(|| self.facts.get::<Vec<String>>(Query::Local(Local::Groups)))
+            .then(|| self.readings.need::<Vec<String>>(Query::Local(Local::Groups)))
             .flatten();
         match () {
             () if rules.state != "up" => return Err(format!("the partition is {}", rules.state)),
@@ -259,7 +264,7 @@ impl Cluster<'_> {
         }
         let enforced = self.settings.is_some_and(|settings| settings.enforces_associations);
         let Some(associations) =
-            enforced.then(|| limits::associations(&me.name, self.facts)).flatten()
+            enforced.then(|| limits::associations(&me.name, self.readings)).flatten()
         else {
             return Ok(Way {
                 needs: Vec::new(),
@@ -282,7 +287,7 @@ impl Cluster<'_> {
                 continue;
             }
             let default = association.default_qos();
-            let mut choices: Vec<&str> = association.qos.iter().map(Word::as_str).collect();
+            let mut choices: Vec<&str> = association.qos.iter().map(Interned::as_str).collect();
             choices.retain(|qos| {
                 rules.qos.admits(qos) && request.qos.as_deref().is_none_or(|wanted| wanted == *qos)
             });
@@ -311,8 +316,8 @@ impl Cluster<'_> {
         rules: &PartitionRules,
         account: Option<&str>,
         qos: Option<&str>,
-    ) -> Option<(Verdict, String)> {
-        let (request, me) = (shape.request, self.facts.me);
+    ) -> Option<(FitVerdict, String)> {
+        let (request, me) = (shape.request, self.readings.me);
         let job = Job {
             uid: Some(me.uid),
             user: me.name.as_str().into(),
@@ -329,22 +334,22 @@ impl Cluster<'_> {
             time_limit: request.time.or(rules.default_time).map_or(Limit::Unknown, Limit::Of),
             ..Job::unknown(JobId::whole(0))
         };
-        let breach = limits::check(&job, &rules.name, Shared::Include, self.facts)
+        let breach = limits::check(&job, &rules.name, Shared::Include, self.readings)
             .breaches
             .into_iter()
             .next()?;
         Some(if breach.standing == Standing::Full {
-            (Verdict::Limit, breach.describe())
+            (FitVerdict::Limit, breach.describe())
         } else {
-            (Verdict::Never, breach.limit())
+            (FitVerdict::Never, breach.limit())
         })
     }
 
     /// A node is spoken for if jobs wait for room in any partition that holds it.
-    fn competition(&self, shape: &Shape<'_>, roomy: &[&Node]) -> (Verdict, String) {
+    fn competition(&self, shape: &Shape<'_>, roomy: &[&Node]) -> (FitVerdict, String) {
         let room = format!("room on {}", plural(roomy.len() as u64, "node"));
         let Some(backlog) = self.backlog else {
-            return (Verdict::Now, format!("{room}, unless others wait for it"));
+            return (FitVerdict::Now, format!("{room}, unless others wait for it"));
         };
         let wanted_by = |node: &'_ Node| {
             node.partitions
@@ -354,25 +359,25 @@ impl Cluster<'_> {
                 .collect::<Vec<_>>()
         };
         if roomy.iter().filter(|node| wanted_by(node).is_empty()).count() >= shape.nodes as usize {
-            return (Verdict::Now, room);
+            return (FitVerdict::Now, room);
         }
-        let mut rivals: Vec<Word> = roomy.iter().flat_map(|node| wanted_by(node)).collect();
+        let mut rivals: Vec<Interned> = roomy.iter().flat_map(|node| wanted_by(node)).collect();
         rivals.sort_unstable();
         rivals.dedup();
         let waiting =
             plural(rivals.iter().map(|name| backlog.contending_in(name)).sum(), "waiting job");
         let earliest = rivals.iter().map(|name| backlog.earliest_start_in(name)).min().flatten();
-        let by = |time| self.facts.zone.brief(time, self.facts.now);
-        match (earliest.filter(|earliest| *earliest > self.facts.now), shape.request.time) {
-            (Some(earliest), Some(time)) if self.facts.now + time <= earliest => (
-                Verdict::Backfill,
+        let by = |time| self.readings.zone.brief(time, self.readings.now);
+        match (earliest.filter(|earliest| *earliest > self.readings.now), shape.request.time) {
+            (Some(earliest), Some(time)) if self.readings.now + time <= earliest => (
+                FitVerdict::Backfill,
                 format!("{room}, until about {}, ahead of {waiting}", by(earliest)),
             ),
             (Some(earliest), _) => (
-                Verdict::Queue,
+                FitVerdict::Queue,
                 format!("{room}, but behind {waiting} unless it ends by about {}", by(earliest)),
             ),
-            (None, _) => (Verdict::Queue, format!("{room}, but behind {waiting}")),
+            (None, _) => (FitVerdict::Queue, format!("{room}, but behind {waiting}")),
         }
     }
 }

@@ -3,17 +3,17 @@
 
 use std::time::Duration;
 
-use crate::model::cluster::Settings;
+use crate::model::cluster::ClusterSettings;
 use crate::model::filter::Scope;
 use crate::model::id::JobId;
 use crate::model::job::Job;
 use crate::model::policy::{
-    Association, Group, GroupOf, Measure, PartitionRules, Qos, Reach, Rule,
+    Association, GroupOf, LimitGroup, Measure, PartitionRules, Qos, Reach, Rule,
 };
 use crate::model::state::Phase;
 use crate::model::units::{Bytes, brief};
 use crate::query::Query;
-use crate::query::readings::Facts;
+use crate::query::readings::Readings;
 use crate::text::plural;
 
 /// The order is from the worst.
@@ -40,7 +40,7 @@ pub struct Breach {
 }
 
 #[derive(Debug, Default)]
-pub struct Check {
+pub struct LimitCheck {
     /// The worst first.
     pub breaches: Vec<Breach>,
     /// Whether every QoS and account limit could be read.
@@ -63,28 +63,29 @@ struct Holder<'a> {
 
 type Covers<'a> = Box<dyn Fn(&Job) -> bool + 'a>;
 
-pub fn partition_rules<'a>(name: &str, facts: &Facts<'a>) -> Option<&'a PartitionRules> {
-    facts.rows::<PartitionRules>(Query::PartitionRules)?.iter().find(|rules| rules.name == name)
+pub fn partition_rules<'a>(name: &str, readings: &Readings<'a>) -> Option<&'a PartitionRules> {
+    readings.rows::<PartitionRules>(Query::PartitionRules)?.iter().find(|rules| rules.name == name)
 }
 
 /// The user's associations on this cluster, the default account's first.
-pub fn associations<'a>(user: &str, facts: &Facts<'a>) -> Option<Vec<&'a Association>> {
-    let all = facts.rows::<Association>(Query::Associations(user.to_owned()));
-    let cluster = &facts.get::<Settings>(Query::Settings)?.name;
+pub fn associations<'a>(user: &str, readings: &Readings<'a>) -> Option<Vec<&'a Association>> {
+    let all = readings.rows::<Association>(Query::Associations(user.to_owned()));
+    let cluster = &readings.need::<ClusterSettings>(Query::Settings)?.name;
     let mut own: Vec<&Association> =
         all?.iter().filter(|association| association.cluster == *cluster).collect();
     own.sort_by_key(|association| (!association.is_default, association.partition.is_none()));
     Some(own)
 }
 
-pub fn check(job: &Job, partition: &str, shared: Shared, facts: &Facts<'_>) -> Check {
-    let rules = partition_rules(partition, facts);
-    let enforced = facts.get::<Settings>(Query::Settings).map(|settings| settings.enforces_limits);
-    let all_qos = job.qos.as_ref().and_then(|_| facts.rows::<Qos>(Query::Qos));
+pub fn check(job: &Job, partition: &str, shared: Shared, readings: &Readings<'_>) -> LimitCheck {
+    let rules = partition_rules(partition, readings);
+    let enforced =
+        readings.need::<ClusterSettings>(Query::Settings).map(|settings| settings.enforces_limits);
+    let all_qos = job.qos.as_ref().and_then(|_| readings.rows::<Qos>(Query::Qos));
     let qos_named =
         |name: Option<&str>| all_qos?.iter().find(|qos| Some(qos.name.as_str()) == name);
     let qos = qos_named(job.qos.as_deref());
-    let mut check = Check { breaches: Vec::new(), thorough: enforced == Some(false) };
+    let mut check = LimitCheck { breaches: Vec::new(), thorough: enforced == Some(false) };
     // A QoS may lift the partition's limits, so they are only judged when that can be ruled out,
     // or when Slurm blames them itself.
     let blamed = job.reason.as_ref().is_some_and(|reason| reason.code().starts_with("Partition"));
@@ -92,7 +93,7 @@ pub fn check(job: &Job, partition: &str, shared: Shared, facts: &Facts<'_>) -> C
         check.breaches.extend(partition_breaches(job, rules, qos));
     }
     if enforced == Some(true) {
-        let associations = associations(&job.user, facts);
+        let associations = associations(&job.user, readings);
         let applies = |association: &&&Association| {
             Some(&association.account) == job.account.as_ref()
                 && association.partition.as_ref().is_none_or(|own| own == partition)
@@ -102,9 +103,9 @@ pub fn check(job: &Job, partition: &str, shared: Shared, facts: &Facts<'_>) -> C
         check.thorough = rules.is_some() && qos.is_some() && association.is_some();
         // Without the partition's and the job's QoS, it is not known which limit takes precedence.
         if let (Some(qos), Some(_)) = (qos, rules) {
-            let mut holders = holders(job, qos, partition_qos, association, facts);
+            let mut holders = holders(job, qos, partition_qos, association, readings);
             if shared == Shared::Include {
-                let groups = facts.rows::<Group>(Query::GroupLimits(job.user.to_string()));
+                let groups = readings.rows::<LimitGroup>(Query::GroupLimits(job.user.to_string()));
                 check.thorough &= groups.is_some();
                 holders.extend(group_holders(
                     job,
@@ -113,7 +114,7 @@ pub fn check(job: &Job, partition: &str, shared: Shared, facts: &Facts<'_>) -> C
                     groups.unwrap_or_default(),
                 ));
             }
-            check.breaches.extend(holder_breaches(job, &holders, facts));
+            check.breaches.extend(holder_breaches(job, &holders, readings));
         }
     }
     check.breaches.sort_by_key(|breach| breach.standing);
@@ -148,9 +149,9 @@ fn holders<'a>(
     qos: &'a Qos,
     partition_qos: Option<&'a Qos>,
     association: Option<&'a Association>,
-    facts: &Facts<'a>,
+    readings: &Readings<'a>,
 ) -> Vec<Holder<'a>> {
-    let partitions = facts.rows::<PartitionRules>(Query::PartitionRules).unwrap_or_default();
+    let partitions = readings.rows::<PartitionRules>(Query::PartitionRules).unwrap_or_default();
     let of_qos = |qos: &'a Qos| Holder {
         name: format!("QoS {}", qos.name),
         rules: &qos.rules,
@@ -180,7 +181,7 @@ fn group_holders<'a>(
     job: &'a Job,
     partition: &str,
     partition_qos: Option<&Qos>,
-    groups: &'a [Group],
+    groups: &'a [LimitGroup],
 ) -> Vec<Holder<'a>> {
     let parent_of = |account: &str| {
         groups.iter().find_map(|group| match &group.of {
@@ -192,7 +193,7 @@ fn group_holders<'a>(
         std::iter::successors(job.account.as_deref(), |account| parent_of(account))
             .take(64)
             .collect();
-    let holder = |group: &'a Group| {
+    let holder = |group: &'a LimitGroup| {
         let (name, covers): (String, Covers<'a>) = match &group.of {
             GroupOf::Qos(name)
                 if job.qos.as_ref() == Some(name)
@@ -223,7 +224,7 @@ fn group_holders<'a>(
     groups.iter().filter_map(holder).collect()
 }
 
-fn holder_breaches(job: &Job, holders: &[Holder<'_>], facts: &Facts<'_>) -> Vec<Breach> {
+fn holder_breaches(job: &Job, holders: &[Holder<'_>], readings: &Readings<'_>) -> Vec<Breach> {
     let mut settled: Vec<&Rule> = Vec::new();
     let mut breaches = Vec::new();
     for holder in holders {
@@ -238,9 +239,9 @@ fn holder_breaches(job: &Job, holders: &[Holder<'_>], facts: &Facts<'_>) -> Vec<
             settled.push(rule);
             let running = || {
                 let jobs = if rule.reach == Reach::User {
-                    facts.jobs_of_owner(job)
+                    readings.jobs_of_owner(job)
                 } else {
-                    facts.rows(Query::Jobs(Scope::Everyone))
+                    readings.rows(Query::Jobs(Scope::Everyone))
                 };
                 let counts = |other: &&Job| match rule.reach {
                     Reach::User => other.uid == job.uid,

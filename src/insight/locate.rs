@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use crate::model::id::Part;
 use crate::model::job::Job;
 use crate::model::log::{Log, LogRequest, Stream};
-use crate::query::readings::Facts;
+use crate::query::readings::Readings;
 use crate::query::{ANY_TEXT, Local, Query, SeenLogs};
 use crate::scheduler::slurm::log_path;
 
@@ -17,7 +17,7 @@ pub struct LogFile {
 }
 
 /// The error says why the job has no log, or none that can be named.
-pub fn log_file(job: &Job, stream: Stream, facts: &Facts<'_>) -> Result<LogFile, String> {
+pub fn log_file(job: &Job, stream: Stream, readings: &Readings<'_>) -> Result<LogFile, String> {
     if job.batch == Some(false) {
         return Err(
             "it is not a batch job, so its output goes to the terminal that started it".into()
@@ -26,10 +26,11 @@ pub fn log_file(job: &Job, stream: Stream, facts: &Facts<'_>) -> Result<LogFile,
     if let Part::Component(1..) = job.id.part {
         return Err(format!("its output is in the log of {}+0", job.id.base));
     }
-    let detail = facts.detail(job).ok_or("its log path is not known")?;
+    let detail = readings.detail(job).ok_or("its log path is not known")?;
     let seen = || {
-        let seen =
-            facts.get::<Option<SeenLogs>>(Query::Local(Local::SeenLogs(job.id.base)))?.as_ref()?;
+        let seen = readings
+            .need::<Option<SeenLogs>>(Query::Local(Local::SeenLogs(job.id.base)))?
+            .as_ref()?;
         (seen.name == job.name && seen.work_dir == detail.work_dir).then(|| seen.patterns.clone())
     };
     let known = detail.logs.clone().or_else(seen);
@@ -47,9 +48,9 @@ pub fn log_file(job: &Job, stream: Stream, facts: &Facts<'_>) -> Result<LogFile,
     };
     // `%N` is the host's own name, which need not be the node's name in Slurm.
     if resolve(None).is_none()
-        && let Some(Log::Missing { folder_exists: true }) = tail(&file, facts)
+        && let Some(Log::Missing { folder_exists: true }) = tail(&file, readings)
         && let Some([name]) = resolve(Some(ANY_TEXT))
-            .and_then(|like| facts.get::<Vec<String>>(Query::Local(Local::FilesLike(like))))
+            .and_then(|like| readings.need::<Vec<String>>(Query::Local(Local::FilesLike(like))))
             .map(Vec::as_slice)
     {
         file.path.set_file_name(name);
@@ -57,6 +58,6 @@ pub fn log_file(job: &Job, stream: Stream, facts: &Facts<'_>) -> Result<LogFile,
     Ok(file)
 }
 
-pub fn tail<'a>(file: &LogFile, facts: &Facts<'a>) -> Option<&'a Log> {
-    facts.get(Query::Local(Local::Log(LogRequest::tail(file.path.clone()))))
+pub fn tail<'a>(file: &LogFile, readings: &Readings<'a>) -> Option<&'a Log> {
+    readings.need(Query::Local(Local::Log(LogRequest::tail(file.path.clone()))))
 }

@@ -15,7 +15,7 @@ const SOUND_AFTER: Duration = Duration::from_secs(600);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Verdict {
+pub enum WorkerVerdict {
     Keep,
     /// Its limit is near: submit a successor, and retire its workers once that has arrived.
     Renew,
@@ -29,7 +29,7 @@ pub enum Verdict {
 }
 
 #[derive(Debug, Clone, Copy, Default)]
-pub struct Record {
+pub struct WorkerRecord {
     /// Whether a worker of this job ever reached the scheduler.
     pub connected: bool,
     /// How many of its forerunners in a row were lost early.
@@ -37,18 +37,23 @@ pub struct Record {
 }
 
 /// `proven` is whether any job of the cluster has ever connected. Also returns a successor's strikes.
-pub fn judge(job: &Job, record: Record, proven: bool, now: Timestamp) -> (Verdict, u32) {
+pub fn judge(
+    job: &Job,
+    record: WorkerRecord,
+    proven: bool,
+    now: Timestamp,
+) -> (WorkerVerdict, u32) {
     let limit = job.time_limit.duration();
     if !job.is_finished() {
         let times =
             limit.zip(job.started).filter(|_| job.state == JobState::Running && record.connected);
-        let verdict = times.map_or(Verdict::Keep, |(limit, started)| {
+        let verdict = times.map_or(WorkerVerdict::Keep, |(limit, started)| {
             let left = limit.saturating_sub(between(started, now));
             let lead = (limit / 10).clamp(2 * MINUTE, 15 * MINUTE).min(limit / 2);
             match () {
-                () if left <= lead / 3 => Verdict::Retire,
-                () if left <= lead => Verdict::Renew,
-                () => Verdict::Keep,
+                () if left <= lead / 3 => WorkerVerdict::Retire,
+                () if left <= lead => WorkerVerdict::Renew,
+                () => WorkerVerdict::Keep,
             }
         });
         return (verdict, 0);
@@ -59,11 +64,11 @@ pub fn judge(job: &Job, record: Record, proven: bool, now: Timestamp) -> (Verdic
     let was_displaced =
         matches!(job.state, JobState::Preempted | JobState::NodeFail | JobState::BootFail);
     let verdict = match job.state {
-        JobState::Cancelled => Verdict::Forget,
+        JobState::Cancelled => WorkerVerdict::Forget,
         _ if strikes > MOST_STRIKES || !(proven || record.connected || was_displaced) => {
-            Verdict::GiveUp
+            WorkerVerdict::GiveUp
         }
-        _ => Verdict::Replace,
+        _ => WorkerVerdict::Replace,
     };
     (verdict, strikes)
 }
@@ -80,7 +85,7 @@ mod tests {
         connected: bool,
         strikes: u32,
         proven: bool,
-    ) -> (Verdict, u32) {
+    ) -> (WorkerVerdict, u32) {
         let (start, ran) = (Timestamp::UNIX_EPOCH, MINUTE * minutes);
         let job = Job {
             started: Some(start),
@@ -88,25 +93,25 @@ mod tests {
             time_limit: Limit::Of(60 * MINUTE),
             ..job("1", state)
         };
-        judge(&job, Record { connected, strikes }, proven, start + ran)
+        judge(&job, WorkerRecord { connected, strikes }, proven, start + ran)
     }
 
     #[test]
     fn a_successor_is_sent_for_before_the_workers_have_to_go() {
         let verdicts = [53, 54, 58].map(|minutes| after(minutes, "R", true, 0, true).0);
-        assert_eq!(verdicts, [Verdict::Keep, Verdict::Renew, Verdict::Retire]);
+        assert_eq!(verdicts, [WorkerVerdict::Keep, WorkerVerdict::Renew, WorkerVerdict::Retire]);
     }
 
     #[test]
     fn a_first_job_that_dies_at_start_up_is_not_tried_again_unless_it_was_displaced() {
-        assert_eq!(after(0, "F", false, 0, false).0, Verdict::GiveUp);
-        assert_eq!(after(0, "F", false, 0, true), (Verdict::Replace, 1));
-        assert_eq!(after(0, "PR", false, 0, false), (Verdict::Replace, 1));
+        assert_eq!(after(0, "F", false, 0, false).0, WorkerVerdict::GiveUp);
+        assert_eq!(after(0, "F", false, 0, true), (WorkerVerdict::Replace, 1));
+        assert_eq!(after(0, "PR", false, 0, false), (WorkerVerdict::Replace, 1));
     }
 
     #[test]
     fn only_early_losses_in_a_row_reach_the_cap() {
-        assert_eq!(after(1, "PR", true, MOST_STRIKES, true).0, Verdict::GiveUp);
-        assert_eq!(after(10, "PR", true, MOST_STRIKES, true), (Verdict::Replace, 0));
+        assert_eq!(after(1, "PR", true, MOST_STRIKES, true).0, WorkerVerdict::GiveUp);
+        assert_eq!(after(10, "PR", true, MOST_STRIKES, true), (WorkerVerdict::Replace, 0));
     }
 }

@@ -7,7 +7,7 @@ impl Plan {
     /// All that is said to `sbatch` for a spec: by the user's own script, and then by the settings.
     pub fn directives(&self, spec: usize) -> Directives {
         let script = match self.work_of(spec) {
-            Work::Script { text, .. } | Work::Dask(dask::Cluster { script: text, .. }) => text,
+            Work::Script { text, .. } | Work::Dask(dask::DaskCluster { script: text, .. }) => text,
             _ => "",
         };
         Directives::of(script).unwrap_or_default().then(&self.specs[spec].options)

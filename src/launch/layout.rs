@@ -6,8 +6,8 @@ use super::site::Site;
 use crate::model::node::Node;
 use crate::model::policy::PartitionRules;
 use crate::model::request::Constraint;
-use crate::plan::layout::Layout;
-use crate::plan::settings::Settings;
+use crate::plan::layout::TaskLayout;
+use crate::plan::settings::LaunchSettings;
 use crate::text::{did_you_mean, plural};
 
 /// How many tasks a command gets when the settings do not say.
@@ -22,7 +22,7 @@ pub enum Tasks {
 pub struct Pool<'a> {
     pub rules: &'a PartitionRules,
     nodes: Vec<&'a Node>,
-    settings: &'a Settings,
+    settings: &'a LaunchSettings,
     site: &'a Site,
 }
 
@@ -30,7 +30,7 @@ impl<'a> Pool<'a> {
     pub fn new(
         rules: &'a PartitionRules,
         all: &'a [Node],
-        settings: &'a Settings,
+        settings: &'a LaunchSettings,
         site: &'a Site,
     ) -> Self {
         // A constraint that cannot be evaluated here is left to Slurm.
@@ -68,7 +68,7 @@ impl<'a> Pool<'a> {
         counts.into_iter().max_by_key(|(gpus, nodes)| (*nodes, *gpus)).map(|(gpus, _)| gpus)
     }
 
-    pub fn layout(&self, gpus: u32, tasks: Tasks) -> Result<Layout, String> {
+    pub fn layout(&self, gpus: u32, tasks: Tasks) -> Result<TaskLayout, String> {
         let (settings, partition) = (self.settings, &self.rules.name);
         let nodes = self.node_count(gpus)?;
         let gpus_per_node = gpus / nodes;
@@ -96,8 +96,12 @@ impl<'a> Pool<'a> {
         let share = cores_per_gpu
             .filter(|_| gpus > 0)
             .map(|cores| (cores.saturating_mul(gpus_per_node) / tasks_per_node).max(1));
-        let layout =
-            Layout { nodes, gpus_per_node, tasks_per_node, cpus_per_task: settings.cpus.or(share) };
+        let layout = TaskLayout {
+            nodes,
+            gpus_per_node,
+            tasks_per_node,
+            cpus_per_task: settings.cpus.or(share),
+        };
         let (cpus, memory) = (
             layout.cpus_per_task.unwrap_or(1).saturating_mul(tasks_per_node),
             settings.mem.map(|memory| memory.bytes()),

@@ -1,10 +1,10 @@
 //! The options for `sbatch` that generated scripts and the user's own have in common.
 
-use crate::plan::settings::Settings;
+use crate::plan::settings::LaunchSettings;
 use crate::scheduler::slurm::sbatch::Directives;
 
 /// The options that are the same for a generated script and for the user's own.
-pub(super) fn common_options(settings: &Settings) -> Result<Vec<String>, String> {
+pub(super) fn common_options(settings: &LaunchSettings) -> Result<Vec<String>, String> {
     let option = |name: &str, value: Option<&str>| value.map(|value| format!("--{name}={value}"));
     let mut options: Vec<String> = [
         option("mem", settings.mem.map(|memory| memory.to_string()).as_deref()),
@@ -27,7 +27,7 @@ pub(super) fn common_options(settings: &Settings) -> Result<Vec<String>, String>
     Ok(options)
 }
 
-pub(super) fn gres(settings: &Settings, per_node: u32) -> String {
+pub(super) fn gres(settings: &LaunchSettings, per_node: u32) -> String {
     format!(
         "--gres=gpu:{}{per_node}",
         settings.gpu_type.as_ref().map(|kind| format!("{kind}:")).unwrap_or_default()

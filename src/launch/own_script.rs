@@ -4,7 +4,7 @@ use super::options::{common_options, gres, stem};
 use crate::model::policy::PartitionRules;
 use crate::model::tasks::TaskSet;
 use crate::plan::Spec;
-use crate::plan::settings::Settings;
+use crate::plan::settings::LaunchSettings;
 use crate::plan::values::Minutes;
 use crate::scheduler::slurm::sbatch::Directives;
 
@@ -12,8 +12,8 @@ use crate::scheduler::slurm::sbatch::Directives;
 pub fn script_spec(
     file_name: &str,
     text: &str,
-    given: &Settings,
-    settings: &Settings,
+    given: &LaunchSettings,
+    settings: &LaunchSettings,
     partitions: &[PartitionRules],
 ) -> Result<Spec, String> {
     let s = settings;
@@ -92,11 +92,11 @@ pub fn script_spec(
 }
 
 /// The part of a pipeline's defaults that a script can take, and does not settle itself.
-pub fn defaults_for_script(text: &str, defaults: &Settings) -> Settings {
+pub fn defaults_for_script(text: &str, defaults: &LaunchSettings) -> LaunchSettings {
     let own = Directives::of(text).ok();
     let open = |long, short| own.as_ref().is_none_or(|own| own.get(long, short).is_none());
     let given = defaults.clone();
-    Settings {
+    LaunchSettings {
         cpus: given.cpus.filter(|_| open("cpus-per-task", 'c')),
         mem: given
             .mem
@@ -106,6 +106,6 @@ pub fn defaults_for_script(text: &str, defaults: &Settings) -> Settings {
         qos: given.qos.filter(|_| open("qos", 'q')),
         account: given.account.filter(|_| open("account", 'A')),
         constraint: given.constraint.filter(|_| open("constraint", 'C')),
-        ..Settings::default()
+        ..LaunchSettings::default()
     }
 }

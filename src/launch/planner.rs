@@ -13,11 +13,11 @@ use crate::model::node::{Node, NodeState};
 use crate::model::policy::PartitionRules;
 use crate::plan::pipeline;
 use crate::plan::pipeline::Pipeline;
-use crate::plan::settings::Settings;
+use crate::plan::settings::LaunchSettings;
 use crate::plan::values::{Mebibytes, Minutes};
 use crate::plan::{MOST_JOBS, Plan, Spec, Work};
 use crate::query::Query;
-use crate::query::readings::Facts;
+use crate::query::readings::Readings;
 use crate::text::fit;
 
 const SWEEP_TIME: Minutes = Minutes(120);
@@ -33,14 +33,14 @@ pub struct Planned {
 
 pub fn plan(
     work: &Work,
-    given: &Settings,
+    given: &LaunchSettings,
     site: &Site,
-    facts: &Facts<'_>,
+    readings: &Readings<'_>,
 ) -> Result<Planned, String> {
-    let cluster = facts
-        .get::<cluster::Settings>(Query::Settings)
-        .ok_or_else(|| facts.store.why_missing(&Query::Settings))?;
-    let mut context = Context { site, facts, usual_time: None, warnings: BTreeSet::new() };
+    let cluster = readings
+        .need::<cluster::ClusterSettings>(Query::Settings)
+        .ok_or_else(|| readings.store.why_missing(&Query::Settings))?;
+    let mut context = Context { site, readings, usual_time: None, warnings: BTreeSet::new() };
     let specs = context.specs(work, given)?;
     let log_name = site.log_name.clone().unwrap_or_else(|| cluster.name.clone());
     let plan = Plan {
@@ -57,19 +57,19 @@ pub fn plan(
 
 struct Context<'a> {
     site: &'a Site,
-    facts: &'a Facts<'a>,
+    readings: &'a Readings<'a>,
     /// The time limit of a job that names none, unless its partition allows less.
     usual_time: Option<Minutes>,
     warnings: BTreeSet<String>,
 }
 
 impl Context<'_> {
-    fn specs(&mut self, work: &Work, given: &Settings) -> Result<Vec<Spec>, String> {
-        let Self { site, facts, .. } = *self;
+    fn specs(&mut self, work: &Work, given: &LaunchSettings) -> Result<Vec<Spec>, String> {
+        let Self { site, readings, .. } = *self;
         given.check()?;
         let points = grid_size(work, given)?;
         let settings = with_site_defaults(given, site)?;
-        let partitions = facts.rows::<PartitionRules>(Query::PartitionRules);
+        let partitions = readings.rows::<PartitionRules>(Query::PartitionRules);
         match work {
             Work::Pipeline(pipeline) => return self.node_specs(pipeline, given),
             Work::Script { file_name, text, .. } => {
@@ -79,15 +79,15 @@ impl Context<'_> {
             _ => {}
         }
         let partitions =
-            partitions.ok_or_else(|| facts.store.why_missing(&Query::PartitionRules))?;
-        let nodes = facts.rows::<Node>(Query::Nodes).ok_or_else(|| {
+            partitions.ok_or_else(|| readings.store.why_missing(&Query::PartitionRules))?;
+        let nodes = readings.rows::<Node>(Query::Nodes).ok_or_else(|| {
             format!(
                 "the layout needs the nodes, and they cannot be read ({}); use submit --script",
-                facts.store.why_missing(&Query::Nodes)
+                readings.store.why_missing(&Query::Nodes)
             )
         })?;
         let usual_time = self.usual_time.or((*work == Work::Sweep).then_some(SWEEP_TIME));
-        let shaper = Shaper { work, settings: &settings, site, facts, points, usual_time };
+        let shaper = Shaper { work, settings: &settings, site, readings, points, usual_time };
         let pools =
             partitions.iter().map(|rules| Pool::new(rules, nodes, &settings, site)).collect();
         let needs_gpus = shaper.counts().iter().any(|&gpus| gpus > 0);
@@ -101,10 +101,14 @@ impl Context<'_> {
     }
 
     /// Most nodes differ only in their command, so each shape is laid out once.
-    fn node_specs(&mut self, pipeline: &Pipeline, whole: &Settings) -> Result<Vec<Spec>, String> {
+    fn node_specs(
+        &mut self,
+        pipeline: &Pipeline,
+        whole: &LaunchSettings,
+    ) -> Result<Vec<Spec>, String> {
         self.usual_time = Some(NODE_TIME);
-        let mut shapes: HashMap<(Settings, bool), Spec> = HashMap::new();
-        let mut spec_of = |node: &pipeline::Node| {
+        let mut shapes: HashMap<(LaunchSettings, bool), Spec> = HashMap::new();
+        let mut spec_of = |node: &pipeline::PipelineNode| {
             let Work::Line { .. } = node.work else {
                 return Ok(self.specs(&node.work, &node.settings)?.swap_remove(0));
             };
@@ -117,14 +121,14 @@ impl Context<'_> {
             let command = settings.commands.concat();
             let own_ranks = starts_ranks(&bash::words(&command));
             let shape = match shapes
-                .entry((Settings { commands: Vec::new(), ..settings.clone() }, own_ranks))
+                .entry((LaunchSettings { commands: Vec::new(), ..settings.clone() }, own_ranks))
             {
                 Entry::Occupied(known) => known.into_mut(),
                 Entry::Vacant(new) => new.insert(self.specs(&node.work, &settings)?.swap_remove(0)),
             };
             Ok::<_, String>(Spec { command, ..shape.clone() })
         };
-        let named = |node: &pipeline::Node| {
+        let named = |node: &pipeline::PipelineNode| {
             let name = whole.name.clone().unwrap_or_else(|| fit(&node.name, 200, '~').into_owned());
             Ok(Spec { name, ..spec_of(node).map_err(|problem| node.blame(&as_keys(&problem)))? })
         };
@@ -148,7 +152,7 @@ fn check_size(jobs: u64) -> Result<(), String> {
     Ok(())
 }
 
-fn grid_size(work: &Work, settings: &Settings) -> Result<Option<u64>, String> {
+fn grid_size(work: &Work, settings: &LaunchSettings) -> Result<Option<u64>, String> {
     match work {
         Work::Sweep => {}
         _ if settings.gpus.len() > 1 => return Err("--gpus takes a list only in a sweep".into()),
@@ -190,7 +194,7 @@ fn check_log_folder(pattern: &str) -> Result<(), String> {
     Ok(())
 }
 
-fn with_site_defaults(given: &Settings, site: &Site) -> Result<Settings, String> {
+fn with_site_defaults(given: &LaunchSettings, site: &Site) -> Result<LaunchSettings, String> {
     if let Some(most) = site.max_gpus.filter(|most| given.gpus.iter().any(|gpus| gpus > most)) {
         return Err(format!("this site allows at most {most} GPUs for a job"));
     }

@@ -7,12 +7,12 @@ use super::bash;
 use super::bash::quote;
 use super::dask;
 use crate::plan::batch::Batch;
-use crate::plan::settings::Settings;
+use crate::plan::settings::LaunchSettings;
 use crate::plan::{Plan, Spec, Work};
 use crate::scheduler::slurm::sbatch;
 
 /// Where and when the script is written.
-pub struct Place<'a> {
+pub struct ScriptContext<'a> {
     /// It holds `slurm/`.
     pub folder: &'a Path,
     pub work_dir: &'a Path,
@@ -40,7 +40,7 @@ fn file_safe(name: &str) -> String {
         .collect()
 }
 
-pub fn write(plan: &Plan, batch: &Batch, place: &Place<'_>) -> Script {
+pub fn write(plan: &Plan, batch: &Batch, place: &ScriptContext<'_>) -> Script {
     let spec = &plan.specs[batch.spec];
     let (work, settings) = (plan.work_of(batch.spec), plan.settings_of(batch.spec));
     let mut options = vec![format!("--job-name={}", spec.name)];
@@ -104,7 +104,7 @@ fn lines(text: &str) -> Vec<String> {
 
 pub const FIND_MODULE: &str = r#"type module &>/dev/null || for init in /etc/profile.d/{lmod,z00_lmod,modules}.sh; do [[ -r $init ]] && . "$init" && break; done"#;
 
-fn environment(settings: &Settings, spec: &Spec, restore: &[String]) -> Vec<String> {
+fn environment(settings: &LaunchSettings, spec: &Spec, restore: &[String]) -> Vec<String> {
     let mut lines = restore.to_vec();
     lines.extend(
         settings.verbose.then(|| "export NCCL_DEBUG=INFO NCCL_DEBUG_SUBSYS=INIT,COLL".to_owned()),
@@ -124,7 +124,7 @@ fn environment(settings: &Settings, spec: &Spec, restore: &[String]) -> Vec<Stri
     lines
 }
 
-fn parameters(settings: &Settings, batch: &Batch) -> Vec<String> {
+fn parameters(settings: &LaunchSettings, batch: &Batch) -> Vec<String> {
     let params = &settings.params;
     let mut lines = Vec::from_iter(
         (!params.is_empty()).then(|| format!("point=$((SLURM_ARRAY_TASK_ID + {}))", batch.offset)),
@@ -164,7 +164,12 @@ export MASTER_ADDR=${MASTER_ADDR:-$SLURMD_NODENAME} MASTER_PORT"#,
     lines
 }
 
-fn run(work: &Work, settings: &Settings, spec: &Spec, cpus_per_task: Option<u32>) -> Vec<String> {
+fn run(
+    work: &Work,
+    settings: &LaunchSettings,
+    spec: &Spec,
+    cpus_per_task: Option<u32>,
+) -> Vec<String> {
     let ranks = match spec.own_ranks {
         true => "NODE_RANK=$SLURM_NODEID PET_NODE_RANK=$SLURM_NODEID",
         false => "RANK=$SLURM_PROCID LOCAL_RANK=$SLURM_LOCALID WORLD_SIZE=$SLURM_NTASKS",

@@ -10,18 +10,18 @@ use crate::model::id::JobId;
 use crate::model::job::{Job, Resources};
 use crate::model::policy::PartitionRules;
 use crate::model::units::Limit;
-use crate::plan::layout::Layout;
-use crate::plan::settings::Settings;
+use crate::plan::layout::TaskLayout;
+use crate::plan::settings::LaunchSettings;
 use crate::plan::values::Minutes;
 use crate::plan::{Spec, Work};
 use crate::query::Query;
-use crate::query::readings::Facts;
+use crate::query::readings::Readings;
 
 pub struct Shaper<'a> {
     pub work: &'a Work,
-    pub settings: &'a Settings,
+    pub settings: &'a LaunchSettings,
     pub site: &'a Site,
-    pub facts: &'a Facts<'a>,
+    pub readings: &'a Readings<'a>,
     pub points: Option<u64>,
     pub usual_time: Option<Minutes>,
 }
@@ -137,16 +137,16 @@ impl Shaper<'_> {
     fn check_limits(
         &self,
         rules: &PartitionRules,
-        layout: Layout,
+        layout: TaskLayout,
         time: Option<Minutes>,
     ) -> Result<(), String> {
-        let (settings, me) = (self.settings, self.facts.me);
+        let (settings, me) = (self.settings, self.readings.me);
         let enforced = self
-            .facts
-            .get::<cluster::Settings>(Query::Settings)
+            .readings
+            .need::<cluster::ClusterSettings>(Query::Settings)
             .is_some_and(|cluster| cluster.enforces_associations);
         let associations = enforced
-            .then(|| limits::associations(&me.name, self.facts))
+            .then(|| limits::associations(&me.name, self.readings))
             .flatten()
             .unwrap_or_default();
         let association = associations.iter().find(|association| {
@@ -186,7 +186,7 @@ impl Shaper<'_> {
             time_limit: time.map_or(Limit::Unknown, |time| Limit::Of(time.duration())),
             ..Job::unknown(JobId::whole(0))
         };
-        let breaches = limits::check(&job, &rules.name, Shared::Skip, self.facts).breaches;
+        let breaches = limits::check(&job, &rules.name, Shared::Skip, self.readings).breaches;
         breaches
             .iter()
             .find(|breach| breach.standing == Standing::Never)

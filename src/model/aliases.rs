@@ -4,7 +4,7 @@
 use std::collections::HashMap;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Kind {
+pub enum AliasKind {
     User,
     Account,
     Group,
@@ -17,12 +17,12 @@ const FIRST_UID: u32 = 1001;
 
 #[derive(Debug, Default)]
 pub struct Aliases {
-    names: HashMap<Kind, HashMap<String, usize>>,
+    names: HashMap<AliasKind, HashMap<String, usize>>,
     uids: HashMap<u32, u32>,
 }
 
 impl Aliases {
-    pub fn of(&mut self, kind: Kind, name: &str) -> String {
+    pub fn of(&mut self, kind: AliasKind, name: &str) -> String {
         let known = self.names.entry(kind).or_default();
         let next = known.len() + 1;
         format!("{kind:?}{}", known.entry(name.to_owned()).or_insert(next)).to_lowercase()
@@ -45,7 +45,7 @@ impl Aliases {
             if part.is_empty() || is_default(part) {
                 part.into()
             } else {
-                self.of(Kind::Path, part)
+                self.of(AliasKind::Path, part)
             }
         };
         path.split('/').map(alias).collect::<Vec<String>>().join("/")

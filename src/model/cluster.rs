@@ -1,4 +1,4 @@
-//! Facts about the cluster as a whole, and about the person looking at it.
+//! Readings about the cluster as a whole, and about the person looking at it.
 
 use std::cmp::Reverse;
 
@@ -17,7 +17,7 @@ pub struct User {
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Settings {
+pub struct ClusterSettings {
     pub name: String,
     /// The site hides other users' jobs, so the queue that shows is not all of it.
     pub private_jobs: bool,
@@ -34,7 +34,7 @@ pub struct Settings {
     pub largest_array: u32,
 }
 
-impl Settings {
+impl ClusterSettings {
     pub fn has_untracked_gpus(&self) -> bool {
         self.has_gpus && !self.accounts_for_gpus
     }
@@ -42,10 +42,10 @@ impl Settings {
 
 /// The jobs that wait in each partition. A job that names several counts in each.
 #[derive(Debug, Clone, PartialEq, Eq, Default)]
-pub struct Backlog(HashMap<CompactString, Line>);
+pub struct Backlog(HashMap<CompactString, WaitingLine>);
 
 #[derive(Debug, Clone, PartialEq, Eq, Default)]
-struct Line {
+struct WaitingLine {
     waiting: u64,
     /// Those that wait only for room, by id, each with the number of jobs ahead of it.
     contenders: Vec<(Rank, u64)>,

@@ -13,7 +13,7 @@ pub const SKEW: Duration = Duration::from_secs(5);
 
 /// A log to gather from. A job that starts again gets a fresh digest.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
-pub struct Probe {
+pub struct LogProbe {
     pub path: PathBuf,
     pub started: Option<Timestamp>,
 }

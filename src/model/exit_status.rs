@@ -1,7 +1,7 @@
 //! Exit statuses. Scripts depend on these numbers.
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Status {
+pub enum ExitStatus {
     Done,
     JobFailed,
     Trouble,
@@ -15,7 +15,7 @@ pub enum Status {
     OfChild(u8),
 }
 
-impl Status {
+impl ExitStatus {
     pub fn code(self) -> u8 {
         match self {
             Self::Done => 0,

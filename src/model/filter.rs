@@ -8,7 +8,7 @@ use wildmatch::WildMatch;
 use super::cluster::User;
 use super::hostlist::Hostlist;
 use super::id::JobId;
-use super::interned::Word;
+use super::interned::Interned;
 use super::job::Job;
 use super::node::{Node, NodeGroup};
 use super::state::JobState;
@@ -122,7 +122,7 @@ impl Owner {
 
 impl Filter {
     pub fn matches(&self, job: &Job, me: &User) -> bool {
-        let named = |wanted: &[String], value: &Option<Word>| {
+        let named = |wanted: &[String], value: &Option<Interned>| {
             any(wanted, |name| value.as_ref().is_some_and(|value| value.eq_ignore_ascii_case(name)))
         };
         self.owner.owns(job, me)

@@ -8,7 +8,7 @@ use compact_str::CompactString;
 use super::detail::{Detail, Usage};
 use super::hostlist::Hostlist;
 use super::id::JobId;
-use super::interned::Word;
+use super::interned::Interned;
 use super::reason::{Obstacle, Reason};
 use super::state::{JobState, Phase};
 use super::units::{Bytes, Limit, Timestamp};
@@ -20,11 +20,11 @@ pub struct Job {
     pub raw_id: u32,
     pub name: CompactString,
     pub uid: Option<u32>,
-    pub user: Word,
-    pub account: Option<Word>,
-    pub qos: Option<Word>,
+    pub user: Interned,
+    pub account: Option<Interned>,
+    pub qos: Option<Interned>,
     /// A comma list while the job waits in several partitions.
-    pub partition: Word,
+    pub partition: Interned,
     pub state: JobState,
     pub reason: Option<Reason>,
     pub resources: Resources,
@@ -55,7 +55,7 @@ pub struct Resources {
     pub nodes: Option<u32>,
     pub cpus: Option<u32>,
     pub gpus: Option<u32>,
-    pub gpu_type: Option<Word>,
+    pub gpu_type: Option<Interned>,
     pub memory: Option<Bytes>,
 }
 
@@ -73,10 +73,10 @@ impl Job {
             id,
             name: CompactString::default(),
             uid: None,
-            user: Word::new(),
+            user: Interned::new(),
             account: None,
             qos: None,
-            partition: Word::new(),
+            partition: Interned::new(),
             state: JobState::Gone,
             reason: None,
             resources: Resources::default(),
@@ -169,13 +169,13 @@ pub struct Tally {
 
 /// What one row adds to a tally.
 #[derive(Debug, Clone, Copy)]
-pub struct Weight {
+pub struct Count {
     pub phase: Phase,
     count: u32,
     cancelled: bool,
 }
 
-impl From<&Job> for Weight {
+impl From<&Job> for Count {
     fn from(job: &Job) -> Self {
         Self {
             phase: job.phase(),
@@ -186,7 +186,7 @@ impl From<&Job> for Weight {
 }
 
 impl Tally {
-    pub fn add(&mut self, Weight { phase, count, cancelled }: Weight) {
+    pub fn add(&mut self, Count { phase, count, cancelled }: Count) {
         self.by_phase[phase as usize] += u64::from(count);
         self.cancelled += if cancelled { count.into() } else { 0 };
     }

@@ -20,20 +20,20 @@ impl Stream {
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct LogRequest {
     pub path: PathBuf,
-    pub place: Place,
+    pub place: LogPlace,
     pub lines: usize,
 }
 
 impl LogRequest {
     /// Enough to fill a pane, and to hold the cause of most failures.
     pub fn tail(path: PathBuf) -> Self {
-        Self { path, place: Place::End, lines: 300 }
+        Self { path, place: LogPlace::End, lines: 300 }
     }
 }
 
 /// Offsets are in bytes.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
-pub enum Place {
+pub enum LogPlace {
     End,
     From(u64),
     /// As many lines before this offset as after it.
@@ -57,7 +57,7 @@ pub enum Log {
 #[derive(Debug, Clone, PartialEq, Eq, Default, Serialize, Deserialize)]
 pub struct Excerpt {
     pub size: u64,
-    pub lines: Vec<Line>,
+    pub lines: Vec<LogLine>,
     /// The offset after the last line.
     pub end: u64,
     /// If the last line has no newline yet: where to read from to see it grow.
@@ -67,7 +67,7 @@ pub struct Excerpt {
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Line {
+pub struct LogLine {
     pub offset: u64,
     /// What a terminal would be left showing. Its only control sequences are colours.
     pub text: String,

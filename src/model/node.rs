@@ -3,7 +3,7 @@
 use compact_str::CompactString;
 
 use super::hostlist::Hostlist;
-use super::interned::Word;
+use super::interned::Interned;
 use super::units::{Bytes, Limit};
 
 /// What a node's state means for someone who wants to run on it.
@@ -28,7 +28,7 @@ pub struct Gpus {
 
 /// What a job holds of one node.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Share {
+pub struct NodeShare {
     pub node: String,
     pub cpus: u32,
     pub memory: Bytes,
@@ -71,8 +71,8 @@ pub struct Node {
     pub state: NodeState,
     /// Slurm's words, in lower case, such as `idle+drain`.
     pub state_text: CompactString,
-    pub partitions: Vec<Word>,
-    pub features: Word,
+    pub partitions: Vec<Interned>,
+    pub features: Interned,
     /// Those that jobs can have, without any set aside for the system.
     pub cpus: u32,
     /// Fewer than `cpus` where Slurm counts threads.

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::interned::Word;
+use super::interned::Interned;
 
 use super::job::Resources;
 use super::units::{Bytes, Limit};
@@ -11,7 +11,7 @@ use super::units::{Bytes, Limit};
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Measure {
     /// One of Slurm's trackable resources, such as `cpu` or `gres/gpu:a100`. `mem` is in MiB.
-    Tres(Word),
+    Tres(Interned),
     Jobs,
     /// Minutes of time limit.
     Wall,
@@ -44,8 +44,8 @@ pub struct Rule {
 
 #[derive(Debug, Clone, PartialEq, Eq, Default)]
 pub struct Qos {
-    pub name: Word,
-    pub flags: Vec<Word>,
+    pub name: Interned,
+    pub flags: Vec<Interned>,
     pub rules: Vec<Rule>,
 }
 
@@ -58,12 +58,12 @@ impl Qos {
 /// A user's right to charge one account, with the limits inherited from the accounts above it.
 #[derive(Debug, Clone, PartialEq, Eq, Default)]
 pub struct Association {
-    pub cluster: Word,
-    pub account: Word,
-    pub partition: Option<Word>,
+    pub cluster: Interned,
+    pub account: Interned,
+    pub partition: Option<Interned>,
     pub is_default: bool,
-    pub qos: Vec<Word>,
-    pub default_qos: Option<Word>,
+    pub qos: Vec<Interned>,
+    pub default_qos: Option<Interned>,
     pub rules: Vec<Rule>,
 }
 
@@ -73,22 +73,22 @@ impl Association {
         self.default_qos
             .as_ref()
             .or(self.qos.first().filter(|_| self.qos.len() == 1))
-            .map_or("normal", Word::as_str)
+            .map_or("normal", Interned::as_str)
     }
 }
 
 /// Limits that several jobs share, with their current use.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Group {
+pub struct LimitGroup {
     pub of: GroupOf,
     pub rules: Vec<Rule>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum GroupOf {
-    Qos(Word),
-    Account { name: Word, parent: Option<Word> },
-    UserInAccount { user: Word, account: Word, partition: Option<Word> },
+    Qos(Interned),
+    Account { name: Interned, parent: Option<Interned> },
+    UserInAccount { user: Interned, account: Interned, partition: Option<Interned> },
 }
 
 /// Names that are let in, or kept out.
@@ -96,8 +96,8 @@ pub enum GroupOf {
 pub enum Access {
     #[default]
     All,
-    Only(Vec<Word>),
-    Except(Vec<Word>),
+    Only(Vec<Interned>),
+    Except(Vec<Interned>),
 }
 
 impl Access {
@@ -112,9 +112,9 @@ impl Access {
 
 #[derive(Debug, Clone, PartialEq, Eq, Default)]
 pub struct PartitionRules {
-    pub name: Word,
+    pub name: Interned,
     /// Slurm's word, in lower case.
-    pub state: Word,
+    pub state: Interned,
     pub is_default: bool,
     pub hidden: bool,
     pub root_only: bool,
@@ -125,7 +125,7 @@ pub struct PartitionRules {
     pub accounts: Access,
     pub qos: Access,
     /// A QoS whose limits hold for every job in the partition.
-    pub own_qos: Option<Word>,
+    pub own_qos: Option<Interned>,
     pub max_time: Limit,
     pub default_time: Option<Duration>,
     pub min_nodes: u32,
@@ -143,7 +143,7 @@ pub enum DefaultMemory {
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct FairShare {
-    pub account: Word,
+    pub account: Interned,
     /// From 0 to 1; the higher, the sooner the user's jobs start.
     pub factor: Option<f64>,
 }

@@ -1,9 +1,9 @@
 //! Slurm's reason for a job's state: a code, several codes, or a whole sentence.
 
-use super::interned::{Word, Words};
+use super::interned::{Interned, Interner};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Reason(Word);
+pub struct Reason(Interned);
 
 /// What keeps a job from ever starting by itself, as far as the reason alone can tell.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -41,10 +41,10 @@ const SENTENCES: &[(&str, &str)] = &[
 impl Reason {
     /// `None` where Slurm has no reason to give.
     pub fn read(text: &str) -> Option<Self> {
-        Self::among(text, &mut Words::default())
+        Self::among(text, &mut Interner::default())
     }
 
-    pub fn among(text: &str, words: &mut Words) -> Option<Self> {
+    pub fn among(text: &str, words: &mut Interner) -> Option<Self> {
         let text = text.strip_prefix('(').and_then(|text| text.strip_suffix(')')).unwrap_or(text);
         (!matches!(text, "" | "None" | "null")).then(|| Self(words.share(text)))
     }

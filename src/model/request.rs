@@ -14,7 +14,7 @@ use nom::{IResult, Parser};
 use super::units::Bytes;
 
 #[derive(Debug, Clone, PartialEq, Default)]
-pub struct Request {
+pub struct ResourceRequest {
     /// In all, spread evenly over the nodes.
     pub gpus: Option<u32>,
     pub gpu_type: Option<String>,
@@ -31,7 +31,7 @@ pub struct Request {
     pub exclusive: bool,
 }
 
-impl Request {
+impl ResourceRequest {
     /// Naming a type of GPU asks for one.
     pub fn gpu_count(&self) -> u32 {
         self.gpus.unwrap_or(u32::from(self.gpu_type.is_some()))

@@ -7,7 +7,7 @@ use std::time::Duration;
 use crate::insight::health;
 use crate::insight::health::{Health, Signs};
 use crate::insight::locate::log_file;
-use crate::model::digest::{Digest, Digests, Probe, SKEW};
+use crate::model::digest::{Digest, Digests, LogProbe, SKEW};
 use crate::model::id::JobKey;
 use crate::model::job::Job;
 use crate::model::listing::Listing;
@@ -15,7 +15,7 @@ use crate::model::log::Stream;
 use crate::model::state::JobState;
 use crate::model::units::{Bytes, MINUTE, Timestamp};
 use crate::model::usage::{StepUse, memory_of};
-use crate::query::readings::Facts;
+use crate::query::readings::Readings;
 use crate::query::schedule::{Pace, Want};
 use crate::query::store::Update;
 use crate::query::{Local, Payload, Query};
@@ -27,11 +27,11 @@ const MEMORY_PERIOD: Duration = Duration::from_secs(600);
 const NODES_PER_CALL: u32 = 100;
 
 #[derive(Debug, Default)]
-pub struct Watcher {
+pub struct HealthTracker {
     stall_after: Duration,
-    jobs: Vec<(Job, Vec<Probe>)>,
+    jobs: Vec<(Job, Vec<LogProbe>)>,
     /// Finished jobs whose metrics are on screen.
-    guests: Vec<(Job, Vec<Probe>)>,
+    also_read: Vec<(Job, Vec<LogProbe>)>,
     digests: Option<(Arc<Digests>, Timestamp)>,
     /// By raw id: when it was last asked, and what it used.
     memory: HashMap<u32, (Duration, Option<Bytes>)>,
@@ -51,19 +51,19 @@ pub struct Watcher {
 
 fn with_probes<'a>(
     jobs: impl Iterator<Item = &'a Job>,
-    facts: &Facts<'_>,
-) -> Vec<(Job, Vec<Probe>)> {
+    readings: &Readings<'_>,
+) -> Vec<(Job, Vec<LogProbe>)> {
     let probes = |job: &Job| {
         let files = [Stream::Stdout, Stream::Stderr]
             .into_iter()
-            .filter_map(|stream| log_file(job, stream, facts).ok());
-        let mut probes: Vec<Probe> =
-            files.map(|file| Probe { path: file.path, started: job.started }).collect();
+            .filter_map(|stream| log_file(job, stream, readings).ok());
+        let mut probes: Vec<LogProbe> =
+            files.map(|file| LogProbe { path: file.path, started: job.started }).collect();
         probes.dedup();
         (job.clone(), probes)
     };
-    let mut jobs: Vec<(Job, Vec<Probe>)> =
-        jobs.filter(|job| facts.is_mine(job)).map(probes).collect();
+    let mut jobs: Vec<(Job, Vec<LogProbe>)> =
+        jobs.filter(|job| readings.is_mine(job)).map(probes).collect();
     // What several jobs write into one file belongs to none of them.
     let mut writers: HashMap<std::path::PathBuf, u32> = HashMap::new();
     jobs.iter()
@@ -73,7 +73,7 @@ fn with_probes<'a>(
     jobs
 }
 
-impl Watcher {
+impl HealthTracker {
     pub fn new(stall_after: Duration) -> Self {
         Self { stall_after, ..Self::default() }
     }
@@ -97,8 +97,8 @@ impl Watcher {
     }
 
     /// Takes a reading of the queue that has the jobs' details.
-    pub fn observe<'a>(&mut self, queue: impl Iterator<Item = &'a Job>, facts: &Facts<'_>) {
-        self.jobs = with_probes(queue.filter(|job| job.state == JobState::Running), facts);
+    pub fn observe<'a>(&mut self, queue: impl Iterator<Item = &'a Job>, readings: &Readings<'_>) {
+        self.jobs = with_probes(queue.filter(|job| job.state == JobState::Running), readings);
         self.review();
     }
 
@@ -139,14 +139,19 @@ impl Watcher {
         self.assess();
     }
 
-    pub fn host<'a>(&mut self, jobs: impl Iterator<Item = &'a Job>, facts: &Facts<'_>) {
-        self.guests = with_probes(jobs.filter(|job| job.is_finished()), facts);
+    pub fn also_read<'a>(&mut self, jobs: impl Iterator<Item = &'a Job>, readings: &Readings<'_>) {
+        self.also_read = with_probes(jobs.filter(|job| job.is_finished()), readings);
         self.assess();
     }
 
     pub fn logs_query(&self) -> Option<Query> {
-        let probes: Arc<[Probe]> =
-            self.jobs.iter().chain(&self.guests).flat_map(|(_, probes)| probes).cloned().collect();
+        let probes: Arc<[LogProbe]> = self
+            .jobs
+            .iter()
+            .chain(&self.also_read)
+            .flat_map(|(_, probes)| probes)
+            .cloned()
+            .collect();
         (!probes.is_empty()).then_some(Query::Local(Local::Digests(probes)))
     }
 
@@ -191,7 +196,7 @@ impl Watcher {
 
     fn assess(&mut self) {
         let (all, read_at) = self.digests.clone().unwrap_or_default();
-        let health = |(job, probes): &(Job, Vec<Probe>)| {
+        let health = |(job, probes): &(Job, Vec<LogProbe>)| {
             // Until its next reading, a job that has started again has the digests of its last start.
             let is_current = |digest: &&Digest| {
                 job.started.is_none_or(|started| digest.modified + SKEW >= started)
@@ -208,7 +213,7 @@ impl Watcher {
                 .retain(|alert| !self.unsure || known.iter().any(|old| old.alert == alert.alert));
             (job.id.key(), health)
         };
-        self.health = self.guests.iter().chain(&self.jobs).map(health).collect();
+        self.health = self.also_read.iter().chain(&self.jobs).map(health).collect();
     }
 }
 

@@ -9,7 +9,7 @@ use crate::model::listing::Listing;
 use crate::model::units::{MINUTE, Timestamp, between};
 use crate::query::schedule::rest_after;
 use crate::query::store::{Reading, Update};
-use crate::query::{Cause, Query};
+use crate::query::{FailureKind, Query};
 
 pub const DEFAULT_SPAN: Duration = Duration::from_secs(7 * 86_400);
 /// Records arrive late, so each call looks back this far before the previous one.
@@ -77,7 +77,11 @@ impl History {
             return false;
         }
         let span = between(self.since, now);
-        if update.answered.result.as_ref().is_err_and(|failure| failure.cause == Cause::TooWide)
+        if update
+            .answered
+            .result
+            .as_ref()
+            .is_err_and(|failure| failure.kind == FailureKind::TooWide)
             && span > MINUTE
         {
             (self.since, self.shortened) = (now - span / 2, true);
@@ -114,10 +118,10 @@ mod tests {
     use crate::query::Failure;
     use crate::testing::{answered, at, job};
 
-    fn answer(history: &mut History, now: i64, result: Result<Vec<Job>, Cause>) -> bool {
+    fn answer(history: &mut History, now: i64, result: Result<Vec<Job>, FailureKind>) -> bool {
         let result = result
             .map(|jobs| Listing::from(jobs).into())
-            .map_err(|cause| Failure { cause, message: String::new() });
+            .map_err(|cause| Failure { kind: cause, message: String::new() });
         let answered = answered(result, now.cast_unsigned());
         history.apply(
             Update { query: history.due(at(now)).unwrap(), answered, fresh_for: None },
@@ -149,7 +153,7 @@ mod tests {
     #[test]
     fn a_span_that_the_site_refuses_is_halved() {
         let mut history = History::new(Scope::Mine, at(0));
-        assert!(answer(&mut history, 8000, Err(Cause::TooWide)));
+        assert!(answer(&mut history, 8000, Err(FailureKind::TooWide)));
         assert_eq!((history.since, history.shortened), (at(4000), true));
     }
 

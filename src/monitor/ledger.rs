@@ -13,7 +13,7 @@ use crate::model::listing::Listing;
 use crate::model::reason::Reason;
 use crate::model::state::{JobState, Phase};
 use crate::model::tasks::TaskSet;
-use crate::query::{Cause, Failure};
+use crate::query::{Failure, FailureKind};
 
 /// Accounting records arrive late. An outcome still missing after this long is given up on.
 const PATIENCE: Duration = Duration::from_secs(30);
@@ -115,7 +115,7 @@ impl Ledger {
 
     /// Takes accounting's reply about the ids in `asked`.
     pub fn settle(&mut self, asked: &[u32], reply: Result<&[Job], &Failure>, now: Duration) {
-        let hopeless = reply.is_err_and(|failure| failure.cause != Cause::Outage);
+        let hopeless = reply.is_err_and(|failure| failure.kind != FailureKind::Outage);
         let mut by_base: HashMap<u32, Vec<&Job>> = HashMap::new();
         for record in reply.unwrap_or_default() {
             by_base.entry(record.id.base).or_default().push(record);
@@ -318,7 +318,11 @@ mod tests {
     #[test]
     fn one_reading_without_a_job_does_not_settle_that_it_is_lost() {
         let mut ledger = ledger(&[&[job("1", "R")], &[]]);
-        ledger.settle(&[1], Err(&Failure { cause: Cause::Withheld, message: String::new() }), NOW);
+        ledger.settle(
+            &[1],
+            Err(&Failure { kind: FailureKind::Withheld, message: String::new() }),
+            NOW,
+        );
         assert!(!ledger.is_settled() && ledger.known().next().is_none());
         ledger.observe(Arc::default(), NOW, |_| true);
         assert!(ledger.is_settled() && ledger.known().next().is_some());
@@ -327,7 +331,11 @@ mod tests {
     #[test]
     fn without_accounting_the_outcome_stays_unknown() {
         let mut ledger = ledger(&[&[job("5_[1-6]", "PD")], &[]]);
-        ledger.settle(&[5], Err(&Failure { cause: Cause::Withheld, message: String::new() }), NOW);
+        ledger.settle(
+            &[5],
+            Err(&Failure { kind: FailureKind::Withheld, message: String::new() }),
+            NOW,
+        );
         assert_eq!((ledger.sought(), departed(&ledger)), (vec![], vec!["5_[1-6] UNKNOWN".into()]));
     }
 }

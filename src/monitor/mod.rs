@@ -11,8 +11,8 @@ use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use self::health::Watcher;
-use self::notifications::{Item, News};
+use self::health::HealthTracker;
+use self::notifications::{ChangeDetector, Notification};
 use crate::insight::health::Health;
 use crate::insight::why::{Outlook, explain};
 use crate::model::cluster::User;
@@ -23,11 +23,11 @@ use crate::model::reason::Reason;
 use crate::model::state::{JobState, Phase};
 use crate::model::units::{Timestamp, Zone};
 use crate::monitor::ledger::Ledger;
-use crate::monitor::wait::{Event, Report, Wait};
-use crate::query::readings::{Depth, Facts};
+use crate::monitor::wait::{Wait, WaitEvent, WaitReport};
+use crate::query::readings::{Depth, Readings};
 use crate::query::schedule::{Pace, Want};
 use crate::query::store::{Store, Update};
-use crate::query::{Answer, Cause, Failure, Local, Query};
+use crate::query::{Answer, Failure, FailureKind, Local, Query};
 use crate::text;
 
 /// How many jobs that have left the queue stay in view, when no wait needs them all.
@@ -46,12 +46,12 @@ pub struct Monitor {
     pub wait: Option<Wait>,
     /// What it takes to tell whether the waiting jobs can ever start.
     limits_wanted: Vec<Query>,
-    pub watcher: Option<Watcher>,
+    pub tracker: Option<HealthTracker>,
     /// One of the user's jobs runs that has been seen only among everyone's.
     lacks_paths: bool,
-    news: News,
+    news: ChangeDetector,
     /// What has happened since this was last emptied.
-    pub untold: Vec<Item>,
+    pub pending: Vec<Notification>,
 }
 
 impl Monitor {
@@ -63,10 +63,10 @@ impl Monitor {
             filter,
             wait: None,
             limits_wanted: Vec::new(),
-            watcher: None,
+            tracker: None,
             lacks_paths: false,
-            news: News::default(),
-            untold: Vec::new(),
+            news: ChangeDetector::default(),
+            pending: Vec::new(),
         }
     }
 
@@ -76,11 +76,11 @@ impl Monitor {
 
     /// Also reads the logs of the user's running jobs, and gathers news.
     pub fn watching(self, stall_after: Duration) -> Self {
-        Self { watcher: Some(Watcher::new(stall_after)), ..self }
+        Self { tracker: Some(HealthTracker::new(stall_after)), ..self }
     }
 
     pub fn health(&self, job: &Job) -> Option<&Health> {
-        self.watcher.as_ref()?.health(job)
+        self.tracker.as_ref()?.health(job)
     }
 
     /// Everyone's jobs come without the paths of their logs.
@@ -101,26 +101,26 @@ impl Monitor {
 
     fn watch_over(&mut self, query: &Query, now: Timestamp, uptime: Duration) {
         let (is_own, is_followed) = (*query == self.own_jobs_query(), *query == self.jobs_query());
-        let Self { watcher: Some(watcher), store, ledger, filter, wait, me, news, untold, .. } =
+        let Self { tracker: Some(tracker), store, ledger, filter, wait, me, news, pending, .. } =
             self
         else {
             return;
         };
         if is_followed {
-            watcher.unsure = store.error(query).is_some();
+            tracker.unsure = store.error(query).is_some();
         }
         let concerns = |job: &&Job| Self::concerns_user(filter, wait.as_ref(), me, job);
         if let Some(queue) = store.get::<Listing<Job>>(query).filter(|_| is_own) {
-            watcher.observe(
+            tracker.observe(
                 queue.rows.iter().filter(concerns),
-                &Facts::new(store, me, now, Zone::Local, Depth::Free),
+                &Readings::new(store, me, now, Zone::Local, Depth::Free),
             );
         }
         // A row that could not be read may be a job that seems to have gone.
         if (is_followed || matches!(query, Query::Outcomes(_)))
             && ledger.queue().is_some_and(|queue| queue.broken_rows == 0)
         {
-            untold.extend(news.of_jobs(ledger.known().filter(concerns)));
+            pending.extend(news.of_jobs(ledger.known().filter(concerns)));
             let queued = ledger.queue().into_iter().flat_map(|queue| &queue.rows);
             let known: HashSet<_> =
                 queued.chain(ledger.departed()).filter(concerns).map(|job| job.id.key()).collect();
@@ -130,15 +130,15 @@ impl Monitor {
         if let Some(queue) = ledger.queue().filter(|_| is_followed && store.error(query).is_none())
         {
             if !is_own {
-                watcher.keep_to(queue.rows.iter().filter(concerns));
+                tracker.keep_to(queue.rows.iter().filter(concerns));
             }
-            untold.extend(news.of_health(watcher.running(), uptime));
+            pending.extend(news.of_health(tracker.running(), uptime));
         }
         let is_new = |job: &Job| {
             job.state == JobState::Running
                 && job.uid == Some(me.uid)
                 && concerns(&job)
-                && !watcher.has(job)
+                && !tracker.has(job)
         };
         self.lacks_paths = filter.scope() == Scope::Everyone && ledger.known().any(is_new);
     }
@@ -164,17 +164,17 @@ impl Monitor {
         let limits = self.limits_wanted.iter().map(|query| Want(query.clone(), Pace::Rarely));
         let mut wants: Vec<Want> =
             std::iter::once(Want(self.jobs_query(), pace)).chain(outcomes).chain(limits).collect();
-        if let Some(watcher) = &self.watcher {
-            wants.extend(watcher.wants());
+        if let Some(tracker) = &self.tracker {
+            wants.extend(tracker.wants());
             wants.extend(self.lacks_paths.then(|| Want(self.own_jobs_query(), pace)));
         }
         wants
     }
 
     /// Takes a reply, and returns what it means for the wait, if there is one.
-    pub fn apply(&mut self, update: Update, uptime: Duration) -> Vec<Event> {
+    pub fn apply(&mut self, update: Update, uptime: Duration) -> Vec<WaitEvent> {
         let (query, at) = (update.query.clone(), update.answered.at);
-        self.watcher.iter_mut().for_each(|watcher| watcher.apply(&update));
+        self.tracker.iter_mut().for_each(|tracker| tracker.apply(&update));
         let events = if let Query::Local(Local::Digests(_)) = query {
             Vec::new()
         } else {
@@ -189,7 +189,7 @@ impl Monitor {
         events
     }
 
-    fn take(&mut self, update: Update, uptime: Duration) -> Vec<Event> {
+    fn take(&mut self, update: Update, uptime: Duration) -> Vec<WaitEvent> {
         let at = update.answered.at;
         let jobs = update.answered.result.as_ref().map(|answer| match answer {
             Answer::Jobs(jobs) => Arc::clone(jobs),
@@ -229,11 +229,11 @@ impl Monitor {
     }
 
     /// Slurm gives one reason both to a job that waits for the user's others and to one that is too large.
-    fn find_doomed(&mut self, now: Timestamp) -> Vec<Event> {
+    fn find_doomed(&mut self, now: Timestamp) -> Vec<WaitEvent> {
         let Some(wait) = &mut self.wait else {
             return Vec::new();
         };
-        let facts = Facts::new(&self.store, &self.me, now, Zone::Local, Depth::Glance);
+        let readings = Readings::new(&self.store, &self.me, now, Zone::Local, Depth::Glance);
         let at_limit = |job: &&Job| {
             job.phase() == Phase::Waiting
                 && job.obstacle().is_none()
@@ -248,11 +248,11 @@ impl Monitor {
             .collect();
         let explained = suspects
             .into_iter()
-            .map(|job| (job, explain(job, &facts)))
+            .map(|job| (job, explain(job, &readings)))
             .filter(|(_, why)| why.outlook == Outlook::Never);
         let events =
             explained.filter_map(|(job, why)| wait.doomed(job.clone(), why.predicate)).collect();
-        self.limits_wanted = facts
+        self.limits_wanted = readings
             .asked()
             .into_iter()
             .filter(|query| !matches!(query, Query::Jobs(_) | Query::Backlog))
@@ -264,7 +264,8 @@ impl Monitor {
     pub fn fatal_error(&self) -> Option<&Failure> {
         let failure =
             self.store.error(&self.jobs_query()).filter(|_| self.ledger.queue().is_none())?;
-        (failure.cause == Cause::Setup || (self.wait.is_some() && failure.cause != Cause::Outage))
+        (failure.kind == FailureKind::Setup
+            || (self.wait.is_some() && failure.kind != FailureKind::Outage))
             .then_some(failure)
     }
 
@@ -278,7 +279,7 @@ impl Monitor {
         self.wait.as_ref().is_some_and(|wait| wait.is_over(&self.ledger))
     }
 
-    pub fn report(&self) -> Option<Report> {
+    pub fn report(&self) -> Option<WaitReport> {
         self.wait.as_ref().map(|wait| wait.report(&self.ledger))
     }
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::insight::health::{Alert, Health, Kind, TIME_TO_DIE};
+use crate::insight::health::{Alert, AlertKind, Health, TIME_TO_DIE};
 use crate::model::id::JobKey;
 use crate::model::job::Job;
 use crate::model::state::{JobState, Phase};
@@ -14,7 +14,7 @@ use crate::model::units::MINUTE;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Occasion {
+pub enum NotificationKind {
     Failure,
     Alert,
     End,
@@ -22,24 +22,24 @@ pub enum Occasion {
 }
 
 #[derive(Debug, Clone, PartialEq)]
-pub struct Item {
-    pub occasion: Occasion,
+pub struct Notification {
+    pub kind: NotificationKind,
     pub job: Job,
     pub alert: Option<Alert>,
 }
 
 #[derive(Debug, Default)]
-pub struct News {
+pub struct ChangeDetector {
     /// `None` until the first reading, which is no news.
     phases: Option<HashMap<(JobKey, Option<u32>), Phase>>,
     /// An alert that comes and goes is told once.
-    alerted: HashSet<(JobKey, Kind)>,
+    alerted: HashSet<(JobKey, AlertKind)>,
     /// When an error first showed in a log. A job that is simply failing gets time to end.
     errors: HashMap<JobKey, Duration>,
 }
 
-impl News {
-    pub fn of_jobs<'a>(&mut self, jobs: impl Iterator<Item = &'a Job>) -> Vec<Item> {
+impl ChangeDetector {
+    pub fn of_jobs<'a>(&mut self, jobs: impl Iterator<Item = &'a Job>) -> Vec<Notification> {
         let is_first = self.phases.is_none();
         let (phases, mut items) = (self.phases.get_or_insert_default(), Vec::new());
         for job in jobs {
@@ -51,13 +51,13 @@ impl News {
             {
                 continue;
             }
-            let occasion = match job.phase() {
-                Phase::Running => Occasion::Start,
-                Phase::Failed if job.state != JobState::Cancelled => Occasion::Failure,
-                Phase::Failed | Phase::Completed | Phase::Lost => Occasion::End,
+            let kind = match job.phase() {
+                Phase::Running => NotificationKind::Start,
+                Phase::Failed if job.state != JobState::Cancelled => NotificationKind::Failure,
+                Phase::Failed | Phase::Completed | Phase::Lost => NotificationKind::End,
                 Phase::Waiting | Phase::Unrecognised => continue,
             };
-            items.extend((!is_first).then(|| Item { occasion, job: job.clone(), alert: None }));
+            items.extend((!is_first).then(|| Notification { kind, job: job.clone(), alert: None }));
         }
         items
     }
@@ -66,16 +66,16 @@ impl News {
         &mut self,
         jobs: impl Iterator<Item = (&'a Job, &'a Health)>,
         now: Duration,
-    ) -> Vec<Item> {
+    ) -> Vec<Notification> {
         let alerts =
             jobs.flat_map(|(job, health)| health.alerts.iter().map(move |alert| (job, alert)));
         let lasting = alerts.filter(|(job, alert)| {
-            alert.alert != Kind::ErrorInLog
+            alert.alert != AlertKind::ErrorInLog
                 || now >= *self.errors.entry(job.id.key()).or_insert(now) + TIME_TO_DIE
         });
         let new = lasting.filter(|(job, alert)| self.alerted.insert((job.id.key(), alert.alert)));
-        new.map(|(job, alert)| Item {
-            occasion: Occasion::Alert,
+        new.map(|(job, alert)| Notification {
+            kind: NotificationKind::Alert,
             job: job.clone(),
             alert: Some(alert.clone()),
         })
@@ -93,13 +93,13 @@ impl News {
 /// Holds news back until a poll has brought no more, or for a minute. Times are uptimes.
 #[derive(Debug, Default)]
 pub struct Burst {
-    items: Vec<Item>,
+    items: Vec<Notification>,
     first: Duration,
     last: Duration,
 }
 
 impl Burst {
-    pub fn add(&mut self, item: Item, now: Duration) {
+    pub fn add(&mut self, item: Notification, now: Duration) {
         if self.items.is_empty() {
             self.first = now;
         }
@@ -107,7 +107,7 @@ impl Burst {
         self.last = now;
     }
 
-    pub fn take_if_over(&mut self, now: Duration, interval: Duration) -> Vec<Item> {
+    pub fn take_if_over(&mut self, now: Duration, interval: Duration) -> Vec<Notification> {
         let quiet = (interval + interval / 2).max(Duration::from_secs(3));
         if now >= self.last + quiet || now >= self.first + MINUTE {
             self.take()
@@ -116,7 +116,7 @@ impl Burst {
         }
     }
 
-    pub fn take(&mut self) -> Vec<Item> {
+    pub fn take(&mut self) -> Vec<Notification> {
         std::mem::take(&mut self.items)
     }
 }
@@ -128,22 +128,25 @@ mod tests {
 
     #[test]
     fn each_change_is_told_once_and_the_first_reading_not_at_all() {
-        let mut news = News::default();
+        let mut news = ChangeDetector::default();
         let mut told = |jobs: &[Job]| {
-            news.of_jobs(jobs.iter()).iter().map(|item| item.occasion).collect::<Vec<_>>()
+            news.of_jobs(jobs.iter()).iter().map(|item| item.kind).collect::<Vec<_>>()
         };
         assert_eq!(told(&[job("1", "R"), job("2", "PD"), job("3", "F")]), []);
-        assert_eq!(told(&[job("1", "CG"), job("2", "R"), job("3", "F")]), [Occasion::Start]);
+        assert_eq!(
+            told(&[job("1", "CG"), job("2", "R"), job("3", "F")]),
+            [NotificationKind::Start]
+        );
         assert_eq!(
             told(&[job("1", "TO"), job("2", "S"), job("4", "CD")]),
-            [Occasion::Failure, Occasion::End]
+            [NotificationKind::Failure, NotificationKind::End]
         );
     }
 
     #[test]
     fn an_error_is_told_only_if_its_job_outlives_it() {
-        let (mut news, job) = (News::default(), job("1", "R"));
-        let alert = Alert { alert: Kind::ErrorInLog, evidence: "".into(), advice: "".into() };
+        let (mut news, job) = (ChangeDetector::default(), job("1", "R"));
+        let alert = Alert { alert: AlertKind::ErrorInLog, evidence: "".into(), advice: "".into() };
         let health = Health { alerts: vec![alert], ..Health::default() };
         let told = [0, 5, 10, 15].map(|second| {
             let now = Duration::from_secs(second);
@@ -157,7 +160,7 @@ mod tests {
         let (mut burst, second) = (Burst::default(), Duration::from_secs(1));
         let sizes = (0..=12).map(|poll| {
             burst.add(
-                Item { occasion: Occasion::End, job: job("1", "CD"), alert: None },
+                Notification { kind: NotificationKind::End, job: job("1", "CD"), alert: None },
                 5 * poll * second,
             );
             burst.take_if_over((5 * poll + 1) * second, 5 * second).len()

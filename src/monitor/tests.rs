@@ -16,15 +16,19 @@ fn by_id(ids: &[&str]) -> Filter {
     Filter { ids: ids.iter().map(|id| id.parse().unwrap()).collect(), ..Filter::default() }
 }
 
-fn reply(monitor: &mut Monitor, query: Query, result: Result<Listing<Job>, Cause>) -> Vec<Event> {
+fn reply(
+    monitor: &mut Monitor,
+    query: Query,
+    result: Result<Listing<Job>, FailureKind>,
+) -> Vec<WaitEvent> {
     let result = result
         .map(|jobs| Answer::Jobs(Arc::new(jobs)))
-        .map_err(|cause| Failure { cause, message: String::new() });
+        .map_err(|cause| Failure { kind: cause, message: String::new() });
     let answered = answered(result, 0);
     monitor.apply(Update { query, answered, fresh_for: None }, Duration::ZERO)
 }
 
-fn queue(monitor: &mut Monitor, jobs: &[Job]) -> Vec<Event> {
+fn queue(monitor: &mut Monitor, jobs: &[Job]) -> Vec<WaitEvent> {
     reply(monitor, monitor.jobs_query(), Ok(jobs.to_vec().into()))
 }
 
@@ -49,7 +53,7 @@ fn outcome(monitor: &Monitor) -> Vec<String> {
 fn failed_poll_does_not_end_the_wait() {
     let mut monitor = waiting(Filter::default());
     for _ in 0..2 {
-        reply(&mut monitor, Query::Jobs(Scope::Mine), Err(Cause::Outage));
+        reply(&mut monitor, Query::Jobs(Scope::Mine), Err(FailureKind::Outage));
         assert!(!monitor.wait_is_over() && monitor.fatal_error().is_none());
         queue(&mut monitor, &[job("1", "R")]);
     }
@@ -133,7 +137,7 @@ fn a_held_array_is_warned_about_once() {
     let mut monitor = waiting(Filter::default());
     let held = |id| Job { reason: Reason::read("JobHeldUser"), ..job(id, "PD") };
     let events = [(); 2].map(|()| queue(&mut monitor, &[held("5_1"), held("5_2")])).concat();
-    assert_eq!(events.iter().filter(|event| matches!(event, Event::Stuck(..))).count(), 1);
+    assert_eq!(events.iter().filter(|event| matches!(event, WaitEvent::Stuck(..))).count(), 1);
     assert_eq!(events.len(), 3);
 }
 

@@ -10,14 +10,14 @@ use crate::model::id::{JobId, JobKey};
 use crate::model::job::{Job, Tally};
 use crate::model::reason::Obstacle;
 use crate::model::state::JobState;
-use crate::query::{Cause, Failure};
+use crate::query::{Failure, FailureKind};
 use crate::text;
 
 /// How often accounting may fail before jobs named by id, and no longer queued, are given up on.
 const RECALL_TRIES: u32 = 4;
 
 #[derive(Debug, Clone, PartialEq)]
-pub enum Event {
+pub enum WaitEvent {
     Changed(Job),
     /// The job will not end unless someone acts. It is told once for each job or array, with the
     /// whole explanation where Slurm's reason alone does not show it.
@@ -32,7 +32,7 @@ pub enum Stuck {
 
 /// The jobs that a wait covered, as they stood when it ended.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Report {
+pub struct WaitReport {
     pub jobs: Vec<Job>,
     /// Ids that the user named, and that neither the queue nor accounting knows.
     pub unknown_ids: Vec<JobId>,
@@ -154,7 +154,7 @@ impl Wait {
             }
             Err(failure) => {
                 self.recall_failures += 1;
-                if failure.cause == Cause::Outage && self.recall_failures < RECALL_TRIES {
+                if failure.kind == FailureKind::Outage && self.recall_failures < RECALL_TRIES {
                     return;
                 }
             }
@@ -163,7 +163,7 @@ impl Wait {
     }
 
     /// What has happened since the last call.
-    pub fn events(&mut self, ledger: &Ledger) -> Vec<Event> {
+    pub fn events(&mut self, ledger: &Ledger) -> Vec<WaitEvent> {
         let mut jobs: Vec<&Job> = ledger.known().filter(|job| self.watches(job)).collect();
         jobs.sort_by_key(|job| job.id.key());
         self.unfinished = jobs.iter().copied().collect::<Tally>().unfinished();
@@ -174,22 +174,22 @@ impl Wait {
             if self.told.insert((job.id.key(), ended_set), job.state.clone()).as_ref()
                 != Some(&job.state)
             {
-                events.push(Event::Changed(job.clone()));
+                events.push(WaitEvent::Changed(job.clone()));
             }
             let interactive = (job.interactive && !job.is_finished()).then_some(Stuck::Interactive);
             if let Some(stuck) = job.obstacle().map(Stuck::Behind).or(interactive)
                 && self.warned.insert((job.id.base, stuck))
             {
-                events.push(Event::Stuck(job.clone(), stuck, None));
+                events.push(WaitEvent::Stuck(job.clone(), stuck, None));
             }
         }
         events
     }
 
     /// Returns a warning for a job that can never start, unless it has had one.
-    pub fn doomed(&mut self, job: Job, why: String) -> Option<Event> {
+    pub fn doomed(&mut self, job: Job, why: String) -> Option<WaitEvent> {
         let stuck = Stuck::Behind(Obstacle::Impossible);
-        self.warned.insert((job.id.base, stuck)).then_some(Event::Stuck(job, stuck, Some(why)))
+        self.warned.insert((job.id.base, stuck)).then_some(WaitEvent::Stuck(job, stuck, Some(why)))
     }
 
     /// As of the last call of `events`.
@@ -205,7 +205,7 @@ impl Wait {
             && ledger.is_settled()
     }
 
-    pub fn report(&self, ledger: &Ledger) -> Report {
+    pub fn report(&self, ledger: &Ledger) -> WaitReport {
         let queue = ledger.queue().map_or(&[][..], |queue| &queue.rows);
         let all = || queue.iter().chain(ledger.departed());
         let mut jobs: Vec<Job> = all().filter(|job| self.watches(job)).cloned().collect();
@@ -222,7 +222,7 @@ impl Wait {
             .first()
             .filter(|_| jobs.is_empty())
             .map(|name| text::nearest(name.text(), own_names));
-        Report {
+        WaitReport {
             unknown_ids: self
                 .filter
                 .ids

@@ -6,7 +6,7 @@ use super::table::{Cell, Column, Table};
 use crate::config::Role;
 use crate::model::action::Verb;
 use crate::model::job::{Job, Tally};
-use crate::session::act::{Outcome, Report, rehearsal};
+use crate::session::act::{ActionOutcome, ActionReport, rehearsal};
 use crate::text::plural;
 
 /// `Cancel 7 jobs, including 1 interactive shell?`
@@ -52,13 +52,15 @@ pub fn targets(jobs: &[Job]) -> Table {
     Table { columns, rows: jobs.iter().map(row).collect() }
 }
 
-pub fn results(report: &Report) -> Table {
-    let row = |(job, outcome): &(Job, Outcome)| {
+pub fn results(report: &ActionReport) -> Table {
+    let row = |(job, outcome): &(Job, ActionOutcome)| {
         let result = match outcome {
-            Outcome::Done => Cell::text(report.verb.past()).role(Role::Completed),
-            Outcome::AlreadyEnded => Cell::text("had already ended"),
-            Outcome::Refused(words) => Cell::from(format!("failed: {words}")).role(Role::Failed),
-            Outcome::NotRun => Cell::text("not run"),
+            ActionOutcome::Done => Cell::text(report.verb.past()).role(Role::Completed),
+            ActionOutcome::AlreadyEnded => Cell::text("had already ended"),
+            ActionOutcome::Refused(words) => {
+                Cell::from(format!("failed: {words}")).role(Role::Failed)
+            }
+            ActionOutcome::NotRun => Cell::text("not run"),
         };
         vec![Cell::text(&job.id), Cell::text(&job.name), result]
     };
@@ -68,13 +70,13 @@ pub fn results(report: &Report) -> Table {
     }
 }
 
-pub fn headline(report: &Report) -> String {
+pub fn headline(report: &ActionReport) -> String {
     if !report.rehearsed.is_empty() {
         return rehearsal(&report.rehearsed);
     }
     let others = [
-        (report.count(|outcome| *outcome == Outcome::AlreadyEnded), "had already ended"),
-        (report.count(|outcome| matches!(outcome, Outcome::Refused(_))), "failed"),
+        (report.count(|outcome| *outcome == ActionOutcome::AlreadyEnded), "had already ended"),
+        (report.count(|outcome| matches!(outcome, ActionOutcome::Refused(_))), "failed"),
     ];
     let others: String = others
         .iter()
@@ -83,7 +85,7 @@ pub fn headline(report: &Report) -> String {
         .collect();
     format!(
         "{} {}{others}",
-        plural(report.count(|outcome| *outcome == Outcome::Done), "job"),
+        plural(report.count(|outcome| *outcome == ActionOutcome::Done), "job"),
         report.verb.past()
     )
 }

@@ -6,24 +6,24 @@ use super::Abilities;
 use super::table::Align::{Left, Right};
 use super::table::{Cell, Column, Table};
 use crate::config::Role;
-use crate::insight::doctor::{Check, Verdict};
+use crate::insight::doctor::{DoctorCheck, DoctorVerdict};
 
-fn word(verdict: Verdict) -> (&'static str, Role) {
+fn word(verdict: DoctorVerdict) -> (&'static str, Role) {
     match verdict {
-        Verdict::Ok => ("ok", Role::Running),
-        Verdict::Limited => ("limited", Role::Waiting),
-        Verdict::Failed => ("failed", Role::Failed),
+        DoctorVerdict::Ok => ("ok", Role::Running),
+        DoctorVerdict::Limited => ("limited", Role::Waiting),
+        DoctorVerdict::Failed => ("failed", Role::Failed),
     }
 }
 
-pub fn text(checks: &[Check], abilities: Abilities) -> String {
+pub fn text(checks: &[DoctorCheck], abilities: Abilities) -> String {
     let columns = &[
         Column("CHECK", Left, 0),
         Column("RESULT", Left, 0),
         Column("TOOK", Right, 0),
         Column("DETAIL", Left, 0),
     ];
-    let row = |check: &Check| {
+    let row = |check: &DoctorCheck| {
         let (word, role) = word(check.verdict);
         let took = check.took.map(|took| format!("{} ms", took.as_millis())).unwrap_or_default();
         vec![
@@ -57,8 +57,8 @@ struct Entry<'a> {
 }
 
 impl<'a> Report<'a> {
-    pub fn of(checks: &'a [Check]) -> Self {
-        let entry = |check: &'a Check| Entry {
+    pub fn of(checks: &'a [DoctorCheck]) -> Self {
+        let entry = |check: &'a DoctorCheck| Entry {
             name: check.name,
             result: word(check.verdict).0,
             detail: &check.detail,

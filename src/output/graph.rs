@@ -8,12 +8,12 @@ use super::table::{Cell, Column, Table};
 use super::{Abilities, describe};
 use crate::config::Role;
 use crate::insight::run::graph::longest_path;
-use crate::insight::run::{Item, Status};
+use crate::insight::run::{RunItem, RunStatus};
 use crate::model::job::Tally;
 use crate::model::state::Phase;
 use crate::model::units::brief;
 use crate::plan::Plan;
-use crate::plan::pipeline::Node;
+use crate::plan::pipeline::PipelineNode;
 use crate::text::{ascii, fit, plural, printable};
 
 /// Beyond these, lanes are harder to follow than a list.
@@ -23,7 +23,7 @@ const DEEPEST_INDENT: usize = 10;
 const NAMED: usize = 4;
 
 /// What stands before each node's name.
-fn margins(nodes: &[Node]) -> Vec<String> {
+fn margins(nodes: &[PipelineNode]) -> Vec<String> {
     lanes(nodes).unwrap_or_else(|| {
         let mut depths: Vec<usize> = Vec::new();
         for node in nodes {
@@ -34,7 +34,7 @@ fn margins(nodes: &[Node]) -> Vec<String> {
 }
 
 /// A node's lane runs down to its last child. A line that only crosses a lane passes behind it.
-fn lanes(nodes: &[Node]) -> Option<Vec<String>> {
+fn lanes(nodes: &[PipelineNode]) -> Option<Vec<String>> {
     let mut last_child = vec![0; nodes.len()];
     for (index, node) in nodes.iter().enumerate() {
         node.parents.iter().for_each(|&parent| last_child[parent] = index);
@@ -72,7 +72,7 @@ fn lanes(nodes: &[Node]) -> Option<Vec<String>> {
     Some(rows.iter().map(|row| format!("{row:width$} ")).collect())
 }
 
-fn names(nodes: &[Node], indices: &[usize], joint: &str) -> String {
+fn names(nodes: &[PipelineNode], indices: &[usize], joint: &str) -> String {
     let name = |index: &usize| fit(&nodes[*index].name, 40, '~').into_owned();
     let mut names: Vec<String> = indices.iter().take(NAMED).map(name).collect();
     if let Some(rest @ [.., last]) = indices.get(NAMED..) {
@@ -102,7 +102,7 @@ impl Drawing {
 
 /// `times` is `None` for a node whose time nothing bounds.
 fn draw(
-    nodes: &[Node],
+    nodes: &[PipelineNode],
     times: &[Option<Duration>],
     is_final: bool,
     columns: &'static [Column],
@@ -135,12 +135,13 @@ pub fn of_plan(plan: &Plan) -> Option<Drawing> {
     }))
 }
 
-pub fn of_run(status: &Status) -> Option<Drawing> {
+pub fn of_run(status: &RunStatus) -> Option<Drawing> {
     let plan = &status.run.header.plan;
     let (nodes, rows) = (&plan.pipeline()?.nodes, status.grid());
-    let is_over =
-        |item: &Item| item.skipped_for.is_some() || item.job().is_some_and(|job| job.is_finished());
-    let time = |item: &&Item| match item.job() {
+    let is_over = |item: &RunItem| {
+        item.skipped_for.is_some() || item.job().is_some_and(|job| job.is_finished())
+    };
+    let time = |item: &&RunItem| match item.job() {
         _ if item.skipped_for.is_some() => Some(Duration::ZERO),
         Some(job) if job.is_finished() => job.elapsed,
         _ => Some(status.spec(item).time?.duration()),
@@ -163,7 +164,12 @@ pub fn of_run(status: &Status) -> Option<Drawing> {
     }))
 }
 
-fn node_cells(status: &Status, nodes: &[Node], index: usize, items: &[&Item]) -> Vec<Cell> {
+fn node_cells(
+    status: &RunStatus,
+    nodes: &[PipelineNode],
+    index: usize,
+    items: &[&RunItem],
+) -> Vec<Cell> {
     let urgency = [Role::Failed, Role::Warning, Role::Running, Role::Waiting, Role::Completed];
     let telling =
         items.iter().min_by_key(|item| urgency.iter().position(|role| *role == standing(item).1));

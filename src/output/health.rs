@@ -9,7 +9,7 @@ use super::table::Align::{Left, Right};
 use super::table::{Cell, Column, Table};
 use super::tables;
 use crate::config::Role;
-use crate::insight::health::{Alert, Health, Kind, Progress};
+use crate::insight::health::{Alert, AlertKind, Health, Progress};
 use crate::model::digest::Metric;
 use crate::model::job::Job;
 use crate::model::units::{Timestamp, brief};
@@ -112,7 +112,7 @@ pub struct WatchedJob<'a> {
     #[serde(flatten)]
     job: json::Job<'a>,
     progress: Option<Estimate>,
-    alerts: Vec<Kind>,
+    alerts: Vec<AlertKind>,
     alert_details: &'a [Alert],
     metrics: BTreeMap<&'a str, f64>,
 }

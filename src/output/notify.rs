@@ -7,18 +7,18 @@ use std::time::Duration;
 use serde::Serialize;
 use tokio::task::JoinSet;
 
-use crate::config::notify::{Channel, Settings};
+use crate::config::notify::{NotifySettings, TerminalChannel};
 use crate::host::exec;
 use crate::insight::health::Alert;
 use crate::model::units::Timestamp;
-use crate::monitor::notifications::{Burst, Item, Occasion};
+use crate::monitor::notifications::{Burst, Notification, NotificationKind};
 use crate::output::describe;
 use crate::output::json;
 use crate::output::json::Time;
 use crate::text::{fit, plural, printable};
 
 pub struct Notifier {
-    settings: Settings,
+    settings: NotifySettings,
     interval: Duration,
     burst: Burst,
     commands: JoinSet<Option<String>>,
@@ -26,22 +26,27 @@ pub struct Notifier {
 
 #[derive(Serialize)]
 struct Event<'a> {
-    event: Occasion,
+    event: NotificationKind,
     job: json::Job<'a>,
     #[serde(flatten)]
     alert: Option<&'a Alert>,
 }
 
 impl Notifier {
-    pub fn new(settings: Settings, interval: Duration) -> Self {
+    pub fn new(settings: NotifySettings, interval: Duration) -> Self {
         Self { settings, interval, burst: Burst::default(), commands: JoinSet::new() }
     }
 
     /// Takes news, sends what is due, and returns what went wrong with earlier commands.
-    pub fn pass_on(&mut self, news: Vec<Item>, uptime: Duration, now: Timestamp) -> Vec<String> {
+    pub fn pass_on(
+        &mut self,
+        news: Vec<Notification>,
+        uptime: Duration,
+        now: Timestamp,
+    ) -> Vec<String> {
         let Self { settings, burst, .. } = self;
         let is_wanted =
-            |item: &Item| settings.on.as_ref().is_none_or(|on| on.contains(&item.occasion));
+            |item: &Notification| settings.on.as_ref().is_none_or(|on| on.contains(&item.kind));
         news.into_iter().filter(is_wanted).for_each(|item| burst.add(item, uptime));
         let due = self.burst.take_if_over(uptime, self.interval);
         self.send(due, now);
@@ -55,8 +60,8 @@ impl Notifier {
         self.commands.join_all().await.into_iter().flatten().collect()
     }
 
-    fn send(&mut self, mut items: Vec<Item>, now: Timestamp) {
-        items.sort_by_key(|item| item.occasion);
+    fn send(&mut self, mut items: Vec<Notification>, now: Timestamp) {
+        items.sort_by_key(|item| item.kind);
         let Some(gravest) = items.first() else { return };
         let message = printable(&message(&items)).into_owned();
         let sequences = self
@@ -80,32 +85,34 @@ impl Notifier {
         let events: Vec<Event<'_>> = items
             .iter()
             .map(|item| Event {
-                event: item.occasion,
+                event: item.kind,
                 job: (&item.job).into(),
                 alert: item.alert.as_ref(),
             })
             .collect();
-        let input = serde_json::json!({"format": 1, "event": gravest.occasion, "time": Time(now), "message": message, "events": events});
+        let input = serde_json::json!({"format": 1, "event": gravest.kind, "time": Time(now), "message": message, "events": events});
         self.commands.spawn(async move {
-            let failure = exec::tell(&command, format!("{input}\n")).await.err()?;
+            let failure = exec::run_hook(&command, format!("{input}\n")).await.err()?;
             Some(format!("the command for notifications failed: {failure}"))
         });
     }
 }
 
-/// `items` are in order of occasion.
-fn message(items: &[Item]) -> String {
-    let part = |alike: &[Item]| {
-        let Item { occasion, job, alert } = &alike[0];
+/// `items` are in order of kind.
+fn message(items: &[Notification]) -> String {
+    let part = |alike: &[Notification]| {
+        let Notification { kind, job, alert } = &alike[0];
         let name = fit(&job.name, 40, '~');
-        let verb = ["failed", "need attention", "ended", "started"][*occasion as usize];
+        let verb = ["failed", "need attention", "ended", "started"][*kind as usize];
         let count: u64 = alike.iter().map(|item| u64::from(item.job.id.job_count())).sum();
-        match (count, alert, occasion) {
+        match (count, alert, kind) {
             (1, Some(alert), _) => format!("{name} ({}): {}", job.id, alert.alert.short()),
-            (1, _, Occasion::Failure) => {
+            (1, _, NotificationKind::Failure) => {
                 format!("{name} ({}) failed: {}", job.id, describe::where_or_why(job))
             }
-            (1, _, Occasion::End) => format!("{name} ({}) ended: {}", job.id, job.state.word()),
+            (1, _, NotificationKind::End) => {
+                format!("{name} ({}) ended: {}", job.id, job.state.word())
+            }
             (1, ..) => format!("{name} ({}) {verb}", job.id),
             _ if alike.iter().all(|item| item.job.name == job.name) => {
                 format!("{} of {name} {verb}", plural(count, "job"))
@@ -113,19 +120,17 @@ fn message(items: &[Item]) -> String {
             _ => format!("{} {verb}", plural(count, "job")),
         }
     };
-    items
-        .chunk_by(|left, right| left.occasion == right.occasion)
-        .map(part)
-        .collect::<Vec<_>>()
-        .join("; ")
+    items.chunk_by(|left, right| left.kind == right.kind).map(part).collect::<Vec<_>>().join("; ")
 }
 
 /// `message` holds no control character. tmux passes a sequence on only inside one of its own.
-fn sequence(channel: Channel, message: &str, in_tmux: bool) -> String {
+fn sequence(channel: TerminalChannel, message: &str, in_tmux: bool) -> String {
     let sequence = match channel {
-        Channel::Bell => return "\x07".into(),
-        Channel::Osc9 => format!("\x1b]9;slurmtop: {message}\x07"),
-        Channel::Osc777 => format!("\x1b]777;notify;slurmtop;{}\x07", message.replace(';', ",")),
+        TerminalChannel::Bell => return "\x07".into(),
+        TerminalChannel::Osc9 => format!("\x1b]9;slurmtop: {message}\x07"),
+        TerminalChannel::Osc777 => {
+            format!("\x1b]777;notify;slurmtop;{}\x07", message.replace(';', ","))
+        }
     };
     if in_tmux { format!("\x1bPtmux;\x1b{sequence}\x1b\\") } else { sequence }
 }

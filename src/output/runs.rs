@@ -5,11 +5,11 @@ use super::describe::{self, or_unknown};
 use super::table::Align::{Capped, Left, Right};
 use super::table::{Cell, Column, Table};
 use crate::config::Role;
-use crate::insight::failures::{self, Group};
+use crate::insight::failures::{self, FailureGroup};
 use crate::insight::health::Health;
 use crate::insight::health::rank;
 use crate::insight::run::Scaling;
-use crate::insight::run::{Item, Standing, Status};
+use crate::insight::run::{RunItem, RunStatus, Standing};
 use crate::model::job::{Job, Tally};
 use crate::model::state::JobState;
 use crate::model::units::{Timestamp, Zone, brief};
@@ -87,7 +87,7 @@ pub fn cost(prepared: &Prepared) -> String {
     format!("{}, {hours} GPU-hours", plural(prepared.job_count(), "job"))
 }
 
-pub fn standing(item: &Item) -> (&str, Role) {
+pub fn standing(item: &RunItem) -> (&str, Role) {
     match &item.standing {
         Standing::NotSubmitted => ("NOT_SUBMITTED", Role::Warning),
         Standing::InDoubt => ("UNKNOWN", Role::Warning),
@@ -96,10 +96,10 @@ pub fn standing(item: &Item) -> (&str, Role) {
     }
 }
 
-pub fn progress(status: &Status) -> String {
-    let (skipped, others): (Vec<&Item>, Vec<&Item>) =
+pub fn progress(status: &RunStatus) -> String {
+    let (skipped, others): (Vec<&RunItem>, Vec<&RunItem>) =
         status.items.iter().partition(|item| item.is_skipped());
-    let tally: Tally = others.into_iter().filter_map(Item::job).collect();
+    let tally: Tally = others.into_iter().filter_map(RunItem::job).collect();
     let doubts = status.items.iter().filter(|item| item.standing == Standing::InDoubt).count();
     let others = [
         (skipped.len(), "skipped"),
@@ -125,8 +125,8 @@ pub fn progress(status: &Status) -> String {
 }
 
 /// A line for each of the first few nodes that were skipped.
-pub fn skipped(status: &Status) -> Vec<String> {
-    let line = |items: &[Item]| {
+pub fn skipped(status: &RunStatus) -> Vec<String> {
+    let line = |items: &[RunItem]| {
         let node = status.run.header.plan.node_name(items[0].spec)?;
         Some(format!("{node} was skipped, because {}", status.why_skipped(&items[0])?))
     };
@@ -134,7 +134,7 @@ pub fn skipped(status: &Status) -> Vec<String> {
 }
 
 /// With several causes, also how to retry one.
-pub fn by_cause(groups: &[Group], run: Option<&str>) -> Option<String> {
+pub fn by_cause(groups: &[FailureGroup], run: Option<&str>) -> Option<String> {
     let causes: Vec<&str> = groups.iter().map(|group| group.cause.cause.as_str()).collect();
     let retry = run.filter(|_| groups.len() > 1).map(|run| {
         format!(
@@ -148,7 +148,7 @@ pub fn by_cause(groups: &[Group], run: Option<&str>) -> Option<String> {
         .then(|| format!("By cause: {}.{}", failures::summary(groups), retry.unwrap_or_default()))
 }
 
-pub fn list(runs: &[(&str, Result<&Status, &str>)], zone: Zone, now: Timestamp) -> Table {
+pub fn list(runs: &[(&str, Result<&RunStatus, &str>)], zone: Zone, now: Timestamp) -> Table {
     let columns = &[
         Column("RUN", Left, 0),
         Column("NAME", Capped, 0),
@@ -156,7 +156,7 @@ pub fn list(runs: &[(&str, Result<&Status, &str>)], zone: Zone, now: Timestamp) 
         Column("JOBS", Right, 1),
         Column("STATE", Left, 0),
     ];
-    let row = |(id, status): &(&str, Result<&Status, &str>)| match status {
+    let row = |(id, status): &(&str, Result<&RunStatus, &str>)| match status {
         Ok(status) => {
             let worst = status.items.iter().map(|item| standing(item).1).min_by_key(|role| {
                 [Role::Failed, Role::Warning, Role::Running, Role::Waiting]
@@ -191,7 +191,7 @@ pub fn list(runs: &[(&str, Result<&Status, &str>)], zone: Zone, now: Timestamp) 
 
 /// With a metric, each job has its latest value, and the best come first.
 pub fn items<'a>(
-    status: &Status,
+    status: &RunStatus,
     metric: Option<&str>,
     health: impl Fn(&Job) -> Option<&'a Health>,
 ) -> Table {
@@ -204,8 +204,8 @@ pub fn items<'a>(
         Column("LATEST", Left, 0),
     ];
     let columns = &columns[..columns.len() - usize::from(metric.is_none())];
-    let latest = |item: &Item| health(item.job()?)?.metric(metric?);
-    let row = |item: &Item| {
+    let latest = |item: &RunItem| health(item.job()?)?.metric(metric?);
+    let row = |item: &RunItem| {
         let ((word, role), job) = (standing(item), item.job());
         let ran =
             job.filter(|job| job.state != JobState::Pending).and_then(|job| job.elapsed).map(brief);
@@ -222,12 +222,12 @@ pub fn items<'a>(
         ]
     };
     // The graph of a pipeline has said all there is to say of a node with one job.
-    let listed = |item: &&Item| {
+    let listed = |item: &&RunItem| {
         status.run.header.plan.pipeline().is_none()
             || item.point.is_some()
             || latest(item).is_some()
     };
-    let mut items: Vec<&Item> = status.items.iter().filter(listed).collect();
+    let mut items: Vec<&RunItem> = status.items.iter().filter(listed).collect();
     items.sort_by_cached_key(|item| rank(metric.unwrap_or_default(), latest(item)));
     Table { columns, rows: items.into_iter().map(row).collect() }
 }

@@ -8,7 +8,7 @@ use super::table::Align::{Capped, Left, Right};
 use super::table::{Cell, Column, Table};
 use crate::config::Role;
 use crate::insight::efficiency;
-use crate::insight::fit::{Survey, Verdict};
+use crate::insight::fit::{FitVerdict, Survey};
 use crate::insight::load::PartitionLoad;
 use crate::insight::users::Holder;
 use crate::model::cluster::Backlog;
@@ -222,10 +222,10 @@ pub fn fits(survey: &Survey) -> Table {
     ];
     let rows = survey.fits.iter().map(|fit| {
         let (starts, role) = match fit.verdict {
-            Verdict::Now => ("now", Role::Running),
-            Verdict::Backfill => ("likely now", Role::Running),
-            Verdict::Queue | Verdict::Full | Verdict::Limit => ("later", Role::Waiting),
-            Verdict::Never => ("never", Role::Failed),
+            FitVerdict::Now => ("now", Role::Running),
+            FitVerdict::Backfill => ("likely now", Role::Running),
+            FitVerdict::Queue | FitVerdict::Full | FitVerdict::Limit => ("later", Role::Waiting),
+            FitVerdict::Never => ("never", Role::Failed),
         };
         let gpus = fit
             .gpus

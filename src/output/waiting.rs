@@ -7,14 +7,14 @@ use serde::Serialize;
 
 use super::json::{self, Time};
 use super::{Abilities, describe, note, print, tables};
-use crate::insight::failures::{self, Group};
+use crate::insight::failures::{self, FailureGroup};
 use crate::insight::health::Alert;
-use crate::model::exit_status::Status;
+use crate::model::exit_status::ExitStatus;
 use crate::model::job::{Job, Tally};
 use crate::model::reason::Obstacle;
 use crate::model::state::Phase;
 use crate::model::units::{Timestamp, Zone, brief};
-use crate::monitor::wait::{Event, Report, Stuck};
+use crate::monitor::wait::{Stuck, WaitEvent, WaitReport};
 use crate::text::{fit, plural, printable};
 
 /// A summary lists this many jobs at most, those that did not complete first.
@@ -36,7 +36,7 @@ enum Line<'a> {
         exit_status: u8,
         jobs: json::Jobs<'a>,
         unknown_ids: Vec<String>,
-        failures: &'a [Group],
+        failures: &'a [FailureGroup],
     },
     Alert {
         time: Time,
@@ -53,15 +53,15 @@ pub struct Printer {
 }
 
 impl Printer {
-    pub fn event(&self, event: &Event, now: Timestamp) -> io::Result<()> {
+    pub fn event(&self, event: &WaitEvent, now: Timestamp) -> io::Result<()> {
         match event {
-            Event::Stuck(job, stuck, why) => {
+            WaitEvent::Stuck(job, stuck, why) => {
                 self.warning(&stuck_message(job, *stuck, why.as_deref()), now)
             }
-            Event::Changed(job) if self.json => {
+            WaitEvent::Changed(job) if self.json => {
                 json::print(&Line::Job { time: Time(now), job: Box::new(job.into()) })
             }
-            Event::Changed(job) => {
+            WaitEvent::Changed(job) => {
                 let line = format!(
                     "{}  {}  {}  {}  {}",
                     self.zone.at(now).format("%H:%M:%S"),
@@ -91,9 +91,9 @@ impl Printer {
 
     pub fn summary(
         &self,
-        report: &Report,
-        failures: &[Group],
-        status: Status,
+        report: &WaitReport,
+        failures: &[FailureGroup],
+        status: ExitStatus,
         waited: Duration,
         now: Timestamp,
     ) -> io::Result<()> {
@@ -111,8 +111,10 @@ impl Printer {
             note(&format!("cannot learn how jobs ended once they leave the queue: {failure}"));
         }
         let cut_short = match status {
-            Status::TimedOut => Some("Timed out"),
-            Status::Interrupted | Status::Terminated | Status::HungUp => Some("Interrupted"),
+            ExitStatus::TimedOut => Some("Timed out"),
+            ExitStatus::Interrupted | ExitStatus::Terminated | ExitStatus::HungUp => {
+                Some("Interrupted")
+            }
             _ => None,
         };
         if jobs.is_empty() && unknown_ids.is_empty() && cut_short.is_none() {

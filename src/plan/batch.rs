@@ -38,7 +38,7 @@ impl Batch {
 /// The calls that submit the `chosen` points of each spec.
 pub fn batches(
     plan: &Plan,
-    cluster: &cluster::Settings,
+    cluster: &cluster::ClusterSettings,
     chosen: impl Fn(usize, Option<u32>) -> bool,
 ) -> Result<Vec<Batch>, String> {
     let mut batches = Vec::new();

@@ -11,7 +11,7 @@ pub enum Manager {
 
 /// What a journal keeps of a Dask cluster.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Cluster {
+pub struct DaskCluster {
     /// `None` where the workers run in an allocation or on this machine, and no job is submitted.
     pub manager: Option<Manager>,
     /// A worker job's script. It takes the job's number in place of `NUMBER`.

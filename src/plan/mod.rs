@@ -11,9 +11,9 @@ pub mod values;
 use serde::{Deserialize, Serialize};
 
 use crate::model::tasks::TaskSet;
-use crate::plan::layout::Layout;
-use crate::plan::pipeline::{Node, Pipeline};
-use crate::plan::settings::Settings;
+use crate::plan::layout::TaskLayout;
+use crate::plan::pipeline::{Pipeline, PipelineNode};
+use crate::plan::settings::LaunchSettings;
 use crate::plan::values::{Minutes, Param};
 
 /// A larger launch is refused before it is expanded.
@@ -34,14 +34,14 @@ pub enum Work {
     /// Its nodes have work and settings of their own.
     Pipeline(Pipeline),
     /// Its one spec goes in any number of times, each with a number of its own.
-    Dask(dask::Cluster),
+    Dask(dask::DaskCluster),
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Plan {
     pub work: Work,
     /// As the user gave them, so that a retry can change some and plan again.
-    pub settings: Settings,
+    pub settings: LaunchSettings,
     pub cluster: String,
     pub log_name: String,
     /// GPU counts outermost, then commands.
@@ -54,7 +54,7 @@ pub struct Spec {
     pub name: String,
     pub command: String,
     /// `None` for the user's own script, which lays itself out.
-    pub layout: Option<Layout>,
+    pub layout: Option<TaskLayout>,
     pub gpus: Option<u32>,
     pub partition: Option<String>,
     /// The longest that one run can last, if anything bounds it.
@@ -88,8 +88,9 @@ impl Plan {
 
     /// Whether its indices can be trusted, as those of a plan that was read from a file cannot.
     pub fn is_sound(&self) -> bool {
-        let is_ordered =
-            |(index, node): (usize, &Node)| node.parents.iter().all(|parent| *parent < index);
+        let is_ordered = |(index, node): (usize, &PipelineNode)| {
+            node.parents.iter().all(|parent| *parent < index)
+        };
         self.job_count() <= MOST_JOBS
             && self.pipeline().is_none_or(|Pipeline { nodes, .. }| {
                 nodes.len() == self.specs.len() && nodes.iter().enumerate().all(is_ordered)
@@ -100,7 +101,7 @@ impl Plan {
         if let Work::Pipeline(pipeline) = &self.work { Some(pipeline) } else { None }
     }
 
-    pub fn dask(&self) -> Option<&dask::Cluster> {
+    pub fn dask(&self) -> Option<&dask::DaskCluster> {
         if let Work::Dask(cluster) = &self.work { Some(cluster) } else { None }
     }
 
@@ -113,7 +114,7 @@ impl Plan {
         self.pipeline().map_or(&self.work, |pipeline| &pipeline.nodes[spec].work)
     }
 
-    pub fn settings_of(&self, spec: usize) -> &Settings {
+    pub fn settings_of(&self, spec: usize) -> &LaunchSettings {
         self.pipeline().map_or(&self.settings, |pipeline| &pipeline.nodes[spec].settings)
     }
 

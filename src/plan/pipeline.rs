@@ -8,27 +8,27 @@ use serde::{Deserialize, Serialize};
 
 use super::MOST_JOBS;
 use super::Work;
-use super::settings::Settings;
+use super::settings::LaunchSettings;
 use crate::text::did_you_mean;
 
 /// Every node comes after its parents. Node `i` becomes spec `i` of the plan.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Pipeline {
     pub name: String,
-    pub nodes: Vec<Node>,
+    pub nodes: Vec<PipelineNode>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Node {
+pub struct PipelineNode {
     pub name: String,
     pub work: Work,
-    pub settings: Settings,
+    pub settings: LaunchSettings,
     pub parents: Vec<usize>,
     /// Where it is written, as `train.toml:12`.
     pub place: Option<String>,
 }
 
-impl Node {
+impl PipelineNode {
     pub fn blame(&self, problem: &str) -> String {
         self.blame_at(self.place.as_deref(), problem)
     }
@@ -49,7 +49,7 @@ pub struct Mention {
 /// A node before its edges are known.
 #[derive(Debug, Clone)]
 pub struct Draft {
-    pub node: Node,
+    pub node: PipelineNode,
     pub after: Vec<Mention>,
     pub inputs: Vec<Mention>,
     pub outputs: Vec<Mention>,
@@ -69,7 +69,7 @@ pub struct Selection {
 /// The chosen nodes in order, and the inputs that none of them makes, each with the error to give
 /// if it is not there.
 pub struct Linked {
-    pub nodes: Vec<Node>,
+    pub nodes: Vec<PipelineNode>,
     pub needed: Vec<(PathBuf, String)>,
 }
 
@@ -122,8 +122,10 @@ pub fn link(drafts: Vec<Draft>, selection: &Selection, folder: &Path) -> Result<
         stand_ins[index] = before;
         if chosen[index] {
             let before = std::mem::replace(&mut stand_ins[index], BTreeSet::from([nodes.len()]));
-            nodes
-                .push(Node { parents: before.into_iter().collect(), ..drafts[index].node.clone() });
+            nodes.push(PipelineNode {
+                parents: before.into_iter().collect(),
+                ..drafts[index].node.clone()
+            });
         }
     }
     Ok(Linked { nodes, needed })
@@ -261,10 +263,10 @@ pub mod tests {
                 marked.map(|text| Mention { text: text.into(), place: None }).collect()
             };
             let params = Vec::from_iter(line.contains("{v}").then(|| "v=1,2".parse().unwrap()));
-            let node = Node {
+            let node = PipelineNode {
                 name: line.split(' ').next().unwrap().into(),
                 work: Work::Line { logs: None },
-                settings: Settings { params, ..Settings::default() },
+                settings: LaunchSettings { params, ..LaunchSettings::default() },
                 parents: Vec::new(),
                 place: None,
             };
@@ -273,12 +275,12 @@ pub mod tests {
         link(lines.split(", ").map(draft).collect(), selection, Path::new("/top"))
     }
 
-    pub fn nodes(lines: &str) -> Vec<Node> {
+    pub fn nodes(lines: &str) -> Vec<PipelineNode> {
         linked(lines, &Selection::default()).unwrap().nodes
     }
 
-    fn edges(nodes: &[Node]) -> String {
-        let line = |node: &Node| {
+    fn edges(nodes: &[PipelineNode]) -> String {
+        let line = |node: &PipelineNode| {
             let parents = node.parents.iter().map(|&parent| format!(" ^{}", nodes[parent].name));
             node.name.clone() + &parents.collect::<String>()
         };

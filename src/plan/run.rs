@@ -15,7 +15,7 @@ pub const FORMAT: u32 = 1;
 
 /// The first line of an attempt.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Header {
+pub struct JournalHeader {
     pub format: u32,
     pub started: Timestamp,
     pub host: String,
@@ -57,7 +57,7 @@ pub struct Git {
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "event", rename_all = "snake_case")]
-pub enum Event {
+pub enum JournalEvent {
     /// Written before `sbatch` runs. The job carries the tag in its comment.
     Intent {
         tag: String,
@@ -88,7 +88,7 @@ pub enum Event {
 
 /// How a job ended, kept for when the cluster has forgotten.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Outcome {
+pub struct KeptOutcome {
     pub id: String,
     pub state: String,
     pub elapsed_seconds: Option<u64>,
@@ -103,15 +103,15 @@ pub struct Outcome {
 pub struct Run {
     pub id: String,
     /// That of the latest attempt.
-    pub header: Header,
+    pub header: JournalHeader,
     pub launched: Timestamp,
     pub attempts: u32,
     /// Of all attempts, in order.
-    pub events: Vec<Event>,
+    pub events: Vec<JournalEvent>,
     /// For each attempt but the latest: how many events there were at its end, and its specs.
     #[serde(default)]
     pub earlier: Vec<(usize, Vec<Spec>)>,
-    pub outcomes: Vec<Outcome>,
+    pub outcomes: Vec<KeptOutcome>,
     /// Says which process is submitting it now, if one is.
     pub busy: Option<String>,
     #[serde(default)]

@@ -4,12 +4,12 @@
 use clap::Args;
 use serde::{Deserialize, Serialize};
 
-use super::values::{Mebibytes, Minutes, Param, Warning, one_or_many, params};
+use super::values::{Mebibytes, Minutes, Param, PreLimitSignal, one_or_many, params};
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Args, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 #[command(next_help_heading = "Resources")]
-pub struct Settings {
+pub struct LaunchSettings {
     /// GPUs for the job; in a sweep, a list such as 1,2,4,8
     #[arg(long, value_name = "N", value_delimiter = ',')]
     #[serde(deserialize_with = "one_or_many")]
@@ -100,7 +100,7 @@ pub struct Settings {
     pub requeue: Option<u32>,
     /// The signal, and how many seconds before the limit [default with --requeue: USR1@300]
     #[arg(long, value_name = "SIG@T", help_heading = "Script")]
-    pub signal: Option<Warning>,
+    pub signal: Option<PreLimitSignal>,
 
     #[arg(skip)]
     #[serde(alias = "command", deserialize_with = "one_or_many")]
@@ -112,7 +112,7 @@ pub struct Settings {
     pub max_running: Option<u32>,
 }
 
-impl Settings {
+impl LaunchSettings {
     /// These settings, with whatever `newer` sets in their place.
     pub fn overridden_by(self, newer: Self) -> Self {
         self.with(newer, |_| false)

@@ -53,7 +53,7 @@ macro_rules! stored_as_text {
         }
     )*};
 }
-stored_as_text!(Minutes, Mebibytes, Warning);
+stored_as_text!(Minutes, Mebibytes, PreLimitSignal);
 
 /// A time limit. Slurm counts whole minutes.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -112,18 +112,18 @@ impl fmt::Display for Mebibytes {
 
 /// A signal that is sent this many seconds before the time limit: `USR1@300`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Warning {
+pub struct PreLimitSignal {
     pub signal: &'static str,
     pub seconds: u16,
 }
 
-impl Default for Warning {
+impl Default for PreLimitSignal {
     fn default() -> Self {
         Self { signal: "USR1", seconds: 300 }
     }
 }
 
-impl FromStr for Warning {
+impl FromStr for PreLimitSignal {
     type Err = String;
     fn from_str(text: &str) -> Result<Self, String> {
         const SIGNALS: [&str; 6] = ["USR1", "USR2", "TERM", "INT", "HUP", "URG"];
@@ -146,7 +146,7 @@ impl FromStr for Warning {
     }
 }
 
-impl fmt::Display for Warning {
+impl fmt::Display for PreLimitSignal {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}@{}", self.signal, self.seconds)
     }

@@ -5,14 +5,14 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::cluster::{Backlog, Settings};
+use crate::model::cluster::{Backlog, ClusterSettings};
 use crate::model::detail::LogPatterns;
 use crate::model::digest::Digests;
 use crate::model::job::Job;
 use crate::model::listing::Listing;
 use crate::model::log::Log;
 use crate::model::node::{Node, NodeGroup};
-use crate::model::policy::{Association, FairShare, Group, PartitionRules, Qos};
+use crate::model::policy::{Association, FairShare, LimitGroup, PartitionRules, Qos};
 use crate::model::usage::{GpuUse, StepUse};
 use crate::plan::run::Run;
 
@@ -52,9 +52,9 @@ answers! {
     Nodes(Listing<Node>),
     Qos(Listing<Qos>),
     Associations(Listing<Association>),
-    Groups(Listing<Group>),
+    Groups(Listing<LimitGroup>),
     FairShare(Listing<FairShare>),
-    Settings(Settings),
+    Settings(ClusterSettings),
     Text(String),
     Names(Vec<String>),
     Log(Log),

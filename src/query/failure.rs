@@ -3,13 +3,13 @@
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error("{message}")]
 pub struct Failure {
-    pub cause: Cause,
+    pub kind: FailureKind,
     /// The scheduler's own words, where it had any.
     pub message: String,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Cause {
+pub enum FailureKind {
     /// It may pass by itself.
     Outage,
     /// The command is missing, Slurm is not set up here, or the request names something unknown.

@@ -10,11 +10,11 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 pub use self::answer::{Answer, Payload, SeenLogs};
-pub use self::failure::{Cause, Failure};
-use crate::model::digest::Probe;
+pub use self::failure::{Failure, FailureKind};
+use crate::model::digest::LogProbe;
 use crate::model::filter::Scope;
 use crate::model::id::JobId;
-use crate::model::log::{LogRequest, Place};
+use crate::model::log::{LogPlace, LogRequest};
 use crate::model::units::Timestamp;
 use std::sync::Arc;
 
@@ -61,7 +61,7 @@ pub const ANY_TEXT: &str = "\0";
 pub enum Local {
     Log(LogRequest),
     /// What these logs have shown so far.
-    Digests(Arc<[Probe]>),
+    Digests(Arc<[LogProbe]>),
     /// The log paths that a job had when it was last seen in the queue.
     SeenLogs(u32),
     /// The names in a folder that fit the last part of this path, with `ANY_TEXT` in it.
@@ -100,7 +100,7 @@ impl Query {
             Self::Steps(_) => "steps",
             Self::Gpus(..) => "gpus",
             Self::Local(Local::Digests(_)) => "log_digests",
-            Self::Local(Local::Log(LogRequest { place: Place::End, .. })) => "log",
+            Self::Local(Local::Log(LogRequest { place: LogPlace::End, .. })) => "log",
             Self::Local(Local::Log(_)) => "log_part",
             Self::Local(Local::SeenLogs(_)) => "seen_logs",
             Self::Local(Local::UserName(_)) => "user_name",
@@ -131,10 +131,10 @@ impl Query {
             Self::Associations(user) | Self::GroupLimits(user) => user.clone(),
             Self::Local(Local::Run(id)) => id.clone(),
             Self::Local(Local::Log(LogRequest { path, place, .. })) => match place {
-                Place::End => path.display().to_string(),
-                Place::From(offset) => format!("from {offset} {}", path.display()),
-                Place::Around(offset) => format!("around {offset} {}", path.display()),
-                Place::Match { text, from, backwards } => {
+                LogPlace::End => path.display().to_string(),
+                LogPlace::From(offset) => format!("from {offset} {}", path.display()),
+                LogPlace::Around(offset) => format!("around {offset} {}", path.display()),
+                LogPlace::Match { text, from, backwards } => {
                     format!("match {text:?} {from} {backwards} {}", path.display())
                 }
             },

@@ -24,7 +24,7 @@ pub enum Depth {
     Full,
 }
 
-pub struct Facts<'a> {
+pub struct Readings<'a> {
     pub store: &'a Store,
     pub me: &'a User,
     pub now: Timestamp,
@@ -44,7 +44,7 @@ pub enum Lookup<'a> {
     Unavailable(&'a str),
 }
 
-impl<'a> Facts<'a> {
+impl<'a> Readings<'a> {
     pub fn new(store: &'a Store, me: &'a User, now: Timestamp, zone: Zone, depth: Depth) -> Self {
         Self {
             store,
@@ -80,7 +80,7 @@ impl<'a> Facts<'a> {
         }
     }
 
-    pub fn get<T: Payload>(&self, query: Query) -> Option<&'a T> {
+    pub fn need<T: Payload>(&self, query: Query) -> Option<&'a T> {
         let value = self.store.get::<T>(&query).map(Arc::as_ref);
         if self.depth >= cost(&query) {
             match (value, self.store.error(&query)) {
@@ -100,7 +100,7 @@ impl<'a> Facts<'a> {
         Listing<T>: Payload,
     {
         let subject = query.subject();
-        let listing = self.get::<Listing<T>>(query)?;
+        let listing = self.need::<Listing<T>>(query)?;
         if listing.broken_rows > 0 {
             self.note_gap(subject, "some rows cannot be read");
         }
@@ -175,7 +175,7 @@ impl<'a> Facts<'a> {
     }
 
     pub fn user_name(&self, uid: u32) -> Option<&'a str> {
-        self.get::<Vec<String>>(Query::Local(Local::UserName(uid)))?.first().map(String::as_str)
+        self.need::<Vec<String>>(Query::Local(Local::UserName(uid)))?.first().map(String::as_str)
     }
 }
 

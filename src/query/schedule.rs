@@ -7,7 +7,7 @@ use std::time::Duration;
 use super::Local;
 use crate::model::filter::Scope;
 use crate::model::units::MINUTE;
-use crate::query::{Cause, Query};
+use crate::query::{FailureKind, Query};
 
 /// A query rests for this many times as long as it took, which holds it to 2% of wall time.
 const REST_FACTOR: u32 = 50;
@@ -148,7 +148,7 @@ impl Schedule {
         &mut self,
         query: &Query,
         took: Duration,
-        failure: Option<Cause>,
+        failure: Option<FailureKind>,
         now: Duration,
         jitter: f64,
     ) -> Option<Duration> {
@@ -162,8 +162,8 @@ impl Schedule {
         slot.failures = if failure.is_some() { slot.failures + 1 } else { 0 };
         slot.period = match failure {
             None => self.period(slot.pace, took, now),
-            Some(Cause::Withheld | Cause::NotRecorded | Cause::TooWide) => None,
-            Some(Cause::Outage | Cause::Setup) => {
+            Some(FailureKind::Withheld | FailureKind::NotRecorded | FailureKind::TooWide) => None,
+            Some(FailureKind::Outage | FailureKind::Setup) => {
                 Some(self.back_off(slot.failures, slot.pace, now).mul_f64(1.0 + jitter / 4.0))
             }
         };
@@ -258,7 +258,7 @@ mod tests {
         pace: Pace,
         at: f64,
         took: f64,
-        failure: Option<Cause>,
+        failure: Option<FailureKind>,
     ) -> Option<f64> {
         let wants = [Want(Query::Partitions, pace)];
         assert_eq!(schedule.start_due(&wants, seconds(at)).0, [Query::Partitions]);
@@ -312,8 +312,14 @@ mod tests {
         let mut schedule = schedule();
         let pauses: Vec<_> = (0..6)
             .map(|n| {
-                call(&mut schedule, Pace::Always, f64::from(n) * 60.0, 9.0, Some(Cause::Outage))
-                    .unwrap()
+                call(
+                    &mut schedule,
+                    Pace::Always,
+                    f64::from(n) * 60.0,
+                    9.0,
+                    Some(FailureKind::Outage),
+                )
+                .unwrap()
             })
             .collect();
         assert_eq!(pauses, [5.0, 10.0, 20.0, 40.0, 60.0, 60.0]);
@@ -323,7 +329,7 @@ mod tests {
     #[test]
     fn only_a_second_slow_call_after_an_outage_earns_a_long_rest() {
         let mut schedule = schedule();
-        call(&mut schedule, Pace::Always, 0.0, 9.0, Some(Cause::Outage));
+        call(&mut schedule, Pace::Always, 0.0, 9.0, Some(FailureKind::Outage));
         assert_eq!(call(&mut schedule, Pace::Always, 20.0, 8.0, None), Some(5.0));
         assert_eq!(call(&mut schedule, Pace::Always, 40.0, 8.0, None), Some(120.0));
     }
@@ -333,14 +339,23 @@ mod tests {
         let mut schedule = schedule();
         schedule.start_due(&[Want(Query::Backlog, Pace::Always)], seconds(0.0));
         assert_eq!(
-            schedule.finish(&Query::Backlog, seconds(0.0), Some(Cause::Outage), seconds(0.0), 1.0),
+            schedule.finish(
+                &Query::Backlog,
+                seconds(0.0),
+                Some(FailureKind::Outage),
+                seconds(0.0),
+                1.0
+            ),
             Some(seconds(6.25))
         );
     }
 
     #[test]
     fn what_the_site_withholds_is_not_asked_for_again() {
-        assert_eq!(call(&mut schedule(), Pace::Always, 0.0, 0.0, Some(Cause::Withheld)), None);
+        assert_eq!(
+            call(&mut schedule(), Pace::Always, 0.0, 0.0, Some(FailureKind::Withheld)),
+            None
+        );
     }
 
     #[test]
@@ -366,7 +381,13 @@ mod tests {
         let mut schedule = Schedule::new(Timing { interval: seconds(5.0), floor: seconds(1.0) });
         let want = |pace| [Want(Query::Backlog, pace)];
         schedule.start_due(&want(Pace::Minutely), Duration::ZERO);
-        schedule.finish(&Query::Backlog, Duration::ZERO, Some(Cause::Outage), seconds(1.0), 0.0);
+        schedule.finish(
+            &Query::Backlog,
+            Duration::ZERO,
+            Some(FailureKind::Outage),
+            seconds(1.0),
+            0.0,
+        );
         assert_eq!(schedule.start_due(&want(Pace::Always), seconds(2.0)).1, Some(seconds(6.0)));
     }
 
@@ -380,7 +401,7 @@ mod tests {
             schedule.start_due(&want(id + 1), seconds(at)).1.unwrap().as_secs_f64() - at
         };
         assert_eq!(pause_after(1, 0.0, None), 2.0);
-        assert_eq!(pause_after(2, 2.0, Some(Cause::Outage)), 5.0);
-        assert_eq!(pause_after(3, 7.0, Some(Cause::Outage)), 10.0);
+        assert_eq!(pause_after(2, 2.0, Some(FailureKind::Outage)), 5.0);
+        assert_eq!(pause_after(3, 7.0, Some(FailureKind::Outage)), 10.0);
     }
 }

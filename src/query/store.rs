@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::model::cluster::{Backlog, Settings};
+use crate::model::cluster::{Backlog, ClusterSettings};
 use crate::model::filter::Scope;
 use crate::model::job::Job;
 use crate::model::listing::Listing;
@@ -118,7 +118,7 @@ impl Store {
         self.get(&Query::Nodes)
     }
 
-    pub fn settings(&self) -> Option<&Arc<Settings>> {
+    pub fn settings(&self) -> Option<&Arc<ClusterSettings>> {
         self.get(&Query::Settings)
     }
 
@@ -140,7 +140,7 @@ pub const PRIVATE_JOBS: &str = "this site keeps other users' jobs private";
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::query::Cause;
+    use crate::query::FailureKind;
     use crate::testing::answered;
 
     fn apply(store: &mut Store, seconds: u64, result: Result<Answer, Failure>) {
@@ -164,7 +164,7 @@ mod tests {
         };
         apply(&mut store, 0, Ok(Answer::Backlog(Arc::default())));
         assert_eq!((stale(&store, 14), stale(&store, 15)), (None, Some(15)));
-        apply(&mut store, 5, Err(Failure { cause: Cause::Outage, message: "down".into() }));
+        apply(&mut store, 5, Err(Failure { kind: FailureKind::Outage, message: "down".into() }));
         assert_eq!(stale(&store, 6), Some(6));
         assert!(store.visible_backlog().is_ok());
         apply(&mut store, 10, Ok(Answer::Backlog(Arc::default())));

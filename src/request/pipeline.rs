@@ -16,8 +16,8 @@ use crate::launch::options::stem;
 use crate::launch::own_script::defaults_for_script;
 use crate::plan::Work;
 use crate::plan::pipeline;
-use crate::plan::pipeline::{Draft, Mention, Node, Pipeline, Selection};
-use crate::plan::settings::Settings;
+use crate::plan::pipeline::{Draft, Mention, Pipeline, PipelineNode, Selection};
+use crate::plan::settings::LaunchSettings;
 use crate::plan::values::one_or_many;
 use crate::submit::{Launcher, Prepared, own_script};
 
@@ -32,7 +32,7 @@ pub struct PipelineRequest {
     #[command(flatten)]
     pub selection: Selection,
     #[command(flatten)]
-    pub settings: Settings,
+    pub settings: LaunchSettings,
 }
 
 #[derive(Deserialize)]
@@ -54,13 +54,13 @@ impl PipelineRequest {
     }
 
     /// Also returns the settings that belong to the run as a whole.
-    pub fn read(&self, folder: &Path) -> Result<(Pipeline, Settings)> {
+    pub fn read(&self, folder: &Path) -> Result<(Pipeline, LaunchSettings)> {
         let file = TomlFile::open(&self.file)?;
         let reader = Reader::new(&file, folder);
         let mut top = file.table()?.into_inner();
         file.check_keys(&top, &["name", "defaults", "node"])?;
         let name = top.remove("name").map(|name| reader.name(name)).transpose()?;
-        let mut defaults = Settings::default();
+        let mut defaults = LaunchSettings::default();
         if let Some(table) = top.remove("defaults") {
             let table = file.as_table(table, "write [defaults] as a table")?;
             file.check_keys(table.get_ref(), &reader.keys(&[]))?;
@@ -68,8 +68,11 @@ impl PipelineRequest {
                 file.value(Spanned::new(table.span(), DeValue::Table(table.into_inner())))?;
         }
         let given = &self.settings;
-        let defaults =
-            defaults.overridden_by(Settings { name: None, after: Vec::new(), ..given.clone() });
+        let defaults = defaults.overridden_by(LaunchSettings {
+            name: None,
+            after: Vec::new(),
+            ..given.clone()
+        });
         let tables = match top.remove("node").map(|nodes| (nodes.span(), nodes.into_inner())) {
             Some((_, DeValue::Array(tables))) if !tables.is_empty() => tables,
             Some((span, _)) => return Err(file.error(span.start, "write each node under [[node]]")),
@@ -81,11 +84,11 @@ impl PipelineRequest {
         if let Some((_, problem)) = linked.needed.iter().find(|(path, _)| !path.exists()) {
             bail!("{problem}");
         }
-        let whole = Settings {
+        let whole = LaunchSettings {
             name: given.name.clone(),
             after: given.after.clone(),
             snapshot: defaults.snapshot || linked.nodes.iter().any(|node| node.settings.snapshot),
-            ..Settings::default()
+            ..LaunchSettings::default()
         };
         let name = name.unwrap_or_else(|| stem(&self.file.to_string_lossy()));
         Ok((Pipeline { name, nodes: linked.nodes }, whole))
@@ -104,7 +107,8 @@ impl<'a> Reader<'a> {
         let is_shared = |key: &String| {
             key != "commands" && !NODE_KEYS.iter().chain(&GRID_KEYS).any(|own| own == key)
         };
-        let shared_keys = Settings::keys().into_iter().filter(is_shared).chain(["module".into()]);
+        let shared_keys =
+            LaunchSettings::keys().into_iter().filter(is_shared).chain(["module".into()]);
         Self { file, folder, shared_keys: shared_keys.collect() }
     }
 
@@ -137,7 +141,7 @@ impl<'a> Reader<'a> {
         texts.into_iter().zip(starts).map(mention).collect()
     }
 
-    fn draft(&self, table: Spanned<DeValue<'_>>, defaults: &Settings) -> Result<Draft> {
+    fn draft(&self, table: Spanned<DeValue<'_>>, defaults: &LaunchSettings) -> Result<Draft> {
         let (file, span) = (self.file, table.span());
         let mut table = file.as_table(table, "write each node under [[node]]")?.into_inner();
         file.check_keys(&table, &self.keys(&[&NODE_KEYS[..], &GRID_KEYS].concat()))?;
@@ -151,12 +155,12 @@ impl<'a> Reader<'a> {
             ["args", "after", "inputs", "outputs"].map(|key| self.mentions(&mut table, key));
         let args: Vec<String> = args?.into_iter().map(|arg| arg.text).collect();
         let given: Vec<String> = table.keys().map(|key| key.get_ref().to_string()).collect();
-        let own: Settings = file.value(Spanned::new(span, DeValue::Table(table)))?;
+        let own: LaunchSettings = file.value(Spanned::new(span, DeValue::Table(table)))?;
         let blame = |problem: &str| anyhow!("{place}: node {name:?}: {problem}");
         let (work, base) = match (command, script) {
             (Some(command), None) if args.is_empty() => (
                 Work::Line { logs: None },
-                Settings { commands: vec![command], ..defaults.clone() },
+                LaunchSettings { commands: vec![command], ..defaults.clone() },
             ),
             (Some(_), None) => return Err(blame("args are for a script; put them in the command")),
             (None, Some(_)) if !own.params.is_empty() => {
@@ -173,7 +177,7 @@ impl<'a> Reader<'a> {
             _ => return Err(blame("give it either a command or a script")),
         };
         let settings = base.with(own, |key| given.iter().any(|own| own == key));
-        let node = Node { name, work, settings, parents: Vec::new(), place: Some(place) };
+        let node = PipelineNode { name, work, settings, parents: Vec::new(), place: Some(place) };
         Ok(Draft { node, after: after?, inputs: inputs?, outputs: outputs? })
     }
 }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use clap::{Args, Parser, value_parser};
 
-use crate::model::request::{Constraint, Request};
+use crate::model::request::{Constraint, ResourceRequest};
 use crate::model::units::{Bytes, MINUTE, parse_size, parse_time};
 
 #[derive(Debug, Args)]
@@ -52,7 +52,7 @@ fn time_limit(text: &str) -> Result<Duration, String> {
 }
 
 impl ResourceArgs {
-    pub fn to_request(&self) -> Result<Request, String> {
+    pub fn to_request(&self) -> Result<ResourceRequest, String> {
         if let (Some(gpus), Some(nodes)) = (self.gpus, self.nodes)
             && !gpus.is_multiple_of(nodes)
         {
@@ -60,7 +60,7 @@ impl ResourceArgs {
                 "--gpus {gpus} is the total, and cannot be spread evenly over {nodes} nodes"
             ));
         }
-        Ok(Request {
+        Ok(ResourceRequest {
             gpus: self.gpus,
             gpu_type: self.gpu_type.clone(),
             nodes: self.nodes,
@@ -77,7 +77,7 @@ impl ResourceArgs {
 }
 
 /// Reads options that were typed as one line.
-pub fn parse_line(line: &str) -> Result<Request, String> {
+pub fn parse_line(line: &str) -> Result<ResourceRequest, String> {
     #[derive(Parser)]
     #[command(no_binary_name = true, disable_help_flag = true)]
     struct Line {

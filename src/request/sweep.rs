@@ -7,7 +7,7 @@ use clap::{Args, Parser};
 
 use super::pipeline::{PipelineRequest, is_pipeline};
 use crate::config::toml_file;
-use crate::plan::settings::Settings;
+use crate::plan::settings::LaunchSettings;
 use crate::plan::values::Param;
 
 #[derive(Debug, Args)]
@@ -25,7 +25,7 @@ pub struct SweepRequest {
     #[arg(long, value_name = "N")]
     max_running: Option<u32>,
     #[command(flatten)]
-    settings: Settings,
+    settings: LaunchSettings,
 }
 
 impl SweepRequest {
@@ -58,15 +58,15 @@ impl SweepRequest {
         }))
     }
 
-    pub fn to_settings(&self) -> Result<Settings> {
-        let given = Settings {
+    pub fn to_settings(&self) -> Result<LaunchSettings> {
+        let given = LaunchSettings {
             commands: self.commands.clone(),
             params: self.params.clone(),
             max_running: self.max_running,
             ..self.settings.clone()
         };
         Ok(match &self.file {
-            Some(path) => toml_file::read::<Settings>(path)?.overridden_by(given),
+            Some(path) => toml_file::read::<LaunchSettings>(path)?.overridden_by(given),
             None => given,
         })
     }

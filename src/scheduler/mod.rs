@@ -10,13 +10,13 @@ pub const LARGEST_REPLY: u64 = 256 << 20;
 /// What a command wrote, and how it ended.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Output {
-    pub ending: Ending,
+    pub ending: CommandExit,
     pub stdout: Vec<u8>,
     pub stderr: String,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Ending {
+pub enum CommandExit {
     Exited(i32),
     /// It passed its deadline, or something else stopped it. `stderr` says which.
     Killed,

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use super::slurm::sbatch::Reply;
-use super::{Ending, Output};
+use super::slurm::sbatch::SubmitReply;
+use super::{CommandExit, Output};
 use crate::model::detail::{Detail, LogPatterns};
 use crate::model::id::JobId;
 use crate::model::job::{Exit, Job};
@@ -71,7 +71,7 @@ pub fn directives(options: Vec<(String, String)>) -> Vec<String> {
 }
 
 /// A refusal can print a negative id, so the exit status comes first.
-pub fn reply(output: &Output) -> Reply {
+pub fn reply(output: &Output) -> SubmitReply {
     let stdout = String::from_utf8_lossy(&output.stdout);
     let id = stdout
         .lines()
@@ -86,9 +86,9 @@ pub fn reply(output: &Output) -> Reply {
         .join("; ");
     match (output.ending, id) {
         // With an id, a failure only means that the server was not told yet. The job is in its database.
-        (Ending::Exited(_), Some(id @ 1..)) => Reply::Submitted(id),
-        (Ending::Exited(1..) | Ending::NotStarted, _) => Reply::Refused(words),
-        _ => Reply::InDoubt(words),
+        (CommandExit::Exited(_), Some(id @ 1..)) => SubmitReply::Submitted(id),
+        (CommandExit::Exited(1..) | CommandExit::NotStarted, _) => SubmitReply::Refused(words),
+        _ => SubmitReply::InDoubt(words),
     }
 }
 
@@ -99,12 +99,12 @@ pub fn status_args(ids: &[u32]) -> Vec<String> {
 
 /// Status 6 means that a job was already being removed.
 pub fn is_cancelled(output: &Output) -> bool {
-    matches!(output.ending, Ending::Exited(0 | 6))
+    matches!(output.ending, CommandExit::Exited(0 | 6))
 }
 
 /// The jobs in what `oarstat -f -J` printed, with Slurm's words for their states.
 pub fn jobs(output: &Output, now: Timestamp) -> Result<Vec<Job>, String> {
-    if output.ending != Ending::Exited(0) {
+    if output.ending != CommandExit::Exited(0) {
         return Err(format!("oarstat: {}", output.stderr.trim()));
     }
     // With no match it prints nothing at all.
@@ -203,10 +203,10 @@ mod tests {
     #[test]
     fn a_negative_id_is_a_refusal() {
         let output = Output {
-            ending: Ending::Exited(8),
+            ending: CommandExit::Exited(8),
             stdout: b"OAR_JOB_ID=-5\n".into(),
             stderr: "too many".into(),
         };
-        assert_eq!(reply(&output), Reply::Refused("too many".into()));
+        assert_eq!(reply(&output), SubmitReply::Refused("too many".into()));
     }
 }

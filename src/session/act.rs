@@ -7,28 +7,28 @@ use crate::model::job::Job;
 use crate::model::listing::Listing;
 use crate::model::state::JobState;
 use crate::query::{Payload, Query};
-use crate::scheduler::slurm::{Command, Target, control};
+use crate::scheduler::slurm::{SlurmCommand, Target, control};
 use crate::source::Source;
 
 #[derive(Debug, Clone, PartialEq)]
-pub struct Report {
+pub struct ActionReport {
     pub verb: Verb,
     /// A row of an array is split where its tasks fared differently.
-    pub results: Vec<(Job, Outcome)>,
+    pub results: Vec<(Job, ActionOutcome)>,
     /// Under a replay: the commands that would have run.
     pub rehearsed: Vec<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Outcome {
+pub enum ActionOutcome {
     Done,
     AlreadyEnded,
     Refused(String),
     NotRun,
 }
 
-impl Report {
-    pub fn count(&self, wanted: impl Fn(&Outcome) -> bool) -> u64 {
+impl ActionReport {
+    pub fn count(&self, wanted: impl Fn(&ActionOutcome) -> bool) -> u64 {
         self.results
             .iter()
             .filter(|(_, outcome)| wanted(outcome))
@@ -37,30 +37,30 @@ impl Report {
     }
 
     pub fn any_refused(&self) -> bool {
-        self.count(|outcome| matches!(outcome, Outcome::Refused(_))) > 0
+        self.count(|outcome| matches!(outcome, ActionOutcome::Refused(_))) > 0
     }
 }
 
-pub async fn perform(source: &Source, verb: Verb, jobs: Vec<Job>) -> Report {
+pub async fn perform(source: &Source, verb: Verb, jobs: Vec<Job>) -> ActionReport {
     let ids = control::exact_ids(&jobs);
     let Some(cluster) = source.cluster() else {
         let rehearsed = control::batches(verb, &ids, &Target::default())
             .iter()
-            .map(|(command, _)| Command::line(command))
+            .map(|(command, _)| SlurmCommand::line(command))
             .collect();
-        return Report {
+        return ActionReport {
             verb,
-            results: jobs.into_iter().map(|job| (job, Outcome::NotRun)).collect(),
+            results: jobs.into_iter().map(|job| (job, ActionOutcome::NotRun)).collect(),
             rehearsed,
         };
     };
-    let mut exceptions: Vec<(JobId, Outcome)> = Vec::new();
+    let mut exceptions: Vec<(JobId, ActionOutcome)> = Vec::new();
     for (command, ids) in control::batches(verb, &ids, &cluster.target) {
         exceptions.extend(control::refusals(&cluster.run(&command).await, ids).into_iter().map(
             |(id, words)| {
                 let over = verb == Verb::Cancel
                     && (words.contains("already complet") || words.contains("Invalid job id"));
-                (id, if over { Outcome::AlreadyEnded } else { Outcome::Refused(words) })
+                (id, if over { ActionOutcome::AlreadyEnded } else { ActionOutcome::Refused(words) })
             },
         ));
     }
@@ -75,10 +75,10 @@ pub async fn perform(source: &Source, verb: Verb, jobs: Vec<Job>) -> Report {
             .flat_map(|jobs| &jobs.rows);
         exceptions.extend(
             rows.filter(|job| job.is_finished() && job.state != JobState::Cancelled)
-                .map(|job| (job.id.clone(), Outcome::AlreadyEnded)),
+                .map(|job| (job.id.clone(), ActionOutcome::AlreadyEnded)),
         );
     }
-    Report {
+    ActionReport {
         verb,
         results: jobs.iter().flat_map(|job| split(job, &exceptions)).collect(),
         rehearsed: Vec::new(),
@@ -94,7 +94,7 @@ pub fn target(source: &Source) -> Target {
     source.cluster().map(|cluster| cluster.target.clone()).unwrap_or_default()
 }
 
-fn split(job: &Job, exceptions: &[(JobId, Outcome)]) -> Vec<(Job, Outcome)> {
+fn split(job: &Job, exceptions: &[(JobId, ActionOutcome)]) -> Vec<(Job, ActionOutcome)> {
     let mut results = Vec::new();
     let mut rest = Some(job.id.clone());
     for (id, outcome) in
@@ -108,7 +108,7 @@ fn split(job: &Job, exceptions: &[(JobId, Outcome)]) -> Vec<(Job, Outcome)> {
             rest = rest.and_then(|rest| rest.retain(|single| !named(single)));
         }
     }
-    results.extend(rest.map(|id| (Job { id, ..job.clone() }, Outcome::Done)));
+    results.extend(rest.map(|id| (Job { id, ..job.clone() }, ActionOutcome::Done)));
     results
 }
 
@@ -120,8 +120,8 @@ mod tests {
     #[test]
     fn tasks_that_fared_differently_are_reported_apart() {
         let exceptions = [
-            ("5_[2-3]".parse().unwrap(), Outcome::Refused("no".into())),
-            ("6".parse().unwrap(), Outcome::AlreadyEnded),
+            ("5_[2-3]".parse().unwrap(), ActionOutcome::Refused("no".into())),
+            ("6".parse().unwrap(), ActionOutcome::AlreadyEnded),
         ];
         let results: Vec<_> = split(&job("5_[1-4]", "PD"), &exceptions)
             .into_iter()
@@ -129,7 +129,10 @@ mod tests {
             .collect();
         assert_eq!(
             results,
-            [("5_[2-3]".into(), Outcome::Refused("no".into())), ("5_[1,4]".into(), Outcome::Done)]
+            [
+                ("5_[2-3]".into(), ActionOutcome::Refused("no".into())),
+                ("5_[1,4]".into(), ActionOutcome::Done)
+            ]
         );
     }
 }

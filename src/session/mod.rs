@@ -12,16 +12,16 @@ use tokio::task::JoinSet;
 
 use crate::host::journal;
 use crate::insight::failures;
-use crate::insight::failures::{Causes, Group, Member};
+use crate::insight::failures::{Causes, FailureGroup, Member};
 use crate::insight::run;
 use crate::model::filter::Scope;
 use crate::model::id::JobId;
 use crate::model::job::Job;
-use crate::monitor::health::Watcher;
-use crate::query::readings::{Depth, Facts, Lookup};
+use crate::monitor::health::HealthTracker;
+use crate::query::readings::{Depth, Lookup, Readings};
 use crate::query::schedule::{Pace, Timing, Want};
 use crate::query::store::{Answered, Store, Update};
-use crate::query::{Cause, Query};
+use crate::query::{FailureKind, Query};
 use crate::session::poller::Poller;
 use crate::source::Source;
 
@@ -51,7 +51,7 @@ impl Source {
         for query in queries {
             let answered = match updates.last().map(|last| &last.answered) {
                 Some(last @ Answered { result: Err(failure), .. })
-                    if failure.cause == Cause::Outage =>
+                    if failure.kind == FailureKind::Outage =>
                 {
                     Answered { result: Err(failure.clone()), ..*last }
                 }
@@ -66,7 +66,7 @@ impl Source {
     pub async fn answer<T>(
         self: &Arc<Self>,
         store: &mut Store,
-        work_out: impl Fn(&Facts<'_>) -> T,
+        work_out: impl Fn(&Readings<'_>) -> T,
     ) -> T {
         self.answer_at(Depth::Full, store, work_out).await
     }
@@ -75,13 +75,13 @@ impl Source {
         self: &Arc<Self>,
         depth: Depth,
         store: &mut Store,
-        work_out: impl Fn(&Facts<'_>) -> T,
+        work_out: impl Fn(&Readings<'_>) -> T,
     ) -> T {
         loop {
             let missing: Vec<Query> = {
-                let facts = Facts::new(store, &self.user, self.clock.now(), self.zone, depth);
-                let answer = work_out(&facts);
-                let missing: Vec<Query> = facts
+                let readings = Readings::new(store, &self.user, self.clock.now(), self.zone, depth);
+                let answer = work_out(&readings);
+                let missing: Vec<Query> = readings
                     .asked()
                     .into_iter()
                     .filter(|query| store.reading(query).is_none())
@@ -97,11 +97,11 @@ impl Source {
 
     /// The rows of a job, from the queue or else from accounting. There is at least one.
     pub async fn find(self: &Arc<Self>, store: &mut Store, id: &JobId) -> Result<Vec<Job>> {
-        let find = |facts: &Facts<'_>| match facts.find(id) {
+        let find = |readings: &Readings<'_>| match readings.find(id) {
             Lookup::Found(rows) => Ok(rows),
             Lookup::Unknown => Err(anyhow!("there is no job {id}, in the queue or in accounting")),
             Lookup::Unavailable(why)
-                if facts.store.reading(&Query::Record(id.clone())).is_some() =>
+                if readings.store.reading(&Query::Record(id.clone())).is_some() =>
             {
                 Err(anyhow!("job {id} is not in the queue, and accounting cannot be asked: {why}"))
             }
@@ -111,13 +111,13 @@ impl Source {
     }
 
     /// The failures among the members, by cause. Only a few logs are held at a time.
-    pub async fn failures(self: &Arc<Self>, members: &[Member<'_>]) -> Vec<Group> {
+    pub async fn failures(self: &Arc<Self>, members: &[Member<'_>]) -> Vec<FailureGroup> {
         let (failed, mut causes): (Vec<&Member<'_>>, _) =
             (members.iter().filter(|member| member.has_failed()).collect(), Causes::new());
         for some in failed.chunks(16) {
-            let find = |facts: &Facts<'_>| -> Vec<_> {
+            let find = |readings: &Readings<'_>| -> Vec<_> {
                 some.iter()
-                    .map(|member| (member.job.id.clone(), failures::cause(member.job, facts)))
+                    .map(|member| (member.job.id.clone(), failures::cause(member.job, readings)))
                     .collect()
             };
             causes.extend(self.answer_at(Depth::Glance, &mut Store::default(), find).await);
@@ -131,29 +131,34 @@ impl Source {
         jobs: &[&Job],
         stall_after: Duration,
         memory: bool,
-    ) -> Watcher {
-        let (mut watcher, store) = (Watcher::new(stall_after), Store::default());
+    ) -> HealthTracker {
+        let (mut tracker, store) = (HealthTracker::new(stall_after), Store::default());
         {
-            let facts = Facts::new(&store, &self.user, self.clock.now(), self.zone, Depth::Free);
-            watcher.observe(jobs.iter().copied(), &facts);
-            watcher.host(jobs.iter().copied(), &facts);
+            let readings =
+                Readings::new(&store, &self.user, self.clock.now(), self.zone, Depth::Free);
+            tracker.observe(jobs.iter().copied(), &readings);
+            tracker.also_read(jobs.iter().copied(), &readings);
         }
         for query in
-            watcher.memory_queries().into_iter().filter(|_| memory).chain(watcher.logs_query())
+            tracker.memory_queries().into_iter().filter(|_| memory).chain(tracker.logs_query())
         {
-            watcher.apply(&Update { answered: self.ask(&query).await, query, fresh_for: None });
+            tracker.apply(&Update { answered: self.ask(&query).await, query, fresh_for: None });
         }
-        watcher
+        tracker
     }
 
     /// Where a run's jobs stand. Outcomes that are new are added to its journal.
-    pub async fn run_status(self: &Arc<Self>, id: &str) -> Result<run::Status> {
+    pub async fn run_status(self: &Arc<Self>, id: &str) -> Result<run::RunStatus> {
         self.run_status_in(&mut Store::default(), id).await
     }
 
-    async fn run_status_in(self: &Arc<Self>, store: &mut Store, id: &str) -> Result<run::Status> {
+    async fn run_status_in(
+        self: &Arc<Self>,
+        store: &mut Store,
+        id: &str,
+    ) -> Result<run::RunStatus> {
         let status = self
-            .answer(store, |facts| run::status(run::load(id, facts)?, facts))
+            .answer(store, |readings| run::status(run::load(id, readings)?, readings))
             .await
             .map_err(anyhow::Error::msg)?;
         if !self.is_replay() {
@@ -168,13 +173,13 @@ impl Source {
         id: &str,
         timing: Timing,
         warn: impl FnOnce(&str),
-    ) -> Result<run::Status> {
+    ) -> Result<run::RunStatus> {
         let (mut poller, mut warn) = (Poller::new(Arc::clone(self), timing), Some(warn));
         let wants = [Want(Query::Jobs(Scope::Mine), Pace::Always)];
         let mut store = Store::default();
         while let Some(update) = poller.next(&wants, Duration::MAX).await {
             match &update.answered.result {
-                Err(failure) if failure.cause == Cause::Outage && !self.is_replay() => {
+                Err(failure) if failure.kind == FailureKind::Outage && !self.is_replay() => {
                     warn.take().into_iter().for_each(|warn| warn(&failure.message));
                 }
                 _ => {

@@ -80,7 +80,7 @@ impl Poller {
                 biased;
                 Some(call) = self.calls.join_next() => {
                     let (query, answered) = call.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()));
-                    let cause = answered.result.as_ref().err().map(|failure| failure.cause);
+                    let cause = answered.result.as_ref().err().map(|failure| failure.kind);
                     // A replay comes out the same every time.
                     let jitter = if self.source.is_replay() { 0.0 } else { fastrand::f64() };
                     let period = self.schedule.finish(&query, answered.took, cause, clock.uptime(), jitter);

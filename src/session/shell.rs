@@ -1,9 +1,9 @@
 //! The commands that open a shell in a job.
 
 use crate::model::job::Job;
-use crate::model::request::Request;
+use crate::model::request::ResourceRequest;
 use crate::model::state::JobState;
-use crate::scheduler::slurm::{Command, control};
+use crate::scheduler::slurm::{SlurmCommand, control};
 use crate::session::act::target;
 use crate::source::Source;
 
@@ -15,7 +15,7 @@ fn login_shell() -> String {
 }
 
 /// The command that opens a shell inside a job, or why there can be none.
-pub async fn inside(source: &Source, job: &Job) -> Result<Command, String> {
+pub async fn inside(source: &Source, job: &Job) -> Result<SlurmCommand, String> {
     if job.state != JobState::Running {
         return Err(format!(
             "cannot open a shell in job {}: it is {}, not running",
@@ -33,6 +33,6 @@ pub async fn inside(source: &Source, job: &Job) -> Result<Command, String> {
     Ok(control::shell_inside(job, &login_shell(), &target(source), version))
 }
 
-pub fn allocation(source: &Source, request: &Request) -> Command {
+pub fn allocation(source: &Source, request: &ResourceRequest) -> SlurmCommand {
     control::shell_allocation(request, &login_shell(), &target(source))
 }

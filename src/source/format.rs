@@ -13,8 +13,8 @@ use serde::{Deserialize, Serialize};
 use super::Reply;
 use crate::model::units::Timestamp;
 use crate::query::Query;
-use crate::scheduler::slurm::Layout;
-use crate::scheduler::{Ending, Output};
+use crate::scheduler::slurm::ReplyLayout;
+use crate::scheduler::{CommandExit, Output};
 
 pub const FORMAT: u32 = 1;
 const PIECE: u64 = 256 << 10;
@@ -26,7 +26,7 @@ pub fn is_recording_file(path: &Path) -> bool {
 
 /// The first line of each file.
 #[derive(Debug, Serialize, Deserialize)]
-pub struct Header {
+pub struct RecordingHeader {
     pub format: u32,
     pub user: String,
     pub uid: u32,
@@ -122,8 +122,8 @@ impl Frame {
             token: reply.layout.token.clone(),
             headed: reply.layout.headed,
             exit_status: match reply.output.ending {
-                Ending::Exited(status) => Some(status),
-                Ending::Killed | Ending::NotStarted => None,
+                CommandExit::Exited(status) => Some(status),
+                CommandExit::Killed | CommandExit::NotStarted => None,
             },
             stderr: reply.output.stderr.clone(),
             stdout: text.map(str::to_owned),
@@ -140,14 +140,14 @@ impl Frame {
         Ok(Reply {
             at: self.time,
             took: Duration::from_millis(self.took_milliseconds),
-            layout: Layout {
+            layout: ReplyLayout {
                 columns: self.columns,
                 plain: self.plain_columns,
                 token: self.token,
                 headed: self.headed,
             },
             output: Output {
-                ending: self.exit_status.map_or(Ending::Killed, Ending::Exited),
+                ending: self.exit_status.map_or(CommandExit::Killed, CommandExit::Exited),
                 stdout,
                 stderr: self.stderr,
             },
@@ -168,9 +168,9 @@ mod tests {
             let reply = Reply {
                 at: at(3),
                 took: Duration::from_millis(20),
-                layout: Layout::new(&["A"], &["B"], "x"),
+                layout: ReplyLayout::new(&["A"], &["B"], "x"),
                 output: Output {
-                    ending: Ending::Exited(0),
+                    ending: CommandExit::Exited(0),
                     stdout: stdout.to_vec(),
                     stderr: "note".into(),
                 },

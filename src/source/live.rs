@@ -14,10 +14,10 @@ use crate::config::{Commands, Config};
 use crate::host::caller::Caller;
 use crate::host::exec;
 use crate::model::cluster::User;
-use crate::plan::run::{Origin, Outcome};
+use crate::plan::run::{KeptOutcome, Origin};
 use crate::query::Query;
-use crate::scheduler::slurm::{self, Command, Layout, Target, Tool, Version};
-use crate::scheduler::{Ending, Output};
+use crate::scheduler::slurm::{self, ReplyLayout, SlurmCommand, Target, Tool, Version};
+use crate::scheduler::{CommandExit, Output};
 
 /// `--version` asks no daemon, so a longer wait means a wrapper that is stuck.
 const VERSION_DEADLINE: Duration = Duration::from_secs(2);
@@ -64,30 +64,30 @@ impl Live {
         let nonce: String = std::iter::repeat_with(fastrand::alphabetic).take(9).collect();
         let (layout, (output, took)) = match slurm::command(query, &self.target, version, &nonce) {
             Some(command) => (command.layout.clone(), timed(self.run(&command)).await),
-            None => (Layout::default(), timed(self.files.ask(query)).await),
+            None => (ReplyLayout::default(), timed(self.files.ask(query)).await),
         };
         Reply { at: clock.now(), took, layout, output }
     }
 
-    pub async fn run(&self, command: &Command) -> Output {
+    pub async fn run(&self, command: &SlurmCommand) -> Output {
         exec::poll(self.commands.path(command.tool), &command.args, self.deadline).await
     }
 
     /// Runs `sbatch` in the folder and environment of a run.
     pub async fn sbatch(&self, args: Vec<String>, origin: &Origin, caller: &Caller) -> Output {
-        let command = Command::new(Tool::Sbatch, &self.target).with(args);
+        let command = SlurmCommand::new(Tool::Sbatch, &self.target).with(args);
         let variables = caller.for_jobs(origin);
         exec::submit(self.commands.path(Tool::Sbatch), &command.args, &origin.work_dir, &variables)
             .await
     }
 
     /// Hands the terminal to the command until it ends, and returns its exit status.
-    pub async fn attach(&self, command: &Command) -> Result<u8> {
+    pub async fn attach(&self, command: &SlurmCommand) -> Result<u8> {
         exec::attached(self.commands.path(command.tool), &command.args).await
     }
 
     /// Adds to the journals of runs, without waiting for the file system.
-    pub fn keep_outcomes(&self, outcomes: Vec<(String, Vec<Outcome>)>) {
+    pub fn keep_outcomes(&self, outcomes: Vec<(String, Vec<KeptOutcome>)>) {
         self.files.keep_outcomes(outcomes);
     }
 
@@ -106,7 +106,7 @@ impl Live {
             .await;
             // A command that hung may answer next time; one that has no version to give never will.
             let version = Version::read(&String::from_utf8_lossy(&output.stdout));
-            matches!(output.ending, Ending::Exited(_)).then_some(version).ok_or(())
+            matches!(output.ending, CommandExit::Exited(_)).then_some(version).ok_or(())
         };
         *self.version.get_or_try_init(ask).await.ok()?
     }

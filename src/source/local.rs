@@ -19,11 +19,11 @@ use crate::host::logs::{path_cache, read};
 use crate::insight::health::Pattern;
 use crate::model::digest::Digests;
 use crate::model::job::Job;
-use crate::model::log::{Log, LogRequest, Place};
+use crate::model::log::{Log, LogPlace, LogRequest};
 use crate::model::units::brief;
-use crate::plan::run::Outcome;
-use crate::query::{ANY_TEXT, Answer, Cause, Failure, Local, Query, SeenLogs};
-use crate::scheduler::{Ending, Output};
+use crate::plan::run::KeptOutcome;
+use crate::query::{ANY_TEXT, Answer, Failure, FailureKind, Local, Query, SeenLogs};
+use crate::scheduler::{CommandExit, Output};
 use crate::text::is_unsafe;
 use crate::text::log_line::clean;
 
@@ -75,7 +75,8 @@ impl Files {
         let Query::Local(local) = query.clone() else {
             return stalled(Duration::ZERO);
         };
-        let searching = matches!(&local, Local::Log(LogRequest { place: Place::Match { .. }, .. }));
+        let searching =
+            matches!(&local, Local::Log(LogRequest { place: LogPlace::Match { .. }, .. }));
         let deadline = if searching { SEARCH_DEADLINE } else { DEADLINE };
         // All digests are gathered by one thread, whichever logs they are of.
         let key = if let Local::Digests(_) = local {
@@ -85,7 +86,9 @@ impl Files {
         };
         let digester = Arc::clone(&self.digester);
         match self.detached(key, deadline, move || answer(&local, &digester)).await {
-            Some(stdout) => Output { ending: Ending::Exited(0), stdout, stderr: String::new() },
+            Some(stdout) => {
+                Output { ending: CommandExit::Exited(0), stdout, stderr: String::new() }
+            }
             None => stalled(deadline),
         }
     }
@@ -146,7 +149,7 @@ impl Files {
     }
 
     /// They wait their turn, so a home that has stalled holds one thread.
-    pub fn keep_outcomes(&self, outcomes: Vec<(String, Vec<Outcome>)>) {
+    pub fn keep_outcomes(&self, outcomes: Vec<(String, Vec<KeptOutcome>)>) {
         if outcomes.is_empty() {
             return;
         }
@@ -169,7 +172,7 @@ impl Files {
 
 fn stalled(deadline: Duration) -> Output {
     Output {
-        ending: Ending::Killed,
+        ending: CommandExit::Killed,
         stdout: Vec::new(),
         stderr: format!("the file system gave no answer within {}", brief(deadline)),
     }
@@ -231,13 +234,13 @@ pub fn parse(query: &Query, output: &Output) -> Result<Answer, Failure> {
         }
         _ => as_answer::<Vec<String>>(&output.stdout),
     };
-    answer.ok_or_else(|| Failure { cause: Cause::Outage, message: output.stderr.clone() })
+    answer.ok_or_else(|| Failure { kind: FailureKind::Outage, message: output.stderr.clone() })
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::log::{Excerpt, Line};
+    use crate::model::log::{Excerpt, LogLine};
     use crate::query::Payload;
 
     #[tokio::test]
@@ -263,11 +266,11 @@ mod tests {
     #[test]
     fn a_recorded_line_cannot_control_the_terminal() {
         let log = |text: &str| {
-            let lines = vec![Line { offset: 0, text: text.into() }];
+            let lines = vec![LogLine { offset: 0, text: text.into() }];
             Log::Read(Excerpt { lines, ..Excerpt::default() })
         };
         let stdout = serde_json::to_vec(&log("\x1b]52;c;AAAA\x07\x1b[31mred\n")).unwrap();
-        let output = Output { ending: Ending::Exited(0), stdout, stderr: String::new() };
+        let output = Output { ending: CommandExit::Exited(0), stdout, stderr: String::new() };
         let answer = parse(&Query::Local(Local::Log(LogRequest::tail("x".into()))), &output);
         assert_eq!(**Log::within(&answer.unwrap()).unwrap(), log("\x1b[31mred"));
     }

@@ -27,7 +27,7 @@ use crate::model::units::{Timestamp, Zone, between};
 use crate::query::store::Answered;
 use crate::query::{Answer, Failure, Query};
 use crate::scheduler::Output;
-use crate::scheduler::slurm::{self, Layout, Tool};
+use crate::scheduler::slurm::{self, ReplyLayout, Tool};
 
 const HANDLED_IN_PLACE: usize = 256 << 10;
 const SETTINGS_DEADLINE: Duration = Duration::from_secs(3);
@@ -37,12 +37,12 @@ const SETTINGS_DEADLINE: Duration = Duration::from_secs(3);
 struct Reply {
     at: Timestamp,
     took: Duration,
-    layout: Layout,
+    layout: ReplyLayout,
     output: Output,
 }
 
 pub struct Source {
-    origin: Origin,
+    origin: Backend,
     pub clock: Clock,
     pub user: User,
     pub zone: Zone,
@@ -50,7 +50,7 @@ pub struct Source {
     untracked_gpus: OnceLock<bool>,
 }
 
-enum Origin {
+enum Backend {
     Live(Box<Live>, Option<Arc<Recorder>>),
     Replay(Replay),
 }
@@ -62,7 +62,7 @@ impl Source {
             .map(|recording| Recorder::create(recording, &user, clock.now()))
             .transpose()?;
         Ok(Self {
-            origin: Origin::Live(Box::new(live), recorder.map(Arc::new)),
+            origin: Backend::Live(Box::new(live), recorder.map(Arc::new)),
             clock,
             user,
             zone: Zone::Local,
@@ -76,31 +76,31 @@ impl Source {
             user: replay.user.clone(),
             zone: replay.zone,
             untracked_gpus: OnceLock::new(),
-            origin: Origin::Replay(replay),
+            origin: Backend::Replay(replay),
         }
     }
 
     pub fn is_replay(&self) -> bool {
-        matches!(self.origin, Origin::Replay(_))
+        matches!(self.origin, Backend::Replay(_))
     }
 
     /// It is live, and no replay will ever need more than the command does.
     pub fn is_unrecorded(&self) -> bool {
-        matches!(self.origin, Origin::Live(_, None))
+        matches!(self.origin, Backend::Live(_, None))
     }
 
     /// The cluster, for acting on it. A replay has none.
     pub fn cluster(&self) -> Option<&Live> {
         match &self.origin {
-            Origin::Live(live, _) => Some(live),
-            Origin::Replay(_) => None,
+            Backend::Live(live, _) => Some(live),
+            Backend::Replay(_) => None,
         }
     }
 
     /// Why the recording stopped early, if it did.
     pub fn recording_error(&self) -> Option<String> {
         match &self.origin {
-            Origin::Live(_, Some(recorder)) => recorder.error(),
+            Backend::Live(_, Some(recorder)) => recorder.error(),
             _ => None,
         }
     }
@@ -129,8 +129,8 @@ impl Source {
 
     async fn ask_origin(&self, query: &Query) -> Answered {
         let answered = match &self.origin {
-            Origin::Live(live, recorder) => self.ask_cluster(live, recorder.clone(), query).await,
-            Origin::Replay(replay) => self.ask_recording(replay, query).await,
+            Backend::Live(live, recorder) => self.ask_cluster(live, recorder.clone(), query).await,
+            Backend::Replay(replay) => self.ask_recording(replay, query).await,
         };
         if let Ok(Answer::Settings(settings)) = &answered.result {
             let _ = self.untracked_gpus.set(settings.has_untracked_gpus());

@@ -10,13 +10,13 @@ use crate::launch::bash::quote;
 use crate::model::job::Job;
 use crate::model::units::{MINUTE, Timestamp};
 use crate::scheduler::oar;
-use crate::scheduler::slurm::sbatch::Reply;
+use crate::scheduler::slurm::sbatch::SubmitReply;
 
 /// OAR does not copy a script, and reads its path only up to the first space.
-pub async fn submit(script: &Path, folder: &Path, caller: &Caller) -> Reply {
+pub async fn submit(script: &Path, folder: &Path, caller: &Caller) -> SubmitReply {
     let path = script.display().to_string();
     if quote(&path) != path {
-        return Reply::Refused(format!(
+        return SubmitReply::Refused(format!(
             "OAR cannot run a script at {path:?}; set XDG_STATE_HOME to a plainer path"
         ));
     }

@@ -8,7 +8,7 @@ use std::sync::{Mutex, OnceLock, PoisonError};
 use anyhow::{Context, Result, bail};
 use serde::Serialize;
 
-use super::format::{FORMAT, Frame, Header, is_recording_file};
+use super::format::{FORMAT, Frame, RecordingHeader, is_recording_file};
 use super::{Reply, redact};
 use crate::model::aliases::Aliases;
 use crate::model::cluster::User;
@@ -51,7 +51,7 @@ impl Recorder {
                 path,
                 error: OnceLock::new(),
             };
-            recorder.write(&Header {
+            recorder.write(&RecordingHeader {
                 format: FORMAT,
                 user: user.name.clone(),
                 uid: user.uid,

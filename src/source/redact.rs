@@ -2,14 +2,14 @@
 //! text throughout, so they are left out.
 
 use super::Reply;
-use crate::model::aliases::{Aliases, Kind};
+use crate::model::aliases::{AliasKind, Aliases};
 use crate::model::cluster::User;
 use crate::model::filter::Scope;
 use crate::query::{Local, Query};
 use crate::scheduler::{Output, slurm};
 
 pub fn user(user: &User, aliases: &mut Aliases) -> User {
-    User { name: aliases.of(Kind::User, &user.name), uid: aliases.uid(user.uid) }
+    User { name: aliases.of(AliasKind::User, &user.name), uid: aliases.uid(user.uid) }
 }
 
 pub(super) fn exchange(
@@ -23,8 +23,8 @@ pub(super) fn exchange(
         (_, Some(tool)) => {
             slurm::redact::output(tool, query, &reply.layout, &reply.output, aliases)
         }
-        (Query::Local(Local::UserName(_)), _) => names(Kind::User, &reply.output, aliases)?,
-        (Query::Local(Local::Groups), _) => names(Kind::Group, &reply.output, aliases)?,
+        (Query::Local(Local::UserName(_)), _) => names(AliasKind::User, &reply.output, aliases)?,
+        (Query::Local(Local::Groups), _) => names(AliasKind::Group, &reply.output, aliases)?,
         _ => return None,
     };
     Some((asked, Reply { at: reply.at, took: reply.took, layout: reply.layout.clone(), output }))
@@ -34,15 +34,15 @@ fn question(query: &Query, aliases: &mut Aliases) -> Query {
     let mut scope = |users: &[String]| {
         let alias = |user: &String| match user.parse() {
             Ok(uid) => aliases.uid(uid).to_string(),
-            Err(_) => aliases.of(Kind::User, user),
+            Err(_) => aliases.of(AliasKind::User, user),
         };
         Scope::Users(users.iter().map(alias).collect())
     };
     match query {
         Query::Jobs(Scope::Users(users)) => Query::Jobs(scope(users)),
         Query::History(Scope::Users(users), since) => Query::History(scope(users), *since),
-        Query::Associations(user) => Query::Associations(aliases.of(Kind::User, user)),
-        Query::GroupLimits(user) => Query::GroupLimits(aliases.of(Kind::User, user)),
+        Query::Associations(user) => Query::Associations(aliases.of(AliasKind::User, user)),
+        Query::GroupLimits(user) => Query::GroupLimits(aliases.of(AliasKind::User, user)),
         Query::Local(Local::UserName(uid)) => Query::Local(Local::UserName(aliases.uid(*uid))),
         // Each is listed, so that a new one must be thought about. These hold no names, or are left out.
         Query::Jobs(Scope::Mine | Scope::Everyone | Scope::Jobs(_))
@@ -65,7 +65,7 @@ fn question(query: &Query, aliases: &mut Aliases) -> Query {
     }
 }
 
-fn names(kind: Kind, output: &Output, aliases: &mut Aliases) -> Option<Output> {
+fn names(kind: AliasKind, output: &Output, aliases: &mut Aliases) -> Option<Output> {
     let names: Vec<String> = serde_json::from_slice(&output.stdout).ok()?;
     let names: Vec<String> = names.iter().map(|name| aliases.of(kind, name)).collect();
     Some(Output { stdout: serde_json::to_vec(&names).ok()?, ..output.clone() })

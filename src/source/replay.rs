@@ -10,11 +10,11 @@ use chrono::FixedOffset;
 use flate2::read::MultiGzDecoder;
 
 use super::Reply;
-use super::format::{FORMAT, Frame, Header, Summary, is_recording_file};
+use super::format::{FORMAT, Frame, RecordingHeader, Summary, is_recording_file};
 use crate::host::files;
 use crate::model::cluster::User;
 use crate::model::units::{Timestamp, Zone};
-use crate::query::{Cause, Failure, Query};
+use crate::query::{Failure, FailureKind, Query};
 
 const DEMO: &[u8] = include_bytes!("../../assets/demo/slurmtop-demo.jsonl.gz");
 /// For one line, and for a compressed file as a whole.
@@ -36,12 +36,12 @@ struct Entry {
     kind: String,
     argument: String,
     time: Timestamp,
-    place: Place,
+    place: ReplyPlace,
 }
 
 /// Where one reply lies.
 #[derive(Clone)]
-pub(super) struct Place {
+pub(super) struct ReplyPlace {
     file: Arc<Mutex<Box<dyn Lines>>>,
     offset: u64,
     pub length: usize,
@@ -50,7 +50,7 @@ pub(super) struct Place {
 #[derive(Default)]
 struct Loader {
     index: Vec<Entry>,
-    headers: Vec<Header>,
+    headers: Vec<RecordingHeader>,
 }
 
 impl Replay {
@@ -77,10 +77,10 @@ impl Replay {
     }
 
     /// The newest reply that had arrived by `now`, or else the first to arrive.
-    pub(super) fn find(&self, query: &Query, now: Timestamp) -> Result<Place, Failure> {
+    pub(super) fn find(&self, query: &Query, now: Timestamp) -> Result<ReplyPlace, Failure> {
         let (past, future) =
             self.index.split_at(self.index.partition_point(|entry| entry.time <= now));
-        let failure = |message| Failure { cause: Cause::NotRecorded, message };
+        let failure = |message| Failure { kind: FailureKind::NotRecorded, message };
         let answers = |entry: &&Entry| query.is_answered_by(&entry.kind, &entry.argument);
         let nearest = past.iter().rev().chain(future).find(answers);
         let nearest = nearest
@@ -99,10 +99,10 @@ impl Replay {
     }
 }
 
-impl Place {
+impl ReplyPlace {
     pub(super) fn read(&self) -> Result<Reply, Failure> {
         self.frame().map_err(|error| Failure {
-            cause: Cause::NotRecorded,
+            kind: FailureKind::NotRecorded,
             message: format!("the recording is damaged: {error}"),
         })
     }
@@ -141,7 +141,8 @@ impl Loader {
             if length == 0 {
                 break;
             }
-            let added = self.add_line(&line, Place { file: Arc::clone(&shared), offset, length });
+            let added =
+                self.add_line(&line, ReplyPlace { file: Arc::clone(&shared), offset, length });
             // A recorder that was killed, or ran out of disk, leaves its last line torn.
             if number == 1 || line.ends_with(b"\n") {
                 added.with_context(|| format!("line {number}"))?;
@@ -151,7 +152,7 @@ impl Loader {
         Ok(())
     }
 
-    fn add_line(&mut self, line: &[u8], place: Place) -> Result<()> {
+    fn add_line(&mut self, line: &[u8], place: ReplyPlace) -> Result<()> {
         let offset = place.offset;
         if line.trim_ascii().is_empty() {
             return Ok(());

@@ -9,17 +9,17 @@ use super::prepare::take_defaults_from_environment;
 use super::{Launcher, Prepared, origin};
 use crate::host::exec;
 use crate::launch::own_script::script_spec;
-use crate::plan::dask::{Cluster, Manager};
-use crate::plan::settings::Settings;
+use crate::plan::dask::{DaskCluster, Manager};
+use crate::plan::settings::LaunchSettings;
 use crate::plan::{Plan, Work};
 use crate::query::Query;
 use crate::query::store::Store;
 use crate::source::Live;
 
 impl Launcher {
-    pub async fn dask(&self, name: &str, cluster: Cluster) -> Result<Prepared> {
+    pub async fn dask(&self, name: &str, cluster: DaskCluster) -> Result<Prepared> {
         let (mut settings, mut text, mut cluster_name) =
-            (Settings::default(), "#!".to_owned(), String::new());
+            (LaunchSettings::default(), "#!".to_owned(), String::new());
         match cluster.manager {
             Some(Manager::Slurm) => {
                 self.source.cluster().map(Live::require_slurm).transpose()?;

@@ -11,9 +11,9 @@ use crate::model::action::Verb;
 use crate::model::job::Job;
 use crate::model::log::Stream;
 use crate::plan::Work;
-use crate::plan::run::Event;
+use crate::plan::run::JournalEvent;
 use crate::session::act;
-use crate::session::act::Outcome;
+use crate::session::act::ActionOutcome;
 
 impl Submission {
     /// Whether the jobs of a spec go in held, given the ids of its parents in this attempt.
@@ -45,7 +45,7 @@ impl Submission {
         };
         let jobs = held.iter().filter(|sent| !is_users_hold(sent)).map(|sent| self.job(sent));
         self.insist(Verb::Release, jobs.collect()).await?;
-        self.attempt.write(&Event::Released)
+        self.attempt.write(&JournalEvent::Released)
     }
 
     /// Cancels what this attempt has sent, none of which can have started, and adds that to `error`.
@@ -59,7 +59,7 @@ impl Submission {
         }
         for Sent { tag, id, .. } in std::mem::take(&mut self.sent) {
             let message = format!("job {id} was cancelled, since the rest did not go in");
-            let _ = self.attempt.write(&Event::Refused { tag, message });
+            let _ = self.attempt.write(&JournalEvent::Refused { tag, message });
         }
         anyhow::anyhow!("{error:#}; what went in was cancelled, and nothing has run")
     }
@@ -71,7 +71,7 @@ impl Submission {
             let refused: Vec<(Job, String)> = results
                 .filter_map(|(job, outcome)| match outcome {
                     // Slurm removes a held job too, if what it depends on fails.
-                    Outcome::Refused(words) if !words.contains("already finished") => {
+                    ActionOutcome::Refused(words) if !words.contains("already finished") => {
                         Some((job, words))
                     }
                     _ => None,

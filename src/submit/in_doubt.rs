@@ -11,7 +11,7 @@ use crate::insight::run::carries_tag;
 use crate::model::filter::Scope;
 use crate::model::job::{Job, Tally};
 use crate::model::units::MINUTE;
-use crate::plan::run::Event;
+use crate::plan::run::JournalEvent;
 use crate::query::schedule::{Pace, Timing, Want};
 use crate::query::store::Store;
 use crate::query::{Answer, Query};
@@ -64,7 +64,7 @@ impl Submission {
         let mut poller = Poller::new(self.source.clone(), timing);
         let (began, mut before) = (clock.uptime(), None);
         let freed = 'waiting: loop {
-            self.attempt.commit(&Event::Waiting)?;
+            self.attempt.commit(&JournalEvent::Waiting)?;
             let next_sign_of_life = clock.uptime() + 2 * MINUTE;
             while let Some(update) = poller.next(&wants, next_sign_of_life).await {
                 let Ok(Answer::Jobs(jobs)) = update.answered.result else { continue };

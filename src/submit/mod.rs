@@ -11,5 +11,5 @@ mod retry;
 mod send;
 
 pub use self::prepare::{Launcher, Prepared, Unfit, own_script};
-pub use self::retry::{Again, suggestion};
-pub use self::send::{Progress, Sent, Submission};
+pub use self::retry::{RetryChoice, suggestion};
+pub use self::send::{Sending, Sent, Submission};

@@ -14,7 +14,7 @@ use crate::host::exec;
 use crate::launch::bash::quote;
 use crate::launch::script::FIND_MODULE;
 use crate::plan::run::{Git, Origin};
-use crate::scheduler::Ending;
+use crate::scheduler::CommandExit;
 
 /// A larger tracked file is data, not source, and is linked instead of copied.
 const LARGEST_SOURCE: u64 = 10 << 20;
@@ -26,7 +26,7 @@ async fn git(folder: &Path, args: &[&str]) -> Option<Vec<u8>> {
         .map(|&arg| arg.to_owned())
         .collect();
     let output = exec::poll(Path::new("git"), &args, Duration::from_secs(30)).await;
-    (output.ending == Ending::Exited(0)).then_some(output.stdout)
+    (output.ending == CommandExit::Exited(0)).then_some(output.stdout)
 }
 
 async fn git_state(folder: &Path) -> Option<Git> {

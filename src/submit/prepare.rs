@@ -14,13 +14,13 @@ use super::{Sent, origin};
 use crate::config::sites;
 use crate::host::caller::Caller;
 use crate::launch::planner::{self, Planned};
-use crate::launch::script::{self, Place, Script};
+use crate::launch::script::{self, Script, ScriptContext};
 use crate::model::id::JobId;
 use crate::model::job::Job;
 use crate::model::units::MINUTE;
 use crate::plan::batch::{Batch, batches};
-use crate::plan::run::{Event, Origin};
-use crate::plan::settings::Settings;
+use crate::plan::run::{JournalEvent, Origin};
+use crate::plan::settings::LaunchSettings;
 use crate::plan::{Plan, Work};
 use crate::query::Query;
 use crate::query::store::Store;
@@ -75,7 +75,7 @@ pub struct Prepared {
     /// For a retry: the run, and the number of this attempt.
     pub attempt: Option<(String, u32)>,
     /// Results of earlier calls that were in doubt, for the journal.
-    pub settled: Vec<Event>,
+    pub settled: Vec<JournalEvent>,
     pub restore: Vec<String>,
     /// For each node, its jobs from earlier attempts that have yet to complete.
     pub unfinished: HashMap<usize, Vec<JobId>>,
@@ -124,7 +124,7 @@ impl Prepared {
         script::write(
             &self.plan,
             batch,
-            &Place {
+            &ScriptContext {
                 folder: &self.origin.folder,
                 work_dir: &self.origin.work_dir,
                 datetime: &datetime,
@@ -140,8 +140,8 @@ impl Launcher {
         Self { source, site, max_gpu_hours, caller, recent: Arc::default() }
     }
 
-    pub async fn launch(&self, mut work: Work, mut settings: Settings) -> Result<Prepared> {
-        let complete = |work: &Work, settings: &mut Settings| {
+    pub async fn launch(&self, mut work: Work, mut settings: LaunchSettings) -> Result<Prepared> {
+        let complete = |work: &Work, settings: &mut LaunchSettings| {
             take_defaults_from_environment(work, settings, &self.caller);
             find_image(settings, &self.caller)
         };
@@ -163,7 +163,7 @@ impl Launcher {
     pub(super) async fn prepare(
         &self,
         work: &Work,
-        settings: &Settings,
+        settings: &LaunchSettings,
         origin: Origin,
         chosen: impl Fn(usize, Option<u32>) -> bool,
     ) -> Result<Prepared> {
@@ -189,7 +189,7 @@ impl Launcher {
             .ok_or_else(|| anyhow!("{}", store.why_missing(&Query::Settings)))?;
         let site = sites::choose(self.site.as_deref(), &cluster.name)?;
         let planned =
-            source.answer(store, |facts| planner::plan(work, settings, &site, facts)).await;
+            source.answer(store, |readings| planner::plan(work, settings, &site, readings)).await;
         let informed = CLUSTER.iter().all(|query| store.error(query).is_none());
         let Planned { plan, warnings } = planned.map_err(|why| {
             if informed { Unfit::from(why).into() } else { anyhow::Error::msg(why) }
@@ -265,7 +265,7 @@ impl Launcher {
 /// Sites set these on purpose. They become part of the plan, since `sbatch` is run without them.
 pub(super) fn take_defaults_from_environment(
     work: &Work,
-    settings: &mut Settings,
+    settings: &mut LaunchSettings,
     caller: &Caller,
 ) {
     let own = if let Work::Script { text, .. } = work { Directives::of(text).ok() } else { None };
@@ -281,7 +281,7 @@ pub(super) fn take_defaults_from_environment(
         .splice(0..0, default("reservation", ' ').map(|name| format!("--reservation={name}")));
 }
 
-pub(super) fn find_image(settings: &mut Settings, caller: &Caller) -> Result<(), Unfit> {
+pub(super) fn find_image(settings: &mut LaunchSettings, caller: &Caller) -> Result<(), Unfit> {
     let Some(image) = settings.image.as_mut().filter(|image| !image.contains("://")) else {
         return Ok(());
     };

@@ -11,19 +11,19 @@ use super::prepare::{Launcher, Prepared, find_image};
 use super::{Sent, origin};
 use crate::insight::efficiency;
 use crate::insight::failures::Member;
-use crate::insight::run::{Item, Slot, Standing, Status};
+use crate::insight::run::{RunItem, RunStatus, Slot, Standing};
 use crate::model::id::JobId;
 use crate::model::job::Job;
 use crate::model::state::{JobState, Phase};
 use crate::model::units::{Timestamp, between};
 use crate::plan::Work;
-use crate::plan::run::Event;
-use crate::plan::settings::Settings;
+use crate::plan::run::JournalEvent;
+use crate::plan::settings::LaunchSettings;
 use crate::text::plural;
 
 /// What a retry takes besides the jobs that failed or never went in.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct Again {
+pub struct RetryChoice {
     /// If there are any, only the failures with one of these causes are taken.
     pub causes: Vec<String>,
     pub cancelled: bool,
@@ -31,7 +31,7 @@ pub struct Again {
 }
 
 /// Whoever has mended a pipeline's file expects a retry to use it.
-fn edited_file(status: &Status) -> Option<String> {
+fn edited_file(status: &RunStatus) -> Option<String> {
     let header = &status.run.header;
     let (file, _line) = header.plan.pipeline()?.nodes.first()?.place.as_ref()?.rsplit_once(':')?;
     let path = header.origin.folder.join(Path::new(file).file_name()?);
@@ -45,7 +45,12 @@ fn edited_file(status: &Status) -> Option<String> {
 }
 
 impl Launcher {
-    pub async fn retry(&self, id: &str, mut changes: Settings, again: Again) -> Result<Prepared> {
+    pub async fn retry(
+        &self,
+        id: &str,
+        mut changes: LaunchSettings,
+        again: RetryChoice,
+    ) -> Result<Prepared> {
         let status = self.settled_status(id).await?;
         let header = &status.run.header;
         let earlier = &header.plan.settings;
@@ -71,12 +76,12 @@ impl Launcher {
                     .as_ref()
                     .is_some_and(|reason| reason.code().starts_with("Dependency"))
         };
-        let unknown = |item: &Item| {
+        let unknown = |item: &RunItem| {
             item.standing == Standing::InDoubt
                 || item.job().is_some_and(|job| job.phase() == Phase::Lost)
         };
         let of_cause = self.of_causes(&status, &again.causes).await?;
-        let is_chosen = |item: &&Item| match item.job() {
+        let is_chosen = |item: &&RunItem| match item.job() {
             _ if item.skipped_for.is_some() => true,
             job if !again.causes.is_empty() => {
                 job.is_some_and(|job| of_cause.contains(&job.id.to_string()))
@@ -86,7 +91,7 @@ impl Launcher {
             None => true,
         };
         let (chosen, blocked) = with_sound_parents(&status, |item| is_chosen(&item));
-        let is_taken = |item: &&Item| chosen.contains(&(item.spec, item.point));
+        let is_taken = |item: &&RunItem| chosen.contains(&(item.spec, item.point));
         let mut notes: Vec<String> = suggestion(&status)
             .filter(|_| changes.time.is_none() && changes.mem.is_none())
             .into_iter()
@@ -131,24 +136,26 @@ impl Launcher {
         prepared.warnings.extend(notes);
         prepared.attempt = Some((id.to_owned(), status.run.attempts + 1));
         prepared.restore = origin::restoring_lines(&header.origin, &self.caller);
-        let live = |item: &Item| item.job().filter(|job| !job.is_finished()).cloned();
+        let live = |item: &RunItem| item.job().filter(|job| !job.is_finished()).cloned();
         prepared.replaced = status.items.iter().filter(is_taken).filter_map(live).collect();
         prepared.unfinished = unfinished(&status, |item| !is_taken(&item));
         prepared.held = still_held(&status);
         prepared.held.retain(|sent| !prepared.replaced.iter().any(|job| job.id.base == sent.id));
         let in_doubt = status.items.iter().any(|item| item.standing == Standing::InDoubt);
-        prepared.settled.extend(status.unsettled.into_iter().filter_map(|(tag, _, id)| {
-            match id {
-                Some(id) => Some(Event::Submitted { tag, id }),
-                None => (!in_doubt)
-                    .then(|| Event::Refused { tag, message: "no job carries this tag".into() }),
+        prepared.settled.extend(status.unsettled.into_iter().filter_map(|(tag, _, id)| match id {
+            Some(id) => Some(JournalEvent::Submitted { tag, id }),
+            None => {
+                (!in_doubt).then(|| JournalEvent::Refused {
+                    tag,
+                    message: "no job carries this tag".into(),
+                })
             }
         }));
         Ok(prepared)
     }
 
     /// The ids of the jobs that failed with one of `causes`.
-    async fn of_causes(&self, status: &Status, causes: &[String]) -> Result<HashSet<String>> {
+    async fn of_causes(&self, status: &RunStatus, causes: &[String]) -> Result<HashSet<String>> {
         let members = if causes.is_empty() { Vec::new() } else { Member::of_run(status) };
         let groups = self.source.failures(&members).await;
         let known: Vec<&str> = groups.iter().map(|group| group.cause.cause.as_str()).collect();
@@ -165,7 +172,7 @@ impl Launcher {
     }
 
     /// The run's status, once any `sbatch` that a killed launch left behind has had its say.
-    async fn settled_status(&self, id: &str) -> Result<Status> {
+    async fn settled_status(&self, id: &str) -> Result<RunStatus> {
         let status = self.source.run_status(id).await?;
         ensure!(
             status.run.header.plan.dask().is_none(),
@@ -196,7 +203,10 @@ impl Launcher {
 
 /// The slots of the `wanted` items whose parents have completed, may yet complete, or are taken too;
 /// and how many wanted items that leaves out.
-fn with_sound_parents(status: &Status, wanted: impl Fn(&Item) -> bool) -> (HashSet<Slot>, usize) {
+fn with_sound_parents(
+    status: &RunStatus,
+    wanted: impl Fn(&RunItem) -> bool,
+) -> (HashSet<Slot>, usize) {
     let (mut chosen, mut unsound, mut blocked) = (HashSet::new(), HashSet::new(), 0);
     for item in &status.items {
         let parents = status.run.header.plan.parents_of(item.spec);
@@ -217,30 +227,31 @@ fn with_sound_parents(status: &Status, wanted: impl Fn(&Item) -> bool) -> (HashS
 
 /// In a pipeline, new resources go to the nodes that failed, and not to those that they held up.
 fn changed<'a>(
-    status: &Status,
-    changes: Settings,
-    taken: impl Iterator<Item = &'a Item> + Clone,
-) -> (Work, Settings) {
+    status: &RunStatus,
+    changes: LaunchSettings,
+    taken: impl Iterator<Item = &'a RunItem> + Clone,
+) -> (Work, LaunchSettings) {
     let plan = &status.run.header.plan;
     let Some(mut pipeline) = plan.pipeline().cloned() else {
         return (plan.work.clone(), plan.settings.clone().overridden_by(changes));
     };
-    let has_failed = |item: &Item| item.skipped_for.is_none() && item.job().is_some();
+    let has_failed = |item: &RunItem| item.skipped_for.is_none() && item.job().is_some();
     let any_failed = taken.clone().any(has_failed);
     let nodes: HashSet<usize> =
         taken.filter(|item| has_failed(item) || !any_failed).map(|item| item.spec).collect();
-    let own = Settings { name: None, after: Vec::new(), ..changes.clone() };
+    let own = LaunchSettings { name: None, after: Vec::new(), ..changes.clone() };
     for index in nodes {
         let settings = &mut pipeline.nodes[index].settings;
         *settings = std::mem::take(settings).overridden_by(own.clone());
     }
-    let whole = Settings { name: changes.name, after: changes.after, ..Settings::default() };
+    let whole =
+        LaunchSettings { name: changes.name, after: changes.after, ..LaunchSettings::default() };
     (Work::Pipeline(pipeline), plan.settings.clone().overridden_by(whole))
 }
 
 /// For each spec, the ids of its `kept` jobs that are still in the queue. One that has completed is
 /// not named, since Slurm forgets it and then rejects the dependency.
-fn unfinished(status: &Status, kept: impl Fn(&Item) -> bool) -> HashMap<usize, Vec<JobId>> {
+fn unfinished(status: &RunStatus, kept: impl Fn(&RunItem) -> bool) -> HashMap<usize, Vec<JobId>> {
     let mut ids: HashMap<usize, Vec<JobId>> = HashMap::new();
     for item in status.items.iter().filter(|item| kept(item)) {
         let job = item.job().filter(|job| !job.is_finished());
@@ -249,9 +260,9 @@ fn unfinished(status: &Status, kept: impl Fn(&Item) -> bool) -> HashMap<usize, V
     ids
 }
 
-fn still_held(status: &Status) -> Vec<Sent> {
-    let sent = |event: &Event| {
-        let Event::Intent { tag, batch, log, .. } = event else { return None };
+fn still_held(status: &RunStatus) -> Vec<Sent> {
+    let sent = |event: &JournalEvent| {
+        let JournalEvent::Intent { tag, batch, log, .. } = event else { return None };
         let id = *status.held.get(tag)?;
         Some(Sent { batch: batch.clone(), id, tag: tag.clone(), log: log.clone(), held: true })
     };
@@ -259,7 +270,7 @@ fn still_held(status: &Status) -> Vec<Sent> {
 }
 
 /// New resources that would help the jobs that ran out of time or memory.
-pub fn suggestion(status: &Status) -> Option<String> {
+pub fn suggestion(status: &RunStatus) -> Option<String> {
     let starved: Vec<&Job> = status
         .jobs()
         .filter(|job| matches!(job.state, JobState::Timeout | JobState::OutOfMemory))

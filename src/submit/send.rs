@@ -22,13 +22,13 @@ use crate::model::log::Stream;
 use crate::model::state::JobState;
 use crate::model::tasks::TaskSet;
 use crate::plan::batch::Batch;
-use crate::plan::run::Event;
+use crate::plan::run::JournalEvent;
 use crate::scheduler::slurm::log_path;
-use crate::scheduler::slurm::sbatch::{self, Reply};
+use crate::scheduler::slurm::sbatch::{self, SubmitReply};
 use crate::source::Source;
 use crate::source::oar;
 
-pub enum Progress {
+pub enum Sending {
     /// The last of `Submission::sent` went in.
     Sent,
     /// Nothing more fits under a submit limit for now.
@@ -128,20 +128,20 @@ impl Submission {
             let progress = self.step().await;
             self.sent.iter().skip(before).for_each(|sent| report(self, sent));
             match progress? {
-                Progress::Sent => {}
-                Progress::AtLimit(words) => bail!("a submit limit is reached ({words})"),
-                Progress::Finished => return Ok(()),
+                Sending::Sent => {}
+                Sending::AtLimit(words) => bail!("a submit limit is reached ({words})"),
+                Sending::Finished => return Ok(()),
             }
         }
     }
 
     /// Submits the next batch, or as large a part of it as a submit limit allows. A pipeline goes in
     /// whole or not at all.
-    pub async fn step(&mut self) -> Result<Progress> {
+    pub async fn step(&mut self) -> Result<Sending> {
         // One that was stopped for minutes, as by Ctrl-Z, is taken for dead on other hosts.
         ensure!(!self.attempt.is_superseded(), "a retry has taken the run over");
         let Some(whole) = self.waiting.front().cloned() else {
-            return self.release().await.map(|()| Progress::Finished);
+            return self.release().await.map(|()| Sending::Finished);
         };
         if let Some(node) = self.prepared.plan.node_name(whole.spec).map(str::to_owned) {
             let limit = |words| anyhow!("a submit limit is reached ({words})");
@@ -149,7 +149,7 @@ impl Submission {
                 return Err(self.withdraw(error.context(format!("node {node:?}"))).await);
             }
             self.waiting.pop_front();
-            return Ok(Progress::Sent);
+            return Ok(Sending::Sent);
         }
         let tasks: Vec<u32> = whole.task_set().iter().flat_map(TaskSet::iter).collect();
         let part = |some: &[u32]| match some.len() == tasks.len() {
@@ -164,13 +164,13 @@ impl Submission {
         let mut size = first;
         while let Err(words) = self.call(&part(&tasks[..size])).await? {
             if size <= 1 {
-                return Ok(Progress::AtLimit(words));
+                return Ok(Sending::AtLimit(words));
             }
             if !is_divisible {
                 let is_idle =
                     self.own_jobs().await.is_some_and(|jobs| jobs.iter().all(Job::is_finished));
                 ensure!(!is_idle, "its array of {size} tasks is over a submit limit ({words})");
-                return Ok(Progress::AtLimit(words));
+                return Ok(Sending::AtLimit(words));
             }
             size /= 2;
         }
@@ -179,7 +179,7 @@ impl Submission {
         if size < tasks.len() {
             self.waiting.push_front(part(&tasks[size..]));
         }
-        Ok(Progress::Sent)
+        Ok(Sending::Sent)
     }
 
     /// The inner error is a submit limit.
@@ -190,7 +190,7 @@ impl Submission {
         let script = self.prepared.script(batch, &self.source);
         let (path, parents) = (self.keep(&script)?, self.parents(batch.spec));
         let held = self.holds(batch.spec, &parents);
-        self.attempt.commit(&Event::Intent {
+        self.attempt.commit(&JournalEvent::Intent {
             tag: tag.clone(),
             time: self.source.clock.now(),
             batch: batch.clone(),
@@ -215,17 +215,17 @@ impl Submission {
             ("oarsub", oar::submit(&path, &origin.work_dir, caller).await)
         };
         let id = match reply {
-            Reply::Submitted(id) => id,
-            Reply::InDoubt(words) => self
+            SubmitReply::Submitted(id) => id,
+            SubmitReply::InDoubt(words) => self
                 .look_for(&tag, &path)
                 .await
                 .with_context(|| format!("{tool} gave no clear answer ({words})"))?,
-            Reply::Refused(message) => {
-                self.attempt.write(&Event::Refused { tag, message: message.clone() })?;
+            SubmitReply::Refused(message) => {
+                self.attempt.write(&JournalEvent::Refused { tag, message: message.clone() })?;
                 bail!("{tool}: {message}");
             }
-            Reply::AtLimit(message) => {
-                self.attempt.write(&Event::Refused { tag, message: message.clone() })?;
+            SubmitReply::AtLimit(message) => {
+                self.attempt.write(&JournalEvent::Refused { tag, message: message.clone() })?;
                 // The same jobs will get a script of their own when there is room.
                 let _ = fs::remove_file(&path);
                 return Ok(Err(message));
@@ -233,7 +233,7 @@ impl Submission {
         };
         self.sent.push(Sent { batch: batch.clone(), id, tag: tag.clone(), log: script.log, held });
         self.attempt
-            .write(&Event::Submitted { tag, id })
+            .write(&JournalEvent::Submitted { tag, id })
             .with_context(|| format!("job {id} went in, but its id is not saved"))?;
         Ok(Ok(()))
     }
@@ -276,6 +276,6 @@ impl Submission {
 
 impl Drop for Submission {
     fn drop(&mut self) {
-        let _ = self.attempt.commit(&Event::Closed);
+        let _ = self.attempt.commit(&JournalEvent::Closed);
     }
 }

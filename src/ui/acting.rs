@@ -9,7 +9,7 @@ use super::view::{Pane, View};
 use crate::model::action::Verb;
 use crate::model::job::{Job, Tally};
 use crate::output::{acting, runs};
-use crate::session::act::{Outcome, Report};
+use crate::session::act::{ActionOutcome, ActionReport};
 use crate::text::plural;
 
 /// A message has room to name this many jobs. More are listed in a dialog.
@@ -111,9 +111,9 @@ impl App {
         }
     }
 
-    fn show_results(&mut self, report: &Report) {
+    fn show_results(&mut self, report: &ActionReport) {
         let headline = acting::headline(report);
-        let plain_sailing = report.count(|outcome| *outcome != Outcome::Done) == 0
+        let plain_sailing = report.count(|outcome| *outcome != ActionOutcome::Done) == 0
             && report.results.len() <= NAMED_IN_A_NOTICE;
         let ids = || {
             report.results.iter().map(|(job, _)| job.id.to_string()).collect::<Vec<_>>().join(", ")

@@ -11,7 +11,7 @@ use crate::insight::why::{Explanation, explain};
 use crate::model::id::JobKey;
 use crate::model::job::Job;
 use crate::model::state::Phase;
-use crate::query::readings::{Depth, Facts};
+use crate::query::readings::{Depth, Readings};
 use crate::query::schedule::pace;
 use crate::query::schedule::{Pace, Want};
 use crate::query::{Local, Query};
@@ -54,27 +54,28 @@ impl Answers {
 }
 
 impl App {
-    pub fn with_facts<T>(
+    pub fn with_readings<T>(
         &self,
         job: &Job,
         depth: Depth,
-        work_out: impl FnOnce(&Facts<'_>) -> T,
+        work_out: impl FnOnce(&Readings<'_>) -> T,
     ) -> T {
-        let facts = Facts::new(&self.monitor.store, &self.monitor.me, self.now, self.zone, depth);
-        let answer = work_out(&facts);
-        self.want(job, &facts.asked());
+        let readings =
+            Readings::new(&self.monitor.store, &self.monitor.me, self.now, self.zone, depth);
+        let answer = work_out(&readings);
+        self.want(job, &readings.asked());
         answer
     }
 
     pub fn explain(&self, job: &Job, depth: Depth) -> Rc<Explained> {
         let work_out = || {
-            let facts =
-                Facts::new(&self.monitor.store, &self.monitor.me, self.now, self.zone, depth);
+            let readings =
+                Readings::new(&self.monitor.store, &self.monitor.me, self.now, self.zone, depth);
             Rc::new(Explained {
-                why: explain(job, &facts),
-                unchecked: facts.gaps(),
-                provisional: facts.is_incomplete(),
-                asked: facts.asked(),
+                why: explain(job, &readings),
+                unchecked: readings.gaps(),
+                provisional: readings.is_incomplete(),
+                asked: readings.asked(),
             })
         };
         let explained = Rc::clone(

@@ -15,7 +15,7 @@ use super::tasks::Task;
 use super::theme::Theme;
 use super::view::{Pane, View};
 use super::views::Views;
-use crate::config::{Column, Config};
+use crate::config::{Config, JobColumn};
 use crate::insight::why::most_telling;
 use crate::model::cluster::User;
 use crate::model::filter::{Filter, Owner, Scope};
@@ -81,7 +81,7 @@ pub enum Target {
     Tab(View),
     Pane(Pane),
     Row(Pane, usize),
-    Heading(Column),
+    Heading(JobColumn),
     SheetHeading(Pane, usize),
 }
 
@@ -114,7 +114,7 @@ pub struct App {
     /// Where things were last drawn; later entries lie on top.
     pub targets: Vec<(Rect, Target)>,
     pub theme: Theme,
-    pub columns: Option<Vec<Column>>,
+    pub columns: Option<Vec<JobColumn>>,
     pub now: Timestamp,
     pub steady: Duration,
     pub zone: Zone,

@@ -10,9 +10,9 @@ use super::view::{Pane, View};
 use crate::model::filter::{Owner, Scope};
 use crate::model::job::Job;
 use crate::monitor::Monitor;
-use crate::monitor::wait::Event;
+use crate::monitor::wait::WaitEvent;
 use crate::output::waiting::stuck_message;
-use crate::query::readings::{Depth, Facts};
+use crate::query::readings::{Depth, Readings};
 use crate::query::schedule::{Pace, Want};
 use crate::query::store::Update;
 use crate::query::{ANY_TEXT, Local, Query};
@@ -106,7 +106,7 @@ impl App {
             }
             _ => {
                 for event in self.monitor.apply(update, uptime) {
-                    if let Event::Stuck(job, stuck, why) = event {
+                    if let WaitEvent::Stuck(job, stuck, why) = event {
                         self.notices.push(stuck_message(&job, stuck, why.as_deref()));
                     }
                 }
@@ -180,10 +180,10 @@ impl App {
 
     /// Reads what the selected run needs of its finished jobs' logs.
     pub fn show_run(&mut self) {
-        let (runs, Monitor { watcher, store, me, .. }) = (&self.views.runs, &mut self.monitor);
+        let (runs, Monitor { tracker, store, me, .. }) = (&self.views.runs, &mut self.monitor);
         let wanted = self.view == View::Runs
             && (runs.metric.is_some() || matches!(self.page, Some(Page::Chart { .. })));
-        if let Some(watcher) = watcher {
+        if let Some(tracker) = tracker {
             let in_run =
                 runs.selected().filter(|_| wanted).into_iter().flat_map(|status| status.jobs());
             let charted = if let (Some(Page::Chart { job, .. }), false) = (&self.page, wanted) {
@@ -191,9 +191,9 @@ impl App {
             } else {
                 None
             };
-            watcher.host(
+            tracker.also_read(
                 in_run.chain(charted),
-                &Facts::new(store, me, self.now, self.zone, Depth::Free),
+                &Readings::new(store, me, self.now, self.zone, Depth::Free),
             );
         }
         if self.view == View::Runs {

@@ -10,7 +10,7 @@ use unicode_segmentation::UnicodeSegmentation;
 use super::table::columns::Cell;
 use super::table::cursor::Motion;
 use crate::model::job::Job;
-use crate::model::log::{Excerpt, Log, LogRequest, Place};
+use crate::model::log::{Excerpt, Log, LogPlace, LogRequest};
 use crate::query::{Answer, Failure, Local, Payload, Query};
 use crate::text::log_line::plain;
 use crate::text::width;
@@ -34,7 +34,7 @@ pub struct LogView {
     size: (usize, usize),
     /// The offset of the line with the current match.
     matched: Option<u64>,
-    pending: Option<Place>,
+    pending: Option<LogPlace>,
 }
 
 /// A cleaned line as screen rows of at most `room` cells, with what matches `search` highlighted.
@@ -100,7 +100,7 @@ impl LogView {
     }
 
     pub fn is_searching(&self) -> bool {
-        matches!(self.pending, Some(Place::Match { .. }))
+        matches!(self.pending, Some(LogPlace::Match { .. }))
     }
 
     pub fn top_offset(&self) -> u64 {
@@ -156,7 +156,7 @@ impl LogView {
             Motion::Pages(count) => count * self.size.1.cast_signed(),
             Motion::To(0) => {
                 (self.follow, self.top, self.matched) = (false, (0, 0), None);
-                self.pending = (self.window.start() > 0).then_some(Place::From(0));
+                self.pending = (self.window.start() > 0).then_some(LogPlace::From(0));
                 return;
             }
             Motion::To(_) => return self.set_follow(true),
@@ -181,7 +181,7 @@ impl LogView {
             more_below && self.top.0 + MARGIN_LINES > last.0
         };
         if near_edge && self.pending.is_none() {
-            self.pending = Some(Place::Around(self.top_offset()));
+            self.pending = Some(LogPlace::Around(self.top_offset()));
         }
     }
 
@@ -228,7 +228,7 @@ impl LogView {
         match found {
             Some(line) => self.show_match(line),
             None if more => {
-                self.pending = Some(Place::Match { text: self.search.clone(), from, backwards })
+                self.pending = Some(LogPlace::Match { text: self.search.clone(), from, backwards })
             }
             None => return Some(self.no_match(backwards)),
         }
@@ -258,8 +258,8 @@ impl LogView {
         let line_at = |offset: u64| {
             excerpt.lines.partition_point(|line| line.offset <= offset).saturating_sub(1)
         };
-        let top = if place == Place::From(0) { 0 } else { line_at(self.top_offset()) };
-        if let (Place::Match { backwards, .. }, None) = (&place, excerpt.found) {
+        let top = if place == LogPlace::From(0) { 0 } else { line_at(self.top_offset()) };
+        if let (LogPlace::Match { backwards, .. }, None) = (&place, excerpt.found) {
             return Some(self.no_match(*backwards));
         }
         self.window.clone_from(excerpt);

@@ -37,8 +37,8 @@ use self::tasks::Done;
 use self::terminal::Screen;
 use self::update::Effect;
 use crate::config::Config;
-use crate::host::signals::Endings;
-use crate::model::exit_status::Status;
+use crate::host::signals::ExitSignals;
+use crate::model::exit_status::ExitStatus;
 use crate::model::job::Job;
 use crate::monitor::Monitor;
 use crate::output::notify::Notifier;
@@ -55,15 +55,15 @@ pub async fn run(
     launcher: &Launcher,
     config: &Config,
     deadline: Duration,
-) -> Result<(Monitor, Option<Status>)> {
+) -> Result<(Monitor, Option<ExitStatus>)> {
     let (source, clock) = (&launcher.source, &launcher.source.clock);
-    let mut endings = Endings::listen_with_hangup()?;
+    let mut exit_signals = ExitSignals::listen_with_hangup()?;
     let mut continued = signal(SignalKind::from_raw(nix::libc::SIGCONT))?;
     let mut screen = Screen::open(config)?;
     let mut actions = JoinSet::new();
     let stopped = 'running: loop {
         app.notices.extend(notifier.pass_on(
-            std::mem::take(&mut app.monitor.untold),
+            std::mem::take(&mut app.monitor.pending),
             clock.uptime(),
             clock.now(),
         ));
@@ -72,22 +72,22 @@ pub async fn run(
             break None;
         }
         if clock.uptime() >= deadline {
-            break Some(Status::TimedOut);
+            break Some(ExitStatus::TimedOut);
         }
         app.tick(source);
         if screen.draw(&mut app).is_err() {
-            break Some(Status::HungUp);
+            break Some(ExitStatus::HungUp);
         }
         // The ages on screen count in seconds.
         let next_second = Duration::from_secs(clock.uptime().as_secs() + 1);
         let wants = app.wants();
         let mut input = tokio::select! {
             input = screen.next_event() => Some(input),
-            status = endings.next() => break Some(status),
+            status = exit_signals.next() => break Some(status),
             // A terminal that closes sends this too, beside SIGHUP.
             _ = continued.recv() => match screen.resume() {
                 Ok(()) => None,
-                Err(_) => break Some(Status::HungUp),
+                Err(_) => break Some(ExitStatus::HungUp),
             },
             Some(Ok(done)) = actions.join_next() => {
                 app.finish(done);
@@ -109,7 +109,7 @@ pub async fn run(
         // Keys that are already waiting are all handled before the next frame is drawn.
         while let Some(event) = input {
             let Ok(event) = event else {
-                break 'running Some(Status::HungUp);
+                break 'running Some(ExitStatus::HungUp);
             };
             poller.note_activity();
             let mut written = Ok(());
@@ -123,12 +123,12 @@ pub async fn run(
                 Some(Effect::Shell(job)) => {
                     let notice = open_shell(&job, source, &mut screen).await;
                     written = notice.map(|notice| app.notices.extend(notice));
-                    endings.forget_interrupts()?;
+                    exit_signals.forget_interrupts()?;
                 }
                 None => {}
             }
             if written.is_err() {
-                break 'running Some(Status::HungUp);
+                break 'running Some(ExitStatus::HungUp);
             }
             input = screen.waiting_event().await;
         }
@@ -143,7 +143,7 @@ pub async fn run(
                 Done::Launched(_, message) => crate::output::note(&message),
                 Done::Planned(_) => {}
             },
-            _ = endings.next() => break,
+            _ = exit_signals.next() => break,
         }
     }
     Ok((app.monitor, stopped))

@@ -7,13 +7,13 @@ use super::table::cursor::Cursor;
 use super::table::state::Sheet;
 use crate::insight::failures::{self, Causes, Member};
 use crate::insight::health::rank;
-use crate::insight::run::{self, Item, Status};
+use crate::insight::run::{self, RunItem, RunStatus};
 use crate::model::job::Job;
 use crate::model::units::{Timestamp, Zone};
 use crate::monitor::Monitor;
 use crate::output::runs;
-use crate::plan::run::Outcome;
-use crate::query::readings::{Depth, Facts};
+use crate::plan::run::KeptOutcome;
+use crate::query::readings::{Depth, Readings};
 use crate::query::schedule::pace;
 use crate::query::schedule::{Pace, Want};
 use crate::query::{Local, Query};
@@ -23,7 +23,7 @@ const CAUSES_AT_A_TIME: usize = 8;
 
 #[derive(Debug, Default)]
 pub struct RunsView {
-    pub runs: Vec<(String, Result<Status, String>)>,
+    pub runs: Vec<(String, Result<RunStatus, String>)>,
     pub sheet: Sheet,
     pub row: Cursor,
     pub column: usize,
@@ -44,12 +44,12 @@ pub struct RunsView {
 }
 
 impl RunsView {
-    pub fn selected(&self) -> Option<&Status> {
+    pub fn selected(&self) -> Option<&RunStatus> {
         self.runs.get(self.sheet.selected()?)?.1.as_ref().ok()
     }
 
-    pub fn grid(&self) -> Vec<Vec<&Item>> {
-        let mut grid = self.selected().map(Status::grid).unwrap_or_default();
+    pub fn grid(&self) -> Vec<Vec<&RunItem>> {
+        let mut grid = self.selected().map(RunStatus::grid).unwrap_or_default();
         if self.order.len() != grid.len() {
             return grid;
         }
@@ -57,7 +57,7 @@ impl RunsView {
     }
 
     pub fn marked(&self) -> Vec<Job> {
-        let jobs = self.selected().into_iter().flat_map(Status::jobs);
+        let jobs = self.selected().into_iter().flat_map(RunStatus::jobs);
         jobs.filter(|job| self.marks.part_of(job).is_some()).cloned().collect()
     }
 
@@ -66,7 +66,7 @@ impl RunsView {
         let all = self
             .selected()
             .into_iter()
-            .flat_map(Status::jobs)
+            .flat_map(RunStatus::jobs)
             .filter_map(|job| monitor.health(job));
         let mut seen = HashSet::new();
         all.flat_map(|health| &health.metrics)
@@ -86,7 +86,7 @@ impl RunsView {
         let mut order = Vec::new();
         if let (Some(status), Some(name), Some(worst_first)) = (sweep, &self.metric, self.ranked) {
             let grid = status.grid();
-            let latest = |item: &Item| monitor.health(item.job()?)?.metric(name);
+            let latest = |item: &RunItem| monitor.health(item.job()?)?.metric(name);
             order.extend(0..grid.len());
             order.sort_by_cached_key(|&row| {
                 grid[row].iter().map(|item| rank(name, latest(item))).min()
@@ -107,13 +107,13 @@ impl RunsView {
             .iter()
             .filter(|member| member.has_failed() && !self.causes.contains_key(&member.job.id))
         {
-            let facts = Facts::new(&monitor.store, &monitor.me, now, zone, Depth::Glance);
-            let cause = failures::cause(member.job, &facts);
-            if !facts.is_incomplete() {
+            let readings = Readings::new(&monitor.store, &monitor.me, now, zone, Depth::Glance);
+            let cause = failures::cause(member.job, &readings);
+            if !readings.is_incomplete() {
                 found.push((member.job.id.clone(), cause));
                 continue;
             }
-            asked.extend(facts.asked());
+            asked.extend(readings.asked());
             open += 1;
             if open == CAUSES_AT_A_TIME {
                 break;
@@ -124,7 +124,7 @@ impl RunsView {
         self.arrange(monitor);
     }
 
-    pub fn item(&self) -> Option<&Item> {
+    pub fn item(&self) -> Option<&RunItem> {
         let grid = self.grid();
         let row = grid.get(self.row.row).or(grid.last())?;
         row.get(self.column).or(row.last()).copied()
@@ -147,17 +147,17 @@ impl RunsView {
     }
 
     pub fn rebuild(&mut self, monitor: &Monitor, now: Timestamp, zone: Zone) {
-        let facts = || Facts::new(&monitor.store, &monitor.me, now, zone, Depth::Full);
-        let list = facts();
+        let readings = || Readings::new(&monitor.store, &monitor.me, now, zone, Depth::Full);
+        let list = readings();
         let ids =
-            list.get::<Vec<String>>(Query::Local(Local::Runs)).into_iter().flatten().take(LISTED);
+            list.need::<Vec<String>>(Query::Local(Local::Runs)).into_iter().flatten().take(LISTED);
         let mut earlier = std::mem::take(&mut self.runs);
         self.asked = list.asked();
         for id in ids {
-            let facts = facts();
-            let status = run::load(id, &facts).and_then(|run| run::status(run, &facts));
+            let readings = readings();
+            let status = run::load(id, &readings).and_then(|run| run::status(run, &readings));
             self.asked.extend(
-                facts
+                readings
                     .asked()
                     .into_iter()
                     .filter(|query| !self.asked.contains(query))
@@ -170,7 +170,8 @@ impl RunsView {
                     .position(|(own, _)| own == id)
                     .map_or(Err("reading…".into()), |at| earlier.swap_remove(at).1)
             };
-            self.runs.push((id.clone(), if facts.is_incomplete() { previous() } else { status }));
+            self.runs
+                .push((id.clone(), if readings.is_incomplete() { previous() } else { status }));
         }
         let rows: Vec<_> = self
             .runs
@@ -189,10 +190,10 @@ impl RunsView {
     }
 
     /// The outcomes that the journal lacks, each given once.
-    pub fn take_new_outcomes(&mut self) -> Vec<(String, Vec<Outcome>)> {
+    pub fn take_new_outcomes(&mut self) -> Vec<(String, Vec<KeptOutcome>)> {
         let statuses = self.runs.iter().filter_map(|(_, status)| status.as_ref().ok());
         let mut is_new =
-            |outcome: &&Outcome| self.kept.insert((outcome.id.clone(), outcome.state.clone()));
+            |outcome: &&KeptOutcome| self.kept.insert((outcome.id.clone(), outcome.state.clone()));
         statuses
             .map(|status| {
                 (

@@ -5,11 +5,11 @@ use anyhow::{Context, Result};
 use crate::model::action::Verb;
 use crate::model::job::Job;
 use crate::plan::Work;
-use crate::plan::settings::Settings;
+use crate::plan::settings::LaunchSettings;
 use crate::request::sweep::SweepRequest;
 use crate::session::act;
-use crate::session::act::Report;
-use crate::submit::{Again, Launcher, Prepared, Submission};
+use crate::session::act::ActionReport;
+use crate::submit::{Launcher, Prepared, RetryChoice, Submission};
 use crate::text::plural;
 
 #[derive(Debug, Clone, PartialEq)]
@@ -23,7 +23,7 @@ pub enum Task {
 }
 
 pub enum Done {
-    Acted(Report),
+    Acted(ActionReport),
     Planned(Result<Box<Prepared>>),
     /// The run, if one was begun, and what to say.
     Launched(Option<String>, String),
@@ -44,8 +44,10 @@ impl Task {
                 Done::Planned(plan.await.map(Box::new))
             }
             Self::PlanRetry(run, cause) => {
-                let again = Again { causes: Vec::from_iter(cause), ..Again::default() };
-                Done::Planned(launcher.retry(&run, Settings::default(), again).await.map(Box::new))
+                let again = RetryChoice { causes: Vec::from_iter(cause), ..RetryChoice::default() };
+                Done::Planned(
+                    launcher.retry(&run, LaunchSettings::default(), again).await.map(Box::new),
+                )
             }
             Self::Launch(_) if launcher.source.is_replay() => {
                 Done::Launched(None, "This is a replay, so nothing was submitted.".into())

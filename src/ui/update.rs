@@ -12,7 +12,7 @@ use super::table::cursor::Motion;
 use super::tasks::Task;
 use super::view::{Pane, View};
 use crate::model::action::Verb;
-use crate::model::exit_status::Status;
+use crate::model::exit_status::ExitStatus;
 use crate::model::filter::Owner;
 use crate::model::job::Job;
 use crate::model::log::Stream;
@@ -20,7 +20,7 @@ use crate::model::log::Stream;
 /// What only the loop can do.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Effect {
-    Quit(Status),
+    Quit(ExitStatus),
     Refresh,
     Suspend,
     Repaint,
@@ -208,8 +208,10 @@ impl App {
                 self.page = None
             }
             // A script must not take an abandoned wait for jobs that completed.
-            Action::Quit if self.monitor.wait.is_none() => return Some(Effect::Quit(Status::Done)),
-            Action::Quit | Action::Interrupt => return Some(Effect::Quit(Status::Interrupted)),
+            Action::Quit if self.monitor.wait.is_none() => {
+                return Some(Effect::Quit(ExitStatus::Done));
+            }
+            Action::Quit | Action::Interrupt => return Some(Effect::Quit(ExitStatus::Interrupted)),
             _ if self.page.is_some() => self.act_on_page(action),
             Action::ToggleEveryone => {
                 self.filter.owner =

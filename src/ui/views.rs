@@ -11,14 +11,14 @@ use crate::insight::{fit, users};
 use crate::model::filter::{Filter, Scope};
 use crate::model::job::Job;
 use crate::model::node::Node;
-use crate::model::request::Request;
+use crate::model::request::ResourceRequest;
 use crate::model::units::{Timestamp, Zone};
 use crate::monitor::Monitor;
 use crate::monitor::history::{DEFAULT_SPAN, History};
 use crate::output::table::Table;
 use crate::output::{describe, tables};
 use crate::query::Query;
-use crate::query::readings::{Depth, Facts};
+use crate::query::readings::{Depth, Readings};
 use crate::query::schedule::pace;
 use crate::query::schedule::{Pace, Want};
 use crate::request::resources;
@@ -132,7 +132,7 @@ impl Views {
                 (self.history, self.history_span) =
                     (History::new(self.history.scope.clone(), now - span), span);
             }
-        } else if let (View::Free, Ok(Request { gpus, nodes: None, .. })) =
+        } else if let (View::Free, Ok(ResourceRequest { gpus, nodes: None, .. })) =
             (view, resources::parse_line(&self.free.line))
         {
             let gpus = gpus.unwrap_or(0);
@@ -186,18 +186,18 @@ impl Views {
                 self.past_jobs = jobs.into_iter().cloned().collect();
             }
             View::Free => {
-                let facts = Facts::new(store, me, now, zone, Depth::Full);
+                let readings = Readings::new(store, me, now, zone, Depth::Full);
                 let survey = resources::parse_line(&self.free.line)
-                    .and_then(|request| fit::survey(&request, &facts));
+                    .and_then(|request| fit::survey(&request, &readings));
                 // A verdict that the limits may yet overturn is not shown.
-                let settled = survey.as_ref().ok().filter(|_| !facts.is_incomplete());
+                let settled = survey.as_ref().ok().filter(|_| !readings.is_incomplete());
                 self.free.sheet.show(settled.map_or_else(Table::default, tables::fits));
                 self.free.gpus = settled.and_then(|survey| describe::free_gpus(&survey.gpus));
                 self.free.problem = survey
                     .err()
-                    .or(text::unchecked(&facts.gaps()))
-                    .filter(|_| !facts.is_incomplete());
-                self.free.asked = facts.asked();
+                    .or(text::unchecked(&readings.gaps()))
+                    .filter(|_| !readings.is_incomplete());
+                self.free.asked = readings.asked();
             }
             View::Users => {
                 let filter =

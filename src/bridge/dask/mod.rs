@@ -81,9 +81,9 @@ enum Action {
 #[derive(Deserialize)]
 #[serde(rename_all = "snake_case")]
 enum Kind {
-    Slurm(job::Options),
-    Oar(job::Options),
-    Allocation(allocation::Options, Machine),
+    Slurm(job::JobOptions),
+    Oar(job::JobOptions),
+    Allocation(allocation::AllocationOptions, Machine),
 }
 
 enum Workers {

@@ -12,8 +12,8 @@ use crate::bridge::follow::log_end;
 use crate::bridge::tracker::Tracker;
 use crate::insight::run::run_of;
 use crate::insight::why::{Outlook, explain};
-use crate::insight::workers::{MOST_STRIKES, Record, Verdict, judge};
-use crate::launch::dask::job::{Options, WorkerJob};
+use crate::insight::workers::{MOST_STRIKES, WorkerRecord, WorkerVerdict, judge};
+use crate::launch::dask::job::{JobOptions, WorkerJob};
 use crate::launch::dask::{Contact, NUMBER};
 use crate::model::action::Verb;
 use crate::model::job::Job;
@@ -21,9 +21,9 @@ use crate::model::log::Stream;
 use crate::model::state::{JobState, Phase};
 use crate::output::describe;
 use crate::plan::batch::Batch;
-use crate::plan::dask::Cluster;
+use crate::plan::dask::DaskCluster;
 use crate::plan::dask::Manager;
-use crate::query::readings::Facts;
+use crate::query::readings::Readings;
 use crate::query::store::Store;
 use crate::source::oar;
 use crate::submit::{Launcher, Submission, Unfit};
@@ -36,7 +36,7 @@ pub struct Queue {
     job: WorkerJob,
     submission: Option<Submission>,
     /// By number: the jobs that have neither been cancelled nor been reported as ended.
-    live: BTreeMap<u32, (Job, Record)>,
+    live: BTreeMap<u32, (Job, WorkerRecord)>,
     /// What the successor of each lost job inherits.
     strikes: BTreeMap<u32, u32>,
     proven: bool,
@@ -50,7 +50,7 @@ impl Queue {
         launcher: Launcher,
         name: String,
         manager: Manager,
-        options: Options,
+        options: JobOptions,
     ) -> Result<Self> {
         let logs = options.log_directory.as_ref().map(|folder| launcher.caller.folder.join(folder));
         let job = options.check(manager).map_err(Unfit::from)?;
@@ -85,7 +85,7 @@ impl Queue {
 
     pub async fn begin(&mut self, contact: &Contact) -> Result<String> {
         let script = self.job.script(&self.name, contact);
-        let cluster = Cluster { manager: Some(self.manager), script };
+        let cluster = DaskCluster { manager: Some(self.manager), script };
         let prepared = self.launcher.dask(&self.job.name, cluster).await?;
         let submission = Submission::begin(&self.launcher.source, prepared).await?;
         Ok(self.submission.insert(submission).run().to_owned())
@@ -108,7 +108,7 @@ impl Queue {
                 tracker.expect(job.clone());
             }
             let strikes = replaces.and_then(|lost| self.strikes.remove(&lost)).unwrap_or(0);
-            self.live.insert(number, (job, Record { connected: false, strikes }));
+            self.live.insert(number, (job, WorkerRecord { connected: false, strikes }));
         }
         self.in_doubt |= called.is_err();
         Ok(json!({"id": id, "limit": called.context("a worker job was not submitted")?.err()}))
@@ -191,21 +191,24 @@ impl Queue {
         for (number, (job, record)) in &mut self.live {
             record.connected |= connected.contains(number);
             let (verdict, strikes) = judge(job, *record, self.proven, source.clock.now());
-            let tell = |facts: &Facts<'_>| ending(job, *record, verdict, self.manager, facts);
+            let tell =
+                |readings: &Readings<'_>| ending(job, *record, verdict, self.manager, readings);
             let words = match job.is_finished() {
                 true => Some(source.answer(&mut Store::default(), tell).await),
                 false => None,
             };
-            self.strikes.extend((verdict == Verdict::Replace).then_some((*number, strikes)));
-            verdicts.extend((verdict != Verdict::Keep).then(|| json!([number, verdict, words])));
+            self.strikes.extend((verdict == WorkerVerdict::Replace).then_some((*number, strikes)));
+            verdicts
+                .extend((verdict != WorkerVerdict::Keep).then(|| json!([number, verdict, words])));
         }
         self.live.retain(|_, (job, _)| !job.is_finished());
         let first = self.live.iter().find(|(_, (job, _))| explain && job.phase() == Phase::Waiting);
         let mut waiting = None;
         if let Some((number, (job, _))) = first {
-            let (words, never) =
-                source.answer(&mut Store::default(), |facts| delay(job, self.manager, facts)).await;
-            verdicts.extend(never.then(|| json!([number, Verdict::GiveUp, words])));
+            let (words, never) = source
+                .answer(&mut Store::default(), |readings| delay(job, self.manager, readings))
+                .await;
+            verdicts.extend(never.then(|| json!([number, WorkerVerdict::GiveUp, words])));
             waiting = Some(words);
         }
         Ok(json!({"verdicts": verdicts, "waiting": waiting.or(trouble)}))
@@ -213,16 +216,16 @@ impl Queue {
 }
 
 /// Why a job waits, and whether it always will.
-fn delay(job: &Job, manager: Manager, facts: &Facts<'_>) -> (String, bool) {
+fn delay(job: &Job, manager: Manager, readings: &Readings<'_>) -> (String, bool) {
     let (words, never) = match manager {
         Manager::Slurm => {
-            let why = explain(job, facts);
+            let why = explain(job, readings);
             (why.sentence(job), why.outlook == Outlook::Never)
         }
         Manager::Oar => {
-            let start = job
-                .expected_start
-                .map(|time| format!(" It is planned for {}.", facts.zone.brief(time, facts.now)));
+            let start = job.expected_start.map(|time| {
+                format!(" It is planned for {}.", readings.zone.brief(time, readings.now))
+            });
             let reason = job
                 .reason
                 .as_ref()
@@ -235,13 +238,15 @@ fn delay(job: &Job, manager: Manager, facts: &Facts<'_>) -> (String, bool) {
 
 fn ending(
     job: &Job,
-    record: Record,
-    verdict: Verdict,
+    record: WorkerRecord,
+    verdict: WorkerVerdict,
     manager: Manager,
-    facts: &Facts<'_>,
+    readings: &Readings<'_>,
 ) -> String {
     let mut words = match (manager, &job.reason) {
-        (Manager::Slurm, _) if verdict == Verdict::GiveUp => explain(job, facts).sentence(job),
+        (Manager::Slurm, _) if verdict == WorkerVerdict::GiveUp => {
+            explain(job, readings).sentence(job)
+        }
         (Manager::Oar, Some(reason)) if job.state == JobState::Failed && job.exit.is_none() => {
             format!("Job {} failed: {}.", job.id, reason.text())
         }
@@ -252,13 +257,13 @@ fn ending(
     if !record.connected {
         words += " Its workers never reached the scheduler.";
     }
-    if verdict != Verdict::GiveUp {
+    if verdict != WorkerVerdict::GiveUp {
         return printable(&words).into_owned();
     }
     if record.strikes >= MOST_STRIKES {
         words += &format!(" The {} jobs before it were lost early too.", record.strikes);
     }
     let log =
-        [Stream::Stderr, Stream::Stdout].iter().find_map(|stream| log_end(job, *stream, facts));
+        [Stream::Stderr, Stream::Stdout].iter().find_map(|stream| log_end(job, *stream, readings));
     format!("{}{}", printable(&words), log.unwrap_or_default())
 }

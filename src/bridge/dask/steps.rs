@@ -13,13 +13,13 @@ use crate::bridge::Channel;
 use crate::host::exec;
 use crate::host::journal::host;
 use crate::launch::dask::Contact;
-use crate::launch::dask::allocation::{Group, Options};
-use crate::model::node::Share;
+use crate::launch::dask::allocation::{AllocationOptions, WorkerGroup};
+use crate::model::node::NodeShare;
 use crate::model::units::Bytes;
-use crate::plan::dask::Cluster;
+use crate::plan::dask::DaskCluster;
 use crate::query::Query;
 use crate::query::store::Store;
-use crate::scheduler::Ending;
+use crate::scheduler::CommandExit;
 use crate::scheduler::slurm::{self, Tool, allocation};
 use crate::submit::{Launcher, Submission, Unfit};
 use crate::text::{plural, printable};
@@ -36,9 +36,9 @@ pub struct Machine {
 pub struct Steps {
     launcher: Launcher,
     name: String,
-    options: Options,
+    options: AllocationOptions,
     job: Option<u32>,
-    groups: Vec<Group>,
+    groups: Vec<WorkerGroup>,
     warnings: Vec<String>,
     /// Keeps the run's journal open.
     submission: Option<Submission>,
@@ -50,7 +50,7 @@ impl Steps {
     pub async fn plan(
         launcher: Launcher,
         name: String,
-        options: Options,
+        options: AllocationOptions,
         machine: Machine,
     ) -> Result<Self> {
         let caller = &launcher.caller;
@@ -75,7 +75,7 @@ impl Steps {
                     .map(|list| list.split(',').count() as u32)
                     .max()
                     .unwrap_or(0);
-                let share = Share {
+                let share = NodeShare {
                     node: "this machine".into(),
                     cpus: machine.cpus,
                     memory: Bytes(machine.memory),
@@ -98,7 +98,7 @@ impl Steps {
     }
 
     pub fn describe(&self) -> Value {
-        let suffixes = |group: &Group| -> Vec<String> {
+        let suffixes = |group: &WorkerGroup| -> Vec<String> {
             let nodes =
                 group.nodes.iter().map(|node| if self.job.is_some() { node } else { "local" });
             nodes
@@ -112,7 +112,7 @@ impl Steps {
     }
 
     pub fn lines(&self) -> Vec<String> {
-        let line = |Group { nodes, shape }: &Group| {
+        let line = |WorkerGroup { nodes, shape }: &WorkerGroup| {
             let place = match (&nodes[..], self.job) {
                 ([_], None) => nodes.concat(),
                 ([node], Some(job)) => format!("{node}, in job {job}"),
@@ -129,13 +129,13 @@ impl Steps {
     }
 
     pub async fn begin(&mut self) -> Result<String> {
-        let cluster = Cluster { manager: None, script: String::new() };
+        let cluster = DaskCluster { manager: None, script: String::new() };
         let prepared = self.launcher.dask(&self.name, cluster).await?;
         let submission = Submission::begin(&self.launcher.source, prepared).await?;
         Ok(self.submission.insert(submission).run().to_owned())
     }
 
-    fn command(&self, group: &Group, contact: &Contact) -> Result<(PathBuf, Vec<String>)> {
+    fn command(&self, group: &WorkerGroup, contact: &Contact) -> Result<(PathBuf, Vec<String>)> {
         let script = self.options.script(&self.name, group.shape, contact);
         let Some(job) = self.job else {
             return Ok(("bash".into(), vec!["-c".into(), script]));
@@ -193,12 +193,12 @@ impl Steps {
     }
 }
 
-async fn shares(launcher: &Launcher, job: u32) -> Result<Vec<Share>> {
+async fn shares(launcher: &Launcher, job: u32) -> Result<Vec<NodeShare>> {
     let (source, caller) = (&launcher.source, &launcher.caller);
     let cluster = source.cluster().context("a replay starts nothing")?;
     let output = cluster.run(&allocation::command(job, &cluster.target)).await;
     ensure!(
-        output.ending == Ending::Exited(0),
+        output.ending == CommandExit::Exited(0),
         "cannot read the allocation of job {job}: {}",
         output.stderr.trim()
     );

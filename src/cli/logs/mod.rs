@@ -14,7 +14,7 @@ use self::reader::Reader;
 use super::context::Context;
 use super::runs::Subject;
 use crate::insight::locate::log_file;
-use crate::model::exit_status::Status;
+use crate::model::exit_status::ExitStatus;
 use crate::model::filter::Scope;
 use crate::model::id::JobId;
 use crate::model::job::Job;
@@ -74,7 +74,7 @@ fn worth_reading(rows: &[Job]) -> Option<&Job> {
     rows.iter().min_by_key(|job| (job.started.is_none(), job.phase(), job.id.key()))
 }
 
-pub async fn run(context: &Context, args: &LogsArgs) -> Result<Status> {
+pub async fn run(context: &Context, args: &LogsArgs) -> Result<ExitStatus> {
     let subject = args.job.as_ref().ok_or_else(|| anyhow!("name a job or a run"))?;
     let mut store = Store::default();
     let rows = subject.rows(context, &mut store).await?;
@@ -99,7 +99,7 @@ pub async fn run(context: &Context, args: &LogsArgs) -> Result<Status> {
         }
         Subject::Job(_) => {}
     }
-    show(context, args, &job, &mut store).await.map(|()| Status::Done)
+    show(context, args, &job, &mut store).await.map(|()| ExitStatus::Done)
 }
 
 async fn show_each(
@@ -107,15 +107,15 @@ async fn show_each(
     args: &LogsArgs,
     jobs: &[Job],
     store: &mut Store,
-) -> Result<Status> {
-    let mut status = Status::Done;
+) -> Result<ExitStatus> {
+    let mut status = ExitStatus::Done;
     for job in jobs.iter().filter(|job| job.phase() != Phase::Waiting) {
         if !context.json {
             print(&format!("==> {} {}\n", job.id, job.state.word()))?;
         }
         if let Err(error) = show(context, args, job, store).await {
             note(&format!("{error:#}"));
-            status = Status::Trouble;
+            status = ExitStatus::Trouble;
         }
         store.retain(|query| !matches!(query, Query::Local(_)));
     }
@@ -142,7 +142,7 @@ async fn show(context: &Context, args: &LogsArgs, job: &Job, store: &mut Store) 
     if follow && job.elapsed.is_some_and(|elapsed| elapsed < FOLLOW_PAUSE * 4) {
         tokio::time::sleep(FOLLOW_PAUSE).await;
     }
-    let file = context.source.answer(store, |facts| log_file(job, stream, facts)).await;
+    let file = context.source.answer(store, |readings| log_file(job, stream, readings)).await;
     let file = file.map_err(|why| anyhow!("job {} has no log to show: {why}", job.id))?;
     if file.guessed {
         note(&format!(

@@ -4,12 +4,12 @@ use anyhow::{Result, anyhow};
 
 use super::LogsArgs;
 use crate::host::logs::search;
-use crate::model::exit_status::Status;
+use crate::model::exit_status::ExitStatus;
 use crate::output::json::{self, answers};
 use crate::output::print;
 use crate::text::printable;
 
-pub fn list(args: &LogsArgs, as_json: bool) -> Result<Status> {
+pub fn list(args: &LogsArgs, as_json: bool) -> Result<ExitStatus> {
     let files = search::find(args.name.as_deref(), args.contains.as_deref())
         .map_err(|error| anyhow!("cannot list {}: {error}", search::FOLDER))?;
     let ending = |endings: &[&str]| -> Vec<String> {
@@ -28,5 +28,5 @@ pub fn list(args: &LogsArgs, as_json: bool) -> Result<Status> {
         let paths = ending(if args.with_err { &[".out", ".err"] } else { &[".out"] });
         print(&paths.iter().map(|path| format!("{}\n", printable(path))).collect::<String>())?;
     }
-    Ok(Status::Done)
+    Ok(ExitStatus::Done)
 }

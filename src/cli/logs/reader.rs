@@ -5,7 +5,7 @@ use anyhow::{Result, bail};
 use crate::cli::context::Context;
 use crate::insight::locate::LogFile;
 use crate::model::job::Job;
-use crate::model::log::{Excerpt, Line, Log, LogRequest, Place};
+use crate::model::log::{Excerpt, Log, LogLine, LogPlace, LogRequest};
 use crate::model::state::Phase;
 use crate::output::json::{self, answers};
 use crate::output::{self, Abilities, note, print};
@@ -41,8 +41,8 @@ impl<'a> Reader<'a> {
     pub async fn catch_up(&mut self, lines: Lines, live: bool) -> Result<()> {
         loop {
             let (place, count) = match (self.next, lines) {
-                (None, Lines::Last(count)) => (Place::End, count),
-                (next, _) => (Place::From(next.unwrap_or(0)), PAGE),
+                (None, Lines::Last(count)) => (LogPlace::End, count),
+                (next, _) => (LogPlace::From(next.unwrap_or(0)), PAGE),
             };
             let Some(mut excerpt) = self.read(place, count, live).await? else {
                 self.next = Some(0);
@@ -67,7 +67,7 @@ impl<'a> Reader<'a> {
         }
     }
 
-    async fn read(&self, place: Place, lines: usize, live: bool) -> Result<Option<Excerpt>> {
+    async fn read(&self, place: LogPlace, lines: usize, live: bool) -> Result<Option<Excerpt>> {
         let query =
             Query::Local(Local::Log(LogRequest { path: self.file.path.clone(), place, lines }));
         let mut store = Store::default();
@@ -86,7 +86,7 @@ impl<'a> Reader<'a> {
         bail!("cannot read {}: {why}", self.file.path.display())
     }
 
-    fn emit(&mut self, lines: &[Line], unfinished: Option<Line>) -> Result<()> {
+    fn emit(&mut self, lines: &[LogLine], unfinished: Option<LogLine>) -> Result<()> {
         if self.context.json {
             self.collected.extend(lines.iter().map(|line| plain(&line.text).into_owned()));
             return Ok(());

@@ -10,9 +10,9 @@ use tokio::io::{AsyncRead, AsyncReadExt};
 use tokio::process::{Child, Command};
 use tokio::time::timeout;
 
-use super::{Group, pid_of};
+use super::{ProcessGroup, pid_of};
 use crate::model::units::{Bytes, brief};
-use crate::scheduler::{Ending, LARGEST_REPLY, Output};
+use crate::scheduler::{CommandExit, LARGEST_REPLY, Output};
 
 /// Of standard error, this much of the end is kept, where the cause stands.
 const KEPT_ERRORS: usize = 64 << 10;
@@ -25,7 +25,7 @@ static STUCK: Mutex<Vec<(PathBuf, Child)>> = Mutex::new(Vec::new());
 pub async fn collect(mut command: Command, program: &Path, deadline: Duration) -> Output {
     if let Some(pid) = stuck(program) {
         return without_output(
-            Ending::Killed,
+            CommandExit::Killed,
             format!("an earlier call (process {pid}) is stuck, and cannot be killed"),
         );
     }
@@ -36,17 +36,17 @@ pub async fn collect(mut command: Command, program: &Path, deadline: Duration) -
         Err(error) => {
             // A login node that is short of processes or memory recovers; a missing file does not.
             let lasting = matches!(error.kind(), ErrorKind::NotFound | ErrorKind::PermissionDenied);
-            let ending = if lasting { Ending::NotStarted } else { Ending::Killed };
+            let ending = if lasting { CommandExit::NotStarted } else { CommandExit::Killed };
             return without_output(ending, format!("cannot run {}: {error}", program.display()));
         }
     };
-    let mut group = Group(pid_of(&child));
+    let mut group = ProcessGroup(pid_of(&child));
     let problem = match timeout(deadline, read(&mut child)).await {
         Ok(Ok((status, stdout, stderr))) => {
             group.0 = None;
             return match status.code() {
-                Some(code) => Output { ending: Ending::Exited(code), stdout, stderr },
-                None => without_output(Ending::Killed, format!("ended by {status}")),
+                Some(code) => Output { ending: CommandExit::Exited(code), stdout, stderr },
+                None => without_output(CommandExit::Killed, format!("ended by {status}")),
             };
         }
         Ok(Err(error)) => error.to_string(),
@@ -56,7 +56,7 @@ pub async fn collect(mut command: Command, program: &Path, deadline: Duration) -
     if timeout(TIME_TO_DIE, child.wait()).await.is_err() {
         STUCK.lock().unwrap_or_else(PoisonError::into_inner).push((program.to_owned(), child));
     }
-    without_output(Ending::Killed, problem)
+    without_output(CommandExit::Killed, problem)
 }
 
 fn stuck(program: &Path) -> Option<u32> {
@@ -92,6 +92,6 @@ pub async fn last_words(mut pipe: impl AsyncRead + Unpin) -> io::Result<String> 
     Ok(String::from_utf8_lossy(&bytes).into_owned())
 }
 
-fn without_output(ending: Ending, stderr: String) -> Output {
+fn without_output(ending: CommandExit, stderr: String) -> Output {
     Output { ending, stdout: Vec::new(), stderr }
 }

@@ -12,7 +12,7 @@ use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::unix::pipe;
 use tokio::process::{Child, Command};
 
-use super::{Group, locate, pid_of, status_of};
+use super::{ProcessGroup, locate, pid_of, status_of};
 
 /// How long a child has to end by itself, once it has been asked to.
 const GRACE: Duration = Duration::from_secs(12);
@@ -21,7 +21,7 @@ const LONGEST_LINE: u64 = 64 << 10;
 /// It has a process group of its own, out of the reach of Ctrl-C, which is killed when this is dropped.
 pub struct Helper {
     child: Child,
-    group: Group,
+    group: ProcessGroup,
     output: BufReader<pipe::Receiver>,
     /// The part of a line that has come so far.
     line: Vec<u8>,
@@ -59,7 +59,7 @@ impl Helper {
         let child = child
             .with_context(|| format!("cannot run {}", command.as_std().get_program().display()))?;
         let output = BufReader::new(pipe::Receiver::from_owned_fd(reader.into())?);
-        Ok(Self { group: Group(pid_of(&child)), child, output, line: Vec::new() })
+        Ok(Self { group: ProcessGroup(pid_of(&child)), child, output, line: Vec::new() })
     }
 
     /// `None` at the end of its output. Dropping the future loses nothing.

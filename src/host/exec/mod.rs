@@ -28,7 +28,7 @@ use crate::scheduler::{Output, slurm};
 
 /// `sbatch` retries by itself for two minutes when the controller is busy.
 const SUBMISSION_DEADLINE: Duration = Duration::from_secs(150);
-const TELLING_DEADLINE: Duration = Duration::from_secs(30);
+const HOOK_DEADLINE: Duration = Duration::from_secs(30);
 
 /// The program's full path, if it can be run: as a path, or else through `PATH`.
 pub fn locate(program: &Path) -> Option<PathBuf> {
@@ -69,11 +69,11 @@ pub async fn poll(program: &Path, args: &[String], deadline: Duration) -> Output
 }
 
 /// Runs the user's shell line with `input`. The error says how it failed.
-pub async fn tell(line: &str, input: String) -> Result<(), String> {
+pub async fn run_hook(line: &str, input: String) -> Result<(), String> {
     let mut command = Command::new("sh");
     command.args(["-c", line]).stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::piped());
     let mut child = command.process_group(0).spawn().map_err(|error| error.to_string())?;
-    let (mut group, pipe) = (Group(pid_of(&child)), child.stdin.take());
+    let (mut group, pipe) = (ProcessGroup(pid_of(&child)), child.stdin.take());
     // A command that does not read its input has not failed.
     let write = async {
         _ = pipe?.write_all(input.as_bytes()).await;
@@ -82,9 +82,9 @@ pub async fn tell(line: &str, input: String) -> Result<(), String> {
     let errors = child.stderr.take();
     let words = async { last_words(errors?).await.ok() };
     let all = async { tokio::join!(write, words, child.wait()) };
-    let ended = tokio::time::timeout(TELLING_DEADLINE, all).await;
+    let ended = tokio::time::timeout(HOOK_DEADLINE, all).await;
     let (_, words, status) =
-        ended.map_err(|_| format!("it did not end within {}", brief(TELLING_DEADLINE)))?;
+        ended.map_err(|_| format!("it did not end within {}", brief(HOOK_DEADLINE)))?;
     let (words, status) = (words.unwrap_or_default(), status.map_err(|error| error.to_string())?);
     group.0 = None;
     let failure = || {
@@ -156,9 +156,9 @@ fn pid_of(child: &Child) -> Option<Pid> {
 }
 
 /// Kills a process group when dropped, unless it was emptied first.
-struct Group(Option<Pid>);
+struct ProcessGroup(Option<Pid>);
 
-impl Drop for Group {
+impl Drop for ProcessGroup {
     fn drop(&mut self) {
         if let Some(leader) = self.0 {
             let _ = killpg(leader, Signal::SIGKILL);

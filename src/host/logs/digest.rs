@@ -6,7 +6,7 @@ use std::os::unix::fs::{FileExt, MetadataExt};
 
 use super::read::open_regular;
 use crate::insight::health::{Pattern, gather};
-use crate::model::digest::{Digest, Digests, Probe, SKEW};
+use crate::model::digest::{Digest, Digests, LogProbe, SKEW};
 use crate::model::units::Timestamp;
 
 /// For one refresh, shared among the logs. A log that has outrun its share is read from its end.
@@ -18,7 +18,7 @@ const MOST_BYTES_EACH: usize = 512 << 10;
 pub const MOST_LOGS: usize = 2000;
 
 #[derive(Default)]
-struct Trail {
+struct LogCursor {
     digest: Digest,
     inode: u64,
     /// Where to read on from, and the size at the last look.
@@ -29,7 +29,7 @@ struct Trail {
 #[derive(Default)]
 pub struct Digester {
     patterns: Vec<Pattern>,
-    trails: HashMap<Probe, Trail>,
+    trails: HashMap<LogProbe, LogCursor>,
 }
 
 impl Digester {
@@ -38,7 +38,7 @@ impl Digester {
     }
 
     /// Logs that are not asked about any more are forgotten.
-    pub fn refresh(&mut self, probes: &[Probe]) -> Digests {
+    pub fn refresh(&mut self, probes: &[LogProbe]) -> Digests {
         let (mut earlier, mut digests) = (std::mem::take(&mut self.trails), Digests::new());
         let count = probes.len().clamp(1, MOST_LOGS);
         for probe in probes.iter().take(MOST_LOGS) {
@@ -54,14 +54,14 @@ impl Digester {
         digests
     }
 
-    fn follow(&self, probe: &Probe, trail: &mut Trail, count: usize) -> io::Result<()> {
+    fn follow(&self, probe: &LogProbe, trail: &mut LogCursor, count: usize) -> io::Result<()> {
         let (file, metadata) = open_regular(&probe.path)?;
         let (size, modified) = (metadata.len(), Timestamp::from(metadata.modified()?));
         if probe.started.is_some_and(|started| modified + SKEW < started) {
             return Err(io::Error::other("it is from before the job started"));
         }
         if size < trail.size || metadata.ino() != trail.inode {
-            *trail = Trail { inode: metadata.ino(), ..Trail::default() };
+            *trail = LogCursor { inode: metadata.ino(), ..LogCursor::default() };
         }
         if size == trail.size {
             return Ok(());
@@ -99,7 +99,7 @@ mod tests {
     #[test]
     fn a_log_is_followed_through_a_split_line_a_flood_and_a_truncation() {
         let folder = tempfile::tempdir().unwrap();
-        let probes = [Probe { path: folder.path().join("log"), started: None }];
+        let probes = [LogProbe { path: folder.path().join("log"), started: None }];
         let (mut file, mut digester) =
             (File::create(&probes[0].path).unwrap(), Digester::default());
         let mut after = |bytes: &[u8]| {

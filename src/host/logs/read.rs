@@ -8,7 +8,7 @@ use std::path::Path;
 use memchr::{memchr, memrchr, memrchr_iter};
 use regex::bytes::RegexBuilder;
 
-use crate::model::log::{Excerpt, Line, Log, LogRequest, Place};
+use crate::model::log::{Excerpt, Log, LogLine, LogPlace, LogRequest};
 use crate::text::log_line::clean;
 
 const CHUNK: u64 = 64 << 10;
@@ -69,10 +69,10 @@ impl Reader {
             )
         };
         match &request.place {
-            Place::End => self.forwards(self.back(self.size, lines, budget)?, lines, u64::MAX),
-            Place::From(offset) => self.forwards(self.size.min(*offset), lines, budget),
-            Place::Around(offset) => around(*offset),
-            Place::Match { text, from, backwards } => {
+            LogPlace::End => self.forwards(self.back(self.size, lines, budget)?, lines, u64::MAX),
+            LogPlace::From(offset) => self.forwards(self.size.min(*offset), lines, budget),
+            LogPlace::Around(offset) => around(*offset),
+            LogPlace::Match { text, from, backwards } => {
                 match self.find(text, self.size.min(*from), *backwards)? {
                     Some(found) => Ok(Excerpt { found: Some(found), ..around(found)? }),
                     None => Ok(Excerpt { size: self.size, ..Excerpt::default() }),
@@ -185,9 +185,9 @@ impl Pending {
         }
     }
 
-    fn finish(&mut self, next_offset: u64) -> Line {
+    fn finish(&mut self, next_offset: u64) -> LogLine {
         let redrawn = memrchr(b'\r', self.kept.trim_ascii_end()).is_some();
-        let line = Line {
+        let line = LogLine {
             offset: self.offset,
             text: format!("{}{}", if self.cut && !redrawn { "..." } else { "" }, clean(&self.kept)),
         };
@@ -211,7 +211,7 @@ mod tests {
         file
     }
 
-    fn excerpt(file: &NamedTempFile, place: Place, lines: usize) -> Excerpt {
+    fn excerpt(file: &NamedTempFile, place: LogPlace, lines: usize) -> Excerpt {
         match read(&LogRequest { path: file.path().into(), place, lines }) {
             Log::Read(excerpt) => excerpt,
             other => panic!("{other:?}"),
@@ -225,17 +225,17 @@ mod tests {
     #[test]
     fn the_tail_is_the_same_with_or_without_a_last_newline() {
         for (content, unfinished_from) in [(&b"a\n\nb\nc\n"[..], None), (b"a\n\nb\nc", Some(5))] {
-            let tail = excerpt(&file(content), Place::End, 3);
+            let tail = excerpt(&file(content), LogPlace::End, 3);
             assert_eq!((texts(&tail), tail.unfinished_from), (vec!["", "b", "c"], unfinished_from));
         }
-        assert_eq!(excerpt(&file(b""), Place::End, 3), Excerpt::default());
+        assert_eq!(excerpt(&file(b""), LogPlace::End, 3), Excerpt::default());
     }
 
     #[test]
     fn a_huge_single_line_costs_only_its_end() {
         let huge = file(b"");
         huge.as_file().write_all_at(b"the end", 2 << 30).unwrap();
-        let tail = excerpt(&huge, Place::End, 100);
+        let tail = excerpt(&huge, LogPlace::End, 100);
         assert_eq!(texts(&tail), ["...the end"]);
         assert!(tail.end - tail.start() < 2 << 20);
     }
@@ -244,7 +244,7 @@ mod tests {
     fn a_long_progress_bar_is_one_whole_line() {
         let content = format!("start\n{}\r100%\nend\n", "\r 42% ......".repeat(20_000));
         assert_eq!(
-            texts(&excerpt(&file(content.as_bytes()), Place::End, 9)),
+            texts(&excerpt(&file(content.as_bytes()), LogPlace::End, 9)),
             ["start", "100%", "end"]
         );
     }
@@ -254,7 +254,7 @@ mod tests {
         let log =
             file(format!("a\nFirst NaN\n{}second nan\nz\n", "filler\n".repeat(400_000)).as_bytes());
         let search = |from, backwards| {
-            excerpt(&log, Place::Match { text: "nan".into(), from, backwards }, 3)
+            excerpt(&log, LogPlace::Match { text: "nan".into(), from, backwards }, 3)
         };
         assert_eq!(texts(&search(12, false)), ["filler", "second nan", "z"]);
         assert_eq!(texts(&search(2_000_000, true)), ["a", "First NaN", "filler"]);

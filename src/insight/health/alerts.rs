@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::metrics::is_loss;
-use super::{Alert, Kind, Progress, Signs};
+use super::{Alert, AlertKind, Progress, Signs};
 use crate::model::digest::{Metric, Rhythm};
 use crate::model::units::{Bytes, between, brief};
 
@@ -60,7 +60,7 @@ fn error_in_log(signs: &Signs<'_>) -> Option<Alert> {
             .filter(|crash| !crash.open && (crash.certain || (crash.uncaught && has_lasted)))
     })?;
     Some(Alert {
-        alert: Kind::ErrorInLog,
+        alert: AlertKind::ErrorInLog,
         evidence: format!("A process has died, and the job still holds its nodes: {}", crash.line),
         advice: format!(
             "If the others wait for it, end the job with {}. `srun --kill-on-bad-exit` does that by itself.",
@@ -79,7 +79,7 @@ fn not_a_number(signs: &Signs<'_>, metrics: &[Metric]) -> Option<Alert> {
     let loss = metrics.iter().filter(|metric| is_loss(&metric.name)).find(is_bad)?;
     let before = loss.values.last().map(|value| format!(", after {value}")).unwrap_or_default();
     Some(Alert {
-        alert: Kind::NotANumber,
+        alert: AlertKind::NotANumber,
         evidence: format!("The latest {} is {}{before}.", loss.name, loss.latest),
         advice: format!(
             "Training seldom recovers: {}, and resume from a checkpoint with a lower learning rate.",
@@ -112,7 +112,7 @@ fn stalled(signs: &Signs<'_>, progress: Option<&Progress>, metrics: &[Metric]) -
     let allowed =
         allowed * if signs.digests.iter().any(|digest| digest.pausing) { 3.0 } else { 1.0 };
     (was_working && !is_over && silence.as_secs_f64() > allowed).then(|| Alert {
-        alert: Kind::Stalled,
+        alert: AlertKind::Stalled,
         evidence: format!(
             "Its log has been silent for {}, and had never paused for more than {}.",
             brief(silence),
@@ -139,7 +139,7 @@ fn will_time_out(signs: &Signs<'_>, progress: &Progress) -> Option<Alert> {
     let minutes = if minutes > 120 { minutes.next_multiple_of(30) } else { minutes };
     let enough = format!("{}:{:02}:00", minutes / 60, minutes % 60);
     Some(Alert {
-        alert: Kind::WillTimeOut,
+        alert: AlertKind::WillTimeOut,
         evidence: format!(
             "At {:.0}%, it needs about {} more, and its limit leaves {}.",
             (progress.fraction * 100.0).floor(),
@@ -159,7 +159,7 @@ fn near_memory_limit(signs: &Signs<'_>) -> Option<Alert> {
             .next_multiple_of(1 << 20),
     );
     (used.0 > held.0 / 10 * 9).then(|| Alert {
-        alert: Kind::NearMemoryLimit,
+        alert: AlertKind::NearMemoryLimit,
         evidence: format!("Its steps use {used} of its {held} of memory."),
         advice: format!("It is killed if it needs more. Next time, ask for --mem {each}."),
     })

@@ -4,7 +4,7 @@ use chrono::NaiveDateTime;
 use regex::bytes::{Captures, Regex, RegexBuilder};
 use serde::Deserialize;
 
-use super::rule::{Group, Rule, ascii, text};
+use super::rule::{CaptureGroup, Rule, ascii, text};
 use crate::model::digest::{Counter, Digest, Rhythm};
 
 const MOST_SAMPLES: usize = 16;
@@ -82,7 +82,7 @@ pub struct Seen {
     pub clock: Option<f64>,
 }
 
-fn number(found: &Captures<'_>, group: impl Group) -> Option<f64> {
+fn number(found: &Captures<'_>, group: impl CaptureGroup) -> Option<f64> {
     let digits = text(found, group)?.replace(',', "");
     let power = ['k', 'M', 'G', 'T'].iter().position(|unit| digits.ends_with(*unit));
     let number: f64 = digits[..digits.len() - usize::from(power.is_some())].parse().ok()?;

@@ -26,7 +26,7 @@ use crate::model::units::{Bytes, Timestamp};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Kind {
+pub enum AlertKind {
     ErrorInLog,
     NotANumber,
     Stalled,
@@ -34,7 +34,7 @@ pub enum Kind {
     NearMemoryLimit,
 }
 
-impl Kind {
+impl AlertKind {
     pub fn short(self) -> &'static str {
         ["error in log", "loss is NaN", "stalled", "will time out", "memory nearly full"]
             [self as usize]
@@ -43,7 +43,7 @@ impl Kind {
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct Alert {
-    pub alert: Kind,
+    pub alert: AlertKind,
     pub evidence: String,
     pub advice: String,
 }
@@ -77,7 +77,8 @@ pub fn assess(signs: &Signs<'_>) -> Health {
     let mut progress = progress::of(signs);
     let alerts = alerts::of(signs, progress.as_ref(), &metrics);
     // The pace that it had says nothing of a job that has stopped.
-    if alerts.iter().any(|alert| matches!(alert.alert, Kind::Stalled | Kind::ErrorInLog)) {
+    if alerts.iter().any(|alert| matches!(alert.alert, AlertKind::Stalled | AlertKind::ErrorInLog))
+    {
         progress = progress.map(|progress| Progress { left: None, least_left: None, ..progress });
     }
     Health { progress, alerts, metrics }

@@ -31,21 +31,21 @@ pub(super) fn ascii(pattern: &str) -> Option<Regex> {
     built.ok()
 }
 
-pub(super) fn text<'a>(found: &Captures<'a>, group: impl Group) -> Option<&'a str> {
+pub(super) fn text<'a>(found: &Captures<'a>, group: impl CaptureGroup) -> Option<&'a str> {
     std::str::from_utf8(group.of(found)?.as_bytes()).ok()
 }
 
-pub(super) trait Group {
+pub(super) trait CaptureGroup {
     fn of<'a>(self, found: &Captures<'a>) -> Option<regex::bytes::Match<'a>>;
 }
 
-impl Group for usize {
+impl CaptureGroup for usize {
     fn of<'a>(self, found: &Captures<'a>) -> Option<regex::bytes::Match<'a>> {
         found.get(self)
     }
 }
 
-impl Group for &str {
+impl CaptureGroup for &str {
     fn of<'a>(self, found: &Captures<'a>) -> Option<regex::bytes::Match<'a>> {
         found.name(self)
     }

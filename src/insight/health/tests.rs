@@ -56,7 +56,7 @@ fn progress(log: &str) -> Option<(u32, Option<u64>)> {
     ))
 }
 
-fn alerts(pieces: &[(u64, &str)], now: u64) -> Vec<Kind> {
+fn alerts(pieces: &[(u64, &str)], now: u64) -> Vec<AlertKind> {
     health(pieces, now).alerts.iter().map(|alert| alert.alert).collect()
 }
 
@@ -119,7 +119,7 @@ fn a_job_that_cannot_finish_is_told_what_limit_would_do() {
     let [alert] = &health(&[(600, &bar("", 100, 1000, 600, 5400))], 600).alerts[..] else {
         panic!()
     };
-    assert_eq!((alert.alert, alert.advice.contains("1:55:00")), (Kind::WillTimeOut, true));
+    assert_eq!((alert.alert, alert.advice.contains("1:55:00")), (AlertKind::WillTimeOut, true));
 }
 
 #[test]
@@ -140,7 +140,7 @@ fn a_slow_first_step_a_pause_and_a_close_call_are_no_time_out() {
 #[test]
 fn only_a_silence_far_beyond_the_logs_own_rhythm_is_a_stall() {
     let beats = |gap: u64, text| (1..=8).map(|beat| (beat * gap, text)).collect::<Vec<_>>();
-    assert_eq!(alerts(&beats(5, "loss=1\n"), 700), [Kind::Stalled]);
+    assert_eq!(alerts(&beats(5, "loss=1\n"), 700), [AlertKind::Stalled]);
     assert_eq!(alerts(&beats(5, "loss=1\n"), 600), []);
     assert_eq!(alerts(&beats(200, "loss=1\n"), 3000), []);
     assert_eq!(alerts(&beats(5, "loading modules\n"), 3000), []);
@@ -152,7 +152,7 @@ fn only_a_silence_far_beyond_the_logs_own_rhythm_is_a_stall() {
     let bars = |last: u32| {
         (1..=last).map(|done| bar("", done, 20, done * 2, 40 - done * 2)).collect::<String>()
     };
-    assert_eq!(alerts(&[(40, &bars(10))], 700), [Kind::Stalled]);
+    assert_eq!(alerts(&[(40, &bars(10))], 700), [AlertKind::Stalled]);
     assert_eq!(alerts(&[(40, &bars(20))], 700), []);
     let held_back_by_srun: String =
         (1..=12).map(|done| bar("", done, 40, done * 60, 2400 - done * 60)).collect();
@@ -167,7 +167,7 @@ fn a_loss_that_is_not_a_number_is_told_from_its_look_alikes() {
         "step 5 | train_loss NaN\n",
         "Loss: -nan, acc: 0\n",
     ] {
-        assert_eq!(alerts(&[(5, log)], 9), [Kind::NotANumber], "{log:?}");
+        assert_eq!(alerts(&[(5, log)], 9), [AlertKind::NotANumber], "{log:?}");
     }
     for log in [
         "model=nanogpt loss: nanoseconds\n",
@@ -197,7 +197,7 @@ fn a_dead_rank_is_told_from_a_caught_exception() {
         &[(59, &by_torch)],
         &[(5, nccl)],
     ] {
-        assert_eq!(alerts(pieces, 60), [Kind::ErrorInLog], "{pieces:?}");
+        assert_eq!(alerts(pieces, 60), [AlertKind::ErrorInLog], "{pieces:?}");
     }
     assert!(health(&[(5, &reported)], 6).alerts[0].evidence.ends_with("ValueError: no"));
     for pieces in [

@@ -2,13 +2,13 @@
 
 use std::time::Duration;
 
-use super::Item;
+use super::RunItem;
 use crate::model::state::{JobState, Phase};
-use crate::plan::pipeline::Node;
+use crate::plan::pipeline::PipelineNode;
 
 /// Slurm keeps no reason for a job that it removes, so this is told from the graph. A job is skipped
 /// if a parent has failed or was skipped, or has been submitted again without it.
-pub fn mark_skipped(nodes: &[Node], items: &mut [Item]) {
+pub fn mark_skipped(nodes: &[PipelineNode], items: &mut [RunItem]) {
     // For each node so far: whether it will never complete, and when it last went in.
     let mut fates: Vec<(bool, usize)> = Vec::new();
     for (node, items) in nodes.iter().zip(items.chunk_by_mut(|left, right| left.spec == right.spec))
@@ -22,7 +22,7 @@ pub fn mark_skipped(nodes: &[Node], items: &mut [Item]) {
             let blocks = |parent: &&usize| fates[**parent].0 || fates[**parent].1 > item.turn;
             item.skipped_for = node.parents.iter().find(blocks).copied().filter(|_| never_ran);
         }
-        let is_lost = |item: &Item| {
+        let is_lost = |item: &RunItem| {
             item.skipped_for.is_some() || item.job().is_some_and(|job| job.phase() == Phase::Failed)
         };
         fates.push((
@@ -33,7 +33,7 @@ pub fn mark_skipped(nodes: &[Node], items: &mut [Item]) {
 }
 
 /// The chain of nodes whose times add up to most, and that sum. Of equal chains, the one with most nodes.
-pub fn longest_path(nodes: &[Node], times: &[Duration]) -> (Vec<usize>, Duration) {
+pub fn longest_path(nodes: &[PipelineNode], times: &[Duration]) -> (Vec<usize>, Duration) {
     let mut best: Vec<((Duration, usize), Option<usize>)> = Vec::new();
     for (node, time) in nodes.iter().zip(times) {
         let before = node.parents.iter().copied().rev().max_by_key(|&parent| best[parent].0);
@@ -55,14 +55,14 @@ mod tests {
     use crate::testing::job;
 
     fn skipped(graph: &str, jobs: &[(&str, usize)]) -> Vec<Option<usize>> {
-        let item = |(spec, &(state, turn)): (usize, &(&str, usize))| Item {
+        let item = |(spec, &(state, turn)): (usize, &(&str, usize))| RunItem {
             spec,
             point: None,
             standing: Standing::Submitted(Box::new(Job { elapsed: None, ..job("1", state) })),
             turn,
             skipped_for: None,
         };
-        let mut items: Vec<Item> = jobs.iter().enumerate().map(item).collect();
+        let mut items: Vec<RunItem> = jobs.iter().enumerate().map(item).collect();
         mark_skipped(&nodes(graph), &mut items);
         items.iter().map(|item| item.skipped_for).collect()
     }

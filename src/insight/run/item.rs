@@ -3,7 +3,7 @@
 use crate::model::job::Job;
 
 #[derive(Debug, Clone, PartialEq)]
-pub struct Item {
+pub struct RunItem {
     pub spec: usize,
     pub point: Option<u32>,
     pub standing: Standing,
@@ -21,7 +21,7 @@ pub enum Standing {
     Submitted(Box<Job>),
 }
 
-impl Item {
+impl RunItem {
     /// Slurm has removed it, because of a parent.
     pub fn is_skipped(&self) -> bool {
         self.skipped_for.is_some() && self.job().is_some_and(Job::is_finished)

@@ -8,9 +8,9 @@ mod scaling;
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::time::Duration;
 
-pub use self::item::{Item, Standing};
+pub use self::item::{RunItem, Standing};
 pub use self::scaling::{Scaling, scaling};
-use crate::model::cluster::Settings;
+use crate::model::cluster::ClusterSettings;
 use crate::model::detail::LogPatterns;
 use crate::model::filter::Scope;
 use crate::model::id::{JobId, Part};
@@ -19,8 +19,8 @@ use crate::model::listing::Listing;
 use crate::model::state::{JobState, Phase};
 use crate::model::units::{Timestamp, between};
 use crate::plan::Spec;
-use crate::plan::run::{Event, Outcome, Run};
-use crate::query::readings::Facts;
+use crate::plan::run::{JournalEvent, KeptOutcome, Run};
+use crate::query::readings::Readings;
 use crate::query::{Local, Query};
 
 /// The queue keeps a finished job for five minutes by default, so a younger submission would show there.
@@ -30,21 +30,21 @@ const STILL_IN_QUEUE: Duration = Duration::from_secs(240);
 pub type Slot = (usize, Option<u32>);
 
 #[derive(Debug, Clone, PartialEq)]
-pub struct Status {
+pub struct RunStatus {
     pub run: Run,
     pub read: Timestamp,
-    pub items: Vec<Item>,
+    pub items: Vec<RunItem>,
     /// Calls of `sbatch` that have no result in the journal, each with the id that was found for it.
     pub unsettled: Vec<(String, Timestamp, Option<u32>)>,
     /// The tags, and ids, of jobs that a launch held and did not live to release.
     pub held: HashMap<String, u32>,
     /// Those that the journal does not have yet.
-    pub new_outcomes: Vec<Outcome>,
+    pub new_outcomes: Vec<KeptOutcome>,
 }
 
-impl Status {
+impl RunStatus {
     pub fn jobs(&self) -> impl Iterator<Item = &Job> {
-        self.items.iter().filter_map(Item::job)
+        self.items.iter().filter_map(RunItem::job)
     }
 
     pub fn tally(&self) -> Tally {
@@ -56,7 +56,7 @@ impl Status {
     }
 
     /// The command's number or the parameters' values: what tells an item from the others with as many GPUs.
-    pub fn label(&self, item: &Item) -> String {
+    pub fn label(&self, item: &RunItem) -> String {
         let plan = &self.run.header.plan;
         let values: Vec<String> = item
             .point
@@ -83,11 +83,11 @@ impl Status {
     }
 
     /// `fit failed`
-    pub fn why_skipped(&self, item: &Item) -> Option<String> {
+    pub fn why_skipped(&self, item: &RunItem) -> Option<String> {
         let parent = item.skipped_for?;
         let first = self.items.partition_point(|item| item.spec < parent);
         let items = || self.items[first..].iter().take_while(|item| item.spec == parent);
-        let failed = || items().filter_map(Item::job).filter(|job| job.phase() == Phase::Failed);
+        let failed = || items().filter_map(RunItem::job).filter(|job| job.phase() == Phase::Failed);
         let fate = match () {
             () if items().any(|item| item.skipped_for.is_some()) => "was skipped",
             () if failed().any(|job| job.state != JobState::Cancelled) => "failed",
@@ -118,44 +118,44 @@ impl Status {
 
     /// The items in rows of one command and point, and columns of one GPU count. For a pipeline, a
     /// row is a node, and the columns are its points.
-    pub fn grid(&self) -> Vec<Vec<&Item>> {
+    pub fn grid(&self) -> Vec<Vec<&RunItem>> {
         if self.run.header.plan.pipeline().is_some() {
             let nodes = self.items.chunk_by(|left, right| left.spec == right.spec);
             return nodes.map(|items| items.iter().collect()).collect();
         }
         let commands = self.run.header.plan.settings.commands.len().max(1);
-        let mut rows: BTreeMap<(usize, Option<u32>), Vec<&Item>> = BTreeMap::new();
+        let mut rows: BTreeMap<(usize, Option<u32>), Vec<&RunItem>> = BTreeMap::new();
         self.items.iter().for_each(|item| {
             rows.entry((item.spec % commands, item.point)).or_default().push(item)
         });
         rows.into_values().collect()
     }
 
-    pub fn spec(&self, item: &Item) -> &Spec {
+    pub fn spec(&self, item: &RunItem) -> &Spec {
         self.run.spec_at(item.spec, item.turn)
     }
 
-    pub fn gpus(&self, item: &Item) -> Option<u32> {
+    pub fn gpus(&self, item: &RunItem) -> Option<u32> {
         let spec = self.spec(item);
         spec.layout.map(|layout| layout.gpus()).or(spec.gpus)
     }
 }
 
-pub fn load<'a>(id: &str, facts: &Facts<'a>) -> Result<&'a Run, String> {
+pub fn load<'a>(id: &str, readings: &Readings<'a>) -> Result<&'a Run, String> {
     let query = Query::Local(Local::Run(id.to_owned()));
-    facts
-        .get::<Result<Run, String>>(query.clone())
-        .ok_or_else(|| facts.store.why_missing(&query).to_owned())?
+    readings
+        .need::<Result<Run, String>>(query.clone())
+        .ok_or_else(|| readings.store.why_missing(&query).to_owned())?
         .as_ref()
         .map_err(Clone::clone)
 }
 
 /// Fails if the queue cannot be read: without it, a job that runs could be taken for one that is gone.
-pub fn status(run: &Run, facts: &Facts<'_>) -> Result<Status, String> {
+pub fn status(run: &Run, readings: &Readings<'_>) -> Result<RunStatus, String> {
     let (mine, plan) = (Query::Jobs(Scope::Mine), &run.header.plan);
-    let mut status = Status {
+    let mut status = RunStatus {
         run: run.clone(),
-        read: facts.now,
+        read: readings.now,
         items: Vec::new(),
         unsettled: Vec::new(),
         held: HashMap::new(),
@@ -164,10 +164,10 @@ pub fn status(run: &Run, facts: &Facts<'_>) -> Result<Status, String> {
     if !plan.has_slurm_jobs() {
         return Ok(status);
     }
-    let cluster = facts.get::<Settings>(Query::Settings);
-    let queue = facts
-        .get::<Listing<Job>>(mine.clone())
-        .ok_or_else(|| facts.store.why_missing(&mine).to_owned())?;
+    let cluster = readings.need::<ClusterSettings>(Query::Settings);
+    let queue = readings
+        .need::<Listing<Job>>(mine.clone())
+        .ok_or_else(|| readings.store.why_missing(&mine).to_owned())?;
     if cluster.is_some_and(|cluster| cluster.name != plan.cluster) {
         return Err(format!(
             "run {} is on the cluster {}; add -M {}",
@@ -179,12 +179,14 @@ pub fn status(run: &Run, facts: &Facts<'_>) -> Result<Status, String> {
     let (mut unsettled, mut turns, mut held) =
         (Vec::new(), HashMap::<Slot, (usize, Option<&str>)>::new(), HashMap::new());
     for (turn, event) in (1..).zip(&run.events) {
-        if *event == Event::Released {
+        if *event == JournalEvent::Released {
             held.clear();
         }
-        let Event::Intent { tag, time, batch, held: is_held, log, .. } = event else { continue };
+        let JournalEvent::Intent { tag, time, batch, held: is_held, log, .. } = event else {
+            continue;
+        };
         let id = results.get(tag.as_str()).copied().map(Some).unwrap_or_else(|| {
-            let found = find_tag(tag, *time, &queue.rows, facts)
+            let found = find_tag(tag, *time, &queue.rows, readings)
                 .filter(|found| found.is_some() || (run.busy.is_none() && queue.broken_rows == 0));
             unsettled.push((tag.clone(), *time, found.flatten()));
             found
@@ -201,7 +203,7 @@ pub fn status(run: &Run, facts: &Facts<'_>) -> Result<Status, String> {
             turns.insert(slot, (turn, log.as_deref()));
         }
     }
-    let kept: HashMap<&str, &Outcome> =
+    let kept: HashMap<&str, &KeptOutcome> =
         run.outcomes.iter().map(|outcome| (outcome.id.as_str(), outcome)).collect();
     let queued = Rows::of(&queue.rows);
     // Ids come round again. A job that was requeued is younger too, but keeps its tag or its name.
@@ -225,10 +227,12 @@ pub fn status(run: &Run, facts: &Facts<'_>) -> Result<Status, String> {
         .collect();
     missing.sort_unstable();
     missing.dedup();
-    let records: Vec<&[Job]> =
-        missing.chunks(1000).filter_map(|ids| facts.rows(Query::Outcomes(ids.to_vec()))).collect();
+    let records: Vec<&[Job]> = missing
+        .chunks(1000)
+        .filter_map(|ids| readings.rows(Query::Outcomes(ids.to_vec())))
+        .collect();
     let recorded =
-        Rows::of(records.iter().copied().flatten().filter(|job| job.uid == Some(facts.me.uid)));
+        Rows::of(records.iter().copied().flatten().filter(|job| job.uid == Some(readings.me.uid)));
     let is_waiting = |id: u32| queue.rows.iter().any(|job| job.id.base == id && !job.is_finished());
     held.retain(|_, id| is_waiting(*id));
     (status.unsettled, status.held) = (unsettled, held);
@@ -257,8 +261,8 @@ pub fn status(run: &Run, facts: &Facts<'_>) -> Result<Status, String> {
                     });
                     let blank = Job {
                         name: run.spec_at(index, turn).name.as_str().into(),
-                        uid: Some(facts.me.uid),
-                        user: facts.me.name.as_str().into(),
+                        uid: Some(readings.me.uid),
+                        user: readings.me.name.as_str().into(),
                         ..Job::unknown(id.clone())
                     };
                     // Slurm keeps no record of a task that is cancelled while it waits among others.
@@ -282,17 +286,17 @@ pub fn status(run: &Run, facts: &Facts<'_>) -> Result<Status, String> {
                     Standing::Submitted(Box::new(job))
                 }
             };
-            status.items.push(Item { spec: index, point, standing, turn, skipped_for: None });
+            status.items.push(RunItem { spec: index, point, standing, turn, skipped_for: None });
         }
     }
     status.mark_skipped();
     Ok(status)
 }
 
-fn result_of(event: &Event) -> Option<(&str, Option<u32>)> {
+fn result_of(event: &JournalEvent) -> Option<(&str, Option<u32>)> {
     match event {
-        Event::Submitted { tag, id } => Some((tag, Some(*id))),
-        Event::Refused { tag, .. } => Some((tag, None)),
+        JournalEvent::Submitted { tag, id } => Some((tag, Some(*id))),
+        JournalEvent::Refused { tag, .. } => Some((tag, None)),
         _ => None,
     }
 }
@@ -312,22 +316,27 @@ pub fn run_of(job: &Job) -> Option<&str> {
 }
 
 /// For a job of one of the user's pipelines that was skipped: the run, and why.
-pub fn skipped_in(job: &Job, facts: &Facts<'_>) -> Option<(String, String)> {
+pub fn skipped_in(job: &Job, readings: &Readings<'_>) -> Option<(String, String)> {
     let id = run_of(job)?;
-    let run = load(id, facts).ok().filter(|run| run.header.plan.pipeline().is_some())?;
-    let status = status(run, facts).ok()?;
+    let run = load(id, readings).ok().filter(|run| run.header.plan.pipeline().is_some())?;
+    let status = status(run, readings).ok()?;
     let item =
         status.items.iter().find(|item| item.job().is_some_and(|own| job.id.includes(&own.id)))?;
     Some((id.to_owned(), status.why_skipped(item)?))
 }
 
 /// The id of the job with this tag; `Some(None)` if there is none; `None` if that cannot be told.
-fn find_tag(tag: &str, time: Timestamp, queue: &[Job], facts: &Facts<'_>) -> Option<Option<u32>> {
+fn find_tag(
+    tag: &str,
+    time: Timestamp,
+    queue: &[Job],
+    readings: &Readings<'_>,
+) -> Option<Option<u32>> {
     let among = |jobs: &[Job]| jobs.iter().find(|job| carries_tag(job, tag)).map(|job| job.id.base);
     if let Some(id) = among(queue) {
         return Some(Some(id));
     }
-    let records = facts.rows::<Job>(Query::History(Scope::Mine, time - STILL_IN_QUEUE));
+    let records = readings.rows::<Job>(Query::History(Scope::Mine, time - STILL_IN_QUEUE));
     // Before 21.08, accounting has no command lines to look in.
     let searchable = records.is_some_and(|records| {
         records
@@ -335,14 +344,14 @@ fn find_tag(tag: &str, time: Timestamp, queue: &[Job], facts: &Facts<'_>) -> Opt
             .all(|job| job.detail.as_ref().is_some_and(|detail| detail.submit_line.is_some()))
     });
     let found = records.and_then(among);
-    (found.is_some() || searchable || between(time, facts.now) < STILL_IN_QUEUE).then_some(found)
+    (found.is_some() || searchable || between(time, readings.now) < STILL_IN_QUEUE).then_some(found)
 }
 
 fn latest_word(
     blank: Job,
     queued: Option<&Job>,
     record: Option<&Job>,
-    kept: Option<&Outcome>,
+    kept: Option<&KeptOutcome>,
 ) -> Job {
     let id = blank.id.clone();
     match (queued, record, kept) {
@@ -362,10 +371,10 @@ fn latest_word(
     }
 }
 
-fn outcome_of(job: &Job) -> Option<Outcome> {
+fn outcome_of(job: &Job) -> Option<KeptOutcome> {
     // An outcome that was only inferred is not kept, so that a late record can still correct it.
     (matches!(job.phase(), Phase::Completed | Phase::Failed) && job.elapsed.is_some()).then(|| {
-        Outcome {
+        KeptOutcome {
             id: job.id.to_string(),
             state: job.state.word().to_owned(),
             elapsed_seconds: job.elapsed.map(|time| time.as_secs()),

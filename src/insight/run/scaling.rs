@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::{Item, Status};
+use super::{RunItem, RunStatus};
 use crate::model::state::JobState;
 use crate::plan::Work;
 
@@ -17,11 +17,11 @@ pub struct Scaling {
     pub gpu_hours: f64,
 }
 
-pub fn scaling(status: &Status) -> Vec<Scaling> {
+pub fn scaling(status: &RunStatus) -> Vec<Scaling> {
     let mut table = Vec::new();
     let applies = status.run.header.plan.work == Work::Sweep && status.tally().unfinished() == 0;
     for row in status.grid().into_iter().filter(|_| applies) {
-        let timed = |item: &&Item| {
+        let timed = |item: &&RunItem| {
             Some((
                 status.gpus(item).filter(|&gpus| gpus > 0)?,
                 item.job().filter(|job| job.state == JobState::Completed)?.elapsed?.as_secs(),

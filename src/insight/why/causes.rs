@@ -6,7 +6,7 @@ use regex::Regex;
 use serde::{Deserialize, Deserializer, de};
 
 #[derive(Debug, Deserialize)]
-pub struct Cause {
+pub struct KnownCause {
     pub id: String,
     pub short: String,
     pub text: String,
@@ -31,10 +31,10 @@ fn one<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Regex>, D::E
     Regex::new(&String::deserialize(deserializer)?).map(Some).map_err(de::Error::custom)
 }
 
-static CAUSES: LazyLock<Vec<Cause>> = LazyLock::new(|| {
+static CAUSES: LazyLock<Vec<KnownCause>> = LazyLock::new(|| {
     #[derive(Deserialize)]
     struct File {
-        cause: Vec<Cause>,
+        cause: Vec<KnownCause>,
     }
     toml::from_str(include_str!("../../../assets/causes.toml"))
         .map(|file: File| file.cause)
@@ -42,11 +42,11 @@ static CAUSES: LazyLock<Vec<Cause>> = LazyLock::new(|| {
 });
 
 pub struct Finding<'a> {
-    pub cause: &'static Cause,
+    pub cause: &'static KnownCause,
     pub lines: Vec<&'a str>,
 }
 
-pub fn named(id: &str) -> Option<&'static Cause> {
+pub fn named(id: &str) -> Option<&'static KnownCause> {
     CAUSES.iter().find(|cause| cause.id == id)
 }
 
@@ -54,7 +54,7 @@ pub fn find<'a>(lines: &[&'a str]) -> Option<Finding<'a>> {
     CAUSES.iter().find_map(|cause| Some(Finding { cause, lines: cause.evidence(lines)? }))
 }
 
-impl Cause {
+impl KnownCause {
     /// The last lines that show it.
     pub fn evidence<'a>(&self, lines: &[&'a str]) -> Option<Vec<&'a str>> {
         const SHOWN: usize = 4;

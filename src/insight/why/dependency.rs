@@ -4,7 +4,7 @@ use super::{Explanation, Outlook, explain_within, most_telling};
 use crate::model::detail::Condition;
 use crate::model::job::Job;
 use crate::model::state::Phase;
-use crate::query::readings::{Facts, Lookup};
+use crate::query::readings::{Lookup, Readings};
 
 pub const LONGEST_CHAIN: u32 = 8;
 /// A job may depend on thousands. Only the first few are looked into.
@@ -19,13 +19,18 @@ fn wanted(condition: &Condition) -> &'static str {
     }
 }
 
-fn parent(condition: &Condition, facts: &Facts<'_>, links: u32) -> Option<(Job, Explanation)> {
-    let Lookup::Found(rows) = facts.find(condition.parent.as_ref().filter(|_| links > 0)?) else {
+fn parent(
+    condition: &Condition,
+    readings: &Readings<'_>,
+    links: u32,
+) -> Option<(Job, Explanation)> {
+    let Lookup::Found(rows) = readings.find(condition.parent.as_ref().filter(|_| links > 0)?)
+    else {
         return None;
     };
     let culprit = rows.iter().find(|job| condition.failed && job.phase() == Phase::Failed);
     let job = culprit.or_else(|| most_telling(&rows))?;
-    Some((job.clone(), explain_within(job, facts, links - 1)))
+    Some((job.clone(), explain_within(job, readings, links - 1)))
 }
 
 fn way_out(job: &Job) -> String {
@@ -36,8 +41,8 @@ fn way_out(job: &Job) -> String {
 }
 
 /// For a job whose dependency Slurm has found to have failed.
-pub fn failed(job: &Job, facts: &Facts<'_>, links: u32) -> Explanation {
-    let dependencies = facts.detail(job).and_then(|detail| detail.dependencies.as_ref());
+pub fn failed(job: &Job, readings: &Readings<'_>, links: u32) -> Explanation {
+    let dependencies = readings.detail(job).and_then(|detail| detail.dependencies.as_ref());
     let condition =
         dependencies.and_then(|all| all.conditions.iter().find(|condition| condition.failed));
     let never = |why: String| {
@@ -51,7 +56,7 @@ pub fn failed(job: &Job, facts: &Facts<'_>, links: u32) -> Explanation {
     };
     let needs = format!("it needs job {id} to {}", wanted(condition));
     let short = format!("never: needs {id}");
-    match parent(condition, facts, links) {
+    match parent(condition, readings, links) {
         Some((parent, why)) => Explanation {
             evidence: why.evidence,
             ..never(format!("{needs}, and job {} {}", parent.id, why.predicate))
@@ -62,8 +67,8 @@ pub fn failed(job: &Job, facts: &Facts<'_>, links: u32) -> Explanation {
 }
 
 /// For a job whose dependencies are still open. It inherits the outlook of a parent that is stuck.
-pub fn open(job: &Job, facts: &Facts<'_>, links: u32) -> Explanation {
-    let Some(dependencies) = facts.detail(job).and_then(|detail| detail.dependencies.as_ref())
+pub fn open(job: &Job, readings: &Readings<'_>, links: u32) -> Explanation {
+    let Some(dependencies) = readings.detail(job).and_then(|detail| detail.dependencies.as_ref())
     else {
         return Explanation::new(Outlook::WillStart, "waits for the jobs that it depends on");
     };
@@ -72,7 +77,7 @@ pub fn open(job: &Job, facts: &Facts<'_>, links: u32) -> Explanation {
     let mut parents = Vec::new();
     // Following one parent deep and the others shallow keeps a wide graph cheap.
     for (index, condition) in open.iter().take(PARENTS_EXAMINED).enumerate() {
-        parents.extend(parent(condition, facts, if index == 0 { links } else { links.min(1) }));
+        parents.extend(parent(condition, readings, if index == 0 { links } else { links.min(1) }));
     }
     for outlook in [Outlook::Never, Outlook::NeedsAction] {
         let stuck: Vec<&(Job, Explanation)> =

@@ -2,14 +2,14 @@
 
 use nix::sys::signal::Signal;
 
-use super::causes::{self, Cause};
+use super::causes::{self, KnownCause};
 use super::{Explanation, Outlook};
 use crate::insight::{locate, run};
 use crate::model::job::{Exit, Job};
 use crate::model::log::{Log, Stream};
 use crate::model::state::JobState;
 use crate::model::units::brief;
-use crate::query::readings::{Depth, Facts};
+use crate::query::readings::{Depth, Readings};
 use crate::text::fit;
 use crate::text::log_line::plain;
 
@@ -31,7 +31,7 @@ fn quote(lines: &[&str]) -> Vec<String> {
     lines.iter().map(|line| fit(line.trim_end(), 300, '~').into_owned()).collect()
 }
 
-pub fn explain(job: &Job, facts: &Facts<'_>) -> Explanation {
+pub fn explain(job: &Job, readings: &Readings<'_>) -> Explanation {
     let after = job
         .elapsed
         .filter(|_| job.started.is_some())
@@ -39,7 +39,7 @@ pub fn explain(job: &Job, facts: &Facts<'_>) -> Explanation {
         .unwrap_or_default();
     let nodes = job.node_list.as_deref().unwrap_or("its node");
     let with_lines = |explanation: Explanation, words: &str| {
-        let logs = read_logs(job, facts);
+        let logs = read_logs(job, readings);
         Explanation {
             evidence: quote(&Vec::from_iter(
                 logs.lines.iter().rfind(|line| line.contains(words)).map(String::as_str),
@@ -80,15 +80,16 @@ pub fn explain(job: &Job, facts: &Facts<'_>) -> Explanation {
         JobState::Deadline => {
             ended("deadline", "was removed, because it could not finish before its deadline".into())
         }
-        JobState::Cancelled => cancelled(job, &after, facts),
-        _ => failed(job, &after, facts),
+        JobState::Cancelled => cancelled(job, &after, readings),
+        _ => failed(job, &after, readings),
     }
 }
 
-fn cancelled(job: &Job, after: &str, facts: &Facts<'_>) -> Explanation {
+fn cancelled(job: &Job, after: &str, readings: &Readings<'_>) -> Explanation {
     let when = if job.started.is_some() { after } else { " before it started" };
-    let is_worth_asking = job.started.is_none() && facts.is_mine(job) && facts.depth == Depth::Full;
-    if let Some((run, why)) = is_worth_asking.then(|| run::skipped_in(job, facts)).flatten() {
+    let is_worth_asking =
+        job.started.is_none() && readings.is_mine(job) && readings.depth == Depth::Full;
+    if let Some((run, why)) = is_worth_asking.then(|| run::skipped_in(job, readings)).flatten() {
         return ended("dependency", format!("was skipped, because {why}"))
             .short(format!("skipped: {why}"))
             .advice(format!(
@@ -102,12 +103,12 @@ fn cancelled(job: &Job, after: &str, facts: &Facts<'_>) -> Explanation {
         )
         .short("dependency failed");
     }
-    let by = job.cancelled_by.or_else(|| facts.record(job)?.cancelled_by);
+    let by = job.cancelled_by.or_else(|| readings.record(job)?.cancelled_by);
     let name = by.map(|uid| match uid {
-        _ if uid == facts.me.uid => format!("{} (you)", facts.me.name),
+        _ if uid == readings.me.uid => format!("{} (you)", readings.me.name),
         _ if Some(uid) == job.uid => job.user.to_string(),
         0 => "root (an administrator, or Slurm itself)".to_owned(),
-        _ => facts.user_name(uid).map_or_else(|| format!("uid {uid}"), str::to_owned),
+        _ => readings.user_name(uid).map_or_else(|| format!("uid {uid}"), str::to_owned),
     });
     match name {
         Some(name) => {
@@ -118,19 +119,19 @@ fn cancelled(job: &Job, after: &str, facts: &Facts<'_>) -> Explanation {
     }
 }
 
-fn failed(job: &Job, after: &str, facts: &Facts<'_>) -> Explanation {
-    let logs = read_logs(job, facts);
+fn failed(job: &Job, after: &str, readings: &Readings<'_>) -> Explanation {
+    let logs = read_logs(job, readings);
     let lines: Vec<&str> = logs.lines.iter().map(String::as_str).collect();
     let status = match job.exit {
         Some(Exit::Code(code @ 1..)) => format!(" with exit code {code}"),
         _ => String::new(),
     };
-    let from = |cause: &Cause, evidence: &[&str]| Explanation {
+    let from = |cause: &KnownCause, evidence: &[&str]| Explanation {
         advice: cause.advice.clone(),
         evidence: quote(evidence),
         ..ended(&cause.id, format!("failed{after}{status}: {}", cause.text)).short(&cause.short)
     };
-    let usage = || job.usage.as_deref().or_else(|| facts.record(job)?.usage.as_deref());
+    let usage = || job.usage.as_deref().or_else(|| readings.record(job)?.usage.as_deref());
     let finding = causes::find(&lines);
     let memory_kill = job.state == JobState::OutOfMemory
         || usage().is_some_and(|usage| usage.step_ran_out_of_memory);
@@ -217,23 +218,23 @@ fn failed(job: &Job, after: &str, facts: &Facts<'_>) -> Explanation {
     }
 }
 
-fn read_logs(job: &Job, facts: &Facts<'_>) -> Logs {
+fn read_logs(job: &Job, readings: &Readings<'_>) -> Logs {
     let mut logs = Logs::default();
     let mut files = Vec::new();
     for stream in [Stream::Stdout, Stream::Stderr] {
-        match locate::log_file(job, stream, facts) {
+        match locate::log_file(job, stream, readings) {
             Ok(file) => files.push(file),
-            Err(why) => facts.note_gap("the log", &why),
+            Err(why) => readings.note_gap("the log", &why),
         }
     }
     files.dedup();
     for file in &files {
         let path = file.path.display();
-        match locate::tail(file, facts) {
+        match locate::tail(file, readings) {
             Some(Log::Read(excerpt)) => {
                 logs.lines.extend(excerpt.lines.iter().map(|line| plain(&line.text).into_owned()));
                 if file.guessed {
-                    facts.note_gap(
+                    readings.note_gap(
                         "that the log is this job's",
                         &format!("its path, {path}, is a guess"),
                     );
@@ -242,10 +243,10 @@ fn read_logs(job: &Job, facts: &Facts<'_>) -> Logs {
             Some(Log::Missing { folder_exists: false }) => {
                 logs.missing_folder = file.path.parent().map(|folder| folder.display().to_string())
             }
-            Some(Log::Missing { .. }) if file.guessed => facts
+            Some(Log::Missing { .. }) if file.guessed => readings
                 .note_gap("the log", &format!("its path is a guess, and {path} does not exist")),
             Some(Log::Missing { .. }) => logs.unwritten = Some(path.to_string()),
-            Some(Log::Unreadable(why)) => facts.note_gap("the log", &format!("{path}: {why}")),
+            Some(Log::Unreadable(why)) => readings.note_gap("the log", &format!("{path}: {why}")),
             None => {}
         }
     }

@@ -13,7 +13,7 @@ use crate::model::job::Job;
 use crate::model::reason::Obstacle;
 use crate::model::state::{JobState, Phase};
 use crate::model::units::brief;
-use crate::query::readings::Facts;
+use crate::query::readings::Readings;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -65,16 +65,16 @@ impl Explanation {
     }
 }
 
-pub fn explain(job: &Job, facts: &Facts<'_>) -> Explanation {
-    explain_within(job, facts, dependency::LONGEST_CHAIN)
+pub fn explain(job: &Job, readings: &Readings<'_>) -> Explanation {
+    explain_within(job, readings, dependency::LONGEST_CHAIN)
 }
 
 /// `links` is how many more dependencies may be followed.
-fn explain_within(job: &Job, facts: &Facts<'_>, links: u32) -> Explanation {
+fn explain_within(job: &Job, readings: &Readings<'_>, links: u32) -> Explanation {
     match job.phase() {
-        Phase::Waiting => waiting::explain(job, facts, links),
+        Phase::Waiting => waiting::explain(job, readings, links),
         Phase::Running => running(job),
-        Phase::Completed | Phase::Failed => ended::explain(job, facts),
+        Phase::Completed | Phase::Failed => ended::explain(job, readings),
         Phase::Lost if job.state == JobState::Revoked => {
             Explanation::new(Outlook::Unknown, "runs on another cluster of the federation")
         }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::*;
-use crate::model::cluster::Settings;
+use crate::model::cluster::ClusterSettings;
 use crate::model::detail::{Detail, Usage};
 use crate::model::filter::Scope;
 use crate::model::job::{Exit, Resources};
@@ -29,7 +29,7 @@ fn gpu_rule(reach: Reach, limit: u64) -> Rule {
 /// The partition `gpu` allows 10 h and has the QoS `part`; `long` has no limits. The account allows 1 GPU per job.
 fn site(job_qos: Qos, partition_qos: Vec<Rule>) -> Store {
     let mut store = Store::default();
-    let settings = Settings {
+    let settings = ClusterSettings {
         name: "c".into(),
         private_jobs: false,
         has_gpus: true,
@@ -91,7 +91,7 @@ fn waiting(reason: &str, gpus: u32, hours: u32) -> Job {
 }
 
 fn why(job: &Job, store: &Store) -> Explanation {
-    explain(job, &Facts::new(store, &alice(), at(0), Zone::Local, Depth::Full))
+    explain(job, &Readings::new(store, &alice(), at(0), Zone::Local, Depth::Full))
 }
 
 #[test]

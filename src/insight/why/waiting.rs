@@ -2,14 +2,14 @@
 
 use super::Outlook::{NeedsAction, Never, Unknown, WillStart};
 use super::{Explanation, Outlook, dependency};
-use crate::insight::limits::{self, Breach, Check, Shared, Standing};
-use crate::model::cluster::{Backlog, Settings};
+use crate::insight::limits::{self, Breach, LimitCheck, Shared, Standing};
+use crate::model::cluster::{Backlog, ClusterSettings};
 use crate::model::job::Job;
 use crate::model::node::{Node, NodeState};
 use crate::model::policy::{Measure, Reach};
 use crate::model::reason::{Obstacle, Reason};
 use crate::query::Query;
-use crate::query::readings::Facts;
+use crate::query::readings::Readings;
 use crate::query::store::PRIVATE_JOBS;
 use crate::text::plural;
 
@@ -52,20 +52,20 @@ const PLAIN_REASONS: &[(&str, Outlook, &str)] = &[
     ("ReservationDeleted", Never, "can never start: its reservation was deleted"),
 ];
 
-pub fn explain(job: &Job, facts: &Facts<'_>, links: u32) -> Explanation {
+pub fn explain(job: &Job, readings: &Readings<'_>, links: u32) -> Explanation {
     let (code, text) =
         job.reason.as_ref().map_or(("", ""), |reason| (Reason::code(reason), reason.text()));
     if code == "DependencyNeverSatisfied" {
-        return dependency::failed(job, facts, links);
+        return dependency::failed(job, readings, links);
     }
     if job.obstacle() == Some(Obstacle::Held) && code != "ReservationDeleted" {
-        return held(job, text, facts);
+        return held(job, text, readings);
     }
     let at_limit = job.reason.as_ref().is_some_and(Reason::is_limit);
     let check = mildest_check(
         job,
         if code.contains("Grp") { Shared::Include } else { Shared::Skip },
-        facts,
+        readings,
     );
     let breach = check.breaches.first();
     if let Some(breach) = breach.filter(|breach| breach.standing == Standing::Never) {
@@ -81,18 +81,18 @@ pub fn explain(job: &Job, facts: &Facts<'_>, links: u32) -> Explanation {
     }
     match (code, breach) {
         _ if job.obstacle() == Some(Obstacle::Impossible) && code == "PartitionNodeLimit" => {
-            out_of_service(job, facts).unwrap_or_else(|| refused(job, code))
+            out_of_service(job, readings).unwrap_or_else(|| refused(job, code))
         }
         _ if job.obstacle() == Some(Obstacle::Impossible) => refused(job, code),
-        ("Dependency", _) => dependency::open(job, facts, links),
-        ("BeginTime", _) => begin_time(job, facts),
+        ("Dependency", _) => dependency::open(job, readings, links),
+        ("BeginTime", _) => begin_time(job, readings),
         ("ReqNodeNotAvail", _) if text.contains("maintenance") => Explanation::new(
             WillStart,
             "would run into a maintenance, so it waits until that is over",
         )
         .short("after maintenance")
         .advice(shorten(job)),
-        ("ReqNodeNotAvail" | "NodeDown", _) => out_of_service(job, facts).unwrap_or_else(|| {
+        ("ReqNodeNotAvail" | "NodeDown", _) => out_of_service(job, readings).unwrap_or_else(|| {
             Explanation::new(
                 Unknown,
                 format!("waits for nodes that are out of service or reserved ({text})"),
@@ -109,7 +109,7 @@ pub fn explain(job: &Job, facts: &Facts<'_>, links: u32) -> Explanation {
         )
         .short(breach.short()),
         _ if job.waits_for_room() => {
-            out_of_service(job, facts).unwrap_or_else(|| in_line(job, facts))
+            out_of_service(job, readings).unwrap_or_else(|| in_line(job, readings))
         }
         _ if at_limit && code.contains("RunMin") => Explanation::new(
             Unknown,
@@ -136,8 +136,8 @@ pub fn explain(job: &Job, facts: &Facts<'_>, links: u32) -> Explanation {
 }
 
 /// A job that asks for several partitions needs only one of them.
-fn mildest_check(job: &Job, shared: Shared, facts: &Facts<'_>) -> Check {
-    let checks = job.partitions().map(|partition| limits::check(job, partition, shared, facts));
+fn mildest_check(job: &Job, shared: Shared, readings: &Readings<'_>) -> LimitCheck {
+    let checks = job.partitions().map(|partition| limits::check(job, partition, shared, readings));
     checks
         .max_by_key(|check| check.breaches.first().map_or(u8::MAX, |breach| breach.standing as u8))
         .unwrap_or_default()
@@ -182,7 +182,7 @@ fn never(job: &Job, breach: &Breach) -> Explanation {
         .advice(advice)
 }
 
-fn held(job: &Job, reason: &str, facts: &Facts<'_>) -> Explanation {
+fn held(job: &Job, reason: &str, readings: &Readings<'_>) -> Explanation {
     let command = format!("`scontrol release {}`", target(job));
     if reason.contains("JobHeldAdmin") || reason.contains("JobHoldMaxRequeue") {
         let why = if reason.contains("MaxRequeue") {
@@ -205,14 +205,14 @@ fn held(job: &Job, reason: &str, facts: &Facts<'_>) -> Explanation {
         "is"
     };
     let who =
-        if facts.is_mine(job) { "You".to_owned() } else { format!("Its owner, {},", job.user) };
+        if readings.is_mine(job) { "You".to_owned() } else { format!("Its owner, {},", job.user) };
     Explanation::new(NeedsAction, format!("{some} held{why}"))
         .short(format!("held{why}"))
         .advice(format!("{who} can release it with {command}."))
 }
 
-fn begin_time(job: &Job, facts: &Facts<'_>) -> Explanation {
-    let detail = facts.detail(job);
+fn begin_time(job: &Job, readings: &Readings<'_>) -> Explanation {
+    let detail = readings.detail(job);
     let requeued = if detail.is_some_and(|detail| detail.restarts > Some(0)) {
         "was requeued, and "
     } else {
@@ -221,7 +221,7 @@ fn begin_time(job: &Job, facts: &Facts<'_>) -> Explanation {
     match detail
         .and_then(|detail| detail.eligible)
         .or(job.expected_start)
-        .map(|time| facts.zone.brief(time, facts.now))
+        .map(|time| readings.zone.brief(time, readings.now))
     {
         Some(time) => Explanation::new(WillStart, format!("{requeued}may not start before {time}"))
             .short(format!("not before {time}")),
@@ -230,15 +230,15 @@ fn begin_time(job: &Job, facts: &Facts<'_>) -> Explanation {
 }
 
 /// For a job that needs more nodes than its partition has in service.
-fn out_of_service(job: &Job, facts: &Facts<'_>) -> Option<Explanation> {
+fn out_of_service(job: &Job, readings: &Readings<'_>) -> Option<Explanation> {
     let needed = job.resources.nodes? as usize;
-    let nodes = facts
+    let nodes = readings
         .rows::<Node>(Query::Nodes)?
         .iter()
         .filter(|node| job.partitions().any(|partition| node.is_in(partition)));
     let (out, usable): (Vec<&Node>, Vec<&Node>) =
         nodes.partition(|node| node.state == NodeState::Unavailable);
-    let reserved = facts.detail(job).is_some_and(|detail| detail.reservation.is_some());
+    let reserved = readings.detail(job).is_some_and(|detail| detail.reservation.is_some());
     if usable.len() >= needed || usable.len() + out.len() < needed || reserved {
         return None;
     }
@@ -260,13 +260,14 @@ fn out_of_service(job: &Job, facts: &Facts<'_>) -> Option<Explanation> {
     Some(Explanation::new(Unknown, predicate).short("nodes out of service"))
 }
 
-fn in_line(job: &Job, facts: &Facts<'_>) -> Explanation {
-    let private =
-        facts.get::<Settings>(Query::Settings).is_some_and(|settings| settings.private_jobs);
+fn in_line(job: &Job, readings: &Readings<'_>) -> Explanation {
+    let private = readings
+        .need::<ClusterSettings>(Query::Settings)
+        .is_some_and(|settings| settings.private_jobs);
     if private {
-        facts.note_gap("its place in line", PRIVATE_JOBS);
+        readings.note_gap("its place in line", PRIVATE_JOBS);
     }
-    let backlog = if private { None } else { facts.get::<Backlog>(Query::Backlog) };
+    let backlog = if private { None } else { readings.need::<Backlog>(Query::Backlog) };
     let place = backlog.and_then(|backlog| {
         job.partitions()
             .filter_map(|partition| Some((backlog.ahead_of(job, partition)?, partition)))
@@ -290,7 +291,7 @@ fn in_line(job: &Job, facts: &Facts<'_>) -> Explanation {
             job.reason.as_ref().map_or("waiting", Reason::code).to_owned(),
         ),
     };
-    match job.expected_start.map(|time| facts.zone.brief(time.max(facts.now), facts.now)) {
+    match job.expected_start.map(|time| readings.zone.brief(time.max(readings.now), readings.now)) {
         Some(time) => {
             let predicate = format!(
                 "{standing}. Slurm's estimate for its start is {time}, if every job uses all its time"

@@ -5,7 +5,7 @@ use serde::Deserialize;
 use super::size::Size;
 use super::{Contact, ON_LOOPBACK, WORKER_MODULE, folder_word, usual_processes};
 use crate::launch::bash::quote;
-use crate::model::node::Share;
+use crate::model::node::NodeShare;
 use crate::text::plural;
 
 /// A worker that has imported Dask and nothing else takes about this much.
@@ -13,7 +13,7 @@ const LEAST_MEMORY: Size = Size(64 << 20);
 
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub struct Options {
+pub struct AllocationOptions {
     nodes: Option<u32>,
     workers_per_node: Option<u32>,
     threads_per_worker: Option<u32>,
@@ -37,18 +37,22 @@ pub struct Shape {
 
 /// Nodes whose workers have the same shape, and so can be started by one step.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Group {
+pub struct WorkerGroup {
     pub nodes: Vec<String>,
     pub shape: Shape,
 }
 
-impl Options {
+impl AllocationOptions {
     /// `entry` is the node that this process is on, if it is one of the allocation's.
-    pub fn spread(&self, shares: &[Share], entry: Option<&str>) -> Result<Vec<Group>, String> {
+    pub fn spread(
+        &self,
+        shares: &[NodeShare],
+        entry: Option<&str>,
+    ) -> Result<Vec<WorkerGroup>, String> {
         self.check()?;
-        let (own, others): (Vec<&Share>, Vec<&Share>) =
+        let (own, others): (Vec<&NodeShare>, Vec<&NodeShare>) =
             shares.iter().partition(|share| Some(share.node.as_str()) == entry);
-        let usable: Vec<&Share> =
+        let usable: Vec<&NodeShare> =
             own.into_iter().filter(|_| self.use_entry_node).chain(others).collect();
         let wanted = self.nodes.map_or(usable.len().max(1), |nodes| nodes as usize);
         if wanted > usable.len() {
@@ -60,13 +64,13 @@ impl Options {
             let (wanted, held) = (plural(wanted as u64, "node"), shares.len());
             return Err(format!("the workers need {wanted}, and the allocation has {held}{less}"));
         }
-        let mut groups: Vec<Group> = Vec::new();
+        let mut groups: Vec<WorkerGroup> = Vec::new();
         for share in &usable[..wanted] {
             let shape = self.shape(share)?;
             shape.fits_cpus(share)?;
             match groups.iter_mut().find(|group| group.shape == shape) {
                 Some(group) => group.nodes.push(share.node.clone()),
-                None => groups.push(Group { nodes: vec![share.node.clone()], shape }),
+                None => groups.push(WorkerGroup { nodes: vec![share.node.clone()], shape }),
             }
         }
         Ok(groups)
@@ -74,14 +78,14 @@ impl Options {
 
     /// The same workers on this machine, and warnings. Threads may share its CPUs, so that a command
     /// written for a cluster can be tried on a laptop.
-    pub fn locally(&self, machine: &Share) -> Result<(Group, Vec<String>), String> {
+    pub fn locally(&self, machine: &NodeShare) -> Result<(WorkerGroup, Vec<String>), String> {
         self.check()?;
         let shape = self.shape(machine)?;
         let nodes = self.nodes.filter(|&nodes| nodes > 1).map(|nodes| {
             format!("there is no allocation, so the workers of 1 node start here, and not those of {nodes}")
         });
         let warnings = nodes.into_iter().chain(shape.fits_cpus(machine).err()).collect();
-        Ok((Group { nodes: vec![machine.node.clone()], shape }, warnings))
+        Ok((WorkerGroup { nodes: vec![machine.node.clone()], shape }, warnings))
     }
 
     fn check(&self) -> Result<(), String> {
@@ -106,7 +110,7 @@ impl Options {
         }
     }
 
-    fn shape(&self, share: &Share) -> Result<Shape, String> {
+    fn shape(&self, share: &NodeShare) -> Result<Shape, String> {
         let (cpus, total) = (share.cpus, Size(share.memory.0));
         let asked = self.memory_per_worker.as_deref().unwrap_or("0");
         let each: Option<Size> = match asked {
@@ -181,7 +185,7 @@ for ((i = 0; i < {workers}; i++)); do wait -n || exit; done"#
 }
 
 impl Shape {
-    fn fits_cpus(self, share: &Share) -> Result<(), String> {
+    fn fits_cpus(self, share: &NodeShare) -> Result<(), String> {
         let needed = u64::from(self.workers) * u64::from(self.threads);
         if needed <= share.cpus.into() {
             return Ok(());
@@ -199,8 +203,8 @@ mod tests {
     use super::*;
     use crate::model::units::Bytes;
 
-    fn share(node: &str, cpus: u32) -> Share {
-        Share { node: node.into(), cpus, memory: Bytes(24 << 30), gpus: 0 }
+    fn share(node: &str, cpus: u32) -> NodeShare {
+        NodeShare { node: node.into(), cpus, memory: Bytes(24 << 30), gpus: 0 }
     }
 
     fn shape(
@@ -209,8 +213,9 @@ mod tests {
         memory: &str,
     ) -> Result<(u32, u32, u64), String> {
         let options = json!({"workers_per_node": workers, "threads_per_worker": threads, "memory_per_worker": memory});
-        let groups =
-            serde_json::from_value::<Options>(options).unwrap().spread(&[share("a", 12)], None)?;
+        let groups = serde_json::from_value::<AllocationOptions>(options)
+            .unwrap()
+            .spread(&[share("a", 12)], None)?;
         Ok((groups[0].shape.workers, groups[0].shape.threads, groups[0].shape.memory.0 >> 30))
     }
 
@@ -241,7 +246,9 @@ mod tests {
     #[test]
     fn leaving_out_the_entry_node_needs_a_spare_one() {
         let shares = [share("a", 2), share("b", 4), share("c", 2)];
-        let spread = |nodes| Options { nodes, ..Options::default() }.spread(&shares, Some("b"));
+        let spread = |nodes| {
+            AllocationOptions { nodes, ..AllocationOptions::default() }.spread(&shares, Some("b"))
+        };
         assert!(matches!(&spread(None).unwrap()[..], [only] if only.nodes == ["a", "c"]));
         assert!(
             spread(Some(3)).unwrap_err().ends_with("has 3, which leaves 2 without the entry node")

@@ -15,7 +15,7 @@ use crate::scheduler::{oar, slurm::sbatch};
 
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub struct Options {
+pub struct JobOptions {
     cores: Option<u32>,
     memory: Option<String>,
     processes: Option<u32>,
@@ -47,7 +47,7 @@ pub struct Options {
 /// Options that have been checked.
 #[derive(Debug, Clone)]
 pub struct WorkerJob {
-    options: Options,
+    options: JobOptions,
     pub name: String,
     pub cores: u32,
     pub processes: u32,
@@ -55,7 +55,7 @@ pub struct WorkerJob {
     pub header: String,
 }
 
-impl Options {
+impl JobOptions {
     pub fn check(self, manager: Manager) -> Result<WorkerJob, String> {
         let (Some(cores), Some(memory)) = (self.cores, &self.memory) else {
             return Err("cores and memory must say what one job has, such as 8 and 24GB; give them, or put them in jobqueue.yaml".into());

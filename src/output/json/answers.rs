@@ -4,13 +4,13 @@ use serde::Serialize;
 
 use super::{Job, Time};
 use crate::insight::efficiency;
-use crate::insight::fit::{self, GpuRoom, Verdict};
+use crate::insight::fit::{self, FitVerdict, GpuRoom};
 use crate::insight::users::Holder;
 use crate::insight::why::Outlook;
 use crate::model::id::JobId;
 use crate::model::node::{self, NodeState};
 use crate::model::{job, policy};
-use crate::session::act::{Outcome, Report};
+use crate::session::act::{ActionOutcome, ActionReport};
 
 #[derive(Serialize)]
 pub struct Why<'a> {
@@ -20,7 +20,7 @@ pub struct Why<'a> {
     pub advice: Option<&'a str>,
     pub evidence: &'a [String],
     pub unchecked: &'a [String],
-    pub failures: &'a [crate::insight::failures::Group],
+    pub failures: &'a [crate::insight::failures::FailureGroup],
     pub job: Job<'a>,
 }
 
@@ -54,7 +54,7 @@ fn free_gpus(gpus: &GpuRoom) -> Vec<FreeGpus<'_>> {
 struct Fit<'a> {
     name: &'a str,
     fits_now: bool,
-    verdict: Verdict,
+    verdict: FitVerdict,
     reason: &'a str,
     needs: &'a [String],
     nodes_with_room: usize,
@@ -74,7 +74,7 @@ impl<'a> Free<'a> {
     pub fn new(survey: &'a fit::Survey, unchecked: &'a [String]) -> Self {
         let partitions = survey.fits.iter().map(|fit| Fit {
             name: &fit.partition,
-            fits_now: fit.verdict <= Verdict::Backfill,
+            fits_now: fit.verdict <= FitVerdict::Backfill,
             verdict: fit.verdict,
             reason: &fit.reason,
             needs: &fit.needs,
@@ -261,13 +261,13 @@ pub struct Action<'a> {
 }
 
 impl<'a> Action<'a> {
-    pub fn new(report: &'a Report, unknown: &[&JobId]) -> Self {
+    pub fn new(report: &'a ActionReport, unknown: &[&JobId]) -> Self {
         let jobs = report.results.iter().map(|(job, outcome)| {
             let (result, message) = match outcome {
-                Outcome::Done => (report.verb.past(), None),
-                Outcome::AlreadyEnded => ("already_ended", None),
-                Outcome::Refused(words) => ("refused", Some(words.as_str())),
-                Outcome::NotRun => ("not_run", None),
+                ActionOutcome::Done => (report.verb.past(), None),
+                ActionOutcome::AlreadyEnded => ("already_ended", None),
+                ActionOutcome::Refused(words) => ("refused", Some(words.as_str())),
+                ActionOutcome::NotRun => ("not_run", None),
             };
             Acted {
                 id: job.id.to_string(),

@@ -5,13 +5,13 @@ use std::collections::{BTreeMap, HashMap};
 use serde::Serialize;
 
 use super::Time;
-use crate::insight::failures::Group;
+use crate::insight::failures::FailureGroup;
+use crate::insight::run::{RunStatus, Slot, Standing};
 use crate::insight::run::{Scaling, scaling};
-use crate::insight::run::{Slot, Standing, Status};
 use crate::model::id::JobId;
 use crate::model::state::JobState;
 use crate::model::units::Timestamp;
-use crate::monitor::health::Watcher;
+use crate::monitor::health::HealthTracker;
 use crate::output::dask;
 use crate::output::health;
 use crate::plan::run::{DaskCounts, DaskReport};
@@ -125,15 +125,19 @@ pub struct Run<'a> {
     scaling: Vec<Scaling>,
     dask: Option<Dask<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    failures: Option<&'a [Group]>,
+    failures: Option<&'a [FailureGroup]>,
 }
 
 impl<'a> Run<'a> {
     /// With what takes reading logs, which is not done for a list of runs.
-    pub fn in_full(status: &'a Status, failures: &'a [Group], watcher: &'a Watcher) -> Self {
+    pub fn in_full(
+        status: &'a RunStatus,
+        failures: &'a [FailureGroup],
+        tracker: &'a HealthTracker,
+    ) -> Self {
         let mut run = Self { failures: Some(failures), ..status.into() };
         for (job, item) in run.jobs.iter_mut().zip(&status.items) {
-            job.metrics = Some(health::latest(item.job().and_then(|job| watcher.health(job))));
+            job.metrics = Some(health::latest(item.job().and_then(|job| tracker.health(job))));
         }
         run
     }
@@ -168,8 +172,8 @@ impl<'a> Dask<'a> {
     }
 }
 
-impl<'a> From<&'a Status> for Run<'a> {
-    fn from(status: &'a Status) -> Self {
+impl<'a> From<&'a RunStatus> for Run<'a> {
+    fn from(status: &'a RunStatus) -> Self {
         let (run, header) = (&status.run, &status.run.header);
         let jobs = status.items.iter().map(|item| RunJob {
             planned: planned_job(

@@ -2,19 +2,19 @@
 
 use std::iter::repeat_n;
 
-use super::command::{Command, Target, Tool};
+use super::command::{SlurmCommand, Target, Tool};
 use super::{gres, values};
 use crate::model::hostlist::{Hostlist, MOST_NODES};
-use crate::model::node::Share;
+use crate::model::node::NodeShare;
 use crate::model::units::Bytes;
 
 /// A job's variables give its memory only if that was asked for, and its GPUs only on one node.
-pub fn command(job: u32, target: &Target) -> Command {
-    Command::new(Tool::Scontrol, target).with(["--details", "show", "job", &job.to_string()])
+pub fn command(job: u32, target: &Target) -> SlurmCommand {
+    SlurmCommand::new(Tool::Scontrol, target).with(["--details", "show", "job", &job.to_string()])
 }
 
 /// Of a heterogeneous job, only the first component's. Memory is 0 where Slurm does not allocate it.
-pub fn shares(stdout: &str) -> Vec<Share> {
+pub fn shares(stdout: &str) -> Vec<NodeShare> {
     let first = stdout.split("\n\nJobId=").next().unwrap_or_default();
     let of_line = |line: &str| {
         let field = |key: &str| line.split(' ').find_map(|word| word.strip_prefix(key));
@@ -32,15 +32,15 @@ pub fn shares(stdout: &str) -> Vec<Share> {
             .iter()
             .map(|gpus| gpus.total)
             .fold(0, u32::saturating_add);
-        Some((hosts, Share { node: String::new(), cpus, memory, gpus }))
+        Some((hosts, NodeShare { node: String::new(), cpus, memory, gpus }))
     };
-    let groups: Vec<(Hostlist, Share)> = first.lines().filter_map(of_line).collect();
+    let groups: Vec<(Hostlist, NodeShare)> = first.lines().filter_map(of_line).collect();
     if groups.iter().map(|(hosts, _)| hosts.count()).sum::<u64>() > MOST_NODES {
         return Vec::new();
     }
     groups
         .iter()
-        .flat_map(|(hosts, share)| hosts.names().map(|node| Share { node, ..*share }))
+        .flat_map(|(hosts, share)| hosts.names().map(|node| NodeShare { node, ..*share }))
         .collect()
 }
 
@@ -58,9 +58,9 @@ pub fn cpus_per_node(text: &str) -> Option<Vec<u32>> {
 }
 
 /// One task on each of `nodes`, with all that the job has there, beside whatever else runs.
-pub fn step(job: u32, nodes: &[String], gpus: u32, script: &str, target: &Target) -> Command {
+pub fn step(job: u32, nodes: &[String], gpus: u32, script: &str, target: &Target) -> SlurmCommand {
     let count = nodes.len();
-    Command::new(Tool::Srun, target)
+    SlurmCommand::new(Tool::Srun, target)
         .with([format!("--jobid={job}"), format!("--nodelist={}", nodes.join(","))])
         .with([format!("--nodes={count}"), format!("--ntasks={count}")])
         .with((gpus > 0).then(|| format!("--gres=gpu:{gpus}")))

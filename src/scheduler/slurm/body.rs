@@ -2,31 +2,35 @@
 //! must fail: it would otherwise read as a queue with fewer jobs.
 
 use super::command::Tool;
-use super::frame::Layout;
-use crate::query::{Cause, Failure};
+use super::frame::ReplyLayout;
+use crate::query::{Failure, FailureKind};
 
 /// With the limit on a reply's bytes, these bound the memory that parsing takes.
 const MOST_LINES: usize = 2_000_000;
 const LONGEST_LINE: usize = 1 << 20;
 
 /// What follows the heading, if the reply has one. Whatever comes before that is a site's banner.
-pub fn of<'a>(tool: Tool, layout: &Layout, stdout: &'a [u8]) -> Result<&'a [u8], Failure> {
-    let failure = |cause, what: &str| Failure { cause, message: format!("{} {what}", tool.name()) };
+pub fn of<'a>(tool: Tool, layout: &ReplyLayout, stdout: &'a [u8]) -> Result<&'a [u8], Failure> {
+    let failure =
+        |cause, what: &str| Failure { kind: cause, message: format!("{} {what}", tool.name()) };
     let (mut lines, mut start, mut longest) = (0, 0, 0);
     for end in memchr::memchr_iter(b'\n', stdout) {
         (lines, start, longest) = (lines + 1, end + 1, longest.max(end - start));
     }
     let unfinished = &stdout[start..];
     if lines > MOST_LINES {
-        return Err(failure(Cause::TooWide, &format!("printed more than {MOST_LINES} lines")));
+        return Err(failure(
+            FailureKind::TooWide,
+            &format!("printed more than {MOST_LINES} lines"),
+        ));
     }
     if longest.max(unfinished.len()) > LONGEST_LINE {
-        return Err(failure(Cause::Outage, "printed a line of more than 1 MiB"));
+        return Err(failure(FailureKind::Outage, "printed a line of more than 1 MiB"));
     }
     // A wrapper may sign off with a colour code, or a blank, and no newline.
     let is_sign_off = unfinished.first().is_none_or(|byte| b"\x1b \t\r".contains(byte));
     if !is_sign_off || layout.ends_inside_a_row(stdout) {
-        return Err(failure(Cause::Outage, "stopped in the middle of a row"));
+        return Err(failure(FailureKind::Outage, "stopped in the middle of a row"));
     }
     layout.after_heading(stdout).ok_or_else(|| foreign(tool, stdout))
 }
@@ -37,7 +41,7 @@ pub fn foreign(tool: Tool, stdout: &[u8]) -> Failure {
         text => format!("{:?}", String::from_utf8_lossy(&text[..text.len().min(60)])),
     };
     Failure {
-        cause: Cause::Outage,
+        kind: FailureKind::Outage,
         message: format!(
             "{} did not print the format it was asked for, but {printed}; if it is a wrapper, name the real one under [commands]",
             tool.name(),
@@ -52,7 +56,7 @@ mod tests {
     const HEADING: &str = "ID\x1fNAME~T\n";
 
     fn body(reply: &str) -> Result<String, String> {
-        let layout = Layout { headed: true, ..Layout::new(&["Id"], &["Name"], "T") };
+        let layout = ReplyLayout { headed: true, ..ReplyLayout::new(&["Id"], &["Name"], "T") };
         let body = of(Tool::Squeue, &layout, reply.as_bytes());
         body.map(|body| String::from_utf8_lossy(body).into()).map_err(|failure| failure.message)
     }

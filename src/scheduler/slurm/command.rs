@@ -3,7 +3,7 @@
 use serde::Deserialize;
 
 use super::Version;
-use super::frame::Layout;
+use super::frame::ReplyLayout;
 use super::{sacct, sacctmgr, sinfo, squeue, usage};
 use crate::model::filter::Scope;
 use crate::query::Query;
@@ -63,10 +63,10 @@ pub struct Target {
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Command {
+pub struct SlurmCommand {
     pub tool: Tool,
     pub args: Vec<String>,
-    pub layout: Layout,
+    pub layout: ReplyLayout,
 }
 
 /// Times as epoch seconds, and array task lists uncut. Without a `TZ`, the C library looks at
@@ -111,14 +111,14 @@ pub fn depends_on_version(query: &Query) -> bool {
     matches!(tool(query), Some(Tool::Squeue | Tool::Sacct))
 }
 
-impl Command {
+impl SlurmCommand {
     pub fn new(tool: Tool, target: &Target) -> Self {
         // sacctmgr has no such option: its rows name their cluster.
         let cluster = target.cluster.iter().filter(|_| tool != Tool::Sacctmgr);
         Self {
             tool,
             args: cluster.map(|name| format!("--clusters={name}")).collect(),
-            layout: Layout::default(),
+            layout: ReplyLayout::default(),
         }
     }
 
@@ -127,7 +127,7 @@ impl Command {
         self
     }
 
-    fn formatted(self, layout: Layout) -> Self {
+    fn formatted(self, layout: ReplyLayout) -> Self {
         let options = match self.tool {
             Tool::Sacct => vec![
                 "--parsable".into(),
@@ -140,7 +140,7 @@ impl Command {
             }
             _ => vec![layout.format_option()],
         };
-        Self { layout: Layout { headed: true, ..layout }, ..self.with(options) }
+        Self { layout: ReplyLayout { headed: true, ..layout }, ..self.with(options) }
     }
 
     /// The command as it could be typed.
@@ -162,8 +162,8 @@ pub fn command(
     target: &Target,
     version: Option<Version>,
     nonce: &str,
-) -> Option<Command> {
-    let command = Command::new(tool(query)?, target);
+) -> Option<SlurmCommand> {
+    let command = SlurmCommand::new(tool(query)?, target);
     let argument = query.argument();
     let choice = |scope: &Scope, mine: Option<&str>, everyone: Option<&str>| match scope {
         Scope::Mine => mine.map(str::to_owned),
@@ -200,7 +200,7 @@ pub fn command(
         Query::Partitions => command
             .with(["--noconvert"])
             .with(target.hidden_partitions.then_some("--all"))
-            .formatted(Layout::new(sinfo::PLAIN, &["Partition"], nonce)),
+            .formatted(ReplyLayout::new(sinfo::PLAIN, &["Partition"], nonce)),
         Query::Outcomes(_) => command
             .with(accounting)
             .with(["--allocations".into(), format!("--jobs={argument}")])
@@ -261,16 +261,16 @@ pub fn command(
                 usage::GPU_SCRIPT,
             ]),
         Query::Qos => {
-            command.with(barred).with(["show", "qos"]).formatted(Layout::barred(sacctmgr::QOS))
+            command.with(barred).with(["show", "qos"]).formatted(ReplyLayout::barred(sacctmgr::QOS))
         }
         Query::Associations(user) => command
             .with(barred)
             .with(["show", "user", &format!("name={user}"), "withassoc"])
-            .formatted(Layout::barred(sacctmgr::ASSOCIATION)),
+            .formatted(ReplyLayout::barred(sacctmgr::ASSOCIATION)),
         Query::FairShare => command
             .with(barred)
             .with(["--Users".into(), format!("--users={}", target.uid)])
-            .formatted(Layout::barred(sacctmgr::SHARE)),
+            .formatted(ReplyLayout::barred(sacctmgr::SHARE)),
         Query::Local(_) => return None,
     })
 }

@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 
 use super::Version;
-use super::command::{Command, Target, Tool};
+use super::command::{SlurmCommand, Target, Tool};
 use crate::model::action::Verb;
 use crate::model::id::{JobId, Part};
 use crate::model::job::Job;
-use crate::model::request::Request;
+use crate::model::request::ResourceRequest;
 use crate::model::tasks::TaskSet;
-use crate::scheduler::{Ending, Output};
+use crate::scheduler::{CommandExit, Output};
 
 const IDS_PER_CALL: usize = 200;
 /// Keeps one argument far below the length that Slurm and the kernel accept.
@@ -50,16 +50,22 @@ fn is_whole(component: &Job, jobs: &[Job]) -> bool {
 }
 
 /// The calls that carry out `verb`, each with the ids that it is given.
-pub fn batches<'a>(verb: Verb, ids: &'a [JobId], target: &Target) -> Vec<(Command, &'a [JobId])> {
+pub fn batches<'a>(
+    verb: Verb,
+    ids: &'a [JobId],
+    target: &Target,
+) -> Vec<(SlurmCommand, &'a [JobId])> {
     let command = |ids: &[JobId]| {
         let words = ids.iter().map(ToString::to_string);
         match verb {
             // Without --verbose, scancel says nothing of a job that is unknown or already over.
-            Verb::Cancel => Command::new(Tool::Scancel, target).with(["--verbose"]).with(words),
+            Verb::Cancel => {
+                SlurmCommand::new(Tool::Scancel, target).with(["--verbose"]).with(words)
+            }
             // A plain `hold` by an operator is one that the job's owner could not release.
-            Verb::Hold => Command::new(Tool::Scontrol, target).with(["uhold"]).with(words),
+            Verb::Hold => SlurmCommand::new(Tool::Scontrol, target).with(["uhold"]).with(words),
             Verb::Release | Verb::Requeue => {
-                Command::new(Tool::Scontrol, target).with([verb.name()]).with(words)
+                SlurmCommand::new(Tool::Scontrol, target).with([verb.name()]).with(words)
             }
         }
     };
@@ -71,7 +77,7 @@ pub fn refusals(output: &Output, ids: &[JobId]) -> Vec<(JobId, String)> {
     let stdout = String::from_utf8_lossy(&output.stdout);
     let complaints: Vec<(JobId, &str)> =
         output.stderr.lines().chain(stdout.lines()).filter_map(complaint).collect();
-    if complaints.is_empty() && output.ending != Ending::Exited(0) {
+    if complaints.is_empty() && output.ending != CommandExit::Exited(0) {
         let words = output
             .stderr
             .lines()
@@ -101,14 +107,19 @@ fn complaint(line: &str) -> Option<(JobId, &str)> {
 }
 
 /// A shell beside the work of a running job, which sees the job's GPUs.
-pub fn shell_inside(job: &Job, shell: &str, target: &Target, version: Option<Version>) -> Command {
+pub fn shell_inside(
+    job: &Job,
+    shell: &str,
+    target: &Target,
+    version: Option<Version>,
+) -> SlurmCommand {
     // Up to 21.08, --overlap shares only CPUs, and the step would wait for memory.
     let memory = version.is_some_and(|version| version <= Version(21, 8)).then_some("--mem=0");
-    let command = Command::new(Tool::Srun, target).with([format!("--jobid={}", job.raw_id)]);
+    let command = SlurmCommand::new(Tool::Srun, target).with([format!("--jobid={}", job.raw_id)]);
     command.with(["--overlap", "--nodes=1", "--ntasks=1"]).with(memory).with(["--pty", shell])
 }
 
-pub fn shell_allocation(request: &Request, shell: &str, target: &Target) -> Command {
+pub fn shell_allocation(request: &ResourceRequest, shell: &str, target: &Target) -> SlurmCommand {
     let nodes = request.nodes.unwrap_or(1);
     let kind = request.gpu_type.as_ref().map(|kind| format!("{kind}:")).unwrap_or_default();
     let options = [
@@ -126,7 +137,7 @@ pub fn shell_allocation(request: &Request, shell: &str, target: &Target) -> Comm
         request.constraint.as_ref().map(|constraint| format!("--constraint={}", constraint.text)),
         request.exclusive.then(|| "--exclusive".into()),
     ];
-    Command::new(Tool::Srun, target)
+    SlurmCommand::new(Tool::Srun, target)
         .with(["--job-name=shell", "--ntasks-per-node=1"])
         .with(options.into_iter().flatten())
         .with(["--pty", shell])
@@ -165,7 +176,7 @@ mod tests {
 
     fn refused(stderr: &str) -> Vec<String> {
         let output =
-            Output { ending: Ending::Exited(1), stdout: Vec::new(), stderr: stderr.into() };
+            Output { ending: CommandExit::Exited(1), stdout: Vec::new(), stderr: stderr.into() };
         refusals(&output, &[JobId::whole(1), JobId::whole(2)])
             .iter()
             .map(|(id, words)| format!("{id}: {words}"))

@@ -1,24 +1,24 @@
 //! Tells a failed command from one that only complained, and a passing fault from a lasting one.
 
 use super::command::Tool;
-use crate::query::{Cause, Failure};
-use crate::scheduler::{Ending, Output};
+use crate::query::{Failure, FailureKind};
+use crate::scheduler::{CommandExit, Output};
 
-const CAUSES: &[(&str, Cause)] = &[
-    ("accounting storage is disabled", Cause::Withheld),
-    ("Access/permission denied", Cause::Withheld),
-    ("not running a supported accounting_storage plugin", Cause::Withheld),
-    ("script retrieval failed", Cause::Withheld),
-    ("Too wide of a date range", Cause::TooWide),
-    ("Query result exceeds size limit", Cause::TooWide),
-    ("Invalid user", Cause::Setup),
-    ("can't be reached now", Cause::Setup),
-    ("No cluster", Cause::Setup),
-    ("Could not establish a configuration source", Cause::Setup),
-    ("Unable to process configuration file", Cause::Setup),
-    ("Incompatible versions", Cause::Setup),
-    ("unrecognized option", Cause::Setup),
-    ("invalid option", Cause::Setup),
+const CAUSES: &[(&str, FailureKind)] = &[
+    ("accounting storage is disabled", FailureKind::Withheld),
+    ("Access/permission denied", FailureKind::Withheld),
+    ("not running a supported accounting_storage plugin", FailureKind::Withheld),
+    ("script retrieval failed", FailureKind::Withheld),
+    ("Too wide of a date range", FailureKind::TooWide),
+    ("Query result exceeds size limit", FailureKind::TooWide),
+    ("Invalid user", FailureKind::Setup),
+    ("can't be reached now", FailureKind::Setup),
+    ("No cluster", FailureKind::Setup),
+    ("Could not establish a configuration source", FailureKind::Setup),
+    ("Unable to process configuration file", FailureKind::Setup),
+    ("Incompatible versions", FailureKind::Setup),
+    ("unrecognized option", FailureKind::Setup),
+    ("invalid option", FailureKind::Setup),
 ];
 
 /// After these, a command prints nothing and exits 0, which would read as an empty answer.
@@ -42,24 +42,24 @@ pub fn known_phrases(stderr: &str) -> Vec<&'static str> {
 
 /// `squeue` fails when asked for one job that it has forgotten, though not when asked for two.
 pub fn is_unknown_job(output: &Output) -> bool {
-    output.ending == Ending::Exited(1) && output.stderr.contains(UNKNOWN_JOB)
+    output.ending == CommandExit::Exited(1) && output.stderr.contains(UNKNOWN_JOB)
 }
 
 pub fn check(tool: Tool, output: &Output) -> Result<(), Failure> {
     let cause = match output.ending {
-        Ending::Exited(0)
+        CommandExit::Exited(0)
             if !FAILS_WITH_STATUS_0.iter().any(|words| output.stderr.contains(words)) =>
         {
             return Ok(());
         }
-        Ending::NotStarted => Cause::Setup,
-        Ending::Killed => Cause::Outage,
-        Ending::Exited(_) => {
+        CommandExit::NotStarted => FailureKind::Setup,
+        CommandExit::Killed => FailureKind::Outage,
+        CommandExit::Exited(_) => {
             let known = CAUSES.iter().find(|(words, _)| output.stderr.contains(words));
-            known.map_or(Cause::Outage, |(_, cause)| *cause)
+            known.map_or(FailureKind::Outage, |(_, cause)| *cause)
         }
     };
-    Err(Failure { cause, message: format!("{}: {}", tool.name(), own_words(tool, output)) })
+    Err(Failure { kind: cause, message: format!("{}: {}", tool.name(), own_words(tool, output)) })
 }
 
 /// The last lines of stderr, where the cause stands, without the prefixes that say nothing.
@@ -83,7 +83,7 @@ fn own_words(tool: Tool, output: &Output) -> String {
         .collect();
     lines.dedup();
     match (output.ending, &lines[lines.len().saturating_sub(3)..]) {
-        (Ending::Exited(status), []) => format!("exit status {status}, with no message"),
+        (CommandExit::Exited(status), []) => format!("exit status {status}, with no message"),
         (_, last) => last.join("; "),
     }
 }
@@ -95,7 +95,11 @@ mod tests {
     fn checked(status: i32, stderr: &str) -> Result<(), Failure> {
         check(
             Tool::Squeue,
-            &Output { ending: Ending::Exited(status), stdout: Vec::new(), stderr: stderr.into() },
+            &Output {
+                ending: CommandExit::Exited(status),
+                stdout: Vec::new(),
+                stderr: stderr.into(),
+            },
         )
     }
 
@@ -110,15 +114,15 @@ mod tests {
         let failure =
             checked(1, "slurm_load_jobs error: Socket timed out on send/recv operation\n")
                 .unwrap_err();
-        assert_eq!(failure.cause, Cause::Outage);
+        assert_eq!(failure.kind, FailureKind::Outage);
         assert_eq!(failure.message, "squeue: Socket timed out on send/recv operation");
     }
 
     #[test]
     fn an_unknown_user_is_not_an_empty_queue() {
         assert_eq!(
-            checked(0, "squeue: error: Invalid user: zed\n").unwrap_err().cause,
-            Cause::Setup
+            checked(0, "squeue: error: Invalid user: zed\n").unwrap_err().kind,
+            FailureKind::Setup
         );
     }
 }

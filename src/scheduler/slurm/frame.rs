@@ -12,7 +12,7 @@ const SMALLEST_PIECE: usize = 3 << 20;
 
 /// How a reply is laid out. Recordings store it, so a reply is always read as it was asked for.
 #[derive(Debug, Clone, PartialEq, Eq, Default)]
-pub struct Layout {
+pub struct ReplyLayout {
     pub columns: Vec<String>,
     /// This many leading columns have a fixed grammar, and end with the byte 0x1F.
     pub plain: usize,
@@ -59,7 +59,7 @@ impl<'a> Row<'a> {
     }
 }
 
-impl Layout {
+impl ReplyLayout {
     pub fn new(plain: &[&str], text: &[&str], nonce: &str) -> Self {
         Self {
             columns: plain.iter().chain(text).map(|&name| name.to_owned()).collect(),
@@ -248,7 +248,7 @@ fn count_unframed<T>(bytes: &[u8], listing: &mut Listing<T>) {
 }
 
 #[cfg(test)]
-impl Layout {
+impl ReplyLayout {
     /// A generated reply of one row, with the named fields filled in and the others empty.
     pub(super) fn print(&self, fields: &[(&str, &str)]) -> Vec<u8> {
         let given = |column: &str| fields.iter().rfind(|(name, _)| *name == column);
@@ -264,7 +264,7 @@ mod tests {
     use crate::testing::seeded;
 
     fn read(input: &[u8]) -> Listing<(u32, Vec<u8>)> {
-        let layout = Layout::new(&["Id", "State"], &["Name"], "TOKEN");
+        let layout = ReplyLayout::new(&["Id", "State"], &["Name"], "TOKEN");
         let (id, name) = (layout.column("Id"), layout.column("Name"));
         layout.rows(input, |row| Some((row.get(id).parse().ok()?, row.bytes(name).to_vec())))
     }
@@ -289,7 +289,7 @@ mod tests {
         let row =
             |id| format!("{id}\x1fR\x1f\n{}~TOKEN\nstray\nx\x1fR\x1f~TOKEN\n", "n".repeat(5000));
         let reply: String = (0..2000).map(row).collect();
-        let layout = Layout::new(&["Id", "State"], &["Name"], "TOKEN");
+        let layout = ReplyLayout::new(&["Id", "State"], &["Name"], "TOKEN");
         let (id, name) = (layout.column("Id"), layout.column("Name"));
         let drained = layout.drain_rows(reply.clone().into(), |row| {
             Some((row.get(id).parse().ok()?, row.bytes(name).to_vec()))
@@ -299,7 +299,7 @@ mod tests {
 
     #[test]
     fn a_missing_column_reads_as_empty() {
-        let layout = Layout::new(&["Id"], &["Name"], "TOKEN");
+        let layout = ReplyLayout::new(&["Id"], &["Name"], "TOKEN");
         let added_later = layout.column("Comment");
         assert_eq!(layout.rows(b"1\x1fa~TOKEN\n", |row| Some(row.get(added_later))).rows, [""]);
     }

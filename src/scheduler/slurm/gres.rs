@@ -10,7 +10,7 @@ use nom::sequence::{delimited, preceded};
 use nom::{IResult, Parser};
 
 use super::values;
-use crate::model::interned::Words;
+use crate::model::interned::Interner;
 use crate::model::job::Resources;
 use crate::model::node::Gpus;
 
@@ -100,7 +100,7 @@ pub fn requested(field: &str) -> Option<GpuCount<'_>> {
 
 /// A job's totals, from a list such as `cpu=8,mem=62.50G,node=1,gres/gpu=2`.
 /// GPUs are missing from it unless the site accounts for them.
-pub fn totals(field: &str, words: &mut Words) -> Resources {
+pub fn totals(field: &str, words: &mut Interner) -> Resources {
     let mut resources = Resources::default();
     let mut gpus = GpuSum::default();
     for (name, value) in field.split(',').filter_map(|item| item.split_once('=')) {
@@ -232,7 +232,7 @@ mod tests {
 
     #[test]
     fn typed_totals_are_part_of_the_untyped_one() {
-        let totals = |field| totals(field, &mut Words::default());
+        let totals = |field| totals(field, &mut Interner::default());
         let both = totals("cpu=6,mem=1.50G,node=2,gres/gpu=4,gres/gpu:t4=4");
         assert_eq!(
             (both.gpus, both.gpu_type.as_deref(), both.cpus),

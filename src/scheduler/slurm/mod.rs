@@ -9,7 +9,7 @@ macro_rules! columns {
         }
 
         impl Columns {
-            fn of(layout: &super::frame::Layout) -> Self {
+            fn of(layout: &super::frame::ReplyLayout) -> Self {
                 Self { $($field: layout.column($name),)* }
             }
         }
@@ -38,10 +38,10 @@ mod values;
 mod version;
 
 pub use self::command::{
-    Command, POLL_ENVIRONMENT, Target, Tool, command, depends_on_version, is_filter_variable,
+    POLL_ENVIRONMENT, SlurmCommand, Target, Tool, command, depends_on_version, is_filter_variable,
     is_job_variable, tool,
 };
-pub use self::frame::Layout;
+pub use self::frame::ReplyLayout;
 pub use self::version::Version;
 use super::Output;
 use crate::model::filter::Scope;
@@ -53,7 +53,7 @@ use crate::query::{Answer, Failure, Query};
 pub fn parse(
     tool: Tool,
     query: &Query,
-    layout: &Layout,
+    layout: &ReplyLayout,
     output: Output,
 ) -> Result<Answer, Failure> {
     if failure::is_unknown_job(&output)
@@ -71,7 +71,7 @@ pub fn parse(
     answer(query, layout, rows).ok_or(foreign)
 }
 
-fn answer(query: &Query, layout: &Layout, rows: Vec<u8>) -> Option<Answer> {
+fn answer(query: &Query, layout: &ReplyLayout, rows: Vec<u8>) -> Option<Answer> {
     let stdout = &rows[..];
     let narrowed = |mut jobs: Listing<Job>| {
         if let Query::Jobs(Scope::Jobs(ids)) | Query::History(Scope::Jobs(ids), _) = query {

@@ -10,7 +10,7 @@ use nom::{IResult, Parser};
 
 use crate::model::node::NodeState;
 
-/// Words and flags that leave a node open to jobs. Any other, even an unknown one, closes it:
+/// Interner and flags that leave a node open to jobs. Any other, even an unknown one, closes it:
 /// capacity is never called free on a guess.
 const OPEN: &[&str] = &[
     "idle",

@@ -1,9 +1,9 @@
 //! Rewrites replies for a recording that can be shared. Only the fields that are listed here are kept,
 //! so a field that is added later is left out until it is listed.
 
-use super::frame::Layout;
+use super::frame::ReplyLayout;
 use super::{Tool, body, failure, scontrol, squeue, values};
-use crate::model::aliases::{Aliases, Kind};
+use crate::model::aliases::{AliasKind, Aliases};
 use crate::model::reason::Reason;
 use crate::query::Query;
 use crate::scheduler::Output;
@@ -26,7 +26,7 @@ const WITHHELD: &str = "(withheld)";
 pub fn output(
     tool: Tool,
     query: &Query,
-    layout: &Layout,
+    layout: &ReplyLayout,
     output: &Output,
     aliases: &mut Aliases,
 ) -> Output {
@@ -49,7 +49,7 @@ pub fn output(
     Output { ending: output.ending, stdout: stdout.into_bytes(), stderr }
 }
 
-fn table(query: &Query, layout: &Layout, rows: &[u8], aliases: &mut Aliases) -> String {
+fn table(query: &Query, layout: &ReplyLayout, rows: &[u8], aliases: &mut Aliases) -> String {
     let listing = layout.rows(rows, |row| {
         Some(layout.line(|name| {
             let value = row.text(layout.column(name));
@@ -97,9 +97,9 @@ fn field(name: &str, value: &str, aliases: &mut Aliases) -> Option<String> {
         }
     };
     Some(match name {
-        "Account" | "DefaultAccount" | "AllowAccounts" | "DenyAccounts" => each(Kind::Account),
-        "AllowGroups" | "DenyGroups" => each(Kind::Group),
-        "Reservation" => each(Kind::Reservation),
+        "Account" | "DefaultAccount" | "AllowAccounts" | "DenyAccounts" => each(AliasKind::Account),
+        "AllowGroups" | "DenyGroups" => each(AliasKind::Group),
+        "Reservation" => each(AliasKind::Reservation),
         "UserName" | "User" | "ParentAccount" | "Comment" | "Command" | "WorkDir" | "StdOut"
         | "StdErr"
             if is_blank =>
@@ -107,12 +107,12 @@ fn field(name: &str, value: &str, aliases: &mut Aliases) -> Option<String> {
             value.into()
         }
         // scontrol puts an id after a name: `alice(1001)`.
-        "UserName" | "User" => aliases.of(Kind::User, value.split('(').next()?),
-        "ParentAccount" => aliases.of(Kind::Account, value.split('(').next()?),
+        "UserName" | "User" => aliases.of(AliasKind::User, value.split('(').next()?),
+        "ParentAccount" => aliases.of(AliasKind::Account, value.split('(').next()?),
         "UserID" | "UID" => {
             value.parse().map_or_else(|_| String::new(), |uid| aliases.uid(uid).to_string())
         }
-        "Name" | "JobName" => aliases.of(Kind::Job, value),
+        "Name" | "JobName" => aliases.of(AliasKind::Job, value),
         "Comment" => WITHHELD.into(),
         "Command" if squeue::is_shell(value) => "sh".into(),
         "Command" | "WorkDir" | "StdOut" | "StdErr" => aliases.path(value),
@@ -131,7 +131,7 @@ fn field(name: &str, value: &str, aliases: &mut Aliases) -> Option<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::scheduler::Ending;
+    use crate::scheduler::CommandExit;
 
     #[test]
     fn sentences_and_errors_lose_their_names() {
@@ -143,12 +143,12 @@ mod tests {
         let stderr =
             "squeue: error: Invalid user: zed, see /home/zed/notes (Access/permission denied)";
         let failed = Output {
-            ending: Ending::Exited(1),
+            ending: CommandExit::Exited(1),
             stdout: b"Hello zed\n".to_vec(),
             stderr: stderr.into(),
         };
         let redacted =
-            output(Tool::Squeue, &Query::Backlog, &Layout::default(), &failed, &mut aliases);
+            output(Tool::Squeue, &Query::Backlog, &ReplyLayout::default(), &failed, &mut aliases);
         assert_eq!(redacted.stderr, "Access/permission denied; Invalid user");
         assert_eq!(redacted.stdout, WITHHELD.as_bytes());
         let joined = reason.replace(' ', "_");
@@ -158,11 +158,11 @@ mod tests {
     #[test]
     fn a_message_that_is_not_slurms_own_is_withheld() {
         let failed = Output {
-            ending: Ending::Exited(1),
+            ending: CommandExit::Exited(1),
             stdout: Vec::new(),
             stderr: "ask zed about project_x".into(),
         };
-        let (layout, aliases) = (Layout::default(), &mut Aliases::default());
+        let (layout, aliases) = (ReplyLayout::default(), &mut Aliases::default());
         assert_eq!(
             output(Tool::Squeue, &Query::Backlog, &layout, &failed, aliases).stderr,
             WITHHELD

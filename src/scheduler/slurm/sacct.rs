@@ -3,10 +3,10 @@
 use std::time::Duration;
 
 use super::Version;
-use super::frame::{Layout, Row};
+use super::frame::{ReplyLayout, Row};
 use super::{gres, values};
 use crate::model::detail::{Detail, LogPatterns, Usage};
-use crate::model::interned::Words;
+use crate::model::interned::Interner;
 use crate::model::job::Job;
 use crate::model::listing::Listing;
 use crate::model::state::JobState;
@@ -49,14 +49,14 @@ columns! {
     max_rss "MaxRSS", usage "TRESUsageInTot", work_dir "WorkDir", name "JobName", submit_line "SubmitLine", stdout "StdOut", stderr "StdErr",
 }
 
-pub fn layout(version: Option<Version>, nonce: &str) -> Layout {
+pub fn layout(version: Option<Version>, nonce: &str) -> ReplyLayout {
     let newer =
         NEWER_COLUMNS.iter().filter(|(since, _)| version >= Some(*since)).map(|(_, name)| *name);
-    Layout::new(&[], &COLUMNS.iter().copied().chain(newer).collect::<Vec<_>>(), nonce)
+    ReplyLayout::new(&[], &COLUMNS.iter().copied().chain(newer).collect::<Vec<_>>(), nonce)
 }
 
-pub fn jobs(layout: &Layout, stdout: &[u8]) -> Listing<Job> {
-    let (columns, mut words) = (Columns::of(layout), Words::default());
+pub fn jobs(layout: &ReplyLayout, stdout: &[u8]) -> Listing<Job> {
+    let (columns, mut words) = (Columns::of(layout), Interner::default());
     let mut jobs: Vec<Job> = Vec::new();
     let mut step_time = Duration::ZERO;
     let Listing { broken_rows, stray_lines, .. } = layout.rows(stdout, |row| {
@@ -80,7 +80,7 @@ pub fn jobs(layout: &Layout, stdout: &[u8]) -> Listing<Job> {
 }
 
 impl Columns {
-    fn job(&self, row: &Row<'_>, words: &mut Words) -> Option<Job> {
+    fn job(&self, row: &Row<'_>, words: &mut Interner) -> Option<Job> {
         let state = JobState::read(row.get(self.state));
         let node_list = values::optional(row.bytes(self.node_list));
         let ran = node_list.is_some();

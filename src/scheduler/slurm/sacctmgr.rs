@@ -1,9 +1,9 @@
 //! Reads limits from `sacctmgr`, and fair share from `sshare`. Their fields are names that an
 //! administrator chose, so a `|` is enough to part them.
 
-use super::frame::{Layout, Row};
+use super::frame::{ReplyLayout, Row};
 use super::values;
-use crate::model::interned::Word;
+use crate::model::interned::Interned;
 use crate::model::listing::Listing;
 use crate::model::policy::{Association, FairShare, Measure, Qos, Reach, Rule};
 
@@ -46,7 +46,7 @@ const TRES_LIMITS: [(&str, Reach); 6] = [
 const JOB_LIMITS: [(&str, Reach); 3] =
     [("MaxJobs", Reach::User), ("MaxJobsPU", Reach::User), ("MaxJobsPA", Reach::Account)];
 
-fn rules(layout: &Layout, row: &Row<'_>) -> Vec<Rule> {
+fn rules(layout: &ReplyLayout, row: &Row<'_>) -> Vec<Rule> {
     let field = |name| row.get(layout.column(name));
     let rule = |reach, measure, limit| Rule { reach, measure, limit, used: None };
     let wall = values::duration(field("MaxWall"))
@@ -68,11 +68,11 @@ fn rules(layout: &Layout, row: &Row<'_>) -> Vec<Rule> {
     wall.into_iter().chain(resources).chain(jobs).collect()
 }
 
-fn names(field: &str) -> Vec<Word> {
+fn names(field: &str) -> Vec<Interned> {
     field.split(',').filter(|name| !name.is_empty()).map(Into::into).collect()
 }
 
-pub fn qos(layout: &Layout, stdout: &[u8]) -> Listing<Qos> {
+pub fn qos(layout: &ReplyLayout, stdout: &[u8]) -> Listing<Qos> {
     layout.rows(stdout, |row| {
         Some(Qos {
             name: values::word(row.bytes(layout.column("Name")))?,
@@ -82,7 +82,7 @@ pub fn qos(layout: &Layout, stdout: &[u8]) -> Listing<Qos> {
     })
 }
 
-pub fn associations(layout: &Layout, stdout: &[u8]) -> Listing<Association> {
+pub fn associations(layout: &ReplyLayout, stdout: &[u8]) -> Listing<Association> {
     layout.rows(stdout, |row| {
         let field = |name| row.get(layout.column(name));
         Some(Association {
@@ -97,7 +97,7 @@ pub fn associations(layout: &Layout, stdout: &[u8]) -> Listing<Association> {
     })
 }
 
-pub fn shares(layout: &Layout, stdout: &[u8]) -> Listing<FairShare> {
+pub fn shares(layout: &ReplyLayout, stdout: &[u8]) -> Listing<FairShare> {
     layout.rows(stdout, |row| {
         let factor = row
             .get(layout.column("FairShare"))
@@ -114,7 +114,7 @@ mod tests {
 
     #[test]
     fn limits_are_read_in_slurms_units() {
-        let layout = Layout::barred(QOS);
+        let layout = ReplyLayout::barred(QOS);
         let reply = layout.print(&[
             ("Name", "dev"),
             ("MaxWall", "02:00:00"),

@@ -1,7 +1,7 @@
 //! `sbatch`: its directives, and what its replies mean for the question "was a job made?".
 
 use super::{gres, values};
-use crate::scheduler::{Ending, Output};
+use crate::scheduler::{CommandExit, Output};
 
 /// Options that slurmtop relies on setting itself, or on leaving out.
 const RESERVED: [&str; 10] =
@@ -134,7 +134,7 @@ impl Directives {
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Reply {
+pub enum SubmitReply {
     Submitted(u32),
     /// The user has as many jobs in the queue as are allowed.
     AtLimit(String),
@@ -154,7 +154,7 @@ fn own_words(output: &Output) -> String {
     if words.is_empty() { "sbatch gave no id and no message".into() } else { words }
 }
 
-pub fn reply(output: &Output) -> Reply {
+pub fn reply(output: &Output) -> SubmitReply {
     let (stdout, words) = (String::from_utf8_lossy(&output.stdout), own_words(output));
     let says = |phrases: &[&str]| phrases.iter().any(|phrase| words.contains(phrase));
     // A site's wrapper may print anything around the id, numbers included.
@@ -167,14 +167,14 @@ pub fn reply(output: &Output) -> Reply {
     let mut ids: Vec<u32> = stdout.lines().filter_map(id).collect();
     ids.dedup();
     match (output.ending, &ids[..]) {
-        (Ending::Exited(0), [id]) => Reply::Submitted(*id),
-        (Ending::NotStarted, _) => Reply::Refused(words),
-        (Ending::Exited(1..), [])
+        (CommandExit::Exited(0), [id]) => SubmitReply::Submitted(*id),
+        (CommandExit::NotStarted, _) => SubmitReply::Refused(words),
+        (CommandExit::Exited(1..), [])
             if says(&["SubmitJob", "MaxJobCount", "Resource temporarily unavailable"]) =>
         {
-            Reply::AtLimit(words)
+            SubmitReply::AtLimit(words)
         }
-        (Ending::Exited(1..), [])
+        (CommandExit::Exited(1..), [])
             if says(&[
                 "timed out",
                 "Zero Bytes",
@@ -185,15 +185,15 @@ pub fn reply(output: &Output) -> Reply {
                 "no id and no message",
             ]) =>
         {
-            Reply::InDoubt(words)
+            SubmitReply::InDoubt(words)
         }
         // Any other failure may be a wrapper's, after the real sbatch did its work.
-        (Ending::Exited(1..), [])
+        (CommandExit::Exited(1..), [])
             if output.stderr.contains("submission failed") || says(&["connect failure"]) =>
         {
-            Reply::Refused(words)
+            SubmitReply::Refused(words)
         }
-        _ => Reply::InDoubt(words),
+        _ => SubmitReply::InDoubt(words),
     }
 }
 
@@ -215,16 +215,17 @@ pub fn objection(output: &Output) -> Option<String> {
     let words = own_words(output);
     let lasting =
         !PASSING.iter().any(|phrase| words.contains(phrase)) && !words.contains("MaxJobsLimit");
-    (matches!(output.ending, Ending::Exited(1..) | Ending::NotStarted) && lasting).then_some(words)
+    (matches!(output.ending, CommandExit::Exited(1..) | CommandExit::NotStarted) && lasting)
+        .then_some(words)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    fn read(status: i32, stdout: &str, stderr: &str) -> Reply {
+    fn read(status: i32, stdout: &str, stderr: &str) -> SubmitReply {
         reply(&Output {
-            ending: Ending::Exited(status),
+            ending: CommandExit::Exited(status),
             stdout: stdout.into(),
             stderr: stderr.into(),
         })
@@ -234,23 +235,26 @@ mod tests {
     fn an_id_is_found_among_banners_but_never_guessed() {
         assert_eq!(
             read(0, "Quota: 93% of 500 hours\n41;north\nBye\n", "note"),
-            Reply::Submitted(41)
+            SubmitReply::Submitted(41)
         );
-        assert_eq!(read(0, "Submitted batch job 41 on cluster north\n", ""), Reply::Submitted(41));
-        assert!(matches!(read(0, "2026\n41\n", ""), Reply::InDoubt(_)));
-        assert!(matches!(read(0, "", ""), Reply::InDoubt(_)));
+        assert_eq!(
+            read(0, "Submitted batch job 41 on cluster north\n", ""),
+            SubmitReply::Submitted(41)
+        );
+        assert!(matches!(read(0, "2026\n41\n", ""), SubmitReply::InDoubt(_)));
+        assert!(matches!(read(0, "", ""), SubmitReply::InDoubt(_)));
     }
 
     #[test]
     fn only_a_clear_refusal_means_that_no_job_exists() {
-        assert!(matches!(read(1, "", "wrapper: cannot write its log"), Reply::InDoubt(_)));
+        assert!(matches!(read(1, "", "wrapper: cannot write its log"), SubmitReply::InDoubt(_)));
         assert!(matches!(
             read(
                 1,
                 "",
                 "sbatch: error: Batch job submission failed: Socket timed out on send/recv operation"
             ),
-            Reply::InDoubt(_)
+            SubmitReply::InDoubt(_)
         ));
         assert!(matches!(
             read(
@@ -258,11 +262,11 @@ mod tests {
                 "",
                 "sbatch: error: QOSMaxSubmitJobPerUserLimit\nsbatch: error: Job violates accounting/QOS policy"
             ),
-            Reply::AtLimit(_)
+            SubmitReply::AtLimit(_)
         ));
         assert!(matches!(
             read(1, "", "Unable to contact slurm controller (connect failure)"),
-            Reply::Refused(_)
+            SubmitReply::Refused(_)
         ));
     }
 

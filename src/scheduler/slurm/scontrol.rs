@@ -3,12 +3,12 @@
 use compact_str::CompactString;
 
 use super::{gres, node_state, values};
-use crate::model::cluster::Settings;
-use crate::model::interned::Word;
+use crate::model::cluster::ClusterSettings;
+use crate::model::interned::Interned;
 use crate::model::listing::Listing;
 use crate::model::node::Node;
 use crate::model::policy::{
-    Access, DefaultMemory, Group, GroupOf, Measure, PartitionRules, Reach, Rule,
+    Access, DefaultMemory, GroupOf, LimitGroup, Measure, PartitionRules, Reach, Rule,
 };
 use crate::model::units::Bytes;
 
@@ -36,11 +36,11 @@ impl<'a> Record<'a> {
         self.pairs.iter().find(|(key, _)| *key == wanted).map_or("", |(_, value)| value)
     }
 
-    fn optional(&self, key: &str) -> Option<Word> {
+    fn optional(&self, key: &str) -> Option<Interned> {
         values::word(self.get(key).as_bytes())
     }
 
-    fn list(&self, key: &str) -> Vec<Word> {
+    fn list(&self, key: &str) -> Vec<Interned> {
         self.optional(key).iter().flat_map(|list| list.split(',')).map(Into::into).collect()
     }
 
@@ -102,14 +102,14 @@ fn default_memory<'a>(get: impl Fn(&str) -> &'a str) -> DefaultMemory {
         .unwrap_or_default()
 }
 
-pub fn settings(stdout: &[u8]) -> Option<Settings> {
+pub fn settings(stdout: &[u8]) -> Option<ClusterSettings> {
     let text = String::from_utf8_lossy(stdout);
     let get = |wanted: &str| {
         let mut pairs = text.lines().filter_map(|line| line.split_once('='));
         pairs.find(|(key, _)| key.trim() == wanted).map_or("", |(_, value)| value.trim())
     };
     let lists = |key, item| get(key).split(',').any(|listed| listed == item);
-    Some(Settings {
+    Some(ClusterSettings {
         name: Some(get("ClusterName")).filter(|name| !name.is_empty())?.to_owned(),
         private_jobs: lists("PrivateData", "jobs"),
         has_gpus: lists("GresTypes", "gpu"),
@@ -195,11 +195,13 @@ pub fn partitions(stdout: &[u8]) -> Listing<PartitionRules> {
     })
 }
 
-pub fn groups(stdout: &[u8]) -> Listing<Group> {
+pub fn groups(stdout: &[u8]) -> Listing<LimitGroup> {
     records(stdout, &["ClusterName=", "QOS="], |record| {
         // Names are followed by their id: `alice(1001)`.
         let name = |key| {
-            record.optional(key).map(|name| Word::from(name.split('(').next().unwrap_or_default()))
+            record
+                .optional(key)
+                .map(|name| Interned::from(name.split('(').next().unwrap_or_default()))
         };
         let of = match (name("QOS"), name("UserName")) {
             (Some(qos), _) => GroupOf::Qos(qos),
@@ -224,7 +226,7 @@ pub fn groups(stdout: &[u8]) -> Listing<Group> {
                 items
                     .filter_map(move |(name, value)| rule(reach, Measure::Tres(name.into()), value))
             });
-        Some(Group {
+        Some(LimitGroup {
             of,
             rules: by_resource
                 .chain(rule(Reach::Group, Measure::Jobs, record.get("GrpJobs")))

@@ -1,7 +1,7 @@
 //! Reads groups of like nodes from `sinfo`. A row per node (`-N`) is never asked for:
 //! its cost grows with the square of the cluster's size.
 
-use super::frame::{Layout, Row};
+use super::frame::{ReplyLayout, Row};
 use super::{gres, node_state, values};
 use crate::model::listing::Listing;
 use crate::model::node::{NodeGroup, Partition};
@@ -24,7 +24,7 @@ columns! {
     available "Available", limit "Time", hosts "NodeList", partition "Partition",
 }
 
-pub fn groups(layout: &Layout, stdout: &[u8]) -> Listing<NodeGroup> {
+pub fn groups(layout: &ReplyLayout, stdout: &[u8]) -> Listing<NodeGroup> {
     let columns = Columns::of(layout);
     layout.rows(stdout, |row| columns.group(row))
 }
@@ -64,7 +64,7 @@ mod tests {
 
     #[test]
     fn the_full_state_wins_where_the_release_has_it() {
-        let layout = Layout::new(PLAIN, &["Partition"], "TOKEN");
+        let layout = ReplyLayout::new(PLAIN, &["Partition"], "TOKEN");
         let state = |flags| {
             let fields = [
                 ("Nodes", "1"),

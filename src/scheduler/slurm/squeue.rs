@@ -3,12 +3,12 @@
 use nom::Parser;
 use nom::combinator::all_consuming;
 
-use super::frame::{Column, Layout, Row};
+use super::frame::{Column, ReplyLayout, Row};
 use super::{dependency, gres, values};
 use crate::model::cluster::Backlog;
 use crate::model::detail::{Detail, LogPatterns};
 use crate::model::id::{JobId, Part};
-use crate::model::interned::Words;
+use crate::model::interned::Interner;
 use crate::model::job::{Job, Resources};
 use crate::model::listing::Listing;
 use crate::model::reason::Reason;
@@ -28,25 +28,25 @@ const FULL: &[&str] = &["EligibleTime", "RestartCnt", "Dependency", "cpus-per-ta
 /// Without accounting, nothing checks the account that a user names.
 const TEXT: &[&str] = &["Account", "Command", "Name"];
 
-pub fn roster_layout(more: &[&str], nonce: &str) -> Layout {
-    Layout::new(&[ROSTER, more].concat(), &["Command", "Name"], nonce)
+pub fn roster_layout(more: &[&str], nonce: &str) -> ReplyLayout {
+    ReplyLayout::new(&[ROSTER, more].concat(), &["Command", "Name"], nonce)
 }
 
-pub fn brief_layout(nonce: &str) -> Layout {
-    Layout::new(&[ROSTER, GPU_REQUESTS, BRIEF].concat(), TEXT, nonce)
+pub fn brief_layout(nonce: &str) -> ReplyLayout {
+    ReplyLayout::new(&[ROSTER, GPU_REQUESTS, BRIEF].concat(), TEXT, nonce)
 }
 
-pub fn full_layout(nonce: &str) -> Layout {
+pub fn full_layout(nonce: &str) -> ReplyLayout {
     let plain = [ROSTER, GPU_REQUESTS, BRIEF, FULL].concat();
-    Layout::new(
+    ReplyLayout::new(
         &plain,
         &[TEXT, &["Comment", "Feature", "Reservation", "WorkDir", "StdOut", "StdErr"]].concat(),
         nonce,
     )
 }
 
-pub fn backlog_layout(nonce: &str) -> Layout {
-    Layout::new(
+pub fn backlog_layout(nonce: &str) -> ReplyLayout {
+    ReplyLayout::new(
         &["ArrayJobID", "State", "ArrayTaskID", "PriorityLong", "Reason", "StartTime"],
         &["Partition"],
         nonce,
@@ -67,15 +67,15 @@ columns! {
     cpus_per_task "cpus-per-task",
 }
 
-pub fn jobs(layout: &Layout, stdout: Vec<u8>) -> Listing<Job> {
-    let (columns, mut words) = (Columns::of(layout), Words::default());
+pub fn jobs(layout: &ReplyLayout, stdout: Vec<u8>) -> Listing<Job> {
+    let (columns, mut words) = (Columns::of(layout), Interner::default());
     layout.drain_rows(stdout, |row| columns.job(row, &mut words))
 }
 
 /// `None` if a row cannot be read, since the counts would then be too low.
-pub fn backlog(layout: &Layout, stdout: &[u8]) -> Option<Backlog> {
+pub fn backlog(layout: &ReplyLayout, stdout: &[u8]) -> Option<Backlog> {
     let columns = Columns::of(layout);
-    let (mut backlog, mut words) = (Backlog::default(), Words::default());
+    let (mut backlog, mut words) = (Backlog::default(), Interner::default());
     let listing = layout.rows(stdout, |row| {
         let base = values::count(row.get(columns.array_id)).unwrap_or(0);
         backlog.add(&Job {
@@ -102,7 +102,7 @@ fn array_part(field: &str) -> Option<Part> {
 }
 
 impl Columns {
-    fn job(&self, row: &Row<'_>, words: &mut Words) -> Option<Job> {
+    fn job(&self, row: &Row<'_>, words: &mut Interner) -> Option<Job> {
         let raw_id = values::count(row.get(self.raw_id))?;
         let state =
             Some(row.get(self.state)).filter(|word| !word.is_empty()).map(JobState::read)?;
@@ -197,7 +197,7 @@ impl Columns {
         })
     }
 
-    fn resources(&self, row: &Row<'_>, words: &mut Words) -> Resources {
+    fn resources(&self, row: &Row<'_>, words: &mut Interner) -> Resources {
         let number = |column: Column| values::count(row.get(column));
         let mut resources = gres::totals(row.get(self.tres), words);
         // NumNodes is the better estimate while a job waits, but it shrinks during clean-up.
@@ -329,7 +329,7 @@ mod tests {
 
     #[test]
     fn the_backlog_counts_tasks_in_each_partition_asked_for() {
-        let layout = Layout::new(&["State", "ArrayTaskID"], &["Partition"], "TOKEN");
+        let layout = ReplyLayout::new(&["State", "ArrayTaskID"], &["Partition"], "TOKEN");
         let reply = b"PENDING\x1f1-10%2\x1fa~TOKEN\nREQUEUE_HOLD\x1fN/A\x1fa,b~TOKEN\nRUNNING\x1f3\x1fb~TOKEN\n";
         let backlog = backlog(&layout, reply).unwrap();
         assert_eq!((backlog.waiting_in("a"), backlog.waiting_in("b")), (11, 1));

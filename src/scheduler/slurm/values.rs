@@ -12,7 +12,7 @@ use nom::combinator::{all_consuming, opt};
 use nom::sequence::{preceded, terminated};
 use nom::{IResult, Parser};
 
-use crate::model::interned::Word;
+use crate::model::interned::Interned;
 use crate::model::job::Exit;
 use crate::model::units::{Bytes, Limit, Timestamp, clock};
 
@@ -30,7 +30,7 @@ pub fn optional(bytes: &[u8]) -> Option<CompactString> {
     (!matches!(bytes, b"" | b"(null)" | b"N/A" | b"n/a" | b"None assigned")).then(|| text(bytes))
 }
 
-pub fn word(bytes: &[u8]) -> Option<Word> {
+pub fn word(bytes: &[u8]) -> Option<Interned> {
     optional(bytes).map(|text| text.as_str().into())
 }
 

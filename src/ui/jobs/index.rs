@@ -4,7 +4,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use crate::model::job::{Job, Weight};
+use crate::model::job::{Count, Job};
 use crate::model::listing::Listing;
 use crate::model::state::JobState;
 use crate::ui::table::search_index::{Lexicon, Texts};
@@ -37,15 +37,15 @@ fn texts(job: &Job) -> [&str; Text::State as usize + 1] {
 
 /// What each key needs of every job. The jobs themselves are too large to stay in the processor's cache.
 #[derive(Debug, Clone, Copy)]
-pub struct Gist {
+pub struct SortFields {
     pub array: Option<u32>,
-    pub weight: Weight,
+    pub weight: Count,
     /// In seconds, or 0.
     pub ended: u32,
 }
 
-fn gist(job: &Job) -> Gist {
-    Gist {
+fn gist(job: &Job) -> SortFields {
+    SortFields {
         array: job.id.is_array().then_some(job.id.base),
         weight: job.into(),
         ended: job.ended.map_or(0, |ended| ended.timestamp() as u32),
@@ -58,7 +58,7 @@ pub struct Listed {
     departed: Vec<Job>,
     /// Indices into the queue, and on into the departed.
     chosen: Vec<usize>,
-    pub gists: Vec<Gist>,
+    pub gists: Vec<SortFields>,
     ids: Texts,
     lexicon: Lexicon,
 }

@@ -7,10 +7,10 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::jobs::fold::Fold;
-use super::jobs::index::{Gist, Listed, Text};
+use super::jobs::index::{Listed, SortFields, Text};
 use super::marks::Marks;
 use super::table::cursor::{Cursor, Motion};
-use crate::config::Column;
+use crate::config::JobColumn;
 use crate::model::id::JobKey;
 use crate::model::job::{Job, Tally};
 use crate::model::listing::Listing;
@@ -42,13 +42,13 @@ enum Anchor {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Sort {
-    pub column: Column,
+    pub column: JobColumn,
     pub reversed: bool,
 }
 
 impl Default for Sort {
     fn default() -> Self {
-        Self { column: Column::State, reversed: false }
+        Self { column: JobColumn::State, reversed: false }
     }
 }
 
@@ -248,22 +248,22 @@ impl JobList {
         let rank = |text| self.listed.rank(lead, text);
         let largest = |amount: Option<u64>| !amount.map_or(0, |amount| amount.saturating_add(1));
         match self.sort.column {
-            Column::Id => 0,
-            Column::Name => rank(Text::Name),
-            Column::Partition => rank(Text::Partition),
-            Column::User => rank(Text::User),
-            Column::Account => rank(Text::Account),
-            Column::Qos => rank(Text::Qos),
-            Column::State => {
-                let Gist { weight, ended, .. } = self.listed.gists[lead];
+            JobColumn::Id => 0,
+            JobColumn::Name => rank(Text::Name),
+            JobColumn::Partition => rank(Text::Partition),
+            JobColumn::User => rank(Text::User),
+            JobColumn::Account => rank(Text::Account),
+            JobColumn::Qos => rank(Text::Qos),
+            JobColumn::State => {
+                let SortFields { weight, ended, .. } = self.listed.gists[lead];
                 (weight.phase.min(Phase::Failed) as u64) << 32 | u64::from(!ended)
             }
-            Column::Nodes => largest(self.amount(row, nodes)),
-            Column::Cpus => largest(self.amount(row, cpus)),
-            Column::Memory => largest(self.amount(row, memory)),
-            Column::Gpus => largest(self.amount(row, gpus)),
-            Column::Time => largest(self.lead(row).elapsed.map(|elapsed| elapsed.as_secs())),
-            Column::Where => rank(Text::Reason) << 32 | rank(Text::Nodes),
+            JobColumn::Nodes => largest(self.amount(row, nodes)),
+            JobColumn::Cpus => largest(self.amount(row, cpus)),
+            JobColumn::Memory => largest(self.amount(row, memory)),
+            JobColumn::Gpus => largest(self.amount(row, gpus)),
+            JobColumn::Time => largest(self.lead(row).elapsed.map(|elapsed| elapsed.as_secs())),
+            JobColumn::Where => rank(Text::Reason) << 32 | rank(Text::Nodes),
         }
     }
 }
@@ -338,9 +338,9 @@ mod tests {
         let mut list = JobList::default();
         list.show(Arc::new(jobs.into()), Vec::new(), |_| true);
         for (column, reversed, order) in [
-            (Column::Name, false, "2 3 1"),
-            (Column::Name, true, "1 3 2"),
-            (Column::Cpus, false, "2 3 1"),
+            (JobColumn::Name, false, "2 3 1"),
+            (JobColumn::Name, true, "1 3 2"),
+            (JobColumn::Cpus, false, "2 3 1"),
         ] {
             list.set_sort(Sort { column, reversed });
             assert_eq!(ids(&list).join(" "), order);

@@ -17,7 +17,7 @@ use crate::model::state::Phase;
 use crate::model::units::{Timestamp, brief};
 use crate::output::describe::{self, or_unknown};
 use crate::query::Query;
-use crate::query::readings::{Depth, Facts};
+use crate::query::readings::{Depth, Readings};
 use crate::text;
 use crate::text::{plural, wrap};
 use crate::ui::answers::Explained;
@@ -51,10 +51,10 @@ fn why(job: &Job, explained: &Explained, room: usize, app: &App) -> Vec<Cell> {
     lines
 }
 
-fn fields(job: &Job, facts: &Facts<'_>) -> Vec<(&'static str, Option<String>)> {
-    let (resources, detail) = (&job.resources, facts.detail(job));
+fn fields(job: &Job, readings: &Readings<'_>) -> Vec<(&'static str, Option<String>)> {
+    let (resources, detail) = (&job.resources, readings.detail(job));
     let time = |time: Option<Timestamp>| {
-        time.map(|time| facts.zone.at(time).format("%Y-%m-%d %H:%M:%S").to_string())
+        time.map(|time| readings.zone.at(time).format("%Y-%m-%d %H:%M:%S").to_string())
     };
     let gpu = resources.gpu_type.as_ref().map_or("GPU".to_owned(), |kind| format!("{kind} GPU"));
     let amounts = [
@@ -68,7 +68,7 @@ fn fields(job: &Job, facts: &Facts<'_>) -> Vec<(&'static str, Option<String>)> {
             .filter(|list| !list.is_empty())
     };
     let path = |stream| {
-        log_file(job, stream, facts).ok().map(|file| {
+        log_file(job, stream, readings).ok().map(|file| {
             format!("{}{}", file.path.display(), if file.guessed { " (a guess)" } else { "" })
         })
     };
@@ -143,7 +143,7 @@ fn fields(job: &Job, facts: &Facts<'_>) -> Vec<(&'static str, Option<String>)> {
 
 fn field_lines(job: &Job, room: usize, app: &App) -> Vec<Cell> {
     let mut lines = Vec::new();
-    for (label, value) in app.with_facts(job, Depth::Full, |facts| fields(job, facts)) {
+    for (label, value) in app.with_readings(job, Depth::Full, |readings| fields(job, readings)) {
         for (index, text) in
             value.iter().flat_map(|value| wrap(value, room.saturating_sub(LABEL_WIDTH))).enumerate()
         {
@@ -163,11 +163,11 @@ fn script_lines(job: &Job, room: usize, app: &App) -> Vec<Cell> {
     let query = Query::Script(job.raw_id);
     let script = match job.batch {
         Some(false) => return Vec::new(),
-        Some(true) => app.with_facts(job, Depth::Full, |facts| {
-            facts
-                .get::<String>(query.clone())
+        Some(true) => app.with_readings(job, Depth::Full, |readings| {
+            readings
+                .need::<String>(query.clone())
                 .cloned()
-                .ok_or(facts.store.why_missing(&query).to_owned())
+                .ok_or(readings.store.why_missing(&query).to_owned())
         }),
         None => Err("Slurm keeps it only while the job is in the queue".into()),
     };

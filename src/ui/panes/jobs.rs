@@ -7,7 +7,7 @@ use ratatui::text::Span;
 
 use super::detail::outlook_style;
 use super::{Panel, line, placeholder, scrollbar, searched, separator, trouble};
-use crate::config::{Column, Role};
+use crate::config::{JobColumn, Role};
 use crate::insight::why::Outlook;
 use crate::model::filter::{NamePattern, Owner, Scope};
 use crate::model::job::Job;
@@ -26,9 +26,9 @@ use crate::ui::theme::{BOLD, MUTED};
 use crate::ui::view::Pane;
 
 #[rustfmt::skip]
-const DEFAULT_COLUMNS: [Column; 13] = [
-    Column::Id, Column::Name, Column::Partition, Column::User, Column::Account, Column::Qos, Column::State,
-    Column::Nodes, Column::Cpus, Column::Memory, Column::Gpus, Column::Time, Column::Where,
+const DEFAULT_COLUMNS: [JobColumn; 13] = [
+    JobColumn::Id, JobColumn::Name, JobColumn::Partition, JobColumn::User, JobColumn::Account, JobColumn::Qos, JobColumn::State,
+    JobColumn::Nodes, JobColumn::Cpus, JobColumn::Memory, JobColumn::Gpus, JobColumn::Time, JobColumn::Where,
 ];
 
 /// Columns are sized for this many rows from the top as well as for those on screen, so that
@@ -36,32 +36,32 @@ const DEFAULT_COLUMNS: [Column; 13] = [
 const MEASURED_ROWS: usize = 100;
 
 /// A column's heading, its side, the width it needs at least, and its rank for being dropped.
-fn spec(column: Column, app: &App, room: usize) -> (&'static str, Side, usize, u8) {
+fn spec(column: JobColumn, app: &App, room: usize) -> (&'static str, Side, usize, u8) {
     let others =
         app.lists_everyone() || matches!(&app.filter.owner, Owner::Users(users) if users.len() > 1);
     let roomy = room >= 110;
     match column {
-        Column::Id => ("JOB", Side::Left, 14, 0),
-        Column::State => ("ST", Side::Left, 3, 1),
-        Column::Name => ("NAME", Side::Left, (room / 4 + 1).clamp(8, 32), 2),
-        Column::Where => ("WHERE OR WHY", Side::Left, (room / 6).clamp(12, 34), 3),
-        Column::Time => ("TIME", Side::Right, 13, 4),
-        Column::User => ("USER", Side::Left, 8, if others { 5 } else { 11 }),
-        Column::Gpus => ("GPUS", Side::Right, 5, 6),
-        Column::Partition => {
+        JobColumn::Id => ("JOB", Side::Left, 14, 0),
+        JobColumn::State => ("ST", Side::Left, 3, 1),
+        JobColumn::Name => ("NAME", Side::Left, (room / 4 + 1).clamp(8, 32), 2),
+        JobColumn::Where => ("WHERE OR WHY", Side::Left, (room / 6).clamp(12, 34), 3),
+        JobColumn::Time => ("TIME", Side::Right, 13, 4),
+        JobColumn::User => ("USER", Side::Left, 8, if others { 5 } else { 11 }),
+        JobColumn::Gpus => ("GPUS", Side::Right, 5, 6),
+        JobColumn::Partition => {
             (if roomy { "PARTITION" } else { "PART" }, Side::Left, if roomy { 16 } else { 8 }, 7)
         }
-        Column::Nodes => (if roomy { "NODES" } else { "N" }, Side::Right, 6, 8),
-        Column::Cpus => ("CPUS", Side::Right, 6, 9),
-        Column::Memory => ("MEM", Side::Right, 5, 10),
-        Column::Account => ("ACCOUNT", Side::Left, 12, 12),
-        Column::Qos => ("QOS", Side::Left, 12, 13),
+        JobColumn::Nodes => (if roomy { "NODES" } else { "N" }, Side::Right, 6, 8),
+        JobColumn::Cpus => ("CPUS", Side::Right, 6, 9),
+        JobColumn::Memory => ("MEM", Side::Right, 5, 10),
+        JobColumn::Account => ("ACCOUNT", Side::Left, 12, 12),
+        JobColumn::Qos => ("QOS", Side::Left, 12, 13),
     }
 }
 
-fn columns(app: &App, room: usize) -> Vec<Column> {
+fn columns(app: &App, room: usize) -> Vec<JobColumn> {
     // On a modest screen, spare room is worth more to names and reasons than to another column.
-    let worthwhile = |column: &Column| spec(*column, app, room).3 <= 8 || room >= 135;
+    let worthwhile = |column: &JobColumn| spec(*column, app, room).3 <= 8 || room >= 135;
     app.columns.clone().unwrap_or_else(|| DEFAULT_COLUMNS.into_iter().filter(worthwhile).collect())
 }
 
@@ -92,10 +92,10 @@ pub fn draw(buffer: &mut Buffer, area: Rect, app: &mut App) {
     let columns = columns(app, room);
     let measured =
         (0..count.min(MEASURED_ROWS)).chain(window.clone().filter(|&index| index >= MEASURED_ROWS));
-    let track = |column: &Column| {
+    let track = |column: &JobColumn| {
         let (_, _, least, rank) = spec(*column, app, room);
         // An explanation may need a log read, so only the rows on screen get one.
-        let on_screen = |index: &usize| *column != Column::Where || window.contains(index);
+        let on_screen = |index: &usize| *column != JobColumn::Where || window.contains(index);
         let widest = measured
             .clone()
             .filter(on_screen)
@@ -185,9 +185,9 @@ fn title(app: &App) -> Cell {
     }
     let alerted = app
         .monitor
-        .watcher
+        .tracker
         .iter()
-        .flat_map(|watcher| watcher.running())
+        .flat_map(|tracker| tracker.running())
         .filter(|(_, health)| !health.alerts.is_empty());
     if let count @ 1.. = alerted.count() {
         title.extend([
@@ -198,7 +198,7 @@ fn title(app: &App) -> Cell {
     title
 }
 
-fn heading(column: Column, app: &App, room: usize) -> Cell {
+fn heading(column: JobColumn, app: &App, room: usize) -> Cell {
     let sort = app.jobs.sort;
     super::heading(
         spec(column, app, room).0,
@@ -207,7 +207,7 @@ fn heading(column: Column, app: &App, room: usize) -> Cell {
     )
 }
 
-fn cell(column: Column, index: usize, app: &App) -> Cell {
+fn cell(column: JobColumn, index: usize, app: &App) -> Cell {
     let (list, row) = (&app.jobs, &app.jobs.rows[index]);
     let job = list.lead(row);
     let phase_style = app.theme.style(describe::role(job.phase()));
@@ -215,40 +215,40 @@ fn cell(column: Column, index: usize, app: &App) -> Cell {
     let text = |text: String| vec![Span::styled(text, base)];
     let amount = |of: fn(&Job) -> Option<u64>| list.amount(row, of);
     match (column, row) {
-        (Column::Id, Row::Array(fold)) => {
+        (JobColumn::Id, Row::Array(fold)) => {
             vec![
                 Span::styled(job.id.base.to_string(), base),
                 Span::styled(format!("[{}]", fold.tally.total()), app.theme.style(Role::Accent)),
             ]
         }
-        (Column::Id, Row::Task(_)) => {
+        (JobColumn::Id, Row::Task(_)) => {
             let last = !matches!(list.rows.get(index + 1), Some(Row::Task(_)));
             vec![
                 Span::styled(if last { "└" } else { "├" }, MUTED),
                 Span::styled(job.id.to_string(), base),
             ]
         }
-        (Column::Id, Row::Job(_)) => text(job.id.to_string()),
-        (Column::Name, _) => text(job.name.to_string()),
-        (Column::Partition, _) => text(job.partition.to_string()),
-        (Column::User, _) if app.lists_everyone() && Owner::Me.owns(job, &app.monitor.me) => {
+        (JobColumn::Id, Row::Job(_)) => text(job.id.to_string()),
+        (JobColumn::Name, _) => text(job.name.to_string()),
+        (JobColumn::Partition, _) => text(job.partition.to_string()),
+        (JobColumn::User, _) if app.lists_everyone() && Owner::Me.owns(job, &app.monitor.me) => {
             vec![Span::styled(job.user.to_string(), BOLD)]
         }
-        (Column::User, _) => text(job.user.to_string()),
-        (Column::Account, _) => text(job.account.as_deref().unwrap_or("-").to_owned()),
-        (Column::Qos, _) => text(job.qos.as_deref().unwrap_or("-").to_owned()),
-        (Column::State, _) => vec![Span::styled(job.state.code(), phase_style.patch(BOLD))],
-        (Column::Nodes, Row::Array(fold)) if job.phase() == Phase::Running => {
+        (JobColumn::User, _) => text(job.user.to_string()),
+        (JobColumn::Account, _) => text(job.account.as_deref().unwrap_or("-").to_owned()),
+        (JobColumn::Qos, _) => text(job.qos.as_deref().unwrap_or("-").to_owned()),
+        (JobColumn::State, _) => vec![Span::styled(job.state.code(), phase_style.patch(BOLD))],
+        (JobColumn::Nodes, Row::Array(fold)) if job.phase() == Phase::Running => {
             text(fold.summary(&list.listed).distinct_nodes.to_string())
         }
-        (Column::Nodes, _) => text(describe::or_unknown(job.resources.nodes)),
-        (Column::Cpus, _) => text(describe::or_unknown(amount(jobs::cpus))),
-        (Column::Memory, _) => text(describe::or_unknown(amount(jobs::memory).map(Bytes))),
-        (Column::Gpus, _) => match amount(jobs::gpus) {
+        (JobColumn::Nodes, _) => text(describe::or_unknown(job.resources.nodes)),
+        (JobColumn::Cpus, _) => text(describe::or_unknown(amount(jobs::cpus))),
+        (JobColumn::Memory, _) => text(describe::or_unknown(amount(jobs::memory).map(Bytes))),
+        (JobColumn::Gpus, _) => match amount(jobs::gpus) {
             Some(0) => vec![Span::styled("-", MUTED)],
             gpus => text(describe::or_unknown(gpus)),
         },
-        (Column::Time, _) => {
+        (JobColumn::Time, _) => {
             let nearly_out = job
                 .elapsed
                 .zip(job.time_limit.duration())
@@ -258,7 +258,7 @@ fn cell(column: Column, index: usize, app: &App) -> Cell {
                 if nearly_out && !job.is_finished() { app.theme.style(Role::Failed) } else { base },
             )]
         }
-        (Column::Where, Row::Array(fold)) => {
+        (JobColumn::Where, Row::Array(fold)) => {
             let waiting =
                 list.members(row).find(|job| job.id.tasks().is_some() && !job.is_finished());
             let doomed =
@@ -275,10 +275,10 @@ fn cell(column: Column, index: usize, app: &App) -> Cell {
                 .chain(state_counts(fold, app))
                 .collect()
         }
-        (Column::Where, _) if matches!(job.phase(), Phase::Running | Phase::Completed) => {
+        (JobColumn::Where, _) if matches!(job.phase(), Phase::Running | Phase::Completed) => {
             super::health::beside_nodes(Span::styled(describe::where_or_why(job), base), job, app)
         }
-        (Column::Where, _) => {
+        (JobColumn::Where, _) => {
             let explained = app.glance_at(job);
             let short =
                 explained.why.short.clone().filter(|_| !job.interactive || job.is_finished());

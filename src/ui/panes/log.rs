@@ -28,11 +28,11 @@ struct Opened {
 }
 
 fn open(job: &Job, app: &App) -> Opened {
-    let (file, pending) = app.with_facts(job, Depth::Full, |facts| {
-        let file = log_file(job, app.stream, facts);
+    let (file, pending) = app.with_readings(job, Depth::Full, |readings| {
+        let file = log_file(job, app.stream, readings);
         // Looking it up is what gets it read.
-        file.iter().for_each(|file| _ = tail(file, facts));
-        (file, facts.is_incomplete())
+        file.iter().for_each(|file| _ = tail(file, readings));
+        (file, readings.is_incomplete())
     });
     let mut panel = Panel {
         title: vec![

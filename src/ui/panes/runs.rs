@@ -13,7 +13,7 @@ use super::{
 use crate::config::Role;
 use crate::insight::failures::{self, Member};
 use crate::insight::run::scaling;
-use crate::insight::run::{Item, Status};
+use crate::insight::run::{RunItem, RunStatus};
 use crate::model::filter::Scope;
 use crate::model::state::Phase;
 use crate::model::units::brief;
@@ -121,7 +121,7 @@ pub fn draw(buffer: &mut Buffer, area: Rect, app: &mut App) {
     }
 }
 
-fn title(status: &Status) -> Vec<Span<'static>> {
+fn title(status: &RunStatus) -> Vec<Span<'static>> {
     vec![
         Span::styled(status.run.header.plan.name().to_owned(), BOLD),
         separator(),
@@ -149,7 +149,7 @@ fn draw_graph(buffer: &mut Buffer, area: Rect, drawing: Drawing, app: &mut App) 
 }
 
 /// A metric's `value` takes the place of the time.
-fn cell_text(item: &Item, value: Option<String>) -> String {
+fn cell_text(item: &RunItem, value: Option<String>) -> String {
     match item.job() {
         Some(job) if job.phase() != Phase::Waiting => {
             format!("{} {}", job.state.code(), value.or(job.elapsed.map(brief)).unwrap_or_default())
