@@ -12,12 +12,13 @@ use serde_json::{Map, Value, json};
 
 use super::{Channel, Services};
 use crate::host::caller::Caller;
+use crate::model::error::BadRequest;
 use crate::model::log::Stream;
 use crate::output::runs::sent_lines;
 use crate::plan::Work;
 use crate::plan::pipeline::{Draft, Mention, PipelineNode, Selection, link};
 use crate::plan::settings::LaunchSettings;
-use crate::submit::{Launcher, Submission, Unfit};
+use crate::submit::{Launcher, Submission};
 
 #[derive(Deserialize)]
 pub struct Request {
@@ -47,7 +48,7 @@ struct NodeRequest {
 }
 
 impl NodeRequest {
-    fn draft(self) -> Result<Draft, Unfit> {
+    fn draft(self) -> Result<Draft, BadRequest> {
         let (work, parents) = (Work::Line { logs: None }, Vec::new());
         let mut node = PipelineNode {
             name: self.name,
@@ -56,7 +57,7 @@ impl NodeRequest {
             parents,
             place: None,
         };
-        node.settings = settings(self.settings).map_err(|unfit| node.blame(&unfit.message))?;
+        node.settings = settings(self.settings).map_err(|unfit| node.blame(unfit.message))?;
         let after = self.after.into_iter().map(|text| Mention { text, place: None }).collect();
         Ok(Draft { node, after, inputs: Vec::new(), outputs: Vec::new() })
     }
@@ -82,13 +83,13 @@ impl Place {
 }
 
 /// Reads each key alone, so that an error can name the argument that it came from.
-pub fn settings(keys: Map<String, Value>) -> Result<LaunchSettings, Unfit> {
+pub fn settings(keys: Map<String, Value>) -> Result<LaunchSettings, BadRequest> {
     let mut given = keys.into_iter().filter(|(_, value)| !value.is_null());
     given.try_fold(LaunchSettings::default(), |settings, (key, value)| {
         serde_json::from_value::<LaunchSettings>(json!({&key: value}))
-            .map_err(|error| error.to_string())
+            .map_err(|error| BadRequest::from(error.to_string()))
             .and_then(|one| one.check().map(|()| settings.overridden_by(one)))
-            .map_err(|message| Unfit { key: Some(key), message })
+            .map_err(|problem| problem.of_option(&key.replace('_', "-")))
     })
 }
 
@@ -111,7 +112,7 @@ pub async fn run(services: &Services, request: Request, channel: Channel) -> Res
     if let Work::Pipeline(pipeline) = &mut work {
         let drafts = request.nodes.into_iter().map(NodeRequest::draft).collect::<Result<_, _>>()?;
         pipeline.nodes = link(drafts, &Selection::default(), &launcher.caller.folder)
-            .map_err(Unfit::from)?
+            .map_err(BadRequest::from)?
             .nodes;
     }
     let prepared = launcher.launch(work, settings).await?;

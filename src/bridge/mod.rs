@@ -23,11 +23,12 @@ use tokio::task::{AbortHandle, JoinSet};
 
 use self::tracker::Tracker;
 use crate::host::signals::ExitSignals;
+use crate::model::error::BadRequest;
 use crate::model::exit_status::ExitStatus;
 use crate::output::json as lines;
 use crate::query::schedule::Timing;
 use crate::source::Live;
-use crate::submit::{Launcher, Unfit};
+use crate::submit::Launcher;
 
 #[derive(Deserialize)]
 struct Request {
@@ -70,8 +71,8 @@ impl Channel {
         let _ = lines::print(&match result {
             Ok(result) => json!({"id": self.0, "result": result}),
             Err(error) => {
-                let unfit = error.downcast_ref::<Unfit>();
-                let key = unfit.and_then(|unfit| unfit.key.as_deref());
+                let unfit = error.downcast_ref::<BadRequest>();
+                let key = unfit.and_then(|unfit| Some(unfit.option.as_ref()?.replace('-', "_")));
                 let error =
                     json!({"message": format!("{error:#}"), "unfit": unfit.is_some(), "key": key});
                 json!({"id": self.0, "error": error})

@@ -80,7 +80,7 @@ impl Tracker {
 
     /// Answers whether the job was still there to cancel.
     pub async fn cancel(&self, id: &str) -> Result<Value> {
-        let id: JobId = id.parse().map_err(anyhow::Error::msg)?;
+        let id: JobId = id.parse()?;
         let job = self.look(vec![id.clone()]).await?.0.pop().flatten();
         let job = job.ok_or_else(|| anyhow!("job {id} is not one that this process follows"))?;
         // The id of a job that is long gone may be another's by now.

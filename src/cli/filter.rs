@@ -3,6 +3,7 @@
 use anyhow::{Result, anyhow, ensure};
 use clap::Args;
 
+use crate::model::error::BadRequest;
 use crate::model::filter::{Filter, NamePattern, Owner, States};
 use crate::model::state::JobState;
 use crate::text::did_you_mean;
@@ -68,11 +69,7 @@ impl FilterArgs {
     /// `more_ids` count as if they had been given to `--jobs`.
     pub fn to_filter_with(&self, names: Names, more_ids: &[String]) -> Result<Filter> {
         let ids = [list("--jobs", &self.jobs)?, list("a job id", more_ids)?].concat();
-        let ids: Vec<_> = ids
-            .iter()
-            .map(|id| id.parse())
-            .collect::<Result<_, String>>()
-            .map_err(anyhow::Error::msg)?;
+        let ids: Vec<_> = ids.iter().map(|id| id.parse()).collect::<Result<_, BadRequest>>()?;
         let users = list("--user", &self.user)?;
         let nodes =
             Some(list("--nodelist", &self.nodelist)?.join(",")).filter(|nodes| !nodes.is_empty());

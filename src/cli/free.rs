@@ -13,7 +13,7 @@ use crate::text;
 use crate::text::printable;
 
 pub async fn run(context: &Context, resources: &ResourceArgs) -> Result<ExitStatus> {
-    let request = resources.to_request().map_err(anyhow::Error::msg)?;
+    let request = resources.to_request()?;
     let (survey, unchecked) = context
         .source
         .answer(&mut Store::default(), |readings| {

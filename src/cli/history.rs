@@ -8,6 +8,7 @@ use clap::Args;
 
 use super::context::Context;
 use super::filter::FilterArgs;
+use crate::model::error::{BadRequest, bad_request};
 use crate::model::exit_status::ExitStatus;
 use crate::model::filter::Filter;
 use crate::model::units::{MINUTE, Timestamp, parse_time};
@@ -32,7 +33,7 @@ enum Since {
     Instant(Timestamp),
 }
 
-fn parse_since(text: &str) -> Result<Since, String> {
+fn parse_since(text: &str) -> Result<Since, BadRequest> {
     let date = || Some(text.parse::<NaiveDate>().ok()?.and_time(NaiveTime::MIN));
     let local = text
         .parse::<NaiveDateTime>()
@@ -44,11 +45,11 @@ fn parse_since(text: &str) -> Result<Since, String> {
     match instant.or(text.parse().ok()) {
         Some(instant) => Ok(Since::Instant(instant)),
         None if text.parse::<f64>().is_ok() => {
-            Err(format!("give {text} a unit, such as {text}h or {text}d"))
+            Err(bad_request!("give {text} a unit, such as {text}h or {text}d"))
         }
         None => parse_time(text, MINUTE)
             .map(Since::Ago)
-            .map_err(|problem| format!("{problem}, or as a date, 2026-03-01")),
+            .map_err(|problem| bad_request!("{problem}, or as a date, 2026-03-01")),
     }
 }
 

@@ -57,6 +57,7 @@ pub fn run() -> ExitCode {
 }
 
 fn start(cli: &Cli) -> Result<ExitStatus> {
+    crate::host::debug_log::start()?;
     // The default runtime starts a thread per core, and login nodes have many.
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()

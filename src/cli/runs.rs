@@ -6,6 +6,7 @@ use super::context::Context;
 use crate::host::journal;
 use crate::insight::failures::Member;
 use crate::insight::run;
+use crate::model::error::BadRequest;
 use crate::model::exit_status::ExitStatus;
 use crate::model::filter::{Filter, Owner};
 use crate::model::id::JobId;
@@ -30,8 +31,8 @@ pub enum Subject {
 }
 
 impl std::str::FromStr for Subject {
-    type Err = String;
-    fn from_str(text: &str) -> Result<Self, String> {
+    type Err = BadRequest;
+    fn from_str(text: &str) -> Result<Self, BadRequest> {
         if journal::is_run_id(text) {
             Ok(Self::Run(text.to_owned()))
         } else {
@@ -97,7 +98,10 @@ pub async fn list(context: &Context, all: bool) -> Result<ExitStatus> {
         status.iter().for_each(|status| journal::keep_outcomes(id, &status.new_outcomes));
     }
     if context.json {
-        statuses.iter().filter_map(|(_, status)| status.as_ref().err()).for_each(|why| note(why));
+        statuses
+            .iter()
+            .filter_map(|(_, status)| status.as_ref().err())
+            .for_each(|why| note(&why.to_string()));
         json::print(&Runs {
             runs: statuses
                 .iter()
@@ -105,11 +109,8 @@ pub async fn list(context: &Context, all: bool) -> Result<ExitStatus> {
                 .collect(),
         })?;
     } else {
-        let rows: Vec<_> = statuses
-            .iter()
-            .rev()
-            .map(|(id, status)| (id.as_str(), status.as_ref().map_err(String::as_str)))
-            .collect();
+        let rows: Vec<_> =
+            statuses.iter().rev().map(|(id, status)| (id.as_str(), status.as_ref())).collect();
         print(&words::list(&rows, source.zone, source.clock.now()).render(Abilities::detect()))?;
     }
     Ok(ExitStatus::Done)

@@ -24,7 +24,7 @@ pub struct ShellArgs {
 }
 
 pub async fn run(context: &Context, args: &ShellArgs) -> Result<ExitStatus> {
-    let request = args.resources.to_request().map_err(anyhow::Error::msg)?;
+    let request = args.resources.to_request()?;
     let command = match &args.job {
         Some(id) => {
             ensure!(

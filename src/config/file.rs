@@ -12,6 +12,7 @@ use serde::{Deserialize, Deserializer};
 use super::notify;
 use super::{JobColumn, Role};
 use crate::insight::health::Pattern;
+use crate::model::error::{BadRequest, bad_request};
 use crate::model::units::parse_period;
 use crate::scheduler::slurm::Tool;
 
@@ -95,16 +96,16 @@ impl TryFrom<Vec<JobColumn>> for Columns {
 pub struct Colour(pub Color);
 
 impl TryFrom<String> for Colour {
-    type Error = String;
+    type Error = BadRequest;
 
-    fn try_from(name: String) -> Result<Self, String> {
+    fn try_from(name: String) -> Result<Self, BadRequest> {
         let color = if name == "default" {
             Some(Color::Reset)
         } else {
             name.is_ascii().then(|| name.parse().ok()).flatten()
         };
         color.map(Self).ok_or_else(|| {
-            format!("{name:?} is not a colour; use a name such as \"blue\" or \"light-red\", \"0\" to \"255\", \"#rrggbb\" or \"default\"")
+            bad_request!("{name:?} is not a colour; use a name such as \"blue\" or \"light-red\", \"0\" to \"255\", \"#rrggbb\" or \"default\"")
         })
     }
 }

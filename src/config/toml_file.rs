@@ -1,13 +1,14 @@
 //! Reads a TOML file that a person wrote, with errors that give the file, the line and the fix.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result};
 use serde::de::DeserializeOwned;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue, ValueDeserializer};
 
 use crate::host::files;
+use crate::model::error::{BadRequest, FilePlace};
 use crate::text::did_you_mean;
 
 const LARGEST: u64 = 16 << 20;
@@ -17,7 +18,7 @@ pub fn read<T: DeserializeOwned>(path: &Path) -> Result<T> {
 }
 
 pub struct TomlFile {
-    name: String,
+    name: PathBuf,
     text: String,
     /// Where each line but the last ends.
     breaks: Vec<usize>,
@@ -27,14 +28,15 @@ impl TomlFile {
     pub fn open(path: &Path) -> Result<Self> {
         let bytes = files::read(path, LARGEST)
             .with_context(|| format!("cannot read {}", path.display()))?;
-        Self::of(path.display().to_string(), &bytes)
+        Self::of(path.to_owned(), &bytes)
     }
 
-    fn of(name: String, bytes: &[u8]) -> Result<Self> {
+    fn of(name: PathBuf, bytes: &[u8]) -> Result<Self> {
         let bytes = bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(bytes);
         let text = std::str::from_utf8(bytes).map_err(|error| {
             let line = 1 + memchr::memchr_iter(b'\n', &bytes[..error.valid_up_to()]).count();
-            anyhow!("{name}:{line}: this is not UTF-8 text; save the file as UTF-8")
+            BadRequest::from("this is not UTF-8 text; save the file as UTF-8")
+                .at(FilePlace { file: name.clone(), line })
         })?;
         // A line break inside a string must not depend on the editor either.
         let text = text.replace("\r\n", "\n");
@@ -45,14 +47,15 @@ impl TomlFile {
         1 + self.breaks.partition_point(|&end| end < offset)
     }
 
-    /// `train.toml:12`
-    pub fn place(&self, offset: usize) -> String {
-        format!("{}:{}", self.name, self.line(offset))
+    pub fn place(&self, offset: usize) -> FilePlace {
+        FilePlace { file: self.name.clone(), line: self.line(offset) }
     }
 
     pub fn error(&self, offset: usize, problem: &str) -> anyhow::Error {
         let line = self.text.lines().nth(self.line(offset) - 1).unwrap_or_default();
-        anyhow!("{}: {problem}{}", self.place(offset), pasted_character(line))
+        BadRequest::from(format!("{problem}{}", pasted_character(line)))
+            .at(self.place(offset))
+            .into()
     }
 
     fn explain(&self, error: &toml::de::Error, otherwise_at: usize) -> anyhow::Error {
@@ -135,7 +138,7 @@ mod tests {
     #[test]
     fn dos_line_breaks_give_the_same_values() {
         let read = |text: &str| {
-            TomlFile::of(String::new(), text.as_bytes()).unwrap().whole::<toml::Table>().unwrap()
+            TomlFile::of(PathBuf::new(), text.as_bytes()).unwrap().whole::<toml::Table>().unwrap()
         };
         assert_eq!(read("setup = '''\r\na\r\nb'''\r\n"), read("setup = '''\na\nb'''\n"));
     }

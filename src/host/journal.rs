@@ -13,6 +13,7 @@ use anyhow::{Context, Result, anyhow, bail};
 use etcetera::BaseStrategy;
 use serde::Serialize;
 
+use super::debug_log::OrLog;
 use crate::host::files;
 use crate::model::units::Timestamp;
 use crate::plan::Plan;
@@ -159,7 +160,7 @@ pub fn keep_dask_report(run: &str, report: &DaskReport) {
         fs::write(&draft, line_of(report)?)?;
         Ok(fs::rename(draft, path)?)
     };
-    let _ = keep();
+    keep().or_log("keep the report of a Dask cluster");
 }
 
 /// The ids of the runs, the newest first, by when their first attempt ended.

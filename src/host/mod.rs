@@ -2,6 +2,7 @@
 
 pub mod allocator;
 pub mod caller;
+pub mod debug_log;
 pub mod exec;
 pub mod files;
 pub mod journal;

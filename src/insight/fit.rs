@@ -9,6 +9,7 @@ use serde::Serialize;
 
 use super::limits::{self, Shared, Standing};
 use crate::model::cluster::{Backlog, ClusterSettings};
+use crate::model::error::bad_request;
 use crate::model::id::JobId;
 use crate::model::interned::Interned;
 use crate::model::job::{Job, Resources};
@@ -16,6 +17,7 @@ use crate::model::node::{Node, NodeState};
 use crate::model::policy::{Access, DefaultMemory, PartitionRules};
 use crate::model::request::ResourceRequest;
 use crate::model::units::{Bytes, Limit};
+use crate::query::NoAnswer;
 use crate::query::readings::Readings;
 use crate::query::store::PRIVATE_JOBS;
 use crate::query::{Local, Query};
@@ -79,7 +81,7 @@ struct Shape<'a> {
 }
 
 /// The error says what could not be read, or what the request names that does not exist.
-pub fn survey(request: &ResourceRequest, readings: &Readings<'_>) -> Result<Survey, String> {
+pub fn survey(request: &ResourceRequest, readings: &Readings<'_>) -> Result<Survey, NoAnswer> {
     // All are asked for before any is missed, so that they are fetched together.
     let (nodes, partitions) = (
         readings.rows::<Node>(Query::Nodes),
@@ -89,26 +91,29 @@ pub fn survey(request: &ResourceRequest, readings: &Readings<'_>) -> Result<Surv
         readings.need::<ClusterSettings>(Query::Settings),
         readings.need::<Backlog>(Query::Backlog),
     );
-    let nodes = nodes.ok_or_else(|| readings.store.why_missing(&Query::Nodes))?;
-    let partitions =
-        partitions.ok_or_else(|| readings.store.why_missing(&Query::PartitionRules))?;
+    let nodes = nodes.ok_or_else(|| readings.store.failure(&Query::Nodes))?;
+    let partitions = partitions.ok_or_else(|| readings.store.failure(&Query::PartitionRules))?;
     let names = || partitions.iter().map(|rules| rules.name.as_str());
     if let Some(unknown) =
         request.partitions.iter().find(|wanted| !names().any(|name| name == *wanted))
     {
-        return Err(format!(
+        return Err(bad_request!(
             "partition {unknown:?} does not exist{}",
             did_you_mean(unknown, names())
-        ));
+        )
+        .of_option("partition")
+        .into());
     }
     let kinds = || nodes.iter().flat_map(|node| &node.gpus).filter_map(|gpus| gpus.kind.as_deref());
     if let Some(unknown) =
         request.gpu_type.as_deref().filter(|wanted| !kinds().any(|kind| kind == *wanted))
     {
-        return Err(format!(
+        return Err(bad_request!(
             "no node has GPUs of type {unknown:?}{}",
             did_you_mean(unknown, kinds())
-        ));
+        )
+        .of_option("gpu-type")
+        .into());
     }
     let private = settings.is_some_and(|settings| settings.private_jobs);
     if private {

@@ -16,17 +16,30 @@ pub struct LogFile {
     pub guessed: bool,
 }
 
-/// The error says why the job has no log, or none that can be named.
-pub fn log_file(job: &Job, stream: Stream, readings: &Readings<'_>) -> Result<LogFile, String> {
+/// Why a job has no log, or none that can be named.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub enum NoLog {
+    #[error("it is not a batch job, so its output goes to the terminal that started it")]
+    NotBatch,
+    #[error("its output is in the log of {0}+0")]
+    InFirstComponent(u32),
+    #[error("its log path is not known")]
+    PathUnknown,
+    #[error("it never started")]
+    NeverStarted,
+    #[error("its log is named only when it starts")]
+    NotNamedYet,
+}
+
+/// Finds the file that one of a job's streams goes to.
+pub fn log_file(job: &Job, stream: Stream, readings: &Readings<'_>) -> Result<LogFile, NoLog> {
     if job.batch == Some(false) {
-        return Err(
-            "it is not a batch job, so its output goes to the terminal that started it".into()
-        );
+        return Err(NoLog::NotBatch);
     }
     if let Part::Component(1..) = job.id.part {
-        return Err(format!("its output is in the log of {}+0", job.id.base));
+        return Err(NoLog::InFirstComponent(job.id.base));
     }
-    let detail = readings.detail(job).ok_or("its log path is not known")?;
+    let detail = readings.detail(job).ok_or(NoLog::PathUnknown)?;
     let seen = || {
         let seen = readings
             .need::<Option<SeenLogs>>(Query::Local(Local::SeenLogs(job.id.base)))?
@@ -40,8 +53,7 @@ pub fn log_file(job: &Job, stream: Stream, readings: &Readings<'_>) -> Result<Lo
     let resolve =
         |host: Option<&str>| log_path::resolve(job, &detail.work_dir, &patterns, stream, host);
     let node = job.hosts().and_then(|hosts| hosts.names().next());
-    let unnamed =
-        if job.is_finished() { "it never started" } else { "its log is named only when it starts" };
+    let unnamed = if job.is_finished() { NoLog::NeverStarted } else { NoLog::NotNamedYet };
     let mut file = LogFile {
         path: resolve(node.as_deref().and_then(|node| node.split('.').next())).ok_or(unnamed)?,
         guessed,

@@ -1,5 +1,6 @@
 //! What a plan says to `sbatch`, and what follows from that.
 
+use crate::model::error::{BadRequest, bad_request};
 use crate::plan::{Plan, Work, dask};
 use crate::scheduler::slurm::sbatch::Directives;
 
@@ -14,11 +15,11 @@ impl Plan {
     }
 
     /// A job on another cluster would be journalled, and cancelled, as this cluster's job of that id.
-    pub fn check_cluster(&self) -> Result<(), String> {
+    pub fn check_cluster(&self) -> Result<(), BadRequest> {
         (0..self.specs.len()).try_for_each(|spec| {
             let directives = self.directives(spec);
             match directives.get("clusters", 'M').or(directives.get("cluster", 'M')) {
-                Some(named) if named != self.cluster => Err(format!(
+                Some(named) if named != self.cluster => Err(bad_request!(
                     "a directive names the cluster {named}, and this is {}; give slurmtop the same -M, with one cluster",
                     self.cluster
                 )),

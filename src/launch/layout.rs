@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::site::Site;
+use crate::model::error::{BadRequest, bad_request};
 use crate::model::node::Node;
 use crate::model::policy::PartitionRules;
 use crate::model::request::Constraint;
@@ -68,14 +69,14 @@ impl<'a> Pool<'a> {
         counts.into_iter().max_by_key(|(gpus, nodes)| (*nodes, *gpus)).map(|(gpus, _)| gpus)
     }
 
-    pub fn layout(&self, gpus: u32, tasks: Tasks) -> Result<TaskLayout, String> {
+    pub fn layout(&self, gpus: u32, tasks: Tasks) -> Result<TaskLayout, BadRequest> {
         let (settings, partition) = (self.settings, &self.rules.name);
         let nodes = self.node_count(gpus)?;
         let gpus_per_node = gpus / nodes;
         let tasks_per_node = match (settings.tasks_per_node, settings.gpus_per_task, tasks) {
             (Some(count), ..) => count,
             (_, Some(each), _) if gpus_per_node == 0 || !gpus_per_node.is_multiple_of(each) => {
-                return Err(format!(
+                return Err(bad_request!(
                     "{} on a node cannot be shared out at {each} per task",
                     plural(gpus_per_node.into(), "GPU")
                 ));
@@ -83,7 +84,7 @@ impl<'a> Pool<'a> {
             (_, Some(each), _) => gpus_per_node / each,
             (_, _, Tasks::PerGpu) => gpus_per_node.max(1),
             (_, _, Tasks::Once) if nodes > 1 => {
-                return Err(format!(
+                return Err(bad_request!(
                     "the job spans {nodes} nodes, so say how its tasks are laid out: --gpus-per-task, --tasks-per-node or --own-ranks"
                 ));
             }
@@ -115,7 +116,7 @@ impl<'a> Pool<'a> {
                 settings.constraint.clone(),
             ];
             let needs: Vec<String> = needs.into_iter().flatten().collect();
-            return Err(format!(
+            return Err(bad_request!(
                 "it needs {} with {}, and partition {partition} has {able}",
                 plural(nodes.into(), "node"),
                 needs.join(", ")
@@ -124,7 +125,7 @@ impl<'a> Pool<'a> {
         Ok(layout)
     }
 
-    fn node_count(&self, gpus: u32) -> Result<u32, String> {
+    fn node_count(&self, gpus: u32) -> Result<u32, BadRequest> {
         let partition = &self.rules.name;
         match (self.settings.nodes, self.gpus_per_node()) {
             (nodes, _) if gpus == 0 => Ok(nodes.unwrap_or(1)),
@@ -141,18 +142,18 @@ impl<'a> Pool<'a> {
                     .as_ref()
                     .map(|constraint| format!(" on a node with {constraint}"))
                     .unwrap_or_default();
-                Err(format!("partition {partition} has no GPUs{kind}{with}"))
+                Err(bad_request!("partition {partition} has no GPUs{kind}{with}"))
             }
             (Some(nodes), _) if gpus.is_multiple_of(nodes) => Ok(nodes),
             (Some(nodes), _) => {
-                Err(format!("{gpus} GPUs cannot be spread evenly over {nodes} nodes"))
+                Err(bad_request!("{gpus} GPUs cannot be spread evenly over {nodes} nodes"))
             }
             (None, Some(each)) if gpus <= each || gpus.is_multiple_of(each) => {
                 Ok(gpus.div_ceil(each))
             }
             (None, Some(each)) => {
                 let below = gpus / each * each;
-                Err(format!(
+                Err(bad_request!(
                     "{gpus} GPUs do not fill whole nodes of {each} in partition {partition}; the nearest counts that do are {below} and {}",
                     below + each
                 ))
@@ -166,22 +167,22 @@ pub fn choose<'a>(
     pools: Vec<Pool<'a>>,
     named: Option<&str>,
     needs_gpus: bool,
-    fits: impl Fn(&Pool<'a>) -> Result<(), String>,
-) -> Result<Pool<'a>, String> {
+    fits: impl Fn(&Pool<'a>) -> Result<(), BadRequest>,
+) -> Result<Pool<'a>, BadRequest> {
     let names: Vec<String> = pools.iter().map(|pool| pool.rules.name.to_string()).collect();
     let mut pools = pools.into_iter();
     if let Some(named) = named {
         if let Some(unknown) =
             named.split(',').find(|wanted| !names.iter().any(|name| name == wanted))
         {
-            return Err(format!(
+            return Err(bad_request!(
                 "partition {unknown:?} does not exist{}",
                 did_you_mean(unknown, names.iter().map(String::as_str))
             ));
         }
         return pools
             .find(|pool| Some(pool.rules.name.as_str()) == named.split(',').next())
-            .ok_or_else(String::new);
+            .ok_or_else(|| bad_request!("partition {named:?} does not exist"));
     }
     let mut candidates: Vec<Pool<'a>> = pools
         .filter(|pool| {
@@ -198,7 +199,7 @@ pub fn choose<'a>(
         (_, Some(last)) => {
             let names: Vec<&str> =
                 fitting.iter().chain([&last]).map(|pool| pool.rules.name.as_str()).collect();
-            Err(format!(
+            Err(bad_request!(
                 "several partitions fit, so choose one with --partition: {}",
                 names.join(", ")
             ))
@@ -206,9 +207,14 @@ pub fn choose<'a>(
         _ if others.is_empty() => {
             Err("no partition has nodes with the GPUs and features asked for".into())
         }
-        _ => Err(format!(
+        _ => Err(bad_request!(
             "no partition fits: {}",
-            others.iter().filter_map(|pool| fits(pool).err()).collect::<Vec<_>>().join("; ")
+            others
+                .iter()
+                .filter_map(|pool| fits(pool).err())
+                .map(|error| error.message)
+                .collect::<Vec<_>>()
+                .join("; ")
         )),
     }
 }

@@ -1,10 +1,11 @@
 //! The options for `sbatch` that generated scripts and the user's own have in common.
 
+use crate::model::error::BadRequest;
 use crate::plan::settings::LaunchSettings;
 use crate::scheduler::slurm::sbatch::Directives;
 
 /// The options that are the same for a generated script and for the user's own.
-pub(super) fn common_options(settings: &LaunchSettings) -> Result<Vec<String>, String> {
+pub(super) fn common_options(settings: &LaunchSettings) -> Result<Vec<String>, BadRequest> {
     let option = |name: &str, value: Option<&str>| value.map(|value| format!("--{name}={value}"));
     let mut options: Vec<String> = [
         option("mem", settings.mem.map(|memory| memory.to_string()).as_deref()),

@@ -1,6 +1,7 @@
 //! Plans the user's own batch script, which goes in unchanged.
 
 use super::options::{common_options, gres, stem};
+use crate::model::error::{BadRequest, bad_request};
 use crate::model::policy::PartitionRules;
 use crate::model::tasks::TaskSet;
 use crate::plan::Spec;
@@ -15,7 +16,7 @@ pub fn script_spec(
     given: &LaunchSettings,
     settings: &LaunchSettings,
     partitions: &[PartitionRules],
-) -> Result<Spec, String> {
+) -> Result<Spec, BadRequest> {
     let s = settings;
     if !given.modules.is_empty()
         || s.image.is_some()
@@ -31,7 +32,7 @@ pub fn script_spec(
     let nodes = s.nodes.or(own.nodes()).unwrap_or(1);
     let gpus = s.gpus.first().copied().or(s.gpu_type.as_ref().map(|_| nodes));
     if gpus.is_some_and(|gpus| !gpus.is_multiple_of(nodes)) {
-        return Err(format!(
+        return Err(bad_request!(
             "--gpus is the total, and cannot be spread evenly over the script's {nodes} nodes"
         ));
     }
@@ -61,7 +62,10 @@ pub fn script_spec(
             time.duration() > *most && s.qos.is_none() && own.get("qos", 'q').is_none()
         })
     {
-        return Err(format!("it asks for {time}, and its partition allows {}", Minutes::of(most)));
+        return Err(bad_request!(
+            "it asks for {time}, and its partition allows {}",
+            Minutes::of(most)
+        ));
     }
     Ok(Spec {
         name: s

@@ -9,6 +9,7 @@ use super::own_script::script_spec;
 use super::shape::{Shaper, starts_ranks};
 use super::site::Site;
 use crate::model::cluster;
+use crate::model::error::{BadRequest, bad_request};
 use crate::model::node::{Node, NodeState};
 use crate::model::policy::PartitionRules;
 use crate::plan::pipeline;
@@ -18,6 +19,7 @@ use crate::plan::values::{Mebibytes, Minutes};
 use crate::plan::{MOST_JOBS, Plan, Spec, Work};
 use crate::query::Query;
 use crate::query::readings::Readings;
+use crate::query::{Failure, NoAnswer};
 use crate::text::fit;
 
 const SWEEP_TIME: Minutes = Minutes(120);
@@ -36,10 +38,8 @@ pub fn plan(
     given: &LaunchSettings,
     site: &Site,
     readings: &Readings<'_>,
-) -> Result<Planned, String> {
-    let cluster = readings
-        .need::<cluster::ClusterSettings>(Query::Settings)
-        .ok_or_else(|| readings.store.why_missing(&Query::Settings))?;
+) -> Result<Planned, NoAnswer> {
+    let cluster = readings.require::<cluster::ClusterSettings>(Query::Settings)?;
     let mut context = Context { site, readings, usual_time: None, warnings: BTreeSet::new() };
     let specs = context.specs(work, given)?;
     let log_name = site.log_name.clone().unwrap_or_else(|| cluster.name.clone());
@@ -64,7 +64,7 @@ struct Context<'a> {
 }
 
 impl Context<'_> {
-    fn specs(&mut self, work: &Work, given: &LaunchSettings) -> Result<Vec<Spec>, String> {
+    fn specs(&mut self, work: &Work, given: &LaunchSettings) -> Result<Vec<Spec>, NoAnswer> {
         let Self { site, readings, .. } = *self;
         given.check()?;
         let points = grid_size(work, given)?;
@@ -79,12 +79,11 @@ impl Context<'_> {
             _ => {}
         }
         let partitions =
-            partitions.ok_or_else(|| readings.store.why_missing(&Query::PartitionRules))?;
+            partitions.ok_or_else(|| readings.store.failure(&Query::PartitionRules))?;
         let nodes = readings.rows::<Node>(Query::Nodes).ok_or_else(|| {
-            format!(
-                "the layout needs the nodes, and they cannot be read ({}); use submit --script",
-                readings.store.why_missing(&Query::Nodes)
-            )
+            let failure = readings.store.failure(&Query::Nodes);
+let message = format!("the layout needs the nodes, and they cannot be read ({failure}); use submit --script");
+Failure { message, ..failure }
         })?;
         let usual_time = self.usual_time.or((*work == Work::Sweep).then_some(SWEEP_TIME));
         let shaper = Shaper { work, settings: &settings, site, readings, points, usual_time };
@@ -97,7 +96,7 @@ impl Context<'_> {
             .or(site.default_partition.as_deref().filter(|_| needs_gpus));
         let pool = layout::choose(pools, named, needs_gpus, |pool| shaper.specs(pool).map(|_| ()))?;
         self.warnings.extend(crowding(&pool, nodes, needs_gpus));
-        shaper.specs(&pool)
+        Ok(shaper.specs(&pool)?)
     }
 
     /// Most nodes differ only in their command, so each shape is laid out once.
@@ -105,7 +104,7 @@ impl Context<'_> {
         &mut self,
         pipeline: &Pipeline,
         whole: &LaunchSettings,
-    ) -> Result<Vec<Spec>, String> {
+    ) -> Result<Vec<Spec>, NoAnswer> {
         self.usual_time = Some(NODE_TIME);
         let mut shapes: HashMap<(LaunchSettings, bool), Spec> = HashMap::new();
         let mut spec_of = |node: &pipeline::PipelineNode| {
@@ -126,11 +125,17 @@ impl Context<'_> {
                 Entry::Occupied(known) => known.into_mut(),
                 Entry::Vacant(new) => new.insert(self.specs(&node.work, &settings)?.swap_remove(0)),
             };
-            Ok::<_, String>(Spec { command, ..shape.clone() })
+            Ok::<_, NoAnswer>(Spec { command, ..shape.clone() })
         };
         let named = |node: &pipeline::PipelineNode| {
             let name = whole.name.clone().unwrap_or_else(|| fit(&node.name, 200, '~').into_owned());
-            Ok(Spec { name, ..spec_of(node).map_err(|problem| node.blame(&as_keys(&problem)))? })
+            match spec_of(node) {
+                Ok(spec) => Ok(Spec { name, ..spec }),
+                Err(NoAnswer::BadRequest(problem)) => Err(node
+                    .blame(BadRequest { message: as_keys(&problem.message), ..problem })
+                    .into()),
+                Err(unread) => Err(unread),
+            }
         };
         pipeline.nodes.iter().map(named).collect()
     }
@@ -145,14 +150,14 @@ fn as_keys(problem: &str) -> String {
     problem.split(' ').map(as_key).collect::<Vec<_>>().join(" ")
 }
 
-fn check_size(jobs: u64) -> Result<(), String> {
+fn check_size(jobs: u64) -> Result<(), BadRequest> {
     if jobs > MOST_JOBS {
-        return Err(format!("the plan has {jobs} jobs, and the limit is {MOST_JOBS}"));
+        return Err(bad_request!("the plan has {jobs} jobs, and the limit is {MOST_JOBS}"));
     }
     Ok(())
 }
 
-fn grid_size(work: &Work, settings: &LaunchSettings) -> Result<Option<u64>, String> {
+fn grid_size(work: &Work, settings: &LaunchSettings) -> Result<Option<u64>, BadRequest> {
     match work {
         Work::Sweep => {}
         _ if settings.gpus.len() > 1 => return Err("--gpus takes a list only in a sweep".into()),
@@ -170,7 +175,7 @@ fn grid_size(work: &Work, settings: &LaunchSettings) -> Result<Option<u64>, Stri
         !settings.commands.iter().any(|command| bash::fill(command, &settings.params).1[*index])
     };
     if let Some(index) = (0..settings.params.len()).find(unused) {
-        return Err(format!(
+        return Err(bad_request!(
             "no command uses {{{}}}, so every value would run the same thing",
             settings.params[index].name
         ));
@@ -179,7 +184,7 @@ fn grid_size(work: &Work, settings: &LaunchSettings) -> Result<Option<u64>, Stri
 }
 
 /// The folder must be made before the job starts, so its name must be known by then.
-fn check_log_folder(pattern: &str) -> Result<(), String> {
+fn check_log_folder(pattern: &str) -> Result<(), BadRequest> {
     let plain = pattern.replace("%%", "");
     let is_known = |rest: &str| {
         rest.trim_start_matches(|c: char| c.is_ascii_digit()).starts_with(['j', 'x', 'u'])
@@ -187,16 +192,16 @@ fn check_log_folder(pattern: &str) -> Result<(), String> {
     if plain.contains(|c: char| c == '\\' || c.is_control())
         || !plain.split('%').skip(1).all(is_known)
     {
-        return Err(format!(
+        return Err(bad_request!(
             "the path of the logs, {pattern:?}, may hold %j, %x, %u and %%, but no other % and no backslash"
         ));
     }
     Ok(())
 }
 
-fn with_site_defaults(given: &LaunchSettings, site: &Site) -> Result<LaunchSettings, String> {
+fn with_site_defaults(given: &LaunchSettings, site: &Site) -> Result<LaunchSettings, BadRequest> {
     if let Some(most) = site.max_gpus.filter(|most| given.gpus.iter().any(|gpus| gpus > most)) {
-        return Err(format!("this site allows at most {most} GPUs for a job"));
+        return Err(bad_request!("this site allows at most {most} GPUs for a job"));
     }
     if given.mem.is_some() && site.allow_mem == Some(false) {
         return Err(

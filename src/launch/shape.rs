@@ -6,6 +6,7 @@ use super::options::{common_options, gres, stem};
 use super::site::Site;
 use crate::insight::limits::{self, Shared, Standing};
 use crate::model::cluster;
+use crate::model::error::{BadRequest, bad_request};
 use crate::model::id::JobId;
 use crate::model::job::{Job, Resources};
 use crate::model::policy::PartitionRules;
@@ -33,7 +34,7 @@ impl Shaper<'_> {
         if self.settings.gpus.is_empty() { vec![default] } else { self.settings.gpus.clone() }
     }
 
-    pub fn specs(&self, pool: &Pool<'_>) -> Result<Vec<Spec>, String> {
+    pub fn specs(&self, pool: &Pool<'_>) -> Result<Vec<Spec>, BadRequest> {
         let commands = match self.work {
             Work::Program(words) => vec![words.join(" ")],
             _ => self.settings.commands.clone(),
@@ -61,7 +62,7 @@ impl Shaper<'_> {
         Ok(specs)
     }
 
-    fn spec(&self, pool: &Pool<'_>, gpus: u32, own_ranks: bool) -> Result<Spec, String> {
+    fn spec(&self, pool: &Pool<'_>, gpus: u32, own_ranks: bool) -> Result<Spec, BadRequest> {
         let (settings, rules) = (self.settings, pool.rules);
         let sweep = *self.work == Work::Sweep;
         let layout = pool.layout(
@@ -83,7 +84,7 @@ impl Shaper<'_> {
         if let Some((warning, time)) =
             warning.zip(longest).filter(|(warning, time)| u64::from(warning.seconds) >= time.0 * 60)
         {
-            return Err(format!(
+            return Err(bad_request!(
                 "the signal {warning} would come before the job starts, with a time limit of {time}; set --signal"
             ));
         }
@@ -139,7 +140,7 @@ impl Shaper<'_> {
         rules: &PartitionRules,
         layout: TaskLayout,
         time: Option<Minutes>,
-    ) -> Result<(), String> {
+    ) -> Result<(), BadRequest> {
         let (settings, me) = (self.settings, self.readings.me);
         let enforced = self
             .readings
@@ -157,7 +158,10 @@ impl Shaper<'_> {
             .as_deref()
             .or(association.map(|association| association.account.as_str()));
         if let Some(account) = account.filter(|account| !rules.accounts.admits(account)) {
-            return Err(format!("partition {} does not admit the account {account}", rules.name));
+            return Err(bad_request!(
+                "partition {} does not admit the account {account}",
+                rules.name
+            ));
         }
         let job = Job {
             uid: Some(me.uid),
@@ -190,7 +194,7 @@ impl Shaper<'_> {
         breaches
             .iter()
             .find(|breach| breach.standing == Standing::Never)
-            .map_or(Ok(()), |breach| Err(breach.describe()))
+            .map_or(Ok(()), |breach| Err(breach.describe().into()))
     }
 }
 

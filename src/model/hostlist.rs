@@ -11,6 +11,8 @@ use nom::multi::{many1, separated_list0, separated_list1};
 use nom::sequence::{delimited, preceded};
 use nom::{IResult, Parser};
 
+use crate::model::error::{BadRequest, bad_request};
+
 /// Slurm refuses a longer range.
 const LONGEST_RANGE: u64 = 65_536;
 /// These bound the time and memory that a list can take, at a hundred times the largest clusters.
@@ -117,9 +119,9 @@ impl Range {
 }
 
 impl FromStr for Hostlist {
-    type Err = String;
+    type Err = BadRequest;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, BadRequest> {
         const BETWEEN: &str = ", \t\n";
         let piece = alt((
             is_not("[], \t\n").map(|text: &str| Piece::Text(text.to_owned())),
@@ -133,10 +135,10 @@ impl FromStr for Hostlist {
             })?;
         let list = Self { patterns };
         if list.count() > MOST_NODES {
-            return Err(format!("{text:?} names more than {MOST_NODES} nodes"));
+            return Err(bad_request!("{text:?} names more than {MOST_NODES} nodes"));
         }
         if !list.patterns.iter().all(|pattern| is_name(pattern)) {
-            return Err(format!(
+            return Err(bad_request!(
                 "{text:?} has a name of more than {LONGEST_NAME} bytes or {MOST_BRACKETS} brackets"
             ));
         }
@@ -196,7 +198,7 @@ mod tests {
             ("[1]".repeat(100_000), "8 brackets"),
             ("n".repeat(256) + "[1-9]", "255 bytes"),
         ] {
-            assert!(text.parse::<Hostlist>().unwrap_err().contains(cause), "{cause}");
+            assert!(text.parse::<Hostlist>().unwrap_err().message.contains(cause), "{cause}");
         }
     }
 

@@ -10,6 +10,7 @@ use nom::combinator::{all_consuming, success};
 use nom::sequence::{delimited, preceded};
 
 use super::tasks::TaskSet;
+use crate::model::error::{BadRequest, bad_request};
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct JobId {
@@ -109,9 +110,9 @@ impl JobId {
 }
 
 impl FromStr for JobId {
-    type Err = String;
+    type Err = BadRequest;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, BadRequest> {
         let tasks = delimited(char('['), TaskSet::parse, char(']'));
         let part = alt((
             preceded(char('_'), number).map(Part::Task),
@@ -121,7 +122,7 @@ impl FromStr for JobId {
         ));
         match all_consuming((number, part)).parse(text) {
             Ok((_, (base, part))) if base > 0 => Ok(Self { base, part }),
-            _ => Err(format!(
+            _ => Err(bad_request!(
                 "{text:?} is not a job id; ids look like 123, 123_4, 123_[1-9] or 123+1"
             )),
         }

@@ -6,6 +6,7 @@ pub mod aliases;
 pub mod cluster;
 pub mod detail;
 pub mod digest;
+pub mod error;
 pub mod exit_status;
 pub mod filter;
 pub mod hostlist;

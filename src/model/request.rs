@@ -12,6 +12,7 @@ use nom::sequence::delimited;
 use nom::{IResult, Parser};
 
 use super::units::Bytes;
+use crate::model::error::{BadRequest, bad_request};
 
 #[derive(Debug, Clone, PartialEq, Default)]
 pub struct ResourceRequest {
@@ -87,13 +88,13 @@ impl Term {
 }
 
 impl FromStr for Constraint {
-    type Err = String;
+    type Err = BadRequest;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, BadRequest> {
         let shallow = text.matches('(').count() <= 32;
         match shallow.then(|| all_consuming(Term::chain).parse(text)) {
             Some(Ok((_, term))) => Ok(Self { text: text.to_owned(), term }),
-            _ => Err(format!(
+            _ => Err(bad_request!(
                 "{text:?} is not features joined by & or |; counts and square brackets are not supported"
             )),
         }

@@ -12,6 +12,8 @@ use nom::multi::fold_many1;
 use nom::sequence::{preceded, terminated};
 use nom::{IResult, Parser};
 
+use crate::model::error::{BadRequest, bad_request};
+
 pub type Timestamp = DateTime<Utc>;
 
 pub const MINUTE: Duration = Duration::from_secs(60);
@@ -100,29 +102,29 @@ pub fn brief(duration: Duration) -> String {
 }
 
 /// Reads a time in Slurm's spellings or with units (`2h30m`). A bare number counts `bare` units.
-pub fn parse_time(text: &str, bare: Duration) -> Result<Duration, String> {
+pub fn parse_time(text: &str, bare: Duration) -> Result<Duration, BadRequest> {
     let bare_number =
         map_opt(decimal, |count| Duration::try_from_secs_f64(count * bare.as_secs_f64()).ok());
     let parsed = alt((all_consuming(bare_number), all_consuming(with_units), all_consuming(clock)))
         .parse(text.trim());
     match parsed {
         Ok((_, time)) if time <= LONGEST => Ok(time),
-        Ok(_) => Err(format!("{text:?} is longer than 100 years")),
-        Err(_) => {
-            Err(format!("{text:?} is not a time; write it like 90s, 45m, 2h30m, 7d or 1-12:00:00"))
-        }
+        Ok(_) => Err(bad_request!("{text:?} is longer than 100 years")),
+        Err(_) => Err(bad_request!(
+            "{text:?} is not a time; write it like 90s, 45m, 2h30m, 7d or 1-12:00:00"
+        )),
     }
 }
 
 /// Reads a time that must be above zero. A bare number is seconds.
-pub fn parse_period(text: &str) -> Result<Duration, String> {
+pub fn parse_period(text: &str) -> Result<Duration, BadRequest> {
     let time = parse_time(text, Duration::from_secs(1))?;
     if time.is_zero() { Err("the time must be more than zero".into()) } else { Ok(time) }
 }
 
 /// Reads `16G`, `16GB`, `1.5G` or `16GiB`, all binary as in Slurm. A bare number is refused,
 /// since tools disagree on what it counts.
-pub fn parse_size(text: &str) -> Result<Bytes, String> {
+pub fn parse_size(text: &str) -> Result<Bytes, BadRequest> {
     let upper = text.trim().to_ascii_uppercase();
     let parsed =
         all_consuming((decimal, one_of("KMGT"), opt(alt((tag("IB"), tag("B")))))).parse(&upper);
@@ -130,9 +132,9 @@ pub fn parse_size(text: &str) -> Result<Bytes, String> {
         Some(count * 1024_f64.powi("KMGT".find(unit)? as i32 + 1))
     });
     let bytes = bytes.filter(|bytes| (1.0..1e18).contains(bytes));
-    bytes
-        .map(|bytes| Bytes(bytes as u64))
-        .ok_or_else(|| format!("{text:?} is not a size; write it with a unit, like 16G or 500M"))
+    bytes.map(|bytes| Bytes(bytes as u64)).ok_or_else(|| {
+        bad_request!("{text:?} is not a size; write it with a unit, like 16G or 500M")
+    })
 }
 
 fn decimal(input: &str) -> IResult<&str, f64> {

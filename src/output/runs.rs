@@ -15,6 +15,7 @@ use crate::model::state::JobState;
 use crate::model::units::{Timestamp, Zone, brief};
 use crate::plan::batch::Batch;
 use crate::plan::{Plan, Spec, Work};
+use crate::query::NoAnswer;
 use crate::submit::{Prepared, Sent};
 use crate::text;
 use crate::text::plural;
@@ -148,7 +149,7 @@ pub fn by_cause(groups: &[FailureGroup], run: Option<&str>) -> Option<String> {
         .then(|| format!("By cause: {}.{}", failures::summary(groups), retry.unwrap_or_default()))
 }
 
-pub fn list(runs: &[(&str, Result<&RunStatus, &str>)], zone: Zone, now: Timestamp) -> Table {
+pub fn list(runs: &[(&str, Result<&RunStatus, &NoAnswer>)], zone: Zone, now: Timestamp) -> Table {
     let columns = &[
         Column("RUN", Left, 0),
         Column("NAME", Capped, 0),
@@ -156,7 +157,7 @@ pub fn list(runs: &[(&str, Result<&RunStatus, &str>)], zone: Zone, now: Timestam
         Column("JOBS", Right, 1),
         Column("STATE", Left, 0),
     ];
-    let row = |(id, status): &(&str, Result<&RunStatus, &str>)| match status {
+    let row = |(id, status): &(&str, Result<&RunStatus, &NoAnswer>)| match status {
         Ok(status) => {
             let worst = status.items.iter().map(|item| standing(item).1).min_by_key(|role| {
                 [Role::Failed, Role::Warning, Role::Running, Role::Waiting]

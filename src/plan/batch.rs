@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Plan;
 use crate::model::cluster;
+use crate::model::error::BadRequest;
 use crate::model::tasks::TaskSet;
 
 /// `sbatch` takes a list of tasks of at most 4096 bytes.
@@ -40,7 +41,7 @@ pub fn batches(
     plan: &Plan,
     cluster: &cluster::ClusterSettings,
     chosen: impl Fn(usize, Option<u32>) -> bool,
-) -> Result<Vec<Batch>, String> {
+) -> Result<Vec<Batch>, BadRequest> {
     let mut batches = Vec::new();
     for (index, spec) in plan.specs.iter().enumerate() {
         let Some(points) = spec.point_set() else {

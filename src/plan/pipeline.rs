@@ -9,6 +9,8 @@ use serde::{Deserialize, Serialize};
 use super::MOST_JOBS;
 use super::Work;
 use super::settings::LaunchSettings;
+use crate::model::error::FilePlace;
+use crate::model::error::{BadRequest, bad_request};
 use crate::text::did_you_mean;
 
 /// Every node comes after its parents. Node `i` becomes spec `i` of the plan.
@@ -24,18 +26,14 @@ pub struct PipelineNode {
     pub work: Work,
     pub settings: LaunchSettings,
     pub parents: Vec<usize>,
-    /// Where it is written, as `train.toml:12`.
-    pub place: Option<String>,
+    /// Where it is written.
+    pub place: Option<FilePlace>,
 }
 
 impl PipelineNode {
-    pub fn blame(&self, problem: &str) -> String {
-        self.blame_at(self.place.as_deref(), problem)
-    }
-
-    fn blame_at(&self, place: Option<&str>, problem: &str) -> String {
-        let place = place.map(|place| format!("{place}: ")).unwrap_or_default();
-        format!("{place}node {:?}: {problem}", self.name)
+    /// Makes a problem this node's, at the line of its name unless a nearer one is known.
+    pub fn blame(&self, problem: impl Into<BadRequest>) -> BadRequest {
+        problem.into().about(&format!("node {:?}", self.name)).at(self.place.clone())
     }
 }
 
@@ -43,7 +41,7 @@ impl PipelineNode {
 #[derive(Debug, Clone, Default)]
 pub struct Mention {
     pub text: String,
-    pub place: Option<String>,
+    pub place: Option<FilePlace>,
 }
 
 /// A node before its edges are known.
@@ -70,15 +68,21 @@ pub struct Selection {
 /// if it is not there.
 pub struct Linked {
     pub nodes: Vec<PipelineNode>,
-    pub needed: Vec<(PathBuf, String)>,
+    pub needed: Vec<(PathBuf, BadRequest)>,
 }
 
 /// Paths are taken from `folder`, which is absolute.
-pub fn link(drafts: Vec<Draft>, selection: &Selection, folder: &Path) -> Result<Linked, String> {
+pub fn link(
+    drafts: Vec<Draft>,
+    selection: &Selection,
+    folder: &Path,
+) -> Result<Linked, BadRequest> {
     if drafts.iter().fold(0_u64, |jobs, draft| jobs.saturating_add(draft.node.settings.points()))
         > MOST_JOBS
     {
-        return Err(format!("the pipeline has more than {MOST_JOBS} jobs, which is the limit"));
+        return Err(bad_request!(
+            "the pipeline has more than {MOST_JOBS} jobs, which is the limit"
+        ));
     }
     let names = Names::of(&drafts)?;
     let makers = makers(&drafts, folder)?;
@@ -86,7 +90,7 @@ pub fn link(drafts: Vec<Draft>, selection: &Selection, folder: &Path) -> Result<
     let mut inputs = Vec::new();
     for (index, draft) in drafts.iter().enumerate() {
         for parent in &draft.after {
-            let blame = |problem: String| draft.node.blame_at(parent.place.as_deref(), &problem);
+            let blame = |problem: BadRequest| draft.node.blame(problem.at(parent.place.clone()));
             parents[index].insert(names.find(&parent.text).map_err(blame)?);
         }
         for (path, input) in paths(draft, &draft.inputs, folder) {
@@ -98,7 +102,7 @@ pub fn link(drafts: Vec<Draft>, selection: &Selection, folder: &Path) -> Result<
     let order = in_order(&parents).map_err(|cycle| {
         let names: Vec<&str> =
             cycle.iter().map(|&index| drafts[index].node.name.as_str()).collect();
-        drafts[cycle[0]].node.blame(&format!("it is in a cycle: {}", names.join(" -> ")))
+        drafts[cycle[0]].node.blame(format!("it is in a cycle: {}", names.join(" -> ")))
     })?;
     let chosen = selection.apply(&names, &parents, &order)?;
     let unmade = inputs
@@ -110,7 +114,7 @@ pub fn link(drafts: Vec<Draft>, selection: &Selection, folder: &Path) -> Result<
         });
         let shown = path.strip_prefix(folder).unwrap_or(&path);
         let problem = format!("its input {shown:?} does not exist, and {why}");
-        (path.clone(), drafts[index].node.blame_at(input.place.as_deref(), &problem))
+        (path.clone(), drafts[index].node.blame(BadRequest::from(problem).at(input.place.clone())))
     });
     let needed = needed.collect();
     // A node that is left out passes its own parents on, so that the order of the others holds.
@@ -134,27 +138,31 @@ pub fn link(drafts: Vec<Draft>, selection: &Selection, folder: &Path) -> Result<
 struct Names<'a>(HashMap<&'a str, usize>);
 
 impl<'a> Names<'a> {
-    fn of(drafts: &'a [Draft]) -> Result<Self, String> {
+    fn of(drafts: &'a [Draft]) -> Result<Self, BadRequest> {
         let mut names = HashMap::new();
         for (index, Draft { node, .. }) in drafts.iter().enumerate() {
             if let Some(first) = names.insert(node.name.as_str(), index) {
-                let place = drafts[first].node.place.as_deref().unwrap_or("another node");
+                let place = drafts[first]
+                    .node
+                    .place
+                    .as_ref()
+                    .map_or("another node".into(), FilePlace::to_string);
                 return Err(
-                    node.blame(&format!("the name is repeated; it is first used at {place}"))
+                    node.blame(format!("the name is repeated; it is first used at {place}"))
                 );
             }
         }
         Ok(Self(names))
     }
 
-    fn find(&self, name: &str) -> Result<usize, String> {
+    fn find(&self, name: &str) -> Result<usize, BadRequest> {
         self.0.get(name).copied().ok_or_else(|| {
-            format!("there is no node {name:?}{}", did_you_mean(name, self.0.keys().copied()))
+            bad_request!("there is no node {name:?}{}", did_you_mean(name, self.0.keys().copied()))
         })
     }
 }
 
-fn makers(drafts: &[Draft], folder: &Path) -> Result<HashMap<PathBuf, usize>, String> {
+fn makers(drafts: &[Draft], folder: &Path) -> Result<HashMap<PathBuf, usize>, BadRequest> {
     let mut makers = HashMap::new();
     for (index, draft) in drafts.iter().enumerate() {
         for (path, output) in paths(draft, &draft.outputs, folder) {
@@ -163,7 +171,7 @@ fn makers(drafts: &[Draft], folder: &Path) -> Result<HashMap<PathBuf, usize>, St
                     "its output {:?} is also made by {:?}",
                     output.text, drafts[other].node.name
                 );
-                return Err(draft.node.blame_at(output.place.as_deref(), &problem));
+                return Err(draft.node.blame(BadRequest::from(problem).at(output.place.clone())));
             }
         }
     }
@@ -236,7 +244,7 @@ impl Selection {
         names: &Names<'_>,
         parents: &[BTreeSet<usize>],
         order: &[usize],
-    ) -> Result<Vec<bool>, String> {
+    ) -> Result<Vec<bool>, BadRequest> {
         let mut chosen = vec![self.only.is_empty() && self.from.is_empty(); parents.len()];
         for name in &self.from {
             chosen[names.find(name).map_err(|problem| format!("--from: {problem}"))?] = true;
@@ -256,7 +264,7 @@ pub mod tests {
     use super::*;
 
     /// Each line is a name, then `^parent`, `<input` and `>output` words.
-    fn linked(lines: &str, selection: &Selection) -> Result<Linked, String> {
+    fn linked(lines: &str, selection: &Selection) -> Result<Linked, BadRequest> {
         let draft = |line: &str| {
             let words = |mark| {
                 let marked = line.split(' ').filter_map(|word| word.strip_prefix(mark));
@@ -295,7 +303,7 @@ pub mod tests {
 
     #[test]
     fn a_cycle_is_shown_without_what_merely_hangs_from_it() {
-        let error = |lines| linked(lines, &Selection::default()).err().unwrap();
+        let error = |lines| linked(lines, &Selection::default()).err().unwrap().to_string();
         assert_eq!(
             error("tail ^a, a ^c, b ^a ^root, c ^b, root"),
             "node \"a\": it is in a cycle: a -> b -> c -> a"

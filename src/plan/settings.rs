@@ -5,6 +5,7 @@ use clap::Args;
 use serde::{Deserialize, Serialize};
 
 use super::values::{Mebibytes, Minutes, Param, PreLimitSignal, one_or_many, params};
+use crate::model::error::{BadRequest, bad_request};
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Args, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -151,7 +152,7 @@ impl LaunchSettings {
     }
 
     /// Finds what is wrong whatever the cluster.
-    pub fn check(&self) -> Result<(), String> {
+    pub fn check(&self) -> Result<(), BadRequest> {
         let counts = [
             ("nodes", self.nodes),
             ("cpus", self.cpus),
@@ -163,7 +164,7 @@ impl LaunchSettings {
             .iter()
             .find(|(_, count)| count.is_some_and(|count| !(1..=1_000_000).contains(&count)))
         {
-            return Err(format!("--{name} must be from 1 to 1000000"));
+            return Err(bad_request!("--{name} must be from 1 to 1000000"));
         }
         if self.gpus.iter().any(|&gpus| gpus > 1_000_000) {
             return Err("--gpus must be at most 1000000".into());
@@ -189,7 +190,9 @@ impl LaunchSettings {
                 || value.len() > 1024
                 || value.contains(|c: char| c == '\0' || (name != "name" && c.is_control()))
             {
-                return Err(format!("--{name} must be one line of 1 to 1024 bytes, not {value:?}"));
+                return Err(bad_request!(
+                    "--{name} must be one line of 1 to 1024 bytes, not {value:?}"
+                ));
             }
         }
         let lines = self
@@ -226,11 +229,13 @@ impl LaunchSettings {
                 self.params.iter().find(misnamed),
                 self.params.iter().enumerate().find(repeated),
             ) {
-                (Some(param), _) => format!(
+                (Some(param), _) => bad_request!(
                     "the parameter {:?} needs a name of letters, digits and _, and at least one value",
                     param.name
                 ),
-                (_, Some((_, param))) => format!("the parameter {:?} is given twice", param.name),
+                (_, Some((_, param))) => {
+                    bad_request!("the parameter {:?} is given twice", param.name)
+                }
                 _ => return Ok(()),
             },
         })

@@ -8,6 +8,7 @@ use std::time::Duration;
 use serde::de::{self, IntoDeserializer, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+use crate::model::error::BadRequest;
 use crate::model::units::{Bytes, MINUTE, parse_size, parse_time};
 
 /// Any single value, as text.
@@ -70,8 +71,8 @@ impl Minutes {
 }
 
 impl FromStr for Minutes {
-    type Err = String;
-    fn from_str(text: &str) -> Result<Self, String> {
+    type Err = BadRequest;
+    fn from_str(text: &str) -> Result<Self, BadRequest> {
         Some(Self::of(parse_time(text, MINUTE)?))
             .filter(|time| time.0 > 0)
             .ok_or_else(|| "the time must be more than zero".into())
@@ -94,8 +95,8 @@ impl Mebibytes {
 }
 
 impl FromStr for Mebibytes {
-    type Err = String;
-    fn from_str(text: &str) -> Result<Self, String> {
+    type Err = BadRequest;
+    fn from_str(text: &str) -> Result<Self, BadRequest> {
         Ok(Self(parse_size(text)?.0.div_ceil(1 << 20)))
     }
 }
@@ -124,8 +125,8 @@ impl Default for PreLimitSignal {
 }
 
 impl FromStr for PreLimitSignal {
-    type Err = String;
-    fn from_str(text: &str) -> Result<Self, String> {
+    type Err = BadRequest;
+    fn from_str(text: &str) -> Result<Self, BadRequest> {
         const SIGNALS: [&str; 6] = ["USR1", "USR2", "TERM", "INT", "HUP", "URG"];
         let (name, lead) = text.split_once('@').unwrap_or((text, "300"));
         let signal = SIGNALS
@@ -159,8 +160,8 @@ pub struct Param {
 }
 
 impl FromStr for Param {
-    type Err = String;
-    fn from_str(text: &str) -> Result<Self, String> {
+    type Err = BadRequest;
+    fn from_str(text: &str) -> Result<Self, BadRequest> {
         let (name, values) = text
             .split_once('=')
             .filter(|(_, values)| !values.is_empty())

@@ -1,5 +1,8 @@
-//! Why a query has no answer.
+//! Why a query, or a question that rests on queries, has no answer.
 
+use crate::model::error::BadRequest;
+
+/// A query got no answer.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error("{message}")]
 pub struct Failure {
@@ -8,6 +11,7 @@ pub struct Failure {
     pub message: String,
 }
 
+/// What a failure says about asking again.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum FailureKind {
     /// It may pass by itself.
@@ -19,4 +23,20 @@ pub enum FailureKind {
     /// The answer would be larger than the site, or slurmtop, allows.
     TooWide,
     NotRecorded,
+}
+
+impl Failure {
+    /// Says what the failure kept from being done, as in `cannot list the jobs: ...`.
+    pub fn about(self, subject: &str) -> Self {
+        Self { message: format!("{subject}: {}", self.message), ..self }
+    }
+}
+
+/// A question has no answer: the cluster could not be read, or the question is at fault.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub enum NoAnswer {
+    #[error(transparent)]
+    Unread(#[from] Failure),
+    #[error(transparent)]
+    BadRequest(#[from] BadRequest),
 }

@@ -10,7 +10,7 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 pub use self::answer::{Answer, Payload, SeenLogs};
-pub use self::failure::{Failure, FailureKind};
+pub use self::failure::{Failure, FailureKind, NoAnswer};
 use crate::model::digest::LogProbe;
 use crate::model::filter::Scope;
 use crate::model::id::JobId;

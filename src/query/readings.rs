@@ -4,6 +4,7 @@
 use std::cell::{Cell, RefCell};
 use std::sync::Arc;
 
+use super::Failure;
 use crate::model::cluster::User;
 use crate::model::detail::Detail;
 use crate::model::filter::Scope;
@@ -93,6 +94,11 @@ impl<'a> Readings<'a> {
             }
         }
         value
+    }
+
+    /// As `need`, for a reading without which there is no answer.
+    pub fn require<T: Payload>(&self, query: Query) -> Result<&'a T, Failure> {
+        self.need(query.clone()).ok_or_else(|| self.store.failure(&query))
     }
 
     pub fn rows<T>(&self, query: Query) -> Option<&'a [T]>

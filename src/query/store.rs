@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::FailureKind;
 use crate::model::cluster::{Backlog, ClusterSettings};
 use crate::model::filter::Scope;
 use crate::model::job::Job;
@@ -100,6 +101,17 @@ impl Store {
 
     pub fn error(&self, query: &Query) -> Option<&Failure> {
         self.reading(query)?.error.as_ref()
+    }
+
+    /// The last good answer, or else why there is none.
+    pub fn require<T: Payload>(&self, query: &Query) -> Result<&Arc<T>, Failure> {
+        self.get(query).ok_or_else(|| self.failure(query))
+    }
+
+    /// Why a query has no answer. One that is still on its way counts as an outage.
+    pub fn failure(&self, query: &Query) -> Failure {
+        let kind = self.error(query).map_or(FailureKind::Outage, |failure| failure.kind);
+        Failure { kind, message: self.why_missing(query).to_owned() }
     }
 
     pub fn why_missing(&self, query: &Query) -> &str {

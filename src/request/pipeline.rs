@@ -14,6 +14,7 @@ use crate::config::toml_file::TomlFile;
 use crate::host::caller::Caller;
 use crate::launch::options::stem;
 use crate::launch::own_script::defaults_for_script;
+use crate::model::error::bad_request;
 use crate::plan::Work;
 use crate::plan::pipeline;
 use crate::plan::pipeline::{Draft, Mention, Pipeline, PipelineNode, Selection};
@@ -79,10 +80,9 @@ impl PipelineRequest {
             None => return Err(file.error(0, "there is no [[node]], so there is nothing to run")),
         };
         let drafts = tables.into_iter().map(|table| reader.draft(table, &defaults));
-        let linked = pipeline::link(drafts.collect::<Result<_>>()?, &self.selection, folder)
-            .map_err(anyhow::Error::msg)?;
+        let linked = pipeline::link(drafts.collect::<Result<_>>()?, &self.selection, folder)?;
         if let Some((_, problem)) = linked.needed.iter().find(|(path, _)| !path.exists()) {
-            bail!("{problem}");
+            bail!(problem.clone());
         }
         let whole = LaunchSettings {
             name: given.name.clone(),
@@ -156,7 +156,8 @@ impl<'a> Reader<'a> {
         let args: Vec<String> = args?.into_iter().map(|arg| arg.text).collect();
         let given: Vec<String> = table.keys().map(|key| key.get_ref().to_string()).collect();
         let own: LaunchSettings = file.value(Spanned::new(span, DeValue::Table(table)))?;
-        let blame = |problem: &str| anyhow!("{place}: node {name:?}: {problem}");
+        let blame =
+            |problem: &str| anyhow!(bad_request!("node {name:?}: {problem}").at(place.clone()));
         let (work, base) = match (command, script) {
             (Some(command), None) if args.is_empty() => (
                 Work::Line { logs: None },

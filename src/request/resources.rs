@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use clap::{Args, Parser, value_parser};
 
+use crate::model::error::{BadRequest, bad_request};
 use crate::model::request::{Constraint, ResourceRequest};
 use crate::model::units::{Bytes, MINUTE, parse_size, parse_time};
 
@@ -45,18 +46,18 @@ pub struct ResourceArgs {
     exclusive: bool,
 }
 
-fn time_limit(text: &str) -> Result<Duration, String> {
+fn time_limit(text: &str) -> Result<Duration, BadRequest> {
     Some(parse_time(text, MINUTE)?)
         .filter(|time| !time.is_zero())
         .ok_or_else(|| "the time must be more than zero".into())
 }
 
 impl ResourceArgs {
-    pub fn to_request(&self) -> Result<ResourceRequest, String> {
+    pub fn to_request(&self) -> Result<ResourceRequest, BadRequest> {
         if let (Some(gpus), Some(nodes)) = (self.gpus, self.nodes)
             && !gpus.is_multiple_of(nodes)
         {
-            return Err(format!(
+            return Err(bad_request!(
                 "--gpus {gpus} is the total, and cannot be spread evenly over {nodes} nodes"
             ));
         }
@@ -77,7 +78,7 @@ impl ResourceArgs {
 }
 
 /// Reads options that were typed as one line.
-pub fn parse_line(line: &str) -> Result<ResourceRequest, String> {
+pub fn parse_line(line: &str) -> Result<ResourceRequest, BadRequest> {
     #[derive(Parser)]
     #[command(no_binary_name = true, disable_help_flag = true)]
     struct Line {

@@ -8,6 +8,7 @@ use serde_json::Value;
 use super::slurm::sbatch::SubmitReply;
 use super::{CommandExit, Output};
 use crate::model::detail::{Detail, LogPatterns};
+use crate::model::error::{BadRequest, bad_request};
 use crate::model::id::JobId;
 use crate::model::job::{Exit, Job};
 use crate::model::reason::Reason;
@@ -23,7 +24,7 @@ pub fn walltime(text: &str) -> Option<Duration> {
 
 /// The options in a piece of `oarsub`'s command line, each with its value. Quotes around a whole
 /// value are the shell's and are dropped; those within it are SQL's and stay.
-pub fn options(line: &str) -> Result<Vec<(String, String)>, String> {
+pub fn options(line: &str) -> Result<Vec<(String, String)>, BadRequest> {
     let (line, mut quote, mut starts) = (line.trim(), None, Vec::new());
     for (at, c) in line.char_indices() {
         let opens_word = at == 0 || line[..at].ends_with(' ');
@@ -37,7 +38,7 @@ pub fn options(line: &str) -> Result<Vec<(String, String)>, String> {
         }
     }
     if quote.is_some() || starts.first() != Some(&0) {
-        return Err(format!("{line:?} is not an option of oarsub, such as -t besteffort"));
+        return Err(bad_request!("{line:?} is not an option of oarsub, such as -t besteffort"));
     }
     let ends = starts.iter().skip(1).copied().chain([line.len()]);
     let option = |(&start, end): (&usize, usize)| {

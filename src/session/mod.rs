@@ -157,10 +157,8 @@ impl Source {
         store: &mut Store,
         id: &str,
     ) -> Result<run::RunStatus> {
-        let status = self
-            .answer(store, |readings| run::status(run::load(id, readings)?, readings))
-            .await
-            .map_err(anyhow::Error::msg)?;
+        let status =
+            self.answer(store, |readings| run::status(run::load(id, readings)?, readings)).await?;
         if !self.is_replay() {
             journal::keep_outcomes(id, &status.new_outcomes);
         }

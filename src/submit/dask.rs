@@ -46,8 +46,7 @@ impl Launcher {
             }
             None => {}
         }
-        let spec =
-            script_spec(name, &text, &settings, &settings, &[]).map_err(anyhow::Error::msg)?;
+        let spec = script_spec(name, &text, &settings, &settings, &[])?;
         let name = if cluster.manager == Some(Manager::Slurm) {
             spec.name.clone()
         } else {
@@ -62,7 +61,7 @@ impl Launcher {
             specs,
         };
         if plan.has_slurm_jobs() {
-            plan.check_cluster().map_err(anyhow::Error::msg)?;
+            plan.check_cluster()?;
         }
         Ok(Prepared::of(plan, origin::of(&self.caller).await?, Arc::clone(&self.caller)))
     }

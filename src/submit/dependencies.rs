@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use anyhow::{Result, bail, ensure};
 
-use super::{Submission, Unfit};
+use super::Submission;
 use crate::host::journal::is_run_id;
+use crate::model::error::BadRequest;
 use crate::model::filter::Scope;
 use crate::model::id::{JobId, Part};
 use crate::model::job::Job;
@@ -42,16 +43,15 @@ impl Parents {
                 );
                 parents.extend(status.jobs().cloned());
             } else {
-                let id: JobId = target
-                    .parse()
-                    .map_err(|message| Unfit { key: Some("after".into()), message })?;
+                let id: JobId =
+                    target.parse().map_err(|problem: BadRequest| problem.of_option("after"))?;
                 whole.extend((!id.is_array()).then_some(id.base));
                 let found = source.find(&mut store, &id).await;
                 let record = Query::Record(id);
                 // Accounting was asked and has answered, so there is no such job.
                 let is_unknown = store.get::<Listing<Job>>(&record).is_some();
                 parents.extend(found.map_err(|error| match is_unknown {
-                    true => Unfit { key: Some("after".into()), message: error.to_string() }.into(),
+                    true => BadRequest::from(error.to_string()).of_option("after").into(),
                     false => error,
                 })?);
             }

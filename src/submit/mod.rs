@@ -10,6 +10,6 @@ mod prepare;
 mod retry;
 mod send;
 
-pub use self::prepare::{Launcher, Prepared, Unfit, own_script};
+pub use self::prepare::{Launcher, Prepared, own_script};
 pub use self::retry::{RetryChoice, suggestion};
 pub use self::send::{Sending, Sent, Submission};

@@ -15,6 +15,7 @@ use crate::config::sites;
 use crate::host::caller::Caller;
 use crate::launch::planner::{self, Planned};
 use crate::launch::script::{self, Script, ScriptContext};
+use crate::model::error::BadRequest;
 use crate::model::id::JobId;
 use crate::model::job::Job;
 use crate::model::units::MINUTE;
@@ -22,6 +23,7 @@ use crate::plan::batch::{Batch, batches};
 use crate::plan::run::{JournalEvent, Origin};
 use crate::plan::settings::LaunchSettings;
 use crate::plan::{Plan, Work};
+use crate::query::NoAnswer;
 use crate::query::Query;
 use crate::query::store::Store;
 use crate::scheduler::slurm::sbatch::{self, Directives};
@@ -46,21 +48,6 @@ pub struct Recent {
     store: Store,
     /// The options that `sbatch --test-only` had nothing against.
     tried: HashSet<Vec<String>>,
-}
-
-/// The request itself is at fault, so making it again will not help.
-#[derive(Debug, thiserror::Error)]
-#[error("{message}")]
-pub struct Unfit {
-    /// The setting at fault, if it is a single one.
-    pub key: Option<String>,
-    pub message: String,
-}
-
-impl From<String> for Unfit {
-    fn from(message: String) -> Self {
-        Self { key: None, message }
-    }
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -147,8 +134,7 @@ impl Launcher {
         };
         match &mut work {
             Work::Pipeline(pipeline) => pipeline.nodes.iter_mut().try_for_each(|node| {
-                complete(&node.work, &mut node.settings)
-                    .map_err(|unfit| Unfit::from(node.blame(&unfit.message)))
+                complete(&node.work, &mut node.settings).map_err(|unfit| node.blame(unfit.message))
             })?,
             work => complete(work, &mut settings)?,
         }
@@ -167,7 +153,7 @@ impl Launcher {
         origin: Origin,
         chosen: impl Fn(usize, Option<u32>) -> bool,
     ) -> Result<Prepared> {
-        settings.check().map_err(Unfit::from)?;
+        settings.check().map_err(BadRequest::from)?;
         let (source, mut memory) = (&self.source, self.recent.lock().await);
         // It is put back only after a success, so that a failed reading is not remembered.
         let mut recent = std::mem::take(&mut *memory);
@@ -191,10 +177,12 @@ impl Launcher {
         let planned =
             source.answer(store, |readings| planner::plan(work, settings, &site, readings)).await;
         let informed = CLUSTER.iter().all(|query| store.error(query).is_none());
-        let Planned { plan, warnings } = planned.map_err(|why| {
-            if informed { Unfit::from(why).into() } else { anyhow::Error::msg(why) }
-        })?;
-        let batches = batches(&plan, &cluster, chosen).map_err(anyhow::Error::msg)?;
+        let Planned { plan, warnings } = match planned {
+            Ok(planned) => planned,
+            Err(NoAnswer::BadRequest(problem)) if informed => bail!(problem),
+            Err(other) => bail!("{other}"),
+        };
+        let batches = batches(&plan, &cluster, chosen)?;
         let after = if batches.is_empty() {
             Vec::new()
         } else {
@@ -255,7 +243,7 @@ impl Launcher {
             }) {
                 let problem = format!("Slurm would refuse it: {words}");
                 let node = prepared.plan.pipeline().map(|pipeline| &pipeline.nodes[batch.spec]);
-                bail!(Unfit::from(node.map_or(problem.clone(), |node| node.blame(&problem))));
+                bail!(node.map_or(problem.clone().into(), |node| node.blame(problem)));
             }
         }
         Ok(())
@@ -281,7 +269,7 @@ pub(super) fn take_defaults_from_environment(
         .splice(0..0, default("reservation", ' ').map(|name| format!("--reservation={name}")));
 }
 
-pub(super) fn find_image(settings: &mut LaunchSettings, caller: &Caller) -> Result<(), Unfit> {
+pub(super) fn find_image(settings: &mut LaunchSettings, caller: &Caller) -> Result<(), BadRequest> {
     let Some(image) = settings.image.as_mut().filter(|image| !image.contains("://")) else {
         return Ok(());
     };
@@ -289,10 +277,8 @@ pub(super) fn find_image(settings: &mut LaunchSettings, caller: &Caller) -> Resu
     let path = caller.folder.join(allowed.unwrap_or(".")).join(&image);
     let path = std::path::absolute(&path).unwrap_or(path);
     *image = path.display().to_string();
-    let missing = || Unfit {
-        key: Some("image".into()),
-        message: format!("the image {image} does not exist"),
-    };
+    let missing =
+        || BadRequest::from(format!("the image {image} does not exist")).of_option("image");
     path.exists().then_some(()).ok_or_else(missing)
 }
 

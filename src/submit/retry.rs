@@ -2,7 +2,6 @@
 
 use std::collections::{HashMap, HashSet};
 use std::fs;
-use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
@@ -33,8 +32,8 @@ pub struct RetryChoice {
 /// Whoever has mended a pipeline's file expects a retry to use it.
 fn edited_file(status: &RunStatus) -> Option<String> {
     let header = &status.run.header;
-    let (file, _line) = header.plan.pipeline()?.nodes.first()?.place.as_ref()?.rsplit_once(':')?;
-    let path = header.origin.folder.join(Path::new(file).file_name()?);
+    let place = header.plan.pipeline()?.nodes.first()?.place.as_ref()?;
+    let path = header.origin.folder.join(place.file.file_name()?);
     let edited = Timestamp::from(path.metadata().ok()?.modified().ok()?);
     (edited > status.run.launched).then(|| {
         format!(

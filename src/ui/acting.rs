@@ -71,7 +71,7 @@ impl App {
         match (key.code, self.form.words()) {
             (KeyCode::Esc, _) => self.overlay = None,
             (KeyCode::Enter, Ok(words)) => return Some(Effect::Start(Task::Plan(words))),
-            (KeyCode::Enter, Err(problem)) => self.notices.push(problem),
+            (KeyCode::Enter, Err(problem)) => self.notices.push(problem.to_string()),
             _ => {
                 let files: Vec<String> = self.sweep_files().into_iter().cloned().collect();
                 self.form.press(key, &files);

@@ -4,6 +4,8 @@ use crossterm::event::{Event, KeyCode, KeyEvent};
 use tui_input::Input;
 use tui_input::backend::crossterm::EventHandler;
 
+use crate::model::error::BadRequest;
+
 /// Each field's label, its option, and an example.
 pub const FIELDS: [(&str, &str, &str); 8] = [
     ("Command", "--", "train.py --lr {lr}"),
@@ -45,7 +47,7 @@ impl Form {
     }
 
     /// The arguments of `slurmtop sweep` that the form stands for.
-    pub fn words(&self) -> Result<Vec<String>, String> {
+    pub fn words(&self) -> Result<Vec<String>, BadRequest> {
         let mut words = Vec::new();
         // The command goes last, after `--`.
         for ((label, option, _), input) in FIELDS

@@ -16,6 +16,7 @@ use crate::plan::run::KeptOutcome;
 use crate::query::readings::{Depth, Readings};
 use crate::query::schedule::pace;
 use crate::query::schedule::{Pace, Want};
+use crate::query::{Failure, FailureKind, NoAnswer};
 use crate::query::{Local, Query};
 
 const LISTED: usize = 15;
@@ -23,7 +24,7 @@ const CAUSES_AT_A_TIME: usize = 8;
 
 #[derive(Debug, Default)]
 pub struct RunsView {
-    pub runs: Vec<(String, Result<RunStatus, String>)>,
+    pub runs: Vec<(String, Result<RunStatus, NoAnswer>)>,
     pub sheet: Sheet,
     pub row: Cursor,
     pub column: usize,
@@ -165,19 +166,16 @@ impl RunsView {
             );
             // Until accounting has answered, a finished job would read as unknown.
             let mut previous = || {
-                earlier
-                    .iter()
-                    .position(|(own, _)| own == id)
-                    .map_or(Err("reading…".into()), |at| earlier.swap_remove(at).1)
+                earlier.iter().position(|(own, _)| own == id).map_or(
+                    Err(Failure { kind: FailureKind::Outage, message: "reading…".into() }.into()),
+                    |at| earlier.swap_remove(at).1,
+                )
             };
             self.runs
                 .push((id.clone(), if readings.is_incomplete() { previous() } else { status }));
         }
-        let rows: Vec<_> = self
-            .runs
-            .iter()
-            .map(|(id, status)| (id.as_str(), status.as_ref().map_err(String::as_str)))
-            .collect();
+        let rows: Vec<_> =
+            self.runs.iter().map(|(id, status)| (id.as_str(), status.as_ref())).collect();
         self.sheet.show(runs::list(&rows, zone, now));
         if let Some(row) = self
             .sheet

@@ -17,6 +17,7 @@ use crate::monitor::Monitor;
 use crate::monitor::history::{DEFAULT_SPAN, History};
 use crate::output::table::Table;
 use crate::output::{describe, tables};
+use crate::query::NoAnswer;
 use crate::query::Query;
 use crate::query::readings::{Depth, Readings};
 use crate::query::schedule::pace;
@@ -188,6 +189,7 @@ impl Views {
             View::Free => {
                 let readings = Readings::new(store, me, now, zone, Depth::Full);
                 let survey = resources::parse_line(&self.free.line)
+                    .map_err(NoAnswer::from)
                     .and_then(|request| fit::survey(&request, &readings));
                 // A verdict that the limits may yet overturn is not shown.
                 let settled = survey.as_ref().ok().filter(|_| !readings.is_incomplete());
@@ -195,6 +197,7 @@ impl Views {
                 self.free.gpus = settled.and_then(|survey| describe::free_gpus(&survey.gpus));
                 self.free.problem = survey
                     .err()
+                    .map(|error| error.to_string())
                     .or(text::unchecked(&readings.gaps()))
                     .filter(|_| !readings.is_incomplete());
                 self.free.asked = readings.asked();

@@ -16,6 +16,7 @@ use crate::insight::workers::{MOST_STRIKES, WorkerRecord, WorkerVerdict, judge};
 use crate::launch::dask::job::{JobOptions, WorkerJob};
 use crate::launch::dask::{Contact, NUMBER};
 use crate::model::action::Verb;
+use crate::model::error::BadRequest;
 use crate::model::job::Job;
 use crate::model::log::Stream;
 use crate::model::state::{JobState, Phase};
@@ -26,7 +27,7 @@ use crate::plan::dask::Manager;
 use crate::query::readings::Readings;
 use crate::query::store::Store;
 use crate::source::oar;
-use crate::submit::{Launcher, Submission, Unfit};
+use crate::submit::{Launcher, Submission};
 use crate::text::printable;
 
 pub struct Queue {
@@ -53,7 +54,7 @@ impl Queue {
         options: JobOptions,
     ) -> Result<Self> {
         let logs = options.log_directory.as_ref().map(|folder| launcher.caller.folder.join(folder));
-        let job = options.check(manager).map_err(Unfit::from)?;
+        let job = options.check(manager).map_err(BadRequest::from)?;
         if let Some(logs) = logs {
             fs::create_dir_all(&logs)
                 .with_context(|| format!("cannot create {}", logs.display()))?;

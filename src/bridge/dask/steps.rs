@@ -14,6 +14,7 @@ use crate::host::exec;
 use crate::host::journal::host;
 use crate::launch::dask::Contact;
 use crate::launch::dask::allocation::{AllocationOptions, WorkerGroup};
+use crate::model::error::BadRequest;
 use crate::model::node::NodeShare;
 use crate::model::units::Bytes;
 use crate::plan::dask::DaskCluster;
@@ -21,7 +22,7 @@ use crate::query::Query;
 use crate::query::store::Store;
 use crate::scheduler::CommandExit;
 use crate::scheduler::slurm::{self, Tool, allocation};
-use crate::submit::{Launcher, Submission, Unfit};
+use crate::submit::{Launcher, Submission};
 use crate::text::{plural, printable};
 
 const QUOTED_LINES: usize = 15;
@@ -64,7 +65,7 @@ impl Steps {
                 let shares = shares(&launcher, job).await?;
                 let host = host();
                 let entry = caller.variable("SLURMD_NODENAME").or(host.split('.').next());
-                (options.spread(&shares, entry).map_err(Unfit::from)?, Vec::new())
+                (options.spread(&shares, entry).map_err(BadRequest::from)?, Vec::new())
             }
             None => {
                 let lists = ["CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES"]
@@ -81,7 +82,7 @@ impl Steps {
                     memory: Bytes(machine.memory),
                     gpus,
                 };
-                let (group, warnings) = options.locally(&share).map_err(Unfit::from)?;
+                let (group, warnings) = options.locally(&share).map_err(BadRequest::from)?;
                 (vec![group], warnings)
             }
         };

@@ -14,6 +14,7 @@ use self::reader::Reader;
 use super::context::Context;
 use super::runs::Subject;
 use crate::insight::locate::log_file;
+use crate::model::error::{BadRequest, bad_request};
 use crate::model::exit_status::ExitStatus;
 use crate::model::filter::Scope;
 use crate::model::id::JobId;
@@ -58,14 +59,14 @@ pub struct LogsArgs {
     lines: Lines,
 }
 
-fn parse_lines(text: &str) -> Result<Lines, String> {
+fn parse_lines(text: &str) -> Result<Lines, BadRequest> {
     if text == "all" {
         Ok(Lines::All)
     } else {
         let count = text.parse().ok().filter(|count| *count <= MOST_LINES);
         count
             .map(Lines::Last)
-            .ok_or_else(|| format!("give a number up to {MOST_LINES}, or \"all\""))
+            .ok_or_else(|| bad_request!("give a number up to {MOST_LINES}, or \"all\""))
     }
 }
 

@@ -6,6 +6,7 @@ use serde::Deserialize;
 
 use super::rule::{CaptureGroup, Rule, ascii, text};
 use crate::model::digest::{Counter, Digest, Rhythm};
+use crate::model::error::{BadRequest, bad_request};
 
 const MOST_SAMPLES: usize = 16;
 
@@ -15,8 +16,8 @@ const MOST_SAMPLES: usize = 16;
 pub struct Pattern(Regex);
 
 impl TryFrom<String> for Pattern {
-    type Error = String;
-    fn try_from(text: String) -> Result<Self, String> {
+    type Error = BadRequest;
+    fn try_from(text: String) -> Result<Self, BadRequest> {
         let regex =
             RegexBuilder::new(&text).size_limit(1 << 20).dfa_size_limit(1 << 20).build().map_err(
                 |error| {
@@ -30,7 +31,7 @@ impl TryFrom<String> for Pattern {
         if has("percent") || (has("done") && has("total")) {
             return Ok(Self(regex));
         }
-        Err(format!(
+        Err(bad_request!(
             "the pattern {text:?} needs the groups (?<done>...) and (?<total>...), or (?<percent>...)"
         ))
     }

@@ -12,6 +12,7 @@ pub use self::item::{RunItem, Standing};
 pub use self::scaling::{Scaling, scaling};
 use crate::model::cluster::ClusterSettings;
 use crate::model::detail::LogPatterns;
+use crate::model::error::{BadRequest, bad_request};
 use crate::model::filter::Scope;
 use crate::model::id::{JobId, Part};
 use crate::model::job::{Exit, Job, Tally};
@@ -20,6 +21,7 @@ use crate::model::state::{JobState, Phase};
 use crate::model::units::{Timestamp, between};
 use crate::plan::Spec;
 use crate::plan::run::{JournalEvent, KeptOutcome, Run};
+use crate::query::NoAnswer;
 use crate::query::readings::Readings;
 use crate::query::{Local, Query};
 
@@ -141,17 +143,17 @@ impl RunStatus {
     }
 }
 
-pub fn load<'a>(id: &str, readings: &Readings<'a>) -> Result<&'a Run, String> {
+/// A run's journal. One that is missing or damaged is a bad request, in the reader's words.
+pub fn load<'a>(id: &str, readings: &Readings<'a>) -> Result<&'a Run, NoAnswer> {
     let query = Query::Local(Local::Run(id.to_owned()));
-    readings
-        .need::<Result<Run, String>>(query.clone())
-        .ok_or_else(|| readings.store.why_missing(&query).to_owned())?
-        .as_ref()
-        .map_err(Clone::clone)
+    match readings.require::<Result<Run, String>>(query)? {
+        Ok(run) => Ok(run),
+        Err(problem) => Err(BadRequest::from(problem.as_str()).of_option("run").into()),
+    }
 }
 
 /// Fails if the queue cannot be read: without it, a job that runs could be taken for one that is gone.
-pub fn status(run: &Run, readings: &Readings<'_>) -> Result<RunStatus, String> {
+pub fn status(run: &Run, readings: &Readings<'_>) -> Result<RunStatus, NoAnswer> {
     let (mine, plan) = (Query::Jobs(Scope::Mine), &run.header.plan);
     let mut status = RunStatus {
         run: run.clone(),
@@ -165,14 +167,15 @@ pub fn status(run: &Run, readings: &Readings<'_>) -> Result<RunStatus, String> {
         return Ok(status);
     }
     let cluster = readings.need::<ClusterSettings>(Query::Settings);
-    let queue = readings
-        .need::<Listing<Job>>(mine.clone())
-        .ok_or_else(|| readings.store.why_missing(&mine).to_owned())?;
+    let queue = readings.require::<Listing<Job>>(mine)?;
     if cluster.is_some_and(|cluster| cluster.name != plan.cluster) {
-        return Err(format!(
+        return Err(bad_request!(
             "run {} is on the cluster {}; add -M {}",
-            run.id, plan.cluster, plan.cluster
-        ));
+            run.id,
+            plan.cluster,
+            plan.cluster
+        )
+        .into());
     }
     let results: HashMap<&str, Option<u32>> = run.events.iter().filter_map(result_of).collect();
     let mut latest: HashMap<Slot, Option<(JobId, Timestamp)>> = HashMap::new();

@@ -224,7 +224,7 @@ fn read_logs(job: &Job, readings: &Readings<'_>) -> Logs {
     for stream in [Stream::Stdout, Stream::Stderr] {
         match locate::log_file(job, stream, readings) {
             Ok(file) => files.push(file),
-            Err(why) => readings.note_gap("the log", &why),
+            Err(why) => readings.note_gap("the log", &why.to_string()),
         }
     }
     files.dedup();

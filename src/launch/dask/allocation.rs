@@ -5,6 +5,7 @@ use serde::Deserialize;
 use super::size::Size;
 use super::{Contact, ON_LOOPBACK, WORKER_MODULE, folder_word, usual_processes};
 use crate::launch::bash::quote;
+use crate::model::error::{BadRequest, bad_request};
 use crate::model::node::NodeShare;
 use crate::text::plural;
 
@@ -48,7 +49,7 @@ impl AllocationOptions {
         &self,
         shares: &[NodeShare],
         entry: Option<&str>,
-    ) -> Result<Vec<WorkerGroup>, String> {
+    ) -> Result<Vec<WorkerGroup>, BadRequest> {
         self.check()?;
         let (own, others): (Vec<&NodeShare>, Vec<&NodeShare>) =
             shares.iter().partition(|share| Some(share.node.as_str()) == entry);
@@ -62,7 +63,9 @@ impl AllocationOptions {
                 String::new()
             };
             let (wanted, held) = (plural(wanted as u64, "node"), shares.len());
-            return Err(format!("the workers need {wanted}, and the allocation has {held}{less}"));
+            return Err(bad_request!(
+                "the workers need {wanted}, and the allocation has {held}{less}"
+            ));
         }
         let mut groups: Vec<WorkerGroup> = Vec::new();
         for share in &usable[..wanted] {
@@ -78,24 +81,27 @@ impl AllocationOptions {
 
     /// The same workers on this machine, and warnings. Threads may share its CPUs, so that a command
     /// written for a cluster can be tried on a laptop.
-    pub fn locally(&self, machine: &NodeShare) -> Result<(WorkerGroup, Vec<String>), String> {
+    pub fn locally(&self, machine: &NodeShare) -> Result<(WorkerGroup, Vec<String>), BadRequest> {
         self.check()?;
         let shape = self.shape(machine)?;
         let nodes = self.nodes.filter(|&nodes| nodes > 1).map(|nodes| {
             format!("there is no allocation, so the workers of 1 node start here, and not those of {nodes}")
         });
-        let warnings = nodes.into_iter().chain(shape.fits_cpus(machine).err()).collect();
+        let warnings = nodes
+            .into_iter()
+            .chain(shape.fits_cpus(machine).err().map(|error| error.message))
+            .collect();
         Ok((WorkerGroup { nodes: vec![machine.node.clone()], shape }, warnings))
     }
 
-    fn check(&self) -> Result<(), String> {
+    fn check(&self) -> Result<(), BadRequest> {
         let counts = [
             ("nodes", self.nodes),
             ("workers_per_node", self.workers_per_node),
             ("threads_per_worker", self.threads_per_worker),
         ];
         if let Some((name, _)) = counts.iter().find(|(_, count)| *count == Some(0)) {
-            return Err(format!("{name} must be at least 1"));
+            return Err(bad_request!("{name} must be at least 1"));
         }
         let is_pair = |pair: &str| {
             pair.split_once('=')
@@ -103,14 +109,14 @@ impl AllocationOptions {
         };
         let resources = self.resources_per_worker.as_deref().unwrap_or_default();
         match resources.split([',', ' ']).find(|pair| !pair.is_empty() && !is_pair(pair)) {
-            Some(pair) => Err(format!(
+            Some(pair) => Err(bad_request!(
                 "resources_per_worker takes pairs such as GPU=2,MEM=10e9, not {pair:?}"
             )),
             None => Ok(()),
         }
     }
 
-    fn shape(&self, share: &NodeShare) -> Result<Shape, String> {
+    fn shape(&self, share: &NodeShare) -> Result<Shape, BadRequest> {
         let (cpus, total) = (share.cpus, Size(share.memory.0));
         let asked = self.memory_per_worker.as_deref().unwrap_or("0");
         let each: Option<Size> = match asked {
@@ -124,7 +130,7 @@ impl AllocationOptions {
         let fair = Size(total.0 / u64::from(workers));
         let needed = each.unwrap_or(LEAST_MEMORY);
         if needed > fair {
-            return Err(format!(
+            return Err(bad_request!(
                 "{} x {needed} = {} of memory, and {} has {total}",
                 plural(workers.into(), "worker"),
                 Size(needed.0.saturating_mul(workers.into())),
@@ -185,14 +191,18 @@ for ((i = 0; i < {workers}; i++)); do wait -n || exit; done"#
 }
 
 impl Shape {
-    fn fits_cpus(self, share: &NodeShare) -> Result<(), String> {
+    fn fits_cpus(self, share: &NodeShare) -> Result<(), BadRequest> {
         let needed = u64::from(self.workers) * u64::from(self.threads);
         if needed <= share.cpus.into() {
             return Ok(());
         }
         let (workers, threads) =
             (plural(self.workers.into(), "worker"), plural(self.threads.into(), "thread"));
-        Err(format!("{workers} x {threads} = {needed} CPUs, and {} has {}", share.node, share.cpus))
+        Err(bad_request!(
+            "{workers} x {threads} = {needed} CPUs, and {} has {}",
+            share.node,
+            share.cpus
+        ))
     }
 }
 
@@ -211,7 +221,7 @@ mod tests {
         workers: Option<u32>,
         threads: Option<u32>,
         memory: &str,
-    ) -> Result<(u32, u32, u64), String> {
+    ) -> Result<(u32, u32, u64), BadRequest> {
         let options = json!({"workers_per_node": workers, "threads_per_worker": threads, "memory_per_worker": memory});
         let groups = serde_json::from_value::<AllocationOptions>(options)
             .unwrap()
@@ -233,11 +243,11 @@ mod tests {
     #[test]
     fn a_shape_that_cannot_fit_is_refused_with_the_arithmetic() {
         assert_eq!(
-            shape(Some(4), Some(4), "auto").unwrap_err(),
+            shape(Some(4), Some(4), "auto").unwrap_err().message,
             "4 workers x 4 threads = 16 CPUs, and a has 12"
         );
         assert_eq!(
-            shape(Some(4), None, "7GiB").unwrap_err(),
+            shape(Some(4), None, "7GiB").unwrap_err().message,
             "4 workers x 7.00GiB = 28.00GiB of memory, and a has 24.00GiB"
         );
         assert!(shape(None, Some(13), "auto").is_err() && shape(None, None, "25GiB").is_err());
@@ -251,7 +261,10 @@ mod tests {
         };
         assert!(matches!(&spread(None).unwrap()[..], [only] if only.nodes == ["a", "c"]));
         assert!(
-            spread(Some(3)).unwrap_err().ends_with("has 3, which leaves 2 without the entry node")
+            spread(Some(3))
+                .unwrap_err()
+                .message
+                .ends_with("has 3, which leaves 2 without the entry node")
         );
     }
 }

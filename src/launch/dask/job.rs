@@ -9,6 +9,7 @@ use serde::Deserialize;
 use super::size::Size;
 use super::{Contact, NUMBER, ON_LOOPBACK, WORKER_MODULE, folder_word, usual_processes};
 use crate::launch::bash::quote;
+use crate::model::error::{BadRequest, bad_request};
 use crate::plan::dask::Manager;
 use crate::plan::values::Minutes;
 use crate::scheduler::{oar, slurm::sbatch};
@@ -56,22 +57,22 @@ pub struct WorkerJob {
 }
 
 impl JobOptions {
-    pub fn check(self, manager: Manager) -> Result<WorkerJob, String> {
+    pub fn check(self, manager: Manager) -> Result<WorkerJob, BadRequest> {
         let (Some(cores), Some(memory)) = (self.cores, &self.memory) else {
             return Err("cores and memory must say what one job has, such as 8 and 24GB; give them, or put them in jobqueue.yaml".into());
         };
         let memory: Size = memory.parse().map_err(|problem| format!("memory: {problem}"))?;
         if !(1..=100_000).contains(&cores) {
-            return Err(format!("cores must be from 1 to 100000, not {cores}"));
+            return Err(bad_request!("cores must be from 1 to 100000, not {cores}"));
         }
         let processes = self.processes.unwrap_or(usual_processes(cores));
         if !(1..=cores).contains(&processes) {
-            return Err(format!(
+            return Err(bad_request!(
                 "processes must be from 1 to the job's {cores} cores, not {processes}"
             ));
         }
         if processes > 1 && self.nanny == Some(false) {
-            return Err(format!("nanny=False needs processes=1, and there are {processes}"));
+            return Err(bad_request!("nanny=False needs processes=1, and there are {processes}"));
         }
         self.check_lines()?;
         let name = self.job_name.clone().unwrap_or_else(|| "dask-worker".into());
@@ -85,7 +86,7 @@ impl JobOptions {
         Ok(job)
     }
 
-    fn check_lines(&self) -> Result<(), String> {
+    fn check_lines(&self) -> Result<(), BadRequest> {
         let single = [
             ("job_name", &self.job_name),
             ("log_directory", &self.log_directory),
@@ -100,7 +101,7 @@ impl JobOptions {
         let mut lines = single
             .chain(self.job_extra_directives.iter().map(|line| ("job_extra_directives", line)));
         match lines.find(|(_, line)| line.trim().is_empty() || line.contains(char::is_control)) {
-            Some((key, line)) => Err(format!("{key} must be one line of text, not {line:?}")),
+            Some((key, line)) => Err(bad_request!("{key} must be one line of text, not {line:?}")),
             None if self.shebang.as_ref().is_some_and(|line| !line.starts_with("#!")) => {
                 Err("shebang must begin with #!".into())
             }
@@ -123,7 +124,7 @@ impl WorkerJob {
         Some(Path::new(self.options.log_directory.as_ref()?).join(name).display().to_string())
     }
 
-    fn slurm_header(&self) -> Result<Vec<String>, String> {
+    fn slurm_header(&self) -> Result<Vec<String>, BadRequest> {
         let options = &self.options;
         let walltime = self.walltime();
         let time: Minutes = walltime.parse().map_err(|problem| format!("walltime: {problem}"))?;
@@ -156,11 +157,11 @@ impl WorkerJob {
         }
     }
 
-    fn oar_header(&self) -> Result<Vec<String>, String> {
+    fn oar_header(&self) -> Result<Vec<String>, BadRequest> {
         let options = &self.options;
         let walltime = self.walltime();
         if oar::walltime(walltime).is_none_or(|time| time == Duration::ZERO) {
-            return Err(format!(
+            return Err(bad_request!(
                 "walltime must be hours:minutes:seconds for OAR, not {walltime:?}"
             ));
         }

@@ -4,12 +4,14 @@
 use std::fmt;
 use std::str::FromStr;
 
+use crate::model::error::{BadRequest, bad_request};
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Size(pub u64);
 
 impl FromStr for Size {
-    type Err = String;
-    fn from_str(text: &str) -> Result<Self, String> {
+    type Err = BadRequest;
+    fn from_str(text: &str) -> Result<Self, BadRequest> {
         let lower = text.replace(' ', "").to_lowercase();
         let number = lower.trim_end_matches(|c: char| c.is_ascii_alphabetic());
         let unit = &lower[number.len()..];
@@ -20,10 +22,12 @@ impl FromStr for Size {
         let bytes = power.filter(|_| unit != "i").zip(number.parse::<f64>().ok());
         match bytes.map(|(power, number)| number * base.powi(power as i32)) {
             Some(bytes @ 1e6..1e18) => Ok(Self(bytes as u64)),
-            Some(0.0..1e6) => Err(format!(
+            Some(0.0..1e6) => Err(bad_request!(
                 "{text:?} is under a megabyte; a bare number is bytes, so give a unit, as in 24GB"
             )),
-            _ => Err(format!("{text:?} is not a size, such as 24GB (decimal) or 24GiB (binary)")),
+            _ => Err(bad_request!(
+                "{text:?} is not a size, such as 24GB (decimal) or 24GiB (binary)"
+            )),
         }
     }
 }

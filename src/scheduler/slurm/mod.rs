@@ -26,6 +26,7 @@ mod frame;
 mod gres;
 pub mod log_path;
 mod node_state;
+pub mod reasons;
 pub mod redact;
 mod sacct;
 mod sacctmgr;

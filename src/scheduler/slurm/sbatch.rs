@@ -1,6 +1,7 @@
 //! `sbatch`: its directives, and what its replies mean for the question "was a job made?".
 
 use super::{gres, values};
+use crate::model::error::{BadRequest, bad_request};
 use crate::scheduler::{CommandExit, Output};
 
 /// Options that slurmtop relies on setting itself, or on leaving out.
@@ -37,7 +38,7 @@ pub fn quoted(text: &str) -> String {
 pub struct Directives(Vec<String>);
 
 impl Directives {
-    pub fn of(script: &str) -> Result<Self, String> {
+    pub fn of(script: &str) -> Result<Self, BadRequest> {
         if !script.starts_with("#!") {
             return Err("a batch script must begin with #!, as in #!/bin/bash".into());
         }
@@ -52,7 +53,7 @@ impl Directives {
         );
         if let Some(option) = directives.0.iter().find(|word| HIDE_THE_ID.contains(&word.as_str()))
         {
-            return Err(format!(
+            return Err(bad_request!(
                 "its {option} would hide the job's id; remove that, and use --until-empty to wait"
             ));
         }
@@ -60,10 +61,10 @@ impl Directives {
     }
 
     /// A line of options from the user, as words that can each stand alone in a directive.
-    pub fn extra(text: &str) -> Result<Vec<String>, String> {
+    pub fn extra(text: &str) -> Result<Vec<String>, BadRequest> {
         let words = shlex::split(text.trim().trim_start_matches("#SBATCH")).unwrap_or_default();
         let malformed =
-            || format!("--directive takes options of sbatch, such as --nice=10, not {text:?}");
+            || bad_request!("--directive takes options of sbatch, such as --nice=10, not {text:?}");
         let option = |words: &[String]| {
             let option = match words {
                 [option] if option.starts_with('-') => option.clone(),
@@ -76,7 +77,7 @@ impl Directives {
             let key =
                 if option.starts_with("--") { option.split('=').next() } else { option.get(..2) };
             match RESERVED.iter().chain(&HIDE_THE_ID).find(|reserved| Some(**reserved) == key) {
-                Some(key) => Err(format!(
+                Some(key) => Err(bad_request!(
                     "--directive cannot set {key}, which slurmtop needs to follow the job"
                 )),
                 None => Ok(option),

@@ -29,7 +29,7 @@ struct Opened {
 
 fn open(job: &Job, app: &App) -> Opened {
     let (file, pending) = app.with_readings(job, Depth::Full, |readings| {
-        let file = log_file(job, app.stream, readings);
+        let file = log_file(job, app.stream, readings).map_err(|why| why.to_string());
         // Looking it up is what gets it read.
         file.iter().for_each(|file| _ = tail(file, readings));
         (file, readings.is_incomplete())
