@@ -1,7 +1,5 @@
 //! Acting on jobs, and launching them, from the dashboard: one confirmation, then the results.
 
-use crossterm::event::{KeyCode, KeyEvent};
-
 use super::app::{App, Dialog, Overlay};
 use super::tasks::{Done, Task};
 use super::update::Effect;
@@ -10,52 +8,93 @@ use crate::model::action::Verb;
 use crate::model::job::{Job, Tally};
 use crate::output::{acting, runs};
 use crate::session::act::{ActionOutcome, ActionReport};
+use crate::submit::Prepared;
 use crate::text::plural;
 
 /// A message has room to name this many jobs. More are listed in a dialog.
 const NAMED_IN_A_NOTICE: usize = 8;
 
 impl App {
-    /// Asks about the marked jobs, or else about the selected row.
-    pub(super) fn propose(&mut self, verb: Verb) {
-        let mut chosen: Vec<Job> = match (&self.page, self.view, self.jobs.selected()) {
-            (None, View::Overview, _) if !self.jobs.marks.is_empty() => self.jobs.marked(),
-            (None, View::Overview, Some(row)) => self.jobs.members(row).cloned().collect(),
-            (None, View::Runs, _) if self.focus == Pane::Main => {
-                self.views.runs.selected().into_iter().flat_map(|run| run.jobs()).cloned().collect()
-            }
-            (None, View::Runs, _) if !self.views.runs.marked().is_empty() => {
-                self.views.runs.marked()
-            }
-            _ => self.current_job().cloned().into_iter().collect(),
+    pub(super) fn ask_for_shell(&self) -> Option<Effect> {
+        let job = self.current_job()?;
+        Some(Effect::Shell(Box::new(job.clone())))
+    }
+
+    /// Copies the id of the selected row, which may be a whole array, or else of the current job.
+    pub(super) fn copy_id(&mut self) -> Option<Effect> {
+        let id = if self.page.is_none() && self.view == View::Overview {
+            self.jobs.id(self.jobs.selected()?)
+        } else {
+            self.current_job()?.id.to_string()
         };
+        self.notices.push(format!("sent {id} to the terminal's clipboard"));
+        Some(Effect::Copy(id))
+    }
+
+    /// Asks whether to act on the chosen jobs, leaving out those that the action cannot apply to.
+    pub(super) fn propose(&mut self, verb: Verb) {
+        let mut chosen = self.chosen_jobs();
         chosen.sort_by_key(|job| job.id.key());
         let (jobs, skipped): (Vec<Job>, Vec<Job>) =
             chosen.into_iter().partition(|job| verb.does_not_apply(job).is_none());
-        let mut reasons: Vec<&str> =
-            skipped.iter().filter_map(|job| verb.does_not_apply(job)).collect();
-        reasons.sort_unstable();
-        reasons.dedup();
+        let reasons = reasons_to_skip(verb, &skipped);
         if jobs.is_empty() {
-            return self.notices.push(format!(
-                "nothing to {}: {}",
-                verb.name(),
-                if reasons.is_empty() { "no job is selected".into() } else { reasons.join(", ") }
-            ));
+            let why = if skipped.is_empty() { "no job is selected" } else { &reasons };
+            self.notices.push(format!("nothing to {}: {why}", verb.name()));
+            return;
         }
-        let left_out = plural(skipped.iter().collect::<Tally>().total(), "job");
-        self.overlay = Some(Overlay::Dialog(Box::new(Dialog {
+        let note = if skipped.is_empty() {
+            String::new()
+        } else {
+            let count = plural(skipped.iter().collect::<Tally>().total(), "job");
+            format!("{count} left out: {reasons}")
+        };
+        self.open_dialog(Dialog {
             title: acting::question(verb, &jobs),
-            note: if skipped.is_empty() {
-                String::new()
-            } else {
-                format!("{left_out} left out: {}", reasons.join(", "))
-            },
+            note,
             sheet: acting::targets(&jobs).into(),
             proposal: Some(Task::Act(verb, jobs)),
-        })));
+        });
     }
 
+    /// Returns the marked jobs, or else those of the selected row.
+    fn chosen_jobs(&self) -> Vec<Job> {
+        match (&self.page, self.view) {
+            (None, View::Overview) => self.chosen_in_overview(),
+            (None, View::Runs) => self.chosen_in_runs(),
+            _ => self.current_job_alone(),
+        }
+    }
+
+    fn chosen_in_overview(&self) -> Vec<Job> {
+        if !self.jobs.marks.is_empty() {
+            return self.jobs.marked();
+        }
+        match self.jobs.selected() {
+            Some(row) => self.jobs.members(row).cloned().collect(),
+            None => Vec::new(),
+        }
+    }
+
+    fn chosen_in_runs(&self) -> Vec<Job> {
+        let Some(run) = self.views.runs.selected() else {
+            return Vec::new();
+        };
+        if self.focus == Pane::Main {
+            return run.jobs().cloned().collect();
+        }
+        let marked = self.views.runs.marked();
+        if marked.is_empty() { self.current_job_alone() } else { marked }
+    }
+
+    fn current_job_alone(&self) -> Vec<Job> {
+        match self.current_job() {
+            Some(job) => vec![job.clone()],
+            None => Vec::new(),
+        }
+    }
+
+    /// Closes the dialog, and starts what it proposed.
     pub(super) fn confirm(&mut self) -> Option<Effect> {
         let Some(Overlay::Dialog(dialog)) = self.overlay.take() else {
             return None;
@@ -67,40 +106,13 @@ impl App {
         Some(Effect::Start(task))
     }
 
-    pub(super) fn fill_form(&mut self, key: &KeyEvent) -> Option<Effect> {
-        match (key.code, self.form.words()) {
-            (KeyCode::Esc, _) => self.overlay = None,
-            (KeyCode::Enter, Ok(words)) => return Some(Effect::Start(Task::Plan(words))),
-            (KeyCode::Enter, Err(problem)) => self.notices.push(problem.to_string()),
-            _ => {
-                let files: Vec<String> = self.sweep_files().into_iter().cloned().collect();
-                self.form.press(key, &files);
-            }
-        }
-        None
-    }
-
+    /// Shows what came of a task.
     pub fn finish(&mut self, done: Done) {
         self.notices.clear();
         match done {
             Done::Acted(report) => self.show_results(&report),
+            Done::Planned(Ok(prepared)) => self.propose_launch(prepared),
             Done::Planned(Err(error)) => self.notices.push(format!("{error:#}")),
-            Done::Planned(Ok(prepared)) if prepared.is_empty() => self
-                .notices
-                .extend(prepared.warnings.into_iter().chain(["there is nothing to retry".into()])),
-            // A `y` that was meant for another question must not launch anything.
-            Done::Planned(Ok(_)) if matches!(self.overlay, Some(Overlay::Dialog(_))) => {}
-            Done::Planned(Ok(prepared)) => {
-                self.notices.clone_from(&prepared.warnings);
-                let (title, sheet) =
-                    (format!("Submit {}?", runs::cost(&prepared)), runs::plan(&prepared).into());
-                self.overlay = Some(Overlay::Dialog(Box::new(Dialog {
-                    title,
-                    note: String::new(),
-                    sheet,
-                    proposal: Some(Task::Launch(prepared)),
-                })));
-            }
             Done::Launched(run, message) => {
                 self.notices.push(message);
                 if run.is_some() {
@@ -111,28 +123,57 @@ impl App {
         }
     }
 
+    fn propose_launch(&mut self, prepared: Box<Prepared>) {
+        if prepared.is_empty() {
+            self.notices.extend(prepared.warnings);
+            self.notices.push("there is nothing to retry".into());
+            return;
+        }
+        // A `y` that was meant for another question must not launch anything.
+        if matches!(self.overlay, Some(Overlay::Dialog(_))) {
+            return;
+        }
+        self.notices.clone_from(&prepared.warnings);
+        self.open_dialog(Dialog {
+            title: format!("Submit {}?", runs::cost(&prepared)),
+            note: String::new(),
+            sheet: runs::plan(&prepared).into(),
+            proposal: Some(Task::Launch(prepared)),
+        });
+    }
+
     fn show_results(&mut self, report: &ActionReport) {
         let headline = acting::headline(report);
-        let plain_sailing = report.count(|outcome| *outcome != ActionOutcome::Done) == 0
-            && report.results.len() <= NAMED_IN_A_NOTICE;
-        let ids = || {
-            report.results.iter().map(|(job, _)| job.id.to_string()).collect::<Vec<_>>().join(", ")
-        };
-        match () {
-            () if plain_sailing => self.notices.push(format!("{headline}: {}", ids())),
-            // A dialog must not replace what the user has opened meanwhile.
-            () if !report.rehearsed.is_empty() || self.overlay.is_some() => {
-                self.notices.push(headline)
-            }
-            () => {
-                let dialog = Dialog {
-                    title: headline,
-                    note: String::new(),
-                    sheet: acting::results(report).into(),
-                    proposal: None,
-                };
-                self.overlay = Some(Overlay::Dialog(Box::new(dialog)));
-            }
+        let all_done = report.count(|outcome| *outcome != ActionOutcome::Done) == 0;
+        if all_done && report.results.len() <= NAMED_IN_A_NOTICE {
+            let ids: Vec<String> =
+                report.results.iter().map(|(job, _)| job.id.to_string()).collect();
+            self.notices.push(format!("{headline}: {}", ids.join(", ")));
+            return;
         }
+        // A dialog must not replace what the user has opened meanwhile.
+        if !report.rehearsed.is_empty() || self.overlay.is_some() {
+            self.notices.push(headline);
+            return;
+        }
+        self.open_dialog(Dialog {
+            title: headline,
+            note: String::new(),
+            sheet: acting::results(report).into(),
+            proposal: None,
+        });
     }
+
+    fn open_dialog(&mut self, dialog: Dialog) {
+        self.overlay = Some(Overlay::Dialog(Box::new(dialog)));
+    }
+}
+
+/// Lists why the action does not apply to these jobs, with each reason once.
+fn reasons_to_skip(verb: Verb, skipped: &[Job]) -> String {
+    let mut reasons: Vec<&str> =
+        skipped.iter().filter_map(|job| verb.does_not_apply(job)).collect();
+    reasons.sort_unstable();
+    reasons.dedup();
+    reasons.join(", ")
 }

@@ -7,6 +7,7 @@ use super::table::cursor::Motion;
 use super::view::View;
 use crate::model::action::Verb;
 
+/// What a key stands for. What it then does depends on what is on screen.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Action {
     Move(Motion),
@@ -20,7 +21,8 @@ pub enum Action {
     ToggleEveryone,
     SwitchPane,
     Show(View),
-    NextView(isize),
+    NextView,
+    PreviousView,
     More,
     Less,
     Log,
@@ -47,14 +49,16 @@ pub enum Action {
     Interrupt,
 }
 
+/// A key, as a binding names it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 enum Key {
     Plain(KeyCode),
     Control(char),
-    /// While a log is open, it takes the place of the same letter's usual meaning.
+    /// A letter while a log is open. It takes the place of that letter's usual meaning.
     InLog(char),
 }
 
+/// An action, with the keys that stand for it and its line in the help.
 pub struct Binding {
     keys: &'static [Key],
     pub action: Action,
@@ -88,8 +92,8 @@ pub const BINDINGS: &[Binding] = {
         bind(&[Plain(PageDown), Control('f')], Move(Motion::Pages(1)), "", ""),
         bind(&[Plain(Home), letter('g')], Move(Motion::To(0)), "", ""),
         bind(&[Plain(End), letter('G')], Move(Motion::To(usize::MAX)), "", ""),
-        bind(&[Plain(Tab)], NextView(1), "Tab 1-6", "switch views"),
-        bind(&[Plain(BackTab)], NextView(-1), "", ""),
+        bind(&[Plain(Tab)], NextView, "Tab 1-6", "switch views"),
+        bind(&[Plain(BackTab)], PreviousView, "", ""),
         bind(&[letter('1')], Show(View::Overview), "", ""),
         bind(&[letter('2')], Show(View::Nodes), "", ""),
         bind(&[letter('3')], Show(View::History), "", ""),
@@ -135,22 +139,26 @@ pub const BINDINGS: &[Binding] = {
     ]
 };
 
+/// Returns what the key stands for, given the page that is open.
 pub fn action(event: &KeyEvent, page: Option<&Page>) -> Option<Action> {
     let key = match event.code {
         KeyCode::Char(c) if event.modifiers.contains(KeyModifiers::CONTROL) => Key::Control(c),
         code => Key::Plain(code),
     };
-    let bound_to = |key: Key| {
-        BINDINGS.iter().find(|binding| binding.keys.contains(&key)).map(|binding| binding.action)
-    };
-    match (key, page) {
-        (Key::Plain(KeyCode::Char(c)), Some(Page::Log(_))) => {
-            bound_to(Key::InLog(c)).or(bound_to(key))
-        }
-        _ => bound_to(key),
+    if let Some(Page::Log(_)) = page
+        && let Key::Plain(KeyCode::Char(c)) = key
+        && let Some(action) = bound_to(Key::InLog(c))
+    {
+        return Some(action);
     }
+    bound_to(key)
 }
 
+fn bound_to(key: Key) -> Option<Action> {
+    BINDINGS.iter().find(|binding| binding.keys.contains(&key)).map(|binding| binding.action)
+}
+
+/// Returns the keys of an action, as the help and the footer show them.
 pub fn label(action: Action) -> &'static str {
     BINDINGS.iter().find(|binding| binding.action == action).map_or("", |binding| binding.label)
 }

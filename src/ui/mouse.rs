@@ -4,37 +4,39 @@ use crossterm::event::{MouseButton, MouseEvent, MouseEventKind};
 use ratatui::layout::Position;
 
 use super::app::{App, Overlay, Target};
-use super::jobs::Sort;
 use super::table::cursor::Motion;
 use super::view::{Pane, View};
 
 const WHEEL_ROWS: isize = 3;
 
 impl App {
+    /// Applies a click or a turn of the wheel to what is under the pointer.
     pub(super) fn point(&mut self, mouse: MouseEvent) {
-        let position = Position::new(mouse.column, mouse.row);
-        let target = self
-            .targets
-            .iter()
-            .rev()
-            .find(|(area, _)| area.contains(position))
-            .map(|(_, target)| *target);
+        let target = self.target_at(Position::new(mouse.column, mouse.row));
         match mouse.kind {
             MouseEventKind::ScrollUp => self.turn_wheel(target, Motion::Rows(-WHEEL_ROWS)),
             MouseEventKind::ScrollDown => self.turn_wheel(target, Motion::Rows(WHEEL_ROWS)),
-            MouseEventKind::Down(MouseButton::Left) if self.overlay.is_some() => {
-                self.overlay = None
-            }
             MouseEventKind::Down(MouseButton::Left) => {
-                target.into_iter().for_each(|target| self.click(target))
+                if self.overlay.is_some() {
+                    self.overlay = None;
+                } else if let Some(target) = target {
+                    self.click(target);
+                }
             }
             _ => {}
         }
     }
 
+    /// Returns what was drawn last at this place, since that lies on top.
+    fn target_at(&self, position: Position) -> Option<Target> {
+        let (_, target) = self.targets.iter().rfind(|(area, _)| area.contains(position))?;
+        Some(*target)
+    }
+
     fn turn_wheel(&mut self, target: Option<Target>, motion: Motion) {
         if matches!(self.overlay, Some(Overlay::Help { .. } | Overlay::Dialog(_))) {
-            return self.scroll_overlay(motion);
+            self.scroll_overlay(motion);
+            return;
         }
         if let Some(Target::Pane(pane) | Target::Row(pane, _)) = target {
             self.focus = pane;
@@ -46,26 +48,22 @@ impl App {
         match target {
             Target::Tab(view) => self.show(view),
             Target::Pane(pane) => self.focus = pane,
-            Target::Row(Pane::Main, row)
-                if self.view == View::Overview
-                    && self.focus == Pane::Main
-                    && self.jobs.cursor.row == row =>
-            {
-                self.open_row()
-            }
+            Target::Row(Pane::Main, row) if self.is_selected_job(row) => self.open_row(),
             Target::Row(pane, row) => {
                 self.focus = pane;
                 self.go(pane, Motion::To(row));
             }
-            Target::Heading(column) => {
-                let Sort { column: current, reversed } = self.jobs.sort;
-                self.jobs.set_sort(Sort { column, reversed: column == current && !reversed });
-            }
+            Target::Heading(column) => self.jobs.sort_or_reverse(column),
             Target::SheetHeading(pane, column) => {
-                self.sheet(pane).into_iter().for_each(|sheet| {
-                    sheet.set_sort(Some((column, sheet.sort == Some((column, false)))))
-                });
+                if let Some(sheet) = self.sheet(pane) {
+                    sheet.sort_or_reverse(column);
+                }
             }
         }
+    }
+
+    /// Tells whether the job list has the keys, with this row selected.
+    fn is_selected_job(&self, row: usize) -> bool {
+        self.view == View::Overview && self.focus == Pane::Main && self.jobs.cursor.row == row
     }
 }

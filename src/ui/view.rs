@@ -1,5 +1,6 @@
 //! The views, and the panes within one.
 
+/// One of the dashboard's tabs.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum View {
     Overview,
@@ -13,13 +14,52 @@ pub enum View {
 impl View {
     pub const ALL: [Self; 6] =
         [Self::Overview, Self::Nodes, Self::History, Self::Runs, Self::Users, Self::Free];
+
+    /// Returns the tab to the right, or the first after the last.
+    pub fn next(self) -> Self {
+        match self {
+            Self::Overview => Self::Nodes,
+            Self::Nodes => Self::History,
+            Self::History => Self::Runs,
+            Self::Runs => Self::Users,
+            Self::Users => Self::Free,
+            Self::Free => Self::Overview,
+        }
+    }
+
+    /// Returns the tab to the left, or the last before the first.
+    pub fn previous(self) -> Self {
+        Self::ALL.into_iter().find(|view| view.next() == self).unwrap_or(self)
+    }
 }
 
-/// Which of a view's lists has the keys.
+/// One of a view's lists. The one that is in focus has the keys.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Pane {
     /// The jobs, in the overview.
     Main,
     /// The partitions in the overview, the accounts among the users, and the grid of a run.
     Other,
+}
+
+impl Pane {
+    pub fn opposite(self) -> Self {
+        match self {
+            Self::Main => Self::Other,
+            Self::Other => Self::Main,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_views_follow_each_other_as_their_tabs_do() {
+        let mut following = View::ALL;
+        following.rotate_left(1);
+        assert_eq!(View::ALL.map(View::next), following);
+        assert_eq!(following.map(View::previous), View::ALL);
+    }
 }

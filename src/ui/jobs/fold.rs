@@ -9,30 +9,36 @@ use crate::model::hostlist::Hostlist;
 use crate::model::job::{Job, Tally};
 use crate::model::state::{JobState, Phase};
 
+/// The row that stands for an array.
 #[derive(Debug)]
 pub struct Fold {
-    /// The first is the one furthest from done, which stands for the array in sorting.
+    /// Positions among the listed jobs. The first is the one furthest from done, which stands for
+    /// the array in sorting.
     pub members: Vec<usize>,
     pub tally: Tally,
     pub unfolded: bool,
-    summary: OnceCell<Summary>,
+    summary: OnceCell<FoldSummary>,
 }
 
-/// What takes a look at every member. Only the arrays on screen need it.
+/// The figures that take a look at every member, so that they are worked out only for the arrays
+/// on screen.
 #[derive(Debug)]
-pub struct Summary {
+pub struct FoldSummary {
     /// Tasks share nodes, so their node counts cannot be added up.
     pub distinct_nodes: usize,
+    /// How many tasks are in each state.
     pub states: Vec<(JobState, u32)>,
 }
 
 impl Fold {
-    /// `members` are in order of id.
+    /// Folds the jobs at these positions, which are in order of id.
     pub fn new(members: &[usize], listed: &Listed, unfolded: bool) -> Self {
         let mut members = members.to_vec();
-        members.sort_by_key(|&member| listed.gists[member].weight.phase);
+        members.sort_by_key(|&member| listed.sort_fields[member].count.phase);
         let mut tally = Tally::default();
-        members.iter().for_each(|&member| tally.add(listed.gists[member].weight));
+        for &member in &members {
+            tally.add(listed.sort_fields[member].count);
+        }
         Self { members, tally, unfolded, summary: OnceCell::new() }
     }
 
@@ -41,21 +47,30 @@ impl Fold {
         members.take_while(|job| job.phase() == Phase::Running)
     }
 
-    pub fn summary(&self, listed: &Listed) -> &Summary {
+    pub fn summary(&self, listed: &Listed) -> &FoldSummary {
         self.summary.get_or_init(|| {
-            let mut states: Vec<(JobState, u32)> = Vec::new();
-            for job in self.members.iter().map(|&member| listed.job(member)) {
-                match states.iter_mut().find(|(state, _)| *state == job.state) {
-                    Some((_, count)) => *count += job.id.job_count(),
-                    None => states.push((job.state.clone(), job.id.job_count())),
-                }
+            let node_lists = self.running(listed).filter_map(|job| job.node_list.as_deref());
+            FoldSummary {
+                distinct_nodes: distinct_nodes(node_lists),
+                states: self.count_states(listed),
             }
-            let lists = self.running(listed).filter_map(|job| job.node_list.as_deref());
-            Summary { distinct_nodes: distinct_nodes(lists), states }
         })
+    }
+
+    fn count_states(&self, listed: &Listed) -> Vec<(JobState, u32)> {
+        let mut states: Vec<(JobState, u32)> = Vec::new();
+        for &member in &self.members {
+            let job = listed.job(member);
+            match states.iter_mut().find(|(state, _)| *state == job.state) {
+                Some((_, count)) => *count += job.id.job_count(),
+                None => states.push((job.state.clone(), job.id.job_count())),
+            }
+        }
+        states
     }
 }
 
+/// Counts the nodes that the lists name. Most lists are a single name, which needs no parsing.
 fn distinct_nodes<'a>(lists: impl Iterator<Item = &'a str>) -> usize {
     let (several, single): (HashSet<&str>, HashSet<&str>) =
         lists.partition(|list| list.contains(['[', ',']));

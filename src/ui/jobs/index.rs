@@ -7,10 +7,11 @@ use std::sync::Arc;
 use crate::model::job::{Count, Job};
 use crate::model::listing::Listing;
 use crate::model::state::JobState;
-use crate::ui::table::search_index::{Lexicon, Texts};
+use crate::ui::table::search_index::{JoinedTexts, SearchIndex};
 
+/// A text of a job that can be searched for and sorted by.
 #[derive(Debug, Clone, Copy)]
-pub enum Text {
+pub enum TextField {
     Name,
     User,
     Partition,
@@ -21,8 +22,10 @@ pub enum Text {
     State,
 }
 
-/// In the order of `Text`.
-fn texts(job: &Job) -> [&str; Text::State as usize + 1] {
+const TEXT_FIELDS: usize = TextField::State as usize + 1;
+
+/// Returns the job's texts, in the order of `TextField`.
+fn texts(job: &Job) -> [&str; TEXT_FIELDS] {
     [
         &job.name,
         &job.user,
@@ -35,35 +38,43 @@ fn texts(job: &Job) -> [&str; Text::State as usize + 1] {
     ]
 }
 
-/// What each key needs of every job. The jobs themselves are too large to stay in the processor's cache.
+/// The few fields of a job that folding, counting and sorting read at every key. The jobs
+/// themselves are too large to stay in the processor's cache.
 #[derive(Debug, Clone, Copy)]
 pub struct SortFields {
+    /// The number of its array, if it belongs to one.
     pub array: Option<u32>,
-    pub weight: Count,
-    /// In seconds, or 0.
+    pub count: Count,
+    /// When it ended, in seconds since 1970. A job that has not ended sorts as 0.
     pub ended: u32,
 }
 
-fn gist(job: &Job) -> SortFields {
-    SortFields {
-        array: job.id.is_array().then_some(job.id.base),
-        weight: job.into(),
-        ended: job.ended.map_or(0, |ended| ended.timestamp() as u32),
+impl From<&Job> for SortFields {
+    fn from(job: &Job) -> Self {
+        Self {
+            array: if job.id.is_array() { Some(job.id.base) } else { None },
+            count: job.into(),
+            ended: job.ended.map_or(0, |ended| ended.timestamp() as u32),
+        }
     }
 }
 
+/// The jobs of the list, with their indexes. A job's position is its place among them, by id.
 #[derive(Debug, Default)]
 pub struct Listed {
     queue: Arc<Listing<Job>>,
+    /// The jobs that have left the queue while it was being watched.
     departed: Vec<Job>,
-    /// Indices into the queue, and on into the departed.
+    /// For each position, an index into the queue, or on past its end into the departed.
     chosen: Vec<usize>,
-    pub gists: Vec<SortFields>,
-    ids: Texts,
-    lexicon: Lexicon,
+    /// For each position.
+    pub sort_fields: Vec<SortFields>,
+    ids: JoinedTexts,
+    texts: SearchIndex,
 }
 
 impl Listed {
+    /// Indexes the jobs that `keep` accepts.
     pub fn new(queue: Arc<Listing<Job>>, departed: Vec<Job>, keep: impl Fn(&Job) -> bool) -> Self {
         let mut listed = Self { queue, departed, ..Self::default() };
         let mut chosen: Vec<usize> = (0..listed.queue.rows.len() + listed.departed.len())
@@ -71,12 +82,13 @@ impl Listed {
             .collect();
         chosen.sort_by_cached_key(|&index| listed.known(index).id.key());
         listed.chosen = chosen;
-        listed.gists = listed.jobs().map(gist).collect();
+        listed.sort_fields = listed.jobs().map(SortFields::from).collect();
         listed.ids = listed.jobs().map(|job| &job.id).collect();
-        listed.lexicon = Lexicon::of(Text::State as usize + 1, listed.jobs().flat_map(texts));
+        listed.texts = SearchIndex::of(TEXT_FIELDS, listed.jobs().flat_map(texts));
         listed
     }
 
+    /// Returns the job at an index of the kind that `chosen` holds.
     fn known(&self, index: usize) -> &Job {
         self.queue.rows.get(index).unwrap_or_else(|| &self.departed[index - self.queue.rows.len()])
     }
@@ -89,27 +101,29 @@ impl Listed {
         self.chosen.iter().map(|&index| self.known(index))
     }
 
-    /// Also those that the filter leaves out.
+    /// Returns every job, including those that the filter leaves out.
     pub fn all(&self) -> impl Iterator<Item = &Job> {
         self.queue.rows.iter().chain(&self.departed)
     }
 
-    /// The positions of the jobs with this number.
+    /// Returns the positions of the jobs with this number.
     pub fn family(&self, base: u32) -> Range<usize> {
-        let number = |&index: &usize| self.known(index).id.base;
-        self.chosen.partition_point(|index| number(index) < base)
-            ..self.chosen.partition_point(|index| number(index) <= base)
+        let start = self.chosen.partition_point(|&index| self.known(index).id.base < base);
+        let end = self.chosen.partition_point(|&index| self.known(index).id.base <= base);
+        start..end
     }
 
-    pub fn rank(&self, position: usize, text: Text) -> u64 {
-        self.lexicon.ranks(position)[text as usize].into()
+    /// Returns a number that sorts as this text of the job does.
+    pub fn rank(&self, position: usize, field: TextField) -> u64 {
+        self.texts.ranks(position)[field as usize].into()
     }
 
-    /// The positions of the jobs whose rows hold every word, or have it as their state's code.
+    /// Returns the positions of the jobs that hold every word, or have it as their state's code.
     pub fn matching(&self, search: &str) -> Vec<usize> {
         let mut positions: Vec<usize> = (0..self.chosen.len()).collect();
         for word in search.to_lowercase().split_whitespace() {
-            let (in_text, in_id) = (self.lexicon.search(word), self.ids.holding(word));
+            let in_text = self.texts.search(word);
+            let in_id = self.ids.holding(word);
             let state = JobState::named(word);
             positions.retain(|&position| {
                 in_id[position]

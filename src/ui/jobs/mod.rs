@@ -4,10 +4,11 @@ pub mod fold;
 pub mod index;
 
 use std::collections::HashSet;
+use std::ops::Range;
 use std::sync::Arc;
 
-use super::jobs::fold::Fold;
-use super::jobs::index::{Listed, SortFields, Text};
+use self::fold::Fold;
+use self::index::{Listed, SortFields, TextField};
 use super::marks::Marks;
 use super::table::cursor::{Cursor, Motion};
 use crate::config::JobColumn;
@@ -16,6 +17,7 @@ use crate::model::job::{Job, Tally};
 use crate::model::listing::Listing;
 use crate::model::state::Phase;
 
+/// A row of the job list. The numbers are positions among the listed jobs.
 #[derive(Debug)]
 pub enum Row {
     Job(usize),
@@ -33,6 +35,14 @@ impl Row {
     }
 }
 
+/// A change to whether an array shows its tasks.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Folding {
+    Fold,
+    Unfold,
+    Toggle,
+}
+
 /// What the selection holds on to when rows move.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 enum Anchor {
@@ -40,6 +50,7 @@ enum Anchor {
     Array(u32),
 }
 
+/// The order of the job list.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Sort {
     pub column: JobColumn,
@@ -52,10 +63,12 @@ impl Default for Sort {
     }
 }
 
+/// The state of the overview's job list.
 #[derive(Debug, Default)]
 pub struct JobList {
     pub listed: Listed,
     pub rows: Vec<Row>,
+    /// The jobs that match the search, counted.
     pub tally: Tally,
     pub cursor: Cursor,
     pub sort: Sort,
@@ -63,29 +76,36 @@ pub struct JobList {
     pub marks: Marks,
     /// How many jobs the marks stand for, while there are any.
     pub marked_count: u64,
+    /// The numbers of the arrays that show their tasks.
     unfolded: HashSet<u32>,
     moved_by_user: bool,
 }
 
 impl JobList {
-    /// The job that stands for a row.
+    /// Returns the job that stands for a row.
     pub fn lead(&self, row: &Row) -> &Job {
         self.listed.job(row.members()[0])
     }
 
-    /// The queue rows behind a row of the list.
+    /// Returns the queue rows behind a row of the list.
     pub fn members<'a>(&'a self, row: &'a Row) -> impl Iterator<Item = &'a Job> {
         row.members().iter().map(|&position| self.listed.job(position))
     }
 
+    /// Finds a job, whether or not it is listed.
     pub fn find(&self, key: JobKey) -> Option<&Job> {
         self.listed.all().find(|job| job.id.key() == key)
     }
 
-    /// Including any that the search now hides.
+    /// Returns the marked jobs, including any that the search now hides.
     pub fn marked(&self) -> Vec<Job> {
-        let part = |job: &Job| Some(Job { id: self.marks.part_of(job)?, ..job.clone() });
-        self.listed.jobs().filter_map(part).collect()
+        let mut marked = Vec::new();
+        for job in self.listed.jobs() {
+            if let Some(id) = self.marks.part_of(job) {
+                marked.push(Job { id, ..job.clone() });
+            }
+        }
+        marked
     }
 
     fn count_marks(&mut self) {
@@ -93,6 +113,7 @@ impl JobList {
         self.marked_count = parts.map(|id| u64::from(id.job_count())).sum();
     }
 
+    /// Marks or unmarks the selected row, and moves on to the next.
     pub fn toggle_mark(&mut self) {
         self.toggle_marks(self.cursor.row..self.rows.len().min(self.cursor.row + 1));
         self.go(Motion::Rows(1));
@@ -102,10 +123,10 @@ impl JobList {
         self.toggle_marks(0..self.rows.len());
     }
 
-    fn toggle_marks(&mut self, rows: std::ops::Range<usize>) {
-        let mut marks = std::mem::take(&mut self.marks);
-        marks.toggle(&self.rows[rows].iter().flat_map(|row| self.members(row)).collect::<Vec<_>>());
-        self.marks = marks;
+    fn toggle_marks(&mut self, rows: Range<usize>) {
+        let positions = self.rows[rows].iter().flat_map(Row::members);
+        let jobs: Vec<&Job> = positions.map(|&position| self.listed.job(position)).collect();
+        self.marks.toggle(&jobs);
         self.count_marks();
     }
 
@@ -113,12 +134,13 @@ impl JobList {
         self.rows.get(self.cursor.row)
     }
 
-    /// The id of a row, as other Slurm commands take it.
+    /// Returns the id of a row, as other Slurm commands take it.
     pub fn id(&self, row: &Row) -> String {
         let id = &self.lead(row).id;
         if matches!(row, Row::Array(_)) { id.base.to_string() } else { id.to_string() }
     }
 
+    /// Takes a new reading, and lists the jobs of it that `keep` accepts.
     pub fn show(
         &mut self,
         queue: Arc<Listing<Job>>,
@@ -126,8 +148,9 @@ impl JobList {
         keep: impl Fn(&Job) -> bool,
     ) {
         let anchor = self.anchor();
-        // The earlier reading goes first, so that no more than one is indexed at a time.
-        (self.listed, self.rows) = Default::default();
+        // The earlier reading is dropped first, so that there is never more than one index in memory.
+        self.listed = Listed::default();
+        self.rows = Vec::new();
         self.listed = Listed::new(queue, departed, keep);
         self.unfolded.retain(|&base| !self.listed.family(base).is_empty());
         self.count_marks();
@@ -149,14 +172,34 @@ impl JobList {
         self.rebuild(self.anchor());
     }
 
-    /// Unfolds or folds the selected array.
-    pub fn set_unfolded(&mut self, choose: impl FnOnce(bool) -> bool) {
+    pub fn reverse_sort(&mut self) {
+        self.set_sort(Sort { reversed: !self.sort.reversed, ..self.sort });
+    }
+
+    /// Sorts by the column, or reverses the order if the list is sorted by that one already.
+    pub fn sort_or_reverse(&mut self, column: JobColumn) {
+        if self.sort.column == column {
+            self.reverse_sort();
+        } else {
+            self.set_sort(Sort { column, reversed: false });
+        }
+    }
+
+    /// Unfolds or folds the selected array, or the array of the selected task.
+    pub fn fold_selected(&mut self, folding: Folding) {
         let Some(row @ (Row::Array(_) | Row::Task(_))) = self.selected() else {
             return;
         };
         let base = self.lead(row).id.base;
-        if choose(self.unfolded.remove(&base)) {
+        let unfold = match folding {
+            Folding::Fold => false,
+            Folding::Unfold => true,
+            Folding::Toggle => !self.unfolded.contains(&base),
+        };
+        if unfold {
             self.unfolded.insert(base);
+        } else {
+            self.unfolded.remove(&base);
         }
         self.moved_by_user = true;
         self.rebuild(self.anchor());
@@ -175,43 +218,62 @@ impl JobList {
         }
     }
 
+    /// Filters, folds and sorts the jobs into rows, and puts the selection back on `anchor`.
     fn rebuild(&mut self, anchor: Option<Anchor>) {
         let shown = self.listed.matching(&self.search);
-        let mut top: Vec<(u64, Row)> = Vec::with_capacity(shown.len());
-        let (mut tally, mut rest) = (Tally::default(), &shown[..]);
-        while let Some(&first) = rest.first() {
-            let gists = &self.listed.gists;
-            let array = gists[first].array;
-            let is_sibling = |&&other: &&usize| array.is_some() && gists[other].array == array;
-            let members;
-            (members, rest) = rest.split_at(1 + rest[1..].iter().take_while(is_sibling).count());
-            members.iter().for_each(|&member| tally.add(gists[member].weight));
-            let row = match array.filter(|_| members.len() > 1) {
-                None => Row::Job(first),
-                Some(base) => Row::Array(Box::new(Fold::new(
-                    members,
-                    &self.listed,
-                    self.unfolded.contains(&base),
-                ))),
-            };
-            top.push((self.sort_key(&row), row));
-        }
-        // The sort is stable, so equal rows stay in order of id.
-        top.sort_by_key(|(key, _)| *key);
-        if self.sort.reversed {
-            top.reverse();
-        }
+        let (mut keyed, tally) = self.rows_with_keys(&shown);
         self.tally = tally;
-        self.rows.clear();
-        for (_, row) in top {
-            let mut tasks = match &row {
-                Row::Array(fold) if fold.unfolded => fold.members.clone(),
-                _ => Vec::new(),
-            };
-            tasks.sort_unstable();
-            self.rows.push(row);
-            self.rows.extend(tasks.into_iter().map(Row::Task));
+        // The sort is stable, so equal rows stay in order of id.
+        keyed.sort_by_key(|(key, _)| *key);
+        if self.sort.reversed {
+            keyed.reverse();
         }
+        self.rows.clear();
+        for (_, row) in keyed {
+            self.push_with_tasks(row);
+        }
+        self.select(anchor);
+    }
+
+    /// Makes a row for each job or array, paired with its sort key, and counts the jobs in the same
+    /// pass. The positions are in order of id, so an array's are next to each other.
+    fn rows_with_keys(&self, positions: &[usize]) -> (Vec<(u64, Row)>, Tally) {
+        let array_of = |position: usize| self.listed.sort_fields[position].array;
+        let in_one_array =
+            |&a: &usize, &b: &usize| array_of(a).is_some() && array_of(a) == array_of(b);
+        let mut rows = Vec::with_capacity(positions.len());
+        let mut tally = Tally::default();
+        for members in positions.chunk_by(in_one_array) {
+            for &member in members {
+                tally.add(self.listed.sort_fields[member].count);
+            }
+            let row = match array_of(members[0]) {
+                Some(base) if members.len() > 1 => {
+                    let unfolded = self.unfolded.contains(&base);
+                    Row::Array(Box::new(Fold::new(members, &self.listed, unfolded)))
+                }
+                _ => Row::Job(members[0]),
+            };
+            rows.push((self.sort_key(&row), row));
+        }
+        (rows, tally)
+    }
+
+    /// Adds the row, and below an unfolded array its tasks, in order of id.
+    fn push_with_tasks(&mut self, row: Row) {
+        match &row {
+            Row::Array(fold) if fold.unfolded => {
+                let mut tasks = fold.members.clone();
+                tasks.sort_unstable();
+                self.rows.push(row);
+                self.rows.extend(tasks.into_iter().map(Row::Task));
+            }
+            _ => self.rows.push(row),
+        }
+    }
+
+    /// Selects the anchor's row. If it has none, the selection stays at the same height.
+    fn select(&mut self, anchor: Option<Anchor>) {
         let found = anchor.and_then(|anchor| self.row_of(anchor));
         self.cursor.go(Motion::To(found.unwrap_or(self.cursor.row)), self.rows.len());
         // A selection that nobody made must not drag an unattended screen down a long list.
@@ -220,19 +282,24 @@ impl JobList {
         }
     }
 
-    /// A task that no longer has a row of its own is found in its array's.
+    /// Finds the anchor's row. A task that no longer has one of its own is found in its array's.
     fn row_of(&self, anchor: Anchor) -> Option<usize> {
-        let (Anchor::Job(JobKey { base, .. }) | Anchor::Array(base)) = anchor;
+        let base = match anchor {
+            Anchor::Job(key) => key.base,
+            Anchor::Array(base) => base,
+        };
+        // Comparing positions first spares a look at each job of a long list.
         let family = self.listed.family(base);
         let find = |anchor: Anchor| {
-            let is_it =
-                |row: &Row| family.contains(&row.members()[0]) && self.anchor_of(row) == anchor;
-            self.rows.iter().position(is_it)
+            self.rows
+                .iter()
+                .position(|row| family.contains(&row.members()[0]) && self.anchor_of(row) == anchor)
         };
         find(anchor).or_else(|| find(Anchor::Array(base)))
     }
 
-    /// A quantity of the row: for an array, the sum over its running tasks, or else that of one task.
+    /// Returns a quantity of the row. For an array that is the sum over its running tasks, or if
+    /// none runs, that of one task.
     pub fn amount(&self, row: &Row, of: impl Fn(&Job) -> Option<u64>) -> Option<u64> {
         match row {
             Row::Array(fold) if fold.tally.get(Phase::Running) > 0 => {
@@ -242,30 +309,44 @@ impl JobList {
         }
     }
 
-    /// Text sorts from A to Z, and quantities from the largest.
+    /// Returns the number that the row is sorted by. Text sorts from A to Z, and quantities from the
+    /// largest.
     fn sort_key(&self, row: &Row) -> u64 {
         let lead = row.members()[0];
-        let rank = |text| self.listed.rank(lead, text);
-        let largest = |amount: Option<u64>| !amount.map_or(0, |amount| amount.saturating_add(1));
+        let rank = |field| self.listed.rank(lead, field);
         match self.sort.column {
             JobColumn::Id => 0,
-            JobColumn::Name => rank(Text::Name),
-            JobColumn::Partition => rank(Text::Partition),
-            JobColumn::User => rank(Text::User),
-            JobColumn::Account => rank(Text::Account),
-            JobColumn::Qos => rank(Text::Qos),
-            JobColumn::State => {
-                let SortFields { weight, ended, .. } = self.listed.gists[lead];
-                (weight.phase.min(Phase::Failed) as u64) << 32 | u64::from(!ended)
+            JobColumn::Name => rank(TextField::Name),
+            JobColumn::Partition => rank(TextField::Partition),
+            JobColumn::User => rank(TextField::User),
+            JobColumn::Account => rank(TextField::Account),
+            JobColumn::Qos => rank(TextField::Qos),
+            JobColumn::State => state_key(self.listed.sort_fields[lead]),
+            JobColumn::Nodes => largest_first(self.amount(row, nodes)),
+            JobColumn::Cpus => largest_first(self.amount(row, cpus)),
+            JobColumn::Memory => largest_first(self.amount(row, memory)),
+            JobColumn::Gpus => largest_first(self.amount(row, gpus)),
+            JobColumn::Time => {
+                largest_first(self.lead(row).elapsed.map(|elapsed| elapsed.as_secs()))
             }
-            JobColumn::Nodes => largest(self.amount(row, nodes)),
-            JobColumn::Cpus => largest(self.amount(row, cpus)),
-            JobColumn::Memory => largest(self.amount(row, memory)),
-            JobColumn::Gpus => largest(self.amount(row, gpus)),
-            JobColumn::Time => largest(self.lead(row).elapsed.map(|elapsed| elapsed.as_secs())),
-            JobColumn::Where => rank(Text::Reason) << 32 | rank(Text::Nodes),
+            JobColumn::Where => rank(TextField::Reason) << 32 | rank(TextField::Nodes),
         }
     }
+}
+
+/// Returns a key that puts the largest amount first, and an unknown one after zero.
+fn largest_first(amount: Option<u64>) -> u64 {
+    match amount {
+        Some(amount) => u64::MAX - amount.saturating_add(1),
+        None => u64::MAX,
+    }
+}
+
+/// Returns a key that sorts by phase, and then puts the job that ended last first. Jobs that have
+/// ended count as one phase, whatever became of them.
+fn state_key(fields: SortFields) -> u64 {
+    let phase = fields.count.phase.min(Phase::Failed) as u64;
+    phase << 32 | u64::from(u32::MAX - fields.ended)
 }
 
 pub fn nodes(job: &Job) -> Option<u64> {
@@ -321,10 +402,10 @@ mod tests {
         let mut list = JobList::default();
         show(&mut list, &[("5_[11-20]", "PD"), ("5_10", "R"), ("5_2", "CD"), ("9", "PD")]);
         assert_eq!((ids(&list).len(), list.tally.total()), (2, 13));
-        list.set_unfolded(|_| true);
+        list.fold_selected(Folding::Unfold);
         assert_eq!(ids(&list), ["5", "5_2", "5_10", "5_[11-20]", "9"]);
         list.go(Motion::To(3));
-        list.set_unfolded(|_| false);
+        list.fold_selected(Folding::Fold);
         assert_eq!((ids(&list).len(), list.cursor.row), (2, 0));
     }
 

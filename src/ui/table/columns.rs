@@ -6,14 +6,17 @@ use ratatui::text::Span;
 
 use crate::text::{fit, printable, width};
 
+/// One line of styled text.
 pub type Cell = Vec<Span<'static>>;
 
+/// The edge of its column that a text keeps to.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Side {
     Left,
     Right,
 }
 
+/// What a column needs of the screen's width.
 #[derive(Debug, Clone, Copy)]
 pub struct Track {
     /// With less than this, it is better to drop a column.
@@ -23,36 +26,41 @@ pub struct Track {
     pub rank: u8,
 }
 
+/// Returns how wide the text is on screen, once it is made printable.
 pub fn cell_width(cell: &[Span<'_>]) -> usize {
     cell.iter().map(|span| width(&printable(&span.content))).sum()
 }
 
-/// The place of each column within the one-line `area`, or `None` for a column that is dropped.
+/// Returns the place of each column within the one-line `area`, or `None` for one that is dropped.
 pub fn layout(tracks: &[Track], area: Rect) -> Vec<Option<Rect>> {
     let room = usize::from(area.width);
     let mut kept: Vec<usize> = (0..tracks.len()).collect();
     kept.sort_by_key(|&index| tracks[index].rank);
     let mut widths: Vec<usize> = tracks.iter().map(|track| track.least.min(track.wanted)).collect();
-    let needed = |kept: &[usize], widths: &[usize]| {
-        kept.iter().map(|&index| widths[index] + 1).sum::<usize>().saturating_sub(1)
-    };
-    while kept.len() > 1 && needed(&kept, &widths) > room {
+    while kept.len() > 1 && width_needed(&kept, &widths) > room {
         kept.pop();
     }
     for &index in &kept {
-        let spare = room.saturating_sub(needed(&kept, &widths));
+        let spare = room.saturating_sub(width_needed(&kept, &widths));
         widths[index] = tracks[index].wanted.min(widths[index] + spare);
     }
-    let gap = if room >= needed(&kept, &widths) + kept.len() { 2 } else { 1 };
+    let gap = if room >= width_needed(&kept, &widths) + kept.len() { 2 } else { 1 };
+
+    let mut places = vec![None; tracks.len()];
     let mut x = usize::from(area.x);
-    let place = |index| {
-        kept.contains(&index).then(|| {
-            let column = Rect { x: x as u16, width: widths[index].min(room) as u16, ..area };
-            x += widths[index] + gap;
-            column.intersection(area)
-        })
-    };
-    (0..tracks.len()).map(place).collect()
+    for (index, &width) in widths.iter().enumerate() {
+        if kept.contains(&index) {
+            let column = Rect { x: x as u16, width: width.min(room) as u16, ..area };
+            places[index] = Some(column.intersection(area));
+            x += width + gap;
+        }
+    }
+    places
+}
+
+/// Returns the width of the kept columns, with one blank between each two.
+fn width_needed(kept: &[usize], widths: &[usize]) -> usize {
+    kept.iter().map(|&index| widths[index] + 1).sum::<usize>().saturating_sub(1)
 }
 
 /// Draws one line of text in `area`, made printable and cut to fit.
@@ -61,22 +69,24 @@ pub fn put(buffer: &mut Buffer, area: Rect, cell: &[Span<'_>], side: Side) {
     if area.is_empty() {
         return;
     }
-    let mut left = cell_width(cell);
+    let mut to_draw = cell_width(cell);
     let mut room = usize::from(area.width);
-    let mut x = area.x + if side == Side::Right { room.saturating_sub(left) as u16 } else { 0 };
+    let mut x = match side {
+        Side::Left => area.x,
+        Side::Right => area.x + room.saturating_sub(to_draw) as u16,
+    };
     for span in cell {
-        let mut text = printable(&span.content);
+        let text = printable(&span.content);
         let cells = width(&text);
-        let cut = left > room && cells >= room;
-        if cut {
+        if to_draw > room && cells >= room {
             // The extra character forces an ellipsis where this span fits but later ones do not.
-            text = fit(&format!("{text} "), room, '…').into_owned().into();
-        }
-        (x, _) = buffer.set_stringn(x, area.y, &text, room, span.style);
-        if cut {
+            let longer = format!("{text} ");
+            buffer.set_stringn(x, area.y, fit(&longer, room, '…'), room, span.style);
             return;
         }
-        (room, left) = (room - cells, left - cells);
+        (x, _) = buffer.set_stringn(x, area.y, &text, room, span.style);
+        room -= cells;
+        to_draw -= cells;
     }
 }
 

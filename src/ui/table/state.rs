@@ -4,22 +4,24 @@ use std::cell::OnceCell;
 use std::cmp::Reverse;
 
 use super::cursor::{Cursor, Motion};
-use super::search_index::Lexicon;
+use super::search_index::SearchIndex;
 use crate::output::table::Table;
 use crate::text::{printable, width};
 
+/// A table on screen, with its selection, filter and order.
 #[derive(Debug, Default)]
 pub struct Sheet {
     pub table: Table,
     /// The rows that show, as indices into the table.
     pub order: Vec<usize>,
-    /// Of the widest cell in each column.
+    /// The width of the widest cell in each column.
     pub widths: Vec<usize>,
     pub cursor: Cursor,
     pub search: String,
     /// A column, and whether its order is reversed. `None` is the table's own order.
     pub sort: Option<(usize, bool)>,
-    lexicon: OnceCell<Lexicon>,
+    /// It is made only when the table is first filtered or sorted.
+    index: OnceCell<SearchIndex>,
 }
 
 impl From<Table> for Sheet {
@@ -31,17 +33,17 @@ impl From<Table> for Sheet {
 }
 
 impl Sheet {
+    /// Returns the selected row, as an index into the table.
     pub fn selected(&self) -> Option<usize> {
         self.order.get(self.cursor.row).copied()
     }
 
+    /// Replaces the table, and keeps the selection, the filter and the order.
     pub fn show(&mut self, table: Table) {
         let anchor = self.anchor();
-        let widest = |column: usize| {
-            table.rows.iter().map(|row| width(&printable(&row[column].text))).max().unwrap_or(0)
-        };
-        self.widths = (0..table.columns.len()).map(widest).collect();
-        (self.table, self.lexicon) = (table, OnceCell::new());
+        self.widths = (0..table.columns.len()).map(|column| widest(&table, column)).collect();
+        self.table = table;
+        self.index = OnceCell::new();
         self.arrange(anchor);
     }
 
@@ -54,36 +56,80 @@ impl Sheet {
         self.arrange(self.anchor());
     }
 
-    pub fn set_sort(&mut self, sort: Option<(usize, bool)>) {
+    pub fn sort_column(&self) -> Option<usize> {
+        self.sort.map(|(column, _)| column)
+    }
+
+    /// Sorts by the column, or goes back to the table's own order.
+    pub fn sort_by(&mut self, column: Option<usize>) {
+        self.set_sort(column.map(|column| (column, false)));
+    }
+
+    /// Reverses the order. A table that was not sorted is sorted by its first column, in reverse.
+    pub fn reverse_sort(&mut self) {
+        let (column, reversed) = self.sort.unwrap_or((0, false));
+        self.set_sort(Some((column, !reversed)));
+    }
+
+    /// Sorts by the column, or reverses the order if it is sorted by that one already.
+    pub fn sort_or_reverse(&mut self, column: usize) {
+        if self.sort_column() == Some(column) {
+            self.reverse_sort();
+        } else {
+            self.sort_by(Some(column));
+        }
+    }
+
+    fn set_sort(&mut self, sort: Option<(usize, bool)>) {
         self.sort = sort;
         self.arrange(self.anchor());
     }
 
-    /// The selection follows the text of its first cell, unless it is at the top.
+    /// Returns the text that the selection should follow, which is that of its first cell.
+    /// A selection that is at the top stays there.
     fn anchor(&self) -> Option<String> {
-        self.selected()
-            .filter(|_| self.cursor.row > 0)
-            .map(|row| self.table.rows[row][0].text.clone())
+        if self.cursor.row == 0 {
+            return None;
+        }
+        Some(self.table.rows[self.selected()?][0].text.clone())
     }
 
+    /// Filters and sorts the rows, and puts the selection back on its row.
     fn arrange(&mut self, anchor: Option<String>) {
+        self.order = self.rows_in_order();
         let rows = &self.table.rows;
-        let cells = || rows.iter().flatten().map(|cell| cell.text.as_str());
-        let lexicon =
-            || self.lexicon.get_or_init(|| Lexicon::of(self.table.columns.len(), cells()));
-        self.order = (0..rows.len()).collect();
-        for word in self.search.to_lowercase().split_whitespace() {
-            let holds = lexicon().search(word);
-            self.order.retain(|&row| holds(row));
-        }
-        if let Some((column, reversed)) = self.sort {
-            let key = |&row: &usize| (Reverse(rows[row][column].key), lexicon().ranks(row)[column]);
-            self.order.sort_by_cached_key(key);
-            if reversed {
-                self.order.reverse();
-            }
-        }
         let found = self.order.iter().position(|&row| Some(&rows[row][0].text) == anchor.as_ref());
         self.go(Motion::To(found.unwrap_or(self.cursor.row)));
     }
+
+    fn rows_in_order(&self) -> Vec<usize> {
+        let rows = &self.table.rows;
+        let mut order: Vec<usize> = (0..rows.len()).collect();
+        for word in self.search.to_lowercase().split_whitespace() {
+            let holds = self.index().search(word);
+            order.retain(|&row| holds(row));
+        }
+        if let Some((column, reversed)) = self.sort {
+            // Quantities sort from the largest, and text from A to Z.
+            order.sort_by_cached_key(|&row| {
+                (Reverse(rows[row][column].key), self.index().ranks(row)[column])
+            });
+            if reversed {
+                order.reverse();
+            }
+        }
+        order
+    }
+
+    fn index(&self) -> &SearchIndex {
+        self.index.get_or_init(|| {
+            let cells = self.table.rows.iter().flatten().map(|cell| cell.text.as_str());
+            SearchIndex::of(self.table.columns.len(), cells)
+        })
+    }
+}
+
+/// Returns the width of the column's widest cell.
+fn widest(table: &Table, column: usize) -> usize {
+    table.rows.iter().map(|row| width(&printable(&row[column].text))).max().unwrap_or(0)
 }

@@ -1,0 +1,153 @@
+//! What keys do: an event goes in, and at most one effect comes out. This file decides who gets
+//! each key, and the others carry it out, one subject each.
+
+mod moving;
+mod overview;
+mod pages;
+mod runs;
+mod typing;
+mod views;
+
+use crossterm::event::{Event, KeyCode, KeyEvent, KeyEventKind};
+
+use super::app::{App, Overlay};
+use super::keys::{self, Action};
+use super::tasks::Task;
+use super::view::View;
+use crate::model::action::Verb;
+use crate::model::exit_status::ExitStatus;
+use crate::model::job::Job;
+use crate::model::log::Stream;
+
+/// Work that a key asks for and that needs I/O, so that only the loop can do it.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Effect {
+    Quit(ExitStatus),
+    Refresh,
+    Suspend,
+    Repaint,
+    Copy(String),
+    Start(Task),
+    Shell(Box<Job>),
+}
+
+impl App {
+    /// Applies a key, a click or pasted text, and returns what is left for the loop to do.
+    pub fn handle(&mut self, event: &Event) -> Option<Effect> {
+        match event {
+            Event::Key(key) if key.kind != KeyEventKind::Release => {
+                self.notices.clear();
+                let effect = self.press(key);
+                self.show_run();
+                return effect;
+            }
+            Event::Mouse(mouse) => {
+                self.point(*mouse);
+                self.show_run();
+            }
+            Event::Paste(text) => self.paste(text),
+            _ => {}
+        }
+        None
+    }
+
+    /// Gives the key to the overlay if there is one. The terminal's own keys work everywhere.
+    fn press(&mut self, key: &KeyEvent) -> Option<Effect> {
+        let action = keys::action(key, self.page.as_ref());
+        if let Some(action @ (Action::Interrupt | Action::Suspend | Action::Repaint)) = action {
+            return self.act(action);
+        }
+        match self.overlay {
+            None => self.act(action?),
+            Some(Overlay::Form) => self.fill_form(key),
+            Some(Overlay::Input(_)) => {
+                self.press_in_input(key, action);
+                None
+            }
+            Some(Overlay::Help { .. } | Overlay::Dialog(_)) => self.press_in_popup(key, action),
+        }
+    }
+
+    /// Scrolls the help or a dialog, or answers its question. Any other key closes it.
+    fn press_in_popup(&mut self, key: &KeyEvent, action: Option<Action>) -> Option<Effect> {
+        if let Some(Action::Move(motion)) = action {
+            self.scroll_overlay(motion);
+            return None;
+        }
+        if key.code == KeyCode::Char('y')
+            && let Some(Overlay::Dialog(dialog)) = &self.overlay
+            && dialog.proposal.is_some()
+        {
+            return self.confirm();
+        }
+        self.overlay = None;
+        None
+    }
+
+    /// Carries out the actions that work on any screen, and passes on the rest.
+    fn act(&mut self, action: Action) -> Option<Effect> {
+        let on_page = self.page.is_some();
+        let in_runs = self.view == View::Runs;
+        match action {
+            Action::Move(motion) => self.go(self.focus, motion),
+            Action::Search => self.start_input(),
+            Action::Show(view) => self.show(view),
+            Action::NextView => self.show(self.view.next()),
+            Action::PreviousView => self.show(self.view.previous()),
+            Action::Help => self.overlay = Some(Overlay::Help { scroll: 0 }),
+            Action::New => self.overlay = Some(Overlay::Form),
+
+            Action::Log => self.toggle_log(),
+            Action::Chart => self.toggle_chart(),
+            Action::Usage => self.toggle_usage(),
+            Action::OtherStream => self.switch_stream(),
+            Action::Back | Action::Quit if on_page => self.page = None,
+
+            Action::Act(Verb::Requeue) if in_runs && !on_page => return self.retry_run(),
+            Action::RetryAlike if in_runs => return self.retry_same_cause(),
+            Action::Act(verb) => self.propose(verb),
+            Action::Shell => return self.ask_for_shell(),
+            Action::Copy => return self.copy_id(),
+
+            Action::Refresh => return Some(self.refresh()),
+            Action::Repaint => return Some(Effect::Repaint),
+            Action::Suspend => return Some(Effect::Suspend),
+            Action::Quit => return Some(self.quit()),
+            Action::Interrupt => return Some(Effect::Quit(ExitStatus::Interrupted)),
+
+            _ if on_page => self.act_on_page(action),
+            _ => self.act_on_view(action),
+        }
+        None
+    }
+
+    fn switch_stream(&mut self) {
+        self.stream = match self.stream {
+            Stream::Stdout => Stream::Stderr,
+            Stream::Stderr => Stream::Stdout,
+        };
+    }
+
+    fn refresh(&mut self) -> Effect {
+        self.views.history.expire(self.now);
+        Effect::Refresh
+    }
+
+    fn quit(&self) -> Effect {
+        // A script must not take an abandoned wait for jobs that completed.
+        if self.monitor.wait.is_some() {
+            Effect::Quit(ExitStatus::Interrupted)
+        } else {
+            Effect::Quit(ExitStatus::Done)
+        }
+    }
+}
+
+/// Returns the column that follows `current`, or else the first.
+fn next_column<T: PartialEq + Copy>(
+    mut columns: impl Iterator<Item = T> + Clone,
+    current: Option<T>,
+) -> Option<T> {
+    let following = columns.clone().skip_while(|column| Some(*column) != current).nth(1);
+    following.or_else(|| columns.next())
+}

@@ -1,0 +1,51 @@
+//! The keys of the overview: its job list and its partitions.
+
+use super::next_column;
+use crate::ui::app::{App, Target};
+use crate::ui::jobs::{Folding, Row, Sort};
+use crate::ui::keys::Action;
+use crate::ui::view::Pane;
+
+impl App {
+    pub(super) fn act_on_overview(&mut self, action: Action) {
+        match action {
+            Action::Open if self.focus == Pane::Other => self.filter_by_partition(),
+            Action::Open => self.open_row(),
+            Action::Right => self.jobs.fold_selected(Folding::Unfold),
+            Action::Left => self.jobs.fold_selected(Folding::Fold),
+            Action::Mark => self.jobs.toggle_mark(),
+            Action::MarkAll => self.jobs.toggle_all_marks(),
+            Action::Back if self.focus == Pane::Other => self.focus = Pane::Main,
+            Action::Back if !self.jobs.marks.is_empty() => self.jobs.marks.clear(),
+            Action::Back => self.jobs.set_search(""),
+            Action::NextSort => self.sort_jobs_by_next_column(),
+            Action::ReverseSort => self.jobs.reverse_sort(),
+            _ => {}
+        }
+    }
+
+    /// Unfolds or folds the selected array, or shows the detail of the selected job.
+    pub fn open_row(&mut self) {
+        match self.jobs.selected() {
+            Some(Row::Array(_)) => self.jobs.fold_selected(Folding::Toggle),
+            _ => self.open_detail(),
+        }
+    }
+
+    fn filter_by_partition(&mut self) {
+        let name = self.partitions.selected().map_or("", |selected| &selected.partition.name);
+        self.jobs.set_search(name);
+        self.focus = Pane::Main;
+    }
+
+    /// Goes round the columns that fit on the screen.
+    fn sort_jobs_by_next_column(&mut self) {
+        let on_screen = self.targets.iter().filter_map(|(_, target)| match target {
+            Target::Heading(column) => Some(*column),
+            _ => None,
+        });
+        if let Some(column) = next_column(on_screen, Some(self.jobs.sort.column)) {
+            self.jobs.set_sort(Sort { column, reversed: false });
+        }
+    }
+}

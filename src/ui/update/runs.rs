@@ -1,0 +1,80 @@
+//! The keys of the Runs view: its list of runs, and the grid of the selected one.
+
+use super::Effect;
+use crate::ui::app::App;
+use crate::ui::keys::Action;
+use crate::ui::table::cursor::Motion;
+use crate::ui::tasks::Task;
+use crate::ui::view::Pane;
+
+impl App {
+    pub(super) fn act_on_runs(&mut self, action: Action) {
+        match (action, self.focus) {
+            (Action::Metric, _) => self.show_next_metric(),
+            (Action::Open, Pane::Main) => self.focus = Pane::Other,
+            (_, Pane::Main) => self.act_on_sheet(action),
+            (_, Pane::Other) => self.act_on_grid(action),
+        }
+    }
+
+    fn act_on_grid(&mut self, action: Action) {
+        let runs = &mut self.views.runs;
+        match action {
+            Action::Right => runs.column += 1,
+            Action::Left => runs.column = runs.column.saturating_sub(1),
+            Action::Open => self.open_detail(),
+            Action::Mark => self.toggle_cell_mark(),
+            Action::NextSort | Action::ReverseSort => {
+                let worst_first = action == Action::ReverseSort;
+                // The same key again puts the rows back in the run's own order.
+                let is_repeated = runs.ranked == Some(worst_first);
+                runs.ranked = if is_repeated { None } else { Some(worst_first) };
+                runs.metric.get_or_insert_default();
+            }
+            Action::Back if !runs.marks.is_empty() => runs.marks.clear(),
+            Action::Back => self.focus = Pane::Main,
+            _ => {}
+        }
+    }
+
+    fn toggle_cell_mark(&mut self) {
+        let runs = &mut self.views.runs;
+        if let Some(job) = runs.item().and_then(|item| item.job()).cloned() {
+            runs.marks.toggle(&[&job]);
+        }
+        self.go(Pane::Other, Motion::Rows(1));
+    }
+
+    /// Goes from the times through each of the run's metrics, and back to the times.
+    fn show_next_metric(&mut self) {
+        let runs = &mut self.views.runs;
+        let Some(current) = &runs.metric else {
+            // The first metric takes its place, once the logs have shown which there are.
+            runs.metric = Some(String::new());
+            return;
+        };
+        let names = runs.metrics(&self.monitor);
+        let next = names.into_iter().skip_while(|name| name != current).nth(1);
+        runs.metric = next.map(str::to_owned);
+    }
+
+    /// Asks for the plan of a retry of the selected run.
+    pub(super) fn retry_run(&self) -> Option<Effect> {
+        self.plan_retry(None)
+    }
+
+    /// Asks for the plan of a retry of the jobs that failed as the selected one did.
+    pub(super) fn retry_same_cause(&mut self) -> Option<Effect> {
+        let causes = &self.views.runs.causes;
+        let Some(found) = self.current_job().and_then(|job| causes.get(&job.id)) else {
+            self.notices.push("select a job that has failed, to retry those with its cause".into());
+            return None;
+        };
+        self.plan_retry(Some(found.cause.clone()))
+    }
+
+    fn plan_retry(&self, cause: Option<String>) -> Option<Effect> {
+        let run = self.views.runs.selected()?.run.id.clone();
+        Some(Effect::Start(Task::PlanRetry(run, cause)))
+    }
+}
