@@ -12,22 +12,24 @@ use crate::model::id::JobKey;
 use crate::model::job::Job;
 use crate::model::state::Phase;
 use crate::query::readings::{Depth, Readings};
-use crate::query::schedule::pace;
-use crate::query::schedule::{Pace, Want};
+use crate::query::schedule::{Pace, Want, pace};
 use crate::query::{Local, Query};
 
 /// A shared file system may show a job's last lines this long after it ends.
 const LOG_LAG: Duration = Duration::from_secs(20);
 
+/// The explanation of a job, as far as the readings so far allow one.
 #[derive(Debug)]
 pub struct Explained {
     pub why: Explanation,
+    /// What could not be read, and so was not taken into account.
     pub unchecked: Vec<String>,
     /// Something that it needs is still on its way.
     pub provisional: bool,
     asked: Vec<Query>,
 }
 
+/// The explanations that have been worked out, and the queries that drawing has needed.
 #[derive(Debug, Default)]
 pub struct Answers {
     explained: RefCell<HashMap<(JobKey, Depth), Rc<Explained>>>,
@@ -46,75 +48,87 @@ impl Answers {
 
     /// Drops the explanations that a reply to `query` may have changed.
     pub fn forget(&self, query: &Query) {
-        let is_log = matches!(query, Query::Local(Local::Log(_)));
-        self.explained
-            .borrow_mut()
-            .retain(|_, explained| is_log && !explained.asked.contains(query));
+        let mut explained = self.explained.borrow_mut();
+        if is_log(query) {
+            explained.retain(|_, explained| !explained.asked.contains(query));
+        } else {
+            explained.clear();
+        }
     }
 }
 
 impl App {
+    /// Works something out about a job from the readings, and asks for those that it needed.
     pub fn with_readings<T>(
         &self,
         job: &Job,
         depth: Depth,
         work_out: impl FnOnce(&Readings<'_>) -> T,
     ) -> T {
-        let readings =
-            Readings::new(&self.monitor.store, &self.monitor.me, self.now, self.zone, depth);
+        let readings = self.readings_to(depth);
         let answer = work_out(&readings);
         self.want(job, &readings.asked());
         answer
     }
 
+    /// Explains a job, and keeps the explanation until a reply may have changed it.
     pub fn explain(&self, job: &Job, depth: Depth) -> Rc<Explained> {
-        let work_out = || {
-            let readings =
-                Readings::new(&self.monitor.store, &self.monitor.me, self.now, self.zone, depth);
-            Rc::new(Explained {
-                why: explain(job, &readings),
-                unchecked: readings.gaps(),
-                provisional: readings.is_incomplete(),
-                asked: readings.asked(),
-            })
-        };
-        let explained = Rc::clone(
-            self.answers
-                .explained
-                .borrow_mut()
-                .entry((job.id.key(), depth))
-                .or_insert_with(work_out),
-        );
+        let mut known = self.answers.explained.borrow_mut();
+        let explained = known
+            .entry((job.id.key(), depth))
+            .or_insert_with(|| Rc::new(self.explain_afresh(job, depth)));
         self.want(job, &explained.asked);
-        explained
+        Rc::clone(explained)
     }
 
-    /// What a row of a list may cost: other people's jobs are not worth any calls.
+    /// Explains a job cheaply enough for a row of a list. Other people's jobs are not worth any calls.
     pub fn glance_at(&self, job: &Job) -> Rc<Explained> {
-        self.explain(
-            job,
-            if job.uid == Some(self.monitor.me.uid) { Depth::Glance } else { Depth::Free },
-        )
+        let is_own = job.uid == Some(self.monitor.me.uid);
+        let depth = if is_own { Depth::Glance } else { Depth::Free };
+        self.explain(job, depth)
     }
 
+    fn explain_afresh(&self, job: &Job, depth: Depth) -> Explained {
+        let readings = self.readings_to(depth);
+        Explained {
+            why: explain(job, &readings),
+            unchecked: readings.gaps(),
+            provisional: readings.is_incomplete(),
+            asked: readings.asked(),
+        }
+    }
+
+    fn readings_to(&self, depth: Depth) -> Readings<'_> {
+        Readings::new(&self.monitor.store, &self.monitor.me, self.now, self.zone, depth)
+    }
+
+    /// Notes that this frame needs the queries about the job.
     fn want(&self, job: &Job, queries: &[Query]) {
-        let may_grow = |query: &Query| {
-            let read_at = self
-                .monitor
-                .store
-                .reading(query)
-                .and_then(|reading| reading.age(self.steady))
-                .map(|age| self.now - age);
-            job.phase() == Phase::Running
-                || job.ended.zip(read_at).is_some_and(|(ended, read_at)| read_at < ended + LOG_LAG)
-        };
         let mut wants = self.answers.wants.borrow_mut();
         for query in queries {
-            let following = matches!(query, Query::Local(Local::Log(_))) && may_grow(query);
+            let following = is_log(query) && self.log_may_grow(job, query);
             let want = Want(query.clone(), if following { Pace::Following } else { pace(query) });
             if !wants.contains(&want) {
                 wants.push(want);
             }
         }
     }
+
+    /// Tells whether the job's log may get more lines than it had when it was last read.
+    fn log_may_grow(&self, job: &Job, log: &Query) -> bool {
+        if job.phase() == Phase::Running {
+            return true;
+        }
+        if let Some(ended) = job.ended
+            && let Some(reading) = self.monitor.store.reading(log)
+            && let Some(age) = reading.age(self.steady)
+        {
+            return self.now - age < ended + LOG_LAG;
+        }
+        false
+    }
+}
+
+fn is_log(query: &Query) -> bool {
+    matches!(query, Query::Local(Local::Log(_)))
 }

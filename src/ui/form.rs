@@ -4,7 +4,7 @@ use crossterm::event::{Event, KeyCode, KeyEvent};
 use tui_input::Input;
 use tui_input::backend::crossterm::EventHandler;
 
-use crate::model::error::BadRequest;
+use crate::model::error::{BadRequest, bad_request};
 
 /// Each field's label, its option, and an example.
 pub const FIELDS: [(&str, &str, &str); 8] = [
@@ -19,53 +19,68 @@ pub const FIELDS: [(&str, &str, &str); 8] = [
 ];
 pub const FILE_FIELD: usize = 7;
 
+/// What has been typed in each of the `FIELDS`.
 #[derive(Debug, Default)]
 pub struct Form {
     pub inputs: [Input; FIELDS.len()],
+    /// The field that has the keys.
     pub current: usize,
 }
 
 impl Form {
-    /// `files` are the sweep files that the right arrow goes through.
+    /// Moves between the fields, or edits the current one. At the end of the File field, the right
+    /// arrow goes through `files`.
     pub fn press(&mut self, key: &KeyEvent, files: &[String]) {
         let input = &mut self.inputs[self.current];
         match key.code {
             KeyCode::Down | KeyCode::Tab => self.current = (self.current + 1) % FIELDS.len(),
             KeyCode::Up | KeyCode::BackTab => {
-                self.current = (self.current + FIELDS.len() - 1) % FIELDS.len()
+                self.current = (self.current + FIELDS.len() - 1) % FIELDS.len();
             }
-            KeyCode::Right
-                if self.current == FILE_FIELD
-                    && input.cursor() == input.value().chars().count() =>
-            {
-                let next =
-                    files.iter().position(|file| file == input.value()).map_or(0, |at| at + 1);
-                *input = Input::new(files.get(next).cloned().unwrap_or_default());
+            KeyCode::Right if self.current == FILE_FIELD && cursor_is_at_end(input) => {
+                *input = Input::new(file_after(input.value(), files));
             }
-            _ => _ = input.handle_event(&Event::Key(*key)),
+            _ => {
+                input.handle_event(&Event::Key(*key));
+            }
         }
     }
 
-    /// The arguments of `slurmtop sweep` that the form stands for.
+    /// Returns the arguments of `slurmtop sweep` that the form stands for.
     pub fn words(&self) -> Result<Vec<String>, BadRequest> {
         let mut words = Vec::new();
-        // The command goes last, after `--`.
-        for ((label, option, _), input) in FIELDS
-            .iter()
-            .zip(&self.inputs)
-            .rev()
-            .filter(|(_, input)| !input.value().trim().is_empty())
-        {
+        // The command is the first field, and must come last, after `--`.
+        for (&(label, option, _), input) in FIELDS.iter().zip(&self.inputs).rev() {
             let value = input.value().trim();
-            let split =
-                || shlex::split(value).ok_or_else(|| format!("{label}: a quote is not closed"));
-            match *option {
+            if value.is_empty() {
+                continue;
+            }
+            match option {
                 "--" => words.extend(["--".to_owned(), value.to_owned()]),
-                "" => words.extend(split()?),
-                "--param" => words.extend(split()?.iter().map(|param| format!("--param={param}"))),
+                "" => words.extend(split_words(label, value)?),
+                "--param" => {
+                    for param in split_words(label, value)? {
+                        words.push(format!("--param={param}"));
+                    }
+                }
                 _ => words.push(format!("{option}={value}")),
             }
         }
         Ok(words)
     }
+}
+
+fn cursor_is_at_end(input: &Input) -> bool {
+    input.cursor() == input.value().chars().count()
+}
+
+/// Returns the next file to offer. After the last one, the field is left empty.
+fn file_after(current: &str, files: &[String]) -> String {
+    let next = files.iter().position(|file| file == current).map_or(0, |at| at + 1);
+    files.get(next).cloned().unwrap_or_default()
+}
+
+/// Splits a field's text as a shell would.
+fn split_words(label: &str, text: &str) -> Result<Vec<String>, BadRequest> {
+    shlex::split(text).ok_or_else(|| bad_request!("{label}: a quote is not closed"))
 }

@@ -6,10 +6,11 @@ use foldhash::{HashMap, HashSet};
 use crate::model::id::{JobId, JobKey};
 use crate::model::job::Job;
 
+/// The marks of one list of jobs.
 #[derive(Debug, Default)]
 pub struct Marks {
     singles: HashSet<JobKey>,
-    /// By array.
+    /// Sets of tasks that were waiting when they were marked, by the number of their array.
     sets: HashMap<u32, Vec<JobId>>,
 }
 
@@ -22,7 +23,7 @@ impl Marks {
         *self = Self::default();
     }
 
-    /// The part of a row that is marked.
+    /// Returns the part of a row of the queue that is marked.
     pub fn part_of(&self, job: &Job) -> Option<JobId> {
         if self.is_empty() {
             return None;
@@ -39,24 +40,38 @@ impl Marks {
     /// Marks all the jobs, or unmarks them if they all are.
     pub fn toggle(&mut self, jobs: &[&Job]) {
         let unmark = jobs.iter().all(|job| self.part_of(job).as_ref() == Some(&job.id));
-        for Job { id, .. } in jobs {
-            match (unmark, id.tasks()) {
-                (true, _) => self.remove(id),
-                (false, Some(_)) => self.sets.entry(id.base).or_default().push(id.clone()),
-                (false, None) => _ = self.singles.insert(id.key()),
+        for job in jobs {
+            if unmark {
+                self.remove(&job.id);
+            } else {
+                self.add(&job.id);
             }
+        }
+    }
+
+    fn add(&mut self, id: &JobId) {
+        if id.tasks().is_some() {
+            self.sets.entry(id.base).or_default().push(id.clone());
+        } else {
+            self.singles.insert(id.key());
         }
     }
 
     fn remove(&mut self, id: &JobId) {
         self.singles.remove(&id.key());
-        for index in id.tasks().iter().flat_map(|tasks| tasks.iter()) {
-            self.singles.remove(&JobId::task(id.base, index).key());
+        if let Some(tasks) = id.tasks() {
+            for index in tasks.iter() {
+                self.singles.remove(&JobId::task(id.base, index).key());
+            }
         }
-        let sets = self.sets.remove(&id.base).into_iter().flatten();
+        let Some(sets) = self.sets.remove(&id.base) else {
+            return;
+        };
         let rest: Vec<JobId> =
-            sets.filter_map(|set| set.retain(|task| !id.includes(task))).collect();
-        self.sets.extend((!rest.is_empty()).then_some((id.base, rest)));
+            sets.into_iter().filter_map(|set| set.retain(|task| !id.includes(task))).collect();
+        if !rest.is_empty() {
+            self.sets.insert(id.base, rest);
+        }
     }
 }
 

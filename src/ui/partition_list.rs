@@ -9,19 +9,23 @@ use crate::insight::load::{self, PartitionLoad, Totals};
 use crate::model::job::Job;
 use crate::model::node::NodeGroup;
 
+/// How many readings of a partition's load are kept.
 pub const TREND_LENGTH: usize = 40;
 
+/// The state of the partition panel.
 #[derive(Debug, Default)]
 pub struct PartitionList {
     /// In Slurm's order.
     loads: Vec<PartitionLoad>,
+    /// The rows, as indices into `loads`.
     order: Vec<usize>,
     pub totals: Totals,
     pub cursor: Cursor,
     /// Percent used at each of the latest readings, the newest last.
     trends: HashMap<CompactString, VecDeque<u64>>,
+    /// The partitions in which the user has had jobs.
     own: HashSet<CompactString>,
-    /// The user's partitions come first only where some would otherwise be out of sight.
+    /// Whether some rows are out of sight. Only then do the user's partitions come first.
     crowded: bool,
 }
 
@@ -46,13 +50,16 @@ impl PartitionList {
         self.trends.get(name).into_iter().flatten().copied()
     }
 
+    /// Takes a new reading of the nodes.
     pub fn show(&mut self, groups: &[&NodeGroup]) {
         let selected = self.selected_name();
         self.loads = load::by_partition(groups.iter().copied());
         self.totals = load::totals(groups.iter().copied());
         for PartitionLoad { partition, load } in &self.loads {
             let trend = self.trends.entry(partition.name.clone()).or_default();
-            trend.extend(load.scarce().percent_used());
+            if let Some(percent) = load.scarce().percent_used() {
+                trend.push_back(percent);
+            }
             trend.drain(..trend.len().saturating_sub(TREND_LENGTH));
         }
         self.arrange(selected);
@@ -64,23 +71,29 @@ impl PartitionList {
         self.arrange(self.selected_name());
     }
 
+    /// Takes the number of rows that there is room for.
     pub fn fit_into(&mut self, height: usize) {
-        if self.crowded != (self.len() > height) {
-            self.crowded = !self.crowded;
+        let crowded = self.len() > height;
+        if self.crowded != crowded {
+            self.crowded = crowded;
             self.arrange(self.selected_name());
         }
     }
 
-    /// A cursor that is at the top stays there.
+    /// Returns the partition that the cursor should follow. One that is at the top stays there.
     fn selected_name(&self) -> Option<CompactString> {
-        self.selected()
-            .filter(|_| self.cursor.row > 0)
-            .map(|selected| selected.partition.name.clone())
+        if self.cursor.row == 0 {
+            return None;
+        }
+        Some(self.selected()?.partition.name.clone())
     }
 
+    /// Puts the rows in order, and the cursor back on its partition.
     fn arrange(&mut self, selected: Option<CompactString>) {
         let mut order: Vec<usize> = (0..self.loads.len()).collect();
-        order.sort_by_key(|&index| self.crowded && !self.is_own(&self.loads[index].partition.name));
+        if self.crowded {
+            order.sort_by_key(|&index| !self.is_own(&self.loads[index].partition.name));
+        }
         self.order = order;
         let found = self.rows().position(|row| Some(&row.partition.name) == selected.as_ref());
         self.cursor.row = found.unwrap_or(0);

@@ -2,6 +2,7 @@
 
 use std::future::poll_fn;
 use std::io::{self, BufWriter, IsTerminal, Stdout, Write};
+use std::mem::ManuallyDrop;
 use std::pin::Pin;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::task::Poll;
@@ -22,52 +23,65 @@ use ratatui::layout::Position;
 use super::app::App;
 use super::draw;
 use crate::config::Config;
+use crate::host::debug_log::OrLog;
 
 /// The alternate screen, and pasted text that arrives as text instead of as keys.
 const ENTER: &str = "\x1b[?1049h\x1b[?2004h";
 /// Clicks and the wheel. crossterm's own switch also reports every movement, each a redraw.
 const MOUSE: &str = "\x1b[?1000h\x1b[?1006h";
+/// Undoes both of those, and shows the cursor again.
 const LEAVE: &str = "\x1b[?1006l\x1b[?1000l\x1b[?2004l\x1b[0m\x1b[?1049l\x1b[?25h";
+
+/// Room for a frame, so that it reaches the terminal in few writes.
+const OUTPUT_BUFFER_BYTES: usize = 32 << 10;
 
 /// Whether the terminal is ours. The panic hook has no other way to know.
 static TAKEN: AtomicBool = AtomicBool::new(false);
 
+/// The terminal, while the dashboard has it. Dropping this gives it back.
 pub struct Screen {
     /// Never dropped: on a terminal that has gone, ratatui's `Drop` would panic while complaining.
-    terminal: std::mem::ManuallyDrop<Terminal<CrosstermBackend<BufWriter<Stdout>>>>,
+    terminal: ManuallyDrop<Terminal<CrosstermBackend<BufWriter<Stdout>>>>,
     /// `None` while another program reads the keyboard.
     events: Option<EventStream>,
     mouse: bool,
-    /// The last frame that was written, with its cursor.
-    shown: Option<(Buffer, Option<Position>)>,
+    /// The last frame that was written, unless the terminal may no longer show it.
+    shown: Option<Picture>,
+}
+
+/// All that one frame puts on the screen.
+#[derive(PartialEq)]
+struct Picture {
+    buffer: Buffer,
+    cursor: Option<Position>,
 }
 
 impl Screen {
+    /// Takes over the terminal. A panic gives it back first, so that its message can be read.
     pub fn open(config: &Config) -> Result<Self> {
         let report_panic = std::panic::take_hook();
         std::panic::set_hook(Box::new(move |panic| {
             restore();
             report_panic(panic);
         }));
-        let open = || {
-            let terminal = Terminal::new(CrosstermBackend::new(BufWriter::with_capacity(
-                32 << 10,
-                io::stdout(),
-            )))?;
-            enable_raw_mode()?;
-            let mut screen = Self {
-                terminal: std::mem::ManuallyDrop::new(terminal),
-                events: None,
-                mouse: config.mouse,
-                shown: None,
-            };
-            screen.resume()?;
-            io::Result::Ok(screen)
-        };
-        open().context("cannot open the dashboard on this terminal; try --plain")
+        Self::take_over(config).context("cannot open the dashboard on this terminal; try --plain")
     }
 
-    /// Writes nothing at all if the screen would look the same.
+    fn take_over(config: &Config) -> io::Result<Self> {
+        let output = BufWriter::with_capacity(OUTPUT_BUFFER_BYTES, io::stdout());
+        let terminal = Terminal::new(CrosstermBackend::new(output))?;
+        enable_raw_mode()?;
+        let mut screen = Self {
+            terminal: ManuallyDrop::new(terminal),
+            events: None,
+            mouse: config.mouse,
+            shown: None,
+        };
+        screen.resume()?;
+        Ok(screen)
+    }
+
+    /// Draws a frame. It writes nothing at all if the screen would look the same.
     pub fn draw(&mut self, app: &mut App) -> io::Result<()> {
         // A terminal that has closed sends no signal to a process that has left its session.
         if !io::stdout().is_terminal() {
@@ -75,37 +89,46 @@ impl Screen {
         }
         let mut buffer = Buffer::empty(self.terminal.size()?.into());
         let cursor = draw::frame(&mut buffer, app);
-        if self.shown.as_ref().is_some_and(|shown| (&shown.0, shown.1) == (&buffer, cursor)) {
+        let picture = Picture { buffer, cursor };
+        if self.shown.as_ref() == Some(&picture) {
             return Ok(());
         }
+        self.write(picture)
+    }
+
+    fn write(&mut self, picture: Picture) -> io::Result<()> {
+        let area = picture.buffer.area;
         let drawn = self.terminal.draw(|frame| {
-            // Otherwise it has just been resized, and another frame follows.
-            if frame.area() == buffer.area {
-                frame.buffer_mut().content.clone_from(&buffer.content);
+            // If the sizes differ, the terminal has just been resized, and another frame follows.
+            if frame.area() == area {
+                frame.buffer_mut().content.clone_from(&picture.buffer.content);
             }
-            cursor.inspect(|&position| frame.set_cursor_position(position));
+            if let Some(position) = picture.cursor {
+                frame.set_cursor_position(position);
+            }
         })?;
-        self.shown = (drawn.area == buffer.area).then_some((buffer, cursor));
+        self.shown = if drawn.area == area { Some(picture) } else { None };
         Ok(())
     }
 
+    /// Waits for a key, a click, pasted text or a new size.
     pub async fn next_event(&mut self) -> io::Result<Event> {
-        let event = poll_fn(|context| {
-            Pin::new(self.events.get_or_insert_with(EventStream::new)).poll_next(context)
-        })
-        .await;
+        let event = poll_fn(|context| self.events().poll_next(context)).await;
         event.unwrap_or_else(|| Err(io::ErrorKind::UnexpectedEof.into()))
     }
 
-    /// The next event, if one has already arrived.
+    /// Returns the next event, if one has already arrived.
     pub async fn waiting_event(&mut self) -> Option<io::Result<Event>> {
-        poll_fn(|context| {
-            match Pin::new(self.events.get_or_insert_with(EventStream::new)).poll_next(context) {
-                Poll::Pending => Poll::Ready(None),
-                ready => ready,
-            }
+        poll_fn(|context| match self.events().poll_next(context) {
+            Poll::Pending => Poll::Ready(None),
+            ready => ready,
         })
         .await
+    }
+
+    /// Returns the stream of events, and starts reading the keyboard if that had stopped.
+    fn events(&mut self) -> Pin<&mut EventStream> {
+        Pin::new(self.events.get_or_insert_with(EventStream::new))
     }
 
     /// Gives the terminal back until `resume`.
@@ -127,7 +150,9 @@ impl Screen {
         enable_raw_mode()?;
         if !TAKEN.swap(true, SeqCst) {
             send(ENTER)?;
-            send(if self.mouse { MOUSE } else { "" })?;
+            if self.mouse {
+                send(MOUSE)?;
+            }
         }
         self.shown = None;
         // Unlike `clear`, this does not wait for the terminal to report its cursor.
@@ -153,11 +178,12 @@ fn send(sequence: &str) -> io::Result<()> {
     stdout.flush()
 }
 
+/// Puts the terminal back as it was. That fails if it has closed, and then it does not matter.
 fn restore() {
     if TAKEN.swap(false, SeqCst) {
-        let _ = send(LEAVE);
+        send(LEAVE).or_log("leave the dashboard's screen");
     }
-    let _ = disable_raw_mode();
+    disable_raw_mode().or_log("take the terminal out of raw mode");
 }
 
 #[cfg(test)]
