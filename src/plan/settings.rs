@@ -7,6 +7,10 @@ use serde::{Deserialize, Serialize};
 use super::values::{Mebibytes, Minutes, Param, PreLimitSignal, one_or_many, params};
 use crate::model::error::{BadRequest, bad_request};
 
+/// The most that a count such as `--nodes` may be.
+const LARGEST_COUNT: u32 = 1_000_000;
+
+/// The options of a launch, as the user gave them.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Args, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 #[command(next_help_heading = "Resources")]
@@ -119,7 +123,8 @@ impl LaunchSettings {
         self.with(newer, |_| false)
     }
 
-    /// The same, also taking the keys that were `written` with their default value, such as `false`.
+    /// Like `overridden_by`, but also takes the keys that were `written` with their default value,
+    /// such as `false`.
     pub fn with(mut self, newer: Self, written: impl Fn(&str) -> bool) -> Self {
         let unset = Self::default();
         macro_rules! take {
@@ -140,10 +145,10 @@ impl LaunchSettings {
         self
     }
 
-    /// Their names in a file.
+    /// The names of all settings, as they are written in a file.
     pub fn keys() -> Vec<String> {
         let value = serde_json::to_value(Self::default()).unwrap_or_default();
-        value.as_object().into_iter().flat_map(|keys| keys.keys().cloned()).collect()
+        value.as_object().map(|table| table.keys().cloned().collect()).unwrap_or_default()
     }
 
     /// How many points the grid has: 1 if there is none.
@@ -153,6 +158,14 @@ impl LaunchSettings {
 
     /// Finds what is wrong whatever the cluster.
     pub fn check(&self) -> Result<(), BadRequest> {
+        self.check_counts()?;
+        self.check_words()?;
+        self.check_commands()?;
+        self.check_combinations()?;
+        self.check_params()
+    }
+
+    fn check_counts(&self) -> Result<(), BadRequest> {
         let counts = [
             ("nodes", self.nodes),
             ("cpus", self.cpus),
@@ -160,84 +173,84 @@ impl LaunchSettings {
             ("tasks-per-node", self.tasks_per_node),
             ("max-running", self.max_running),
         ];
-        if let Some((name, _)) = counts
-            .iter()
-            .find(|(_, count)| count.is_some_and(|count| !(1..=1_000_000).contains(&count)))
-        {
-            return Err(bad_request!("--{name} must be from 1 to 1000000"));
+        for (name, count) in counts {
+            if count.is_some_and(|count| !(1..=LARGEST_COUNT).contains(&count)) {
+                return Err(bad_request!("--{name} must be from 1 to {LARGEST_COUNT}"));
+            }
         }
-        if self.gpus.iter().any(|&gpus| gpus > 1_000_000) {
-            return Err("--gpus must be at most 1000000".into());
+        if self.gpus.iter().any(|&gpus| gpus > LARGEST_COUNT) {
+            return Err(bad_request!("--gpus must be at most {LARGEST_COUNT}"));
         }
-        let words = [
-            ("name", &self.name),
-            ("gpu-type", &self.gpu_type),
-            ("partition", &self.partition),
-            ("qos", &self.qos),
-            ("account", &self.account),
-            ("constraint", &self.constraint),
-            ("image", &self.image),
-            ("email", &self.email),
-            ("mail-type", &self.mail_type),
+        Ok(())
+    }
+
+    /// Checks the values that must each fit on one line of a batch script.
+    fn check_words(&self) -> Result<(), BadRequest> {
+        let options = [
+            ("name", self.name.as_slice()),
+            ("gpu-type", self.gpu_type.as_slice()),
+            ("partition", self.partition.as_slice()),
+            ("qos", self.qos.as_slice()),
+            ("account", self.account.as_slice()),
+            ("constraint", self.constraint.as_slice()),
+            ("image", self.image.as_slice()),
+            ("email", self.email.as_slice()),
+            ("mail-type", self.mail_type.as_slice()),
+            ("module", self.modules.as_slice()),
+            ("directive", self.directives.as_slice()),
         ];
-        let lists = [("module", &self.modules), ("directive", &self.directives)];
-        let values =
-            words.iter().flat_map(|(name, value)| value.iter().map(move |value| (*name, value)));
-        for (name, value) in values.chain(
-            lists.iter().flat_map(|(name, values)| values.iter().map(move |value| (*name, value))),
-        ) {
-            if value.trim().is_empty()
-                || value.len() > 1024
-                || value.contains(|c: char| c == '\0' || (name != "name" && c.is_control()))
-            {
+        for (name, values) in options {
+            let is_forbidden = |c: char| c == '\0' || (name != "name" && c.is_control());
+            for value in values {
+                if value.trim().is_empty() || value.len() > 1024 || value.contains(is_forbidden) {
+                    return Err(bad_request!(
+                        "--{name} must be one line of 1 to 1024 bytes, not {value:?}"
+                    ));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn check_commands(&self) -> Result<(), BadRequest> {
+        let values = self.params.iter().flat_map(|param| &param.values);
+        if self.commands.iter().chain(&self.setup).chain(values).any(|text| text.contains('\0')) {
+            return Err("a command cannot hold a NUL character".into());
+        }
+        if self.commands.iter().any(|command| command.trim().is_empty()) {
+            return Err("a command is empty".into());
+        }
+        Ok(())
+    }
+
+    fn check_combinations(&self) -> Result<(), BadRequest> {
+        let layouts = [self.gpus_per_task.is_some(), self.tasks_per_node.is_some(), self.own_ranks];
+        if layouts.iter().filter(|given| **given).count() > 1 {
+            return Err("give only one of --gpus-per-task, --tasks-per-node and --own-ranks".into());
+        }
+        if self.max_running.is_some() && self.params.is_empty() {
+            return Err("--max-running limits a grid of parameters, and there is no --param".into());
+        }
+        if self.mail_type.is_some() && self.email.is_none() {
+            return Err("--mail-type needs --email".into());
+        }
+        Ok(())
+    }
+
+    fn check_params(&self) -> Result<(), BadRequest> {
+        for Param { name, values } in &self.params {
+            let is_word = name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+            if values.is_empty() || name.is_empty() || !is_word {
                 return Err(bad_request!(
-                    "--{name} must be one line of 1 to 1024 bytes, not {value:?}"
+                    "the parameter {name:?} needs a name of letters, digits and _, and at least one value"
                 ));
             }
         }
-        let lines = self
-            .commands
-            .iter()
-            .chain(&self.setup)
-            .chain(self.params.iter().flat_map(|param| &param.values));
-        let layouts = [self.gpus_per_task.is_some(), self.tasks_per_node.is_some(), self.own_ranks];
-        let repeated = |(index, param): &(usize, &Param)| {
-            self.params[..*index].iter().any(|other| other.name == param.name)
-        };
-        let misnamed = |param: &&Param| {
-            param.values.is_empty()
-                || param.name.is_empty()
-                || !param.name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
-        };
-        Err(match () {
-            () if lines.clone().any(|line| line.contains('\0')) => {
-                "a command cannot hold a NUL character".into()
+        for (index, Param { name, .. }) in self.params.iter().enumerate() {
+            if self.params[..index].iter().any(|earlier| earlier.name == *name) {
+                return Err(bad_request!("the parameter {name:?} is given twice"));
             }
-            () if self.commands.iter().any(|command| command.trim().is_empty()) => {
-                "a command is empty".into()
-            }
-            () if layouts.iter().filter(|given| **given).count() > 1 => {
-                "give only one of --gpus-per-task, --tasks-per-node and --own-ranks".into()
-            }
-            () if self.max_running.is_some() && self.params.is_empty() => {
-                "--max-running limits a grid of parameters, and there is no --param".into()
-            }
-            () if self.mail_type.is_some() && self.email.is_none() => {
-                "--mail-type needs --email".into()
-            }
-            () => match (
-                self.params.iter().find(misnamed),
-                self.params.iter().enumerate().find(repeated),
-            ) {
-                (Some(param), _) => bad_request!(
-                    "the parameter {:?} needs a name of letters, digits and _, and at least one value",
-                    param.name
-                ),
-                (_, Some((_, param))) => {
-                    bad_request!("the parameter {:?} is given twice", param.name)
-                }
-                _ => return Ok(()),
-            },
-        })
+        }
+        Ok(())
     }
 }
