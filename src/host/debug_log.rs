@@ -65,15 +65,24 @@ impl Log for DebugLog {
 }
 
 /// For an error that must not stop the work, and that is not worth the user's attention.
-pub trait OrLog {
+pub trait OrLog<T>: Sized {
+    /// Gives the value, or else does as `or_log` does.
+    fn ok_or_log(self, task: &str) -> Option<T>;
+
     /// Puts the error in the debug log. `task` goes after "cannot", as in "keep the outcomes".
-    fn or_log(self, task: &str);
+    fn or_log(self, task: &str) {
+        self.ok_or_log(task);
+    }
 }
 
-impl<T, E: Display> OrLog for Result<T, E> {
-    fn or_log(self, task: &str) {
-        if let Err(error) = self {
-            log::warn!("cannot {task}: {error:#}");
+impl<T, E: Display> OrLog<T> for Result<T, E> {
+    fn ok_or_log(self, task: &str) -> Option<T> {
+        match self {
+            Ok(value) => Some(value),
+            Err(error) => {
+                log::warn!("cannot {task}: {error:#}");
+                None
+            }
         }
     }
 }

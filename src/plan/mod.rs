@@ -6,6 +6,7 @@ pub mod layout;
 pub mod pipeline;
 pub mod run;
 pub mod settings;
+pub mod stored;
 pub mod values;
 
 use serde::{Deserialize, Serialize};
@@ -14,7 +15,7 @@ use crate::model::tasks::TaskSet;
 use crate::plan::layout::TaskLayout;
 use crate::plan::pipeline::{Pipeline, PipelineNode};
 use crate::plan::settings::LaunchSettings;
-use crate::plan::values::{Minutes, Param};
+use crate::plan::values::Minutes;
 
 /// A larger launch is refused before it is expanded.
 pub const MOST_JOBS: u64 = 100_000;
@@ -32,15 +33,18 @@ pub enum Work {
     /// The user's own batch script.
     Script { file_name: String, text: String, args: Vec<String> },
     /// Its nodes have work and settings of their own.
-    Pipeline(Pipeline),
+    Pipeline(#[serde(deserialize_with = "stored::pipeline")] Pipeline),
     /// Its one spec goes in any number of times, each with a number of its own.
     Dask(dask::DaskCluster),
 }
 
+/// The jobs of a launch, fitted to a cluster, and the request that they were made from.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Plan {
+    #[serde(deserialize_with = "stored::work")]
     pub work: Work,
     /// As the user gave them, so that a retry can change some and plan again.
+    #[serde(deserialize_with = "stored::settings")]
     pub settings: LaunchSettings,
     pub cluster: String,
     pub log_name: String,
@@ -76,17 +80,19 @@ impl Spec {
 
 impl Plan {
     pub fn name(&self) -> &str {
-        match self.pipeline().filter(|_| self.settings.name.is_none()) {
-            Some(pipeline) => &pipeline.name,
-            None => self.specs.first().map_or("", |spec| &spec.name),
+        if self.settings.name.is_none()
+            && let Some(pipeline) = self.pipeline()
+        {
+            return &pipeline.name;
         }
+        self.specs.first().map_or("", |spec| &spec.name)
     }
 
     pub fn job_count(&self) -> u64 {
         self.specs.iter().map(|spec| spec.point_set().map_or(1, |set| u64::from(set.count()))).sum()
     }
 
-    /// Whether its indices can be trusted, as those of a plan that was read from a file cannot.
+    /// Whether its size and its indices are in range. Those of a plan from a file may not be.
     pub fn is_sound(&self) -> bool {
         let is_ordered = |(index, node): (usize, &PipelineNode)| {
             node.parents.iter().all(|parent| *parent < index)
@@ -134,15 +140,14 @@ impl Plan {
 
     /// The values at a point of the grid. The first parameter changes slowest.
     pub fn values(&self, spec: usize, mut point: u32) -> Vec<(&str, &str)> {
-        let params =
-            self.settings_of(spec).params.iter().rev().filter(|param| !param.values.is_empty());
-        let mut values: Vec<(&str, &str)> = params
-            .map(|Param { name, values }| {
-                let value = &values[point as usize % values.len()];
-                point /= values.len() as u32;
-                (name.as_str(), value.as_str())
-            })
-            .collect();
+        let mut values = Vec::new();
+        for param in self.settings_of(spec).params.iter().rev() {
+            let count = param.values.len();
+            if count > 0 {
+                values.push((param.name.as_str(), param.values[point as usize % count].as_str()));
+                point /= count as u32;
+            }
+        }
         values.reverse();
         values
     }

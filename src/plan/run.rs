@@ -1,5 +1,6 @@
-//! What a run's folder holds, as docs/runs.md describes it. Fields may be added, with defaults;
-//! any other change needs a new `FORMAT` and a migration.
+//! What a run's folder holds, as docs/runs.md describes it. Fields may be added, with defaults, and
+//! so may events: `stored` says how an older version takes them. Any other change needs a new `FORMAT`
+//! and a migration.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -9,6 +10,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::model::units::Timestamp;
 use crate::plan::batch::Batch;
+use crate::plan::stored::StoredRun;
 use crate::plan::{MOST_JOBS, Plan, Spec};
 
 pub const FORMAT: u32 = 1;
@@ -28,14 +30,19 @@ pub struct JournalHeader {
 }
 
 fn sound_plan<'de, D: Deserializer<'de>>(from: D) -> Result<Plan, D::Error> {
-    Some(Plan::deserialize(from)?)
-        .filter(Plan::is_sound)
-        .ok_or_else(|| D::Error::custom("the plan is damaged"))
+    let plan = Plan::deserialize(from)?;
+    if !plan.is_sound() {
+        return Err(D::Error::custom("the plan is damaged"));
+    }
+    Ok(plan)
 }
 
 fn sound_batch<'de, D: Deserializer<'de>>(from: D) -> Result<Batch, D::Error> {
-    let batch = Some(Batch::deserialize(from)?).filter(|batch| batch.job_count() <= MOST_JOBS);
-    batch.ok_or_else(|| D::Error::custom("the array is larger than any plan"))
+    let batch = Batch::deserialize(from)?;
+    if batch.job_count() > MOST_JOBS {
+        return Err(D::Error::custom("the array is larger than any plan"));
+    }
+    Ok(batch)
 }
 
 /// Where a run was launched from. No other variable is ever kept: they may hold secrets.
@@ -49,12 +56,14 @@ pub struct Origin {
     pub git: Option<Git>,
 }
 
+/// The state of the git repository that a run was launched from.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Git {
     pub commit: String,
     pub dirty: bool,
 }
 
+/// A line of an attempt after its header.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "event", rename_all = "snake_case")]
 pub enum JournalEvent {
@@ -100,6 +109,7 @@ pub struct KeptOutcome {
 
 /// A run, as read from its folder.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(from = "StoredRun")]
 pub struct Run {
     pub id: String,
     /// That of the latest attempt.
@@ -109,13 +119,15 @@ pub struct Run {
     /// Of all attempts, in order.
     pub events: Vec<JournalEvent>,
     /// For each attempt but the latest: how many events there were at its end, and its specs.
-    #[serde(default)]
     pub earlier: Vec<(usize, Vec<Spec>)>,
     pub outcomes: Vec<KeptOutcome>,
     /// Says which process is submitting it now, if one is.
     pub busy: Option<String>,
-    #[serde(default)]
     pub dask: Option<DaskReport>,
+    /// The settings of the latest attempt that a newer slurmtop set, and that this one passed over.
+    /// A plan that is made again from `header` lacks them.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub unknown_settings: Vec<String>,
 }
 
 impl Run {
@@ -138,7 +150,7 @@ pub struct DaskReport {
     pub jobs: Vec<String>,
 }
 
-/// The last four count tasks.
+/// The size of a Dask cluster, and how many of its tasks are in each state.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct DaskCounts {

@@ -5,6 +5,7 @@
 mod answers;
 mod config;
 mod faults;
+mod journals;
 mod json_types;
 mod layers;
 mod live;
