@@ -1,23 +1,31 @@
 //! The lines of a recording, as docs/recordings.md describes them.
-//! A change that an older reader would misread needs a new `FORMAT`.
+//! An older reader passes over new keys and new kinds of line, unless they are marked as needed. Any
+//! other change that it would misread needs a new `FORMAT`.
 
 use std::io::Read;
 use std::path::Path;
 use std::time::Duration;
 
-use anyhow::Context;
+use anyhow::{Context, Result, bail};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
+use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use super::Reply;
 use crate::model::units::Timestamp;
-use crate::query::Query;
+use crate::plan::stored::{self, NeedsNewer};
+use crate::query::{Local, Query};
 use crate::scheduler::slurm::ReplyLayout;
 use crate::scheduler::{CommandExit, Output};
 
 pub const FORMAT: u32 = 1;
+/// How much of a long line is read at a time.
 const PIECE: u64 = 256 << 10;
+const STDOUT_KEY: &[u8] = br#""stdout":""#;
+/// The length of a pair of surrogates.
+const LONGEST_ESCAPE: usize = 12;
 
 pub fn is_recording_file(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
@@ -34,7 +42,7 @@ pub struct RecordingHeader {
     pub utc_offset_seconds: i32,
 }
 
-/// Every other line: one reply.
+/// A line that holds one reply.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Frame {
     query: String,
@@ -56,62 +64,123 @@ pub struct Frame {
     stdout_base64: Option<String>,
 }
 
-/// Just enough of any line to index it.
-#[derive(Debug, Deserialize)]
-pub struct Summary {
-    pub format: Option<u32>,
-    #[serde(default)]
-    pub query: String,
-    #[serde(default)]
-    pub argument: String,
-    pub time: Option<Timestamp>,
+/// What a line of a recording is, as far as an index needs to know.
+pub enum RecordedLine {
+    Header(RecordingHeader),
+    Reply {
+        kind: String,
+        argument: String,
+        time: Timestamp,
+    },
+    /// A kind of line that a newer slurmtop wrote, and that can be passed over.
+    Unknown,
+}
+
+/// The keys that tell the kinds of line apart. In an unknown kind they may hold anything.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct LineOutline {
+    event: Value,
+    format: Value,
+    query: Value,
+    argument: Value,
+    time: Value,
+    needed: Value,
+    needs: Value,
+}
+
+impl RecordedLine {
+    pub fn parse(line: &[u8]) -> Result<Self> {
+        let outline: LineOutline = serde_json::from_slice(line)?;
+        let kind = if outline.event.is_null() { &outline.query } else { &outline.event };
+        if kind.is_null() && !outline.format.is_null() {
+            let found = u64::deserialize(&outline.format)?;
+            if found != u64::from(FORMAT) {
+                bail!(NeedsNewer::Format { found, known: FORMAT });
+            }
+            stored::check_needs(&outline.needs)?;
+            return Ok(Self::Header(serde_json::from_slice(line)?));
+        }
+        // This version marks no line, so one that is marked holds something that it does not know.
+        if stored::is_set(&outline.needed) {
+            let name =
+                if kind.is_null() { "a kind of line".into() } else { format!("the line {kind}") };
+            bail!(NeedsNewer::Unknown(name));
+        }
+        if !outline.event.is_null() || outline.query.is_null() {
+            return Ok(Self::Unknown);
+        }
+        let argument: Option<String> = serde_json::from_value(outline.argument)?;
+        let time: Option<Timestamp> = serde_json::from_value(outline.time)?;
+        Ok(Self::Reply {
+            kind: serde_json::from_value(outline.query)?,
+            argument: argument.unwrap_or_default(),
+            time: time.context("it has no time")?,
+        })
+    }
 }
 
 /// Takes the text of `stdout` out of a line, a piece at a time, and returns it with the rest of the
 /// line. Reading a large queue's line in one go would hold it twice.
-fn without_stdout(mut line: impl Read, piece: u64) -> anyhow::Result<(Vec<u8>, Option<String>)> {
-    const KEY: &[u8] = br#""stdout":""#;
-    /// A pair of surrogates.
-    const LONGEST_ESCAPE: usize = 12;
-    let (mut rest, mut text) = (Vec::new(), None);
-    let mut more = |bytes: &mut Vec<u8>| (&mut line).take(piece).read_to_end(bytes);
-    more(&mut rest)?;
-    if let Some(key) = memchr::memmem::find(&rest, KEY) {
-        let (mut pending, text) = (rest.split_off(key + KEY.len()), text.insert(String::new()));
-        loop {
-            let is_last = more(&mut pending)? == 0;
-            let is_between_characters = |&at: &usize| {
-                pending[at].is_ascii() && !pending[at - LONGEST_ESCAPE..at].contains(&b'\\')
-            };
-            let cut = match (LONGEST_ESCAPE..pending.len()).rfind(is_between_characters) {
-                _ if is_last => pending.len(),
-                Some(cut) => cut,
-                None => continue,
-            };
-            let quoted = [b"\"", &pending[..cut], b"\""].concat();
-            let mut strings = serde_json::Deserializer::from_slice(&quoted).into_iter::<String>();
-            *text += &strings.next().context("a reply is cut short")??;
-            let used = strings.byte_offset() - 2;
-            pending.drain(..used);
-            if used < cut || is_last {
-                break;
-            }
-        }
+fn without_stdout(mut line: impl Read, piece: u64) -> Result<(Vec<u8>, Option<String>)> {
+    let mut rest = Vec::new();
+    let mut text = None;
+    (&mut line).take(piece).read_to_end(&mut rest)?;
+    if let Some(start) = start_of_stdout(&rest) {
+        let mut pending = rest.split_off(start);
+        text = Some(read_string(&mut line, &mut pending, piece)?);
         rest.append(&mut pending);
     }
     line.read_to_end(&mut rest)?;
     Ok((rest, text))
 }
 
+/// Where the text of the line's own `stdout` begins, if it is the first key of that name.
+fn start_of_stdout(head: &[u8]) -> Option<usize> {
+    let start = memchr::memmem::find(head, STDOUT_KEY)? + STDOUT_KEY.len();
+    // One brace closes the line only if the key is not within the value of another.
+    let closed = [&head[..start], b"\"}"].concat();
+    serde_json::from_slice::<IgnoredAny>(&closed).ok()?;
+    Some(start)
+}
+
+/// Decodes a JSON string that begins in `pending` and goes on in `line`. It leaves in `pending` what
+/// was read from the closing quote on.
+fn read_string(line: &mut impl Read, pending: &mut Vec<u8>, piece: u64) -> Result<String> {
+    let mut text = String::new();
+    loop {
+        let is_last = line.take(piece).read_to_end(pending)? == 0;
+        let cut = if is_last { Some(pending.len()) } else { last_safe_cut(pending) };
+        let Some(cut) = cut else { continue };
+        let quoted = [b"\"", &pending[..cut], b"\""].concat();
+        let mut strings = serde_json::Deserializer::from_slice(&quoted).into_iter::<String>();
+        text += &strings.next().context("a reply is cut short")??;
+        let used = strings.byte_offset() - 2;
+        pending.drain(..used);
+        if used < cut || is_last {
+            return Ok(text);
+        }
+    }
+}
+
+/// The last place in a piece of a JSON string that is within neither a character nor an escape.
+fn last_safe_cut(piece: &[u8]) -> Option<usize> {
+    (LONGEST_ESCAPE..piece.len())
+        .rfind(|&at| piece[at].is_ascii() && !piece[at - LONGEST_ESCAPE..at].contains(&b'\\'))
+}
+
 impl Frame {
-    pub(super) fn read(line: impl Read) -> anyhow::Result<Self> {
+    pub(super) fn read(line: impl Read) -> Result<Self> {
         let (rest, stdout) = without_stdout(line, PIECE)?;
         let frame: Self = serde_json::from_slice(&rest)?;
         Ok(Self { stdout: stdout.or(frame.stdout), ..frame })
     }
 
     pub(super) fn of(query: &Query, reply: &Reply) -> Self {
-        let text = std::str::from_utf8(&reply.output.stdout).ok();
+        let (stdout, stdout_base64) = match std::str::from_utf8(&reply.output.stdout) {
+            Ok(text) => (Some(text.to_owned()), None),
+            Err(_) => (None, Some(BASE64_STANDARD.encode(&reply.output.stdout))),
+        };
         Self {
             query: query.kind().to_owned(),
             argument: query.argument(),
@@ -126,17 +195,22 @@ impl Frame {
                 CommandExit::Killed | CommandExit::NotStarted => None,
             },
             stderr: reply.output.stderr.clone(),
-            stdout: text.map(str::to_owned),
-            stdout_base64: text.is_none().then(|| BASE64_STANDARD.encode(&reply.output.stdout)),
+            stdout,
+            stdout_base64,
         }
     }
 
-    pub(super) fn into_reply(self) -> anyhow::Result<Reply> {
+    pub(super) fn into_reply(self) -> Result<Reply> {
         let stdout = match (self.stdout, self.stdout_base64) {
             (Some(text), _) => text.into_bytes(),
             (None, Some(encoded)) => BASE64_STANDARD.decode(encoded)?,
-            (None, None) => anyhow::bail!("a reply has no stdout"),
+            (None, None) => bail!("a reply has no stdout"),
         };
+        if self.query == Query::Local(Local::Run(String::new())).kind() {
+            // The reply is a `Result`, which holds the run under `Ok`.
+            let reply: Value = serde_json::from_slice(&stdout).unwrap_or_default();
+            stored::check_run(&reply["Ok"])?;
+        }
         Ok(Reply {
             at: self.time,
             took: Duration::from_millis(self.took_milliseconds),
@@ -178,6 +252,12 @@ mod tests {
             let line = serde_json::to_string(&Frame::of(&Query::Backlog, &reply)).unwrap();
             assert_eq!(Frame::read(line.as_bytes()).unwrap().into_reply().unwrap(), reply);
         }
+    }
+
+    #[test]
+    fn a_stdout_within_an_unknown_key_is_not_the_reply() {
+        let line = br#"{"later":{"stdout":"other"},"stdout":"own"}"#;
+        assert_eq!(without_stdout(&line[..], PIECE).unwrap(), (line.to_vec(), None));
     }
 
     proptest! {

@@ -2,37 +2,44 @@
 
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader, Cursor, Read, Seek, SeekFrom};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use chrono::FixedOffset;
 use flate2::read::MultiGzDecoder;
 
 use super::Reply;
-use super::format::{FORMAT, Frame, RecordingHeader, Summary, is_recording_file};
+use super::format::{Frame, RecordedLine, RecordingHeader, is_recording_file};
 use crate::host::files;
 use crate::model::cluster::User;
 use crate::model::units::{Timestamp, Zone};
+use crate::plan::stored::NeedsNewer;
 use crate::query::{Failure, FailureKind, Query};
 
 const DEMO: &[u8] = include_bytes!("../../assets/demo/slurmtop-demo.jsonl.gz");
 /// For one line, and for a compressed file as a whole.
 const LARGEST_IN_MEMORY: u64 = 500 << 20;
+/// A reply to the very query that is asked has more fields, so it wins over one that is only this
+/// many seconds nearer.
+const AS_NEAR_SECONDS: i64 = 5;
 
-trait Lines: BufRead + Seek + Send {}
-impl<T: BufRead + Seek + Send> Lines for T {}
+/// A file of a recording: on the disk, or unpacked in memory.
+trait RecordedFile: BufRead + Seek + Send {}
+impl<T: BufRead + Seek + Send> RecordedFile for T {}
 
+/// A recording that has been opened.
 pub struct Replay {
     /// In order of time.
-    index: Vec<Entry>,
+    index: Vec<IndexEntry>,
     pub user: User,
     pub zone: Zone,
     pub start: Timestamp,
     pub end: Timestamp,
 }
 
-struct Entry {
+/// What one reply answers, and where it lies.
+struct IndexEntry {
     kind: String,
     argument: String,
     time: Timestamp,
@@ -42,14 +49,15 @@ struct Entry {
 /// Where one reply lies.
 #[derive(Clone)]
 pub(super) struct ReplyPlace {
-    file: Arc<Mutex<Box<dyn Lines>>>,
+    file: Arc<Mutex<Box<dyn RecordedFile>>>,
     offset: u64,
     pub length: usize,
 }
 
+/// Builds the index, a file at a time.
 #[derive(Default)]
 struct Loader {
-    index: Vec<Entry>,
+    index: Vec<IndexEntry>,
     headers: Vec<RecordingHeader>,
 }
 
@@ -61,49 +69,52 @@ impl Replay {
     }
 
     pub fn open(folder: &Path) -> Result<Self> {
-        let open = || -> Result<Self> {
-            let paths = fs::read_dir(folder)?
-                .map(|entry| Ok(entry?.path()))
-                .collect::<Result<Vec<PathBuf>>>()?;
-            let mut loader = Loader::default();
-            for path in paths.iter().filter(|path| is_recording_file(path)) {
-                loader
-                    .add_file(path)
-                    .with_context(|| path.file_name().unwrap_or_default().display().to_string())?;
+        Self::load(folder).with_context(|| format!("cannot replay {}", folder.display()))
+    }
+
+    fn load(folder: &Path) -> Result<Self> {
+        let mut loader = Loader::default();
+        for entry in fs::read_dir(folder)? {
+            let entry = entry?;
+            let path = entry.path();
+            if is_recording_file(&path) {
+                loader.add_file(&path).with_context(|| entry.file_name().display().to_string())?;
             }
-            loader.finish()
-        };
-        open().with_context(|| format!("cannot replay {}", folder.display()))
+        }
+        loader.finish()
     }
 
     /// The newest reply that had arrived by `now`, or else the first to arrive.
     pub(super) fn find(&self, query: &Query, now: Timestamp) -> Result<ReplyPlace, Failure> {
         let (past, future) =
             self.index.split_at(self.index.partition_point(|entry| entry.time <= now));
-        let failure = |message| Failure { kind: FailureKind::NotRecorded, message };
-        let answers = |entry: &&Entry| query.is_answered_by(&entry.kind, &entry.argument);
-        let nearest = past.iter().rev().chain(future).find(answers);
-        let nearest = nearest
-            .ok_or_else(|| failure(format!("{}: not recorded", query.kind().replace('_', " "))))?;
-        // The reply to the very same query has more fields, so it wins over one that is hardly nearer.
-        let as_near = |entry: &&Entry| (entry.time - nearest.time).num_seconds().abs() <= 5;
-        let mut same_query = past
-            .iter()
-            .rev()
-            .take_while(as_near)
-            .chain(future.iter().take_while(|_| nearest.time > now));
-        let entry = same_query
-            .find(|entry| as_near(entry) && entry.kind == query.kind() && answers(entry))
-            .unwrap_or(nearest);
-        Ok(entry.place.clone())
+        let answers = |entry: &&IndexEntry| query.is_answered_by(&entry.kind, &entry.argument);
+        let Some(nearest) = past.iter().rev().chain(future).find(answers) else {
+            return Err(not_recorded(format!("{}: not recorded", query.kind().replace('_', " "))));
+        };
+        let is_as_near = |entry: &&IndexEntry| {
+            (entry.time - nearest.time).num_seconds().abs() <= AS_NEAR_SECONDS
+        };
+        let later = if nearest.time > now { future } else { &[] };
+        let mut candidates = past.iter().rev().take_while(is_as_near).chain(later);
+        let same_query = candidates
+            .find(|entry| is_as_near(entry) && entry.kind == query.kind() && answers(entry));
+        Ok(same_query.unwrap_or(nearest).place.clone())
     }
+}
+
+fn not_recorded(message: String) -> Failure {
+    Failure { kind: FailureKind::NotRecorded, message }
 }
 
 impl ReplyPlace {
     pub(super) fn read(&self) -> Result<Reply, Failure> {
-        self.frame().map_err(|error| Failure {
-            kind: FailureKind::NotRecorded,
-            message: format!("the recording is damaged: {error}"),
+        self.frame().map_err(|error| {
+            if error.is::<NeedsNewer>() {
+                not_recorded(format!("cannot read the recorded run: {error}"))
+            } else {
+                not_recorded(format!("the recording is damaged: {error}"))
+            }
         })
     }
 
@@ -114,7 +125,7 @@ impl ReplyPlace {
     }
 }
 
-fn unzipped(zipped: impl Read) -> Result<Box<dyn Lines>> {
+fn unzipped(zipped: impl Read) -> Result<Box<dyn RecordedFile>> {
     let bytes = files::drain(MultiGzDecoder::new(zipped), LARGEST_IN_MEMORY)
         .context("cannot unpack it in memory (gunzip it, if it is only large)")?;
     Ok(Box::new(Cursor::new(bytes)))
@@ -128,10 +139,12 @@ impl Loader {
         self.add(if zipped { unzipped(file)? } else { Box::new(BufReader::new(file)) })
     }
 
-    fn add(&mut self, file: Box<dyn Lines>) -> Result<()> {
+    fn add(&mut self, file: Box<dyn RecordedFile>) -> Result<()> {
         let shared = Arc::new(Mutex::new(file));
         let mut file = shared.lock().unwrap_or_else(PoisonError::into_inner);
-        let (mut line, mut offset) = (Vec::new(), 0);
+        let mut line = Vec::new();
+        let mut offset = 0;
+        let headers_before = self.headers.len();
         for number in 1.. {
             line.clear();
             let length = (&mut *file).take(LARGEST_IN_MEMORY).read_until(b'\n', &mut line)?;
@@ -141,37 +154,23 @@ impl Loader {
             if length == 0 {
                 break;
             }
-            let added =
-                self.add_line(&line, ReplyPlace { file: Arc::clone(&shared), offset, length });
-            // A recorder that was killed, or ran out of disk, leaves its last line torn.
-            if number == 1 || line.ends_with(b"\n") {
-                added.with_context(|| format!("line {number}"))?;
-            }
+            let place = ReplyPlace { file: Arc::clone(&shared), offset, length };
             offset += length as u64;
-        }
-        Ok(())
-    }
-
-    fn add_line(&mut self, line: &[u8], place: ReplyPlace) -> Result<()> {
-        let offset = place.offset;
-        if line.trim_ascii().is_empty() {
-            return Ok(());
-        }
-        let summary: Summary = serde_json::from_slice(line)?;
-        match (summary.format, summary.time) {
-            (Some(FORMAT), _) => self.headers.push(serde_json::from_slice(line)?),
-            (Some(other), _) => bail!(
-                "it has format {other}, and this slurmtop reads format {FORMAT}; use a newer one"
-            ),
-            (None, Some(time)) if offset > 0 => {
-                self.index.push(Entry {
-                    kind: summary.query,
-                    argument: summary.argument,
-                    time,
-                    place,
-                });
+            if line.trim_ascii().is_empty() {
+                continue;
             }
-            (None, _) => bail!("it has no {}", if offset > 0 { "time" } else { "format number" }),
+            // A recorder that was killed, or ran out of disk, leaves its last line torn.
+            let may_be_torn = number > 1 && !line.ends_with(b"\n");
+            match RecordedLine::parse(&line) {
+                Ok(RecordedLine::Header(header)) => self.headers.push(header),
+                Ok(RecordedLine::Reply { kind, argument, time }) => {
+                    self.index.push(IndexEntry { kind, argument, time, place });
+                }
+                Ok(RecordedLine::Unknown) => {}
+                Err(error) if may_be_torn && !error.is::<NeedsNewer>() => break,
+                Err(error) => return Err(error.context(format!("line {number}"))),
+            }
+            ensure!(self.headers.len() > headers_before, "line {number}: it has no format number");
         }
         Ok(())
     }

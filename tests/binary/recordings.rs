@@ -38,6 +38,59 @@ fn a_newer_format_is_refused_by_number() {
 }
 
 #[test]
+fn unknown_keys_and_kinds_of_line_are_passed_over() {
+    let unknown = [
+        "",
+        r#"{"event":"resized","time":5,"format":"wide","query":[]}"#,
+        r#"{"bookmark":1}"#,
+        r#"{"query":"licences","time":"2020-01-01T00:00:00Z"}"#,
+        "",
+    ];
+    let newer: String = sample()
+        .lines()
+        .map(|line| line.replacen('{', r#"{"later":{"stdout":"other"},"#, 1))
+        .map(|line| format!("{line}\r\n{}\r\n", unknown.join("\r\n")))
+        .collect();
+    let shown = |recording: &str| holding(recording).run(&["--replay", "saved", "--json"]).json();
+    assert_eq!(shown(&format!("\n{newer}")), shown(&sample()));
+}
+
+#[test]
+fn a_needed_line_is_refused_by_name() {
+    for line in [
+        "{\"event\":\"moved\",\"needed\":true}\n",
+        "{\"query\":\"moved\",\"time\":\"2020-01-01T00:00:00Z\",\"needed\":true}",
+    ] {
+        holding(&(sample() + line))
+            .run(&["--replay", "saved"])
+            .exits(2)
+            .says("it needs the line \"moved\"")
+            .says("use a newer slurmtop");
+    }
+}
+
+#[test]
+fn what_a_header_needs_is_refused_by_name() {
+    holding(&sample().replacen('{', "{\"needs\":[\"deltas\"],", 1))
+        .run(&["--replay", "saved"])
+        .exits(2)
+        .says("it needs \"deltas\"")
+        .says("use a newer slurmtop");
+}
+
+#[test]
+fn a_reply_without_a_time_is_damage() {
+    let damaged = sample() + "{\"query\":\"my_jobs\"}\n";
+    holding(&damaged).run(&["--replay", "saved"]).exits(2).says("it has no time");
+}
+
+#[test]
+fn a_file_must_start_with_a_header() {
+    let headless = sample().split_once('\n').unwrap().1.to_owned();
+    holding(&headless).run(&["--replay", "saved"]).exits(2).says("line 1: it has no format number");
+}
+
+#[test]
 fn a_torn_last_line_costs_only_itself() {
     holding(&(sample() + "{\"query\":\"my_jo"))
         .run(&["jobs", "--replay", "saved"])
