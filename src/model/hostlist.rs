@@ -15,24 +15,29 @@ use crate::model::error::{BadRequest, bad_request};
 
 /// Slurm refuses a longer range.
 const LONGEST_RANGE: u64 = 65_536;
-/// These bound the time and memory that a list can take, at a hundred times the largest clusters.
+/// The digits of the largest `u64`.
+const WIDEST_NUMBER: usize = 20;
+/// The most nodes in a list, a hundred times the largest clusters. With the two limits below, it
+/// bounds the time and memory that a list can take.
 pub const MOST_NODES: u64 = 1_000_000;
 const MOST_BRACKETS: usize = 8;
 const LONGEST_NAME: usize = 255;
 
+/// A list of node names, kept in its compressed form.
 #[derive(Debug, Clone, PartialEq, Eq, Default)]
 pub struct Hostlist {
     patterns: Vec<Vec<Piece>>,
 }
 
+/// A part of one pattern: `r[1-2]n` is a text, a bracket of ranges, and another text.
 #[derive(Debug, Clone, PartialEq, Eq)]
 enum Piece {
     Text(String),
-    Ranges(Vec<Range>),
+    Ranges(Vec<NumberRange>),
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-struct Range {
+struct NumberRange {
     low: u64,
     high: u64,
     /// Numbers are padded to the length of the low bound as it was written.
@@ -54,9 +59,11 @@ impl Hostlist {
     }
 
     pub fn intersects(&self, other: &Self) -> bool {
-        let (short, long) =
-            if self.count() <= other.count() { (self, other) } else { (other, self) };
-        short.names().any(|name| long.contains(&name))
+        // Only the shorter list is expanded.
+        if self.count() > other.count() {
+            return other.intersects(self);
+        }
+        self.names().any(|name| other.contains(&name))
     }
 }
 
@@ -97,7 +104,8 @@ fn matches(pattern: &[Piece], name: &str) -> bool {
     }
 }
 
-impl Range {
+impl NumberRange {
+    /// Whether the digits are one of the range's numbers, with the same padding.
     fn spells(&self, digits: &str) -> bool {
         let padded_alike =
             digits.len() == self.width || (digits.len() > self.width && !digits.starts_with('0'));
@@ -105,16 +113,17 @@ impl Range {
     }
 
     fn parse(input: &str) -> IResult<&str, Self> {
-        map_opt((digit1, opt(preceded(char('-'), digit1))), |(low, high): (&str, _)| {
-            let range = Self {
-                low: low.parse().ok()?,
-                high: high.unwrap_or(low).parse().ok()?,
-                width: low.len(),
-            };
-            (range.high.checked_sub(range.low)? < LONGEST_RANGE && range.width <= 20)
-                .then_some(range)
-        })
-        .parse(input)
+        let bounds = (digit1, opt(preceded(char('-'), digit1)));
+        map_opt(bounds, |(low, high)| Self::between(low, high.unwrap_or(low))).parse(input)
+    }
+
+    /// The range between two bounds as they are written, if Slurm would accept it.
+    fn between(low: &str, high: &str) -> Option<Self> {
+        let range = Self { low: low.parse().ok()?, high: high.parse().ok()?, width: low.len() };
+        if range.high.checked_sub(range.low)? >= LONGEST_RANGE || range.width > WIDEST_NUMBER {
+            return None;
+        }
+        Some(range)
     }
 }
 
@@ -122,22 +131,16 @@ impl FromStr for Hostlist {
     type Err = BadRequest;
 
     fn from_str(text: &str) -> Result<Self, BadRequest> {
-        const BETWEEN: &str = ", \t\n";
-        let piece = alt((
-            is_not("[], \t\n").map(|text: &str| Piece::Text(text.to_owned())),
-            delimited(char('['), separated_list1(char(','), Range::parse), char(']'))
-                .map(Piece::Ranges),
-        ));
-        let (_, patterns) = all_consuming(separated_list0(is_a(BETWEEN), many1(piece)))
-            .parse(text.trim_matches(|c| BETWEEN.contains(c)))
-            .map_err(|_| {
-                format!("{text:?} is not a list of nodes; lists look like gpu1,cpu[01-04,09]")
-            })?;
+        let Ok((_, patterns)) = patterns(text) else {
+            return Err(bad_request!(
+                "{text:?} is not a list of nodes; lists look like gpu1,cpu[01-04,09]"
+            ));
+        };
         let list = Self { patterns };
         if list.count() > MOST_NODES {
             return Err(bad_request!("{text:?} names more than {MOST_NODES} nodes"));
         }
-        if !list.patterns.iter().all(|pattern| is_name(pattern)) {
+        if !list.patterns.iter().all(|pattern| is_short_enough(pattern)) {
             return Err(bad_request!(
                 "{text:?} has a name of more than {LONGEST_NAME} bytes or {MOST_BRACKETS} brackets"
             ));
@@ -146,7 +149,16 @@ impl FromStr for Hostlist {
     }
 }
 
-fn is_name(pattern: &[Piece]) -> bool {
+fn patterns(text: &str) -> IResult<&str, Vec<Vec<Piece>>> {
+    const BETWEEN: &str = ", \t\n";
+    let literal = is_not("[], \t\n").map(|text: &str| Piece::Text(text.to_owned()));
+    let ranges = separated_list1(char(','), NumberRange::parse).map(Piece::Ranges);
+    let piece = alt((literal, delimited(char('['), ranges, char(']'))));
+    all_consuming(separated_list0(is_a(BETWEEN), many1(piece)))
+        .parse(text.trim_matches(|c| BETWEEN.contains(c)))
+}
+
+fn is_short_enough(pattern: &[Piece]) -> bool {
     let brackets = pattern.iter().filter(|piece| matches!(piece, Piece::Ranges(_))).count();
     let length = |piece: &Piece| if let Piece::Text(text) = piece { text.len() } else { 1 };
     brackets <= MOST_BRACKETS && pattern.iter().map(length).sum::<usize>() <= LONGEST_NAME

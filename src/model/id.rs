@@ -12,6 +12,7 @@ use nom::sequence::{delimited, preceded};
 use super::tasks::TaskSet;
 use crate::model::error::{BadRequest, bad_request};
 
+/// The id of a job, of some tasks of an array, or of one component of a heterogeneous job.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct JobId {
     /// The number that an array's tasks, or a heterogeneous job's components, share.
@@ -19,6 +20,7 @@ pub struct JobId {
     pub part: Part,
 }
 
+/// Which of the jobs that share a number an id stands for.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub enum Part {
     Whole,
@@ -28,15 +30,16 @@ pub enum Part {
     Component(u32),
 }
 
-/// Identifies a queue row across polls, while its set of waiting tasks shrinks.
+/// A key that identifies a queue row across polls, even while its set of waiting tasks shrinks.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct JobKey {
     pub base: u32,
-    slot: Slot,
+    part: KeyPart,
 }
 
+/// A `Part` without its set of tasks. Rows that share a number sort in this order.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
-enum Slot {
+enum KeyPart {
     Whole,
     Component(u32),
     Task(u32),
@@ -53,13 +56,13 @@ impl JobId {
     }
 
     pub fn key(&self) -> JobKey {
-        let slot = match self.part {
-            Part::Whole => Slot::Whole,
-            Part::Task(index) => Slot::Task(index),
-            Part::Tasks(_) => Slot::Tasks,
-            Part::Component(offset) => Slot::Component(offset),
+        let part = match self.part {
+            Part::Whole => KeyPart::Whole,
+            Part::Task(index) => KeyPart::Task(index),
+            Part::Tasks(_) => KeyPart::Tasks,
+            Part::Component(offset) => KeyPart::Component(offset),
         };
-        JobKey { base: self.base, slot }
+        JobKey { base: self.base, part }
     }
 
     /// How many jobs the id stands for.
@@ -87,18 +90,21 @@ impl JobId {
 
     /// Whether this id includes `single`, which stands for one job.
     pub fn includes(&self, single: &Self) -> bool {
-        self.base == single.base
-            && match (&self.part, &single.part) {
-                (Part::Whole, _) => true,
-                (Part::Tasks(tasks), Part::Task(index)) => tasks.contains(*index),
-                (own, other) => own == other,
-            }
+        if self.base != single.base {
+            return false;
+        }
+        match (&self.part, &single.part) {
+            (Part::Whole, _) => true,
+            (Part::Tasks(tasks), Part::Task(index)) => tasks.contains(*index),
+            (own, other) => own == other,
+        }
     }
 
-    /// The id of those of its jobs that `keep` accepts, one at a time, or `None` if it accepts none.
+    /// Narrows the id to the jobs that `keep` accepts, or gives `None` if it accepts none. `keep`
+    /// is asked about one job at a time.
     pub fn retain(&self, keep: impl Fn(&Self) -> bool) -> Option<Self> {
         let Some(tasks) = self.tasks() else {
-            return keep(self).then(|| self.clone());
+            return if keep(self) { Some(self.clone()) } else { None };
         };
         let kept = TaskSet::of(tasks.iter().filter(|&index| keep(&Self::task(self.base, index))))?;
         Some(match kept.count() {

@@ -6,7 +6,7 @@ use std::time::Duration;
 use nom::branch::alt;
 use nom::bytes::complete::is_not;
 use nom::character::complete::{char, one_of};
-use nom::combinator::all_consuming;
+use nom::combinator::{all_consuming, value};
 use nom::multi::many0;
 use nom::sequence::delimited;
 use nom::{IResult, Parser};
@@ -14,15 +14,19 @@ use nom::{IResult, Parser};
 use super::units::Bytes;
 use crate::model::error::{BadRequest, bad_request};
 
+/// The most parentheses in a constraint, which bounds how deep its parser recurses.
+const MOST_PARENTHESES: usize = 32;
+
+/// The resources that one job would ask for. What is `None` is left to Slurm's defaults.
 #[derive(Debug, Clone, PartialEq, Default)]
 pub struct ResourceRequest {
-    /// In all, spread evenly over the nodes.
+    /// The GPUs in all, spread evenly over the nodes.
     pub gpus: Option<u32>,
     pub gpu_type: Option<String>,
     pub nodes: Option<u32>,
-    /// On each node.
+    /// The CPUs on each node.
     pub cpus: Option<u32>,
-    /// On each node.
+    /// The memory on each node.
     pub memory: Option<Bytes>,
     pub time: Option<Duration>,
     pub partitions: Vec<String>,
@@ -33,7 +37,7 @@ pub struct ResourceRequest {
 }
 
 impl ResourceRequest {
-    /// Naming a type of GPU asks for one.
+    /// The number of GPUs asked for. Naming only a type of GPU asks for one.
     pub fn gpu_count(&self) -> u32 {
         self.gpus.unwrap_or(u32::from(self.gpu_type.is_some()))
     }
@@ -49,10 +53,17 @@ pub struct Constraint {
 #[derive(Debug, Clone, PartialEq, Eq)]
 enum Term {
     Feature(String),
-    Chain(Box<Term>, Vec<(char, Term)>),
+    Chain(Box<Term>, Vec<(Operator, Term)>),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Operator {
+    And,
+    Or,
 }
 
 impl Constraint {
+    /// Whether a node meets the constraint. `has` says whether the node has a feature.
     pub fn accepts(&self, has: &impl Fn(&str) -> bool) -> bool {
         self.term.accepts(has)
     }
@@ -63,27 +74,28 @@ impl Term {
         match self {
             Self::Feature(name) => has(name),
             Self::Chain(first, rest) => {
-                rest.iter().fold(first.accepts(has), |so_far, (operator, term)| {
-                    if *operator == '|' {
-                        so_far || term.accepts(has)
-                    } else {
-                        so_far && term.accepts(has)
-                    }
-                })
+                let mut so_far = first.accepts(has);
+                for (operator, term) in rest {
+                    so_far = match operator {
+                        Operator::And => so_far && term.accepts(has),
+                        Operator::Or => so_far || term.accepts(has),
+                    };
+                }
+                so_far
             }
         }
     }
 
     fn chain(input: &str) -> IResult<&str, Self> {
-        let atom = || {
-            alt((
-                delimited(char('('), Self::chain, char(')')),
-                is_not("&|,()[]* ").map(|name: &str| Self::Feature(name.into())),
-            ))
-        };
-        (atom(), many0((one_of("&|,"), atom())))
+        let operator = alt((value(Operator::Or, char('|')), value(Operator::And, one_of("&,"))));
+        (Self::operand, many0((operator, Self::operand)))
             .map(|(first, rest)| Self::Chain(Box::new(first), rest))
             .parse(input)
+    }
+
+    fn operand(input: &str) -> IResult<&str, Self> {
+        let feature = is_not("&|,()[]* ").map(|name: &str| Self::Feature(name.into()));
+        alt((delimited(char('('), Self::chain, char(')')), feature)).parse(input)
     }
 }
 
@@ -91,13 +103,14 @@ impl FromStr for Constraint {
     type Err = BadRequest;
 
     fn from_str(text: &str) -> Result<Self, BadRequest> {
-        let shallow = text.matches('(').count() <= 32;
-        match shallow.then(|| all_consuming(Term::chain).parse(text)) {
-            Some(Ok((_, term))) => Ok(Self { text: text.to_owned(), term }),
-            _ => Err(bad_request!(
-                "{text:?} is not features joined by & or |; counts and square brackets are not supported"
-            )),
+        if text.matches('(').count() <= MOST_PARENTHESES
+            && let Ok((_, term)) = all_consuming(Term::chain).parse(text)
+        {
+            return Ok(Self { text: text.to_owned(), term });
         }
+        Err(bad_request!(
+            "{text:?} is not features joined by & or |; counts and square brackets are not supported"
+        ))
     }
 }
 

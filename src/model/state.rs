@@ -22,11 +22,14 @@ impl Phase {
     }
 }
 
+/// Declares `JobState` from a table of each state's variant, word, code and phase.
 macro_rules! job_states {
     ($($variant:ident $word:literal $code:literal $phase:ident,)*) => {
+        /// A job's state, as Slurm names it.
         #[derive(Debug, Clone, PartialEq, Eq, Hash, Default)]
         pub enum JobState {
             $($variant,)*
+            /// A word that this version does not know.
             Other(Box<CompactString>),
             /// Not one of Slurm's: the job left the queue before its end was seen.
             #[default]
@@ -105,12 +108,20 @@ impl JobState {
     /// Reads what Slurm prints, including `CANCELLED by 1001` and a word cut short with `+`.
     pub fn read(text: &str) -> Self {
         let word = text.split(' ').next().unwrap_or(text);
-        let cut_short = || {
-            let start = word.strip_suffix('+')?;
-            let mut candidates = Self::KNOWN.iter().filter(|state| state.word().starts_with(start));
-            candidates.next().filter(|_| candidates.next().is_none()).cloned()
-        };
-        Self::named(word).or_else(cut_short).unwrap_or_else(|| Self::Other(Box::new(word.into())))
+        Self::named(word)
+            .or_else(|| Self::cut_short(word))
+            .unwrap_or_else(|| Self::Other(Box::new(word.into())))
+    }
+
+    /// The state that a word such as `OUT_OF_M+` was cut from, if only one fits.
+    fn cut_short(word: &str) -> Option<Self> {
+        let start = word.strip_suffix('+')?;
+        let mut candidates = Self::KNOWN.iter().filter(|state| state.word().starts_with(start));
+        let first = candidates.next()?;
+        if candidates.next().is_some() {
+            return None;
+        }
+        Some(first.clone())
     }
 }
 

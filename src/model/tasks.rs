@@ -3,7 +3,7 @@
 use std::fmt;
 
 use nom::character::complete::{char, u32 as number};
-use nom::combinator::{map_opt, opt};
+use nom::combinator::{map_opt, opt, verify};
 use nom::multi::separated_list1;
 use nom::sequence::preceded;
 use nom::{IResult, Parser};
@@ -12,60 +12,73 @@ use nom::{IResult, Parser};
 const HIGHEST_INDEX: u32 = 4_000_000;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-struct Span {
+struct TaskRange {
     first: u32,
     last: u32,
     step: u32,
+}
+
+impl TaskRange {
+    /// Reads `4`, `1-3` or `10-98:2`.
+    fn parse(input: &str) -> IResult<&str, Self> {
+        let end = preceded(char('-'), (number, opt(preceded(char(':'), number))));
+        let range = (number, opt(end)).map(|(first, end)| match end {
+            Some((last, step)) => Self { first, last, step: step.unwrap_or(1) },
+            None => Self { first, last: first, step: 1 },
+        });
+        verify(range, Self::is_possible).parse(input)
+    }
+
+    fn is_possible(&self) -> bool {
+        self.first <= self.last && self.last <= HIGHEST_INDEX && self.step > 0
+    }
 }
 
 /// A non-empty set of task indices, with the array's limit on tasks running at once.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct TaskSet {
     /// In rising order, and apart from each other.
-    spans: Vec<Span>,
+    ranges: Vec<TaskRange>,
     throttle: Option<u32>,
 }
 
 impl TaskSet {
     pub fn parse(input: &str) -> IResult<&str, Self> {
-        let end = preceded(char('-'), (number, opt(preceded(char(':'), number))));
-        let span = map_opt((number, opt(end)), |(first, end)| {
-            let (last, step) = end.map_or((first, 1), |(last, step)| (last, step.unwrap_or(1)));
-            (first <= last && last <= HIGHEST_INDEX && step > 0).then_some(Span {
-                first,
-                last,
-                step,
-            })
-        });
+        let ranges = separated_list1(char(','), TaskRange::parse);
         let throttle = opt(preceded(char('%'), number));
-        map_opt((separated_list1(char(','), span), throttle), |(spans, throttle)| {
-            let ordered = spans.is_sorted_by(|left, right| left.last < right.first);
-            let set = Self { spans, throttle };
-            if ordered {
-                Some(set)
-            } else if set.iter().nth(HIGHEST_INDEX as usize + 1).is_some() {
-                None
-            } else {
-                Self::of(set.iter()).map(|set| Self { throttle, ..set })
-            }
-        })
-        .parse(input)
+        map_opt((ranges, throttle), |(ranges, throttle)| Self { ranges, throttle }.in_order())
+            .parse(input)
+    }
+
+    /// Sorts and merges ranges that were written out of order or overlap. It gives `None` if they
+    /// are too many to walk.
+    fn in_order(self) -> Option<Self> {
+        if self.ranges.is_sorted_by(|left, right| left.last < right.first) {
+            return Some(self);
+        }
+        if self.iter().nth(HIGHEST_INDEX as usize + 1).is_some() {
+            return None;
+        }
+        Some(Self { throttle: self.throttle, ..Self::of(self.iter())? })
     }
 
     /// The set of these indices, or `None` if there are none.
     pub fn of(indices: impl IntoIterator<Item = u32>) -> Option<Self> {
         let mut indices: Vec<u32> = indices.into_iter().collect();
+        if indices.is_empty() {
+            return None;
+        }
         indices.sort_unstable();
         indices.dedup();
-        let spans: Vec<Span> = indices
+        let ranges: Vec<TaskRange> = indices
             .chunk_by(|left, right| left + 1 == *right)
-            .map(|run| Span { first: run[0], last: run[run.len() - 1], step: 1 })
+            .map(|run| TaskRange { first: run[0], last: run[run.len() - 1], step: 1 })
             .collect();
-        (!spans.is_empty()).then_some(Self { spans, throttle: None })
+        Some(Self { ranges, throttle: None })
     }
 
     pub fn count(&self) -> u32 {
-        self.spans.iter().map(|span| (span.last - span.first) / span.step + 1).sum()
+        self.ranges.iter().map(|range| (range.last - range.first) / range.step + 1).sum()
     }
 
     pub fn throttle(&self) -> Option<u32> {
@@ -73,25 +86,28 @@ impl TaskSet {
     }
 
     pub fn first(&self) -> u32 {
-        self.spans[0].first
+        self.ranges[0].first
     }
 
     pub fn contains(&self, index: u32) -> bool {
-        let at = self.spans.partition_point(|span| span.last < index);
-        self.spans.get(at).is_some_and(|span| {
-            span.first <= index && (index - span.first).is_multiple_of(span.step)
+        let at = self.ranges.partition_point(|range| range.last < index);
+        self.ranges.get(at).is_some_and(|range| {
+            range.first <= index && (index - range.first).is_multiple_of(range.step)
         })
     }
 
     pub fn iter(&self) -> impl Iterator<Item = u32> + '_ {
-        self.spans.iter().flat_map(|span| (span.first..=span.last).step_by(span.step as usize))
+        self.ranges.iter().flat_map(|range| (range.first..=range.last).step_by(range.step as usize))
     }
 }
 
 impl fmt::Display for TaskSet {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        for (position, Span { first, last, step }) in self.spans.iter().enumerate() {
-            write!(f, "{}{first}", if position > 0 { "," } else { "" })?;
+        for (position, TaskRange { first, last, step }) in self.ranges.iter().enumerate() {
+            if position > 0 {
+                f.write_str(",")?;
+            }
+            write!(f, "{first}")?;
             if last > first {
                 write!(f, "-{last}")?;
             }
@@ -99,7 +115,10 @@ impl fmt::Display for TaskSet {
                 write!(f, ":{step}")?;
             }
         }
-        self.throttle.map_or(Ok(()), |throttle| write!(f, "%{throttle}"))
+        if let Some(throttle) = self.throttle {
+            write!(f, "%{throttle}")?;
+        }
+        Ok(())
     }
 }
 

@@ -14,6 +14,7 @@ use nom::{IResult, Parser};
 
 use crate::model::error::{BadRequest, bad_request};
 
+/// A date and time, in UTC.
 pub type Timestamp = DateTime<Utc>;
 
 pub const MINUTE: Duration = Duration::from_secs(60);
@@ -51,21 +52,19 @@ impl Zone {
     }
 }
 
+/// A size in bytes.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Bytes(pub u64);
 
 impl fmt::Display for Bytes {
-    /// In binary units, as Slurm writes them: `512M`, `1.5G`, `64G`.
+    /// Writes the amount in binary units, as Slurm does: `512M`, `1.5G`, `64G`.
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let power = (self.0.max(1).ilog2() / 10).min(5);
+        const UNITS: [&str; 6] = ["", "K", "M", "G", "T", "P"];
+        let power = (self.0.max(1).ilog2() as usize / 10).min(UNITS.len() - 1);
         let value = self.0 as f64 / (1_u64 << (10 * power)) as f64;
-        let digits = format!("{value:.*}", usize::from(value < 10.0));
-        write!(
-            f,
-            "{}{}",
-            digits.trim_end_matches(".0"),
-            ["", "K", "M", "G", "T", "P"][power as usize]
-        )
+        let decimals = if value < 10.0 { 1 } else { 0 };
+        let digits = format!("{value:.decimals$}");
+        write!(f, "{}{}", digits.trim_end_matches(".0"), UNITS[power])
     }
 }
 
@@ -126,21 +125,26 @@ pub fn parse_period(text: &str) -> Result<Duration, BadRequest> {
 /// since tools disagree on what it counts.
 pub fn parse_size(text: &str) -> Result<Bytes, BadRequest> {
     let upper = text.trim().to_ascii_uppercase();
-    let parsed =
-        all_consuming((decimal, one_of("KMGT"), opt(alt((tag("IB"), tag("B")))))).parse(&upper);
-    let bytes = parsed.ok().and_then(|(_, (count, unit, _))| {
-        Some(count * 1024_f64.powi("KMGT".find(unit)? as i32 + 1))
-    });
-    let bytes = bytes.filter(|bytes| (1.0..1e18).contains(bytes));
-    bytes.map(|bytes| Bytes(bytes as u64)).ok_or_else(|| {
-        bad_request!("{text:?} is not a size; write it with a unit, like 16G or 500M")
-    })
+    match all_consuming(size).parse(&upper) {
+        Ok((_, bytes)) if (1.0..1e18).contains(&bytes) => Ok(Bytes(bytes as u64)),
+        _ => Err(bad_request!("{text:?} is not a size; write it with a unit, like 16G or 500M")),
+    }
+}
+
+/// Reads a size in upper case, as a number of bytes.
+fn size(input: &str) -> IResult<&str, f64> {
+    const UNITS: &str = "KMGT";
+    let power = map_opt(one_of(UNITS), |unit| UNITS.find(unit));
+    (decimal, power, opt(alt((tag("IB"), tag("B")))))
+        .map(|(count, power, _)| count * 1024_f64.powi(power as i32 + 1))
+        .parse(input)
 }
 
 fn decimal(input: &str) -> IResult<&str, f64> {
     map_res(recognize((digit1, opt((char('.'), digit1)))), str::parse).parse(input)
 }
 
+/// Reads a time such as `2h30m`.
 fn with_units(input: &str) -> IResult<&str, Duration> {
     let part = (decimal, one_of("smhdwSMHDW")).map(|(count, unit)| {
         let seconds = match unit.to_ascii_lowercase() {
@@ -158,23 +162,26 @@ fn with_units(input: &str) -> IResult<&str, Duration> {
     .parse(input)
 }
 
-/// `M:S`, `H:M:S`, `D-H`, `D-H:M` or `D-H:M:S`, which Slurm both prints and accepts.
+/// Reads `M:S`, `H:M:S`, `D-H`, `D-H:M` or `D-H:M:S`, which Slurm both prints and accepts.
 pub fn clock(input: &str) -> IResult<&str, Duration> {
     let days = opt(terminated(number, char('-')));
     let more = || opt(preceded(char(':'), number));
-    map_opt((days, number, more(), more()), |parts| {
-        let (days, hours, minutes, seconds) = match parts {
-            (days, hours, Some(minutes), Some(seconds)) => {
-                (days.unwrap_or(0), hours, minutes, seconds)
-            }
-            (None, minutes, Some(seconds), None) => (0, 0, minutes, seconds),
-            (Some(days), hours, minutes, None) => (days, hours, minutes.unwrap_or(0), 0),
-            _ => return None,
-        };
-        let whole_hours = u64::from(days) * 24 + u64::from(hours);
-        Some(Duration::from_secs(whole_hours * HOUR + u64::from(minutes) * 60 + u64::from(seconds)))
+    map_opt((days, number, more(), more()), |parts| match parts {
+        (days, hours, Some(minutes), Some(seconds)) => {
+            Some(clock_time(days.unwrap_or(0), hours, minutes, seconds))
+        }
+        (None, minutes, Some(seconds), None) => Some(clock_time(0, 0, minutes, seconds)),
+        (Some(days), hours, minutes, None) => {
+            Some(clock_time(days, hours, minutes.unwrap_or(0), 0))
+        }
+        _ => None,
     })
     .parse(input)
+}
+
+fn clock_time(days: u32, hours: u32, minutes: u32, seconds: u32) -> Duration {
+    let hours = u64::from(days) * 24 + u64::from(hours);
+    Duration::from_secs(hours * HOUR + u64::from(minutes) * 60 + u64::from(seconds))
 }
 
 #[cfg(test)]
