@@ -4,6 +4,7 @@ use super::job::Job;
 use super::reason::Obstacle;
 use super::state::Phase;
 
+/// An action that changes a job in the queue.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Verb {
     Cancel,
@@ -14,17 +15,28 @@ pub enum Verb {
 
 impl Verb {
     pub fn name(self) -> &'static str {
-        ["cancel", "hold", "release", "requeue"][self as usize]
+        match self {
+            Self::Cancel => "cancel",
+            Self::Hold => "hold",
+            Self::Release => "release",
+            Self::Requeue => "requeue",
+        }
     }
 
+    /// The past participle, as in "3 jobs cancelled".
     pub fn past(self) -> &'static str {
-        ["cancelled", "held", "released", "requeued"][self as usize]
+        match self {
+            Self::Cancel => "cancelled",
+            Self::Hold => "held",
+            Self::Release => "released",
+            Self::Requeue => "requeued",
+        }
     }
 
-    /// Why it makes no sense for this job, if it does not.
+    /// Says why the action makes no sense for this job, or gives `None` if it applies.
     pub fn does_not_apply(self, job: &Job) -> Option<&'static str> {
-        let (waiting, held) =
-            (job.phase() == Phase::Waiting, job.obstacle() == Some(Obstacle::Held));
+        let waiting = job.phase() == Phase::Waiting;
+        let held = job.obstacle() == Some(Obstacle::Held);
         match self {
             Self::Cancel if job.is_finished() => Some("already ended"),
             Self::Hold if !waiting => Some("not waiting"),

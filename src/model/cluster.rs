@@ -10,19 +10,21 @@ use super::policy::DefaultMemory;
 use super::state::Phase;
 use super::units::Timestamp;
 
+/// A user of the cluster.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct User {
     pub name: String,
     pub uid: u32,
 }
 
+/// The parts of Slurm's configuration that change what can be shown or asked for.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct ClusterSettings {
     pub name: String,
     /// The site hides other users' jobs, so the queue that shows is not all of it.
     pub private_jobs: bool,
     pub has_gpus: bool,
-    /// It tracks GPUs of every type, and not only some by name.
+    /// Accounting tracks GPUs of every type, and not only some by name.
     pub accounts_for_gpus: bool,
     /// The site gathers what jobs use.
     pub measures_jobs: bool,
@@ -44,52 +46,79 @@ impl ClusterSettings {
 #[derive(Debug, Clone, PartialEq, Eq, Default)]
 pub struct Backlog(HashMap<CompactString, WaitingLine>);
 
+/// The jobs that wait in one partition.
 #[derive(Debug, Clone, PartialEq, Eq, Default)]
 struct WaitingLine {
     waiting: u64,
-    /// Those that wait only for room, by id, each with the number of jobs ahead of it.
-    contenders: Vec<(Rank, u64)>,
+    /// The rows that wait only for room. Once sorted, they are in the order of their ids.
+    contenders: Vec<Contender>,
+    /// The number of jobs that those rows stand for.
     contending: u64,
     earliest_start: Option<Timestamp>,
 }
 
-type Rank = (Reverse<u32>, u32);
+/// A row of the queue that waits only for room.
+#[derive(Debug, Clone, PartialEq, Eq)]
+struct Contender {
+    priority: u32,
+    id: u32,
+    /// The row's own jobs until the line is sorted, and from then on the jobs ahead of it. One field
+    /// serves for both, since a line may have 100,000 rows.
+    jobs: u64,
+}
 
-fn rank(job: &Job) -> Rank {
-    (Reverse(job.priority.unwrap_or(0)), job.id.base)
+impl WaitingLine {
+    fn add(&mut self, job: &Job) {
+        let jobs = u64::from(job.id.job_count());
+        self.waiting += jobs;
+        if !job.waits_for_room() {
+            return;
+        }
+        let priority = job.priority.unwrap_or(0);
+        self.contenders.push(Contender { priority, id: job.id.base, jobs });
+        if let Some(start) = job.expected_start
+            && self.earliest_start.is_none_or(|earliest| start < earliest)
+        {
+            self.earliest_start = Some(start);
+        }
+    }
+
+    /// Counts the jobs ahead of each contender, and then orders the contenders for look-up by id.
+    fn sort(&mut self) {
+        self.contenders.sort_unstable_by_key(|row| (Reverse(row.priority), row.id, row.jobs));
+        for contender in &mut self.contenders {
+            let own = contender.jobs;
+            contender.jobs = self.contending;
+            self.contending += own;
+        }
+        self.contenders.sort_by_key(|row| row.id);
+    }
 }
 
 impl Backlog {
+    /// Counts a job, if it is waiting.
     pub fn add(&mut self, job: &Job) {
         if job.phase() != Phase::Waiting {
             return;
         }
         for partition in job.partitions() {
-            let line = self.0.entry(partition.into()).or_default();
-            line.waiting += u64::from(job.id.job_count());
-            if job.waits_for_room() {
-                line.contenders.push((rank(job), job.id.job_count().into()));
-                line.earliest_start =
-                    line.earliest_start.into_iter().chain(job.expected_start).min();
-            }
+            self.0.entry(partition.into()).or_default().add(job);
         }
     }
 
-    /// To be called once every job has been added.
+    /// Works out each job's place in line. Call it once, after every job has been added.
     pub fn sorted(mut self) -> Self {
         for line in self.0.values_mut() {
-            line.contenders.sort_unstable();
-            for (_, count) in &mut line.contenders {
-                line.contending += std::mem::replace(count, line.contending);
-            }
-            line.contenders.sort_by_key(|((_, base), _)| *base);
+            line.sort();
         }
         self
     }
 
     pub fn of(jobs: &[Job]) -> Self {
         let mut backlog = Self::default();
-        jobs.iter().for_each(|job| backlog.add(job));
+        for job in jobs {
+            backlog.add(job);
+        }
         backlog.sorted()
     }
 
@@ -97,21 +126,23 @@ impl Backlog {
         self.0.get(partition).map_or(0, |line| line.waiting)
     }
 
-    /// Jobs that would take room as soon as there is some: not those that are held, or at a limit.
+    /// Counts the jobs that would take room as soon as there is some. Those that are held, or at a
+    /// limit, would not.
     pub fn contending_in(&self, partition: &str) -> u64 {
         self.0.get(partition).map_or(0, |line| line.contending)
     }
 
-    /// Slurm's earliest estimate for any of them.
+    /// Slurm's earliest estimate of a start, among the jobs that wait only for room.
     pub fn earliest_start_in(&self, partition: &str) -> Option<Timestamp> {
         self.0.get(partition)?.earliest_start
     }
 
-    /// `None` if the job was not in line when this was read.
+    /// Counts the jobs ahead of this one, or gives `None` if it was not in line when the backlog
+    /// was read.
     pub fn ahead_of(&self, job: &Job, partition: &str) -> Option<u64> {
         let contenders = &self.0.get(partition)?.contenders;
-        let first = contenders.partition_point(|((_, base), _)| *base < job.id.base);
-        contenders.get(first).filter(|((_, base), _)| *base == job.id.base).map(|(_, ahead)| *ahead)
+        let first = contenders.partition_point(|row| row.id < job.id.base);
+        contenders.get(first).filter(|row| row.id == job.id.base).map(|row| row.jobs)
     }
 }
 

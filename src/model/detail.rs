@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::id::JobId;
 use super::units::{Bytes, Timestamp};
 
+/// The facts about a job that a list of the queue leaves out.
 #[derive(Debug, Clone, PartialEq, Eq, Default)]
 pub struct Detail {
     pub work_dir: PathBuf,
@@ -25,7 +26,7 @@ pub struct Detail {
     pub restarts: Option<u32>,
 }
 
-/// Paths as the user gave them, with `%j` and the like unexpanded.
+/// The paths of a job's logs as the user gave them, with `%j` and the like unexpanded.
 #[derive(Debug, Clone, PartialEq, Eq, Default, Serialize, Deserialize)]
 pub struct LogPatterns {
     /// `None` is Slurm's default name.
@@ -43,19 +44,22 @@ pub struct Dependencies {
     pub conditions: Vec<Condition>,
 }
 
+/// One thing that a job waits for, such as `afterok:12`.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Condition {
     /// Such as `afterok` or `singleton`.
     pub kind: String,
     pub parent: Option<JobId>,
+    /// The condition can no longer be met.
     pub failed: bool,
 }
 
-/// `None` is not measured, which is not the same as nothing used.
+/// What accounting measured of a job. `None` means not measured, which is not the same as nothing
+/// used.
 #[derive(Debug, Clone, PartialEq, Eq, Default)]
 pub struct Usage {
     pub cpu_time: Option<Duration>,
-    /// That of the step that used most, over all its tasks.
+    /// The memory of the step that used most, summed over its tasks.
     pub peak_memory: Option<Bytes>,
     pub step_ran_out_of_memory: bool,
 }

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::units::Timestamp;
 
-/// Allowed between the controller's clock and the file server's.
+/// The difference that is allowed between the controller's clock and the file server's.
 pub const SKEW: Duration = Duration::from_secs(5);
 
 /// A log to gather from. A job that starts again gets a fresh digest.
@@ -18,15 +18,16 @@ pub struct LogProbe {
     pub started: Option<Timestamp>,
 }
 
-/// A log that cannot be read has none.
+/// The digest of each log, by its path. A log that cannot be read has none.
 pub type Digests = HashMap<PathBuf, Digest>;
 
+/// What one log has shown so far of a job's progress and health.
 #[derive(Debug, Clone, PartialEq, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Digest {
     pub modified: Timestamp,
     pub rhythm: Rhythm,
-    /// From the user's own patterns.
+    /// The counter that the user's own patterns found.
     pub custom: Option<Counter>,
     pub bar: Option<Counter>,
     pub steps: Option<Counter>,
@@ -50,15 +51,15 @@ pub struct Rhythm {
 }
 
 impl Rhythm {
+    /// Notes that the log grew, `gap` seconds after it last did.
     pub fn beat(&mut self, gap: f64) {
-        *self = Self {
-            beats: self.beats + 1,
-            span: self.span + gap,
-            longest_gap: self.longest_gap.max(gap),
-        };
+        self.beats += 1;
+        self.span += gap;
+        self.longest_gap = self.longest_gap.max(gap);
     }
 }
 
+/// A count of progress that a log prints, such as `120/500`.
 #[derive(Debug, Clone, PartialEq, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Counter {
@@ -75,9 +76,9 @@ pub struct Counter {
     pub samples: Vec<(f64, f64)>,
     /// It has begun again, so it counts one round of something longer.
     pub repeats: bool,
-    /// Of epochs: `done` is the number of the one that is under way, not of those that are over.
+    /// For epochs: `done` is the number of the one that is under way, not of those that are over.
     pub under_way: bool,
-    /// Of epochs: the first is 0.
+    /// For epochs: they are numbered from 0.
     pub from_zero: bool,
 }
 
@@ -86,26 +87,33 @@ impl Counter {
         (self.done / self.total).clamp(0.0, 1.0)
     }
 
-    /// Seconds for each step: over all the samples, their first half and their second. The very first
-    /// step, which often compiles or loads, is left out.
+    /// Measures the seconds for each step: over all the samples, over their first half and over
+    /// their second. The very first step, which often compiles or loads, is left out.
     pub fn measured_paces(&self) -> Vec<f64> {
-        let samples = &self.samples[self.samples.partition_point(|sample| sample.1 < 1.0)..];
-        let ([first, _, ..], Some(last)) = (samples, samples.last()) else { return Vec::new() };
+        let first_step_done = self.samples.partition_point(|&(_, done)| done < 1.0);
+        let samples = &self.samples[first_step_done..];
+        let [first, .., last] = samples else { return Vec::new() };
         let middle = &samples[samples.len() / 2];
-        // Clocks in logs count whole seconds, so a short stretch says little.
-        let pace = |(from, to): (&(f64, f64), &(f64, f64))| {
-            (to.1 > from.1 && (to.0 - from.0 >= 2.0 || to.1 - from.1 >= 2.0))
-                .then(|| (to.0 - from.0).max(0.5) / (to.1 - from.1))
-        };
-        [(first, last), (first, middle), (middle, last)].into_iter().filter_map(pace).collect()
+        let stretches = [(first, last), (first, middle), (middle, last)];
+        stretches.into_iter().filter_map(|(from, to)| pace_between(*from, *to)).collect()
     }
 }
 
+/// The seconds for each step between two samples, if they are far enough apart to tell.
+fn pace_between((start, done_before): (f64, f64), (end, done): (f64, f64)) -> Option<f64> {
+    let seconds = end - start;
+    let steps = done - done_before;
+    // Clocks in logs count whole seconds, so a short stretch says little.
+    let is_long_enough = seconds >= 2.0 || steps >= 2.0;
+    if steps > 0.0 && is_long_enough { Some(seconds.max(0.5) / steps) } else { None }
+}
+
+/// A named figure that a log prints again and again, such as the loss.
 #[derive(Debug, Clone, PartialEq, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Metric {
     pub name: String,
-    /// As it was printed, since JSON has no NaN.
+    /// The last value as it was printed, since JSON has no NaN.
     pub latest: String,
     /// The finite values, thinned so that they cover all that was read.
     pub values: Vec<f32>,

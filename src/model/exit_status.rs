@@ -1,17 +1,21 @@
 //! Exit statuses. Scripts depend on these numbers.
 
+/// How slurmtop itself ends.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum ExitStatus {
     Done,
     JobFailed,
+    /// slurmtop could not do what was asked.
     Trouble,
+    /// A job left the queue, and nothing says how it ended.
     OutcomeUnknown,
     TimedOut,
+    /// The terminal went away.
     HungUp,
     Interrupted,
     PipeClosed,
     Terminated,
-    /// That of a shell which was handed the terminal.
+    /// The status of a shell that was handed the terminal.
     OfChild(u8),
 }
 

@@ -8,12 +8,11 @@ use wildmatch::WildMatch;
 use super::cluster::User;
 use super::hostlist::Hostlist;
 use super::id::JobId;
-use super::interned::Interned;
 use super::job::Job;
 use super::node::{Node, NodeGroup};
 use super::state::JobState;
 
-/// Within a list, any entry may match. Every list that is not empty must match.
+/// A choice of jobs. Within a list, any entry may match. Every list that is not empty must match.
 #[derive(Debug, Clone, Default)]
 pub struct Filter {
     pub owner: Owner,
@@ -28,6 +27,7 @@ pub struct Filter {
     pub nodes: Option<Hostlist>,
 }
 
+/// Whose jobs are wanted.
 #[derive(Debug, Clone, PartialEq, Eq, Default)]
 pub enum Owner {
     /// Nobody was named, which means the user.
@@ -39,6 +39,7 @@ pub enum Owner {
     Everyone,
 }
 
+/// Which states are wanted.
 #[derive(Debug, Clone, PartialEq, Eq, Default)]
 pub enum States {
     /// None were named. A table then leaves out finished jobs, as `squeue` does.
@@ -57,14 +58,16 @@ pub enum Scope {
     Everyone,
 }
 
+/// A pattern for the names of jobs.
 #[derive(Debug, Clone)]
 pub struct NamePattern {
     text: String,
-    rule: Rule,
+    rule: NameMatch,
 }
 
+/// How a pattern is compared with a name. The text that it holds is in lower case.
 #[derive(Debug, Clone)]
-enum Rule {
+enum NameMatch {
     Contains(String),
     Wildcard(WildMatch),
     Exact,
@@ -75,15 +78,15 @@ impl NamePattern {
     pub fn loose(text: &str) -> Self {
         let lower = text.to_lowercase();
         let rule = if text.contains(['*', '?']) {
-            Rule::Wildcard(WildMatch::new(&lower))
+            NameMatch::Wildcard(WildMatch::new(&lower))
         } else {
-            Rule::Contains(lower)
+            NameMatch::Contains(lower)
         };
         Self { text: text.to_owned(), rule }
     }
 
     pub fn exact(text: &str) -> Self {
-        Self { text: text.to_owned(), rule: Rule::Exact }
+        Self { text: text.to_owned(), rule: NameMatch::Exact }
     }
 
     pub fn text(&self) -> &str {
@@ -92,11 +95,13 @@ impl NamePattern {
 
     pub fn matches(&self, name: &str) -> bool {
         match &self.rule {
-            Rule::Contains(text) => {
+            NameMatch::Contains(text) => {
                 CompactString::from_str_to_lowercase(name).contains(text.as_str())
             }
-            Rule::Wildcard(pattern) => pattern.matches(&CompactString::from_str_to_lowercase(name)),
-            Rule::Exact => name == self.text,
+            NameMatch::Wildcard(pattern) => {
+                pattern.matches(&CompactString::from_str_to_lowercase(name))
+            }
+            NameMatch::Exact => name == self.text,
         }
     }
 }
@@ -120,35 +125,45 @@ impl Owner {
     }
 }
 
+impl States {
+    fn allows(&self, state: &JobState) -> bool {
+        match self {
+            Self::Unspecified | Self::All => true,
+            Self::Only(states) => states.contains(state),
+        }
+    }
+}
+
 impl Filter {
     pub fn matches(&self, job: &Job, me: &User) -> bool {
-        let named = |wanted: &[String], value: &Option<Interned>| {
-            any(wanted, |name| value.as_ref().is_some_and(|value| value.eq_ignore_ascii_case(name)))
-        };
         self.owner.owns(job, me)
-            && any(&self.names, |pattern| pattern.matches(&job.name))
-            && any(&self.partitions, |name| job.partitions().any(|partition| partition == name))
-            && named(&self.accounts, &job.account)
-            && named(&self.qos, &job.qos)
-            && !matches!(&self.states, States::Only(states) if !states.contains(&job.state))
+            && empty_or_any(&self.names, |pattern| pattern.matches(&job.name))
+            && empty_or_any(&self.partitions, |name| job.partitions().any(|own| own == name))
+            && allows_name(&self.accounts, job.account.as_deref())
+            && allows_name(&self.qos, job.qos.as_deref())
+            && self.states.allows(&job.state)
             && (self.ids.is_empty() || job.named_by(&self.ids).is_some())
-            && self
-                .nodes
-                .as_ref()
-                .is_none_or(|nodes| job.hosts().is_some_and(|hosts| hosts.intersects(nodes)))
+            && self.allows_hosts_of(job)
+    }
+
+    fn allows_hosts_of(&self, job: &Job) -> bool {
+        let Some(nodes) = &self.nodes else { return true };
+        job.hosts().is_some_and(|hosts| hosts.intersects(nodes))
     }
 
     pub fn chooses_node(&self, node: &Node) -> bool {
-        any(&self.partitions, |name| node.is_in(name))
+        empty_or_any(&self.partitions, |name| node.is_in(name))
             && self.nodes.as_ref().is_none_or(|nodes| nodes.contains(&node.name))
     }
 
-    /// For views that compare users, where only the user's own jobs would make no sense.
+    /// The same filter, but for everyone's jobs unless it names an owner. Views that compare users
+    /// would make no sense with only the user's own.
     pub fn of_everyone_by_default(&self) -> Self {
-        Self {
-            owner: if self.owner.is_named() { self.owner.clone() } else { Owner::Everyone },
-            ..self.clone()
+        let mut filter = self.clone();
+        if !filter.owner.is_named() {
+            filter.owner = Owner::Everyone;
         }
+        filter
     }
 
     /// The groups of those partitions that are named, and that hold one of the named nodes.
@@ -158,17 +173,18 @@ impl Filter {
         };
         let holders: HashSet<&str> =
             groups.iter().filter(holds_node).map(|group| group.partition.name.as_str()).collect();
-        let chosen =
-            |name: &str| holders.contains(name) && any(&self.partitions, |wanted| wanted == name);
+        let chosen = |name: &str| {
+            holders.contains(name) && empty_or_any(&self.partitions, |wanted| wanted == name)
+        };
         groups.iter().filter(|group| chosen(&group.partition.name)).collect()
     }
 
     /// Whether it picks jobs by something other than their owner and their place.
     pub fn describes_jobs(&self) -> bool {
-        !(self.names.is_empty()
-            && self.accounts.is_empty()
-            && self.qos.is_empty()
-            && self.ids.is_empty())
+        !self.names.is_empty()
+            || !self.accounts.is_empty()
+            || !self.qos.is_empty()
+            || !self.ids.is_empty()
             || matches!(self.states, States::Only(_))
     }
 
@@ -184,10 +200,14 @@ impl Filter {
 
     /// The cheapest question whose answer holds every match.
     pub fn scope(&self) -> Scope {
+        // Asking for several ids makes the controller send everyone's jobs.
+        if self.of_a_run {
+            return Scope::Mine;
+        }
+        if !self.ids.is_empty() {
+            return Scope::Jobs(self.ids.clone());
+        }
         match &self.owner {
-            // Asking for several ids makes the controller send everyone's jobs.
-            _ if self.of_a_run => Scope::Mine,
-            _ if !self.ids.is_empty() => Scope::Jobs(self.ids.clone()),
             Owner::Unspecified | Owner::Me => Scope::Mine,
             Owner::Users(users) => Scope::Users(users.clone()),
             Owner::Everyone => Scope::Everyone,
@@ -195,7 +215,12 @@ impl Filter {
     }
 }
 
-fn any<T>(choices: &[T], accepts: impl Fn(&T) -> bool) -> bool {
+/// Whether an account or a QoS is among those wanted, in any case. An empty list allows all.
+fn allows_name(wanted: &[String], name: Option<&str>) -> bool {
+    empty_or_any(wanted, |wanted| name.is_some_and(|name| name.eq_ignore_ascii_case(wanted)))
+}
+
+fn empty_or_any<T>(choices: &[T], accepts: impl Fn(&T) -> bool) -> bool {
     choices.is_empty() || choices.iter().any(accepts)
 }
 

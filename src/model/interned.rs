@@ -4,15 +4,18 @@
 pub use arcstr::ArcStr as Interned;
 use foldhash::HashSet;
 
+/// The distinct texts of one reading.
 #[derive(Debug, Default)]
 pub struct Interner(HashSet<Interned>);
 
 impl Interner {
+    /// The one copy of this text, which is made the first time that it is asked for.
     pub fn share(&mut self, text: &str) -> Interned {
-        self.0.get(text).cloned().unwrap_or_else(|| {
-            let word = Interned::from(text);
-            self.0.insert(word.clone());
-            word
-        })
+        if let Some(known) = self.0.get(text) {
+            return known.clone();
+        }
+        let new = Interned::from(text);
+        self.0.insert(new.clone());
+        new
     }
 }

@@ -13,6 +13,7 @@ use super::reason::{Obstacle, Reason};
 use super::state::{JobState, Phase};
 use super::units::{Bytes, Limit, Timestamp};
 
+/// A job, or the waiting tasks of an array, as the queue or accounting reports it.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Job {
     pub id: JobId,
@@ -59,6 +60,7 @@ pub struct Resources {
     pub memory: Option<Bytes>,
 }
 
+/// How a job's script ended.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Exit {
     Code(u8),
@@ -101,16 +103,9 @@ impl Job {
     /// The job as it stands once it is known to have left the queue.
     pub fn departed(self) -> Self {
         if self.is_finished() {
-            self
-        } else {
-            Self {
-                state: JobState::Gone,
-                reason: None,
-                elapsed: None,
-                expected_start: None,
-                ..self
-            }
+            return self;
         }
+        Self { state: JobState::Gone, reason: None, elapsed: None, expected_start: None, ..self }
     }
 
     pub fn phase(&self) -> Phase {
@@ -129,6 +124,7 @@ impl Job {
         self.node_list.as_ref()?.parse().ok()
     }
 
+    /// What keeps the job from ever starting by itself, if anything does.
     pub fn obstacle(&self) -> Option<Obstacle> {
         match self.state {
             JobState::RequeueHold | JobState::SpecialExit | JobState::ResvDelHold => {
@@ -154,8 +150,10 @@ impl Job {
         if ids.iter().any(names_all) {
             return Some(self.id.clone());
         }
-        let related = ids.iter().any(|id| id.base == self.id.base);
-        related.then(|| self.id.retain(|single| ids.iter().any(|id| id.includes(single))))?
+        if !ids.iter().any(|id| id.base == self.id.base) {
+            return None;
+        }
+        self.id.retain(|single| ids.iter().any(|id| id.includes(single)))
     }
 }
 
@@ -188,7 +186,9 @@ impl From<&Job> for Count {
 impl Tally {
     pub fn add(&mut self, Count { phase, count, cancelled }: Count) {
         self.by_phase[phase as usize] += u64::from(count);
-        self.cancelled += if cancelled { count.into() } else { 0 };
+        if cancelled {
+            self.cancelled += u64::from(count);
+        }
     }
 
     pub fn get(&self, phase: Phase) -> u64 {
@@ -206,7 +206,9 @@ impl Tally {
 
 impl<'a> Extend<&'a Job> for Tally {
     fn extend<I: IntoIterator<Item = &'a Job>>(&mut self, jobs: I) {
-        jobs.into_iter().for_each(|job| self.add(job.into()));
+        for job in jobs {
+            self.add(job.into());
+        }
     }
 }
 

@@ -1,5 +1,6 @@
 //! The rows of one reply, with an account of what could not be read.
 
+/// The rows that were read from a reply, and counts of what was not.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Listing<T> {
     pub rows: Vec<T>,

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+/// One of a job's two outputs.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Stream {
     Stdout,
@@ -13,10 +14,14 @@ pub enum Stream {
 
 impl Stream {
     pub fn name(self) -> &'static str {
-        if self == Self::Stdout { "stdout" } else { "stderr" }
+        match self {
+            Self::Stdout => "stdout",
+            Self::Stderr => "stderr",
+        }
     }
 }
 
+/// A request for some lines of a log.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct LogRequest {
     pub path: PathBuf,
@@ -25,13 +30,13 @@ pub struct LogRequest {
 }
 
 impl LogRequest {
-    /// Enough to fill a pane, and to hold the cause of most failures.
+    /// Asks for the end of a log: enough to fill a pane, and to hold the cause of most failures.
     pub fn tail(path: PathBuf) -> Self {
         Self { path, place: LogPlace::End, lines: 300 }
     }
 }
 
-/// Offsets are in bytes.
+/// Where in a log to read. Offsets are in bytes.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub enum LogPlace {
     End,
@@ -46,6 +51,7 @@ pub enum LogPlace {
     },
 }
 
+/// What came of reading a log.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Log {
@@ -54,8 +60,10 @@ pub enum Log {
     Unreadable(String),
 }
 
+/// Consecutive lines of a log.
 #[derive(Debug, Clone, PartialEq, Eq, Default, Serialize, Deserialize)]
 pub struct Excerpt {
+    /// The size of the whole file, in bytes.
     pub size: u64,
     pub lines: Vec<LogLine>,
     /// The offset after the last line.
@@ -66,6 +74,7 @@ pub struct Excerpt {
     pub found: Option<u64>,
 }
 
+/// One line of a log, with the offset at which it starts.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct LogLine {
     pub offset: u64,
@@ -74,6 +83,7 @@ pub struct LogLine {
 }
 
 impl Excerpt {
+    /// The offset of the first line.
     pub fn start(&self) -> u64 {
         self.lines.first().map_or(self.end, |line| line.offset)
     }

@@ -18,6 +18,7 @@ pub enum NodeState {
     Unavailable,
 }
 
+/// The GPUs of one type on one node.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Gpus {
     /// `None` where the site gives its GPUs no type.
@@ -42,14 +43,15 @@ pub struct NodeGroup {
     pub hosts: Hostlist,
     pub nodes: u64,
     pub state: NodeState,
-    /// Summed over the group.
+    /// The CPUs of the whole group.
     pub cpus_total: u64,
-    /// Summed over the group: its nodes need not be equally busy.
+    /// The CPUs in use in the whole group. Its nodes need not be equally busy.
     pub cpus_used: u64,
-    /// Of each node.
+    /// The GPUs of each node, not their sum.
     pub gpus: Vec<Gpus>,
 }
 
+/// A partition, as far as `sinfo` describes it.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Partition {
     pub name: CompactString,
@@ -65,6 +67,7 @@ impl Partition {
     }
 }
 
+/// One node, with what it has and how much of that is allocated.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Node {
     pub name: CompactString,
@@ -73,7 +76,7 @@ pub struct Node {
     pub state_text: CompactString,
     pub partitions: Vec<Interned>,
     pub features: Interned,
-    /// Those that jobs can have, without any set aside for the system.
+    /// The CPUs that jobs can have, without any set aside for the system.
     pub cpus: u32,
     /// Fewer than `cpus` where Slurm counts threads.
     pub cores: u32,
@@ -96,9 +99,14 @@ impl Node {
 
     /// The GPUs of one type or of all: those in use, and the total.
     pub fn gpus_of(&self, kind: Option<&str>) -> (u32, u32) {
-        let chosen = self.gpus.iter().filter(|gpus| kind.is_none() || gpus.kind.as_deref() == kind);
-        chosen.fold((0, 0), |(used, total), gpus| {
-            (gpus.used.saturating_add(used), gpus.total.saturating_add(total))
-        })
+        let mut used: u32 = 0;
+        let mut total: u32 = 0;
+        for gpus in &self.gpus {
+            if kind.is_none() || gpus.kind.as_deref() == kind {
+                used = used.saturating_add(gpus.used);
+                total = total.saturating_add(gpus.total);
+            }
+        }
+        (used, total)
     }
 }

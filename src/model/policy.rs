@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use super::interned::Interned;
-
 use super::job::Resources;
 use super::units::{Bytes, Limit};
 
@@ -33,6 +32,7 @@ pub enum Reach {
     Budget,
 }
 
+/// One limit: how much of what, counted over which jobs.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Rule {
     pub reach: Reach,
@@ -42,6 +42,7 @@ pub struct Rule {
     pub used: Option<u64>,
 }
 
+/// A quality of service, with its limits.
 #[derive(Debug, Clone, PartialEq, Eq, Default)]
 pub struct Qos {
     pub name: Interned,
@@ -70,10 +71,11 @@ pub struct Association {
 impl Association {
     /// The QoS of a job that names none.
     pub fn default_qos(&self) -> &str {
-        self.default_qos
-            .as_ref()
-            .or(self.qos.first().filter(|_| self.qos.len() == 1))
-            .map_or("normal", Interned::as_str)
+        match (&self.default_qos, self.qos.as_slice()) {
+            (Some(default), _) => default,
+            (None, [only]) => only,
+            (None, _) => "normal",
+        }
     }
 }
 
@@ -84,6 +86,7 @@ pub struct LimitGroup {
     pub rules: Vec<Rule>,
 }
 
+/// Whose jobs share a group's limits.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum GroupOf {
     Qos(Interned),
@@ -110,6 +113,7 @@ impl Access {
     }
 }
 
+/// Who may use a partition, and what a job in it may ask for.
 #[derive(Debug, Clone, PartialEq, Eq, Default)]
 pub struct PartitionRules {
     pub name: Interned,
@@ -133,6 +137,7 @@ pub struct PartitionRules {
     pub default_memory: DefaultMemory,
 }
 
+/// The memory that a job gets if it asks for none.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
 pub enum DefaultMemory {
     #[default]
@@ -141,6 +146,7 @@ pub enum DefaultMemory {
     PerNode(Bytes),
 }
 
+/// The user's fair-share standing in one account.
 #[derive(Debug, Clone, PartialEq)]
 pub struct FairShare {
     pub account: Interned,
@@ -153,20 +159,30 @@ impl Measure {
     pub fn of(&self, resources: &Resources, time: Limit) -> Option<u64> {
         match self {
             Self::Jobs => Some(1),
-            Self::Wall => time
-                .duration()
-                .map(|time| time.as_secs().div_ceil(60))
-                .or((time == Limit::Unlimited).then_some(u64::MAX)),
-            Self::Tres(name) => match name.as_str() {
-                "cpu" => resources.cpus.map(u64::from),
-                "node" => resources.nodes.map(u64::from),
-                "mem" => resources.memory.map(|bytes| bytes.0 >> 20),
-                "gres/gpu" => resources.gpus.map(u64::from),
-                _ if resources.gpu_type.as_deref()? == name.strip_prefix("gres/gpu:")? => {
-                    resources.gpus.map(u64::from)
-                }
-                _ => Some(0),
+            Self::Wall => match time {
+                Limit::Of(time) => Some(time.as_secs().div_ceil(60)),
+                Limit::Unlimited => Some(u64::MAX),
+                Limit::Unknown => None,
             },
+            Self::Tres(name) => amount_of(name, resources),
+        }
+    }
+}
+
+/// How much of a trackable resource a job takes, or `None` if that is not known.
+fn amount_of(tres: &str, resources: &Resources) -> Option<u64> {
+    match tres {
+        "cpu" => resources.cpus.map(u64::from),
+        "node" => resources.nodes.map(u64::from),
+        "mem" => resources.memory.map(|bytes| bytes.0 >> 20),
+        "gres/gpu" => resources.gpus.map(u64::from),
+        _ => {
+            let limited_type = tres.strip_prefix("gres/gpu:")?;
+            if resources.gpu_type.as_deref()? == limited_type {
+                resources.gpus.map(u64::from)
+            } else {
+                Some(0)
+            }
         }
     }
 }

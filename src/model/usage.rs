@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::units::Bytes;
 
-/// One step, summed over its tasks.
+/// What one step of a running job is using, summed over its tasks.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct StepUse {
     /// The controller's own number for the job.
@@ -15,7 +15,7 @@ pub struct StepUse {
     pub memory: Option<Bytes>,
 }
 
-/// A device does not report every figure.
+/// How busy and how full one GPU is. A device does not report every figure.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct GpuUse {
     pub node: String,
@@ -26,7 +26,7 @@ pub struct GpuUse {
     pub memory: Option<Bytes>,
 }
 
-/// `None` if no step of the job reports any.
+/// Adds up the memory of a job's steps, or gives `None` if none of them reports any.
 pub fn memory_of(raw_id: u32, steps: &[StepUse]) -> Option<Bytes> {
     let amounts = steps.iter().filter(|step| step.raw_id == raw_id).filter_map(|step| step.memory);
     amounts.reduce(|sum, amount| Bytes(sum.0.saturating_add(amount.0)))
