@@ -8,37 +8,54 @@ use regex::{Captures, Regex};
 
 use crate::text::{is_unsafe, width};
 
-/// A control sequence; a string such as a title or a clipboard write; or any other escape.
+/// Matches a control sequence; a string such as a title or a clipboard write; or any other escape.
+/// A test checks that the pattern compiles.
 static ESCAPE: LazyLock<Option<Regex>> = LazyLock::new(|| {
     Regex::new(r"\x1b(?:\[[0-?]*[ -/]*[@-~]?|[\]PX^_][^\x07\x1b]*(?:\x07|\x1b\\)?|[ -/]*[0-~]?)")
         .ok()
 });
 
+const TAB_STOP: usize = 8;
+
+/// Turns a raw line into the text that a terminal would show, with its colours.
 pub fn clean(raw: &[u8]) -> String {
-    // `srun` passes a long line on in pieces, which may end within a character.
-    let torn = raw.utf8_chunks().last().map_or(&[][..], |chunk| chunk.invalid());
-    let is_torn = torn.len() > 1 || matches!(torn, [0xE2]);
-    let raw = if is_torn { &raw[..raw.len() - torn.len()] } else { raw };
     // A progress bar redraws itself after each carriage return, so only its last drawing counts.
-    let mut drawings =
-        raw.rsplit(|&byte| byte == b'\r').map(|drawing| drawn(&String::from_utf8_lossy(drawing)));
-    drawings.find(|drawing| !plain(drawing).trim().is_empty()).unwrap_or_default()
+    for drawing in without_torn_character(raw).rsplit(|&byte| byte == b'\r') {
+        let shown = drawn(&String::from_utf8_lossy(drawing));
+        if !plain(&shown).trim().is_empty() {
+            return shown;
+        }
+    }
+    String::new()
 }
 
+/// Drops the start of a character from the end. `srun` passes a long line on in pieces, which may
+/// end within one.
+fn without_torn_character(raw: &[u8]) -> &[u8] {
+    let Some(last) = raw.utf8_chunks().last() else { return raw };
+    let torn = last.invalid();
+    // 0xE2 begins the blocks that bars are drawn with. Any other lone byte may be another encoding.
+    if torn.len() > 1 || torn == [0xE2] { &raw[..raw.len() - torn.len()] } else { raw }
+}
+
+/// Applies tabs and backspaces, and drops every control but colours.
 fn drawn(text: &str) -> String {
     let coloured =
         replace_escapes(text, |sequence| if is_colour(sequence) { sequence } else { "" });
     let mut shown = String::with_capacity(coloured.len());
-    let (mut column, mut measured) = (0, 0);
+    // Where the last tab ended. That is on a tab stop, so the next tab is measured from there.
+    let mut after_tab = 0;
     for c in coloured.chars() {
         match c {
             '\t' => {
-                column += width(&plain(&shown[measured.min(shown.len())..]));
-                shown.extend(std::iter::repeat_n(' ', 8 - column % 8));
-                (column, measured) = (0, shown.len());
+                let column = width(&plain(&shown[after_tab..]));
+                shown.extend(std::iter::repeat_n(' ', TAB_STOP - column % TAB_STOP));
+                after_tab = shown.len();
             }
             // A backspace must not eat into a colour, and leave half a sequence behind.
-            '\x08' if !shown.ends_with('m') && shown.len() > measured => _ = shown.pop(),
+            '\x08' if !shown.ends_with('m') && shown.len() > after_tab => {
+                shown.pop();
+            }
             _ if c == '\x1b' || !is_unsafe(c) => shown.push(c),
             _ => {}
         }
@@ -74,6 +91,16 @@ mod tests {
 
     use super::*;
     use crate::testing::seeded;
+
+    #[test]
+    fn the_pattern_for_escapes_compiles() {
+        assert!(ESCAPE.is_some());
+    }
+
+    #[test]
+    fn each_tab_moves_to_the_next_stop() {
+        assert_eq!(clean(b"ab\t\x08c\td"), "ab      c       d");
+    }
 
     #[test]
     fn a_progress_bar_leaves_its_last_drawing() {

@@ -4,7 +4,6 @@
 pub mod log_line;
 
 use std::borrow::Cow;
-use std::fmt::Write;
 
 use unicode_segmentation::UnicodeSegmentation;
 use unicode_width::UnicodeWidthStr;
@@ -15,7 +14,7 @@ pub fn is_unsafe(c: char) -> bool {
         || matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
-/// A quick look, which most text passes.
+/// Whether the text is all printable ASCII. Most text is, and this is quick to check.
 pub fn is_plain_ascii(text: &str) -> bool {
     text.bytes().all(|byte| matches!(byte, b' '..=b'~'))
 }
@@ -27,16 +26,23 @@ pub fn printable(text: &str) -> Cow<'_, str> {
     }
     let mut shown = String::with_capacity(text.len() + 8);
     for c in text.chars() {
-        // Writing to a String cannot fail.
-        let _ = match c {
-            '\n' | '\r' | '\t' | '\u{100}'.. if is_unsafe(c) => {
-                write!(shown, "{}", c.escape_default())
-            }
-            _ if is_unsafe(c) => write!(shown, "\\x{:02x}", u32::from(c)),
-            _ => shown.write_char(c),
-        };
+        if !is_unsafe(c) {
+            shown.push(c);
+        } else if matches!(c, '\n' | '\r' | '\t' | '\u{100}'..) {
+            shown.extend(c.escape_default());
+        } else {
+            push_hex_escape(&mut shown, c as u8);
+        }
     }
     shown.into()
+}
+
+/// Appends a code as `\x1b`.
+fn push_hex_escape(text: &mut String, code: u8) {
+    const DIGITS: &[u8; 16] = b"0123456789abcdef";
+    text.push_str("\\x");
+    text.push(DIGITS[usize::from(code / 16)].into());
+    text.push(DIGITS[usize::from(code % 16)].into());
 }
 
 /// The number of terminal cells that printable text takes.
@@ -53,13 +59,20 @@ pub fn fit(text: &str, cells: usize, ellipsis: char) -> Cow<'_, str> {
     if width(text) <= cells {
         return text.into();
     }
+    if cells == 0 {
+        return "".into();
+    }
+    let mut cut = String::new();
+    // One cell is kept for the ellipsis.
     let mut used = 1;
-    let kept = text.graphemes(true).take_while(|grapheme| {
+    for grapheme in text.graphemes(true) {
         used += grapheme.width();
-        used <= cells
-    });
-    let mut cut: String = kept.collect();
-    cut.extend((cells > 0).then_some(ellipsis));
+        if used > cells {
+            break;
+        }
+        cut.push_str(grapheme);
+    }
+    cut.push(ellipsis);
     cut.into()
 }
 
@@ -92,7 +105,7 @@ pub fn ascii(symbol: &str) -> char {
     }
 }
 
-/// `1 job`, `2 jobs`.
+/// A count with its noun: `1 job`, `2 jobs`.
 pub fn plural(count: u64, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
@@ -113,22 +126,38 @@ pub fn nearest<'a>(wanted: &str, candidates: impl IntoIterator<Item = &'a str>) 
 
 /// ` (did you mean "x"?)` with the nearest candidate, or nothing if there are none.
 pub fn did_you_mean<'a>(wanted: &str, candidates: impl IntoIterator<Item = &'a str>) -> String {
-    nearest(wanted, candidates)
-        .first()
-        .map(|best| format!(" (did you mean {best:?}?)"))
-        .unwrap_or_default()
+    match nearest(wanted, candidates).first() {
+        Some(best) => format!(" (did you mean {best:?}?)"),
+        None => String::new(),
+    }
 }
 
+/// The warning that some rows of a reply could not be read, if there are any.
 pub fn unreadable(count: usize, tool: &str) -> Option<String> {
-    (count > 0).then(|| format!("{} from {tool} could not be read", plural(count as u64, "row")))
+    if count == 0 {
+        return None;
+    }
+    Some(format!("{} from {tool} could not be read", plural(count as u64, "row")))
 }
 
+/// A number of hours, with fewer decimals the larger it is: `0.25`, `12.5`, `340`.
 pub fn hours(hours: f64) -> String {
-    format!("{hours:.*}", if hours < 1.0 { 2 } else { usize::from(hours < 100.0) })
+    let decimals = if hours < 1.0 {
+        2
+    } else if hours < 100.0 {
+        1
+    } else {
+        0
+    };
+    format!("{hours:.decimals$}")
 }
 
+/// The sentence that names what could not be checked, if there is anything.
 pub fn unchecked(gaps: &[String]) -> Option<String> {
-    (!gaps.is_empty()).then(|| format!("Could not check {}.", gaps.join("; ")))
+    if gaps.is_empty() {
+        return None;
+    }
+    Some(format!("Could not check {}.", gaps.join("; ")))
 }
 
 #[cfg(test)]
