@@ -11,27 +11,28 @@ use nom::{IResult, Parser};
 use crate::model::detail::{Condition, Dependencies};
 use crate::model::id::{JobId, Part};
 
+/// Reads the `Dependency` field, or gives `None` if the job has none.
 pub fn read(field: &str) -> Option<Dependencies> {
     let (_, conditions) = separated_list1(one_of(",?"), condition).parse(field).ok()?;
     Some(Dependencies { text: field.to_owned(), any: field.contains('?'), conditions })
 }
 
 fn condition(input: &str) -> IResult<&str, Condition> {
+    let status = delimited(char('('), alpha1, char(')'));
+    let (rest, (kind, parent, status)) =
+        (alpha1, opt(preceded(char(':'), parent)), opt(status)).parse(input)?;
+    Ok((rest, Condition { kind: kind.to_owned(), parent, failed: status == Some("failed") }))
+}
+
+fn parent(input: &str) -> IResult<&str, JobId> {
     let part = alt((
         tag("_*").map(|_| Part::Whole),
         preceded(char('_'), number).map(Part::Task),
         success(Part::Whole),
     ));
     // Here `+10` is a delay in minutes, not a component.
-    let parent = terminated((number, part), opt((char('+'), digit1)))
-        .map(|(base, part)| JobId { base, part });
-    (alpha1, opt(preceded(char(':'), parent)), opt(delimited(char('('), alpha1, char(')'))))
-        .map(|(kind, parent, status): (&str, _, _)| Condition {
-            kind: kind.to_owned(),
-            parent,
-            failed: status == Some("failed"),
-        })
-        .parse(input)
+    let delay = opt((char('+'), digit1));
+    terminated((number, part), delay).map(|(base, part)| JobId { base, part }).parse(input)
 }
 
 #[cfg(test)]

@@ -13,10 +13,11 @@ use super::values;
 use crate::model::interned::Interner;
 use crate::model::job::Resources;
 use crate::model::node::Gpus;
+use crate::model::tasks::TaskSet;
 
 /// One item of a GRES list: `[gres/]name[:type][:count][(note)]`.
 #[derive(Debug)]
-struct Entry<'a> {
+struct GresItem<'a> {
     name: &'a str,
     kind: Option<&'a str>,
     count: u32,
@@ -24,31 +25,41 @@ struct Entry<'a> {
     note: &'a str,
 }
 
-fn entry(input: &str) -> IResult<&str, Entry<'_>> {
+fn item(input: &str) -> IResult<&str, GresItem<'_>> {
     let prefix = opt(alt((tag("gres:"), tag("gres/"))));
     let word = || alt((tag("(null)"), is_not(":=,(")));
     let note = opt(delimited(char('('), is_not(")"), char(')')));
     let (rest, (name, mut words, note)) =
         preceded(prefix, (word(), many0(preceded(one_of(":="), word())), note)).parse(input)?;
     // A type may be all digits, but it is never the last word when a count is given.
-    let count = match words.last().map(|word| (word.contains('.'), values::scaled(word, 1))) {
-        Some((false, Ok(("", count)))) => {
-            words.pop().map_or(1, |_| u32::try_from(count).unwrap_or(u32::MAX))
-        }
-        _ => 1,
-    };
+    let mut count = 1;
+    if let Some(last) = words.last()
+        && !last.contains('.')
+        && let Some(given) = gres_count(last)
+    {
+        count = given;
+        words.pop();
+    }
     let kind = words.into_iter().find(|word| !matches!(*word, "(null)" | "no_consume"));
-    Ok((rest, Entry { name, kind, count, note: note.unwrap_or_default() }))
+    Ok((rest, GresItem { name, kind, count, note: note.unwrap_or_default() }))
 }
 
-/// Commas part the items, except in parentheses.
-fn entries(field: &str) -> impl Iterator<Item = Entry<'_>> {
+/// Reads a count, which may have a suffix such as `K`.
+fn gres_count(word: &str) -> Option<u32> {
+    match values::scaled(word, 1) {
+        Ok(("", count)) => Some(u32::try_from(count).unwrap_or(u32::MAX)),
+        _ => None,
+    }
+}
+
+/// Reads the items of a list. Commas part them, except in parentheses.
+fn items(field: &str) -> impl Iterator<Item = GresItem<'_>> {
     let mut in_parentheses = false;
     let is_between = move |c| {
         in_parentheses = c == '(' || (in_parentheses && c != ')');
         c == ',' && !in_parentheses
     };
-    field.split(is_between).filter_map(|item| Some(entry(item).ok()?.1))
+    field.split(is_between).filter_map(|text| Some(item(text).ok()?.1))
 }
 
 /// GPUs asked for or held, with their type if all are of one.
@@ -58,13 +69,21 @@ pub struct GpuCount<'a> {
     pub kind: Option<&'a str>,
 }
 
-/// Adds up typed and untyped entries. The typed ones are part of an untyped one beside them.
+/// A sum of typed and untyped items. The typed ones are part of an untyped one beside them.
 #[derive(Default)]
 struct GpuSum<'a> {
     untyped: Option<u32>,
     typed: u32,
-    kinds: usize,
-    kind: &'a str,
+    types: GpuTypes<'a>,
+}
+
+/// The types that the items of a list name.
+#[derive(Default, Clone, Copy, PartialEq, Eq)]
+enum GpuTypes<'a> {
+    #[default]
+    None,
+    One(&'a str),
+    Several,
 }
 
 impl<'a> GpuSum<'a> {
@@ -72,17 +91,25 @@ impl<'a> GpuSum<'a> {
         match kind {
             Some(kind) => {
                 self.typed = self.typed.saturating_add(count);
-                self.kinds += 1;
-                self.kind = kind;
+                self.types = match self.types {
+                    GpuTypes::None => GpuTypes::One(kind),
+                    GpuTypes::One(_) | GpuTypes::Several => GpuTypes::Several,
+                };
             }
             None => self.untyped = Some(count),
         }
     }
 
     fn total(&self) -> Option<GpuCount<'a>> {
+        if self.untyped.is_none() && self.types == GpuTypes::None {
+            return None;
+        }
         let count = self.untyped.unwrap_or(0).max(self.typed);
-        let kind = (self.kinds == 1 && self.typed == count).then_some(self.kind);
-        (self.untyped.is_some() || self.kinds > 0).then_some(GpuCount { count, kind })
+        let kind = match self.types {
+            GpuTypes::One(kind) if self.typed == count => Some(kind),
+            _ => None,
+        };
+        Some(GpuCount { count, kind })
     }
 }
 
@@ -92,15 +119,15 @@ pub fn requested(field: &str) -> Option<GpuCount<'_>> {
         return None;
     }
     let mut sum = GpuSum::default();
-    for entry in entries(field).filter(|entry| entry.name == "gpu") {
-        sum.add(entry.kind, entry.count);
+    for item in items(field).filter(|item| item.name == "gpu") {
+        sum.add(item.kind, item.count);
     }
     sum.total()
 }
 
 /// A job's totals, from a list such as `cpu=8,mem=62.50G,node=1,gres/gpu=2`.
 /// GPUs are missing from it unless the site accounts for them.
-pub fn totals(field: &str, words: &mut Interner) -> Resources {
+pub fn totals(field: &str, interner: &mut Interner) -> Resources {
     let mut resources = Resources::default();
     let mut gpus = GpuSum::default();
     for (name, value) in field.split(',').filter_map(|item| item.split_once('=')) {
@@ -109,60 +136,68 @@ pub fn totals(field: &str, words: &mut Interner) -> Resources {
             "node" => resources.nodes = values::count(value),
             "mem" => resources.memory = values::memory(value).filter(|bytes| bytes.0 > 0),
             _ if name == "gres/gpu" || name.starts_with("gres/gpu:") => {
-                if let Ok(("", count)) = values::scaled(value, 1) {
-                    gpus.add(
-                        name.strip_prefix("gres/gpu:"),
-                        u32::try_from(count).unwrap_or(u32::MAX),
-                    );
+                if let Some(count) = gres_count(value) {
+                    gpus.add(name.strip_prefix("gres/gpu:"), count);
                 }
             }
             _ => {}
         }
     }
     if let Some(GpuCount { count, kind }) = gpus.total() {
-        (resources.gpus, resources.gpu_type) = (Some(count), kind.map(|kind| words.share(kind)));
+        resources.gpus = Some(count);
+        resources.gpu_type = kind.map(|kind| interner.share(kind));
     }
     resources
 }
 
 /// A node's GPUs by type, from its `Gres` and `GresUsed`.
 pub fn node_gpus(configured: &str, used: &str) -> Vec<Gpus> {
-    let mut gpus: Vec<Gpus> = Vec::new();
-    for entry in entries(configured).filter(|entry| entry.name == "gpu" && entry.count > 0) {
-        match gpus.iter_mut().find(|gpus| gpus.kind.as_deref() == entry.kind) {
-            Some(same) => same.total = same.total.saturating_add(entry.count),
-            None => {
-                gpus.push(Gpus { kind: entry.kind.map(Into::into), total: entry.count, used: 0 })
-            }
-        }
-    }
-    for entry in entries(used) {
-        let mut cards = match entry.name {
-            "gpu" => entry.count,
-            "shard" | "mps" => shared_cards(&entry),
-            _ => continue,
-        };
-        let typed = gpus.iter().any(|gpus| gpus.kind.as_deref() == entry.kind);
-        for gpus in gpus.iter_mut().filter(|gpus| !typed || gpus.kind.as_deref() == entry.kind) {
-            let taken = cards.min(gpus.total - gpus.used);
-            gpus.used += taken;
-            cards -= taken;
+    let mut gpus = configured_gpus(configured);
+    for item in items(used) {
+        match item.name {
+            "gpu" => mark_used(&mut gpus, item.kind, item.count),
+            "shard" | "mps" => mark_used(&mut gpus, item.kind, shared_cards(&item)),
+            _ => {}
         }
     }
     gpus
 }
 
-/// Cards that have a share taken, and so cannot be had whole.
-fn shared_cards(entry: &Entry<'_>) -> u32 {
-    if let Some(indices) = entry.note.strip_prefix("IDX:") {
-        return crate::model::tasks::TaskSet::parse(indices).map_or(0, |(_, cards)| cards.count());
+fn configured_gpus(field: &str) -> Vec<Gpus> {
+    let mut gpus: Vec<Gpus> = Vec::new();
+    for item in items(field).filter(|item| item.name == "gpu" && item.count > 0) {
+        match gpus.iter_mut().find(|gpus| gpus.kind.as_deref() == item.kind) {
+            Some(same) => same.total = same.total.saturating_add(item.count),
+            None => gpus.push(Gpus { kind: item.kind.map(Into::into), total: item.count, used: 0 }),
+        }
     }
-    let shares = entry.note.split(',').filter_map(|card| card.split_once('/'));
-    // `-/8` is a card that was allocated whole, which the `gpu` entry counts.
+    gpus
+}
+
+/// Marks free cards as used: those of this type, or of any type if the node has none of this one.
+fn mark_used(all: &mut [Gpus], kind: Option<&str>, mut cards: u32) {
+    let has_kind = all.iter().any(|gpus| gpus.kind.as_deref() == kind);
+    for gpus in all {
+        if has_kind && gpus.kind.as_deref() != kind {
+            continue;
+        }
+        let taken = cards.min(gpus.total - gpus.used);
+        gpus.used += taken;
+        cards -= taken;
+    }
+}
+
+/// Counts the cards that have a share taken, and so cannot be had whole.
+fn shared_cards(item: &GresItem<'_>) -> u32 {
+    if let Some(indices) = item.note.strip_prefix("IDX:") {
+        return TaskSet::parse(indices).map_or(0, |(_, cards)| cards.count());
+    }
+    let shares = item.note.split(',').filter_map(|card| card.split_once('/'));
+    // `-/8` is a card that was allocated whole, which the `gpu` item counts.
     let touched =
         shares.filter(|(taken, _)| taken.parse::<u64>().is_ok_and(|taken| taken > 0)).count();
-    let accounted_for = entry.count == 0 || touched > 0;
-    if accounted_for { touched as u32 } else { 1 }
+    // Shares that are in use take at least one card, even if the note does not say which.
+    if touched == 0 && item.count > 0 { 1 } else { touched as u32 }
 }
 
 #[cfg(test)]

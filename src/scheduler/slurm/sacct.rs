@@ -6,8 +6,9 @@ use super::Version;
 use super::frame::{ReplyLayout, Row};
 use super::{gres, values};
 use crate::model::detail::{Detail, LogPatterns, Usage};
+use crate::model::id::JobId;
 use crate::model::interned::Interner;
-use crate::model::job::Job;
+use crate::model::job::{Job, Resources};
 use crate::model::listing::Listing;
 use crate::model::state::JobState;
 use crate::model::units::Bytes;
@@ -38,7 +39,8 @@ const COLUMNS: &[&str] = &[
     "WorkDir",
     "JobName",
 ];
-/// Unlike `squeue`, `sacct` fails on a field that it does not know.
+/// Columns that came with later releases. Unlike `squeue`, `sacct` fails on a field that it does
+/// not know.
 const NEWER_COLUMNS: [(Version, &str); 3] =
     [(Version(21, 8), "SubmitLine"), (Version(24, 5), "StdOut"), (Version(24, 5), "StdErr")];
 
@@ -49,30 +51,34 @@ columns! {
     max_rss "MaxRSS", usage "TRESUsageInTot", work_dir "WorkDir", name "JobName", submit_line "SubmitLine", stdout "StdOut", stderr "StdErr",
 }
 
+/// The columns to ask this release for. An unknown release is asked only for those that all have.
 pub fn layout(version: Option<Version>, nonce: &str) -> ReplyLayout {
-    let newer =
-        NEWER_COLUMNS.iter().filter(|(since, _)| version >= Some(*since)).map(|(_, name)| *name);
-    ReplyLayout::new(&[], &COLUMNS.iter().copied().chain(newer).collect::<Vec<_>>(), nonce)
+    let mut columns = COLUMNS.to_vec();
+    for (since, name) in NEWER_COLUMNS {
+        if version.is_some_and(|version| version >= since) {
+            columns.push(name);
+        }
+    }
+    ReplyLayout::new(&[], &columns, nonce)
 }
 
+/// Reads the jobs of a reply. The rows of steps only add to their job's usage.
 pub fn jobs(layout: &ReplyLayout, stdout: &[u8]) -> Listing<Job> {
-    let (columns, mut words) = (Columns::of(layout), Interner::default());
+    let columns = Columns::of(layout);
+    let mut interner = Interner::default();
     let mut jobs: Vec<Job> = Vec::new();
     let mut step_time = Duration::ZERO;
     let Listing { broken_rows, stray_lines, .. } = layout.rows(stdout, |row| {
-        match row.get(columns.id).split_once('.') {
-            None => {
-                jobs.push(columns.job(row, &mut words)?);
-                step_time = Duration::ZERO;
-            }
-            // The steps of a job follow its own row.
-            Some((owner, _)) => {
-                if let Some(job) =
-                    jobs.last_mut().filter(|job| owner.parse().as_ref() == Ok(&job.id))
-                {
-                    columns.add_step(row, job.usage.get_or_insert_default(), &mut step_time);
-                }
-            }
+        let Some((owner, _step)) = row.get(columns.id).split_once('.') else {
+            jobs.push(columns.job(row, &mut interner)?);
+            step_time = Duration::ZERO;
+            return Some(());
+        };
+        // The steps of a job follow its own row.
+        if let Some(job) = jobs.last_mut()
+            && owner.parse::<JobId>().is_ok_and(|owner| owner == job.id)
+        {
+            columns.add_step(row, job.usage.get_or_insert_default(), &mut step_time);
         }
         Some(())
     });
@@ -80,75 +86,97 @@ pub fn jobs(layout: &ReplyLayout, stdout: &[u8]) -> Listing<Job> {
 }
 
 impl Columns {
-    fn job(&self, row: &Row<'_>, words: &mut Interner) -> Option<Job> {
+    fn job(&self, row: &Row<'_>, interner: &mut Interner) -> Option<Job> {
         let state = JobState::read(row.get(self.state));
         let node_list = values::optional(row.bytes(self.node_list));
         let ran = node_list.is_some();
-        let tres = Some(row.get(self.allocated)).filter(|tres| !tres.is_empty());
-        let mut resources = gres::totals(tres.unwrap_or(row.get(self.requested)), words);
-        resources.gpus = resources.gpus.or(Some(0));
+        let has_exited = ran && state.phase().is_finished();
+        let elapsed = values::count(row.get(self.elapsed));
+        let cancelled_by = row.get(self.state).strip_prefix("CANCELLED by ");
         let cpu_time = values::cpu_time(row.get(self.cpu_time));
-        let stdout = values::path(row.bytes(self.stdout));
         Some(Job {
             raw_id: values::count(row.get(self.raw_id))?,
             name: values::text(row.bytes(self.name)),
             uid: row.get(self.uid).parse().ok(),
-            user: words.share(&row.text(self.user)),
-            account: values::optional(row.bytes(self.account)).map(|text| words.share(&text)),
-            qos: values::optional(row.bytes(self.qos)).map(|text| words.share(&text)),
-            partition: words.share(&row.text(self.partition)),
-            resources,
+            user: interner.share(&row.text(self.user)),
+            account: values::shared_word(row.bytes(self.account), interner),
+            qos: values::shared_word(row.bytes(self.qos), interner),
+            partition: interner.share(&row.text(self.partition)),
+            state,
+            resources: self.resources(row, interner),
             node_list,
             submitted: values::instant(row.get(self.submit)),
-            started: values::instant(row.get(self.start)).filter(|_| ran),
+            started: if ran { values::instant(row.get(self.start)) } else { None },
             ended: values::instant(row.get(self.end)),
-            elapsed: values::count(row.get(self.elapsed))
-                .map(|seconds| Duration::from_secs(seconds.into())),
+            elapsed: elapsed.map(|seconds| Duration::from_secs(seconds.into())),
             time_limit: values::limit(row.get(self.limit)),
-            exit: values::exit(row.get(self.exit)).filter(|_| ran && state.phase().is_finished()),
-            cancelled_by: row
-                .get(self.state)
-                .strip_prefix("CANCELLED by ")
-                .and_then(|uid| uid.parse().ok()),
-            state,
-            detail: Some(Box::new(Detail {
-                work_dir: values::path(row.bytes(self.work_dir)).unwrap_or_default(),
-                logs: stdout.map(|stdout| LogPatterns {
-                    stdout: Some(stdout),
-                    stderr: values::path(row.bytes(self.stderr)),
-                }),
-                request: values::optional(row.bytes(self.requested)).map(Into::into),
-                submit_line: values::optional(row.bytes(self.submit_line)).map(Into::into),
-                eligible: values::instant(row.get(self.eligible)),
-                ..Detail::default()
-            })),
+            exit: if has_exited { values::exit(row.get(self.exit)) } else { None },
+            cancelled_by: cancelled_by.and_then(|uid| uid.parse().ok()),
+            detail: Some(Box::new(self.detail(row))),
             usage: cpu_time
                 .map(|time| Box::new(Usage { cpu_time: Some(time), ..Usage::default() })),
             ..Job::unknown(row.get(self.id).parse().ok()?)
         })
     }
 
+    /// What the job was allocated, or what it asked for if it never started.
+    fn resources(&self, row: &Row<'_>, interner: &mut Interner) -> Resources {
+        let tres = match row.get(self.allocated) {
+            "" => row.get(self.requested),
+            allocated => allocated,
+        };
+        let mut resources = gres::totals(tres, interner);
+        resources.gpus = resources.gpus.or(Some(0));
+        resources
+    }
+
+    fn detail(&self, row: &Row<'_>) -> Detail {
+        let path = |column| values::path(row.bytes(column));
+        Detail {
+            work_dir: path(self.work_dir).unwrap_or_default(),
+            logs: path(self.stdout)
+                .map(|stdout| LogPatterns { stdout: Some(stdout), stderr: path(self.stderr) }),
+            request: values::optional(row.bytes(self.requested)).map(Into::into),
+            submit_line: values::optional(row.bytes(self.submit_line)).map(Into::into),
+            eligible: values::instant(row.get(self.eligible)),
+            ..Detail::default()
+        }
+    }
+
+    /// Adds a step's row to its job's usage. `step_time` is the CPU time of the job's steps so far.
     fn add_step(&self, row: &Row<'_>, usage: &mut Usage, step_time: &mut Duration) {
-        let total = |name: &str| {
-            row.get(self.usage)
-                .split(',')
-                .find_map(|item| item.strip_prefix(name)?.strip_prefix('='))
-        };
-        let bytes = |field: &str| {
-            values::scaled(field, 1).ok().map(|(_, bytes)| bytes).filter(|&bytes| bytes > 0)
-        };
-        // MaxRSS is the largest single task, so it bounds the step's total only when multiplied.
-        let from_largest_task = || {
-            bytes(row.get(self.max_rss))?.checked_mul(values::count(row.get(self.tasks))?.into())
-        };
-        usage.peak_memory = usage
-            .peak_memory
-            .max(total("mem").and_then(bytes).or_else(from_largest_task).map(Bytes));
+        usage.peak_memory = usage.peak_memory.max(self.step_memory(row).map(Bytes));
         // Some releases leave TotalCPU at zero.
-        *step_time += total("cpu").and_then(values::cpu_time).unwrap_or_default();
-        usage.cpu_time = usage.cpu_time.max(Some(*step_time).filter(|time| !time.is_zero()));
-        usage.step_ran_out_of_memory |=
-            JobState::read(row.get(self.state)) == JobState::OutOfMemory;
+        if let Some(time) = self.step_total(row, "cpu").and_then(values::cpu_time) {
+            *step_time += time;
+            usage.cpu_time = usage.cpu_time.max(Some(*step_time));
+        }
+        if JobState::read(row.get(self.state)) == JobState::OutOfMemory {
+            usage.step_ran_out_of_memory = true;
+        }
+    }
+
+    /// The bytes of memory that all the tasks of a step used.
+    fn step_memory(&self, row: &Row<'_>) -> Option<u64> {
+        if let Some(total) = self.step_total(row, "mem").and_then(measured_bytes) {
+            return Some(total);
+        }
+        // MaxRSS is the largest single task, so it bounds the step's total only when multiplied.
+        let tasks = values::count(row.get(self.tasks))?;
+        measured_bytes(row.get(self.max_rss))?.checked_mul(tasks.into())
+    }
+
+    /// One value of a step's totals, which read like `cpu=00:02:00,mem=2048`.
+    fn step_total<'a>(&self, row: &Row<'a>, name: &str) -> Option<&'a str> {
+        row.get(self.usage).split(',').find_map(|item| item.strip_prefix(name)?.strip_prefix('='))
+    }
+}
+
+/// Reads a number of bytes. Zero means that nothing was measured, and gives `None`.
+fn measured_bytes(field: &str) -> Option<u64> {
+    match values::scaled(field, 1) {
+        Ok((_, bytes)) if bytes > 0 => Some(bytes),
+        _ => None,
     }
 }
 

@@ -25,17 +25,21 @@ pub const GPU_REQUESTS: &[&str] =
 const BRIEF: &[&str] =
     &["QOS", "SubmitTime", "StartTime", "EndTime", "exit_code", "PriorityLong", "HetJobIDSet"];
 const FULL: &[&str] = &["EligibleTime", "RestartCnt", "Dependency", "cpus-per-task"];
-/// Without accounting, nothing checks the account that a user names.
+/// Columns of free text. The account is one, since without accounting nothing checks what a user
+/// names.
 const TEXT: &[&str] = &["Account", "Command", "Name"];
 
+/// The fewest columns that say who runs what where, and any `more`.
 pub fn roster_layout(more: &[&str], nonce: &str) -> ReplyLayout {
     ReplyLayout::new(&[ROSTER, more].concat(), &["Command", "Name"], nonce)
 }
 
+/// The columns of a list of jobs.
 pub fn brief_layout(nonce: &str) -> ReplyLayout {
     ReplyLayout::new(&[ROSTER, GPU_REQUESTS, BRIEF].concat(), TEXT, nonce)
 }
 
+/// The columns of a list of jobs, and those of each job's `Detail`.
 pub fn full_layout(nonce: &str) -> ReplyLayout {
     let plain = [ROSTER, GPU_REQUESTS, BRIEF, FULL].concat();
     ReplyLayout::new(
@@ -45,6 +49,7 @@ pub fn full_layout(nonce: &str) -> ReplyLayout {
     )
 }
 
+/// The columns that place a waiting job in line.
 pub fn backlog_layout(nonce: &str) -> ReplyLayout {
     ReplyLayout::new(
         &["ArrayJobID", "State", "ArrayTaskID", "PriorityLong", "Reason", "StartTime"],
@@ -67,46 +72,59 @@ columns! {
     cpus_per_task "cpus-per-task",
 }
 
+/// Reads the jobs of a reply, which is freed as it is read.
 pub fn jobs(layout: &ReplyLayout, stdout: Vec<u8>) -> Listing<Job> {
-    let (columns, mut words) = (Columns::of(layout), Interner::default());
-    layout.drain_rows(stdout, |row| columns.job(row, &mut words))
+    let columns = Columns::of(layout);
+    let mut interner = Interner::default();
+    layout.drain_rows(stdout, |row| columns.job(row, &mut interner))
 }
 
-/// `None` if a row cannot be read, since the counts would then be too low.
+/// Counts the waiting jobs. It gives `None` if a row cannot be read, since the counts would then be
+/// too low.
 pub fn backlog(layout: &ReplyLayout, stdout: &[u8]) -> Option<Backlog> {
     let columns = Columns::of(layout);
-    let (mut backlog, mut words) = (Backlog::default(), Interner::default());
+    let mut backlog = Backlog::default();
+    let mut interner = Interner::default();
     let listing = layout.rows(stdout, |row| {
         let base = values::count(row.get(columns.array_id)).unwrap_or(0);
         backlog.add(&Job {
             state: JobState::read(row.get(columns.state)),
-            partition: words.share(&row.text(columns.partition)),
+            partition: interner.share(&row.text(columns.partition)),
             priority: row.get(columns.priority).parse().ok(),
-            reason: Reason::among(row.get(columns.reason), &mut words),
+            reason: Reason::among(row.get(columns.reason), &mut interner),
             expected_start: values::instant(row.get(columns.start)),
             ..Job::unknown(JobId { base, part: array_part(row.get(columns.tasks))? })
         });
         Some(())
     });
-    super::readable(listing).filter(|listing| listing.broken_rows == 0).map(|_| backlog.sorted())
+    if super::readable(listing)?.broken_rows > 0 {
+        return None;
+    }
+    Some(backlog.sorted())
 }
 
+/// Reads `ArrayTaskID`: `N/A`, one index, or a set of them.
 fn array_part(field: &str) -> Option<Part> {
     if field == "N/A" {
         return Some(Part::Whole);
     }
-    field.parse().ok().map(Part::Task).or_else(|| {
-        let (_, tasks) = all_consuming(TaskSet::parse).parse(field).ok()?;
-        Some(Part::Tasks(Box::new(tasks)))
-    })
+    if let Ok(index) = field.parse() {
+        return Some(Part::Task(index));
+    }
+    let (_, tasks) = all_consuming(TaskSet::parse).parse(field).ok()?;
+    Some(Part::Tasks(Box::new(tasks)))
 }
 
 impl Columns {
-    fn job(&self, row: &Row<'_>, words: &mut Interner) -> Option<Job> {
+    fn job(&self, row: &Row<'_>, interner: &mut Interner) -> Option<Job> {
         let raw_id = values::count(row.get(self.raw_id))?;
-        let state =
-            Some(row.get(self.state)).filter(|word| !word.is_empty()).map(JobState::read)?;
-        let (waiting, finished) = (state.phase() == Phase::Waiting, state.phase().is_finished());
+        let state = match row.get(self.state) {
+            "" => return None,
+            word => JobState::read(word),
+        };
+        let waiting = state.phase() == Phase::Waiting;
+        let finished = state.phase().is_finished();
+        let is_batch = row.get(self.batch) != "0";
         let start = values::instant(row.get(self.start));
         let node_list = values::optional(row.bytes(self.node_list));
         // A job cancelled while it waited is given a start time, but never ran.
@@ -116,39 +134,43 @@ impl Columns {
             raw_id,
             name: values::text(row.bytes(self.name)),
             uid: Some(row.get(self.uid).parse().ok()?),
-            user: words.share(&row.text(self.user)),
-            account: values::optional(row.bytes(self.account)).map(|text| words.share(&text)),
-            qos: values::optional(row.bytes(self.qos)).map(|text| words.share(&text)),
-            partition: words.share(&row.text(self.partition)),
+            user: interner.share(&row.text(self.user)),
+            account: values::shared_word(row.bytes(self.account), interner),
+            qos: values::shared_word(row.bytes(self.qos), interner),
+            partition: interner.share(&row.text(self.partition)),
             state,
-            reason: Reason::among(&row.text(self.reason), words),
-            resources: self.resources(row, words),
+            reason: Reason::among(&row.text(self.reason), interner),
+            resources: self.resources(row, interner),
             node_list,
             submitted: values::instant(row.get(self.submit)),
-            started: start.filter(|_| ran),
-            expected_start: start.filter(|_| waiting),
-            ended: values::instant(row.get(self.end)).filter(|_| finished),
+            started: if ran { start } else { None },
+            expected_start: if waiting { start } else { None },
+            ended: if finished { values::instant(row.get(self.end)) } else { None },
             elapsed: values::duration(row.get(self.used)),
             time_limit: values::limit(row.get(self.limit)),
-            exit: values::exit(row.get(self.exit)).filter(|_| finished && ran),
-            interactive: row.get(self.batch) == "0" && is_shell(row.get(self.command)),
-            batch: Some(row.get(self.batch) != "0"),
+            exit: if finished && ran { values::exit(row.get(self.exit)) } else { None },
+            interactive: !is_batch && is_shell(row.get(self.command)),
+            batch: Some(is_batch),
             priority: row.get(self.priority).parse().ok(),
             components: count_ids(row.get(self.components)),
             cancelled_by: None,
-            detail: self.work_dir.is_present().then(|| Box::new(self.detail(row, raw_id))),
+            detail: self.detail(row, raw_id),
             usage: None,
         })
     }
 
-    fn detail(&self, row: &Row<'_>, raw_id: u32) -> Detail {
+    /// Reads the job's detail, if the reply was asked for it.
+    fn detail(&self, row: &Row<'_>, raw_id: u32) -> Option<Box<Detail>> {
+        if !self.work_dir.is_present() {
+            return None;
+        }
         let text = |column: Column| values::optional(row.bytes(column)).map(String::from);
         let work_dir = values::path(row.bytes(self.work_dir)).unwrap_or_default();
-        let (stdout, stderr) =
-            (values::path(row.bytes(self.stdout)), values::path(row.bytes(self.stderr)));
+        let stdout = values::path(row.bytes(self.stdout));
+        let stderr = values::path(row.bytes(self.stderr));
         // Up to 23.11, squeue makes this name up when none was given, and it is wrong for array tasks.
         let invented = work_dir.join(format!("slurm-{raw_id}.out"));
-        Detail {
+        Some(Box::new(Detail {
             logs: Some(LogPatterns {
                 stderr: stderr.filter(|stderr| Some(stderr) != stdout.as_ref()),
                 stdout: stdout.filter(|stdout| *stdout != invented),
@@ -163,9 +185,10 @@ impl Columns {
             reservation: text(self.reservation),
             eligible: values::instant(row.get(self.eligible)),
             restarts: values::count(row.get(self.restarts)),
-        }
+        }))
     }
 
+    /// Describes what the job asked for, as in `tasks 4, per node gpu:2`.
     fn request(&self, row: &Row<'_>) -> Option<String> {
         let parts = [
             (self.task_count, "tasks"),
@@ -175,15 +198,17 @@ impl Columns {
             (self.per_task, "per task"),
             (self.per_socket, "per socket"),
         ];
-        let given = parts.into_iter().filter_map(|(column, label)| {
-            let value = values::optional(row.bytes(column))
-                .filter(|value| !matches!(value.as_str(), "0" | "4294967294"))?;
-            Some(format!(
-                "{label} {}",
-                value.trim_start_matches("gres:").trim_start_matches("gres/")
-            ))
-        });
-        Some(given.collect::<Vec<_>>().join(", ")).filter(|request| !request.is_empty())
+        let mut given = Vec::new();
+        for (column, label) in parts {
+            // 4294967294 is Slurm's "no value".
+            if let Some(value) = values::optional(row.bytes(column))
+                && !matches!(value.as_str(), "0" | "4294967294")
+            {
+                let value = value.trim_start_matches("gres:").trim_start_matches("gres/");
+                given.push(format!("{label} {value}"));
+            }
+        }
+        if given.is_empty() { None } else { Some(given.join(", ")) }
     }
 
     fn id(&self, row: &Row<'_>, raw_id: u32) -> Option<JobId> {
@@ -197,33 +222,42 @@ impl Columns {
         })
     }
 
-    fn resources(&self, row: &Row<'_>, words: &mut Interner) -> Resources {
-        let number = |column: Column| values::count(row.get(column));
-        let mut resources = gres::totals(row.get(self.tres), words);
+    fn resources(&self, row: &Row<'_>, interner: &mut Interner) -> Resources {
+        let mut resources = gres::totals(row.get(self.tres), interner);
         // NumNodes is the better estimate while a job waits, but it shrinks during clean-up.
-        resources.nodes = resources.nodes.max(number(self.nodes));
-        if resources.gpus.is_some() && resources.gpu_type.is_some() {
-            return resources;
+        resources.nodes = resources.nodes.max(values::count(row.get(self.nodes)));
+        if resources.gpus.is_none() || resources.gpu_type.is_none() {
+            self.add_requested_gpus(row, &mut resources, interner);
         }
+        resources
+    }
+
+    /// Fills in GPUs from the request, for sites that do not account for them or for their type.
+    fn add_requested_gpus(
+        &self,
+        row: &Row<'_>,
+        resources: &mut Resources,
+        interner: &mut Interner,
+    ) {
+        let number = |column: Column| values::count(row.get(column));
         let sockets =
             resources.nodes.map(|nodes| nodes.saturating_mul(number(self.sockets).unwrap_or(1)));
-        let request = [
+        // Each way to ask, with the number of times that the job gets what it names.
+        let requests = [
             (self.per_job, Some(1)),
             (self.per_node, resources.nodes),
             (self.per_task, number(self.task_count)),
             (self.per_socket, sockets),
-        ]
-        .into_iter()
-        .find_map(|(column, times)| Some((gres::requested(row.get(column))?, times)));
-        match request {
-            Some((each, times)) => {
-                resources.gpus =
-                    resources.gpus.or(times.map(|times| each.count.saturating_mul(times)));
-                resources.gpu_type = each.kind.map(|kind| words.share(kind));
+        ];
+        for (column, times) in requests {
+            if let Some(each) = gres::requested(row.get(column)) {
+                let total = times.map(|times| each.count.saturating_mul(times));
+                resources.gpus = resources.gpus.or(total);
+                resources.gpu_type = each.kind.map(|kind| interner.share(kind));
+                return;
             }
-            None => resources.gpus = resources.gpus.or(Some(0)),
         }
-        resources
+        resources.gpus = resources.gpus.or(Some(0));
     }
 }
 
@@ -236,7 +270,8 @@ fn count_ids(field: &str) -> Option<u32> {
     field.split(',').try_fold(0_u32, |sum, range| sum.checked_add(count(range)?))
 }
 
-/// In older releases `salloc` reports no command, whatever it runs. `srun --pty bash` reports the shell.
+/// Whether a job's command is taken for a shell. In older releases `salloc` reports no command,
+/// whatever it runs. `srun --pty bash` reports the shell.
 pub fn is_shell(command: &str) -> bool {
     let program = command.split(' ').next().and_then(|path| path.rsplit('/').next());
     command == "(null)" || program.is_some_and(|program| SHELLS.contains(&program))

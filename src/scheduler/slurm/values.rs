@@ -12,13 +12,14 @@ use nom::combinator::{all_consuming, opt};
 use nom::sequence::{preceded, terminated};
 use nom::{IResult, Parser};
 
-use crate::model::interned::Interned;
+use crate::model::interned::{Interned, Interner};
 use crate::model::job::Exit;
 use crate::model::units::{Bytes, Limit, Timestamp, clock};
 
 /// Slurm's in-band "no value" for 32-bit counts. One more means "infinite".
 const NO_VALUE: u32 = 0xffff_fffe;
 
+/// Reads free text, with any bytes that are not UTF-8 replaced.
 pub fn text(bytes: &[u8]) -> CompactString {
     match std::str::from_utf8(bytes) {
         Ok(text) => text.into(),
@@ -26,35 +27,54 @@ pub fn text(bytes: &[u8]) -> CompactString {
     }
 }
 
-pub fn optional(bytes: &[u8]) -> Option<CompactString> {
-    (!matches!(bytes, b"" | b"(null)" | b"N/A" | b"n/a" | b"None assigned")).then(|| text(bytes))
+/// Whether the field is empty, or holds a word that stands for no text.
+pub fn is_missing(bytes: &[u8]) -> bool {
+    matches!(bytes, b"" | b"(null)" | b"N/A" | b"n/a" | b"None assigned")
 }
 
+/// Reads free text that may be missing.
+pub fn optional(bytes: &[u8]) -> Option<CompactString> {
+    if is_missing(bytes) { None } else { Some(text(bytes)) }
+}
+
+/// Reads a name that may be missing.
 pub fn word(bytes: &[u8]) -> Option<Interned> {
     optional(bytes).map(|text| text.as_str().into())
 }
 
-pub fn path(bytes: &[u8]) -> Option<PathBuf> {
-    optional(bytes).map(|_| OsStr::from_bytes(bytes).into())
+/// Reads a name that may be missing, and that many rows have in common.
+pub fn shared_word(bytes: &[u8], interner: &mut Interner) -> Option<Interned> {
+    optional(bytes).map(|text| interner.share(&text))
 }
 
-/// Zero means that nothing was measured.
+pub fn path(bytes: &[u8]) -> Option<PathBuf> {
+    if is_missing(bytes) { None } else { Some(OsStr::from_bytes(bytes).into()) }
+}
+
+/// Reads a CPU time to the millisecond. Zero means that nothing was measured, and gives `None`.
 pub fn cpu_time(field: &str) -> Option<Duration> {
-    let millis =
-        field.split_once('.').and_then(|(_, digits)| format!("{digits:0<3.3}").parse().ok());
-    Some(duration(field)? + Duration::from_millis(millis.unwrap_or(0)))
-        .filter(|time| !time.is_zero())
+    let mut time = duration(field)?;
+    if let Some((_, fraction)) = field.split_once('.') {
+        // Pads or cuts the fraction to three digits.
+        let millis = format!("{fraction:0<3.3}").parse().unwrap_or(0);
+        time += Duration::from_millis(millis);
+    }
+    if time.is_zero() { None } else { Some(time) }
 }
 
 pub fn count(field: &str) -> Option<u32> {
     field.parse().ok().filter(|&count| count < NO_VALUE)
 }
 
+/// Reads seconds since 1970. Zero means that the time is not set.
 pub fn instant(field: &str) -> Option<Timestamp> {
-    Timestamp::from_timestamp(count(field).filter(|&seconds| seconds > 0)?.into(), 0)
+    match count(field)? {
+        0 => None,
+        seconds => Timestamp::from_timestamp(seconds.into(), 0),
+    }
 }
 
-/// Fractions of a second, which `sacct` prints for CPU times, are dropped.
+/// Reads a duration. Fractions of a second, which `sacct` prints for CPU times, are dropped.
 pub fn duration(field: &str) -> Option<Duration> {
     let fraction = opt((char('.'), digit1));
     all_consuming(terminated(clock, fraction)).parse(field).ok().map(|(_, duration)| duration)
@@ -67,7 +87,7 @@ pub fn limit(field: &str) -> Limit {
     }
 }
 
-/// A number with an optional binary suffix, rounded down. A bare number counts `unit`s.
+/// Reads a number with an optional binary suffix, rounded down. A bare number counts `unit`s.
 pub fn scaled(input: &str, unit: u64) -> IResult<&str, u64> {
     let (rest, (whole, fraction, suffix)) =
         (number, opt(preceded(char('.'), digit1)), opt(one_of("KMGTPkmgtp"))).parse(input)?;
@@ -80,7 +100,7 @@ pub fn scaled(input: &str, unit: u64) -> IResult<&str, u64> {
     Ok((rest, whole.saturating_mul(unit).saturating_add(fraction)))
 }
 
-/// Requests and node sizes: a bare number is MiB.
+/// Reads the memory of a request or of a node, where a bare number is MiB.
 pub fn memory(field: &str) -> Option<Bytes> {
     match scaled(field, 1 << 20) {
         Ok(("", bytes)) => Some(Bytes(bytes)),
@@ -88,7 +108,7 @@ pub fn memory(field: &str) -> Option<Bytes> {
     }
 }
 
-/// `code:signal`, or the raw wait status that `squeue` prints up to 22.05.
+/// Reads `code:signal`, or the raw wait status that `squeue` prints up to 22.05.
 pub fn exit(field: &str) -> Option<Exit> {
     let (code, signal) = match field.split_once(':') {
         Some((code, signal)) => (code.parse().ok()?, signal.parse().ok()?),
