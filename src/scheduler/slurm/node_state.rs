@@ -10,7 +10,7 @@ use nom::{IResult, Parser};
 
 use crate::model::node::NodeState;
 
-/// Interner and flags that leave a node open to jobs. Any other, even an unknown one, closes it:
+/// States and flags that leave a node open to jobs. Any other, even an unknown one, closes it:
 /// capacity is never called free on a guess.
 const OPEN: &[&str] = &[
     "idle",
@@ -40,6 +40,7 @@ const OPEN: &[&str] = &[
     "not_responding",
 ];
 
+/// Reads a state with its flags. One that cannot be read is unavailable.
 pub fn read(field: &str) -> NodeState {
     let field = field.to_ascii_lowercase();
     let Ok((_, flags)) = flags(&field) else {
@@ -66,7 +67,7 @@ fn word(input: &str) -> IResult<&str, &str> {
     take_while1(|c: char| c.is_ascii_alphabetic() || c == '_').parse(input)
 }
 
-/// Each word joined by `+`, and each suffix as the word that it stands for.
+/// Reads each word joined by `+`, and each suffix as the word that it stands for.
 fn flags(input: &str) -> IResult<&str, Vec<&str>> {
     let suffix = one_of("*~#%$@!^-+").map(|suffix| match suffix {
         '*' => "not_responding",

@@ -46,26 +46,35 @@ const TRES_LIMITS: [(&str, Reach); 6] = [
 const JOB_LIMITS: [(&str, Reach); 3] =
     [("MaxJobs", Reach::User), ("MaxJobsPU", Reach::User), ("MaxJobsPA", Reach::Account)];
 
+/// The limits that are set in a row.
 fn rules(layout: &ReplyLayout, row: &Row<'_>) -> Vec<Rule> {
     let field = |name| row.get(layout.column(name));
     let rule = |reach, measure, limit| Rule { reach, measure, limit, used: None };
-    let wall = values::duration(field("MaxWall"))
-        .map(|time| rule(Reach::Job, Measure::Wall, time.as_secs() / 60));
-    let jobs = JOB_LIMITS
-        .into_iter()
-        .filter_map(|(name, reach)| Some(rule(reach, Measure::Jobs, field(name).parse().ok()?)));
-    let resources = TRES_LIMITS.into_iter().flat_map(|(name, reach)| {
-        field(name).split(',').filter_map(move |item| {
-            let (name, value) = item.split_once('=')?;
-            let limit = if name == "mem" {
-                values::memory(value)?.0 >> 20
-            } else {
-                values::scaled(value, 1).ok()?.1
-            };
-            Some(rule(reach, Measure::Tres(name.into()), limit))
-        })
-    });
-    wall.into_iter().chain(resources).chain(jobs).collect()
+    let mut rules = Vec::new();
+    if let Some(time) = values::duration(field("MaxWall")) {
+        rules.push(rule(Reach::Job, Measure::Wall, time.as_secs() / 60));
+    }
+    for (column, reach) in TRES_LIMITS {
+        for (name, limit) in field(column).split(',').filter_map(tres_limit) {
+            rules.push(rule(reach, Measure::Tres(name.into()), limit));
+        }
+    }
+    for (column, reach) in JOB_LIMITS {
+        if let Ok(limit) = field(column).parse() {
+            rules.push(rule(reach, Measure::Jobs, limit));
+        }
+    }
+    rules
+}
+
+/// Reads an item such as `gres/gpu=2`. Memory is given in MiB.
+fn tres_limit(item: &str) -> Option<(&str, u64)> {
+    let (name, value) = item.split_once('=')?;
+    if name == "mem" {
+        return Some((name, values::memory(value)?.0 >> 20));
+    }
+    let (_, limit) = values::scaled(value, 1).ok()?;
+    Some((name, limit))
 }
 
 fn names(field: &str) -> Vec<Interned> {
@@ -99,12 +108,12 @@ pub fn associations(layout: &ReplyLayout, stdout: &[u8]) -> Listing<Association>
 
 pub fn shares(layout: &ReplyLayout, stdout: &[u8]) -> Listing<FairShare> {
     layout.rows(stdout, |row| {
-        let factor = row
-            .get(layout.column("FairShare"))
-            .parse()
-            .ok()
-            .filter(|factor: &f64| factor.is_finite());
-        Some(FairShare { account: row.get(layout.column("Account")).trim().into(), factor })
+        let field = |name| row.get(layout.column(name));
+        let factor = field("FairShare").parse::<f64>().ok();
+        Some(FairShare {
+            account: field("Account").trim().into(),
+            factor: factor.filter(|factor| factor.is_finite()),
+        })
     })
 }
 

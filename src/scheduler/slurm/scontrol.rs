@@ -12,9 +12,16 @@ use crate::model::policy::{
 };
 use crate::model::units::Bytes;
 
+const REASON: &str = " Reason=";
 /// Keys whose values are an administrator's free text. They come last in a node's record.
-const FREE_TEXT: [&str; 3] = [" Reason=", " Comment=", " Extra="];
+const FREE_TEXT: [&str; 3] = [REASON, " Comment=", " Extra="];
+/// Keys that may follow a node's reason, and so end it.
+const AFTER_REASON: [&str; 4] = [" Comment=", " Extra=", " InstanceId=", " ReservationName="];
 
+/// Slurm's default for `MaxArraySize`.
+const DEFAULT_ARRAY_SIZE: u32 = 1001;
+
+/// The most keys that are read from one record, which bounds the cost of looking one up.
 const MOST_KEYS: usize = 1000;
 
 /// One `--oneliner` record of `Key=value` words.
@@ -25,9 +32,7 @@ struct Record<'a> {
 
 impl<'a> Record<'a> {
     fn new(text: &'a str) -> Self {
-        let (fixed, free_text) = text.split_at(
-            FREE_TEXT.iter().filter_map(|key| text.find(key)).min().unwrap_or(text.len()),
-        );
+        let (fixed, free_text) = text.split_at(first_of(&FREE_TEXT, text));
         let pairs = fixed.split_ascii_whitespace().filter_map(|word| word.split_once('='));
         Self { pairs: pairs.take(MOST_KEYS).collect(), free_text }
     }
@@ -40,8 +45,20 @@ impl<'a> Record<'a> {
         values::word(self.get(key).as_bytes())
     }
 
+    fn count(&self, key: &str) -> Option<u32> {
+        values::count(self.get(key))
+    }
+
+    /// A name without the id that follows it.
+    fn name(&self, key: &str) -> Option<Interned> {
+        self.optional(key).map(|name| without_id(&name).into())
+    }
+
     fn list(&self, key: &str) -> Vec<Interned> {
-        self.optional(key).iter().flat_map(|list| list.split(',')).map(Into::into).collect()
+        match self.optional(key) {
+            Some(list) => list.split(',').map(Into::into).collect(),
+            None => Vec::new(),
+        }
     }
 
     fn access(&self, allow: &str, deny: &str) -> Access {
@@ -53,7 +70,18 @@ impl<'a> Record<'a> {
     }
 }
 
-/// A record runs from a line that opens with one of `starts` to the next: free text may hold newlines.
+/// Where the first of these keys stands in the text, or the text's end if none does.
+fn first_of(keys: &[&str], text: &str) -> usize {
+    keys.iter().filter_map(|key| text.find(key)).min().unwrap_or(text.len())
+}
+
+/// Drops the id that `scontrol` puts after a name, as in `alice(1001)`.
+pub fn without_id(name: &str) -> &str {
+    name.split_once('(').map_or(name, |(name, _)| name)
+}
+
+/// Reads each record with `read`. A record runs from a line that opens with one of `starts` to the
+/// next such line, since free text may hold newlines.
 fn records<T>(
     stdout: &[u8],
     starts: &[&str],
@@ -80,37 +108,48 @@ fn records<T>(
     listing
 }
 
-/// The records again, with only the values that `keep` gives, and no free text.
+/// Writes the records again, with only the values that `keep` gives, and no free text.
 pub fn rewritten(stdout: &[u8], mut keep: impl FnMut(&str, &str) -> Option<String>) -> String {
     let line = |record: &Record<'_>| {
-        let pairs = record
-            .pairs
-            .iter()
-            .filter_map(|(key, value)| Some(format!("{key}={}", keep(key, value)?)));
-        let reason =
-            record.free_text.contains(FREE_TEXT[0]).then(|| "Reason=(withheld)".to_owned());
-        Some(pairs.chain(reason).collect::<Vec<_>>().join(" ") + "\n")
+        let mut words = Vec::new();
+        for (key, value) in &record.pairs {
+            if let Some(value) = keep(key, value) {
+                words.push(format!("{key}={value}"));
+            }
+        }
+        if record.free_text.contains(REASON) {
+            words.push("Reason=(withheld)".to_owned());
+        }
+        Some(words.join(" ") + "\n")
     };
     records(stdout, &["NodeName=", "PartitionName=", "ClusterName=", "QOS="], line).rows.concat()
 }
 
 fn default_memory<'a>(get: impl Fn(&str) -> &'a str) -> DefaultMemory {
     let size = |key| values::memory(get(key)).filter(|bytes| bytes.0 > 0);
-    size("DefMemPerCPU")
-        .map(DefaultMemory::PerCpu)
-        .or(size("DefMemPerNode").map(DefaultMemory::PerNode))
-        .unwrap_or_default()
+    if let Some(bytes) = size("DefMemPerCPU") {
+        DefaultMemory::PerCpu(bytes)
+    } else if let Some(bytes) = size("DefMemPerNode") {
+        DefaultMemory::PerNode(bytes)
+    } else {
+        DefaultMemory::Unset
+    }
 }
 
+/// Reads `scontrol show config`, or gives `None` if the reply names no cluster.
 pub fn settings(stdout: &[u8]) -> Option<ClusterSettings> {
     let text = String::from_utf8_lossy(stdout);
     let get = |wanted: &str| {
         let mut pairs = text.lines().filter_map(|line| line.split_once('='));
         pairs.find(|(key, _)| key.trim() == wanted).map_or("", |(_, value)| value.trim())
     };
+    let name = get("ClusterName");
+    if name.is_empty() {
+        return None;
+    }
     let lists = |key, item| get(key).split(',').any(|listed| listed == item);
     Some(ClusterSettings {
-        name: Some(get("ClusterName")).filter(|name| !name.is_empty())?.to_owned(),
+        name: name.to_owned(),
         private_jobs: lists("PrivateData", "jobs"),
         has_gpus: lists("GresTypes", "gpu"),
         accounts_for_gpus: lists("AccountingStorageTRES", "gres/gpu"),
@@ -119,58 +158,62 @@ pub fn settings(stdout: &[u8]) -> Option<ClusterSettings> {
         enforces_associations: lists("AccountingStorageEnforce", "associations"),
         schedules_memory: get("SelectTypeParameters").to_ascii_uppercase().contains("MEMORY"),
         default_memory: default_memory(get),
-        largest_array: {
-            let most_tasks = get("SchedulerParameters")
-                .split(',')
-                .find_map(|item| values::count(item.strip_prefix("max_array_tasks=")?));
-            values::count(get("MaxArraySize")).unwrap_or(1001).min(most_tasks.unwrap_or(u32::MAX))
-        },
+        largest_array: largest_array(get("MaxArraySize"), get("SchedulerParameters")),
     })
 }
 
+/// The most tasks in one array, which two settings limit.
+fn largest_array(max_array_size: &str, scheduler_parameters: &str) -> u32 {
+    let size = values::count(max_array_size).unwrap_or(DEFAULT_ARRAY_SIZE);
+    let most_tasks = scheduler_parameters
+        .split(',')
+        .find_map(|item| values::count(item.strip_prefix("max_array_tasks=")?));
+    most_tasks.map_or(size, |most| most.min(size))
+}
+
+/// Reads `scontrol show nodes`.
 pub fn nodes(stdout: &[u8]) -> Listing<Node> {
-    records(stdout, &["NodeName="], |record| {
-        let memory = |key| values::memory(record.get(key));
-        let reason = record.free_text.split_once(FREE_TEXT[0]).map(|(_, reason)| {
-            let end = FREE_TEXT[1..]
-                .iter()
-                .chain(&[" InstanceId=", " ReservationName="])
-                .filter_map(|key| reason.find(key))
-                .min();
-            let reason = reason[..end.unwrap_or(reason.len())].trim_end();
-            // Slurm appends `[user@time]`.
-            reason
-                .rsplit_once(" [")
-                .filter(|(_, stamp)| stamp.contains('@'))
-                .map_or(reason, |(reason, _)| reason)
-                .to_owned()
-        });
-        let number = |key| values::count(record.get(key));
-        let cpus = number("CPUEfctv").or(number("CPUTot"))?;
-        let cores = number("Sockets").zip(number("CoresPerSocket")).map(|(sockets, each)| {
-            sockets.saturating_mul(each).saturating_sub(number("CoreSpecCount").unwrap_or(0))
-        });
-        Some(Node {
-            name: record.get("NodeName").into(),
-            state: node_state::read(record.get("State")),
-            state_text: CompactString::from_str_to_lowercase(record.get("State")),
-            partitions: record.list("Partitions"),
-            features: record.optional("AvailableFeatures").unwrap_or_default(),
-            cpus,
-            cores: cores.unwrap_or(cpus).min(cpus),
-            cpus_used: values::count(record.get("CPUAlloc"))?,
-            memory: Bytes(
-                memory("RealMemory")?
-                    .0
-                    .saturating_sub(memory("MemSpecLimit").map_or(0, |kept| kept.0)),
-            ),
-            memory_used: memory("AllocMem")?,
-            gpus: gres::node_gpus(record.get("Gres"), record.get("GresUsed")),
-            reason,
-        })
+    records(stdout, &["NodeName="], node)
+}
+
+fn node(record: &Record<'_>) -> Option<Node> {
+    let memory = |key| values::memory(record.get(key));
+    let cpus = record.count("CPUEfctv").or(record.count("CPUTot"))?;
+    let system_memory = memory("MemSpecLimit").map_or(0, |bytes| bytes.0);
+    Some(Node {
+        name: record.get("NodeName").into(),
+        state: node_state::read(record.get("State")),
+        state_text: CompactString::from_str_to_lowercase(record.get("State")),
+        partitions: record.list("Partitions"),
+        features: record.optional("AvailableFeatures").unwrap_or_default(),
+        cpus,
+        cores: cores(record).unwrap_or(cpus).min(cpus),
+        cpus_used: record.count("CPUAlloc")?,
+        memory: Bytes(memory("RealMemory")?.0.saturating_sub(system_memory)),
+        memory_used: memory("AllocMem")?,
+        gpus: gres::node_gpus(record.get("Gres"), record.get("GresUsed")),
+        reason: node_reason(record.free_text).map(str::to_owned),
     })
 }
 
+/// A node's cores, without those set aside for the system.
+fn cores(record: &Record<'_>) -> Option<u32> {
+    let all = record.count("Sockets")?.saturating_mul(record.count("CoresPerSocket")?);
+    Some(all.saturating_sub(record.count("CoreSpecCount").unwrap_or(0)))
+}
+
+/// The administrator's words on why a node is out of service.
+fn node_reason(free_text: &str) -> Option<&str> {
+    let (_, rest) = free_text.split_once(REASON)?;
+    let reason = rest[..first_of(&AFTER_REASON, rest)].trim_end();
+    // Slurm appends `[user@time]`.
+    match reason.rsplit_once(" [") {
+        Some((words, stamp)) if stamp.contains('@') => Some(words),
+        _ => Some(reason),
+    }
+}
+
+/// Reads `scontrol show partitions`.
 pub fn partitions(stdout: &[u8]) -> Listing<PartitionRules> {
     records(stdout, &["PartitionName="], |record| {
         Some(PartitionRules {
@@ -188,51 +231,52 @@ pub fn partitions(stdout: &[u8]) -> Listing<PartitionRules> {
             own_qos: record.optional("QoS"),
             max_time: values::limit(record.get("MaxTime")),
             default_time: values::duration(record.get("DefaultTime")),
-            min_nodes: values::count(record.get("MinNodes")).unwrap_or(0),
-            max_nodes: values::count(record.get("MaxNodes")),
+            min_nodes: record.count("MinNodes").unwrap_or(0),
+            max_nodes: record.count("MaxNodes"),
             default_memory: default_memory(|key| record.get(key)),
         })
     })
 }
 
+/// Reads the limits that jobs share, from `scontrol show assoc_mgr`.
 pub fn groups(stdout: &[u8]) -> Listing<LimitGroup> {
     records(stdout, &["ClusterName=", "QOS="], |record| {
-        // Names are followed by their id: `alice(1001)`.
-        let name = |key| {
-            record
-                .optional(key)
-                .map(|name| Interned::from(name.split('(').next().unwrap_or_default()))
-        };
-        let of = match (name("QOS"), name("UserName")) {
-            (Some(qos), _) => GroupOf::Qos(qos),
-            (None, Some(user)) => GroupOf::UserInAccount {
-                user,
-                account: name("Account")?,
-                partition: name("Partition"),
-            },
-            (None, None) => {
-                GroupOf::Account { name: name("Account")?, parent: name("ParentAccount") }
-            }
-        };
-        // Each is `limit(used)`, with `N` for no limit.
-        let rule = |reach, measure, value: &str| {
-            let (limit, used) = value.strip_suffix(')')?.split_once('(')?;
-            Some(Rule { reach, measure, limit: limit.parse().ok()?, used: used.parse().ok() })
-        };
-        let by_resource = [("GrpTRES", Reach::Group), ("GrpTRESMins", Reach::Budget)]
-            .into_iter()
-            .flat_map(|(key, reach)| {
-                let items = record.get(key).split(',').filter_map(|item| item.split_once('='));
-                items
-                    .filter_map(move |(name, value)| rule(reach, Measure::Tres(name.into()), value))
-            });
-        Some(LimitGroup {
-            of,
-            rules: by_resource
-                .chain(rule(Reach::Group, Measure::Jobs, record.get("GrpJobs")))
-                .collect(),
-        })
+        Some(LimitGroup { of: group_of(record)?, rules: group_rules(record) })
     })
+}
+
+fn group_of(record: &Record<'_>) -> Option<GroupOf> {
+    if let Some(qos) = record.name("QOS") {
+        return Some(GroupOf::Qos(qos));
+    }
+    let account = record.name("Account")?;
+    Some(match record.name("UserName") {
+        Some(user) => GroupOf::UserInAccount { user, account, partition: record.name("Partition") },
+        None => GroupOf::Account { name: account, parent: record.name("ParentAccount") },
+    })
+}
+
+fn group_rules(record: &Record<'_>) -> Vec<Rule> {
+    let mut rules = Vec::new();
+    for (key, reach) in [("GrpTRES", Reach::Group), ("GrpTRESMins", Reach::Budget)] {
+        for item in record.get(key).split(',') {
+            if let Some((name, value)) = item.split_once('=')
+                && let Some(rule) = group_rule(reach, Measure::Tres(name.into()), value)
+            {
+                rules.push(rule);
+            }
+        }
+    }
+    if let Some(rule) = group_rule(Reach::Group, Measure::Jobs, record.get("GrpJobs")) {
+        rules.push(rule);
+    }
+    rules
+}
+
+/// Reads `limit(used)`. A limit of `N` is not set, and gives `None`.
+fn group_rule(reach: Reach, measure: Measure, value: &str) -> Option<Rule> {
+    let (limit, used) = value.strip_suffix(')')?.split_once('(')?;
+    Some(Rule { reach, measure, limit: limit.parse().ok()?, used: used.parse().ok() })
 }
 
 #[cfg(test)]

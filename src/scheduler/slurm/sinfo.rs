@@ -6,7 +6,7 @@ use super::{gres, node_state, values};
 use crate::model::listing::Listing;
 use crate::model::node::{NodeGroup, Partition};
 
-/// `StateComplete` shows every flag, but is empty before 21.08.
+/// The columns with a fixed grammar. `StateComplete` shows every flag, but is empty before 21.08.
 pub const PLAIN: &[&str] = &[
     "Nodes",
     "StateLong",
@@ -36,9 +36,10 @@ impl Columns {
         let &[used, _idle, _other, total] = &cpus?[..] else {
             return None;
         };
-        let state = Some(row.get(self.flags))
-            .filter(|flags| !flags.is_empty())
-            .unwrap_or(row.get(self.state));
+        let state = match row.get(self.flags) {
+            "" => row.get(self.state),
+            complete => complete,
+        };
         Some(NodeGroup {
             partition: Partition {
                 name: name.trim_end_matches('*').into(),

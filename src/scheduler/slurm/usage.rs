@@ -7,17 +7,25 @@ use crate::model::usage::{GpuUse, StepUse};
 
 pub const SSTAT_FORMAT: &str = "--format=JobID,NTasks,TRESUsageInTot";
 
-/// Where Slurm does not hide the node's other devices, `--id` leaves them out.
+/// The script that prints a line for each of the job's GPUs on a node. Where Slurm does not hide
+/// the node's other devices, `--id` leaves them out.
 pub const GPU_SCRIPT: &str = r#"rows=$(nvidia-smi ${CUDA_VISIBLE_DEVICES:+--id=$CUDA_VISIBLE_DEVICES} --format=csv,noheader,nounits --query-gpu=index,utilization.gpu,memory.used,memory.total,name) || { echo "$rows" >&2; exit 1; }
 echo "$rows" | sed "s/^/$SLURMD_NODENAME, /""#;
 
-fn rows<T>(stdout: &[u8], row: impl Fn(&str) -> Option<T>) -> Listing<T> {
+/// Reads each line that is not blank with `read`, and counts those that it rejects.
+fn rows<T>(stdout: &[u8], read: impl Fn(&str) -> Option<T>) -> Listing<T> {
     let text = String::from_utf8_lossy(stdout);
-    let lines = || text.lines().filter(|line| !line.trim().is_empty());
-    let rows: Vec<T> = lines().filter_map(row).collect();
-    Listing { broken_rows: lines().count() - rows.len(), rows, ..Listing::default() }
+    let mut listing = Listing::default();
+    for line in text.lines().filter(|line| !line.trim().is_empty()) {
+        match read(line) {
+            Some(row) => listing.rows.push(row),
+            None => listing.broken_rows += 1,
+        }
+    }
+    listing
 }
 
+/// Reads what `sstat` prints.
 pub fn steps(stdout: &[u8]) -> Listing<StepUse> {
     rows(stdout, |line| {
         let [id, tasks, totals] = line.split('|').collect::<Vec<_>>()[..] else { return None };
@@ -33,7 +41,8 @@ pub fn steps(stdout: &[u8]) -> Listing<StepUse> {
     })
 }
 
-/// A figure that the device lacks reads `[N/A]` or `[Not Supported]`.
+/// Reads what `GPU_SCRIPT` prints. A figure that the device lacks reads `[N/A]` or `[Not
+/// Supported]`.
 pub fn gpus(stdout: &[u8]) -> Listing<GpuUse> {
     rows(stdout, |line| {
         let [node, index, busy, used, total, name] = line.splitn(6, ", ").collect::<Vec<_>>()[..]

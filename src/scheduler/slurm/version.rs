@@ -10,8 +10,10 @@ impl Version {
     /// Reads what `squeue --version` prints, such as `slurm-wlm 22.05.8`.
     pub fn read(text: &str) -> Option<Self> {
         let line = text.lines().find(|line| line.starts_with("slurm"))?;
-        let mut numbers = line.split(' ').nth(1)?.split('.').map(str::parse);
-        Some(Self(numbers.next()?.ok()?, numbers.next()?.ok()?))
+        let mut numbers = line.split(' ').nth(1)?.split('.');
+        let year = numbers.next()?.parse().ok()?;
+        let month = numbers.next()?.parse().ok()?;
+        Some(Self(year, month))
     }
 }
 
