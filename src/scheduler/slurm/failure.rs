@@ -4,6 +4,7 @@ use super::command::Tool;
 use crate::query::{Failure, FailureKind};
 use crate::scheduler::{CommandExit, Output};
 
+/// Words in Slurm's messages, and the kind of failure that each means. Any other is an outage.
 const CAUSES: &[(&str, FailureKind)] = &[
     ("accounting storage is disabled", FailureKind::Withheld),
     ("Access/permission denied", FailureKind::Withheld),
@@ -34,58 +35,69 @@ const OUTAGES: [&str; 5] = [
     "no reply",
 ];
 
+/// Prefixes that tell a user nothing, in the order in which they may follow the tool's name.
+const EMPTY_PREFIXES: [&str; 5] = [
+    "error: ",
+    "fatal: ",
+    "slurm_load_jobs error: ",
+    "slurm_load_partitions: ",
+    "slurm_load_node: ",
+];
+
 /// The parts of a message that are known to name nobody. They give the same cause as the whole.
 pub fn known_phrases(stderr: &str) -> Vec<&'static str> {
     let phrases = CAUSES.iter().map(|(words, _)| *words).chain([UNKNOWN_JOB]).chain(OUTAGES);
     phrases.filter(|words| stderr.contains(words)).collect()
 }
 
-/// `squeue` fails when asked for one job that it has forgotten, though not when asked for two.
+/// Whether the command failed because it does not know the job. `squeue` does so when asked for one
+/// job that it has forgotten, though not when asked for two.
 pub fn is_unknown_job(output: &Output) -> bool {
     output.ending == CommandExit::Exited(1) && output.stderr.contains(UNKNOWN_JOB)
 }
 
+/// Gives the failure, in Slurm's own words, if the command failed.
 pub fn check(tool: Tool, output: &Output) -> Result<(), Failure> {
-    let cause = match output.ending {
-        CommandExit::Exited(0)
-            if !FAILS_WITH_STATUS_0.iter().any(|words| output.stderr.contains(words)) =>
-        {
-            return Ok(());
-        }
+    let says = |words: &str| output.stderr.contains(words);
+    if output.ending == CommandExit::Exited(0) && !FAILS_WITH_STATUS_0.into_iter().any(says) {
+        return Ok(());
+    }
+    let kind = match output.ending {
         CommandExit::NotStarted => FailureKind::Setup,
         CommandExit::Killed => FailureKind::Outage,
         CommandExit::Exited(_) => {
-            let known = CAUSES.iter().find(|(words, _)| output.stderr.contains(words));
-            known.map_or(FailureKind::Outage, |(_, cause)| *cause)
+            let known = CAUSES.iter().find(|(words, _)| says(words));
+            known.map_or(FailureKind::Outage, |(_, kind)| *kind)
         }
     };
-    Err(Failure { kind: cause, message: format!("{}: {}", tool.name(), own_words(tool, output)) })
+    Err(Failure { kind, message: format!("{}: {}", tool.name(), own_words(tool, output)) })
 }
 
 /// The last lines of stderr, where the cause stands, without the prefixes that say nothing.
 fn own_words(tool: Tool, output: &Output) -> String {
     let own_prefix = format!("{}: ", tool.name());
-    let noise = [
-        &own_prefix,
-        "error: ",
-        "fatal: ",
-        "slurm_load_jobs error: ",
-        "slurm_load_partitions: ",
-        "slurm_load_node: ",
-    ];
     let mut lines: Vec<&str> = output
         .stderr
         .lines()
-        .map(|line| {
-            noise.iter().fold(line.trim(), |line, prefix| line.strip_prefix(prefix).unwrap_or(line))
-        })
+        .map(|line| without_prefixes(line, &own_prefix))
         .filter(|line| !line.is_empty())
         .collect();
     lines.dedup();
-    match (output.ending, &lines[lines.len().saturating_sub(3)..]) {
-        (CommandExit::Exited(status), []) => format!("exit status {status}, with no message"),
-        (_, last) => last.join("; "),
+    if lines.is_empty()
+        && let CommandExit::Exited(status) = output.ending
+    {
+        return format!("exit status {status}, with no message");
     }
+    lines[lines.len().saturating_sub(3)..].join("; ")
+}
+
+fn without_prefixes<'a>(line: &'a str, own_prefix: &str) -> &'a str {
+    let mut line = line.trim();
+    line = line.strip_prefix(own_prefix).unwrap_or(line);
+    for prefix in EMPTY_PREFIXES {
+        line = line.strip_prefix(prefix).unwrap_or(line);
+    }
+    line
 }
 
 #[cfg(test)]

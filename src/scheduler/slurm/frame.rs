@@ -8,6 +8,7 @@ use memchr::memmem::Finder;
 use crate::model::listing::Listing;
 
 const SEPARATOR: u8 = 0x1f;
+/// A reply is drained in pieces of at least this many bytes, since each drain moves the rest.
 const SMALLEST_PIECE: usize = 3 << 20;
 
 /// How a reply is laid out. Recordings store it, so a reply is always read as it was asked for.
@@ -32,6 +33,7 @@ impl Column {
     }
 }
 
+/// The fields of one row, borrowed from the reply.
 #[derive(Default)]
 pub struct Row<'a> {
     fields: Vec<&'a [u8]>,
@@ -40,12 +42,17 @@ pub struct Row<'a> {
 }
 
 impl<'a> Row<'a> {
+    /// A field as it was printed. It is empty if the column is missing.
     pub fn bytes(&self, column: Column) -> &'a [u8] {
         column.0.and_then(|index| self.fields.get(index)).copied().unwrap_or_default()
     }
 
+    /// A field of free text, with any bytes that are not UTF-8 replaced.
     pub fn text(&self, column: Column) -> Cow<'a, str> {
-        self.utf8(column).map_or_else(|| String::from_utf8_lossy(self.bytes(column)), Cow::Borrowed)
+        match self.utf8(column) {
+            Some(text) => text.into(),
+            None => String::from_utf8_lossy(self.bytes(column)),
+        }
     }
 
     /// A field with a fixed grammar. It is empty if the column is missing or is not UTF-8.
@@ -60,6 +67,7 @@ impl<'a> Row<'a> {
 }
 
 impl ReplyLayout {
+    /// A layout of `plain` columns and then `text` columns, whose token is made from `nonce`.
     pub fn new(plain: &[&str], text: &[&str], nonce: &str) -> Self {
         Self {
             columns: plain.iter().chain(text).map(|&name| name.to_owned()).collect(),
@@ -69,33 +77,41 @@ impl ReplyLayout {
         }
     }
 
-    /// For the tools that end every field with `|`.
+    /// The layout of the tools that end every field with `|`.
     pub(super) fn barred(columns: &[&str]) -> Self {
         Self { token: "|".into(), ..Self::new(&[], columns, "") }
     }
 
     /// The `--Format` of `squeue` and `sinfo`. Without `:0`, they cut each field at 20 bytes.
     pub(super) fn format_option(&self) -> String {
-        let separator = char::from(SEPARATOR).to_string();
-        let fields = self.columns.iter().enumerate().map(|(index, name)| {
-            format!("{name}:0{}", if index < self.plain { &separator } else { &self.token })
-        });
+        let fields = self
+            .columns
+            .iter()
+            .enumerate()
+            .map(|(index, name)| format!("{name}:0{}", self.end_of(index)));
         format!("--Format={}", fields.collect::<Vec<_>>().join(","))
     }
 
     /// A row as Slurm would print it, from the value of each column.
     pub fn line(&self, mut value: impl FnMut(&str) -> String) -> String {
-        let field = |(index, column): (usize, &String)| {
-            value(column) + if index < self.plain { "\x1f" } else { &self.token }
-        };
-        self.columns.iter().enumerate().map(field).collect::<String>() + "\n"
+        let mut line = String::new();
+        for (index, column) in self.columns.iter().enumerate() {
+            line += &value(column);
+            line += self.end_of(index);
+        }
+        line + "\n"
+    }
+
+    /// What ends the column at this index.
+    fn end_of(&self, index: usize) -> &str {
+        if index < self.plain { "\x1f" } else { &self.token }
     }
 
     pub(super) fn column(&self, name: &str) -> Column {
         Column(self.columns.iter().position(|column| column == name))
     }
 
-    /// The heading is the first line that has every column, and a title in place of a number.
+    /// Skips the heading and any lines before it. It gives `None` if the heading is missing.
     pub(super) fn after_heading<'a>(&self, mut input: &'a [u8]) -> Option<&'a [u8]> {
         if !self.headed {
             return Some(input);
@@ -103,16 +119,20 @@ impl ReplyLayout {
         let token = Finder::new(&self.token);
         loop {
             let (line, rest) = input.split_at(memchr::memchr(b'\n', input)? + 1);
-            let first_end = memchr::memchr(SEPARATOR, line).or_else(|| token.find(line));
-            let is_titled =
-                first_end.and_then(|end| line[..end].last()).is_some_and(u8::is_ascii_alphabetic);
-            let fields =
-                memchr::memchr_iter(SEPARATOR, line).count() + token.find_iter(line).count();
-            if is_titled && fields == self.columns.len() {
+            if self.is_heading(line, &token) {
                 return Some(rest);
             }
             input = rest;
         }
+    }
+
+    /// Whether the line has every column, and a title in place of the first number.
+    fn is_heading(&self, line: &[u8], token: &Finder<'_>) -> bool {
+        let first_end = memchr::memchr(SEPARATOR, line).or_else(|| token.find(line));
+        let is_titled =
+            first_end.and_then(|end| line[..end].last()).is_some_and(u8::is_ascii_alphabetic);
+        let fields = memchr::memchr_iter(SEPARATOR, line).count() + token.find_iter(line).count();
+        is_titled && fields == self.columns.len()
     }
 
     /// Whether the last row has been begun and not ended. A name may hold newlines, so they cannot tell.
@@ -120,9 +140,11 @@ impl ReplyLayout {
         if self.plain == 0 {
             return false;
         }
-        let last = memchr::memmem::rfind(input, self.token.as_bytes());
-        let tail = &input[last.map_or(0, |at| at + self.token.len())..];
-        tail.contains(&SEPARATOR) || (last.is_some() && !tail.contains(&b'\n'))
+        let Some(last_token) = memchr::memmem::rfind(input, self.token.as_bytes()) else {
+            return input.contains(&SEPARATOR);
+        };
+        let tail = &input[last_token + self.token.len()..];
+        tail.contains(&SEPARATOR) || !tail.contains(&b'\n')
     }
 
     /// Reads each row with `read`, and counts those that it or the framing rejects.
@@ -151,9 +173,12 @@ impl ReplyLayout {
             let (before, head) = split_last_line(texts[0], self.plain);
             count_unframed(before, listing);
             texts[0] = head;
-            match self.cut_fields(&texts, &mut row).and_then(|()| read(&row)) {
-                Some(value) => listing.rows.push(value),
-                None => listing.broken_rows += 1,
+            if self.cut_fields(&texts, &mut row)
+                && let Some(value) = read(&row)
+            {
+                listing.rows.push(value);
+            } else {
+                listing.broken_rows += 1;
             }
         }
         if !self.token.is_empty() && token.find(input).is_some() {
@@ -163,21 +188,17 @@ impl ReplyLayout {
         }
     }
 
-    /// As `rows`, but the reply shrinks as it is read, so that a large one and its rows are never
-    /// both held whole.
+    /// Reads rows as `rows` does, but shrinks the reply on the way, so that a large one and its
+    /// rows are never both held whole.
     pub(super) fn drain_rows<T>(
         &self,
         mut input: Vec<u8>,
         mut read: impl FnMut(&Row<'_>) -> Option<T>,
     ) -> Listing<T> {
-        let (token, mut all) = (Finder::new(&self.token), Listing::default());
+        let mut all = Listing::default();
         let piece = (input.len() / 8).max(SMALLEST_PIECE);
         while input.len() > piece {
-            let (mut rest, mut texts) = (&input[..], Vec::new());
-            while input.len() - rest.len() < piece {
-                rest = self.cut_texts(&token, rest, &mut texts).unwrap_or_default();
-            }
-            let length = input.len() - rest.len();
+            let length = self.end_of_row_after(&input, piece);
             self.add_rows(&input[..length], &mut read, &mut all);
             input.drain(..length);
             input.shrink_to_fit();
@@ -187,38 +208,59 @@ impl ReplyLayout {
         all
     }
 
-    /// Takes one row's worth of token-ended pieces. The first also holds the plain columns.
+    /// The first offset, from `least` on, at which a row ends. With no such row, it is the end.
+    fn end_of_row_after(&self, input: &[u8], least: usize) -> usize {
+        let token = Finder::new(&self.token);
+        let mut texts = Vec::new();
+        let mut rest = input;
+        while input.len() - rest.len() < least {
+            rest = self.cut_texts(&token, rest, &mut texts).unwrap_or_default();
+        }
+        input.len() - rest.len()
+    }
+
+    /// Puts one row's token-ended pieces in `texts`, and gives the rest of the input. The first
+    /// piece also holds the plain columns.
     fn cut_texts<'a>(
         &self,
         token: &Finder<'_>,
         mut input: &'a [u8],
         texts: &mut Vec<&'a [u8]>,
     ) -> Option<&'a [u8]> {
+        if self.token.is_empty() || self.columns.len() <= self.plain {
+            return None;
+        }
         texts.clear();
         for _ in self.plain..self.columns.len() {
             let (text, rest) = input.split_at(token.find(input)?);
             texts.push(text);
             input = &rest[self.token.len()..];
         }
-        (!texts.is_empty() && !self.token.is_empty()).then_some(input)
+        Some(input)
     }
 
-    fn cut_fields<'a>(&self, texts: &[&'a [u8]], row: &mut Row<'a>) -> Option<()> {
+    /// Fills `row` from one row's pieces, and says whether its first line has every plain column.
+    fn cut_fields<'a>(&self, texts: &[&'a [u8]], row: &mut Row<'a>) -> bool {
         row.fields.clear();
         row.checked.clear();
-        let (head, mut start) = (texts[0], 0);
-        let whole = std::str::from_utf8(head).ok();
+        let head = texts[0];
+        let head_text = std::str::from_utf8(head).ok();
+        let mut start = 0;
         for _ in 0..self.plain {
-            let length =
-                head[start..].iter().position(|&byte| byte == SEPARATOR || byte == b'\n')?;
-            let end = Some(start + length).filter(|&end| head[end] == SEPARATOR)?;
+            let length = head[start..].iter().position(|&byte| byte == SEPARATOR || byte == b'\n');
+            let end = match length {
+                Some(length) if head[start + length] == SEPARATOR => start + length,
+                _ => return false,
+            };
             row.fields.push(&head[start..end]);
-            row.checked.extend(whole.map(|whole| &whole[start..end]));
+            if let Some(text) = head_text {
+                row.checked.push(&text[start..end]);
+            }
             start = end + 1;
         }
         row.fields.push(&head[start..]);
         row.fields.extend(&texts[1..]);
-        Some(())
+        true
     }
 }
 
@@ -237,6 +279,7 @@ fn split_last_line(head: &[u8], plain: usize) -> (&[u8], &[u8]) {
     head.split_at(start)
 }
 
+/// Counts lines that belong to no whole row: as broken rows if they have fields, else as stray.
 fn count_unframed<T>(bytes: &[u8], listing: &mut Listing<T>) {
     for line in bytes.split(|&byte| byte == b'\n') {
         if line.contains(&SEPARATOR) {

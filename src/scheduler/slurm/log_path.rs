@@ -5,12 +5,16 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 
 use crate::model::detail::LogPatterns;
-use crate::model::id::Part;
 use crate::model::job::Job;
 use crate::model::log::Stream;
 
-/// `None` if the name depends on something that is settled only when the job starts.
-/// `host` stands for `%N`.
+/// What Slurm writes for `%a` in a job that is not part of an array.
+const NO_TASK: u32 = u32::MAX - 1;
+/// Slurm pads a number to no more digits than this.
+const WIDEST_NUMBER: usize = 10;
+
+/// Works out the path of one of a job's logs, with `host` for `%N`. It gives `None` if the name
+/// depends on something that is settled only when the job starts.
 pub fn resolve(
     job: &Job,
     work_dir: &Path,
@@ -19,76 +23,98 @@ pub fn resolve(
     host: Option<&str>,
 ) -> Option<PathBuf> {
     let default = Path::new(if job.id.is_array() { "slurm-%A_%a.out" } else { "slurm-%j.out" });
-    let own = patterns.stderr.as_deref().filter(|_| stream == Stream::Stderr);
-    let pattern = own.or(patterns.stdout.as_deref()).unwrap_or(default);
-    Some(work_dir.join(OsString::from_vec(expand(pattern.as_os_str().as_bytes(), job, host)?)))
+    let given = match stream {
+        Stream::Stdout => patterns.stdout.as_deref(),
+        Stream::Stderr => patterns.stderr.as_deref().or(patterns.stdout.as_deref()),
+    };
+    let path = expand(given.unwrap_or(default).as_os_str().as_bytes(), job, host)?;
+    Some(work_dir.join(OsString::from_vec(path)))
 }
 
 fn expand(pattern: &[u8], job: &Job, host: Option<&str>) -> Option<Vec<u8>> {
+    // A backslash anywhere turns off every replacement.
     if pattern.contains(&b'\\') {
         return Some(pattern.iter().copied().filter(|&byte| byte != b'\\').collect());
     }
-    let task = match &job.id.part {
-        Part::Task(index) => Some(*index),
-        Part::Tasks(_) => None,
-        Part::Whole | Part::Component(_) => Some(u32::MAX - 1),
-    };
     let mut path = Vec::new();
     let mut rest = pattern;
     while let Some(at) = rest.iter().position(|&byte| byte == b'%') {
         path.extend(&rest[..at]);
-        let digits = rest[at + 1..].iter().take_while(|byte| byte.is_ascii_digit()).count();
-        let width = String::from_utf8_lossy(&rest[at + 1..][..digits])
+        rest = &rest[at + 1..];
+        let digits = rest.iter().take_while(|byte| byte.is_ascii_digit()).count();
+        let width = String::from_utf8_lossy(&rest[..digits])
             .parse::<usize>()
             .unwrap_or(0)
-            .min(10);
-        let number = |value: u32| format!("{value:0width$}");
-        let text = match rest.get(at + 1 + digits) {
-            Some(b'%') => "%".to_owned(),
-            Some(b'j' | b'J') => number(task.map(|_| job.raw_id)?),
-            Some(b'A') => number(if job.id.is_array() { job.id.base } else { job.raw_id }),
-            Some(b'a') => number(task?),
-            Some(b'b') => number(task? % 10),
-            Some(b'r') => {
-                number(job.detail.as_ref().and_then(|detail| detail.restarts).unwrap_or(0))
-            }
-            Some(b'n' | b't') => number(0),
-            Some(b's') => "batch".to_owned(),
-            Some(b'x') => job.name.to_string(),
-            Some(b'u') => job.user.to_string(),
-            Some(b'N') => host?.to_owned(),
-            _ => {
+            .min(WIDEST_NUMBER);
+        match replacement(rest.get(digits), job, host) {
+            Replacement::Number(number) => path.extend(format!("{number:0width$}").bytes()),
+            Replacement::Text(text) => path.extend(text.bytes()),
+            Replacement::NotSettled => return None,
+            Replacement::NoSuchLetter => {
                 path.push(b'%');
-                rest = &rest[at + 1..];
                 continue;
             }
-        };
-        path.extend(text.bytes());
-        rest = &rest[at + digits + 2..];
+        }
+        rest = &rest[digits + 1..];
     }
     path.extend(rest);
     Some(path)
+}
+
+/// What a letter after `%` stands for.
+enum Replacement<'a> {
+    Number(u32),
+    Text(&'a str),
+    /// It is known only once the job starts.
+    NotSettled,
+    /// Slurm leaves the text as it is.
+    NoSuchLetter,
+}
+
+fn replacement<'a>(letter: Option<&u8>, job: &'a Job, host: Option<&'a str>) -> Replacement<'a> {
+    use Replacement::{NoSuchLetter, NotSettled, Number, Text};
+
+    let task = job.id.task_index().unwrap_or(NO_TASK);
+    match letter {
+        Some(b'%') => Text("%"),
+        // Tasks that Slurm still keeps as one record have neither an id nor one index.
+        Some(b'j' | b'J' | b'a' | b'b') if job.id.tasks().is_some() => NotSettled,
+        Some(b'j' | b'J') => Number(job.raw_id),
+        Some(b'A') => Number(if job.id.is_array() { job.id.base } else { job.raw_id }),
+        Some(b'a') => Number(task),
+        Some(b'b') => Number(task % 10),
+        Some(b'r') => Number(job.detail.as_ref().and_then(|detail| detail.restarts).unwrap_or(0)),
+        Some(b'n' | b't') => Number(0),
+        Some(b's') => Text("batch"),
+        Some(b'x') => Text(&job.name),
+        Some(b'u') => Text(&job.user),
+        Some(b'N') => host.map_or(NotSettled, Text),
+        _ => NoSuchLetter,
+    }
 }
 
 /// The patterns among the options of an `sbatch` command line. Accounting stores it without its
 /// quotes, so this is only ever a guess.
 pub fn from_submit_line(line: &str) -> LogPatterns {
     let words: Vec<&str> = line.split(' ').take_while(|word| !word.starts_with("--wrap")).collect();
-    let option = |short: &str, long: &str| {
-        words.iter().enumerate().find_map(|(index, word)| {
-            let joined = word
-                .strip_prefix(long)
-                .and_then(|rest| rest.strip_prefix('='))
-                .or(word.strip_prefix(short));
-            let value = if *word == short || *word == long {
-                words.get(index + 1).copied()
-            } else {
-                joined
-            };
-            value.map(PathBuf::from)
-        })
-    };
-    LogPatterns { stdout: option("-o", "--output"), stderr: option("-e", "--error") }
+    LogPatterns {
+        stdout: option_value(&words, "-o", "--output").map(PathBuf::from),
+        stderr: option_value(&words, "-e", "--error").map(PathBuf::from),
+    }
+}
+
+/// The first value of an option, written as `-o x`, `-ox`, `--output x` or `--output=x`.
+fn option_value<'a>(words: &[&'a str], short: &str, long: &str) -> Option<&'a str> {
+    for (index, &word) in words.iter().enumerate() {
+        if word == short || word == long {
+            return words.get(index + 1).copied();
+        }
+        let after_long = word.strip_prefix(long).and_then(|rest| rest.strip_prefix('='));
+        if let Some(value) = after_long.or(word.strip_prefix(short)) {
+            return Some(value);
+        }
+    }
+    None
 }
 
 #[cfg(test)]

@@ -2,7 +2,7 @@
 //! so a field that is added later is left out until it is listed.
 
 use super::frame::ReplyLayout;
-use super::{Tool, body, failure, scontrol, squeue, values};
+use super::{Tool, body, failure, scontrol, squeue, usage, values};
 use crate::model::aliases::{AliasKind, Aliases};
 use crate::model::reason::Reason;
 use crate::query::Query;
@@ -23,6 +23,7 @@ const KEPT: &str = "JobID JobIDRaw ArrayJobID ArrayTaskID HetJobID HetJobOffset 
     SelectTypeParameters SchedulerParameters MaxArraySize";
 const WITHHELD: &str = "(withheld)";
 
+/// Redacts what one command printed.
 pub fn output(
     tool: Tool,
     query: &Query,
@@ -30,88 +31,120 @@ pub fn output(
     output: &Output,
     aliases: &mut Aliases,
 ) -> Output {
-    // In a reply that is not as expected, any field may hold any text.
-    let is_sound = super::parse(tool, query, layout, output.clone()).is_ok_and(|answer| {
-        layout.plain > 0 || !layout.headed || answer.rows().is_none_or(|(_, lost)| lost == 0)
-    });
-    let stdout = match body::of(tool, layout, &output.stdout).ok().filter(|_| is_sound) {
-        _ if output.stdout.is_empty() => String::new(),
-        // With no newline, this fails to be read too.
-        None => WITHHELD.into(),
-        Some(rows) if layout.headed => table(query, layout, rows, aliases),
-        Some(text) => text_of(query, text, aliases),
-    };
-    let stderr = match failure::known_phrases(&output.stderr) {
-        _ if output.stderr.is_empty() => String::new(),
-        phrases if phrases.is_empty() => WITHHELD.into(),
-        phrases => phrases.join("; "),
-    };
-    Output { ending: output.ending, stdout: stdout.into_bytes(), stderr }
+    Output {
+        ending: output.ending,
+        stdout: stdout(tool, query, layout, output, aliases).into_bytes(),
+        stderr: stderr(&output.stderr),
+    }
 }
 
+fn stdout(
+    tool: Tool,
+    query: &Query,
+    layout: &ReplyLayout,
+    output: &Output,
+    aliases: &mut Aliases,
+) -> String {
+    if output.stdout.is_empty() {
+        return String::new();
+    }
+    // In a reply that is not as expected, any field may hold any text.
+    if is_sound(tool, query, layout, output)
+        && let Ok(body) = body::of(tool, layout, &output.stdout)
+    {
+        if layout.headed {
+            table(query, layout, body, aliases)
+        } else {
+            text_of(query, body, aliases)
+        }
+    } else {
+        // With no newline, this fails to be read too.
+        WITHHELD.into()
+    }
+}
+
+/// Whether the reply can be read, with each field known to be in its own column.
+fn is_sound(tool: Tool, query: &Query, layout: &ReplyLayout, output: &Output) -> bool {
+    let Ok(answer) = super::parse(tool, query, layout, output.clone()) else { return false };
+    // In a table with no plain columns, a row that lacks a field shifts all that follow it.
+    let may_shift = layout.headed && layout.plain == 0;
+    !may_shift || answer.rows().is_none_or(|(_, lost)| lost == 0)
+}
+
+fn stderr(message: &str) -> String {
+    if message.is_empty() {
+        return String::new();
+    }
+    let phrases = failure::known_phrases(message);
+    if phrases.is_empty() { WITHHELD.into() } else { phrases.join("; ") }
+}
+
+/// Redacts a table. Lines that could not be read leave stand-ins, so that a replay counts as many.
 fn table(query: &Query, layout: &ReplyLayout, rows: &[u8], aliases: &mut Aliases) -> String {
     let listing = layout.rows(rows, |row| {
         Some(layout.line(|name| {
             let value = row.text(layout.column(name));
-            let kept = if *query == Query::Qos && name == "Name" {
-                Some(value.to_string())
-            } else {
-                field(name, &value, aliases)
-            };
-            kept.unwrap_or_default()
+            if *query == Query::Qos && name == "Name" {
+                return value.into_owned();
+            }
+            field(name, &value, aliases).unwrap_or_default()
         }))
     });
-    let lost = [("\x1f", listing.broken_rows), (WITHHELD, listing.stray_lines)];
-    let lost = lost.map(|(line, count)| format!("{line}\n").repeat(count)).concat();
-    layout.line(str::to_owned) + &lost + &listing.rows.concat()
+    let heading = layout.line(str::to_owned);
+    let broken_rows = "\x1f\n".repeat(listing.broken_rows);
+    let stray_lines = format!("{WITHHELD}\n").repeat(listing.stray_lines);
+    heading + &broken_rows + &stray_lines + &listing.rows.concat()
 }
 
+/// Redacts a reply that is not a table with a heading.
 fn text_of(query: &Query, stdout: &[u8], aliases: &mut Aliases) -> String {
     let text = String::from_utf8_lossy(stdout);
-    let lines_with = |part: &str| {
-        text.lines().filter(|line| line.contains(part)).map(|line| format!("{line}\n")).collect()
-    };
     match query {
-        Query::Steps(_) => lines_with("|cpu="),
-        Query::Gpus(..) if super::usage::gpus(stdout).broken_rows == 0 => text.to_string(),
-        Query::Settings => {
-            let pairs = text.lines().filter_map(|line| line.split_once('='));
-            let line = |(key, value): (&str, &str)| {
-                Some(format!("{key}= {}\n", field(key.trim(), value.trim(), aliases)?))
-            };
-            pairs.filter_map(line).collect()
+        Query::Steps(_) => {
+            let steps = text.lines().filter(|line| line.contains("|cpu="));
+            steps.map(|line| format!("{line}\n")).collect()
         }
+        Query::Gpus(..) if usage::gpus(stdout).broken_rows == 0 => text.into_owned(),
+        Query::Settings => settings(&text, aliases),
         _ => scontrol::rewritten(stdout, |key, value| field(key, value, aliases)),
     }
 }
 
+fn settings(text: &str, aliases: &mut Aliases) -> String {
+    let mut kept = String::new();
+    for line in text.lines() {
+        if let Some((key, value)) = line.split_once('=')
+            && let Some(value) = field(key.trim(), value.trim(), aliases)
+        {
+            kept += &format!("{key}= {value}\n");
+        }
+    }
+    kept
+}
+
+/// What to record in place of a field's value, or `None` to leave it out.
 fn field(name: &str, value: &str, aliases: &mut Aliases) -> Option<String> {
     if KEPT.split(' ').any(|kept| kept == name) {
         return Some(value.into());
     }
-    let is_blank = values::optional(value.as_bytes()).is_none();
-    let mut each = |kind| match value {
-        _ if is_blank || value == "ALL" => value.to_owned(),
-        _ => {
-            value.split(',').map(|item| aliases.of(kind, item.trim())).collect::<Vec<_>>().join(",")
-        }
-    };
     Some(match name {
-        "Account" | "DefaultAccount" | "AllowAccounts" | "DenyAccounts" => each(AliasKind::Account),
-        "AllowGroups" | "DenyGroups" => each(AliasKind::Group),
-        "Reservation" => each(AliasKind::Reservation),
+        "Account" | "DefaultAccount" | "AllowAccounts" | "DenyAccounts" => {
+            list(AliasKind::Account, value, aliases)
+        }
+        "AllowGroups" | "DenyGroups" => list(AliasKind::Group, value, aliases),
+        "Reservation" => list(AliasKind::Reservation, value, aliases),
         "UserName" | "User" | "ParentAccount" | "Comment" | "Command" | "WorkDir" | "StdOut"
         | "StdErr"
-            if is_blank =>
+            if values::is_missing(value.as_bytes()) =>
         {
             value.into()
         }
-        // scontrol puts an id after a name: `alice(1001)`.
-        "UserName" | "User" => aliases.of(AliasKind::User, value.split('(').next()?),
-        "ParentAccount" => aliases.of(AliasKind::Account, value.split('(').next()?),
-        "UserID" | "UID" => {
-            value.parse().map_or_else(|_| String::new(), |uid| aliases.uid(uid).to_string())
-        }
+        "UserName" | "User" => aliases.of(AliasKind::User, scontrol::without_id(value)),
+        "ParentAccount" => aliases.of(AliasKind::Account, scontrol::without_id(value)),
+        "UserID" | "UID" => match value.parse() {
+            Ok(uid) => aliases.uid(uid).to_string(),
+            Err(_) => String::new(),
+        },
         "Name" | "JobName" => aliases.of(AliasKind::Job, value),
         "Comment" => WITHHELD.into(),
         "Command" if squeue::is_shell(value) => "sh".into(),
@@ -120,12 +153,27 @@ fn field(name: &str, value: &str, aliases: &mut Aliases) -> Option<String> {
             Some((state, uid)) => format!("{state} by {}", aliases.uid(uid.parse().ok()?)),
             None => value.into(),
         },
-        "Reason" if value.starts_with("ReqNodeNotAvail") => value.into(),
-        "Reason" if value.chars().all(|c| c.is_ascii_alphabetic() || c == ',') => value.into(),
-        // Slurm's sentences may name accounts or reservations, and some releases join their words.
-        "Reason" => Reason::read(&value.replace('_', " "))?.code().into(),
+        "Reason" => reason(value)?,
         _ => return None,
     })
+}
+
+/// Replaces each name in a list.
+fn list(kind: AliasKind, value: &str, aliases: &mut Aliases) -> String {
+    if values::is_missing(value.as_bytes()) || value == "ALL" {
+        return value.to_owned();
+    }
+    value.split(',').map(|name| aliases.of(kind, name.trim())).collect::<Vec<_>>().join(",")
+}
+
+/// Keeps a reason that is a code, and turns a sentence into its code.
+fn reason(value: &str) -> Option<String> {
+    let is_code = value.chars().all(|c| c.is_ascii_alphabetic() || c == ',');
+    if is_code || value.starts_with("ReqNodeNotAvail") {
+        return Some(value.into());
+    }
+    // Slurm's sentences may name accounts or reservations, and some releases join their words.
+    Some(Reason::read(&value.replace('_', " "))?.code().into())
 }
 
 #[cfg(test)]
