@@ -10,8 +10,8 @@ use super::args::Cli;
 use crate::model::exit_status::ExitStatus;
 use crate::output::print;
 
-/// The generators would also list the subcommands that are private.
-fn public() -> Command {
+/// Returns the command without its hidden subcommands, which the generators would otherwise list.
+fn public_command() -> Command {
     let whole = Cli::command();
     let mut command = Command::new("slurmtop")
         .version(env!("CARGO_PKG_VERSION"))
@@ -23,36 +23,47 @@ fn public() -> Command {
     command
 }
 
+/// Prints the script that completes slurmtop's options in this shell.
 pub fn completions(shell: Shell) -> Result<ExitStatus> {
     let mut script = Vec::new();
-    clap_complete::generate(shell, &mut public(), "slurmtop", &mut script);
+    clap_complete::generate(shell, &mut public_command(), "slurmtop", &mut script);
     print(&String::from_utf8(script)?)?;
     Ok(ExitStatus::Done)
 }
 
-/// One page, with a section for each subcommand.
+/// Prints the manual: one page, with a section for each subcommand.
 pub fn man() -> Result<ExitStatus> {
-    let (command, mut page) = (public().disable_help_subcommand(true), Vec::new());
+    let command = public_command().disable_help_subcommand(true);
+    let mut page = Vec::new();
     let man = Man::new(command.clone());
     man.render_title(&mut page)?;
     man.render_name_section(&mut page)?;
     man.render_synopsis_section(&mut page)?;
     man.render_options_section(&mut page)?;
     for subcommand in command.get_subcommands() {
-        section("slurmtop", subcommand, &mut page)?;
+        write_subcommand("slurmtop", subcommand, &mut page)?;
     }
-    let closing = Cli::command().get_after_help().map(ToString::to_string).unwrap_or_default();
-    for (heading, lines) in closing.split("\n\n").filter_map(|part| part.split_once(":\n")) {
-        let mut roff = Roff::new();
-        roff.control("SH", [heading.to_uppercase().as_str()]).control("nf", []);
-        lines.lines().for_each(|line| _ = roff.text([roman(line.trim_start())]));
-        roff.control("fi", []).to_writer(&mut page)?;
-    }
+    write_closing_sections(&mut page)?;
     print(&String::from_utf8(page)?)?;
     Ok(ExitStatus::Done)
 }
 
-fn section(parent: &str, command: &Command, page: &mut Vec<u8>) -> Result<()> {
+/// Writes a section for each headed paragraph at the end of `--help`, with its lines kept as they are.
+fn write_closing_sections(page: &mut Vec<u8>) -> Result<()> {
+    let closing = Cli::command().get_after_help().map(ToString::to_string).unwrap_or_default();
+    for (heading, lines) in closing.split("\n\n").filter_map(|part| part.split_once(":\n")) {
+        let mut roff = Roff::new();
+        roff.control("SH", [heading.to_uppercase().as_str()]).control("nf", []);
+        for line in lines.lines() {
+            roff.text([roman(line.trim_start())]);
+        }
+        roff.control("fi", []).to_writer(page)?;
+    }
+    Ok(())
+}
+
+/// Writes the section of a subcommand, and then those of its own subcommands.
+fn write_subcommand(parent: &str, command: &Command, page: &mut Vec<u8>) -> Result<()> {
     let name = format!("{parent} {}", command.get_name());
     let alone =
         command.clone().bin_name(&name).disable_help_flag(true).disable_help_subcommand(true);
@@ -67,5 +78,8 @@ fn section(parent: &str, command: &Command, page: &mut Vec<u8>) -> Result<()> {
     Man::new(alone).render_options_section(&mut options)?;
     // Its headings become those of subsections.
     page.extend(String::from_utf8(options)?.replace("\n.SH ", "\n.SS ").bytes());
-    command.get_subcommands().try_for_each(|inner| section(&name, inner, page))
+    for inner in command.get_subcommands() {
+        write_subcommand(&name, inner, page)?;
+    }
+    Ok(())
 }

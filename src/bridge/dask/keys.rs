@@ -1,7 +1,7 @@
 //! Throw-away TLS keys for one cluster. Whoever reaches an open scheduler can run code as its owner.
 
 use std::fs::{self, OpenOptions, Permissions};
-use std::io::Write;
+use std::io::{self, Write};
 use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
@@ -12,66 +12,79 @@ use tempfile::TempDir;
 use crate::host::journal;
 use crate::launch::dask::TlsFiles;
 
+/// Where a cluster's TLS keys come from.
 #[derive(Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Security {
-    /// None, or the user's own files.
+    /// There are no keys, or they are the user's own files.
     Given,
+    /// They are made for this cluster alone.
     Temporary,
-    /// The user's own, which are only in memory, and which workers need as files.
-    Held {
-        ca: String,
-        cert: String,
-        key: String,
-    },
+    /// They are the user's own but only in memory, and workers need them as files.
+    Held { ca: String, cert: String, key: String },
 }
 
-/// A folder that only its owner can enter, and that goes when this is dropped.
+/// Key files, in a folder that only its owner can enter. It is removed when this is dropped.
 pub struct Keys {
     _folder: TempDir,
     pub files: TlsFiles,
 }
 
-impl Keys {
-    /// The workers' nodes must see `parent`, which is in the home folder by default.
-    pub fn make(security: Security, parent: Option<PathBuf>) -> Result<Option<Self>> {
-        let [ca, cert, key] = match security {
-            Security::Given => return Ok(None),
-            Security::Held { ca, cert, key } => [ca, cert, key],
-            Security::Temporary => {
-                // One certificate vouches for itself, for the scheduler, the workers and the clients.
-                let made = rcgen::generate_simple_self_signed(["dask-internal".to_owned()])?;
-                [made.cert.pem(), made.cert.pem(), made.signing_key.serialize_pem()]
-            }
-        };
-        let parent =
-            parent.map_or_else(|| Ok(journal::state_folder()?.join("keys")), anyhow::Ok)?;
-        let keep = || -> std::io::Result<Self> {
-            fs::create_dir_all(&parent)?;
-            let private = Permissions::from_mode(0o700);
-            let folder = tempfile::Builder::new()
-                .prefix("dask-")
-                .permissions(private)
-                .tempdir_in(&parent)?;
-            let write = |name, text: &str| write_private(folder.path(), name, text);
-            let files = TlsFiles {
-                ca: write("ca.pem", &ca)?,
-                cert: write("cert.pem", &cert)?,
-                key: Some(write("key.pem", &key)?),
-            };
-            Ok(Self { _folder: folder, files })
-        };
-        keep().map(Some).with_context(|| format!("cannot keep TLS keys in {}", parent.display()))
+/// The texts of the three files, in PEM format.
+struct PemTexts {
+    ca: String,
+    cert: String,
+    key: String,
+}
+
+impl PemTexts {
+    /// Makes one certificate that vouches for itself, for the scheduler, the workers and the clients.
+    fn self_signed() -> Result<Self> {
+        let made = rcgen::generate_simple_self_signed(["dask-internal".to_owned()])?;
+        Ok(Self {
+            ca: made.cert.pem(),
+            cert: made.cert.pem(),
+            key: made.signing_key.serialize_pem(),
+        })
     }
 }
 
-fn write_private(folder: &Path, name: &str, text: &str) -> std::io::Result<PathBuf> {
+impl Keys {
+    /// Writes the keys to a new folder in `parent`, or returns `None` if there are none to write.
+    /// The workers' nodes must see `parent`, which is in the home folder by default.
+    pub fn make(security: Security, parent: Option<PathBuf>) -> Result<Option<Self>> {
+        let texts = match security {
+            Security::Given => return Ok(None),
+            Security::Held { ca, cert, key } => PemTexts { ca, cert, key },
+            Security::Temporary => PemTexts::self_signed()?,
+        };
+        let parent = match parent {
+            Some(parent) => parent,
+            None => journal::state_folder()?.join("keys"),
+        };
+        let keys = Self::write(&texts, &parent)
+            .with_context(|| format!("cannot keep TLS keys in {}", parent.display()))?;
+        Ok(Some(keys))
+    }
+
+    fn write(texts: &PemTexts, parent: &Path) -> io::Result<Self> {
+        fs::create_dir_all(parent)?;
+        let private = Permissions::from_mode(0o700);
+        let folder =
+            tempfile::Builder::new().prefix("dask-").permissions(private).tempdir_in(parent)?;
+        let files = TlsFiles {
+            ca: write_private(folder.path(), "ca.pem", &texts.ca)?,
+            cert: write_private(folder.path(), "cert.pem", &texts.cert)?,
+            key: Some(write_private(folder.path(), "key.pem", &texts.key)?),
+        };
+        Ok(Self { _folder: folder, files })
+    }
+}
+
+/// Writes a new file that only its owner can read, and returns its path.
+fn write_private(folder: &Path, name: &str, text: &str) -> io::Result<PathBuf> {
     let path = folder.join(name);
-    OpenOptions::new()
-        .write(true)
-        .create_new(true)
-        .mode(0o600)
-        .open(&path)?
-        .write_all(text.as_bytes())?;
+    let mut file = OpenOptions::new().write(true).create_new(true).mode(0o600).open(&path)?;
+    file.write_all(text.as_bytes())?;
     Ok(path)
 }
