@@ -9,23 +9,19 @@ use crate::model::job::{Job, Tally};
 use crate::session::act::{ActionOutcome, ActionReport, rehearsal};
 use crate::text::plural;
 
-/// `Cancel 7 jobs, including 1 interactive shell?`
+/// Asks for a confirmation: `Cancel 7 jobs, including 1 interactive shell?`
 pub fn question(verb: Verb, jobs: &[Job]) -> String {
-    let name = verb.name();
+    let (initial, rest) = verb.name().split_at(1);
+    let count = plural(jobs.iter().collect::<Tally>().total(), "job");
+    let mut question = format!("{}{rest} {count}", initial.to_uppercase());
     let shells = jobs.iter().filter(|job| job.interactive).count() as u64;
-    let including = if shells > 0 {
-        format!(", including {}", plural(shells, "interactive shell"))
-    } else {
-        String::new()
-    };
-    format!(
-        "{}{} {}{including}?",
-        name[..1].to_uppercase(),
-        &name[1..],
-        plural(jobs.iter().collect::<Tally>().total(), "job")
-    )
+    if shells > 0 {
+        question += &format!(", including {}", plural(shells, "interactive shell"));
+    }
+    question + "?"
 }
 
+/// Lists the jobs that an action would apply to.
 pub fn targets(jobs: &[Job]) -> Table {
     let columns = &[
         Column("JOB", Left, 0),
@@ -35,12 +31,11 @@ pub fn targets(jobs: &[Job]) -> Table {
         Column("TIME", Left, 2),
     ];
     let row = |job: &Job| {
-        let (label, role) = if job.interactive {
-            (" (interactive)", Role::Warning)
+        let state = if job.interactive {
+            Cell::from(format!("{} (interactive)", job.state.word())).role(Role::Warning)
         } else {
-            ("", describe::role(job.phase()))
+            Cell::text(job.state.word()).role(describe::role(job.phase()))
         };
-        let state = Cell::from(format!("{}{label}", job.state.word())).role(role);
         vec![
             Cell::text(&job.id),
             Cell::text(&job.name),
@@ -52,6 +47,7 @@ pub fn targets(jobs: &[Job]) -> Table {
     Table { columns, rows: jobs.iter().map(row).collect() }
 }
 
+/// Lists what the action did to each job.
 pub fn results(report: &ActionReport) -> Table {
     let row = |(job, outcome): &(Job, ActionOutcome)| {
         let result = match outcome {
@@ -70,22 +66,20 @@ pub fn results(report: &ActionReport) -> Table {
     }
 }
 
+/// Sums up an action: `5 jobs cancelled, 1 had already ended`.
 pub fn headline(report: &ActionReport) -> String {
     if !report.rehearsed.is_empty() {
         return rehearsal(&report.rehearsed);
     }
-    let others = [
-        (report.count(|outcome| *outcome == ActionOutcome::AlreadyEnded), "had already ended"),
-        (report.count(|outcome| matches!(outcome, ActionOutcome::Refused(_))), "failed"),
-    ];
-    let others: String = others
-        .iter()
-        .filter(|(count, _)| *count > 0)
-        .map(|(count, what)| format!(", {count} {what}"))
-        .collect();
-    format!(
-        "{} {}{others}",
-        plural(report.count(|outcome| *outcome == ActionOutcome::Done), "job"),
-        report.verb.past()
-    )
+    let done = report.count(|outcome| *outcome == ActionOutcome::Done);
+    let ended = report.count(|outcome| *outcome == ActionOutcome::AlreadyEnded);
+    let refused = report.count(|outcome| matches!(outcome, ActionOutcome::Refused(_)));
+    let mut headline = format!("{} {}", plural(done, "job"), report.verb.past());
+    if ended > 0 {
+        headline += &format!(", {ended} had already ended");
+    }
+    if refused > 0 {
+        headline += &format!(", {refused} failed");
+    }
+    headline
 }

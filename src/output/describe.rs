@@ -5,7 +5,7 @@ use std::fmt::Display;
 use std::time::Duration;
 
 use crate::config::Role;
-use crate::insight::efficiency::{self};
+use crate::insight::efficiency;
 use crate::insight::fit::GpuRoom;
 use crate::insight::load::{Capacity, Load, Totals};
 use crate::model::job::{Exit, Job, Tally};
@@ -15,8 +15,7 @@ use crate::model::state::{JobState, Phase};
 use crate::model::units::{Limit, brief};
 use crate::query::Query;
 use crate::query::store::Store;
-use crate::text::hours;
-use crate::text::plural;
+use crate::text::{hours, plural};
 
 pub fn role(phase: Phase) -> Role {
     match phase {
@@ -40,7 +39,7 @@ pub fn limit(limit: Limit) -> String {
     if limit == Limit::Unlimited { "inf".into() } else { or_unknown(limit.duration().map(brief)) }
 }
 
-/// Time used against the limit: `38m/2h`.
+/// Gives the time used against the limit: `38m/2h`.
 pub fn time(job: &Job) -> String {
     let never_ran =
         job.started.is_none() && job.phase() != Phase::Running && job.phase() != Phase::Lost;
@@ -48,31 +47,40 @@ pub fn time(job: &Job) -> String {
     format!("{used}/{}", limit(job.time_limit))
 }
 
-/// The nodes of a running job, the reason of a waiting one, or how a finished one ended.
+/// Gives the nodes of a running job, the reason of a waiting one, or how a finished one ended.
 pub fn where_or_why(job: &Job) -> String {
     let nodes = job.node_list.as_deref().unwrap_or_default();
-    let reason = job.reason.as_ref().map_or("", |reason| reason.text());
-    let ending = match (&job.state, job.exit) {
-        (JobState::Gone, _) => return "left the queue; outcome unknown".into(),
-        (JobState::Other(word), _) => word.to_string(),
-        _ if job.phase() == Phase::Waiting && job.interactive => {
-            return format!("interactive: {reason}");
+    let interactive = if job.interactive { "interactive: " } else { "" };
+    match &job.state {
+        JobState::Gone => "left the queue; outcome unknown".into(),
+        JobState::Running => [interactive, nodes].concat(),
+        JobState::Completed => nodes.into(),
+        _ if job.phase() == Phase::Waiting => {
+            let reason = job.reason.as_ref().map_or("", |reason| reason.text());
+            [interactive, reason].concat()
         }
-        _ if job.phase() == Phase::Waiting => return reason.into(),
-        (JobState::Running, _) if job.interactive => return format!("interactive: {nodes}"),
-        (JobState::Running | JobState::Completed, _) => return nodes.into(),
+        state => {
+            let words = state_in_words(job);
+            let nodes_matter = !job.is_finished() || *state == JobState::NodeFail;
+            if nodes_matter && !nodes.is_empty() { format!("{words} on {nodes}") } else { words }
+        }
+    }
+}
+
+/// Words the state of a job that is not simply waiting, running or completed.
+fn state_in_words(job: &Job) -> String {
+    match (&job.state, job.exit) {
+        (JobState::Other(word), _) => word.to_string(),
         (JobState::Failed, Some(Exit::Code(code @ 1..))) => format!("exit code {code}"),
         (JobState::Failed, Some(Exit::Signal(signal))) => format!("signal {signal}"),
         (JobState::Timeout, _) => "time limit".into(),
         (JobState::NodeFail, _) => "node failure".into(),
         (JobState::Cancelled, _) if job.started.is_none() => "cancelled before it started".into(),
         (state, _) => state.word().to_lowercase().replace('_', " "),
-    };
-    let nodes_matter = !job.is_finished() || job.state == JobState::NodeFail;
-    if nodes.is_empty() || !nodes_matter { ending } else { format!("{ending} on {nodes}") }
+    }
 }
 
-/// The phases that have any jobs, each with its count and its word.
+/// Lists the phases that have any jobs, each with its count and its word.
 pub fn counts(tally: &Tally) -> impl Iterator<Item = (Phase, u64, &'static str)> {
     let of = |phase, word| (phase, tally.get(phase), word);
     [
@@ -88,12 +96,17 @@ pub fn counts(tally: &Tally) -> impl Iterator<Item = (Phase, u64, &'static str)>
     .filter(|(_, count, _)| *count > 0)
 }
 
-/// Used, free, unavailable and total, in the order of `sinfo`'s A/I/O/T.
+/// Words each of `counts`: `4 running`, `76 waiting`.
+pub fn count_phrases(tally: &Tally) -> Vec<String> {
+    counts(tally).map(|(_, count, word)| format!("{count} {word}")).collect()
+}
+
+/// Gives used, free, unavailable and total, in the order of `sinfo`'s A/I/O/T.
 pub fn capacity(capacity: Capacity) -> String {
     format!("{}/{}/{}/{}", capacity.used, capacity.free, capacity.unavailable, capacity.total())
 }
 
-/// What is free of the scarce resource, by type: `8/64 v100`, `88/160 cpu`.
+/// Returns what is free of the scarce resource, by type: `8/64 v100`, `88/160 cpu`.
 pub fn free(load: &Load) -> Vec<(Capacity, &str)> {
     if !load.has_gpus() {
         return vec![(load.cpus, "cpu")];
@@ -104,66 +117,79 @@ pub fn free(load: &Load) -> Vec<(Capacity, &str)> {
         .collect()
 }
 
-/// What is free in the whole cluster, the scarcest first.
+/// Says what is free in the whole cluster, the scarcest first.
 pub fn free_in_total(totals: &Totals) -> Vec<String> {
-    let about = if totals.cpus_estimated { "~" } else { "" };
-    [
-        ("", totals.load.gpus, "GPUs"),
-        (about, totals.load.cpus, "CPUs"),
-        ("", totals.load.nodes, "nodes"),
-    ]
-    .into_iter()
-    .filter(|(_, capacity, _)| capacity.total() > 0)
-    .map(|(about, capacity, noun)| format!("{about}{}/{} {noun}", capacity.free, capacity.total()))
-    .collect()
+    let load = &totals.load;
+    let mut phrases = Vec::new();
+    let mut add = |prefix: &str, capacity: Capacity, noun: &str| {
+        if capacity.total() > 0 {
+            phrases.push(format!("{prefix}{}/{} {noun}", capacity.free, capacity.total()));
+        }
+    };
+    add("", load.gpus, "GPUs");
+    add(if totals.cpus_estimated { "~" } else { "" }, load.cpus, "CPUs");
+    add("", load.nodes, "nodes");
+    phrases
 }
 
+/// Writes a fraction as a percentage, which is 0% only if the fraction is zero.
 pub fn percent(share: f64) -> String {
     if share > 0.0 && share < 0.005 { "<1%".into() } else { format!("{:.0}%", share * 100.0) }
 }
 
+/// Sums up finished jobs: `3 jobs: 2 completed, 1 failed, 4.5 GPU-hours`.
 pub fn history_total(jobs: &[&Job]) -> String {
     let tally: Tally = jobs.iter().copied().collect();
-    let ran = jobs.iter().filter(|job| job.elapsed != Some(Duration::ZERO));
-    let each: Vec<Option<f64>> = ran.map(|job| efficiency::of(job).gpu_hours).collect();
-    let known = hours(each.iter().flatten().fold(0.0, |sum, hours| sum + hours));
-    let gpu_hours = match each.iter().flatten().count() {
-        count if count == each.len() => known,
-        0 => "?".into(),
-        _ => format!("at least {known}"),
-    };
-    let counts: String =
-        counts(&tally).map(|(_, count, word)| format!("{count} {word}, ")).collect();
-    format!("{}: {counts}{gpu_hours} GPU-hours", plural(tally.total(), "job"))
+    let mut parts = count_phrases(&tally);
+    parts.push(format!("{} GPU-hours", total_gpu_hours(jobs)));
+    format!("{}: {}", plural(tally.total(), "job"), parts.join(", "))
 }
 
+/// Adds up the GPU-hours of the jobs that ran, and says so if some are not known.
+fn total_gpu_hours(jobs: &[&Job]) -> String {
+    let mut total = None;
+    let mut some_unknown = false;
+    for job in jobs.iter().filter(|job| job.elapsed != Some(Duration::ZERO)) {
+        match efficiency::of(job).gpu_hours {
+            Some(used) => total = Some(total.unwrap_or(0.0) + used),
+            None => some_unknown = true,
+        }
+    }
+    if !some_unknown {
+        return hours(total.unwrap_or(0.0));
+    }
+    or_unknown(total.map(|total| format!("at least {}", hours(total))))
+}
+
+/// Says how many GPUs of each type are free, if there are any GPUs.
 pub fn free_gpus(gpus: &GpuRoom) -> Option<String> {
-    let kinds = gpus.iter().map(|(kind, room)| {
-        let spread = if room.most_on_one_node < room.free {
-            format!(" (at most {} on a node)", room.most_on_one_node)
-        } else {
-            String::new()
-        };
-        format!("{}/{} {}{spread}", room.free, room.total, kind.as_deref().unwrap_or("untyped"))
-    });
-    (!gpus.is_empty()).then(|| format!("Free GPUs: {}", kinds.collect::<Vec<_>>().join(", ")))
+    if gpus.is_empty() {
+        return None;
+    }
+    let mut kinds = Vec::new();
+    for (kind, room) in gpus {
+        let kind = kind.as_deref().unwrap_or("untyped");
+        let mut text = format!("{}/{} {kind}", room.free, room.total);
+        if room.most_on_one_node < room.free {
+            text += &format!(" (at most {} on a node)", room.most_on_one_node);
+        }
+        kinds.push(text);
+    }
+    Some(format!("Free GPUs: {}", kinds.join(", ")))
 }
 
+/// Gives the user's fair-share factor in each account, or says why it is not known.
 pub fn fair_share(store: &Store) -> String {
     let Some(shares) = store.get::<Listing<FairShare>>(&Query::FairShare) else {
         return format!("Your fair share is not known: {}", store.why_missing(&Query::FairShare));
     };
-    let shares = shares.rows.iter().map(|share| {
-        format!(
-            "{} {}",
-            share.account,
-            or_unknown(share.factor.map(|factor| format!("{factor:.2}")))
-        )
-    });
-    format!(
-        "Your fair share (1 is best): {}",
-        or_unknown(Some(shares.collect::<Vec<_>>().join(", ")).filter(|list| !list.is_empty()))
-    )
+    let mut accounts = Vec::new();
+    for share in &shares.rows {
+        let factor = or_unknown(share.factor.map(|factor| format!("{factor:.2}")));
+        accounts.push(format!("{} {factor}", share.account));
+    }
+    let list = if accounts.is_empty() { "?".to_owned() } else { accounts.join(", ") };
+    format!("Your fair share (1 is best): {list}")
 }
 
 #[cfg(test)]
