@@ -2,12 +2,13 @@
 //! it is shown, so none can shift another.
 
 use std::borrow::Cow;
-use std::fmt::{Display, Write};
+use std::fmt::Display;
 
 use super::Abilities;
 use crate::config::Role;
 use crate::text::{fit, printable, width};
 
+/// The side of its column that a cell keeps to.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Align {
     Left,
@@ -16,12 +17,17 @@ pub enum Align {
     Capped,
 }
 
-const CAP: usize = 48;
+/// The most cells that a `Capped` column takes.
+pub const CAP: usize = 48;
+/// The spaces between two columns.
+const GAP: usize = 2;
 
-/// A title, an alignment and a rank. On a narrow terminal the highest ranks are dropped; 0 never is.
+/// A column's title, alignment and rank. On a narrow terminal the highest ranks are dropped; 0
+/// never is.
 #[derive(Debug, Clone, Copy)]
 pub struct Column(pub &'static str, pub Align, pub u8);
 
+/// One entry of a table. Empty text becomes a dash.
 #[derive(Debug, Clone, Default)]
 pub struct Cell {
     pub text: String,
@@ -54,6 +60,7 @@ impl From<String> for Cell {
     }
 }
 
+/// Rows of cells, under their columns.
 #[derive(Debug, Clone, Default)]
 pub struct Table {
     pub columns: &'static [Column],
@@ -66,76 +73,140 @@ impl Table {
     }
 }
 
-/// Takes the rows one at a time, and keeps only their text, so that a long table costs little.
+/// Lays out a table for printing. It takes the rows one at a time, and keeps only their text, so
+/// that a long table costs little.
 pub fn render(
     columns: &[Column],
     rows: impl Iterator<Item = impl AsRef<[Cell]>>,
     abilities: Abilities,
 ) -> String {
-    const BOLD: u8 = 1;
-    let (mut texts, mut widths) = (String::new(), vec![0; columns.len()]);
-    // Of each cell: its length in `texts`, its width, and its colour.
-    let mut cells: Vec<(u32, u32, Option<u8>)> = Vec::new();
-    let mut add = |row: &[Cell], style: Option<u8>| {
-        for ((cell, column), widest) in row.iter().zip(columns).zip(&mut widths) {
-            let text = shown(cell, column.1, abilities);
-            let (width, style) = (width(&text), style.or(cell.role.map(ansi)));
-            texts += &text;
-            cells.push((text.len() as u32, width as u32, style.filter(|_| abilities.colour)));
-            *widest = width.max(*widest);
-        }
-    };
-    add(&columns.iter().map(|column| Cell::text(column.0)).collect::<Vec<_>>(), Some(BOLD));
-    rows.for_each(|row| add(row.as_ref(), None));
-    let kept = columns_that_fit(columns, &widths, abilities.width.unwrap_or(usize::MAX));
-    let blanks = " ".repeat(widths.iter().max().unwrap_or(&0) + 2);
-    let (mut table, mut rest) = (String::new(), texts.as_str());
-    for (index, (length, width, style)) in (0..columns.len()).cycle().zip(cells) {
-        let text;
-        (text, rest) = rest.split_at(length as usize);
-        if !kept.contains(&index) {
-            continue;
-        }
-        let padding = widths[index] - width as usize;
-        let (before, after) =
-            if columns[index].1 == Align::Right { (padding, 0) } else { (0, padding) };
-        table += &blanks[..before];
-        match style {
-            Some(code) => _ = write!(table, "\x1b[{code}m{text}\x1b[0m"),
-            None => table += text,
-        }
-        table += if kept.last() == Some(&index) { "\n" } else { &blanks[..after + 2] };
+    let mut table = MeasuredTable::new(columns, abilities);
+    for row in rows {
+        table.add_row(row.as_ref());
     }
-    table
+    table.finish()
 }
 
+/// The cells of a table that is being rendered, headings first, and the widths that they need.
+struct MeasuredTable<'a> {
+    columns: &'a [Column],
+    abilities: Abilities,
+    /// The text of every cell, end to end.
+    texts: String,
+    cells: Vec<MeasuredCell>,
+    /// The width of each column's widest cell.
+    widths: Vec<usize>,
+}
+
+struct MeasuredCell {
+    /// The bytes that it takes in `texts`.
+    length: u32,
+    width: u32,
+    emphasis: Option<Emphasis>,
+}
+
+#[derive(Debug, Clone, Copy)]
+enum Emphasis {
+    Bold,
+    Colour(Role),
+}
+
+impl<'a> MeasuredTable<'a> {
+    fn new(columns: &'a [Column], abilities: Abilities) -> Self {
+        let widths = vec![0; columns.len()];
+        let mut table =
+            Self { columns, abilities, texts: String::new(), cells: Vec::new(), widths };
+        for (index, Column(title, ..)) in columns.iter().enumerate() {
+            table.add_cell(index, &Cell::text(title), Some(Emphasis::Bold));
+        }
+        table
+    }
+
+    /// Adds a row, without any cells that it has beyond the last column.
+    fn add_row(&mut self, row: &[Cell]) {
+        for (index, cell) in row.iter().take(self.columns.len()).enumerate() {
+            self.add_cell(index, cell, cell.role.map(Emphasis::Colour));
+        }
+    }
+
+    fn add_cell(&mut self, column: usize, cell: &Cell, emphasis: Option<Emphasis>) {
+        let Column(_, align, _) = self.columns[column];
+        let text = shown(cell, align, self.abilities);
+        let width = width(&text);
+        self.texts += &text;
+        self.cells.push(MeasuredCell { length: text.len() as u32, width: width as u32, emphasis });
+        self.widths[column] = self.widths[column].max(width);
+    }
+
+    fn finish(self) -> String {
+        let room = self.abilities.width.unwrap_or(usize::MAX);
+        let kept = columns_that_fit(self.columns, &self.widths, room);
+        let blanks = " ".repeat(self.widths.iter().max().unwrap_or(&0) + GAP);
+        let mut output = String::new();
+        let mut rest = self.texts.as_str();
+        for (column, cell) in (0..self.columns.len()).cycle().zip(&self.cells) {
+            let (text, later) = rest.split_at(cell.length as usize);
+            rest = later;
+            if !kept.contains(&column) {
+                continue;
+            }
+            let Column(_, align, _) = self.columns[column];
+            let padding = self.widths[column] - cell.width as usize;
+            let before = if align == Align::Right { padding } else { 0 };
+            output += &blanks[..before];
+            match cell.emphasis {
+                Some(emphasis) if self.abilities.colour => {
+                    output.extend([emphasis.escape(), text, "\x1b[0m"]);
+                }
+                _ => output += text,
+            }
+            if kept.last() == Some(&column) {
+                output.push('\n');
+            } else {
+                output += &blanks[..padding - before + GAP];
+            }
+        }
+        output
+    }
+}
+
+impl Emphasis {
+    /// Returns the ANSI sequence that turns it on.
+    fn escape(self) -> &'static str {
+        match self {
+            Self::Bold => "\x1b[1m",
+            Self::Colour(Role::Failed | Role::Full) => "\x1b[31m",
+            Self::Colour(Role::Running | Role::Low) => "\x1b[32m",
+            Self::Colour(Role::Waiting | Role::High) => "\x1b[33m",
+            Self::Colour(Role::Accent) => "\x1b[34m",
+            Self::Colour(Role::Warning) => "\x1b[35m",
+            Self::Colour(Role::Completed) => "\x1b[36m",
+        }
+    }
+}
+
+/// Drops columns, the highest rank first, until the rest fit in `room`. Returns their indices.
 fn columns_that_fit(columns: &[Column], widths: &[usize], room: usize) -> Vec<usize> {
+    let rank = |&index: &usize| {
+        let Column(.., rank) = columns[index];
+        rank
+    };
     let mut kept: Vec<usize> = (0..widths.len()).collect();
-    while kept.iter().map(|&index| widths[index] + 2).sum::<usize>().saturating_sub(2) > room {
-        let droppable = kept.iter().copied().filter(|&index| columns[index].2 > 0);
-        let Some(least) = droppable.max_by_key(|&index| columns[index].2) else { break };
-        kept.retain(|&index| index != least);
+    while kept.iter().map(|&index| widths[index] + GAP).sum::<usize>().saturating_sub(GAP) > room {
+        let droppable = kept.iter().copied().filter(|index| rank(index) > 0);
+        let Some(dropped) = droppable.max_by_key(rank) else { break };
+        kept.retain(|&index| index != dropped);
     }
     kept
 }
 
+/// Returns a cell's text, made printable, and cut if its column is capped.
 fn shown(cell: &Cell, align: Align, abilities: Abilities) -> Cow<'_, str> {
     let text = printable(&cell.text);
     if align == Align::Capped && text.len() > CAP {
         return fit(&text, CAP, if abilities.unicode { '…' } else { '~' }).into_owned().into();
     }
     text
-}
-
-fn ansi(role: Role) -> u8 {
-    match role {
-        Role::Failed | Role::Full => 31,
-        Role::Running | Role::Low => 32,
-        Role::Waiting | Role::High => 33,
-        Role::Accent => 34,
-        Role::Warning => 35,
-        Role::Completed => 36,
-    }
 }
 
 #[cfg(test)]

@@ -8,7 +8,7 @@ use super::table::Align::{Capped, Left, Right};
 use super::table::{Cell, Column, Table};
 use crate::config::Role;
 use crate::insight::efficiency;
-use crate::insight::fit::{FitVerdict, Survey};
+use crate::insight::fit::{Fit, FitVerdict, Survey};
 use crate::insight::load::PartitionLoad;
 use crate::insight::users::Holder;
 use crate::model::cluster::Backlog;
@@ -23,6 +23,7 @@ fn state(job: &Job) -> Cell {
     Cell::text(job.state.word()).role(describe::role(job.phase()))
 }
 
+/// The columns of `job_row`.
 pub const JOBS: &[Column] = &[
     Column("JOB", Left, 0),
     Column("NAME", Capped, 0),
@@ -65,26 +66,32 @@ pub fn partitions(loads: &[PartitionLoad], backlog: Option<&Backlog>) -> Table {
         Column("WAITING", Right, 0),
         Column("FREE", Left, 0),
     ];
-    let row = |PartitionLoad { partition, load }: &PartitionLoad| {
-        let free = describe::free(load)
-            .into_iter()
-            .map(|(capacity, kind)| format!("{} {kind}", capacity.free));
-        let cells = [
-            format!("{}{}", partition.name, if partition.is_default { "*" } else { "" }),
-            partition.availability.to_string(),
-            describe::limit(partition.time_limit),
-            load.scarce().percent_used().map(|percent| format!("{percent}%")).unwrap_or_default(),
-            describe::capacity(load.nodes),
-            describe::capacity(load.cpus),
-            if load.has_gpus() { describe::capacity(load.gpus) } else { String::new() },
-            or_unknown(backlog.map(|backlog| backlog.waiting_in(&partition.name))),
-            free.collect::<Vec<_>>().join(", "),
-        ];
-        cells.map(Cell::from).to_vec()
-    };
-    Table { columns, rows: loads.iter().map(row).collect() }
+    Table { columns, rows: loads.iter().map(|load| partition_row(load, backlog)).collect() }
 }
 
+fn partition_row(
+    PartitionLoad { partition, load }: &PartitionLoad,
+    backlog: Option<&Backlog>,
+) -> Vec<Cell> {
+    let free: Vec<String> = describe::free(load)
+        .into_iter()
+        .map(|(capacity, kind)| format!("{} {kind}", capacity.free))
+        .collect();
+    let cells = [
+        format!("{}{}", partition.name, if partition.is_default { "*" } else { "" }),
+        partition.availability.to_string(),
+        describe::limit(partition.time_limit),
+        load.scarce().percent_used().map(|percent| format!("{percent}%")).unwrap_or_default(),
+        describe::capacity(load.nodes),
+        describe::capacity(load.cpus),
+        if load.has_gpus() { describe::capacity(load.gpus) } else { String::new() },
+        or_unknown(backlog.map(|backlog| backlog.waiting_in(&partition.name))),
+        free.join(", "),
+    ];
+    cells.map(Cell::from).into()
+}
+
+/// Lists nodes. `jobs` has the jobs on each by the node's name, if they are known.
 pub fn nodes(nodes: &[&Node], jobs: Option<&HashMap<String, Vec<&JobId>>>) -> Table {
     let columns = &[
         Column("NODE", Left, 0),
@@ -96,35 +103,46 @@ pub fn nodes(nodes: &[&Node], jobs: Option<&HashMap<String, Vec<&JobId>>>) -> Ta
         Column("JOBS", Capped, 1),
         Column("REASON", Left, 0),
     ];
-    let row = |node: &&Node| {
-        let role = match node.state {
-            NodeState::Idle | NodeState::PoweredDown => Role::Low,
-            NodeState::Mixed | NodeState::Allocated => Role::High,
-            NodeState::Unavailable => Role::Failed,
-        };
-        let gpus = node.gpus.iter().map(|gpus| {
-            format!("{}/{} {}", gpus.used, gpus.total, gpus.kind.as_deref().unwrap_or("gpu"))
-        });
-        let ids = jobs.map(|jobs| jobs.get(node.name.as_str()).map_or(&[][..], Vec::as_slice));
-        vec![
-            Cell::text(&node.name),
-            Cell::text(&node.state_text).role(role),
-            Cell::from(format!("{}/{}", node.cpus_used, node.cpus))
-                .keyed(Some(node.cpus_used.into())),
-            Cell::from(format!("{}/{}", node.memory_used, node.memory))
-                .keyed(Some(node.memory_used.0)),
-            Cell::from(gpus.collect::<Vec<_>>().join(", "))
-                .keyed(Some(node.gpus_of(None).0.into())),
-            node.partitions.join(",").into(),
-            Cell::from(or_unknown(
-                ids.map(|ids| ids.iter().map(ToString::to_string).collect::<Vec<_>>().join(",")),
-            ))
-            .keyed(ids.map(|ids| ids.len() as u64)),
-            Cell::from(node.reason.clone().unwrap_or_default())
-                .role(node.reason.as_ref().map(|_| Role::Failed)),
-        ]
+    Table { columns, rows: nodes.iter().map(|node| node_row(node, jobs)).collect() }
+}
+
+fn node_row(node: &Node, jobs: Option<&HashMap<String, Vec<&JobId>>>) -> Vec<Cell> {
+    let role = match node.state {
+        NodeState::Idle | NodeState::PoweredDown => Role::Low,
+        NodeState::Mixed | NodeState::Allocated => Role::High,
+        NodeState::Unavailable => Role::Failed,
     };
-    Table { columns, rows: nodes.iter().map(row).collect() }
+    let gpus: Vec<String> = node
+        .gpus
+        .iter()
+        .map(|gpus| {
+            format!("{}/{} {}", gpus.used, gpus.total, gpus.kind.as_deref().unwrap_or("gpu"))
+        })
+        .collect();
+    let jobs = match jobs {
+        Some(jobs) => job_ids(jobs.get(node.name.as_str()).map_or(&[], Vec::as_slice)),
+        None => Cell::text("?"),
+    };
+    let reason = match &node.reason {
+        Some(reason) => Cell::text(reason).role(Role::Failed),
+        None => Cell::text("-"),
+    };
+    vec![
+        Cell::text(&node.name),
+        Cell::text(&node.state_text).role(role),
+        Cell::from(format!("{}/{}", node.cpus_used, node.cpus)).keyed(Some(node.cpus_used.into())),
+        Cell::from(format!("{}/{}", node.memory_used, node.memory)).keyed(Some(node.memory_used.0)),
+        Cell::from(gpus.join(", ")).keyed(Some(node.gpus_of(None).0.into())),
+        node.partitions.join(",").into(),
+        jobs,
+        reason,
+    ]
+}
+
+/// Returns a cell that lists `ids`, and sorts by how many there are.
+fn job_ids(ids: &[&JobId]) -> Cell {
+    let texts: Vec<String> = ids.iter().map(ToString::to_string).collect();
+    Cell::from(texts.join(",")).keyed(Some(ids.len() as u64))
 }
 
 macro_rules! holder_columns {
@@ -143,18 +161,24 @@ macro_rules! holder_columns {
 pub const USERS: &[Column] = holder_columns!("USER");
 pub const ACCOUNTS: &[Column] = holder_columns!("ACCOUNT");
 
+/// Lists users or accounts with what they hold and ask for. The row named `own` stands out.
 pub fn holders(columns: &'static [Column], holders: &[Holder<'_>], own: Option<&str>) -> Table {
     let row = |Holder { name, running, waiting }: &Holder<'_>| {
-        let numbers =
-            [running.jobs, running.gpus, running.cpus, waiting.jobs, waiting.gpus, waiting.cpus]
-                .map(Cell::number);
-        std::iter::once(Cell::text(name).role((Some(*name) == own).then_some(Role::Accent)))
-            .chain(numbers)
-            .collect()
+        let role = if own == Some(*name) { Some(Role::Accent) } else { None };
+        vec![
+            Cell::text(name).role(role),
+            Cell::number(running.jobs),
+            Cell::number(running.gpus),
+            Cell::number(running.cpus),
+            Cell::number(waiting.jobs),
+            Cell::number(waiting.gpus),
+            Cell::number(waiting.cpus),
+        ]
     };
     Table { columns, rows: holders.iter().map(row).collect() }
 }
 
+/// Lists finished jobs, with what they used of what they asked for.
 pub fn history(jobs: &[&Job], zone: Zone, now: Timestamp) -> Table {
     let columns = &[
         Column("JOB", Left, 0),
@@ -170,47 +194,52 @@ pub fn history(jobs: &[&Job], zone: Zone, now: Timestamp) -> Table {
         Column("TIME", Right, 2),
         Column("NEXT TIME", Left, 6),
     ];
-    let row = |job: &&Job| {
-        let used = efficiency::of(job);
-        let never_ran = job.started.is_none();
-        let shown = |text: Option<String>, key: Option<u64>| {
-            Cell::from(if never_ran { String::new() } else { or_unknown(text) }).keyed(key)
-        };
-        let span = |time: Option<std::time::Duration>| {
-            shown(time.map(brief), time.map(|time| time.as_secs()))
-        };
-        let share = |share: Option<f64>| {
-            shown(share.map(describe::percent), share.map(|share| (share * 1000.0) as u64))
-        };
-        let outcome = if job.state == JobState::OutOfMemory {
-            Cell::text("OOM").role(Role::Failed)
-        } else {
-            state(job)
-        };
-        vec![
-            Cell::text(&job.id).keyed(Some(job.id.base.into())),
-            Cell::text(&job.name),
-            Cell::text(&job.user),
-            outcome,
-            Cell::from(or_unknown(job.ended.map(|ended| zone.brief(ended, now))))
-                .keyed(job.ended.map(|ended| ended.timestamp().cast_unsigned())),
-            span(used.wait),
-            span(job.elapsed),
-            Cell::from(if job.resources.gpus == Some(0) {
-                String::new()
-            } else {
-                or_unknown(used.gpu_hours.map(crate::text::hours))
-            })
-            .keyed(used.gpu_hours.map(|hours| (hours * 3600.0) as u64)),
-            share(used.cpu),
-            share(used.memory),
-            share(used.time),
-            used.suggestion.options().into(),
-        ]
-    };
-    Table { columns, rows: jobs.iter().map(row).collect() }
+    Table { columns, rows: jobs.iter().map(|job| history_row(job, zone, now)).collect() }
 }
 
+fn history_row(job: &Job, zone: Zone, now: Timestamp) -> Vec<Cell> {
+    let used = efficiency::of(job);
+    let outcome = if job.state == JobState::OutOfMemory {
+        Cell::text("OOM").role(Role::Failed)
+    } else {
+        state(job)
+    };
+    let ended = or_unknown(job.ended.map(|ended| zone.brief(ended, now)));
+    let gpu_hours = if job.resources.gpus == Some(0) {
+        String::new()
+    } else {
+        or_unknown(used.gpu_hours.map(crate::text::hours))
+    };
+    vec![
+        Cell::text(&job.id).keyed(Some(job.id.base.into())),
+        Cell::text(&job.name),
+        Cell::text(&job.user),
+        outcome,
+        Cell::from(ended).keyed(job.ended.map(|ended| ended.timestamp().cast_unsigned())),
+        duration_cell(job, used.wait),
+        duration_cell(job, job.elapsed),
+        Cell::from(gpu_hours).keyed(used.gpu_hours.map(|hours| (hours * 3600.0) as u64)),
+        share_cell(job, used.cpu),
+        share_cell(job, used.memory),
+        share_cell(job, used.time),
+        used.suggestion.options().into(),
+    ]
+}
+
+fn duration_cell(job: &Job, time: Option<Duration>) -> Cell {
+    if_it_ran(job, time.map(brief)).keyed(time.map(|time| time.as_secs()))
+}
+
+fn share_cell(job: &Job, share: Option<f64>) -> Cell {
+    if_it_ran(job, share.map(describe::percent)).keyed(share.map(|share| (share * 1000.0) as u64))
+}
+
+/// Shows a figure of a job's run. A job that never ran has none, which is not the same as unknown.
+fn if_it_ran(job: &Job, figure: Option<String>) -> Cell {
+    if job.started.is_some() { or_unknown(figure).into() } else { Cell::text("-") }
+}
+
+/// Lists the partitions, with when a request would start in each.
 pub fn fits(survey: &Survey) -> Table {
     let columns = &[
         Column("PARTITION", Left, 0),
@@ -220,36 +249,38 @@ pub fn fits(survey: &Survey) -> Table {
         Column("IN LINE", Right, 2),
         Column("WHY", Left, 0),
     ];
-    let rows = survey.fits.iter().map(|fit| {
-        let (starts, role) = match fit.verdict {
-            FitVerdict::Now => ("now", Role::Running),
-            FitVerdict::Backfill => ("likely now", Role::Running),
-            FitVerdict::Queue | FitVerdict::Full | FitVerdict::Limit => ("later", Role::Waiting),
-            FitVerdict::Never => ("never", Role::Failed),
-        };
-        let gpus = fit
-            .gpus
-            .iter()
-            .map(|(kind, room)| format!("{} {}", room.free, kind.as_deref().unwrap_or("gpu")));
-        let needs = if fit.needs.is_empty() {
-            String::new()
-        } else {
-            format!("with {}: ", fit.needs.join(" "))
-        };
-        vec![
-            Cell::text(&fit.partition),
-            Cell::text(starts).role(role),
-            Cell::from(gpus.collect::<Vec<_>>().join(", "))
-                .keyed(Some(fit.gpus.values().map(|room| room.free).sum())),
-            Cell::number(fit.free_cpus),
-            Cell::from(or_unknown(fit.contenders)).keyed(fit.contenders),
-            (needs + &fit.reason).into(),
-        ]
-    });
-    Table { columns, rows: rows.collect() }
+    Table { columns, rows: survey.fits.iter().map(fit_row).collect() }
 }
 
-/// A step's CPU time is set against all the job's CPUs, since the job began.
+fn fit_row(fit: &Fit) -> Vec<Cell> {
+    let (starts, role) = match fit.verdict {
+        FitVerdict::Now => ("now", Role::Running),
+        FitVerdict::Backfill => ("likely now", Role::Running),
+        FitVerdict::Queue | FitVerdict::Full | FitVerdict::Limit => ("later", Role::Waiting),
+        FitVerdict::Never => ("never", Role::Failed),
+    };
+    let gpus: Vec<String> = fit
+        .gpus
+        .iter()
+        .map(|(kind, room)| format!("{} {}", room.free, kind.as_deref().unwrap_or("gpu")))
+        .collect();
+    let why = if fit.needs.is_empty() {
+        fit.reason.clone()
+    } else {
+        format!("with {}: {}", fit.needs.join(" "), fit.reason)
+    };
+    vec![
+        Cell::text(&fit.partition),
+        Cell::text(starts).role(role),
+        Cell::from(gpus.join(", ")).keyed(Some(fit.gpus.values().map(|room| room.free).sum())),
+        Cell::number(fit.free_cpus),
+        Cell::from(or_unknown(fit.contenders)).keyed(fit.contenders),
+        why.into(),
+    ]
+}
+
+/// Lists what a running job's steps use, and their total. A step's CPU time is set against all the
+/// job's CPUs, since the job began.
 pub fn steps(job: &Job, steps: &[&StepUse]) -> Table {
     let columns = &[
         Column("STEP", Left, 0),
@@ -259,31 +290,37 @@ pub fn steps(job: &Job, steps: &[&StepUse]) -> Table {
         Column("MEMORY", Right, 0),
         Column("OF ITS MEMORY", Right, 0),
     ];
-    let cpu_held = job
+    let mut rows: Vec<Vec<Cell>> = steps.iter().map(|step| step_row(job, step)).collect();
+    rows.push(step_row(job, &total_use(job, steps)));
+    Table { columns, rows }
+}
+
+fn step_row(job: &Job, step: &StepUse) -> Vec<Cell> {
+    let cpu_seconds_held = job
         .elapsed
         .zip(job.resources.cpus)
         .map(|(time, cpus)| time.as_secs_f64() * f64::from(cpus));
-    let share = |part: Option<f64>, whole: Option<f64>| {
-        or_unknown(
-            part.zip(whole.filter(|&whole| whole > 0.0))
-                .map(|(part, whole)| describe::percent(part / whole)),
-        )
-    };
-    let row = |step: &StepUse| {
-        let cells = [
-            step.step.clone(),
-            or_unknown(step.tasks),
-            or_unknown(step.cpu_time.map(brief)),
-            share(step.cpu_time.map(|time| time.as_secs_f64()), cpu_held),
-            or_unknown(step.memory),
-            share(
-                step.memory.map(|used| used.0 as f64),
-                job.resources.memory.map(|held| held.0 as f64),
-            ),
-        ];
-        cells.map(Cell::from).to_vec()
-    };
-    let all = StepUse {
+    let memory_held = job.resources.memory.map(|held| held.0 as f64);
+    let cells = [
+        step.step.clone(),
+        or_unknown(step.tasks),
+        or_unknown(step.cpu_time.map(brief)),
+        percent_of(step.cpu_time.map(|time| time.as_secs_f64()), cpu_seconds_held),
+        or_unknown(step.memory),
+        percent_of(step.memory.map(|used| used.0 as f64), memory_held),
+    ];
+    cells.map(Cell::from).into()
+}
+
+fn percent_of(part: Option<f64>, whole: Option<f64>) -> String {
+    match (part, whole) {
+        (Some(part), Some(whole)) if whole > 0.0 => describe::percent(part / whole),
+        _ => "?".into(),
+    }
+}
+
+fn total_use(job: &Job, steps: &[&StepUse]) -> StepUse {
+    StepUse {
         raw_id: job.raw_id,
         step: "all".into(),
         tasks: steps.iter().try_fold(0_u32, |sum, step| sum.checked_add(step.tasks?)),
@@ -292,10 +329,10 @@ pub fn steps(job: &Job, steps: &[&StepUse]) -> Table {
             .iter()
             .filter_map(|step| step.memory)
             .reduce(|sum, used| Bytes(sum.0.saturating_add(used.0))),
-    };
-    Table { columns, rows: steps.iter().copied().chain([&all]).map(row).collect() }
+    }
 }
 
+/// Lists how busy each of a running job's GPUs is.
 pub fn gpus(gpus: &[GpuUse]) -> Table {
     let columns = &[
         Column("NODE", Left, 0),
