@@ -2,14 +2,12 @@
 
 use std::time::Duration;
 
-use super::runs::standing;
 use super::table::Align::{Capped, Left, Right};
 use super::table::{Cell, Column, Table};
-use super::{Abilities, describe};
-use crate::config::Role;
+use super::{Abilities, describe, runs};
 use crate::insight::run::graph::longest_path;
 use crate::insight::run::{RunItem, RunStatus};
-use crate::model::job::Tally;
+use crate::model::job::{Job, Tally};
 use crate::model::state::Phase;
 use crate::model::units::brief;
 use crate::plan::Plan;
@@ -20,68 +18,10 @@ use crate::text::{ascii, fit, plural, printable};
 const MOST_LANES: usize = 8;
 const MOST_NODES: usize = 200;
 const DEEPEST_INDENT: usize = 10;
+/// A list of nodes names this many, and then only its last.
 const NAMED: usize = 4;
 
-/// What stands before each node's name.
-fn margins(nodes: &[PipelineNode]) -> Vec<String> {
-    lanes(nodes).unwrap_or_else(|| {
-        let mut depths: Vec<usize> = Vec::new();
-        for node in nodes {
-            depths.push(node.parents.iter().map(|&parent| depths[parent] + 1).max().unwrap_or(0));
-        }
-        depths.into_iter().map(|depth| "  ".repeat(depth.min(DEEPEST_INDENT))).collect()
-    })
-}
-
-/// A node's lane runs down to its last child. A line that only crosses a lane passes behind it.
-fn lanes(nodes: &[PipelineNode]) -> Option<Vec<String>> {
-    let mut last_child = vec![0; nodes.len()];
-    for (index, node) in nodes.iter().enumerate() {
-        node.parents.iter().for_each(|&parent| last_child[parent] = index);
-    }
-    let (mut lanes, mut rows, mut above) =
-        ([None::<usize>; MOST_LANES], Vec::<String>::new(), None);
-    for (index, node) in (nodes.len() <= MOST_NODES).then_some(nodes)?.iter().enumerate() {
-        let is_parent =
-            |lane: usize| lanes[lane].is_some_and(|owner| node.parents.contains(&owner));
-        let ends = |lane: usize| lanes[lane].is_some_and(|owner| last_child[owner] == index);
-        // A root right under another node would read as its child.
-        let is_free = |&lane: &usize| {
-            lanes[lane].is_none() && (above != Some(lane) || !node.parents.is_empty())
-        };
-        let own = (0..MOST_LANES).find(|&lane| ends(lane)).or((0..MOST_LANES).find(is_free))?;
-        let joined = || (0..MOST_LANES).filter(|&lane| lane == own || is_parent(lane));
-        let (left, right) = (joined().min()?, joined().max()?);
-        let draw = |lane: usize| {
-            let edge = usize::from(lane > left) + usize::from(lane == right);
-            let mark = match lanes[lane] {
-                _ if lane == own => '●',
-                Some(_) if ends(lane) => ['╰', '┴', '╯'][edge],
-                Some(_) if is_parent(lane) => ['├', '┼', '┤'][edge],
-                Some(_) => '│',
-                None if (left..right).contains(&lane) => '─',
-                None => ' ',
-            };
-            [mark, if (left..right).contains(&lane) { '─' } else { ' ' }]
-        };
-        rows.push((0..MOST_LANES).flat_map(draw).collect::<String>().trim_end().to_owned());
-        lanes = lanes.map(|owner| owner.filter(|&owner| last_child[owner] != index));
-        (lanes[own], above) = ((last_child[index] > index).then_some(index), Some(own));
-    }
-    let width = rows.iter().map(|row| row.chars().count()).max()?;
-    Some(rows.iter().map(|row| format!("{row:width$} ")).collect())
-}
-
-fn names(nodes: &[PipelineNode], indices: &[usize], joint: &str) -> String {
-    let name = |index: &usize| fit(&nodes[*index].name, 40, '~').into_owned();
-    let mut names: Vec<String> = indices.iter().take(NAMED).map(name).collect();
-    if let Some(rest @ [.., last]) = indices.get(NAMED..) {
-        names.extend((rest.len() > 1).then(|| format!("{} more", rest.len() - 1)));
-        names.push(name(last));
-    }
-    names.join(joint)
-}
-
+/// A pipeline as a table, with the graph in its first column.
 pub struct Drawing {
     pub table: Table,
     /// Names the longest path, whose nodes have a `*`.
@@ -91,67 +31,44 @@ pub struct Drawing {
 impl Drawing {
     pub fn render(&self, abilities: Abilities) -> String {
         let text = format!("{}{}\n", self.table.render(abilities), printable(&self.caption));
-        let plain = |c: char| match c {
-            '●' => 'o',
-            '\u{2500}'..='\u{257f}' => ascii(c.encode_utf8(&mut [0; 4])),
-            _ => c,
-        };
-        if abilities.unicode { text } else { text.chars().map(plain).collect() }
+        if abilities.unicode { text } else { text.chars().map(without_line_drawing).collect() }
     }
 }
 
-/// `times` is `None` for a node whose time nothing bounds.
-fn draw(
-    nodes: &[PipelineNode],
-    times: &[Option<Duration>],
-    is_final: bool,
-    columns: &'static [Column],
-    cells: impl Fn(usize) -> Vec<Cell>,
-) -> Drawing {
-    let known: Vec<Duration> = times.iter().map(|time| time.unwrap_or_default()).collect();
-    let (path, total) = longest_path(nodes, &known);
-    let row = |(index, margin): (usize, String)| {
-        let mark = if path.binary_search(&index).is_ok() { " *" } else { "" };
-        let name = Cell::from(format!("{margin}{}{mark}", fit(&nodes[index].name, 48, '~')));
-        std::iter::once(name).chain(cells(index)).collect()
-    };
-    let length = match (times.contains(&None), is_final) {
-        (true, _) => "as far as times are known".to_owned(),
-        (_, true) => brief(total),
-        (_, false) => format!("at most {} of running", brief(total)),
-    };
-    Drawing {
-        table: Table { columns, rows: margins(nodes).into_iter().enumerate().map(row).collect() },
-        caption: format!("* longest path, {length}: {}", names(nodes, &path, " > ")),
+/// Replaces the graph's own characters with ASCII, and leaves those of users' names.
+fn without_line_drawing(c: char) -> char {
+    match c {
+        '●' => 'o',
+        '\u{2500}'..='\u{257f}' => ascii(c.encode_utf8(&mut [0; 4])),
+        _ => c,
     }
 }
 
+/// What the times of a pipeline's nodes stand for.
+#[derive(Debug, Clone, Copy)]
+enum Timing {
+    /// Every node is over, and they are how long each took.
+    Final,
+    /// Some are time limits.
+    AtMost,
+}
+
+/// Draws a plan that has not been launched, if it is a pipeline.
 pub fn of_plan(plan: &Plan) -> Option<Drawing> {
     let nodes = &plan.pipeline()?.nodes;
     let limits: Vec<_> = plan.specs.iter().map(|spec| Some(spec.time?.duration())).collect();
     let columns = &[Column("NODE", Left, 0), Column("AFTER", Left, 0)];
-    Some(draw(nodes, &limits, false, columns, |index| {
+    Some(draw(nodes, &limits, Timing::AtMost, columns, |index| {
         vec![names(nodes, &nodes[index].parents, ", ").into()]
     }))
 }
 
+/// Draws a run with the state of each node, if it is a pipeline.
 pub fn of_run(status: &RunStatus) -> Option<Drawing> {
-    let plan = &status.run.header.plan;
-    let (nodes, rows) = (&plan.pipeline()?.nodes, status.grid());
-    let is_over = |item: &RunItem| {
-        item.skipped_for.is_some() || item.job().is_some_and(|job| job.is_finished())
-    };
-    let time = |item: &&RunItem| match item.job() {
-        _ if item.skipped_for.is_some() => Some(Duration::ZERO),
-        Some(job) if job.is_finished() => job.elapsed,
-        _ => Some(status.spec(item).time?.duration()),
-    };
-    let times: Vec<Option<Duration>> = rows
-        .iter()
-        .map(|items| {
-            items.iter().map(time).try_fold(Duration::ZERO, |most, time| Some(most.max(time?)))
-        })
-        .collect();
+    let nodes = &status.run.header.plan.pipeline()?.nodes;
+    let rows = status.grid();
+    let times: Vec<_> = rows.iter().map(|items| node_time(status, items)).collect();
+    let timing = if status.items.iter().all(is_over) { Timing::Final } else { Timing::AtMost };
     let columns = &[
         Column("NODE", Left, 0),
         Column("STATE", Left, 0),
@@ -159,40 +76,227 @@ pub fn of_run(status: &RunStatus) -> Option<Drawing> {
         Column("JOB", Capped, 2),
         Column("AFTER OR WHY", Left, 1),
     ];
-    Some(draw(nodes, &times, status.items.iter().all(is_over), columns, |index| {
+    Some(draw(nodes, &times, timing, columns, |index| {
         node_cells(status, nodes, index, &rows[index])
     }))
 }
 
+fn is_over(item: &RunItem) -> bool {
+    item.skipped_for.is_some() || item.job().is_some_and(Job::is_finished)
+}
+
+/// Returns the longest that any of a node's `items` took or may take, if that is known of all.
+fn node_time(status: &RunStatus, items: &[&RunItem]) -> Option<Duration> {
+    let mut longest = Duration::ZERO;
+    for item in items.iter().filter(|item| item.skipped_for.is_none()) {
+        let time = match item.job() {
+            Some(job) if job.is_finished() => job.elapsed?,
+            _ => status.spec(item).time?.duration(),
+        };
+        longest = longest.max(time);
+    }
+    Some(longest)
+}
+
+/// Draws `nodes`, each followed by its `cells`. A time is `None` if nothing bounds it.
+fn draw(
+    nodes: &[PipelineNode],
+    times: &[Option<Duration>],
+    timing: Timing,
+    columns: &'static [Column],
+    cells: impl Fn(usize) -> Vec<Cell>,
+) -> Drawing {
+    let known: Vec<Duration> = times.iter().map(|time| time.unwrap_or_default()).collect();
+    let (path, total) = longest_path(nodes, &known);
+    let mut rows = Vec::with_capacity(nodes.len());
+    for (index, margin) in margins(nodes).into_iter().enumerate() {
+        let mark = if path.binary_search(&index).is_ok() { " *" } else { "" };
+        let name = Cell::from(format!("{margin}{}{mark}", fit(&nodes[index].name, 48, '~')));
+        rows.push(std::iter::once(name).chain(cells(index)).collect());
+    }
+    let length = match timing {
+        _ if times.contains(&None) => "as far as times are known".to_owned(),
+        Timing::Final => brief(total),
+        Timing::AtMost => format!("at most {} of running", brief(total)),
+    };
+    Drawing {
+        table: Table { columns, rows },
+        caption: format!("* longest path, {length}: {}", names(nodes, &path, " > ")),
+    }
+}
+
+/// Names the nodes at `indices`. Those in the middle of a long list are only counted.
+fn names(nodes: &[PipelineNode], indices: &[usize], joint: &str) -> String {
+    let name = |index: &usize| fit(&nodes[*index].name, 40, '~').into_owned();
+    let mut names: Vec<String> = indices.iter().take(NAMED).map(name).collect();
+    if let Some([unnamed @ .., last]) = indices.get(NAMED..) {
+        if !unnamed.is_empty() {
+            names.push(format!("{} more", unnamed.len()));
+        }
+        names.push(name(last));
+    }
+    names.join(joint)
+}
+
+/// Returns the cells that follow the name of the node at `index`, whose jobs are `items`.
 fn node_cells(
     status: &RunStatus,
     nodes: &[PipelineNode],
     index: usize,
     items: &[&RunItem],
 ) -> Vec<Cell> {
-    let urgency = [Role::Failed, Role::Warning, Role::Running, Role::Waiting, Role::Completed];
-    let telling =
-        items.iter().min_by_key(|item| urgency.iter().position(|role| *role == standing(item).1));
-    let Some(item) = telling else { return vec![Cell::default(); 4] };
-    let ((word, role), jobs) = (standing(item), || items.iter().filter_map(|item| item.job()));
-    let slowest = jobs().filter(|_| item.skipped_for.is_none()).max_by_key(|job| job.elapsed);
-    let id = item.job().map(|job| match items.len() {
-        1 => job.id.to_string(),
-        count => format!("{} ({})", job.id.base, plural(count as u64, "job")),
-    });
-    let tally: Tally = jobs().collect();
-    let counts: Vec<String> =
-        describe::counts(&tally).map(|(_, count, word)| format!("{count} {word}")).collect();
-    let why = match (status.why_skipped(item), item.job()) {
-        (Some(why), _) => why,
-        _ if counts.len() > 1 => counts.join(", "),
-        (_, Some(job)) if job.phase() == Phase::Failed || job.obstacle().is_some() => {
-            describe::where_or_why(job)
-        }
-        _ => names(nodes, &nodes[index].parents, ", "),
+    let Some(item) = runs::most_urgent(items.iter().copied()) else {
+        return vec![Cell::default(); 4];
     };
-    let time = slowest.map(describe::time).unwrap_or_default();
-    vec![Cell::text(word).role(role), time.into(), id.unwrap_or_default().into(), why.into()]
+    let jobs = items.iter().filter_map(|item| item.job());
+    let time = if item.skipped_for.is_none()
+        && let Some(slowest) = jobs.clone().max_by_key(|job| job.elapsed)
+    {
+        describe::time(slowest)
+    } else {
+        String::new()
+    };
+    let id = match item.job() {
+        None => String::new(),
+        Some(job) if items.len() == 1 => job.id.to_string(),
+        Some(job) => format!("{} ({})", job.id.base, plural(items.len() as u64, "job")),
+    };
+    let after_or_why = remark(status, item, &jobs.collect())
+        .unwrap_or_else(|| names(nodes, &nodes[index].parents, ", "));
+    vec![runs::state(item), time.into(), id.into(), after_or_why.into()]
+}
+
+/// Says why a node was skipped, how its jobs differ, or what is wrong with its most urgent `item`.
+fn remark(status: &RunStatus, item: &RunItem, tally: &Tally) -> Option<String> {
+    if let Some(why) = status.why_skipped(item) {
+        return Some(why);
+    }
+    let counts = describe::count_phrases(tally);
+    if counts.len() > 1 {
+        return Some(counts.join(", "));
+    }
+    let job = item.job()?;
+    if job.phase() == Phase::Failed || job.obstacle().is_some() {
+        return Some(describe::where_or_why(job));
+    }
+    None
+}
+
+/// Draws what stands before each node's name: its lanes, or else an indent.
+fn margins(nodes: &[PipelineNode]) -> Vec<String> {
+    lanes(nodes).unwrap_or_else(|| indents(nodes))
+}
+
+fn indents(nodes: &[PipelineNode]) -> Vec<String> {
+    let mut depths: Vec<usize> = Vec::new();
+    for node in nodes {
+        depths.push(node.parents.iter().map(|&parent| depths[parent] + 1).max().unwrap_or(0));
+    }
+    depths.into_iter().map(|depth| "  ".repeat(depth.min(DEEPEST_INDENT))).collect()
+}
+
+/// Draws the edges in lanes, unless there are too many of them or of the nodes.
+fn lanes(nodes: &[PipelineNode]) -> Option<Vec<String>> {
+    if nodes.len() > MOST_NODES {
+        return None;
+    }
+    let mut lanes = Lanes::new(nodes);
+    let mut rows = Vec::new();
+    for (index, node) in nodes.iter().enumerate() {
+        let own = lanes.choose(index, node)?;
+        rows.push(lanes.draw(index, node, own));
+        lanes.advance(index, own);
+    }
+    let width = rows.iter().map(|row| row.chars().count()).max()?;
+    Some(rows.iter().map(|row| format!("{row:width$} ")).collect())
+}
+
+/// The lanes as they come down to the next row. A lane is a vertical line that runs from a node,
+/// its owner, to that node's last child.
+struct Lanes {
+    owners: [Option<usize>; MOST_LANES],
+    /// The last child of each node, if it has any.
+    last_child: Vec<Option<usize>>,
+    /// The lane of the node in the row above.
+    above: Option<usize>,
+}
+
+impl Lanes {
+    fn new(nodes: &[PipelineNode]) -> Self {
+        let mut last_child = vec![None; nodes.len()];
+        for (index, node) in nodes.iter().enumerate() {
+            for &parent in &node.parents {
+                last_child[parent] = Some(index);
+            }
+        }
+        Self { owners: [None; MOST_LANES], last_child, above: None }
+    }
+
+    fn ends_at(&self, lane: usize, index: usize) -> bool {
+        self.owners[lane].is_some_and(|owner| self.last_child[owner] == Some(index))
+    }
+
+    fn leads_to(&self, lane: usize, node: &PipelineNode) -> bool {
+        self.owners[lane].is_some_and(|owner| node.parents.contains(&owner))
+    }
+
+    /// Finds a lane for the node at `index`: one that ends at it, or else a free one.
+    fn choose(&self, index: usize, node: &PipelineNode) -> Option<usize> {
+        if let Some(lane) = (0..MOST_LANES).find(|&lane| self.ends_at(lane, index)) {
+            return Some(lane);
+        }
+        // A root right under another node would read as its child.
+        let avoided = if node.parents.is_empty() { self.above } else { None };
+        (0..MOST_LANES).find(|&lane| self.owners[lane].is_none() && Some(lane) != avoided)
+    }
+
+    /// Draws the node in its `own` lane, with a line across to those of its parents. That line
+    /// passes behind any lane that it only crosses.
+    fn draw(&self, index: usize, node: &PipelineNode, own: usize) -> String {
+        let parents = (0..MOST_LANES).filter(|&lane| self.leads_to(lane, node));
+        let left = parents.clone().fold(own, usize::min);
+        let right = parents.fold(own, usize::max);
+        let mut row = String::new();
+        for lane in 0..MOST_LANES {
+            let across = if (left..right).contains(&lane) { '─' } else { ' ' };
+            let junction = |at_left, between, at_right| {
+                if lane == left {
+                    at_left
+                } else if lane == right {
+                    at_right
+                } else {
+                    between
+                }
+            };
+            let mark = if lane == own {
+                '●'
+            } else if self.ends_at(lane, index) {
+                junction('╰', '┴', '╯')
+            } else if self.leads_to(lane, node) {
+                junction('├', '┼', '┤')
+            } else if self.owners[lane].is_some() {
+                '│'
+            } else {
+                across
+            };
+            row.extend([mark, across]);
+        }
+        row.truncate(row.trim_end().len());
+        row
+    }
+
+    /// Frees the lanes that end at the node at `index`, and starts its own if it has children.
+    fn advance(&mut self, index: usize, own: usize) {
+        for lane in 0..MOST_LANES {
+            if self.ends_at(lane, index) {
+                self.owners[lane] = None;
+            }
+        }
+        if self.last_child[index].is_some() {
+            self.owners[own] = Some(index);
+        }
+        self.above = Some(own);
+    }
 }
 
 #[cfg(test)]

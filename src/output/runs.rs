@@ -6,10 +6,9 @@ use super::table::Align::{Capped, Left, Right};
 use super::table::{Cell, Column, Table};
 use crate::config::Role;
 use crate::insight::failures::{self, FailureGroup};
-use crate::insight::health::Health;
-use crate::insight::health::rank;
-use crate::insight::run::Scaling;
-use crate::insight::run::{RunItem, RunStatus, Standing};
+use crate::insight::health::{Health, rank};
+use crate::insight::run::{RunItem, RunStatus, Scaling, Standing};
+use crate::model::digest::Metric;
 use crate::model::job::{Job, Tally};
 use crate::model::state::JobState;
 use crate::model::units::{Timestamp, Zone, brief};
@@ -17,10 +16,9 @@ use crate::plan::batch::Batch;
 use crate::plan::{Plan, Spec, Work};
 use crate::query::NoAnswer;
 use crate::submit::{Prepared, Sent};
-use crate::text;
-use crate::text::plural;
+use crate::text::{self, plural};
 
-/// The line that idr_pytools prints for each GPU count.
+/// Returns the line that idr_pytools prints for each GPU count.
 pub fn layout_line(index: usize, spec: &Spec) -> Option<String> {
     let layout = spec.layout?;
     Some(format!(
@@ -33,18 +31,27 @@ pub fn layout_line(index: usize, spec: &Spec) -> Option<String> {
     ))
 }
 
-/// What is printed for the last of `sent`.
+/// Returns what is printed for the last of `sent`. In a sweep, the first batch of each GPU count
+/// is preceded by its layout.
 pub fn sent_lines(plan: &Plan, sent: &[Sent]) -> String {
     let Some((Sent { batch, id, .. }, earlier)) = sent.split_last() else {
         return String::new();
     };
-    let count = |batch: &Batch| batch.spec / plan.settings.commands.len().max(1);
-    let is_new = earlier.last().is_none_or(|previous| count(&previous.batch) != count(batch));
-    let layout = layout_line(batch.spec, &plan.specs[batch.spec])
-        .filter(|_| plan.work == Work::Sweep && is_new);
-    format!("{}Submitted batch job {id}\n", layout.map(|line| line + "\n").unwrap_or_default())
+    let gpu_count_index = |batch: &Batch| batch.spec / plan.settings.commands.len().max(1);
+    let is_first_of_its_count = earlier
+        .last()
+        .is_none_or(|previous| gpu_count_index(&previous.batch) != gpu_count_index(batch));
+    let submitted = format!("Submitted batch job {id}\n");
+    if plan.work == Work::Sweep
+        && is_first_of_its_count
+        && let Some(layout) = layout_line(batch.spec, &plan.specs[batch.spec])
+    {
+        return format!("{layout}\n{submitted}");
+    }
+    submitted
 }
 
+/// Lists what a launch would submit, with a row for each kind of job.
 pub fn plan(prepared: &Prepared) -> Table {
     let columns = &[
         Column("JOBS", Right, 0),
@@ -57,75 +64,96 @@ pub fn plan(prepared: &Prepared) -> Table {
         Column("TIME", Right, 0),
         Column("COMMAND", Capped, 0),
     ];
-    let row = |batches: &[Batch]| {
-        let spec = &prepared.plan.specs[batches[0].spec];
-        let of = |number: Option<u32>| {
-            Cell::from(number.map(|number| number.to_string()).unwrap_or_default())
-        };
-        vec![
-            Cell::number(batches.iter().map(Batch::job_count).sum()),
-            Cell::text(&spec.name),
-            spec.partition.clone().unwrap_or_default().into(),
-            of(spec.gpus),
-            of(spec.layout.map(|layout| layout.nodes)),
-            of(spec.layout.map(|layout| layout.nodes * layout.tasks_per_node)),
-            of(spec.layout.and_then(|layout| layout.cpus_per_task)),
-            or_unknown(spec.time.map(|time| brief(time.duration()))).into(),
-            Cell::text(&spec.command),
-        ]
-    };
-    Table {
-        columns,
-        rows: prepared.batches.chunk_by(|left, right| left.spec == right.spec).map(row).collect(),
-    }
+    let rows = prepared
+        .batches
+        .chunk_by(|left, right| left.spec == right.spec)
+        .map(|batches| plan_row(&prepared.plan.specs[batches[0].spec], batches))
+        .collect();
+    Table { columns, rows }
 }
 
-/// `14 jobs, at most 508 GPU-hours`
+fn plan_row(spec: &Spec, batches: &[Batch]) -> Vec<Cell> {
+    let if_set = |number: Option<u32>| number.map_or_else(|| Cell::text("-"), Cell::text);
+    vec![
+        Cell::number(batches.iter().map(Batch::job_count).sum()),
+        Cell::text(&spec.name),
+        spec.partition.clone().unwrap_or_default().into(),
+        if_set(spec.gpus),
+        if_set(spec.layout.map(|layout| layout.nodes)),
+        if_set(spec.layout.map(|layout| layout.nodes * layout.tasks_per_node)),
+        if_set(spec.layout.and_then(|layout| layout.cpus_per_task)),
+        or_unknown(spec.time.map(|time| brief(time.duration()))).into(),
+        Cell::text(&spec.command),
+    ]
+}
+
+/// Sums up what a launch may cost: `14 jobs, at most 508 GPU-hours`.
 pub fn cost(prepared: &Prepared) -> String {
-    let hours = prepared.gpu_hours().map_or("an unknown number of".into(), |hours| {
-        format!("at most {}", text::hours(hours.abs()))
-    });
+    let hours = match prepared.gpu_hours() {
+        Some(hours) => format!("at most {}", text::hours(hours.abs())),
+        None => "an unknown number of".to_owned(),
+    };
     format!("{}, {hours} GPU-hours", plural(prepared.job_count(), "job"))
 }
 
-pub fn standing(item: &RunItem) -> (&str, Role) {
-    match &item.standing {
-        Standing::NotSubmitted => ("NOT_SUBMITTED", Role::Warning),
-        Standing::InDoubt => ("UNKNOWN", Role::Warning),
-        Standing::Submitted(_) if item.is_skipped() => ("SKIPPED", Role::Warning),
-        Standing::Submitted(job) => (job.state.word(), describe::role(job.phase())),
+/// Returns an item's state as a cell, in Slurm's word if it has a job.
+pub fn state(item: &RunItem) -> Cell {
+    let word = match &item.standing {
+        Standing::NotSubmitted => "NOT_SUBMITTED",
+        Standing::InDoubt => "UNKNOWN",
+        Standing::Submitted(_) if item.is_skipped() => "SKIPPED",
+        Standing::Submitted(job) => job.state.word(),
+    };
+    Cell::text(word).role(role(item))
+}
+
+/// Returns the role that colours an item's state.
+pub fn role(item: &RunItem) -> Role {
+    match item.job() {
+        Some(job) if !item.is_skipped() => describe::role(job.phase()),
+        _ => Role::Warning,
     }
 }
 
-pub fn progress(status: &RunStatus) -> String {
-    let (skipped, others): (Vec<&RunItem>, Vec<&RunItem>) =
-        status.items.iter().partition(|item| item.is_skipped());
-    let tally: Tally = others.into_iter().filter_map(RunItem::job).collect();
-    let doubts = status.items.iter().filter(|item| item.standing == Standing::InDoubt).count();
-    let others = [
-        (skipped.len(), "skipped"),
-        (doubts, "in doubt"),
-        (status.not_submitted() - doubts, "not submitted"),
-    ]
-    .into_iter()
-    .filter(|(count, _)| *count > 0);
-    let counts = describe::counts(&tally)
-        .map(|(_, count, word)| format!("{count} {word}"))
-        .chain(others.map(|(count, word)| format!("{count} {word}")));
-    let dask = status.run.dask.as_ref().map(|report| dask::headline(report, status.read));
-    dask.into_iter()
-        .chain(counts)
-        .chain(match (&status.run.busy, status.held.len()) {
-            _ if status.run.dask.is_some() => None,
-            (Some(_), _) => Some("being submitted".into()),
-            (None, 1..) => Some("held until a retry".into()),
-            (None, 0) => None,
-        })
-        .collect::<Vec<_>>()
-        .join(", ")
+/// Picks the item that most needs attention, whose state then stands for all of them.
+pub fn most_urgent<'a>(items: impl IntoIterator<Item = &'a RunItem>) -> Option<&'a RunItem> {
+    items.into_iter().min_by_key(|item| match role(item) {
+        Role::Failed => 0,
+        Role::Warning => 1,
+        Role::Running => 2,
+        Role::Waiting => 3,
+        _ => 4,
+    })
 }
 
-/// A line for each of the first few nodes that were skipped.
+/// Says how far a run has got: `2 running, 5 completed, 1 skipped`.
+pub fn progress(status: &RunStatus) -> String {
+    let items = &status.items;
+    let tally: Tally =
+        items.iter().filter(|item| !item.is_skipped()).filter_map(RunItem::job).collect();
+    let skipped = items.iter().filter(|item| item.is_skipped()).count();
+    let in_doubt = items.iter().filter(|item| item.standing == Standing::InDoubt).count();
+    let not_submitted = status.not_submitted() - in_doubt;
+
+    let mut parts = describe::count_phrases(&tally);
+    for (count, words) in
+        [(skipped, "skipped"), (in_doubt, "in doubt"), (not_submitted, "not submitted")]
+    {
+        if count > 0 {
+            parts.push(format!("{count} {words}"));
+        }
+    }
+    if let Some(report) = &status.run.dask {
+        parts.insert(0, dask::headline(report, status.read));
+    } else if status.run.busy.is_some() {
+        parts.push("being submitted".into());
+    } else if !status.held.is_empty() {
+        parts.push("held until a retry".into());
+    }
+    parts.join(", ")
+}
+
+/// Says why, for each of the first few nodes that were skipped.
 pub fn skipped(status: &RunStatus) -> Vec<String> {
     let line = |items: &[RunItem]| {
         let node = status.run.header.plan.node_name(items[0].spec)?;
@@ -134,21 +162,29 @@ pub fn skipped(status: &RunStatus) -> Vec<String> {
     status.items.chunk_by(|left, right| left.spec == right.spec).filter_map(line).take(10).collect()
 }
 
-/// With several causes, also how to retry one.
+/// Counts failures by cause, if more than one job failed. With several causes and a `run`, it
+/// also says how to retry one group.
 pub fn by_cause(groups: &[FailureGroup], run: Option<&str>) -> Option<String> {
-    let causes: Vec<&str> = groups.iter().map(|group| group.cause.cause.as_str()).collect();
-    let retry = run.filter(|_| groups.len() > 1).map(|run| {
-        format!(
+    let failed: u64 = groups.iter().map(|group| group.count).sum();
+    if failed <= 1 {
+        return None;
+    }
+    let mut text = format!("By cause: {}.", failures::summary(groups));
+    if let Some(run) = run
+        && let [first, others @ ..] = groups
+        && !others.is_empty()
+    {
+        let others: Vec<&str> = others.iter().map(|group| group.cause.cause.as_str()).collect();
+        text += &format!(
             " `slurmtop retry {run} --cause {}` takes one group; the others are {}.",
-            causes[0],
-            causes[1..].join(", ")
-        )
-    });
-    let count: u64 = groups.iter().map(|group| group.count).sum();
-    (count > 1)
-        .then(|| format!("By cause: {}.{}", failures::summary(groups), retry.unwrap_or_default()))
+            first.cause.cause,
+            others.join(", ")
+        );
+    }
+    Some(text)
 }
 
+/// Lists runs by id, each with its progress or with why it cannot be read.
 pub fn list(runs: &[(&str, Result<&RunStatus, &NoAnswer>)], zone: Zone, now: Timestamp) -> Table {
     let columns = &[
         Column("RUN", Left, 0),
@@ -157,40 +193,40 @@ pub fn list(runs: &[(&str, Result<&RunStatus, &NoAnswer>)], zone: Zone, now: Tim
         Column("JOBS", Right, 1),
         Column("STATE", Left, 0),
     ];
-    let row = |(id, status): &(&str, Result<&RunStatus, &NoAnswer>)| match status {
-        Ok(status) => {
-            let worst = status.items.iter().map(|item| standing(item).1).min_by_key(|role| {
-                [Role::Failed, Role::Warning, Role::Running, Role::Waiting]
-                    .iter()
-                    .position(|known| known == role)
-                    .unwrap_or(9)
-            });
-            let (name, launched) =
-                (status.run.header.plan.name(), zone.brief(status.run.launched, now));
-            vec![
-                Cell::text(id),
-                Cell::text(name),
-                launched.into(),
-                Cell::number(status.items.len() as u64),
-                // A Dask cluster cancels its jobs as a matter of course.
-                Cell::from(progress(status)).role(match &status.run.dask {
-                    Some(report) => dask::is_live(report, now).then_some(Role::Running),
-                    None => worst,
-                }),
-            ]
-        }
-        Err(why) => vec![
-            Cell::text(id),
-            Cell::text("?"),
-            Cell::text("?"),
-            Cell::text("?"),
-            Cell::text(why).role(Role::Warning),
-        ],
-    };
-    Table { columns, rows: runs.iter().map(row).collect() }
+    let rows = runs.iter().map(|(id, status)| match status {
+        Ok(status) => run_row(id, status, zone, now),
+        Err(why) => unreadable_run_row(id, why),
+    });
+    Table { columns, rows: rows.collect() }
 }
 
-/// With a metric, each job has its latest value, and the best come first.
+fn run_row(id: &str, status: &RunStatus, zone: Zone, now: Timestamp) -> Vec<Cell> {
+    let role = match &status.run.dask {
+        // A Dask cluster cancels its jobs as a matter of course.
+        Some(report) if dask::is_live(report, now) => Some(Role::Running),
+        Some(_) => None,
+        None => most_urgent(&status.items).map(role),
+    };
+    vec![
+        Cell::text(id),
+        Cell::text(status.run.header.plan.name()),
+        zone.brief(status.run.launched, now).into(),
+        Cell::number(status.items.len() as u64),
+        Cell::from(progress(status)).role(role),
+    ]
+}
+
+fn unreadable_run_row(id: &str, why: &NoAnswer) -> Vec<Cell> {
+    vec![
+        Cell::text(id),
+        Cell::text("?"),
+        Cell::text("?"),
+        Cell::text("?"),
+        Cell::text(why).role(Role::Warning),
+    ]
+}
+
+/// Lists a run's jobs. With a metric, each has its latest value, and the best come first.
 pub fn items<'a>(
     status: &RunStatus,
     metric: Option<&str>,
@@ -204,35 +240,35 @@ pub fn items<'a>(
         Column("WHAT", Left, 0),
         Column("LATEST", Left, 0),
     ];
-    let columns = &columns[..columns.len() - usize::from(metric.is_none())];
+    let columns = if metric.is_some() { columns } else { &columns[..columns.len() - 1] };
     let latest = |item: &RunItem| health(item.job()?)?.metric(metric?);
-    let row = |item: &RunItem| {
-        let ((word, role), job) = (standing(item), item.job());
-        let ran =
-            job.filter(|job| job.state != JobState::Pending).and_then(|job| job.elapsed).map(brief);
-        vec![
-            job.map(|job| job.id.to_string()).unwrap_or_default().into(),
-            or_unknown(status.gpus(item)).into(),
-            Cell::text(word).role(role),
-            ran.unwrap_or_default().into(),
-            status.label(item).into(),
-            latest(item)
-                .map(|metric| format!("{}={}", metric.name, super::health::value(metric)))
-                .unwrap_or_default()
-                .into(),
-        ]
-    };
     // The graph of a pipeline has said all there is to say of a node with one job.
-    let listed = |item: &&RunItem| {
-        status.run.header.plan.pipeline().is_none()
-            || item.point.is_some()
-            || latest(item).is_some()
-    };
-    let mut items: Vec<&RunItem> = status.items.iter().filter(listed).collect();
+    let is_pipeline = status.run.header.plan.pipeline().is_some();
+    let mut items: Vec<&RunItem> = status
+        .items
+        .iter()
+        .filter(|item| !is_pipeline || item.point.is_some() || latest(item).is_some())
+        .collect();
     items.sort_by_cached_key(|item| rank(metric.unwrap_or_default(), latest(item)));
-    Table { columns, rows: items.into_iter().map(row).collect() }
+    let rows = items.into_iter().map(|item| item_row(status, item, latest(item))).collect();
+    Table { columns, rows }
 }
 
+fn item_row(status: &RunStatus, item: &RunItem, latest: Option<&Metric>) -> Vec<Cell> {
+    let job = item.job();
+    let ran = job.filter(|job| job.state != JobState::Pending).and_then(|job| job.elapsed);
+    let latest = latest.map(|metric| format!("{}={}", metric.name, super::health::value(metric)));
+    vec![
+        job.map(|job| job.id.to_string()).unwrap_or_default().into(),
+        or_unknown(status.gpus(item)).into(),
+        state(item),
+        ran.map(brief).unwrap_or_default().into(),
+        status.label(item).into(),
+        latest.unwrap_or_default().into(),
+    ]
+}
+
+/// Lists how a command's time changes with its number of GPUs.
 pub fn scaling_table(rows: &[Scaling]) -> Table {
     let columns = &[
         Column("GPUS", Right, 0),
