@@ -6,12 +6,17 @@ use ratatui::layout::{Layout, Position, Rect};
 
 use super::app::{App, Overlay, Page};
 use super::panes::{
-    self, detail, dialog, footer, free, header, help, history, jobs, log, nodes, partitions, users,
+    CHROME, chart, detail, dialog, footer, form, free, header, help, history, jobs, log, nodes,
+    partitions, runs, usage, users,
 };
 use super::view::{Pane, View};
 
+/// A shorter screen has no header, and a footer only while the user types in it.
+const ROOM_FOR_BARS: u16 = 7;
 /// A shorter screen shows one list at a time.
 const ROOM_FOR_BOTH: u16 = 12;
+/// With fewer lines, the jobs take them all, and the selected one is not described.
+const ROOM_FOR_DETAIL: u16 = 11;
 /// From this width, the detail and the log sit beside the jobs instead of below them.
 const ROOM_BESIDE: u16 = 150;
 
@@ -20,48 +25,55 @@ pub fn frame(buffer: &mut Buffer, app: &mut App) -> Option<Position> {
     let screen = buffer.area;
     app.targets.clear();
     app.answers.begin_frame();
-    let bars = u16::from(screen.height >= 7);
+
+    let has_bars = screen.height >= ROOM_FOR_BARS;
+    let is_typing = matches!(app.overlay, Some(Overlay::Input(_)));
     let notices = footer::notice_lines(app, screen.width);
-    let notice_height = (notices.len() as u16).min(screen.height / 5);
-    let typing = u16::from(matches!(app.overlay, Some(Overlay::Input(_))));
-    let [top, body, notice_area, bottom] =
-        Layout::vertical([Length(bars), Fill(1), Length(notice_height), Length(bars.max(typing))])
-            .areas(screen);
+    let [top, body, notice_area, bottom] = Layout::vertical([
+        Length(has_bars.into()),
+        Fill(1),
+        Length((notices.len() as u16).min(screen.height / 5)),
+        Length((has_bars || is_typing).into()),
+    ])
+    .areas(screen);
+
     header::draw(buffer, top, app);
-    match (&app.page, app.view) {
-        (Some(Page::Detail { .. }), _) => detail::draw_page(buffer, body, app),
-        (Some(Page::Log(_)), _) => log::draw_page(buffer, body, app),
-        (Some(Page::Chart { .. }), _) => panes::health::draw_chart(buffer, body, app),
-        (Some(Page::Usage { .. }), _) => panes::health::draw_usage(buffer, body, app),
-        (None, View::Overview) => overview(buffer, body, screen.height, app),
-        (None, View::Nodes) => nodes::draw(buffer, body, app),
-        (None, View::History) => history::draw(buffer, body, app),
-        (None, View::Runs) => panes::runs::draw(buffer, body, app),
-        (None, View::Free) => free::draw(buffer, body, app),
-        (None, View::Users) => users::draw(buffer, body, app),
-    }
+    draw_body(buffer, body, app);
     footer::draw_notices(buffer, notice_area, &notices, app);
-    let cursor = footer::draw(buffer, bottom, app).or(panes::form::draw(buffer, body, app));
+    let footer_cursor = footer::draw(buffer, bottom, app);
+    let form_cursor = form::draw(buffer, body, app);
     help::draw(buffer, screen, app);
     dialog::draw(buffer, screen, app);
     app.theme.adapt(buffer);
-    cursor
+    footer_cursor.or(form_cursor)
 }
 
-fn overview(buffer: &mut Buffer, area: Rect, screen_height: u16, app: &mut App) {
-    let partition_height = match app.focus {
-        _ if screen_height >= ROOM_FOR_BOTH => (app.partitions.len().clamp(1, 999) as u16
-            + panes::CHROME)
-            .min((screen_height * 2 / 5).max(5)),
-        Pane::Other => area.height,
-        Pane::Main => 0,
-    };
-    let [upper, lower] = Layout::vertical([Length(partition_height), Fill(1)]).areas(area);
+/// Draws the open page, or else the view.
+fn draw_body(buffer: &mut Buffer, area: Rect, app: &mut App) {
+    match (&app.page, app.view) {
+        (Some(Page::Detail { .. }), _) => detail::draw_page(buffer, area, app),
+        (Some(Page::Log(_)), _) => log::draw_page(buffer, area, app),
+        (Some(Page::Chart { .. }), _) => chart::draw_page(buffer, area, app),
+        (Some(Page::Usage { .. }), _) => usage::draw_page(buffer, area, app),
+        (None, View::Overview) => draw_overview(buffer, area, app),
+        (None, View::Nodes) => nodes::draw(buffer, area, app),
+        (None, View::History) => history::draw(buffer, area, app),
+        (None, View::Runs) => runs::draw(buffer, area, app),
+        (None, View::Free) => free::draw(buffer, area, app),
+        (None, View::Users) => users::draw(buffer, area, app),
+    }
+}
+
+fn draw_overview(buffer: &mut Buffer, area: Rect, app: &mut App) {
+    let height = partitions_height(area, buffer.area.height, app);
+    let [upper, lower] = Layout::vertical([Length(height), Fill(1)]).areas(area);
     if !upper.is_empty() {
         partitions::draw(buffer, upper, app);
     }
-    let job = app.current_job().cloned();
-    let Some(job) = job.filter(|_| lower.height >= 11) else {
+    if lower.height < ROOM_FOR_DETAIL {
+        return jobs::draw(buffer, lower, app);
+    }
+    let Some(job) = app.current_job().cloned() else {
         return jobs::draw(buffer, lower, app);
     };
     if lower.width >= ROOM_BESIDE {
@@ -74,5 +86,16 @@ fn overview(buffer: &mut Buffer, area: Rect, screen_height: u16, app: &mut App) 
             Layout::vertical([Fill(1), Length((lower.height / 3).clamp(4, 14))]).areas(lower);
         jobs::draw(buffer, list, app);
         detail::draw_brief(buffer, below, &job, app);
+    }
+}
+
+fn partitions_height(area: Rect, screen_height: u16, app: &App) -> u16 {
+    if screen_height >= ROOM_FOR_BOTH {
+        let wanted = app.partitions.len().clamp(1, 999) as u16 + CHROME;
+        return wanted.min((screen_height * 2 / 5).max(5));
+    }
+    match app.focus {
+        Pane::Other => area.height,
+        Pane::Main => 0,
     }
 }

@@ -13,8 +13,10 @@ use crate::text::{ascii, is_unsafe};
 pub const MUTED: Style = Style::new().add_modifier(Modifier::DIM);
 pub const BOLD: Style = Style::new().add_modifier(Modifier::BOLD);
 
+/// The colour of each role, and what the terminal can show.
 #[derive(Debug, Clone)]
 pub struct Theme {
+    /// The user's own choices, in place of the defaults.
     colors: HashMap<Role, Color>,
     pub abilities: Abilities,
 }
@@ -25,16 +27,14 @@ impl Theme {
     }
 
     pub fn style(&self, role: Role) -> Style {
-        Style::new().fg(self.colors.get(&role).copied().unwrap_or(match role {
-            Role::Accent => Color::Blue,
-            Role::Running | Role::Low => Color::Green,
-            Role::Waiting | Role::High => Color::Yellow,
-            Role::Completed => Color::Cyan,
-            Role::Failed | Role::Full => Color::Red,
-            Role::Warning => Color::Magenta,
-        }))
+        Style::new().fg(self.colors.get(&role).copied().unwrap_or(default_color(role)))
     }
 
+    pub fn bold(&self, role: Role) -> Style {
+        self.style(role).patch(BOLD)
+    }
+
+    /// Returns the style for a resource of which `percent` is in use.
     pub fn load(&self, percent: u64) -> Style {
         self.style(match percent {
             0..70 => Role::Low,
@@ -54,7 +54,8 @@ impl Theme {
     pub fn adapt(&self, buffer: &mut Buffer) {
         for cell in &mut buffer.content {
             if !self.abilities.colour {
-                (cell.fg, cell.bg) = (Color::Reset, Color::Reset);
+                cell.fg = Color::Reset;
+                cell.bg = Color::Reset;
             }
             if cell.symbol().contains(is_unsafe) {
                 cell.set_char('?');
@@ -62,5 +63,16 @@ impl Theme {
                 cell.set_char(ascii(cell.symbol()));
             }
         }
+    }
+}
+
+fn default_color(role: Role) -> Color {
+    match role {
+        Role::Accent => Color::Blue,
+        Role::Running | Role::Low => Color::Green,
+        Role::Waiting | Role::High => Color::Yellow,
+        Role::Completed => Color::Cyan,
+        Role::Failed | Role::Full => Color::Red,
+        Role::Warning => Color::Magenta,
     }
 }

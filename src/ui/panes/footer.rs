@@ -1,10 +1,10 @@
 //! The bottom lines: messages, and either the most useful keys or the filter being typed.
 
 use ratatui::buffer::Buffer;
-use ratatui::layout::{Margin, Position, Rect};
+use ratatui::layout::{Position, Rect};
 use ratatui::text::Span;
-use ratatui::widgets::{Paragraph, Widget};
 
+use super::{padded, put_input};
 use crate::config::Role;
 use crate::model::action::Verb;
 use crate::model::log::Stream;
@@ -13,154 +13,167 @@ use crate::ui::app::{App, Overlay, Page};
 use crate::ui::jobs::Row;
 use crate::ui::keys::{self, Action};
 use crate::ui::table::columns::{Cell, Side, cell_width, put};
-use crate::ui::theme::{BOLD, MUTED};
+use crate::ui::theme::{MUTED, Theme};
 use crate::ui::view::{Pane, View};
 
-/// The newest message first.
+/// An action, and the word that follows its key.
+type KeyHint = (Action, &'static str);
+
+const BACK: KeyHint = (Action::Back, "back");
+const CANCEL: KeyHint = (Action::Act(Verb::Cancel), "cancel");
+const DETAIL: KeyHint = (Action::Open, "detail");
+const FILTER: KeyHint = (Action::Search, "filter");
+const ITS_JOBS: KeyHint = (Action::Open, "its jobs");
+const LOG: KeyHint = (Action::Log, "log");
+const MARK: KeyHint = (Action::Mark, "mark");
+const NEW: KeyHint = (Action::New, "new");
+const RETRY: KeyHint = (Action::Act(Verb::Requeue), "retry");
+const SHELL: KeyHint = (Action::Shell, "shell");
+const SORT: KeyHint = (Action::NextSort, "sort");
+
+/// Wraps the messages to show: any error in recording, and then the others from the newest.
 pub fn notice_lines(app: &App, width: u16) -> Vec<String> {
-    let notices = app.recording_error.iter().chain(app.notices.iter().rev().take(4));
-    notices.flat_map(|notice| wrap(notice, width.saturating_sub(2).into())).collect()
+    let room = width.saturating_sub(2).into();
+    let mut lines = Vec::new();
+    if let Some(error) = &app.recording_error {
+        lines.extend(wrap(error, room));
+    }
+    for notice in app.notices.iter().rev().take(4) {
+        lines.extend(wrap(notice, room));
+    }
+    lines
 }
 
 pub fn draw_notices(buffer: &mut Buffer, area: Rect, lines: &[String], app: &App) {
-    for (text, line) in lines.iter().zip(area.inner(Margin::new(1, 0)).rows()) {
+    for (text, line) in lines.iter().zip(padded(area).rows()) {
         put(buffer, line, &[Span::styled(text, app.theme.style(Role::Warning))], Side::Left);
     }
 }
 
-/// Returns where the text cursor belongs, if anywhere.
+/// Draws the last line, and returns where the text cursor belongs, if anywhere.
 pub fn draw(buffer: &mut Buffer, area: Rect, app: &App) -> Option<Position> {
-    let area = area.inner(Margin::new(1, 0));
-    let key_style = app.theme.style(Role::Accent).patch(BOLD);
-    if let Some(Overlay::Input(input)) = &app.overlay {
-        put(buffer, area, &[Span::styled("/", key_style)], Side::Left);
-        let field = Rect { x: area.x + 1, width: area.width.checked_sub(2)?, ..area };
-        let scroll = input.visual_scroll(field.width.into());
-        Paragraph::new(input.value()).scroll((0, scroll as u16)).render(field, buffer);
-        return Some(Position::new(
-            field.x + input.visual_cursor().saturating_sub(scroll) as u16,
-            field.y,
-        ));
-    }
-    let cell = |hints: &[(Action, &str)]| -> Cell {
-        let spans = hints.iter().map(|(action, text)| {
-            [
-                Span::styled(keys::label(*action), key_style),
-                Span::styled(format!(" {text}  "), MUTED),
-            ]
-        });
-        spans.flatten().collect()
+    let area = padded(area);
+    let Some(Overlay::Input(input)) = &app.overlay else {
+        put(buffer, area, &key_line(area.width.into(), app), Side::Left);
+        return None;
     };
-    // Help and quit are the last to be dropped.
-    let (mut hints, always) = (
-        hints(app),
-        cell(&[
-            (Action::Help, "help"),
-            (Action::Quit, if app.page.is_some() { "close" } else { "quit" }),
-        ]),
-    );
-    while cell_width(&cell(&hints)) + cell_width(&always) > usize::from(area.width)
-        && hints.pop().is_some()
-    {}
-    put(buffer, area, &[cell(&hints), always].concat(), Side::Left);
-    None
+    put(buffer, area, &[Span::styled("/", app.theme.bold(Role::Accent))], Side::Left);
+    let field = Rect { x: area.x + 1, width: area.width.checked_sub(2)?, ..area };
+    Some(put_input(buffer, field, input))
 }
 
-fn hints(app: &App) -> Vec<(Action, &'static str)> {
-    let owner = (Action::ToggleEveryone, if app.lists_everyone() { "mine" } else { "everyone" });
-    let (filter, sort, cancel) = (
-        (Action::Search, "filter"),
-        (Action::NextSort, "sort"),
-        (Action::Act(Verb::Cancel), "cancel"),
-    );
-    let (detail, log, back) =
-        ((Action::Open, "detail"), (Action::Log, "log"), (Action::Back, "back"));
-    match (&app.page, app.view) {
-        (Some(Page::Detail { .. }), _) => {
-            vec![
-                back,
-                log,
-                (Action::Chart, "chart"),
-                (Action::Usage, "use"),
-                cancel,
-                (Action::Shell, "shell"),
-                (Action::Copy, "copy id"),
-            ]
+/// Returns as many hints as fit in `room`. Help and quit are always among them.
+fn key_line(room: usize, app: &App) -> Cell {
+    let quit = if app.page.is_some() { "close" } else { "quit" };
+    let help = spans((Action::Help, "help"), &app.theme);
+    let quit = spans((Action::Quit, quit), &app.theme);
+    let mut used = cell_width(&help) + cell_width(&quit);
+    let mut line = Cell::new();
+    for hint in hints(app) {
+        let hint = spans(hint, &app.theme);
+        used += cell_width(&hint);
+        if used > room {
+            break;
         }
-        (Some(Page::Chart { .. }), _) => vec![back, (Action::Metric, "next metric"), log, cancel],
-        (Some(Page::Usage { .. }), _) => vec![back, log, (Action::Shell, "shell"), cancel],
-        (Some(Page::Log(view)), _) => {
+        line.extend(hint);
+    }
+    line.extend(help);
+    line.extend(quit);
+    line
+}
+
+fn spans((action, word): KeyHint, theme: &Theme) -> [Span<'static>; 2] {
+    [
+        Span::styled(keys::label(action), theme.bold(Role::Accent)),
+        Span::styled(format!(" {word}  "), MUTED),
+    ]
+}
+
+/// Lists the hints for what is on screen, the most useful first.
+fn hints(app: &App) -> Vec<KeyHint> {
+    if let Some(page) = &app.page {
+        return page_hints(page, app);
+    }
+    match (app.view, app.focus) {
+        (View::Overview, Pane::Main) => job_list_hints(app),
+        (View::Overview, Pane::Other) => vec![ITS_JOBS, BACK],
+        (View::Runs, Pane::Main) => vec![ITS_JOBS, NEW, RETRY, CANCEL, FILTER],
+        (View::Runs, Pane::Other) => vec![
+            DETAIL,
+            LOG,
+            (Action::Metric, "metric"),
+            CANCEL,
+            RETRY,
+            BACK,
+            (Action::NextSort, "rank"),
+            MARK,
+            (Action::RetryAlike, "retry alike"),
+        ],
+        (View::Nodes, _) => vec![FILTER, SORT],
+        (View::History, _) => {
+            vec![FILTER, DETAIL, LOG, (Action::More, "days"), SORT, owner_hint(app)]
+        }
+        (View::Free, _) => vec![(Action::Search, "change the request"), (Action::More, "GPUs")],
+        (View::Users, _) => vec![FILTER, SORT, (Action::SwitchPane, "other panel")],
+    }
+}
+
+fn page_hints(page: &Page, app: &App) -> Vec<KeyHint> {
+    match page {
+        Page::Detail { .. } => vec![
+            BACK,
+            LOG,
+            (Action::Chart, "chart"),
+            (Action::Usage, "use"),
+            CANCEL,
+            SHELL,
+            (Action::Copy, "copy id"),
+        ],
+        Page::Chart { .. } => vec![BACK, (Action::Metric, "next metric"), LOG, CANCEL],
+        Page::Usage { .. } => vec![BACK, LOG, SHELL, CANCEL],
+        Page::Log(view) => {
             let search = if view.search.is_empty() {
                 (Action::Search, "search")
             } else {
                 (Action::NextMatch, "matches")
             };
-            let other = (
-                Action::OtherStream,
-                if app.stream == Stream::Stdout { "stderr" } else { "stdout" },
-            );
-            vec![back, search, (Action::Follow, "follow"), (Action::Wrap, "wrap"), other]
-        }
-        (None, View::Runs) if app.focus == Pane::Other => {
+            let other_stream = if app.stream == Stream::Stdout { "stderr" } else { "stdout" };
             vec![
-                detail,
-                log,
-                (Action::Metric, "metric"),
-                cancel,
-                (Action::Act(Verb::Requeue), "retry"),
-                back,
-                (Action::NextSort, "rank"),
-                (Action::Mark, "mark"),
-                (Action::RetryAlike, "retry alike"),
+                BACK,
+                search,
+                (Action::Follow, "follow"),
+                (Action::Wrap, "wrap"),
+                (Action::OtherStream, other_stream),
             ]
-        }
-        (None, View::Runs) => vec![
-            (Action::Open, "its jobs"),
-            (Action::New, "new"),
-            (Action::Act(Verb::Requeue), "retry"),
-            cancel,
-            filter,
-        ],
-        (None, View::Nodes) => vec![filter, sort],
-        (None, View::History) => vec![filter, detail, log, (Action::More, "days"), sort, owner],
-        (None, View::Free) => vec![(Action::Search, "change the request"), (Action::More, "GPUs")],
-        (None, View::Users) => vec![filter, sort, (Action::SwitchPane, "other panel")],
-        (None, View::Overview) if app.focus == Pane::Other => {
-            vec![(Action::Open, "its jobs"), back]
-        }
-        (None, View::Overview) if !app.jobs.marks.is_empty() => {
-            let others =
-                [(Verb::Hold, "hold"), (Verb::Release, "release"), (Verb::Requeue, "requeue")]
-                    .map(|(verb, text)| (Action::Act(verb), text));
-            [&[cancel][..], &others, &[(Action::Back, "unmark")]].concat()
-        }
-        (None, View::Overview) => {
-            let open = match app.jobs.selected() {
-                Some(Row::Array(fold)) => {
-                    (Action::Open, if fold.unfolded { "fold" } else { "unfold" })
-                }
-                _ => detail,
-            };
-            let first = if app.jobs.search.is_empty() {
-                vec![filter]
-            } else {
-                vec![(Action::Back, "clear"), (Action::MarkAll, "mark all")]
-            };
-            [
-                first,
-                vec![
-                    open,
-                    log,
-                    cancel,
-                    (Action::New, "new"),
-                    owner,
-                    (Action::Mark, "mark"),
-                    sort,
-                    (Action::Shell, "shell"),
-                    (Action::SwitchPane, "partitions"),
-                ],
-            ]
-            .concat()
         }
     }
+}
+
+fn job_list_hints(app: &App) -> Vec<KeyHint> {
+    if !app.jobs.marks.is_empty() {
+        return vec![
+            CANCEL,
+            (Action::Act(Verb::Hold), "hold"),
+            (Action::Act(Verb::Release), "release"),
+            (Action::Act(Verb::Requeue), "requeue"),
+            (Action::Back, "unmark"),
+        ];
+    }
+    let mut hints = if app.jobs.search.is_empty() {
+        vec![FILTER]
+    } else {
+        vec![(Action::Back, "clear"), (Action::MarkAll, "mark all")]
+    };
+    let open = match app.jobs.selected() {
+        Some(Row::Array(fold)) if fold.unfolded => (Action::Open, "fold"),
+        Some(Row::Array(_)) => (Action::Open, "unfold"),
+        _ => DETAIL,
+    };
+    let partitions = (Action::SwitchPane, "partitions");
+    hints.extend([open, LOG, CANCEL, NEW, owner_hint(app), MARK, SORT, SHELL, partitions]);
+    hints
+}
+
+fn owner_hint(app: &App) -> KeyHint {
+    (Action::ToggleEveryone, if app.lists_everyone() { "mine" } else { "everyone" })
 }

@@ -1,16 +1,16 @@
 //! The help: every key, and what the symbols mean.
 
 use ratatui::buffer::Buffer;
-use ratatui::layout::{Constraint, Margin, Rect};
+use ratatui::layout::{Constraint, Rect};
 use ratatui::text::Span;
 use ratatui::widgets::{Clear, Widget};
 
-use super::{Panel, scrollbar};
+use super::{Panel, padded, put_lines, scrollbar};
 use crate::config::Role;
 use crate::ui::app::{App, Overlay};
 use crate::ui::keys::BINDINGS;
-use crate::ui::table::columns::{Cell, Side, put};
-use crate::ui::theme::{BOLD, MUTED};
+use crate::ui::table::columns::Cell;
+use crate::ui::theme::{BOLD, MUTED, Theme};
 
 const LEGEND: &[(&str, &str)] = &[
     ("■ · ×", "used, free, unavailable: GPUs in a GPU partition, else CPUs"),
@@ -22,32 +22,17 @@ const LEGEND: &[(&str, &str)] = &[
     ("Mouse", "click a row to select it, a heading to sort; Shift selects text"),
 ];
 const COLUMN_WIDTH: u16 = 38;
+/// Two columns, with the frame and its padding.
+const FULL_WIDTH: u16 = 2 * COLUMN_WIDTH + 4;
 
 pub fn draw(buffer: &mut Buffer, screen: Rect, app: &mut App) {
     let Some(Overlay::Help { scroll }) = app.overlay else {
         return;
     };
-    let key_style = app.theme.style(Role::Accent).patch(BOLD);
-    let entry = |label: &str, help: &str| {
-        vec![Span::styled(format!("{label:10}"), key_style), Span::raw(format!("{help:28}"))]
-    };
-    let keys: Vec<Cell> = BINDINGS
-        .iter()
-        .filter(|binding| !binding.label.is_empty())
-        .map(|binding| entry(binding.label, binding.help))
-        .collect();
-    let columns = if screen.width >= 2 * COLUMN_WIDTH + 4 { 2 } else { 1 };
-    let height = keys.len().div_ceil(columns);
-    let mut lines: Vec<Cell> = (0..height)
-        .map(|row| keys.iter().skip(row).step_by(height).flatten().cloned().collect())
-        .collect();
-    lines.push(Vec::new());
-    lines.extend(LEGEND.iter().map(|(label, help)| entry(label, help)));
-
-    let area = screen.centered(
-        Constraint::Length(2 * COLUMN_WIDTH + 4),
-        Constraint::Length(lines.len() as u16 + 2),
-    );
+    let columns = if screen.width >= FULL_WIDTH { 2 } else { 1 };
+    let lines = lines(columns, &app.theme);
+    let area =
+        screen.centered(Constraint::Length(FULL_WIDTH), Constraint::Length(lines.len() as u16 + 2));
     Clear.render(area, buffer);
     let panel = Panel {
         title: vec![Span::styled("Help", BOLD)],
@@ -56,9 +41,27 @@ pub fn draw(buffer: &mut Buffer, screen: Rect, app: &mut App) {
     };
     let inside = panel.draw(buffer, area, &app.theme);
     let scroll = scroll.min(lines.len().saturating_sub(inside.height.into()));
-    for (text, line) in lines[scroll..].iter().zip(inside.inner(Margin::new(1, 0)).rows()) {
-        put(buffer, line, text, Side::Left);
-    }
+    put_lines(buffer, padded(inside), &lines[scroll..]);
     scrollbar(buffer, inside, &(scroll..lines.len()), lines.len());
     app.overlay = Some(Overlay::Help { scroll });
+}
+
+/// Lays out the keys down each of `columns` in turn, and the legend below them.
+fn lines(columns: usize, theme: &Theme) -> Vec<Cell> {
+    let keys: Vec<_> = BINDINGS.iter().filter(|binding| !binding.label.is_empty()).collect();
+    let height = keys.len().div_ceil(columns);
+    let mut lines = vec![Cell::new(); height];
+    for (index, binding) in keys.iter().enumerate() {
+        lines[index % height].extend(entry(binding.label, binding.help, theme));
+    }
+    lines.push(Cell::new());
+    lines.extend(LEGEND.iter().map(|(label, help)| entry(label, help, theme)));
+    lines
+}
+
+fn entry(label: &str, help: &str, theme: &Theme) -> Cell {
+    vec![
+        Span::styled(format!("{label:10}"), theme.bold(Role::Accent)),
+        Span::raw(format!("{help:28}")),
+    ]
 }

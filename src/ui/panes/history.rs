@@ -5,65 +5,68 @@ use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Rect};
 use ratatui::text::Span;
 
-use super::{Panel, absence, searched, separator, staleness, table};
+use super::{Panel, absence, detail, searched, separator, staleness, table};
 use crate::config::Role;
 use crate::insight::efficiency;
+use crate::model::job::Job;
 use crate::model::units::brief;
 use crate::ui::app::App;
+use crate::ui::table::columns::Cell;
 use crate::ui::theme::{BOLD, MUTED};
 use crate::ui::view::Pane;
 
+/// With fewer lines, the list takes them all, and the selected job is not described.
+const ROOM_FOR_DETAIL: u16 = 16;
+
 pub fn draw(buffer: &mut Buffer, area: Rect, app: &mut App) {
-    let (views, job) = (&app.views, app.current_job().cloned());
-    let history = &views.history;
-    let span = if history.shortened {
-        format!("since {}, the site's limit", app.zone.brief(history.since, app.now))
+    let job = app.current_job().cloned();
+    let has_detail = job.is_some() && area.height >= ROOM_FOR_DETAIL;
+    let detail_height = if has_detail { (area.height / 4).clamp(5, 12) } else { 0 };
+    let [list, below] = Layout::vertical([Fill(1), Length(detail_height)]).areas(area);
+    let panel = Panel { title: title(app), status: status(job.as_ref(), app), focused: true };
+    let inside = panel.draw(buffer, list, &app.theme);
+    let Some(job) = job else {
+        let reading = &app.views.history.reading;
+        return absence(buffer, inside, app, Some(reading), "No finished job matches.");
+    };
+    let sheet = &mut app.views.history_sheet;
+    app.targets.extend(table::draw(buffer, inside, sheet, &app.theme, Pane::Main, true));
+    if !below.is_empty() {
+        detail::draw_brief(buffer, below, &job, app);
+    }
+}
+
+fn title(app: &App) -> Cell {
+    let views = &app.views;
+    let whose = if app.lists_everyone() { "Everyone's history" } else { "History" };
+    let span = if views.history.shortened {
+        format!("since {}, the site's limit", app.zone.brief(views.history.since, app.now))
     } else {
         format!("last {}", brief(views.history_span))
     };
-    let mut title = vec![
-        Span::styled(if app.lists_everyone() { "Everyone's history" } else { "History" }, BOLD),
-        separator(),
-        Span::raw(span),
-    ];
-    title.extend(searched(&views.history_sheet.search, app));
-    title.extend(
-        history
-            .reading
-            .age(app.steady)
-            .map(|_| [separator(), Span::styled(views.history_total.clone(), MUTED)])
-            .into_iter()
-            .flatten(),
-    );
-    // A narrow table has no room for the suggestion, so the selected job's is also in the border.
-    let options = job
-        .as_ref()
-        .map(|job| efficiency::of(job).suggestion.options())
-        .filter(|options| !options.is_empty());
-    let suggestion = options.map(|options| {
-        vec![
-            Span::styled("next time: ", MUTED),
-            Span::styled(options, app.theme.style(Role::Accent)),
-        ]
-    });
-    let status = staleness(app, &history.reading, "sacct", history.unreadable)
-        .or(suggestion)
-        .unwrap_or_default();
-    let below = if job.is_some() && area.height >= 16 { (area.height / 4).clamp(5, 12) } else { 0 };
-    let [list, below] = Layout::vertical([Fill(1), Length(below)]).areas(area);
-    let inside = Panel { title, status, focused: true }.draw(buffer, list, &app.theme);
-    let Some(job) = job else {
-        return absence(buffer, inside, app, Some(&history.reading), "No finished job matches.");
-    };
-    app.targets.extend(table::draw(
-        buffer,
-        inside,
-        &mut app.views.history_sheet,
-        &app.theme,
-        Pane::Main,
-        true,
-    ));
-    if !below.is_empty() {
-        super::detail::draw_brief(buffer, below, &job, app);
+    let mut title = vec![Span::styled(whose, BOLD), separator(), Span::raw(span)];
+    if let Some(search) = searched(&views.history_sheet.search, app) {
+        title.push(search);
     }
+    if views.history.reading.age(app.steady).is_some() {
+        title.extend([separator(), Span::styled(views.history_total.clone(), MUTED)]);
+    }
+    title
+}
+
+/// Reports any trouble with the data, or else what the selected job should ask for next time,
+/// since a narrow table has no room for that column.
+fn status(selected: Option<&Job>, app: &App) -> Cell {
+    let history = &app.views.history;
+    if let Some(trouble) = staleness(app, &history.reading, "sacct", history.unreadable) {
+        return trouble;
+    }
+    let Some(job) = selected else {
+        return Cell::new();
+    };
+    let options = efficiency::of(job).suggestion.options();
+    if options.is_empty() {
+        return Cell::new();
+    }
+    vec![Span::styled("next time: ", MUTED), Span::styled(options, app.theme.style(Role::Accent))]
 }

@@ -1,24 +1,26 @@
 //! A gauge for each partition.
 
 use ratatui::buffer::Buffer;
-use ratatui::layout::{Margin, Rect};
+use ratatui::layout::Rect;
 use ratatui::style::Style;
 use ratatui::text::Span;
 
-use super::{CHROME, Panel, line, placeholder, scrollbar, separator, trouble};
+use super::{
+    CHROME, Panel, below_headings, line, padded, placeholder, scrollbar, separator, trouble,
+};
 use crate::config::Role;
-use crate::insight::load::{Capacity, PartitionLoad};
+use crate::insight::load::{Capacity, Load, PartitionLoad};
 use crate::output::describe;
 use crate::query::Query;
 use crate::ui::app::{App, Target};
 use crate::ui::partition_list::TREND_LENGTH;
-use crate::ui::table::columns;
-use crate::ui::table::columns::{Cell, Side, Track, cell_width, put};
+use crate::ui::table::columns::{self, Cell, Side, Track, cell_width, put};
 use crate::ui::theme::{BOLD, MUTED, Theme};
 use crate::ui::view::Pane;
 
+/// What a column of the partition list shows.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-enum Column {
+enum Figure {
     Name,
     Gauge,
     Percent,
@@ -31,19 +33,30 @@ enum Column {
     Trend,
 }
 
-/// Each column with its heading, its side, and its rank for being dropped.
-const COLUMNS: [(Column, &str, Side, u8); 10] = [
-    (Column::Name, "PARTITION", Side::Left, 0),
-    (Column::Gauge, "LOAD", Side::Left, 3),
-    (Column::Percent, "", Side::Right, 1),
-    (Column::Free, "FREE", Side::Left, 2),
-    (Column::Nodes, "NODES A/I/O/T", Side::Right, 5),
-    (Column::Cpus, "CPUS A/I/O/T", Side::Right, 7),
-    (Column::Gpus, "GPUS A/I/O/T", Side::Right, 8),
-    (Column::Limit, "LIMIT", Side::Right, 9),
-    (Column::Waiting, "WAITING", Side::Right, 4),
-    (Column::Trend, "TREND", Side::Left, 6),
+/// A column of the partition list.
+struct PartitionColumn {
+    figure: Figure,
+    heading: &'static str,
+    side: Side,
+    /// The highest ranks are dropped first.
+    rank: u8,
+}
+
+#[rustfmt::skip]
+const COLUMNS: [PartitionColumn; 10] = [
+    PartitionColumn { figure: Figure::Name, heading: "PARTITION", side: Side::Left, rank: 0 },
+    PartitionColumn { figure: Figure::Gauge, heading: "LOAD", side: Side::Left, rank: 3 },
+    PartitionColumn { figure: Figure::Percent, heading: "", side: Side::Right, rank: 1 },
+    PartitionColumn { figure: Figure::Free, heading: "FREE", side: Side::Left, rank: 2 },
+    PartitionColumn { figure: Figure::Nodes, heading: "NODES A/I/O/T", side: Side::Right, rank: 5 },
+    PartitionColumn { figure: Figure::Cpus, heading: "CPUS A/I/O/T", side: Side::Right, rank: 7 },
+    PartitionColumn { figure: Figure::Gpus, heading: "GPUS A/I/O/T", side: Side::Right, rank: 8 },
+    PartitionColumn { figure: Figure::Limit, heading: "LIMIT", side: Side::Right, rank: 9 },
+    PartitionColumn { figure: Figure::Waiting, heading: "WAITING", side: Side::Right, rank: 4 },
+    PartitionColumn { figure: Figure::Trend, heading: "TREND", side: Side::Left, rank: 6 },
 ];
+
+const TREND_BARS: [&str; 7] = ["▁", "▂", "▃", "▄", "▅", "▆", "▇"];
 
 pub fn draw(buffer: &mut Buffer, area: Rect, app: &mut App) {
     app.targets.push((area, Target::Pane(Pane::Other)));
@@ -55,36 +68,24 @@ pub fn draw(buffer: &mut Buffer, area: Rect, app: &mut App) {
     if count == 0 {
         return placeholder(buffer, inside, app, &Query::Partitions, "No partition matches.");
     }
-    let list = Rect { y: inside.y + 1, height: inside.height.saturating_sub(1), ..inside };
+
+    let list = below_headings(inside);
     let window = app.partitions.cursor.window(count, list.height.into());
-    let rows: Vec<&PartitionLoad> = app.partitions.rows().collect();
-    let digits = rows
-        .iter()
-        .filter_map(|row| {
-            describe::free(&row.load).first().map(|(capacity, _)| capacity.free.to_string().len())
-        })
-        .max();
-    let painter = Painter { app, free_digits: digits.unwrap_or(0) };
-    let places = columns::layout(
-        &painter.tracks(&rows, inside.width.into()),
-        line(inside, 0).inner(Margin::new(1, 0)),
-    );
-    for ((column, heading, side, _), place) in COLUMNS.into_iter().zip(places) {
+    let cells = PartitionCells::new(app);
+    let tracks = COLUMNS.map(|column| cells.track(&column, inside.width.into()));
+    let places = columns::layout(&tracks, padded(line(inside, 0)));
+    for (column, place) in COLUMNS.iter().zip(places) {
         let Some(place) = place else { continue };
-        put(buffer, place, &[Span::styled(heading, MUTED.patch(BOLD))], side);
-        for (row, y) in rows[window.clone()].iter().zip(list.y..) {
-            put(buffer, Rect { y, ..place }, &painter.cell(column, row, place.width.into()), side);
+        put(buffer, place, &[Span::styled(column.heading, MUTED.patch(BOLD))], column.side);
+        for (row, y) in cells.rows[window.clone()].iter().zip(list.y..) {
+            let cell = cells.cell(column.figure, row, place.width.into());
+            put(buffer, Rect { y, ..place }, &cell, column.side);
         }
     }
     for (index, line) in window.clone().zip(list.rows()) {
         app.targets.push((line, Target::Row(Pane::Other, index)));
         if focused && index == app.partitions.cursor.row {
-            put(
-                buffer,
-                line,
-                &[Span::styled("▸", app.theme.style(Role::Accent).patch(BOLD))],
-                Side::Left,
-            );
+            put(buffer, line, &[Span::styled("▸", app.theme.bold(Role::Accent))], Side::Left);
         }
     }
     scrollbar(buffer, list, &window, count);
@@ -99,145 +100,164 @@ fn title(app: &App) -> Cell {
     title
 }
 
-/// Any trouble with the data; or else all the figures of the selected partition.
+/// Reports any trouble with the data, or else all the figures of the selected partition.
 fn status(app: &App) -> Cell {
-    let store = &app.monitor.store;
     if let Some(trouble) = trouble(app, &Query::Partitions) {
         return trouble;
     }
-    if let Some(PartitionLoad { load, .. }) =
-        app.partitions.selected().filter(|_| app.focus == Pane::Other)
+    if app.focus == Pane::Other
+        && let Some(selected) = app.partitions.selected()
     {
-        let gpus = load
-            .gpu_types
-            .iter()
-            .map(|(kind, capacity)| (kind.as_deref().unwrap_or("GPUs"), *capacity));
-        let parts = gpus.chain([("CPUs", load.cpus), ("nodes", load.nodes)]);
-        let parts = parts.flat_map(|(name, capacity)| {
-            [separator(), Span::raw(format!("{name} {}", describe::capacity(capacity)))]
-        });
-        return [Span::styled("used/free/out/all", MUTED)].into_iter().chain(parts).collect();
+        return all_figures(&selected.load);
     }
-    let asked = store.reading(&Query::Backlog).is_some();
-    let stale = trouble(app, &Query::Backlog)
-        .map(|trouble| [vec![Span::styled("waiting: ", MUTED)], trouble].concat());
-    match store.visible_backlog() {
-        Err(why) if asked && app.partitions.len() > 0 => {
-            vec![Span::styled(format!("waiting is unknown: {why}"), MUTED)]
-        }
-        _ => stale.unwrap_or_default(),
-    }
+    backlog_trouble(app).unwrap_or_default()
 }
 
-struct Painter<'a> {
+fn all_figures(load: &Load) -> Cell {
+    let figure = |name: &str, capacity| {
+        [separator(), Span::raw(format!("{name} {}", describe::capacity(capacity)))]
+    };
+    let mut cell = vec![Span::styled("used/free/out/all", MUTED)];
+    for (kind, capacity) in &load.gpu_types {
+        cell.extend(figure(kind.as_deref().unwrap_or("GPUs"), *capacity));
+    }
+    cell.extend(figure("CPUs", load.cpus));
+    cell.extend(figure("nodes", load.nodes));
+    cell
+}
+
+/// Says why the counts of waiting jobs are unknown or stale, if they are.
+fn backlog_trouble(app: &App) -> Option<Cell> {
+    let store = &app.monitor.store;
+    let was_asked = store.reading(&Query::Backlog).is_some();
+    if was_asked
+        && app.partitions.len() > 0
+        && let Err(why) = store.visible_backlog()
+    {
+        return Some(vec![Span::styled(format!("waiting is unknown: {why}"), MUTED)]);
+    }
+    let mut cell = trouble(app, &Query::Backlog)?;
+    cell.insert(0, Span::styled("waiting: ", MUTED));
+    Some(cell)
+}
+
+/// The rows of the partition list, and what it takes to turn them into text.
+struct PartitionCells<'a> {
     app: &'a App,
-    /// Lines up the slashes of the free counts.
+    rows: Vec<&'a PartitionLoad>,
+    /// The length of the longest free count, which lines up the slashes.
     free_digits: usize,
 }
 
-impl Painter<'_> {
-    fn tracks(&self, rows: &[&PartitionLoad], room: usize) -> Vec<Track> {
-        let track = |(column, heading, _, rank): (Column, &str, Side, u8)| {
-            let widest = || {
-                rows.iter()
-                    .map(|row| cell_width(&self.cell(column, row, 0)))
-                    .fold(heading.len(), usize::max)
-            };
-            let (least, wanted) = match column {
-                Column::Gauge => ((room / 5).clamp(8, 30), room / 4),
-                Column::Trend => (5, (room.saturating_sub(40) / 6).clamp(5, TREND_LENGTH)),
-                Column::Name => (16, widest()),
-                Column::Free => (20, widest()),
-                _ => (widest(), widest()),
-            };
-            Track { least, wanted, rank }
-        };
-        COLUMNS.map(track).to_vec()
-    }
-
-    fn cell(
-        &self,
-        column: Column,
-        PartitionLoad { partition, load }: &PartitionLoad,
-        width: usize,
-    ) -> Cell {
-        let (app, scarce) = (self.app, load.scarce());
-        let plain = |text: String| vec![Span::raw(text)];
-        match column {
-            Column::Name => {
-                let style =
-                    if app.partitions.is_own(&partition.name) { BOLD } else { Style::new() };
-                let mut cell = vec![Span::styled(
-                    format!("{}{}", partition.name, if partition.is_default { "*" } else { "" }),
-                    style,
-                )];
-                cell.extend((!partition.is_up()).then(|| {
-                    Span::styled(
-                        format!(" {}", partition.availability),
-                        app.theme.style(Role::Failed),
-                    )
-                }));
-                cell
-            }
-            Column::Gauge => gauge(scarce, width, &app.theme),
-            Column::Percent => plain(format!(
-                "{:>4}",
-                scarce.percent_used().map_or("-".into(), |percent| format!("{percent}%"))
-            )),
-            Column::Free => {
-                let kinds = describe::free(load).into_iter().enumerate().map(
-                    |(index, (capacity, kind))| {
-                        let free = if index == 0 {
-                            format!("{:>1$}", capacity.free, self.free_digits)
-                        } else {
-                            format!(" {}", capacity.free)
-                        };
-                        let style = if capacity.free > 0 {
-                            app.theme.style(Role::Low).patch(BOLD)
-                        } else {
-                            MUTED
-                        };
-                        [
-                            Span::styled(free, style),
-                            Span::styled(format!("/{} ", capacity.total()), MUTED),
-                            Span::raw(kind.to_owned()),
-                        ]
-                    },
-                );
-                kinds.flatten().collect()
-            }
-            Column::Nodes => plain(describe::capacity(load.nodes)),
-            Column::Cpus => plain(describe::capacity(load.cpus)),
-            Column::Gpus if load.has_gpus() => plain(describe::capacity(load.gpus)),
-            Column::Gpus => vec![Span::styled("-", MUTED)],
-            Column::Limit => plain(describe::limit(partition.time_limit)),
-            Column::Waiting => match app
-                .monitor
-                .store
-                .visible_backlog()
-                .map(|backlog| backlog.waiting_in(&partition.name))
-            {
-                Ok(waiting @ 1..) => {
-                    vec![Span::styled(waiting.to_string(), app.theme.style(Role::Waiting))]
-                }
-                waiting => vec![Span::styled(describe::or_unknown(waiting.ok()), MUTED)],
-            },
-            Column::Trend => {
-                let bar = |percent: u64| {
-                    Span::styled(
-                        ["▁", "▂", "▃", "▄", "▅", "▆", "▇"][(percent * 6).div_ceil(100) as usize],
-                        app.theme.style(Role::Accent),
-                    )
-                };
-                let mut bars: Cell =
-                    app.partitions.trend(&partition.name).rev().take(width).map(bar).collect();
-                bars.reverse();
-                bars
+impl<'a> PartitionCells<'a> {
+    fn new(app: &'a App) -> Self {
+        let rows: Vec<&PartitionLoad> = app.partitions.rows().collect();
+        let mut free_digits = 0;
+        for row in &rows {
+            if let Some((capacity, _)) = describe::free(&row.load).first() {
+                free_digits = free_digits.max(capacity.free.to_string().len());
             }
         }
+        Self { app, rows, free_digits }
+    }
+
+    /// Works out the width that `column` asks for.
+    fn track(&self, column: &PartitionColumn, room: usize) -> Track {
+        let (least, wanted) = match column.figure {
+            Figure::Gauge => ((room / 5).clamp(8, 30), room / 4),
+            Figure::Trend => (5, (room.saturating_sub(40) / 6).clamp(5, TREND_LENGTH)),
+            Figure::Name => (16, self.widest(column)),
+            Figure::Free => (20, self.widest(column)),
+            _ => {
+                let widest = self.widest(column);
+                (widest, widest)
+            }
+        };
+        Track { least, wanted, rank: column.rank }
+    }
+
+    fn widest(&self, column: &PartitionColumn) -> usize {
+        self.rows
+            .iter()
+            .map(|row| cell_width(&self.cell(column.figure, row, 0)))
+            .fold(column.heading.len(), usize::max)
+    }
+
+    /// Returns one cell. Only the gauge and the trend adapt to `width`.
+    fn cell(&self, figure: Figure, row: &PartitionLoad, width: usize) -> Cell {
+        let PartitionLoad { partition, load } = row;
+        let plain = |text: String| vec![Span::raw(text)];
+        match figure {
+            Figure::Name => self.name(row),
+            Figure::Gauge => gauge(load.scarce(), width, &self.app.theme),
+            Figure::Percent => match load.scarce().percent_used() {
+                Some(percent) => plain(format!("{percent:>3}%")),
+                None => vec![Span::raw("   -")],
+            },
+            Figure::Free => self.free(load),
+            Figure::Nodes => plain(describe::capacity(load.nodes)),
+            Figure::Cpus => plain(describe::capacity(load.cpus)),
+            Figure::Gpus if load.has_gpus() => plain(describe::capacity(load.gpus)),
+            Figure::Gpus => vec![Span::styled("-", MUTED)],
+            Figure::Limit => plain(describe::limit(partition.time_limit)),
+            Figure::Waiting => self.waiting(&partition.name),
+            Figure::Trend => self.trend(&partition.name, width),
+        }
+    }
+
+    fn name(&self, PartitionLoad { partition, .. }: &PartitionLoad) -> Cell {
+        let style = if self.app.partitions.is_own(&partition.name) { BOLD } else { Style::new() };
+        let default = if partition.is_default { "*" } else { "" };
+        let mut cell = vec![Span::styled(format!("{}{default}", partition.name), style)];
+        if !partition.is_up() {
+            let availability = format!(" {}", partition.availability);
+            cell.push(Span::styled(availability, self.app.theme.style(Role::Failed)));
+        }
+        cell
+    }
+
+    /// Gives what is free of each kind: `8/64 v100 0/16 a100`.
+    fn free(&self, load: &Load) -> Cell {
+        let mut cell = Cell::new();
+        for (capacity, kind) in describe::free(load) {
+            let free = if cell.is_empty() {
+                format!("{:>1$}", capacity.free, self.free_digits)
+            } else {
+                format!(" {}", capacity.free)
+            };
+            let style = if capacity.free > 0 { self.app.theme.bold(Role::Low) } else { MUTED };
+            cell.extend([
+                Span::styled(free, style),
+                Span::styled(format!("/{} ", capacity.total()), MUTED),
+                Span::raw(kind.to_owned()),
+            ]);
+        }
+        cell
+    }
+
+    fn waiting(&self, partition: &str) -> Cell {
+        let backlog = self.app.monitor.store.visible_backlog().ok();
+        let waiting = backlog.map(|backlog| backlog.waiting_in(partition));
+        let style = match waiting {
+            Some(1..) => self.app.theme.style(Role::Waiting),
+            _ => MUTED,
+        };
+        vec![Span::styled(describe::or_unknown(waiting), style)]
+    }
+
+    /// Gives a bar for each of the last `width` readings of the load.
+    fn trend(&self, partition: &str, width: usize) -> Cell {
+        let style = self.app.theme.style(Role::Accent);
+        let latest_first = self.app.partitions.trend(partition).rev().take(width);
+        let mut bars: Cell = latest_first
+            .map(|percent| Span::styled(TREND_BARS[(percent * 6).div_ceil(100) as usize], style))
+            .collect();
+        bars.reverse();
+        bars
     }
 }
 
+/// Returns a bar of `width` cells, divided between what is used, free and unavailable.
 pub fn gauge(capacity: Capacity, width: usize, theme: &Theme) -> Cell {
     let [used, free, unavailable] = segments(capacity, width);
     vec![
@@ -247,25 +267,25 @@ pub fn gauge(capacity: Capacity, width: usize, theme: &Theme) -> Cell {
     ]
 }
 
-/// The share of the capacity that cannot be had, for whatever reason.
+/// Returns the percentage of the capacity that cannot be had, for whatever reason.
 fn pressure(capacity: Capacity) -> u64 {
     100 - (capacity.free * 100).checked_div(capacity.total()).unwrap_or(0)
 }
 
-/// The cells for used, free and unavailable. Whatever is above zero gets at least one.
+/// Shares `width` cells between used, free and unavailable. Whatever is above zero gets at least
+/// one, and each cell after that goes to the part that is furthest below its share.
 fn segments(capacity: Capacity, width: usize) -> [usize; 3] {
     let amounts = [capacity.used, capacity.free, capacity.unavailable];
     let mut cells = [0; 3];
     for _ in 0..width {
-        let owed = |index: &usize| {
-            (
-                cells[*index] == 0,
-                (amounts[*index] * width as u64).cast_signed()
-                    - (cells[*index] as u64 * capacity.total()).cast_signed(),
-            )
+        let claim = |&part: &usize| {
+            let share = amounts[part] * width as u64;
+            let given = cells[part] as u64 * capacity.total();
+            (cells[part] == 0, share.cast_signed() - given.cast_signed())
         };
-        if let Some(index) = (0..3).rev().filter(|&index| amounts[index] > 0).max_by_key(owed) {
-            cells[index] += 1;
+        // `max_by_key` takes the last of equals, so in reverse a tie goes to the earlier part.
+        if let Some(part) = (0..3).rev().filter(|&part| amounts[part] > 0).max_by_key(claim) {
+            cells[part] += 1;
         }
     }
     cells

@@ -5,16 +5,15 @@ use ratatui::layout::Rect;
 use ratatui::style::Style;
 use ratatui::text::Span;
 
-use super::{heading, line, scrollbar};
-use crate::output::table::{Align, Column};
+use super::{ColumnOrder, below_headings, heading, headings_line, scrollbar};
+use crate::output::table::{Align, CAP, Column};
 use crate::ui::app::Target;
-use crate::ui::table::columns;
-use crate::ui::table::columns::{Side, Track, cell_width, put};
+use crate::ui::table::columns::{self, Cell, Side, Track, cell_width, put};
 use crate::ui::table::state::Sheet;
 use crate::ui::theme::Theme;
 use crate::ui::view::Pane;
 
-/// Returns what the mouse can point at. The selection shows only if `focused`.
+/// Draws `sheet`, and returns what the mouse can point at. The selection shows only if `focused`.
 pub fn draw(
     buffer: &mut Buffer,
     area: Rect,
@@ -23,48 +22,24 @@ pub fn draw(
     pane: Pane,
     focused: bool,
 ) -> Vec<(Rect, Target)> {
-    let list = Rect { y: area.y + 1, height: area.height.saturating_sub(1), ..area };
+    let list = below_headings(area);
     let window = sheet.cursor.window(sheet.order.len(), list.height.into());
-    let room = usize::from(area.width);
-    let title = |index: usize| {
-        heading(
-            sheet.table.columns[index].0,
-            sheet.sort.filter(|(column, _)| *column == index).map(|(_, reversed)| reversed),
-            theme,
-        )
-    };
-    let track = |(index, Column(_, align, rank)): (usize, &Column)| {
-        let wanted = sheet.widths[index].max(cell_width(&title(index)));
-        Track {
-            least: if *align == Align::Right { wanted } else { (room / 5).max(14) },
-            wanted: if *align == Align::Capped { wanted.min(48) } else { wanted },
-            rank: *rank,
-        }
-    };
-    let tracks: Vec<Track> = sheet.table.columns.iter().enumerate().map(track).collect();
-    let top = line(area, 0);
+    let tracks: Vec<Track> = (0..sheet.table.columns.len())
+        .map(|column| track(sheet, column, area.width.into(), theme))
+        .collect();
+    let places = columns::layout(&tracks, headings_line(area));
+
     let mut targets = vec![(area, Target::Pane(pane))];
-    for (index, place) in
-        columns::layout(&tracks, Rect { x: top.x + 1, width: top.width.saturating_sub(1), ..top })
-            .into_iter()
-            .enumerate()
-    {
+    for (column, place) in places.into_iter().enumerate() {
         let Some(place) = place else { continue };
-        let side =
-            if sheet.table.columns[index].1 == Align::Right { Side::Right } else { Side::Left };
-        put(buffer, place, &title(index), side);
-        targets.push((place, Target::SheetHeading(pane, index)));
+        let Column(_, align, _) = sheet.table.columns[column];
+        let side = if align == Align::Right { Side::Right } else { Side::Left };
+        put(buffer, place, &title(sheet, column, theme), side);
+        targets.push((place, Target::SheetHeading(pane, column)));
         for (&row, y) in sheet.order[window.clone()].iter().zip(list.y..) {
-            let cell = &sheet.table.rows[row][index];
-            put(
-                buffer,
-                Rect { y, ..place },
-                &[Span::styled(
-                    &cell.text,
-                    cell.role.map_or(Style::new(), |role| theme.style(role)),
-                )],
-                side,
-            );
+            let cell = &sheet.table.rows[row][column];
+            let style = cell.role.map_or(Style::new(), |role| theme.style(role));
+            put(buffer, Rect { y, ..place }, &[Span::styled(&cell.text, style)], side);
         }
     }
     for (index, line) in window.clone().zip(list.rows()) {
@@ -76,4 +51,26 @@ pub fn draw(
     }
     scrollbar(buffer, list, &window, sheet.order.len());
     targets
+}
+
+fn title(sheet: &Sheet, column: usize, theme: &Theme) -> Cell {
+    let order = match sheet.sort {
+        Some((sorted, true)) if sorted == column => ColumnOrder::Reversed,
+        Some((sorted, false)) if sorted == column => ColumnOrder::Usual,
+        _ => ColumnOrder::Unsorted,
+    };
+    let Column(text, ..) = sheet.table.columns[column];
+    heading(text, order, theme)
+}
+
+/// Works out the width that a column asks for. Text may be cut short, but a number may not.
+fn track(sheet: &Sheet, column: usize, room: usize, theme: &Theme) -> Track {
+    let Column(_, align, rank) = sheet.table.columns[column];
+    let widest = sheet.widths[column].max(cell_width(&title(sheet, column, theme)));
+    let least = (room / 5).max(14);
+    match align {
+        Align::Left => Track { least, wanted: widest, rank },
+        Align::Capped => Track { least, wanted: widest.min(CAP), rank },
+        Align::Right => Track { least: widest, wanted: widest, rank },
+    }
 }
