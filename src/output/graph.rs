@@ -46,7 +46,7 @@ fn without_line_drawing(c: char) -> char {
 
 /// What the times of a pipeline's nodes stand for.
 #[derive(Debug, Clone, Copy)]
-enum Timing {
+enum NodeTimes {
     /// Every node is over, and they are how long each took.
     Final,
     /// Some are time limits.
@@ -58,7 +58,7 @@ pub fn of_plan(plan: &Plan) -> Option<Drawing> {
     let nodes = &plan.pipeline()?.nodes;
     let limits: Vec<_> = plan.specs.iter().map(|spec| Some(spec.time?.duration())).collect();
     let columns = &[Column("NODE", Left, 0), Column("AFTER", Left, 0)];
-    Some(draw(nodes, &limits, Timing::AtMost, columns, |index| {
+    Some(draw(nodes, &limits, NodeTimes::AtMost, columns, |index| {
         vec![names(nodes, &nodes[index].parents, ", ").into()]
     }))
 }
@@ -68,7 +68,7 @@ pub fn of_run(status: &RunStatus) -> Option<Drawing> {
     let nodes = &status.run.header.plan.pipeline()?.nodes;
     let rows = status.grid();
     let times: Vec<_> = rows.iter().map(|items| node_time(status, items)).collect();
-    let timing = if status.items.iter().all(is_over) { Timing::Final } else { Timing::AtMost };
+    let kind = if status.items.iter().all(is_over) { NodeTimes::Final } else { NodeTimes::AtMost };
     let columns = &[
         Column("NODE", Left, 0),
         Column("STATE", Left, 0),
@@ -76,9 +76,7 @@ pub fn of_run(status: &RunStatus) -> Option<Drawing> {
         Column("JOB", Capped, 2),
         Column("AFTER OR WHY", Left, 1),
     ];
-    Some(draw(nodes, &times, timing, columns, |index| {
-        node_cells(status, nodes, index, &rows[index])
-    }))
+    Some(draw(nodes, &times, kind, columns, |index| node_cells(status, nodes, index, &rows[index])))
 }
 
 fn is_over(item: &RunItem) -> bool {
@@ -102,7 +100,7 @@ fn node_time(status: &RunStatus, items: &[&RunItem]) -> Option<Duration> {
 fn draw(
     nodes: &[PipelineNode],
     times: &[Option<Duration>],
-    timing: Timing,
+    kind: NodeTimes,
     columns: &'static [Column],
     cells: impl Fn(usize) -> Vec<Cell>,
 ) -> Drawing {
@@ -114,10 +112,10 @@ fn draw(
         let name = Cell::from(format!("{margin}{}{mark}", fit(&nodes[index].name, 48, '~')));
         rows.push(std::iter::once(name).chain(cells(index)).collect());
     }
-    let length = match timing {
+    let length = match kind {
         _ if times.contains(&None) => "as far as times are known".to_owned(),
-        Timing::Final => brief(total),
-        Timing::AtMost => format!("at most {} of running", brief(total)),
+        NodeTimes::Final => brief(total),
+        NodeTimes::AtMost => format!("at most {} of running", brief(total)),
     };
     Drawing {
         table: Table { columns, rows },
