@@ -3,12 +3,14 @@
 use serde::{Deserialize, Serialize};
 
 use super::Plan;
-use crate::model::cluster;
+use crate::model::cluster::ClusterSettings;
 use crate::model::error::BadRequest;
 use crate::model::tasks::TaskSet;
 
 /// `sbatch` takes a list of tasks of at most 4096 bytes.
 const LONGEST_TASK_LIST: usize = 4000;
+/// So many tasks fit in a list however they are scattered: each takes up to 7 digits and a comma.
+const MOST_SCATTERED_TASKS: usize = LONGEST_TASK_LIST / 8;
 
 /// What one call of `sbatch` submits: a job, or an array whose task `i` runs point `offset + i`.
 /// For a job of Dask workers, `offset` is its number.
@@ -28,59 +30,61 @@ impl Batch {
         self.task_set().map_or(1, |tasks| tasks.count().into())
     }
 
-    /// Each job, as its point and its task index.
+    /// Lists each job as its point and its task index, or as `None` if it is not in an array.
     pub fn jobs(&self) -> Vec<Option<(u32, u32)>> {
-        self.task_set().map_or(vec![None], |tasks| {
-            tasks.iter().map(|task| Some((self.offset.saturating_add(task), task))).collect()
-        })
+        let Some(tasks) = self.task_set() else { return vec![None] };
+        tasks.iter().map(|task| Some((self.offset.saturating_add(task), task))).collect()
     }
 }
 
-/// The calls that submit the `chosen` points of each spec.
+/// Lists the calls that submit the `chosen` points of each spec.
 pub fn batches(
     plan: &Plan,
-    cluster: &cluster::ClusterSettings,
+    cluster: &ClusterSettings,
     chosen: impl Fn(usize, Option<u32>) -> bool,
 ) -> Result<Vec<Batch>, BadRequest> {
     let mut batches = Vec::new();
     for (index, spec) in plan.specs.iter().enumerate() {
-        let Some(points) = spec.point_set() else {
-            batches.extend(chosen(index, None).then_some(Batch {
-                spec: index,
-                tasks: None,
-                offset: 0,
-            }));
+        let Some(all_points) = spec.point_set() else {
+            if chosen(index, None) {
+                batches.push(Batch { spec: index, tasks: None, offset: 0 });
+            }
             continue;
         };
         if cluster.largest_array == 0 {
             return Err("this cluster does not allow job arrays".into());
         }
+        let is_own_script = spec.layout.is_none();
+        let is_chosen = |point: u32| chosen(index, Some(point));
         // The user's own script may count its tasks, so its array goes in as it is written.
-        if spec.layout.is_none() && points.iter().all(|point| chosen(index, Some(point))) {
+        if is_own_script && all_points.iter().all(is_chosen) {
             let tasks = spec.points.as_deref().and_then(|text| text.split('%').next());
             batches.push(Batch { spec: index, tasks: tasks.map(str::to_owned), offset: 0 });
             continue;
         }
         // It also reads its task index itself, so that cannot be shifted.
-        let span = if spec.layout.is_some() { cluster.largest_array } else { u32::MAX };
-        let points: Vec<u32> = points.iter().filter(|point| chosen(index, Some(*point))).collect();
-        for group in points.chunk_by(|left, right| left / span == right / span) {
-            let offset = group[0] / span * span;
-            let list = |points: &[u32]| {
-                TaskSet::of(points.iter().map(|point| point - offset))
-                    .map(|tasks| tasks.to_string())
-            };
-            let size = if list(group).is_some_and(|list| list.len() > LONGEST_TASK_LIST) {
-                LONGEST_TASK_LIST / 8
-            } else {
-                group.len()
-            };
-            batches.extend(group.chunks(size).map(|points| Batch {
-                spec: index,
-                tasks: list(points),
-                offset,
-            }));
-        }
+        let span = if is_own_script { u32::MAX } else { cluster.largest_array };
+        let points: Vec<u32> = all_points.iter().filter(|&point| is_chosen(point)).collect();
+        push_arrays(&mut batches, index, &points, span);
     }
     Ok(batches)
+}
+
+/// Divides a spec's points among arrays whose task indices are all below `span`.
+fn push_arrays(batches: &mut Vec<Batch>, spec: usize, points: &[u32], span: u32) {
+    for group in points.chunk_by(|left, right| left / span == right / span) {
+        let offset = group[0] / span * span;
+        let tasks = task_list(group, offset);
+        if tasks.as_ref().is_none_or(|list| list.len() <= LONGEST_TASK_LIST) {
+            batches.push(Batch { spec, tasks, offset });
+            continue;
+        }
+        for part in group.chunks(MOST_SCATTERED_TASKS) {
+            batches.push(Batch { spec, tasks: task_list(part, offset), offset });
+        }
+    }
+}
+
+fn task_list(points: &[u32], offset: u32) -> Option<String> {
+    TaskSet::of(points.iter().map(|point| point - offset)).map(|tasks| tasks.to_string())
 }

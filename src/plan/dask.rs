@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+/// The scheduler that takes the worker jobs.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Manager {

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+/// The shape of one job. Every node gets the same.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub struct TaskLayout {
     pub nodes: u32,
@@ -13,5 +14,10 @@ pub struct TaskLayout {
 impl TaskLayout {
     pub fn gpus(&self) -> u32 {
         self.nodes * self.gpus_per_node
+    }
+
+    /// Counts the CPUs on each node. A task gets one unless it asks for more.
+    pub fn cpus_per_node(&self) -> u32 {
+        self.cpus_per_task.unwrap_or(1).saturating_mul(self.tasks_per_node)
     }
 }

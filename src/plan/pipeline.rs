@@ -6,20 +6,20 @@ use std::path::{Component, Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::MOST_JOBS;
-use super::Work;
 use super::settings::LaunchSettings;
-use crate::model::error::FilePlace;
-use crate::model::error::{BadRequest, bad_request};
+use super::values::Param;
+use super::{MOST_JOBS, Work};
+use crate::model::error::{BadRequest, FilePlace, bad_request};
 use crate::text::did_you_mean;
 
-/// Every node comes after its parents. Node `i` becomes spec `i` of the plan.
+/// A named list of nodes, in which each comes after its parents. Node `i` becomes spec `i` of the plan.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Pipeline {
     pub name: String,
     pub nodes: Vec<PipelineNode>,
 }
 
+/// One step of a pipeline: a launch that waits for its parents to complete.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct PipelineNode {
     pub name: String,
@@ -53,6 +53,13 @@ pub struct Draft {
     pub outputs: Vec<Mention>,
 }
 
+impl Draft {
+    /// Makes a problem this node's, at the line where some of its words are written.
+    fn blame(&self, mention: &Mention, problem: impl Into<BadRequest>) -> BadRequest {
+        self.node.blame(problem.into().at(mention.place.clone()))
+    }
+}
+
 /// The nodes to run: all of them, if both lists are empty.
 #[derive(Debug, Default, Clone, clap::Args)]
 pub struct Selection {
@@ -71,82 +78,180 @@ pub struct Linked {
     pub needed: Vec<(PathBuf, BadRequest)>,
 }
 
-/// Paths are taken from `folder`, which is absolute.
+/// Finds the edges among the nodes, and puts the chosen ones in order. Paths are taken from
+/// `folder`, which is absolute.
 pub fn link(
     drafts: Vec<Draft>,
     selection: &Selection,
     folder: &Path,
 ) -> Result<Linked, BadRequest> {
-    if drafts.iter().fold(0_u64, |jobs, draft| jobs.saturating_add(draft.node.settings.points()))
-        > MOST_JOBS
-    {
+    let jobs = drafts.iter().map(|draft| draft.node.settings.points()).fold(0, u64::saturating_add);
+    if jobs > MOST_JOBS {
         return Err(bad_request!(
             "the pipeline has more than {MOST_JOBS} jobs, which is the limit"
         ));
     }
-    let names = Names::of(&drafts)?;
-    let makers = makers(&drafts, folder)?;
-    let mut parents: Vec<BTreeSet<usize>> = vec![BTreeSet::new(); drafts.len()];
-    let mut inputs = Vec::new();
-    for (index, draft) in drafts.iter().enumerate() {
-        for parent in &draft.after {
-            let blame = |problem: BadRequest| draft.node.blame(problem.at(parent.place.clone()));
-            parents[index].insert(names.find(&parent.text).map_err(blame)?);
-        }
-        for (path, input) in paths(draft, &draft.inputs, folder) {
-            let maker = path.ancestors().find_map(|path| makers.get(path)).copied();
-            parents[index].extend(maker);
-            inputs.push((index, path, input, maker));
-        }
-    }
-    let order = in_order(&parents).map_err(|cycle| {
-        let names: Vec<&str> =
-            cycle.iter().map(|&index| drafts[index].node.name.as_str()).collect();
-        drafts[cycle[0]].node.blame(format!("it is in a cycle: {}", names.join(" -> ")))
-    })?;
-    let chosen = selection.apply(&names, &parents, &order)?;
-    let unmade = inputs
-        .into_iter()
-        .filter(|(index, .., maker)| chosen[*index] && maker.is_none_or(|maker| !chosen[maker]));
-    let needed = unmade.map(|(index, path, input, maker)| {
-        let why = maker.map_or("no node makes it".to_owned(), |maker| {
-            format!("{:?}, which makes it, is left out", drafts[maker].node.name)
-        });
-        let shown = path.strip_prefix(folder).unwrap_or(&path);
-        let problem = format!("its input {shown:?} does not exist, and {why}");
-        (path.clone(), drafts[index].node.blame(BadRequest::from(problem).at(input.place.clone())))
-    });
-    let needed = needed.collect();
-    // A node that is left out passes its own parents on, so that the order of the others holds.
-    let mut stand_ins: Vec<BTreeSet<usize>> = vec![BTreeSet::new(); drafts.len()];
-    let mut nodes = Vec::new();
-    for index in order {
-        let before =
-            parents[index].iter().flat_map(|&parent| &stand_ins[parent]).copied().collect();
-        stand_ins[index] = before;
-        if chosen[index] {
-            let before = std::mem::replace(&mut stand_ins[index], BTreeSet::from([nodes.len()]));
-            nodes.push(PipelineNode {
-                parents: before.into_iter().collect(),
-                ..drafts[index].node.clone()
-            });
-        }
-    }
-    Ok(Linked { nodes, needed })
+    let graph = DraftGraph::of(&drafts, folder)?;
+    let order = graph.order()?;
+    let chosen = graph.chosen(selection, &order)?;
+    Ok(Linked { nodes: graph.nodes(&order, &chosen), needed: graph.needed(&chosen, folder) })
 }
 
-struct Names<'a>(HashMap<&'a str, usize>);
+/// The drafts and the edges among them. A node is known by its index in `drafts`.
+struct DraftGraph<'a> {
+    drafts: &'a [Draft],
+    names: NodeNames<'a>,
+    parents: Vec<BTreeSet<usize>>,
+    inputs: Vec<NodeInput<'a>>,
+}
 
-impl<'a> Names<'a> {
+/// A file that a node reads.
+struct NodeInput<'a> {
+    reader: usize,
+    path: PathBuf,
+    mention: &'a Mention,
+    /// The node that makes it, or makes a folder that holds it.
+    maker: Option<usize>,
+}
+
+impl<'a> DraftGraph<'a> {
+    /// Makes each node a child of those that it names in `after`, and of those that make its inputs.
+    fn of(drafts: &'a [Draft], folder: &Path) -> Result<Self, BadRequest> {
+        let names = NodeNames::of(drafts)?;
+        let makers = makers(drafts, folder)?;
+        let mut parents = vec![BTreeSet::new(); drafts.len()];
+        let mut inputs = Vec::new();
+        for (index, draft) in drafts.iter().enumerate() {
+            for name in &draft.after {
+                let parent =
+                    names.find(&name.text).map_err(|problem| draft.blame(name, problem))?;
+                parents[index].insert(parent);
+            }
+            for (path, mention) in paths(draft, &draft.inputs, folder) {
+                let maker = path.ancestors().find_map(|path| makers.get(path)).copied();
+                if let Some(maker) = maker {
+                    parents[index].insert(maker);
+                }
+                inputs.push(NodeInput { reader: index, path, mention, maker });
+            }
+        }
+        Ok(Self { drafts, names, parents, inputs })
+    }
+
+    /// Puts the nodes in the order of the file, as far as the edges allow.
+    fn order(&self) -> Result<Vec<usize>, BadRequest> {
+        let mut children = vec![Vec::new(); self.parents.len()];
+        for (child, parents) in self.parents.iter().enumerate() {
+            for &parent in parents {
+                children[parent].push(child);
+            }
+        }
+        let mut parents_left: Vec<usize> = self.parents.iter().map(BTreeSet::len).collect();
+        let mut ready: BinaryHeap<_> =
+            (0..parents_left.len()).filter(|&node| parents_left[node] == 0).map(Reverse).collect();
+        let mut order = Vec::new();
+        while let Some(Reverse(node)) = ready.pop() {
+            order.push(node);
+            for &child in &children[node] {
+                parents_left[child] -= 1;
+                if parents_left[child] == 0 {
+                    ready.push(Reverse(child));
+                }
+            }
+        }
+        let Some(cycle) = self.cycle(&parents_left) else { return Ok(order) };
+        let names: Vec<&str> =
+            cycle.iter().map(|&node| self.drafts[node].node.name.as_str()).collect();
+        Err(self.drafts[cycle[0]].node.blame(format!("it is in a cycle: {}", names.join(" -> "))))
+    }
+
+    /// Finds a cycle among the nodes that could not be put in order, with its first node again at
+    /// its end. Each such node has such a parent, so walking up must come round.
+    fn cycle(&self, parents_left: &[usize]) -> Option<Vec<usize>> {
+        let mut walk = Vec::new();
+        let mut step_of = HashMap::new();
+        let mut node = parents_left.iter().position(|&count| count > 0)?;
+        loop {
+            walk.push(node);
+            if let Some(first) = step_of.insert(node, walk.len() - 1) {
+                return Some(walk[first..].iter().rev().copied().collect());
+            }
+            node = self.parents[node].iter().copied().find(|&parent| parents_left[parent] > 0)?;
+        }
+    }
+
+    /// Says for each node whether it is to run.
+    fn chosen(&self, selection: &Selection, order: &[usize]) -> Result<Vec<bool>, BadRequest> {
+        let Selection { only, from } = selection;
+        let mut chosen = vec![only.is_empty() && from.is_empty(); self.drafts.len()];
+        for name in from {
+            chosen[self.names.find_for_option(name, "from")?] = true;
+        }
+        for &node in order {
+            chosen[node] |= self.parents[node].iter().any(|&parent| chosen[parent]);
+        }
+        for name in only {
+            chosen[self.names.find_for_option(name, "only")?] = true;
+        }
+        Ok(chosen)
+    }
+
+    /// Lists the chosen nodes, with their parents as indices in that list. A node that is left out
+    /// passes its own parents on, so that the order of the others holds.
+    fn nodes(&self, order: &[usize], chosen: &[bool]) -> Vec<PipelineNode> {
+        // For each draft, the listed nodes that its children must wait for.
+        let mut stand_ins: Vec<BTreeSet<usize>> = vec![BTreeSet::new(); self.drafts.len()];
+        let mut nodes = Vec::new();
+        for &index in order {
+            let before: BTreeSet<usize> = self.parents[index]
+                .iter()
+                .flat_map(|&parent| &stand_ins[parent])
+                .copied()
+                .collect();
+            if chosen[index] {
+                stand_ins[index] = BTreeSet::from([nodes.len()]);
+                let parents = before.into_iter().collect();
+                nodes.push(PipelineNode { parents, ..self.drafts[index].node.clone() });
+            } else {
+                stand_ins[index] = before;
+            }
+        }
+        nodes
+    }
+
+    fn needed(&self, chosen: &[bool], folder: &Path) -> Vec<(PathBuf, BadRequest)> {
+        let mut needed = Vec::new();
+        for NodeInput { reader, path, mention, maker } in &self.inputs {
+            if !chosen[*reader] {
+                continue;
+            }
+            let why = match *maker {
+                Some(maker) if chosen[maker] => continue,
+                Some(maker) => {
+                    format!("{:?}, which makes it, is left out", self.drafts[maker].node.name)
+                }
+                None => "no node makes it".to_owned(),
+            };
+            let shown = path.strip_prefix(folder).unwrap_or(path);
+            let problem = format!("its input {shown:?} does not exist, and {why}");
+            needed.push((path.clone(), self.drafts[*reader].blame(mention, problem)));
+        }
+        needed
+    }
+}
+
+/// Each node's index, by its name.
+struct NodeNames<'a>(HashMap<&'a str, usize>);
+
+impl<'a> NodeNames<'a> {
     fn of(drafts: &'a [Draft]) -> Result<Self, BadRequest> {
         let mut names = HashMap::new();
         for (index, Draft { node, .. }) in drafts.iter().enumerate() {
             if let Some(first) = names.insert(node.name.as_str(), index) {
-                let place = drafts[first]
-                    .node
-                    .place
-                    .as_ref()
-                    .map_or("another node".into(), FilePlace::to_string);
+                let place = match &drafts[first].node.place {
+                    Some(place) => place.to_string(),
+                    None => "another node".to_owned(),
+                };
                 return Err(
                     node.blame(format!("the name is repeated; it is first used at {place}"))
                 );
@@ -160,103 +265,67 @@ impl<'a> Names<'a> {
             bad_request!("there is no node {name:?}{}", did_you_mean(name, self.0.keys().copied()))
         })
     }
+
+    fn find_for_option(&self, name: &str, option: &str) -> Result<usize, BadRequest> {
+        self.find(name).map_err(|problem| problem.about(&format!("--{option}")).of_option(option))
+    }
 }
 
+/// Finds the node that makes each output, and refuses an output that two nodes make.
 fn makers(drafts: &[Draft], folder: &Path) -> Result<HashMap<PathBuf, usize>, BadRequest> {
     let mut makers = HashMap::new();
     for (index, draft) in drafts.iter().enumerate() {
         for (path, output) in paths(draft, &draft.outputs, folder) {
-            if let Some(other) = makers.insert(path, index).filter(|other| *other != index) {
-                let problem = format!(
-                    "its output {:?} is also made by {:?}",
-                    output.text, drafts[other].node.name
-                );
-                return Err(draft.node.blame(BadRequest::from(problem).at(output.place.clone())));
+            if let Some(other) = makers.insert(path, index)
+                && other != index
+            {
+                let other = &drafts[other].node.name;
+                let problem = format!("its output {:?} is also made by {other:?}", output.text);
+                return Err(draft.blame(output, problem));
             }
         }
     }
     Ok(makers)
 }
 
-/// Each path in one spelling, and once for each value of the parameters that it names.
+/// Lists each path in one spelling, and once for each value of the parameters that it names.
 fn paths<'a>(draft: &Draft, files: &'a [Mention], folder: &Path) -> Vec<(PathBuf, &'a Mention)> {
     let mut paths = Vec::new();
     for file in files {
-        let mut texts = vec![file.text.clone()];
-        for param in &draft.node.settings.params {
-            let hole = format!("{{{}}}", param.name);
-            if file.text.contains(&hole) {
-                let filled = |text: &String| -> Vec<String> {
-                    param.values.iter().map(|value| text.replace(&hole, value)).collect()
-                };
-                texts = texts.iter().flat_map(filled).collect();
-            }
+        for text in with_each_value(&file.text, &draft.node.settings.params) {
+            paths.push((tidied(&folder.join(text)), file));
         }
-        paths.extend(texts.iter().map(|text| (tidied(&folder.join(text)), file)));
     }
     paths
 }
 
+fn with_each_value(pattern: &str, params: &[Param]) -> Vec<String> {
+    let mut texts = vec![pattern.to_owned()];
+    for param in params {
+        let placeholder = format!("{{{}}}", param.name);
+        if !pattern.contains(&placeholder) {
+            continue;
+        }
+        let mut filled = Vec::new();
+        for text in &texts {
+            filled.extend(param.values.iter().map(|value| text.replace(&placeholder, value)));
+        }
+        texts = filled;
+    }
+    texts
+}
+
+/// Resolves `.` and `..` without looking at the disk, where the file need not be yet.
 fn tidied(path: &Path) -> PathBuf {
-    path.components().fold(PathBuf::new(), |mut tidy, part| {
-        match part {
-            Component::ParentDir => _ = tidy.pop(),
-            _ => tidy.push(part),
-        }
-        tidy
-    })
-}
-
-/// The order of the file, as far as the edges allow. The error is a cycle, with its first node again
-/// at its end.
-fn in_order(parents: &[BTreeSet<usize>]) -> Result<Vec<usize>, Vec<usize>> {
-    let mut children = vec![Vec::new(); parents.len()];
-    for (child, own) in parents.iter().enumerate() {
-        own.iter().for_each(|&parent| children[parent].push(child));
-    }
-    let mut open: Vec<usize> = parents.iter().map(BTreeSet::len).collect();
-    let mut ready: BinaryHeap<_> =
-        (0..open.len()).filter(|&node| open[node] == 0).map(Reverse).collect();
-    let mut order = Vec::new();
-    while let Some(Reverse(node)) = ready.pop() {
-        order.push(node);
-        for &child in &children[node] {
-            open[child] -= 1;
-            ready.extend((open[child] == 0).then_some(Reverse(child)));
+    let mut tidy = PathBuf::new();
+    for part in path.components() {
+        if part == Component::ParentDir {
+            tidy.pop();
+        } else {
+            tidy.push(part);
         }
     }
-    // Each node that is left has a parent that is left, so walking up must come round.
-    let (mut walk, mut seen) = (Vec::new(), HashMap::new());
-    let mut next = open.iter().position(|&count| count > 0);
-    while let Some(node) = next {
-        walk.push(node);
-        if let Some(first) = seen.insert(node, walk.len() - 1) {
-            return Err(walk[first..].iter().rev().copied().collect());
-        }
-        next = parents[node].iter().copied().find(|&parent| open[parent] > 0);
-    }
-    Ok(order)
-}
-
-impl Selection {
-    fn apply(
-        &self,
-        names: &Names<'_>,
-        parents: &[BTreeSet<usize>],
-        order: &[usize],
-    ) -> Result<Vec<bool>, BadRequest> {
-        let mut chosen = vec![self.only.is_empty() && self.from.is_empty(); parents.len()];
-        for name in &self.from {
-            chosen[names.find(name).map_err(|problem| format!("--from: {problem}"))?] = true;
-        }
-        for &node in order {
-            chosen[node] |= parents[node].iter().any(|&parent| chosen[parent]);
-        }
-        for name in &self.only {
-            chosen[names.find(name).map_err(|problem| format!("--only: {problem}"))?] = true;
-        }
-        Ok(chosen)
-    }
+    tidy
 }
 
 #[cfg(test)]
@@ -270,7 +339,8 @@ pub mod tests {
                 let marked = line.split(' ').filter_map(|word| word.strip_prefix(mark));
                 marked.map(|text| Mention { text: text.into(), place: None }).collect()
             };
-            let params = Vec::from_iter(line.contains("{v}").then(|| "v=1,2".parse().unwrap()));
+            let params =
+                if line.contains("{v}") { vec!["v=1,2".parse().unwrap()] } else { Vec::new() };
             let node = PipelineNode {
                 name: line.split(' ').next().unwrap().into(),
                 work: Work::Line { logs: None },

@@ -8,7 +8,7 @@ use std::time::Duration;
 use serde::de::{self, IntoDeserializer, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use crate::model::error::BadRequest;
+use crate::model::error::{BadRequest, bad_request};
 use crate::model::units::{Bytes, MINUTE, parse_size, parse_time};
 
 /// Any single value, as text.
@@ -73,9 +73,10 @@ impl Minutes {
 impl FromStr for Minutes {
     type Err = BadRequest;
     fn from_str(text: &str) -> Result<Self, BadRequest> {
-        Some(Self::of(parse_time(text, MINUTE)?))
-            .filter(|time| time.0 > 0)
-            .ok_or_else(|| "the time must be more than zero".into())
+        match Self::of(parse_time(text, MINUTE)?) {
+            Self(0) => Err("the time must be more than zero".into()),
+            time => Ok(time),
+        }
     }
 }
 
@@ -85,6 +86,7 @@ impl fmt::Display for Minutes {
     }
 }
 
+/// An amount of memory. Slurm counts whole mebibytes.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Mebibytes(pub u64);
 
@@ -129,21 +131,16 @@ impl FromStr for PreLimitSignal {
     fn from_str(text: &str) -> Result<Self, BadRequest> {
         const SIGNALS: [&str; 6] = ["USR1", "USR2", "TERM", "INT", "HUP", "URG"];
         let (name, lead) = text.split_once('@').unwrap_or((text, "300"));
-        let signal = SIGNALS
-            .into_iter()
-            .find(|known| name.to_uppercase().trim_start_matches("SIG") == *known);
-        let seconds = parse_time(lead, Duration::from_secs(1))?
-            .as_secs()
-            .try_into()
-            .ok()
-            .filter(|&seconds| seconds >= 5);
-        Ok(Self {
-            signal: signal.ok_or_else(|| {
-                format!("{name:?} is not one of the signals {}", SIGNALS.join(", "))
-            })?,
-            seconds: seconds
-                .ok_or("the signal must come from 5 to 65535 seconds before the limit")?,
-        })
+        let lead = parse_time(lead, Duration::from_secs(1))?;
+        let upper = name.to_uppercase();
+        let bare = upper.trim_start_matches("SIG");
+        let Some(signal) = SIGNALS.into_iter().find(|known| *known == bare) else {
+            return Err(bad_request!("{name:?} is not one of the signals {}", SIGNALS.join(", ")));
+        };
+        match u16::try_from(lead.as_secs()) {
+            Ok(seconds @ 5..) => Ok(Self { signal, seconds }),
+            _ => Err("the signal must come from 5 to 65535 seconds before the limit".into()),
+        }
     }
 }
 
@@ -153,6 +150,7 @@ impl fmt::Display for PreLimitSignal {
     }
 }
 
+/// One axis of a grid: a name, and the values that take the place of `{name}`.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct Param {
     pub name: String,
@@ -179,8 +177,8 @@ pub mod params {
     }
 
     pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Param>, D::Error> {
-        struct Table;
-        impl<'de> Visitor<'de> for Table {
+        struct ParamTable;
+        impl<'de> Visitor<'de> for ParamTable {
             type Value = Vec<Param>;
             fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
                 f.write_str("a table of lists, such as lr = [0.1, 0.01]")
@@ -196,7 +194,7 @@ pub mod params {
                 Ok(params)
             }
         }
-        deserializer.deserialize_map(Table)
+        deserializer.deserialize_map(ParamTable)
     }
 }
 
