@@ -46,8 +46,17 @@ impl<'a> Pool<'a> {
         Self { rules, nodes: all.iter().filter(suits).collect(), settings, site }
     }
 
+    fn name(&self) -> &'a str {
+        self.rules.name.as_str()
+    }
+
+    /// Counts a node's GPUs of the type that is asked for.
     fn gpus_on(&self, node: &Node) -> u32 {
         node.gpus_of(self.settings.gpu_type.as_deref()).1
+    }
+
+    fn nodes_with(&self, gpus: u32) -> impl Iterator<Item = &'a Node> {
+        self.nodes.iter().copied().filter(move |node| self.gpus_on(node) >= gpus)
     }
 
     pub fn has_gpus(&self) -> bool {
@@ -58,163 +67,175 @@ impl<'a> Pool<'a> {
         self.nodes.iter().any(|node| node.cores < node.cpus)
     }
 
-    /// Where the nodes differ, the count that most of them have.
+    /// Counts the GPUs of one node. Where the nodes differ, it is the count that most of them have.
     pub fn gpus_per_node(&self) -> Option<u32> {
         let mut counts: BTreeMap<u32, usize> = BTreeMap::new();
-        self.nodes
-            .iter()
-            .map(|node| self.gpus_on(node))
-            .filter(|&gpus| gpus > 0)
-            .for_each(|gpus| *counts.entry(gpus).or_default() += 1);
+        for node in self.nodes_with(1) {
+            *counts.entry(self.gpus_on(node)).or_default() += 1;
+        }
         counts.into_iter().max_by_key(|(gpus, nodes)| (*nodes, *gpus)).map(|(gpus, _)| gpus)
     }
 
+    /// Lays out a job that has `gpus` in all, or says why these nodes cannot hold it.
     pub fn layout(&self, gpus: u32, tasks: Tasks) -> Result<TaskLayout, BadRequest> {
-        let (settings, partition) = (self.settings, &self.rules.name);
         let nodes = self.node_count(gpus)?;
         let gpus_per_node = gpus / nodes;
-        let tasks_per_node = match (settings.tasks_per_node, settings.gpus_per_task, tasks) {
-            (Some(count), ..) => count,
-            (_, Some(each), _) if gpus_per_node == 0 || !gpus_per_node.is_multiple_of(each) => {
-                return Err(bad_request!(
-                    "{} on a node cannot be shared out at {each} per task",
-                    plural(gpus_per_node.into(), "GPU")
-                ));
-            }
-            (_, Some(each), _) => gpus_per_node / each,
-            (_, _, Tasks::PerGpu) => gpus_per_node.max(1),
-            (_, _, Tasks::Once) if nodes > 1 => {
-                return Err(bad_request!(
-                    "the job spans {nodes} nodes, so say how its tasks are laid out: --gpus-per-task, --tasks-per-node or --own-ranks"
-                ));
-            }
-            (_, _, Tasks::Once | Tasks::PerNode) => 1,
-        };
-        let hosts = || self.nodes.iter().filter(|node| self.gpus_on(node) >= gpus_per_node);
-        let cores_per_gpu = self.site.cpus_per_gpu.get(partition.as_str()).copied().or_else(|| {
-            hosts().filter_map(|node| node.cores.checked_div(node.gpus_of(None).1)).min()
-        });
-        let share = cores_per_gpu
-            .filter(|_| gpus > 0)
-            .map(|cores| (cores.saturating_mul(gpus_per_node) / tasks_per_node).max(1));
-        let layout = TaskLayout {
-            nodes,
-            gpus_per_node,
-            tasks_per_node,
-            cpus_per_task: settings.cpus.or(share),
-        };
-        let (cpus, memory) = (
-            layout.cpus_per_task.unwrap_or(1).saturating_mul(tasks_per_node),
-            settings.mem.map(|memory| memory.bytes()),
-        );
-        let able = hosts().filter(|node| node.cpus >= cpus && Some(node.memory) >= memory).count();
-        if able < nodes as usize {
-            let needs = [
-                (gpus > 0).then(|| plural(gpus_per_node.into(), "GPU")),
-                Some(plural(cpus.into(), "CPU")),
-                memory.map(|memory| memory.to_string()),
-                settings.constraint.clone(),
-            ];
-            let needs: Vec<String> = needs.into_iter().flatten().collect();
-            return Err(bad_request!(
-                "it needs {} with {}, and partition {partition} has {able}",
-                plural(nodes.into(), "node"),
-                needs.join(", ")
-            ));
-        }
+        let tasks_per_node = self.tasks_per_node(nodes, gpus_per_node, tasks)?;
+        let cpus_per_task =
+            self.settings.cpus.or_else(|| self.share_of_cores(gpus_per_node, tasks_per_node));
+        let layout = TaskLayout { nodes, gpus_per_node, tasks_per_node, cpus_per_task };
+        self.check_enough_nodes(layout)?;
         Ok(layout)
     }
 
     fn node_count(&self, gpus: u32) -> Result<u32, BadRequest> {
-        let partition = &self.rules.name;
-        match (self.settings.nodes, self.gpus_per_node()) {
-            (nodes, _) if gpus == 0 => Ok(nodes.unwrap_or(1)),
-            (_, None) => {
-                let kind = self
-                    .settings
-                    .gpu_type
-                    .as_ref()
-                    .map(|kind| format!(" of type {kind:?}"))
-                    .unwrap_or_default();
-                let with = self
-                    .settings
-                    .constraint
-                    .as_ref()
-                    .map(|constraint| format!(" on a node with {constraint}"))
-                    .unwrap_or_default();
-                Err(bad_request!("partition {partition} has no GPUs{kind}{with}"))
-            }
-            (Some(nodes), _) if gpus.is_multiple_of(nodes) => Ok(nodes),
-            (Some(nodes), _) => {
-                Err(bad_request!("{gpus} GPUs cannot be spread evenly over {nodes} nodes"))
-            }
-            (None, Some(each)) if gpus <= each || gpus.is_multiple_of(each) => {
-                Ok(gpus.div_ceil(each))
-            }
-            (None, Some(each)) => {
-                let below = gpus / each * each;
-                Err(bad_request!(
-                    "{gpus} GPUs do not fill whole nodes of {each} in partition {partition}; the nearest counts that do are {below} and {}",
-                    below + each
-                ))
-            }
+        if gpus == 0 {
+            return Ok(self.settings.nodes.unwrap_or(1));
         }
+        let Some(each) = self.gpus_per_node() else { return Err(self.lack_of_gpus()) };
+        let problem = match self.settings.nodes {
+            Some(nodes) if gpus.is_multiple_of(nodes) => return Ok(nodes),
+            None if gpus <= each || gpus.is_multiple_of(each) => return Ok(gpus.div_ceil(each)),
+            Some(nodes) => bad_request!("{gpus} GPUs cannot be spread evenly over {nodes} nodes"),
+            None => {
+                let below = gpus / each * each;
+                bad_request!(
+                    "{gpus} GPUs do not fill whole nodes of {each} in partition {}; the nearest counts that do are {below} and {}",
+                    self.name(),
+                    below + each
+                )
+            }
+        };
+        Err(problem.of_option("gpus"))
+    }
+
+    fn lack_of_gpus(&self) -> BadRequest {
+        let mut message = format!("partition {} has no GPUs", self.name());
+        if let Some(kind) = &self.settings.gpu_type {
+            message += &format!(" of type {kind:?}");
+        }
+        if let Some(constraint) = &self.settings.constraint {
+            message += &format!(" on a node with {constraint}");
+        }
+        message.into()
+    }
+
+    fn tasks_per_node(
+        &self,
+        nodes: u32,
+        gpus_per_node: u32,
+        tasks: Tasks,
+    ) -> Result<u32, BadRequest> {
+        if let Some(count) = self.settings.tasks_per_node {
+            return Ok(count);
+        }
+        if let Some(each) = self.settings.gpus_per_task {
+            if gpus_per_node == 0 || !gpus_per_node.is_multiple_of(each) {
+                let gpus = plural(gpus_per_node.into(), "GPU");
+                let problem =
+                    bad_request!("{gpus} on a node cannot be shared out at {each} per task");
+                return Err(problem.of_option("gpus-per-task"));
+            }
+            return Ok(gpus_per_node / each);
+        }
+        match tasks {
+            Tasks::PerGpu => Ok(gpus_per_node.max(1)),
+            Tasks::Once if nodes > 1 => Err(bad_request!(
+                "the job spans {nodes} nodes, so say how its tasks are laid out: --gpus-per-task, --tasks-per-node or --own-ranks"
+            )),
+            Tasks::Once | Tasks::PerNode => Ok(1),
+        }
+    }
+
+    /// Shares the cores that go with a node's GPUs among its tasks. A job with no GPU has no share.
+    fn share_of_cores(&self, gpus_per_node: u32, tasks_per_node: u32) -> Option<u32> {
+        if gpus_per_node == 0 {
+            return None;
+        }
+        let cores_per_gpu = match self.site.cpus_per_gpu.get(self.name()) {
+            Some(&cores) => cores,
+            None => self
+                .nodes_with(gpus_per_node)
+                .filter_map(|node| node.cores.checked_div(node.gpus_of(None).1))
+                .min()?,
+        };
+        Some((cores_per_gpu.saturating_mul(gpus_per_node) / tasks_per_node).max(1))
+    }
+
+    fn check_enough_nodes(&self, layout: TaskLayout) -> Result<(), BadRequest> {
+        let cpus = layout.cpus_per_node();
+        let memory = self.settings.mem.map(|memory| memory.bytes());
+        let is_large_enough =
+            |node: &&Node| node.cpus >= cpus && memory.is_none_or(|memory| node.memory >= memory);
+        let able = self.nodes_with(layout.gpus_per_node).filter(is_large_enough).count();
+        if able >= layout.nodes as usize {
+            return Ok(());
+        }
+        let mut needs = Vec::new();
+        if layout.gpus_per_node > 0 {
+            needs.push(plural(layout.gpus_per_node.into(), "GPU"));
+        }
+        needs.push(plural(cpus.into(), "CPU"));
+        if let Some(memory) = memory {
+            needs.push(memory.to_string());
+        }
+        if let Some(constraint) = &self.settings.constraint {
+            needs.push(constraint.clone());
+        }
+        Err(bad_request!(
+            "it needs {} with {}, and partition {} has {able}",
+            plural(layout.nodes.into(), "node"),
+            needs.join(", "),
+            self.name()
+        ))
     }
 }
 
-/// The partition to lay the jobs out in. `fits` says why a partition cannot take them all.
+/// Finds the first partition of a comma list, once it is known that all of them exist.
+pub fn find_named<'a>(pools: Vec<Pool<'a>>, list: &str) -> Result<Pool<'a>, BadRequest> {
+    for wanted in list.split(',') {
+        if !pools.iter().any(|pool| pool.name() == wanted) {
+            let hint = did_you_mean(wanted, pools.iter().map(Pool::name));
+            let problem = bad_request!("partition {wanted:?} does not exist{hint}");
+            return Err(problem.of_option("partition"));
+        }
+    }
+    let first = list.split(',').next();
+    pools
+        .into_iter()
+        .find(|pool| Some(pool.name()) == first)
+        .ok_or_else(|| bad_request!("partition {list:?} does not exist").of_option("partition"))
+}
+
+/// Chooses a partition where none is named: the default one, or else the only one that fits. `fits`
+/// says why a partition cannot take all the jobs.
 pub fn choose<'a>(
-    pools: Vec<Pool<'a>>,
-    named: Option<&str>,
+    mut pools: Vec<Pool<'a>>,
     needs_gpus: bool,
     fits: impl Fn(&Pool<'a>) -> Result<(), BadRequest>,
 ) -> Result<Pool<'a>, BadRequest> {
-    let names: Vec<String> = pools.iter().map(|pool| pool.rules.name.to_string()).collect();
-    let mut pools = pools.into_iter();
-    if let Some(named) = named {
-        if let Some(unknown) =
-            named.split(',').find(|wanted| !names.iter().any(|name| name == wanted))
-        {
-            return Err(bad_request!(
-                "partition {unknown:?} does not exist{}",
-                did_you_mean(unknown, names.iter().map(String::as_str))
-            ));
-        }
-        return pools
-            .find(|pool| Some(pool.rules.name.as_str()) == named.split(',').next())
-            .ok_or_else(|| bad_request!("partition {named:?} does not exist"));
+    pools.retain(|pool| {
+        !pool.rules.hidden && !pool.nodes.is_empty() && (!needs_gpus || pool.has_gpus())
+    });
+    if pools.is_empty() {
+        return Err("no partition has nodes with the GPUs and features asked for".into());
     }
-    let mut candidates: Vec<Pool<'a>> = pools
-        .filter(|pool| {
-            !pool.rules.hidden && !pool.nodes.is_empty() && (!needs_gpus || pool.has_gpus())
-        })
-        .collect();
-    if let Some(default) = candidates.iter().position(|pool| pool.rules.is_default) {
-        return Ok(candidates.swap_remove(default));
+    if let Some(default) = pools.iter().position(|pool| pool.rules.is_default) {
+        return Ok(pools.swap_remove(default));
     }
-    let (mut fitting, others): (Vec<_>, Vec<_>) =
-        candidates.into_iter().partition(|pool| fits(pool).is_ok());
-    match (fitting.len(), fitting.pop()) {
-        (1, Some(only)) => Ok(only),
-        (_, Some(last)) => {
-            let names: Vec<&str> =
-                fitting.iter().chain([&last]).map(|pool| pool.rules.name.as_str()).collect();
-            Err(bad_request!(
-                "several partitions fit, so choose one with --partition: {}",
-                names.join(", ")
-            ))
+    let mut fitting = Vec::new();
+    let mut objections = Vec::new();
+    for pool in pools {
+        match fits(&pool) {
+            Ok(()) => fitting.push(pool),
+            Err(problem) => objections.push(problem.message),
         }
-        _ if others.is_empty() => {
-            Err("no partition has nodes with the GPUs and features asked for".into())
-        }
-        _ => Err(bad_request!(
-            "no partition fits: {}",
-            others
-                .iter()
-                .filter_map(|pool| fits(pool).err())
-                .map(|error| error.message)
-                .collect::<Vec<_>>()
-                .join("; ")
-        )),
     }
+    if fitting.len() > 1 {
+        let names = fitting.iter().map(Pool::name).collect::<Vec<_>>().join(", ");
+        let problem =
+            bad_request!("several partitions fit, so choose one with --partition: {names}");
+        return Err(problem.of_option("partition"));
+    }
+    fitting.pop().ok_or_else(|| bad_request!("no partition fits: {}", objections.join("; ")))
 }

@@ -1,42 +1,63 @@
 //! The options for `sbatch` that generated scripts and the user's own have in common.
 
+use std::fmt::Display;
+use std::path::Path;
+
 use crate::model::error::BadRequest;
 use crate::plan::settings::LaunchSettings;
+use crate::plan::values::PreLimitSignal;
 use crate::scheduler::slurm::sbatch::Directives;
 
-/// The options that are the same for a generated script and for the user's own.
+/// Adds `--name=value`, if there is a value.
+pub(super) fn push_option(options: &mut Vec<String>, name: &str, value: Option<impl Display>) {
+    if let Some(value) = value {
+        options.push(format!("--{name}={value}"));
+    }
+}
+
+/// Lists the options that are the same for a generated script and for the user's own.
 pub(super) fn common_options(settings: &LaunchSettings) -> Result<Vec<String>, BadRequest> {
-    let option = |name: &str, value: Option<&str>| value.map(|value| format!("--{name}={value}"));
-    let mut options: Vec<String> = [
-        option("mem", settings.mem.map(|memory| memory.to_string()).as_deref()),
-        option("qos", settings.qos.as_deref()),
-        option("account", settings.account.as_deref()),
-        option("constraint", settings.constraint.as_deref()),
-        settings.exclusive.then(|| "--exclusive".into()),
-        option("mail-user", settings.email.as_deref()),
-        option(
-            "mail-type",
-            settings.email.as_ref().map(|_| settings.mail_type.as_deref().unwrap_or("END,FAIL")),
-        ),
-    ]
-    .into_iter()
-    .flatten()
-    .collect();
+    let mut options = Vec::new();
+    push_option(&mut options, "mem", settings.mem);
+    push_option(&mut options, "qos", settings.qos.as_ref());
+    push_option(&mut options, "account", settings.account.as_ref());
+    push_option(&mut options, "constraint", settings.constraint.as_ref());
+    if settings.exclusive {
+        options.push("--exclusive".into());
+    }
+    if let Some(address) = &settings.email {
+        let events = settings.mail_type.as_deref().unwrap_or("END,FAIL");
+        options.push(format!("--mail-user={address}"));
+        options.push(format!("--mail-type={events}"));
+    }
     for directive in &settings.directives {
-        options.extend(Directives::extra(directive)?);
+        let extra = Directives::extra(directive).map_err(|problem| problem.of_option("directive"));
+        options.extend(extra?);
     }
     Ok(options)
 }
 
-pub(super) fn gres(settings: &LaunchSettings, per_node: u32) -> String {
-    format!(
-        "--gres=gpu:{}{per_node}",
-        settings.gpu_type.as_ref().map(|kind| format!("{kind}:")).unwrap_or_default()
-    )
+/// Writes a count of GPUs as Slurm takes it: `4`, or `a100:4` if the settings name a type.
+pub(super) fn typed_gpus(settings: &LaunchSettings, count: u32) -> String {
+    match &settings.gpu_type {
+        Some(kind) => format!("{kind}:{count}"),
+        None => count.to_string(),
+    }
 }
 
+pub(super) fn gres(settings: &LaunchSettings, per_node: u32) -> String {
+    format!("--gres=gpu:{}", typed_gpus(settings, per_node))
+}
+
+/// Finds the signal to send before the time limit. A job that is requeued always gets one.
+pub(super) fn pre_limit_signal(settings: &LaunchSettings) -> Option<PreLimitSignal> {
+    match settings.signal {
+        None if settings.requeue.is_some() => Some(PreLimitSignal::default()),
+        given => given,
+    }
+}
+
+/// Names a job after a file: the file's name without its extension, or else `job`.
 pub fn stem(path: &str) -> String {
-    std::path::Path::new(path)
-        .file_stem()
-        .map_or("job".into(), |stem| stem.to_string_lossy().into_owned())
+    Path::new(path).file_stem().map_or("job".into(), |stem| stem.to_string_lossy().into_owned())
 }

@@ -2,15 +2,15 @@
 
 use super::bash;
 use super::layout::{Pool, Tasks};
-use super::options::{common_options, gres, stem};
+use super::options::{common_options, gres, pre_limit_signal, push_option, stem};
 use super::site::Site;
 use crate::insight::limits::{self, Shared, Standing};
-use crate::model::cluster;
+use crate::model::cluster::ClusterSettings;
 use crate::model::error::{BadRequest, bad_request};
 use crate::model::id::JobId;
 use crate::model::job::{Job, Resources};
-use crate::model::policy::PartitionRules;
-use crate::model::units::Limit;
+use crate::model::policy::{Association, PartitionRules};
+use crate::model::units::{Bytes, Limit};
 use crate::plan::layout::TaskLayout;
 use crate::plan::settings::LaunchSettings;
 use crate::plan::values::Minutes;
@@ -18,186 +18,221 @@ use crate::plan::{Spec, Work};
 use crate::query::Query;
 use crate::query::readings::Readings;
 
+/// A launch with a generated script, ready to be tried in any partition.
 pub struct Shaper<'a> {
     pub work: &'a Work,
     pub settings: &'a LaunchSettings,
     pub site: &'a Site,
     pub readings: &'a Readings<'a>,
+    /// The size of the grid, if there is one.
     pub points: Option<u64>,
+    /// The time limit of a job that names none, unless its partition allows less.
     pub usual_time: Option<Minutes>,
 }
 
-impl Shaper<'_> {
-    pub fn counts(&self) -> Vec<u32> {
-        let default = u32::from(*self.work == Work::Sweep || self.settings.gpu_type.is_some())
-            * self.settings.nodes.unwrap_or(1);
-        if self.settings.gpus.is_empty() { vec![default] } else { self.settings.gpus.clone() }
+impl<'a> Shaper<'a> {
+    /// Lists the counts of GPUs to run with. Where none is given, a sweep or a job that names a
+    /// type gets one GPU on each node.
+    pub fn gpu_counts(&self) -> Vec<u32> {
+        if !self.settings.gpus.is_empty() {
+            self.settings.gpus.clone()
+        } else if *self.work == Work::Sweep || self.settings.gpu_type.is_some() {
+            vec![self.settings.nodes.unwrap_or(1)]
+        } else {
+            vec![0]
+        }
     }
 
+    /// Makes a spec for each count of GPUs and each command.
     pub fn specs(&self, pool: &Pool<'_>) -> Result<Vec<Spec>, BadRequest> {
         let commands = match self.work {
             Work::Program(words) => vec![words.join(" ")],
             _ => self.settings.commands.clone(),
         };
         let mut specs = Vec::new();
-        for gpus in self.counts() {
+        for gpus in self.gpu_counts() {
             // Commands differ only in whether they start their own ranks, so two layouts serve them all.
-            let mut templates: [Option<Spec>; 2] = [None, None];
+            let mut with_own_ranks = None;
+            let mut without = None;
             for command in &commands {
                 let words = bash::words(command);
                 let own_ranks = self.settings.own_ranks || starts_ranks(&words);
-                let template = match &mut templates[usize::from(own_ranks)] {
+                let known = if own_ranks { &mut with_own_ranks } else { &mut without };
+                let template: &Spec = match known {
                     Some(template) => template,
-                    empty => empty.insert(self.spec(pool, gpus, own_ranks)?),
+                    None => known.insert(self.template(pool, gpus, own_ranks)?),
                 };
-                let script = words.iter().find(|word| word.ends_with(".py")).or(words.first());
-                let name = self
-                    .settings
-                    .name
-                    .clone()
-                    .unwrap_or_else(|| stem(script.map_or("", String::as_str)));
+                let name = self.job_name(&words);
                 specs.push(Spec { name, command: command.clone(), ..template.clone() });
             }
         }
         Ok(specs)
     }
 
-    fn spec(&self, pool: &Pool<'_>, gpus: u32, own_ranks: bool) -> Result<Spec, BadRequest> {
-        let (settings, rules) = (self.settings, pool.rules);
-        let sweep = *self.work == Work::Sweep;
-        let layout = pool.layout(
-            gpus,
-            if own_ranks {
-                Tasks::PerNode
-            } else if sweep {
-                Tasks::PerGpu
-            } else {
-                Tasks::Once
-            },
-        )?;
-        let most = rules.max_time.duration().map(Minutes::of);
-        let time = settings
-            .time
-            .or(self.usual_time.map(|usual| most.map_or(usual, |most| most.min(usual))));
-        let longest = time.or(rules.default_time.map(Minutes::of)).or(most);
-        let warning = settings.signal.or(settings.requeue.map(|_| Default::default()));
-        if let Some((warning, time)) =
-            warning.zip(longest).filter(|(warning, time)| u64::from(warning.seconds) >= time.0 * 60)
-        {
-            return Err(bad_request!(
-                "the signal {warning} would come before the job starts, with a time limit of {time}; set --signal"
-            ));
+    /// Names a job as the settings say, or else after its Python script, or else after its program.
+    fn job_name(&self, words: &[String]) -> String {
+        if let Some(name) = &self.settings.name {
+            return name.clone();
         }
+        let script = words.iter().find(|word| word.ends_with(".py")).or(words.first());
+        stem(script.map_or("", String::as_str))
+    }
+
+    /// Makes a spec that lacks only its name and its command.
+    fn template(&self, pool: &Pool<'_>, gpus: u32, own_ranks: bool) -> Result<Spec, BadRequest> {
+        let settings = self.settings;
+        let rules = pool.rules;
+        let layout = pool.layout(gpus, self.usual_tasks(own_ranks))?;
+        let most = rules.max_time.duration().map(Minutes::of);
+        let usual = self.usual_time.map(|usual| most.map_or(usual, |most| most.min(usual)));
+        let time = settings.time.or(usual);
+        let longest = time.or(rules.default_time.map(Minutes::of)).or(most);
+        self.check_signal(longest)?;
         self.check_limits(rules, layout, time)?;
         let partition = settings.partition.clone().unwrap_or_else(|| rules.name.to_string());
-        let options = [
-            Some(format!("--partition={partition}")),
-            Some(format!("--nodes={}", layout.nodes)),
-            Some(format!("--ntasks-per-node={}", layout.tasks_per_node)),
-            layout.cpus_per_task.map(|cpus| format!("--cpus-per-task={cpus}")),
-            (gpus > 0).then(|| gres(settings, layout.gpus_per_node)),
-            time.map(|time| format!("--time={time}")),
-            // The share of a GPU is counted in cores, which Slurm would otherwise take for threads.
-            (gpus > 0
-                && settings.cpus.is_none()
-                && pool.has_threads()
-                && self.site.directives.is_empty())
-            .then(|| "--hint=nomultithread".into()),
-            warning.map(|warning| {
-                format!("--signal={}{warning}", if settings.requeue.is_some() { "B:" } else { "" })
-            }),
-            settings.requeue.map(|_| "--requeue".into()),
-            settings.requeue.map(|_| "--open-mode=append".into()),
-        ];
+        // An exclusive job holds, and pays for, all the GPUs of its nodes.
+        let held_gpus = if settings.exclusive || rules.exclusive {
+            gpus.max(pool.gpus_per_node().unwrap_or(0) * layout.nodes)
+        } else {
+            gpus
+        };
         Ok(Spec {
             name: String::new(),
             command: String::new(),
             layout: Some(layout),
-            // An exclusive job holds, and pays for, all the GPUs of its nodes.
-            gpus: Some(if settings.exclusive || rules.exclusive {
-                gpus.max(pool.gpus_per_node().unwrap_or(0) * layout.nodes)
-            } else {
-                gpus
-            }),
+            gpus: Some(held_gpus),
+            options: self.options(pool, &partition, layout, time)?,
             partition: Some(partition),
             time: longest,
             own_ranks,
-            options: options
-                .into_iter()
-                .flatten()
-                .chain(self.site.directives.clone())
-                .chain(common_options(settings)?)
-                .collect(),
             purge_modules: self.site.purge_modules && !settings.modules.is_empty(),
             modules: settings.modules.clone(),
             points: self.points.map(|points| format!("0-{}", points - 1)),
         })
     }
 
-    /// Slurm accepts a job that can never start, and lets it wait for ever.
+    fn usual_tasks(&self, own_ranks: bool) -> Tasks {
+        if own_ranks {
+            Tasks::PerNode
+        } else if *self.work == Work::Sweep {
+            Tasks::PerGpu
+        } else {
+            Tasks::Once
+        }
+    }
+
+    fn options(
+        &self,
+        pool: &Pool<'_>,
+        partition: &str,
+        layout: TaskLayout,
+        time: Option<Minutes>,
+    ) -> Result<Vec<String>, BadRequest> {
+        let settings = self.settings;
+        let has_gpus = layout.gpus_per_node > 0;
+        let mut options = vec![
+            format!("--partition={partition}"),
+            format!("--nodes={}", layout.nodes),
+            format!("--ntasks-per-node={}", layout.tasks_per_node),
+        ];
+        push_option(&mut options, "cpus-per-task", layout.cpus_per_task);
+        if has_gpus {
+            options.push(gres(settings, layout.gpus_per_node));
+        }
+        push_option(&mut options, "time", time);
+        // The share of a GPU is counted in cores, which Slurm would otherwise take for threads.
+        let takes_share = has_gpus && settings.cpus.is_none();
+        if takes_share && pool.has_threads() && self.site.directives.is_empty() {
+            options.push("--hint=nomultithread".into());
+        }
+        if let Some(signal) = pre_limit_signal(settings) {
+            // With `B:` the signal goes to the batch script, which is what requeues the job.
+            let receiver = if settings.requeue.is_some() { "B:" } else { "" };
+            options.push(format!("--signal={receiver}{signal}"));
+        }
+        if settings.requeue.is_some() {
+            options.push("--requeue".into());
+            options.push("--open-mode=append".into());
+        }
+        options.extend_from_slice(&self.site.directives);
+        options.extend(common_options(settings)?);
+        Ok(options)
+    }
+
+    fn check_signal(&self, longest: Option<Minutes>) -> Result<(), BadRequest> {
+        if let Some(signal) = pre_limit_signal(self.settings)
+            && let Some(time) = longest
+            && u64::from(signal.seconds) >= time.0 * 60
+        {
+            let problem = bad_request!(
+                "the signal {signal} would come before the job starts, with a time limit of {time}; set --signal"
+            );
+            return Err(problem.of_option("signal"));
+        }
+        Ok(())
+    }
+
+    /// Refuses a job that can never start, which Slurm would accept and let wait for ever.
     fn check_limits(
         &self,
         rules: &PartitionRules,
         layout: TaskLayout,
         time: Option<Minutes>,
     ) -> Result<(), BadRequest> {
-        let (settings, me) = (self.settings, self.readings.me);
-        let enforced = self
-            .readings
-            .need::<cluster::ClusterSettings>(Query::Settings)
-            .is_some_and(|cluster| cluster.enforces_associations);
-        let associations = enforced
-            .then(|| limits::associations(&me.name, self.readings))
-            .flatten()
-            .unwrap_or_default();
-        let association = associations.iter().find(|association| {
-            settings.account.as_ref().is_none_or(|account| *account == association.account)
-        });
-        let account = settings
-            .account
-            .as_deref()
-            .or(association.map(|association| association.account.as_str()));
-        if let Some(account) = account.filter(|account| !rules.accounts.admits(account)) {
-            return Err(bad_request!(
-                "partition {} does not admit the account {account}",
-                rules.name
-            ));
+        let job = self.job_as_queued(layout, time);
+        if let Some(account) = &job.account
+            && !rules.accounts.admits(account)
+        {
+            let problem =
+                bad_request!("partition {} does not admit the account {account}", rules.name);
+            return Err(problem.of_option("account"));
         }
-        let job = Job {
+        let breaches = limits::check(&job, &rules.name, Shared::Skip, self.readings).breaches;
+        match breaches.iter().find(|breach| breach.standing == Standing::Never) {
+            Some(breach) => Err(breach.describe().into()),
+            None => Ok(()),
+        }
+    }
+
+    /// Finds the association that the job would run under, if the cluster enforces them.
+    fn association(&self) -> Option<&'a Association> {
+        if !self.readings.need::<ClusterSettings>(Query::Settings)?.enforces_associations {
+            return None;
+        }
+        let account = self.settings.account.as_ref();
+        limits::associations(&self.readings.me.name, self.readings)?
+            .into_iter()
+            .find(|association| account.is_none_or(|account| *account == association.account))
+    }
+
+    /// Describes the job as the queue would show it, which is what limits are checked against.
+    fn job_as_queued(&self, layout: TaskLayout, time: Option<Minutes>) -> Job {
+        let settings = self.settings;
+        let me = self.readings.me;
+        let association = self.association();
+        let account = settings.account.as_deref().or(association.map(|own| own.account.as_str()));
+        let qos = settings.qos.as_deref().or(association.map(Association::default_qos));
+        let memory =
+            settings.mem.map(|each| Bytes(each.bytes().0.saturating_mul(layout.nodes.into())));
+        Job {
             uid: Some(me.uid),
             user: me.name.as_str().into(),
             account: account.map(Into::into),
-            qos: settings
-                .qos
-                .as_deref()
-                .or(association.map(|association| association.default_qos()))
-                .map(Into::into),
+            qos: qos.map(Into::into),
             resources: Resources {
                 nodes: Some(layout.nodes),
-                cpus: Some(
-                    layout
-                        .cpus_per_task
-                        .unwrap_or(1)
-                        .saturating_mul(layout.tasks_per_node)
-                        .saturating_mul(layout.nodes),
-                ),
+                cpus: Some(layout.cpus_per_node().saturating_mul(layout.nodes)),
                 gpus: Some(layout.gpus()),
                 gpu_type: settings.gpu_type.as_deref().map(Into::into),
-                memory: settings.mem.map(|memory| {
-                    crate::model::units::Bytes(memory.bytes().0.saturating_mul(layout.nodes.into()))
-                }),
+                memory,
             },
             time_limit: time.map_or(Limit::Unknown, |time| Limit::Of(time.duration())),
             ..Job::unknown(JobId::whole(0))
-        };
-        let breaches = limits::check(&job, &rules.name, Shared::Skip, self.readings).breaches;
-        breaches
-            .iter()
-            .find(|breach| breach.standing == Standing::Never)
-            .map_or(Ok(()), |breach| Err(breach.describe().into()))
+        }
     }
 }
 
+/// Whether a command starts its own ranks, as torchrun does.
 pub fn starts_ranks(words: &[String]) -> bool {
     let is_module = |word: &String| {
         matches!(word.as_str(), "torch.distributed.run" | "torch.distributed.launch")

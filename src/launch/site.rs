@@ -4,9 +4,13 @@ use std::collections::HashMap;
 
 use serde::Deserialize;
 
+use crate::model::error::{BadRequest, bad_request};
+use crate::plan::settings::LaunchSettings;
+
 /// Each profile's name and text.
 pub const BUILT_IN: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/sites.rs"));
 
+/// A site profile: the defaults and the rules of one computing centre.
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Site {
@@ -23,7 +27,7 @@ pub struct Site {
     pub accounts: Vec<Account>,
 }
 
-/// What comes with an account whose name ends in `suffix`.
+/// The defaults that come with an account whose name ends in `suffix`.
 #[derive(Debug, Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Account {
@@ -34,9 +38,57 @@ pub struct Account {
 }
 
 impl Site {
-    pub fn account(&self, name: Option<&str>) -> Option<&Account> {
-        self.accounts
-            .iter()
-            .find(|account| name.is_some_and(|name| name.ends_with(&account.suffix)))
+    pub fn takes_mem(&self) -> bool {
+        self.allow_mem != Some(false)
+    }
+
+    /// Checks the settings against the site's rules, and adds the site's defaults to them.
+    pub fn apply_to(&self, given: &LaunchSettings) -> Result<LaunchSettings, BadRequest> {
+        self.check(given)?;
+        let mut settings = given.clone();
+        if let Some(name) = &given.account
+            && let Some(account) = self.accounts.iter().find(|own| name.ends_with(&own.suffix))
+        {
+            account.apply_to(&mut settings);
+        }
+        if given.image.is_some()
+            && let Some(module) = &self.container_module
+        {
+            settings.modules.push(module.clone());
+        }
+        Ok(settings)
+    }
+
+    fn check(&self, given: &LaunchSettings) -> Result<(), BadRequest> {
+        if let Some(most) = self.max_gpus
+            && given.gpus.iter().any(|&gpus| gpus > most)
+        {
+            let problem = bad_request!("this site allows at most {most} GPUs for a job");
+            return Err(problem.of_option("gpus"));
+        }
+        if given.mem.is_some() && !self.takes_mem() {
+            let problem = bad_request!(
+                "this site does not take --mem: memory follows the CPUs, so ask for more of those"
+            );
+            return Err(problem.of_option("mem"));
+        }
+        Ok(())
+    }
+}
+
+impl Account {
+    fn apply_to(&self, settings: &mut LaunchSettings) {
+        if settings.partition.is_none() {
+            settings.partition = self.partition.clone();
+        }
+        if let Some(needed) = &self.constraint {
+            settings.constraint = Some(match &settings.constraint {
+                Some(own) if own != needed => format!("({own})&{needed}"),
+                _ => needed.clone(),
+            });
+        }
+        if let Some(module) = &self.module {
+            settings.modules.insert(0, module.clone());
+        }
     }
 }
