@@ -3,13 +3,31 @@
 
 use std::path::{Path, PathBuf};
 
-use super::bash;
-use super::bash::quote;
+use super::bash::{self, quote};
 use super::dask;
+use super::options::pre_limit_signal;
 use crate::plan::batch::Batch;
+use crate::plan::layout::TaskLayout;
 use crate::plan::settings::LaunchSettings;
+use crate::plan::values::PreLimitSignal;
 use crate::plan::{Plan, Spec, Work};
 use crate::scheduler::slurm::sbatch;
+use crate::text::is_unsafe;
+
+/// A name is cut once it has this many bytes, so that two of them fit in the name of a file.
+const LONGEST_NAME: usize = 120;
+
+/// A line that defines `module` in a shell that has not inherited it.
+pub const FIND_MODULE: &str = r#"type module &>/dev/null || for init in /etc/profile.d/{lmod,z00_lmod,modules}.sh; do [[ -r $init ]] && . "$init" && break; done"#;
+
+const RENDEZVOUS: &str = r#"# Where the ranks meet. A node's name need not resolve, but its address does.
+MASTER_ADDR=127.0.0.1
+if ((SLURM_JOB_NUM_NODES > 1)); then
+  MASTER_ADDR=$(scontrol show node "$SLURMD_NODENAME" | sed -n 's/.*NodeAddr=\([^ ]*\).*/\1/p' | head -n 1)
+fi
+MASTER_PORT=$((20000 + SLURM_JOB_ID % 12000))
+while grep -qs ":$(printf %04X "$MASTER_PORT") " /proc/net/tcp /proc/net/tcp6; do ((MASTER_PORT += 97)); done
+export MASTER_ADDR=${MASTER_ADDR:-$SLURMD_NODENAME} MASTER_PORT"#;
 
 /// Where and when the script is written.
 pub struct ScriptContext<'a> {
@@ -22,6 +40,7 @@ pub struct ScriptContext<'a> {
     pub restore: &'a [String],
 }
 
+/// A batch script, with all else that one call of `sbatch` needs.
 pub struct Script {
     /// Without an extension.
     pub file_stem: String,
@@ -33,193 +52,227 @@ pub struct Script {
     pub log: Option<String>,
 }
 
-fn file_safe(name: &str) -> String {
-    let safe =
-        name.chars().map(|c| if crate::text::is_unsafe(c) || "/\\".contains(c) { '_' } else { c });
-    safe.scan(0, |bytes, c| Some(c).filter(|_| *bytes < 120).inspect(|_| *bytes += c.len_utf8()))
-        .collect()
-}
-
-pub fn write(plan: &Plan, batch: &Batch, place: &ScriptContext<'_>) -> Script {
+pub fn write(plan: &Plan, batch: &Batch, context: &ScriptContext<'_>) -> Script {
     let spec = &plan.specs[batch.spec];
-    let (work, settings) = (plan.work_of(batch.spec), plan.settings_of(batch.spec));
-    let mut options = vec![format!("--job-name={}", spec.name)];
-    let throttle = plan.throttle(batch.spec).map(|most| format!("%{most}")).unwrap_or_default();
-    options.extend(batch.tasks.as_ref().map(|tasks| format!("--array={tasks}{throttle}")));
+    let work = plan.work_of(batch.spec);
     let file_stem =
-        format!("{}@{}_{}", file_safe(&spec.name), file_safe(&plan.log_name), place.datetime);
+        format!("{}@{}_{}", file_safe(&spec.name), file_safe(&plan.log_name), context.datetime);
+    let mut options = vec![format!("--job-name={}", spec.name)];
+    if let Some(tasks) = &batch.tasks {
+        let throttle = plan.throttle(batch.spec).map(|most| format!("%{most}")).unwrap_or_default();
+        options.push(format!("--array={tasks}{throttle}"));
+    }
     let Some(layout) = spec.layout else {
-        let (text, args) = match work {
-            Work::Script { text, args, .. } => (text.clone(), args.clone()),
-            Work::Dask(cluster) => {
-                (cluster.script.replace(dask::NUMBER, &batch.offset.to_string()), Vec::new())
-            }
-            _ => Default::default(),
-        };
-        return Script {
-            file_stem,
-            text,
-            options: [options, spec.options.clone()].concat(),
-            args,
-            log: None,
-        };
+        let (text, args) = ready_made(work, batch);
+        options.extend_from_slice(&spec.options);
+        return Script { file_stem, text, options, args, log: None };
     };
+
     let file_stem = format!("{file_stem}_{}tasks_{}nodes", layout.tasks_per_node, layout.nodes);
-    let literal = |text: &str| text.replace('%', "%%");
-    let folder = PathBuf::from(literal(&place.folder.to_string_lossy()));
-    let id = if batch.tasks.is_some() { "%A_%a" } else { "%j" };
-    let log = match work {
-        Work::Line { logs: Some(logs) } => {
-            folder.join(logs).join(format!("{id}_{}", literal(&file_safe(&spec.name))))
-        }
-        _ => folder.join(format!("slurm/log/{}_{id}", literal(&file_stem))),
-    };
-    let log = log.components().collect::<PathBuf>().display().to_string();
-    options.extend([
-        format!("--output={log}.out"),
-        format!("--error={log}.err"),
-        format!("--chdir={}", place.work_dir.display()),
-    ]);
-    options.extend(spec.options.clone());
-    let directives = options.iter().filter_map(|option| sbatch::directive(option));
-    let sections = [
-        std::iter::once("#!/bin/bash".to_owned()).chain(directives).collect(),
-        environment(settings, spec, place.restore),
-        parameters(settings, batch),
-        rendezvous(spec, layout.gpus_per_node),
-        run(work, settings, spec, layout.cpus_per_task),
-    ];
-    let text = sections
-        .iter()
-        .filter(|lines| !lines.is_empty())
-        .map(|lines| lines.join("\n") + "\n")
-        .collect::<Vec<_>>()
-        .join("\n");
+    let job = GeneratedJob { work, settings: plan.settings_of(batch.spec), spec, layout, batch };
+    let log = job.log_pattern(context.folder, &file_stem);
+    options.push(format!("--output={log}.out"));
+    options.push(format!("--error={log}.err"));
+    options.push(format!("--chdir={}", context.work_dir.display()));
+    options.extend_from_slice(&spec.options);
+    let text = job.text(&options, context.restore);
     Script { file_stem, text, options, args: Vec::new(), log: Some(log) }
 }
 
-fn lines(text: &str) -> Vec<String> {
-    text.lines().map(str::to_owned).collect()
-}
-
-pub const FIND_MODULE: &str = r#"type module &>/dev/null || for init in /etc/profile.d/{lmod,z00_lmod,modules}.sh; do [[ -r $init ]] && . "$init" && break; done"#;
-
-fn environment(settings: &LaunchSettings, spec: &Spec, restore: &[String]) -> Vec<String> {
-    let mut lines = restore.to_vec();
-    lines.extend(
-        settings.verbose.then(|| "export NCCL_DEBUG=INFO NCCL_DEBUG_SUBSYS=INIT,COLL".to_owned()),
-    );
-    lines.extend((!spec.modules.is_empty()).then(|| FIND_MODULE.to_owned()));
-    lines.extend(spec.purge_modules.then(|| "module purge".to_owned()));
-    lines.extend(
-        spec.modules.iter().map(|module| format!("module load {} || exit 1", quote(module))),
-    );
-    lines.extend(
-        settings
-            .setup
-            .iter()
-            .filter(|setup| !setup.trim().is_empty())
-            .map(|setup| format!("{{\n{}\n}} || exit", setup.replace("\r\n", "\n"))),
-    );
-    lines
-}
-
-fn parameters(settings: &LaunchSettings, batch: &Batch) -> Vec<String> {
-    let params = &settings.params;
-    let mut lines = Vec::from_iter(
-        (!params.is_empty()).then(|| format!("point=$((SLURM_ARRAY_TASK_ID + {}))", batch.offset)),
-    );
-    for (index, param) in params.iter().enumerate() {
-        let stride: usize = params[index + 1..].iter().map(|later| later.values.len()).product();
-        lines.push(format!(
-            "values=({})",
-            param.values.iter().map(quote).collect::<Vec<_>>().join(" ")
-        ));
-        lines.push(format!(
-            "export {}=\"${{values[point / {stride} % {}]}}\"",
-            bash::variable(param),
-            param.values.len()
-        ));
-    }
-    lines
-}
-
-fn rendezvous(spec: &Spec, gpus_per_node: u32) -> Vec<String> {
-    let mut lines = lines(
-        r#"# Where the ranks meet. A node's name need not resolve, but its address does.
-MASTER_ADDR=127.0.0.1
-if ((SLURM_JOB_NUM_NODES > 1)); then
-  MASTER_ADDR=$(scontrol show node "$SLURMD_NODENAME" | sed -n 's/.*NodeAddr=\([^ ]*\).*/\1/p' | head -n 1)
-fi
-MASTER_PORT=$((20000 + SLURM_JOB_ID % 12000))
-while grep -qs ":$(printf %04X "$MASTER_PORT") " /proc/net/tcp /proc/net/tcp6; do ((MASTER_PORT += 97)); done
-export MASTER_ADDR=${MASTER_ADDR:-$SLURMD_NODENAME} MASTER_PORT"#,
-    );
-    if spec.own_ranks {
-        let ranks = gpus_per_node.max(1);
-        lines.push("# torchrun takes its options from PET_ variables.".into());
-        lines.push(format!("export NNODES=$SLURM_JOB_NUM_NODES NPROC_PER_NODE={ranks} WORLD_SIZE=$((SLURM_JOB_NUM_NODES * {ranks}))"));
-        lines.push("export PET_NNODES=$NNODES PET_NPROC_PER_NODE=$NPROC_PER_NODE PET_MASTER_ADDR=$MASTER_ADDR PET_MASTER_PORT=$MASTER_PORT".into());
-    }
-    lines
-}
-
-fn run(
-    work: &Work,
-    settings: &LaunchSettings,
-    spec: &Spec,
-    cpus_per_task: Option<u32>,
-) -> Vec<String> {
-    let ranks = match spec.own_ranks {
-        true => "NODE_RANK=$SLURM_NODEID PET_NODE_RANK=$SLURM_NODEID",
-        false => "RANK=$SLURM_PROCID LOCAL_RANK=$SLURM_LOCALID WORLD_SIZE=$SLURM_NTASKS",
-    };
-    let warning = settings.signal.or(settings.requeue.map(|_| Default::default()));
-    let is_python =
-        shlex::Shlex::new(&spec.command).next().is_some_and(|first| first.ends_with(".py"));
-    let python = match settings.image {
-        _ if !is_python => "",
-        Some(_) => "python -u ",
-        // Outside an environment, many systems have no `python`.
-        None => "\"$(command -v python || echo python3)\" -u ",
-    };
-    let program = match work {
-        Work::Sweep | Work::Line { .. } => {
-            // The shell must outlive the signal, or the step would end before the program has saved.
-            let trap =
-                warning.map(|warning| format!("trap : {}; ", warning.signal)).unwrap_or_default();
-            format!(
-                "bash -o pipefail -c {}",
-                quote(format!("{trap}{python}{}", bash::fill(&spec.command, &settings.params).0))
-            )
+/// Returns the text and the arguments of a script that the plan already holds.
+fn ready_made(work: &Work, batch: &Batch) -> (String, Vec<String>) {
+    match work {
+        Work::Script { text, args, .. } => (text.clone(), args.clone()),
+        Work::Dask(cluster) => {
+            (cluster.script.replace(dask::NUMBER, &batch.offset.to_string()), Vec::new())
         }
-        _ => format!("{python}{}", spec.command),
-    };
-    let container = settings
-        .image
-        .as_ref()
-        .map(|image| {
-            format!("\"$(command -v singularity || echo apptainer)\" exec --nv {} ", quote(image))
-        })
-        .unwrap_or_default();
-    // A line that runs once stays outside any step, so that it can start steps of its own.
-    let once = spec.layout.is_some_and(|layout| layout.nodes * layout.tasks_per_node == 1);
-    if matches!(work, Work::Line { .. }) && once && warning.is_none() {
-        let cpus = cpus_per_task.map(|cpus| format!(" SRUN_CPUS_PER_TASK={cpus}"));
-        let exports = format!("export {ranks}{}", cpus.unwrap_or_default());
-        return vec![exports, format!("{container}{program}")];
+        _ => (String::new(), Vec::new()),
     }
-    // Slurm 22.05 and 23.02 do not pass the job's CPUs per task on to srun.
-    let cpus = cpus_per_task.map(|cpus| format!(" --cpus-per-task={cpus}")).unwrap_or_default();
-    let srun = format!(
-        "srun --export=ALL --kill-on-bad-exit=1{cpus} \\\n  bash -c 'export {ranks}; exec -- \"$@\"' task \\\n  {container}{program}"
-    );
-    let (Some(most), Some(warning)) = (settings.requeue, warning) else {
-        return vec![srun];
-    };
-    let (signal, patience) =
-        (warning.signal, warning.seconds - (warning.seconds / 10).clamp(2, 20));
-    lines(&format!(
+}
+
+fn file_safe(name: &str) -> String {
+    let mut safe = String::new();
+    for c in name.chars() {
+        if safe.len() >= LONGEST_NAME {
+            break;
+        }
+        safe.push(if is_unsafe(c) || c == '/' || c == '\\' { '_' } else { c });
+    }
+    safe
+}
+
+/// Keeps Slurm from taking a `%` in the path of a log for a pattern.
+fn literal(text: &str) -> String {
+    text.replace('%', "%%")
+}
+
+/// A job or an array whose script slurmtop writes.
+struct GeneratedJob<'a> {
+    work: &'a Work,
+    settings: &'a LaunchSettings,
+    spec: &'a Spec,
+    layout: TaskLayout,
+    batch: &'a Batch,
+}
+
+impl GeneratedJob<'_> {
+    fn log_pattern(&self, folder: &Path, file_stem: &str) -> String {
+        let folder = PathBuf::from(literal(&folder.to_string_lossy()));
+        let id = if self.batch.tasks.is_some() { "%A_%a" } else { "%j" };
+        let log = match self.work {
+            Work::Line { logs: Some(logs) } => {
+                folder.join(logs).join(format!("{id}_{}", literal(&file_safe(&self.spec.name))))
+            }
+            _ => folder.join(format!("slurm/log/{}_{id}", literal(file_stem))),
+        };
+        log.components().collect::<PathBuf>().display().to_string()
+    }
+
+    /// Puts the script together, with a blank line between its sections.
+    fn text(&self, options: &[String], restore: &[String]) -> String {
+        let mut head = vec!["#!/bin/bash".to_owned()];
+        head.extend(options.iter().filter_map(|option| sbatch::directive(option)));
+        let sections =
+            [head, self.environment(restore), self.parameters(), self.rendezvous(), self.run()];
+        let sections = sections.iter().filter(|lines| !lines.is_empty());
+        sections.map(|lines| lines.join("\n") + "\n").collect::<Vec<_>>().join("\n")
+    }
+
+    fn environment(&self, restore: &[String]) -> Vec<String> {
+        let mut lines = restore.to_vec();
+        if self.settings.verbose {
+            lines.push("export NCCL_DEBUG=INFO NCCL_DEBUG_SUBSYS=INIT,COLL".into());
+        }
+        if !self.spec.modules.is_empty() {
+            lines.push(FIND_MODULE.into());
+        }
+        if self.spec.purge_modules {
+            lines.push("module purge".into());
+        }
+        for module in &self.spec.modules {
+            lines.push(format!("module load {} || exit 1", quote(module)));
+        }
+        for setup in &self.settings.setup {
+            if !setup.trim().is_empty() {
+                lines.push(format!("{{\n{}\n}} || exit", setup.replace("\r\n", "\n")));
+            }
+        }
+        lines
+    }
+
+    /// Exports each parameter's value at the task's point of the grid.
+    fn parameters(&self) -> Vec<String> {
+        let params = &self.settings.params;
+        if params.is_empty() {
+            return Vec::new();
+        }
+        let mut lines = vec![format!("point=$((SLURM_ARRAY_TASK_ID + {}))", self.batch.offset)];
+        for (index, param) in params.iter().enumerate() {
+            let later = &params[index + 1..];
+            let stride: usize = later.iter().map(|param| param.values.len()).product();
+            let values: Vec<String> = param.values.iter().map(quote).collect();
+            lines.push(format!("values=({})", values.join(" ")));
+            lines.push(format!(
+                "export {}=\"${{values[point / {stride} % {}]}}\"",
+                bash::variable(param),
+                values.len()
+            ));
+        }
+        lines
+    }
+
+    fn rendezvous(&self) -> Vec<String> {
+        let mut lines = vec![RENDEZVOUS.to_owned()];
+        if self.spec.own_ranks {
+            let ranks = self.layout.gpus_per_node.max(1);
+            lines.push("# torchrun takes its options from PET_ variables.".into());
+            lines.push(format!("export NNODES=$SLURM_JOB_NUM_NODES NPROC_PER_NODE={ranks} WORLD_SIZE=$((SLURM_JOB_NUM_NODES * {ranks}))"));
+            lines.push("export PET_NNODES=$NNODES PET_NPROC_PER_NODE=$NPROC_PER_NODE PET_MASTER_ADDR=$MASTER_ADDR PET_MASTER_PORT=$MASTER_PORT".into());
+        }
+        lines
+    }
+
+    fn run(&self) -> Vec<String> {
+        let signal = pre_limit_signal(self.settings);
+        let command = self.container() + &self.program(signal);
+        // A line that runs once stays outside any step, so that it can start steps of its own.
+        let runs_once = self.layout.nodes * self.layout.tasks_per_node == 1;
+        if matches!(self.work, Work::Line { .. }) && runs_once && signal.is_none() {
+            let mut exports = format!("export {}", self.rank_variables());
+            if let Some(cpus) = self.layout.cpus_per_task {
+                exports += &format!(" SRUN_CPUS_PER_TASK={cpus}");
+            }
+            return vec![exports, command];
+        }
+        let srun = self.srun(&command);
+        match (self.settings.requeue, signal) {
+            (Some(most), Some(signal)) => {
+                with_requeue(&srun, signal, most).lines().map(str::to_owned).collect()
+            }
+            _ => vec![srun],
+        }
+    }
+
+    fn rank_variables(&self) -> &'static str {
+        if self.spec.own_ranks {
+            "NODE_RANK=$SLURM_NODEID PET_NODE_RANK=$SLURM_NODEID"
+        } else {
+            "RANK=$SLURM_PROCID LOCAL_RANK=$SLURM_LOCALID WORLD_SIZE=$SLURM_NTASKS"
+        }
+    }
+
+    fn srun(&self, command: &str) -> String {
+        let ranks = self.rank_variables();
+        // Slurm 22.05 and 23.02 do not pass the job's CPUs per task on to srun.
+        let cpus = match self.layout.cpus_per_task {
+            Some(cpus) => format!(" --cpus-per-task={cpus}"),
+            None => String::new(),
+        };
+        format!(
+            "srun --export=ALL --kill-on-bad-exit=1{cpus} \\\n  bash -c 'export {ranks}; exec -- \"$@\"' task \\\n  {command}"
+        )
+    }
+
+    /// Writes the words that put the program in its image, if it has one.
+    fn container(&self) -> String {
+        let Some(image) = &self.settings.image else { return String::new() };
+        format!("\"$(command -v singularity || echo apptainer)\" exec --nv {} ", quote(image))
+    }
+
+    fn program(&self, signal: Option<PreLimitSignal>) -> String {
+        let python = self.interpreter();
+        if !matches!(self.work, Work::Sweep | Work::Line { .. }) {
+            return format!("{python}{}", self.spec.command);
+        }
+        // The shell must outlive the signal, or the step would end before the program has saved.
+        let trap = signal.map(|signal| format!("trap : {}; ", signal.signal)).unwrap_or_default();
+        let (line, _) = bash::fill(&self.spec.command, &self.settings.params);
+        format!("bash -o pipefail -c {}", quote(format!("{trap}{python}{line}")))
+    }
+
+    /// Writes the words that go before a command that begins with a Python file.
+    fn interpreter(&self) -> &'static str {
+        let first_word = shlex::Shlex::new(&self.spec.command).next();
+        if !first_word.is_some_and(|word| word.ends_with(".py")) {
+            ""
+        } else if self.settings.image.is_some() {
+            "python -u "
+        } else {
+            // Outside an environment, many systems have no `python`.
+            "\"$(command -v python || echo python3)\" -u "
+        }
+    }
+}
+
+/// Wraps a step so that the job is requeued at its time limit, at `most` so many times.
+fn with_requeue(
+    srun: &str,
+    PreLimitSignal { signal, seconds }: PreLimitSignal,
+    most: u32,
+) -> String {
+    // The rest of the time is kept for the requeue itself.
+    let patience = seconds - (seconds / 10).clamp(2, 20);
+    format!(
         r#"# Near the time limit, the program is signalled and given {patience} s to save. Then the job is requeued.
 job=${{SLURM_ARRAY_JOB_ID:+${{SLURM_ARRAY_JOB_ID}}_$SLURM_ARRAY_TASK_ID}}
 job=${{job:-$SLURM_JOB_ID}} warned=
@@ -236,5 +289,5 @@ if ((${{SLURM_RESTART_COUNT:-0}} < {most})); then
 fi
 echo "slurmtop: the time limit came, and the job could not be requeued again (at most {most} times)" >&2
 exit 1"#
-    ))
+    )
 }
