@@ -3,7 +3,10 @@
 use serde::Deserialize;
 
 use super::size::Size;
-use super::{Contact, ON_LOOPBACK, WORKER_MODULE, folder_word, usual_processes};
+use super::{
+    Contact, ON_LOOPBACK, WORKER_MODULE, blame, blame_value, folder_word, push_quoted,
+    usual_processes,
+};
 use crate::launch::bash::quote;
 use crate::model::error::{BadRequest, bad_request};
 use crate::model::node::NodeShare;
@@ -12,6 +15,7 @@ use crate::text::plural;
 /// A worker that has imported Dask and nothing else takes about this much.
 const LEAST_MEMORY: Size = Size(64 << 20);
 
+/// The parameters of a cluster whose workers run in an allocation, as Python sends them.
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct AllocationOptions {
@@ -28,11 +32,22 @@ pub struct AllocationOptions {
     python: String,
 }
 
+/// How much memory each worker may use.
+#[derive(Clone, Copy)]
+enum WorkerMemory {
+    WholeNode,
+    EqualShare,
+    Exactly(Size),
+}
+
+/// The workers of one node.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Shape {
     pub workers: u32,
+    /// Of each worker, as is `memory`.
     pub threads: u32,
     pub memory: Size,
+    /// Of the node. Its workers share them out.
     pub gpus: u32,
 }
 
@@ -44,31 +59,16 @@ pub struct WorkerGroup {
 }
 
 impl AllocationOptions {
-    /// `entry` is the node that this process is on, if it is one of the allocation's.
+    /// Spreads the workers over an allocation. `entry` is the node that this process is on, if it is
+    /// one of the allocation's.
     pub fn spread(
         &self,
         shares: &[NodeShare],
         entry: Option<&str>,
     ) -> Result<Vec<WorkerGroup>, BadRequest> {
         self.check()?;
-        let (own, others): (Vec<&NodeShare>, Vec<&NodeShare>) =
-            shares.iter().partition(|share| Some(share.node.as_str()) == entry);
-        let usable: Vec<&NodeShare> =
-            own.into_iter().filter(|_| self.use_entry_node).chain(others).collect();
-        let wanted = self.nodes.map_or(usable.len().max(1), |nodes| nodes as usize);
-        if wanted > usable.len() {
-            let less = if usable.len() < shares.len() {
-                format!(", which leaves {} without the entry node", usable.len())
-            } else {
-                String::new()
-            };
-            let (wanted, held) = (plural(wanted as u64, "node"), shares.len());
-            return Err(bad_request!(
-                "the workers need {wanted}, and the allocation has {held}{less}"
-            ));
-        }
         let mut groups: Vec<WorkerGroup> = Vec::new();
-        for share in &usable[..wanted] {
+        for share in self.choose_nodes(shares, entry)? {
             let shape = self.shape(share)?;
             shape.fits_cpus(share)?;
             match groups.iter_mut().find(|group| group.shape == shape) {
@@ -79,18 +79,48 @@ impl AllocationOptions {
         Ok(groups)
     }
 
-    /// The same workers on this machine, and warnings. Threads may share its CPUs, so that a command
-    /// written for a cluster can be tried on a laptop.
+    /// Chooses the nodes that get workers. The entry node comes first, if it may be used.
+    fn choose_nodes<'a>(
+        &self,
+        shares: &'a [NodeShare],
+        entry: Option<&str>,
+    ) -> Result<Vec<&'a NodeShare>, BadRequest> {
+        let is_entry = |share: &&NodeShare| Some(share.node.as_str()) == entry;
+        let mut usable = Vec::new();
+        if self.use_entry_node {
+            usable.extend(shares.iter().filter(is_entry));
+        }
+        usable.extend(shares.iter().filter(|share| !is_entry(share)));
+        let wanted = self.nodes.map_or(usable.len().max(1), |nodes| nodes as usize);
+        if wanted <= usable.len() {
+            usable.truncate(wanted);
+            return Ok(usable);
+        }
+        let mut problem = format!(
+            "the workers need {}, and the allocation has {}",
+            plural(wanted as u64, "node"),
+            shares.len()
+        );
+        if usable.len() < shares.len() {
+            problem += &format!(", which leaves {} without the entry node", usable.len());
+        }
+        Err(if self.nodes.is_some() { blame("nodes", problem) } else { problem.into() })
+    }
+
+    /// Puts the same workers on this machine, and returns warnings too. Threads may share its CPUs,
+    /// so that a command written for a cluster can be tried on a laptop.
     pub fn locally(&self, machine: &NodeShare) -> Result<(WorkerGroup, Vec<String>), BadRequest> {
         self.check()?;
         let shape = self.shape(machine)?;
-        let nodes = self.nodes.filter(|&nodes| nodes > 1).map(|nodes| {
-            format!("there is no allocation, so the workers of 1 node start here, and not those of {nodes}")
-        });
-        let warnings = nodes
-            .into_iter()
-            .chain(shape.fits_cpus(machine).err().map(|error| error.message))
-            .collect();
+        let mut warnings = Vec::new();
+        if let Some(nodes @ 2..) = self.nodes {
+            warnings.push(format!(
+                "there is no allocation, so the workers of 1 node start here, and not those of {nodes}"
+            ));
+        }
+        if let Err(problem) = shape.fits_cpus(machine) {
+            warnings.push(problem.message);
+        }
         Ok((WorkerGroup { nodes: vec![machine.node.clone()], shape }, warnings))
     }
 
@@ -100,35 +130,57 @@ impl AllocationOptions {
             ("workers_per_node", self.workers_per_node),
             ("threads_per_worker", self.threads_per_worker),
         ];
-        if let Some((name, _)) = counts.iter().find(|(_, count)| *count == Some(0)) {
-            return Err(bad_request!("{name} must be at least 1"));
+        for (name, count) in counts {
+            if count == Some(0) {
+                return Err(blame(name, format!("{name} must be at least 1")));
+            }
         }
-        let is_pair = |pair: &str| {
-            pair.split_once('=')
-                .is_some_and(|(name, count)| !name.is_empty() && count.parse::<f64>().is_ok())
-        };
         let resources = self.resources_per_worker.as_deref().unwrap_or_default();
-        match resources.split([',', ' ']).find(|pair| !pair.is_empty() && !is_pair(pair)) {
-            Some(pair) => Err(bad_request!(
-                "resources_per_worker takes pairs such as GPU=2,MEM=10e9, not {pair:?}"
-            )),
-            None => Ok(()),
+        for pair in resources.split([',', ' ']) {
+            if !pair.is_empty() && !is_resource(pair) {
+                let problem = format!(
+                    "resources_per_worker takes pairs such as GPU=2,MEM=10e9, not {pair:?}"
+                );
+                return Err(blame("resources_per_worker", problem));
+            }
+        }
+        Ok(())
+    }
+
+    fn worker_memory(&self) -> Result<WorkerMemory, BadRequest> {
+        match self.memory_per_worker.as_deref() {
+            None | Some("0") => Ok(WorkerMemory::WholeNode),
+            Some("auto") => Ok(WorkerMemory::EqualShare),
+            Some(size) => size
+                .parse()
+                .map(WorkerMemory::Exactly)
+                .map_err(|problem| blame_value("memory_per_worker", problem)),
         }
     }
 
-    fn shape(&self, share: &NodeShare) -> Result<Shape, BadRequest> {
-        let (cpus, total) = (share.cpus, Size(share.memory.0));
-        let asked = self.memory_per_worker.as_deref().unwrap_or("0");
-        let each: Option<Size> = match asked {
-            "auto" | "0" => None,
-            size => Some(size.parse().map_err(|problem| format!("memory_per_worker: {problem}"))?),
+    /// Counts a node's workers: as given, or else as many as fit, or else as Dask would.
+    fn worker_count(&self, share: &NodeShare, memory: WorkerMemory) -> u32 {
+        let by_memory = match memory {
+            WorkerMemory::Exactly(each) => {
+                Some((share.memory.0 / each.0).min(share.cpus.into()) as u32)
+            }
+            WorkerMemory::WholeNode | WorkerMemory::EqualShare => None,
         };
-        let by_memory = each.map(|each| (total.0 / each.0).min(cpus.into()) as u32);
-        let by_threads = self.threads_per_worker.map(|threads| cpus / threads);
-        let most = by_memory.into_iter().chain(by_threads).min();
-        let workers = self.workers_per_node.or(most).unwrap_or(usual_processes(cpus)).max(1);
+        let by_threads = self.threads_per_worker.map(|threads| share.cpus / threads);
+        let most = [by_memory, by_threads].into_iter().flatten().min();
+        self.workers_per_node.or(most).unwrap_or(usual_processes(share.cpus)).max(1)
+    }
+
+    fn shape(&self, share: &NodeShare) -> Result<Shape, BadRequest> {
+        let asked = self.worker_memory()?;
+        let workers = self.worker_count(share, asked);
+        let total = Size(share.memory.0);
         let fair = Size(total.0 / u64::from(workers));
-        let needed = each.unwrap_or(LEAST_MEMORY);
+        let (needed, memory) = match asked {
+            WorkerMemory::WholeNode => (LEAST_MEMORY, total),
+            WorkerMemory::EqualShare => (LEAST_MEMORY, fair),
+            WorkerMemory::Exactly(each) => (each, each),
+        };
         if needed > fair {
             return Err(bad_request!(
                 "{} x {needed} = {} of memory, and {} has {total}",
@@ -137,35 +189,34 @@ impl AllocationOptions {
                 share.node
             ));
         }
-        Ok(Shape {
-            workers,
-            threads: self.threads_per_worker.unwrap_or(cpus / workers).max(1),
-            memory: each.unwrap_or(if asked == "auto" { fair } else { total }),
-            gpus: share.gpus,
-        })
+        let threads = self.threads_per_worker.unwrap_or(share.cpus / workers).max(1);
+        Ok(Shape { workers, threads, memory, gpus: share.gpus })
     }
 
-    /// What one node runs. It fails as soon as a worker does.
-    pub fn script(&self, cluster_name: &str, shape: Shape, contact: &Contact) -> String {
-        let Shape { workers, threads, memory, .. } = shape;
-        let option = |name: &str, value: &Option<String>| {
-            Some(format!("--{name} {}", quote(value.as_ref()?)))
-        };
-        let scratch = self.worker_scratch_directory.as_deref().map(folder_word);
-        let words = [
-            Some(format!("{} -m {WORKER_MODULE} {}", quote(&self.python), quote(&contact.address))),
-            Some(format!(
-                "--nthreads {threads} --memory-limit {} --death-timeout 60 {ON_LOOPBACK}",
-                memory.0
-            )),
-            scratch.map(|folder| format!("--local-directory {folder}")),
-            option("resources", &self.resources_per_worker),
-            option("interface", &self.interface),
-            (self.interface.is_none() && contact.address.contains("//127.0.0.1:"))
-                .then(|| "--host 127.0.0.1".into()),
+    /// Writes the command that starts workers, all but their names and their number.
+    fn worker_command(&self, shape: Shape, contact: &Contact) -> String {
+        let mut words = vec![
+            format!("{} -m {WORKER_MODULE} {}", quote(&self.python), quote(&contact.address)),
+            format!("--nthreads {}", shape.threads),
+            format!("--memory-limit {}", shape.memory.0),
+            format!("--death-timeout 60 {ON_LOOPBACK}"),
         ];
-        let worker =
-            words.into_iter().flatten().chain(contact.tls_options()).collect::<Vec<_>>().join(" ");
+        if let Some(folder) = &self.worker_scratch_directory {
+            words.push(format!("--local-directory {}", folder_word(folder)));
+        }
+        push_quoted(&mut words, "resources", self.resources_per_worker.as_deref());
+        push_quoted(&mut words, "interface", self.interface.as_deref());
+        if self.interface.is_none() && contact.address.contains("//127.0.0.1:") {
+            words.push("--host 127.0.0.1".into());
+        }
+        words.extend(contact.tls_options());
+        words.join(" ")
+    }
+
+    /// Writes what one node runs. It fails as soon as a worker does.
+    pub fn script(&self, cluster_name: &str, shape: Shape, contact: &Contact) -> String {
+        let workers = shape.workers;
+        let worker = self.worker_command(shape, contact);
         let name = format!("{}-\"${{SLURMD_NODENAME:-local}}\"", quote(cluster_name));
         let opening = format!("export DASK_LOGGING__DISTRIBUTED={}", quote(&self.log_level));
         if shape.gpus == 0 || workers == 1 {
@@ -190,14 +241,20 @@ for ((i = 0; i < {workers}; i++)); do wait -n || exit; done"#
     }
 }
 
+/// Whether it is a name and an amount, as in `GPU=2`.
+fn is_resource(pair: &str) -> bool {
+    let Some((name, amount)) = pair.split_once('=') else { return false };
+    !name.is_empty() && amount.parse::<f64>().is_ok()
+}
+
 impl Shape {
     fn fits_cpus(self, share: &NodeShare) -> Result<(), BadRequest> {
         let needed = u64::from(self.workers) * u64::from(self.threads);
         if needed <= share.cpus.into() {
             return Ok(());
         }
-        let (workers, threads) =
-            (plural(self.workers.into(), "worker"), plural(self.threads.into(), "thread"));
+        let workers = plural(self.workers.into(), "worker");
+        let threads = plural(self.threads.into(), "thread");
         Err(bad_request!(
             "{workers} x {threads} = {needed} CPUs, and {} has {}",
             share.node,
@@ -251,6 +308,14 @@ mod tests {
             "4 workers x 7.00GiB = 28.00GiB of memory, and a has 24.00GiB"
         );
         assert!(shape(None, Some(13), "auto").is_err() && shape(None, None, "25GiB").is_err());
+    }
+
+    #[test]
+    fn a_bad_parameter_is_blamed_as_the_command_line_spells_it() {
+        let blamed = |workers, memory| shape(Some(workers), None, memory).unwrap_err().option;
+        assert_eq!(blamed(0, "auto").as_deref(), Some("workers-per-node"));
+        assert_eq!(blamed(1, "lots").as_deref(), Some("memory-per-worker"));
+        assert_eq!(blamed(4, "7GiB"), None, "either of the two could give way");
     }
 
     #[test]

@@ -7,13 +7,17 @@ use std::time::Duration;
 use serde::Deserialize;
 
 use super::size::Size;
-use super::{Contact, NUMBER, ON_LOOPBACK, WORKER_MODULE, folder_word, usual_processes};
+use super::{
+    Contact, NUMBER, ON_LOOPBACK, WORKER_MODULE, blame, blame_value, folder_word, push_quoted,
+    usual_processes,
+};
 use crate::launch::bash::quote;
-use crate::model::error::{BadRequest, bad_request};
+use crate::model::error::BadRequest;
 use crate::plan::dask::Manager;
 use crate::plan::values::Minutes;
 use crate::scheduler::{oar, slurm::sbatch};
 
+/// The parameters of a worker job, as Python sends them.
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct JobOptions {
@@ -45,7 +49,7 @@ pub struct JobOptions {
     memory_per_core_property_name: Option<String>,
 }
 
-/// Options that have been checked.
+/// A worker job whose options have been checked.
 #[derive(Debug, Clone)]
 pub struct WorkerJob {
     options: JobOptions,
@@ -61,52 +65,68 @@ impl JobOptions {
         let (Some(cores), Some(memory)) = (self.cores, &self.memory) else {
             return Err("cores and memory must say what one job has, such as 8 and 24GB; give them, or put them in jobqueue.yaml".into());
         };
-        let memory: Size = memory.parse().map_err(|problem| format!("memory: {problem}"))?;
+        let memory: Size = memory.parse().map_err(|problem| blame_value("memory", problem))?;
         if !(1..=100_000).contains(&cores) {
-            return Err(bad_request!("cores must be from 1 to 100000, not {cores}"));
+            return Err(blame("cores", format!("cores must be from 1 to 100000, not {cores}")));
         }
-        let processes = self.processes.unwrap_or(usual_processes(cores));
-        if !(1..=cores).contains(&processes) {
-            return Err(bad_request!(
-                "processes must be from 1 to the job's {cores} cores, not {processes}"
-            ));
-        }
-        if processes > 1 && self.nanny == Some(false) {
-            return Err(bad_request!("nanny=False needs processes=1, and there are {processes}"));
-        }
+        let processes = self.checked_processes(cores)?;
         self.check_lines()?;
         let name = self.job_name.clone().unwrap_or_else(|| "dask-worker".into());
         let mut job =
             WorkerJob { options: self, name, cores, processes, memory, header: String::new() };
-        job.header = match manager {
-            Manager::Slurm => job.slurm_header(),
-            Manager::Oar => job.oar_header(),
-        }?
-        .join("\n");
+        let directives = match manager {
+            Manager::Slurm => job.slurm_header()?,
+            Manager::Oar => job.oar_header()?,
+        };
+        job.header = directives.join("\n");
         Ok(job)
     }
 
-    fn check_lines(&self) -> Result<(), BadRequest> {
-        let single = [
-            ("job_name", &self.job_name),
-            ("log_directory", &self.log_directory),
-            ("shebang", &self.shebang),
-            ("queue", &self.queue),
-            ("account", &self.account),
-            ("job_mem", &self.job_mem),
-            ("resource_spec", &self.resource_spec),
-            ("memory_per_core_property_name", &self.memory_per_core_property_name),
-        ];
-        let single = single.iter().filter_map(|(key, value)| Some((*key, value.as_ref()?)));
-        let mut lines = single
-            .chain(self.job_extra_directives.iter().map(|line| ("job_extra_directives", line)));
-        match lines.find(|(_, line)| line.trim().is_empty() || line.contains(char::is_control)) {
-            Some((key, line)) => Err(bad_request!("{key} must be one line of text, not {line:?}")),
-            None if self.shebang.as_ref().is_some_and(|line| !line.starts_with("#!")) => {
-                Err("shebang must begin with #!".into())
-            }
-            None => Ok(()),
+    fn has_nanny(&self) -> bool {
+        self.nanny != Some(false)
+    }
+
+    fn checked_processes(&self, cores: u32) -> Result<u32, BadRequest> {
+        let processes = self.processes.unwrap_or(usual_processes(cores));
+        if !(1..=cores).contains(&processes) {
+            let problem =
+                format!("processes must be from 1 to the job's {cores} cores, not {processes}");
+            return Err(blame("processes", problem));
         }
+        if processes > 1 && !self.has_nanny() {
+            let problem = format!("nanny=False needs processes=1, and there are {processes}");
+            return Err(blame("nanny", problem));
+        }
+        Ok(processes)
+    }
+
+    /// Checks the values that go in the script's header, where a line break would begin a command.
+    fn check_lines(&self) -> Result<(), BadRequest> {
+        let parameters = [
+            ("job_name", self.job_name.as_slice()),
+            ("log_directory", self.log_directory.as_slice()),
+            ("shebang", self.shebang.as_slice()),
+            ("queue", self.queue.as_slice()),
+            ("account", self.account.as_slice()),
+            ("job_mem", self.job_mem.as_slice()),
+            ("resource_spec", self.resource_spec.as_slice()),
+            ("memory_per_core_property_name", self.memory_per_core_property_name.as_slice()),
+            ("job_extra_directives", self.job_extra_directives.as_slice()),
+        ];
+        for (key, lines) in parameters {
+            for line in lines {
+                if line.trim().is_empty() || line.contains(char::is_control) {
+                    return Err(blame(
+                        key,
+                        format!("{key} must be one line of text, not {line:?}"),
+                    ));
+                }
+            }
+        }
+        if self.shebang.as_ref().is_some_and(|line| !line.starts_with("#!")) {
+            return Err(blame("shebang", "shebang must begin with #!"));
+        }
+        Ok(())
     }
 
     fn is_kept(&self, line: &str) -> bool {
@@ -119,6 +139,14 @@ impl WorkerJob {
         self.options.walltime.as_deref().unwrap_or("00:30:00")
     }
 
+    /// Keeps a time that is in Slurm's own form as it was written, and rewrites any other.
+    fn slurm_walltime(&self) -> Result<String, BadRequest> {
+        let walltime = self.walltime();
+        let time: Minutes = walltime.parse().map_err(|problem| blame_value("walltime", problem))?;
+        let is_in_slurm_form = walltime.chars().all(|c| c.is_ascii_digit() || ":-".contains(c));
+        Ok(if is_in_slurm_form { walltime.to_owned() } else { time.to_string() })
+    }
+
     fn log(&self, id: &str, ending: &str) -> Option<String> {
         let name = format!("{}-{id}.{ending}", self.name.replace(['/', '%'], "_"));
         Some(Path::new(self.options.log_directory.as_ref()?).join(name).display().to_string())
@@ -126,10 +154,7 @@ impl WorkerJob {
 
     fn slurm_header(&self) -> Result<Vec<String>, BadRequest> {
         let options = &self.options;
-        let walltime = self.walltime();
-        let time: Minutes = walltime.parse().map_err(|problem| format!("walltime: {problem}"))?;
-        let is_slurms = walltime.chars().all(|c| c.is_ascii_digit() || ":-".contains(c));
-        let values = [
+        let own = [
             ("-J ", Some(self.name.clone())),
             ("-e ", self.log("%J", "err")),
             ("-o ", self.log("%J", "out")),
@@ -138,98 +163,149 @@ impl WorkerJob {
             ("-n ", Some("1".into())),
             ("--cpus-per-task=", Some(options.job_cpu.unwrap_or(self.cores).to_string())),
             ("--mem=", Some(options.job_mem.clone().unwrap_or_else(|| self.memory.for_slurm()))),
-            ("-t ", Some(if is_slurms { walltime.to_owned() } else { time.to_string() })),
+            ("-t ", Some(self.slurm_walltime()?)),
         ];
-        let line = |(key, value): (&str, Option<String>)| {
-            Some(format!("#SBATCH {key}{}", sbatch::quoted(&value?)))
-        };
-        let own = values.into_iter().filter_map(line).filter(|line| options.is_kept(line));
-        let extra =
-            options.job_extra_directives.iter().map(|line| format!("#SBATCH {}", line.trim()));
-        let lines: Vec<String> = own.chain(extra).collect();
-        let directives = sbatch::Directives::of(&format!("#!\n{}", lines.join("\n")))
-            .map_err(|problem| format!("job_extra_directives: {problem}"))?;
-        match directives.get("array", 'a') {
-            Some(_) => {
-                Err("job_extra_directives cannot hold --array; use scale() for more jobs".into())
+        let mut lines = Vec::new();
+        for (key, value) in own {
+            let Some(value) = value else { continue };
+            let line = format!("#SBATCH {key}{}", sbatch::quoted(&value));
+            if options.is_kept(&line) {
+                lines.push(line);
             }
-            None => Ok(lines),
         }
+        for extra in &options.job_extra_directives {
+            lines.push(format!("#SBATCH {}", extra.trim()));
+        }
+        let directives = sbatch::Directives::of(&format!("#!\n{}", lines.join("\n")))
+            .map_err(|problem| blame_value("job_extra_directives", problem))?;
+        if directives.get("array", 'a').is_some() {
+            let problem = "job_extra_directives cannot hold --array; use scale() for more jobs";
+            return Err(blame("job_extra_directives", problem));
+        }
+        Ok(lines)
+    }
+
+    fn check_for_oar(&self) -> Result<(), BadRequest> {
+        let walltime = self.walltime();
+        if oar::walltime(walltime).is_none_or(|time| time == Duration::ZERO) {
+            let problem =
+                format!("walltime must be hours:minutes:seconds for OAR, not {walltime:?}");
+            return Err(blame("walltime", problem));
+        }
+        if self.name.contains('/') {
+            let problem = "job_name cannot hold a /, since OAR names the logs after it";
+            return Err(blame("job_name", problem));
+        }
+        Ok(())
     }
 
     fn oar_header(&self) -> Result<Vec<String>, BadRequest> {
+        self.check_for_oar()?;
         let options = &self.options;
-        let walltime = self.walltime();
-        if oar::walltime(walltime).is_none_or(|time| time == Duration::ZERO) {
-            return Err(bad_request!(
-                "walltime must be hours:minutes:seconds for OAR, not {walltime:?}"
-            ));
-        }
-        if self.name.contains('/') {
-            return Err("job_name cannot hold a /, since OAR names the logs after it".into());
-        }
-        let spec = options
-            .resource_spec
-            .clone()
-            .unwrap_or_else(|| format!("/nodes=1/core={}", self.cores));
-        let memory =
-            options.memory_per_core_property_name.as_ref().filter(|name| *name != "not_applicable");
-        let per_core = self.memory.0.div_ceil(u64::from(self.cores) << 20);
+        let resources = match &options.resource_spec {
+            Some(spec) => spec.clone(),
+            None => format!("/nodes=1/core={}", self.cores),
+        };
         let own = [
             ("-n", Some(self.name.clone())),
             ("-q", options.queue.clone()),
             ("--project", options.account.clone()),
-            ("-l", Some(format!("{spec},walltime={walltime}"))),
+            ("-l", Some(format!("{resources},walltime={}", self.walltime()))),
             ("-O", self.log("%jobid%", "out")),
             ("-E", self.log("%jobid%", "err")),
         ];
-        let own = own.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?)));
-        let mut all: Vec<(String, String)> =
-            own.filter(|(key, value)| options.is_kept(&format!("#OAR {key} {value}"))).collect();
-        for line in &options.job_extra_directives {
-            all.extend(
-                oar::options(line).map_err(|problem| format!("job_extra_directives: {problem}"))?,
-            );
+        let mut all = Vec::new();
+        for (key, value) in own {
+            if let Some(value) = value
+                && options.is_kept(&format!("#OAR {key} {value}"))
+            {
+                all.push((key.to_owned(), value));
+            }
         }
-        all.extend(memory.map(|name| ("-p".into(), format!("{name}>={per_core}"))));
+        for line in &options.job_extra_directives {
+            let extra = oar::options(line)
+                .map_err(|problem| blame_value("job_extra_directives", problem))?;
+            all.extend(extra);
+        }
+        if let Some(property) = &options.memory_per_core_property_name
+            && property != "not_applicable"
+        {
+            let mebibytes_per_core = self.memory.0.div_ceil(u64::from(self.cores) << 20);
+            all.push(("-p".into(), format!("{property}>={mebibytes_per_core}")));
+        }
         Ok(oar::directives(all))
     }
 
-    /// `NUMBER` stands for the job's number, which ends the names of its workers.
+    fn worker_command(&self, cluster_name: &str, contact: &Contact) -> String {
+        let options = &self.options;
+        let module = options.worker_command.as_deref().unwrap_or(WORKER_MODULE);
+        let mut words = vec![
+            format!("{} -m {module} {}", options.python, quote(&contact.address)),
+            format!("--name {}-{NUMBER}", quote(cluster_name)),
+            format!("--nthreads {}", self.cores / self.processes),
+            format!("--memory-limit {}", Size(self.memory.0 / u64::from(self.processes))),
+        ];
+        if self.processes > 1 {
+            words.push(format!("--nworkers {}", self.processes));
+        }
+        words.push(if options.has_nanny() { "--nanny" } else { "--no-nanny" }.into());
+        let death_timeout = options.death_timeout.as_deref().unwrap_or("60");
+        words.push(format!("--death-timeout {}", quote(death_timeout)));
+        if let Some(folder) = &options.local_directory {
+            words.push(format!("--local-directory {}", folder_word(folder)));
+        }
+        words.push(ON_LOOPBACK.into());
+        words.extend_from_slice(&options.worker_extra_args);
+        push_quoted(&mut words, "interface", options.interface.as_deref());
+        push_quoted(&mut words, "protocol", options.protocol.as_deref());
+        words.extend(contact.tls_options());
+        words.join(" ")
+    }
+
+    /// Writes the job's script. `NUMBER` stands for the job's number, which ends the names of its
+    /// workers.
     pub fn script(&self, cluster_name: &str, contact: &Contact) -> String {
         let options = &self.options;
-        let option = |name: &str, value: &Option<String>| {
-            Some(format!("--{name} {}", quote(value.as_ref()?)))
-        };
-        let module = options.worker_command.as_deref().unwrap_or(WORKER_MODULE);
-        let words = [
-            Some(format!("{} -m {module} {}", options.python, quote(&contact.address))),
-            Some(format!("--name {}-{NUMBER}", quote(cluster_name))),
-            Some(format!("--nthreads {}", self.cores / self.processes)),
-            Some(format!("--memory-limit {}", Size(self.memory.0 / u64::from(self.processes)))),
-            (self.processes > 1).then(|| format!("--nworkers {}", self.processes)),
-            Some(if options.nanny == Some(false) { "--no-nanny" } else { "--nanny" }.into()),
-            Some(format!(
-                "--death-timeout {}",
-                quote(options.death_timeout.as_deref().unwrap_or("60"))
-            )),
-            options
-                .local_directory
-                .as_deref()
-                .map(|folder| format!("--local-directory {}", folder_word(folder))),
-            Some(ON_LOOPBACK.into()),
+        let mut lines = vec![
+            options.shebang.as_deref().unwrap_or("#!/usr/bin/env bash").to_owned(),
+            String::new(),
+            self.header.clone(),
+            options.job_script_prologue.join("\n"),
+            self.worker_command(cluster_name, contact),
         ];
-        let words = words.into_iter().flatten().chain(options.worker_extra_args.clone());
-        let network =
-            [option("interface", &options.interface), option("protocol", &options.protocol)];
-        let command: Vec<String> =
-            words.chain(network.into_iter().flatten()).chain(contact.tls_options()).collect();
-        let opening =
-            [options.shebang.as_deref().unwrap_or("#!/usr/bin/env bash"), "", &self.header];
-        let mut lines: Vec<String> = opening.map(str::to_owned).to_vec();
-        lines.push(options.job_script_prologue.join("\n"));
-        lines.push(command.join(" "));
-        lines.extend(options.job_script_epilogue.iter().cloned());
+        lines.extend_from_slice(&options.job_script_epilogue);
         lines.join("\n") + "\n"
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    fn blamed(manager: Manager, key: &str, value: Value) -> Option<String> {
+        let mut options = json!({"cores": 8, "memory": "24GB"});
+        options[key] = value;
+        serde_json::from_value::<JobOptions>(options).unwrap().check(manager).unwrap_err().option
+    }
+
+    #[test]
+    fn a_bad_parameter_is_blamed_as_the_command_line_spells_it() {
+        for (manager, key, value, option) in [
+            (Manager::Slurm, "memory", json!("24"), "memory"),
+            (Manager::Slurm, "cores", json!(0), "cores"),
+            (Manager::Slurm, "processes", json!(9), "processes"),
+            (Manager::Slurm, "nanny", json!(false), "nanny"),
+            (Manager::Slurm, "log_directory", json!("a\nb"), "log-directory"),
+            (Manager::Slurm, "shebang", json!("bash"), "shebang"),
+            (Manager::Slurm, "walltime", json!("soon"), "walltime"),
+            (Manager::Slurm, "job_extra_directives", json!(["-a 1-2"]), "job-extra-directives"),
+            (Manager::Oar, "walltime", json!("2h"), "walltime"),
+            (Manager::Oar, "job_name", json!("a/b"), "job-name"),
+            (Manager::Oar, "job_extra_directives", json!(["x"]), "job-extra-directives"),
+        ] {
+            assert_eq!(blamed(manager, key, value).as_deref(), Some(option));
+        }
     }
 }

@@ -4,13 +4,14 @@ pub mod allocation;
 pub mod job;
 pub mod size;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
 use super::bash::quote;
+use crate::model::error::BadRequest;
 
-/// No option can hold it.
+/// The mark that stands for a worker job's number in its script. No option can hold it.
 pub const NUMBER: &str = "\u{1}";
 
 /// How workers reach the scheduler.
@@ -20,6 +21,7 @@ pub struct Contact {
     pub tls: Option<TlsFiles>,
 }
 
+/// The files with which workers and the scheduler prove who they are.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct TlsFiles {
     pub ca: PathBuf,
@@ -34,35 +36,69 @@ const WORKER_MODULE: &str = "distributed.cli.dask_worker";
 impl Contact {
     fn tls_options(&self) -> Vec<String> {
         let Some(TlsFiles { ca, cert, key }) = &self.tls else { return Vec::new() };
-        let files = [("ca-file", Some(ca)), ("cert", Some(cert)), ("key", key.as_ref())];
-        let option = |(name, file): (&str, Option<&PathBuf>)| {
-            Some(format!("--tls-{name} {}", quote(file?.as_os_str().as_encoded_bytes())))
+        let option = |name: &str, file: &Path| {
+            format!("--tls-{name} {}", quote(file.as_os_str().as_encoded_bytes()))
         };
-        files.into_iter().filter_map(option).collect()
+        let mut options = vec![option("ca-file", ca), option("cert", cert)];
+        if let Some(key) = key {
+            options.push(option("key", key));
+        }
+        options
     }
 }
 
-/// One word, in which only variables such as `$TMPDIR` are expanded, on the node.
+/// Blames one of Dask's parameters. Python spells it with `_`, and the command line with `-`.
+fn blame(parameter: &str, problem: impl Into<BadRequest>) -> BadRequest {
+    problem.into().of_option(&parameter.replace('_', "-"))
+}
+
+/// Blames a parameter for a value that cannot be read, and names it in the message.
+fn blame_value(parameter: &str, problem: BadRequest) -> BadRequest {
+    blame(parameter, problem.about(parameter))
+}
+
+/// Adds `--name value` to a worker's command, if there is a value.
+fn push_quoted(words: &mut Vec<String>, name: &str, value: Option<&str>) {
+    if let Some(value) = value {
+        words.push(format!("--{name} {}", quote(value)));
+    }
+}
+
+/// Quotes a folder as one word, in which only variables such as `$TMPDIR` are expanded, on the node.
 fn folder_word(folder: &str) -> String {
-    let (mut word, mut rest) = (String::new(), folder);
+    let mut word = String::new();
+    let mut rest = folder;
     while let Some((before, after)) = rest.split_once('$') {
-        let braced = after.strip_prefix('{');
-        let name = braced.unwrap_or(after);
-        let length =
-            name.find(|c: char| !c.is_ascii_alphanumeric() && c != '_').unwrap_or(name.len());
-        let tail =
-            if braced.is_some() { name[length..].strip_prefix('}') } else { Some(&name[length..]) };
-        word.extend((!before.is_empty()).then(|| quote(before)));
-        match tail.filter(|_| length > 0) {
-            Some(tail) => (word, rest) = (format!("{word}\"${}\"", &name[..length]), tail),
-            None => (word, rest) = (word + "'$'", after),
+        if !before.is_empty() {
+            word += &quote(before);
+        }
+        if let Some((name, tail)) = variable_name(after) {
+            word += &format!("\"${name}\"");
+            rest = tail;
+        } else {
+            word += "'$'";
+            rest = after;
         }
     }
-    word + &if rest.is_empty() { String::new() } else { quote(rest) }
+    if !rest.is_empty() {
+        word += &quote(rest);
+    }
+    word
 }
 
-/// Dask's own way of splitting cores into processes: up to 4 get one each, and more get the
-/// smallest divisor that is at least their square root.
+/// Reads the `NAME` or `{NAME}` that follows a `$`. Returns the name, and the text after it.
+fn variable_name(text: &str) -> Option<(&str, &str)> {
+    let inner = text.strip_prefix('{').unwrap_or(text);
+    let length = inner.find(|c: char| !c.is_ascii_alphanumeric() && c != '_');
+    let (name, tail) = inner.split_at(length.unwrap_or(inner.len()));
+    if name.is_empty() {
+        return None;
+    }
+    if text.starts_with('{') { Some((name, tail.strip_prefix('}')?)) } else { Some((name, tail)) }
+}
+
+/// Splits cores into processes as Dask does: up to 4 get one each, and more get the smallest
+/// divisor that is at least their square root.
 fn usual_processes(cores: u32) -> u32 {
     let suits = |count: &u32| cores.is_multiple_of(*count) && *count >= cores / count;
     if cores <= 4 { cores } else { (1..=cores).find(suits).unwrap_or(cores) }

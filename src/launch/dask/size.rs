@@ -6,21 +6,14 @@ use std::str::FromStr;
 
 use crate::model::error::{BadRequest, bad_request};
 
+/// An amount of memory, in bytes.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Size(pub u64);
 
 impl FromStr for Size {
     type Err = BadRequest;
     fn from_str(text: &str) -> Result<Self, BadRequest> {
-        let lower = text.replace(' ', "").to_lowercase();
-        let number = lower.trim_end_matches(|c: char| c.is_ascii_alphabetic());
-        let unit = &lower[number.len()..];
-        let unit = unit.strip_suffix('b').unwrap_or(unit);
-        let (prefix, base) =
-            unit.strip_suffix('i').map_or((unit, 1000_f64), |prefix| (prefix, 1024.0));
-        let power = ["", "k", "m", "g", "t", "p"].iter().position(|known| *known == prefix);
-        let bytes = power.filter(|_| unit != "i").zip(number.parse::<f64>().ok());
-        match bytes.map(|(power, number)| number * base.powi(power as i32)) {
+        match bytes(text) {
             Some(bytes @ 1e6..1e18) => Ok(Self(bytes as u64)),
             Some(0.0..1e6) => Err(bad_request!(
                 "{text:?} is under a megabyte; a bare number is bytes, so give a unit, as in 24GB"
@@ -32,8 +25,22 @@ impl FromStr for Size {
     }
 }
 
+fn bytes(text: &str) -> Option<f64> {
+    let lower = text.replace(' ', "").to_lowercase();
+    let number = lower.trim_end_matches(|c: char| c.is_ascii_alphabetic());
+    let unit = &lower[number.len()..];
+    let unit = unit.strip_suffix('b').unwrap_or(unit);
+    let (prefix, base) = match unit.strip_suffix('i') {
+        Some("") => return None,
+        Some(prefix) => (prefix, 1024_f64),
+        None => (unit, 1000_f64),
+    };
+    let power = ["", "k", "m", "g", "t", "p"].iter().position(|known| *known == prefix)?;
+    Some(number.parse::<f64>().ok()? * base.powi(power as i32))
+}
+
 impl Size {
-    /// For `--mem`: rounded up to a whole unit.
+    /// Writes it for `--mem`, rounded up to a whole unit.
     pub fn for_slurm(self) -> String {
         let (shift, unit) = [(30, 'G'), (20, 'M')]
             .into_iter()
