@@ -16,28 +16,30 @@ use crate::model::error::{BadRequest, bad_request};
 use crate::model::units::parse_period;
 use crate::scheduler::slurm::Tool;
 
+/// What one file sets.
 #[derive(Debug, Default, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct File {
+pub struct ConfigFile {
     pub interval: Option<Period>,
     pub min_interval: Option<Period>,
     pub command_timeout: Option<Period>,
     pub max_gpu_hours: Option<f64>,
     pub mouse: Option<bool>,
-    pub columns: Option<Columns>,
+    pub columns: Option<ColumnList>,
     #[serde(default)]
     pub colors: HashMap<Role, Colour>,
     #[serde(default)]
     pub commands: HashMap<Tool, PathBuf>,
     #[serde(default)]
-    pub progress: Progress,
+    pub progress: ProgressTable,
     #[serde(default)]
     pub notify: notify::NotifySettings,
 }
 
+/// The keys of the `[progress]` table. `expecting` is what an error calls it.
 #[derive(Debug, Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Progress {
+#[serde(default, deny_unknown_fields, expecting = "struct Progress")]
+pub struct ProgressTable {
     pub patterns: Vec<Pattern>,
     pub stall_after: Option<Period>,
 }
@@ -74,23 +76,28 @@ impl Visitor<'_> for PeriodVisitor {
     }
 }
 
+/// The columns of the job list: at least one, and none twice.
 #[derive(Debug, Deserialize)]
 #[serde(try_from = "Vec<JobColumn>")]
-pub struct Columns(pub Vec<JobColumn>);
+pub struct ColumnList(pub Vec<JobColumn>);
 
-impl TryFrom<Vec<JobColumn>> for Columns {
-    type Error = &'static str;
+impl TryFrom<Vec<JobColumn>> for ColumnList {
+    type Error = BadRequest;
 
-    fn try_from(columns: Vec<JobColumn>) -> Result<Self, Self::Error> {
+    fn try_from(columns: Vec<JobColumn>) -> Result<Self, BadRequest> {
         if columns.is_empty() {
-            return Err("columns must name at least one column");
+            return Err("columns must name at least one column".into());
         }
         let repeats =
             columns.iter().enumerate().any(|(index, column)| columns[..index].contains(column));
-        if repeats { Err("columns names a column twice") } else { Ok(Self(columns)) }
+        if repeats {
+            return Err("columns names a column twice".into());
+        }
+        Ok(Self(columns))
     }
 }
 
+/// A colour, by its name, its number or its hexadecimal code.
 #[derive(Debug, Deserialize)]
 #[serde(try_from = "String")]
 pub struct Colour(pub Color);
@@ -99,13 +106,16 @@ impl TryFrom<String> for Colour {
     type Error = BadRequest;
 
     fn try_from(name: String) -> Result<Self, BadRequest> {
-        let color = if name == "default" {
-            Some(Color::Reset)
-        } else {
-            name.is_ascii().then(|| name.parse().ok()).flatten()
-        };
-        color.map(Self).ok_or_else(|| {
-            bad_request!("{name:?} is not a colour; use a name such as \"blue\" or \"light-red\", \"0\" to \"255\", \"#rrggbb\" or \"default\"")
-        })
+        if name == "default" {
+            return Ok(Self(Color::Reset));
+        }
+        if name.is_ascii()
+            && let Ok(color) = name.parse()
+        {
+            return Ok(Self(color));
+        }
+        Err(bad_request!(
+            "{name:?} is not a colour; use a name such as \"blue\" or \"light-red\", \"0\" to \"255\", \"#rrggbb\" or \"default\""
+        ))
     }
 }

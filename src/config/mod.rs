@@ -15,7 +15,7 @@ use etcetera::BaseStrategy;
 use ratatui::style::Color;
 use serde::Deserialize;
 
-use self::file::File;
+use self::file::{ColumnList, ConfigFile, Period};
 use crate::insight::health::Pattern;
 use crate::scheduler::slurm::Tool;
 
@@ -70,6 +70,7 @@ impl Commands {
     }
 }
 
+/// The settings in force, once every file has been read.
 #[derive(Debug, Clone)]
 pub struct Config {
     pub interval: Duration,
@@ -106,55 +107,80 @@ impl Default for Config {
 }
 
 impl Config {
-    /// `chosen` takes the place of the user's own file, and must exist.
+    /// Reads every file. `chosen` takes the place of the user's own, and must exist.
     pub fn load(chosen: Option<&Path>) -> Result<Self> {
-        let system = Some(PathBuf::from(SYSTEM_FILE)).filter(|path| path.exists());
-        let site =
-            env::var_os(SITE_FILE_VARIABLE).filter(|path| !path.is_empty()).map(PathBuf::from);
-        let user = chosen.map(Path::to_owned).or_else(|| {
-            let folder = etcetera::choose_base_strategy().ok()?.config_dir();
-            Some(folder.join("slurmtop/config.toml")).filter(|path| path.exists())
-        });
         let mut config = Self::default();
-        for path in [system, site, user].into_iter().flatten() {
-            config.overlay(toml_file::read(&path)?);
+        let system = Path::new(SYSTEM_FILE);
+        if system.exists() {
+            config.overlay(toml_file::read(system)?);
+        }
+        if let Some(site) = env::var_os(SITE_FILE_VARIABLE)
+            && !site.is_empty()
+        {
+            config.overlay(toml_file::read(Path::new(&site))?);
+        }
+        if let Some(chosen) = chosen {
+            config.overlay(toml_file::read_for_option(chosen, "config")?);
+        } else if let Some(own) = user_folder().map(|folder| folder.join("config.toml"))
+            && own.exists()
+        {
+            config.overlay(toml_file::read(&own)?);
         }
         Ok(config)
     }
 
-    /// The shortest interval allowed: the highest that any file sets.
+    /// Returns the shortest interval allowed: the highest that any file sets.
     pub fn floor(&self) -> Duration {
         self.min_interval.unwrap_or(DEFAULT_FLOOR)
     }
 
-    fn overlay(&mut self, file: File) {
-        self.interval = file.interval.map_or(self.interval, |period| period.0);
-        self.min_interval = self.min_interval.max(file.min_interval.map(|period| period.0));
-        self.command_timeout = file.command_timeout.map_or(self.command_timeout, |period| period.0);
-        self.max_gpu_hours =
-            self.max_gpu_hours.into_iter().chain(file.max_gpu_hours).reduce(f64::min);
-        self.mouse = file.mouse.unwrap_or(self.mouse);
-        self.columns = file.columns.map(|columns| columns.0).or(self.columns.take());
+    fn overlay(&mut self, file: ConfigFile) {
+        if let Some(Period(interval)) = file.interval {
+            self.interval = interval;
+        }
+        if let Some(Period(floor)) = file.min_interval {
+            self.min_interval = self.min_interval.max(Some(floor));
+        }
+        if let Some(Period(timeout)) = file.command_timeout {
+            self.command_timeout = timeout;
+        }
+        if let Some(hours) = file.max_gpu_hours {
+            self.max_gpu_hours = Some(self.max_gpu_hours.map_or(hours, |most| most.min(hours)));
+        }
+        if let Some(mouse) = file.mouse {
+            self.mouse = mouse;
+        }
+        if let Some(ColumnList(columns)) = file.columns {
+            self.columns = Some(columns);
+        }
+        if let Some(Period(stall_after)) = file.progress.stall_after {
+            self.stall_after = stall_after;
+        }
         self.colors.extend(file.colors.into_iter().map(|(role, colour)| (role, colour.0)));
         self.commands.0.extend(file.commands);
+        // A later file's patterns are tried first.
         self.patterns.splice(0..0, file.progress.patterns);
-        self.stall_after = file.progress.stall_after.map_or(self.stall_after, |period| period.0);
-        let (earlier, newer) = (std::mem::take(&mut self.notify), file.notify);
-        self.notify = notify::NotifySettings {
-            on: newer.on.or(earlier.on),
-            terminal: newer.terminal.or(earlier.terminal),
-            command: newer.command.or(earlier.command),
-        };
+        self.notify.overlay(file.notify);
     }
+}
+
+/// Finds the folder of the user's own files, which is usually `~/.config/slurmtop`.
+fn user_folder() -> Option<PathBuf> {
+    Some(etcetera::choose_base_strategy().ok()?.config_dir().join("slurmtop"))
 }
 
 #[cfg(test)]
 mod tests {
+    use tempfile::TempDir;
+
     use super::*;
+    use crate::model::error::{BadRequest, FilePlace};
 
     fn layered(files: &[&str]) -> Config {
         let mut config = Config::default();
-        files.iter().for_each(|text| config.overlay(toml::from_str(text).unwrap()));
+        for text in files {
+            config.overlay(toml::from_str(text).unwrap());
+        }
         config
     }
 
@@ -167,6 +193,22 @@ mod tests {
         assert_eq!(config.interval, Duration::from_millis(7500));
         assert_eq!(config.commands.path(Tool::Sinfo), Path::new("/opt/sinfo"));
         assert_eq!(config.commands.path(Tool::Squeue), Path::new("squeue"));
+    }
+
+    #[test]
+    fn a_chosen_file_that_is_not_there_blames_the_option() {
+        let folder = TempDir::new().unwrap();
+        let error = Config::load(Some(&folder.path().join("absent.toml"))).unwrap_err();
+        assert_eq!(error.downcast::<BadRequest>().unwrap().option.as_deref(), Some("config"));
+    }
+
+    #[test]
+    fn a_pattern_that_does_not_compile_blames_its_line() {
+        let folder = TempDir::new().unwrap();
+        let file = folder.path().join("config.toml");
+        std::fs::write(&file, "mouse = false\nprogress.patterns = ['(']").unwrap();
+        let problem: BadRequest = Config::load(Some(&file)).unwrap_err().downcast().unwrap();
+        assert_eq!((problem.option, problem.place), (None, Some(FilePlace { file, line: 2 })));
     }
 
     #[test]

@@ -4,6 +4,7 @@ use serde::Deserialize;
 
 use crate::monitor::notifications::NotificationKind;
 
+/// A way to make the terminal call for attention.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum TerminalChannel {
@@ -12,6 +13,7 @@ pub enum TerminalChannel {
     Osc777,
 }
 
+/// The keys of the `[notify]` table.
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct NotifySettings {
@@ -19,4 +21,13 @@ pub struct NotifySettings {
     pub on: Option<Vec<NotificationKind>>,
     pub terminal: Option<Vec<TerminalChannel>>,
     pub command: Option<String>,
+}
+
+impl NotifySettings {
+    /// Takes the keys that a later file sets.
+    pub(super) fn overlay(&mut self, newer: Self) {
+        self.on = newer.on.or(self.on.take());
+        self.terminal = newer.terminal.or(self.terminal.take());
+        self.command = newer.command.or(self.command.take());
+    }
 }

@@ -2,21 +2,34 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
 use serde::de::DeserializeOwned;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue, ValueDeserializer};
 
 use crate::host::files;
-use crate::model::error::{BadRequest, FilePlace};
+use crate::model::error::{BadRequest, FilePlace, bad_request};
 use crate::text::did_you_mean;
 
 const LARGEST: u64 = 16 << 20;
 
-pub fn read<T: DeserializeOwned>(path: &Path) -> Result<T> {
+pub fn read<T: DeserializeOwned>(path: &Path) -> Result<T, BadRequest> {
     TomlFile::open(path)?.whole()
 }
 
+/// Reads the file that an option names. A fault that is at no line of the file is the option's.
+pub fn read_for_option<T: DeserializeOwned>(path: &Path, option: &str) -> Result<T, BadRequest> {
+    read(path).map_err(|problem| match problem.place {
+        Some(_) => problem,
+        None => problem.of_option(option),
+    })
+}
+
+/// Reads text that is already at hand. `name` is what errors call it.
+pub fn parse<T: DeserializeOwned>(name: &str, text: &str) -> Result<T, BadRequest> {
+    TomlFile::of(name.into(), text.as_bytes())?.whole()
+}
+
+/// The text of a TOML file, which can tell the line of any byte in it.
 pub struct TomlFile {
     name: PathBuf,
     text: String,
@@ -25,13 +38,13 @@ pub struct TomlFile {
 }
 
 impl TomlFile {
-    pub fn open(path: &Path) -> Result<Self> {
+    pub fn open(path: &Path) -> Result<Self, BadRequest> {
         let bytes = files::read(path, LARGEST)
-            .with_context(|| format!("cannot read {}", path.display()))?;
+            .map_err(|error| bad_request!("cannot read {}: {error}", path.display()))?;
         Self::of(path.to_owned(), &bytes)
     }
 
-    fn of(name: PathBuf, bytes: &[u8]) -> Result<Self> {
+    fn of(name: PathBuf, bytes: &[u8]) -> Result<Self, BadRequest> {
         let bytes = bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(bytes);
         let text = std::str::from_utf8(bytes).map_err(|error| {
             let line = 1 + memchr::memchr_iter(b'\n', &bytes[..error.valid_up_to()]).count();
@@ -51,27 +64,26 @@ impl TomlFile {
         FilePlace { file: self.name.clone(), line: self.line(offset) }
     }
 
-    pub fn error(&self, offset: usize, problem: &str) -> anyhow::Error {
+    /// Blames the line that holds the byte at `offset`.
+    pub fn error(&self, offset: usize, problem: &str) -> BadRequest {
         let line = self.text.lines().nth(self.line(offset) - 1).unwrap_or_default();
-        BadRequest::from(format!("{problem}{}", pasted_character(line)))
-            .at(self.place(offset))
-            .into()
+        bad_request!("{problem}{}", pasted_character_hint(line)).at(self.place(offset))
     }
 
-    fn explain(&self, error: &toml::de::Error, otherwise_at: usize) -> anyhow::Error {
+    fn explain(&self, error: &toml::de::Error, otherwise_at: usize) -> BadRequest {
         self.error(error.span().map_or(otherwise_at, |span| span.start), &reworded(error.message()))
     }
 
-    fn whole<T: DeserializeOwned>(&self) -> Result<T> {
+    fn whole<T: DeserializeOwned>(&self) -> Result<T, BadRequest> {
         toml::from_str(&self.text).map_err(|error| self.explain(&error, 0))
     }
 
-    /// The file's values with their places, for a reader that takes them apart itself.
-    pub fn table(&self) -> Result<Spanned<DeTable<'_>>> {
+    /// Parses the file's values with their places, for a reader that takes them apart itself.
+    pub fn table(&self) -> Result<Spanned<DeTable<'_>>, BadRequest> {
         DeTable::parse(&self.text).map_err(|error| self.explain(&error, 0))
     }
 
-    pub fn value<T: DeserializeOwned>(&self, value: Spanned<DeValue<'_>>) -> Result<T> {
+    pub fn value<T: DeserializeOwned>(&self, value: Spanned<DeValue<'_>>) -> Result<T, BadRequest> {
         let start = value.span().start;
         T::deserialize(ValueDeserializer::from(value)).map_err(|error| self.explain(&error, start))
     }
@@ -80,14 +92,15 @@ impl TomlFile {
         &self,
         value: Spanned<DeValue<'a>>,
         advice: &str,
-    ) -> Result<Spanned<DeTable<'a>>> {
-        match (value.span(), value.into_inner()) {
-            (span, DeValue::Table(table)) => Ok(Spanned::new(span, table)),
-            (span, _) => Err(self.error(span.start, advice)),
+    ) -> Result<Spanned<DeTable<'a>>, BadRequest> {
+        let span = value.span();
+        match value.into_inner() {
+            DeValue::Table(table) => Ok(Spanned::new(span, table)),
+            _ => Err(self.error(span.start, advice)),
         }
     }
 
-    pub fn check_keys(&self, table: &DeTable<'_>, valid: &[&str]) -> Result<()> {
+    pub fn check_keys(&self, table: &DeTable<'_>, valid: &[&str]) -> Result<(), BadRequest> {
         match table.keys().find(|key| !valid.contains(&key.get_ref().as_ref())) {
             Some(key) => Err(self.error(key.span().start, &unknown("key", key.get_ref(), valid))),
             None => Ok(()),
@@ -97,18 +110,19 @@ impl TomlFile {
 
 /// Turns serde's "unknown field `x`, expected one of `a`, `b`" into a suggestion.
 fn reworded(message: &str) -> String {
-    let unknown = [("unknown field `", "key"), ("unknown variant `", "name")].into_iter().find_map(
-        |(start, noun)| Some((noun, message.strip_prefix(start)?.rsplit_once("`, expected ")?)),
-    );
-    let Some((noun, (wrong, expected))) = unknown else {
-        return message
-            .trim()
-            .replace('\n', "; ")
-            .replace("expected u32", "expected a whole number")
-            .replace("expected f64", "expected a number");
-    };
-    let valid: Vec<&str> = expected.split('`').skip(1).step_by(2).collect();
-    self::unknown(noun, wrong, &valid)
+    for (opening, noun) in [("unknown field `", "key"), ("unknown variant `", "name")] {
+        if let Some(rest) = message.strip_prefix(opening)
+            && let Some((wrong, expected)) = rest.rsplit_once("`, expected ")
+        {
+            let valid: Vec<&str> = expected.split('`').skip(1).step_by(2).collect();
+            return unknown(noun, wrong, &valid);
+        }
+    }
+    message
+        .trim()
+        .replace('\n', "; ")
+        .replace("expected u32", "expected a whole number")
+        .replace("expected f64", "expected a number")
 }
 
 fn unknown(noun: &str, wrong: &str, valid: &[&str]) -> String {
@@ -119,21 +133,24 @@ fn unknown(noun: &str, wrong: &str, valid: &[&str]) -> String {
     )
 }
 
-/// Text copied from a web page or a document often holds characters that only look like TOML's.
-fn pasted_character(line: &str) -> String {
+/// Points out a character that only looks like one of TOML's, as text copied from a web page or a
+/// document often holds.
+fn pasted_character_hint(line: &str) -> String {
     let looks_alike =
         |c: &char| !c.is_ascii() && (c.is_whitespace() || "\u{200b}\u{feff}‘’“”".contains(*c));
-    let found = line.chars().find(looks_alike);
-    found
-        .map(|c| {
-            format!("; the line holds U+{:04X}, which is not a plain space or quote", u32::from(c))
-        })
-        .unwrap_or_default()
+    let Some(found) = line.chars().find(looks_alike) else { return String::new() };
+    format!("; the line holds U+{:04X}, which is not a plain space or quote", u32::from(found))
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn text_that_is_not_utf8_is_blamed_on_its_line() {
+        let problem = TomlFile::of("a.toml".into(), b"a = 1\nb = '\xe9'").err().unwrap();
+        assert_eq!(problem.place, Some(FilePlace { file: "a.toml".into(), line: 2 }));
+    }
 
     #[test]
     fn dos_line_breaks_give_the_same_values() {

@@ -1,5 +1,7 @@
 //! Turns options and files into checked requests, for the command line and the dashboard alike.
 
 pub mod pipeline;
+mod pipeline_file;
 pub mod resources;
 pub mod sweep;
+pub mod words;

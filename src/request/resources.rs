@@ -2,12 +2,14 @@
 
 use std::time::Duration;
 
-use clap::{Args, Parser, value_parser};
+use clap::{Args, value_parser};
 
+use super::words;
 use crate::model::error::{BadRequest, bad_request};
 use crate::model::request::{Constraint, ResourceRequest};
 use crate::model::units::{Bytes, MINUTE, parse_size, parse_time};
 
+/// The resources of one job, as `free` and `shell` take them.
 #[derive(Debug, Args)]
 #[command(next_help_heading = "Resources")]
 pub struct ResourceArgs {
@@ -47,9 +49,11 @@ pub struct ResourceArgs {
 }
 
 fn time_limit(text: &str) -> Result<Duration, BadRequest> {
-    Some(parse_time(text, MINUTE)?)
-        .filter(|time| !time.is_zero())
-        .ok_or_else(|| "the time must be more than zero".into())
+    let time = parse_time(text, MINUTE)?;
+    if time.is_zero() {
+        return Err("the time must be more than zero".into());
+    }
+    Ok(time)
 }
 
 impl ResourceArgs {
@@ -57,9 +61,10 @@ impl ResourceArgs {
         if let (Some(gpus), Some(nodes)) = (self.gpus, self.nodes)
             && !gpus.is_multiple_of(nodes)
         {
-            return Err(bad_request!(
+            let problem = bad_request!(
                 "--gpus {gpus} is the total, and cannot be spread evenly over {nodes} nodes"
-            ));
+            );
+            return Err(problem.of_option("gpus"));
         }
         Ok(ResourceRequest {
             gpus: self.gpus,
@@ -79,17 +84,33 @@ impl ResourceArgs {
 
 /// Reads options that were typed as one line.
 pub fn parse_line(line: &str) -> Result<ResourceRequest, BadRequest> {
-    #[derive(Parser)]
-    #[command(no_binary_name = true, disable_help_flag = true)]
-    struct Line {
-        #[command(flatten)]
-        resources: ResourceArgs,
-    }
-    let words = shlex::split(line).ok_or("a quote is not closed")?;
-    Line::try_parse_from(words).map_err(|error| first_line(&error))?.resources.to_request()
+    let typed = shlex::split(line).ok_or("a quote is not closed")?;
+    words::parse::<ResourceArgs>(&typed)?.to_request()
 }
 
-/// clap's complaint, without its usage text.
-pub fn first_line(error: &clap::Error) -> String {
-    error.to_string().lines().next().unwrap_or_default().trim_start_matches("error: ").to_owned()
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_bad_line_blames_its_option() {
+        for (line, option) in [
+            ("--gpus 3 --nodes 2", Some("gpus")),
+            ("--time 0", Some("time")),
+            ("--gpu-type", Some("gpu-type")),
+            ("--gups=2", Some("gups")),
+            ("stray", None),
+            ("--qos 'open", None),
+        ] {
+            assert_eq!(parse_line(line).unwrap_err().option.as_deref(), option, "{line}");
+        }
+    }
+
+    #[test]
+    fn a_complaint_is_one_line_with_no_usage() {
+        assert_eq!(
+            parse_line("--time 0").unwrap_err().to_string(),
+            "invalid value '0' for '--time <T>': the time must be more than zero"
+        );
+    }
 }

@@ -2,14 +2,17 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Result, anyhow, ensure};
-use clap::{Args, Parser};
+use anyhow::Result;
+use clap::Args;
 
 use super::pipeline::{PipelineRequest, is_pipeline};
+use super::words;
 use crate::config::toml_file;
+use crate::model::error::bad_request;
 use crate::plan::settings::LaunchSettings;
 use crate::plan::values::Param;
 
+/// The options of `slurmtop sweep` that say what to run.
 #[derive(Debug, Args)]
 pub struct SweepRequest {
     /// Shell lines, each quoted as one argument
@@ -29,28 +32,21 @@ pub struct SweepRequest {
 }
 
 impl SweepRequest {
-    pub fn from_words(words: &[String]) -> Result<Self> {
-        #[derive(Parser)]
-        #[command(no_binary_name = true, disable_help_flag = true)]
-        struct Line {
-            #[command(flatten)]
-            request: SweepRequest,
-        }
-        Line::try_parse_from(words)
-            .map(|line| line.request)
-            .map_err(|error| anyhow!(crate::request::resources::first_line(&error)))
+    pub fn from_words(typed: &[String]) -> Result<Self> {
+        Ok(words::parse(typed)?)
     }
 
-    /// The dashboard's one form takes either kind of file.
+    /// Makes it a pipeline's request if its file is one, since the dashboard's one form takes both.
     pub fn as_pipeline(&self) -> Result<Option<PipelineRequest>> {
         let Some(file) = self.file.clone().filter(|file| is_pipeline(file)) else {
             return Ok(None);
         };
-        ensure!(
-            self.commands.is_empty() && self.params.is_empty(),
-            "{} is a pipeline, so leave the command and the grid empty",
-            file.display()
-        );
+        if !self.commands.is_empty() || !self.params.is_empty() {
+            let file = file.display();
+            let problem =
+                bad_request!("{file} is a pipeline, so leave the command and the grid empty");
+            return Err(problem.into());
+        }
         Ok(Some(PipelineRequest {
             file,
             selection: Default::default(),
@@ -58,6 +54,7 @@ impl SweepRequest {
         }))
     }
 
+    /// Gathers the file's settings, if there is a file, with the options over them.
     pub fn to_settings(&self) -> Result<LaunchSettings> {
         let given = LaunchSettings {
             commands: self.commands.clone(),
@@ -65,9 +62,57 @@ impl SweepRequest {
             max_running: self.max_running,
             ..self.settings.clone()
         };
-        Ok(match &self.file {
-            Some(path) => toml_file::read::<LaunchSettings>(path)?.overridden_by(given),
-            None => given,
-        })
+        let Some(path) = &self.file else { return Ok(given) };
+        Ok(toml_file::read_for_option::<LaunchSettings>(path, "file")?.overridden_by(given))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+
+    use tempfile::TempDir;
+
+    use super::*;
+    use crate::model::error::{BadRequest, FilePlace};
+
+    fn refusal(typed: &[&str]) -> BadRequest {
+        let typed: Vec<String> = typed.iter().map(|word| word.to_string()).collect();
+        let read = SweepRequest::from_words(&typed).and_then(|request| {
+            request.as_pipeline()?;
+            request.to_settings()
+        });
+        read.unwrap_err().downcast().unwrap()
+    }
+
+    #[test]
+    fn a_bad_value_blames_its_option() {
+        assert_eq!(refusal(&["--gpus-per-task", "x"]).option.as_deref(), Some("gpus-per-task"));
+        assert_eq!(refusal(&["--param", "lr"]).option.as_deref(), Some("param"));
+    }
+
+    #[test]
+    fn a_file_that_is_not_there_blames_the_option() {
+        let folder = TempDir::new().unwrap();
+        let problem = refusal(&["--file", folder.path().join("absent").to_str().unwrap()]);
+        assert_eq!((problem.option.as_deref(), problem.place), (Some("file"), None));
+    }
+
+    #[test]
+    fn a_fault_in_the_file_blames_its_line() {
+        let folder = TempDir::new().unwrap();
+        let file = folder.path().join("sweep.toml");
+        fs::write(&file, "gpus = 1\ngpu_tpye = 'a100'").unwrap();
+        let problem = refusal(&["--file", file.to_str().unwrap()]);
+        assert_eq!((problem.option, problem.place), (None, Some(FilePlace { file, line: 2 })));
+    }
+
+    #[test]
+    fn a_pipeline_takes_no_command() {
+        let folder = TempDir::new().unwrap();
+        let file = folder.path().join("train.toml");
+        fs::write(&file, "[[node]]").unwrap();
+        let problem = refusal(&["--file", file.to_str().unwrap(), "true"]);
+        assert!(problem.message.ends_with("so leave the command and the grid empty"));
     }
 }
