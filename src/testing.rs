@@ -3,11 +3,18 @@
 use std::time::Duration;
 
 use proptest::test_runner::{Config, RngSeed};
+use serde_json::json;
 
+use crate::insight::run::RunStatus;
 use crate::model::cluster::User;
 use crate::model::job::Job;
 use crate::model::state::JobState;
 use crate::model::units::Timestamp;
+use crate::plan::layout::TaskLayout;
+use crate::plan::pipeline::{Pipeline, PipelineNode};
+use crate::plan::run::Origin;
+use crate::plan::settings::LaunchSettings;
+use crate::plan::{Plan, Spec, Work};
 use crate::query::store::Answered;
 use crate::query::{Answer, Failure};
 
@@ -41,4 +48,65 @@ pub fn job(id: &str, state: &str) -> Job {
 pub fn answered(result: Result<Answer, Failure>, seconds: u64) -> Answered {
     let steady = Duration::from_secs(seconds);
     Answered { result, at: at(0) + steady, steady, took: Duration::ZERO }
+}
+
+fn spec() -> Spec {
+    Spec {
+        name: "train".into(),
+        command: "true".into(),
+        layout: Some(TaskLayout {
+            nodes: 1,
+            gpus_per_node: 0,
+            tasks_per_node: 1,
+            cpus_per_task: None,
+        }),
+        gpus: Some(0),
+        partition: None,
+        time: None,
+        own_ranks: false,
+        options: Vec::new(),
+        purge_modules: false,
+        modules: Vec::new(),
+        points: None,
+    }
+}
+
+/// A sweep of one command over a grid of this many points.
+pub fn sweep_plan(points: u32) -> Plan {
+    Plan {
+        work: Work::Sweep,
+        settings: LaunchSettings::default(),
+        cluster: "lab".into(),
+        log_name: "lab".into(),
+        specs: vec![Spec { points: Some(format!("0-{}", points - 1)), ..spec() }],
+    }
+}
+
+/// A pipeline with a node for each list of parents.
+pub fn pipeline_plan(parents: &[&[usize]]) -> Plan {
+    let node = |(index, parents): (usize, &&[usize])| PipelineNode {
+        name: format!("node{index}"),
+        work: Work::Line { logs: None },
+        settings: LaunchSettings::default(),
+        parents: parents.to_vec(),
+        place: None,
+    };
+    let pipeline =
+        Pipeline { name: "steps".into(), nodes: parents.iter().enumerate().map(node).collect() };
+    Plan { work: Work::Pipeline(pipeline), specs: vec![spec(); parents.len()], ..sweep_plan(1) }
+}
+
+/// A run of this plan, with no events and no items.
+pub fn run_status(plan: Plan) -> RunStatus {
+    let origin = Origin::default();
+    let header = json!({"format": 1, "started": at(0), "host": "login1", "pid": 1, "origin": origin, "plan": plan});
+    let run = json!({"id": "abc", "header": header, "launched": at(0), "attempts": 1, "events": [], "outcomes": []});
+    RunStatus {
+        run: serde_json::from_value(run).unwrap(),
+        read: at(0),
+        items: Vec::new(),
+        unsettled: Vec::new(),
+        held: Default::default(),
+        new_outcomes: Vec::new(),
+    }
 }

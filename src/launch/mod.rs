@@ -7,6 +7,8 @@ pub mod layout;
 pub mod options;
 pub mod own_script;
 pub mod planner;
+pub mod retry;
 pub mod script;
+pub mod sending;
 mod shape;
 pub mod site;

@@ -1,0 +1,437 @@
+//! The rules of a retry: which of a run's jobs go in again, with what settings, and what is left out.
+
+use std::collections::{HashMap, HashSet};
+
+use super::sending::Sent;
+use crate::insight::efficiency::{self, Suggestion};
+use crate::insight::failures::FailureGroup;
+use crate::insight::run::{RunItem, RunStatus, Slot, Standing};
+use crate::model::error::{BadRequest, bad_request};
+use crate::model::id::JobId;
+use crate::model::job::Job;
+use crate::model::state::{JobState, Phase};
+use crate::plan::Work;
+use crate::plan::run::JournalEvent;
+use crate::plan::settings::LaunchSettings;
+use crate::text::plural;
+
+/// What a retry takes besides the jobs that failed or never went in.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct RetryChoice {
+    /// If there are any, only the failures with one of these causes are taken.
+    pub causes: Vec<String>,
+    pub cancelled: bool,
+    pub unknown: bool,
+}
+
+/// The jobs of a run that go in again.
+#[derive(Debug)]
+pub struct Retry<'a> {
+    status: &'a RunStatus,
+    taken: HashSet<Slot>,
+    /// For the user: how many jobs are not taken, and why.
+    pub left_out: Vec<String>,
+}
+
+/// Why an item is, or is not, to go in again, before its parents are considered.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Claim {
+    Wanted,
+    /// It has completed, may yet complete, or failed with a cause that was not chosen.
+    NotWanted,
+    CancelledByUser,
+    OutcomeUnknown,
+}
+
+/// Refuses new settings that cannot apply to a run.
+pub fn check_changes(status: &RunStatus, changes: &LaunchSettings) -> Result<(), BadRequest> {
+    let earlier = &status.run.header.plan.settings;
+    if !changes.gpus.is_empty() && changes.gpus.len() != earlier.gpus.len().max(1) {
+        return Err(
+            bad_request!("--gpus must give one count for each that the run has").of_option("gpus")
+        );
+    }
+    if changes.snapshot && !earlier.snapshot {
+        let problem = bad_request!(
+            "a retry runs from the same folder as its run, so it cannot begin a snapshot"
+        );
+        return Err(problem.of_option("snapshot"));
+    }
+    Ok(())
+}
+
+impl<'a> Retry<'a> {
+    /// Chooses the jobs, for the user `me`. `failures` are needed only if the choice names causes.
+    pub fn choose(
+        status: &'a RunStatus,
+        choice: &RetryChoice,
+        failures: &[FailureGroup],
+        me: u32,
+    ) -> Result<Self, BadRequest> {
+        let of_cause = jobs_with_causes(failures, &choice.causes)?;
+        let mut taken = HashSet::new();
+        // The specs with a job that has not completed, never will, and is not taken.
+        let mut unsound = HashSet::new();
+        let mut cancelled = 0;
+        let mut unknown = 0;
+        let mut blocked = 0;
+        for item in &status.items {
+            let parents = status.run.header.plan.parents_of(item.spec);
+            match claim(item, choice, &of_cause, me) {
+                Claim::Wanted if parents.iter().any(|parent| unsound.contains(parent)) => {
+                    blocked += 1
+                }
+                Claim::Wanted => {
+                    taken.insert((item.spec, item.point));
+                    continue;
+                }
+                Claim::NotWanted if is_on_course(item) => continue,
+                Claim::NotWanted => {}
+                Claim::CancelledByUser => cancelled += 1,
+                Claim::OutcomeUnknown => unknown += 1,
+            }
+            unsound.insert(item.spec);
+        }
+        let reasons = [
+            (cancelled, "cancelled by you or by nobody on record; --cancelled takes them too"),
+            (
+                unknown,
+                "whose outcome is unknown; --unknown takes them too, though they may have run",
+            ),
+            (blocked, "that would have to come after one that is left out"),
+        ];
+        let left_out = reasons.into_iter().filter(|(count, _)| *count > 0);
+        let left_out =
+            left_out.map(|(count, why)| format!("leaving out {} {why}", plural(count, "job")));
+        Ok(Self { status, taken, left_out: left_out.collect() })
+    }
+
+    pub fn takes(&self, slot: Slot) -> bool {
+        self.taken.contains(&slot)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.taken.is_empty()
+    }
+
+    fn taken_items(&self) -> impl Iterator<Item = &RunItem> {
+        self.status.items.iter().filter(|item| self.takes((item.spec, item.point)))
+    }
+
+    /// What to plan again: the run's work and settings, with the user's changes.
+    pub fn changed(&self, changes: LaunchSettings) -> (Work, LaunchSettings) {
+        // A job that has run shows that `--after` was met, by jobs that Slurm may have forgotten since.
+        let has_run = |job: &Job| job.node_list.is_some() && job.phase() != Phase::Waiting;
+        let after_is_met = changes.after.is_empty() && self.status.jobs().any(has_run);
+        let (work, mut settings) = self.overridden_by(changes);
+        if after_is_met {
+            settings.after.clear();
+        }
+        (work, settings)
+    }
+
+    /// In a pipeline, new resources go to the nodes that failed, and not to those that they held up.
+    fn overridden_by(&self, changes: LaunchSettings) -> (Work, LaunchSettings) {
+        let plan = &self.status.run.header.plan;
+        let Some(mut pipeline) = plan.pipeline().cloned() else {
+            return (plan.work.clone(), plan.settings.clone().overridden_by(changes));
+        };
+        let has_failed = |item: &RunItem| item.skipped_for.is_none() && item.job().is_some();
+        let none_failed = !self.taken_items().any(has_failed);
+        let changed = self.taken_items().filter(|item| none_failed || has_failed(item));
+        let of_nodes = LaunchSettings { name: None, after: Vec::new(), ..changes.clone() };
+        for index in changed.map(|item| item.spec).collect::<HashSet<_>>() {
+            let settings = &mut pipeline.nodes[index].settings;
+            *settings = std::mem::take(settings).overridden_by(of_nodes.clone());
+        }
+        let of_run = LaunchSettings {
+            name: changes.name,
+            after: changes.after,
+            ..LaunchSettings::default()
+        };
+        (Work::Pipeline(pipeline), plan.settings.clone().overridden_by(of_run))
+    }
+
+    /// The jobs that still wait for a parent's failed try, and are to be cancelled first.
+    pub fn replaced(&self) -> Vec<Job> {
+        self.taken_items()
+            .filter_map(RunItem::job)
+            .filter(|job| !job.is_finished())
+            .cloned()
+            .collect()
+    }
+
+    /// For each spec, its jobs that stay in the queue. One that has completed is not named, since
+    /// Slurm forgets it and then rejects the dependency.
+    pub fn unfinished(&self) -> HashMap<usize, Vec<JobId>> {
+        let mut ids: HashMap<usize, Vec<JobId>> = HashMap::new();
+        for item in &self.status.items {
+            if let Some(job) = item.job()
+                && !job.is_finished()
+                && !self.takes((item.spec, item.point))
+            {
+                ids.entry(item.spec).or_default().push(job.id.clone());
+            }
+        }
+        ids
+    }
+
+    /// What an earlier attempt held and did not live to release, unless it is replaced.
+    pub fn still_held(&self) -> Vec<Sent> {
+        let replaced: HashSet<u32> = self.replaced().iter().map(|job| job.id.base).collect();
+        let mut held = Vec::new();
+        for event in &self.status.run.events {
+            if let JournalEvent::Intent { tag, batch, log, .. } = event
+                && let Some(&id) = self.status.held.get(tag)
+                && !replaced.contains(&id)
+            {
+                held.push(Sent {
+                    batch: batch.clone(),
+                    id,
+                    tag: tag.clone(),
+                    log: log.clone(),
+                    held: true,
+                });
+            }
+        }
+        held
+    }
+
+    /// What has been learnt of the calls that have no result in the journal. None is written off
+    /// while any job is in doubt.
+    pub fn settled(&self) -> Vec<JournalEvent> {
+        let is_certain = self.status.items.iter().all(|item| item.standing != Standing::InDoubt);
+        let mut events = Vec::new();
+        for (tag, _, id) in &self.status.unsettled {
+            let tag = tag.clone();
+            match *id {
+                Some(id) => events.push(JournalEvent::Submitted { tag, id }),
+                None if is_certain => {
+                    events.push(JournalEvent::Refused {
+                        tag,
+                        message: "no job carries this tag".into(),
+                    });
+                }
+                None => {}
+            }
+        }
+        events
+    }
+}
+
+fn claim(item: &RunItem, choice: &RetryChoice, of_cause: &HashSet<&str>, me: u32) -> Claim {
+    let wanted_if = |is_wanted, otherwise| if is_wanted { Claim::Wanted } else { otherwise };
+    if item.skipped_for.is_some() {
+        return Claim::Wanted;
+    }
+    if !choice.causes.is_empty() {
+        let has_cause =
+            item.job().is_some_and(|job| of_cause.contains(job.id.to_string().as_str()));
+        return wanted_if(has_cause, Claim::NotWanted);
+    }
+    match &item.standing {
+        Standing::NotSubmitted => Claim::Wanted,
+        Standing::InDoubt => wanted_if(choice.unknown, Claim::OutcomeUnknown),
+        Standing::Submitted(job) => match job.phase() {
+            Phase::Lost => wanted_if(choice.unknown, Claim::OutcomeUnknown),
+            Phase::Failed if is_cancelled_by(me, job) => {
+                wanted_if(choice.cancelled, Claim::CancelledByUser)
+            }
+            Phase::Failed => Claim::Wanted,
+            _ => Claim::NotWanted,
+        },
+    }
+}
+
+/// A job with nobody on record counts as the user's doing, unless Slurm removed it for its dependency.
+fn is_cancelled_by(me: u32, job: &Job) -> bool {
+    job.state == JobState::Cancelled
+        && job.cancelled_by.is_none_or(|uid| uid == me)
+        && !job.reason.as_ref().is_some_and(|reason| reason.is_dependency())
+}
+
+fn is_on_course(item: &RunItem) -> bool {
+    item.job().is_some_and(|job| !job.is_finished() || job.phase() == Phase::Completed)
+}
+
+/// The ids of the jobs that failed with one of `causes`.
+fn jobs_with_causes<'a>(
+    failures: &'a [FailureGroup],
+    causes: &[String],
+) -> Result<HashSet<&'a str>, BadRequest> {
+    let known: Vec<&str> = failures.iter().map(|group| group.cause.cause.as_str()).collect();
+    if let Some(unknown) = causes.iter().find(|cause| !known.contains(&cause.as_str())) {
+        let known = if known.is_empty() {
+            "none has failed".into()
+        } else {
+            format!("its causes are {}", known.join(", "))
+        };
+        return Err(bad_request!("none of its jobs failed with the cause {unknown:?}; {known}")
+            .of_option("cause"));
+    }
+    let chosen = failures.iter().filter(|group| causes.contains(&group.cause.cause));
+    Ok(chosen.flat_map(|group| &group.jobs).map(String::as_str).collect())
+}
+
+/// A retry with new resources, for the jobs that ran out of time or memory.
+pub fn suggestion(status: &RunStatus) -> Option<String> {
+    let is_starved = |job: &&Job| matches!(job.state, JobState::Timeout | JobState::OutOfMemory);
+    let starved: Vec<&Job> = status.jobs().filter(is_starved).collect();
+    let each: Vec<Suggestion> = starved.iter().map(|job| efficiency::of(job).suggestion).collect();
+    let mut time = each.iter().filter_map(|suggestion| suggestion.time).max();
+    if time.is_none() && starved.iter().any(|job| job.state == JobState::Timeout) {
+        let limits = status.run.header.plan.specs.iter().filter_map(|spec| spec.time);
+        time = limits.max().map(|longest| longest.duration() * 2);
+    }
+    let memory = each.iter().filter_map(|suggestion| suggestion.memory).max();
+    let options = Suggestion { time, memory, cpus: None }.options();
+    if options.is_empty() {
+        return None;
+    }
+    let count = plural(starved.len() as u64, "job");
+    Some(format!(
+        "{count} ran out of time or memory; consider: slurmtop retry {} {options}",
+        status.run.id
+    ))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::insight::failures::FailureCause;
+    use crate::model::reason::Reason;
+    use crate::plan::Plan;
+    use crate::plan::values::Minutes;
+    use crate::testing::{alice, at, job, pipeline_plan, run_status, sweep_plan};
+
+    /// A run whose items stand as `states` say: Slurm's codes, `-` for not submitted, `?` for in doubt.
+    /// The jobs' ids count from 1.
+    fn standing(plan: Plan, states: &str) -> RunStatus {
+        let is_pipeline = plan.pipeline().is_some();
+        let item = |(index, state): (usize, &str)| RunItem {
+            spec: if is_pipeline { index } else { 0 },
+            point: if is_pipeline { None } else { Some(index as u32) },
+            standing: match state {
+                "-" => Standing::NotSubmitted,
+                "?" => Standing::InDoubt,
+                _ => Standing::Submitted(Box::new(job(&(index + 1).to_string(), state))),
+            },
+            turn: 1,
+            skipped_for: None,
+        };
+        RunStatus { items: states.split(' ').enumerate().map(item).collect(), ..run_status(plan) }
+    }
+
+    fn job_mut(status: &mut RunStatus, index: usize) -> &mut Job {
+        let Standing::Submitted(job) = &mut status.items[index].standing else { panic!() };
+        job
+    }
+
+    fn choose<'a>(status: &'a RunStatus, choice: &RetryChoice) -> Retry<'a> {
+        Retry::choose(status, choice, &[], alice().uid).unwrap()
+    }
+
+    /// The indices of the items that are taken.
+    fn taken(retry: &Retry<'_>) -> Vec<usize> {
+        let items = retry.status.items.iter().enumerate();
+        items
+            .filter(|(_, item)| retry.takes((item.spec, item.point)))
+            .map(|(index, _)| index)
+            .collect()
+    }
+
+    #[test]
+    fn only_what_failed_or_never_went_in_is_taken() {
+        let status = standing(sweep_plan(8), "CD R PD F TO - CA ?");
+        let retry = choose(&status, &RetryChoice::default());
+        assert_eq!(taken(&retry), [3, 4, 5]);
+        assert!(retry.left_out[0].starts_with("leaving out 1 job cancelled by you"));
+        assert!(retry.left_out[1].starts_with("leaving out 1 job whose outcome is unknown"));
+    }
+
+    #[test]
+    fn cancelled_and_unknown_jobs_are_each_taken_on_request() {
+        let mut status = standing(sweep_plan(3), "CA ? R");
+        job_mut(&mut status, 2).state = JobState::Gone;
+        assert_eq!(
+            taken(&choose(&status, &RetryChoice { cancelled: true, ..RetryChoice::default() })),
+            [0]
+        );
+        assert_eq!(
+            taken(&choose(&status, &RetryChoice { unknown: true, ..RetryChoice::default() })),
+            [1, 2]
+        );
+    }
+
+    #[test]
+    fn a_job_that_an_administrator_or_a_dependency_cancelled_is_taken() {
+        let mut status = standing(sweep_plan(3), "CA CA CA");
+        job_mut(&mut status, 0).cancelled_by = Some(0);
+        job_mut(&mut status, 1).reason = Reason::read("DependencyNeverSatisfied");
+        job_mut(&mut status, 2).cancelled_by = Some(alice().uid);
+        assert_eq!(taken(&choose(&status, &RetryChoice::default())), [0, 1]);
+    }
+
+    #[test]
+    fn a_cause_takes_its_own_jobs_and_an_unknown_one_is_refused() {
+        let status = standing(sweep_plan(3), "F F -");
+        let cause = FailureCause { cause: "exit_3".into(), label: String::new() };
+        let failures =
+            [FailureGroup { cause, count: 1, common: Vec::new(), jobs: vec!["2".into()] }];
+        let with = |cause: &str| {
+            let choice = RetryChoice { causes: vec![cause.into()], ..RetryChoice::default() };
+            Retry::choose(&status, &choice, &failures, alice().uid)
+        };
+        assert_eq!(taken(&with("exit_3").unwrap()), [1]);
+        assert!(with("oom").unwrap_err().message.ends_with("its causes are exit_3"));
+    }
+
+    #[test]
+    fn nothing_is_taken_that_comes_after_a_node_that_is_left_out() {
+        let status = standing(pipeline_plan(&[&[], &[0], &[1], &[]]), "CA - - F");
+        let retry = choose(&status, &RetryChoice::default());
+        assert_eq!(taken(&retry), [3]);
+        assert_eq!(
+            retry.left_out[1],
+            "leaving out 2 jobs that would have to come after one that is left out"
+        );
+    }
+
+    #[test]
+    fn a_node_that_waits_on_a_failure_is_replaced_and_keeps_its_resources() {
+        let mut status = standing(pipeline_plan(&[&[], &[], &[], &[0, 1, 2]]), "F R CD PD");
+        status.items[3].skipped_for = Some(0);
+        let retry = choose(&status, &RetryChoice::default());
+        assert_eq!(retry.replaced(), [job("4", "PD")]);
+        assert_eq!(retry.unfinished(), HashMap::from([(1, vec![JobId::whole(2)])]));
+        let changes = LaunchSettings { time: Some(Minutes(90)), ..LaunchSettings::default() };
+        let (Work::Pipeline(pipeline), _) = retry.changed(changes) else { panic!() };
+        let times: Vec<_> = pipeline.nodes.iter().map(|node| node.settings.time).collect();
+        assert_eq!(times, [Some(Minutes(90)), None, None, None]);
+    }
+
+    #[test]
+    fn after_is_dropped_once_a_job_has_run() {
+        let mut status = standing(sweep_plan(1), "F");
+        status.run.header.plan.settings.after = vec!["5".into()];
+        let after = |status: &RunStatus| {
+            choose(status, &RetryChoice::default()).changed(LaunchSettings::default()).1.after
+        };
+        assert_eq!(after(&status), ["5"]);
+        job_mut(&mut status, 0).node_list = Some("gpu1".into());
+        assert_eq!(after(&status), [""; 0]);
+    }
+
+    #[test]
+    fn a_call_is_written_off_only_when_nothing_is_in_doubt() {
+        let settled = |states| {
+            let mut status = standing(sweep_plan(2), states);
+            status.unsettled = vec![("a".into(), at(0), Some(1)), ("b".into(), at(0), None)];
+            choose(&status, &RetryChoice::default()).settled()
+        };
+        assert_eq!(settled("R ?"), [JournalEvent::Submitted { tag: "a".into(), id: 1 }]);
+        assert!(
+            matches!(&settled("R -")[..], [_, JournalEvent::Refused { tag, .. }] if tag == "b")
+        );
+    }
+}

@@ -1,0 +1,294 @@
+//! The rules of sending: which jobs go in next, how an array shrinks under a submit limit, and what
+//! each job waits for.
+
+use std::collections::{BTreeSet, HashMap, VecDeque};
+
+use crate::model::id::JobId;
+use crate::model::tasks::TaskSet;
+use crate::plan::batch::Batch;
+use crate::plan::{Plan, Work};
+
+/// A batch that went in.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Sent {
+    pub batch: Batch,
+    pub id: u32,
+    /// What the job carries in its comment, and the journal knows the call by.
+    pub tag: String,
+    /// The path of its logs, without their ending, unless the user's own script names them.
+    pub log: Option<String>,
+    pub held: bool,
+}
+
+/// The batches that have yet to go in.
+#[derive(Debug)]
+pub struct Outbox {
+    waiting: VecDeque<Batch>,
+    /// How many tasks of an array there is thought to be room for.
+    room: usize,
+    /// How many to try next, while a submit limit is being felt out.
+    shrunk_to: Option<usize>,
+}
+
+/// What to do when Slurm has refused a batch for a submit limit.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum AtLimit {
+    /// `Outbox::next` now gives half as many tasks.
+    TryFewer,
+    AwaitRoom,
+    /// It is an array of the user's own script, which goes in whole. If the user has nothing in the
+    /// queue, it will never fit.
+    AwaitRoomForAll {
+        tasks: usize,
+    },
+}
+
+impl Outbox {
+    pub fn new(batches: &[Batch]) -> Self {
+        Self { waiting: batches.iter().cloned().collect(), room: usize::MAX, shrunk_to: None }
+    }
+
+    /// The next batch, or as many of its tasks as there may be room for.
+    pub fn next(&self, plan: &Plan) -> Option<Batch> {
+        let whole = self.waiting.front()?;
+        let tasks = tasks_of(whole);
+        let size = self.size(plan, whole);
+        Some(if size == tasks.len() { whole.clone() } else { part(whole, &tasks[..size]) })
+    }
+
+    /// Notes that what `next` gave went in.
+    pub fn went_in(&mut self, plan: &Plan) {
+        let Some(whole) = self.waiting.pop_front() else { return };
+        let tasks = tasks_of(&whole);
+        let size = self.size(plan, &whole);
+        self.room = match self.shrunk_to.take() {
+            Some(size) => (size / 2).max(1),
+            None => self.room.saturating_mul(2),
+        };
+        if size < tasks.len() {
+            self.waiting.push_front(part(&whole, &tasks[size..]));
+        }
+    }
+
+    /// Notes that what `next` gave was over a submit limit.
+    pub fn hit_limit(&mut self, plan: &Plan) -> AtLimit {
+        let Some(whole) = self.waiting.front() else { return AtLimit::AwaitRoom };
+        let size = self.size(plan, whole);
+        if size <= 1 {
+            self.shrunk_to = None;
+            return AtLimit::AwaitRoom;
+        }
+        if !is_divisible(plan, whole) {
+            return AtLimit::AwaitRoomForAll { tasks: size };
+        }
+        self.shrunk_to = Some(size / 2);
+        AtLimit::TryFewer
+    }
+
+    /// Notes that this many of the user's jobs have left the queue.
+    pub fn make_room(&mut self, freed: u64) {
+        self.room = freed.max(1) as usize;
+    }
+
+    fn size(&self, plan: &Plan, whole: &Batch) -> usize {
+        let all = whole.task_set().map_or(0, |tasks| tasks.count() as usize);
+        if !is_divisible(plan, whole) {
+            return all;
+        }
+        self.shrunk_to.unwrap_or(all.min(self.room))
+    }
+}
+
+/// The user's own script may count its tasks, and a pipeline goes in whole or not at all.
+fn is_divisible(plan: &Plan, batch: &Batch) -> bool {
+    plan.specs[batch.spec].layout.is_some() && plan.pipeline().is_none()
+}
+
+fn tasks_of(batch: &Batch) -> Vec<u32> {
+    batch.task_set().iter().flat_map(TaskSet::iter).collect()
+}
+
+fn part(whole: &Batch, tasks: &[u32]) -> Batch {
+    Batch {
+        tasks: TaskSet::of(tasks.iter().copied()).map(|tasks| tasks.to_string()),
+        ..whole.clone()
+    }
+}
+
+/// What a batch may have to wait for.
+#[derive(Debug, Clone, Copy)]
+pub struct Order<'a> {
+    pub plan: &'a Plan,
+    /// What this attempt has sent, in the order of the specs.
+    pub sent: &'a [Sent],
+    /// The jobs of `--after` that have yet to complete.
+    pub after: &'a [JobId],
+    /// For each spec, its jobs from earlier attempts that have yet to complete.
+    pub unfinished: &'a HashMap<usize, Vec<JobId>>,
+}
+
+impl Order<'_> {
+    /// Whether a spec's jobs go in held: the roots of a pipeline, until all of it is in, and a job
+    /// whose folder of logs is named after its id. Before 23.02 Slurm makes no folder for a log.
+    pub fn holds(&self, spec: usize) -> bool {
+        let has_own_folder = matches!(self.plan.work_of(spec), Work::Line { logs: Some(_) });
+        has_own_folder || (self.plan.pipeline().is_some() && self.parents(spec).is_empty())
+    }
+
+    /// The options of `sbatch` that hold a spec's next batch back. They take in the user's own dependency.
+    pub fn options(&self, spec: usize) -> Vec<String> {
+        let needed = self.must_complete(spec);
+        let turns: Vec<String> = self.arrays_before(spec).iter().map(u32::to_string).collect();
+        let mut conditions = Vec::new();
+        if !needed.is_empty() {
+            conditions.push(format!("afterok:{}", needed.join(":")));
+        }
+        if !turns.is_empty() {
+            conditions.push(format!("afterany:{}", turns.join(":")));
+        }
+        let mut options = Vec::new();
+        if !conditions.is_empty() {
+            if let Some(own) = self.plan.directives(spec).get("dependency", 'd') {
+                conditions.push(own.to_owned());
+            }
+            options.push(format!("--dependency={}", conditions.join(",")));
+        }
+        if !needed.is_empty() {
+            options.push("--kill-on-invalid-dep=yes".into());
+        }
+        if self.holds(spec) {
+            options.push("--hold".into());
+        }
+        options
+    }
+
+    /// A job with a parent in this attempt comes after `--after` through that parent.
+    fn must_complete(&self, spec: usize) -> Vec<String> {
+        let earlier =
+            self.plan.parents_of(spec).iter().filter_map(|parent| self.unfinished.get(parent));
+        let mut ids: Vec<String> = earlier.flatten().map(JobId::to_string).collect();
+        let parents = self.parents(spec);
+        if parents.is_empty() {
+            ids.extend(self.after.iter().map(JobId::to_string));
+        }
+        ids.extend(parents.iter().map(u32::to_string));
+        ids
+    }
+
+    /// The ids of this attempt's jobs that a spec comes after.
+    fn parents(&self, spec: usize) -> Vec<u32> {
+        let jobs_of = |&parent: &usize| {
+            let later = &self.sent[self.sent.partition_point(|sent| sent.batch.spec < parent)..];
+            later.iter().take_while(move |sent| sent.batch.spec == parent).map(|sent| sent.id)
+        };
+        self.plan.parents_of(spec).iter().flat_map(jobs_of).collect()
+    }
+
+    /// Slurm throttles each array alone, so they take turns, those of earlier attempts first.
+    fn arrays_before(&self, spec: usize) -> BTreeSet<u32> {
+        if self.plan.throttle(spec).is_none() {
+            return BTreeSet::new();
+        }
+        let shares_limit = |other: usize| self.plan.pipeline().is_none() || other == spec;
+        if let Some(last) = self.sent.last()
+            && shares_limit(last.batch.spec)
+        {
+            return [last.id].into();
+        }
+        let earlier = self.unfinished.iter().filter(|(other, _)| shares_limit(**other));
+        earlier.flat_map(|(_, ids)| ids).map(|id| id.base).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::{pipeline_plan, sweep_plan};
+
+    fn array(tasks: &str) -> Batch {
+        Batch { spec: 0, tasks: Some(tasks.into()), offset: 0 }
+    }
+
+    fn sent(spec: usize, id: u32) -> Sent {
+        Sent {
+            batch: Batch { spec, tasks: None, offset: 0 },
+            id,
+            tag: String::new(),
+            log: None,
+            held: false,
+        }
+    }
+
+    /// Sends all that fits in a queue with `room` places, and returns the arrays that went in.
+    fn fill(outbox: &mut Outbox, plan: &Plan, mut room: u64) -> Vec<String> {
+        let mut went_in = Vec::new();
+        while let Some(batch) = outbox.next(plan) {
+            if batch.job_count() <= room {
+                room -= batch.job_count();
+                went_in.push(batch.tasks.unwrap());
+                outbox.went_in(plan);
+            } else if outbox.hit_limit(plan) != AtLimit::TryFewer {
+                break;
+            }
+        }
+        went_in
+    }
+
+    #[test]
+    fn an_array_is_halved_until_it_fits_and_no_task_is_lost_or_sent_twice() {
+        let plan = sweep_plan(20);
+        let mut outbox = Outbox::new(&[array("0-19")]);
+        assert_eq!(fill(&mut outbox, &plan, 8), ["0-4", "5-6", "7"]);
+        outbox.make_room(4);
+        assert_eq!(fill(&mut outbox, &plan, 100), ["8-11", "12-19"]);
+        assert_eq!(outbox.next(&plan), None);
+    }
+
+    #[test]
+    fn an_array_of_the_users_own_script_is_never_divided() {
+        let mut plan = sweep_plan(20);
+        plan.specs[0].layout = None;
+        let mut outbox = Outbox::new(&[array("0-19")]);
+        assert_eq!(outbox.hit_limit(&plan), AtLimit::AwaitRoomForAll { tasks: 20 });
+        outbox.make_room(1);
+        assert_eq!(outbox.next(&plan), Some(array("0-19")));
+    }
+
+    #[test]
+    fn a_root_goes_in_held_and_its_child_depends_on_it() {
+        let plan = pipeline_plan(&[&[], &[0]]);
+        let order = Order {
+            plan: &plan,
+            sent: &[],
+            after: &[JobId::whole(5)],
+            unfinished: &HashMap::new(),
+        };
+        assert_eq!(
+            order.options(0),
+            ["--dependency=afterok:5", "--kill-on-invalid-dep=yes", "--hold"]
+        );
+        let later = Order { sent: &[sent(0, 8)], ..order };
+        assert_eq!(later.options(1), ["--dependency=afterok:8", "--kill-on-invalid-dep=yes"]);
+    }
+
+    #[test]
+    fn a_retried_node_waits_for_a_parent_of_an_earlier_attempt() {
+        let plan = pipeline_plan(&[&[], &[], &[0, 1]]);
+        let unfinished = HashMap::from([(0, vec![JobId::task(3, 1)])]);
+        let order = Order { plan: &plan, sent: &[sent(1, 9)], after: &[], unfinished: &unfinished };
+        assert_eq!(order.options(2)[0], "--dependency=afterok:3_1:9");
+    }
+
+    #[test]
+    fn throttled_arrays_take_turns_and_keep_the_users_dependency() {
+        let mut plan = sweep_plan(20);
+        plan.settings.max_running = Some(2);
+        plan.specs[0].options.push("--dependency=singleton".into());
+        let order = Order { plan: &plan, sent: &[], after: &[], unfinished: &HashMap::new() };
+        assert_eq!(order.options(0), [""; 0]);
+        assert_eq!(
+            Order { sent: &[sent(0, 7)], ..order }.options(0),
+            ["--dependency=afterany:7,singleton"]
+        );
+    }
+}
