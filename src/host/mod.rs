@@ -1,7 +1,9 @@
 //! This machine: its processes, files, logs and signals, and the writer of journals.
 
 pub mod allocator;
+pub mod apart;
 pub mod caller;
+pub mod command_lines;
 pub mod debug_log;
 pub mod exec;
 pub mod files;
