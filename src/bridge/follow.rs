@@ -1,12 +1,11 @@
 //! A pipeline's graph, sent again at each poll until its jobs have ended; then what went wrong.
 
-use std::time::Duration;
-
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
-use super::watch::{Screen, frame};
-use super::{Channel, Services};
+use super::ReplyChannel;
+use super::watch::{ScreenSize, frame, staleness};
+use crate::host::debug_log::OrLog;
 use crate::insight::run::{RunItem, RunStatus};
 use crate::insight::{locate, why};
 use crate::model::filter::{Filter, Owner};
@@ -16,9 +15,9 @@ use crate::model::state::Phase;
 use crate::monitor::Monitor;
 use crate::output::{graph, runs};
 use crate::query::readings::Readings;
-use crate::query::store::Store;
 use crate::scheduler::slurm::control::exact_ids;
-use crate::session::poller::Poller;
+use crate::session::Session;
+use crate::session::follow::NO_DEADLINE;
 use crate::text::log_line::plain;
 use crate::text::{fit, printable};
 
@@ -26,29 +25,28 @@ const EXPLAINED: usize = 5;
 const LOG_LINES: usize = 20;
 
 /// The result is a paragraph for each node that did not complete of its own fault.
-pub async fn run(services: &Services, id: &str, screen: Screen, channel: Channel) -> Result<Value> {
-    let source = &services.launcher.source;
-    let mut status = source.await_run_status(id, services.timing, |_| {}).await?;
+pub async fn run(
+    session: &Session,
+    id: &str,
+    screen: ScreenSize,
+    channel: ReplyChannel,
+) -> Result<Value> {
+    let mut status = session.await_run_status(id).await?;
     let ids = exact_ids(&status.jobs().cloned().collect::<Vec<_>>());
     let filter = Filter { ids, owner: Owner::Me, of_a_run: true, ..Filter::default() };
-    let mut monitor = Monitor::waiting(filter, source.user.clone());
-    let mut poller = Poller::new(source.clone(), services.timing);
-    while !monitor.wait_is_over() {
-        let Some(update) = poller.next(&monitor.wants(), Duration::MAX).await else { continue };
-        monitor.apply(update, source.clock.uptime());
-        if let Some(failure) = monitor.fatal_error() {
-            bail!("cannot list the jobs: {failure}");
-        }
+    let mut monitor = Monitor::waiting(filter, session.user().clone());
+    let draw = |monitor: &mut Monitor, _| {
         status.update(monitor.ledger.known());
         let drawing = graph::of_run(&status).context("this run is no pipeline")?;
-        let trouble = monitor.trouble().map(|what| format!("stale: {what}; still waiting"));
-        let notes = trouble.into_iter().chain([format!("run {id}: {}", runs::progress(&status))]);
-        channel.send(frame(drawing.table, notes.collect(), screen));
-    }
+        let mut notes = Vec::from_iter(staleness(monitor));
+        notes.push(format!("run {id}: {}", runs::progress(&status)));
+        channel.send(frame(drawing.table, notes, screen));
+        Ok(())
+    };
+    session.follow_jobs(&mut monitor, NO_DEADLINE, draw).await?;
     // Reading the run also keeps its outcomes for when Slurm has forgotten them.
-    let _ = source.run_status(id).await;
-    let mut store = Store::default();
-    Ok(source.answer(&mut store, |readings| json!(faults(&status, readings))).await)
+    session.run_status(id).await.or_log("read the run at its end");
+    Ok(session.ask(|readings| json!(faults(&status, readings))).await)
 }
 
 fn faults(status: &RunStatus, readings: &Readings<'_>) -> Vec<String> {
@@ -73,8 +71,10 @@ pub fn log_end(job: &Job, stream: Stream, readings: &Readings<'_>) -> Option<Str
     let Log::Read(text) = locate::tail(&file, readings)? else { return None };
     let lines: Vec<_> = text.lines.iter().map(|line| plain(&line.text)).collect();
     let last = &lines[lines.len().saturating_sub(LOG_LINES)..];
+    if last.is_empty() {
+        return None;
+    }
     let quoted: String =
         last.iter().map(|line| format!("\n  | {}", fit(&printable(line), 300, '~'))).collect();
-    (!last.is_empty())
-        .then(|| format!(" The end of {}:{quoted}", printable(&file.path.to_string_lossy())))
+    Some(format!(" The end of {}:{quoted}", printable(&file.path.to_string_lossy())))
 }

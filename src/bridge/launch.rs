@@ -10,7 +10,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use super::{Channel, Services};
+use super::{ReplyChannel, Services};
 use crate::host::caller::Caller;
 use crate::model::error::BadRequest;
 use crate::model::log::Stream;
@@ -18,11 +18,13 @@ use crate::output::runs::sent_lines;
 use crate::plan::Work;
 use crate::plan::pipeline::{Draft, Mention, PipelineNode, Selection, link};
 use crate::plan::settings::LaunchSettings;
+use crate::submit::Sent;
 use crate::submit::{Launcher, Submission};
 
+/// A launch, as the package describes it.
 #[derive(Deserialize)]
-pub struct Request {
-    caller: Place,
+pub struct LaunchRequest {
+    caller: CallerContext,
     work: Work,
     settings: Map<String, Value>,
     /// Pieces of a batch script: directives, then shell lines.
@@ -33,7 +35,7 @@ pub struct Request {
     nodes: Vec<NodeRequest>,
 }
 
-impl Request {
+impl LaunchRequest {
     /// A future's job goes in held, and would stay so if its launch were dropped half-way.
     pub fn is_seen_through(&self) -> bool {
         matches!(self.work, Work::Line { .. })
@@ -49,12 +51,11 @@ struct NodeRequest {
 
 impl NodeRequest {
     fn draft(self) -> Result<Draft, BadRequest> {
-        let (work, parents) = (Work::Line { logs: None }, Vec::new());
         let mut node = PipelineNode {
             name: self.name,
-            work,
+            work: Work::Line { logs: None },
             settings: LaunchSettings::default(),
-            parents,
+            parents: Vec::new(),
             place: None,
         };
         node.settings = settings(self.settings).map_err(|unfit| node.blame(unfit.message))?;
@@ -63,14 +64,15 @@ impl NodeRequest {
     }
 }
 
+/// The Python program's folder and environment at the time of a request.
 #[derive(Deserialize)]
-pub struct Place {
+pub struct CallerContext {
     folder: PathBuf,
     /// `NAME=value` entries, each ended by NUL, in base 64: they need not be UTF-8.
     environment: String,
 }
 
-impl Place {
+impl CallerContext {
     pub fn launcher(self, services: &Services) -> Result<Launcher> {
         let entries = BASE64_STANDARD.decode(self.environment)?;
         let variables = entries.split(|&byte| byte == 0).filter_map(|entry| {
@@ -84,13 +86,20 @@ impl Place {
 
 /// Reads each key alone, so that an error can name the argument that it came from.
 pub fn settings(keys: Map<String, Value>) -> Result<LaunchSettings, BadRequest> {
-    let mut given = keys.into_iter().filter(|(_, value)| !value.is_null());
-    given.try_fold(LaunchSettings::default(), |settings, (key, value)| {
-        serde_json::from_value::<LaunchSettings>(json!({&key: value}))
-            .map_err(|error| BadRequest::from(error.to_string()))
-            .and_then(|one| one.check().map(|()| settings.overridden_by(one)))
-            .map_err(|problem| problem.of_option(&key.replace('_', "-")))
-    })
+    let mut settings = LaunchSettings::default();
+    for (key, value) in keys.into_iter().filter(|(_, value)| !value.is_null()) {
+        let one =
+            setting(&key, value).map_err(|problem| problem.of_option(&key.replace('_', "-")))?;
+        settings = settings.overridden_by(one);
+    }
+    Ok(settings)
+}
+
+fn setting(key: &str, value: Value) -> Result<LaunchSettings, BadRequest> {
+    let one: LaunchSettings =
+        serde_json::from_value(json!({key: value})).map_err(|error| error.to_string())?;
+    one.check()?;
+    Ok(one)
 }
 
 fn add_script_lines(settings: &mut LaunchSettings, addon: &str) {
@@ -99,27 +108,37 @@ fn add_script_lines(settings: &mut LaunchSettings, addon: &str) {
     while let Some(line) = lines.next_if(|line| {
         line.trim().is_empty() || line.trim().starts_with('#') || is_option(line.trim())
     }) {
-        settings.directives.extend(is_option(line.trim()).then(|| line.trim().to_owned()));
+        if is_option(line.trim()) {
+            settings.directives.push(line.trim().to_owned());
+        }
     }
     settings.setup.push(lines.collect::<Vec<_>>().join("\n"));
 }
 
-pub async fn run(services: &Services, request: Request, channel: Channel) -> Result<Value> {
-    let launcher = request.caller.launcher(services)?;
+pub async fn run(
+    services: &Services,
+    request: LaunchRequest,
+    channel: ReplyChannel,
+) -> Result<Value> {
+    let mut launcher = request.caller.launcher(services)?;
+    launcher.session =
+        launcher.session.warning_with(move |warning| channel.send(json!({"warning": warning})));
     let mut settings = settings(request.settings)?;
-    request.addons.iter().for_each(|addon| add_script_lines(&mut settings, addon));
+    for addon in &request.addons {
+        add_script_lines(&mut settings, addon);
+    }
     let mut work = request.work;
     if let Work::Pipeline(pipeline) = &mut work {
         let drafts = request.nodes.into_iter().map(NodeRequest::draft).collect::<Result<_, _>>()?;
-        pipeline.nodes = link(drafts, &Selection::default(), &launcher.caller.folder)
-            .map_err(BadRequest::from)?
-            .nodes;
+        pipeline.nodes = link(drafts, &Selection::default(), &launcher.caller.folder)?.nodes;
     }
     let prepared = launcher.launch(work, settings).await?;
-    prepared.warnings.iter().for_each(|warning| channel.send(json!({"warning": warning})));
-    let mut submission = Submission::begin(&launcher.source, prepared).await?;
+    for warning in &prepared.warnings {
+        launcher.session.warn(warning);
+    }
+    let mut submission = Submission::begin(&launcher.session, prepared).await?;
     channel.send(json!({"run": submission.run()}));
-    let report = |submission: &Submission, sent: &crate::submit::Sent| {
+    let report = |submission: &Submission, sent: &Sent| {
         let job = submission.job(sent);
         let [stdout, stderr] = [Stream::Stdout, Stream::Stderr]
             .map(|stream| submission.log_path(sent, stream).map(|path| path.display().to_string()));
@@ -128,7 +147,7 @@ pub async fn run(services: &Services, request: Request, channel: Channel) -> Res
             "job": {"id": job.id.to_string(), "stdout": stdout, "stderr": stderr},
         }));
         if matches!(submission.prepared.plan.work, Work::Line { .. }) {
-            services.tracker.expect(job);
+            services.slurm_jobs.expect(job);
         }
     };
     let sent = submission.send_all(report).await;

@@ -7,11 +7,13 @@
 mod dask;
 mod follow;
 mod launch;
+mod tracked_jobs;
 mod tracker;
 mod watch;
 
 use std::collections::HashMap;
 use std::io::{self, BufRead};
+use std::panic;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -22,12 +24,14 @@ use tokio::sync::mpsc;
 use tokio::task::{AbortHandle, JoinSet};
 
 use self::tracker::Tracker;
+use crate::host::apart::apart;
+use crate::host::debug_log::OrLog;
 use crate::host::signals::ExitSignals;
-use crate::model::error::BadRequest;
 use crate::model::exit_status::ExitStatus;
 use crate::output::json as lines;
-use crate::query::schedule::Timing;
-use crate::source::Live;
+use crate::output::json::error::bad_request_in;
+use crate::plan::dask::Manager;
+use crate::session::Session;
 use crate::submit::Launcher;
 
 #[derive(Deserialize)]
@@ -40,18 +44,18 @@ struct Request {
 #[derive(Deserialize)]
 #[serde(tag = "operation", rename_all = "snake_case")]
 enum Operation {
-    Launch(Box<launch::Request>),
+    Launch(Box<launch::LaunchRequest>),
     States {
         jobs: Vec<String>,
     },
     Cancel {
         job: String,
     },
-    Watch(watch::Request),
-    Dask(Box<dask::Request>),
+    Watch(watch::WatchRequest),
+    Dask(Box<dask::DaskRequest>),
     Follow {
         run: String,
-        screen: watch::Screen,
+        screen: watch::ScreenSize,
     },
     /// Drops the request with the same id.
     Stop,
@@ -59,96 +63,132 @@ enum Operation {
 
 /// Where one request's events go.
 #[derive(Clone, Copy)]
-struct Channel(u64);
+struct ReplyChannel(u64);
 
-impl Channel {
-    /// A reader that has gone is noticed on standard input.
+impl ReplyChannel {
     fn send(self, event: impl Serialize) {
-        let _ = lines::print(&json!({"id": self.0, "event": event}));
+        self.write("event", json!(event));
     }
 
     fn close(self, result: Result<Value>) {
-        let _ = lines::print(&match result {
-            Ok(result) => json!({"id": self.0, "result": result}),
-            Err(error) => {
-                let unfit = error.downcast_ref::<BadRequest>();
-                let key = unfit.and_then(|unfit| Some(unfit.option.as_ref()?.replace('-', "_")));
-                let error =
-                    json!({"message": format!("{error:#}"), "unfit": unfit.is_some(), "key": key});
-                json!({"id": self.0, "error": error})
-            }
-        });
+        let error = match result {
+            Ok(result) => return self.write("result", result),
+            Err(error) => error,
+        };
+        let blame = bad_request_in(&error);
+        // The package knows an option by its key in the settings.
+        let key = blame.and_then(|blame| blame.option.as_ref()).map(|name| name.replace('-', "_"));
+        self.write(
+            "error",
+            json!({"message": format!("{error:#}"), "unfit": blame.is_some(), "key": key}),
+        );
+    }
+
+    /// A reader that has gone is noticed on standard input.
+    fn write(self, kind: &str, body: Value) {
+        lines::print(&json!({"id": self.0, kind: body})).or_log("answer the Python package");
     }
 }
 
+/// What all requests share.
 #[derive(Clone)]
 struct Services {
     launcher: Launcher,
-    timing: Timing,
-    tracker: Tracker,
+    slurm_jobs: Tracker,
+    oar_jobs: Tracker,
     clusters: dask::Clusters,
 }
 
 /// Serves until standard input closes or the parent dies. A fork of the parent can keep the first
 /// from happening.
-pub async fn serve(launcher: Launcher, timing: Timing) -> Result<ExitStatus> {
-    let tracker = Tracker::start(launcher.source.clone(), timing);
-    let services = Services { launcher, timing, tracker, clusters: dask::Clusters::default() };
+pub async fn serve(launcher: Launcher) -> Result<ExitStatus> {
+    // Standard error shares a pipe with the replies.
+    let session = launcher.session.warning_with(|message| log::warn!("{message}"));
+    let services = Services {
+        slurm_jobs: Tracker::start(&session, Manager::Slurm),
+        oar_jobs: Tracker::start(&session, Manager::Oar),
+        clusters: dask::Clusters::default(),
+        launcher: Launcher { session, ..launcher },
+    };
     let served = serve_requests(&services).await;
-    services.clusters.close_all().await;
+    services.clusters.close_all(services.session()).await;
     served
 }
 
 async fn serve_requests(services: &Services) -> Result<ExitStatus> {
-    let mut exit_signals = ExitSignals::listen_with_hangup()?;
-    let (parent, mut input) = (getppid(), read_input());
-    let (mut tasks, mut open) = (JoinSet::new(), HashMap::<u64, AbortHandle>::new());
+    let mut signals = ExitSignals::listen_with_hangup()?;
+    let parent = getppid();
+    let mut input = read_input();
+    let mut tasks = JoinSet::new();
+    let mut stoppable: HashMap<u64, AbortHandle> = HashMap::new();
     let mut pulse = tokio::time::interval(Duration::from_secs(1));
-    Channel(0).close(Ok(Value::Null));
+    ReplyChannel(0).close(Ok(Value::Null));
     loop {
         let line = tokio::select! {
             line = input.recv() => line,
             Some(finished) = tasks.join_next() => {
                 if let Some(panic) = finished.err().and_then(|error| error.try_into_panic().ok()) {
-                    std::panic::resume_unwind(panic);
+                    panic::resume_unwind(panic);
                 }
-                open.retain(|_, task| !task.is_finished());
+                stoppable.retain(|_, task| !task.is_finished());
                 continue;
             }
-            _ = exit_signals.next() => None,
+            _ = signals.next() => None,
             _ = pulse.tick() => if getppid() == parent { continue } else { None },
         };
         let Some(line) = line else { break };
         let Request { id, operation } =
             serde_json::from_str(&line).context("the package sent a request of another version")?;
         if let Operation::Stop = operation {
-            open.remove(&id).inspect(AbortHandle::abort);
+            if let Some(task) = stoppable.remove(&id) {
+                task.abort();
+            }
             continue;
         }
-        let is_stoppable =
-            !matches!(&operation, Operation::Launch(request) if request.is_seen_through());
-        let (services, channel) = (services.clone(), Channel(id));
+        let is_seen_through =
+            matches!(&operation, Operation::Launch(request) if request.is_seen_through());
+        let services = services.clone();
+        let channel = ReplyChannel(id);
         let task =
             tasks.spawn(async move { channel.close(services.perform(operation, channel).await) });
-        open.extend(is_stoppable.then_some((id, task)));
+        if !is_seen_through {
+            stoppable.insert(id, task);
+        }
     }
-    open.values().for_each(AbortHandle::abort);
+    for task in stoppable.values() {
+        task.abort();
+    }
     while tasks.join_next().await.is_some() {}
     Ok(ExitStatus::Done)
 }
 
 impl Services {
-    async fn perform(self, operation: Operation, channel: Channel) -> Result<Value> {
+    fn session(&self) -> &Session {
+        &self.launcher.session
+    }
+
+    fn tracker(&self, manager: Manager) -> &Tracker {
+        match manager {
+            Manager::Slurm => &self.slurm_jobs,
+            Manager::Oar => &self.oar_jobs,
+        }
+    }
+
+    async fn perform(self, operation: Operation, channel: ReplyChannel) -> Result<Value> {
         if !matches!(operation, Operation::Dask(_)) {
-            self.launcher.source.cluster().map(Live::require_slurm).transpose()?;
+            self.session().require(Manager::Slurm)?;
         }
         match operation {
             Operation::Dask(request) => self.clusters.serve(self.clone(), *request, channel).await,
-            Operation::Launch(request) => launch::run(&self, *request, channel).await,
-            Operation::States { jobs } => self.tracker.states(&jobs).await,
-            Operation::Cancel { job } => self.tracker.cancel(&job).await,
-            Operation::Watch(request) => watch::run(&self, request, channel).await,
-            Operation::Follow { run, screen } => follow::run(&self, &run, screen, channel).await,
+            Operation::Launch(request) => {
+                apart(async move { launch::run(&self, *request, channel).await }).await?
+            }
+            Operation::States { jobs } => self.slurm_jobs.states(&jobs).await,
+            Operation::Cancel { job } => self.slurm_jobs.cancel(&job).await,
+            Operation::Watch(request) => watch::run(self.session(), request, channel).await,
+            Operation::Follow { run, screen } => {
+                follow::run(self.session(), &run, screen, channel).await
+            }
             Operation::Stop => Ok(Value::Null),
         }
     }

@@ -3,11 +3,11 @@
 use std::collections::HashSet;
 use std::time::Duration;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Channel, Services};
+use super::ReplyChannel;
 use crate::insight::run::run_of;
 use crate::model::filter::{Filter, NamePattern};
 use crate::model::id::JobId;
@@ -17,65 +17,102 @@ use crate::monitor::wait::WaitEvent;
 use crate::output::table::{Align, Table};
 use crate::output::waiting::{no_match_message, stuck_message};
 use crate::output::{Abilities, describe, tables};
-use crate::query::schedule::Timing;
-use crate::session::poller::Poller;
+use crate::session::Session;
+use crate::session::follow::NO_DEADLINE;
 use crate::text::printable;
 
+/// The arguments of `display_slurm_queue`.
 #[derive(Deserialize)]
-pub struct Request {
+pub struct WatchRequest {
     name: Option<String>,
     seconds: f64,
-    screen: Screen,
+    screen: ScreenSize,
 }
 
+/// The room that Python has to draw in.
 #[derive(Deserialize, Clone, Copy)]
-pub struct Screen {
+pub struct ScreenSize {
     pub rows: usize,
     width: Option<usize>,
     colour: bool,
 }
 
-pub async fn run(services: &Services, request: Request, channel: Channel) -> Result<Value> {
-    let source = &services.launcher.source;
-    let interval = Duration::try_from_secs_f64(request.seconds)?.max(services.timing.floor);
-    let mut poller = Poller::new(source.clone(), Timing { interval, ..services.timing });
-    let names = request.name.as_deref().map(NamePattern::exact).into_iter().collect();
+/// How many jobs that are stuck get a line under the table.
+const STUCK_SHOWN: usize = 3;
+
+pub async fn run(session: &Session, request: WatchRequest, channel: ReplyChannel) -> Result<Value> {
+    let session = session.every(Duration::try_from_secs_f64(request.seconds)?);
+    let names = Vec::from_iter(request.name.as_deref().map(NamePattern::exact));
     let filter = Filter { names, ..Filter::default() };
-    let mut monitor = Monitor::waiting(filter.clone(), source.user.clone());
-    let (mut stuck, mut past) = (Vec::new(), None);
-    while !monitor.wait_is_over() {
-        let Some(update) = poller.next(&monitor.wants(), Duration::MAX).await else { continue };
-        for event in monitor.apply(update, source.clock.uptime()) {
+    let mut monitor = Monitor::waiting(filter.clone(), session.user().clone());
+    let mut table = QueueTable { filter, stuck: Vec::new(), earlier: None };
+    let draw = |monitor: &mut Monitor, events| {
+        table.note(events);
+        channel.send(table.frame(monitor, request.screen));
+        Ok(())
+    };
+    session.follow_jobs(&mut monitor, NO_DEADLINE, draw).await?;
+    Ok(Value::Null)
+}
+
+/// What the table remembers from one poll to the next.
+struct QueueTable {
+    filter: Filter,
+    /// The id of each job or array that will not end by itself, and what to say of it.
+    stuck: Vec<(u32, String)>,
+    /// The jobs of earlier launches, once the queue has been read.
+    earlier: Option<HashSet<JobId>>,
+}
+
+impl QueueTable {
+    fn note(&mut self, events: Vec<WaitEvent>) {
+        for event in events {
             if let WaitEvent::Stuck(job, how, why) = event {
-                stuck.push((job.id.base, stuck_message(&job, how, why.as_deref())));
+                self.stuck.push((job.id.base, stuck_message(&job, how, why.as_deref())));
             }
         }
-        if let Some(failure) = monitor.fatal_error() {
-            bail!("cannot list the jobs: {failure}");
+    }
+
+    fn frame(&mut self, monitor: &Monitor, screen: ScreenSize) -> Value {
+        let jobs = self.jobs(monitor);
+        self.stuck
+            .retain(|(base, _)| jobs.iter().any(|job| job.id.base == *base && !job.is_finished()));
+        let mut notes: Vec<String> =
+            self.stuck.iter().take(STUCK_SHOWN).map(|(_, message)| message.clone()).collect();
+        if let Some(stale) = staleness(monitor) {
+            notes.push(stale);
         }
-        let queue = monitor.ledger.queue().into_iter().flat_map(|queue| &queue.rows);
-        let mut jobs: Vec<&Job> = queue.filter(|job| filter.matches(job, &source.user)).collect();
-        if monitor.ledger.queue().is_some() {
-            let past = past.get_or_insert_with(|| of_earlier_launches(&jobs));
-            jobs.retain(|job| !job.is_finished() || !past.contains(&job.id));
+        notes.push(summary(monitor, &jobs));
+        frame(tables::jobs(&jobs), notes, screen)
+    }
+
+    fn jobs<'a>(&mut self, monitor: &'a Monitor) -> Vec<&'a Job> {
+        let mut jobs: Vec<&Job> = Vec::new();
+        if let Some(queue) = monitor.ledger.queue() {
+            jobs.extend(queue.rows.iter().filter(|job| self.filter.matches(job, &monitor.me)));
+            let earlier = self.earlier.get_or_insert_with(|| of_earlier_launches(&jobs));
+            jobs.retain(|job| !job.is_finished() || !earlier.contains(&job.id));
         }
         jobs.extend(monitor.ledger.departed());
         jobs.sort_by_key(|job| (job.phase(), job.id.key()));
-        stuck.retain(|(base, _)| jobs.iter().any(|job| job.id.base == *base && !job.is_finished()));
-        let tally: Tally = jobs.iter().copied().collect();
-        let counts: Vec<String> =
-            describe::counts(&tally).map(|(_, count, word)| format!("{count} {word}")).collect();
-        let summary = match monitor.report().filter(|_| monitor.wait_is_over()) {
-            Some(report) if jobs.is_empty() => no_match_message(&report.nearest_names),
-            Some(_) => format!("Done: {}.", counts.join(", ")),
-            None => counts.join(", "),
-        };
-        let trouble = monitor.trouble().map(|what| format!("stale: {what}; still waiting"));
-        let notes = stuck.iter().take(3).map(|(_, message)| message.clone()).chain(trouble);
-        let notes = notes.chain([summary]).collect();
-        channel.send(frame(tables::jobs(&jobs), notes, request.screen));
+        jobs
     }
-    Ok(Value::Null)
+}
+
+fn summary(monitor: &Monitor, jobs: &[&Job]) -> String {
+    let counts = describe::count_phrases(&jobs.iter().copied().collect::<Tally>()).join(", ");
+    if !monitor.wait_is_over() {
+        return counts;
+    }
+    match monitor.report() {
+        Some(report) if jobs.is_empty() => no_match_message(&report.nearest_names),
+        _ => format!("Done: {counts}."),
+    }
+}
+
+/// The line for a table that may be out of date.
+pub fn staleness(monitor: &Monitor) -> Option<String> {
+    monitor.trouble().map(|what| format!("stale: {what}; still waiting"))
 }
 
 /// The finished jobs that are of no interest. A job that failed at once has also ended before the
@@ -92,7 +129,7 @@ fn of_earlier_launches(jobs: &[&Job]) -> HashSet<JobId> {
 }
 
 /// A table and the lines under it, as text and as cells. `news` changes only when a state does.
-pub fn frame(mut table: Table, mut notes: Vec<String>, screen: Screen) -> Value {
+pub fn frame(mut table: Table, mut notes: Vec<String>, screen: ScreenSize) -> Value {
     notes.retain(|note| !note.is_empty());
     let shown = screen.rows.saturating_sub(notes.len() + 3).max(1);
     if let Some(more @ 1..) = table.rows.len().checked_sub(shown) {

@@ -9,9 +9,9 @@ use super::history::HistoryArgs;
 use super::launch::{PipelineArgs, RetryArgs, SubmitArgs, SweepArgs};
 use super::logs::LogsArgs;
 use super::options::{GlobalArgs, WatchArgs};
-use super::runs::Subject;
 use super::shell::ShellArgs;
 use crate::request::resources::ResourceArgs;
+use crate::session::questions::Subject;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -117,6 +117,22 @@ pub enum Command {
 }
 
 impl Cli {
+    /// The options that choose the jobs to show, if the subcommand has them.
+    pub(super) fn filter(&self) -> Option<&FilterArgs> {
+        match &self.command {
+            None => Some(&self.filter),
+            Some(
+                Command::Jobs { filter, .. }
+                | Command::Partitions(filter)
+                | Command::Nodes(filter)
+                | Command::Users(filter),
+            ) => Some(filter),
+            Some(Command::History(args)) => Some(&args.filter),
+            Some(_) => None,
+        }
+    }
+
+    /// The options of a wait, wherever they were given.
     pub fn watch(&self) -> &WatchArgs {
         match &self.command {
             Some(Command::Submit(args)) => &args.launch.watch,

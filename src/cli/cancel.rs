@@ -1,24 +1,25 @@
 //! `slurmtop cancel`
 
-use anyhow::{Result, bail, ensure};
+use std::slice;
+
+use anyhow::{Result, bail};
 use clap::Args;
 
 use super::context::Context;
-use super::filter::{FilterArgs, Names};
-use super::prompt;
-use super::snapshot::matching_jobs;
+use super::filter::{FilterArgs, NameMatch};
+use super::prompt::{self, Consent};
 use crate::host::journal::is_run_id;
+use crate::insight::questions;
 use crate::model::action::Verb;
+use crate::model::error::bad_request;
 use crate::model::exit_status::ExitStatus;
-use crate::model::filter::Owner;
+use crate::model::filter::{Filter, Owner};
 use crate::model::id::JobId;
 use crate::model::job::Job;
 use crate::output::json::{self, answers};
 use crate::output::{Abilities, acting, note, print};
-use crate::query::Query;
-use crate::query::store::Store;
-use crate::session::act;
-use crate::session::act::ActionOutcome;
+use crate::session::act::{ActionOutcome, ActionReport};
+use crate::session::questions::ids_of;
 use crate::text::printable;
 
 #[derive(Debug, Args)]
@@ -34,76 +35,84 @@ pub struct CancelArgs {
 }
 
 pub async fn run(context: &Context, args: &CancelArgs) -> Result<ExitStatus> {
+    let session = &context.session;
     let (runs, ids): (Vec<String>, Vec<String>) =
         args.ids.iter().cloned().partition(|id| is_run_id(id));
-    let mut filter = args.filter.to_filter_with(Names::Whole, &ids)?;
-    let named_ids = filter.ids.clone();
+    let mut filter = args.filter.to_filter_with(NameMatch::Whole, &ids)?;
+    let named = filter.ids.clone();
     for run in runs.iter().chain(&args.filter.run) {
-        let status = context.source.run_status(run).await?;
-        status.run.busy.as_ref().filter(|_| status.run.dask.is_none()).inspect(|writer| {
-            note(&format!(
-                "{writer} is still submitting run {run}; stop it, or it will send more jobs"
-            ))
-        });
-        filter.ids.extend(super::runs::ids(&status)?);
-        filter.of_a_run = named_ids.is_empty();
+        add_run(context, run, &mut filter).await?;
+        filter.of_a_run = named.is_empty();
     }
     let by_id = !args.ids.is_empty();
-    ensure!(
-        by_id || filter.narrows() || filter.owner != Owner::Unspecified,
-        "name the jobs to cancel, by id or with a filter; --me is all of yours"
-    );
-    let mut store = Store::default();
-    context.source.fetch(&mut store, [Query::Jobs(filter.scope())]).await;
-    let (ended, jobs): (Vec<Job>, Vec<Job>) =
-        matching_jobs(context, &store, &filter)?.into_iter().cloned().partition(Job::is_finished);
-    let queue = store.jobs(&filter.scope()).cloned().unwrap_or_default();
-    let unknown: Vec<&JobId> = named_ids
-        .iter()
-        .filter(|id| !queue.rows.iter().any(|job| job.named_by(std::slice::from_ref(id)).is_some()))
-        .collect();
-    if !by_id && !jobs.is_empty() && !args.yes && !context.source.is_replay() {
-        let (listed, question) = (
-            acting::targets(&jobs).render(Abilities::detect()),
-            acting::question(Verb::Cancel, &jobs),
-        );
-        match prompt::confirm(&listed, &question).await? {
-            Some(true) => {}
-            Some(false) => bail!("nothing was cancelled"),
-            None => bail!(
-                "nothing was cancelled. {question} There is no terminal to ask on, so add --yes"
-            ),
-        }
+    if !by_id && !filter.narrows() && filter.owner == Owner::Unspecified {
+        bail!(bad_request!(
+            "name the jobs to cancel, by id or with a filter; --me is all of yours"
+        ));
     }
-    let mut report = act::perform(&context.source, Verb::Cancel, jobs).await;
-    let named = |job: &Job| {
-        named_ids.contains(&job.id)
-            || (!named_ids.is_empty()
-                && by_id
-                && !report.results.iter().any(|(other, _)| other.id.base == job.id.base))
-    };
-    let ended: Vec<_> =
-        ended.into_iter().filter(named).map(|job| (job, ActionOutcome::AlreadyEnded)).collect();
-    report.results.extend(ended);
-    unknown.iter().for_each(|id| note(&format!("there is no job {id} in the queue")));
+    let matching = session.ask(|readings| questions::matching(&filter, readings)).await?;
+    let (ended, jobs): (Vec<Job>, Vec<Job>) =
+        matching.rows().into_iter().cloned().partition(Job::is_finished);
+    if !by_id && !args.yes && !jobs.is_empty() && !session.rehearses() {
+        confirm(&jobs).await?;
+    }
+    let mut report = session.act(Verb::Cancel, jobs).await;
+    add_ended(&mut report, ended, &named, by_id);
+    let queue = matching.listing();
+    let is_queued =
+        |id: &JobId| queue.rows.iter().any(|job| job.named_by(slice::from_ref(id)).is_some());
+    let unknown: Vec<&JobId> = named.iter().filter(|id| !is_queued(id)).collect();
+    for id in &unknown {
+        note(&format!("there is no job {id} in the queue"));
+    }
     if queue.broken_rows > 0 {
         note("some rows from squeue could not be read, so jobs may have been missed");
     }
+    show(context, &report, &unknown)?;
+    let is_whole = !report.any_refused() && unknown.is_empty() && queue.broken_rows == 0;
+    Ok(if is_whole { ExitStatus::Done } else { ExitStatus::Trouble })
+}
+
+async fn add_run(context: &Context, id: &str, filter: &mut Filter) -> Result<()> {
+    let status = context.session.run_status(id).await?;
+    if let Some(writer) = &status.run.busy
+        && status.run.dask.is_none()
+    {
+        note(&format!("{writer} is still submitting run {id}; stop it, or it will send more jobs"));
+    }
+    filter.ids.extend(ids_of(&status)?);
+    Ok(())
+}
+
+async fn confirm(jobs: &[Job]) -> Result<()> {
+    let listed = acting::targets(jobs).render(Abilities::detect());
+    let question = acting::question(Verb::Cancel, jobs);
+    match prompt::confirm(&listed, &question).await? {
+        Consent::Given => Ok(()),
+        Consent::Refused => bail!("nothing was cancelled"),
+        Consent::NoTerminal => {
+            bail!("nothing was cancelled. {question} There is no terminal to ask on, so add --yes")
+        }
+    }
+}
+
+/// Reports the jobs that had ended, if the user named them, or named an array of which nothing was left.
+fn add_ended(report: &mut ActionReport, mut ended: Vec<Job>, named: &[JobId], by_id: bool) {
+    let is_all_over =
+        |job: &Job| !report.results.iter().any(|(other, _)| other.id.base == job.id.base);
+    ended.retain(|job| named.contains(&job.id) || (by_id && !named.is_empty() && is_all_over(job)));
+    report.results.extend(ended.into_iter().map(|job| (job, ActionOutcome::AlreadyEnded)));
+}
+
+fn show(context: &Context, report: &ActionReport, unknown: &[&JobId]) -> Result<()> {
     if context.json {
-        json::print(&answers::Action::new(&report, &unknown))?;
+        json::print(&answers::Action::new(report, unknown))?;
     } else if !report.results.is_empty() {
-        print(&format!(
-            "{}{}\n",
-            acting::results(&report).render(Abilities::detect()),
-            printable(&acting::headline(&report))
-        ))?;
+        let table = acting::results(report).render(Abilities::detect());
+        print(&format!("{table}{}\n", printable(&acting::headline(report))))?;
     }
     if report.results.is_empty() && unknown.is_empty() {
         note("no unfinished job matches, so nothing was cancelled");
     }
-    Ok(if report.any_refused() || !unknown.is_empty() || queue.broken_rows > 0 {
-        ExitStatus::Trouble
-    } else {
-        ExitStatus::Done
-    })
+    Ok(())
 }

@@ -1,86 +1,155 @@
-//! What every subcommand starts from: the configuration, and a source of answers.
+//! What every subcommand starts from: the configuration, and a session.
 
 use std::env;
-use std::sync::Arc;
-use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 
+use super::args::{Cli, Command};
+use super::filter::FilterArgs;
 use super::options::GlobalArgs;
+use super::runs::narrow;
 use crate::config::Config;
+use crate::insight::questions::Finding;
+use crate::model::error::{BadRequest, bad_request};
+use crate::model::filter::Filter;
 use crate::output::note;
+use crate::plan::dask::Manager;
 use crate::query::schedule::Timing;
 use crate::scheduler::slurm::Target;
+use crate::session::Session;
 use crate::source::{Live, Recording, Replay, Source};
 use crate::submit::Launcher;
 
+/// The configuration and the session of one run of the program.
 pub struct Context {
     pub config: Config,
-    pub source: Arc<Source>,
+    pub session: Session,
     pub json: bool,
     site: Option<String>,
 }
 
-impl Context {
-    /// `check` may find the live cluster wanting, before a recording is begun.
-    pub fn new(args: &GlobalArgs, target: Target, check: fn(&Live) -> Result<()>) -> Result<Self> {
-        // clap does not see a conflict between options on either side of a subcommand.
-        let given = [("--demo", args.demo), ("--replay", args.replay.is_some())];
-        let live_only =
-            [("--record", args.record.is_some()), ("--clusters", args.clusters.is_some())];
-        if let Some((first, _)) = given.iter().find(|(_, given)| *given) {
-            let other =
-                given.iter().chain(&live_only).find(|(name, given)| *given && name != first);
-            ensure!(
-                other.is_none(),
-                "{first} cannot be used with {}",
-                other.map_or("", |(name, _)| name)
-            );
-        }
-        ensure!(!args.redact || args.record.is_some(), "--redact needs --record DIR");
-        let config = Config::load(args.config.as_deref())?;
-        let source = match &args.replay {
-            Some(folder) => Source::replay(Replay::open(folder)?),
-            None if args.demo => Source::replay(Replay::demo()?),
-            None => {
-                let target = Target { cluster: cluster(args)?, ..target };
-                let live = Live::new(&config, target);
-                check(&live)?;
-                let folder = args.record.as_deref();
-                Source::live(
-                    live,
-                    folder.map(|folder| Recording { folder, redacted: args.redact }),
-                )?
-            }
+/// What a subcommand needs of the cluster.
+pub struct Needs {
+    /// Whether it is of no use without Slurm's commands.
+    slurm: bool,
+    hidden_partitions: bool,
+}
+
+impl Needs {
+    pub fn of(cli: &Cli) -> Self {
+        let hidden_partitions = match &cli.command {
+            Some(
+                Command::Free(_)
+                | Command::Submit(_)
+                | Command::Sweep(_)
+                | Command::Pipeline(_)
+                | Command::Retry(_)
+                | Command::PythonBridge,
+            ) => true,
+            _ => cli.filter().is_some_and(FilterArgs::wants_hidden_partitions),
         };
-        Ok(Self { config, source: Arc::new(source), json: args.json, site: args.site.clone() })
-    }
-
-    pub fn timing(&self, asked: Option<Duration>) -> Timing {
-        let floor = self.config.floor();
-        if asked.is_some_and(|asked| asked < floor) {
-            note(&format!(
-                "the interval is raised to {}s, the min_interval here",
-                floor.as_secs_f64()
-            ));
-        }
-        Timing { interval: asked.unwrap_or(self.config.interval).max(floor), floor }
-    }
-
-    pub fn launcher(&self) -> Launcher {
-        Launcher::new(Arc::clone(&self.source), self.site.clone(), self.config.max_gpu_hours)
+        // The bridge also serves Dask on OAR, and `doctor` says itself what is missing.
+        let slurm = !matches!(cli.command, Some(Command::PythonBridge | Command::Doctor));
+        Self { slurm, hidden_partitions }
     }
 }
 
+impl Context {
+    pub fn new(cli: &Cli, needs: Needs) -> Result<Self> {
+        let args = &cli.global;
+        refuse_conflicts(args)?;
+        // A filter that is wrong is said to be so even where there is no cluster.
+        if let Some(filter) = cli.filter() {
+            filter.to_filter()?;
+        }
+        let config = Config::load(args.config.as_deref())?;
+        let source = open_source(args, &config, &needs)?;
+        let session =
+            Session::new(source, timing(cli, &config), config.stall_after).warning_with(note);
+        Ok(Self { config, session, json: args.json, site: args.site.clone() })
+    }
+
+    pub fn launcher(&self) -> Launcher {
+        Launcher::new(self.session.clone(), self.site.clone(), self.config.max_gpu_hours)
+    }
+
+    /// The filter that the options describe. That of `--run` takes a look at the run.
+    pub async fn filter(&self, args: &FilterArgs) -> Result<Filter> {
+        let filter = args.to_filter()?;
+        let Some(run) = &args.run else { return Ok(filter) };
+        let status = self.session.run_status(run).await.map_err(|error| error.of_option("run"))?;
+        Ok(narrow(filter, &status)?)
+    }
+}
+
+/// Says a finding's warnings on standard error, and gives its value.
+pub fn noted<T>(finding: Finding<T>) -> T {
+    for warning in &finding.warnings {
+        note(warning);
+    }
+    finding.value
+}
+
+/// clap does not see a conflict between options on either side of a subcommand.
+pub fn refuse_conflicts(args: &GlobalArgs) -> Result<(), BadRequest> {
+    let sources = [
+        ("demo", args.demo),
+        ("replay", args.replay.is_some()),
+        ("record", args.record.is_some()),
+        ("clusters", args.clusters.is_some()),
+    ];
+    let given: Vec<&str> =
+        sources.iter().filter(|(_, is_given)| *is_given).map(|(name, _)| *name).collect();
+    if let [first @ ("demo" | "replay"), second, ..] = given[..] {
+        return Err(bad_request!("--{first} cannot be used with --{second}").of_option(second));
+    }
+    if args.redact && args.record.is_none() {
+        return Err(bad_request!("--redact needs --record DIR").of_option("redact"));
+    }
+    Ok(())
+}
+
+fn open_source(args: &GlobalArgs, config: &Config, needs: &Needs) -> Result<Source> {
+    if let Some(folder) = &args.replay {
+        return Ok(Source::replay(Replay::open(folder)?));
+    }
+    if args.demo {
+        return Ok(Source::replay(Replay::demo()?));
+    }
+    let target = Target {
+        cluster: cluster(args)?,
+        hidden_partitions: needs.hidden_partitions,
+        ..Target::default()
+    };
+    let live = Live::new(config, target);
+    if needs.slurm {
+        live.require(Manager::Slurm)?;
+    }
+    let recording =
+        args.record.as_deref().map(|folder| Recording { folder, redacted: args.redact });
+    Source::live(live, recording)
+}
+
+fn timing(cli: &Cli, config: &Config) -> Timing {
+    let floor = config.floor();
+    let asked = cli.watch().interval;
+    if asked.is_some_and(|asked| asked < floor) {
+        note(&format!("the interval is raised to {}s, the min_interval here", floor.as_secs_f64()));
+    }
+    Timing { interval: asked.unwrap_or(config.interval).max(floor), floor }
+}
+
 /// `sacct` ignores `SLURM_CLUSTERS`, so the variable is turned into an option for every command.
-fn cluster(args: &GlobalArgs) -> Result<Option<String>> {
+pub fn cluster(args: &GlobalArgs) -> Result<Option<String>, BadRequest> {
     let from_environment = || env::var("SLURM_CLUSTERS").ok().filter(|name| !name.is_empty());
     let Some(name) = args.clusters.clone().or_else(from_environment) else {
         return Ok(None);
     };
-    ensure!(
-        !name.is_empty() && name != "all" && !name.contains(','),
-        "cannot show the clusters {name:?}: slurmtop shows one at a time; name it with -M"
-    );
+    if name.is_empty() || name == "all" || name.contains(',') {
+        let problem = bad_request!(
+            "cannot show the clusters {name:?}: slurmtop shows one at a time; name it with -M"
+        );
+        return Err(problem.of_option("clusters"));
+    }
     Ok(Some(name))
 }

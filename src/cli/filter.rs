@@ -1,10 +1,11 @@
 //! The options that choose jobs, and their translation into a `Filter`.
 
-use anyhow::{Result, anyhow, ensure};
 use clap::Args;
 
-use crate::model::error::BadRequest;
+use crate::model::error::{BadRequest, bad_request};
 use crate::model::filter::{Filter, NamePattern, Owner, States};
+use crate::model::hostlist::Hostlist;
+use crate::model::id::JobId;
 use crate::model::state::JobState;
 use crate::text::did_you_mean;
 
@@ -49,8 +50,9 @@ pub struct FilterArgs {
     pub run: Option<String>,
 }
 
+/// How `--name` compares, unless `--exact` is given.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Names {
+pub enum NameMatch {
     Loose,
     /// Whole names or patterns, so that `run1` never means `run10`.
     Whole,
@@ -62,64 +64,86 @@ impl FilterArgs {
         self.all || !self.partition.is_empty()
     }
 
-    pub fn to_filter(&self) -> Result<Filter> {
-        self.to_filter_with(Names::Loose, &[])
+    pub fn to_filter(&self) -> Result<Filter, BadRequest> {
+        self.to_filter_with(NameMatch::Loose, &[])
     }
 
     /// `more_ids` count as if they had been given to `--jobs`.
-    pub fn to_filter_with(&self, names: Names, more_ids: &[String]) -> Result<Filter> {
-        let ids = [list("--jobs", &self.jobs)?, list("a job id", more_ids)?].concat();
-        let ids: Vec<_> = ids.iter().map(|id| id.parse()).collect::<Result<_, BadRequest>>()?;
-        let users = list("--user", &self.user)?;
-        let nodes =
-            Some(list("--nodelist", &self.nodelist)?.join(",")).filter(|nodes| !nodes.is_empty());
+    pub fn to_filter_with(
+        &self,
+        names: NameMatch,
+        more_ids: &[String],
+    ) -> Result<Filter, BadRequest> {
+        let mut ids =
+            job_ids(&list("jobs", &self.jobs)?).map_err(|problem| problem.of_option("jobs"))?;
+        ids.extend(job_ids(&items(more_ids).ok_or("a job id is empty")?)?);
         Ok(Filter {
-            owner: if !users.is_empty() {
-                Owner::Users(users)
-            } else if self.me {
-                Owner::Me
-            } else if self.all || !ids.is_empty() {
-                Owner::Everyone
-            } else {
-                Owner::Unspecified
-            },
+            owner: self.owner(&ids)?,
             names: self.names(names)?,
-            partitions: list("--partition", &self.partition)?,
-            states: states(&list("--states", &self.states)?)?,
-            accounts: list("--account", &self.account)?,
-            qos: list("--qos", &self.qos)?,
+            partitions: list("partition", &self.partition)?,
+            states: states(&list("states", &self.states)?)?,
+            accounts: list("account", &self.account)?,
+            qos: list("qos", &self.qos)?,
             ids,
             of_a_run: false,
-            nodes: nodes
-                .map(|nodes| nodes.parse())
-                .transpose()
-                .map_err(|problem| anyhow!("--nodelist: {problem}"))?,
+            nodes: self.nodes()?,
         })
     }
 
-    fn names(&self, mode: Names) -> Result<Vec<NamePattern>> {
+    fn owner(&self, ids: &[JobId]) -> Result<Owner, BadRequest> {
+        let users = list("user", &self.user)?;
+        Ok(if !users.is_empty() {
+            Owner::Users(users)
+        } else if self.me {
+            Owner::Me
+        } else if self.all || !ids.is_empty() {
+            Owner::Everyone
+        } else {
+            Owner::Unspecified
+        })
+    }
+
+    fn nodes(&self) -> Result<Option<Hostlist>, BadRequest> {
+        if self.nodelist.is_empty() {
+            return Ok(None);
+        }
+        let nodes = list("nodelist", &self.nodelist)?.join(",").parse::<Hostlist>();
+        Ok(Some(nodes.map_err(|problem| problem.about("--nodelist").of_option("nodelist"))?))
+    }
+
+    fn names(&self, mode: NameMatch) -> Result<Vec<NamePattern>, BadRequest> {
         let is_exact =
-            |text: &str| self.exact || (mode == Names::Whole && !text.contains(['*', '?']));
+            |text: &str| self.exact || (mode == NameMatch::Whole && !text.contains(['*', '?']));
         let pattern = |text: &str| {
             if is_exact(text) { NamePattern::exact(text) } else { NamePattern::loose(text) }
         };
         let mut names = Vec::new();
         for value in &self.name {
             let pieces: Vec<&str> = value.split(',').filter(|piece| !piece.is_empty()).collect();
-            ensure!(!pieces.is_empty(), "--name is empty");
+            if pieces.is_empty() {
+                return Err(empty("name"));
+            }
             // A name may hold commas itself.
-            names.extend(
-                (value.contains(',') && is_exact(value)).then(|| NamePattern::exact(value)),
-            );
+            if value.contains(',') && is_exact(value) {
+                names.push(NamePattern::exact(value));
+            }
             names.extend(pieces.into_iter().map(pattern));
         }
         Ok(names)
     }
 }
 
-/// Splits each value at the commas outside brackets. An empty value is refused: it is usually an
-/// unset shell variable, and would widen the filter to everything.
-fn list(option: &str, values: &[String]) -> Result<Vec<String>> {
+/// An empty value is usually an unset shell variable, and would widen the filter to everything.
+fn empty(option: &str) -> BadRequest {
+    bad_request!("--{option} is empty").of_option(option)
+}
+
+fn list(option: &str, values: &[String]) -> Result<Vec<String>, BadRequest> {
+    items(values).ok_or_else(|| empty(option))
+}
+
+/// Splits each value at the commas outside brackets. `None` if any of them holds nothing.
+fn items(values: &[String]) -> Option<Vec<String>> {
     let mut items = Vec::new();
     for value in values {
         let mut inside = false;
@@ -129,12 +153,18 @@ fn list(option: &str, values: &[String]) -> Result<Vec<String>> {
         });
         let before = items.len();
         items.extend(pieces.map(str::trim).filter(|piece| !piece.is_empty()).map(str::to_owned));
-        ensure!(items.len() > before, "{option} is empty");
+        if items.len() == before {
+            return None;
+        }
     }
-    Ok(items)
+    Some(items)
 }
 
-fn states(names: &[String]) -> Result<States> {
+fn job_ids(texts: &[String]) -> Result<Vec<JobId>, BadRequest> {
+    texts.iter().map(|text| text.parse()).collect()
+}
+
+fn states(names: &[String]) -> Result<States, BadRequest> {
     if names.is_empty() {
         return Ok(States::Unspecified);
     }
@@ -143,11 +173,9 @@ fn states(names: &[String]) -> Result<States> {
     }
     let state = |name: &String| {
         JobState::named(name).ok_or_else(|| {
-            anyhow!(
-                "--states: {name:?} is not a job state{}",
-                did_you_mean(name, JobState::KNOWN.iter().map(JobState::word))
-            )
+            let hint = did_you_mean(name, JobState::KNOWN.iter().map(JobState::word));
+            bad_request!("--states: {name:?} is not a job state{hint}").of_option("states")
         })
     };
-    names.iter().map(state).collect::<Result<_>>().map(States::Only)
+    names.iter().map(state).collect::<Result<_, _>>().map(States::Only)
 }

@@ -6,17 +6,14 @@ use anyhow::{Result, bail};
 use chrono::{Local, NaiveDate, NaiveDateTime, NaiveTime};
 use clap::Args;
 
-use super::context::Context;
+use super::context::{Context, noted};
 use super::filter::FilterArgs;
 use crate::model::error::{BadRequest, bad_request};
 use crate::model::exit_status::ExitStatus;
-use crate::model::filter::Filter;
 use crate::model::units::{MINUTE, Timestamp, parse_time};
-use crate::monitor::history::{DEFAULT_SPAN, History};
-use crate::output::json::{self, Time, answers};
-use crate::output::{Abilities, describe, note, print, tables};
-use crate::query::store::Update;
-use crate::text;
+use crate::monitor::history::DEFAULT_SPAN;
+use crate::output::json::{self, answers};
+use crate::output::{Abilities, describe, print, tables};
 
 #[derive(Debug, Args)]
 pub struct HistoryArgs {
@@ -53,48 +50,26 @@ fn parse_since(text: &str) -> Result<Since, BadRequest> {
     }
 }
 
-pub async fn run(context: &Context, args: &HistoryArgs, filter: &Filter) -> Result<ExitStatus> {
-    let source = &context.source;
-    let now = source.clock.now();
+pub async fn run(context: &Context, args: &HistoryArgs) -> Result<ExitStatus> {
+    let session = &context.session;
+    let filter = context.filter(&args.filter).await?;
+    let now = session.now();
     let since = match args.since.unwrap_or(Since::Ago(DEFAULT_SPAN)) {
         Since::Ago(span) => now - span,
-        Since::Instant(instant) if instant > now => bail!("--since is in the future"),
+        Since::Instant(instant) if instant > now => {
+            bail!(bad_request!("--since is in the future").of_option("since"))
+        }
         Since::Instant(instant) => instant,
     };
-    let mut history = History::new(filter.scope(), since);
-    while let Some(query) = history.due(now) {
-        if !history
-            .apply(Update { answered: source.ask(&query).await, query, fresh_for: None }, now)
-        {
-            break;
-        }
-    }
-    if let Some(failure) = &history.reading.error {
-        bail!("there is no history to show: {failure}");
-    }
-    if history.shortened {
-        note(&format!(
-            "this site limits how far back one may ask, so the list starts at {}",
-            source.zone.brief(history.since, now)
-        ));
-    }
-    text::unreadable(history.unreadable, "sacct").inspect(|message| note(message));
-    let mut jobs = history.finished(|job| filter.matches(job, &source.user));
+    let history = noted(session.history(filter.scope(), since).await?);
+    let mut jobs = history.finished(|job| filter.matches(job, session.user()));
     // On a terminal the newest belongs at the bottom, beside the prompt.
     jobs.reverse();
     if context.json {
-        let jobs = jobs.iter().map(|job| (*job).into()).collect();
-        json::print(&answers::History {
-            jobs,
-            since: Time(history.since),
-            unreadable_rows: history.unreadable,
-        })?;
+        json::print(&answers::History::new(&jobs, history.since, history.unreadable))?;
     } else {
-        print(&format!(
-            "{}{}\n",
-            tables::history(&jobs, source.zone, now).render(Abilities::detect()),
-            describe::history_total(&jobs)
-        ))?;
+        let table = tables::history(&jobs, session.zone(), now).render(Abilities::detect());
+        print(&format!("{table}{}\n", describe::history_total(&jobs)))?;
     }
     Ok(if history.shortened { ExitStatus::Trouble } else { ExitStatus::Done })
 }

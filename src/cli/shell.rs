@@ -1,18 +1,22 @@
 //! `slurmtop shell`
 
+use std::io::{self, IsTerminal};
+
 use anyhow::{Result, bail, ensure};
 use clap::Args;
 
 use super::context::Context;
+use crate::model::error::bad_request;
 use crate::model::exit_status::ExitStatus;
 use crate::model::id::JobId;
 use crate::model::request::ResourceRequest;
 use crate::model::state::JobState;
-use crate::output::{is_terminal, print};
+use crate::output::{self, print};
 use crate::query::store::Store;
 use crate::request::resources::ResourceArgs;
-use crate::session::act;
-use crate::session::shell;
+use crate::session::Performed;
+use crate::session::act::rehearsal;
+use crate::session::shell::ShellPlace;
 use crate::text::printable;
 
 #[derive(Debug, Args)]
@@ -25,29 +29,29 @@ pub struct ShellArgs {
 
 pub async fn run(context: &Context, args: &ShellArgs) -> Result<ExitStatus> {
     let request = args.resources.to_request()?;
-    let command = match &args.job {
-        Some(id) => {
-            ensure!(
-                request == ResourceRequest::default(),
-                "give a job to enter or resources to allocate, not both"
-            );
-            let rows = context.source.find(&mut Store::default(), id).await?;
-            let Some(job) =
-                rows.iter().min_by_key(|job| (job.state != JobState::Running, job.id.key()))
-            else {
-                bail!("there is no job {id}");
-            };
-            shell::inside(&context.source, job).await.map_err(anyhow::Error::msg)?
+    let Some(id) = &args.job else {
+        return attach(context, ShellPlace::NewAllocation(&request)).await;
+    };
+    if request != ResourceRequest::default() {
+        bail!(bad_request!("give a job to enter or resources to allocate, not both"));
+    }
+    let rows = context.session.find(id, &mut Store::default()).await?;
+    let running_first =
+        rows.iter().min_by_key(|job| (job.state != JobState::Running, job.id.key()));
+    let job = running_first.ok_or_else(|| bad_request!("there is no job {id}"))?;
+    attach(context, ShellPlace::Inside(job)).await
+}
+
+async fn attach(context: &Context, place: ShellPlace<'_>) -> Result<ExitStatus> {
+    let check_terminal = || {
+        ensure!(output::is_terminal() || io::stdin().is_terminal(), "a shell needs a terminal");
+        Ok(())
+    };
+    match context.session.attach(place, check_terminal).await? {
+        Performed::Done(status) => Ok(ExitStatus::OfChild(status)),
+        Performed::Rehearsed(line) => {
+            print(&format!("{}\n", printable(&rehearsal(&[line]))))?;
+            Ok(ExitStatus::Done)
         }
-        None => shell::allocation(&context.source, &request),
-    };
-    let Some(cluster) = context.source.cluster() else {
-        print(&format!("{}\n", printable(&act::rehearsal(&[command.line()]))))?;
-        return Ok(ExitStatus::Done);
-    };
-    ensure!(
-        is_terminal() || std::io::IsTerminal::is_terminal(&std::io::stdin()),
-        "a shell needs a terminal"
-    );
-    Ok(ExitStatus::OfChild(cluster.attach(&command).await?))
+    }
 }

@@ -1,217 +1,236 @@
 //! `slurmtop` with no subcommand: the dashboard, or a wait, or both.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
+use tokio::time::timeout;
 
 use super::context::Context;
 use super::options::WatchArgs;
-use super::{interruptible, runs, snapshot};
-use crate::config::notify::TerminalChannel;
+use super::runs::narrow;
+use super::{Cli, answers, interruptible};
+use crate::config::notify::{NotifySettings, TerminalChannel};
+use crate::host::debug_log::OrLog;
 use crate::host::signals::ExitSignals;
 use crate::insight::failures::Member;
+use crate::insight::run::RunStatus;
+use crate::launch::retry::suggestion;
 use crate::model::exit_status::ExitStatus;
 use crate::model::filter::Filter;
 use crate::model::job::Tally;
 use crate::model::state::Phase;
-use crate::model::units::{MINUTE, brief};
 use crate::monitor::Monitor;
-use crate::monitor::wait::WaitReport;
-use crate::output;
+use crate::monitor::wait::{WaitEvent, WaitReport};
 use crate::output::notify::Notifier;
 use crate::output::waiting::Printer;
-use crate::session::poller::Poller;
-use crate::source::Source;
+use crate::output::{self, note};
+use crate::query::NoAnswer;
+use crate::session::follow::{Followed, NO_DEADLINE};
 use crate::ui;
 
-/// Waits for the jobs of a run. An outage delays finding them, as it delays the wait itself.
-pub async fn follow_run(
-    context: &Context,
-    filter: Filter,
-    watch: &WatchArgs,
-    id: &str,
-    require_match: bool,
-) -> Result<ExitStatus> {
-    let source = &context.source;
-    let left = watch.timeout.unwrap_or(Duration::MAX).saturating_sub(source.clock.uptime());
-    let warn = |what: &str| output::note(&format!("{what}; still waiting"));
-    let found = source.await_run_status(id, context.timing(watch.interval), warn);
-    let mut exit_signals = ExitSignals::listen()?;
-    let status = tokio::select! {
-        found = found => found?,
-        () = tokio::time::sleep(left) => return Ok(ExitStatus::TimedOut),
-        status = exit_signals.next() => return Ok(status),
-    };
-    run(context, runs::narrow(filter, &status)?, watch, Some(id), require_match).await
+/// What to watch, and how.
+pub struct Watch<'a> {
+    pub context: &'a Context,
+    pub args: &'a WatchArgs,
+    /// The run whose jobs these are, if they are one's.
+    pub run: Option<&'a str>,
+    pub require_match: bool,
 }
 
-pub async fn run(
-    context: &Context,
-    filter: Filter,
-    watch: &WatchArgs,
-    run: Option<&str>,
-    require_match: bool,
-) -> Result<ExitStatus> {
-    let source = &context.source;
-    let dashboard = output::is_terminal() && !watch.plain && !context.json;
-    let deadline = watch.timeout.unwrap_or(Duration::MAX);
-    if !dashboard && !watch.until_empty {
-        source.clock.skip_sleeps();
-        let once =
-            tokio::time::timeout(deadline, interruptible(snapshot::overview(context, &filter)));
-        return once.await.unwrap_or(Ok(ExitStatus::TimedOut));
+pub async fn run(context: &Context, cli: &Cli) -> Result<ExitStatus> {
+    let run = cli.filter.run.as_deref();
+    let watch = Watch { context, args: &cli.watch, run, require_match: cli.require_match };
+    match run {
+        Some(id) if cli.watch.until_empty => watch.await_run(id, cli.filter.to_filter()?).await,
+        _ => watch.jobs(context.filter(&cli.filter).await?).await,
     }
-    let timing = context.timing(watch.interval);
-    let mut poller = Poller::new(source.clone(), timing);
-    let start = if watch.until_empty { Monitor::waiting } else { Monitor::new };
-    let mut monitor =
-        start(filter.clone(), source.user.clone()).watching(context.config.stall_after);
-    let mut notifier = notifier(context, watch, timing.interval);
-    let printer = Printer { json: context.json, zone: source.zone };
-    let stopped = if dashboard {
-        let app = ui::App::new(monitor, filter, &context.config, source);
+}
+
+impl Watch<'_> {
+    /// Waits for the jobs of a run. An outage delays finding them, as it delays the wait itself.
+    pub async fn await_run(&self, id: &str, filter: Filter) -> Result<ExitStatus> {
+        let session = &self.context.session;
+        if !self.has_dashboard() {
+            session.clock().skip_sleeps();
+        }
+        let left = self.deadline().saturating_sub(session.clock().uptime());
+        let mut signals = ExitSignals::listen()?;
+        let found = tokio::select! {
+            found = session.await_run_status(id) => found,
+            () = tokio::time::sleep(left) => return Ok(ExitStatus::TimedOut),
+            status = signals.next() => return Ok(status),
+        };
+        let status = found.map_err(|error| match error.downcast::<NoAnswer>() {
+            Ok(error) => error.of_option("run").into(),
+            Err(other) => other,
+        })?;
+        self.jobs(narrow(filter, &status)?).await
+    }
+
+    async fn jobs(&self, filter: Filter) -> Result<ExitStatus> {
+        let Context { session, config, .. } = self.context;
+        if !self.has_dashboard() {
+            session.clock().skip_sleeps();
+            if !self.args.until_empty {
+                let once = timeout(
+                    self.deadline(),
+                    interruptible(answers::overview(self.context, &filter)),
+                );
+                return once.await.unwrap_or(Ok(ExitStatus::TimedOut));
+            }
+        }
+        let start = if self.args.until_empty { Monitor::waiting } else { Monitor::new };
+        let mut monitor =
+            start(filter.clone(), session.user().clone()).watching(config.stall_after);
+        let mut notifier = Notifier::new(self.notify_settings(), session.timing().interval);
         let stopped;
-        (monitor, stopped) = ui::run(
-            app,
-            &mut poller,
-            &mut notifier,
-            &context.launcher(),
-            &context.config,
-            deadline,
-        )
-        .await?;
-        stopped
-    } else {
-        print_changes(context, &mut monitor, &mut poller, &mut notifier, printer, deadline).await?
-    };
-    interruptible(async {
-        notifier.finish(source.clock.now()).await.iter().for_each(|trouble| output::note(trouble));
-        conclude(source, &monitor, printer, run, stopped, require_match).await
-    })
-    .await
-}
-
-/// Prints how a wait has ended, and gives the status to exit with.
-async fn conclude(
-    source: &Arc<Source>,
-    monitor: &Monitor,
-    printer: Printer,
-    run: Option<&str>,
-    stopped: Option<ExitStatus>,
-    require_match: bool,
-) -> Result<ExitStatus> {
-    if let Some(failure) = monitor.fatal_error() {
-        bail!("cannot list the jobs: {failure}");
-    }
-    let Some(report) = monitor.report() else {
-        return Ok(stopped.unwrap_or(ExitStatus::Done));
-    };
-    let nothing_matched = report.jobs.is_empty() && require_match;
-    // Reading the run also keeps its outcomes for when Slurm has forgotten them.
-    let run = match run.filter(|_| stopped.is_none()) {
-        Some(id) => source.run_status(id).await.ok(),
-        None => None,
-    };
-    let unsent = run.as_ref().map_or(0, |run| run.not_submitted());
-    if unsent > 0 {
-        output::note(&format!(
-            "{unsent} of the run's jobs were never submitted; `slurmtop retry` sends them"
-        ));
-    }
-    run.iter().flat_map(output::runs::skipped).for_each(|line| output::note(&line));
-    run.as_ref().and_then(crate::submit::suggestion).inspect(|advice| output::note(advice));
-    let status = stopped.unwrap_or(if nothing_matched || unsent > 0 {
-        ExitStatus::Trouble
-    } else {
-        verdict(&report)
-    });
-    let members = run
-        .as_ref()
-        .map_or_else(|| report.jobs.iter().map(Member::of_job).collect(), Member::of_run);
-    let failures = if stopped.is_none() { source.failures(&members).await } else { Vec::new() };
-    let printed =
-        printer.summary(&report, &failures, status, source.clock.uptime(), source.clock.now());
-    // After a hang-up there is no terminal left to print on.
-    if status != ExitStatus::HungUp {
-        printed?;
-    }
-    Ok(status)
-}
-
-/// A replay rings no bell and runs no command.
-fn notifier(context: &Context, watch: &WatchArgs, interval: Duration) -> Notifier {
-    let mut settings = context.config.notify.clone();
-    if watch.notify && settings.terminal.as_ref().is_none_or(Vec::is_empty) {
-        settings.terminal =
-            Some(vec![TerminalChannel::Bell, TerminalChannel::Osc9, TerminalChannel::Osc777]);
-    }
-    Notifier::new(if context.source.is_replay() { Default::default() } else { settings }, interval)
-}
-
-fn verdict(report: &WaitReport) -> ExitStatus {
-    let tally: Tally = report.jobs.iter().collect();
-    if tally.get(Phase::Failed) > 0 {
-        ExitStatus::JobFailed
-    } else if tally.get(Phase::Lost) > 0 || !report.unknown_ids.is_empty() {
-        ExitStatus::OutcomeUnknown
-    } else {
-        ExitStatus::Done
-    }
-}
-
-/// Prints a line per change until the wait is over. Returns a status if it was stopped before that.
-async fn print_changes(
-    context: &Context,
-    monitor: &mut Monitor,
-    poller: &mut Poller,
-    notifier: &mut Notifier,
-    printer: Printer,
-    deadline: Duration,
-) -> Result<Option<ExitStatus>> {
-    let clock = &context.source.clock;
-    clock.skip_sleeps();
-    let mut exit_signals = ExitSignals::listen()?;
-    let mut trouble = None;
-    while !monitor.wait_is_over() && monitor.fatal_error().is_none() {
-        if clock.past_the_end().is_some_and(|past| past > 10 * MINUTE) {
-            bail!("the recording ends before its jobs do");
+        if self.has_dashboard() {
+            let app = ui::App::new(monitor, filter, config, session);
+            (monitor, stopped) =
+                ui::run(app, &mut notifier, &self.context.launcher(), config, self.deadline())
+                    .await?;
+        } else {
+            stopped = self.print_changes(&mut monitor, &mut notifier).await?;
         }
-        let wants = monitor.wants();
-        let update = tokio::select! {
-            update = poller.next(&wants, deadline) => update,
-            status = exit_signals.next() => return Ok(Some(status)),
+        interruptible(async {
+            for trouble in notifier.finish(session.now()).await {
+                note(&trouble);
+            }
+            self.conclude(&monitor, stopped).await
+        })
+        .await
+    }
+
+    fn has_dashboard(&self) -> bool {
+        output::is_terminal() && !self.args.plain && !self.context.json
+    }
+
+    fn deadline(&self) -> Duration {
+        self.args.timeout.unwrap_or(NO_DEADLINE)
+    }
+
+    fn printer(&self) -> Printer {
+        Printer { json: self.context.json, zone: self.context.session.zone() }
+    }
+
+    /// A replay rings no bell and runs no command.
+    fn notify_settings(&self) -> NotifySettings {
+        if self.context.session.rehearses() {
+            return NotifySettings::default();
+        }
+        let mut settings = self.context.config.notify.clone();
+        if self.args.notify && settings.terminal.as_ref().is_none_or(Vec::is_empty) {
+            settings.terminal =
+                Some(vec![TerminalChannel::Bell, TerminalChannel::Osc9, TerminalChannel::Osc777]);
+        }
+        settings
+    }
+
+    /// Prints a line per change until the wait is over. Returns a status if it was stopped before that.
+    async fn print_changes(
+        &self,
+        monitor: &mut Monitor,
+        notifier: &mut Notifier,
+    ) -> Result<Option<ExitStatus>> {
+        let printer = self.printer();
+        let plain = self.context.session.clone();
+        let session = self.context.session.warning_with(move |message| {
+            printer.warning(message, plain.now()).or_log("print a warning");
+        });
+        let report = |monitor: &mut Monitor, events: Vec<WaitEvent>| {
+            let now = session.now();
+            for event in &events {
+                printer.event(event, now)?;
+            }
+            let notifications = std::mem::take(&mut monitor.pending);
+            for notification in &notifications {
+                if let Some(alert) = &notification.alert {
+                    printer.alert(&notification.job, alert, now)?;
+                }
+            }
+            for trouble in notifier.pass_on(notifications, session.clock().uptime(), now) {
+                note(&trouble);
+            }
+            Ok(())
         };
-        let Some(update) = update else {
-            return Ok(Some(ExitStatus::TimedOut));
-        };
-        let events = monitor.apply(update, clock.uptime());
-        let current = monitor.trouble();
-        if current != trouble && monitor.fatal_error().is_none() {
-            let age = monitor
-                .store
-                .reading(&monitor.jobs_query())
-                .and_then(|reading| reading.stale_age(clock.steady()));
-            let stale = age
-                .map(|age| format!("the data is stale ({} old): ", brief(age)))
-                .unwrap_or_default();
-            let message = current.as_ref().map_or("Slurm answers again".into(), |what| {
-                format!("{stale}{what}; still waiting")
-            });
-            printer.warning(&message, clock.now())?;
-            trouble = current;
+        let mut signals = ExitSignals::listen()?;
+        tokio::select! {
+            followed = session.follow_jobs(monitor, self.deadline(), report) => match followed? {
+                Followed::Done => Ok(None),
+                Followed::DeadlinePassed => Ok(Some(ExitStatus::TimedOut)),
+            },
+            status = signals.next() => Ok(Some(status)),
         }
-        for event in &events {
-            printer.event(event, clock.now())?;
-        }
-        let news = std::mem::take(&mut monitor.pending);
-        for (job, alert) in news.iter().filter_map(|item| Some((&item.job, item.alert.as_ref()?))) {
-            printer.alert(job, alert, clock.now())?;
-        }
-        notifier
-            .pass_on(news, clock.uptime(), clock.now())
-            .iter()
-            .for_each(|trouble| output::note(trouble));
     }
-    Ok(None)
+
+    /// Prints how a wait has ended, and gives the status to exit with.
+    async fn conclude(&self, monitor: &Monitor, stopped: Option<ExitStatus>) -> Result<ExitStatus> {
+        let session = &self.context.session;
+        if let Some(failure) = monitor.fatal_error() {
+            bail!(failure.clone().about("cannot list the jobs"));
+        }
+        let Some(report) = monitor.report() else {
+            return Ok(stopped.unwrap_or(ExitStatus::Done));
+        };
+        let (status, failures) = match stopped {
+            Some(status) => (status, Vec::new()),
+            None => {
+                let run = self.finished_run().await;
+                let members = match &run {
+                    Some(run) => Member::of_run(run),
+                    None => report.jobs.iter().map(Member::of_job).collect(),
+                };
+                (self.verdict(&report, run.as_ref()), session.failures(&members).await)
+            }
+        };
+        let printed = self.printer().summary(
+            &report,
+            &failures,
+            status,
+            session.clock().uptime(),
+            session.now(),
+        );
+        // After a hang-up there is no terminal left to print on.
+        if status != ExitStatus::HungUp {
+            printed?;
+        }
+        Ok(status)
+    }
+
+    /// Reads the run once more, which also keeps its outcomes, and says what is left to do about it.
+    async fn finished_run(&self) -> Option<RunStatus> {
+        let run = match self.context.session.run_status(self.run?).await {
+            Ok(run) => run,
+            Err(error) => {
+                log::warn!("cannot read the run at the end of the wait: {error}");
+                return None;
+            }
+        };
+        if let unsent @ 1.. = run.not_submitted() {
+            note(&format!(
+                "{unsent} of the run's jobs were never submitted; `slurmtop retry` sends them"
+            ));
+        }
+        for line in output::runs::skipped(&run) {
+            note(&line);
+        }
+        if let Some(advice) = suggestion(&run) {
+            note(&advice);
+        }
+        Some(run)
+    }
+
+    fn verdict(&self, report: &WaitReport, run: Option<&RunStatus>) -> ExitStatus {
+        let tally: Tally = report.jobs.iter().collect();
+        let nothing_matched = self.require_match && report.jobs.is_empty();
+        if nothing_matched || run.is_some_and(|run| run.not_submitted() > 0) {
+            ExitStatus::Trouble
+        } else if tally.get(Phase::Failed) > 0 {
+            ExitStatus::JobFailed
+        } else if tally.get(Phase::Lost) > 0 || !report.unknown_ids.is_empty() {
+            ExitStatus::OutcomeUnknown
+        } else {
+            ExitStatus::Done
+        }
+    }
 }

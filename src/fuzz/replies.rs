@@ -52,7 +52,10 @@ pub fn answers_in(folder: &Path) -> Option<(Arc<Source>, Store)> {
     let (source, mut store) =
         (Arc::new(Source::replay(Replay::open(folder).ok()?)), Store::default());
     let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap();
-    runtime.block_on(source.fetch(&mut store, QUERIES.clone()));
+    for query in QUERIES.clone() {
+        let answered = runtime.block_on(source.ask(&query));
+        store.apply(Update { query, answered, fresh_for: None });
+    }
     Some((source, store))
 }
 
@@ -110,7 +113,7 @@ fn show(answer: &Answer) {
             render(&tables::jobs(&jobs));
             render(&tables::history(&jobs, Zone::Local, Timestamp::UNIX_EPOCH));
             render(&tables::holders(tables::USERS, &users::by_user(&jobs), None));
-            serde_json::to_vec(&json::Jobs(&jobs)).unwrap();
+            serde_json::to_vec(&json::Jobs(jobs.clone())).unwrap();
             load::jobs_by_node(jobs);
             let mut ledger = crate::monitor::ledger::Ledger::default();
             for queue in [Arc::clone(listing), Arc::default()] {

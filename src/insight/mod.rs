@@ -8,6 +8,7 @@ pub mod health;
 pub mod limits;
 pub mod load;
 pub mod locate;
+pub mod questions;
 pub mod run;
 pub mod users;
 pub mod why;

@@ -8,13 +8,10 @@ use crate::config::Role;
 use crate::insight::efficiency;
 use crate::insight::fit::GpuRoom;
 use crate::insight::load::{Capacity, Load, Totals};
+use crate::insight::questions::Holdings;
 use crate::model::job::{Exit, Job, Tally};
-use crate::model::listing::Listing;
-use crate::model::policy::FairShare;
 use crate::model::state::{JobState, Phase};
 use crate::model::units::{Limit, brief};
-use crate::query::Query;
-use crate::query::store::Store;
 use crate::text::{hours, plural};
 
 pub fn role(phase: Phase) -> Role {
@@ -179,9 +176,10 @@ pub fn free_gpus(gpus: &GpuRoom) -> Option<String> {
 }
 
 /// Gives the user's fair-share factor in each account, or says why it is not known.
-pub fn fair_share(store: &Store) -> String {
-    let Some(shares) = store.get::<Listing<FairShare>>(&Query::FairShare) else {
-        return format!("Your fair share is not known: {}", store.why_missing(&Query::FairShare));
+pub fn fair_share(holdings: &Holdings) -> String {
+    let shares = match &holdings.fair_share {
+        Ok(shares) => shares,
+        Err(failure) => return format!("Your fair share is not known: {failure}"),
     };
     let mut accounts = Vec::new();
     for share in &shares.rows {

@@ -1,7 +1,5 @@
 //! The report of `slurmtop doctor`.
 
-use serde::Serialize;
-
 use super::Abilities;
 use super::table::Align::{Left, Right};
 use super::table::{Cell, Column, Table};
@@ -39,32 +37,5 @@ pub fn text(checks: &[DoctorCheck], abilities: Abilities) -> String {
     match losses.collect::<String>().as_str() {
         "" => format!("{table}\nNothing will be missing.\n"),
         losses => format!("{table}\nWhat will be missing:\n{losses}"),
-    }
-}
-
-#[derive(Serialize)]
-pub struct Report<'a> {
-    checks: Vec<Entry<'a>>,
-}
-
-#[derive(Serialize)]
-struct Entry<'a> {
-    name: &'a str,
-    result: &'a str,
-    detail: &'a str,
-    missing: Option<&'a str>,
-    took_seconds: Option<f64>,
-}
-
-impl<'a> Report<'a> {
-    pub fn of(checks: &'a [DoctorCheck]) -> Self {
-        let entry = |check: &'a DoctorCheck| Entry {
-            name: check.name,
-            result: word(check.verdict).0,
-            detail: &check.detail,
-            missing: check.missing,
-            took_seconds: check.took.map(|took| took.as_secs_f64()),
-        };
-        Self { checks: checks.iter().map(entry).collect() }
     }
 }

@@ -1,18 +1,15 @@
-//! Progress, alerts and metrics, as words, tables and JSON.
+//! Progress, alerts and metrics, as words and tables.
 
-use std::collections::BTreeMap;
+use std::sync::LazyLock;
 
-use serde::Serialize;
-
-use super::json::{self, Time};
 use super::table::Align::{Left, Right};
 use super::table::{Cell, Column, Table};
 use super::tables;
 use crate::config::Role;
-use crate::insight::health::{Alert, AlertKind, Health, Progress};
+use crate::insight::health::{Alert, Health, Progress};
 use crate::model::digest::Metric;
 use crate::model::job::Job;
-use crate::model::units::{Timestamp, brief};
+use crate::model::units::brief;
 use crate::text::printable;
 
 /// A job that still runs is not at 100%.
@@ -57,80 +54,38 @@ pub fn alert_line(job: &Job, alert: &Alert) -> String {
     )
 }
 
-/// The jobs' table with three more columns, and then each alert in full.
+/// The jobs' columns, with three more before the last.
+static COLUMNS: LazyLock<Vec<Column>> = LazyLock::new(|| {
+    let mut columns = tables::JOBS.to_vec();
+    let last = columns.len() - 1;
+    columns.splice(
+        last..last,
+        [Column("DONE", Right, 0), Column("LEFT", Right, 0), Column("ALERTS", Left, 0)],
+    );
+    columns
+});
+
+/// The jobs' table with their progress, and then each alert in full.
 pub fn table(jobs: &[(&Job, Option<&Health>)]) -> (Table, String) {
-    static COLUMNS: std::sync::LazyLock<Vec<Column>> = std::sync::LazyLock::new(|| {
-        let mut columns = tables::JOBS.to_vec();
-        let last = columns.len() - 1;
-        columns.splice(
-            last..last,
-            [Column("DONE", Right, 0), Column("LEFT", Right, 0), Column("ALERTS", Left, 0)],
-        );
-        columns
-    });
-    let plain: Vec<&Job> = jobs.iter().map(|(job, _)| *job).collect();
-    let mut rows = tables::jobs(&plain).rows;
+    let mut rows = Vec::new();
     let mut notes = String::new();
-    for (row, (job, health)) in rows.iter_mut().zip(jobs) {
+    for (job, health) in jobs {
         let progress = health.and_then(|health| health.progress.as_ref());
         let alerts = health.map_or(&[][..], |health| &health.alerts);
         let words: Vec<&str> = alerts.iter().map(|alert| alert.alert.short()).collect();
-        let added = [progress.map(percent), progress.and_then(left)]
-            .map(|text| Cell::from(text.unwrap_or_default()));
+        let role = if alerts.is_empty() { None } else { Some(Role::Warning) };
+        let added = [
+            Cell::from(progress.map(percent).unwrap_or_default()),
+            Cell::from(progress.and_then(left).unwrap_or_default()),
+            Cell::from(words.join(", ")).role(role),
+        ];
+        let mut row = tables::job_row(job).to_vec();
         let last = row.len() - 1;
-        row.splice(
-            last..last,
-            added.into_iter().chain([
-                Cell::from(words.join(", ")).role((!words.is_empty()).then_some(Role::Warning))
-            ]),
-        );
-        notes.extend(
-            alerts.iter().map(|alert| format!("\n{}\n", printable(&alert_line(job, alert)))),
-        );
-    }
-    (Table { columns: &COLUMNS, rows }, notes)
-}
-
-/// What is not a number is `null`.
-pub fn latest(health: Option<&Health>) -> BTreeMap<&str, f64> {
-    health
-        .into_iter()
-        .flat_map(|health| &health.metrics)
-        .map(|metric| (metric.name.as_str(), metric.value()))
-        .collect()
-}
-
-#[derive(Serialize)]
-struct Estimate {
-    percent: f64,
-    seconds_left: Option<u64>,
-    finish_time: Option<Time>,
-}
-
-#[derive(Serialize)]
-pub struct WatchedJob<'a> {
-    #[serde(flatten)]
-    job: json::Job<'a>,
-    progress: Option<Estimate>,
-    alerts: Vec<AlertKind>,
-    alert_details: &'a [Alert],
-    metrics: BTreeMap<&'a str, f64>,
-}
-
-impl<'a> WatchedJob<'a> {
-    pub fn new(job: &'a Job, health: Option<&'a Health>, now: Timestamp) -> Self {
-        let estimate = |progress: Progress| Estimate {
-            percent: (progress.fraction * 1000.0).round() / 10.0,
-            seconds_left: progress.left.map(|left| left.as_secs_f64().round() as u64),
-            finish_time: progress.left.map(|left| Time(now + left)),
-        };
-        let alert_details = health.map_or(&[][..], |health| &health.alerts);
-        Self {
-            job: job.into(),
-            progress: health.and_then(|health| health.progress).map(estimate),
-            alerts: alert_details.iter().map(|alert| alert.alert).collect(),
-            alert_details,
-            metrics: latest(health),
+        row.splice(last..last, added);
+        rows.push(row);
+        for alert in alerts {
+            notes += &format!("\n{}\n", printable(&alert_line(job, alert)));
         }
     }
+    (Table { columns: &COLUMNS, rows }, notes)
 }

@@ -4,6 +4,7 @@ pub mod acting;
 pub mod dask;
 pub mod describe;
 pub mod doctor;
+pub mod error;
 pub mod graph;
 pub mod health;
 pub mod json;
@@ -12,10 +13,12 @@ pub mod runs;
 pub mod table;
 pub mod tables;
 pub mod waiting;
+pub mod why;
 
 use std::env;
 use std::io::{self, IsTerminal, Write};
 
+use crate::host::debug_log::OrLog;
 use crate::text::printable;
 
 /// What the terminal and the user's environment allow.
@@ -32,11 +35,7 @@ impl Abilities {
         let set = |name: &&str| env::var_os(name).filter(|value| !value.is_empty());
         let locale = ["LC_ALL", "LC_CTYPE", "LANG"].iter().find_map(set).unwrap_or_default();
         Self {
-            width: is_terminal()
-                .then(crossterm::terminal::size)
-                .and_then(Result::ok)
-                .map(|(width, _)| width.into())
-                .filter(|&width| width > 0),
+            width: terminal_width(),
             colour: is_terminal() && set(&"NO_COLOR").is_none(),
             unicode: locale
                 .to_string_lossy()
@@ -44,6 +43,16 @@ impl Abilities {
                 .replace('-', "")
                 .contains("utf8"),
         }
+    }
+}
+
+fn terminal_width() -> Option<usize> {
+    if !is_terminal() {
+        return None;
+    }
+    match crossterm::terminal::size() {
+        Ok((width @ 1.., _)) => Some(width.into()),
+        _ => None,
     }
 }
 
@@ -61,5 +70,5 @@ pub fn print(text: &str) -> io::Result<()> {
 
 /// Tells the user something on standard error, whatever text from the cluster it quotes.
 pub fn note(message: &str) {
-    let _ = writeln!(io::stderr(), "slurmtop: {}", printable(message));
+    writeln!(io::stderr(), "slurmtop: {}", printable(message)).or_log("write to standard error");
 }

@@ -1,35 +1,27 @@
-//! Tells the user of news: through the terminal, and through a command of their own.
+//! Tells the user what has happened to jobs: through the terminal, and through a command of their own.
 
 use std::fs::OpenOptions;
-use std::io::Write;
+use std::io::{self, Write};
 use std::time::Duration;
 
-use serde::Serialize;
 use tokio::task::JoinSet;
 
+use super::describe;
+use super::json::events::HookInput;
 use crate::config::notify::{NotifySettings, TerminalChannel};
+use crate::host::debug_log::OrLog;
 use crate::host::exec;
-use crate::insight::health::Alert;
 use crate::model::units::Timestamp;
 use crate::monitor::notifications::{Burst, Notification, NotificationKind};
-use crate::output::describe;
-use crate::output::json;
-use crate::output::json::Time;
 use crate::text::{fit, plural, printable};
 
+/// Gathers notifications that come close together, and sends them as one.
 pub struct Notifier {
     settings: NotifySettings,
     interval: Duration,
     burst: Burst,
+    /// Each gives its failure, if it had one.
     commands: JoinSet<Option<String>>,
-}
-
-#[derive(Serialize)]
-struct Event<'a> {
-    event: NotificationKind,
-    job: json::Job<'a>,
-    #[serde(flatten)]
-    alert: Option<&'a Alert>,
 }
 
 impl Notifier {
@@ -37,17 +29,18 @@ impl Notifier {
         Self { settings, interval, burst: Burst::default(), commands: JoinSet::new() }
     }
 
-    /// Takes news, sends what is due, and returns what went wrong with earlier commands.
+    /// Takes new notifications, sends what is due, and returns what went wrong with earlier commands.
     pub fn pass_on(
         &mut self,
-        news: Vec<Notification>,
+        new: Vec<Notification>,
         uptime: Duration,
         now: Timestamp,
     ) -> Vec<String> {
-        let Self { settings, burst, .. } = self;
-        let is_wanted =
-            |item: &Notification| settings.on.as_ref().is_none_or(|on| on.contains(&item.kind));
-        news.into_iter().filter(is_wanted).for_each(|item| burst.add(item, uptime));
+        for notification in new {
+            if self.settings.on.as_ref().is_none_or(|on| on.contains(&notification.kind)) {
+                self.burst.add(notification, uptime);
+            }
+        }
         let due = self.burst.take_if_over(uptime, self.interval);
         self.send(due, now);
         std::iter::from_fn(|| self.commands.try_join_next()).flatten().flatten().collect()
@@ -60,37 +53,20 @@ impl Notifier {
         self.commands.join_all().await.into_iter().flatten().collect()
     }
 
-    fn send(&mut self, mut items: Vec<Notification>, now: Timestamp) {
-        items.sort_by_key(|item| item.kind);
-        let Some(gravest) = items.first() else { return };
-        let message = printable(&message(&items)).into_owned();
-        let sequences = self
-            .settings
-            .terminal
-            .iter()
-            .flatten()
-            .map(|channel| sequence(*channel, &message, std::env::var_os("TMUX").is_some()));
-        let sequences: String = sequences.collect();
-        if !sequences.is_empty() {
-            // Standard output may be a pipe or a file.
-            let _ = OpenOptions::new()
-                .write(true)
-                .open("/dev/tty")
-                .and_then(|mut tty| tty.write_all(sequences.as_bytes()));
+    fn send(&mut self, mut all: Vec<Notification>, now: Timestamp) {
+        all.sort_by_key(|notification| notification.kind);
+        let Some(gravest) = all.first() else { return };
+        let parts: Vec<String> =
+            all.chunk_by(|left, right| left.kind == right.kind).map(words).collect();
+        let message = printable(&parts.join("; ")).into_owned();
+        if let Some(channels @ [_, ..]) = self.settings.terminal.as_deref() {
+            ring(channels, &message).or_log("notify through the terminal");
         }
         let Some(command) = self.settings.command.clone().filter(|command| !command.is_empty())
         else {
             return;
         };
-        let events: Vec<Event<'_>> = items
-            .iter()
-            .map(|item| Event {
-                event: item.kind,
-                job: (&item.job).into(),
-                alert: item.alert.as_ref(),
-            })
-            .collect();
-        let input = serde_json::json!({"format": 1, "event": gravest.kind, "time": Time(now), "message": message, "events": events});
+        let input = serde_json::json!(HookInput::new(gravest.kind, &all, &message, now));
         self.commands.spawn(async move {
             let failure = exec::run_hook(&command, format!("{input}\n")).await.err()?;
             Some(format!("the command for notifications failed: {failure}"))
@@ -98,29 +74,37 @@ impl Notifier {
     }
 }
 
-/// `items` are in order of kind.
-fn message(items: &[Notification]) -> String {
-    let part = |alike: &[Notification]| {
-        let Notification { kind, job, alert } = &alike[0];
-        let name = fit(&job.name, 40, '~');
-        let verb = ["failed", "need attention", "ended", "started"][*kind as usize];
-        let count: u64 = alike.iter().map(|item| u64::from(item.job.id.job_count())).sum();
-        match (count, alert, kind) {
-            (1, Some(alert), _) => format!("{name} ({}): {}", job.id, alert.alert.short()),
-            (1, _, NotificationKind::Failure) => {
-                format!("{name} ({}) failed: {}", job.id, describe::where_or_why(job))
-            }
-            (1, _, NotificationKind::End) => {
-                format!("{name} ({}) ended: {}", job.id, job.state.word())
-            }
-            (1, ..) => format!("{name} ({}) {verb}", job.id),
-            _ if alike.iter().all(|item| item.job.name == job.name) => {
-                format!("{} of {name} {verb}", plural(count, "job"))
-            }
-            _ => format!("{} {verb}", plural(count, "job")),
-        }
+/// Says what has happened, of one or more notifications of one kind.
+fn words(alike: &[Notification]) -> String {
+    let Notification { kind, job, alert } = &alike[0];
+    let name = fit(&job.name, 40, '~');
+    let verb = match kind {
+        NotificationKind::Failure => "failed",
+        NotificationKind::Alert => "need attention",
+        NotificationKind::End => "ended",
+        NotificationKind::Start => "started",
     };
-    items.chunk_by(|left, right| left.kind == right.kind).map(part).collect::<Vec<_>>().join("; ")
+    let count: u64 = alike.iter().map(|one| u64::from(one.job.id.job_count())).sum();
+    match (count, alert, kind) {
+        (1, Some(alert), _) => format!("{name} ({}): {}", job.id, alert.alert.short()),
+        (1, _, NotificationKind::Failure) => {
+            format!("{name} ({}) failed: {}", job.id, describe::where_or_why(job))
+        }
+        (1, _, NotificationKind::End) => format!("{name} ({}) ended: {}", job.id, job.state.word()),
+        (1, ..) => format!("{name} ({}) {verb}", job.id),
+        _ if alike.iter().all(|one| one.job.name == job.name) => {
+            format!("{} of {name} {verb}", plural(count, "job"))
+        }
+        _ => format!("{} {verb}", plural(count, "job")),
+    }
+}
+
+/// Writes to the terminal itself, since standard output may be a pipe or a file.
+fn ring(channels: &[TerminalChannel], message: &str) -> io::Result<()> {
+    let in_tmux = std::env::var_os("TMUX").is_some();
+    let sequences: String =
+        channels.iter().map(|channel| sequence(*channel, message, in_tmux)).collect();
+    OpenOptions::new().write(true).open("/dev/tty")?.write_all(sequences.as_bytes())
 }
 
 /// `message` holds no control character. tmux passes a sequence on only inside one of its own.

@@ -3,8 +3,8 @@
 use std::io;
 use std::time::Duration;
 
-use serde::Serialize;
-
+use super::json::events::WaitLine;
+use super::json::health::Failures;
 use super::json::{self, Time};
 use super::{Abilities, describe, note, print, tables};
 use crate::insight::failures::{self, FailureGroup};
@@ -20,32 +20,7 @@ use crate::text::{fit, plural, printable};
 /// A summary lists this many jobs at most, those that did not complete first.
 const LISTED: usize = 30;
 
-#[derive(Serialize)]
-#[serde(tag = "event", rename_all = "snake_case")]
-enum Line<'a> {
-    Job {
-        time: Time,
-        job: Box<json::Job<'a>>,
-    },
-    Warning {
-        time: Time,
-        message: &'a str,
-    },
-    Summary {
-        time: Time,
-        exit_status: u8,
-        jobs: json::Jobs<'a>,
-        unknown_ids: Vec<String>,
-        failures: &'a [FailureGroup],
-    },
-    Alert {
-        time: Time,
-        job: Box<json::Job<'a>>,
-        #[serde(flatten)]
-        alert: &'a Alert,
-    },
-}
-
+/// Prints the lines of a wait, as text or as JSON.
 #[derive(Debug, Clone, Copy)]
 pub struct Printer {
     pub json: bool,
@@ -59,7 +34,7 @@ impl Printer {
                 self.warning(&stuck_message(job, *stuck, why.as_deref()), now)
             }
             WaitEvent::Changed(job) if self.json => {
-                json::print(&Line::Job { time: Time(now), job: Box::new(job.into()) })
+                json::print(&WaitLine::Job { time: Time(now), job: Box::new(job.into()) })
             }
             WaitEvent::Changed(job) => {
                 let line = format!(
@@ -78,7 +53,11 @@ impl Printer {
     pub fn alert(&self, job: &Job, alert: &Alert, now: Timestamp) -> io::Result<()> {
         note(&super::health::alert_line(job, alert));
         if self.json {
-            json::print(&Line::Alert { time: Time(now), job: Box::new(job.into()), alert })
+            json::print(&WaitLine::Alert {
+                time: Time(now),
+                job: Box::new(job.into()),
+                alert: alert.into(),
+            })
         } else {
             Ok(())
         }
@@ -86,7 +65,11 @@ impl Printer {
 
     pub fn warning(&self, message: &str, now: Timestamp) -> io::Result<()> {
         note(message);
-        if self.json { json::print(&Line::Warning { time: Time(now), message }) } else { Ok(()) }
+        if self.json {
+            json::print(&WaitLine::Warning { time: Time(now), message })
+        } else {
+            Ok(())
+        }
     }
 
     pub fn summary(
@@ -97,19 +80,7 @@ impl Printer {
         waited: Duration,
         now: Timestamp,
     ) -> io::Result<()> {
-        let mut jobs: Vec<&Job> = report.jobs.iter().collect();
-        let tally: Tally = report.jobs.iter().collect();
         let unknown_ids: Vec<String> = report.unknown_ids.iter().map(ToString::to_string).collect();
-        if !unknown_ids.is_empty() {
-            note(&format!("no record of job {} was found", unknown_ids.join(", ")));
-        }
-        if let Some(failure) = report
-            .accounting_error
-            .as_ref()
-            .filter(|_| !unknown_ids.is_empty() || tally.get(Phase::Lost) > 0)
-        {
-            note(&format!("cannot learn how jobs ended once they leave the queue: {failure}"));
-        }
         let cut_short = match status {
             ExitStatus::TimedOut => Some("Timed out"),
             ExitStatus::Interrupted | ExitStatus::Terminated | ExitStatus::HungUp => {
@@ -117,43 +88,60 @@ impl Printer {
             }
             _ => None,
         };
-        if jobs.is_empty() && unknown_ids.is_empty() && cut_short.is_none() {
+        note_what_is_unknown(report, &unknown_ids);
+        if report.jobs.is_empty() && unknown_ids.is_empty() && cut_short.is_none() {
             note(&no_match_message(&report.nearest_names));
         }
         if self.json {
-            return json::print(&Line::Summary {
+            return json::print(&WaitLine::Summary {
                 time: Time(now),
                 exit_status: status.code(),
-                jobs: json::Jobs(&jobs),
+                jobs: json::Jobs(report.jobs.iter().collect()),
                 unknown_ids,
-                failures,
+                failures: Failures::list(failures),
             });
         }
-        let mut text = String::new();
-        if !jobs.is_empty() {
-            jobs.sort_by_key(|job| job.phase());
-            text += &tables::jobs(&jobs[..jobs.len().min(LISTED)]).render(Abilities::detect());
-            if let Some(more @ 1..) = jobs.len().checked_sub(LISTED) {
-                text += &format!("... and {}\n", plural(more as u64, "more row"));
-            }
-            let counts: Vec<String> = describe::counts(&tally)
-                .map(|(_, count, word)| format!("{count} {word}"))
-                .collect();
-            text += &format!(
-                "Waited {} for {}: {}.\n",
-                brief(waited),
-                plural(tally.total(), "job"),
-                counts.join(", ")
-            );
-        }
-        if tally.get(Phase::Failed) > 1 && !failures.is_empty() {
-            text += &format!("By cause: {}.\n", printable(&failures::summary(failures)));
-        }
+        let mut text = outcomes(&report.jobs, failures, waited);
         if let Some(how) = cut_short {
             text += &format!("{how}; the jobs are left alone.\n");
         }
         print(&text)
     }
+}
+
+fn note_what_is_unknown(report: &WaitReport, unknown_ids: &[String]) {
+    if !unknown_ids.is_empty() {
+        note(&format!("no record of job {} was found", unknown_ids.join(", ")));
+    }
+    let any_unknown =
+        !unknown_ids.is_empty() || report.jobs.iter().any(|job| job.phase() == Phase::Lost);
+    if any_unknown && let Some(failure) = &report.accounting_error {
+        note(&format!("cannot learn how jobs ended once they leave the queue: {failure}"));
+    }
+}
+
+/// A table of the jobs, their counts, and the causes of several failures.
+fn outcomes(jobs: &[Job], failures: &[FailureGroup], waited: Duration) -> String {
+    if jobs.is_empty() {
+        return String::new();
+    }
+    let tally: Tally = jobs.iter().collect();
+    let mut jobs: Vec<&Job> = jobs.iter().collect();
+    jobs.sort_by_key(|job| job.phase());
+    let mut text = tables::jobs(&jobs[..jobs.len().min(LISTED)]).render(Abilities::detect());
+    if let Some(more @ 1..) = jobs.len().checked_sub(LISTED) {
+        text += &format!("... and {}\n", plural(more as u64, "more row"));
+    }
+    text += &format!(
+        "Waited {} for {}: {}.\n",
+        brief(waited),
+        plural(tally.total(), "job"),
+        describe::count_phrases(&tally).join(", ")
+    );
+    if tally.get(Phase::Failed) > 1 && !failures.is_empty() {
+        text += &format!("By cause: {}.\n", printable(&failures::summary(failures)));
+    }
+    text
 }
 
 fn short_name(job: &Job) -> String {
@@ -162,7 +150,8 @@ fn short_name(job: &Job) -> String {
 
 pub fn stuck_message(job: &Job, stuck: Stuck, why: Option<&str>) -> String {
     let reason = job.reason.as_ref().map_or(job.state.word(), |reason| reason.text());
-    let (id, name) = (&job.id, short_name(job));
+    let id = &job.id;
+    let name = short_name(job);
     if let Some(why) = why {
         return format!("job {id} ({name}) {why}; the wait lasts until it is changed or cancelled");
     }

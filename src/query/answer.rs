@@ -11,10 +11,13 @@ use crate::model::digest::Digests;
 use crate::model::job::Job;
 use crate::model::listing::Listing;
 use crate::model::log::Log;
-use crate::model::node::{Node, NodeGroup};
+use crate::model::node::{Node, NodeGroup, NodeShare};
 use crate::model::policy::{Association, FairShare, LimitGroup, PartitionRules, Qos};
 use crate::model::usage::{GpuUse, StepUse};
 use crate::plan::run::Run;
+
+/// A run, or the words for why it cannot be read. Recordings store it in this form.
+pub type JournalReading = Result<Run, String>;
 
 /// A type that some query is answered with.
 pub trait Payload: Sized {
@@ -23,6 +26,7 @@ pub trait Payload: Sized {
 
 macro_rules! answers {
     ($($variant:ident($payload:ty),)*) => {
+        /// The parsed reply to a query.
         #[derive(Debug, Clone)]
         pub enum Answer {
             $($variant(Arc<$payload>),)*
@@ -55,13 +59,14 @@ answers! {
     Groups(Listing<LimitGroup>),
     FairShare(Listing<FairShare>),
     Settings(ClusterSettings),
+    Shares(Vec<NodeShare>),
     Text(String),
     Names(Vec<String>),
     Log(Log),
     Digests(Digests),
     Steps(Listing<StepUse>),
     Gpus(Listing<GpuUse>),
-    Run(Result<Run, String>),
+    Run(JournalReading),
     SeenLogs(Option<SeenLogs>),
 }
 

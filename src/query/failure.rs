@@ -40,3 +40,15 @@ pub enum NoAnswer {
     #[error(transparent)]
     BadRequest(#[from] BadRequest),
 }
+
+impl NoAnswer {
+    /// If the question is at fault, and no option is blamed yet, blames this one.
+    pub fn of_option(self, option: &str) -> Self {
+        match self {
+            Self::BadRequest(problem) if problem.option.is_none() => {
+                problem.of_option(option).into()
+            }
+            other => other,
+        }
+    }
+}

@@ -8,16 +8,17 @@ pub mod store;
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
+use std::sync::Arc;
 
-pub use self::answer::{Answer, Payload, SeenLogs};
+pub use self::answer::{Answer, JournalReading, Payload, SeenLogs};
 pub use self::failure::{Failure, FailureKind, NoAnswer};
 use crate::model::digest::LogProbe;
 use crate::model::filter::Scope;
 use crate::model::id::JobId;
 use crate::model::log::{LogPlace, LogRequest};
 use crate::model::units::Timestamp;
-use std::sync::Arc;
 
+/// One thing to ask, which takes one command or one read of a file.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub enum Query {
     /// Jobs in the queue, including those that ended in the last few minutes. All but everyone's
@@ -50,6 +51,10 @@ pub enum Query {
     Steps(Vec<u32>),
     /// What the GPUs of a running job are doing: its raw id, and on how many of its nodes.
     Gpus(u32, u32),
+    /// What a running job holds on each of its nodes.
+    Allocation(u32),
+    /// Jobs of OAR, named by id or by owner.
+    OarJobs(Scope),
     Local(Local),
 }
 
@@ -71,6 +76,8 @@ pub enum Local {
     Run(String),
     UserName(u32),
     Groups,
+    /// The ids of the processes that have this word on their command line.
+    ProcessesWith(String),
 }
 
 impl Query {
@@ -99,6 +106,9 @@ impl Query {
             Self::Settings => "settings",
             Self::Steps(_) => "steps",
             Self::Gpus(..) => "gpus",
+            Self::Allocation(_) => "allocation",
+            Self::OarJobs(_) => "oar_jobs",
+            Self::Local(Local::ProcessesWith(_)) => "processes",
             Self::Local(Local::Digests(_)) => "log_digests",
             Self::Local(Local::Log(LogRequest { place: LogPlace::End, .. })) => "log",
             Self::Local(Local::Log(_)) => "log_part",
@@ -114,22 +124,23 @@ impl Query {
     /// What tells apart queries of one kind.
     pub fn argument(&self) -> String {
         match self {
-            Self::Jobs(Scope::Users(users)) | Self::History(Scope::Users(users), _) => {
-                users.join(",")
-            }
-            Self::Jobs(Scope::Jobs(ids)) | Self::History(Scope::Jobs(ids), _) => {
-                comma_list(ids.iter().map(|id| id.base))
-            }
+            Self::Jobs(Scope::Users(users))
+            | Self::History(Scope::Users(users), _)
+            | Self::OarJobs(Scope::Users(users)) => users.join(","),
+            Self::Jobs(Scope::Jobs(ids))
+            | Self::History(Scope::Jobs(ids), _)
+            | Self::OarJobs(Scope::Jobs(ids)) => comma_list(ids.iter().map(|id| id.base)),
             Self::Outcomes(ids) | Self::Steps(ids) => comma_list(ids.iter().copied()),
             Self::Detail(id)
             | Self::Script(id)
+            | Self::Allocation(id)
             | Self::Gpus(id, _)
             | Self::Local(Local::SeenLogs(id) | Local::UserName(id)) => id.to_string(),
             Self::Record(id) if id.tasks().is_some() => id.base.to_string(),
             Self::Record(id) => id.to_string(),
             Self::Local(Local::FilesLike(path)) => path.display().to_string(),
             Self::Associations(user) | Self::GroupLimits(user) => user.clone(),
-            Self::Local(Local::Run(id)) => id.clone(),
+            Self::Local(Local::Run(word) | Local::ProcessesWith(word)) => word.clone(),
             Self::Local(Local::Log(LogRequest { path, place, .. })) => match place {
                 LogPlace::End => path.display().to_string(),
                 LogPlace::From(offset) => format!("from {offset} {}", path.display()),
@@ -145,9 +156,8 @@ impl Query {
     /// Whether the reply to a query of this kind and argument holds the whole answer to this one.
     pub fn is_answered_by(&self, kind: &str, argument: &str) -> bool {
         match (self, kind) {
-            (Self::Jobs(_) | Self::Backlog, "all_jobs") | (Self::History(..), "all_history") => {
-                true
-            }
+            (Self::Jobs(_) | Self::Backlog | Self::Roster { .. }, "all_jobs")
+            | (Self::History(..), "all_history") => true,
             (Self::Local(_), _) => kind == self.kind() && argument == self.argument(),
             _ => {
                 kind == self.kind()
@@ -174,7 +184,9 @@ impl Query {
     pub fn subject(&self) -> &'static str {
         match self {
             Self::Jobs(_) | Self::Backlog | Self::Roster { .. } => "the other jobs in the queue",
-            Self::Detail(_) | Self::Script(_) => "the job's details",
+            Self::Detail(_) | Self::Script(_) | Self::Allocation(_) => "the job's details",
+            Self::OarJobs(_) => "OAR's jobs",
+            Self::Local(Local::ProcessesWith(_)) => "the processes on this machine",
             Self::Partitions | Self::PartitionRules => "the partition's limits",
             Self::Nodes => "the nodes",
             Self::Outcomes(_) | Self::Record(_) | Self::History(..) => "accounting",

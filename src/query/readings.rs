@@ -25,6 +25,7 @@ pub enum Depth {
     Full,
 }
 
+/// The store as a question sees it. It notes each query that is needed, and each that failed.
 pub struct Readings<'a> {
     pub store: &'a Store,
     pub me: &'a User,
@@ -37,12 +38,12 @@ pub struct Readings<'a> {
 }
 
 /// The result of looking for a job by its id.
-pub enum Lookup<'a> {
+pub enum Lookup {
     /// Several rows for an array or a heterogeneous job.
     Found(Vec<Job>),
     Unknown,
-    /// It cannot be told, for this reason.
-    Unavailable(&'a str),
+    /// It cannot be told, because this query failed.
+    Unavailable(Query),
 }
 
 impl<'a> Readings<'a> {
@@ -75,12 +76,13 @@ impl<'a> Readings<'a> {
     }
 
     pub fn note_gap(&self, subject: &str, why: &str) {
-        let (gap, mut gaps) = (format!("{subject} ({why})"), self.gaps.borrow_mut());
+        let mut gaps = self.gaps.borrow_mut();
         if !gaps.iter().any(|known| known.starts_with(subject)) {
-            gaps.push(gap);
+            gaps.push(format!("{subject} ({why})"));
         }
     }
 
+    /// The answer to a query, if it has come. Either way the query is noted, as far as the depth allows.
     pub fn need<T: Payload>(&self, query: Query) -> Option<&'a T> {
         let value = self.store.get::<T>(&query).map(Arc::as_ref);
         if self.depth >= cost(&query) {
@@ -99,6 +101,12 @@ impl<'a> Readings<'a> {
     /// As `need`, for a reading without which there is no answer.
     pub fn require<T: Payload>(&self, query: Query) -> Result<&'a T, Failure> {
         self.need(query.clone()).ok_or_else(|| self.store.failure(&query))
+    }
+
+    /// As `require`, for an answer that outlives the store.
+    pub fn shared<T: Payload>(&self, query: Query) -> Result<Arc<T>, Failure> {
+        self.need::<T>(query.clone());
+        self.store.require(&query).cloned()
     }
 
     pub fn rows<T>(&self, query: Query) -> Option<&'a [T]>
@@ -127,7 +135,7 @@ impl<'a> Readings<'a> {
     }
 
     /// Looks in the queue, and then in accounting.
-    pub fn find(&self, id: &JobId) -> Lookup<'a> {
+    pub fn find(&self, id: &JobId) -> Lookup {
         let named = |rows: &[Job]| -> Vec<Job> {
             rows.iter()
                 .filter_map(|job| {
@@ -151,7 +159,7 @@ impl<'a> Readings<'a> {
                     return Lookup::Found(found.into_iter().map(Job::departed).collect());
                 }
                 Some(found) => return Lookup::Found(found),
-                None => return Lookup::Unavailable(self.store.why_missing(&query)),
+                None => return Lookup::Unavailable(query),
             }
         }
         Lookup::Unknown

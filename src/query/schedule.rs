@@ -17,6 +17,12 @@ const LONGEST_BACK_OFF: Duration = MINUTE;
 const LANE_REST: Duration = Duration::from_millis(250);
 const IDLE_AFTER: Duration = Duration::from_secs(600);
 
+/// The pause after some failures in a row: `first`, doubled each time, as far as a minute.
+pub fn back_off(first: Duration, failures: u32) -> Duration {
+    first.saturating_mul(1 << failures.saturating_sub(1).min(16)).min(LONGEST_BACK_OFF)
+}
+
+/// How long a query rests after a call that took this long.
 pub fn rest_after(took: Duration) -> Duration {
     (took * REST_FACTOR).min(LONGEST_REST)
 }
@@ -30,6 +36,7 @@ fn weighed(query: &Query, took: Duration) -> Duration {
     }
 }
 
+/// How often the user, and the site, allow a query to be repeated.
 #[derive(Debug, Clone, Copy)]
 pub struct Timing {
     pub interval: Duration,
@@ -37,13 +44,15 @@ pub struct Timing {
     pub floor: Duration,
 }
 
-/// The order is from the fastest to the slowest.
+/// How often a query is wanted. The order is from the fastest to the slowest.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Pace {
     /// Whenever it is wanted: the asker takes the answer, and then stops wanting it.
     Asked,
     /// Every second, for files, which cost the controller nothing. It slows like `Attended`.
     Following,
+    /// Every interval, however slow the last call was, for a search that soon ends.
+    Searching,
     /// Every interval, whether or not anyone is at the keyboard.
     Always,
     /// Every interval, or once a minute when no key has been pressed for a while.
@@ -57,11 +66,13 @@ pub enum Pace {
     Once,
 }
 
+/// A query to keep asking, and how often.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Want(pub Query, pub Pace);
 
+/// A query's latest call.
 #[derive(Debug)]
-struct Slot {
+struct LastCall {
     pace: Pace,
     in_flight: bool,
     finished: Duration,
@@ -72,11 +83,12 @@ struct Slot {
     refresh: bool,
 }
 
+/// The calls that were made lately, from which follows when the next are due.
 #[derive(Debug)]
 pub struct Schedule {
     timing: Timing,
     last_activity: Duration,
-    slots: HashMap<Query, Slot>,
+    slots: HashMap<Query, LastCall>,
 }
 
 impl Schedule {
@@ -93,10 +105,11 @@ impl Schedule {
     }
 
     pub fn refresh(&mut self, chosen: impl Fn(&Query) -> bool) {
-        self.slots
-            .iter_mut()
-            .filter(|(query, _)| chosen(query))
-            .for_each(|(_, slot)| slot.refresh = !slot.in_flight);
+        for (query, slot) in &mut self.slots {
+            if chosen(query) {
+                slot.refresh = !slot.in_flight;
+            }
+        }
     }
 
     /// Marks the queries that are due as started and returns them, with when the next one is due.
@@ -108,7 +121,8 @@ impl Schedule {
         });
         let mut wants: Vec<&Want> = wants.iter().collect();
         wants.sort_by_key(|want| want.1);
-        let (mut started, mut next) = (Vec::new(), None::<Duration>);
+        let mut started = Vec::new();
+        let mut next: Option<Duration> = None;
         for Want(query, pace) in wants {
             if self
                 .slots
@@ -123,7 +137,7 @@ impl Schedule {
             };
             match due {
                 Some(due) if due <= now => {
-                    let slot = Slot {
+                    let slot = LastCall {
                         pace: *pace,
                         in_flight: true,
                         finished: now,
@@ -152,13 +166,16 @@ impl Schedule {
         now: Duration,
         jitter: f64,
     ) -> Option<Duration> {
-        let (mut slot, took) = (self.slots.remove(query)?, weighed(query, took));
+        let mut slot = self.slots.remove(query)?;
+        let took = weighed(query, took);
         // The call that ends an outage has mostly waited for that end, so it rests as a failed one would.
         let took = match slot.failures {
             0 => took,
             failures => took.min(self.back_off(failures, slot.pace, now) / REST_FACTOR),
         };
-        (slot.in_flight, slot.finished, slot.took) = (false, now, took);
+        slot.in_flight = false;
+        slot.finished = now;
+        slot.took = took;
         slot.failures = if failure.is_some() { slot.failures + 1 } else { 0 };
         slot.period = match failure {
             None => self.period(slot.pace, took, now),
@@ -179,15 +196,18 @@ impl Schedule {
         match (query, last) {
             (Query::Local(_), _) | (_, None) => (Some(now), 0),
             // These are polls too, though their argument changes from call to call.
-            (Query::History(..) | Query::Outcomes(_), Some(last)) => {
-                let back_off = last.period.filter(|_| last.failures > 0 && !last.refresh);
-                (Some(last.finished + back_off.unwrap_or(self.timing.floor)), last.failures)
+            (Query::History(..) | Query::Outcomes(_) | Query::OarJobs(_), Some(last)) => {
+                let pause = match last.period {
+                    Some(back_off) if last.failures > 0 && !last.refresh => back_off,
+                    _ => self.timing.floor,
+                };
+                (Some(last.finished + pause), last.failures)
             }
             (_, Some(last)) => (Some(last.finished + LANE_REST), 0),
         }
     }
 
-    fn due(&self, slot: &Slot, pace: Pace, now: Duration) -> Option<Duration> {
+    fn due(&self, slot: &LastCall, pace: Pace, now: Duration) -> Option<Duration> {
         let pause = if slot.refresh {
             Some(self.timing.floor)
         } else if slot.failures > 0 && pace < slot.pace {
@@ -203,9 +223,8 @@ impl Schedule {
     }
 
     fn back_off(&self, failures: u32, pace: Pace, now: Duration) -> Duration {
-        let doubled = self.timing.interval.saturating_mul(1 << (failures - 1).min(16));
         let usual = self.period(pace, Duration::ZERO, now).unwrap_or(self.timing.interval);
-        doubled.min(LONGEST_BACK_OFF).max(usual)
+        back_off(self.timing.interval, failures).max(usual)
     }
 
     fn period(&self, pace: Pace, took: Duration, now: Duration) -> Option<Duration> {
@@ -213,6 +232,7 @@ impl Schedule {
         let least = match pace {
             Pace::Once => return None,
             Pace::Asked => return Some(Duration::ZERO),
+            Pace::Searching => return Some(self.timing.interval),
             Pace::Minutely => MINUTE,
             Pace::Gentle if !idle => MINUTE / 2,
             Pace::Rarely | Pace::Gentle => 10 * MINUTE,

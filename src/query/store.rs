@@ -13,6 +13,7 @@ use crate::model::node::{Node, NodeGroup};
 use crate::model::units::{MINUTE, Timestamp};
 use crate::query::{Answer, Failure, Payload, Query};
 
+/// What came of one call, and when.
 #[derive(Debug)]
 pub struct Answered {
     pub result: Result<Answer, Failure>,
@@ -22,6 +23,7 @@ pub struct Answered {
     pub took: Duration,
 }
 
+/// A reply, on its way to the store.
 #[derive(Debug)]
 pub struct Update {
     pub query: Query,
@@ -30,6 +32,7 @@ pub struct Update {
     pub fresh_for: Option<Duration>,
 }
 
+/// A query's last good answer, and the error that has come since, if any.
 #[derive(Debug, Clone, Default)]
 pub struct Reading {
     good: Option<(Answer, Duration)>,
@@ -66,6 +69,7 @@ impl Reading {
     }
 }
 
+/// The reading of each query that has been asked.
 #[derive(Debug, Clone, Default)]
 pub struct Store {
     readings: HashMap<Query, Reading>,

@@ -1,5 +1,4 @@
-//! The questions that can be put to a scheduler, and the forms that its answers take.
-//! Back ends build commands and parse replies; they start no process.
+//! Slurm's and OAR's syntax and wording. This builds commands and parses replies, and starts no process.
 
 pub mod oar;
 pub mod slurm;
@@ -15,6 +14,7 @@ pub struct Output {
     pub stderr: String,
 }
 
+/// How a command ended.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum CommandExit {
     Exited(i32),
@@ -22,4 +22,39 @@ pub enum CommandExit {
     Killed,
     /// `stderr` says why.
     NotStarted,
+}
+
+/// A command of either scheduler.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Call {
+    Slurm(slurm::SlurmCommand),
+    Oar(oar::OarCommand),
+}
+
+impl Call {
+    /// The command as it could be typed.
+    pub fn line(&self) -> String {
+        match self {
+            Self::Slurm(command) => command.line(),
+            Self::Oar(command) => typed(command.program, &command.args),
+        }
+    }
+}
+
+/// What a scheduler said against acting on a job.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Complaint {
+    /// The job was to be cancelled, and is over already.
+    AlreadyEnded,
+    /// In the scheduler's words.
+    Refused(String),
+}
+
+fn typed(program: &str, args: &[String]) -> String {
+    let mut line = program.to_owned();
+    for arg in args {
+        line.push(' ');
+        line += &shlex::try_quote(arg).unwrap_or(arg.into());
+    }
+    line
 }

@@ -5,15 +5,27 @@ use std::time::Duration;
 
 use serde_json::Value;
 
+use super::Complaint;
 use super::slurm::sbatch::SubmitReply;
 use super::{CommandExit, Output};
 use crate::model::detail::{Detail, LogPatterns};
 use crate::model::error::{BadRequest, bad_request};
+use crate::model::filter::Scope;
 use crate::model::id::JobId;
 use crate::model::job::{Exit, Job};
 use crate::model::reason::Reason;
 use crate::model::state::JobState;
 use crate::model::units::{Limit, Timestamp, between};
+use crate::query::{Failure, FailureKind};
+
+pub const OARSUB: &str = "oarsub";
+
+/// A call of one of OAR's programs.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct OarCommand {
+    pub program: &'static str,
+    pub args: Vec<String>,
+}
 
 /// `H[:M[:S]]`, so `30` is thirty hours.
 pub fn walltime(text: &str) -> Option<Duration> {
@@ -25,7 +37,9 @@ pub fn walltime(text: &str) -> Option<Duration> {
 /// The options in a piece of `oarsub`'s command line, each with its value. Quotes around a whole
 /// value are the shell's and are dropped; those within it are SQL's and stay.
 pub fn options(line: &str) -> Result<Vec<(String, String)>, BadRequest> {
-    let (line, mut quote, mut starts) = (line.trim(), None, Vec::new());
+    let line = line.trim();
+    let mut quote = None;
+    let mut starts = Vec::new();
     for (at, c) in line.char_indices() {
         let opens_word = at == 0 || line[..at].ends_with(' ');
         let is_named =
@@ -43,9 +57,10 @@ pub fn options(line: &str) -> Result<Vec<(String, String)>, BadRequest> {
     let ends = starts.iter().skip(1).copied().chain([line.len()]);
     let option = |(&start, end): (&usize, usize)| {
         let text = line[start..end].trim();
-        let (key, value) = match text.starts_with("--") {
-            true => text.split_once([' ', '=']).unwrap_or((text, "")),
-            false => text.split_at(2),
+        let (key, value) = if text.starts_with("--") {
+            text.split_once([' ', '=']).unwrap_or((text, ""))
+        } else {
+            text.split_at(2)
         };
         let value = value.trim();
         let unquoted =
@@ -93,27 +108,52 @@ pub fn reply(output: &Output) -> SubmitReply {
     }
 }
 
-pub fn status_args(ids: &[u32]) -> Vec<String> {
-    let ids = ids.iter().flat_map(|id| ["-j".to_owned(), id.to_string()]);
-    ["-f".to_owned(), "-J".to_owned()].into_iter().chain(ids).collect()
+/// Submits a script, and has OAR read its directives.
+pub fn submission(args: Vec<String>) -> OarCommand {
+    OarCommand { program: OARSUB, args: [vec!["-S".into()], args].concat() }
 }
 
-/// Status 6 means that a job was already being removed.
-pub fn is_cancelled(output: &Output) -> bool {
-    matches!(output.ending, CommandExit::Exited(0 | 6))
+/// Lists the jobs that `scope` names, by id or by owner.
+pub fn status(scope: &Scope) -> OarCommand {
+    let mut args = vec!["-f".to_owned(), "-J".to_owned()];
+    match scope {
+        Scope::Jobs(ids) => args.extend(ids.iter().flat_map(|id| ["-j".into(), id.to_string()])),
+        Scope::Users(users) => args.extend(["-u".into(), users.join(",")]),
+        Scope::Mine => args.push("-u".into()),
+        Scope::Everyone => {}
+    }
+    OarCommand { program: "oarstat", args }
+}
+
+pub fn cancellation(ids: &[JobId]) -> OarCommand {
+    OarCommand { program: "oardel", args: ids.iter().map(ToString::to_string).collect() }
+}
+
+/// What `oardel` said against cancelling. It does not say which job it means.
+pub fn complaint(output: &Output) -> Option<Complaint> {
+    // Status 6 means that a job was already being removed.
+    if matches!(output.ending, CommandExit::Exited(0 | 6)) {
+        return None;
+    }
+    Some(Complaint::Refused(output.stderr.trim().to_owned()))
 }
 
 /// The jobs in what `oarstat -f -J` printed, with Slurm's words for their states.
-pub fn jobs(output: &Output, now: Timestamp) -> Result<Vec<Job>, String> {
+pub fn jobs(output: &Output, now: Timestamp) -> Result<Vec<Job>, Failure> {
     if output.ending != CommandExit::Exited(0) {
-        return Err(format!("oarstat: {}", output.stderr.trim()));
+        let is_missing = output.ending == CommandExit::NotStarted;
+        let kind = if is_missing { FailureKind::Setup } else { FailureKind::Outage };
+        return Err(Failure { kind, message: format!("oarstat: {}", output.stderr.trim()) });
     }
     // With no match it prints nothing at all.
     if output.stdout.trim_ascii().is_empty() {
         return Ok(Vec::new());
     }
-    let records: serde_json::Map<String, Value> = serde_json::from_slice(&output.stdout)
-        .map_err(|error| format!("oarstat did not print JSON: {error}"))?;
+    let records: serde_json::Map<String, Value> =
+        serde_json::from_slice(&output.stdout).map_err(|error| Failure {
+            kind: FailureKind::Outage,
+            message: format!("oarstat did not print JSON: {error}"),
+        })?;
     Ok(records.iter().filter_map(|(id, record)| job(id.parse().ok()?, record, now)).collect())
 }
 
@@ -155,7 +195,8 @@ fn job(id: u32, record: &Value, now: Timestamp) -> Option<Job> {
         _ => text(&["message"]).filter(|message| !message.starts_with("R=")),
     };
     let log = |name| text(&[name]).map(|path| path.replace('%', "%%").into());
-    let (started, ended) = (time(&["startTime", "start_time"]), time(&["stopTime", "stop_time"]));
+    let started = time(&["startTime", "start_time"]);
+    let ended = time(&["stopTime", "stop_time"]);
     let detail = Detail {
         work_dir: text(&["launchingDirectory", "launching_directory"]).unwrap_or_default().into(),
         logs: Some(LogPatterns { stdout: log("stdout_file"), stderr: log("stderr_file") }),
@@ -165,7 +206,7 @@ fn job(id: u32, record: &Value, now: Timestamp) -> Option<Job> {
     Some(Job {
         name: text(&["name"]).unwrap_or_default().into(),
         reason: message.and_then(Reason::read),
-        expected_start: time(&["scheduledStart"]).filter(|_| state == JobState::Pending),
+        expected_start: if state == JobState::Pending { time(&["scheduledStart"]) } else { None },
         elapsed: started.map(|started| between(started, ended.unwrap_or(now))),
         time_limit: number(&["walltime"])
             .map_or(Limit::Unknown, |seconds| Limit::Of(Duration::from_secs(seconds))),

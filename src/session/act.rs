@@ -1,15 +1,22 @@
 //! Acts on exactly the jobs given, and learns what became of each.
 
+use anyhow::{Result, bail};
+
+use super::{Performed, Session};
 use crate::model::action::Verb;
 use crate::model::filter::Scope;
 use crate::model::id::JobId;
 use crate::model::job::Job;
-use crate::model::listing::Listing;
 use crate::model::state::JobState;
-use crate::query::{Payload, Query};
-use crate::scheduler::slurm::{SlurmCommand, Target, control};
-use crate::source::Source;
+use crate::plan::dask::Manager;
+use crate::query::Query;
+use crate::scheduler::slurm::control;
+use crate::scheduler::{Call, Complaint, oar};
 
+/// With their pauses, these outlast an outage of a quarter of a minute.
+const INSISTING_TRIES: u32 = 5;
+
+/// What became of each job that an action was tried on.
 #[derive(Debug, Clone, PartialEq)]
 pub struct ActionReport {
     pub verb: Verb,
@@ -19,6 +26,7 @@ pub struct ActionReport {
     pub rehearsed: Vec<String>,
 }
 
+/// What became of one job.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum ActionOutcome {
     Done,
@@ -41,48 +49,115 @@ impl ActionReport {
     }
 }
 
-pub async fn perform(source: &Source, verb: Verb, jobs: Vec<Job>) -> ActionReport {
-    let ids = control::exact_ids(&jobs);
-    let Some(cluster) = source.cluster() else {
-        let rehearsed = control::batches(verb, &ids, &Target::default())
-            .iter()
-            .map(|(command, _)| SlurmCommand::line(command))
-            .collect();
-        return ActionReport {
-            verb,
-            results: jobs.into_iter().map(|job| (job, ActionOutcome::NotRun)).collect(),
-            rehearsed,
+impl From<Complaint> for ActionOutcome {
+    fn from(complaint: Complaint) -> Self {
+        match complaint {
+            Complaint::AlreadyEnded => Self::AlreadyEnded,
+            Complaint::Refused(words) => Self::Refused(words),
+        }
+    }
+}
+
+impl Session {
+    /// Acts on jobs of Slurm, once.
+    pub async fn act(&self, verb: Verb, jobs: Vec<Job>) -> ActionReport {
+        let ids = control::exact_ids(&jobs);
+        let mut exceptions = Vec::new();
+        let mut rehearsed = Vec::new();
+        for (command, ids) in control::batches(verb, &ids, &self.target()) {
+            match self.source.run(&Call::Slurm(command)).await {
+                Performed::Done(output) => {
+                    let complaints = control::complaints(verb, &output, ids).into_iter();
+                    exceptions.extend(complaints.map(|(id, complaint)| (id, complaint.into())));
+                }
+                Performed::Rehearsed(line) => rehearsed.push(line),
+            }
+        }
+        if !rehearsed.is_empty() {
+            return ActionReport { verb, results: alike(jobs, &ActionOutcome::NotRun), rehearsed };
+        }
+        if verb == Verb::Cancel {
+            exceptions.extend(self.tasks_that_had_ended(ids).await);
+        }
+        let results = jobs.iter().flat_map(|job| split(job, &exceptions)).collect();
+        ActionReport { verb, results, rehearsed }
+    }
+
+    /// Cancels jobs of either scheduler, through a short outage if need be.
+    pub async fn cancel_surely(&self, manager: Manager, jobs: Vec<Job>) -> Result<()> {
+        self.insist(Insisted::Cancel(manager), jobs).await
+    }
+
+    /// Releases held jobs, through a short outage if need be.
+    pub async fn release_surely(&self, jobs: Vec<Job>) -> Result<()> {
+        self.insist(Insisted::Release, jobs).await
+    }
+
+    async fn insist(&self, action: Insisted, mut jobs: Vec<Job>) -> Result<()> {
+        let mut tries = self.tries(INSISTING_TRIES);
+        let mut trouble = String::new();
+        while !jobs.is_empty() {
+            if !tries.next().await {
+                bail!(trouble);
+            }
+            let tried = std::mem::take(&mut jobs);
+            let report = match action {
+                Insisted::Cancel(Manager::Oar) => self.cancel_on_oar(tried).await,
+                Insisted::Cancel(Manager::Slurm) => self.act(Verb::Cancel, tried).await,
+                Insisted::Release => self.act(Verb::Release, tried).await,
+            };
+            for (job, outcome) in report.results {
+                if let ActionOutcome::Refused(words) = outcome
+                    && !control::says_finished(&words)
+                {
+                    if jobs.is_empty() {
+                        trouble =
+                            format!("job {} cannot be {}: {words}", job.id, report.verb.past());
+                    }
+                    jobs.push(job);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    async fn cancel_on_oar(&self, jobs: Vec<Job>) -> ActionReport {
+        let ids: Vec<JobId> = jobs.iter().map(|job| job.id.clone()).collect();
+        let (outcome, rehearsed) = match self.source.run(&Call::Oar(oar::cancellation(&ids))).await
+        {
+            Performed::Done(output) => {
+                (oar::complaint(&output).map_or(ActionOutcome::Done, Into::into), Vec::new())
+            }
+            Performed::Rehearsed(line) => (ActionOutcome::NotRun, vec![line]),
         };
-    };
-    let mut exceptions: Vec<(JobId, ActionOutcome)> = Vec::new();
-    for (command, ids) in control::batches(verb, &ids, &cluster.target) {
-        exceptions.extend(control::refusals(&cluster.run(&command).await, ids).into_iter().map(
-            |(id, words)| {
-                let over = verb == Verb::Cancel
-                    && (words.contains("already complet") || words.contains("Invalid job id"));
-                (id, if over { ActionOutcome::AlreadyEnded } else { ActionOutcome::Refused(words) })
-            },
-        ));
+        ActionReport { verb: Verb::Cancel, results: alike(jobs, &outcome), rehearsed }
     }
-    // scancel is silent about a task that had ended, if another that it was named with had not.
-    if verb == Verb::Cancel && ids.iter().any(|id| id.tasks().is_some()) {
-        let arrays = ids.iter().filter(|id| id.tasks().is_some()).cloned().collect();
-        let answer = source.ask(&Query::Jobs(Scope::Jobs(arrays))).await.result.ok();
-        let rows = answer
-            .as_ref()
-            .and_then(Listing::<Job>::within)
-            .into_iter()
-            .flat_map(|jobs| &jobs.rows);
-        exceptions.extend(
-            rows.filter(|job| job.is_finished() && job.state != JobState::Cancelled)
-                .map(|job| (job.id.clone(), ActionOutcome::AlreadyEnded)),
-        );
+
+    /// `scancel` is silent about a task that had ended, if another that it was named with had not.
+    async fn tasks_that_had_ended(&self, mut ids: Vec<JobId>) -> Vec<(JobId, ActionOutcome)> {
+        ids.retain(|id| id.tasks().is_some());
+        if ids.is_empty() {
+            return Vec::new();
+        }
+        let query = Query::Jobs(Scope::Jobs(ids));
+        self.ask(|readings| {
+            let tasks = readings.rows::<Job>(query.clone()).unwrap_or_default().iter();
+            let ended = tasks.filter(|job| job.is_finished() && job.state != JobState::Cancelled);
+            ended.map(|job| (job.id.clone(), ActionOutcome::AlreadyEnded)).collect()
+        })
+        .await
     }
-    ActionReport {
-        verb,
-        results: jobs.iter().flat_map(|job| split(job, &exceptions)).collect(),
-        rehearsed: Vec::new(),
-    }
+}
+
+/// The actions that a launch cannot do without.
+#[derive(Clone, Copy)]
+enum Insisted {
+    Cancel(Manager),
+    Release,
+}
+
+fn alike(jobs: Vec<Job>, outcome: &ActionOutcome) -> Vec<(Job, ActionOutcome)> {
+    jobs.into_iter().map(|job| (job, outcome.clone())).collect()
 }
 
 /// What is said in place of acting, under a replay.
@@ -90,10 +165,7 @@ pub fn rehearsal(commands: &[String]) -> String {
     format!("This is a replay, so nothing was run. The command would be: {}", commands.join("; "))
 }
 
-pub fn target(source: &Source) -> Target {
-    source.cluster().map(|cluster| cluster.target.clone()).unwrap_or_default()
-}
-
+/// Divides a row among the outcomes of its tasks. Those that no exception names are done.
 fn split(job: &Job, exceptions: &[(JobId, ActionOutcome)]) -> Vec<(Job, ActionOutcome)> {
     let mut results = Vec::new();
     let mut rest = Some(job.id.clone());
@@ -108,7 +180,9 @@ fn split(job: &Job, exceptions: &[(JobId, ActionOutcome)]) -> Vec<(Job, ActionOu
             rest = rest.and_then(|rest| rest.retain(|single| !named(single)));
         }
     }
-    results.extend(rest.map(|id| (Job { id, ..job.clone() }, ActionOutcome::Done)));
+    if let Some(id) = rest {
+        results.push((Job { id, ..job.clone() }, ActionOutcome::Done));
+    }
     results
 }
 

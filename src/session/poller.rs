@@ -1,12 +1,14 @@
-//! Keeps asking the queries that are wanted, as seldom as will do.
+//! Keeps asking the queries that are wanted, as seldom as will do. Only the follow loop and the
+//! dashboard hold a poller.
 
+use std::panic;
 use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::task::JoinSet;
 
-use crate::query::schedule::Schedule;
-use crate::query::schedule::{Timing, Want};
+use super::Session;
+use crate::query::schedule::{Schedule, Want};
 use crate::query::store::{Answered, Update};
 use crate::query::{Local, Query};
 use crate::source::Source;
@@ -14,15 +16,22 @@ use crate::source::Source;
 /// Data is stale once it is this many of its periods old.
 const STALE_AFTER_PERIODS: u32 = 3;
 
+/// A schedule, and the calls that it has under way.
 pub struct Poller {
     source: Arc<Source>,
     schedule: Schedule,
     calls: JoinSet<(Query, Answered)>,
+    last_start: Duration,
 }
 
 impl Poller {
-    pub fn new(source: Arc<Source>, timing: Timing) -> Self {
-        Self { source, schedule: Schedule::new(timing), calls: JoinSet::new() }
+    pub fn new(session: &Session) -> Self {
+        Self {
+            source: Arc::clone(&session.source),
+            schedule: Schedule::new(session.timing),
+            calls: JoinSet::new(),
+            last_start: Duration::ZERO,
+        }
     }
 
     pub fn note_activity(&mut self) {
@@ -45,21 +54,17 @@ impl Poller {
         });
     }
 
-    pub fn is_busy(&self) -> bool {
-        !self.calls.is_empty()
+    /// When the latest call began, if any is under way.
+    pub(super) fn busy_since(&self) -> Option<Duration> {
+        if self.calls.is_empty() { None } else { Some(self.last_start) }
     }
 
-    /// Starts the wanted queries that are due now, and returns whether there were any.
-    pub fn start_due(&mut self, wants: &[Want]) -> bool {
-        let before = self.calls.len();
-        self.start(wants);
-        self.calls.len() > before
-    }
-
-    /// Returns when the next one is due.
-    fn start(&mut self, wants: &[Want]) -> Option<Duration> {
-        let (due, next_due) = self.schedule.start_due(wants, self.source.clock.uptime());
+    /// Starts the wanted queries that are due now, and returns when the next one is.
+    pub(super) fn start_due(&mut self, wants: &[Want]) -> Option<Duration> {
+        let now = self.source.clock.uptime();
+        let (due, next_due) = self.schedule.start_due(wants, now);
         for query in due {
+            self.last_start = now;
             let source = Arc::clone(&self.source);
             self.calls.spawn(async move {
                 let answered = source.ask(&query).await;
@@ -73,27 +78,33 @@ impl Poller {
     /// clock's uptime reaches `until`. Dropping the future loses nothing.
     pub async fn next(&mut self, wants: &[Want], until: Duration) -> Option<Update> {
         loop {
-            let next_due = self.start(wants);
+            let wake_at = self.start_due(wants).map_or(until, |due| due.min(until));
             let clock = &self.source.clock;
             let may_sleep = self.calls.is_empty() || !clock.is_skipping();
             tokio::select! {
                 biased;
                 Some(call) = self.calls.join_next() => {
-                    let (query, answered) = call.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()));
-                    let cause = answered.result.as_ref().err().map(|failure| failure.kind);
-                    // A replay comes out the same every time.
-                    let jitter = if self.source.is_replay() { 0.0 } else { fastrand::f64() };
-                    let period = self.schedule.finish(&query, answered.took, cause, clock.uptime(), jitter);
-                    // A recording may have been made at any pace, so its age says nothing.
-                    let period = period.filter(|_| !self.source.is_replay());
-                    return Some(Update { query, answered, fresh_for: period.map(|period| period * STALE_AFTER_PERIODS) });
+                    let (query, answered) = call.unwrap_or_else(|error| panic::resume_unwind(error.into_panic()));
+                    return Some(self.finish(query, answered));
                 }
-                () = clock.sleep_until(next_due.map_or(until, |due| due.min(until))), if may_sleep => {
+                () = clock.sleep_until(wake_at), if may_sleep => {
                     if clock.uptime() >= until {
                         return None;
                     }
                 }
             }
         }
+    }
+
+    fn finish(&mut self, query: Query, answered: Answered) -> Update {
+        let failure = answered.result.as_ref().err().map(|failure| failure.kind);
+        let now = self.source.clock.uptime();
+        // A replay comes out the same every time. It may have been made at any pace, so its age says nothing.
+        if self.source.is_replay() {
+            self.schedule.finish(&query, answered.took, failure, now, 0.0);
+            return Update { query, answered, fresh_for: None };
+        }
+        let period = self.schedule.finish(&query, answered.took, failure, now, fastrand::f64());
+        Update { query, answered, fresh_for: period.map(|period| period * STALE_AFTER_PERIODS) }
     }
 }

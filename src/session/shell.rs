@@ -1,38 +1,59 @@
-//! The commands that open a shell in a job.
+//! Hands the terminal to a shell, inside a job or in a new allocation.
 
+use anyhow::{Result, bail};
+
+use super::{Performed, Session};
+use crate::model::error::bad_request;
 use crate::model::job::Job;
 use crate::model::request::ResourceRequest;
 use crate::model::state::JobState;
-use crate::scheduler::slurm::{SlurmCommand, control};
-use crate::session::act::target;
-use crate::source::Source;
+use crate::scheduler::slurm::control;
+
+/// Where a shell is to open.
+#[derive(Debug, Clone, Copy)]
+pub enum ShellPlace<'a> {
+    Inside(&'a Job),
+    NewAllocation(&'a ResourceRequest),
+}
+
+impl Session {
+    /// Runs a shell on the terminal, and returns its exit status. `hand_over` is called just before it starts.
+    pub async fn attach(
+        &self,
+        place: ShellPlace<'_>,
+        hand_over: impl FnOnce() -> Result<()>,
+    ) -> Result<Performed<u8>> {
+        let command = match place {
+            ShellPlace::Inside(job) => {
+                self.check_can_enter(job)?;
+                let version = self.source.version().await;
+                control::shell_inside(job, &login_shell(), &self.target(), version)
+            }
+            ShellPlace::NewAllocation(request) => {
+                control::shell_allocation(request, &login_shell(), &self.target())
+            }
+        };
+        self.source.attach(&command, hand_over).await
+    }
+
+    fn check_can_enter(&self, job: &Job) -> Result<()> {
+        let Job { id, state, user, .. } = job;
+        if *state != JobState::Running {
+            bail!(bad_request!(
+                "cannot open a shell in job {id}: it is {}, not running",
+                state.word()
+            ));
+        }
+        if job.uid != Some(self.user().uid) && self.user().uid != 0 {
+            bail!(bad_request!("cannot open a shell in job {id}: it belongs to {user}"));
+        }
+        Ok(())
+    }
+}
 
 fn login_shell() -> String {
-    std::env::var("SHELL")
-        .ok()
-        .filter(|shell| shell.starts_with('/'))
-        .unwrap_or_else(|| "/bin/bash".into())
-}
-
-/// The command that opens a shell inside a job, or why there can be none.
-pub async fn inside(source: &Source, job: &Job) -> Result<SlurmCommand, String> {
-    if job.state != JobState::Running {
-        return Err(format!(
-            "cannot open a shell in job {}: it is {}, not running",
-            job.id,
-            job.state.word()
-        ));
+    match std::env::var("SHELL") {
+        Ok(shell) if shell.starts_with('/') => shell,
+        _ => "/bin/bash".into(),
     }
-    if job.uid != Some(source.user.uid) && source.user.uid != 0 {
-        return Err(format!("cannot open a shell in job {}: it belongs to {}", job.id, job.user));
-    }
-    let version = match source.cluster() {
-        Some(cluster) => cluster.version().await,
-        None => None,
-    };
-    Ok(control::shell_inside(job, &login_shell(), &target(source), version))
-}
-
-pub fn allocation(source: &Source, request: &ResourceRequest) -> SlurmCommand {
-    control::shell_allocation(request, &login_shell(), &target(source))
 }

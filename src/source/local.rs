@@ -13,6 +13,8 @@ use serde::de::DeserializeOwned;
 use tokio::sync::{Semaphore, oneshot};
 use tokio::time::timeout;
 
+use crate::host::command_lines;
+use crate::host::debug_log::OrLog;
 use crate::host::journal;
 use crate::host::logs::digest::Digester;
 use crate::host::logs::{path_cache, read};
@@ -22,6 +24,7 @@ use crate::model::job::Job;
 use crate::model::log::{Log, LogPlace, LogRequest};
 use crate::model::units::brief;
 use crate::plan::run::KeptOutcome;
+use crate::query::JournalReading;
 use crate::query::{ANY_TEXT, Answer, Failure, FailureKind, Local, Query, SeenLogs};
 use crate::scheduler::{CommandExit, Output};
 use crate::text::is_unsafe;
@@ -33,6 +36,7 @@ const MOST_NOTED: usize = 200_000;
 const DEADLINE: Duration = Duration::from_secs(5);
 const SEARCH_DEADLINE: Duration = Duration::from_secs(120);
 
+/// The threads that read and write files, and what they remember between calls.
 pub struct Files {
     /// A thread that is stuck keeps its permit, so stuck threads cannot pile up.
     threads: Arc<Semaphore>,
@@ -71,10 +75,7 @@ impl Files {
     }
 
     /// The answer as JSON, so that it is recorded and replayed like a command's.
-    pub async fn ask(&self, query: &Query) -> Output {
-        let Query::Local(local) = query.clone() else {
-            return stalled(Duration::ZERO);
-        };
+    pub async fn ask(&self, local: Local) -> Output {
         let searching =
             matches!(&local, Local::Log(LogRequest { place: LogPlace::Match { .. }, .. }));
         let deadline = if searching { SEARCH_DEADLINE } else { DEADLINE };
@@ -110,11 +111,14 @@ impl Files {
                 drop(permit);
                 tokio::time::sleep(Duration::from_millis(20)).await;
             };
-            let (claim, (sender, receiver)) = (Claim::of(key, &self.busy), oneshot::channel());
+            let claim = Claim::of(key, &self.busy);
+            let (sender, receiver) = oneshot::channel();
             let thread = move || {
                 let result = work();
                 drop(claim);
-                let _ = sender.send(result);
+                if sender.send(result).is_err() {
+                    log::warn!("a file was read only after it had been given up on");
+                }
                 drop(permit);
             };
             std::thread::Builder::new().spawn(thread).ok()?;
@@ -138,35 +142,39 @@ impl Files {
             .filter(|(id, _)| noted.insert(*id))
             .collect();
         if !new.is_empty() {
-            let _ = std::thread::Builder::new().spawn(move || {
+            let started = std::thread::Builder::new().spawn(move || {
                 path_cache::save(&new);
                 if first_time {
                     path_cache::prune();
                 }
                 drop(permit);
             });
+            started.or_log("start a thread to note the paths of logs");
         }
     }
 
-    /// They wait their turn, so a home that has stalled holds one thread.
-    pub fn keep_outcomes(&self, outcomes: Vec<(String, Vec<KeptOutcome>)>) {
-        if outcomes.is_empty() {
-            return;
-        }
-        let writer = Arc::clone(&self.writer);
-        let keep = async move {
-            let permit = writer.acquire_owned().await;
-            std::thread::Builder::new().spawn(move || {
-                outcomes.iter().for_each(|(run, outcomes)| journal::keep_outcomes(run, outcomes));
-                drop(permit);
-            })
+    /// Adds outcomes to a run's journal. Writes wait their turn, so a home that has stalled holds one thread.
+    pub async fn keep_outcomes(&self, run: String, outcomes: Vec<KeptOutcome>) {
+        let (sender, written) = oneshot::channel::<()>();
+        let write = async {
+            let permit = Arc::clone(&self.writer).acquire_owned().await;
+            let started = std::thread::Builder::new().spawn(move || {
+                journal::keep_outcomes(&run, &outcomes);
+                drop((permit, sender));
+            });
+            started.or_log("start a thread to keep outcomes");
+            // The thread sends nothing; it hangs up when it is done.
+            written.await.ok();
         };
-        tokio::spawn(keep);
+        timeout(DEADLINE, write).await.or_log("keep outcomes in time");
     }
 
+    /// Gives notes that are still being written a moment to reach the disk.
     pub async fn finish(&self) {
         tokio::task::yield_now().await;
-        let _ = timeout(Duration::from_millis(300), self.writer.acquire()).await;
+        timeout(Duration::from_millis(300), self.writer.acquire())
+            .await
+            .or_log("finish writing notes");
     }
 }
 
@@ -192,6 +200,7 @@ fn answer(local: &Local, digester: &Mutex<Digester>) -> Vec<u8> {
             User::from_uid(Uid::from_raw(*uid)).ok().flatten().map(|user| user.name),
         )),
         Local::FilesLike(path) => json(&files_like(path).unwrap_or_default()),
+        Local::ProcessesWith(word) => json(&command_lines::processes_with(word)),
         Local::Runs => json(&journal::list()),
         Local::Run(id) => json(&journal::load(id).map_err(|error| format!("{error:#}"))),
         Local::Groups => {
@@ -229,9 +238,7 @@ pub fn parse(query: &Query, output: &Output) -> Result<Answer, Failure> {
         Query::Local(Local::Log(_)) => serde_json::from_slice(&output.stdout).ok().map(cleaned),
         Query::Local(Local::Digests(_)) => as_answer::<Digests>(&output.stdout),
         Query::Local(Local::SeenLogs(_)) => as_answer::<Option<SeenLogs>>(&output.stdout),
-        Query::Local(Local::Run(_)) => {
-            as_answer::<Result<crate::plan::run::Run, String>>(&output.stdout)
-        }
+        Query::Local(Local::Run(_)) => as_answer::<JournalReading>(&output.stdout),
         _ => as_answer::<Vec<String>>(&output.stdout),
     };
     answer.ok_or_else(|| Failure { kind: FailureKind::Outage, message: output.stderr.clone() })

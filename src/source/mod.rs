@@ -2,10 +2,10 @@
 //! the same parsers.
 
 mod clock;
+mod effects;
 mod format;
 mod live;
 mod local;
-pub mod oar;
 mod record;
 mod redact;
 mod replay;
@@ -18,15 +18,19 @@ use tokio::task::JoinError;
 use tokio::time::timeout;
 
 pub use self::clock::Clock;
+pub use self::effects::Performed;
 pub use self::live::Live;
 use self::record::Recorder;
 pub use self::record::Recording;
 pub use self::replay::Replay;
+use crate::host::debug_log::OrLog;
 use crate::model::cluster::User;
+use crate::model::listing::Listing;
 use crate::model::units::{Timestamp, Zone, between};
 use crate::query::store::Answered;
 use crate::query::{Answer, Failure, Query};
 use crate::scheduler::Output;
+use crate::scheduler::oar;
 use crate::scheduler::slurm::{self, ReplyLayout, Tool};
 
 const HANDLED_IN_PLACE: usize = 256 << 10;
@@ -41,8 +45,9 @@ struct Reply {
     output: Output,
 }
 
+/// Where answers come from, and where commands go.
 pub struct Source {
-    origin: Backend,
+    backend: Backend,
     pub clock: Clock,
     pub user: User,
     pub zone: Zone,
@@ -57,12 +62,13 @@ enum Backend {
 
 impl Source {
     pub fn live(live: Live, recording: Option<Recording<'_>>) -> Result<Self> {
-        let (user, clock) = (live::current_user(), Clock::real());
+        let user = live::current_user();
+        let clock = Clock::real();
         let recorder = recording
             .map(|recording| Recorder::create(recording, &user, clock.now()))
             .transpose()?;
         Ok(Self {
-            origin: Backend::Live(Box::new(live), recorder.map(Arc::new)),
+            backend: Backend::Live(Box::new(live), recorder.map(Arc::new)),
             clock,
             user,
             zone: Zone::Local,
@@ -76,37 +82,25 @@ impl Source {
             user: replay.user.clone(),
             zone: replay.zone,
             untracked_gpus: OnceLock::new(),
-            origin: Backend::Replay(replay),
+            backend: Backend::Replay(replay),
         }
     }
 
+    /// Whether the answers are those of a recording, so that nothing can be changed.
     pub fn is_replay(&self) -> bool {
-        matches!(self.origin, Backend::Replay(_))
-    }
-
-    /// It is live, and no replay will ever need more than the command does.
-    pub fn is_unrecorded(&self) -> bool {
-        matches!(self.origin, Backend::Live(_, None))
-    }
-
-    /// The cluster, for acting on it. A replay has none.
-    pub fn cluster(&self) -> Option<&Live> {
-        match &self.origin {
-            Backend::Live(live, _) => Some(live),
-            Backend::Replay(_) => None,
-        }
+        matches!(self.backend, Backend::Replay(_))
     }
 
     /// Why the recording stopped early, if it did.
     pub fn recording_error(&self) -> Option<String> {
-        match &self.origin {
+        match &self.backend {
             Backend::Live(_, Some(recorder)) => recorder.error(),
             _ => None,
         }
     }
 
     pub async fn ask(&self, query: &Query) -> Answered {
-        let mut answered = self.ask_origin(query).await;
+        let mut answered = self.ask_backend(query).await;
         // Accounting lists no GPUs both for a job that had none and where the site does not track them.
         if let (Some(Tool::Sacct), Ok(Answer::Jobs(jobs))) =
             (slurm::tool(query), &mut answered.result)
@@ -114,7 +108,9 @@ impl Source {
             && jobs.rows.iter().all(|job| job.resources.gpus == Some(0))
             && self.may_have_untracked_gpus().await
         {
-            Arc::make_mut(jobs).rows.iter_mut().for_each(|job| job.resources.gpus = None);
+            for job in &mut Arc::make_mut(jobs).rows {
+                job.resources.gpus = None;
+            }
         }
         answered
     }
@@ -122,18 +118,22 @@ impl Source {
     /// Accounting answers while the controller is down, so the settings are not waited for long.
     async fn may_have_untracked_gpus(&self) -> bool {
         if self.untracked_gpus.get().is_none() {
-            let _ = timeout(SETTINGS_DEADLINE, self.ask_origin(&Query::Settings)).await;
+            let asked = timeout(SETTINGS_DEADLINE, self.ask_backend(&Query::Settings)).await;
+            asked.or_log("learn whether accounting tracks GPUs");
         }
         self.untracked_gpus.get().copied().unwrap_or(!self.is_replay())
     }
 
-    async fn ask_origin(&self, query: &Query) -> Answered {
-        let answered = match &self.origin {
+    async fn ask_backend(&self, query: &Query) -> Answered {
+        let answered = match &self.backend {
             Backend::Live(live, recorder) => self.ask_cluster(live, recorder.clone(), query).await,
             Backend::Replay(replay) => self.ask_recording(replay, query).await,
         };
+        if let Err(failure) = &answered.result {
+            log::warn!("no answer to {} {}: {failure}", query.kind(), query.argument());
+        }
         if let Ok(Answer::Settings(settings)) = &answered.result {
-            let _ = self.untracked_gpus.set(settings.has_untracked_gpus());
+            self.untracked_gpus.get_or_init(|| settings.has_untracked_gpus());
         }
         answered
     }
@@ -145,9 +145,13 @@ impl Source {
         query: &Query,
     ) -> Answered {
         let reply = live.ask(query, &self.clock).await;
-        let (at, steady, took, asked) = (reply.at, self.clock.steady(), reply.took, query.clone());
+        let Reply { at, took, .. } = reply;
+        let steady = self.clock.steady();
+        let asked = query.clone();
         let result = aside(reply.output.stdout.len(), move || {
-            recorder.inspect(|recorder| recorder.save(&asked, &reply));
+            if let Some(recorder) = recorder {
+                recorder.save(&asked, &reply);
+            }
             parse(&asked, reply)
         })
         .await;
@@ -159,7 +163,9 @@ impl Source {
 
     /// Reading a large reply takes time too, and earns the query a rest as a slow call does.
     async fn ask_recording(&self, replay: &Replay, query: &Query) -> Answered {
-        let (now, began, asked) = (self.clock.now(), self.clock.uptime(), query.clone());
+        let now = self.clock.now();
+        let began = self.clock.uptime();
+        let asked = query.clone();
         let place = replay.find(query, now);
         let (at, result) =
             aside(place.as_ref().map_or(0, |place| place.length), move || {
@@ -192,6 +198,10 @@ async fn aside<T: Send + 'static>(length: usize, work: impl FnOnce() -> T + Send
 }
 
 fn parse(query: &Query, reply: Reply) -> Result<Answer, Failure> {
+    if let Query::OarJobs(_) = query {
+        let rows = oar::jobs(&reply.output, reply.at)?;
+        return Ok(Listing { rows, ..Listing::default() }.into());
+    }
     match slurm::tool(query) {
         Some(tool) => slurm::parse(tool, query, &reply.layout, reply.output),
         None => local::parse(query, &reply.output),

@@ -19,7 +19,7 @@ pub(super) fn exchange(
 ) -> Option<(Query, Reply)> {
     let asked = question(query, aliases);
     let output = match (query, slurm::tool(query)) {
-        (Query::Script(_), _) => return None,
+        (Query::Script(_) | Query::Allocation(_), _) => return None,
         (_, Some(tool)) => {
             slurm::redact::output(tool, query, &reply.layout, &reply.output, aliases)
         }
@@ -61,6 +61,8 @@ fn question(query: &Query, aliases: &mut Aliases) -> Query {
         | Query::Settings
         | Query::Steps(_)
         | Query::Gpus(..)
+        | Query::Allocation(_)
+        | Query::OarJobs(_)
         | Query::Local(_) => query.clone(),
     }
 }

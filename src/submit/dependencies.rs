@@ -1,136 +1,96 @@
-//! What each job must wait for: its pipeline's parents, the jobs of `--after`, and earlier arrays.
+//! Finds the jobs that `--after` names.
 
-use std::collections::{BTreeSet, HashSet};
-use std::sync::Arc;
+use std::collections::HashSet;
 
 use anyhow::{Result, bail, ensure};
 
-use super::Submission;
-use crate::host::journal::is_run_id;
 use crate::model::error::BadRequest;
 use crate::model::filter::Scope;
 use crate::model::id::{JobId, Part};
 use crate::model::job::Job;
-use crate::model::listing::Listing;
 use crate::model::state::Phase;
-use crate::query::Query;
 use crate::query::store::Store;
-use crate::source::Source;
+use crate::query::{NoAnswer, Query};
+use crate::session::Session;
+use crate::session::questions::Subject;
 
-/// The jobs that `--after` names.
+/// The jobs that a launch is to come after.
+#[derive(Default)]
 pub struct Parents {
     jobs: Vec<Job>,
-    /// The arrays that may be named whole.
+    /// The arrays that may be named whole, because all their tasks count. That is not so after a retry.
     whole: HashSet<u32>,
 }
 
 impl Parents {
-    pub async fn find(source: &Arc<Source>, after: &[String]) -> Result<Self> {
-        let (mut parents, mut store) = (Vec::<Job>::new(), Store::default());
-        // One reading then serves for all the parents that are the user's own.
-        source.fetch(&mut store, (after.len() > 1).then_some(Query::Jobs(Scope::Mine))).await;
-        // An array may be named whole only if all its tasks count, which is not so after a retry.
-        let mut whole = HashSet::new();
+    pub async fn find(session: &Session, after: &[String]) -> Result<Self> {
+        let mut parents = Self::default();
+        let mut store = Store::default();
+        if after.len() > 1 {
+            // One reading then serves for all the parents that are the user's own.
+            let mine = Query::Jobs(Scope::Mine);
+            session
+                .ask_with(&mut store, |readings| readings.rows::<Job>(mine.clone()).is_some())
+                .await;
+        }
         for target in after {
-            if is_run_id(target) {
-                let status = source.run_status(target).await?;
-                ensure!(
-                    status.not_submitted() == 0,
-                    "it is to run after {target}, which has jobs that were never submitted"
-                );
-                whole.extend(
-                    status.jobs().filter(|_| status.run.attempts == 1).map(|job| job.id.base),
-                );
-                parents.extend(status.jobs().cloned());
-            } else {
-                let id: JobId =
-                    target.parse().map_err(|problem: BadRequest| problem.of_option("after"))?;
-                whole.extend((!id.is_array()).then_some(id.base));
-                let found = source.find(&mut store, &id).await;
-                let record = Query::Record(id);
-                // Accounting was asked and has answered, so there is no such job.
-                let is_unknown = store.get::<Listing<Job>>(&record).is_some();
-                parents.extend(found.map_err(|error| match is_unknown {
-                    true => BadRequest::from(error.to_string()).of_option("after").into(),
-                    false => error,
-                })?);
+            match target.parse().map_err(|problem: BadRequest| problem.of_option("after"))? {
+                Subject::Run(id) => parents.add_run(session, &id).await?,
+                Subject::Job(id) => parents.add_job(session, &id, &mut store).await?,
             }
         }
-        Ok(Self { jobs: parents, whole })
+        Ok(parents)
     }
 
-    /// Slurm forgets a finished job, and then either rejects a dependency on it or takes it as met.
-    pub fn unfinished(self) -> Result<Vec<JobId>> {
-        let Self { jobs: parents, whole } = self;
-        if let Some(parent) =
-            parents.iter().find(|job| job.is_finished() && job.phase() != Phase::Completed)
-        {
-            bail!("it is to run after job {}, which is {}", parent.id, parent.state.word());
+    async fn add_run(&mut self, session: &Session, id: &str) -> Result<()> {
+        let status = session.run_status(id).await.map_err(|error| error.of_option("after"))?;
+        ensure!(
+            status.not_submitted() == 0,
+            "it is to run after {id}, which has jobs that were never submitted"
+        );
+        if status.run.attempts == 1 {
+            self.whole.extend(status.jobs().map(|job| job.id.base));
         }
+        self.jobs.extend(status.jobs().cloned());
+        Ok(())
+    }
+
+    async fn add_job(
+        &mut self,
+        session: &Session,
+        id: &JobId,
+        store: &mut Store,
+    ) -> Result<(), NoAnswer> {
+        if !id.is_array() {
+            self.whole.insert(id.base);
+        }
+        self.jobs.extend(session.find(id, store).await.map_err(|error| error.of_option("after"))?);
+        Ok(())
+    }
+
+    /// Those that have yet to complete. Slurm forgets a finished job, and then either rejects a
+    /// dependency on it or takes it as met.
+    pub fn unfinished(self) -> Result<Vec<JobId>> {
         let mut ids = Vec::new();
-        for JobId { base, part } in
-            parents.iter().filter(|job| !job.is_finished()).map(|job| &job.id)
-        {
-            match part {
-                Part::Task(index) if !whole.contains(base) => ids.push(JobId::task(*base, *index)),
-                Part::Tasks(tasks) if !whole.contains(base) => {
-                    ids.extend(tasks.iter().map(|index| JobId::task(*base, index)))
+        for job in &self.jobs {
+            if job.phase() == Phase::Completed {
+                continue;
+            }
+            if job.is_finished() {
+                bail!("it is to run after job {}, which is {}", job.id, job.state.word());
+            }
+            let base = job.id.base;
+            match &job.id.part {
+                _ if self.whole.contains(&base) => ids.push(JobId::whole(base)),
+                Part::Task(index) => ids.push(JobId::task(base, *index)),
+                Part::Tasks(tasks) => {
+                    ids.extend(tasks.iter().map(|index| JobId::task(base, index)))
                 }
-                _ => ids.push(JobId::whole(*base)),
+                Part::Whole | Part::Component(_) => ids.push(JobId::whole(base)),
             }
         }
         ids.sort_by_key(JobId::key);
         ids.dedup();
         Ok(ids)
-    }
-}
-
-impl Submission {
-    /// The ids of this attempt's jobs that a spec comes after. Batches go in in the order of their specs.
-    pub(super) fn parents(&self, spec: usize) -> Vec<u32> {
-        let of = |&parent: &usize| {
-            let later = &self.sent[self.sent.partition_point(|sent| sent.batch.spec < parent)..];
-            later.iter().take_while(move |sent| sent.batch.spec == parent).map(|sent| sent.id)
-        };
-        self.prepared.plan.parents_of(spec).iter().flat_map(of).collect()
-    }
-
-    /// The options that hold a spec's next batch back. They take in the user's own dependency.
-    pub(super) fn order(&self, spec: usize, parents: &[u32]) -> Vec<String> {
-        let (plan, after) = (&self.prepared.plan, &self.prepared.after);
-        let earlier =
-            plan.parents_of(spec).iter().filter_map(|parent| self.prepared.unfinished.get(parent));
-        let needed = earlier.flatten().chain(after.iter().filter(|_| parents.is_empty()));
-        let needed: Vec<String> =
-            needed.map(JobId::to_string).chain(parents.iter().map(u32::to_string)).collect();
-        let turns: Vec<String> = self.arrays_before(spec).iter().map(u32::to_string).collect();
-        let mut conditions: Vec<String> = [("afterok", &needed), ("afterany", &turns)]
-            .iter()
-            .filter(|(_, ids)| !ids.is_empty())
-            .map(|(kind, ids)| format!("{kind}:{}", ids.join(":")))
-            .collect();
-        let dependency = (!conditions.is_empty()).then(|| {
-            conditions.extend(plan.directives(spec).get("dependency", 'd').map(str::to_owned));
-            format!("--dependency={}", conditions.join(","))
-        });
-        let kill = (!needed.is_empty()).then(|| "--kill-on-invalid-dep=yes".to_owned());
-        let hold = self.holds(spec, parents).then(|| "--hold".to_owned());
-        [dependency, kill, hold].into_iter().flatten().collect()
-    }
-
-    /// Slurm throttles each array alone, so they take turns, those of earlier attempts first.
-    fn arrays_before(&self, spec: usize) -> BTreeSet<u32> {
-        let plan = &self.prepared.plan;
-        let shares_limit = |other: usize| {
-            plan.throttle(spec).is_some() && (plan.pipeline().is_none() || other == spec)
-        };
-        match self.sent.last().filter(|last| shares_limit(last.batch.spec)) {
-            Some(last) => [last.id].into(),
-            None => {
-                let earlier =
-                    self.prepared.unfinished.iter().filter(|(other, _)| shares_limit(**other));
-                earlier.flat_map(|(_, ids)| ids).map(|id| id.base).collect()
-            }
-        }
     }
 }

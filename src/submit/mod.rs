@@ -1,15 +1,21 @@
 //! Carries out a plan. Never submit twice, and never lose a job id: the intent is on the disk before
 //! each call of `sbatch`, and a call whose result is in doubt is looked for by its tag.
+//! The rules of sending and of retrying are pure, and live in `launch`.
 
 mod dask;
+mod defaults;
 mod dependencies;
 mod hold;
 mod in_doubt;
 mod origin;
 mod prepare;
+mod prepared;
 mod retry;
+mod room;
 mod send;
 
-pub use self::prepare::{Launcher, Prepared, own_script};
-pub use self::retry::{RetryChoice, suggestion};
-pub use self::send::{Sending, Sent, Submission};
+pub use self::prepare::{Launcher, own_script};
+pub use self::prepared::Prepared;
+pub use self::send::{Called, Sending, Submission};
+pub use crate::launch::retry::{RetryChoice, suggestion};
+pub use crate::launch::sending::Sent;

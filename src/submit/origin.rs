@@ -1,11 +1,11 @@
 //! The folder, environment and source code that a run is launched from.
 
 use std::ffi::OsStr;
-use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
+use std::{fs, io};
 
 use anyhow::{Context, Result, ensure};
 
@@ -26,7 +26,7 @@ async fn git(folder: &Path, args: &[&str]) -> Option<Vec<u8>> {
         .map(|&arg| arg.to_owned())
         .collect();
     let output = exec::poll(Path::new("git"), &args, Duration::from_secs(30)).await;
-    (output.ending == CommandExit::Exited(0)).then_some(output.stdout)
+    if output.ending == CommandExit::Exited(0) { Some(output.stdout) } else { None }
 }
 
 async fn git_state(folder: &Path) -> Option<Git> {
@@ -37,6 +37,7 @@ async fn git_state(folder: &Path) -> Option<Git> {
     })
 }
 
+/// Where a caller launches from.
 pub async fn of(caller: &Caller) -> Result<Origin> {
     let folder = fs::canonicalize(&caller.folder).context("cannot tell the current folder")?;
     let usable = folder.to_str().is_some_and(|path| !path.contains('\\'));
@@ -63,19 +64,23 @@ pub fn restoring_lines(origin: &Origin, caller: &Caller) -> Vec<String> {
     if origin.modules == caller.modules() {
         return Vec::new();
     }
-    let loads =
-        origin.modules.iter().map(|module| format!("module load {} || exit 1", quote(module)));
-    let path = origin.environment.get("PATH").map(|path| format!("export PATH={}", quote(path)));
-    [FIND_MODULE.to_owned(), "module purge".to_owned()]
-        .into_iter()
-        .chain(loads)
-        .chain(path)
-        .collect()
+    let mut lines = vec![FIND_MODULE.to_owned(), "module purge".to_owned()];
+    lines.extend(
+        origin.modules.iter().map(|module| format!("module load {} || exit 1", quote(module))),
+    );
+    if let Some(path) = origin.environment.get("PATH") {
+        lines.push(format!("export PATH={}", quote(path)));
+    }
+    lines
 }
 
 /// Says how the source differs from that of the first attempt, if it may.
 pub async fn drift(origin: &Origin) -> Option<String> {
-    let then = origin.git.as_ref().filter(|_| origin.work_dir == origin.folder)?;
+    let is_snapshot = origin.work_dir != origin.folder;
+    if is_snapshot {
+        return None;
+    }
+    let then = origin.git.as_ref()?;
     let describe = |git: &Git| {
         format!(
             "commit {:.10}{}",
@@ -84,13 +89,14 @@ pub async fn drift(origin: &Origin) -> Option<String> {
         )
     };
     let now = git_state(&origin.folder).await;
-    (now.as_ref() != Some(then) || then.dirty).then(|| {
-        format!(
-            "the code may differ: the run was launched from {}, and the folder now has {}",
-            describe(then),
-            now.as_ref().map_or("no git repository".into(), describe)
-        )
-    })
+    if now.as_ref() == Some(then) && !then.dirty {
+        return None;
+    }
+    Some(format!(
+        "the code may differ: the run was launched from {}, and the folder now has {}",
+        describe(then),
+        now.as_ref().map_or("no git repository".into(), describe)
+    ))
 }
 
 /// Copies the tracked files, links the others so that data is still found, and returns the copy of `folder`.
@@ -111,29 +117,47 @@ pub async fn snapshot(folder: &Path, run: &str) -> Result<PathBuf> {
         "git tracks nothing in {}",
         folder.display()
     );
-    for (list, is_tracked) in [(tracked, true), (untracked, false)] {
-        for name in list.split(|&byte| byte == 0).filter(|name| !name.is_empty()) {
-            let name = Path::new(OsStr::from_bytes(name.strip_suffix(b"/").unwrap_or(name)));
-            let (from, to) = (top.join(name), copy.join(name));
-            let is_ours = !is_tracked && from.starts_with(folder.join("slurm"));
-            let Some(metadata) = fs::symlink_metadata(&from).ok().filter(|_| !is_ours) else {
-                continue;
-            };
-            let place = || {
-                fs::create_dir_all(to.parent().unwrap_or(&copy))?;
-                if is_tracked && metadata.is_file() && metadata.len() <= LARGEST_SOURCE {
-                    fs::copy(&from, &to).map(|_| ())
-                } else {
-                    symlink(
-                        fs::read_link(&from).ok().filter(|_| is_tracked).unwrap_or(from.clone()),
-                        &to,
-                    )
-                }
-            };
-            place().with_context(|| format!("cannot copy {}", from.display()))?;
+    for name in names_in(&tracked) {
+        copy_tracked(&top.join(name), &copy.join(name))
+            .with_context(|| format!("cannot copy {}", top.join(name).display()))?;
+    }
+    for name in names_in(&untracked) {
+        let from = top.join(name);
+        if !from.starts_with(folder.join("slurm")) {
+            link(&from, &copy.join(name))
+                .with_context(|| format!("cannot copy {}", from.display()))?;
         }
     }
     let work_dir = copy.join(folder.strip_prefix(&top).unwrap_or(Path::new("")));
     fs::create_dir_all(&work_dir)?;
     Ok(work_dir)
+}
+
+/// The paths in what `git ls-files -z` printed.
+fn names_in(list: &[u8]) -> impl Iterator<Item = &Path> {
+    let names = list.split(|&byte| byte == 0).filter(|name| !name.is_empty());
+    names.map(|name| Path::new(OsStr::from_bytes(name.strip_suffix(b"/").unwrap_or(name))))
+}
+
+/// A tracked link keeps its target, and a tracked file that has been deleted stays so.
+fn copy_tracked(from: &Path, to: &Path) -> io::Result<()> {
+    let Ok(metadata) = fs::symlink_metadata(from) else { return Ok(()) };
+    if metadata.is_symlink() {
+        return link(&fs::read_link(from)?, to);
+    }
+    if !metadata.is_file() || metadata.len() > LARGEST_SOURCE {
+        return link(from, to);
+    }
+    create_parent(to)?;
+    fs::copy(from, to)?;
+    Ok(())
+}
+
+fn link(target: &Path, at: &Path) -> io::Result<()> {
+    create_parent(at)?;
+    symlink(target, at)
+}
+
+fn create_parent(path: &Path) -> io::Result<()> {
+    path.parent().map_or(Ok(()), fs::create_dir_all)
 }

@@ -26,7 +26,7 @@ use crate::model::units::{Timestamp, Zone};
 use crate::monitor::Monitor;
 use crate::output::Abilities;
 use crate::query::Query;
-use crate::source::Source;
+use crate::session::Session;
 
 /// One job on the whole screen, in place of the view.
 #[derive(Debug)]
@@ -51,10 +51,15 @@ const NODES_LOOKED_AT: u32 = 8;
 
 /// Its steps, and then its GPUs, as far as it has them and they can be asked about.
 pub fn usage_queries(job: &Job, me: &User) -> Vec<Query> {
-    let nodes = job.resources.nodes.unwrap_or(1).min(NODES_LOOKED_AT);
-    let gpus = (job.resources.gpus != Some(0)).then_some(Query::Gpus(job.raw_id, nodes));
-    let can_ask = job.state == JobState::Running && job.uid == Some(me.uid);
-    std::iter::once(Query::Steps(vec![job.raw_id])).chain(gpus).filter(|_| can_ask).collect()
+    if job.state != JobState::Running || job.uid != Some(me.uid) {
+        return Vec::new();
+    }
+    let mut queries = vec![Query::Steps(vec![job.raw_id])];
+    if job.resources.gpus != Some(0) {
+        let nodes = job.resources.nodes.unwrap_or(1).min(NODES_LOOKED_AT);
+        queries.push(Query::Gpus(job.raw_id, nodes));
+    }
+    queries
 }
 
 /// What takes the keys, above the view or page.
@@ -66,6 +71,7 @@ pub enum Overlay {
     Form,
 }
 
+/// A table to read, or a proposal to confirm.
 #[derive(Debug)]
 pub struct Dialog {
     pub title: String,
@@ -85,6 +91,7 @@ pub enum Target {
     SheetHeading(Pane, usize),
 }
 
+/// Whether the screen shows the cluster now, or a recording.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Playback {
     Live,
@@ -92,6 +99,7 @@ pub enum Playback {
     Ended,
 }
 
+/// All that is on screen, or may be with the next key.
 pub struct App {
     pub monitor: Monitor,
     /// The command line's filter, with the owner that `a` has switched to.
@@ -123,11 +131,11 @@ pub struct App {
 }
 
 impl App {
-    pub fn new(monitor: Monitor, filter: Filter, config: &Config, source: &Source) -> Self {
+    pub fn new(monitor: Monitor, filter: Filter, config: &Config, session: &Session) -> Self {
         Self {
             monitor,
             home: if filter.owner.is_named() { filter.owner.clone() } else { Owner::Me },
-            views: Views::new(&filter, source.clock.now()),
+            views: Views::new(&filter, session.now()),
             filter,
             view: View::Overview,
             focus: Pane::Main,
@@ -142,19 +150,20 @@ impl App {
             targets: Vec::new(),
             theme: Theme::new(config.colors.clone(), Abilities::detect()),
             columns: config.columns.clone(),
-            now: source.clock.now(),
-            steady: source.clock.steady(),
-            zone: source.zone,
-            playback: if source.is_replay() { Playback::Replaying } else { Playback::Live },
+            now: session.now(),
+            steady: session.clock().steady(),
+            zone: session.zone(),
+            playback: if session.rehearses() { Playback::Replaying } else { Playback::Live },
             recording_error: None,
         }
     }
 
-    pub fn tick(&mut self, source: &Source) {
-        (self.now, self.steady) = (source.clock.now(), source.clock.steady());
+    pub fn tick(&mut self, session: &Session) {
+        self.now = session.now();
+        self.steady = session.clock().steady();
         self.views.history.note_time(self.now, self.steady);
-        self.recording_error = source.recording_error();
-        if source.clock.past_the_end().is_some() {
+        self.recording_error = session.recording_error();
+        if session.clock().past_the_end().is_some() {
             self.playback = Playback::Ended;
         }
     }

@@ -7,7 +7,8 @@ use super::table::cursor::Cursor;
 use super::table::state::Sheet;
 use crate::insight::failures::{self, Causes, Member};
 use crate::insight::health::rank;
-use crate::insight::run::{self, RunItem, RunStatus};
+use crate::insight::questions::{self, ListedRun};
+use crate::insight::run::{RunItem, RunStatus};
 use crate::model::job::Job;
 use crate::model::units::{Timestamp, Zone};
 use crate::monitor::Monitor;
@@ -16,7 +17,7 @@ use crate::plan::run::KeptOutcome;
 use crate::query::readings::{Depth, Readings};
 use crate::query::schedule::pace;
 use crate::query::schedule::{Pace, Want};
-use crate::query::{Failure, FailureKind, NoAnswer};
+use crate::query::{Failure, FailureKind};
 use crate::query::{Local, Query};
 
 const LISTED: usize = 15;
@@ -24,7 +25,7 @@ const CAUSES_AT_A_TIME: usize = 8;
 
 #[derive(Debug, Default)]
 pub struct RunsView {
-    pub runs: Vec<(String, Result<RunStatus, NoAnswer>)>,
+    pub runs: Vec<ListedRun>,
     pub sheet: Sheet,
     pub row: Cursor,
     pub column: usize,
@@ -150,13 +151,12 @@ impl RunsView {
     pub fn rebuild(&mut self, monitor: &Monitor, now: Timestamp, zone: Zone) {
         let readings = || Readings::new(&monitor.store, &monitor.me, now, zone, Depth::Full);
         let list = readings();
-        let ids =
-            list.need::<Vec<String>>(Query::Local(Local::Runs)).into_iter().flatten().take(LISTED);
+        let ids = questions::run_ids(&list).iter().take(LISTED);
         let mut earlier = std::mem::take(&mut self.runs);
         self.asked = list.asked();
         for id in ids {
             let readings = readings();
-            let status = run::load(id, &readings).and_then(|run| run::status(run, &readings));
+            let status = questions::run(id, &readings);
             self.asked.extend(
                 readings
                     .asked()

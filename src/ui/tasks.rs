@@ -1,17 +1,19 @@
 //! Work that the dashboard starts and does not wait for: acting on jobs, planning and submitting.
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
+use crate::host::apart::apart;
 use crate::model::action::Verb;
 use crate::model::job::Job;
 use crate::plan::Work;
 use crate::plan::settings::LaunchSettings;
 use crate::request::sweep::SweepRequest;
-use crate::session::act;
+use crate::session::Session;
 use crate::session::act::ActionReport;
 use crate::submit::{Launcher, Prepared, RetryChoice, Submission};
 use crate::text::plural;
 
+/// Something to do while the keys go on working.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Task {
     Act(Verb, Vec<Job>),
@@ -22,6 +24,7 @@ pub enum Task {
     Launch(Box<Prepared>),
 }
 
+/// What came of a task.
 pub enum Done {
     Acted(ActionReport),
     Planned(Result<Box<Prepared>>),
@@ -30,42 +33,57 @@ pub enum Done {
 }
 
 impl Task {
+    /// Planning and launching read and write files, so they run apart from the keys.
     pub async fn run(self, launcher: Launcher) -> Done {
         match self {
-            Self::Act(verb, jobs) => Done::Acted(act::perform(&launcher.source, verb, jobs).await),
-            Self::Plan(words) => {
-                let plan = async {
-                    let request = SweepRequest::from_words(&words)?;
-                    match request.as_pipeline()? {
-                        Some(pipeline) => pipeline.prepare(&launcher).await,
-                        None => launcher.launch(Work::Sweep, request.to_settings()?).await,
-                    }
-                };
-                Done::Planned(plan.await.map(Box::new))
-            }
+            Self::Act(verb, jobs) => Done::Acted(launcher.session.act(verb, jobs).await),
+            Self::Plan(words) => planned(async move { plan(&launcher, &words).await }).await,
             Self::PlanRetry(run, cause) => {
-                let again = RetryChoice { causes: Vec::from_iter(cause), ..RetryChoice::default() };
-                Done::Planned(
-                    launcher.retry(&run, LaunchSettings::default(), again).await.map(Box::new),
+                let choice =
+                    RetryChoice { causes: Vec::from_iter(cause), ..RetryChoice::default() };
+                planned(
+                    async move { launcher.retry(&run, LaunchSettings::default(), choice).await },
                 )
+                .await
             }
-            Self::Launch(_) if launcher.source.is_replay() => {
-                Done::Launched(None, "This is a replay, so nothing was submitted.".into())
-            }
-            Self::Launch(prepared) => match Submission::begin(&launcher.source, *prepared).await {
-                Ok(mut submission) => {
-                    let sent = submission.send_all(|_, _| {}).await;
-                    let count = plural(submission.jobs_sent(), "job");
-                    let message = sent
-                        .with_context(|| format!("{count} went in, and R sends the rest"))
-                        .map_or_else(
-                            |error| format!("{error:#}"),
-                            |()| format!("{count} submitted"),
-                        );
-                    Done::Launched(Some(submission.run().to_owned()), message)
+            Self::Launch(prepared) => {
+                match apart(async move { launch(&launcher.session, *prepared).await }).await {
+                    Ok(done) => done,
+                    Err(error) => Done::Launched(None, format!("nothing was submitted: {error}")),
                 }
-                Err(error) => Done::Launched(None, format!("nothing was submitted: {error:#}")),
-            },
+            }
         }
     }
+}
+
+async fn planned(prepare: impl Future<Output = Result<Prepared>> + Send + 'static) -> Done {
+    Done::Planned(match apart(prepare).await {
+        Ok(prepared) => prepared.map(Box::new),
+        Err(error) => Err(error.into()),
+    })
+}
+
+async fn plan(launcher: &Launcher, words: &[String]) -> Result<Prepared> {
+    let request = SweepRequest::from_words(words)?;
+    match request.as_pipeline()? {
+        Some(pipeline) => pipeline.prepare(launcher).await,
+        None => launcher.launch(Work::Sweep, request.to_settings()?).await,
+    }
+}
+
+async fn launch(session: &Session, prepared: Prepared) -> Done {
+    if session.rehearses() {
+        return Done::Launched(None, "This is a replay, so nothing was submitted.".into());
+    }
+    let mut submission = match Submission::begin(session, prepared).await {
+        Ok(submission) => submission,
+        Err(error) => return Done::Launched(None, format!("nothing was submitted: {error:#}")),
+    };
+    let sent = submission.send_all(|_, _| {}).await;
+    let count = plural(submission.jobs_sent(), "job");
+    let message = match sent {
+        Ok(()) => format!("{count} submitted"),
+        Err(error) => format!("{count} went in, and R sends the rest: {error:#}"),
+    };
+    Done::Launched(Some(submission.run().to_owned()), message)
 }

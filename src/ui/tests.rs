@@ -1,7 +1,6 @@
 //! Whole screens, drawn from recorded replies.
 
 use std::path::Path;
-use std::sync::Arc;
 use std::time::Duration;
 
 use crossterm::event::{Event, KeyCode};
@@ -18,6 +17,7 @@ use crate::model::job::Tally;
 use crate::monitor::Monitor;
 use crate::output::Abilities;
 use crate::query::schedule::Timing;
+use crate::session::Session;
 use crate::session::poller::Poller;
 use crate::source::{Replay, Source};
 
@@ -25,33 +25,31 @@ use crate::source::{Replay, Source};
 struct Scene {
     app: App,
     poller: Poller,
-    source: Arc<Source>,
+    session: Session,
     terminal: Terminal<TestBackend>,
 }
 
 impl Scene {
     async fn new(fixture: &str, filter: Filter, (width, height): (u16, u16)) -> Self {
         let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures").join(fixture);
-        let source = Arc::new(Source::replay(
-            if fixture == "demo" { Replay::demo() } else { Replay::open(&folder) }.unwrap(),
-        ));
-        source.clock.skip_sleeps();
+        let replay = if fixture == "demo" { Replay::demo() } else { Replay::open(&folder) };
+        let timing = Timing { interval: Duration::from_secs(5), floor: Duration::from_secs(1) };
+        let session =
+            Session::new(Source::replay(replay.unwrap()), timing, Config::default().stall_after);
+        session.clock().skip_sleeps();
         let mut app = App::new(
-            Monitor::new(filter.clone(), source.user.clone())
+            Monitor::new(filter.clone(), session.user().clone())
                 .watching(Config::default().stall_after),
             filter,
             &Config::default(),
-            &source,
+            &session,
         );
         app.theme.abilities = Abilities { colour: true, unicode: true, width: None };
-        let poller = Poller::new(
-            Arc::clone(&source),
-            Timing { interval: Duration::from_secs(5), floor: Duration::from_secs(1) },
-        );
+        let poller = Poller::new(&session);
         let mut scene = Self {
             app,
             poller,
-            source,
+            session,
             terminal: Terminal::new(TestBackend::new(width, height)).unwrap(),
         };
         scene.play(1).await;
@@ -59,13 +57,13 @@ impl Scene {
     }
 
     async fn play(&mut self, seconds: u64) -> &mut Self {
-        let until = self.source.clock.uptime() + Duration::from_secs(seconds);
+        let until = self.session.clock().uptime() + Duration::from_secs(seconds);
         loop {
             self.screen();
             let Some(update) = self.poller.next(&self.app.wants(), until).await else {
                 return self;
             };
-            self.app.apply(update, self.source.clock.uptime());
+            self.app.apply(update, self.session.clock().uptime());
         }
     }
 
@@ -83,7 +81,7 @@ impl Scene {
     }
 
     fn screen(&mut self) -> String {
-        self.app.tick(&self.source);
+        self.app.tick(&self.session);
         self.terminal.draw(|frame| _ = draw::frame(frame.buffer_mut(), &mut self.app)).unwrap();
         self.terminal.backend().to_string()
     }

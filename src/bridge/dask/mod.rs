@@ -18,36 +18,39 @@ use tokio::sync::Mutex;
 use tokio::task::JoinSet;
 
 use self::keys::{Keys, Security};
-use self::queue::Queue;
+use self::queue::WorkerJobs;
 use self::steps::{Machine, Steps};
-use super::launch::Place;
-use super::{Channel, Services};
+use super::launch::CallerContext;
+use super::{ReplyChannel, Services};
+use crate::host::apart::apart;
 use crate::host::journal;
 use crate::launch::dask::{Contact, allocation, job};
 use crate::model::units::between;
 use crate::plan::dask::Manager;
 use crate::plan::run::{DaskCounts, DaskReport};
+use crate::session::Session;
 
 /// A report that has not changed is written again this often, to show that the cluster lives.
 const HEARTBEAT: Duration = Duration::from_secs(20);
 /// With its Python gone, the child goes on trying to cancel through an outage for about ten minutes.
-const LAST_TRIES: u32 = 20;
+const LAST_TRIES: u32 = 12;
 
+/// Something to do for the cluster with this key.
 #[derive(Deserialize)]
-pub struct Request {
+pub struct DaskRequest {
     cluster: String,
     #[serde(flatten)]
-    action: Action,
+    action: DaskAction,
 }
 
 #[derive(Deserialize)]
 #[serde(tag = "action", rename_all = "snake_case")]
-enum Action {
+enum DaskAction {
     /// Checks and sizes. Nothing is started.
     Open {
-        caller: Place,
+        caller: CallerContext,
         name: String,
-        kind: Box<Kind>,
+        kind: Box<ClusterKind>,
         security: Security,
         key_folder: Option<PathBuf>,
     },
@@ -80,51 +83,52 @@ enum Action {
 
 #[derive(Deserialize)]
 #[serde(rename_all = "snake_case")]
-enum Kind {
+enum ClusterKind {
     Slurm(job::JobOptions),
     Oar(job::JobOptions),
     Allocation(allocation::AllocationOptions, Machine),
 }
 
 enum Workers {
-    Queue(Box<Queue>),
+    Queue(Box<WorkerJobs>),
     Steps(Box<Steps>),
 }
 
-struct State {
+struct ClusterState {
     workers: Workers,
     keys: Option<Keys>,
     /// The run, and what was last written in its folder.
     run: Option<(String, DaskReport)>,
 }
 
-struct Cluster {
+struct OpenCluster {
     /// Set before the lock is waited for, so that submissions that are in line for it give up.
     closing: AtomicBool,
-    state: Mutex<State>,
+    state: Mutex<ClusterState>,
 }
 
+/// The open clusters, by the keys that the package gave them.
 #[derive(Clone, Default)]
-pub struct Clusters(Arc<Mutex<HashMap<String, Arc<Cluster>>>>);
+pub struct Clusters(Arc<Mutex<HashMap<String, Arc<OpenCluster>>>>);
 
 impl Clusters {
     pub async fn serve(
         &self,
         services: Services,
-        request: Request,
-        channel: Channel,
+        request: DaskRequest,
+        channel: ReplyChannel,
     ) -> Result<Value> {
-        let Request { cluster: key, action } = request;
-        if let Action::Open { caller, name, kind, security, key_folder } = action {
+        let DaskRequest { cluster: key, action } = request;
+        if let DaskAction::Open { caller, name, kind, security, key_folder } = action {
             let launcher = caller.launcher(&services)?;
             let workers = match *kind {
-                Kind::Slurm(options) => {
-                    Workers::Queue(Queue::new(launcher, name, Manager::Slurm, options)?.into())
+                ClusterKind::Slurm(options) => {
+                    Workers::Queue(WorkerJobs::new(launcher, name, Manager::Slurm, options)?.into())
                 }
-                Kind::Oar(options) => {
-                    Workers::Queue(Queue::new(launcher, name, Manager::Oar, options)?.into())
+                ClusterKind::Oar(options) => {
+                    Workers::Queue(WorkerJobs::new(launcher, name, Manager::Oar, options)?.into())
                 }
-                Kind::Allocation(options, machine) => {
+                ClusterKind::Allocation(options, machine) => {
                     Workers::Steps(Steps::plan(launcher, name, options, machine).await?.into())
                 }
             };
@@ -134,24 +138,25 @@ impl Clusters {
                 Workers::Steps(steps) => steps.describe(),
             };
             let answer = json!({"tls": keys.as_ref().map(|keys| &keys.files), "shape": shape});
-            let state = Mutex::new(State { workers, keys, run: None });
-            self.0.lock().await.insert(key, Arc::new(Cluster { closing: false.into(), state }));
+            let state = Mutex::new(ClusterState { workers, keys, run: None });
+            self.0.lock().await.insert(key, Arc::new(OpenCluster { closing: false.into(), state }));
             return Ok(answer);
         }
         let cluster = self.0.lock().await.get(&key).cloned().context("the cluster is not open")?;
         // A task of its own is not dropped with the request, so the id of a job is never lost.
-        tokio::spawn(async move { cluster.act(&services, action, channel).await }).await?
+        tokio::spawn(apart(async move { cluster.act(&services, action, channel).await })).await??
     }
 
-    pub async fn close_all(&self) {
+    /// Gives back all that the clusters hold.
+    pub async fn close_all(&self, session: &Session) {
         let mut closings = JoinSet::new();
         for (_, cluster) in self.0.lock().await.drain() {
+            let session = session.clone();
             closings.spawn(async move {
-                for _ in 0..LAST_TRIES {
-                    if cluster.close().await.is_ok() {
-                        break;
-                    }
-                    tokio::time::sleep(Duration::from_secs(10)).await;
+                let mut tries = session.tries(LAST_TRIES);
+                while tries.next().await {
+                    let Err(error) = cluster.close().await else { break };
+                    log::warn!("cannot close a Dask cluster yet: {error:#}");
                 }
             });
         }
@@ -159,21 +164,26 @@ impl Clusters {
     }
 }
 
-impl Cluster {
-    async fn act(&self, services: &Services, action: Action, channel: Channel) -> Result<Value> {
-        if let Action::Close = action {
+impl OpenCluster {
+    async fn act(
+        &self,
+        services: &Services,
+        action: DaskAction,
+        channel: ReplyChannel,
+    ) -> Result<Value> {
+        if let DaskAction::Close = action {
             return self.close().await.map(|()| Value::Null);
         }
         let mut state = self.state.lock().await;
-        let reads_only = matches!(action, Action::Script { .. });
+        let reads_only = matches!(action, DaskAction::Script { .. });
         ensure!(reads_only || !self.closing.load(Ordering::Relaxed), "the cluster is closed");
-        let State { workers, run, .. } = &mut *state;
-        let now = services.launcher.source.clock.now();
+        let ClusterState { workers, run, .. } = &mut *state;
+        let now = services.session().now();
         match (action, workers) {
-            (Action::Script { contact }, Workers::Queue(queue)) => {
+            (DaskAction::Script { contact }, Workers::Queue(queue)) => {
                 Ok(queue.sample_script(&contact).into())
             }
-            (Action::Begin { contact }, workers) => {
+            (DaskAction::Begin { contact }, workers) => {
                 if run.is_none() {
                     let id = match workers {
                         Workers::Queue(queue) => queue.begin(&contact).await?,
@@ -186,18 +196,18 @@ impl Cluster {
                 }
                 Ok(json!(run.as_ref().map(|(id, _)| id)))
             }
-            (Action::RunSteps { contact }, Workers::Steps(steps)) => {
+            (DaskAction::RunSteps { contact }, Workers::Steps(steps)) => {
                 let ending = steps.start(&contact, channel)?;
                 drop(state);
                 Ok(ending.await.into())
             }
-            (Action::Submit { number, replaces }, Workers::Queue(queue)) => {
-                queue.submit(number, replaces, &services.tracker).await
+            (DaskAction::Submit { number, replaces }, Workers::Queue(queue)) => {
+                queue.submit(number, replaces, services).await
             }
-            (Action::Cancel { number }, Workers::Queue(queue)) => {
+            (DaskAction::Cancel { number }, Workers::Queue(queue)) => {
                 queue.cancel(|own| own == number).await.map(|()| Value::Null)
             }
-            (Action::Poll { counts, connected, explain }, workers) => {
+            (DaskAction::Poll { counts, connected, explain }, workers) => {
                 let (answer, jobs) = match workers {
                     Workers::Queue(queue) => {
                         (queue.poll(services, &connected, explain).await?, queue.lines())
@@ -209,7 +219,9 @@ impl Cluster {
                         || report.jobs != jobs
                         || between(report.time, now) >= HEARTBEAT)
                 {
-                    (report.time, report.counts, report.jobs) = (now, counts, jobs);
+                    report.time = now;
+                    report.counts = counts;
+                    report.jobs = jobs;
                     journal::keep_dask_report(id, report);
                 }
                 Ok(answer)
@@ -220,7 +232,7 @@ impl Cluster {
 
     async fn close(&self) -> Result<()> {
         self.closing.store(true, Ordering::Relaxed);
-        let State { workers, keys, run } = &mut *self.state.lock().await;
+        let ClusterState { workers, keys, run } = &mut *self.state.lock().await;
         let closed = match workers {
             Workers::Queue(queue) => queue.close().await,
             Workers::Steps(steps) => {

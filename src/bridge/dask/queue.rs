@@ -2,21 +2,18 @@
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::time::Duration;
 
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
 use crate::bridge::Services;
 use crate::bridge::follow::log_end;
-use crate::bridge::tracker::Tracker;
+use crate::bridge::tracker::Sighting;
 use crate::insight::run::run_of;
 use crate::insight::why::{Outlook, explain};
 use crate::insight::workers::{MOST_STRIKES, WorkerRecord, WorkerVerdict, judge};
 use crate::launch::dask::job::{JobOptions, WorkerJob};
 use crate::launch::dask::{Contact, NUMBER};
-use crate::model::action::Verb;
-use crate::model::error::BadRequest;
 use crate::model::job::Job;
 use crate::model::log::Stream;
 use crate::model::state::{JobState, Phase};
@@ -25,12 +22,12 @@ use crate::plan::batch::Batch;
 use crate::plan::dask::DaskCluster;
 use crate::plan::dask::Manager;
 use crate::query::readings::Readings;
-use crate::query::store::Store;
-use crate::source::oar;
+use crate::submit::Called;
 use crate::submit::{Launcher, Submission};
 use crate::text::printable;
 
-pub struct Queue {
+/// A cluster's worker jobs.
+pub struct WorkerJobs {
     launcher: Launcher,
     name: String,
     manager: Manager,
@@ -40,13 +37,13 @@ pub struct Queue {
     live: BTreeMap<u32, (Job, WorkerRecord)>,
     /// What the successor of each lost job inherits.
     strikes: BTreeMap<u32, u32>,
+    /// Some worker has reached the scheduler, so the script works.
     proven: bool,
     /// A submission failed, so a job may exist whose id is not known.
     in_doubt: bool,
-    oar_due: Duration,
 }
 
-impl Queue {
+impl WorkerJobs {
     pub fn new(
         launcher: Launcher,
         name: String,
@@ -54,24 +51,21 @@ impl Queue {
         options: JobOptions,
     ) -> Result<Self> {
         let logs = options.log_directory.as_ref().map(|folder| launcher.caller.folder.join(folder));
-        let job = options.check(manager).map_err(BadRequest::from)?;
+        let job = options.check(manager)?;
         if let Some(logs) = logs {
             fs::create_dir_all(&logs)
                 .with_context(|| format!("cannot create {}", logs.display()))?;
         }
-        let (live, strikes) = Default::default();
-        let (submission, oar_due) = (None, Duration::ZERO);
         Ok(Self {
             launcher,
             name,
             manager,
             job,
-            submission,
-            live,
-            strikes,
+            submission: None,
+            live: BTreeMap::new(),
+            strikes: BTreeMap::new(),
             proven: false,
             in_doubt: false,
-            oar_due,
         })
     }
 
@@ -88,7 +82,7 @@ impl Queue {
         let script = self.job.script(&self.name, contact);
         let cluster = DaskCluster { manager: Some(self.manager), script };
         let prepared = self.launcher.dask(&self.job.name, cluster).await?;
-        let submission = Submission::begin(&self.launcher.source, prepared).await?;
+        let submission = Submission::begin(&self.launcher.session, prepared).await?;
         Ok(self.submission.insert(submission).run().to_owned())
     }
 
@@ -97,7 +91,7 @@ impl Queue {
         &mut self,
         number: u32,
         replaces: Option<u32>,
-        tracker: &Tracker,
+        services: &Services,
     ) -> Result<Value> {
         let submission = self.submission.as_mut().context("the cluster has not begun")?;
         let before = submission.sent.len();
@@ -105,14 +99,16 @@ impl Queue {
         let job = submission.sent.get(before).map(|sent| submission.job(sent));
         let id = job.as_ref().map(|job| job.id.to_string());
         if let Some(job) = job {
-            if self.manager == Manager::Slurm {
-                tracker.expect(job.clone());
-            }
+            services.tracker(self.manager).expect(job.clone());
             let strikes = replaces.and_then(|lost| self.strikes.remove(&lost)).unwrap_or(0);
             self.live.insert(number, (job, WorkerRecord { connected: false, strikes }));
         }
         self.in_doubt |= called.is_err();
-        Ok(json!({"id": id, "limit": called.context("a worker job was not submitted")?.err()}))
+        let limit = match called.context("a worker job was not submitted")? {
+            Called::WentIn => None,
+            Called::AtLimit(words) => Some(words),
+        };
+        Ok(json!({"id": id, "limit": limit}))
     }
 
     pub async fn cancel(&mut self, chosen: impl Fn(u32) -> bool) -> Result<()> {
@@ -127,17 +123,14 @@ impl Queue {
     }
 
     async fn cancel_jobs(&self, jobs: Vec<Job>) -> Result<()> {
-        match (&self.submission, self.manager) {
-            (Some(submission), Manager::Slurm) => submission.insist(Verb::Cancel, jobs).await,
-            _ if jobs.is_empty() => Ok(()),
-            _ => oar::cancel(&jobs).await,
-        }
+        self.launcher.session.cancel_surely(self.manager, jobs).await
     }
 
     pub async fn close(&mut self) -> Result<()> {
         self.cancel(|_| true).await?;
-        if let Some(submission) =
-            self.submission.as_ref().filter(|_| self.in_doubt && self.manager == Manager::Slurm)
+        if self.in_doubt
+            && self.manager == Manager::Slurm
+            && let Some(submission) = &self.submission
         {
             let queue = submission.own_jobs().await;
             let mut strays =
@@ -151,30 +144,26 @@ impl Queue {
 
     /// Only Slurm's jobs can be followed from another process, so OAR's are listed in words.
     pub fn lines(&self) -> Vec<String> {
-        let jobs = self.live.values().filter(|_| self.manager == Manager::Oar);
-        jobs.map(|(job, _)| format!("OAR job {}: {}", job.id, job.state.word())).collect()
+        if self.manager == Manager::Slurm {
+            return Vec::new();
+        }
+        self.live
+            .values()
+            .map(|(job, _)| format!("OAR job {}: {}", job.id, job.state.word()))
+            .collect()
     }
 
+    /// Brings the jobs up to date, and returns why they may not be.
     async fn refresh(&mut self, services: &Services) -> Result<Option<String>> {
-        let (ids, clock) =
-            (self.live.values().map(|(job, _)| job.id.clone()), &self.launcher.source.clock);
-        let (jobs, trouble): (Vec<Job>, _) = match self.manager {
-            _ if self.live.is_empty() => return Ok(None),
-            Manager::Slurm => {
-                let (jobs, trouble) = services.tracker.look(ids.collect()).await?;
-                (jobs.into_iter().flatten().collect(), trouble)
+        if self.live.is_empty() {
+            return Ok(None);
+        }
+        let ids = self.live.values().map(|(job, _)| job.id.clone()).collect();
+        let Sighting { jobs, trouble } = services.tracker(self.manager).look(ids).await?;
+        for ((known, _), seen) in self.live.values_mut().zip(jobs) {
+            if let Some(seen) = seen {
+                *known = seen;
             }
-            Manager::Oar if clock.uptime() < self.oar_due => return Ok(None),
-            Manager::Oar => {
-                let jobs = oar::jobs(&ids.map(|id| id.base).collect::<Vec<_>>(), clock.now()).await;
-                self.oar_due =
-                    clock.uptime() + services.timing.interval.max(Duration::from_secs(2));
-                jobs.map_or_else(|why| (Vec::new(), Some(why)), |jobs| (jobs, None))
-            }
-        };
-        let mut jobs: BTreeMap<u32, Job> = jobs.into_iter().map(|job| (job.id.base, job)).collect();
-        for (known, _) in self.live.values_mut() {
-            jobs.remove(&known.id.base).into_iter().for_each(|job| *known = job);
         }
         Ok(trouble)
     }
@@ -188,31 +177,45 @@ impl Queue {
     ) -> Result<Value> {
         let trouble = self.refresh(services).await?;
         self.proven |= !connected.is_empty();
-        let (source, mut verdicts) = (&self.launcher.source, Vec::new());
-        for (number, (job, record)) in &mut self.live {
-            record.connected |= connected.contains(number);
-            let (verdict, strikes) = judge(job, *record, self.proven, source.clock.now());
-            let tell =
-                |readings: &Readings<'_>| ending(job, *record, verdict, self.manager, readings);
-            let words = match job.is_finished() {
-                true => Some(source.answer(&mut Store::default(), tell).await),
-                false => None,
-            };
-            self.strikes.extend((verdict == WorkerVerdict::Replace).then_some((*number, strikes)));
-            verdicts
-                .extend((verdict != WorkerVerdict::Keep).then(|| json!([number, verdict, words])));
-        }
+        let mut verdicts = self.judge_all(connected).await;
         self.live.retain(|_, (job, _)| !job.is_finished());
-        let first = self.live.iter().find(|(_, (job, _))| explain && job.phase() == Phase::Waiting);
-        let mut waiting = None;
-        if let Some((number, (job, _))) = first {
-            let (words, never) = source
-                .answer(&mut Store::default(), |readings| delay(job, self.manager, readings))
-                .await;
-            verdicts.extend(never.then(|| json!([number, WorkerVerdict::GiveUp, words])));
+        let first_waiting = self.live.iter().find(|(_, (job, _))| job.phase() == Phase::Waiting);
+        let mut waiting = trouble;
+        if explain && let Some((number, (job, _))) = first_waiting {
+            let (words, is_hopeless) =
+                self.launcher.session.ask(|readings| delay(job, self.manager, readings)).await;
+            if is_hopeless {
+                verdicts.push(json!([number, WorkerVerdict::GiveUp, words]));
+            }
             waiting = Some(words);
         }
-        Ok(json!({"verdicts": verdicts, "waiting": waiting.or(trouble)}))
+        Ok(json!({"verdicts": verdicts, "waiting": waiting}))
+    }
+
+    /// The number, verdict and words of each job that is not simply to be kept.
+    async fn judge_all(&mut self, connected: &[u32]) -> Vec<Value> {
+        let session = &self.launcher.session;
+        let mut verdicts = Vec::new();
+        for (number, (job, record)) in &mut self.live {
+            record.connected |= connected.contains(number);
+            let (verdict, strikes) = judge(job, *record, self.proven, session.now());
+            if verdict == WorkerVerdict::Keep {
+                continue;
+            }
+            if verdict == WorkerVerdict::Replace {
+                self.strikes.insert(*number, strikes);
+            }
+            let mut words = None;
+            if job.is_finished() {
+                words = Some(
+                    session
+                        .ask(|readings| ending(job, *record, verdict, self.manager, readings))
+                        .await,
+                );
+            }
+            verdicts.push(json!([number, verdict, words]));
+        }
+        verdicts
     }
 }
 

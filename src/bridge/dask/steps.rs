@@ -1,27 +1,28 @@
 //! Workers that are steps of the enclosing job, or processes on this machine if there is none.
 
 use std::collections::VecDeque;
-use std::ffi::OsString;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::sync::{mpsc, watch};
 
-use crate::bridge::Channel;
-use crate::host::exec;
+use crate::bridge::ReplyChannel;
+use crate::host::caller::Caller;
+use crate::host::debug_log::OrLog;
+use crate::host::exec::Helper;
 use crate::host::journal::host;
 use crate::launch::dask::Contact;
 use crate::launch::dask::allocation::{AllocationOptions, WorkerGroup};
-use crate::model::error::BadRequest;
+use crate::model::listing::Listing;
+use crate::model::node::Node;
 use crate::model::node::NodeShare;
 use crate::model::units::Bytes;
 use crate::plan::dask::DaskCluster;
 use crate::query::Query;
-use crate::query::store::Store;
-use crate::scheduler::CommandExit;
-use crate::scheduler::slurm::{self, Tool, allocation};
+use crate::scheduler::slurm::{self, allocation};
+use crate::session::Performed;
 use crate::submit::{Launcher, Submission};
 use crate::text::{plural, printable};
 
@@ -34,6 +35,17 @@ pub struct Machine {
     memory: u64,
 }
 
+impl Machine {
+    fn share(&self, caller: &Caller) -> NodeShare {
+        let lists = ["CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES"]
+            .into_iter()
+            .filter_map(|name| caller.variable(name));
+        let gpus = lists.map(|list| list.split(',').count() as u32).max().unwrap_or(0);
+        NodeShare { node: "this machine".into(), cpus: self.cpus, memory: Bytes(self.memory), gpus }
+    }
+}
+
+/// A cluster's workers, in groups of nodes that are alike.
 pub struct Steps {
     launcher: Launcher,
     name: String,
@@ -55,34 +67,17 @@ impl Steps {
         machine: Machine,
     ) -> Result<Self> {
         let caller = &launcher.caller;
-        let job = caller
-            .variable("SLURM_JOB_ID")
-            .map(str::parse::<u32>)
-            .transpose()
-            .context("SLURM_JOB_ID is no job's id")?;
+        let job = caller.variable("SLURM_JOB_ID").map(str::parse::<u32>).transpose();
+        let job = job.context("SLURM_JOB_ID is no job's id")?;
         let (groups, warnings) = match job {
             Some(job) => {
                 let shares = shares(&launcher, job).await?;
                 let host = host();
                 let entry = caller.variable("SLURMD_NODENAME").or(host.split('.').next());
-                (options.spread(&shares, entry).map_err(BadRequest::from)?, Vec::new())
+                (options.spread(&shares, entry)?, Vec::new())
             }
             None => {
-                let lists = ["CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES"]
-                    .map(|name| caller.variable(name));
-                let gpus = lists
-                    .into_iter()
-                    .flatten()
-                    .map(|list| list.split(',').count() as u32)
-                    .max()
-                    .unwrap_or(0);
-                let share = NodeShare {
-                    node: "this machine".into(),
-                    cpus: machine.cpus,
-                    memory: Bytes(machine.memory),
-                    gpus,
-                };
-                let (group, warnings) = options.locally(&share).map_err(BadRequest::from)?;
+                let (group, warnings) = options.locally(&machine.share(caller))?;
                 (vec![group], warnings)
             }
         };
@@ -119,12 +114,13 @@ impl Steps {
                 ([node], Some(job)) => format!("{node}, in job {job}"),
                 (_, job) => format!("each of {} nodes of job {}", nodes.len(), job.unwrap_or(0)),
             };
-            let gpus = (shape.gpus > 0)
-                .then(|| format!(", sharing out {}", plural(shape.gpus.into(), "GPU")));
-            let (workers, threads) =
-                (plural(shape.workers.into(), "worker"), plural(shape.threads.into(), "thread"));
-            let memory = shape.memory;
-            format!("{workers} of {threads} and {memory} on {place}{}", gpus.unwrap_or_default())
+            let workers = plural(shape.workers.into(), "worker");
+            let threads = plural(shape.threads.into(), "thread");
+            let mut line = format!("{workers} of {threads} and {} on {place}", shape.memory);
+            if shape.gpus > 0 {
+                line += &format!(", sharing out {}", plural(shape.gpus.into(), "GPU"));
+            }
+            line
         };
         self.groups.iter().map(line).collect()
     }
@@ -132,38 +128,45 @@ impl Steps {
     pub async fn begin(&mut self) -> Result<String> {
         let cluster = DaskCluster { manager: None, script: String::new() };
         let prepared = self.launcher.dask(&self.name, cluster).await?;
-        let submission = Submission::begin(&self.launcher.source, prepared).await?;
+        let submission = Submission::begin(&self.launcher.session, prepared).await?;
         Ok(self.submission.insert(submission).run().to_owned())
     }
 
-    fn command(&self, group: &WorkerGroup, contact: &Contact) -> Result<(PathBuf, Vec<String>)> {
+    fn start_group(&self, group: &WorkerGroup, contact: &Contact) -> Result<Helper> {
+        let Launcher { session, caller, .. } = &self.launcher;
+        // The shape of the job's own tasks must not become that of the step.
+        let mut variables = caller.variables.clone();
+        variables.retain(|name, _| {
+            !slurm::is_job_variable(&name.to_string_lossy()) && name != "SLURMD_NODENAME"
+        });
         let script = self.options.script(&self.name, group.shape, contact);
         let Some(job) = self.job else {
-            return Ok(("bash".into(), vec!["-c".into(), script]));
+            return Helper::start(
+                Path::new("bash"),
+                &["-c".into(), script],
+                &caller.folder,
+                &variables,
+            );
         };
-        let cluster = self.launcher.source.cluster().context("a replay starts nothing")?;
-        let step = allocation::step(job, &group.nodes, group.shape.gpus, &script, &cluster.target);
-        Ok((cluster.path(Tool::Srun).to_owned(), step.args))
+        let step =
+            allocation::step(job, &group.nodes, group.shape.gpus, &script, &session.target());
+        match session.start_step(&step, &caller.folder, &variables)? {
+            Performed::Done(helper) => Ok(helper),
+            Performed::Rehearsed(_) => bail!("a replay starts nothing"),
+        }
     }
 
     /// Their output goes to `channel`. The future says how they ended, once all have or one has failed.
     pub fn start(
         &mut self,
         contact: &Contact,
-        channel: Channel,
+        channel: ReplyChannel,
     ) -> Result<impl Future<Output = String> + use<>> {
-        let caller = &self.launcher.caller;
-        // The shape of the job's own tasks must not become that of the step.
-        let mut variables = caller.variables.clone();
-        variables.retain(|name: &OsString, _| {
-            !slurm::is_job_variable(&name.to_string_lossy()) && name != "SLURMD_NODENAME"
-        });
         let (endings, mut ended) = mpsc::unbounded_channel();
         for group in &self.groups {
-            let (program, args) = self.command(group, contact)?;
-            let child =
-                exec::Helper::start(Path::new(&program), &args, &caller.folder, &variables)?;
-            let (endings, mut stop) = (endings.clone(), self.stop.subscribe());
+            let child = self.start_group(group, contact)?;
+            let endings = endings.clone();
+            let mut stop = self.stop.subscribe();
             tokio::spawn(async move {
                 let mut last = VecDeque::new();
                 let pass_on = |line: String| {
@@ -171,8 +174,9 @@ impl Steps {
                     last.push_back(printable(&line).into_owned());
                     last.drain(..last.len().saturating_sub(QUOTED_LINES));
                 };
-                let status = child.follow(pass_on, async { _ = stop.changed().await }).await;
-                let _ = endings.send((status, last));
+                let stopped = async { stop.changed().await.or_log("await the order to stop") };
+                let status = child.follow(pass_on, stopped).await;
+                endings.send((status, last)).or_log("say how workers ended");
             });
         }
         drop(endings);
@@ -194,38 +198,34 @@ impl Steps {
     }
 }
 
-async fn shares(launcher: &Launcher, job: u32) -> Result<Vec<NodeShare>> {
-    let (source, caller) = (&launcher.source, &launcher.caller);
-    let cluster = source.cluster().context("a replay starts nothing")?;
-    let output = cluster.run(&allocation::command(job, &cluster.target)).await;
+/// What the enclosing job holds on each of its nodes.
+async fn shares(Launcher { session, caller, .. }: &Launcher, job: u32) -> Result<Vec<NodeShare>> {
+    let held = session
+        .ask(|readings| readings.require::<Vec<NodeShare>>(Query::Allocation(job)).cloned())
+        .await;
+    let mut shares = held.with_context(|| format!("cannot read the allocation of job {job}"))?;
     ensure!(
-        output.ending == CommandExit::Exited(0),
-        "cannot read the allocation of job {job}: {}",
-        output.stderr.trim()
-    );
-    let stdout = String::from_utf8_lossy(&output.stdout);
-    let mut shares = allocation::shares(&stdout);
-    ensure!(
-        stdout.contains("JobState=RUNNING") && !shares.is_empty(),
+        !shares.is_empty(),
         "SLURM_JOB_ID names job {job}, which is not running; unset it for a local cluster"
     );
-    let counts = caller.variable("SLURM_JOB_CPUS_PER_NODE").and_then(allocation::cpus_per_node);
-    if let Some(counts) = counts.filter(|counts| counts.len() == shares.len()) {
-        shares.iter_mut().zip(counts).for_each(|(share, cpus)| share.cpus = share.cpus.min(cpus));
+    if let Some(counts) =
+        caller.variable("SLURM_JOB_CPUS_PER_NODE").and_then(allocation::cpus_per_node)
+        && counts.len() == shares.len()
+    {
+        for (share, cpus) in shares.iter_mut().zip(counts) {
+            share.cpus = share.cpus.min(cpus);
+        }
+    }
+    if shares.iter().all(|share| share.memory.0 > 0) {
+        return Ok(shares);
     }
     // Where Slurm does not allocate memory, the job's part of a node is taken to go with its CPUs.
-    if shares.iter().any(|share| share.memory.0 == 0) {
-        let mut store = Store::default();
-        source.fetch(&mut store, [Query::Nodes]).await;
-        for share in shares.iter_mut().filter(|share| share.memory.0 == 0) {
-            let node = store
-                .nodes()
-                .and_then(|nodes| nodes.rows.iter().find(|node| node.name == share.node));
-            let node =
-                node.with_context(|| format!("cannot learn the memory of {}", share.node))?;
-            share.memory =
-                Bytes(node.memory.0 / u64::from(node.cpus.max(1)) * u64::from(share.cpus));
-        }
+    let nodes = session.ask(|readings| readings.shared::<Listing<Node>>(Query::Nodes)).await;
+    let nodes = nodes.context("cannot learn the memory of the job's nodes")?;
+    for share in shares.iter_mut().filter(|share| share.memory.0 == 0) {
+        let node = nodes.rows.iter().find(|node| node.name == share.node);
+        let node = node.with_context(|| format!("cannot learn the memory of {}", share.node))?;
+        share.memory = Bytes(node.memory.0 / u64::from(node.cpus.max(1)) * u64::from(share.cpus));
     }
     Ok(shares)
 }

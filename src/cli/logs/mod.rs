@@ -1,33 +1,26 @@
 //! `slurmtop logs JOB`
 
+mod follow;
 pub mod paths;
 mod reader;
 
-use std::sync::Arc;
-use std::time::Duration;
-
-use anyhow::{Result, anyhow};
+use anyhow::Result;
 use clap::Args;
 
-use self::reader::Lines;
-use self::reader::Reader;
+use self::reader::{Lines, LogPrinter};
 use super::context::Context;
-use super::runs::Subject;
 use crate::insight::locate::log_file;
 use crate::model::error::{BadRequest, bad_request};
 use crate::model::exit_status::ExitStatus;
-use crate::model::filter::Scope;
 use crate::model::id::JobId;
 use crate::model::job::Job;
 use crate::model::log::Stream;
 use crate::model::state::Phase;
-use crate::output::{note, print};
-use crate::query::schedule::{Pace, Want};
+use crate::output::{self, note, print};
+use crate::query::Query;
 use crate::query::store::Store;
-use crate::query::{Answer, Query};
-use crate::session::poller::Poller;
+use crate::session::questions::Subject;
 
-const FOLLOW_PAUSE: Duration = Duration::from_millis(500);
 /// The last lines are read at once, whereas "all" is read in pages.
 const MOST_LINES: usize = 100_000;
 
@@ -60,13 +53,10 @@ pub struct LogsArgs {
 }
 
 fn parse_lines(text: &str) -> Result<Lines, BadRequest> {
-    if text == "all" {
-        Ok(Lines::All)
-    } else {
-        let count = text.parse().ok().filter(|count| *count <= MOST_LINES);
-        count
-            .map(Lines::Last)
-            .ok_or_else(|| bad_request!("give a number up to {MOST_LINES}, or \"all\""))
+    match text.parse() {
+        _ if text == "all" => Ok(Lines::All),
+        Ok(count @ ..=MOST_LINES) => Ok(Lines::Last(count)),
+        _ => Err(bad_request!("give a number up to {MOST_LINES}, or \"all\"")),
     }
 }
 
@@ -76,31 +66,37 @@ fn worth_reading(rows: &[Job]) -> Option<&Job> {
 }
 
 pub async fn run(context: &Context, args: &LogsArgs) -> Result<ExitStatus> {
-    let subject = args.job.as_ref().ok_or_else(|| anyhow!("name a job or a run"))?;
+    let subject = args.job.as_ref().ok_or_else(|| bad_request!("name a job or a run"))?;
     let mut store = Store::default();
-    let rows = subject.rows(context, &mut store).await?;
-    if matches!(subject, Subject::Run(_)) && !args.follow {
-        return show_each(context, args, &rows, &mut store).await;
-    }
+    let rows = context.session.rows_of(subject, &mut store).await?;
     let chosen = match subject {
-        Subject::Job(_) => worth_reading(&rows),
+        Subject::Run(_) if !args.follow => {
+            return show_each(context, args, &rows, &mut store).await;
+        }
         Subject::Run(_) => rows.iter().min_by_key(|job| job.phase()),
+        Subject::Job(_) => worth_reading(&rows),
     };
-    let mut job = chosen.ok_or_else(|| anyhow!("there is no {}", subject.describe()))?.clone();
-    let follow = args.follow && !context.source.is_replay();
-    if follow && job.phase() == Phase::Waiting {
+    let mut job = chosen.ok_or_else(|| bad_request!("there is no {subject}"))?.clone();
+    if follows(context, args) && job.phase() == Phase::Waiting {
         let id = if let Subject::Job(id) = subject { id } else { &job.id };
         note(&format!("waiting for job {id} to start"));
-        (job, store) = (await_start(context, id).await?, Store::default());
+        job = await_start(context, id).await?;
+        store = Store::default();
     }
     match subject {
         Subject::Run(_) => note(&format!("following job {}", job.id)),
         Subject::Job(id) if rows.len() > 1 || *id != job.id => {
-            note(&format!("showing the log of {}", job.id));
+            note(&format!("showing the log of {}", job.id))
         }
         Subject::Job(_) => {}
     }
-    show(context, args, &job, &mut store).await.map(|()| ExitStatus::Done)
+    show(context, args, &job, &mut store).await?;
+    Ok(ExitStatus::Done)
+}
+
+/// A recording holds only the end of a log, so there is nothing in it to follow.
+fn follows(context: &Context, args: &LogsArgs) -> bool {
+    args.follow && !context.session.rehearses()
 }
 
 async fn show_each(
@@ -115,7 +111,7 @@ async fn show_each(
             print(&format!("==> {} {}\n", job.id, job.state.word()))?;
         }
         if let Err(error) = show(context, args, job, store).await {
-            note(&format!("{error:#}"));
+            output::error::report(&error, context.json);
             status = ExitStatus::Trouble;
         }
         store.retain(|query| !matches!(query, Query::Local(_)));
@@ -125,26 +121,24 @@ async fn show_each(
 
 /// Returns once a part of the job has started, or none of it waits any more.
 async fn await_start(context: &Context, id: &JobId) -> Result<Job> {
-    let mut queue = Queue::of(context, id);
-    while queue
-        .still(Duration::MAX, |rows| {
-            worth_reading(rows).is_some_and(|job| job.phase() == Phase::Waiting)
-        })
-        .await
-    {}
-    let rows = context.source.find(&mut Store::default(), id).await?;
-    worth_reading(&rows).cloned().ok_or_else(|| anyhow!("there is no job {id}"))
+    let has_started =
+        |rows: &[Job]| worth_reading(rows).is_none_or(|job| job.phase() != Phase::Waiting);
+    follow::until(&context.session, id, has_started, None).await?;
+    let rows = context.session.find(id, &mut Store::default()).await?;
+    Ok(worth_reading(&rows).ok_or_else(|| bad_request!("there is no job {id}"))?.clone())
 }
 
 async fn show(context: &Context, args: &LogsArgs, job: &Job, store: &mut Store) -> Result<()> {
+    let session = &context.session;
     let stream = if args.stderr { Stream::Stderr } else { Stream::Stdout };
-    let follow = args.follow && !context.source.is_replay();
     // A log named after its host can only be found once it exists.
-    if follow && job.elapsed.is_some_and(|elapsed| elapsed < FOLLOW_PAUSE * 4) {
-        tokio::time::sleep(FOLLOW_PAUSE).await;
+    if follows(context, args)
+        && job.elapsed.is_some_and(|elapsed| elapsed < follow::BETWEEN_READS * 4)
+    {
+        session.pause(follow::BETWEEN_READS).await;
     }
-    let file = context.source.answer(store, |readings| log_file(job, stream, readings)).await;
-    let file = file.map_err(|why| anyhow!("job {} has no log to show: {why}", job.id))?;
+    let file = session.ask_with(store, |readings| log_file(job, stream, readings)).await;
+    let file = file.map_err(|why| anyhow::anyhow!("job {} has no log to show: {why}", job.id))?;
     if file.guessed {
         note(&format!(
             "the path {} is a guess, since Slurm no longer says where job {} wrote",
@@ -152,41 +146,14 @@ async fn show(context: &Context, args: &LogsArgs, job: &Job, store: &mut Store) 
             job.id
         ));
     }
-    let (mut reader, mut queue) = (Reader::new(context, job, &file), Queue::of(context, &job.id));
-    let mut live = follow && !job.is_finished();
-    loop {
-        // The job's state is read first, so that the last read comes after its last write.
-        reader.catch_up(args.lines, live).await?;
-        if context.json && (!follow || reader.has_collected()) {
-            reader.print_json()?;
-        }
-        if !live {
-            return Ok(());
-        }
-        let until = context.source.clock.uptime() + FOLLOW_PAUSE;
-        live = queue.still(until, |rows| !rows.iter().all(Job::is_finished)).await;
+    let mut printer = LogPrinter::new(context, job, &file, args.lines);
+    if !follows(context, args) {
+        return printer.print_once().await;
     }
-}
-
-/// Polls the rows of one job.
-struct Queue {
-    poller: Poller,
-    wants: [Want; 1],
-}
-
-impl Queue {
-    fn of(context: &Context, id: &JobId) -> Self {
-        Self {
-            poller: Poller::new(Arc::clone(&context.source), context.timing(None)),
-            wants: [Want(Query::Jobs(Scope::Jobs(vec![id.clone()])), Pace::Always)],
-        }
+    if !job.is_finished() {
+        let has_ended = |rows: &[Job]| rows.iter().all(Job::is_finished);
+        follow::until(session, &job.id, has_ended, Some(&mut printer)).await?;
     }
-
-    /// Waits for a reply, until this uptime at most. Only a whole one can show that `holds` no longer does.
-    async fn still(&mut self, until: Duration, holds: impl Fn(&[Job]) -> bool) -> bool {
-        match self.poller.next(&self.wants, until).await.map(|update| update.answered.result) {
-            Some(Ok(Answer::Jobs(jobs))) => jobs.broken_rows > 0 || holds(&jobs.rows),
-            _ => true,
-        }
-    }
+    // The job's state was read first, so this read comes after its last write.
+    printer.print_rest().await
 }

@@ -22,7 +22,7 @@ pub fn list(args: &LogsArgs, as_json: bool) -> Result<ExitStatus> {
     if as_json {
         json::print(&answers::LogPaths {
             stdout: ending(&[".out"]),
-            stderr: args.with_err.then(|| ending(&[".err"])),
+            stderr: if args.with_err { Some(ending(&[".err"])) } else { None },
         })?;
     } else {
         let paths = ending(if args.with_err { &[".out", ".err"] } else { &[".out"] });

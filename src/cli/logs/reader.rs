@@ -9,81 +9,131 @@ use crate::model::log::{Excerpt, Log, LogLine, LogPlace, LogRequest};
 use crate::model::state::Phase;
 use crate::output::json::{self, answers};
 use crate::output::{self, Abilities, note, print};
-use crate::query::store::Store;
 use crate::query::{Local, Query};
 use crate::text::fit;
 use crate::text::log_line::plain;
 
 const PAGE: usize = 5000;
 
-pub struct Reader<'a> {
+/// How much of a log to begin with.
+#[derive(Debug, Clone, Copy)]
+pub enum Lines {
+    Last(usize),
+    All,
+}
+
+/// Whether the job may still write. While it may, a line counts only once it is finished.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Writer {
+    Running,
+    Gone,
+}
+
+/// One log, and how far it has been printed.
+pub struct LogPrinter<'a> {
     context: &'a Context,
     job: &'a Job,
     file: &'a LogFile,
+    lines: Lines,
     /// Where to read on from, once anything has been read.
     next: Option<u64>,
     size: u64,
     /// An unfinished line is on the terminal, to be overwritten.
     provisional: bool,
+    /// The lines for the next JSON object.
     collected: Vec<String>,
 }
 
-impl<'a> Reader<'a> {
-    pub fn new(context: &'a Context, job: &'a Job, file: &'a LogFile) -> Self {
-        Self { context, job, file, next: None, size: 0, provisional: false, collected: Vec::new() }
+impl<'a> LogPrinter<'a> {
+    pub fn new(context: &'a Context, job: &'a Job, file: &'a LogFile, lines: Lines) -> Self {
+        Self {
+            context,
+            job,
+            file,
+            lines,
+            next: None,
+            size: 0,
+            provisional: false,
+            collected: Vec::new(),
+        }
     }
 
-    pub fn has_collected(&self) -> bool {
-        !self.collected.is_empty()
+    /// Prints the log as it stands. As JSON that is one object, even if it has no lines.
+    pub async fn print_once(&mut self) -> Result<()> {
+        self.catch_up(Writer::Gone).await?;
+        if self.context.json {
+            self.print_json()?;
+        }
+        Ok(())
     }
 
-    /// Prints what is new. While the job is `live`, a line counts only once it is finished.
-    pub async fn catch_up(&mut self, lines: Lines, live: bool) -> Result<()> {
+    /// Prints the finished lines that are new.
+    pub async fn print_while_running(&mut self) -> Result<()> {
+        self.catch_up(Writer::Running).await?;
+        self.print_new_json()
+    }
+
+    /// Prints all that is new, once the job has ended.
+    pub async fn print_rest(&mut self) -> Result<()> {
+        self.catch_up(Writer::Gone).await?;
+        self.print_new_json()
+    }
+
+    async fn catch_up(&mut self, writer: Writer) -> Result<()> {
         loop {
-            let (place, count) = match (self.next, lines) {
+            let (place, count) = match (self.next, self.lines) {
                 (None, Lines::Last(count)) => (LogPlace::End, count),
                 (next, _) => (LogPlace::From(next.unwrap_or(0)), PAGE),
             };
-            let Some(mut excerpt) = self.read(place, count, live).await? else {
+            let Some(mut excerpt) = self.read(place, count, writer).await? else {
                 self.next = Some(0);
                 return Ok(());
             };
             if excerpt.size < self.size {
                 note("the log was truncated, as a requeue does; reading it from the start");
-                (self.next, self.size) = (Some(0), 0);
+                self.next = Some(0);
+                self.size = 0;
                 continue;
             }
             // A recording holds a longer tail than may have been asked for.
             excerpt.lines.drain(..excerpt.lines.len().saturating_sub(count));
-            let at_end = excerpt.end >= excerpt.size;
-            let unfinished =
-                excerpt.unfinished_from.filter(|_| live || !at_end).map(|_| excerpt.lines.pop());
             self.size = excerpt.size;
             self.next = Some(excerpt.unfinished_from.unwrap_or(excerpt.end));
-            self.emit(&excerpt.lines, unfinished.flatten().filter(|_| at_end))?;
-            if at_end {
-                return Ok(());
+            let is_at_end = excerpt.end >= excerpt.size;
+            let may_go_on = writer == Writer::Running || !is_at_end;
+            let unfinished = if excerpt.unfinished_from.is_some() && may_go_on {
+                excerpt.lines.pop()
+            } else {
+                None
+            };
+            if is_at_end {
+                return self.emit(&excerpt.lines, unfinished);
             }
+            self.emit(&excerpt.lines, None)?;
         }
     }
 
-    async fn read(&self, place: LogPlace, lines: usize, live: bool) -> Result<Option<Excerpt>> {
-        let query =
-            Query::Local(Local::Log(LogRequest { path: self.file.path.clone(), place, lines }));
-        let mut store = Store::default();
-        self.context.source.fetch(&mut store, [query.clone()]).await;
-        let why = match store.get::<Log>(&query).map(AsRef::as_ref) {
-            Some(Log::Read(excerpt)) => return Ok(Some(excerpt.clone())),
-            Some(Log::Missing { .. }) if live => return Ok(None),
-            Some(Log::Missing { folder_exists: false }) => "its folder does not exist",
-            Some(Log::Missing { .. }) if self.job.phase() == Phase::Waiting => {
-                "the job has not started"
+    /// `None` for a log that a running job has yet to create.
+    async fn read(&self, place: LogPlace, lines: usize, writer: Writer) -> Result<Option<Excerpt>> {
+        let path = &self.file.path;
+        let query = Query::Local(Local::Log(LogRequest { path: path.clone(), place, lines }));
+        let log = self
+            .context
+            .session
+            .ask(|readings| readings.require::<Log>(query.clone()).cloned())
+            .await;
+        let subject = format!("cannot read {}", path.display());
+        let why = match log.map_err(|failure| failure.about(&subject))? {
+            Log::Read(excerpt) => return Ok(Some(excerpt)),
+            Log::Missing { .. } if writer == Writer::Running => return Ok(None),
+            Log::Missing { folder_exists: false } => "its folder does not exist".into(),
+            Log::Missing { .. } if self.job.phase() == Phase::Waiting => {
+                "the job has not started".into()
             }
-            Some(Log::Missing { .. }) => "it does not exist here",
-            Some(Log::Unreadable(why)) => why,
-            None => store.why_missing(&query),
+            Log::Missing { .. } => "it does not exist here".into(),
+            Log::Unreadable(why) => why,
         };
-        bail!("cannot read {}: {why}", self.file.path.display())
+        bail!("{subject}: {why}")
     }
 
     fn emit(&mut self, lines: &[LogLine], unfinished: Option<LogLine>) -> Result<()> {
@@ -92,37 +142,32 @@ impl<'a> Reader<'a> {
             return Ok(());
         }
         let abilities = Abilities::detect();
-        let mut text =
-            String::from(if std::mem::take(&mut self.provisional) { "\r\x1b[K" } else { "" });
-        for line in lines {
-            let coloured = abilities.colour && line.text.contains('\x1b');
-            text += &if coloured {
-                format!("{}\x1b[0m\n", line.text)
-            } else {
-                format!("{}\n", plain(&line.text))
-            };
+        let mut text = String::new();
+        if std::mem::take(&mut self.provisional) {
+            text += "\r\x1b[K";
         }
-        if let Some(line) = unfinished.filter(|_| output::is_terminal()) {
+        for line in lines {
+            if abilities.colour && line.text.contains('\x1b') {
+                text += &format!("{}\x1b[0m\n", line.text);
+            } else {
+                text += &format!("{}\n", plain(&line.text));
+            }
+        }
+        if let Some(line) = unfinished
+            && output::is_terminal()
+        {
             text += &fit(&plain(&line.text), abilities.width.unwrap_or(80).saturating_sub(1), '~');
             self.provisional = true;
         }
         Ok(print(&text)?)
     }
 
-    pub fn print_json(&mut self) -> Result<()> {
-        let collected = std::mem::take(&mut self.collected);
-        let lines = collected.iter().map(String::as_str).collect();
-        Ok(json::print(&answers::Log {
-            id: self.job.id.to_string(),
-            path: self.file.path.display().to_string(),
-            path_is_guess: self.file.guessed,
-            lines,
-        })?)
+    fn print_new_json(&mut self) -> Result<()> {
+        if self.collected.is_empty() { Ok(()) } else { self.print_json() }
     }
-}
 
-#[derive(Debug, Clone, Copy)]
-pub enum Lines {
-    Last(usize),
-    All,
+    fn print_json(&mut self) -> Result<()> {
+        let lines = std::mem::take(&mut self.collected);
+        Ok(json::print(&answers::Log::new(self.job, self.file, &lines))?)
+    }
 }

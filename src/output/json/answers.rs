@@ -1,35 +1,95 @@
-//! The JSON of `why`, `logs`, `free`, `nodes`, `users`, `history` and `cancel`.
+//! The JSON of the commands that print one answer.
+
+use std::collections::BTreeMap;
 
 use serde::Serialize;
 
+use super::health::Failures;
 use super::{Job, Time};
+use crate::insight::doctor::{DoctorCheck, DoctorVerdict};
 use crate::insight::efficiency;
-use crate::insight::fit::{self, FitVerdict, GpuRoom};
+use crate::insight::fit::{FitVerdict, GpuRoom};
+use crate::insight::locate::LogFile;
+use crate::insight::questions::{Holdings, NodeList, Room};
 use crate::insight::users::Holder;
 use crate::insight::why::Outlook;
 use crate::model::id::JobId;
 use crate::model::node::{self, NodeState};
+use crate::model::units::Timestamp;
 use crate::model::{job, policy};
+use crate::output::why;
 use crate::session::act::{ActionOutcome, ActionReport};
+use crate::session::questions;
 
+/// The answer of `why`.
 #[derive(Serialize)]
 pub struct Why<'a> {
-    pub outlook: Outlook,
-    pub summary: String,
-    pub cause: Option<&'a str>,
-    pub advice: Option<&'a str>,
-    pub evidence: &'a [String],
-    pub unchecked: &'a [String],
-    pub failures: &'a [crate::insight::failures::FailureGroup],
-    pub job: Job<'a>,
+    outlook: &'static str,
+    summary: String,
+    cause: Option<&'a str>,
+    advice: Option<&'a str>,
+    evidence: &'a [String],
+    unchecked: &'a [String],
+    failures: Vec<Failures<'a>>,
+    job: Job<'a>,
 }
 
+impl<'a> Why<'a> {
+    pub fn new(answer: &'a questions::Why) -> Self {
+        let explanation = &answer.explanation;
+        Self {
+            outlook: outlook_name(explanation.outlook),
+            summary: why::summary(answer),
+            cause: explanation.cause.as_deref(),
+            advice: explanation.advice.as_deref(),
+            evidence: &explanation.evidence,
+            unchecked: &answer.unchecked,
+            failures: Failures::list(&answer.failures),
+            job: (&answer.job).into(),
+        }
+    }
+}
+
+fn outlook_name(outlook: Outlook) -> &'static str {
+    match outlook {
+        Outlook::WillStart => "will_start",
+        Outlook::NeedsAction => "needs_action",
+        Outlook::Never => "never",
+        Outlook::Running => "running",
+        Outlook::Ended => "ended",
+        Outlook::Unknown => "unknown",
+    }
+}
+
+/// The answer of `logs`, or one piece of it while following.
 #[derive(Serialize)]
 pub struct Log<'a> {
-    pub id: String,
-    pub path: String,
-    pub path_is_guess: bool,
-    pub lines: Vec<&'a str>,
+    id: String,
+    path: String,
+    path_is_guess: bool,
+    lines: &'a [String],
+}
+
+impl<'a> Log<'a> {
+    pub fn new(job: &job::Job, file: &LogFile, lines: &'a [String]) -> Self {
+        Self {
+            id: job.id.to_string(),
+            path: file.path.display().to_string(),
+            path_is_guess: file.guessed,
+            lines,
+        }
+    }
+}
+
+fn verdict_name(verdict: FitVerdict) -> &'static str {
+    match verdict {
+        FitVerdict::Now => "now",
+        FitVerdict::Backfill => "backfill",
+        FitVerdict::Queue => "queue",
+        FitVerdict::Full => "full",
+        FitVerdict::Limit => "limit",
+        FitVerdict::Never => "never",
+    }
 }
 
 #[derive(Serialize)]
@@ -54,7 +114,7 @@ fn free_gpus(gpus: &GpuRoom) -> Vec<FreeGpus<'_>> {
 struct Fit<'a> {
     name: &'a str,
     fits_now: bool,
-    verdict: FitVerdict,
+    verdict: &'static str,
     reason: &'a str,
     needs: &'a [String],
     nodes_with_room: usize,
@@ -63,6 +123,7 @@ struct Fit<'a> {
     jobs_in_line: Option<u64>,
 }
 
+/// The answer of `free`.
 #[derive(Serialize)]
 pub struct Free<'a> {
     partitions: Vec<Fit<'a>>,
@@ -71,11 +132,11 @@ pub struct Free<'a> {
 }
 
 impl<'a> Free<'a> {
-    pub fn new(survey: &'a fit::Survey, unchecked: &'a [String]) -> Self {
+    pub fn new(Room { survey, unchecked }: &'a Room) -> Self {
         let partitions = survey.fits.iter().map(|fit| Fit {
             name: &fit.partition,
             fits_now: fit.verdict <= FitVerdict::Backfill,
-            verdict: fit.verdict,
+            verdict: verdict_name(fit.verdict),
             reason: &fit.reason,
             needs: &fit.needs,
             nodes_with_room: fit.nodes_with_room,
@@ -88,7 +149,7 @@ impl<'a> Free<'a> {
 }
 
 #[derive(Serialize)]
-pub struct Node<'a> {
+struct Node<'a> {
     name: &'a str,
     state: &'a str,
     available: bool,
@@ -103,7 +164,7 @@ pub struct Node<'a> {
 }
 
 impl<'a> Node<'a> {
-    pub fn new(node: &'a node::Node, jobs: Option<&[&JobId]>) -> Self {
+    fn new(node: &'a node::Node, jobs: Option<&[&JobId]>) -> Self {
         let available = node.state != NodeState::Unavailable;
         let capacity = |used: u64, total: u64| {
             let rest = total.saturating_sub(used);
@@ -138,10 +199,20 @@ impl<'a> Node<'a> {
     }
 }
 
+/// The answer of `nodes`.
 #[derive(Serialize)]
 pub struct Nodes<'a> {
-    pub nodes: Vec<Node<'a>>,
-    pub unreadable_rows: usize,
+    nodes: Vec<Node<'a>>,
+    unreadable_rows: usize,
+}
+
+impl<'a> Nodes<'a> {
+    pub fn new(list: &'a NodeList) -> Self {
+        let by_node = list.jobs_by_node();
+        let jobs_on = |name: &str| Some(by_node.as_ref()?.get(name).map_or(&[][..], Vec::as_slice));
+        let nodes = list.nodes.rows().into_iter().map(|node| Node::new(node, jobs_on(&node.name)));
+        Self { nodes: nodes.collect(), unreadable_rows: list.nodes.listing().unreadable() }
+    }
 }
 
 #[derive(Serialize)]
@@ -161,6 +232,7 @@ struct FairShare<'a> {
     factor: Option<f64>,
 }
 
+/// The answer of `users`.
 #[derive(Serialize)]
 pub struct Users<'a> {
     users: Vec<Share<'a>>,
@@ -169,11 +241,7 @@ pub struct Users<'a> {
 }
 
 impl<'a> Users<'a> {
-    pub fn new(
-        users: &[Holder<'a>],
-        accounts: &[Holder<'a>],
-        shares: Option<&'a [policy::FairShare]>,
-    ) -> Self {
+    pub fn new(holdings: &'a Holdings) -> Self {
         let share = |Holder { name, running, waiting }: &Holder<'a>| Share {
             name: Some(*name).filter(|name| !name.is_empty()),
             jobs_running: running.jobs,
@@ -183,15 +251,18 @@ impl<'a> Users<'a> {
             gpus_waiting: waiting.gpus,
             cpus_waiting: waiting.cpus,
         };
+        let factor = |share: &'a policy::FairShare| FairShare {
+            account: &share.account,
+            factor: share.factor,
+        };
         Self {
-            users: users.iter().map(share).collect(),
-            accounts: accounts.iter().map(share).collect(),
-            fair_share: shares.map(|shares| {
-                shares
-                    .iter()
-                    .map(|share| FairShare { account: &share.account, factor: share.factor })
-                    .collect()
-            }),
+            users: holdings.by_user().iter().map(share).collect(),
+            accounts: holdings.by_account().iter().map(share).collect(),
+            fair_share: holdings
+                .fair_share
+                .as_ref()
+                .ok()
+                .map(|shares| shares.rows.iter().map(factor).collect()),
         }
     }
 }
@@ -204,7 +275,7 @@ struct Suggested {
 }
 
 #[derive(Serialize)]
-pub struct PastJob<'a> {
+struct PastJob<'a> {
     #[serde(flatten)]
     job: Job<'a>,
     wait_seconds: Option<u64>,
@@ -238,11 +309,22 @@ impl<'a> From<&'a job::Job> for PastJob<'a> {
     }
 }
 
+/// The answer of `history`.
 #[derive(Serialize)]
 pub struct History<'a> {
-    pub jobs: Vec<PastJob<'a>>,
-    pub since: Time,
-    pub unreadable_rows: usize,
+    jobs: Vec<PastJob<'a>>,
+    since: Time,
+    unreadable_rows: usize,
+}
+
+impl<'a> History<'a> {
+    pub fn new(jobs: &[&'a job::Job], since: Timestamp, unreadable_rows: usize) -> Self {
+        Self {
+            jobs: jobs.iter().map(|job| (*job).into()).collect(),
+            since: Time(since),
+            unreadable_rows,
+        }
+    }
 }
 
 #[derive(Serialize)]
@@ -254,6 +336,7 @@ struct Acted<'a> {
     message: Option<&'a str>,
 }
 
+/// The answer of `cancel`.
 #[derive(Serialize)]
 pub struct Action<'a> {
     jobs: Vec<Acted<'a>>,
@@ -284,8 +367,56 @@ impl<'a> Action<'a> {
     }
 }
 
+/// The answer of `logs --paths`.
 #[derive(Serialize)]
 pub struct LogPaths {
     pub stdout: Vec<String>,
     pub stderr: Option<Vec<String>>,
+}
+
+/// The answer of `doctor`.
+#[derive(Serialize)]
+pub struct Doctor<'a> {
+    checks: Vec<Check<'a>>,
+}
+
+#[derive(Serialize)]
+struct Check<'a> {
+    name: &'a str,
+    result: &'a str,
+    detail: &'a str,
+    missing: Option<&'a str>,
+    took_seconds: Option<f64>,
+}
+
+impl<'a> Doctor<'a> {
+    pub fn new(checks: &'a [DoctorCheck]) -> Self {
+        let check = |check: &'a DoctorCheck| Check {
+            name: check.name,
+            result: match check.verdict {
+                DoctorVerdict::Ok => "ok",
+                DoctorVerdict::Limited => "limited",
+                DoctorVerdict::Failed => "failed",
+            },
+            detail: &check.detail,
+            missing: check.missing,
+            took_seconds: check.took.map(|took| took.as_secs_f64()),
+        };
+        Self { checks: checks.iter().map(check).collect() }
+    }
+}
+
+/// The answer of `dask script`.
+#[derive(Serialize)]
+pub struct DaskScript<'a> {
+    pub script: &'a str,
+}
+
+/// What `dask start` prints once its cluster is up.
+#[derive(Serialize)]
+pub struct DaskStarted<'a> {
+    pub address: &'a str,
+    pub run: Option<&'a str>,
+    pub dashboard: &'a str,
+    pub environment: &'a BTreeMap<String, String>,
 }

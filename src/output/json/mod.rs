@@ -2,6 +2,9 @@
 //! freely: a key here is a promise, and is never renamed or removed.
 
 pub mod answers;
+pub mod error;
+pub mod events;
+pub mod health;
 pub mod runs;
 
 use std::io::{self, BufWriter, Write};
@@ -12,7 +15,7 @@ use serde::{Serialize, Serializer};
 use serde_json::ser::Formatter;
 
 use crate::insight::load::{self, PartitionLoad};
-use crate::model::cluster::Backlog;
+use crate::insight::questions::{JobList, Overview, PartitionList};
 use crate::model::job::{self, Exit};
 use crate::model::state::JobState;
 use crate::model::units::Timestamp;
@@ -22,17 +25,22 @@ const FORMAT: u32 = 1;
 
 /// Prints `body` as one line, with the format number added.
 pub fn print(body: &impl Serialize) -> io::Result<()> {
+    write(io::stdout().lock(), body)
+}
+
+/// The same, to anywhere.
+pub fn write(to: impl Write, body: &impl Serialize) -> io::Result<()> {
     #[derive(Serialize)]
     struct Document<T> {
         format: u32,
         #[serde(flatten)]
         body: T,
     }
-    let mut stdout = BufWriter::with_capacity(64 << 10, io::stdout().lock());
+    let mut to = BufWriter::with_capacity(64 << 10, to);
     Document { format: FORMAT, body }
-        .serialize(&mut serde_json::Serializer::with_formatter(&mut stdout, Harmless))?;
-    stdout.write_all(b"\n")?;
-    stdout.flush()
+        .serialize(&mut serde_json::Serializer::with_formatter(&mut to, Harmless))?;
+    to.write_all(b"\n")?;
+    to.flush()
 }
 
 /// Also escapes the control and direction characters that JSON allows raw, since people print JSON too.
@@ -64,6 +72,7 @@ impl Serialize for Time {
     }
 }
 
+/// A job, wherever one is given.
 #[derive(Debug, Serialize)]
 pub struct Job<'a> {
     id: String,
@@ -105,7 +114,7 @@ impl<'a> From<&'a job::Job> for Job<'a> {
             account: job.account.as_deref(),
             qos: job.qos.as_deref(),
             partition: &job.partition,
-            state: (job.state != JobState::Gone).then(|| job.state.word()),
+            state: state_of(job),
             reason: job.reason.as_ref().map(|reason| reason.text()),
             job_count: job.id.job_count(),
             nodes: job.resources.nodes,
@@ -126,8 +135,13 @@ impl<'a> From<&'a job::Job> for Job<'a> {
     }
 }
 
+/// Slurm's word, which a job that has only been seen to leave the queue lacks.
+fn state_of(job: &job::Job) -> Option<&str> {
+    if job.state == JobState::Gone { None } else { Some(job.state.word()) }
+}
+
 /// A list of jobs, converted one at a time as it is written.
-pub struct Jobs<'a>(pub &'a [&'a job::Job]);
+pub struct Jobs<'a>(pub Vec<&'a job::Job>);
 
 impl Serialize for Jobs<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
@@ -136,7 +150,7 @@ impl Serialize for Jobs<'_> {
 }
 
 #[derive(Debug, Serialize)]
-pub struct Capacity {
+struct Capacity {
     total: u64,
     used: u64,
     free: u64,
@@ -202,27 +216,22 @@ struct Totals {
     cpus_estimated: bool,
 }
 
-#[derive(Debug, Serialize)]
-pub struct Partitions<'a> {
+/// Both are `null` where the partitions could not be read.
+#[derive(Debug, Default, Serialize)]
+struct Partitions<'a> {
     partitions: Option<Vec<Partition<'a>>>,
     totals: Option<Totals>,
 }
 
-impl<'a> Partitions<'a> {
-    pub const UNKNOWN: Self = Self { partitions: None, totals: None };
-
-    pub fn new(
-        loads: &'a [PartitionLoad],
-        totals: &load::Totals,
-        backlog: Option<&Backlog>,
-    ) -> Self {
+impl<'a> From<&'a PartitionList> for Partitions<'a> {
+    fn from(PartitionList { loads, totals, backlog, .. }: &'a PartitionList) -> Self {
         let partitions = loads.iter().map(|PartitionLoad { partition, load }| Partition {
             name: &partition.name,
             default: partition.is_default,
             state: &partition.availability,
             time_limit_seconds: partition.time_limit.duration().map(|limit| limit.as_secs()),
             load: load.into(),
-            jobs_waiting: backlog.map(|backlog| backlog.waiting_in(&partition.name)),
+            jobs_waiting: backlog.as_ref().map(|backlog| backlog.waiting_in(&partition.name)),
         });
         Self {
             partitions: Some(partitions.collect()),
@@ -234,12 +243,35 @@ impl<'a> Partitions<'a> {
     }
 }
 
-/// The answer of a command that prints once.
+/// The answer of `jobs`, of `partitions`, or of plain `slurmtop`.
 #[derive(Serialize)]
 pub struct Snapshot<'a> {
     #[serde(flatten)]
-    pub partitions: Option<Partitions<'a>>,
+    partitions: Option<Partitions<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub jobs: Option<Jobs<'a>>,
-    pub unreadable_rows: usize,
+    jobs: Option<Jobs<'a>>,
+    unreadable_rows: usize,
+}
+
+impl<'a> Snapshot<'a> {
+    pub fn of_jobs(jobs: &'a JobList) -> Self {
+        Self {
+            partitions: None,
+            jobs: Some(Jobs(jobs.rows())),
+            unreadable_rows: jobs.listing().unreadable(),
+        }
+    }
+
+    pub fn of_partitions(list: &'a PartitionList) -> Self {
+        Self { partitions: Some(list.into()), jobs: None, unreadable_rows: list.unreadable_rows }
+    }
+
+    pub fn of_overview(Overview { partitions, jobs }: &'a Overview) -> Self {
+        let mut snapshot = Self { partitions: Some(Partitions::default()), ..Self::of_jobs(jobs) };
+        if let Some(list) = partitions {
+            snapshot.partitions = Some(list.into());
+            snapshot.unreadable_rows += list.unreadable_rows;
+        }
+        snapshot
+    }
 }

@@ -4,18 +4,15 @@ use std::collections::{BTreeMap, HashMap};
 
 use serde::Serialize;
 
-use super::Time;
-use crate::insight::failures::FailureGroup;
-use crate::insight::run::{RunStatus, Slot, Standing};
-use crate::insight::run::{Scaling, scaling};
+use super::health::{self, Failures};
+use super::{Time, state_of};
+use crate::insight::run::{self, RunStatus, Slot, Standing};
 use crate::model::id::JobId;
-use crate::model::state::JobState;
 use crate::model::units::Timestamp;
-use crate::monitor::health::HealthTracker;
 use crate::output::dask;
-use crate::output::health;
 use crate::plan::run::{DaskCounts, DaskReport};
 use crate::plan::{Plan, Spec};
+use crate::session::questions::RunDetail;
 use crate::submit::{Prepared, Sent};
 
 #[derive(Serialize)]
@@ -56,6 +53,7 @@ fn planned_job<'a>(
     }
 }
 
+/// What a launch, or its dry run, prints.
 #[derive(Serialize)]
 pub struct Launch<'a> {
     run: Option<&'a str>,
@@ -113,6 +111,7 @@ struct RunJob<'a> {
     metrics: Option<BTreeMap<&'a str, f64>>,
 }
 
+/// One run, with each of its jobs.
 #[derive(Serialize)]
 pub struct Run<'a> {
     run: &'a str,
@@ -120,26 +119,45 @@ pub struct Run<'a> {
     launch_time: Time,
     attempts: u32,
     folder: String,
-    git: Option<&'a crate::plan::run::Git>,
+    git: Option<Git<'a>>,
     jobs: Vec<RunJob<'a>>,
     scaling: Vec<Scaling>,
     dask: Option<Dask<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    failures: Option<&'a [FailureGroup]>,
+    failures: Option<Vec<Failures<'a>>>,
 }
 
 impl<'a> Run<'a> {
     /// With what takes reading logs, which is not done for a list of runs.
-    pub fn in_full(
-        status: &'a RunStatus,
-        failures: &'a [FailureGroup],
-        tracker: &'a HealthTracker,
-    ) -> Self {
-        let mut run = Self { failures: Some(failures), ..status.into() };
+    pub fn in_full(RunDetail { status, failures, health: tracker }: &'a RunDetail) -> Self {
+        let mut run = Self { failures: Some(Failures::list(failures)), ..status.into() };
         for (job, item) in run.jobs.iter_mut().zip(&status.items) {
-            job.metrics = Some(health::latest(item.job().and_then(|job| tracker.health(job))));
+            job.metrics = Some(health::metrics(item.job().and_then(|job| tracker.health(job))));
         }
         run
+    }
+}
+
+#[derive(Serialize)]
+struct Git<'a> {
+    commit: &'a str,
+    dirty: bool,
+}
+
+#[derive(Serialize)]
+struct Scaling {
+    label: String,
+    gpus: u32,
+    elapsed_seconds: u64,
+    speed_up: Option<f64>,
+    efficiency: Option<f64>,
+    gpu_hours: f64,
+}
+
+impl From<run::Scaling> for Scaling {
+    fn from(row: run::Scaling) -> Self {
+        let run::Scaling { label, gpus, elapsed_seconds, speed_up, efficiency, gpu_hours } = row;
+        Self { label, gpus, elapsed_seconds, speed_up, efficiency, gpu_hours }
     }
 }
 
@@ -155,7 +173,7 @@ struct Dask<'a> {
 
 impl<'a> Dask<'a> {
     fn new(report: &'a DaskReport, now: Timestamp) -> Self {
-        let counts = dask::is_live(report, now).then_some(report.counts);
+        let counts = if dask::is_live(report, now) { Some(report.counts) } else { None };
         let tasks = |counts: DaskCounts| {
             let DaskCounts { waiting, processing, memory, erred, .. } = counts;
             [("waiting", waiting), ("processing", processing), ("memory", memory), ("erred", erred)]
@@ -174,7 +192,8 @@ impl<'a> Dask<'a> {
 
 impl<'a> From<&'a RunStatus> for Run<'a> {
     fn from(status: &'a RunStatus) -> Self {
-        let (run, header) = (&status.run, &status.run.header);
+        let run = &status.run;
+        let header = &run.header;
         let jobs = status.items.iter().map(|item| RunJob {
             planned: planned_job(
                 &header.plan,
@@ -182,30 +201,35 @@ impl<'a> From<&'a RunStatus> for Run<'a> {
                 (item.spec, item.point),
                 item.job().map(|job| job.id.to_string()),
             ),
-            state: item.job().filter(|job| job.state != JobState::Gone).map(|job| job.state.word()),
-            submitted: (item.standing != Standing::InDoubt).then(|| item.job().is_some()),
+            state: item.job().and_then(state_of),
+            submitted: match item.standing {
+                Standing::Submitted(_) => Some(true),
+                Standing::NotSubmitted => Some(false),
+                Standing::InDoubt => None,
+            },
             skipped: item.is_skipped(),
             skipped_for: item.skipped_for.and_then(|parent| header.plan.node_name(parent)),
             job: item.job().map(Into::into),
             metrics: None,
         });
-        let (folder, git) =
-            (header.origin.folder.display().to_string(), header.origin.git.as_ref());
+        let git =
+            header.origin.git.as_ref().map(|git| Git { commit: &git.commit, dirty: git.dirty });
         Self {
             run: &run.id,
             name: header.plan.name(),
             launch_time: Time(run.launched),
             attempts: run.attempts,
-            folder,
+            folder: header.origin.folder.display().to_string(),
             git,
             jobs: jobs.collect(),
-            scaling: scaling(status),
+            scaling: run::scaling(status).into_iter().map(Into::into).collect(),
             failures: None,
             dask: run.dask.as_ref().map(|report| Dask::new(report, status.read)),
         }
     }
 }
 
+/// The answer of `runs`.
 #[derive(Serialize)]
 pub struct Runs<'a> {
     pub runs: Vec<Run<'a>>,

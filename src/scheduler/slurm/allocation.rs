@@ -8,9 +8,9 @@ use crate::model::hostlist::{Hostlist, MOST_NODES};
 use crate::model::node::NodeShare;
 use crate::model::units::Bytes;
 
-/// A job's variables give its memory only if that was asked for, and its GPUs only on one node.
-pub fn command(job: u32, target: &Target) -> SlurmCommand {
-    SlurmCommand::new(Tool::Scontrol, target).with(["--details", "show", "job", &job.to_string()])
+/// What `scontrol --details show job` says that the job holds: nothing, unless it runs.
+pub(super) fn held(stdout: &str) -> Vec<NodeShare> {
+    if stdout.contains("JobState=RUNNING") { shares(stdout) } else { Vec::new() }
 }
 
 /// Of a heterogeneous job, only the first component's. Memory is 0 where Slurm does not allocate it.
@@ -54,7 +54,10 @@ pub fn cpus_per_node(text: &str) -> Option<Vec<u32>> {
     let groups: Vec<(u32, u32)> = text.split(',').map(group).collect::<Option<_>>()?;
     let nodes: u64 = groups.iter().map(|&(_, times)| u64::from(times)).sum();
     let each = groups.into_iter().flat_map(|(cpus, times)| repeat_n(cpus, times as usize));
-    (nodes <= MOST_NODES).then(|| each.collect())
+    if nodes > MOST_NODES {
+        return None;
+    }
+    Some(each.collect())
 }
 
 /// One task on each of `nodes`, with all that the job has there, beside whatever else runs.
@@ -63,7 +66,7 @@ pub fn step(job: u32, nodes: &[String], gpus: u32, script: &str, target: &Target
     SlurmCommand::new(Tool::Srun, target)
         .with([format!("--jobid={job}"), format!("--nodelist={}", nodes.join(","))])
         .with([format!("--nodes={count}"), format!("--ntasks={count}")])
-        .with((gpus > 0).then(|| format!("--gres=gpu:{gpus}")))
+        .with_if(gpus > 0, format!("--gres=gpu:{gpus}"))
         .with([
             "--ntasks-per-node=1",
             "--overlap",

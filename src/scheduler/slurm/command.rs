@@ -7,7 +7,9 @@ use super::frame::ReplyLayout;
 use super::{sacct, sacctmgr, sinfo, squeue, usage};
 use crate::model::filter::Scope;
 use crate::query::Query;
+use crate::scheduler::typed;
 
+/// One of Slurm's programs.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Tool {
@@ -62,6 +64,7 @@ pub struct Target {
     pub hidden_partitions: bool,
 }
 
+/// A call of one of Slurm's programs, with the layout that its reply will have.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct SlurmCommand {
     pub tool: Tool,
@@ -96,6 +99,7 @@ pub fn tool(query: &Query) -> Option<Tool> {
         Query::Outcomes(_) | Query::Record(_) | Query::History(..) => Tool::Sacct,
         Query::Settings
         | Query::Script(_)
+        | Query::Allocation(_)
         | Query::PartitionRules
         | Query::Nodes
         | Query::GroupLimits(_) => Tool::Scontrol,
@@ -103,7 +107,7 @@ pub fn tool(query: &Query) -> Option<Tool> {
         Query::FairShare => Tool::Sshare,
         Query::Steps(_) => Tool::Sstat,
         Query::Gpus(..) => Tool::Srun,
-        Query::Local(_) => return None,
+        Query::OarJobs(_) | Query::Local(_) => return None,
     })
 }
 
@@ -114,17 +118,21 @@ pub fn depends_on_version(query: &Query) -> bool {
 impl SlurmCommand {
     pub fn new(tool: Tool, target: &Target) -> Self {
         // sacctmgr has no such option: its rows name their cluster.
-        let cluster = target.cluster.iter().filter(|_| tool != Tool::Sacctmgr);
-        Self {
-            tool,
-            args: cluster.map(|name| format!("--clusters={name}")).collect(),
-            layout: ReplyLayout::default(),
-        }
+        let args = match &target.cluster {
+            Some(name) if tool != Tool::Sacctmgr => vec![format!("--clusters={name}")],
+            _ => Vec::new(),
+        };
+        Self { tool, args, layout: ReplyLayout::default() }
     }
 
     pub fn with(mut self, args: impl IntoIterator<Item = impl Into<String>>) -> Self {
         self.args.extend(args.into_iter().map(Into::into));
         self
+    }
+
+    /// Adds an option if `wanted`.
+    pub fn with_if(self, wanted: bool, option: impl Into<String>) -> Self {
+        if wanted { self.with([option]) } else { self }
     }
 
     fn formatted(self, layout: ReplyLayout) -> Self {
@@ -145,14 +153,7 @@ impl SlurmCommand {
 
     /// The command as it could be typed.
     pub fn line(&self) -> String {
-        let quoted = self
-            .args
-            .iter()
-            .map(|arg| shlex::try_quote(arg).map_or_else(|_| arg.into(), Into::into));
-        std::iter::once(self.tool.name().to_owned())
-            .chain(quoted)
-            .collect::<Vec<String>>()
-            .join(" ")
+        typed(self.tool.name(), &self.args)
     }
 }
 
@@ -199,7 +200,7 @@ pub fn command(
         Query::Backlog => command.with(queue).formatted(squeue::backlog_layout(nonce)),
         Query::Partitions => command
             .with(["--noconvert"])
-            .with(target.hidden_partitions.then_some("--all"))
+            .with_if(target.hidden_partitions, "--all")
             .formatted(ReplyLayout::new(sinfo::PLAIN, &["Partition"], nonce)),
         Query::Outcomes(_) => command
             .with(accounting)
@@ -221,10 +222,12 @@ pub fn command(
                 .formatted(sacct::layout(version, nonce))
         }
         Query::Script(_) => command.with(["write", "batch_script", &argument, "-"]),
+        // A job's variables give its memory only if that was asked for, and its GPUs only on one node.
+        Query::Allocation(_) => command.with(["--details", "show", "job", &argument]),
         Query::PartitionRules => command.with(["--oneliner", "--all", "show", "partition"]),
         Query::Nodes => command
             .with(["--oneliner", "--details"])
-            .with(target.hidden_partitions.then_some("--all"))
+            .with_if(target.hidden_partitions, "--all")
             .with(["show", "node"]),
         Query::GroupLimits(user) => command.with([
             "--oneliner",
@@ -271,7 +274,7 @@ pub fn command(
             .with(barred)
             .with(["--Users".into(), format!("--users={}", target.uid)])
             .formatted(ReplyLayout::barred(sacctmgr::SHARE)),
-        Query::Local(_) => return None,
+        Query::OarJobs(_) | Query::Local(_) => return None,
     })
 }
 

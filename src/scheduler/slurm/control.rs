@@ -9,7 +9,7 @@ use crate::model::id::{JobId, Part};
 use crate::model::job::Job;
 use crate::model::request::ResourceRequest;
 use crate::model::tasks::TaskSet;
-use crate::scheduler::{CommandExit, Output};
+use crate::scheduler::{CommandExit, Complaint, Output};
 
 const IDS_PER_CALL: usize = 200;
 /// Keeps one argument far below the length that Slurm and the kernel accept.
@@ -25,9 +25,8 @@ pub fn exact_ids(jobs: &[Job]) -> Vec<JobId> {
             Part::Task(index) => arrays.entry(job.id.base).or_default().push(*index),
             Part::Tasks(tasks) => arrays.entry(job.id.base).or_default().extend(tasks.iter()),
             // Slurm refuses to act on single components of a job that waits.
-            Part::Component(offset) if is_whole(job, jobs) => {
-                ids.extend((*offset == 0).then(|| JobId::whole(job.id.base)))
-            }
+            Part::Component(0) if is_whole(job, jobs) => ids.push(JobId::whole(job.id.base)),
+            Part::Component(_) if is_whole(job, jobs) => {}
             Part::Component(_) | Part::Whole => ids.push(job.id.clone()),
         }
     }
@@ -72,6 +71,23 @@ pub fn batches<'a>(
     ids.chunks(IDS_PER_CALL).map(|ids| (command(ids), ids)).collect()
 }
 
+/// What Slurm said against `verb`, for each job that it did not act on.
+pub fn complaints(verb: Verb, output: &Output, ids: &[JobId]) -> Vec<(JobId, Complaint)> {
+    let read = |(id, words): (JobId, String)| {
+        let is_over = words.contains("already complet") || words.contains("Invalid job id");
+        if verb == Verb::Cancel && is_over {
+            return (id, Complaint::AlreadyEnded);
+        }
+        (id, Complaint::Refused(words))
+    };
+    refusals(output, ids).into_iter().map(read).collect()
+}
+
+/// Whether `scontrol` refused only because the job has ended, so that asking again is of no use.
+pub fn says_finished(refusal: &str) -> bool {
+    refusal.contains("already finished")
+}
+
 /// The jobs that Slurm refused, each with its words. A failure that names no job is put on all of `ids`.
 pub fn refusals(output: &Output, ids: &[JobId]) -> Vec<(JobId, String)> {
     let stdout = String::from_utf8_lossy(&output.stdout);
@@ -114,32 +130,32 @@ pub fn shell_inside(
     version: Option<Version>,
 ) -> SlurmCommand {
     // Up to 21.08, --overlap shares only CPUs, and the step would wait for memory.
-    let memory = version.is_some_and(|version| version <= Version(21, 8)).then_some("--mem=0");
+    let shares_only_cpus = version.is_some_and(|version| version <= Version(21, 8));
     let command = SlurmCommand::new(Tool::Srun, target).with([format!("--jobid={}", job.raw_id)]);
-    command.with(["--overlap", "--nodes=1", "--ntasks=1"]).with(memory).with(["--pty", shell])
+    command
+        .with(["--overlap", "--nodes=1", "--ntasks=1"])
+        .with_if(shares_only_cpus, "--mem=0")
+        .with(["--pty", shell])
 }
 
 pub fn shell_allocation(request: &ResourceRequest, shell: &str, target: &Target) -> SlurmCommand {
     let nodes = request.nodes.unwrap_or(1);
     let kind = request.gpu_type.as_ref().map(|kind| format!("{kind}:")).unwrap_or_default();
-    let options = [
-        Some(format!("--nodes={nodes}")),
-        Some(request.gpu_count())
-            .filter(|&gpus| gpus > 0)
-            .map(|gpus| format!("--gres=gpu:{kind}{}", gpus.div_ceil(nodes))),
-        request.cpus.map(|cpus| format!("--cpus-per-task={cpus}")),
-        request.memory.map(|bytes| format!("--mem={}M", bytes.0.div_ceil(1 << 20))),
-        request.time.map(|time| format!("--time={}", time.as_secs().div_ceil(60))),
-        (!request.partitions.is_empty())
-            .then(|| format!("--partition={}", request.partitions.join(","))),
-        request.qos.as_ref().map(|qos| format!("--qos={qos}")),
-        request.account.as_ref().map(|account| format!("--account={account}")),
-        request.constraint.as_ref().map(|constraint| format!("--constraint={}", constraint.text)),
-        request.exclusive.then(|| "--exclusive".into()),
-    ];
+    let gpus = request.gpu_count();
     SlurmCommand::new(Tool::Srun, target)
-        .with(["--job-name=shell", "--ntasks-per-node=1"])
-        .with(options.into_iter().flatten())
+        .with(["--job-name=shell", "--ntasks-per-node=1", &format!("--nodes={nodes}")])
+        .with_if(gpus > 0, format!("--gres=gpu:{kind}{}", gpus.div_ceil(nodes)))
+        .with(request.cpus.map(|cpus| format!("--cpus-per-task={cpus}")))
+        .with(request.memory.map(|bytes| format!("--mem={}M", bytes.0.div_ceil(1 << 20))))
+        .with(request.time.map(|time| format!("--time={}", time.as_secs().div_ceil(60))))
+        .with_if(
+            !request.partitions.is_empty(),
+            format!("--partition={}", request.partitions.join(",")),
+        )
+        .with(request.qos.as_ref().map(|qos| format!("--qos={qos}")))
+        .with(request.account.as_ref().map(|account| format!("--account={account}")))
+        .with(request.constraint.as_ref().map(|wanted| format!("--constraint={}", wanted.text)))
+        .with_if(request.exclusive, "--exclusive")
         .with(["--pty", shell])
 }
 

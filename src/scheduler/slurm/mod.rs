@@ -66,7 +66,11 @@ pub fn parse(
     if let Query::Script(_) = query {
         return Ok(String::from_utf8_lossy(&output.stdout).into_owned().into());
     }
-    let (length, mut rows) = (body::of(tool, layout, &output.stdout)?.len(), output.stdout);
+    if let Query::Allocation(_) = query {
+        return Ok(allocation::held(&String::from_utf8_lossy(&output.stdout)).into());
+    }
+    let length = body::of(tool, layout, &output.stdout)?.len();
+    let mut rows = output.stdout;
     rows.drain(..rows.len() - length);
     let foreign = body::foreign(tool, &rows);
     answer(query, layout, rows).ok_or(foreign)
@@ -76,7 +80,11 @@ fn answer(query: &Query, layout: &ReplyLayout, rows: Vec<u8>) -> Option<Answer> 
     let stdout = &rows[..];
     let narrowed = |mut jobs: Listing<Job>| {
         if let Query::Jobs(Scope::Jobs(ids)) | Query::History(Scope::Jobs(ids), _) = query {
-            jobs.rows.retain_mut(|job| job.named_by(ids).map(|part| job.id = part).is_some());
+            jobs.rows.retain_mut(|job| {
+                let Some(part) = job.named_by(ids) else { return false };
+                job.id = part;
+                true
+            });
         }
         jobs
     };
@@ -98,11 +106,16 @@ fn answer(query: &Query, layout: &ReplyLayout, rows: Vec<u8>) -> Option<Answer> 
         Query::Settings => scontrol::settings(stdout)?.into(),
         Query::Steps(_) => readable(usage::steps(stdout))?.into(),
         Query::Gpus(..) => readable(usage::gpus(stdout))?.into(),
-        Query::Script(_) | Query::Local(_) => return None,
+        Query::Script(_) | Query::Allocation(_) | Query::OarJobs(_) | Query::Local(_) => {
+            return None;
+        }
     })
 }
 
 /// A reply of which nothing can be read is a failure, not an empty list.
 fn readable<T>(listing: Listing<T>) -> Option<Listing<T>> {
-    (!listing.rows.is_empty() || listing.unreadable() == 0).then_some(listing)
+    if listing.rows.is_empty() && listing.unreadable() > 0 {
+        return None;
+    }
+    Some(listing)
 }

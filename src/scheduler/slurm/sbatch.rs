@@ -102,15 +102,14 @@ impl Directives {
 
     /// The last value given to an option.
     pub fn get(&self, long: &str, short: char) -> Option<&str> {
-        let (long, short) = (format!("--{long}"), format!("-{short}"));
+        let long = format!("--{long}");
+        let short = format!("-{short}");
         self.0.iter().enumerate().rev().find_map(|(index, word)| {
-            match *word == long || *word == short {
-                true => self.0.get(index + 1).map(String::as_str),
-                false => word
-                    .strip_prefix(&long)
-                    .and_then(|rest| rest.strip_prefix('='))
-                    .or(word.strip_prefix(&short)),
+            if *word == long || *word == short {
+                return self.0.get(index + 1).map(String::as_str);
             }
+            let after_long = word.strip_prefix(&long).and_then(|rest| rest.strip_prefix('='));
+            after_long.or(word.strip_prefix(&short))
         })
     }
 
@@ -130,10 +129,14 @@ impl Directives {
             .get("gpus", 'G')
             .and_then(count)
             .or(per_node.map(|gpus| gpus.saturating_mul(nodes)));
-        known.or((!self.has_any(&["--gpus"])).then_some(0))
+        if known.is_none() && !self.has_any(&["--gpus"]) {
+            return Some(0);
+        }
+        known
     }
 }
 
+/// What came of a call that submits a job.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum SubmitReply {
     Submitted(u32),
@@ -156,7 +159,8 @@ fn own_words(output: &Output) -> String {
 }
 
 pub fn reply(output: &Output) -> SubmitReply {
-    let (stdout, words) = (String::from_utf8_lossy(&output.stdout), own_words(output));
+    let stdout = String::from_utf8_lossy(&output.stdout);
+    let words = own_words(output);
     let says = |phrases: &[&str]| phrases.iter().any(|phrase| words.contains(phrase));
     // A site's wrapper may print anything around the id, numbers included.
     let id = |line: &str| {
@@ -216,8 +220,13 @@ pub fn objection(output: &Output) -> Option<String> {
     let words = own_words(output);
     let lasting =
         !PASSING.iter().any(|phrase| words.contains(phrase)) && !words.contains("MaxJobsLimit");
-    (matches!(output.ending, CommandExit::Exited(1..) | CommandExit::NotStarted) && lasting)
-        .then_some(words)
+    let has_failed = matches!(output.ending, CommandExit::Exited(1..) | CommandExit::NotStarted);
+    if has_failed && lasting { Some(words) } else { None }
+}
+
+/// Whether an objection is that no node suits the job. Slurm also says that of nodes that are merely down.
+pub fn blames_the_nodes(objection: &str) -> bool {
+    objection.contains("node configuration is not available")
 }
 
 #[cfg(test)]

@@ -58,25 +58,22 @@ pub fn draw(buffer: &mut Buffer, area: Rect, app: &mut App) {
         shown.iter().filter(|&&index| views.nodes[index].state == NodeState::Unavailable).count();
     let mut title = vec![Span::styled(plural(shown.len() as u64, "node"), BOLD)];
     title.extend(searched(&views.nodes_sheet.search, app));
-    title.extend(
-        (out > 0)
-            .then(|| {
-                [
-                    separator(),
-                    Span::styled(format!("{out} unavailable"), app.theme.style(Role::Failed)),
-                ]
-            })
-            .into_iter()
-            .flatten(),
-    );
+    if out > 0 {
+        title.extend([
+            separator(),
+            Span::styled(format!("{out} unavailable"), app.theme.style(Role::Failed)),
+        ]);
+    }
     let reason = map
         .selected
         .and_then(|node| node.reason.clone())
         .map(|reason| vec![Span::styled(reason, app.theme.style(Role::Failed))]);
-    let status = trouble(app, &Query::Nodes).or(reason).unwrap_or_default();
+    let warning = views.warnings.first().map(|warning| vec![Span::styled(warning.clone(), MUTED)]);
+    let status = trouble(app, &Query::Nodes).or(reason).or(warning).unwrap_or_default();
     let inside = Panel { title, status, focused: true }.draw(buffer, lower, &app.theme);
     if shown.is_empty() {
-        return placeholder(buffer, inside, app, &Query::Nodes, "No node matches.");
+        let query = views.lacking.as_ref().unwrap_or(&Query::Nodes);
+        return placeholder(buffer, inside, app, query, "No node matches.");
     }
     app.targets.extend(table::draw(
         buffer,

@@ -1,0 +1,149 @@
+//! The commands that ask one question, and print the answer as a table or as JSON.
+
+use anyhow::{Context as _, Result};
+
+use super::context::{Context, noted};
+use super::filter::FilterArgs;
+use crate::insight::doctor::DoctorVerdict;
+use crate::insight::questions::{self, Fields, JobList, PartitionList};
+use crate::model::exit_status::ExitStatus;
+use crate::model::filter::Filter;
+use crate::output::json::{self, Snapshot, answers};
+use crate::output::{self, Abilities, describe, health, print, table, tables};
+use crate::request::resources::ResourceArgs;
+use crate::session::questions::Subject;
+use crate::text::printable;
+
+pub async fn jobs(context: &Context, args: &FilterArgs) -> Result<ExitStatus> {
+    let filter = context.filter(args).await?;
+    let fields = if context.json { Fields::All } else { Fields::OfTable };
+    let jobs =
+        noted(context.session.ask(|readings| questions::jobs(&filter, fields, readings)).await?);
+    if context.json {
+        json::print(&Snapshot::of_jobs(&jobs))?;
+    } else {
+        print(&jobs_table(&jobs))?;
+    }
+    Ok(ExitStatus::Done)
+}
+
+pub async fn progress(context: &Context, args: &FilterArgs) -> Result<ExitStatus> {
+    let progress = noted(context.session.progress(&context.filter(args).await?).await?);
+    if context.json {
+        json::print(&json::health::Progress::new(&progress, context.session.now()))?;
+    } else {
+        let jobs: Vec<_> =
+            progress.jobs.iter().map(|job| (job, progress.health.health(job))).collect();
+        let (table, alerts) = health::table(&jobs);
+        print(&(table.render(Abilities::detect()) + &alerts))?;
+    }
+    Ok(ExitStatus::Done)
+}
+
+pub async fn partitions(context: &Context, args: &FilterArgs) -> Result<ExitStatus> {
+    let filter = context.filter(args).await?;
+    let partitions =
+        noted(context.session.ask(|readings| questions::partitions(&filter, readings)).await?);
+    if context.json {
+        json::print(&Snapshot::of_partitions(&partitions))?;
+    } else {
+        print(&partitions_table(&partitions))?;
+    }
+    Ok(ExitStatus::Done)
+}
+
+/// What the dashboard would show, once.
+pub async fn overview(context: &Context, filter: &Filter) -> Result<ExitStatus> {
+    let overview =
+        noted(context.session.ask(|readings| questions::overview(filter, readings)).await?);
+    if context.json {
+        json::print(&Snapshot::of_overview(&overview))?;
+        return Ok(ExitStatus::Done);
+    }
+    if let Some(partitions) = &overview.partitions {
+        print(&(partitions_table(partitions) + "\n"))?;
+    }
+    print(&jobs_table(&overview.jobs))?;
+    Ok(ExitStatus::Done)
+}
+
+pub async fn nodes(context: &Context, args: &FilterArgs) -> Result<ExitStatus> {
+    let filter = context.filter(args).await?;
+    let list = noted(context.session.ask(|readings| questions::nodes(&filter, readings)).await?);
+    if context.json {
+        json::print(&answers::Nodes::new(&list))?;
+    } else {
+        print(
+            &tables::nodes(&list.nodes.rows(), list.jobs_by_node().as_ref())
+                .render(Abilities::detect()),
+        )?;
+    }
+    Ok(ExitStatus::Done)
+}
+
+pub async fn users(context: &Context, args: &FilterArgs) -> Result<ExitStatus> {
+    let filter = context.filter(args).await?;
+    let holdings =
+        noted(context.session.ask(|readings| questions::users(&filter, readings)).await?);
+    if context.json {
+        json::print(&answers::Users::new(&holdings))?;
+        return Ok(ExitStatus::Done);
+    }
+    let me = &context.session.user().name;
+    let users =
+        tables::holders(tables::USERS, &holdings.by_user(), Some(me)).render(Abilities::detect());
+    let accounts =
+        tables::holders(tables::ACCOUNTS, &holdings.by_account(), None).render(Abilities::detect());
+    print(&format!("{users}\n{accounts}\n{}\n", printable(&describe::fair_share(&holdings))))?;
+    Ok(ExitStatus::Done)
+}
+
+pub async fn free(context: &Context, resources: &ResourceArgs) -> Result<ExitStatus> {
+    let request = resources.to_request()?;
+    let room = context.session.ask(|readings| questions::free(&request, readings)).await;
+    let room = noted(room.context("cannot tell where there is room")?);
+    if context.json {
+        json::print(&answers::Free::new(&room))?;
+        return Ok(ExitStatus::Done);
+    }
+    if let Some(line) = describe::free_gpus(&room.survey.gpus) {
+        print(&format!("{}\n\n", printable(&line)))?;
+    }
+    print(&tables::fits(&room.survey).render(Abilities::detect()))?;
+    Ok(ExitStatus::Done)
+}
+
+pub async fn why(context: &Context, subject: &Subject) -> Result<ExitStatus> {
+    let why = context.session.why(subject).await?;
+    if context.json {
+        json::print(&answers::Why::new(&why))?;
+    } else {
+        print(&output::why::text(&why, Abilities::detect()))?;
+    }
+    Ok(ExitStatus::Done)
+}
+
+pub async fn doctor(context: &Context) -> Result<ExitStatus> {
+    let checks = context.session.doctor().await;
+    if context.json {
+        json::print(&answers::Doctor::new(&checks))?;
+    } else {
+        print(&output::doctor::text(&checks, Abilities::detect()))?;
+    }
+    let works = checks.iter().all(|check| check.verdict != DoctorVerdict::Failed);
+    Ok(if works { ExitStatus::Done } else { ExitStatus::Trouble })
+}
+
+fn jobs_table(jobs: &JobList) -> String {
+    table::render(tables::JOBS, jobs.rows().into_iter().map(tables::job_row), Abilities::detect())
+}
+
+fn partitions_table(list: &PartitionList) -> String {
+    let mut text =
+        tables::partitions(&list.loads, list.backlog.as_deref()).render(Abilities::detect());
+    let free = describe::free_in_total(&list.totals);
+    if !free.is_empty() {
+        text += &format!("Free, counting each node once: {}\n", free.join(", "));
+    }
+    text
+}

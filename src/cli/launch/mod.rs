@@ -1,0 +1,214 @@
+//! `slurmtop submit`, `sweep`, `pipeline` and `retry`
+
+mod dry_run;
+mod sending;
+
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Context as _, Result, bail};
+use clap::Args;
+
+use super::context::Context;
+use super::interruptible;
+use super::options::WatchArgs;
+use super::prompt::{self, Consent};
+use super::watch::Watch;
+use crate::launch::bash::quote;
+use crate::model::error::bad_request;
+use crate::model::exit_status::ExitStatus;
+use crate::model::filter::Filter;
+use crate::output::json::runs::Launch;
+use crate::output::runs as words;
+use crate::output::{Abilities, json, note};
+use crate::plan::Work;
+use crate::plan::settings::LaunchSettings;
+use crate::request::pipeline::PipelineRequest;
+use crate::request::sweep::SweepRequest;
+use crate::submit::{Prepared, RetryChoice, Submission, own_script};
+
+#[derive(Debug, Args)]
+pub struct LaunchArgs {
+    /// Print the plan, its greatest cost and the scripts, and submit nothing
+    #[arg(long, help_heading = "Launch")]
+    dry_run: bool,
+    /// Do not ask before submitting several jobs
+    #[arg(short, long, help_heading = "Launch")]
+    yes: bool,
+    #[command(flatten)]
+    pub watch: WatchArgs,
+}
+
+#[derive(Debug, Args)]
+pub struct SubmitArgs {
+    /// Submit this batch script unchanged; options override its directives
+    #[arg(long, value_name = "FILE")]
+    script: Option<PathBuf>,
+    /// The program and its arguments, after --; with --script, the script's arguments
+    #[arg(last = true, value_name = "PROGRAM")]
+    words: Vec<OsString>,
+    #[command(flatten)]
+    settings: LaunchSettings,
+    #[command(flatten)]
+    pub launch: LaunchArgs,
+}
+
+#[derive(Debug, Args)]
+pub struct SweepArgs {
+    #[command(flatten)]
+    request: SweepRequest,
+    #[command(flatten)]
+    pub launch: LaunchArgs,
+}
+
+#[derive(Debug, Args)]
+pub struct PipelineArgs {
+    #[command(flatten)]
+    request: PipelineRequest,
+    #[command(flatten)]
+    pub launch: LaunchArgs,
+}
+
+#[derive(Debug, Args)]
+pub struct RetryArgs {
+    /// The run's id, as slurmtop runs lists it
+    run: String,
+    /// Also take the jobs that you cancelled
+    #[arg(long)]
+    cancelled: bool,
+    /// Also take the jobs whose outcome cannot be learnt
+    #[arg(long)]
+    unknown: bool,
+    /// Take only the jobs that failed with this cause, as slurmtop why RUN names them
+    #[arg(long = "cause", value_name = "CAUSE", value_delimiter = ',')]
+    causes: Vec<String>,
+    #[command(flatten)]
+    settings: LaunchSettings,
+    #[command(flatten)]
+    pub launch: LaunchArgs,
+}
+
+impl SubmitArgs {
+    fn work(&self) -> Result<Work> {
+        let Some(path) = &self.script else {
+            if self.words.is_empty() {
+                bail!(bad_request!(
+                    "say what to run: slurmtop submit -- PROGRAM ARG..., or --script FILE"
+                ));
+            }
+            return Ok(Work::Program(
+                self.words.iter().map(|word| quote(word.as_bytes())).collect(),
+            ));
+        };
+        let text = own_script(path)?;
+        let args: Option<Vec<String>> =
+            self.words.iter().map(|word| word.to_str().map(str::to_owned)).collect();
+        let args = args.ok_or_else(|| bad_request!("a script's arguments must be UTF-8"))?;
+        Ok(Work::Script { file_name: path.display().to_string(), text, args })
+    }
+}
+
+pub async fn submit(context: &Context, args: &SubmitArgs) -> Result<ExitStatus> {
+    let work = args.work()?;
+    let prepare = async {
+        context
+            .launcher()
+            .launch(work, args.settings.clone())
+            .await
+            .context("cannot submit the job")
+    };
+    run(context, &args.launch, prepare).await
+}
+
+pub async fn sweep(context: &Context, args: &SweepArgs) -> Result<ExitStatus> {
+    let settings = args.request.to_settings()?;
+    let prepare = async {
+        context.launcher().launch(Work::Sweep, settings).await.context("cannot submit the sweep")
+    };
+    run(context, &args.launch, prepare).await
+}
+
+pub async fn pipeline(context: &Context, args: &PipelineArgs) -> Result<ExitStatus> {
+    let prepare = async {
+        args.request.prepare(&context.launcher()).await.context("cannot submit the pipeline")
+    };
+    run(context, &args.launch, prepare).await
+}
+
+pub async fn retry(context: &Context, args: &RetryArgs) -> Result<ExitStatus> {
+    let choice = RetryChoice {
+        cancelled: args.cancelled,
+        unknown: args.unknown,
+        causes: args.causes.clone(),
+    };
+    let prepare = async {
+        let prepared = context.launcher().retry(&args.run, args.settings.clone(), choice).await;
+        prepared.with_context(|| format!("cannot retry {}", args.run))
+    };
+    run(context, &args.launch, prepare).await
+}
+
+/// Prepares a launch, sends it, and waits for its jobs if asked to.
+async fn run(
+    context: &Context,
+    args: &LaunchArgs,
+    prepare: impl Future<Output = Result<Prepared>>,
+) -> Result<ExitStatus> {
+    let mut launched = None;
+    let work = interruptible(async {
+        launch(context, args, prepare.await?, &mut launched).await?;
+        Ok(ExitStatus::Done)
+    });
+    let limit = match args.watch.timeout {
+        Some(limit) if args.watch.until_empty => limit,
+        _ => Duration::MAX,
+    };
+    let status = tokio::time::timeout(limit, work).await.unwrap_or(Ok(ExitStatus::TimedOut))?;
+    let Some(run) = launched else { return Ok(status) };
+    if status != ExitStatus::Done {
+        note(&format!(
+            "stopped before every job was submitted; `slurmtop retry {run}` sends the rest"
+        ));
+    } else if args.watch.until_empty {
+        let watch = Watch { context, args: &args.watch, run: Some(&run), require_match: false };
+        return watch.await_run(&run, Filter::default()).await;
+    }
+    Ok(status)
+}
+
+/// Sets `launched` to the run's id as soon as there is one.
+async fn launch(
+    context: &Context,
+    args: &LaunchArgs,
+    prepared: Prepared,
+    launched: &mut Option<String>,
+) -> Result<()> {
+    for warning in &prepared.warnings {
+        note(warning);
+    }
+    let earlier = prepared.attempt.as_ref().map(|(run, _)| run.clone());
+    if args.dry_run || context.session.rehearses() {
+        return dry_run::print_plan(context, &prepared, earlier.as_deref());
+    }
+    if prepared.is_empty() {
+        note("there is nothing to retry");
+        if context.json {
+            json::print(&Launch::new(earlier.as_deref(), &prepared, &[]))?;
+        }
+        *launched = earlier;
+        return Ok(());
+    }
+    if prepared.job_count() > 1 && !args.yes {
+        let table = words::plan(&prepared).render(Abilities::detect());
+        let question = format!("Submit {}?", words::cost(&prepared));
+        if prompt::confirm(&table, &question).await? == Consent::Refused {
+            bail!("nothing was submitted");
+        }
+    }
+    let submission =
+        Submission::begin(&context.session, prepared).await.context("nothing was submitted")?;
+    *launched = Some(submission.run().to_owned());
+    sending::send(submission, &args.watch, context.json).await
+}

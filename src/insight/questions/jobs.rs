@@ -1,0 +1,78 @@
+//! Which jobs are in the queue?
+
+use super::{Chosen, Finding};
+use crate::model::cluster::ClusterSettings;
+use crate::model::filter::{Filter, Scope};
+use crate::model::job::Job;
+use crate::query::readings::Readings;
+use crate::query::store::PRIVATE_JOBS;
+use crate::query::{Failure, FailureKind, Query};
+
+/// Jobs of the queue, in order of id.
+pub type JobList = Chosen<Job>;
+
+/// How much of each job the asker will show.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Fields {
+    /// The columns of the table, which `squeue` gives sooner.
+    OfTable,
+    All,
+}
+
+/// The jobs that a filter chooses. Those that have just ended count only if it asks for them.
+pub fn jobs(
+    filter: &Filter,
+    fields: Fields,
+    readings: &Readings<'_>,
+) -> Result<Finding<JobList>, Failure> {
+    let scope = filter.scope();
+    let mut warnings = Vec::new();
+    if matches!(scope, Scope::Everyone | Scope::Users(_))
+        && readings.need::<ClusterSettings>(Query::Settings).is_some_and(|site| site.private_jobs)
+    {
+        warnings.push(format!("others are missing: {PRIVATE_JOBS}"));
+    }
+    let roster_will_do = scope == Scope::Everyone
+        && !filter.asks_for_finished()
+        && filter.accounts.is_empty()
+        && filter.qos.is_empty();
+    let mut list = if roster_will_do && fields == Fields::OfTable {
+        from_roster(filter, readings)?
+    } else {
+        match matching(filter, readings) {
+            // A recording of the table holds only the roster.
+            Err(failure) if roster_will_do && failure.kind == FailureKind::NotRecorded => {
+                warnings
+                    .push("only the table's columns were recorded, so the rest is unknown".into());
+                from_roster(filter, readings).or(Err(failure))?
+            }
+            listed => listed?,
+        }
+    };
+    list.retain(|job| filter.asks_for_finished() || !job.is_finished());
+    let unreadable = list.listing().unreadable();
+    let mut finding = Finding { value: list, warnings };
+    finding.warn_of_unreadable(unreadable, "squeue");
+    Ok(finding)
+}
+
+/// Every job that a filter matches, those that have just ended included.
+pub fn matching(filter: &Filter, readings: &Readings<'_>) -> Result<JobList, Failure> {
+    listed(Query::Jobs(filter.scope()), filter, readings)
+}
+
+/// The settings decide which fields the roster needs, so they come first.
+fn from_roster(filter: &Filter, readings: &Readings<'_>) -> Result<JobList, Failure> {
+    if readings.store.reading(&Query::Settings).is_none() {
+        return Err(readings.store.failure(&Query::Settings));
+    }
+    let gpu_requests = readings.store.settings().is_none_or(|site| site.has_untracked_gpus());
+    listed(Query::Roster { gpu_requests }, filter, readings)
+}
+
+fn listed(query: Query, filter: &Filter, readings: &Readings<'_>) -> Result<JobList, Failure> {
+    let queue = readings.shared(query).map_err(|failure| failure.about("cannot list the jobs"))?;
+    let mut list = Chosen::of(queue, |job| filter.matches(job, readings.me));
+    list.indices.sort_by_key(|&index| list.listing.rows[index].id.key());
+    Ok(list)
+}

@@ -1,0 +1,22 @@
+//! Where would a request start now?
+
+use super::Finding;
+use crate::insight::fit::{self, Survey};
+use crate::model::request::ResourceRequest;
+use crate::query::NoAnswer;
+use crate::query::readings::Readings;
+use crate::text;
+
+/// The verdict on each partition, and the rules that could not be read.
+pub struct Room {
+    pub survey: Survey,
+    pub unchecked: Vec<String>,
+}
+
+/// Tries a request against each partition.
+pub fn free(request: &ResourceRequest, readings: &Readings<'_>) -> Result<Finding<Room>, NoAnswer> {
+    let survey = fit::survey(request, readings)?;
+    let unchecked = readings.gaps();
+    let warnings = Vec::from_iter(text::unchecked(&unchecked));
+    Ok(Finding { value: Room { survey, unchecked }, warnings })
+}

@@ -1,0 +1,13 @@
+//! The questions that take several steps, because what one reading shows decides what is read next,
+//! or because not all of the logs fit in memory at once. The others are in `insight::questions`.
+
+mod health;
+mod history;
+mod runs;
+mod subject;
+mod why;
+
+pub use self::health::JobProgress;
+pub use self::runs::{Metrics, RunDetail, ids_of};
+pub use self::subject::Subject;
+pub use self::why::Why;

@@ -1,0 +1,134 @@
+//! Where does a run stand? Whoever asks also keeps its new outcomes, for when Slurm has forgotten them.
+
+use anyhow::Result;
+
+use super::health::Memory;
+use crate::insight::failures::{FailureGroup, Member};
+use crate::insight::questions::{self, Finding, ListedRun};
+use crate::insight::run::RunStatus;
+use crate::model::error::{BadRequest, bad_request};
+use crate::model::filter::Scope;
+use crate::model::id::JobId;
+use crate::model::job::Job;
+use crate::monitor::health::HealthTracker;
+use crate::plan::run::KeptOutcome;
+use crate::query::schedule::{Pace, Want};
+use crate::query::store::{Store, Update};
+use crate::query::{Failure, NoAnswer, Query};
+use crate::scheduler::slurm::control;
+use crate::session::Session;
+use crate::session::follow::{Flow, Follower, NO_DEADLINE};
+use crate::text::did_you_mean;
+
+/// One run, with what its logs show.
+pub struct RunDetail {
+    pub status: RunStatus,
+    pub failures: Vec<FailureGroup>,
+    pub health: HealthTracker,
+}
+
+/// Which metrics to read from the logs of a run's jobs.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Metrics<'a> {
+    None,
+    All,
+    /// All of them too, with a warning if no log has this one.
+    Including(&'a str),
+}
+
+impl Session {
+    /// Where each job of a run stands.
+    pub async fn run_status(&self, id: &str) -> Result<RunStatus, NoAnswer> {
+        self.run_status_with(id, &mut Store::default()).await
+    }
+
+    /// The same, once any outage is over.
+    pub async fn await_run_status(&self, id: &str) -> Result<RunStatus> {
+        let mut queue = FirstReading(Store::default());
+        self.follow(&mut queue, NO_DEADLINE).await?;
+        Ok(self.run_status_with(id, &mut queue.0).await?)
+    }
+
+    async fn run_status_with(&self, id: &str, store: &mut Store) -> Result<RunStatus, NoAnswer> {
+        let status = self.ask_with(store, |readings| questions::run(id, readings)).await?;
+        self.keep_outcomes(id, &status.new_outcomes).await;
+        Ok(status)
+    }
+
+    /// The latest runs, the newest first.
+    pub async fn runs(&self, most: usize) -> Result<Finding<Vec<ListedRun>>, Failure> {
+        let finding = self.ask(|readings| questions::runs(most, readings)).await?;
+        for (id, status) in &finding.value {
+            if let Ok(status) = status {
+                self.keep_outcomes(id, &status.new_outcomes).await;
+            }
+        }
+        Ok(finding)
+    }
+
+    /// A run, with the causes of its failures and its jobs' metrics.
+    pub async fn run_detail(
+        &self,
+        id: &str,
+        metrics: Metrics<'_>,
+    ) -> Result<Finding<RunDetail>, NoAnswer> {
+        let status = self.run_status(id).await?;
+        let failures = self.failures(&Member::of_run(&status)).await;
+        let jobs: Vec<&Job> =
+            if metrics == Metrics::None { Vec::new() } else { status.jobs().collect() };
+        let health = self.health(&jobs, Memory::Skip).await;
+        let mut warnings = health.gaps();
+        if let Metrics::Including(wanted) = metrics {
+            let known =
+                jobs.iter().filter_map(|job| health.health(job)).flat_map(|job| &job.metrics);
+            let names: Vec<&str> = known.map(|metric| metric.name.as_str()).collect();
+            if !names.contains(&wanted) {
+                let hint = did_you_mean(wanted, names);
+                warnings.push(format!("no job's log ends with a value of {wanted:?}{hint}"));
+            }
+        }
+        Ok(Finding { value: RunDetail { status, failures, health }, warnings })
+    }
+
+    /// Adds outcomes to a run's journal.
+    pub async fn keep_outcomes(&self, run: &str, outcomes: &[KeptOutcome]) {
+        self.source.keep_outcomes(run, outcomes).await;
+    }
+}
+
+/// The latest try of each of a run's jobs. There is at least one.
+pub(super) fn jobs_of(status: &RunStatus) -> Result<Vec<Job>, BadRequest> {
+    let id = &status.run.id;
+    let jobs: Vec<Job> = status.jobs().cloned().collect();
+    if !jobs.is_empty() {
+        return Ok(jobs);
+    }
+    if status.run.header.plan.dask().is_some() {
+        return Err(bad_request!("run {id} is a Dask cluster with no Slurm jobs of its own"));
+    }
+    Err(bad_request!("no job of run {id} was submitted; `slurmtop retry {id}` sends them"))
+}
+
+/// The fewest ids that name exactly a run's jobs. There is at least one.
+pub fn ids_of(status: &RunStatus) -> Result<Vec<JobId>, BadRequest> {
+    Ok(control::exact_ids(&jobs_of(status)?))
+}
+
+/// Waits for one good reading of the user's jobs, and keeps it.
+struct FirstReading(Store);
+
+impl Follower for FirstReading {
+    fn wants(&self) -> Vec<Want> {
+        vec![Want(Query::Jobs(Scope::Mine), Pace::Always)]
+    }
+
+    fn vital(&self) -> Option<Query> {
+        Some(Query::Jobs(Scope::Mine))
+    }
+
+    fn receive(&mut self, update: Update, _: std::time::Duration) -> Result<Flow> {
+        let is_good = update.answered.result.is_ok();
+        self.0.apply(update);
+        Ok(Flow::done_if(is_good))
+    }
+}

@@ -1,0 +1,59 @@
+//! Why does a job wait, or why did it end?
+
+use super::Subject;
+use super::health::Memory;
+use super::runs::jobs_of;
+use crate::insight::failures::{FailureGroup, Member};
+use crate::insight::health::Alert;
+use crate::insight::why::{Explanation, explain, most_telling};
+use crate::model::error::bad_request;
+use crate::model::job::Job;
+use crate::query::NoAnswer;
+use crate::query::store::Store;
+use crate::session::Session;
+
+/// The explanation of a job, an array or a run.
+pub struct Why {
+    pub subject: Subject,
+    pub rows: Vec<Job>,
+    /// The most telling of `rows`, which the rest is about.
+    pub job: Job,
+    pub explanation: Explanation,
+    pub alerts: Vec<Alert>,
+    /// Among all of `rows`.
+    pub failures: Vec<FailureGroup>,
+    /// What could not be read, each with the reason.
+    pub unchecked: Vec<String>,
+}
+
+impl Session {
+    /// Explains the most telling job of a subject, and groups the failures of all of them.
+    pub async fn why(&self, subject: &Subject) -> Result<Why, NoAnswer> {
+        let mut store = Store::default();
+        let (rows, failures) = match subject {
+            Subject::Job(id) => {
+                let rows = self.find(id, &mut store).await?;
+                let members: Vec<Member<'_>> = rows.iter().map(Member::of_job).collect();
+                let failures = self.failures(&members).await;
+                (rows, failures)
+            }
+            Subject::Run(id) => {
+                let status = self.run_status(id).await?;
+                (jobs_of(&status)?, self.failures(&Member::of_run(&status)).await)
+            }
+        };
+        let job = most_telling(&rows).ok_or_else(|| bad_request!("there is no {subject}"))?.clone();
+        let (explanation, unchecked) =
+            self.ask_with(&mut store, |readings| (explain(&job, readings), readings.gaps())).await;
+        let alerts = self.alerts(&job).await;
+        Ok(Why { subject: subject.clone(), rows, job, explanation, alerts, failures, unchecked })
+    }
+
+    async fn alerts(&self, job: &Job) -> Vec<Alert> {
+        if job.is_finished() {
+            return Vec::new();
+        }
+        let tracker = self.health(&[job], Memory::Skip).await;
+        tracker.health(job).map(|health| health.alerts.clone()).unwrap_or_default()
+    }
+}

@@ -1,0 +1,120 @@
+//! Everything but queries: what changes the cluster, or needs its commands. A replay rehearses these.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::path::Path;
+
+use anyhow::Result;
+
+use super::{Backend, Live, Source};
+use crate::host::caller::Caller;
+use crate::host::exec::{self, Helper};
+use crate::insight::doctor::{self, DoctorCheck};
+use crate::plan::dask::Manager;
+use crate::plan::run::{KeptOutcome, Origin};
+use crate::query::Failure;
+use crate::scheduler::slurm::{SlurmCommand, Target, Tool, Version};
+use crate::scheduler::{Call, Output};
+
+/// What came of a command that changes something.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Performed<T> {
+    Done(T),
+    /// Nothing was run. This is the command, as it could be typed.
+    Rehearsed(String),
+}
+
+impl Source {
+    fn cluster(&self) -> Option<&Live> {
+        match &self.backend {
+            Backend::Live(live, _) => Some(live),
+            Backend::Replay(_) => None,
+        }
+    }
+
+    /// The cluster that commands are built for.
+    pub fn target(&self) -> Target {
+        self.cluster().map(|live| live.target.clone()).unwrap_or_default()
+    }
+
+    /// The release of Slurm that commands are built for, if it is known.
+    pub async fn version(&self) -> Option<Version> {
+        self.cluster()?.version().await
+    }
+
+    /// Fails if the scheduler's commands are needed, and missing.
+    pub fn require(&self, manager: Manager) -> Result<(), Failure> {
+        self.cluster().map_or(Ok(()), |live| live.require(manager))
+    }
+
+    /// Whether each of Slurm's commands is installed. A replay needs none.
+    pub fn check_commands(&self) -> Vec<DoctorCheck> {
+        let Some(live) = self.cluster() else { return Vec::new() };
+        let check =
+            |tool| doctor::command(tool, live.path(tool), exec::locate(live.path(tool)).as_deref());
+        Tool::ALL.map(check).into()
+    }
+
+    /// Runs a command that acts on jobs.
+    pub async fn run(&self, call: &Call) -> Performed<Output> {
+        match self.cluster() {
+            Some(live) => Performed::Done(live.run(call).await),
+            None => Performed::Rehearsed(call.line()),
+        }
+    }
+
+    /// Runs a command that submits a job, in the folder and environment of a run.
+    pub async fn submit(&self, call: &Call, origin: &Origin, caller: &Caller) -> Performed<Output> {
+        match self.cluster() {
+            Some(live) => Performed::Done(live.submit(call, origin, caller).await),
+            None => Performed::Rehearsed(call.line()),
+        }
+    }
+
+    /// Gives a command the terminal, after `hand_over` has freed it, and returns its exit status.
+    pub async fn attach(
+        &self,
+        command: &SlurmCommand,
+        hand_over: impl FnOnce() -> Result<()>,
+    ) -> Result<Performed<u8>> {
+        let Some(live) = self.cluster() else {
+            return Ok(Performed::Rehearsed(command.line()));
+        };
+        hand_over()?;
+        Ok(Performed::Done(exec::attached(live.path(command.tool), &command.args).await?))
+    }
+
+    /// Starts a command that goes on running, such as a step of a job.
+    pub fn start(
+        &self,
+        command: &SlurmCommand,
+        folder: &Path,
+        variables: &BTreeMap<OsString, OsString>,
+    ) -> Result<Performed<Helper>> {
+        let Some(live) = self.cluster() else {
+            return Ok(Performed::Rehearsed(command.line()));
+        };
+        Ok(Performed::Done(Helper::start(
+            live.path(command.tool),
+            &command.args,
+            folder,
+            variables,
+        )?))
+    }
+
+    /// Adds outcomes to a run's journal. The runs of a replay are not this user's.
+    pub async fn keep_outcomes(&self, run: &str, outcomes: &[KeptOutcome]) {
+        if let Some(live) = self.cluster()
+            && !outcomes.is_empty()
+        {
+            live.files.keep_outcomes(run.to_owned(), outcomes.to_vec()).await;
+        }
+    }
+
+    /// Gives what is still being written a moment to reach the disk.
+    pub async fn finish(&self) {
+        if let Some(live) = self.cluster() {
+            live.files.finish().await;
+        }
+    }
+}

@@ -1,0 +1,87 @@
+//! A launch that has passed every check.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use super::Sent;
+use crate::host::caller::Caller;
+use crate::launch::script::{self, Script, ScriptContext};
+use crate::model::id::JobId;
+use crate::model::job::Job;
+use crate::plan::Plan;
+use crate::plan::batch::Batch;
+use crate::plan::run::{JournalEvent, Origin};
+use crate::session::Session;
+
+/// A plan, with the batches that this attempt will send and all that they rest on.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Prepared {
+    pub plan: Plan,
+    pub origin: Origin,
+    pub caller: Arc<Caller>,
+    pub batches: Vec<Batch>,
+    /// The jobs that must complete first.
+    pub after: Vec<JobId>,
+    pub warnings: Vec<String>,
+    /// For a retry: the run, and the number of this attempt.
+    pub attempt: Option<(String, u32)>,
+    /// Results of earlier calls that were in doubt, for the journal.
+    pub settled: Vec<JournalEvent>,
+    pub restore: Vec<String>,
+    /// For each node, its jobs from earlier attempts that have yet to complete.
+    pub unfinished: HashMap<usize, Vec<JobId>>,
+    /// Jobs that wait for a parent's failed try, and are to be cancelled first.
+    pub replaced: Vec<Job>,
+    /// What an earlier attempt held, and did not live to release.
+    pub held: Vec<Sent>,
+}
+
+impl Prepared {
+    /// With nothing to submit yet.
+    pub(super) fn of(plan: Plan, origin: Origin, caller: Arc<Caller>) -> Self {
+        Self {
+            plan,
+            origin,
+            caller,
+            batches: Vec::new(),
+            after: Vec::new(),
+            warnings: Vec::new(),
+            attempt: None,
+            settled: Vec::new(),
+            restore: Vec::new(),
+            unfinished: HashMap::new(),
+            replaced: Vec::new(),
+            held: Vec::new(),
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.batches.is_empty() && self.held.is_empty()
+    }
+
+    pub fn job_count(&self) -> u64 {
+        self.batches.iter().map(Batch::job_count).sum()
+    }
+
+    /// The most that it can cost, or `None` if nothing bounds that.
+    pub fn gpu_hours(&self) -> Option<f64> {
+        self.batches
+            .iter()
+            .map(|batch| Some(self.plan.gpu_hours(batch.spec)? * batch.job_count() as f64))
+            .sum()
+    }
+
+    pub fn script(&self, batch: &Batch, session: &Session) -> Script {
+        let datetime = session.zone().at(session.now()).format("%Y-%m-%d_%H:%M:%S").to_string();
+        script::write(
+            &self.plan,
+            batch,
+            &ScriptContext {
+                folder: &self.origin.folder,
+                work_dir: &self.origin.work_dir,
+                datetime: &datetime,
+                restore: &self.restore,
+            },
+        )
+    }
+}
