@@ -12,7 +12,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from ._errors import SlurmtopError
+from ._errors import Refusal, SlurmtopError
 
 
 def _candidates() -> Iterator[Path]:
@@ -58,10 +58,19 @@ def ask(words: Sequence[str]) -> Any:
         errors="replace",
         check=False,
     )
-    said = messages(ended.stderr)
     if not ended.stdout.endswith("\n"):
-        cause = [line for line in said if not line.startswith("For more information")]
-        raise SlurmtopError("; ".join(cause) or f"slurmtop ended with status {ended.returncode}")
-    for message in said:
+        raise _failure(ended)
+    for message in messages(ended.stderr):
         warnings.warn(message, RuntimeWarning, stacklevel=4)
     return json.loads(ended.stdout)
+
+
+def _failure(ended: subprocess.CompletedProcess[str]) -> SlurmtopError:
+    """The last line of standard error is the error's object, unless the binary was killed."""
+    try:
+        error = json.loads(ended.stderr.rstrip().rpartition("\n")[2])["error"]
+    except ValueError:
+        said = "; ".join(messages(ended.stderr))
+        return SlurmtopError(said or f"slurmtop ended with status {ended.returncode}")
+    key = error["option"] and error["option"].removeprefix("--").replace("-", "_")
+    return Refusal(error["message"], error["kind"] == "bad_request", key)

@@ -15,19 +15,10 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from ._binary import command, messages
-from ._errors import SlurmtopError
+from ._errors import Refusal, SlurmtopError
 
 # These decide which cluster the child speaks to and where it keeps runs, and it reads them once.
 _DEFINING = ("SLURM_CONF", "SLURM_CLUSTERS", "HOME", "XDG_CONFIG_HOME", "XDG_STATE_HOME")
-
-
-class Refusal(SlurmtopError):
-    """The child's answer to one request. `unfit` blames the request, and `key` one setting."""
-
-    def __init__(self, message: str, unfit: bool = False, key: str | None = None) -> None:
-        super().__init__(message)
-        self.unfit = unfit
-        self.key = key
 
 
 class Bridge:

@@ -9,6 +9,18 @@ class SlurmtopError(RuntimeError):
     """Slurm could not be asked, or did not do what was asked."""
 
 
+class Refusal(SlurmtopError):
+    """The binary's answer to a request that it could not carry out.
+
+    `unfit` blames the request, and `key` one of its options, as a keyword spells it.
+    """
+
+    def __init__(self, message: str, unfit: bool = False, key: str | None = None) -> None:
+        super().__init__(message)
+        self.unfit = unfit
+        self.key = key
+
+
 class SubmissionError(SlurmtopError):
     """A launch stopped before every job was in.
 

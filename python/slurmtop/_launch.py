@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from . import _bridge
-from ._errors import SubmissionError, UnfitRequest
+from ._errors import Refusal, SubmissionError, UnfitRequest
 
 # For each of the binary's settings: the argument that it came from, and its value.
 Settings = Mapping[str, tuple[str, object]]
@@ -21,7 +21,7 @@ def values(settings: Settings) -> dict[str, object]:
     return {key: value for key, (_, value) in settings.items()}
 
 
-def _reworded(refusal: _bridge.Refusal, settings: Settings) -> str:
+def _reworded(refusal: Refusal, settings: Settings) -> str:
     options = {f"--{key.replace('_', '-')}": name for key, (name, _) in settings.items()}
     options.update({option.removesuffix("s"): name for option, name in list(options.items())})
     cause = re.sub(r"--[a-z-]+", lambda match: options.get(match[0], match[0]), str(refusal))
@@ -74,7 +74,7 @@ class Launch:
                 settings=values(settings),
                 **fields,
             )
-        except _bridge.Refusal as refusal:
+        except Refusal as refusal:
             kind = UnfitRequest if refusal.unfit else SubmissionError
             raise kind(_reworded(refusal, settings), self.ids, self.run) from None
         except KeyboardInterrupt:

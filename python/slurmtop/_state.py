@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, TypedDict
 
 from . import _binary
 from . import _checks as check
-from ._errors import SlurmtopError
+from ._errors import Refusal
 from ._records import JobRecord, PartitionRecord, PastJobRecord, Records, from_json
 
 if TYPE_CHECKING:
@@ -47,14 +47,11 @@ def _ask(command: str, filters: Mapping[str, object], since: str | None = None) 
         words += [f"--{key}={value}" for value in values] or [f"--{key}"]
     try:
         return _binary.ask(words)
-    except SlurmtopError as error:
-        # The binary names the option, or quotes the value, that it cannot take.
-        cause = str(error).removeprefix("error: ").split("; Usage:")[0]
-        for key, values in given.items():
-            blamed = f"--{key}" in cause or any(f'"{value}"' in cause for value in values)
-            if blamed and not cause.startswith("cannot find Slurm"):
-                raise ValueError(f"{key}: {cause.removeprefix(f'--{key}: ')}") from None
-        raise
+    except Refusal as refusal:
+        if refusal.key not in given:
+            raise
+        cause = str(refusal).removeprefix(f"--{refusal.key}: ")
+        raise ValueError(f"{refusal.key}: {cause}") from None
 
 
 def jobs(**filters: Unpack[Filters]) -> Records[JobRecord]:

@@ -22,7 +22,7 @@ from distributed.deploy.cluster import Cluster
 from distributed.utils import format_dashboard_link, get_ip_interface
 
 from .. import _bridge
-from .._errors import SlurmtopError, UnfitRequest
+from .._errors import Refusal, SlurmtopError, UnfitRequest
 from . import _security
 
 logger = logging.getLogger("slurmtop.dask")
@@ -83,7 +83,7 @@ class ManagedCluster(SpecCluster):
         request = {"name": name, "kind": kind, "security": _security.wanted(security, protocol)}
         try:
             opened = self._ask("open", caller=_bridge.caller(), key_folder=folder, **request)
-        except _bridge.Refusal as refusal:
+        except Refusal as refusal:
             raise (UnfitRequest if refusal.unfit else SlurmtopError)(str(refusal)) from None
         self.security, self._tls = _security.settle(security, opened["tls"])
         return opened["shape"]
@@ -166,7 +166,7 @@ class ManagedCluster(SpecCluster):
             explain = now >= explain_at
             try:
                 why = await self._check_on_workers(counts, explain)
-            except _bridge.Refusal as refusal:
+            except Refusal as refusal:
                 self._fail(SlurmtopError(str(refusal)))
                 why = None
             if explain:
