@@ -3,54 +3,90 @@
 use std::time::Duration;
 
 use super::RunItem;
+use crate::model::job::Job;
 use crate::model::state::{JobState, Phase};
 use crate::plan::pipeline::PipelineNode;
 
-/// Slurm keeps no reason for a job that it removes, so this is told from the graph. A job is skipped
-/// if a parent has failed or was skipped, or has been submitted again without it.
-pub fn mark_skipped(nodes: &[PipelineNode], items: &mut [RunItem]) {
-    // For each node so far: whether it will never complete, and when it last went in.
-    let mut fates: Vec<(bool, usize)> = Vec::new();
-    for (node, items) in nodes.iter().zip(items.chunk_by_mut(|left, right| left.spec == right.spec))
-    {
-        for item in &mut *items {
-            let never_ran = item.job().is_some_and(|job| {
-                job.phase() == Phase::Waiting
-                    || (matches!(job.state, JobState::Cancelled | JobState::Gone)
-                        && job.elapsed.is_none_or(|time| time.is_zero()))
-            });
-            let blocks = |parent: &&usize| fates[**parent].0 || fates[**parent].1 > item.turn;
-            item.skipped_for = node.parents.iter().find(blocks).copied().filter(|_| never_ran);
-        }
+/// What a node's children need to know of it.
+struct Parent {
+    will_never_complete: bool,
+    /// The turn at which it last went in.
+    turn: usize,
+}
+
+impl Parent {
+    fn of(items: &[RunItem]) -> Self {
         let is_lost = |item: &RunItem| {
             item.skipped_for.is_some() || item.job().is_some_and(|job| job.phase() == Phase::Failed)
         };
-        fates.push((
-            items.iter().any(is_lost),
-            items.iter().map(|item| item.turn).max().unwrap_or(0),
-        ));
+        Self {
+            will_never_complete: items.iter().any(is_lost),
+            turn: items.iter().map(|item| item.turn).max().unwrap_or(0),
+        }
+    }
+
+    fn blocks(&self, child: &RunItem) -> bool {
+        self.will_never_complete || self.turn > child.turn
     }
 }
 
-/// The chain of nodes whose times add up to most, and that sum. Of equal chains, the one with most nodes.
-pub fn longest_path(nodes: &[PipelineNode], times: &[Duration]) -> (Vec<usize>, Duration) {
-    let mut best: Vec<((Duration, usize), Option<usize>)> = Vec::new();
-    for (node, time) in nodes.iter().zip(times) {
-        let before = node.parents.iter().copied().rev().max_by_key(|&parent| best[parent].0);
-        let (sum, count) = before.map(|parent| best[parent].0).unwrap_or_default();
-        best.push(((sum + *time, count + 1), before));
+/// Marks each job whose parent has failed, was skipped, or has been submitted again without it.
+/// Slurm keeps no reason for a job that it removes, so this is told from the graph.
+pub fn mark_skipped(nodes: &[PipelineNode], items: &mut [RunItem]) {
+    let mut earlier: Vec<Parent> = Vec::new();
+    let items_by_node = items.chunk_by_mut(|left, right| left.spec == right.spec);
+    for (node, items) in nodes.iter().zip(items_by_node) {
+        for item in &mut *items {
+            item.skipped_for = if item.job().is_some_and(never_ran) {
+                node.parents.iter().copied().find(|&parent| earlier[parent].blocks(item))
+            } else {
+                None
+            };
+        }
+        earlier.push(Parent::of(items));
     }
-    let last = (0..best.len()).rev().max_by_key(|&node| best[node].0);
-    let mut path: Vec<usize> = std::iter::successors(last, |&node| best[node].1).collect();
+}
+
+fn never_ran(job: &Job) -> bool {
+    let was_removed = matches!(job.state, JobState::Cancelled | JobState::Gone);
+    job.phase() == Phase::Waiting || (was_removed && job.elapsed.is_none_or(|time| time.is_zero()))
+}
+
+/// The longest chain of nodes that ends at some node.
+struct Chain {
+    time: Duration,
+    nodes: usize,
+    previous: Option<usize>,
+}
+
+/// Finds the chain of nodes whose times add up to most, and that sum. Of equal chains, it takes
+/// the one with most nodes.
+pub fn longest_path(nodes: &[PipelineNode], times: &[Duration]) -> (Vec<usize>, Duration) {
+    let mut chains: Vec<Chain> = Vec::new();
+    for (node, &time) in nodes.iter().zip(times) {
+        let previous = longest(&chains, node.parents.iter().copied());
+        let mut chain = Chain { time, nodes: 1, previous };
+        if let Some(parent) = previous {
+            chain.time += chains[parent].time;
+            chain.nodes += chains[parent].nodes;
+        }
+        chains.push(chain);
+    }
+    let last = longest(&chains, 0..chains.len());
+    let mut path: Vec<usize> = std::iter::successors(last, |&node| chains[node].previous).collect();
     path.reverse();
-    (path, last.map(|node| best[node].0.0).unwrap_or_default())
+    (path, last.map(|node| chains[node].time).unwrap_or_default())
+}
+
+/// Picks the node at which the longest chain ends. Of equals, it takes the first.
+fn longest(chains: &[Chain], among: impl DoubleEndedIterator<Item = usize>) -> Option<usize> {
+    among.rev().max_by_key(|&node| (chains[node].time, chains[node].nodes))
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
     use crate::insight::run::Standing;
-    use crate::model::job::Job;
     use crate::plan::pipeline::tests::nodes;
     use crate::testing::job;
 

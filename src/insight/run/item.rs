@@ -2,6 +2,7 @@
 
 use crate::model::job::Job;
 
+/// One job that a run is to have: a spec at one point of its grid.
 #[derive(Debug, Clone, PartialEq)]
 pub struct RunItem {
     pub spec: usize,
@@ -13,6 +14,7 @@ pub struct RunItem {
     pub skipped_for: Option<usize>,
 }
 
+/// Whether an item has a job.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Standing {
     NotSubmitted,
@@ -22,7 +24,7 @@ pub enum Standing {
 }
 
 impl RunItem {
-    /// Slurm has removed it, because of a parent.
+    /// Whether Slurm has removed it because of a parent.
     pub fn is_skipped(&self) -> bool {
         self.skipped_for.is_some() && self.job().is_some_and(Job::is_finished)
     }

@@ -17,31 +17,52 @@ pub struct Scaling {
     pub gpu_hours: f64,
 }
 
+/// Compares the GPU counts of a sweep. It is empty for any other run, and until all jobs have ended.
 pub fn scaling(status: &RunStatus) -> Vec<Scaling> {
+    if status.run.header.plan.work != Work::Sweep || status.tally().unfinished() > 0 {
+        return Vec::new();
+    }
     let mut table = Vec::new();
-    let applies = status.run.header.plan.work == Work::Sweep && status.tally().unfinished() == 0;
-    for row in status.grid().into_iter().filter(|_| applies) {
-        let timed = |item: &&RunItem| {
-            Some((
-                status.gpus(item).filter(|&gpus| gpus > 0)?,
-                item.job().filter(|job| job.state == JobState::Completed)?.elapsed?.as_secs(),
-            ))
-        };
-        let mut times: Vec<(u32, u64)> = row.iter().filter_map(timed).collect();
-        times.sort_unstable();
-        let [(least, slowest), _, ..] = times[..] else { continue };
-        table.extend(times.into_iter().map(|(gpus, seconds)| {
-            let speed_up = (seconds > 0 && slowest > 0).then(|| slowest as f64 / seconds as f64);
-            let efficiency = speed_up.map(|speed_up| speed_up * f64::from(least) / f64::from(gpus));
-            Scaling {
-                label: status.label(row[0]),
-                gpus,
-                elapsed_seconds: seconds,
-                speed_up,
-                efficiency,
-                gpu_hours: f64::from(gpus) * seconds as f64 / 3600.0,
-            }
-        }));
+    for row in status.grid() {
+        let mut timings: Vec<Timing> =
+            row.iter().filter_map(|item| Timing::of(status, item)).collect();
+        timings.sort_unstable();
+        let [smallest, _, ..] = timings[..] else { continue };
+        for timing in timings {
+            table.push(timing.against(smallest, status.label(row[0])));
+        }
     }
     table
+}
+
+/// How long a job took to complete, and on how many GPUs.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Timing {
+    gpus: u32,
+    seconds: u64,
+}
+
+impl Timing {
+    fn of(status: &RunStatus, item: &RunItem) -> Option<Self> {
+        let gpus = status.gpus(item).filter(|&gpus| gpus > 0)?;
+        let job = item.job().filter(|job| job.state == JobState::Completed)?;
+        Some(Self { gpus, seconds: job.elapsed?.as_secs() })
+    }
+
+    fn against(self, smallest: Self, label: String) -> Scaling {
+        let Self { gpus, seconds } = self;
+        let speed_up = if seconds > 0 && smallest.seconds > 0 {
+            Some(smallest.seconds as f64 / seconds as f64)
+        } else {
+            None
+        };
+        Scaling {
+            label,
+            gpus,
+            elapsed_seconds: seconds,
+            speed_up,
+            efficiency: speed_up.map(|gain| gain * f64::from(smallest.gpus) / f64::from(gpus)),
+            gpu_hours: f64::from(gpus) * seconds as f64 / 3600.0,
+        }
+    }
 }

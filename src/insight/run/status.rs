@@ -1,0 +1,133 @@
+//! A run together with its jobs, and the ways in which they are named and arranged.
+
+use std::collections::{BTreeMap, HashMap};
+
+use super::rows::RowIndex;
+use super::{RunItem, Standing, graph};
+use crate::model::job::{Job, Tally};
+use crate::model::state::{JobState, Phase};
+use crate::model::units::Timestamp;
+use crate::plan::Spec;
+use crate::plan::run::{KeptOutcome, Run};
+
+/// A run, and where each of its jobs stood at one moment.
+#[derive(Debug, Clone, PartialEq)]
+pub struct RunStatus {
+    pub run: Run,
+    pub read: Timestamp,
+    /// In the order of their specs, and then of their points.
+    pub items: Vec<RunItem>,
+    /// Calls of `sbatch` that have no result in the journal, each with the id that was found for it.
+    pub unsettled: Vec<(String, Timestamp, Option<u32>)>,
+    /// The tags, and ids, of jobs that a launch held and did not live to release.
+    pub held: HashMap<String, u32>,
+    /// The outcomes that the journal does not have yet.
+    pub new_outcomes: Vec<KeptOutcome>,
+}
+
+impl RunStatus {
+    pub fn jobs(&self) -> impl Iterator<Item = &Job> {
+        self.items.iter().filter_map(RunItem::job)
+    }
+
+    pub fn tally(&self) -> Tally {
+        self.jobs().collect()
+    }
+
+    pub fn not_submitted(&self) -> usize {
+        self.items.len() - self.jobs().count()
+    }
+
+    /// Names an item by what tells it from the others with as many GPUs: its node, the number of
+    /// its command, or the values of its parameters.
+    pub fn label(&self, item: &RunItem) -> String {
+        let plan = &self.run.header.plan;
+        let node = plan.node_name(item.spec);
+        let Some(point) = item.point else {
+            return node.unwrap_or(&plan.specs[item.spec].command).to_owned();
+        };
+        if plan.dask().is_some() {
+            return format!("workers {point}");
+        }
+        let values = plan.values(item.spec, point);
+        let values: Vec<String> =
+            values.iter().map(|(name, value)| format!("{name}={value}")).collect();
+        let own = if values.is_empty() { format!("task {point}") } else { values.join(" ") };
+        let commands = plan.settings.commands.len();
+        if let Some(node) = node {
+            format!("{node} {own}")
+        } else if commands > 1 && !values.is_empty() {
+            format!("#{} {own}", item.spec % commands + 1)
+        } else {
+            own
+        }
+    }
+
+    /// Says what became of the parent for which an item is skipped, as in `fit failed`.
+    pub fn why_skipped(&self, item: &RunItem) -> Option<String> {
+        let parent = item.skipped_for?;
+        let first = self.items.partition_point(|item| item.spec < parent);
+        let end = self.items.partition_point(|item| item.spec <= parent);
+        let name = self.run.header.plan.node_name(parent)?;
+        Some(format!("{name} {}", fate_of_parent(&self.items[first..end])))
+    }
+
+    /// Takes newer rows for the jobs that have been submitted.
+    pub fn update<'a>(&mut self, jobs: impl IntoIterator<Item = &'a Job>) {
+        let rows = RowIndex::of(jobs);
+        for item in &mut self.items {
+            if let Standing::Submitted(job) = &mut item.standing
+                && let Some(newer) = rows.find(&job.id)
+            {
+                **job = Job { id: job.id.clone(), ..newer.clone() };
+            }
+        }
+        self.mark_skipped();
+    }
+
+    pub(super) fn mark_skipped(&mut self) {
+        if let Some(pipeline) = self.run.header.plan.pipeline() {
+            graph::mark_skipped(&pipeline.nodes, &mut self.items);
+        }
+    }
+
+    /// Arranges the items in rows of one command and point, and columns of one GPU count. For a
+    /// pipeline, a row is a node, and the columns are its points.
+    pub fn grid(&self) -> Vec<Vec<&RunItem>> {
+        if self.run.header.plan.pipeline().is_some() {
+            let nodes = self.items.chunk_by(|left, right| left.spec == right.spec);
+            return nodes.map(|items| items.iter().collect()).collect();
+        }
+        let commands = self.run.header.plan.settings.commands.len().max(1);
+        let mut rows: BTreeMap<(usize, Option<u32>), Vec<&RunItem>> = BTreeMap::new();
+        for item in &self.items {
+            rows.entry((item.spec % commands, item.point)).or_default().push(item);
+        }
+        rows.into_values().collect()
+    }
+
+    /// Gives an item's spec as it stood when the item was submitted.
+    pub fn spec(&self, item: &RunItem) -> &Spec {
+        self.run.spec_at(item.spec, item.turn)
+    }
+
+    pub fn gpus(&self, item: &RunItem) -> Option<u32> {
+        let spec = self.spec(item);
+        spec.layout.map(|layout| layout.gpus()).or(spec.gpus)
+    }
+}
+
+/// Says what became of a node that keeps its children from running.
+fn fate_of_parent(items: &[RunItem]) -> &'static str {
+    let jobs = || items.iter().filter_map(RunItem::job);
+    if items.iter().any(|item| item.skipped_for.is_some()) {
+        "was skipped"
+    } else if jobs().any(|job| job.phase() == Phase::Failed && job.state != JobState::Cancelled) {
+        "failed"
+    } else if jobs().any(|job| job.phase() == Phase::Failed) {
+        "was cancelled"
+    } else {
+        // It has been submitted again since.
+        "failed at first"
+    }
+}
