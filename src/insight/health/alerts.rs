@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::metrics::is_loss;
 use super::{Alert, AlertKind, Progress, Signs};
-use crate::model::digest::{Metric, Rhythm};
+use crate::model::digest::{Counter, Digest, Metric, Rhythm};
 use crate::model::units::{Bytes, between, brief};
 
 /// A job that fails ends by itself, given this long.
@@ -15,16 +15,16 @@ const GAPS_IN_A_STALL: f64 = 10.0;
 /// `srun` holds back an unfinished line until it has 1 KiB, which is up to 25 redraws of a bar.
 const GAPS_OF_A_BAR: f64 = 30.0;
 
+/// Lists a job's alerts, the gravest first.
 pub fn of(signs: &Signs<'_>, progress: Option<&Progress>, metrics: &[Metric]) -> Vec<Alert> {
-    let crashed = error_in_log(signs);
-    let stalled = stalled(signs, progress, metrics).filter(|_| crashed.is_none());
-    let late = progress
-        .and_then(|progress| will_time_out(signs, progress))
-        .filter(|_| crashed.is_none() && stalled.is_none());
-    [crashed, not_a_number(signs, metrics), stalled, late, near_memory_limit(signs)]
-        .into_iter()
-        .flatten()
-        .collect()
+    // An error explains a stall, and the pace of a job that has stopped says nothing.
+    let alerts = if let Some(error) = error_in_log(signs) {
+        [Some(error), not_a_number(signs, metrics), near_memory_limit(signs)]
+    } else {
+        let slow = stalled(signs, progress, metrics).or_else(|| will_time_out(signs, progress?));
+        [not_a_number(signs, metrics), slow, near_memory_limit(signs)]
+    };
+    alerts.into_iter().flatten().collect()
 }
 
 fn cancel(signs: &Signs<'_>) -> String {
@@ -35,7 +35,7 @@ fn silence(signs: &Signs<'_>) -> Option<Duration> {
     signs.digests.iter().map(|digest| between(digest.modified, signs.read_at)).min()
 }
 
-/// That of the log which grows most often.
+/// Gives the rhythm of the log that grows most often.
 fn rhythm(signs: &Signs<'_>) -> Option<Rhythm> {
     let steady = signs
         .digests
@@ -45,19 +45,25 @@ fn rhythm(signs: &Signs<'_>) -> Option<Rhythm> {
     steady.max_by_key(|rhythm| rhythm.beats)
 }
 
+/// Whether the job has written nothing since this log's last lines, for longer than it would take
+/// to end or to go on.
+fn has_been_silent_since(signs: &Signs<'_>, digest: &Digest) -> bool {
+    let was_written_last = signs
+        .digests
+        .iter()
+        .all(|other| between(digest.modified, other.modified) < Duration::from_secs(2));
+    let usual_gap = rhythm(signs).map_or(0.0, |rhythm| rhythm.span / f64::from(rhythm.beats));
+    let patience =
+        TIME_TO_DIE.max(Duration::try_from_secs_f64(2.0 * usual_gap).unwrap_or_default());
+    was_written_last && silence(signs).is_some_and(|silence| silence >= patience)
+}
+
 fn error_in_log(signs: &Signs<'_>) -> Option<Alert> {
-    let usual = rhythm(signs).map_or(0.0, |rhythm| rhythm.span / f64::from(rhythm.beats));
-    let patience = TIME_TO_DIE.max(Duration::try_from_secs_f64(2.0 * usual).unwrap_or_default());
     let crash = signs.digests.iter().find_map(|digest| {
-        let is_last_word = signs
-            .digests
-            .iter()
-            .all(|other| between(digest.modified, other.modified) < Duration::from_secs(2));
-        let has_lasted = is_last_word && silence(signs).is_some_and(|silence| silence >= patience);
-        digest
-            .crash
-            .as_ref()
-            .filter(|crash| !crash.open && (crash.certain || (crash.uncaught && has_lasted)))
+        digest.crash.as_ref().filter(|crash| {
+            !crash.open
+                && (crash.certain || (crash.uncaught && has_been_silent_since(signs, digest)))
+        })
     })?;
     Some(Alert {
         alert: AlertKind::ErrorInLog,
@@ -69,14 +75,14 @@ fn error_in_log(signs: &Signs<'_>) -> Option<Alert> {
     })
 }
 
-fn not_a_number(signs: &Signs<'_>, metrics: &[Metric]) -> Option<Alert> {
+fn has_diverged(loss: &Metric) -> bool {
     // A validation loss is often shown as infinite until there is one.
-    let is_bad = |metric: &&Metric| {
-        metric.value().is_nan()
-            || (metric.value().is_infinite()
-                && (!metric.name.contains("val") || !metric.values.is_empty()))
-    };
-    let loss = metrics.iter().filter(|metric| is_loss(&metric.name)).find(is_bad)?;
+    let is_yet_to_come = loss.name.contains("val") && loss.values.is_empty();
+    loss.value().is_nan() || (loss.value().is_infinite() && !is_yet_to_come)
+}
+
+fn not_a_number(signs: &Signs<'_>, metrics: &[Metric]) -> Option<Alert> {
+    let loss = metrics.iter().find(|metric| is_loss(&metric.name) && has_diverged(metric))?;
     let before = loss.values.last().map(|value| format!(", after {value}")).unwrap_or_default();
     Some(Alert {
         alert: AlertKind::NotANumber,
@@ -88,30 +94,34 @@ fn not_a_number(signs: &Signs<'_>, metrics: &[Metric]) -> Option<Alert> {
     })
 }
 
-fn stalled(signs: &Signs<'_>, progress: Option<&Progress>, metrics: &[Metric]) -> Option<Alert> {
-    let (silence, rhythm) = (silence(signs)?, rhythm(signs)?);
-    let counters = || {
-        signs
-            .digests
-            .iter()
-            .flat_map(|digest| [&digest.bar, &digest.steps, &digest.custom])
-            .flatten()
-    };
-    // Chatter at start-up is no rhythm, and work that is over has a right to be quiet.
-    let was_working = progress.is_some()
-        || metrics.iter().any(|metric| metric.count >= STEADY_BEATS)
-        || counters().next().is_some()
-        || rhythm.span >= signs.stall_after.as_secs_f64();
-    let is_over = progress.map_or_else(
-        || counters().any(|counter| counter.fraction() >= 1.0),
-        |progress| progress.fraction >= 1.0,
-    );
+fn step_counters<'a>(signs: &Signs<'a>) -> impl Iterator<Item = &'a Counter> {
+    signs.digests.iter().flat_map(|digest| [&digest.bar, &digest.steps, &digest.custom]).flatten()
+}
+
+/// Gives the longest silence, in seconds, that is not yet a stall.
+fn allowed_silence(signs: &Signs<'_>, rhythm: Rhythm) -> f64 {
     let has_bar = signs.digests.iter().any(|digest| digest.bar.is_some());
     let gaps = if has_bar { GAPS_OF_A_BAR } else { GAPS_IN_A_STALL };
     let allowed = signs.stall_after.as_secs_f64().max(gaps * rhythm.longest_gap);
-    let allowed =
-        allowed * if signs.digests.iter().any(|digest| digest.pausing) { 3.0 } else { 1.0 };
-    (was_working && !is_over && silence.as_secs_f64() > allowed).then(|| Alert {
+    if signs.digests.iter().any(|digest| digest.pausing) { 3.0 * allowed } else { allowed }
+}
+
+fn stalled(signs: &Signs<'_>, progress: Option<&Progress>, metrics: &[Metric]) -> Option<Alert> {
+    let silence = silence(signs)?;
+    let rhythm = rhythm(signs)?;
+    // Chatter at start-up is no rhythm, and work that is over has a right to be quiet.
+    let was_working = progress.is_some()
+        || metrics.iter().any(|metric| metric.count >= STEADY_BEATS)
+        || step_counters(signs).next().is_some()
+        || rhythm.span >= signs.stall_after.as_secs_f64();
+    let is_over = match progress {
+        Some(progress) => progress.fraction >= 1.0,
+        None => step_counters(signs).any(|counter| counter.fraction() >= 1.0),
+    };
+    if !was_working || is_over || silence.as_secs_f64() <= allowed_silence(signs, rhythm) {
+        return None;
+    }
+    Some(Alert {
         alert: AlertKind::Stalled,
         evidence: format!(
             "Its log has been silent for {}, and had never paused for more than {}.",
@@ -131,19 +141,18 @@ fn will_time_out(signs: &Signs<'_>, progress: &Progress) -> Option<Alert> {
     // Elapsed time leaves out suspensions, but is as old as the last poll.
     let ran = job.elapsed.or(job.started.map(|started| between(started, signs.read_at)))?;
     let time_left = job.time_limit.duration()?.saturating_sub(ran);
-    let (least, likely) = (progress.least_left?, progress.left?);
+    let least = progress.least_left?;
+    let likely = progress.left?.max(least);
     if least <= time_left.mul_f64(1.1) + Duration::from_secs(15) {
         return None;
     }
-    let minutes = (ran + likely.max(least)).mul_f64(1.15).as_secs().div_ceil(60);
-    let minutes = if minutes > 120 { minutes.next_multiple_of(30) } else { minutes };
-    let enough = format!("{}:{:02}:00", minutes / 60, minutes % 60);
+    let enough = limit_for(ran + likely);
     Some(Alert {
         alert: AlertKind::WillTimeOut,
         evidence: format!(
             "At {:.0}%, it needs about {} more, and its limit leaves {}.",
             (progress.fraction * 100.0).floor(),
-            brief(likely.max(least)),
+            brief(likely),
             brief(time_left)
         ),
         advice: format!(
@@ -152,13 +161,23 @@ fn will_time_out(signs: &Signs<'_>, progress: &Progress) -> Option<Alert> {
     })
 }
 
+/// Suggests a time limit, with some to spare, for a job that needs this long.
+fn limit_for(needed: Duration) -> String {
+    let minutes = needed.mul_f64(1.15).as_secs().div_ceil(60);
+    let minutes = if minutes > 120 { minutes.next_multiple_of(30) } else { minutes };
+    format!("{}:{:02}:00", minutes / 60, minutes % 60)
+}
+
 fn near_memory_limit(signs: &Signs<'_>) -> Option<Alert> {
-    let (used, held) = (signs.memory?, signs.job.resources.memory.filter(|memory| memory.0 > 0)?);
-    let each = Bytes(
-        (used.0.max(held.0) / u64::from(signs.job.resources.nodes.unwrap_or(1).max(1)) / 2 * 3)
-            .next_multiple_of(1 << 20),
-    );
-    (used.0 > held.0 / 10 * 9).then(|| Alert {
+    let used = signs.memory?;
+    let held = signs.job.resources.memory.filter(|memory| memory.0 > 0)?;
+    if used.0 <= held.0 / 10 * 9 {
+        return None;
+    }
+    // `--mem` is for each node. The advice is half as much again, in whole mebibytes.
+    let nodes = u64::from(signs.job.resources.nodes.unwrap_or(1).max(1));
+    let each = Bytes((used.0.max(held.0) / nodes / 2 * 3).next_multiple_of(1 << 20));
+    Some(Alert {
         alert: AlertKind::NearMemoryLimit,
         evidence: format!("Its steps use {used} of its {held} of memory."),
         advice: format!("It is killed if it needs more. Next time, ask for --mem {each}."),

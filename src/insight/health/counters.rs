@@ -1,273 +1,220 @@
-//! Finds bars and counts in a line of a log.
+//! Decides which of a log's counters a line moves, and moves it.
 
-use chrono::NaiveDateTime;
-use regex::bytes::{Captures, Regex, RegexBuilder};
-use serde::Deserialize;
+use regex::bytes::Captures;
 
-use super::rule::{CaptureGroup, Rule, ascii, text};
+use super::Pattern;
+use super::rule::LogRule;
+use super::tick::{self, ProgressBar, Tick, number};
 use crate::model::digest::{Counter, Digest, Rhythm};
-use crate::model::error::{BadRequest, bad_request};
 
 const MOST_SAMPLES: usize = 16;
 
-/// A pattern from the user's configuration.
-#[derive(Debug, Clone, Deserialize)]
-#[serde(try_from = "String")]
-pub struct Pattern(Regex);
-
-impl TryFrom<String> for Pattern {
-    type Error = BadRequest;
-    fn try_from(text: String) -> Result<Self, BadRequest> {
-        let regex =
-            RegexBuilder::new(&text).size_limit(1 << 20).dfa_size_limit(1 << 20).build().map_err(
-                |error| {
-                    format!(
-                        "{text:?} is not a usable pattern: {}",
-                        error.to_string().lines().last().unwrap_or_default()
-                    )
-                },
-            )?;
-        let has = |name| regex.capture_names().flatten().any(|own| own == name);
-        if has("percent") || (has("done") && has("total")) {
-            return Ok(Self(regex));
-        }
-        Err(bad_request!(
-            "the pattern {text:?} needs the groups (?<done>...) and (?<total>...), or (?<percent>...)"
-        ))
-    }
-}
-
-static TQDM: Rule = Rule::new(|| {
-    ascii(
-        r"\d%\|[^|]*\| *([\d.]+[kMGT]?)/([\d.]+[kMGT]?) \[([\d:]+)<([\d:]+|\?)(?:, *[\d.?]+[kMGT]?(i?B/s)?)?",
-    )
-});
-/// Keras 2 and 3. The bytes are those of `━`.
-static BLOCKS: Rule = Rule::new(|| {
-    ascii(
-        r"^[\s\x08]*(\d+)/(\d+) (?:\[[=>.]+\] - (?:ETA: )?|(?:\xE2\x94\x81)+ )([\d:]+)s?(?: ([\d.]+)(s|ms|us)/step)?",
-    )
-});
-/// Lightning's rich bar: the end of a bar, the count, and two times around a `•`.
-static RICH: Rule =
-    Rule::new(|| ascii(r"[\x81\xB8\xBA] +(\d+)/(\d+) +([\d:]+) \xE2\x80\xA2 ([\d:]+)"));
-static EPOCH: Rule =
-    Rule::new(|| ascii(r"(?i)\bepoch\b[ :=#\[(]*(\d+)(?:(\.\d)|\]? *(?:/|of) *(\d+)\b)?"));
-static PLANNED: Rule =
-    Rule::new(|| ascii(r#"(?i)\b(?:max|num|num_train|n|total)?[_ ]?epochs['"]? *[=:] *(\d+)\b"#));
-static STEP: Rule = Rule::new(|| {
-    ascii(
-        r"(?i)(?:\b(?:(?:global_)?step|iter(?:ation)?|batch|update)\b[ :=#\[(]*|\] *\[ *)(\d[\d,]*) *(?:/|of) *(\d[\d,]*)\b",
-    )
-});
-static PERCENT: Rule = Rule::new(|| {
-    ascii(
-        r"(?i)^[^a-z%]*?([\d.]+) ?%[^a-z]*$|\b(?:progress|completed?|done|processed)\b[ :=(\[]*([\d.]+) ?%|([\d.]+) ?% (?:complete|done|finished)",
-    )
-});
-static RATE: Rule =
-    Rule::new(|| ascii(r"([\d.]+) ?(?:(s|ms|sec)/(?:it|step|batch)|(?:it|steps?|batch(?:es)?)/s)"));
-static TIME: Rule = Rule::new(|| ascii(r"^\W{0,2}(\d{4}-\d\d-\d\d)[ T](\d\d:\d\d:\d\d)"));
-/// What a job does on the side of its work.
-static ASIDE: Rule = Rule::new(|| {
-    ascii(concat!(
-        r"(?i)\bval(?:id\w*)?\b|\beval|\btest(?:ing)?\b|sanity|load(?:ing)?\b|fetch|receiving|resolving|extracting|shards|",
-        r"^map\b|^filter\b|tokeniz|\bsplit\b|warm.?up|caching|scanning|saving|\.(?:safetensors|bin|pth?|ckpt|json|zip|gz)\b|\dK \.\.\."
-    ))
-});
-
+/// What is known of a line before its counts are read.
 #[derive(Clone, Copy)]
-pub struct Seen {
+pub struct LineContext {
+    /// It is a bar that is drawn within another.
     pub is_nested: bool,
-    /// When the line was written, if that is known from the file.
+    pub has_metrics: bool,
+    /// When it was written, if that is known from the file.
     pub clock: Option<f64>,
 }
 
-fn number(found: &Captures<'_>, group: impl CaptureGroup) -> Option<f64> {
-    let digits = text(found, group)?.replace(',', "");
-    let power = ['k', 'M', 'G', 'T'].iter().position(|unit| digits.ends_with(*unit));
-    let number: f64 = digits[..digits.len() - usize::from(power.is_some())].parse().ok()?;
-    Some(number * 1000_f64.powi(power.map_or(0, |power| power as i32 + 1)))
-        .filter(|number| (0.0..1e18).contains(number))
+/// One of the counters of a digest.
+#[derive(Clone, Copy)]
+enum CounterKind {
+    Custom,
+    Epochs,
+    Bar,
+    Steps,
+    Percent,
 }
 
-/// `12`, `1:23` or `1:02:03`.
-fn seconds(found: &Captures<'_>, group: usize) -> Option<f64> {
-    text(found, group)?
-        .split(':')
-        .try_fold(0.0, |sum, part| Some(sum * 60.0 + f64::from(part.parse::<u32>().ok()?)))
-}
-
-/// One sighting of a counter.
-#[derive(Default, Clone, Copy)]
-struct Tick {
-    done: f64,
-    total: f64,
-    elapsed: Option<f64>,
-    pace: Option<f64>,
-}
-
-impl Tick {
-    fn of(found: &Captures<'_>) -> Option<Self> {
-        Self::checked(number(found, 1)?, number(found, 2)?)
+/// Adds the counts in a line to the digest, and returns whether the line counts the job's work.
+pub fn note(digest: &mut Digest, line: &[u8], context: LineContext, patterns: &[Pattern]) -> bool {
+    let time = tick::timestamp(line).or(context.clock);
+    if let Some(tick) = patterns.iter().find_map(|pattern| pattern.tick(line)) {
+        count(digest, CounterKind::Custom, tick, time);
+        return true;
     }
-
-    fn checked(done: f64, total: f64) -> Option<Self> {
-        (total > 0.0 && done <= total).then_some(Self { done, total, ..Self::default() })
+    if let Some(planned) = tick::planned_epochs(line) {
+        digest.planned_epochs = Some(planned);
     }
-
-    fn with_left(self, left: Option<f64>) -> Self {
-        Self {
-            pace: left
-                .filter(|_| self.done < self.total)
-                .map(|left| left / (self.total - self.done)),
-            ..self
-        }
-    }
-}
-
-/// A bar, and where in the line it begins.
-fn bar(line: &[u8]) -> Option<(Option<Tick>, usize)> {
-    if let Some(found) = TQDM.find(line).or_else(|| RICH.find(line)) {
-        let counts_bytes = found.get(5).is_some();
-        let tick = Tick::of(&found).filter(|_| !counts_bytes);
-        let tick = tick
-            .map(|tick| Tick { elapsed: seconds(&found, 3), ..tick.with_left(seconds(&found, 4)) });
-        return Some((tick, found.get(0)?.start()));
-    }
-    let found = BLOCKS.find(line)?;
-    let unit = text(&found, 5).map(|unit| {
-        [("ms", 1e-3), ("us", 1e-6)].iter().find(|own| own.0 == unit).map_or(1.0, |own| own.1)
-    });
-    let tick = Tick::of(&found)?.with_left(seconds(&found, 3));
-    // Keras downloads with the same bar, in bytes.
-    let pace = number(&found, 4).zip(unit).map(|(time, unit)| time * unit).or(tick.pace);
-    Some((
-        Some(Tick { pace, ..tick }).filter(|_| text(&found, 5) != Some("us") || tick.total < 1e6),
-        0,
-    ))
-}
-
-/// Returns whether the line counts the job's work.
-pub fn note(
-    digest: &mut Digest,
-    line: &[u8],
-    seen: Seen,
-    has_metrics: bool,
-    patterns: &[Pattern],
-) -> bool {
-    let stamp = TIME.find(line).and_then(|found| {
-        let time = NaiveDateTime::parse_from_str(
-            &format!("{} {}", text(&found, 1)?, text(&found, 2)?),
-            "%F %T",
-        );
-        Some(time.ok()?.and_utc().timestamp() as f64)
-    });
-    let (rhythm, crash, time) = (&mut digest.rhythm, &mut digest.crash, stamp.or(seen.clock));
-    let mut advance = |counter: &mut Option<Counter>, tick: Tick| {
-        if advance(counter, tick, tick.elapsed.or(time), rhythm) {
-            // The work has begun anew, so an earlier rank's death is over and done with.
-            crash.take_if(|crash| crash.certain);
-        }
-    };
-    for found in patterns.iter().filter_map(|pattern| pattern.0.captures(line)) {
-        let counted = number(&found, "done").zip(number(&found, "total"));
-        let (done, total) = counted
-            .or(number(&found, "percent").map(|percent| (percent, 100.0)))
-            .unwrap_or_default();
-        if let Some(tick) = Tick::checked(done, total) {
-            advance(&mut digest.custom, tick);
-            return true;
-        }
-    }
-    digest.planned_epochs =
-        PLANNED.find(line).and_then(|found| number(&found, 1)).or(digest.planned_epochs);
-    let (bar, step) = (bar(line), STEP.find(line));
-    let label_end =
-        bar.map(|(_, start)| start).or(step.as_ref().and_then(|found| Some(found.get(0)?.start())));
-    let label = &line[..label_end.unwrap_or(line.len())];
-    let epoch = EPOCH.find(line).filter(|found| found.get(2).is_none());
-    if ASIDE.is_in(label) && (label_end.is_some() || epoch.is_none()) {
+    let line = CountedLine::read(line);
+    if line.is_side_work() {
         return false;
     }
-    let is_epoch_bar = bar.is_some()
-        && epoch.is_none()
-        && label.to_ascii_lowercase().windows(5).any(|word| word == b"epoch");
-    let mut counted = false;
-    if let Some((done, found)) = epoch.and_then(|found| Some((number(&found, 1)?, found))) {
-        let known = digest.epochs.as_ref();
-        // A line that merely mentions an epoch, as "best at epoch 3" does, counts nothing.
-        let total = number(&found, 3)
-            .or((label_end.is_some()).then(|| known.map_or(0.0, |epochs| epochs.total)));
-        if let Some(total) = total.filter(|&total| done <= total || total == 0.0) {
-            let is_lightnings = memchr::memmem::find(line, b"v_num").is_some();
-            let from_zero =
-                done == 0.0 || is_lightnings || known.is_some_and(|epochs| epochs.from_zero);
-            advance(&mut digest.epochs, Tick { done, total, ..Tick::default() });
-            if let Some(epochs) = &mut digest.epochs {
-                (epochs.under_way, epochs.from_zero) =
-                    (label_end.is_some() || !has_metrics, from_zero);
-            }
-            counted = true;
+    let counts_epoch = note_epoch(digest, &line, context, time);
+    let Some((kind, tick)) = main_tick(digest, &line, context) else {
+        return counts_epoch;
+    };
+    count(digest, kind, tick, time);
+    true
+}
+
+/// A line, with what the built-in rules find in it.
+struct CountedLine<'a> {
+    text: &'a [u8],
+    bar: Option<ProgressBar>,
+    step: Option<Captures<'a>>,
+    /// A whole epoch: one such as `epoch 2.5` is left out.
+    epoch: Option<Captures<'a>>,
+}
+
+impl<'a> CountedLine<'a> {
+    fn read(text: &'a [u8]) -> Self {
+        Self {
+            text,
+            bar: ProgressBar::find(text),
+            step: LogRule::Step.find(text),
+            epoch: LogRule::Epoch.find(text).filter(|found| found.get(2).is_none()),
         }
     }
-    let rate = || {
-        let found = RATE.find(line)?;
-        let rate = number(&found, 1).filter(|&rate| rate > 0.0)?;
-        Some(
-            text(&found, 2)
-                .map_or(1.0 / rate, |unit| if unit == "ms" { rate / 1000.0 } else { rate }),
-        )
-    };
-    let percent =
-        || PERCENT.find(line).and_then(|found| (1..=3).find_map(|group| number(&found, group)));
-    match (bar, step.as_ref().and_then(Tick::of)) {
-        (Some((Some(tick), _)), _) if is_epoch_bar => advance(&mut digest.epochs, tick),
-        (Some((Some(tick), _)), _)
-            if !seen.is_nested
-                || digest.epochs.is_some()
-                    && digest.bar.as_ref().is_none_or(|bar| bar.total == tick.total) =>
-        {
-            advance(&mut digest.bar, tick)
+
+    fn has_steps(&self) -> bool {
+        self.bar.is_some() || self.step.is_some()
+    }
+
+    /// Gives what comes before the bar or the count of steps, or the whole line if it has neither.
+    fn label(&self) -> &'a [u8] {
+        if let Some(bar) = self.bar {
+            &self.text[..bar.start]
+        } else if let Some(step) = self.step.as_ref().and_then(|found| found.get(0)) {
+            &self.text[..step.start()]
+        } else {
+            self.text
         }
-        (Some(_), _) => return counted,
-        (None, Some(tick)) => advance(&mut digest.steps, Tick { pace: rate(), ..tick }),
-        (None, None) => match percent().and_then(|percent| Tick::checked(percent, 100.0)) {
-            Some(tick) => advance(&mut digest.percent, tick),
-            None => return counted,
-        },
+    }
+
+    /// Whether it counts something like validation or a download. The summary of an epoch does not,
+    /// though it may well mention validation.
+    fn is_side_work(&self) -> bool {
+        let is_epoch_summary = self.epoch.is_some() && !self.has_steps();
+        !is_epoch_summary && LogRule::SideWork.is_in(self.label())
+    }
+
+    /// Whether its label speaks of epochs without numbering one, as `Epochs:` does.
+    fn is_labelled_epochs(&self) -> bool {
+        self.epoch.is_none()
+            && self.label().windows(5).any(|word| word.eq_ignore_ascii_case(b"epoch"))
+    }
+}
+
+/// Counts the epoch that a line numbers, and returns whether there was one to count.
+fn note_epoch(
+    digest: &mut Digest,
+    line: &CountedLine<'_>,
+    context: LineContext,
+    time: Option<f64>,
+) -> bool {
+    let known = digest.epochs.as_ref();
+    let Some(tick) = epoch_tick(line, known) else {
+        return false;
+    };
+    // Lightning counts from 0, and is known by its `v_num`.
+    let from_zero = tick.done == 0.0
+        || memchr::memmem::find(line.text, b"v_num").is_some()
+        || known.is_some_and(|epochs| epochs.from_zero);
+    count(digest, CounterKind::Epochs, tick, time);
+    if let Some(epochs) = &mut digest.epochs {
+        // A line with metrics and no steps sums up an epoch that is over.
+        epochs.under_way = line.has_steps() || !context.has_metrics;
+        epochs.from_zero = from_zero;
     }
     true
 }
 
-/// Returns whether the counter has begun again.
-fn advance(slot: &mut Option<Counter>, tick: Tick, time: Option<f64>, rhythm: &mut Rhythm) -> bool {
-    let counter = slot.get_or_insert_default();
-    // Ranks that share a log may be a step or two apart.
-    let slack = if tick.total >= 100.0 { tick.total / 100.0 } else { 0.0 };
-    let begins_again = counter.total == tick.total && tick.done + slack < counter.done;
+/// Reads the epoch that a line numbers. As in `Counter`, a total that is not known is 0.
+fn epoch_tick(line: &CountedLine<'_>, known: Option<&Counter>) -> Option<Tick> {
+    let found = line.epoch.as_ref()?;
+    let done = number(found.get(1))?;
+    let total = match number(found.get(3)) {
+        Some(total) => total,
+        None if line.has_steps() => known.map_or(0.0, |epochs| epochs.total),
+        // A line that merely mentions an epoch, as "best at epoch 3" does, counts nothing.
+        None => return None,
+    };
+    if total != 0.0 && done > total {
+        return None;
+    }
+    Some(Tick { done, total, ..Tick::default() })
+}
+
+/// Picks the line's bar, or else its steps, or else its percentage, with the counter that it moves.
+fn main_tick(
+    digest: &Digest,
+    line: &CountedLine<'_>,
+    context: LineContext,
+) -> Option<(CounterKind, Tick)> {
+    if let Some(bar) = line.bar {
+        let tick = bar.tick?;
+        if line.is_labelled_epochs() {
+            return Some((CounterKind::Epochs, tick));
+        }
+        if context.is_nested && !counts_one_epoch(digest, tick) {
+            return None;
+        }
+        return Some((CounterKind::Bar, tick));
+    }
+    if let Some(tick) = line.step.as_ref().and_then(Tick::of) {
+        return Some((CounterKind::Steps, Tick { pace: tick::stated_pace(line.text), ..tick }));
+    }
+    Some((CounterKind::Percent, tick::percentage(line.text)?))
+}
+
+/// Whether a nested bar counts the steps of an epoch, and not some work on the side.
+fn counts_one_epoch(digest: &Digest, tick: Tick) -> bool {
+    digest.epochs.is_some() && digest.bar.as_ref().is_none_or(|bar| bar.total == tick.total)
+}
+
+/// Moves one of the digest's counters to a tick, from a line that was written at `time`.
+fn count(digest: &mut Digest, kind: CounterKind, tick: Tick, time: Option<f64>) {
+    let counter = match kind {
+        CounterKind::Custom => &mut digest.custom,
+        CounterKind::Epochs => &mut digest.epochs,
+        CounterKind::Bar => &mut digest.bar,
+        CounterKind::Steps => &mut digest.steps,
+        CounterKind::Percent => &mut digest.percent,
+    };
+    let counter = counter.get_or_insert_default();
     if counter.total != tick.total {
         *counter = Counter::default();
-    } else if begins_again {
+    } else if has_gone_back(counter, tick) {
         let earlier_pace = counter.measured_paces().first().copied().or(counter.stated_pace);
         *counter = Counter { repeats: true, earlier_pace, ..Counter::default() };
-    }
-    (counter.done, counter.total) = (tick.done, tick.total);
-    (counter.elapsed, counter.stated_pace) = (tick.elapsed, tick.pace.or(counter.stated_pace));
-    let previous = counter.samples.last().copied();
-    if let Some(time) =
-        time.filter(|&time| previous.is_none_or(|last| tick.done > last.1 && time >= last.0))
-    {
-        // The log's own clock shows its rhythm in one look.
-        previous
-            .filter(|last| time > last.0 && last.1 >= 1.0)
-            .into_iter()
-            .for_each(|last| rhythm.beat(time - last.0));
-        if counter.samples.len() >= MOST_SAMPLES {
-            let thinned = counter.samples[1..].iter().step_by(2);
-            counter.samples = counter.samples[..1].iter().chain(thinned).copied().collect();
+        if tick.done <= tick.total / 10.0 {
+            // The work has begun anew, so an earlier rank's death is over and done with.
+            digest.crash.take_if(|crash| crash.certain);
         }
-        counter.samples.push((time, tick.done));
     }
-    begins_again && counter.done <= counter.total / 10.0
+    counter.done = tick.done;
+    counter.total = tick.total;
+    counter.elapsed = tick.elapsed;
+    counter.stated_pace = tick.pace.or(counter.stated_pace);
+    if let Some(time) = tick.elapsed.or(time) {
+        add_sample(counter, time, &mut digest.rhythm);
+    }
+}
+
+fn has_gone_back(counter: &Counter, tick: Tick) -> bool {
+    // Ranks that share a log may be a step or two apart.
+    let slack = if tick.total >= 100.0 { tick.total / 100.0 } else { 0.0 };
+    tick.done + slack < counter.done
+}
+
+/// Notes where the counter stood at `time`, if it has moved on since its last sample.
+fn add_sample(counter: &mut Counter, time: f64, rhythm: &mut Rhythm) {
+    if let Some(&(last_time, last_done)) = counter.samples.last() {
+        if counter.done <= last_done || time < last_time {
+            return;
+        }
+        // The log's own clock shows its rhythm in one look.
+        if time > last_time && last_done >= 1.0 {
+            rhythm.beat(time - last_time);
+        }
+    }
+    if counter.samples.len() >= MOST_SAMPLES {
+        let thinned = counter.samples[1..].iter().step_by(2);
+        counter.samples = counter.samples[..1].iter().chain(thinned).copied().collect();
+    }
+    counter.samples.push((time, counter.done));
 }

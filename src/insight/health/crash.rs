@@ -1,71 +1,81 @@
 //! Follows errors through a log. One that ordinary output follows was survived, and is forgotten.
 
-use super::rule::{Rule, ascii};
+use super::rule::LogRule;
 use crate::model::digest::Crash;
 use crate::text::fit;
 
 const TRACEBACK: &str = "Traceback (most recent call last)";
 
-static ANY: Rule =
-    Rule::new(|| ascii(r"Traceback \(most|CUDA|NCCL|nccl|HIP |Watchdog caught|srun: error"));
-static DEVICE: Rule = Rule::new(|| {
-    ascii(
-        r"(?:CUDA|HIP) (?:error|out of memory)|CUDA_ERROR_|NCCL (?:[Ee]rror|communicator was aborted)|nccl\w+Error|Watchdog caught collective",
-    )
-});
-static SURVIVED: Rule = Rule::new(|| {
-    ascii(r"(?i)\bretry|\bskipp|fall(?:ing|s)? ?back|reducing|\bignor|\bwarn|\bhandled")
-});
-/// What `srun --label` and PyTorch put before a rank's lines.
-static PREFIX: Rule = Rule::new(|| ascii(r"^ *(?:\d+: )?(\[rank\d+\]: ?)?"));
-static OUTERMOST: Rule =
-    Rule::new(|| ascii(r"in (?:<module>|_run_module_as_main|_bootstrap)(?:\s|$)"));
-static TASK_DIED: Rule = Rule::new(|| {
-    ascii(r"^srun: error: .*tasks? [\d,-]+: (?:Exited with exit code|Aborted|Segmentation)")
-});
-/// What comes after an error without showing that the program goes on.
-static AFTERMATH: Rule = Rule::new(|| {
-    ascii(
-        r"^(?:\s|srun: |slurmstepd|frame #|During handling|The above exception|terminate called|Exception raised|For debugging|Compile with|Last error|Search for|\[[EW]\d|[EW]\d{4} )",
-    )
-});
-
+/// Whether a piece of a log is worth following line by line.
 pub fn may_be_in(bytes: &[u8]) -> bool {
-    ANY.is_in(bytes)
+    LogRule::PossibleError.is_in(bytes)
 }
 
-/// Returns whether the line is part of an error.
+/// Takes the next line of a log, and returns whether it is part of an error.
 pub fn follow(state: &mut Option<Crash>, line: &str) -> bool {
-    let prefix = PREFIX.find(line.as_bytes()).filter(|found| !found[0].trim_ascii().is_empty());
-    let by_torch = prefix.as_ref().is_some_and(|found| found.get(1).is_some());
-    let own = &line[prefix.map_or(0, |found| found[0].len())..];
-    let (bytes, quoted) = (own.as_bytes(), || fit(own.trim(), 200, '~').into_owned());
+    let line = RankLine::of(line);
     let was_certain = state.as_ref().is_some_and(|crash| crash.certain);
-    if own.contains(TRACEBACK) && !was_certain {
+    if line.text.contains(TRACEBACK) && !was_certain {
         // PyTorch labels only a traceback that ends its process.
-        *state = Some(Crash { line: quoted(), certain: by_torch, open: true, ..Crash::default() });
+        let certain = line.labelled_by_torch;
+        *state = Some(Crash { line: line.quoted(), certain, open: true, ..Crash::default() });
         return true;
     }
-    let is_frame = own.starts_with([' ', '│', '╰']) || own.trim().is_empty();
     match state {
-        Some(crash) if crash.open && is_frame => {
-            if own.contains(" in ") {
-                crash.uncaught |= crash.frames == 0 && OUTERMOST.is_in(bytes);
-                crash.frames += 1;
-            }
-        }
-        Some(crash) if crash.open => (crash.line, crash.open) = (quoted(), false),
-        Some(crash) if TASK_DIED.is_in(bytes) => crash.certain = true,
+        Some(crash) if crash.open => continue_traceback(crash, &line),
+        Some(crash) if line.has(LogRule::TaskDied) => crash.certain = true,
         Some(crash) if crash.certain => return false,
-        _ if DEVICE.is_in(bytes) && !SURVIVED.is_in(bytes) => {
-            let crash = state.get_or_insert_with(|| Crash { line: quoted(), ..Crash::default() });
+        _ if line.has(LogRule::DeviceError) && !line.has(LogRule::Survived) => {
+            let crash =
+                state.get_or_insert_with(|| Crash { line: line.quoted(), ..Crash::default() });
             crash.uncaught |= crash.frames == 0;
         }
-        Some(_) if AFTERMATH.is_in(bytes) || own.trim().is_empty() => {}
+        Some(_) if line.has(LogRule::Aftermath) || line.is_blank() => {}
         _ => {
             *state = None;
             return false;
         }
     }
     true
+}
+
+/// Takes a line of a traceback. The first that is not part of a frame names the exception, and ends it.
+fn continue_traceback(crash: &mut Crash, line: &RankLine<'_>) {
+    let is_in_frame = line.text.starts_with([' ', '│', '╰']) || line.is_blank();
+    if !is_in_frame {
+        crash.line = line.quoted();
+        crash.open = false;
+    } else if line.text.contains(" in ") {
+        crash.uncaught |= crash.frames == 0 && line.has(LogRule::OutermostFrame);
+        crash.frames += 1;
+    }
+}
+
+/// A line without the label of the rank that wrote it.
+struct RankLine<'a> {
+    text: &'a str,
+    labelled_by_torch: bool,
+}
+
+impl<'a> RankLine<'a> {
+    fn of(line: &'a str) -> Self {
+        match LogRule::RankPrefix.find(line.as_bytes()) {
+            Some(prefix) if !prefix[0].trim_ascii().is_empty() => {
+                Self { text: &line[prefix[0].len()..], labelled_by_torch: prefix.get(1).is_some() }
+            }
+            _ => Self { text: line, labelled_by_torch: false },
+        }
+    }
+
+    fn has(&self, rule: LogRule) -> bool {
+        rule.is_in(self.text.as_bytes())
+    }
+
+    fn is_blank(&self) -> bool {
+        self.text.trim().is_empty()
+    }
+
+    fn quoted(&self) -> String {
+        fit(self.text.trim(), 200, '~').into_owned()
+    }
 }

@@ -6,24 +6,27 @@ mod counters;
 mod crash;
 pub mod gather;
 mod metrics;
+mod pattern;
 mod progress;
 mod rule;
 #[cfg(test)]
 mod tests;
+mod tick;
 
 use std::time::Duration;
 
 use serde::Serialize;
 
 pub use self::alerts::TIME_TO_DIE;
-pub use self::counters::Pattern;
 pub use self::metrics::rank;
+pub use self::pattern::Pattern;
 pub use self::progress::Progress;
 use crate::model::digest::{Digest, Metric};
 use crate::model::job::Job;
 use crate::model::state::JobState;
 use crate::model::units::{Bytes, Timestamp};
 
+/// A kind of trouble that a running job can be in.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum AlertKind {
@@ -36,11 +39,17 @@ pub enum AlertKind {
 
 impl AlertKind {
     pub fn short(self) -> &'static str {
-        ["error in log", "loss is NaN", "stalled", "will time out", "memory nearly full"]
-            [self as usize]
+        match self {
+            Self::ErrorInLog => "error in log",
+            Self::NotANumber => "loss is NaN",
+            Self::Stalled => "stalled",
+            Self::WillTimeOut => "will time out",
+            Self::NearMemoryLimit => "memory nearly full",
+        }
     }
 }
 
+/// A warning about a running job, with what shows it and what to do.
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct Alert {
     pub alert: AlertKind,
@@ -48,6 +57,7 @@ pub struct Alert {
     pub advice: String,
 }
 
+/// How one job is doing.
 #[derive(Debug, Clone, PartialEq, Default)]
 pub struct Health {
     pub progress: Option<Progress>,
@@ -60,15 +70,16 @@ pub struct Health {
 /// What is known of one job.
 pub struct Signs<'a> {
     pub job: &'a Job,
-    /// Of its stdout and its stderr.
+    /// The digests of its stdout and its stderr.
     pub digests: &'a [&'a Digest],
-    /// When they were read. A log that cannot be read now is not thereby silent.
+    /// When they were read. Silence is counted up to then, since a log may have grown unread.
     pub read_at: Timestamp,
     pub memory: Option<Bytes>,
     /// No silence shorter than this is a stall.
     pub stall_after: Duration,
 }
 
+/// Judges a job by its signs. One that is not running has only its metrics.
 pub fn assess(signs: &Signs<'_>) -> Health {
     let metrics = metrics::shown(signs.digests);
     if signs.job.state != JobState::Running {
@@ -77,9 +88,12 @@ pub fn assess(signs: &Signs<'_>) -> Health {
     let mut progress = progress::of(signs);
     let alerts = alerts::of(signs, progress.as_ref(), &metrics);
     // The pace that it had says nothing of a job that has stopped.
-    if alerts.iter().any(|alert| matches!(alert.alert, AlertKind::Stalled | AlertKind::ErrorInLog))
-    {
-        progress = progress.map(|progress| Progress { left: None, least_left: None, ..progress });
+    let has_stopped = alerts
+        .iter()
+        .any(|alert| matches!(alert.alert, AlertKind::Stalled | AlertKind::ErrorInLog));
+    if has_stopped && let Some(progress) = &mut progress {
+        progress.left = None;
+        progress.least_left = None;
     }
     Health { progress, alerts, metrics }
 }

@@ -11,6 +11,7 @@ const LATE_START: f64 = 900.0;
 /// Before this many steps, a pace is not held against the job.
 const FEWEST_STEPS: f64 = 3.0;
 
+/// How far a job has come, and how long it still needs.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Progress {
     pub fraction: f64,
@@ -20,83 +21,131 @@ pub struct Progress {
     pub least_left: Option<Duration>,
 }
 
+/// Estimates a job's progress, if its logs have a count that covers all of its work.
 pub fn of(signs: &Signs<'_>) -> Option<Progress> {
-    let newest = |pick: fn(&Digest) -> &Option<Counter>| {
-        let found = signs
-            .digests
-            .iter()
-            .filter_map(|digest| Some((digest.modified, pick(digest).as_ref()?)));
-        found.max_by_key(|(modified, _)| *modified).map(|(_, counter)| counter)
-    };
-    if let Some(custom) = newest(|digest| &digest.custom) {
+    if let Some(custom) = newest(signs, |digest| &digest.custom) {
         return Some(alone(custom));
     }
     let ran =
         signs.job.started.map_or(0.0, |started| between(started, signs.read_at).as_secs_f64());
-    let (bar, steps) = (newest(|digest| &digest.bar), newest(|digest| &digest.steps));
+    let steps = newest(signs, |digest| &digest.steps);
     // A bar that has ended was some stage before the steps.
+    let bar = newest(signs, |digest| &digest.bar);
     let inner = bar.filter(|bar| bar.fraction() < 1.0 || steps.is_none()).or(steps);
-    let Some(epochs) = newest(|digest| &digest.epochs) else {
-        let is_whole = |counter: &&Counter| {
-            let began_late =
-                counter.elapsed.is_some_and(|elapsed| ran - elapsed > elapsed.max(LATE_START));
-            !counter.repeats && !began_late && counter.fraction() < 1.0
-        };
-        return inner.or(newest(|digest| &digest.percent)).filter(is_whole).map(alone);
+    let Some(epochs) = newest(signs, |digest| &digest.epochs) else {
+        let counter = inner.or_else(|| newest(signs, |digest| &digest.percent));
+        return counter.filter(|counter| is_whole_job(counter, ran)).map(alone);
     };
     let planned = signs.digests.iter().find_map(|digest| digest.planned_epochs);
-
-    let total = Some(epochs.total).filter(|&total| total > 0.0).or(planned)?;
-    let number = epochs.done + f64::from(u8::from(epochs.from_zero && epochs.elapsed.is_none()));
-    let total = if epochs.total > 0.0 {
-        total.max(number)
-    } else {
-        Some(total).filter(|&total| number <= total)?
-    };
+    let epochs = Epochs::of(epochs, planned)?;
     let Some(inner) = inner else {
-        let over = if epochs.from_zero && epochs.under_way { epochs.done } else { number };
-        return Some(estimate(over / total, total - over, epochs, epochs.samples.len() as f64));
+        return Some(epochs.alone());
     };
-    let over = number - f64::from(u8::from(epochs.under_way));
-    // A count that keeps step with the epochs, and has never begun again, covers them all.
-    let in_step = match inner.elapsed {
-        Some(elapsed) => {
-            elapsed >= 0.7 * ran && (inner.fraction() * total - (over + 0.5)).abs() <= 1.0
-        }
-        // A bar with no clock is that of Keras, which draws one for each epoch.
-        None => steps == Some(inner) && (over..over + 1.0).contains(&(inner.fraction() * total)),
-    };
-    let spans_all = !inner.repeats && over >= 1.0 && in_step;
-    if spans_all {
+    if epochs.are_all_covered_by(inner, steps, ran) {
         return Some(alone(inner));
     }
-    let within = if inner.fraction() >= 1.0 && !epochs.under_way { 0.0 } else { inner.fraction() };
-    let fraction = ((over + within) / total).clamp(0.0, 1.0);
-    let seen = if inner.repeats { inner.total } else { inner.done };
-    Some(estimate(fraction, (1.0 - fraction) * total * inner.total, inner, seen))
+    Some(epochs.each_counted_by(inner))
 }
 
+/// Picks a counter from the log that was written last, of those that have it.
+fn newest<'a>(signs: &Signs<'a>, pick: fn(&Digest) -> &Option<Counter>) -> Option<&'a Counter> {
+    let with_counter = signs.digests.iter().filter(|digest| pick(digest).is_some());
+    pick(with_counter.max_by_key(|digest| digest.modified)?).as_ref()
+}
+
+/// Whether a count stands for all the work of a job that has run for `ran` seconds.
+fn is_whole_job(counter: &Counter, ran: f64) -> bool {
+    let began_late = counter.elapsed.is_some_and(|elapsed| ran - elapsed > elapsed.max(LATE_START));
+    !counter.repeats && !began_late && counter.fraction() < 1.0
+}
+
+/// A count of epochs whose total is known.
+struct Epochs<'a> {
+    counter: &'a Counter,
+    /// The number of the latest one, counted from 1.
+    number: f64,
+    total: f64,
+}
+
+impl<'a> Epochs<'a> {
+    /// Takes the total from the count, or else from the `planned` setting if the count is within that.
+    fn of(counter: &'a Counter, planned: Option<f64>) -> Option<Self> {
+        let is_from_zero = counter.from_zero && counter.elapsed.is_none();
+        let number = if is_from_zero { counter.done + 1.0 } else { counter.done };
+        let total = if counter.total > 0.0 {
+            counter.total.max(number)
+        } else {
+            planned.filter(|&planned| number <= planned)?
+        };
+        Some(Self { counter, number, total })
+    }
+
+    /// Counts those that are over.
+    fn over(&self) -> f64 {
+        if self.counter.under_way { self.number - 1.0 } else { self.number }
+    }
+
+    /// Estimates from the epochs, where nothing counts the steps within one.
+    fn alone(&self) -> Progress {
+        let Self { counter, number, total } = *self;
+        let over = if counter.from_zero && counter.under_way { counter.done } else { number };
+        estimate(over / total, total - over, counter, counter.samples.len() as f64)
+    }
+
+    /// Whether `inner` counts the steps of all epochs: it keeps step with them, and has never begun again.
+    fn are_all_covered_by(&self, inner: &Counter, steps: Option<&Counter>, ran: f64) -> bool {
+        let over = self.over();
+        let implied = inner.fraction() * self.total;
+        let keeps_step = match inner.elapsed {
+            Some(elapsed) => elapsed >= 0.7 * ran && (implied - (over + 0.5)).abs() <= 1.0,
+            // A bar with no clock is that of Keras, which draws one for each epoch.
+            None => steps == Some(inner) && (over..over + 1.0).contains(&implied),
+        };
+        !inner.repeats && over >= 1.0 && keeps_step
+    }
+
+    /// Estimates from the epochs that are over, and from `inner` for the one that is under way.
+    fn each_counted_by(&self, inner: &Counter) -> Progress {
+        let is_between_epochs = inner.fraction() >= 1.0 && !self.counter.under_way;
+        let within = if is_between_epochs { 0.0 } else { inner.fraction() };
+        let fraction = ((self.over() + within) / self.total).clamp(0.0, 1.0);
+        let seen = if inner.repeats { inner.total } else { inner.done };
+        estimate(fraction, (1.0 - fraction) * self.total * inner.total, inner, seen)
+    }
+}
+
+/// Estimates from a counter that covers all the work.
 fn alone(counter: &Counter) -> Progress {
     estimate(counter.fraction(), counter.total - counter.done, counter, counter.done)
 }
 
-/// `seen` is how many steps the pace rests on.
+/// Works out the time left at the counter's pace. `seen` is how many steps the pace rests on.
 fn estimate(fraction: f64, steps_left: f64, counter: &Counter, seen: f64) -> Progress {
+    let mut progress = Progress { fraction, left: None, least_left: None };
     let measured = counter.measured_paces();
-    let average = counter
-        .elapsed
-        .filter(|_| counter.done > 0.0 && measured.is_empty())
-        .map(|time| time / counter.done);
-    let likely = counter.stated_pace.or(measured.last().copied()).or(counter.earlier_pace);
-    let paces =
-        measured.into_iter().chain(counter.stated_pace).chain(counter.earlier_pace).chain(average);
-    let best = paces.reduce(f64::min).filter(|_| seen >= FEWEST_STEPS && likely.is_some());
-    // A pause throws a bar's own estimate off for a while.
-    let likely = likely.map(|likely| best.map_or(likely, |best| likely.min(2.0 * best)));
-    let time = |pace: f64| Duration::try_from_secs_f64((pace * steps_left).min(1e9)).ok();
-    Progress {
-        fraction,
-        left: likely.filter(|_| seen >= 2.0).and_then(time),
-        least_left: best.and_then(time),
+    let latest = counter.stated_pace.or(measured.last().copied()).or(counter.earlier_pace);
+    let Some(mut likely) = latest else {
+        return progress;
+    };
+    let time_at = |pace: f64| Duration::try_from_secs_f64((pace * steps_left).min(1e9)).ok();
+    if seen >= FEWEST_STEPS
+        && let Some(best) = best_pace(counter, &measured)
+    {
+        progress.least_left = time_at(best);
+        // A pause throws a bar's own estimate off for a while.
+        likely = likely.min(2.0 * best);
     }
+    if seen >= 2.0 {
+        progress.left = time_at(likely);
+    }
+    progress
+}
+
+/// Finds the fewest seconds for a step that the counter has shown.
+fn best_pace(counter: &Counter, measured: &[f64]) -> Option<f64> {
+    let mut own = measured.iter().copied().reduce(f64::min);
+    if own.is_none() && counter.done > 0.0 {
+        own = counter.elapsed.map(|time| time / counter.done);
+    }
+    [own, counter.stated_pace, counter.earlier_pace].into_iter().flatten().reduce(f64::min)
 }
