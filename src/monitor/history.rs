@@ -15,6 +15,7 @@ pub const DEFAULT_SPAN: Duration = Duration::from_secs(7 * 86_400);
 /// Records arrive late, so each call looks back this far before the previous one.
 const OVERLAP: Duration = Duration::from_secs(120);
 
+/// The jobs that accounting has reported for a span of time, and when to ask it again.
 #[derive(Debug)]
 pub struct History {
     pub scope: Scope,
@@ -23,6 +24,7 @@ pub struct History {
     pub shortened: bool,
     pub reading: Reading,
     pub unreadable: usize,
+    /// By raw id and time of submission, since ids are reused.
     jobs: BTreeMap<(u32, Option<Timestamp>), Job>,
     answered_at: Option<Timestamp>,
     pause: Duration,
@@ -46,18 +48,23 @@ impl History {
     }
 
     fn query(&self) -> Query {
-        Query::History(
-            self.scope.clone(),
-            self.answered_at.map_or(self.since, |at| self.since.max(at - OVERLAP)),
-        )
+        let since = match self.answered_at {
+            Some(at) => self.since.max(at - OVERLAP),
+            None => self.since,
+        };
+        Query::History(self.scope.clone(), since)
     }
 
-    /// The query to ask now, if one is due.
+    /// Gives the query to ask now, if one is due.
     pub fn due(&self, now: Timestamp) -> Option<Query> {
-        self.answered_at.is_none_or(|at| between(at, now) >= self.pause).then(|| self.query())
+        if self.answered_at.is_some_and(|at| between(at, now) < self.pause) {
+            return None;
+        }
+        Some(self.query())
     }
 
-    /// After the clock has jumped back, the time since the last call would leave jobs out.
+    /// Notices a clock that has jumped back, and then asks for the whole span again: the time since
+    /// the last call would leave jobs out.
     pub fn note_time(&mut self, now: Timestamp, steady: Duration) {
         let began = now - steady;
         if self.began.replace(began).is_some_and(|earlier| between(began, earlier) > MINUTE) {
@@ -70,26 +77,28 @@ impl History {
         self.answered_at = self.answered_at.map(|at| at.min(now - self.pause));
     }
 
-    /// Returns whether the span was refused, and a shorter one is now due.
+    /// Takes a reply. Returns whether the span was refused, and a shorter one is now due.
     pub fn apply(&mut self, update: Update, now: Timestamp) -> bool {
-        if !matches!(&update.query, Query::History(scope, since) if *scope == self.scope && *since >= self.since)
-        {
+        let Query::History(scope, since) = &update.query else {
+            return false;
+        };
+        if *scope != self.scope || *since < self.since {
             return false;
         }
         let span = between(self.since, now);
-        if update
-            .answered
-            .result
-            .as_ref()
-            .is_err_and(|failure| failure.kind == FailureKind::TooWide)
+        if let Err(failure) = &update.answered.result
+            && failure.kind == FailureKind::TooWide
             && span > MINUTE
         {
-            (self.since, self.shortened) = (now - span / 2, true);
+            self.since = now - span / 2;
+            self.shortened = true;
             return true;
         }
         self.pause = rest_after(update.answered.took).max(MINUTE);
         self.reading.apply(update.answered, update.fresh_for.map(|_| 3 * self.pause));
-        if let (Some(listing), None) = (self.reading.value::<Listing<Job>>(), &self.reading.error) {
+        if self.reading.error.is_none()
+            && let Some(listing) = self.reading.value::<Listing<Job>>()
+        {
             self.jobs
                 .extend(listing.rows.iter().map(|job| ((job.raw_id, job.submitted), job.clone())));
             // What an earlier call lost is still missing.
@@ -99,7 +108,7 @@ impl History {
         false
     }
 
-    /// The newest first.
+    /// Lists the finished jobs that `keep` accepts, the newest first.
     pub fn finished(&self, keep: impl Fn(&Job) -> bool) -> Vec<&Job> {
         let in_span = |job: &Job| job.ended.is_none_or(|ended| ended >= self.since);
         let mut jobs: Vec<&Job> = self

@@ -20,12 +20,14 @@ const PATIENCE: Duration = Duration::from_secs(30);
 /// Keeps the command line of `sacct` short. The others are asked for next.
 const IDS_PER_CALL: usize = 1000;
 
+/// The latest reading of the queue, and the jobs that have left it.
 #[derive(Debug, Default)]
 pub struct Ledger {
     queue: Option<Arc<Listing<Job>>>,
     departed: Vec<Departed>,
 }
 
+/// A job that has left the queue.
 #[derive(Debug)]
 struct Departed {
     job: Job,
@@ -37,8 +39,10 @@ struct Departed {
 
 impl Departed {
     fn new(job: Job, now: Duration) -> Self {
-        let confirmed = job.is_finished();
-        Self { sought_since: (!confirmed).then_some(now), confirmed, job: job.departed() }
+        if job.is_finished() {
+            return Self::ended(job);
+        }
+        Self { job: job.departed(), sought_since: Some(now), confirmed: false }
     }
 
     fn ended(job: Job) -> Self {
@@ -55,14 +59,18 @@ impl Ledger {
         self.queue.as_ref()
     }
 
-    pub fn departed(&self) -> impl Iterator<Item = &Job> {
+    pub fn departed(&self) -> impl Iterator<Item = &Job> + Clone {
         self.departed.iter().map(|departed| &departed.job)
     }
 
-    /// The jobs in the queue, and those that have left it and are no longer being asked about.
+    /// Gives the jobs in the queue, and those that have left it and are no longer being asked about.
     pub fn known(&self) -> impl Iterator<Item = &Job> {
         let settled = self.departed.iter().filter(|departed| departed.is_settled());
-        self.queue.iter().flat_map(|queue| &queue.rows).chain(settled.map(|departed| &departed.job))
+        self.queued().chain(settled.map(|departed| &departed.job))
+    }
+
+    fn queued(&self) -> impl Iterator<Item = &Job> {
+        self.queue.iter().flat_map(|queue| &queue.rows)
     }
 
     /// Whether nothing more is to be learnt of the jobs that have left.
@@ -70,7 +78,7 @@ impl Ledger {
         self.departed.iter().all(Departed::is_settled)
     }
 
-    /// The ids to ask accounting about.
+    /// Gives the ids to ask accounting about.
     pub fn sought(&self) -> Vec<u32> {
         let sought = self.departed.iter().filter(|departed| departed.sought_since.is_some());
         let ids: BTreeSet<u32> = sought.map(|departed| departed.job.id.base).collect();
@@ -84,13 +92,20 @@ impl Ledger {
         now: Duration,
         keep: impl Fn(&Job) -> bool,
     ) {
-        let present = Index::of(&queue.rows);
+        let present = JobSet::of(&queue.rows);
         self.departed.retain_mut(|departed| {
             departed.confirmed |= queue.broken_rows == 0;
-            present.lacks(&departed.job.id).map(|id| departed.job.id = id).is_some()
+            // What is back in the queue has not left.
+            let Some(still_gone) = present.lacks(&departed.job.id) else {
+                return false;
+            };
+            departed.job.id = still_gone;
+            true
         });
         for job in self.queue.iter().flat_map(|previous| &previous.rows) {
-            if let Some(id) = present.lacks(&job.id).filter(|_| keep(job)) {
+            if let Some(id) = present.lacks(&job.id)
+                && keep(job)
+            {
                 self.departed.push(Departed::new(Job { id, ..job.clone() }, now));
             }
         }
@@ -103,12 +118,12 @@ impl Ledger {
         let (sets, singles): (Vec<Job>, Vec<Job>) =
             records.into_iter().partition(|job| job.id.tasks().is_some());
         for records in [singles, sets] {
-            let known =
-                Index::of(self.queue.iter().flat_map(|queue| &queue.rows).chain(self.departed()));
-            let new = records
+            let known = JobSet::of(self.queued().chain(self.departed()));
+            let new: Vec<Departed> = records
                 .into_iter()
-                .filter_map(|job| Some(Job { id: known.lacks(&job.id)?, ..job }));
-            let new: Vec<Departed> = new.map(|job| Departed::new(job, now)).collect();
+                .filter_map(|job| Some(Job { id: known.lacks(&job.id)?, ..job }))
+                .map(|job| Departed::new(job, now))
+                .collect();
             self.departed.extend(new);
         }
     }
@@ -120,27 +135,27 @@ impl Ledger {
         for record in reply.unwrap_or_default() {
             by_base.entry(record.id.base).or_default().push(record);
         }
-        for departed in std::mem::take(&mut self.departed) {
+        for mut departed in std::mem::take(&mut self.departed) {
             let base = departed.job.id.base;
-            let Some(since) = departed.sought_since.filter(|_| asked.contains(&base)) else {
-                self.departed.push(departed);
+            let since = match departed.sought_since {
+                Some(since) if asked.contains(&base) => since,
+                _ => {
+                    self.departed.push(departed);
+                    continue;
+                }
+            };
+            let records = by_base.get(&base).into_iter().flatten().copied();
+            let records: Vec<&Job> =
+                records.filter(|record| may_be_record_of(&departed.job, record)).collect();
+            let Some(rest) = self.take_outcomes(&departed.job, &records) else {
                 continue;
             };
-            let job = departed.job;
-            // Ids are reused, so a record may be that of a stranger's older job.
-            let records = by_base.get(&base).into_iter().flatten().copied();
-            let records: Vec<&Job> = records
-                .filter(|record| record.uid == job.uid && record.submitted >= job.submitted)
-                .collect();
-            if let Some(rest) = self.take_outcomes(&job, &records) {
-                let sought_since = (!hopeless && now < since + PATIENCE).then_some(since);
-                let job = Job { id: rest, ..job };
-                self.departed.push(Departed {
-                    job: if sought_since.is_some() { job } else { given_up(job, &records) },
-                    sought_since,
-                    confirmed: departed.confirmed,
-                });
+            departed.job.id = rest;
+            if hopeless || now >= since + PATIENCE {
+                departed.job = given_up(departed.job, &records);
+                departed.sought_since = None;
             }
+            self.departed.push(departed);
         }
     }
 
@@ -156,7 +171,7 @@ impl Ledger {
             self.departed.push(Departed::ended(ended_as(record.id.clone(), job, record)));
         }
         let mut rest = job.id.retain(|single| !ended.contains(&single.key()))?;
-        let own_record = Index::of(singles);
+        let own_record = JobSet::of(singles);
         for record in sets.iter().filter(|record| record.is_finished()) {
             let covered = |single: &JobId| record.id.includes(single) && !own_record.has(single);
             if let Some(id) = rest.retain(covered) {
@@ -173,10 +188,20 @@ impl Ledger {
     }
 }
 
+/// Whether a record with the job's id can be its own. Ids are reused, so it may be an older job's.
+fn may_be_record_of(job: &Job, record: &Job) -> bool {
+    record.uid == job.uid && record.submitted >= job.submitted
+}
+
+/// Joins accounting's record of a job with what only the queue had shown of it.
 fn ended_as(id: JobId, seen: &Job, record: &Job) -> Job {
-    let mut job =
-        Job { id, name: seen.name.clone(), interactive: seen.interactive, ..record.clone() };
-    job.batch = seen.batch;
+    let mut job = Job {
+        id,
+        name: seen.name.clone(),
+        interactive: seen.interactive,
+        batch: seen.batch,
+        ..record.clone()
+    };
     job.detail = seen.detail.clone().or(job.detail);
     // Accounting has no GPUs where the site does not track them.
     if job.resources.gpus.is_none_or(|gpus| gpus == 0) {
@@ -185,8 +210,9 @@ fn ended_as(id: JobId, seen: &Job, record: &Job) -> Job {
     job
 }
 
-/// Slurm keeps no record at all of a task that is cancelled while it waits among others. So a task
-/// that never started, and is missing from the records of an array that has some, was cancelled.
+/// Decides the state of a job whose outcome never came. Slurm keeps no record at all of a task that
+/// is cancelled while it waits among others. So a task that never started, and is missing from the
+/// records of an array that has some, was cancelled.
 fn given_up(job: Job, records: &[&Job]) -> Job {
     let has_own_record =
         records.iter().any(|record| record.id.tasks().is_none() && job.id.includes(&record.id));
@@ -198,19 +224,20 @@ fn given_up(job: Job, records: &[&Job]) -> Job {
     }
 }
 
-/// Which single jobs a list of rows stands for.
-struct Index<'a> {
+/// The single jobs that a list of rows stands for.
+struct JobSet<'a> {
     singles: HashSet<JobKey>,
     sets: HashMap<u32, Vec<&'a TaskSet>>,
 }
 
-impl<'a> Index<'a> {
+impl<'a> JobSet<'a> {
     fn of(jobs: impl IntoIterator<Item = &'a Job>) -> Self {
         let mut index = Self { singles: HashSet::new(), sets: HashMap::new() };
         for job in jobs {
-            match job.id.tasks() {
-                Some(tasks) => index.sets.entry(job.id.base).or_default().push(tasks),
-                None => _ = index.singles.insert(job.id.key()),
+            if let Some(tasks) = job.id.tasks() {
+                index.sets.entry(job.id.base).or_default().push(tasks);
+            } else {
+                index.singles.insert(job.id.key());
             }
         }
         index
@@ -227,7 +254,7 @@ impl<'a> Index<'a> {
                 .is_some_and(|index| self.sets_of(single).iter().any(|set| set.contains(index)))
     }
 
-    /// The part of `id` that is not in the list.
+    /// Gives the part of `id` that is not in the list.
     fn lacks(&self, id: &JobId) -> Option<JobId> {
         let unchanged = id.tasks().is_some_and(|tasks| self.sets_of(id).contains(&tasks));
         if unchanged { None } else { id.retain(|single| !self.has(single)) }

@@ -12,6 +12,7 @@ use crate::model::job::Job;
 use crate::model::state::{JobState, Phase};
 use crate::model::units::MINUTE;
 
+/// What a notification is about, the gravest first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum NotificationKind {
@@ -21,6 +22,19 @@ pub enum NotificationKind {
     Start,
 }
 
+impl NotificationKind {
+    /// Says what there is to tell of a job that has just entered its phase.
+    fn of(job: &Job) -> Option<Self> {
+        match job.phase() {
+            Phase::Running => Some(Self::Start),
+            Phase::Failed if job.state != JobState::Cancelled => Some(Self::Failure),
+            Phase::Failed | Phase::Completed | Phase::Lost => Some(Self::End),
+            Phase::Waiting | Phase::Unrecognised => None,
+        }
+    }
+}
+
+/// One thing to tell the user about one job.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Notification {
     pub kind: NotificationKind,
@@ -28,10 +42,29 @@ pub struct Notification {
     pub alert: Option<Alert>,
 }
 
+/// The key under which a change of a job is told only once.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) struct ChangeKey {
+    job: JobKey,
+    /// Several sets of one array's tasks can end, each at its own time. This is such a set's first task.
+    ended_set: Option<u32>,
+}
+
+impl ChangeKey {
+    pub(super) fn of(job: &Job) -> Self {
+        let ended_set = match job.id.tasks() {
+            Some(tasks) if job.is_finished() => Some(tasks.first()),
+            _ => None,
+        };
+        Self { job: job.id.key(), ended_set }
+    }
+}
+
+/// A memory of what has been told, by which new readings become notifications.
 #[derive(Debug, Default)]
 pub struct ChangeDetector {
-    /// `None` until the first reading, which is no news.
-    phases: Option<HashMap<(JobKey, Option<u32>), Phase>>,
+    /// `None` until the first reading, of which nothing is told.
+    phases: Option<HashMap<ChangeKey, Phase>>,
     /// An alert that comes and goes is told once.
     alerted: HashSet<(JobKey, AlertKind)>,
     /// When an error first showed in a log. A job that is simply failing gets time to end.
@@ -39,58 +72,66 @@ pub struct ChangeDetector {
 }
 
 impl ChangeDetector {
+    /// Tells of the jobs that have started or ended since the last call.
     pub fn of_jobs<'a>(&mut self, jobs: impl Iterator<Item = &'a Job>) -> Vec<Notification> {
         let is_first = self.phases.is_none();
-        let (phases, mut items) = (self.phases.get_or_insert_default(), Vec::new());
+        let phases = self.phases.get_or_insert_default();
+        let mut notifications = Vec::new();
         for job in jobs {
-            // Several sets of one array's tasks can end, each at its own time.
-            let ended_set = job.id.tasks().filter(|_| job.is_finished()).map(|tasks| tasks.first());
             // While a job cleans up, it is not yet known how it has ended.
-            if job.state == JobState::Completing
-                || phases.insert((job.id.key(), ended_set), job.phase()) == Some(job.phase())
-            {
+            if job.state == JobState::Completing {
                 continue;
             }
-            let kind = match job.phase() {
-                Phase::Running => NotificationKind::Start,
-                Phase::Failed if job.state != JobState::Cancelled => NotificationKind::Failure,
-                Phase::Failed | Phase::Completed | Phase::Lost => NotificationKind::End,
-                Phase::Waiting | Phase::Unrecognised => continue,
-            };
-            items.extend((!is_first).then(|| Notification { kind, job: job.clone(), alert: None }));
+            let before = phases.insert(ChangeKey::of(job), job.phase());
+            if is_first || before == Some(job.phase()) {
+                continue;
+            }
+            if let Some(kind) = NotificationKind::of(job) {
+                notifications.push(Notification { kind, job: job.clone(), alert: None });
+            }
         }
-        items
+        notifications
     }
 
+    /// Tells of the alerts that have not been told yet.
     pub fn of_health<'a>(
         &mut self,
         jobs: impl Iterator<Item = (&'a Job, &'a Health)>,
         now: Duration,
     ) -> Vec<Notification> {
-        let alerts =
-            jobs.flat_map(|(job, health)| health.alerts.iter().map(move |alert| (job, alert)));
-        let lasting = alerts.filter(|(job, alert)| {
-            alert.alert != AlertKind::ErrorInLog
-                || now >= *self.errors.entry(job.id.key()).or_insert(now) + TIME_TO_DIE
-        });
-        let new = lasting.filter(|(job, alert)| self.alerted.insert((job.id.key(), alert.alert)));
-        new.map(|(job, alert)| Notification {
-            kind: NotificationKind::Alert,
-            job: job.clone(),
-            alert: Some(alert.clone()),
-        })
-        .collect()
+        let mut notifications = Vec::new();
+        for (job, health) in jobs {
+            let key = job.id.key();
+            for alert in &health.alerts {
+                if alert.alert == AlertKind::ErrorInLog {
+                    let first_seen = *self.errors.entry(key).or_insert(now);
+                    if now < first_seen + TIME_TO_DIE {
+                        continue;
+                    }
+                }
+                if self.alerted.insert((key, alert.alert)) {
+                    notifications.push(Notification {
+                        kind: NotificationKind::Alert,
+                        job: job.clone(),
+                        alert: Some(alert.clone()),
+                    });
+                }
+            }
+        }
+        notifications
     }
 
     /// Drops what it knows of the jobs that `is_known` no longer accepts.
     pub fn retain(&mut self, is_known: impl Fn(JobKey) -> bool) {
-        self.phases.iter_mut().for_each(|phases| phases.retain(|(key, _), _| is_known(*key)));
+        if let Some(phases) = &mut self.phases {
+            phases.retain(|key, _| is_known(key.job));
+        }
         self.alerted.retain(|(key, _)| is_known(*key));
         self.errors.retain(|key, _| is_known(*key));
     }
 }
 
-/// Holds news back until a poll has brought no more, or for a minute. Times are uptimes.
+/// Notifications that are held back until a poll has brought no more, or for a minute. Times are uptimes.
 #[derive(Debug, Default)]
 pub struct Burst {
     items: Vec<Notification>,

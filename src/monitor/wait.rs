@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
 use super::ledger::Ledger;
+use super::notifications::ChangeKey;
 use crate::model::cluster::User;
 use crate::model::filter::Filter;
 use crate::model::id::{JobId, JobKey};
@@ -16,6 +17,7 @@ use crate::text;
 /// How often accounting may fail before jobs named by id, and no longer queued, are given up on.
 const RECALL_TRIES: u32 = 4;
 
+/// Something that has happened to a job that is waited for.
 #[derive(Debug, Clone, PartialEq)]
 pub enum WaitEvent {
     Changed(Job),
@@ -24,10 +26,23 @@ pub enum WaitEvent {
     Stuck(Job, Stuck, Option<String>),
 }
 
+/// Why a job will not end by itself.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Stuck {
     Behind(Obstacle),
     Interactive,
+}
+
+impl Stuck {
+    fn of(job: &Job) -> Option<Self> {
+        if let Some(obstacle) = job.obstacle() {
+            Some(Self::Behind(obstacle))
+        } else if job.interactive && !job.is_finished() {
+            Some(Self::Interactive)
+        } else {
+            None
+        }
+    }
 }
 
 /// The jobs that a wait covered, as they stood when it ended.
@@ -41,8 +56,10 @@ pub struct WaitReport {
     pub accounting_error: Option<Failure>,
 }
 
-/// A job is watched from the moment that it matches the filter until it ends, even if it stops
-/// matching on the way: `--states PD` must not report success for jobs that have merely started.
+/// A wait for the jobs that match a filter.
+///
+/// A job is watched from the moment that it matches until it ends, even if it stops matching on
+/// the way: `--states PD` must not report success for jobs that have merely started.
 #[derive(Debug)]
 pub struct Wait {
     filter: Filter,
@@ -58,7 +75,7 @@ pub struct Wait {
     to_recall: Vec<u32>,
     recall_failures: u32,
     accounting_error: Option<Failure>,
-    told: HashMap<(JobKey, Option<u32>), JobState>,
+    told: HashMap<ChangeKey, JobState>,
     warned: HashSet<(u32, Stuck)>,
 }
 
@@ -92,31 +109,31 @@ impl Wait {
             queue.iter().filter(|job| self.filter.matches(job, &self.me)).collect();
         if !self.started {
             self.started = true;
-            // An array, or a heterogeneous job, is not over while any part of it is unfinished.
-            let mut current: HashSet<u32> =
-                matching.iter().filter(|job| !job.is_finished()).map(|job| job.id.base).collect();
-            if !self.filter.ids.is_empty() {
-                current.extend(matching.iter().map(|job| job.id.base));
-            }
-            let over = |job: &&Job| {
-                job.is_finished()
-                    && !(current.contains(&job.id.base) && self.filter.matches(job, &self.me))
-            };
-            self.ignored = queue.iter().filter(over).map(|job| job.id.key()).collect();
-            let all_in_queue = |id: &&JobId| {
-                queue.iter().any(|job| {
-                    job.id == **id
-                        || (JobId::whole(job.raw_id) == **id && job.raw_id != job.id.base)
-                })
-            };
-            self.to_recall =
-                self.filter.ids.iter().filter(|id| !all_in_queue(id)).map(|id| id.base).collect();
+            self.ignored = self.already_over(queue, &matching);
+            let elsewhere = self.filter.ids.iter().filter(|id| !is_wholly_in(queue, id));
+            self.to_recall = elsewhere.map(|id| id.base).collect();
         }
         for job in matching {
             if !job.is_finished() || !self.ignored.contains(&job.id.key()) {
                 self.watch(job);
             }
         }
+    }
+
+    /// Finds the jobs in the first reading that ended too early to count.
+    fn already_over(&self, queue: &[Job], matching: &[&Job]) -> HashSet<JobKey> {
+        // An array, or a heterogeneous job, is not over while any part of it is unfinished. Jobs
+        // that are named by id count whenever they ended.
+        let by_id = !self.filter.ids.is_empty();
+        let current = matching.iter().filter(|job| by_id || !job.is_finished());
+        let current: HashSet<u32> = current.map(|job| job.id.base).collect();
+        let counts =
+            |job: &Job| current.contains(&job.id.base) && self.filter.matches(job, &self.me);
+        queue
+            .iter()
+            .filter(|job| job.is_finished() && !counts(job))
+            .map(|job| job.id.key())
+            .collect()
     }
 
     fn watch(&mut self, job: &Job) {
@@ -149,7 +166,9 @@ impl Wait {
                 });
                 let named: Vec<Job> =
                     named.filter(|job| self.filter.matches(job, &self.me)).collect();
-                named.iter().for_each(|job| self.watch(job));
+                for job in &named {
+                    self.watch(job);
+                }
                 ledger.recall(named, now);
             }
             Err(failure) => {
@@ -162,22 +181,18 @@ impl Wait {
         self.to_recall.clear();
     }
 
-    /// What has happened since the last call.
+    /// Lists what has happened since the last call.
     pub fn events(&mut self, ledger: &Ledger) -> Vec<WaitEvent> {
         let mut jobs: Vec<&Job> = ledger.known().filter(|job| self.watches(job)).collect();
         jobs.sort_by_key(|job| job.id.key());
         self.unfinished = jobs.iter().copied().collect::<Tally>().unfinished();
         let mut events = Vec::new();
         for job in jobs {
-            // Several sets of one array's tasks can end, each at its own time.
-            let ended_set = job.id.tasks().filter(|_| job.is_finished()).map(|tasks| tasks.first());
-            if self.told.insert((job.id.key(), ended_set), job.state.clone()).as_ref()
-                != Some(&job.state)
-            {
+            let before = self.told.insert(ChangeKey::of(job), job.state.clone());
+            if before.as_ref() != Some(&job.state) {
                 events.push(WaitEvent::Changed(job.clone()));
             }
-            let interactive = (job.interactive && !job.is_finished()).then_some(Stuck::Interactive);
-            if let Some(stuck) = job.obstacle().map(Stuck::Behind).or(interactive)
+            if let Some(stuck) = Stuck::of(job)
                 && self.warned.insert((job.id.base, stuck))
             {
                 events.push(WaitEvent::Stuck(job.clone(), stuck, None));
@@ -189,10 +204,11 @@ impl Wait {
     /// Returns a warning for a job that can never start, unless it has had one.
     pub fn doomed(&mut self, job: Job, why: String) -> Option<WaitEvent> {
         let stuck = Stuck::Behind(Obstacle::Impossible);
-        self.warned.insert((job.id.base, stuck)).then_some(WaitEvent::Stuck(job, stuck, Some(why)))
+        let is_new = self.warned.insert((job.id.base, stuck));
+        if is_new { Some(WaitEvent::Stuck(job, stuck, Some(why))) } else { None }
     }
 
-    /// As of the last call of `events`.
+    /// Counts the unfinished jobs, as of the last call of `events`.
     pub fn unfinished(&self) -> u64 {
         self.unfinished
     }
@@ -207,33 +223,40 @@ impl Wait {
 
     pub fn report(&self, ledger: &Ledger) -> WaitReport {
         let queue = ledger.queue().map_or(&[][..], |queue| &queue.rows);
-        let all = || queue.iter().chain(ledger.departed());
-        let mut jobs: Vec<Job> = all().filter(|job| self.watches(job)).cloned().collect();
+        let all = queue.iter().chain(ledger.departed());
+        let mut jobs: Vec<Job> = all.clone().filter(|job| self.watches(job)).cloned().collect();
         jobs.sort_by_key(|job| job.id.key());
-        let unknown =
-            |id: &&JobId| !all().any(|job| job.named_by(std::slice::from_ref(id)).is_some());
-        let own_names = queue
-            .iter()
-            .filter(|job| self.filter.owner.owns(job, &self.me))
-            .map(|job| job.name.as_str());
-        let nearest = self
-            .filter
-            .names
-            .first()
-            .filter(|_| jobs.is_empty())
-            .map(|name| text::nearest(name.text(), own_names));
         WaitReport {
-            unknown_ids: self
-                .filter
-                .ids
-                .iter()
-                .filter(|_| self.started && self.to_recall.is_empty())
-                .filter(unknown)
-                .cloned()
-                .collect(),
-            nearest_names: nearest.into_iter().flatten().take(3).map(str::to_owned).collect(),
+            unknown_ids: self.unknown_ids(all),
+            nearest_names: if jobs.is_empty() { self.nearest_names(queue) } else { Vec::new() },
             accounting_error: self.accounting_error.clone(),
             jobs,
         }
     }
+
+    /// Finds the ids that name none of `jobs`, once both the queue and accounting have been asked.
+    fn unknown_ids<'a>(&self, jobs: impl Iterator<Item = &'a Job> + Clone) -> Vec<JobId> {
+        if !self.started || !self.to_recall.is_empty() {
+            return Vec::new();
+        }
+        let is_known =
+            |id: &JobId| jobs.clone().any(|job| job.named_by(std::slice::from_ref(id)).is_some());
+        self.filter.ids.iter().filter(|id| !is_known(id)).cloned().collect()
+    }
+
+    fn nearest_names(&self, queue: &[Job]) -> Vec<String> {
+        let Some(wanted) = self.filter.names.first() else {
+            return Vec::new();
+        };
+        let own = queue.iter().filter(|job| self.filter.owner.owns(job, &self.me));
+        let nearest = text::nearest(wanted.text(), own.map(|job| job.name.as_str()));
+        nearest.into_iter().take(3).map(str::to_owned).collect()
+    }
+}
+
+/// Whether one row of the queue is all that `id` stands for, so that accounting has nothing to add.
+fn is_wholly_in(queue: &[Job], id: &JobId) -> bool {
+    queue
+        .iter()
+        .any(|job| job.id == *id || (JobId::whole(job.raw_id) == *id && job.raw_id != job.id.base))
 }
