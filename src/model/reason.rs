@@ -1,7 +1,9 @@
-//! Slurm's reason for a job's state: a code, several codes, or a whole sentence.
+//! Slurm's reason for a job's state. Only what a `Job` needs to know of it is here: its code, and
+//! whether it is an obstacle. `scheduler::slurm::reasons` reads it and tells its kinds apart.
 
-use super::interned::{Interned, Interner};
+use super::interned::Interned;
 
+/// The scheduler's reason for a job's state: a code, several codes, or a whole sentence.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Reason(Interned);
 
@@ -12,6 +14,7 @@ pub enum Obstacle {
     Impossible,
 }
 
+/// Codes that waiting does not clear.
 const IMPOSSIBLE: &[&str] = &[
     "DependencyNeverSatisfied",
     "PartitionTimeLimit",
@@ -27,7 +30,7 @@ const IMPOSSIBLE: &[&str] = &[
     "ReservationInvalid",
 ];
 
-/// Sentences that Slurm prints in place of a code.
+/// Sentences that Slurm prints in place of a code, each with that code.
 const SENTENCES: &[(&str, &str)] = &[
     ("Nodes required for job are", "Resources"),
     ("requeued held", "JobHeldUser"),
@@ -39,37 +42,25 @@ const SENTENCES: &[(&str, &str)] = &[
 ];
 
 impl Reason {
-    /// `None` where Slurm has no reason to give.
-    pub fn read(text: &str) -> Option<Self> {
-        Self::among(text, &mut Interner::default())
-    }
-
-    pub fn among(text: &str, words: &mut Interner) -> Option<Self> {
-        let text = text.strip_prefix('(').and_then(|text| text.strip_suffix(')')).unwrap_or(text);
-        (!matches!(text, "" | "None" | "null")).then(|| Self(words.share(text)))
+    pub fn new(text: Interned) -> Self {
+        Self(text)
     }
 
     pub fn text(&self) -> &str {
         &self.0
     }
 
-    /// The first code, without the details that may follow it.
+    /// Finds the first code, without the details that may follow it.
     pub fn code(&self) -> &str {
-        let sentence = self
-            .0
-            .contains(' ')
-            .then(|| SENTENCES.iter().find(|(words, _)| self.0.contains(words)));
-        match sentence.flatten() {
-            Some((_, code)) => code,
-            None => self.0.split([',', ':', ' ']).next().unwrap_or_default(),
+        if self.0.contains(' ')
+            && let Some((_, code)) = SENTENCES.iter().find(|(words, _)| self.0.contains(words))
+        {
+            return code;
         }
+        self.0.split([',', ':', ' ']).next().unwrap_or_default()
     }
 
-    /// Whether it is a limit of a QoS or an account.
-    pub fn is_limit(&self) -> bool {
-        ["QOS", "Assoc", "Max", "AccountingPolicy"].iter().any(|start| self.0.starts_with(start))
-    }
-
+    /// Says what keeps the job from ever starting by itself, if anything does.
     pub fn obstacle(&self) -> Option<Obstacle> {
         let code = self.code();
         let limits_one_job = (code.starts_with("QOSMax") || code.starts_with("AssocMax"))
