@@ -1,8 +1,11 @@
 //! Why a job waits, or why it ended.
 
-mod causes;
+pub(super) mod causes;
 mod dependency;
 mod ended;
+mod failed;
+mod logs;
+mod room;
 #[cfg(test)]
 mod tests;
 mod waiting;
@@ -15,10 +18,12 @@ use crate::model::state::{JobState, Phase};
 use crate::model::units::brief;
 use crate::query::readings::Readings;
 
+/// What can be expected of a job.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Outlook {
     WillStart,
+    /// It will not start until somebody does something.
     NeedsAction,
     Never,
     Running,
@@ -26,6 +31,7 @@ pub enum Outlook {
     Unknown,
 }
 
+/// Why a job is where it is, and what to do about it.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Explanation {
     pub outlook: Outlook,
@@ -52,6 +58,11 @@ impl Explanation {
         }
     }
 
+    /// Explains a job that was ended by the `cause` of this name.
+    fn ended(cause: &str, predicate: impl Into<String>) -> Self {
+        Self { cause: Some(cause.to_owned()), ..Self::new(Outlook::Ended, predicate) }
+    }
+
     fn short(self, short: impl Into<String>) -> Self {
         Self { short: Some(short.into()), ..self }
     }
@@ -60,16 +71,21 @@ impl Explanation {
         Self { advice: Some(advice.into()), ..self }
     }
 
+    fn evidence(self, evidence: Vec<String>) -> Self {
+        Self { evidence, ..self }
+    }
+
     pub fn sentence(&self, job: &Job) -> String {
         format!("Job {} {}.", job.id, self.predicate)
     }
 }
 
+/// Explains a job in any state. What could not be checked is noted in the `readings`.
 pub fn explain(job: &Job, readings: &Readings<'_>) -> Explanation {
     explain_within(job, readings, dependency::LONGEST_CHAIN)
 }
 
-/// `links` is how many more dependencies may be followed.
+/// Explains a job, following at most `links` dependencies in a row.
 fn explain_within(job: &Job, readings: &Readings<'_>, links: u32) -> Explanation {
     match job.phase() {
         Phase::Waiting => waiting::explain(job, readings, links),
@@ -115,14 +131,23 @@ fn running(job: &Job) -> Explanation {
     Explanation::new(Outlook::Running, doing + &time)
 }
 
-/// The row of an array, or of a heterogeneous job, that has most to say.
+/// Picks the row of an array, or of a heterogeneous job, that has most to say: one that is stuck,
+/// or else the first in the order of the job list.
 pub fn most_telling<'a>(rows: impl IntoIterator<Item = &'a Job>) -> Option<&'a Job> {
     rows.into_iter().min_by_key(|job| {
-        let rank = match (job.obstacle(), job.phase()) {
-            (Some(Obstacle::Impossible), _) => 0,
-            (Some(Obstacle::Held), _) => 1,
-            (None, phase) => 2 + phase as u8,
+        let rank = match job.obstacle() {
+            Some(Obstacle::Impossible) => RowRank::Impossible,
+            Some(Obstacle::Held) => RowRank::Held,
+            None => RowRank::In(job.phase()),
         };
         (rank, job.id.key())
     })
+}
+
+/// How much a row has to say. The order is from the most.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum RowRank {
+    Impossible,
+    Held,
+    In(Phase),
 }

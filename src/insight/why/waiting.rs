@@ -1,149 +1,131 @@
 //! Why a job waits, and whether it ever will start. Slurm's reason code is only the start.
 
 use super::Outlook::{NeedsAction, Never, Unknown, WillStart};
-use super::{Explanation, Outlook, dependency};
+use super::{Explanation, dependency, room};
 use crate::insight::limits::{self, Breach, LimitCheck, Shared, Standing};
-use crate::model::cluster::{Backlog, ClusterSettings};
 use crate::model::job::Job;
-use crate::model::node::{Node, NodeState};
 use crate::model::policy::{Measure, Reach};
 use crate::model::reason::{Obstacle, Reason};
-use crate::query::Query;
 use crate::query::readings::Readings;
-use crate::query::store::PRIVATE_JOBS;
-use crate::text::plural;
+use crate::scheduler::slurm::reasons::{HeldBy, ReasonKind};
 
-/// Reasons that need no figures.
-const PLAIN_REASONS: &[(&str, Outlook, &str)] = &[
-    (
-        "JobArrayTaskLimit",
-        WillStart,
-        "waits for other tasks of its array, which limits how many run at once",
-    ),
-    ("Licenses", WillStart, "waits for a licence that is in use"),
-    ("Prolog", WillStart, "is starting: its nodes are being set up"),
-    ("Cleaning", WillStart, "waits for its previous run to be cleaned up"),
-    ("FedJobLock", WillStart, "waits for the clusters of the federation to agree"),
-    ("MpiPortsBusy", WillStart, "waits for MPI ports that are in use"),
-    ("BurstBufferResources", WillStart, "waits for space in the burst buffer"),
-    ("BurstBufferStageIn", WillStart, "waits for its data to be staged in"),
-    ("Reservation", WillStart, "waits for its reservation to begin, or to have room"),
-    ("BurstBufferOperation", NeedsAction, "is stopped because staging its data failed"),
-    (
-        "PartitionDown",
-        NeedsAction,
-        "is in a partition that is down, until an administrator brings it up",
-    ),
-    (
-        "PartitionInactive",
-        NeedsAction,
-        "is in a partition that is inactive, until an administrator brings it up",
-    ),
-    ("BadConstraints", Never, "can never start: no set of nodes meets its constraints"),
-    (
-        "PartitionConfig",
-        Never,
-        "can never start: it asks for more than the nodes of its partition have",
-    ),
-    ("InvalidAccount", Never, "can never start: its account is gone, or closed to its owner"),
-    ("InvalidQOS", Never, "can never start: its QoS is gone, or closed to its account"),
-    ("AccountNotAllowed", Never, "can never start: its partition does not admit its account"),
-    ("QOSNotAllowed", Never, "can never start: its partition does not admit its QoS"),
-    ("ReservationDeleted", Never, "can never start: its reservation was deleted"),
-];
-
+/// Explains a job that waits. `links` is how many more dependencies may be followed.
 pub fn explain(job: &Job, readings: &Readings<'_>, links: u32) -> Explanation {
-    let (code, text) =
-        job.reason.as_ref().map_or(("", ""), |reason| (Reason::code(reason), reason.text()));
-    if code == "DependencyNeverSatisfied" {
+    let kind = job.reason.as_ref().map_or(ReasonKind::Other, Reason::kind);
+    if kind == ReasonKind::DependencyFailed {
         return dependency::failed(job, readings, links);
     }
-    if job.obstacle() == Some(Obstacle::Held) && code != "ReservationDeleted" {
-        return held(job, text, readings);
+    let obstacle = job.obstacle();
+    // Slurm holds a job whose reservation is deleted, but releasing it would not help.
+    if obstacle == Some(Obstacle::Held) && kind != ReasonKind::ReservationDeleted {
+        return held(job, readings);
     }
-    let at_limit = job.reason.as_ref().is_some_and(Reason::is_limit);
-    let check = mildest_check(
-        job,
-        if code.contains("Grp") { Shared::Include } else { Shared::Skip },
-        readings,
-    );
+    let check = mildest_check(job, readings);
     let breach = check.breaches.first();
-    if let Some(breach) = breach.filter(|breach| breach.standing == Standing::Never) {
-        return never(job, breach);
+    if let Some(breach) = breach
+        && breach.standing == Standing::Never
+    {
+        return breaks_limit(job, breach);
     }
-    if let Some((_, outlook, predicate)) = PLAIN_REASONS.iter().find(|(known, ..)| *known == code) {
-        let explanation = Explanation::new(*outlook, *predicate);
-        return if *outlook == Never {
-            explanation.short(format!("never: {code}")).advice(resubmit(job))
-        } else {
-            explanation
-        };
+    if let Some(explanation) = by_kind(job, kind, readings, links) {
+        return explanation;
     }
-    match (code, breach) {
-        _ if job.obstacle() == Some(Obstacle::Impossible) && code == "PartitionNodeLimit" => {
-            out_of_service(job, readings).unwrap_or_else(|| refused(job, code))
-        }
-        _ if job.obstacle() == Some(Obstacle::Impossible) => refused(job, code),
-        ("Dependency", _) => dependency::open(job, readings, links),
-        ("BeginTime", _) => begin_time(job, readings),
-        ("ReqNodeNotAvail", _) if text.contains("maintenance") => Explanation::new(
-            WillStart,
-            "would run into a maintenance, so it waits until that is over",
-        )
-        .short("after maintenance")
-        .advice(shorten(job)),
-        ("ReqNodeNotAvail" | "NodeDown", _) => out_of_service(job, readings).unwrap_or_else(|| {
-            Explanation::new(
-                Unknown,
-                format!("waits for nodes that are out of service or reserved ({text})"),
-            )
-        }),
-        (_, Some(breach)) if breach.standing == Standing::Spent => {
-            Explanation::new(NeedsAction, format!("cannot start: {}", breach.describe()))
-                .short(breach.short())
-                .advice("Ask the administrators for more, or charge another account.")
-        }
-        (_, Some(breach)) => Explanation::new(
-            WillStart,
-            format!("will start when other jobs end: {}", breach.describe()),
-        )
-        .short(breach.short()),
-        _ if job.waits_for_room() => {
-            out_of_service(job, readings).unwrap_or_else(|| in_line(job, readings))
-        }
-        _ if at_limit && code.contains("RunMin") => Explanation::new(
-            Unknown,
-            format!("waits at a limit on the run time that is booked at once ({code})"),
-        )
-        .advice(shorten(job)),
-        _ if at_limit && check.thorough => Explanation::new(
-            Unknown,
-            format!(
-                "was last stopped by a limit ({code}), but none that slurmtop can see is reached now; Slurm may not have looked again yet"
-            ),
-        ),
-        _ if at_limit => Explanation::new(
-            Unknown,
-            format!(
-                "is stopped by a limit ({code}); without its figures, there is no telling whether it will clear"
-            ),
-        ),
-        _ => Explanation::new(
-            Unknown,
-            format!("waits for a reason that slurmtop does not know: {text}"),
-        ),
+    if obstacle == Some(Obstacle::Impossible) {
+        return refused(job);
     }
+    if let Some(breach) = breach {
+        return at_limit(breach);
+    }
+    if job.waits_for_room() {
+        return room::out_of_service(job, readings).unwrap_or_else(|| room::in_line(job, readings));
+    }
+    unexplained(job, kind, &check)
 }
 
-/// A job that asks for several partitions needs only one of them.
-fn mildest_check(job: &Job, shared: Shared, readings: &Readings<'_>) -> LimitCheck {
-    let checks = job.partitions().map(|partition| limits::check(job, partition, shared, readings));
-    checks
-        .max_by_key(|check| check.breaches.first().map_or(u8::MAX, |breach| breach.standing as u8))
+/// Explains a job whose kind of reason settles the matter. Returns `None` for the other kinds.
+fn by_kind(
+    job: &Job,
+    kind: ReasonKind,
+    readings: &Readings<'_>,
+    links: u32,
+) -> Option<Explanation> {
+    let will_start = |predicate| Explanation::new(WillStart, predicate);
+    let needs_action = |predicate| Explanation::new(NeedsAction, predicate);
+    Some(match kind {
+        ReasonKind::Dependency => dependency::open(job, readings, links),
+        ReasonKind::BeginTime => begin_time(job, readings),
+        ReasonKind::Maintenance => {
+            will_start("would run into a maintenance, so it waits until that is over")
+                .short("after maintenance")
+                .advice(shorten(job))
+        }
+        ReasonKind::NodesUnavailable => {
+            room::out_of_service(job, readings).unwrap_or_else(|| nodes_unavailable(job))
+        }
+        ReasonKind::PartitionNodeLimit => {
+            room::out_of_service(job, readings).unwrap_or_else(|| refused(job))
+        }
+        ReasonKind::ArrayTaskLimit => {
+            will_start("waits for other tasks of its array, which limits how many run at once")
+        }
+        ReasonKind::Licenses => will_start("waits for a licence that is in use"),
+        ReasonKind::Prolog => will_start("is starting: its nodes are being set up"),
+        ReasonKind::Cleaning => will_start("waits for its previous run to be cleaned up"),
+        ReasonKind::FederationLock => {
+            will_start("waits for the clusters of the federation to agree")
+        }
+        ReasonKind::MpiPortsBusy => will_start("waits for MPI ports that are in use"),
+        ReasonKind::BurstBufferFull => will_start("waits for space in the burst buffer"),
+        ReasonKind::BurstBufferStagingIn => will_start("waits for its data to be staged in"),
+        ReasonKind::Reservation => {
+            will_start("waits for its reservation to begin, or to have room")
+        }
+        ReasonKind::BurstBufferFailed => needs_action("is stopped because staging its data failed"),
+        ReasonKind::PartitionDown => {
+            needs_action("is in a partition that is down, until an administrator brings it up")
+        }
+        ReasonKind::PartitionInactive => {
+            needs_action("is in a partition that is inactive, until an administrator brings it up")
+        }
+        ReasonKind::BadConstraints => never(job, "no set of nodes meets its constraints"),
+        ReasonKind::PartitionConfig => {
+            never(job, "it asks for more than the nodes of its partition have")
+        }
+        ReasonKind::InvalidAccount => never(job, "its account is gone, or closed to its owner"),
+        ReasonKind::InvalidQos => never(job, "its QoS is gone, or closed to its account"),
+        ReasonKind::AccountNotAllowed => never(job, "its partition does not admit its account"),
+        ReasonKind::QosNotAllowed => never(job, "its partition does not admit its QoS"),
+        ReasonKind::ReservationDeleted => never(job, "its reservation was deleted"),
+        ReasonKind::DependencyFailed
+        | ReasonKind::BookedTimeLimit
+        | ReasonKind::Limit
+        | ReasonKind::Other => return None,
+    })
+}
+
+/// Checks the job's limits in the partition where it stands best. A job that asks for several
+/// partitions needs only one of them.
+fn mildest_check(job: &Job, readings: &Readings<'_>) -> LimitCheck {
+    let blames_group = job.reason.as_ref().is_some_and(Reason::is_group_limit);
+    let shared = if blames_group { Shared::Include } else { Shared::Skip };
+    job.partitions()
+        .map(|partition| limits::check(job, partition, shared, readings))
+        .max_by_key(|check| {
+            let worst = check.breaches.first().map(|breach| breach.standing);
+            (worst.is_none(), worst)
+        })
         .unwrap_or_default()
 }
 
-/// The id as `scontrol` takes it.
+fn reason_code(job: &Job) -> &str {
+    job.reason.as_ref().map_or("", Reason::code)
+}
+
+fn reason_text(job: &Job) -> &str {
+    job.reason.as_ref().map_or("", Reason::text)
+}
+
+/// Writes the job's id as `scontrol` takes it.
 fn target(job: &Job) -> String {
     if job.id.tasks().is_some() { job.id.base.to_string() } else { job.id.to_string() }
 }
@@ -162,13 +144,19 @@ fn shorten(job: &Job) -> String {
     )
 }
 
-fn refused(job: &Job, code: &str) -> Explanation {
-    Explanation::new(Never, format!("can never start: its request breaks a limit ({code})"))
-        .short(format!("never: {code}"))
+/// Explains a job that Slurm's reason alone rules out.
+fn never(job: &Job, why: &str) -> Explanation {
+    Explanation::new(Never, format!("can never start: {why}"))
+        .short(format!("never: {}", reason_code(job)))
         .advice(resubmit(job))
 }
 
-fn never(job: &Job, breach: &Breach) -> Explanation {
+fn refused(job: &Job) -> Explanation {
+    never(job, &format!("its request breaks a limit ({})", reason_code(job)))
+}
+
+/// Explains a job that breaks a limit all by itself.
+fn breaks_limit(job: &Job, breach: &Breach) -> Explanation {
     let advice = match (&breach.rule.measure, breach.rule.reach) {
         (Measure::Wall, Reach::Job) => format!(
             "Lower it with `scontrol update job={} timelimit={}`.",
@@ -182,126 +170,80 @@ fn never(job: &Job, breach: &Breach) -> Explanation {
         .advice(advice)
 }
 
-fn held(job: &Job, reason: &str, readings: &Readings<'_>) -> Explanation {
-    let command = format!("`scontrol release {}`", target(job));
-    if reason.contains("JobHeldAdmin") || reason.contains("JobHoldMaxRequeue") {
-        let why = if reason.contains("MaxRequeue") {
-            "after too many requeues"
-        } else {
-            "by an administrator"
-        };
-        return Explanation::new(NeedsAction, format!("is held {why}"))
-            .short("held by admin")
-            .advice(format!("Only an administrator can release it, with {command}."));
+/// Explains a job whose limit other jobs have filled or spent.
+fn at_limit(breach: &Breach) -> Explanation {
+    let figures = breach.describe();
+    let explanation = if breach.standing == Standing::Spent {
+        Explanation::new(NeedsAction, format!("cannot start: {figures}"))
+            .advice("Ask the administrators for more, or charge another account.")
+    } else {
+        Explanation::new(WillStart, format!("will start when other jobs end: {figures}"))
+    };
+    explanation.short(breach.short())
+}
+
+fn nodes_unavailable(job: &Job) -> Explanation {
+    let text = reason_text(job);
+    Explanation::new(
+        Unknown,
+        format!("waits for nodes that are out of service or reserved ({text})"),
+    )
+}
+
+/// Says what little is known where no reading accounts for Slurm's reason.
+fn unexplained(job: &Job, kind: ReasonKind, check: &LimitCheck) -> Explanation {
+    let code = reason_code(job);
+    let unknown = |predicate| Explanation::new(Unknown, predicate);
+    match kind {
+        ReasonKind::BookedTimeLimit => {
+            unknown(format!("waits at a limit on the run time that is booked at once ({code})"))
+                .advice(shorten(job))
+        }
+        ReasonKind::Limit if check.thorough => unknown(format!(
+            "was last stopped by a limit ({code}), but none that slurmtop can see is reached now; \
+             Slurm may not have looked again yet"
+        )),
+        ReasonKind::Limit => unknown(format!(
+            "is stopped by a limit ({code}); without its figures, there is no telling whether it \
+             will clear"
+        )),
+        _ => {
+            unknown(format!("waits for a reason that slurmtop does not know: {}", reason_text(job)))
+        }
     }
-    let why = if reason.contains("JobHeldUser") || reason.is_empty() {
-        String::new()
-    } else {
-        format!(" ({reason})")
+}
+
+fn held(job: &Job, readings: &Readings<'_>) -> Explanation {
+    let reason = job.reason.as_ref();
+    let why = match reason.map_or(HeldBy::Owner, Reason::held_by) {
+        HeldBy::Administrator => return held_by_admin(job, "by an administrator"),
+        HeldBy::TooManyRequeues => return held_by_admin(job, "after too many requeues"),
+        HeldBy::Owner => String::new(),
+        HeldBy::Other => format!(" ({})", reason_text(job)),
     };
-    let some = if reason.contains(",JobHeld") || reason.contains("JobHeldUser,") {
-        "has tasks that are"
-    } else {
-        "is"
-    };
+    let verb =
+        if reason.is_some_and(Reason::holds_only_some_tasks) { "has tasks that are" } else { "is" };
     let who =
         if readings.is_mine(job) { "You".to_owned() } else { format!("Its owner, {},", job.user) };
-    Explanation::new(NeedsAction, format!("{some} held{why}"))
+    Explanation::new(NeedsAction, format!("{verb} held{why}"))
         .short(format!("held{why}"))
-        .advice(format!("{who} can release it with {command}."))
+        .advice(format!("{who} can release it with `scontrol release {}`.", target(job)))
+}
+
+fn held_by_admin(job: &Job, why: &str) -> Explanation {
+    let advice =
+        format!("Only an administrator can release it, with `scontrol release {}`.", target(job));
+    Explanation::new(NeedsAction, format!("is held {why}")).short("held by admin").advice(advice)
 }
 
 fn begin_time(job: &Job, readings: &Readings<'_>) -> Explanation {
     let detail = readings.detail(job);
-    let requeued = if detail.is_some_and(|detail| detail.restarts > Some(0)) {
-        "was requeued, and "
-    } else {
-        ""
+    let was_requeued = detail.is_some_and(|detail| detail.restarts > Some(0));
+    let requeued = if was_requeued { "was requeued, and " } else { "" };
+    let Some(earliest) = detail.and_then(|detail| detail.eligible).or(job.expected_start) else {
+        return Explanation::new(WillStart, format!("{requeued}waits for its start time"));
     };
-    match detail
-        .and_then(|detail| detail.eligible)
-        .or(job.expected_start)
-        .map(|time| readings.zone.brief(time, readings.now))
-    {
-        Some(time) => Explanation::new(WillStart, format!("{requeued}may not start before {time}"))
-            .short(format!("not before {time}")),
-        None => Explanation::new(WillStart, format!("{requeued}waits for its start time")),
-    }
-}
-
-/// For a job that needs more nodes than its partition has in service.
-fn out_of_service(job: &Job, readings: &Readings<'_>) -> Option<Explanation> {
-    let needed = job.resources.nodes? as usize;
-    let nodes = readings
-        .rows::<Node>(Query::Nodes)?
-        .iter()
-        .filter(|node| job.partitions().any(|partition| node.is_in(partition)));
-    let (out, usable): (Vec<&Node>, Vec<&Node>) =
-        nodes.partition(|node| node.state == NodeState::Unavailable);
-    let reserved = readings.detail(job).is_some_and(|detail| detail.reservation.is_some());
-    if usable.len() >= needed || usable.len() + out.len() < needed || reserved {
-        return None;
-    }
-    let named: Vec<String> = out
-        .iter()
-        .take(3)
-        .map(|node| {
-            format!("{} ({})", node.name, node.reason.as_deref().unwrap_or(&node.state_text))
-        })
-        .collect();
-    let predicate = format!(
-        "needs {}, and {} has {} in service; it waits for the return of {}{}",
-        plural(needed as u64, "node"),
-        job.partition,
-        usable.len(),
-        named.join(", "),
-        if out.len() > named.len() { " or others" } else { "" }
-    );
-    Some(Explanation::new(Unknown, predicate).short("nodes out of service"))
-}
-
-fn in_line(job: &Job, readings: &Readings<'_>) -> Explanation {
-    let private = readings
-        .need::<ClusterSettings>(Query::Settings)
-        .is_some_and(|settings| settings.private_jobs);
-    if private {
-        readings.note_gap("its place in line", PRIVATE_JOBS);
-    }
-    let backlog = if private { None } else { readings.need::<Backlog>(Query::Backlog) };
-    let place = backlog.and_then(|backlog| {
-        job.partitions()
-            .filter_map(|partition| Some((backlog.ahead_of(job, partition)?, partition)))
-            .min()
-    });
-    let (standing, short) = match place {
-        Some((0, partition)) => (
-            format!("is first in line in {partition}, and waits for room"),
-            "next in line".to_owned(),
-        ),
-        Some((ahead, partition)) => (
-            format!(
-                "is number {} in line in {partition}, with {} ahead of it",
-                ahead + 1,
-                plural(ahead, "job")
-            ),
-            format!("{ahead} ahead"),
-        ),
-        None => (
-            format!("waits its turn in {}", job.partition),
-            job.reason.as_ref().map_or("waiting", Reason::code).to_owned(),
-        ),
-    };
-    match job.expected_start.map(|time| readings.zone.brief(time.max(readings.now), readings.now)) {
-        Some(time) => {
-            let predicate = format!(
-                "{standing}. Slurm's estimate for its start is {time}, if every job uses all its time"
-            );
-            Explanation::new(WillStart, predicate).short(format!("{short} · ~{time}"))
-        }
-        None => Explanation::new(
-            WillStart,
-            format!("{standing}. Slurm has no estimate for its start yet"),
-        )
-        .short(short),
-    }
+    let time = readings.zone.brief(earliest, readings.now);
+    Explanation::new(WillStart, format!("{requeued}may not start before {time}"))
+        .short(format!("not before {time}"))
 }

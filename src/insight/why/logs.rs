@@ -1,0 +1,69 @@
+//! Reads the ends of a job's logs, as evidence of why it ended.
+
+use crate::insight::locate::{self, LogFile};
+use crate::model::job::Job;
+use crate::model::log::{Log, Stream};
+use crate::query::readings::Readings;
+use crate::text::fit;
+use crate::text::log_line::plain;
+
+/// How many columns of a line are quoted.
+const QUOTED_WIDTH: usize = 300;
+
+/// What a job's logs hold.
+#[derive(Default)]
+pub struct JobLogs {
+    /// The end of stdout, then that of stderr.
+    pub lines: Vec<String>,
+    /// The folder that a log should be in, if it does not exist.
+    pub missing_folder: Option<String>,
+    /// The path of a log that does not exist, though its folder does.
+    pub unwritten: Option<String>,
+}
+
+impl JobLogs {
+    /// Reads both streams. Whatever cannot be read is noted as a gap in the `readings`.
+    pub fn read(job: &Job, readings: &Readings<'_>) -> Self {
+        let mut files = Vec::new();
+        for stream in [Stream::Stdout, Stream::Stderr] {
+            match locate::log_file(job, stream, readings) {
+                Ok(file) => files.push(file),
+                Err(why) => readings.note_gap("the log", &why.to_string()),
+            }
+        }
+        files.dedup();
+        let mut logs = Self::default();
+        for file in &files {
+            logs.add(file, readings);
+        }
+        logs
+    }
+
+    fn add(&mut self, file: &LogFile, readings: &Readings<'_>) {
+        let Some(log) = locate::tail(file, readings) else { return };
+        let path = file.path.display();
+        match log {
+            Log::Read(excerpt) => {
+                self.lines.extend(excerpt.lines.iter().map(|line| plain(&line.text).into_owned()));
+                if file.guessed {
+                    let why = format!("its path, {path}, is a guess");
+                    readings.note_gap("that the log is this job's", &why);
+                }
+            }
+            Log::Missing { folder_exists: false } => {
+                self.missing_folder = file.path.parent().map(|folder| folder.display().to_string());
+            }
+            Log::Missing { .. } if file.guessed => {
+                let why = format!("its path is a guess, and {path} does not exist");
+                readings.note_gap("the log", &why);
+            }
+            Log::Missing { .. } => self.unwritten = Some(path.to_string()),
+            Log::Unreadable(why) => readings.note_gap("the log", &format!("{path}: {why}")),
+        }
+    }
+}
+
+/// Cuts lines of a log to a width that can be shown.
+pub fn quote(lines: &[&str]) -> Vec<String> {
+    lines.iter().map(|line| fit(line.trim_end(), QUOTED_WIDTH, '~').into_owned()).collect()
+}
