@@ -12,9 +12,11 @@ use crate::query::{Answer, Failure, Query};
 use crate::scheduler::slurm::{Tool, Version};
 use crate::text::plural;
 
+// The releases of Slurm that have been tried.
 const OLDEST: Version = Version(20, 11);
 const NEWEST: Version = Version(26, 5);
 
+/// How well one thing that slurmtop relies on works here.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum DoctorVerdict {
     Ok,
@@ -24,6 +26,7 @@ pub enum DoctorVerdict {
     Failed,
 }
 
+/// One line of the report: a thing that slurmtop relies on, and what was found.
 #[derive(Debug, Clone)]
 pub struct DoctorCheck {
     pub name: &'static str,
@@ -35,44 +38,62 @@ pub struct DoctorCheck {
 }
 
 impl DoctorCheck {
+    /// Reports something that works.
     pub fn ok(name: &'static str, detail: impl Into<String>) -> Self {
         Self { name, verdict: DoctorVerdict::Ok, detail: detail.into(), missing: None, took: None }
     }
 
+    /// Reports something that does not work, and what will be `missing` without it.
     pub fn lacking(name: &'static str, why: impl Into<String>, missing: &'static str) -> Self {
-        let verdict =
-            if missing == EVERYTHING { DoctorVerdict::Failed } else { DoctorVerdict::Limited };
-        Self { verdict, missing: Some(missing), ..Self::ok(name, why) }
+        Self { verdict: DoctorVerdict::Limited, missing: Some(missing), ..Self::ok(name, why) }
     }
 }
 
-const EVERYTHING: &str = "everything but --demo and --replay";
+/// What rests on a command or a query.
+#[derive(Clone, Copy)]
+enum Stake {
+    Everything,
+    Only(&'static str),
+}
 
+impl Stake {
+    /// Reports that the command or query does not work.
+    fn lost(self, name: &'static str, why: impl Into<String>) -> DoctorCheck {
+        match self {
+            Self::Everything => DoctorCheck {
+                verdict: DoctorVerdict::Failed,
+                ..DoctorCheck::lacking(name, why, "everything but --demo and --replay")
+            },
+            Self::Only(missing) => DoctorCheck::lacking(name, why, missing),
+        }
+    }
+}
+
+/// Checks one of Slurm's commands, which was looked for as `asked`.
 pub fn command(tool: Tool, asked: &Path, found: Option<&Path>) -> DoctorCheck {
-    let missing = match tool {
-        Tool::Squeue => EVERYTHING,
-        Tool::Sinfo => "the partitions' load",
-        Tool::Sacct => "history, and the outcomes of jobs that the controller has forgotten",
-        Tool::Scontrol => "nodes, free room, launches, and holding or requeueing",
-        Tool::Sacctmgr => "the limits of accounts and QoS in explanations",
-        Tool::Sshare => "fair share",
-        Tool::Scancel => "cancelling",
-        Tool::Srun => "shells, and live GPU use",
-        Tool::Sbatch => "launches",
-        Tool::Sstat => "live CPU and memory use, and the memory alert",
-    };
-    match found {
-        Some(path) => DoctorCheck::ok(tool.name(), path.display().to_string()),
-        None => DoctorCheck::lacking(
-            tool.name(),
-            format!(
-                "there is no program {asked:?}; load Slurm's module, or name it under [commands]"
-            ),
-            missing,
-        ),
+    if let Some(path) = found {
+        return DoctorCheck::ok(tool.name(), path.display().to_string());
     }
+    let stake = match tool {
+        Tool::Squeue => Stake::Everything,
+        Tool::Sinfo => Stake::Only("the partitions' load"),
+        Tool::Sacct => {
+            Stake::Only("history, and the outcomes of jobs that the controller has forgotten")
+        }
+        Tool::Scontrol => Stake::Only("nodes, free room, launches, and holding or requeueing"),
+        Tool::Sacctmgr => Stake::Only("the limits of accounts and QoS in explanations"),
+        Tool::Sshare => Stake::Only("fair share"),
+        Tool::Scancel => Stake::Only("cancelling"),
+        Tool::Srun => Stake::Only("shells, and live GPU use"),
+        Tool::Sbatch => Stake::Only("launches"),
+        Tool::Sstat => Stake::Only("live CPU and memory use, and the memory alert"),
+    };
+    let why =
+        format!("there is no program {asked:?}; load Slurm's module, or name it under [commands]");
+    stake.lost(tool.name(), why)
 }
 
+/// Checks Slurm's release against those that have been tried.
 pub fn version(version: Option<Version>) -> DoctorCheck {
     match version {
         Some(version) if version < OLDEST => DoctorCheck::lacking(
@@ -97,36 +118,40 @@ pub fn version(version: Option<Version>) -> DoctorCheck {
 pub struct DoctorProbe {
     pub query: Query,
     name: &'static str,
-    missing: &'static str,
+    stake: Stake,
 }
 
+/// Lists the queries to try, in the order of the report.
 pub fn probes(user: &str, now: Timestamp) -> Vec<DoctorProbe> {
+    let probe = |query, name, missing| DoctorProbe { query, name, stake: Stake::Only(missing) };
     let limits = "the figures of limits, in `why`, `free` and launches";
-    [
-        (Query::Jobs(Scope::Mine), "own jobs", EVERYTHING),
-        (Query::Settings, "settings", "launches, and the checks of the site below"),
-        (Query::Partitions, "partitions", "the partitions' load"),
-        (Query::PartitionRules, "partition limits", "`free`, launches, and some causes in `why`"),
-        (Query::Nodes, "nodes", "`nodes`, `free` and launches"),
-        (Query::Jobs(Scope::Everyone), "all jobs", "others' jobs, and places in line"),
-        (
+    vec![
+        DoctorProbe { query: Query::Jobs(Scope::Mine), name: "own jobs", stake: Stake::Everything },
+        probe(Query::Settings, "settings", "launches, and the checks of the site below"),
+        probe(Query::Partitions, "partitions", "the partitions' load"),
+        probe(
+            Query::PartitionRules,
+            "partition limits",
+            "`free`, launches, and some causes in `why`",
+        ),
+        probe(Query::Nodes, "nodes", "`nodes`, `free` and launches"),
+        probe(Query::Jobs(Scope::Everyone), "all jobs", "others' jobs, and places in line"),
+        probe(
             Query::History(Scope::Mine, now - 60 * MINUTE),
             "accounting",
             "history, efficiency, and the outcome of a job that nobody saw end",
         ),
-        (Query::Qos, "QoS limits", limits),
-        (Query::Associations(user.to_owned()), "account limits", limits),
-        (Query::FairShare, "fair share", "your fair share in `users`"),
+        probe(Query::Qos, "QoS limits", limits),
+        probe(Query::Associations(user.to_owned()), "account limits", limits),
+        probe(Query::FairShare, "fair share", "your fair share in `users`"),
     ]
-    .into_iter()
-    .map(|(query, name, missing)| DoctorProbe { query, name, missing })
-    .collect()
 }
 
 impl DoctorProbe {
+    /// Judges what the query gave.
     pub fn check(&self, result: &Result<Answer, Failure>, took: Option<Duration>) -> DoctorCheck {
         let check = match result.as_ref().map(Answer::rows) {
-            Err(failure) => DoctorCheck::lacking(self.name, &failure.message, self.missing),
+            Err(failure) => self.stake.lost(self.name, &failure.message),
             Ok(Some((rows, 0))) => DoctorCheck::ok(self.name, plural(rows as u64, "row")),
             Ok(Some((rows, unreadable))) => DoctorCheck::lacking(
                 self.name,
@@ -139,33 +164,38 @@ impl DoctorProbe {
     }
 }
 
+/// Checks the site's settings for what they keep from slurmtop.
 pub fn site(settings: &ClusterSettings) -> [DoctorCheck; 3] {
-    let gpus = match (settings.has_gpus, settings.accounts_for_gpus) {
-        (false, _) => DoctorCheck::ok("GPU tracking", "the cluster has no GPUs"),
-        (true, true) => DoctorCheck::ok("GPU tracking", "gres/gpu is in AccountingStorageTRES"),
-        (true, false) => DoctorCheck::lacking(
-            "GPU tracking",
-            "gres/gpu is not in AccountingStorageTRES",
-            "GPUs and GPU-hours in history; queued jobs show the GPUs that they asked for",
-        ),
-    };
-    let usage = match settings.measures_jobs {
-        true => DoctorCheck::ok("measured use", "JobAcctGatherType is set"),
-        false => DoctorCheck::lacking(
-            "measured use",
-            "JobAcctGatherType is not set",
-            "efficiency, live use and the memory alert",
-        ),
-    };
-    let others = match settings.private_jobs {
-        false => DoctorCheck::ok("other users' jobs", "visible"),
-        true => DoctorCheck::lacking(
-            "other users' jobs",
-            PRIVATE_JOBS,
-            "others' jobs, waiting counts and places in line",
-        ),
-    };
-    [gpus, usage, others]
+    [gpu_tracking(settings), measured_use(settings), others_jobs(settings)]
+}
+
+fn gpu_tracking(settings: &ClusterSettings) -> DoctorCheck {
+    let name = "GPU tracking";
+    if !settings.has_gpus {
+        return DoctorCheck::ok(name, "the cluster has no GPUs");
+    }
+    if settings.accounts_for_gpus {
+        return DoctorCheck::ok(name, "gres/gpu is in AccountingStorageTRES");
+    }
+    let missing = "GPUs and GPU-hours in history; queued jobs show the GPUs that they asked for";
+    DoctorCheck::lacking(name, "gres/gpu is not in AccountingStorageTRES", missing)
+}
+
+fn measured_use(settings: &ClusterSettings) -> DoctorCheck {
+    let name = "measured use";
+    if settings.measures_jobs {
+        return DoctorCheck::ok(name, "JobAcctGatherType is set");
+    }
+    let missing = "efficiency, live use and the memory alert";
+    DoctorCheck::lacking(name, "JobAcctGatherType is not set", missing)
+}
+
+fn others_jobs(settings: &ClusterSettings) -> DoctorCheck {
+    let name = "other users' jobs";
+    if !settings.private_jobs {
+        return DoctorCheck::ok(name, "visible");
+    }
+    DoctorCheck::lacking(name, PRIVATE_JOBS, "others' jobs, waiting counts and places in line")
 }
 
 #[cfg(test)]

@@ -5,18 +5,21 @@ use std::time::Duration;
 
 use crate::model::job::Job;
 use crate::model::state::JobState;
-use crate::model::units::brief;
-use crate::model::units::{Bytes, MINUTE, between};
+use crate::model::units::{Bytes, MINUTE, between, brief};
 
 /// Added to what was used, since the next run will not be quite the same.
 const HEADROOM: f64 = 1.25;
 /// A request is only worth lowering if less than this share of it was used.
 const WASTEFUL: f64 = 0.5;
+/// A request is worth raising if this share of it was used.
+const TIGHT: f64 = 0.95;
 /// Use is sampled, every 30 s by default, so a shorter job's figures are no basis for advice.
 const WELL_SAMPLED: Duration = MINUTE;
 
+/// What a job used, beside what it asked for.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Efficiency {
+    /// From its submission to its start.
     pub wait: Option<Duration>,
     pub gpu_hours: Option<f64>,
     pub cpu_time: Option<Duration>,
@@ -28,7 +31,7 @@ pub struct Efficiency {
     pub suggestion: Suggestion,
 }
 
-/// Only what is worth changing. CPUs and memory are for each node.
+/// What to ask for next time, where a change is worth making. CPUs and memory are for each node.
 #[derive(Debug, Clone, PartialEq, Eq, Default)]
 pub struct Suggestion {
     pub cpus: Option<u32>,
@@ -36,76 +39,107 @@ pub struct Suggestion {
     pub time: Option<Duration>,
 }
 
-fn ratio(used: f64, asked: f64) -> Option<f64> {
-    (asked > 0.0).then(|| used / asked)
-}
-
+/// Measures a job, and suggests a better request.
 pub fn of(job: &Job) -> Efficiency {
-    let run = job.elapsed.filter(|_| job.started.is_some());
-    let usage = job.usage.as_deref().cloned().unwrap_or_default();
-    let resources = &job.resources;
-    let seconds = run.map(|run| run.as_secs_f64());
-    let mut efficiency = Efficiency {
+    let seconds = seconds_run(job).unwrap_or(0.0);
+    let usage = job.usage.as_deref();
+    Efficiency {
         wait: job
             .submitted
             .zip(job.started)
             .map(|(submitted, started)| between(submitted, started)),
-        gpu_hours: resources.gpus.map(|gpus| f64::from(gpus) * seconds.unwrap_or(0.0) / 3600.0),
-        cpu_time: usage.cpu_time,
-        peak_memory: usage.peak_memory,
-        cpu: (|| ratio(usage.cpu_time?.as_secs_f64(), seconds? * f64::from(resources.cpus?)))(),
-        memory: (|| ratio(usage.peak_memory?.0 as f64, resources.memory?.0 as f64))(),
-        time: (|| ratio(seconds?, job.time_limit.duration()?.as_secs_f64()))(),
-        suggestion: Suggestion::default(),
-    };
-    efficiency.suggestion = suggest(job, &efficiency);
-    efficiency
+        gpu_hours: job.resources.gpus.map(|gpus| f64::from(gpus) * seconds / 3600.0),
+        cpu_time: usage.and_then(|usage| usage.cpu_time),
+        peak_memory: usage.and_then(|usage| usage.peak_memory),
+        cpu: cpu_share(job),
+        memory: memory_share(job),
+        time: time_share(job),
+        suggestion: suggest(job),
+    }
 }
 
-fn suggest(job: &Job, efficiency: &Efficiency) -> Suggestion {
-    let nodes = f64::from(job.resources.nodes.unwrap_or(1).max(1));
-    let memory_times = |factor: f64| {
-        job.resources.memory.map(|asked| round_memory(asked.0 as f64 * factor / nodes))
-    };
-    let time_times =
-        |factor: f64| job.time_limit.duration().map(|asked| round_time(asked.mul_f64(factor)));
-    let memory_kill = job.state == JobState::OutOfMemory
-        || job.usage.as_ref().is_some_and(|usage| usage.step_ran_out_of_memory)
-        || (job.state == JobState::Failed && efficiency.memory.is_some_and(|share| share >= 1.0));
-    match job.state {
-        _ if memory_kill => Suggestion {
-            memory: memory_times(efficiency.memory.unwrap_or(1.0).max(1.0) * 2.0),
-            ..Suggestion::default()
-        },
-        JobState::Timeout => Suggestion { time: time_times(2.0), ..Suggestion::default() },
-        // Only a job that ran to its end shows what the work needs.
-        JobState::Completed => {
-            let off = |share: &f64| !(WASTEFUL..0.95).contains(share);
-            let sampled = |share: Option<f64>| share.filter(|_| job.elapsed >= Some(WELL_SAMPLED));
-            let cpus = sampled(efficiency.cpu)
-                .filter(|share| *share < WASTEFUL)
-                .zip(job.resources.cpus)
-                .and_then(|(share, asked)| {
-                    let each = f64::from(asked) / nodes;
-                    Some((each * share * HEADROOM).ceil().max(1.0))
-                        .filter(|needed| *needed < each)
-                        .map(|needed| needed as u32)
-                });
-            Suggestion {
-                cpus,
-                memory: sampled(efficiency.memory)
-                    .filter(off)
-                    .and_then(|share| memory_times(share * HEADROOM))
-                    .filter(|memory| Some(*memory) != memory_times(1.0)),
-                time: efficiency
-                    .time
-                    .filter(off)
-                    .and_then(|share| time_times(share * HEADROOM))
-                    .filter(|time| Some(*time) != time_times(1.0)),
-            }
-        }
-        _ => Suggestion::default(),
+fn seconds_run(job: &Job) -> Option<f64> {
+    match job.elapsed {
+        Some(elapsed) if job.started.is_some() => Some(elapsed.as_secs_f64()),
+        _ => None,
     }
+}
+
+fn cpu_share(job: &Job) -> Option<f64> {
+    let used = job.usage.as_ref()?.cpu_time?;
+    ratio(used.as_secs_f64(), seconds_run(job)? * f64::from(job.resources.cpus?))
+}
+
+fn memory_share(job: &Job) -> Option<f64> {
+    ratio(job.usage.as_ref()?.peak_memory?.0 as f64, job.resources.memory?.0 as f64)
+}
+
+fn time_share(job: &Job) -> Option<f64> {
+    ratio(seconds_run(job)?, job.time_limit.duration()?.as_secs_f64())
+}
+
+fn ratio(used: f64, asked: f64) -> Option<f64> {
+    if asked > 0.0 { Some(used / asked) } else { None }
+}
+
+fn suggest(job: &Job) -> Suggestion {
+    let mut suggestion = Suggestion::default();
+    if ran_out_of_memory(job) {
+        let share = memory_share(job).unwrap_or(1.0).max(1.0);
+        suggestion.memory = memory_times(job, share * 2.0);
+    } else if job.state == JobState::Timeout {
+        suggestion.time = time_times(job, 2.0);
+    } else if job.state == JobState::Completed {
+        // Only a job that ran to its end shows what the work needs.
+        suggestion.time = better_time(job);
+        if job.elapsed >= Some(WELL_SAMPLED) {
+            suggestion.cpus = fewer_cpus(job);
+            suggestion.memory = better_memory(job);
+        }
+    }
+    suggestion
+}
+
+fn ran_out_of_memory(job: &Job) -> bool {
+    job.state == JobState::OutOfMemory
+        || job.usage.as_ref().is_some_and(|usage| usage.step_ran_out_of_memory)
+        || (job.state == JobState::Failed && memory_share(job).is_some_and(|share| share >= 1.0))
+}
+
+fn fewer_cpus(job: &Job) -> Option<u32> {
+    let share = cpu_share(job)?;
+    let each = f64::from(job.resources.cpus?) / node_count(job);
+    let needed = (each * share * HEADROOM).ceil().max(1.0);
+    if share < WASTEFUL && needed < each { Some(needed as u32) } else { None }
+}
+
+fn better_memory(job: &Job) -> Option<Bytes> {
+    let factor = correction(memory_share(job)?)?;
+    memory_times(job, factor).filter(|memory| Some(*memory) != memory_times(job, 1.0))
+}
+
+fn better_time(job: &Job) -> Option<Duration> {
+    let factor = correction(time_share(job)?)?;
+    time_times(job, factor).filter(|time| Some(*time) != time_times(job, 1.0))
+}
+
+/// Gives the factor for a request of which this share was used, or `None` if it was about right.
+fn correction(share: f64) -> Option<f64> {
+    if (WASTEFUL..TIGHT).contains(&share) { None } else { Some(share * HEADROOM) }
+}
+
+fn node_count(job: &Job) -> f64 {
+    f64::from(job.resources.nodes.unwrap_or(1).max(1))
+}
+
+/// Multiplies the job's memory on each node, and rounds it up.
+fn memory_times(job: &Job, factor: f64) -> Option<Bytes> {
+    Some(round_memory(job.resources.memory?.0 as f64 * factor / node_count(job)))
+}
+
+/// Multiplies the job's time limit, and rounds it up.
+fn time_times(job: &Job, factor: f64) -> Option<Duration> {
+    Some(round_time(job.time_limit.duration()?.mul_f64(factor)))
 }
 
 fn round_memory(bytes: f64) -> Bytes {
@@ -119,14 +153,19 @@ fn round_time(time: Duration) -> Duration {
 }
 
 impl Suggestion {
-    /// As options of slurmtop.
+    /// Writes the suggestion as options of slurmtop.
     pub fn options(&self) -> String {
-        let options = [
-            self.time.map(|time| format!("--time {}", brief(time))),
-            self.memory.map(|memory| format!("--mem {memory}")),
-            self.cpus.map(|cpus| format!("--cpus {cpus}")),
-        ];
-        options.into_iter().flatten().collect::<Vec<_>>().join(" ")
+        let mut options = Vec::new();
+        if let Some(time) = self.time {
+            options.push(format!("--time {}", brief(time)));
+        }
+        if let Some(memory) = self.memory {
+            options.push(format!("--mem {memory}"));
+        }
+        if let Some(cpus) = self.cpus {
+            options.push(format!("--cpus {cpus}"));
+        }
+        options.join(" ")
     }
 }
 

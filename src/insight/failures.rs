@@ -1,16 +1,19 @@
 //! Groups many failures by their cause, and finds what the jobs of each group have in common.
 
+use std::cmp::Reverse;
 use std::collections::HashMap;
 
 use serde::Serialize;
 
-use super::run::RunStatus;
-use super::why::explain;
+use super::run::{RunItem, RunStatus};
+use super::why::{causes, explain};
 use crate::model::id::JobId;
 use crate::model::job::{Exit, Job};
 use crate::model::state::Phase;
 use crate::query::readings::Readings;
+use crate::text::plural;
 
+/// What made a job fail, as failures are grouped.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct FailureCause {
     /// What `retry --cause` takes.
@@ -18,61 +21,90 @@ pub struct FailureCause {
     pub label: String,
 }
 
-/// Reading a log is not free, so a job's cause is found once.
+/// The causes that have been found so far. Reading a log is not free, so each is found once.
 pub type Causes = HashMap<JobId, FailureCause>;
 
+/// Finds the cause that a failed job is grouped under.
 pub fn cause(job: &Job, readings: &Readings<'_>) -> FailureCause {
     let why = explain(job, readings);
-    let named = |cause: String, label: String| FailureCause { cause, label };
-    match (why.cause, why.short, job.exit) {
-        (Some(cause), Some(short), _) if cause == "python_exception" => {
-            let line = short.rsplit("]: ").next().unwrap_or_default();
-            let kind =
-                line.split(':').next().filter(|kind| !kind.is_empty() && !kind.contains(' '));
-            kind.map_or(named(cause, "Python exception".into()), |kind| {
-                named(kind.into(), kind.into())
-            })
+    let Some(cause) = why.cause else {
+        return cause_from_exit(job.exit);
+    };
+    let label = match (cause.as_str(), why.short) {
+        (causes::PYTHON_EXCEPTION, Some(line)) => match exception_class(&line) {
+            Some(class) => return FailureCause { cause: class.into(), label: class.into() },
+            None => "Python exception".into(),
+        },
+        // The few words for these differ from job to job, so they cannot label a group.
+        (causes::CANCELLED | causes::SIGNAL | causes::DEPENDENCY, _) | (_, None) => {
+            cause.replace('_', " ")
         }
-        (Some(cause), Some(short), _)
-            if !["cancelled", "signal", "dependency"].contains(&cause.as_str()) =>
-        {
-            named(cause, short)
+        (_, Some(short)) => short,
+    };
+    FailureCause { cause, label }
+}
+
+fn cause_from_exit(exit: Option<Exit>) -> FailureCause {
+    match exit {
+        Some(Exit::Code(code)) => {
+            FailureCause { cause: format!("exit_{code}"), label: format!("exit code {code}") }
         }
-        (Some(cause), ..) => named(cause.clone(), cause.replace('_', " ")),
-        (None, _, Some(Exit::Code(code))) => {
-            named(format!("exit_{code}"), format!("exit code {code}"))
-        }
-        (None, ..) => named("unknown".into(), "of unknown cause".into()),
+        _ => FailureCause { cause: "unknown".into(), label: "of unknown cause".into() },
     }
+}
+
+/// Finds `KeyError` in a line such as `[rank0]: KeyError: 'lr'`.
+fn exception_class(line: &str) -> Option<&str> {
+    let without_rank = line.rsplit("]: ").next()?;
+    without_rank.split(':').next().filter(|class| !class.is_empty() && !class.contains(' '))
 }
 
 /// A job, with what tells it from the others of its run.
 pub struct Member<'a> {
     pub job: &'a Job,
+    /// Such as `with batch=512` and `on octo3`.
     pub traits: Vec<String>,
 }
 
 impl<'a> Member<'a> {
+    /// Takes a job by itself, whose only trait is where it ran.
     pub fn of_job(job: &'a Job) -> Self {
-        Self { job, traits: job.node_list.iter().map(|nodes| format!("on {nodes}")).collect() }
+        Self::with_traits(job, Vec::new())
     }
 
-    /// Nodes that were skipped are not failures of their own.
+    /// Lists the jobs of a run. Nodes that were skipped are not failures of their own.
     pub fn of_run(status: &'a RunStatus) -> Vec<Self> {
-        let plan = &status.run.header.plan;
-        let own =
-            status.items.iter().filter(|item| item.skipped_for.is_none() && plan.dask().is_none());
-        let member = |item: &'a super::run::RunItem| {
-            let mut member = Self::of_job(item.job()?);
-            let values = item.point.iter().flat_map(|point| plan.values(item.spec, *point));
-            let traits = values.map(|(name, value)| format!("with {name}={value}"));
-            let gpus = status
-                .gpus(item)
-                .map(|gpus| format!("with {}", crate::text::plural(gpus.into(), "GPU")));
-            member.traits.splice(0..0, traits.chain(gpus));
-            Some(member)
-        };
-        own.filter_map(member).collect()
+        if status.run.header.plan.dask().is_some() {
+            return Vec::new();
+        }
+        status
+            .items
+            .iter()
+            .filter(|item| item.skipped_for.is_none())
+            .filter_map(|item| Self::of_item(item, status))
+            .collect()
+    }
+
+    fn of_item(item: &'a RunItem, status: &'a RunStatus) -> Option<Self> {
+        let job = item.job()?;
+        let mut traits = Vec::new();
+        if let Some(point) = item.point {
+            for (name, value) in status.run.header.plan.values(item.spec, point) {
+                traits.push(format!("with {name}={value}"));
+            }
+        }
+        if let Some(gpus) = status.gpus(item) {
+            traits.push(format!("with {}", plural(gpus.into(), "GPU")));
+        }
+        Some(Self::with_traits(job, traits))
+    }
+
+    /// Takes a job with these traits, and adds where it ran.
+    fn with_traits(job: &'a Job, mut traits: Vec<String>) -> Self {
+        if let Some(nodes) = &job.node_list {
+            traits.push(format!("on {nodes}"));
+        }
+        Self { job, traits }
     }
 
     pub fn has_failed(&self) -> bool {
@@ -80,6 +112,7 @@ impl<'a> Member<'a> {
     }
 }
 
+/// The jobs that failed of one cause.
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct FailureGroup {
     #[serde(flatten)]
@@ -90,50 +123,56 @@ pub struct FailureGroup {
     pub jobs: Vec<String>,
 }
 
-/// The largest first. A job whose cause has not been found yet is left out.
+/// Groups the failed members, the largest group first. A job whose cause has not been found yet is
+/// left out.
 pub fn groups(members: &[Member<'_>], causes: &Causes) -> Vec<FailureGroup> {
     let mut by_cause: Vec<(&FailureCause, Vec<&Member<'_>>)> = Vec::new();
-    for (cause, member) in members
-        .iter()
-        .filter(|member| member.has_failed())
-        .filter_map(|member| Some((causes.get(&member.job.id)?, member)))
-    {
+    for member in members.iter().filter(|member| member.has_failed()) {
+        let Some(cause) = causes.get(&member.job.id) else { continue };
         match by_cause.iter_mut().find(|(known, _)| known.cause == cause.cause) {
             Some((_, alike)) => alike.push(member),
             None => by_cause.push((cause, vec![member])),
         }
     }
-    let group = |(cause, alike): (&FailureCause, Vec<&Member<'_>>)| {
-        let is_telling = |word: &&String| {
-            let is_without = |member: &Member<'_>| {
-                !member.traits.contains(word) && member.job.node_list.is_some()
-            };
-            alike.len() > 1
-                && alike.iter().all(|member| member.traits.contains(word))
-                && members.iter().any(is_without)
-        };
-        FailureGroup {
+    let mut groups = Vec::with_capacity(by_cause.len());
+    for (cause, alike) in by_cause {
+        groups.push(FailureGroup {
             cause: cause.clone(),
             count: alike.iter().map(|member| u64::from(member.job.id.job_count())).sum(),
-            common: alike[0].traits.iter().filter(is_telling).cloned().collect(),
+            common: telling_traits(&alike, members),
             jobs: alike.iter().map(|member| member.job.id.to_string()).collect(),
-        }
-    };
-    let mut groups: Vec<FailureGroup> = by_cause.into_iter().map(group).collect();
-    groups.sort_by_key(|group| std::cmp::Reverse(group.count));
+        });
+    }
+    groups.sort_by_key(|group| Reverse(group.count));
     groups
 }
 
-/// `288 CUDA out of memory (all with batch=512), 12 node failure (all on octo3)`
-pub fn summary(groups: &[FailureGroup]) -> String {
-    let part = |group: &FailureGroup| {
-        let common = Some(group.common.join(", ")).filter(|common| !common.is_empty());
-        format!(
-            "{} {}{}",
-            group.count,
-            group.cause.label,
-            common.map(|common| format!(" (all {common})")).unwrap_or_default()
-        )
+/// Finds the traits that all of several jobs share, and that some other job that ran lacks.
+fn telling_traits(alike: &[&Member<'_>], all: &[Member<'_>]) -> Vec<String> {
+    let [first, _, ..] = alike else { return Vec::new() };
+    let ran_without = |word: &String| {
+        all.iter().any(|member| member.job.node_list.is_some() && !member.traits.contains(word))
     };
-    groups.iter().map(part).collect::<Vec<_>>().join(", ")
+    first
+        .traits
+        .iter()
+        .filter(|word| alike.iter().all(|member| member.traits.contains(word)) && ran_without(word))
+        .cloned()
+        .collect()
+}
+
+/// Sums the groups up in a line, such as
+/// `288 CUDA out of memory (all with batch=512), 12 node failure (all on octo3)`.
+pub fn summary(groups: &[FailureGroup]) -> String {
+    groups.iter().map(FailureGroup::summary).collect::<Vec<_>>().join(", ")
+}
+
+impl FailureGroup {
+    fn summary(&self) -> String {
+        let mut text = format!("{} {}", self.count, self.cause.label);
+        if !self.common.is_empty() {
+            text += &format!(" (all {})", self.common.join(", "));
+        }
+        text
+    }
 }

@@ -11,6 +11,7 @@ use crate::model::job::Job;
 use crate::model::node::{NodeGroup, NodeState, Partition};
 use crate::model::state::Phase;
 
+/// An amount of nodes, CPUs or GPUs, split by whether it can be had.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
 pub struct Capacity {
     pub used: u64,
@@ -23,11 +24,14 @@ impl Capacity {
         self.used + self.free + self.unavailable
     }
 
-    /// Rounded to the nearest, except that 0 means none and 100 means all.
+    /// Gives the share in use, rounded to the nearest, except that 0 means none and 100 means all.
     pub fn percent_used(&self) -> Option<u64> {
         let total = self.total();
         let rounded = (self.used * 100 + total / 2).checked_div(total)?;
-        Some(rounded.clamp(u64::from(self.used > 0), 99 + u64::from(self.used == total)))
+        if self.used == 0 || self.used == total {
+            return Some(rounded);
+        }
+        Some(rounded.clamp(1, 99))
     }
 }
 
@@ -39,6 +43,7 @@ impl AddAssign for Capacity {
     }
 }
 
+/// How full a set of nodes is.
 #[derive(Debug, Clone, PartialEq, Eq, Default)]
 pub struct Load {
     /// A node counts as used as soon as it runs one job.
@@ -53,7 +58,7 @@ impl Load {
         self.gpus.total() > 0
     }
 
-    /// What runs out first: GPUs where there are any, CPUs elsewhere.
+    /// Gives what runs out first: GPUs where there are any, CPUs elsewhere.
     pub fn scarce(&self) -> Capacity {
         if self.has_gpus() { self.gpus } else { self.cpus }
     }
@@ -63,10 +68,10 @@ impl Load {
         let open = group.state != NodeState::Unavailable && group.partition.is_up();
         let split = |total: u64, used: u64| {
             let rest = total.saturating_sub(used);
-            Capacity {
-                used,
-                free: if open { rest } else { 0 },
-                unavailable: if open { 0 } else { rest },
+            if open {
+                Capacity { used, free: rest, unavailable: 0 }
+            } else {
+                Capacity { used, free: 0, unavailable: rest }
             }
         };
         let busy = matches!(group.state, NodeState::Mixed | NodeState::Allocated);
@@ -84,13 +89,14 @@ fn share(amount: u64, part: u64, whole: u64) -> u64 {
     (amount * part).checked_div(whole).unwrap_or(0)
 }
 
+/// A partition, and how full it is.
 #[derive(Debug, Clone, PartialEq)]
 pub struct PartitionLoad {
     pub partition: Partition,
     pub load: Load,
 }
 
-/// One entry per partition, in Slurm's order.
+/// Sums the load of each partition, in Slurm's order.
 pub fn by_partition<'a>(groups: impl IntoIterator<Item = &'a NodeGroup>) -> Vec<PartitionLoad> {
     let mut loads: Vec<PartitionLoad> = Vec::new();
     let mut positions = HashMap::new();
@@ -104,6 +110,7 @@ pub fn by_partition<'a>(groups: impl IntoIterator<Item = &'a NodeGroup>) -> Vec<
     loads
 }
 
+/// The load of several partitions together.
 #[derive(Debug, Clone, PartialEq, Eq, Default)]
 pub struct Totals {
     pub load: Load,
@@ -127,28 +134,36 @@ pub fn totals<'a>(groups: impl IntoIterator<Item = &'a NodeGroup>) -> Totals {
     let mut totals = Totals::default();
     let mut seen = HashSet::new();
     for group in groups {
-        let names = group.hosts.names().take(group.nodes as usize);
-        let new = group.nodes - names.map(|name| u64::from(!seen.insert(name))).sum::<u64>();
-        let uneven = group.cpus_used > 0 && group.cpus_used < group.cpus_total;
-        totals.cpus_estimated |= uneven && new > 0 && new < group.nodes;
+        let mut new = group.nodes;
+        for name in group.hosts.names().take(group.nodes as usize) {
+            if !seen.insert(name) {
+                new -= 1;
+            }
+        }
+        let is_partly_busy = group.cpus_used > 0 && group.cpus_used < group.cpus_total;
+        let is_partly_new = new > 0 && new < group.nodes;
+        if is_partly_busy && is_partly_new {
+            totals.cpus_estimated = true;
+        }
         totals.load.add(group, new, share(group.cpus_used, new, group.nodes));
     }
     totals
 }
 
-/// The running jobs on each node.
+/// Lists the running jobs on each node.
 pub fn jobs_by_node<'a>(
     jobs: impl IntoIterator<Item = &'a Job>,
 ) -> HashMap<String, Vec<&'a JobId>> {
     let mut by_node: HashMap<String, Vec<&JobId>> = HashMap::new();
     for job in jobs.into_iter().filter(|job| job.phase() == Phase::Running) {
-        for name in
-            job.hosts().unwrap_or_default().names().take(job.resources.nodes.unwrap_or(1) as usize)
-        {
+        let nodes = job.resources.nodes.unwrap_or(1) as usize;
+        for name in job.hosts().unwrap_or_default().names().take(nodes) {
             by_node.entry(name).or_default().push(&job.id);
         }
     }
-    by_node.values_mut().for_each(|ids| ids.sort_by_key(|id| id.key()));
+    for ids in by_node.values_mut() {
+        ids.sort_by_key(|id| id.key());
+    }
     by_node
 }
 

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use crate::model::detail::{Detail, LogPatterns};
 use crate::model::id::Part;
 use crate::model::job::Job;
 use crate::model::log::{Log, LogRequest, Stream};
@@ -9,6 +10,7 @@ use crate::query::readings::Readings;
 use crate::query::{ANY_TEXT, Local, Query, SeenLogs};
 use crate::scheduler::slurm::log_path;
 
+/// The file that a job's stream goes to.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct LogFile {
     pub path: PathBuf,
@@ -40,36 +42,44 @@ pub fn log_file(job: &Job, stream: Stream, readings: &Readings<'_>) -> Result<Lo
         return Err(NoLog::InFirstComponent(job.id.base));
     }
     let detail = readings.detail(job).ok_or(NoLog::PathUnknown)?;
-    let seen = || {
-        let seen = readings
-            .need::<Option<SeenLogs>>(Query::Local(Local::SeenLogs(job.id.base)))?
-            .as_ref()?;
-        (seen.name == job.name && seen.work_dir == detail.work_dir).then(|| seen.patterns.clone())
-    };
-    let known = detail.logs.clone().or_else(seen);
+    let known = detail.logs.clone().or_else(|| patterns_seen(job, detail, readings));
     let guessed = known.is_none();
-    let patterns =
-        known.or(detail.submit_line.as_deref().map(log_path::from_submit_line)).unwrap_or_default();
+    let patterns = known
+        .or_else(|| detail.submit_line.as_deref().map(log_path::from_submit_line))
+        .unwrap_or_default();
     let resolve =
         |host: Option<&str>| log_path::resolve(job, &detail.work_dir, &patterns, stream, host);
-    let node = job.hosts().and_then(|hosts| hosts.names().next());
-    let unnamed = if job.is_finished() { NoLog::NeverStarted } else { NoLog::NotNamedYet };
-    let mut file = LogFile {
-        path: resolve(node.as_deref().and_then(|node| node.split('.').next())).ok_or(unnamed)?,
-        guessed,
+    let first_node = job.hosts().and_then(|hosts| hosts.names().next());
+    let short_name = first_node.as_deref().and_then(|node| node.split('.').next());
+    let Some(path) = resolve(short_name) else {
+        return Err(if job.is_finished() { NoLog::NeverStarted } else { NoLog::NotNamedYet });
     };
+    let mut file = LogFile { path, guessed };
     // `%N` is the host's own name, which need not be the node's name in Slurm.
-    if resolve(None).is_none()
+    let is_named_for_host = resolve(None).is_none();
+    if is_named_for_host
         && let Some(Log::Missing { folder_exists: true }) = tail(&file, readings)
-        && let Some([name]) = resolve(Some(ANY_TEXT))
-            .and_then(|like| readings.need::<Vec<String>>(Query::Local(Local::FilesLike(like))))
-            .map(Vec::as_slice)
+        && let Some(like) = resolve(Some(ANY_TEXT))
+        && let Some(names) = readings.need::<Vec<String>>(Query::Local(Local::FilesLike(like)))
+        && let [name] = names.as_slice()
     {
         file.path.set_file_name(name);
     }
     Ok(file)
 }
 
+/// Recalls the job's log paths from when it was seen in the queue. Slurm hands ids out again, so
+/// the name and the folder have to agree too.
+fn patterns_seen(job: &Job, detail: &Detail, readings: &Readings<'_>) -> Option<LogPatterns> {
+    let query = Query::Local(Local::SeenLogs(job.id.base));
+    let seen = readings.need::<Option<SeenLogs>>(query)?.as_ref()?;
+    if seen.name != job.name || seen.work_dir != detail.work_dir {
+        return None;
+    }
+    Some(seen.patterns.clone())
+}
+
+/// Looks up the end of a log, and asks for it if it has not been read.
 pub fn tail<'a>(file: &LogFile, readings: &Readings<'a>) -> Option<&'a Log> {
     readings.need(Query::Local(Local::Log(LogRequest::tail(file.path.clone()))))
 }

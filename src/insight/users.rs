@@ -6,6 +6,7 @@ use std::collections::HashMap;
 use crate::model::job::Job;
 use crate::model::state::Phase;
 
+/// What some jobs hold, or ask for, between them. It sorts by GPUs first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Default)]
 pub struct Holding {
     pub gpus: u64,
@@ -13,6 +14,17 @@ pub struct Holding {
     pub jobs: u64,
 }
 
+impl Holding {
+    /// Adds a row, which for an array stands for each of its tasks.
+    fn add(&mut self, job: &Job) {
+        let count = u64::from(job.id.job_count());
+        self.jobs += count;
+        self.gpus += count * u64::from(job.resources.gpus.unwrap_or(0));
+        self.cpus += count * u64::from(job.resources.cpus.unwrap_or(0));
+    }
+}
+
+/// A user or an account, with the sums of its jobs.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Holder<'a> {
     pub name: &'a str,
@@ -20,16 +32,16 @@ pub struct Holder<'a> {
     pub waiting: Holding,
 }
 
+/// Sums the jobs of each user, the largest holder first.
 pub fn by_user<'a>(jobs: &[&'a Job]) -> Vec<Holder<'a>> {
     grouped(jobs, |job| &job.user)
 }
 
-/// Jobs without an account are under the empty name.
+/// Sums the jobs of each account, the largest first. Jobs without one are under the empty name.
 pub fn by_account<'a>(jobs: &[&'a Job]) -> Vec<Holder<'a>> {
     grouped(jobs, |job| job.account.as_deref().unwrap_or_default())
 }
 
-/// The largest holder first.
 fn grouped<'a>(jobs: &[&'a Job], name_of: impl Fn(&'a Job) -> &'a str) -> Vec<Holder<'a>> {
     let mut holders: HashMap<&str, Holder<'a>> = HashMap::new();
     for job in jobs.iter().filter(|job| matches!(job.phase(), Phase::Running | Phase::Waiting)) {
@@ -39,12 +51,11 @@ fn grouped<'a>(jobs: &[&'a Job], name_of: impl Fn(&'a Job) -> &'a str) -> Vec<Ho
             running: Holding::default(),
             waiting: Holding::default(),
         });
-        let holding =
-            if job.phase() == Phase::Running { &mut holder.running } else { &mut holder.waiting };
-        let count = u64::from(job.id.job_count());
-        holding.jobs += count;
-        holding.gpus += count * u64::from(job.resources.gpus.unwrap_or(0));
-        holding.cpus += count * u64::from(job.resources.cpus.unwrap_or(0));
+        if job.phase() == Phase::Running {
+            holder.running.add(job);
+        } else {
+            holder.waiting.add(job);
+        }
     }
     let mut holders: Vec<Holder<'a>> = holders.into_values().collect();
     holders.sort_by_key(|holder| (Reverse((holder.running, holder.waiting)), holder.name));

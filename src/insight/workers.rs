@@ -13,6 +13,7 @@ pub const MOST_STRIKES: u32 = 3;
 /// A job that served for this long, or for a third of its limit, was sound however it ended.
 const SOUND_AFTER: Duration = Duration::from_secs(600);
 
+/// What to do about a job of workers.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum WorkerVerdict {
@@ -28,6 +29,7 @@ pub enum WorkerVerdict {
     GiveUp,
 }
 
+/// What is known of a job of workers beyond what the scheduler says.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct WorkerRecord {
     /// Whether a worker of this job ever reached the scheduler.
@@ -36,41 +38,53 @@ pub struct WorkerRecord {
     pub strikes: u32,
 }
 
-/// `proven` is whether any job of the cluster has ever connected. Also returns a successor's strikes.
+/// Decides what to do about a job, and counts the strikes that its successor would start with.
+/// `proven` is whether any job of the cluster has ever connected.
 pub fn judge(
     job: &Job,
     record: WorkerRecord,
     proven: bool,
     now: Timestamp,
 ) -> (WorkerVerdict, u32) {
-    let limit = job.time_limit.duration();
     if !job.is_finished() {
-        let times =
-            limit.zip(job.started).filter(|_| job.state == JobState::Running && record.connected);
-        let verdict = times.map_or(WorkerVerdict::Keep, |(limit, started)| {
-            let left = limit.saturating_sub(between(started, now));
-            let lead = (limit / 10).clamp(2 * MINUTE, 15 * MINUTE).min(limit / 2);
-            match () {
-                () if left <= lead / 3 => WorkerVerdict::Retire,
-                () if left <= lead => WorkerVerdict::Renew,
-                () => WorkerVerdict::Keep,
-            }
-        });
-        return (verdict, 0);
+        return (judge_unfinished(job, record, now), 0);
     }
-    let enough = limit.map_or(SOUND_AFTER, |limit| SOUND_AFTER.min(limit / 3));
-    let was_sound = record.connected && job.elapsed.is_some_and(|ran| ran >= enough);
-    let strikes = if was_sound { 0 } else { record.strikes + 1 };
+    let strikes = if was_sound(job, record) { 0 } else { record.strikes + 1 };
     let was_displaced =
         matches!(job.state, JobState::Preempted | JobState::NodeFail | JobState::BootFail);
-    let verdict = match job.state {
-        JobState::Cancelled => WorkerVerdict::Forget,
-        _ if strikes > MOST_STRIKES || !(proven || record.connected || was_displaced) => {
-            WorkerVerdict::GiveUp
-        }
-        _ => WorkerVerdict::Replace,
+    let may_work = proven || record.connected || was_displaced;
+    let verdict = if job.state == JobState::Cancelled {
+        WorkerVerdict::Forget
+    } else if may_work && strikes <= MOST_STRIKES {
+        WorkerVerdict::Replace
+    } else {
+        WorkerVerdict::GiveUp
     };
     (verdict, strikes)
+}
+
+/// Decides by how near a job that serves is to its time limit.
+fn judge_unfinished(job: &Job, record: WorkerRecord, now: Timestamp) -> WorkerVerdict {
+    if job.state != JobState::Running || !record.connected {
+        return WorkerVerdict::Keep;
+    }
+    let (Some(limit), Some(started)) = (job.time_limit.duration(), job.started) else {
+        return WorkerVerdict::Keep;
+    };
+    let left = limit.saturating_sub(between(started, now));
+    let lead = (limit / 10).clamp(2 * MINUTE, 15 * MINUTE).min(limit / 2);
+    if left <= lead / 3 {
+        WorkerVerdict::Retire
+    } else if left <= lead {
+        WorkerVerdict::Renew
+    } else {
+        WorkerVerdict::Keep
+    }
+}
+
+fn was_sound(job: &Job, record: WorkerRecord) -> bool {
+    let enough = job.time_limit.duration().map_or(SOUND_AFTER, |limit| SOUND_AFTER.min(limit / 3));
+    record.connected && job.elapsed.is_some_and(|ran| ran >= enough)
 }
 
 #[cfg(test)]
