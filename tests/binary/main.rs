@@ -4,6 +4,7 @@
 
 mod answers;
 mod config;
+mod debug_log;
 mod faults;
 mod journals;
 mod json_types;

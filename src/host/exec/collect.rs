@@ -10,7 +10,8 @@ use tokio::io::{AsyncRead, AsyncReadExt};
 use tokio::process::{Child, Command};
 use tokio::time::timeout;
 
-use super::{ProcessGroup, pid_of};
+use super::process::{ProcessGroup, spawn};
+use super::trace::CommandTrace;
 use crate::model::units::{Bytes, brief};
 use crate::scheduler::{CommandExit, LARGEST_REPLY, Output};
 
@@ -22,17 +23,17 @@ const TIME_TO_DIE: Duration = Duration::from_secs(1);
 /// programs are not started again meanwhile, or they would pile up.
 static STUCK: Mutex<Vec<(PathBuf, Child)>> = Mutex::new(Vec::new());
 
+/// Runs a command to its end or its deadline. `program` is its name in messages.
 pub async fn collect(mut command: Command, program: &Path, deadline: Duration) -> Output {
     if let Some(pid) = stuck(program) {
-        return without_output(
-            CommandExit::Killed,
-            format!("an earlier call (process {pid}) is stuck, and cannot be killed"),
-        );
+        let problem = format!("an earlier call (process {pid}) is stuck, and cannot be killed");
+        CommandTrace::begin(&command).not_started(&problem);
+        return without_output(CommandExit::Killed, problem);
     }
     command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
     // A group of its own takes in a wrapper script's children, and keeps Ctrl-C away from them.
-    let mut child = match command.process_group(0).spawn() {
-        Ok(child) => child,
+    let (mut child, mut trace) = match spawn(command.process_group(0)) {
+        Ok(started) => started,
         Err(error) => {
             // A login node that is short of processes or memory recovers; a missing file does not.
             let lasting = matches!(error.kind(), ErrorKind::NotFound | ErrorKind::PermissionDenied);
@@ -40,10 +41,11 @@ pub async fn collect(mut command: Command, program: &Path, deadline: Duration) -
             return without_output(ending, format!("cannot run {}: {error}", program.display()));
         }
     };
-    let mut group = ProcessGroup(pid_of(&child));
+    let group = ProcessGroup::led_by(&child);
     let problem = match timeout(deadline, read(&mut child)).await {
         Ok(Ok((status, stdout, stderr))) => {
-            group.0 = None;
+            group.spare();
+            trace.exited(status, &stderr);
             return match status.code() {
                 Some(code) => Output { ending: CommandExit::Exited(code), stdout, stderr },
                 None => without_output(CommandExit::Killed, format!("ended by {status}")),
@@ -53,12 +55,14 @@ pub async fn collect(mut command: Command, program: &Path, deadline: Duration) -
         Err(_) => format!("no reply within {}", brief(deadline)),
     };
     drop(group);
+    trace.killed(&problem);
     if timeout(TIME_TO_DIE, child.wait()).await.is_err() {
         STUCK.lock().unwrap_or_else(PoisonError::into_inner).push((program.to_owned(), child));
     }
     without_output(CommandExit::Killed, problem)
 }
 
+/// The process id of a stuck child that runs this program, if there is one.
 fn stuck(program: &Path) -> Option<u32> {
     let mut stuck = STUCK.lock().unwrap_or_else(PoisonError::into_inner);
     stuck.retain_mut(|(_, child)| matches!(child.try_wait(), Ok(None)));
@@ -68,12 +72,13 @@ fn stuck(program: &Path) -> Option<u32> {
 async fn read(child: &mut Child) -> io::Result<(ExitStatus, Vec<u8>, String)> {
     let pipes = child.stdout.take().zip(child.stderr.take());
     let (stdout, stderr) = pipes.ok_or_else(|| io::Error::other("cannot read its output"))?;
-    let (stdout, stderr) = tokio::try_join!(reply(stdout), last_words(stderr))?;
+    let (stdout, stderr) = tokio::try_join!(read_stdout(stdout), read_stderr(stderr))?;
     Ok((child.wait().await?, stdout, stderr))
 }
 
-async fn reply(pipe: impl AsyncRead + Unpin) -> io::Result<Vec<u8>> {
-    let (mut pipe, mut bytes) = (pipe.take(LARGEST_REPLY), Vec::new());
+async fn read_stdout(pipe: impl AsyncRead + Unpin) -> io::Result<Vec<u8>> {
+    let mut pipe = pipe.take(LARGEST_REPLY);
+    let mut bytes = Vec::new();
     pipe.read_to_end(&mut bytes).await?;
     if pipe.limit() == 0 {
         return Err(io::Error::other(format!(
@@ -84,7 +89,8 @@ async fn reply(pipe: impl AsyncRead + Unpin) -> io::Result<Vec<u8>> {
     Ok(bytes)
 }
 
-pub async fn last_words(mut pipe: impl AsyncRead + Unpin) -> io::Result<String> {
+/// Reads all of standard error, and keeps its end.
+pub async fn read_stderr(mut pipe: impl AsyncRead + Unpin) -> io::Result<String> {
     let mut bytes = Vec::new();
     while pipe.read_buf(&mut bytes).await? > 0 {
         bytes.drain(..bytes.len().saturating_sub(KEPT_ERRORS));
