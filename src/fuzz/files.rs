@@ -1,5 +1,6 @@
 //! What is read from files.
 
+use std::hint::black_box;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -25,6 +26,7 @@ use crate::request::pipeline::PipelineRequest;
 use crate::text::is_unsafe;
 use crate::text::log_line;
 
+/// Writes the input to a file, which lasts as long as the folder that is returned.
 fn saved(name: &str, input: &[u8]) -> (TempDir, PathBuf) {
     let folder = TempDir::new().unwrap();
     let path = folder.path().join(name);
@@ -37,9 +39,20 @@ pub fn log(input: &[u8]) {
         let cleaned = log_line::clean(line);
         assert!(!log_line::plain(&cleaned).contains(is_unsafe), "{cleaned:?}");
     }
-    let (mut digest, mut now) = (Digest::default(), Timestamp::UNIX_EPOCH);
-    let (state, started, time_limit) = (JobState::Running, Some(now), Limit::Of(10 * MINUTE));
-    let job = Job { state, started, time_limit, ..Job::unknown(JobId::whole(1)) };
+    digest_log(input);
+    read_log(input);
+}
+
+/// Takes the log in four pieces, a minute apart, and judges the job's health after each.
+fn digest_log(input: &[u8]) {
+    let mut digest = Digest::default();
+    let mut now = Timestamp::UNIX_EPOCH;
+    let job = Job {
+        state: JobState::Running,
+        started: Some(now),
+        time_limit: Limit::Of(10 * MINUTE),
+        ..Job::unknown(JobId::whole(1))
+    };
     for piece in input.chunks(input.len() / 4 + 1) {
         now += MINUTE;
         gather::absorb(&mut digest, &piece[..gather::whole(piece)], now, 100, &[]);
@@ -52,11 +65,17 @@ pub fn log(input: &[u8]) {
         };
         let health = health::assess(&signs);
         render(&output::health::table(&[(&job, Some(&health))]).0);
-        health.metrics.iter().for_each(|metric| _ = output::health::sparkline(&metric.values, 9));
+        for metric in &health.metrics {
+            output::health::sparkline(&metric.values, 9);
+        }
     }
     // A digest goes through JSON on its way to the screen.
     serde_json::from_slice::<Digest>(&serde_json::to_vec(&digest).unwrap()).unwrap();
-    let ((_folder, path), middle) = (saved("log", input), input.len() as u64 / 2);
+}
+
+fn read_log(input: &[u8]) {
+    let (_folder, path) = saved("log", input);
+    let middle = input.len() as u64 / 2;
     let search = |backwards| LogPlace::Match { text: "é".into(), from: middle, backwards };
     for place in [
         LogPlace::End,
@@ -69,10 +88,10 @@ pub fn log(input: &[u8]) {
     }
 }
 
-/// As a configuration, and as a site profile.
+/// Reads the input as a configuration, and as a site profile.
 pub fn settings(input: &[u8]) {
     let (_folder, path) = saved("settings.toml", input);
-    let _ = Config::load(Some(&path));
+    black_box(&Config::load(Some(&path)));
     if let Ok(site) = toml_file::read::<Site>(&path) {
         plan(
             &Work::Sweep,
@@ -116,7 +135,9 @@ pub fn journal(input: &[u8]) {
         output::runs::skipped(&status);
         render(&output::runs::scaling_table(&run::scaling(&status)));
         graph::of_run(&status);
-        status.grid().concat().into_iter().for_each(|item| _ = status.label(item));
+        for item in status.grid().concat() {
+            status.label(item);
+        }
     }
 }
 

@@ -7,6 +7,7 @@ mod replies;
 mod seeds;
 mod texts;
 
+/// One thing to fuzz.
 pub struct Parser {
     pub name: &'static str,
     pub feed: fn(&[u8]),
@@ -60,7 +61,9 @@ mod tests {
         for Parser { name, feed, .. } in PARSERS {
             let findings = seeds::files_in(&format!("fuzz/findings/{name}"), "");
             count += findings.len();
-            findings.iter().for_each(|finding| feed(finding));
+            for finding in &findings {
+                feed(finding);
+            }
         }
         assert_eq!(count, seeds::files_in("fuzz/findings", "").len());
     }

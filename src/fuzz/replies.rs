@@ -1,5 +1,6 @@
 //! What the schedulers print.
 
+use std::hint::black_box;
 use std::path::Path;
 use std::sync::{Arc, LazyLock};
 
@@ -49,8 +50,8 @@ static CLUSTER: LazyLock<(Arc<Source>, Store)> =
     LazyLock::new(|| answers_in(&in_project("fixtures/queue")).unwrap());
 
 pub fn answers_in(folder: &Path) -> Option<(Arc<Source>, Store)> {
-    let (source, mut store) =
-        (Arc::new(Source::replay(Replay::open(folder).ok()?)), Store::default());
+    let source = Arc::new(Source::replay(Replay::open(folder).ok()?));
+    let mut store = Store::default();
     let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap();
     for query in QUERIES.clone() {
         let answered = runtime.block_on(source.ask(&query));
@@ -60,10 +61,10 @@ pub fn answers_in(folder: &Path) -> Option<(Arc<Source>, Store)> {
 }
 
 pub fn readings() -> Readings<'static> {
-    facts_in(&CLUSTER.1)
+    readings_in(&CLUSTER.1)
 }
 
-fn facts_in(store: &Store) -> Readings<'_> {
+fn readings_in(store: &Store) -> Readings<'_> {
     Readings::new(store, &CLUSTER.0.user, CLUSTER.0.clock.now(), CLUSTER.0.zone, Depth::Full)
 }
 
@@ -94,15 +95,17 @@ pub fn to_queries(input: &[u8]) {
         took: Default::default(),
     };
     store.apply(Update { query: query.clone(), answered, fresh_for: None });
-    let readings = facts_in(&store);
+    let readings = readings_in(&store);
     let jobs = store.get::<Listing<Job>>(query).or(store.jobs(&Scope::Mine));
-    jobs.iter()
-        .flat_map(|jobs| &jobs.rows)
-        .for_each(|job| _ = why::explain(job, &readings).sentence(job));
+    if let Some(jobs) = jobs {
+        for job in &jobs.rows {
+            why::explain(job, &readings).sentence(job);
+        }
+    }
     for line in ["--gpus 4 --time 2h", "--nodes 2 --cpus 8 --mem 16G"] {
-        fit::survey(&resources::parse_line(line).unwrap(), &readings)
-            .iter()
-            .for_each(|survey| render(&tables::fits(survey)));
+        if let Ok(survey) = fit::survey(&resources::parse_line(line).unwrap(), &readings) {
+            render(&tables::fits(&survey));
+        }
     }
 }
 
@@ -150,7 +153,7 @@ pub fn to_submissions(input: &[u8]) {
         sbatch::objection(&output);
         control::refusals(&output, &["12_[1-4]".parse().unwrap(), JobId::whole(13)]);
         oar::reply(&output);
-        let _ = oar::jobs(&output, Timestamp::UNIX_EPOCH);
+        black_box(&oar::jobs(&output, Timestamp::UNIX_EPOCH));
     }
     allocation::shares(&text);
 }

@@ -16,14 +16,17 @@ pub fn in_project(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
 }
 
-/// Those at any depth whose names end so, in order.
+/// Reads the files at any depth whose names end so, and sorts their contents.
 pub fn files_in(folder: &str, ending: &str) -> Vec<Vec<u8>> {
-    let (mut unseen, mut files) = (vec![in_project(folder)], Vec::new());
+    let mut unseen = vec![in_project(folder)];
+    let mut files = Vec::new();
     while let Some(path) = unseen.pop() {
-        match fs::read_dir(&path) {
-            Ok(entries) => unseen.extend(entries.map(|entry| entry.unwrap().path())),
-            Err(_) if path.to_string_lossy().ends_with(ending) => files.extend(fs::read(path)),
-            Err(_) => {}
+        if let Ok(entries) = fs::read_dir(&path) {
+            unseen.extend(entries.map(|entry| entry.unwrap().path()));
+        } else if path.to_string_lossy().ends_with(ending)
+            && let Ok(bytes) = fs::read(path)
+        {
+            files.push(bytes);
         }
     }
     files.sort();
@@ -38,12 +41,13 @@ fn frames() -> Vec<Value> {
 }
 
 pub fn replies() -> Vec<Vec<u8>> {
-    let (frames, mut seeds) = (frames(), Vec::new());
+    let frames = frames();
+    let mut seeds = Vec::new();
     for (choice, query) in (0_u8..).zip(&*QUERIES) {
         let is_kind = |frame: &&Value| frame["query"] == query.kind().replace("outcomes", "record");
         for frame in frames.iter().rev().filter(is_kind).take(3) {
-            let (token, stdout) =
-                (frame["token"].as_str().unwrap(), frame["stdout"].as_str().unwrap_or_default());
+            let token = frame["token"].as_str().unwrap();
+            let stdout = frame["stdout"].as_str().unwrap_or_default();
             let stdout = if token.starts_with('~') {
                 stdout.replace(token, &format!("~{NONCE}"))
             } else {

@@ -1,5 +1,6 @@
 //! What users type.
 
+use std::hint::black_box;
 use std::path::Path;
 
 use clap::Parser;
@@ -27,17 +28,24 @@ pub fn values(input: &[u8]) {
     if let Ok(hosts) = text.parse::<Hostlist>() {
         assert!(hosts.names().take(50).all(|name| hosts.contains(&name)));
     }
-    let _ = text.parse::<Constraint>().map(|constraint| constraint.accepts(&|name| name == "a"));
-    let _ = (parse_time(text, MINUTE).map(brief), parse_size(text).map(|size| size.to_string()));
-    let _ = (text.parse::<Minutes>(), text.parse::<Mebibytes>(), text.parse::<PreLimitSignal>());
-    let _ = (text.parse::<Param>(), text.parse::<Size>());
-    let _ = (oar::walltime(text), allocation::cpus_per_node(text));
+    if let Ok(constraint) = text.parse::<Constraint>() {
+        constraint.accepts(&|name| name == "a");
+    }
+    black_box(&parse_time(text, MINUTE).map(brief));
+    black_box(&parse_size(text).map(|size| size.to_string()));
+    black_box(&text.parse::<Minutes>());
+    black_box(&text.parse::<Mebibytes>());
+    black_box(&text.parse::<PreLimitSignal>());
+    black_box(&text.parse::<Param>());
+    black_box(&text.parse::<Size>());
+    black_box(&oar::walltime(text));
+    black_box(&allocation::cpus_per_node(text));
 }
 
 pub fn arguments(input: &[u8]) {
     let text = String::from_utf8_lossy(input);
-    let _ = Cli::try_parse_from(["slurmtop"].into_iter().chain(text.split(' ')));
-    let _ = crate::request::resources::parse_line(&text);
+    black_box(&Cli::try_parse_from(["slurmtop"].into_iter().chain(text.split(' '))));
+    black_box(&crate::request::resources::parse_line(&text));
 }
 
 /// Batch scripts, their directives, and shell lines.
@@ -46,10 +54,12 @@ pub fn script(input: &[u8]) {
     if let Ok(directives) = Directives::of(text) {
         directives.gpus(directives.nodes().unwrap_or(1));
     }
-    let _ = (Directives::extra(text), oar::options(text).map(oar::directives));
+    black_box(&Directives::extra(text));
+    black_box(&oar::options(text).map(oar::directives));
     own_script::defaults_for_script(text, &Default::default());
     bash::words(text);
     bash::fill(text, &["lr=1,2".parse().unwrap()]);
-    let (job, patterns) = (Job::unknown(JobId::task(7, 3)), log_path::from_submit_line(text));
+    let job = Job::unknown(JobId::task(7, 3));
+    let patterns = log_path::from_submit_line(text);
     log_path::resolve(&job, Path::new("/w"), &patterns, Stream::Stderr, Some("n1"));
 }

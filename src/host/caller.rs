@@ -12,6 +12,7 @@ use crate::scheduler::slurm;
 /// The only variables that a journal keeps, and that a retry restores.
 pub const KEPT_VARIABLES: [&str; 4] = ["PATH", "VIRTUAL_ENV", "CONDA_PREFIX", "CONDA_DEFAULT_ENV"];
 
+/// The folder and the variables of whoever asks for a launch.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Caller {
     pub folder: PathBuf,
@@ -23,7 +24,7 @@ impl Caller {
         Self { folder: ".".into(), variables: env::vars_os().collect() }
     }
 
-    /// An empty value counts as none.
+    /// The value of a variable. An empty one counts as none.
     pub fn variable(&self, name: &str) -> Option<&str> {
         self.variables.get(OsStr::new(name))?.to_str().filter(|value| !value.is_empty())
     }
@@ -45,6 +46,7 @@ impl Caller {
         variables
     }
 
+    /// The environment modules that are loaded.
     pub fn modules(&self) -> Vec<String> {
         let names = self.variable("LOADEDMODULES").unwrap_or_default().split(':');
         names.filter(|name| !name.is_empty()).map(str::to_owned).collect()

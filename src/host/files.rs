@@ -13,8 +13,10 @@ pub fn read(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
     drain(file, limit)
 }
 
+/// Reads to the end, and fails if there are more than `limit` bytes.
 pub fn drain(reader: impl Read, limit: u64) -> io::Result<Vec<u8>> {
-    let (mut reader, mut bytes) = (reader.take(limit), Vec::new());
+    let mut reader = reader.take(limit);
+    let mut bytes = Vec::new();
     reader.read_to_end(&mut bytes)?;
     if reader.into_inner().read(&mut [0])? > 0 {
         return Err(too_large(limit));

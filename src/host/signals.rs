@@ -6,6 +6,7 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use crate::model::exit_status::ExitStatus;
 
+/// Listeners for SIGINT, SIGTERM and SIGHUP.
 pub struct ExitSignals {
     interrupt: Signal,
     terminate: Signal,
@@ -13,15 +14,16 @@ pub struct ExitSignals {
 }
 
 impl ExitSignals {
-    /// For plain output. A SIGHUP that was ignored stays so, so that `nohup` keeps working.
+    /// Listens as plain output should. A SIGHUP that was ignored stays so, so that `nohup` keeps working.
     pub fn listen() -> io::Result<Self> {
         Ok(Self {
             interrupt: signal(SignalKind::interrupt())?,
             terminate: signal(SignalKind::terminate())?,
-            hangup: (!ignores_hangup()).then(|| signal(SignalKind::hangup())).transpose()?,
+            hangup: if ignores_hangup() { None } else { Some(signal(SignalKind::hangup())?) },
         })
     }
 
+    /// Listens for SIGHUP even if it was ignored.
     pub fn listen_with_hangup() -> io::Result<Self> {
         Ok(Self { hangup: Some(signal(SignalKind::hangup())?), ..Self::listen()? })
     }
@@ -32,7 +34,7 @@ impl ExitSignals {
         Ok(())
     }
 
-    /// Waits for one, and gives the status to exit with.
+    /// Waits for a signal, and gives the status to exit with.
     pub async fn next(&mut self) -> ExitStatus {
         tokio::select! {
             _ = self.interrupt.recv() => ExitStatus::Interrupted,

@@ -7,8 +7,10 @@ use chrono::Utc;
 
 use crate::model::units::{Timestamp, between};
 
+/// The source of every time that the program shows or waits for.
 pub struct Clock {
     began: Instant,
+    /// The start and the end of the recording, in a replay.
     recorded: Option<(Timestamp, Timestamp)>,
     skipping: AtomicBool,
     skipped_nanos: AtomicU64,
@@ -49,12 +51,18 @@ impl Clock {
 
     /// The time of day. It can jump, so ages and pauses are measured with `steady`.
     pub fn now(&self) -> Timestamp {
-        self.recorded.map_or_else(Utc::now, |(start, _)| start + self.steady())
+        match self.recorded {
+            Some((start, _)) => start + self.steady(),
+            None => Utc::now(),
+        }
     }
 
     /// The uptime, except that it stands still at the end of a recording.
     pub fn steady(&self) -> Duration {
-        self.uptime().min(self.recorded.map_or(Duration::MAX, |(start, end)| between(start, end)))
+        match self.recorded {
+            Some((start, end)) => self.uptime().min(between(start, end)),
+            None => self.uptime(),
+        }
     }
 
     /// How long ago the recording ended, if it has.

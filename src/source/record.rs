@@ -15,6 +15,7 @@ use crate::model::cluster::User;
 use crate::model::units::{Timestamp, Zone};
 use crate::query::Query;
 
+/// Where to record, and how.
 #[derive(Debug, Clone, Copy)]
 pub struct Recording<'a> {
     pub folder: &'a Path,
@@ -22,7 +23,9 @@ pub struct Recording<'a> {
     pub redacted: bool,
 }
 
+/// The writer of one recording.
 pub struct Recorder {
+    /// The stand-ins for names, if the recording is redacted.
     aliases: Option<Mutex<Aliases>>,
     file: Mutex<File>,
     path: PathBuf,
@@ -31,55 +34,58 @@ pub struct Recorder {
 }
 
 impl Recorder {
-    pub fn create(
-        Recording { folder, redacted }: Recording<'_>,
-        user: &User,
-        now: Timestamp,
-    ) -> Result<Self> {
-        let mut aliases = redacted.then(Aliases::default);
-        let user =
-            aliases.as_mut().map_or_else(|| user.clone(), |aliases| redact::user(user, aliases));
-        let create = || -> Result<Self> {
-            fs::create_dir_all(folder)?;
-            if fs::read_dir(folder)?.flatten().any(|entry| is_recording_file(&entry.path())) {
-                bail!("it already holds a recording; name another folder");
-            }
-            let path = folder.join(format!("slurmtop-{}.jsonl", now.format("%Y%m%dT%H%M%S%.3fZ")));
-            let recorder = Self {
-                aliases: aliases.map(Mutex::new),
-                file: File::create_new(&path)?.into(),
-                path,
-                error: OnceLock::new(),
-            };
-            recorder.write(&RecordingHeader {
-                format: FORMAT,
-                user: user.name.clone(),
-                uid: user.uid,
-                started: now,
-                utc_offset_seconds: Zone::Local.at(now).offset().local_minus_utc(),
-            })?;
-            Ok(recorder)
+    pub fn create(recording: Recording<'_>, user: &User, now: Timestamp) -> Result<Self> {
+        Self::begin(recording, user, now)
+            .with_context(|| format!("cannot record into {}", recording.folder.display()))
+    }
+
+    /// Creates the file, and writes its header.
+    fn begin(recording: Recording<'_>, user: &User, now: Timestamp) -> Result<Self> {
+        let Recording { folder, redacted } = recording;
+        fs::create_dir_all(folder)?;
+        if fs::read_dir(folder)?.flatten().any(|entry| is_recording_file(&entry.path())) {
+            bail!("it already holds a recording; name another folder");
+        }
+        let mut aliases = if redacted { Some(Aliases::default()) } else { None };
+        let user = match &mut aliases {
+            Some(aliases) => redact::user(user, aliases),
+            None => user.clone(),
         };
-        create().with_context(|| format!("cannot record into {}", folder.display()))
+        let path = folder.join(format!("slurmtop-{}.jsonl", now.format("%Y%m%dT%H%M%S%.3fZ")));
+        let recorder = Self {
+            aliases: aliases.map(Mutex::new),
+            file: File::create_new(&path)?.into(),
+            path,
+            error: OnceLock::new(),
+        };
+        recorder.write(&RecordingHeader {
+            format: FORMAT,
+            user: user.name,
+            uid: user.uid,
+            started: now,
+            utc_offset_seconds: Zone::Local.at(now).offset().local_minus_utc(),
+        })?;
+        Ok(recorder)
     }
 
     pub(super) fn save(&self, query: &Query, reply: &Reply) {
-        let frame = match &self.aliases {
-            None => Some(Frame::of(query, reply)),
-            Some(aliases) => redact::exchange(
-                query,
-                reply,
-                &mut aliases.lock().unwrap_or_else(PoisonError::into_inner),
-            )
-            .map(|(query, reply)| Frame::of(&query, &reply)),
-        };
-        if let (Some(frame), None) = (frame, self.error.get())
+        if let Some(frame) = self.frame(query, reply)
+            && self.error.get().is_none()
             && let Err(error) = self.write(&frame)
         {
-            let _ = self.error.set(error);
+            self.error.get_or_init(|| error);
         }
     }
 
+    /// The line for a reply, or `None` if redaction leaves it out.
+    fn frame(&self, query: &Query, reply: &Reply) -> Option<Frame> {
+        let Some(aliases) = &self.aliases else { return Some(Frame::of(query, reply)) };
+        let mut aliases = aliases.lock().unwrap_or_else(PoisonError::into_inner);
+        let (query, reply) = redact::exchange(query, reply, &mut aliases)?;
+        Some(Frame::of(&query, &reply))
+    }
+
+    /// Says why the recording stopped early, if it did.
     pub fn error(&self) -> Option<String> {
         self.error
             .get()

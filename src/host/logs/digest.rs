@@ -15,76 +15,99 @@ const LINES: usize = 2000;
 /// A first look gets more, since it is the only one that a command has.
 const FIRST_LOOK_FACTOR: usize = 4;
 const MOST_BYTES_EACH: usize = 512 << 10;
-pub const MOST_LOGS: usize = 2000;
+const MOST_LOGS: usize = 2000;
 
+/// How far one log has been read, and what was found in it.
 #[derive(Default)]
 struct LogCursor {
     digest: Digest,
     inode: u64,
-    /// Where to read on from, and the size at the last look.
+    /// Where to read on from.
     offset: u64,
+    /// The size at the last look.
     size: u64,
+    /// Why the last look failed, so that a lasting fault is logged only once.
+    fault: Option<io::ErrorKind>,
 }
 
+/// A reader of many logs that remembers where it stopped in each.
 #[derive(Default)]
 pub struct Digester {
     patterns: Vec<Pattern>,
-    trails: HashMap<LogProbe, LogCursor>,
+    cursors: HashMap<LogProbe, LogCursor>,
 }
 
 impl Digester {
     pub fn new(patterns: Vec<Pattern>) -> Self {
-        Self { patterns, trails: HashMap::new() }
+        Self { patterns, cursors: HashMap::new() }
     }
 
-    /// Logs that are not asked about any more are forgotten.
+    /// Reads what is new in each log. Logs that are not asked about any more are forgotten.
     pub fn refresh(&mut self, probes: &[LogProbe]) -> Digests {
-        let (mut earlier, mut digests) = (std::mem::take(&mut self.trails), Digests::new());
+        let mut earlier = std::mem::take(&mut self.cursors);
+        let mut digests = Digests::new();
         let count = probes.len().clamp(1, MOST_LOGS);
         for probe in probes.iter().take(MOST_LOGS) {
-            let mut trail = earlier.remove(probe).unwrap_or_default();
+            let mut cursor = earlier.remove(probe).unwrap_or_default();
             if probe.path.to_str().is_some()
-                && self.follow(probe, &mut trail, count).is_ok()
-                && trail.size > 0
+                && self.try_to_follow(probe, &mut cursor, count)
+                && cursor.size > 0
             {
-                digests.insert(probe.path.clone(), trail.digest.clone());
+                digests.insert(probe.path.clone(), cursor.digest.clone());
             }
-            self.trails.insert(probe.clone(), trail);
+            self.cursors.insert(probe.clone(), cursor);
         }
         digests
     }
 
-    fn follow(&self, probe: &LogProbe, trail: &mut LogCursor, count: usize) -> io::Result<()> {
+    /// Follows a log, and says whether it could. One that is not there yet is no fault.
+    fn try_to_follow(&self, probe: &LogProbe, cursor: &mut LogCursor, count: usize) -> bool {
+        let Err(error) = self.follow(probe, cursor, count) else {
+            cursor.fault = None;
+            return true;
+        };
+        let earlier = cursor.fault.replace(error.kind());
+        if error.kind() != io::ErrorKind::NotFound && earlier != cursor.fault {
+            log::warn!("cannot read progress from {}: {error}", probe.path.display());
+        }
+        false
+    }
+
+    /// Adds what is new in a log to its digest, within its share among `count` logs.
+    fn follow(&self, probe: &LogProbe, cursor: &mut LogCursor, count: usize) -> io::Result<()> {
         let (file, metadata) = open_regular(&probe.path)?;
-        let (size, modified) = (metadata.len(), Timestamp::from(metadata.modified()?));
+        let size = metadata.len();
+        let modified = Timestamp::from(metadata.modified()?);
         if probe.started.is_some_and(|started| modified + SKEW < started) {
             return Err(io::Error::other("it is from before the job started"));
         }
-        if size < trail.size || metadata.ino() != trail.inode {
-            *trail = LogCursor { inode: metadata.ino(), ..LogCursor::default() };
+        if size < cursor.size || metadata.ino() != cursor.inode {
+            *cursor = LogCursor { inode: metadata.ino(), ..LogCursor::default() };
         }
-        if size == trail.size {
+        if size == cursor.size {
             return Ok(());
         }
-        let factor = if trail.size == 0 { FIRST_LOOK_FACTOR } else { 1 };
+        let factor = if cursor.size == 0 { FIRST_LOOK_FACTOR } else { 1 };
         let share = (factor * BYTES / count).min(MOST_BYTES_EACH) as u64;
-        let start = trail.offset.max(size.saturating_sub(share));
+        let start = cursor.offset.max(size.saturating_sub(share));
         let mut bytes = vec![0; (size - start) as usize];
         file.read_exact_at(&mut bytes, start)?;
-        let cut = if start > trail.offset {
+        // After a jump, the first line has lost its beginning.
+        let cut = if start > cursor.offset {
             memchr::memchr2(b'\n', b'\r', &bytes).unwrap_or(bytes.len())
         } else {
             0
         };
         let end = cut + gather::whole(&bytes[cut..]);
         gather::absorb(
-            &mut trail.digest,
+            &mut cursor.digest,
             &bytes[cut..end],
             modified,
             factor * LINES / count,
             &self.patterns,
         );
-        (trail.offset, trail.size) = (start + end as u64, size);
+        cursor.offset = start + end as u64;
+        cursor.size = size;
         Ok(())
     }
 }

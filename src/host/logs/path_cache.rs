@@ -2,11 +2,13 @@
 //! It is a cache of one small file per job, so it is safe on NFS, safe to delete, and never an error.
 
 use std::fs;
-use std::path::PathBuf;
+use std::io;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use etcetera::BaseStrategy;
 
+use crate::host::debug_log::OrLog;
 use crate::host::files;
 use crate::model::job::Job;
 use crate::query::SeenLogs;
@@ -14,13 +16,18 @@ use crate::query::SeenLogs;
 const KEPT_FOR: Duration = Duration::from_secs(90 * 86_400);
 /// Pruning reads every file's age, so only one run in this many does it.
 const PRUNE_ODDS: u32 = 50;
+const LARGEST_FILE: u64 = 1 << 20;
 
 fn folder() -> Option<PathBuf> {
     Some(etcetera::choose_base_strategy().ok()?.cache_dir().join("slurmtop/log-paths"))
 }
 
+/// What there is to remember of a job. Only a batch job has logs.
 pub fn of(job: &Job) -> Option<SeenLogs> {
-    let detail = job.detail.as_ref().filter(|_| job.batch == Some(true))?;
+    if job.batch != Some(true) {
+        return None;
+    }
+    let detail = job.detail.as_ref()?;
     Some(SeenLogs {
         name: job.name.to_string(),
         work_dir: detail.work_dir.clone(),
@@ -29,32 +36,49 @@ pub fn of(job: &Job) -> Option<SeenLogs> {
 }
 
 pub fn save(jobs: &[(u32, SeenLogs)]) {
-    let Some(folder) = folder().filter(|folder| fs::create_dir_all(folder).is_ok()) else {
+    let Some(folder) = folder() else { return };
+    if fs::create_dir_all(&folder).ok_or_log("make the cache of log paths").is_none() {
         return;
-    };
-    for (id, seen) in jobs.iter().filter(|(id, seen)| load(*id).as_ref() != Some(seen)) {
-        // A reader takes a file that is half written for one that is missing.
-        let _ =
-            serde_json::to_vec(seen).map(|json| fs::write(folder.join(format!("{id}.json")), json));
     }
+    for (id, seen) in jobs {
+        if load(*id).as_ref() != Some(seen) {
+            write(&file_of(&folder, *id), seen).or_log("remember the log paths of a job");
+        }
+    }
+}
+
+/// Writes in place, since a reader takes a file that is half written for one that is missing.
+fn write(path: &Path, seen: &SeenLogs) -> io::Result<()> {
+    fs::write(path, serde_json::to_vec(seen)?)
+}
+
+fn file_of(folder: &Path, id: u32) -> PathBuf {
+    folder.join(format!("{id}.json"))
 }
 
 pub fn load(id: u32) -> Option<SeenLogs> {
-    serde_json::from_slice(&files::read(&folder()?.join(format!("{id}.json")), 1 << 20).ok()?).ok()
+    const TASK: &str = "recall the log paths of a job";
+    let bytes = match files::read(&file_of(&folder()?, id), LARGEST_FILE) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return None,
+        bytes => bytes.ok_or_log(TASK)?,
+    };
+    serde_json::from_slice(&bytes).ok_or_log(TASK)
 }
 
+/// Now and then, removes the files that have grown old.
 pub fn prune() {
-    let entries = folder()
-        .filter(|_| fastrand::u32(..PRUNE_ODDS) == 0)
-        .and_then(|folder| fs::read_dir(folder).ok());
-    for entry in entries.into_iter().flatten().flatten() {
-        let age = entry
-            .metadata()
-            .and_then(|metadata| metadata.modified())
-            .ok()
-            .and_then(|time| time.elapsed().ok());
-        if age.is_some_and(|age| age > KEPT_FOR) {
-            let _ = fs::remove_file(entry.path());
+    if fastrand::u32(..PRUNE_ODDS) == 0
+        && let Some(folder) = folder()
+        && let Some(entries) = fs::read_dir(folder).ok_or_log("prune the cache of log paths")
+    {
+        for entry in entries.flatten() {
+            if age(&entry).is_some_and(|age| age > KEPT_FOR) {
+                fs::remove_file(entry.path()).or_log("forget the log paths of an old job");
+            }
         }
     }
+}
+
+fn age(entry: &fs::DirEntry) -> Option<Duration> {
+    entry.metadata().ok()?.modified().ok()?.elapsed().ok()
 }

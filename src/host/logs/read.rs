@@ -6,7 +6,7 @@ use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::Path;
 
 use memchr::{memchr, memrchr, memrchr_iter};
-use regex::bytes::RegexBuilder;
+use regex::bytes::{Regex, RegexBuilder};
 
 use crate::model::log::{Excerpt, Log, LogLine, LogPlace, LogRequest};
 use crate::text::log_line::clean;
@@ -17,9 +17,11 @@ const LONGEST_LINE: usize = 64 << 10;
 /// One read scans this much in each direction, and a further `SCAN_PER_LINE` for each line asked for.
 const SCAN: u64 = 1 << 20;
 const SCAN_PER_LINE: u64 = 4 << 10;
+/// A search reads this much at a time.
+const STRIDE: u64 = 1 << 20;
 
 pub fn read(request: &LogRequest) -> Log {
-    match open(&request.path).and_then(|reader| reader.excerpt(request)) {
+    match open(&request.path).and_then(|log| log.excerpt(request)) {
         Ok(excerpt) => Log::Read(excerpt),
         Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
             Log::Missing { folder_exists: request.path.parent().is_some_and(Path::is_dir) }
@@ -28,10 +30,11 @@ pub fn read(request: &LogRequest) -> Log {
     }
 }
 
-fn open(path: &Path) -> io::Result<Reader> {
-    open_regular(path).map(|(file, metadata)| Reader { file, size: metadata.len() })
+fn open(path: &Path) -> io::Result<OpenLog> {
+    open_regular(path).map(|(file, metadata)| OpenLog { file, size: metadata.len() })
 }
 
+/// Opens a file for reading, unless it is a FIFO, a device or a folder.
 pub(super) fn open_regular(path: &Path) -> io::Result<(File, fs::Metadata)> {
     let refusal = || {
         io::Error::other(if path == Path::new("/dev/null") {
@@ -52,36 +55,37 @@ pub(super) fn open_regular(path: &Path) -> io::Result<(File, fs::Metadata)> {
     if metadata.is_file() { Ok((file, metadata)) } else { Err(refusal()) }
 }
 
-struct Reader {
+/// An open log, and its size when it was opened.
+struct OpenLog {
     file: File,
     size: u64,
 }
 
-impl Reader {
+impl OpenLog {
     fn excerpt(&self, request: &LogRequest) -> io::Result<Excerpt> {
         let lines = request.lines.max(1);
         let budget = SCAN.saturating_add(SCAN_PER_LINE.saturating_mul(lines as u64));
-        let around = |offset: u64| {
-            self.forwards(
-                self.back(offset.saturating_add(1).min(self.size), lines / 2 + 1, budget)?,
-                lines,
-                2 * budget,
-            )
-        };
         match &request.place {
             LogPlace::End => self.forwards(self.back(self.size, lines, budget)?, lines, u64::MAX),
             LogPlace::From(offset) => self.forwards(self.size.min(*offset), lines, budget),
-            LogPlace::Around(offset) => around(*offset),
+            LogPlace::Around(offset) => self.around(*offset, lines, budget),
             LogPlace::Match { text, from, backwards } => {
                 match self.find(text, self.size.min(*from), *backwards)? {
-                    Some(found) => Ok(Excerpt { found: Some(found), ..around(found)? }),
+                    Some(found) => {
+                        Ok(Excerpt { found: Some(found), ..self.around(found, lines, budget)? })
+                    }
                     None => Ok(Excerpt { size: self.size, ..Excerpt::default() }),
                 }
             }
         }
     }
 
-    /// Shorter than asked for if the file has been truncated meanwhile.
+    fn around(&self, offset: u64, lines: usize, budget: u64) -> io::Result<Excerpt> {
+        let start = self.back(offset.saturating_add(1).min(self.size), lines / 2 + 1, budget)?;
+        self.forwards(start, lines, 2 * budget)
+    }
+
+    /// Reads a range. It is shorter than asked for if the file has been truncated meanwhile.
     fn bytes(&self, start: u64, end: u64) -> io::Result<Vec<u8>> {
         let mut bytes = vec![0; (end - start) as usize];
         let mut filled = 0;
@@ -109,10 +113,11 @@ impl Reader {
         Ok(position)
     }
 
+    /// Reads `count` lines from `start`, or as many as `budget` bytes hold.
     fn forwards(&self, start: u64, count: usize, budget: u64) -> io::Result<Excerpt> {
         let mut excerpt = Excerpt { size: self.size, end: start, ..Excerpt::default() };
         let mid_line = start > 0 && !matches!(self.bytes(start - 1, start)?[..], [b'\n' | b'\r']);
-        let mut line = Pending { offset: start, kept: Vec::new(), cut: mid_line };
+        let mut line = PartialLine { offset: start, kept: Vec::new(), cut: mid_line };
         while excerpt.end < self.size && excerpt.end - start < budget {
             let chunk = self.bytes(excerpt.end, self.size.min(excerpt.end + CHUNK))?;
             let mut rest = &chunk[..];
@@ -138,42 +143,58 @@ impl Reader {
         Ok(excerpt)
     }
 
+    /// The offset of the nearest match of `text`, in any case.
     fn find(&self, text: &str, from: u64, backwards: bool) -> io::Result<Option<u64>> {
-        const STRIDE: u64 = 1 << 20;
         let pattern = RegexBuilder::new(&regex::escape(text))
             .case_insensitive(true)
             .build()
             .map_err(io::Error::other)?;
+        // A match may run on into the next stride, and be longer in another case.
         let overlap = 4 * text.len() as u64;
-        let mut position = from;
-        while if backwards { position > 0 } else { position < self.size } {
-            let (start, end) = if backwards {
-                (position.saturating_sub(STRIDE), position)
-            } else {
-                (position, self.size.min(position + STRIDE))
-            };
+        if backwards {
+            self.find_before(&pattern, from, overlap)
+        } else {
+            self.find_after(&pattern, from, overlap)
+        }
+    }
+
+    fn find_before(&self, pattern: &Regex, mut end: u64, overlap: u64) -> io::Result<Option<u64>> {
+        while end > 0 {
+            let start = end.saturating_sub(STRIDE);
             let bytes = self.bytes(start, self.size.min(end + overlap))?;
-            let mut offsets = pattern
-                .find_iter(&bytes)
-                .map(|found| start + found.start() as u64)
-                .take_while(|&offset| offset < end);
-            if let Some(found) = if backwards { offsets.last() } else { offsets.next() } {
-                return Ok(Some(found));
+            let offsets = pattern.find_iter(&bytes).map(|found| start + found.start() as u64);
+            if let Some(offset) = offsets.take_while(|&offset| offset < end).last() {
+                return Ok(Some(offset));
             }
-            position = if backwards { start } else { end };
+            end = start;
+        }
+        Ok(None)
+    }
+
+    fn find_after(&self, pattern: &Regex, mut start: u64, overlap: u64) -> io::Result<Option<u64>> {
+        while start < self.size {
+            let end = self.size.min(start + STRIDE);
+            let bytes = self.bytes(start, self.size.min(end + overlap))?;
+            if let Some(offset) = pattern.find(&bytes).map(|found| start + found.start() as u64)
+                && offset < end
+            {
+                return Ok(Some(offset));
+            }
+            start = end;
         }
         Ok(None)
     }
 }
 
 /// The end of the line that is being read.
-struct Pending {
+struct PartialLine {
     offset: u64,
     kept: Vec<u8>,
+    /// Its beginning is missing.
     cut: bool,
 }
 
-impl Pending {
+impl PartialLine {
     fn extend(&mut self, bytes: &[u8]) {
         self.kept.extend(bytes);
         if self.kept.len() > LONGEST_LINE {
@@ -187,12 +208,11 @@ impl Pending {
 
     fn finish(&mut self, next_offset: u64) -> LogLine {
         let redrawn = memrchr(b'\r', self.kept.trim_ascii_end()).is_some();
-        let line = LogLine {
-            offset: self.offset,
-            text: format!("{}{}", if self.cut && !redrawn { "..." } else { "" }, clean(&self.kept)),
-        };
+        let mark = if self.cut && !redrawn { "..." } else { "" };
+        let line = LogLine { offset: self.offset, text: format!("{mark}{}", clean(&self.kept)) };
         self.kept.clear();
-        (self.offset, self.cut) = (next_offset, false);
+        self.offset = next_offset;
+        self.cut = false;
         line
     }
 }

@@ -24,43 +24,83 @@ fn choose(
     name: Option<&str>,
     contains: Option<&str>,
 ) -> Result<Vec<String>, regex::Error> {
-    const TIME: &str = r"(\d{4}-\d\d-\d\d_\d\d[:.]\d\d[:.]\d\d)";
-    let time_first =
-        Regex::new(&format!(r"_{TIME}_\d+tasks_\d+nodes_(\d+)(?:_(\d+))?\.(?:out|err)$"))?;
-    let id_first = Regex::new(&format!(r"_(\d+)_\d+nodes_\d+tasks_{TIME}\.(?:out|err)$"))?;
+    let formats = NameFormats::new()?;
     let name = WildMatch::new(&name.unwrap_or("*").replace(['/', '\\'], "_"));
-    let pattern = WildMatch::new(&format!("*{}*", contains.unwrap_or("")));
-    // A number is an id, which must not match a longer one.
-    let number =
-        contains.filter(|text| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit()));
-    let holds = |rest: &str| {
-        number.map_or_else(
-            || pattern.matches(rest),
-            |number| rest.split(|c: char| !c.is_ascii_digit()).any(|digits| digits == number),
-        )
-    };
-    let order = |file: &str| {
-        let number = |text: &str| text.parse::<u64>().unwrap_or(0);
-        let first = time_first.captures(file).map(|parts| {
-            (
-                parts[1].replace('.', ":"),
-                number(&parts[2]),
-                parts.get(3).map(|task| number(task.as_str())),
-            )
-        });
-        first.or_else(|| {
-            id_first
-                .captures(file)
-                .map(|parts| (parts[2].replace('.', ":"), number(&parts[1]), None))
-        })
-    };
-    let wanted = |file: &String| {
-        file.rsplit_once('@').is_some_and(|(own, rest)| name.matches(own) && holds(rest))
-    };
-    let mut found: Vec<_> =
-        files.filter(wanted).filter_map(|file| Some((order(&file)?, file))).collect();
+    let part = NamePart::new(contains.unwrap_or(""));
+    let mut found = Vec::new();
+    for file in files {
+        if let Some((own, rest)) = file.rsplit_once('@')
+            && name.matches(own)
+            && part.is_in(rest)
+            && let Some(order) = formats.order_of(&file)
+        {
+            found.push((order, file));
+        }
+    }
     found.sort();
     Ok(found.into_iter().map(|(_, file)| file).collect())
+}
+
+/// What a log's name must hold after its `@`.
+enum NamePart<'a> {
+    /// An id, which must not match a longer one.
+    Number(&'a str),
+    Pattern(WildMatch),
+}
+
+impl<'a> NamePart<'a> {
+    fn new(text: &'a str) -> Self {
+        if !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit()) {
+            Self::Number(text)
+        } else {
+            Self::Pattern(WildMatch::new(&format!("*{text}*")))
+        }
+    }
+
+    fn is_in(&self, name: &str) -> bool {
+        match self {
+            Self::Number(number) => {
+                name.split(|c: char| !c.is_ascii_digit()).any(|digits| digits == *number)
+            }
+            Self::Pattern(pattern) => pattern.matches(name),
+        }
+    }
+}
+
+/// The parts of a log's name that it is sorted by.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct LogOrder {
+    time: String,
+    job: u64,
+    task: Option<u64>,
+}
+
+/// The two orders in which the parts of a name have been written.
+struct NameFormats {
+    time_first: Regex,
+    id_first: Regex,
+}
+
+impl NameFormats {
+    fn new() -> Result<Self, regex::Error> {
+        const TIME: &str = r"(?<time>\d{4}-\d\d-\d\d_\d\d[:.]\d\d[:.]\d\d)";
+        Ok(Self {
+            time_first: Regex::new(&format!(
+                r"_{TIME}_\d+tasks_\d+nodes_(?<job>\d+)(?:_(?<task>\d+))?\.(?:out|err)$"
+            ))?,
+            id_first: Regex::new(&format!(r"_(?<job>\d+)_\d+nodes_\d+tasks_{TIME}\.(?:out|err)$"))?,
+        })
+    }
+
+    /// Gives `None` for a name in neither format.
+    fn order_of(&self, file: &str) -> Option<LogOrder> {
+        let parts = self.time_first.captures(file).or_else(|| self.id_first.captures(file))?;
+        Some(LogOrder {
+            time: parts["time"].replace('.', ":"),
+            job: parts["job"].parse().unwrap_or(0),
+            task: parts.name("task").map(|task| task.as_str().parse().unwrap_or(0)),
+        })
+    }
 }
 
 #[cfg(test)]
