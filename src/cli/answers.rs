@@ -5,7 +5,7 @@ use anyhow::{Context as _, Result};
 use super::context::{Context, noted};
 use super::filter::FilterArgs;
 use crate::insight::doctor::DoctorVerdict;
-use crate::insight::questions::{self, Fields, JobList, PartitionList};
+use crate::insight::questions::{self, ChosenJobs, ChosenPartitions, Fields};
 use crate::model::exit_status::ExitStatus;
 use crate::model::filter::Filter;
 use crate::output::json::{self, Snapshot, answers};
@@ -134,11 +134,11 @@ pub async fn doctor(context: &Context) -> Result<ExitStatus> {
     Ok(if works { ExitStatus::Done } else { ExitStatus::Trouble })
 }
 
-fn jobs_table(jobs: &JobList) -> String {
+fn jobs_table(jobs: &ChosenJobs) -> String {
     table::render(tables::JOBS, jobs.rows().into_iter().map(tables::job_row), Abilities::detect())
 }
 
-fn partitions_table(list: &PartitionList) -> String {
+fn partitions_table(list: &ChosenPartitions) -> String {
     let mut text =
         tables::partitions(&list.loads, list.backlog.as_deref()).render(Abilities::detect());
     let free = describe::free_in_total(&list.totals);

@@ -6,7 +6,7 @@ use anyhow::{Result, bail};
 use clap::Args;
 
 use super::context::Context;
-use super::filter::{FilterArgs, NameMatch};
+use super::filter::{FilterArgs, NameMatchArg};
 use super::prompt::{self, Consent};
 use crate::host::journal::is_run_id;
 use crate::insight::questions;
@@ -38,7 +38,7 @@ pub async fn run(context: &Context, args: &CancelArgs) -> Result<ExitStatus> {
     let session = &context.session;
     let (runs, ids): (Vec<String>, Vec<String>) =
         args.ids.iter().cloned().partition(|id| is_run_id(id));
-    let mut filter = args.filter.to_filter_with(NameMatch::Whole, &ids)?;
+    let mut filter = args.filter.to_filter_with(NameMatchArg::Whole, &ids)?;
     let named = filter.ids.clone();
     for run in runs.iter().chain(&args.filter.run) {
         add_run(context, run, &mut filter).await?;

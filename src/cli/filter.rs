@@ -52,7 +52,7 @@ pub struct FilterArgs {
 
 /// How `--name` compares, unless `--exact` is given.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum NameMatch {
+pub enum NameMatchArg {
     Loose,
     /// Whole names or patterns, so that `run1` never means `run10`.
     Whole,
@@ -65,13 +65,13 @@ impl FilterArgs {
     }
 
     pub fn to_filter(&self) -> Result<Filter, BadRequest> {
-        self.to_filter_with(NameMatch::Loose, &[])
+        self.to_filter_with(NameMatchArg::Loose, &[])
     }
 
     /// `more_ids` count as if they had been given to `--jobs`.
     pub fn to_filter_with(
         &self,
-        names: NameMatch,
+        names: NameMatchArg,
         more_ids: &[String],
     ) -> Result<Filter, BadRequest> {
         let mut ids =
@@ -111,9 +111,9 @@ impl FilterArgs {
         Ok(Some(nodes.map_err(|problem| problem.about("--nodelist").of_option("nodelist"))?))
     }
 
-    fn names(&self, mode: NameMatch) -> Result<Vec<NamePattern>, BadRequest> {
+    fn names(&self, mode: NameMatchArg) -> Result<Vec<NamePattern>, BadRequest> {
         let is_exact =
-            |text: &str| self.exact || (mode == NameMatch::Whole && !text.contains(['*', '?']));
+            |text: &str| self.exact || (mode == NameMatchArg::Whole && !text.contains(['*', '?']));
         let pattern = |text: &str| {
             if is_exact(text) { NamePattern::exact(text) } else { NamePattern::loose(text) }
         };

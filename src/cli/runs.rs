@@ -3,8 +3,8 @@
 use anyhow::Result;
 
 use super::context::{Context, noted};
+use crate::insight::run::MoreResources;
 use crate::insight::run::{self, RunStatus};
-use crate::launch::retry::suggestion;
 use crate::model::error::BadRequest;
 use crate::model::exit_status::ExitStatus;
 use crate::model::filter::{Filter, Owner};
@@ -72,7 +72,8 @@ fn text(detail: &RunDetail, metric: Option<&str>) -> String {
     if !scaling.is_empty() {
         text += &format!("\n{}", words::scaling_table(&scaling).render(Abilities::detect()));
     }
-    for advice in [words::by_cause(failures, Some(id)), suggestion(status)].into_iter().flatten() {
+    let more = MoreResources::of(status).map(|more| more.to_string());
+    for advice in [words::by_cause(failures, Some(id)), more].into_iter().flatten() {
         text += &format!("\n{}\n", printable(&advice));
     }
     text

@@ -13,8 +13,8 @@ use crate::config::notify::{NotifySettings, TerminalChannel};
 use crate::host::debug_log::OrLog;
 use crate::host::signals::ExitSignals;
 use crate::insight::failures::Member;
+use crate::insight::run::MoreResources;
 use crate::insight::run::RunStatus;
-use crate::launch::retry::suggestion;
 use crate::model::exit_status::ExitStatus;
 use crate::model::filter::Filter;
 use crate::model::job::Tally;
@@ -214,8 +214,8 @@ impl Watch<'_> {
         for line in output::runs::skipped(&run) {
             note(&line);
         }
-        if let Some(advice) = suggestion(&run) {
-            note(&advice);
+        if let Some(more) = MoreResources::of(&run) {
+            note(&more.to_string());
         }
         Some(run)
     }

@@ -3,8 +3,6 @@
 use std::cmp::Reverse;
 use std::collections::HashMap;
 
-use serde::Serialize;
-
 use super::run::{RunItem, RunStatus};
 use super::why::{causes, explain};
 use crate::model::id::JobId;
@@ -14,7 +12,7 @@ use crate::query::readings::Readings;
 use crate::text::plural;
 
 /// What made a job fail, as failures are grouped.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub struct FailureCause {
     /// What `retry --cause` takes.
     pub cause: String,
@@ -113,9 +111,8 @@ impl<'a> Member<'a> {
 }
 
 /// The jobs that failed of one cause.
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct FailureGroup {
-    #[serde(flatten)]
     pub cause: FailureCause,
     pub count: u64,
     /// What all of them share, and some of the other jobs do not.

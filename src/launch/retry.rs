@@ -3,7 +3,6 @@
 use std::collections::{HashMap, HashSet};
 
 use super::sending::Sent;
-use crate::insight::efficiency::{self, Suggestion};
 use crate::insight::failures::FailureGroup;
 use crate::insight::run::{RunItem, RunStatus, Slot, Standing};
 use crate::model::error::{BadRequest, bad_request};
@@ -271,28 +270,6 @@ fn jobs_with_causes<'a>(
     }
     let chosen = failures.iter().filter(|group| causes.contains(&group.cause.cause));
     Ok(chosen.flat_map(|group| &group.jobs).map(String::as_str).collect())
-}
-
-/// A retry with new resources, for the jobs that ran out of time or memory.
-pub fn suggestion(status: &RunStatus) -> Option<String> {
-    let is_starved = |job: &&Job| matches!(job.state, JobState::Timeout | JobState::OutOfMemory);
-    let starved: Vec<&Job> = status.jobs().filter(is_starved).collect();
-    let each: Vec<Suggestion> = starved.iter().map(|job| efficiency::of(job).suggestion).collect();
-    let mut time = each.iter().filter_map(|suggestion| suggestion.time).max();
-    if time.is_none() && starved.iter().any(|job| job.state == JobState::Timeout) {
-        let limits = status.run.header.plan.specs.iter().filter_map(|spec| spec.time);
-        time = limits.max().map(|longest| longest.duration() * 2);
-    }
-    let memory = each.iter().filter_map(|suggestion| suggestion.memory).max();
-    let options = Suggestion { time, memory, cpus: None }.options();
-    if options.is_empty() {
-        return None;
-    }
-    let count = plural(starved.len() as u64, "job");
-    Some(format!(
-        "{count} ran out of time or memory; consider: slurmtop retry {} {options}",
-        status.run.id
-    ))
 }
 
 #[cfg(test)]

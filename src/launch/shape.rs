@@ -4,7 +4,7 @@ use super::bash;
 use super::layout::{Pool, Tasks};
 use super::options::{common_options, gres, pre_limit_signal, push_option, stem};
 use super::site::Site;
-use crate::insight::limits::{self, Shared, Standing};
+use crate::insight::limits::{self, LimitStanding, Shared};
 use crate::model::cluster::ClusterSettings;
 use crate::model::error::{BadRequest, bad_request};
 use crate::model::id::JobId;
@@ -188,7 +188,7 @@ impl<'a> Shaper<'a> {
             return Err(problem.of_option("account"));
         }
         let breaches = limits::check(&job, &rules.name, Shared::Skip, self.readings).breaches;
-        match breaches.iter().find(|breach| breach.standing == Standing::Never) {
+        match breaches.iter().find(|breach| breach.standing == LimitStanding::Never) {
             Some(breach) => Err(breach.describe().into()),
             None => Ok(()),
         }

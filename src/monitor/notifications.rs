@@ -4,7 +4,7 @@
 use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
 use crate::insight::health::{Alert, AlertKind, Health, TIME_TO_DIE};
 use crate::model::id::JobKey;
@@ -13,7 +13,7 @@ use crate::model::state::{JobState, Phase};
 use crate::model::units::MINUTE;
 
 /// What a notification is about, the gravest first.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum NotificationKind {
     Failure,

@@ -175,11 +175,13 @@ impl LaunchSettings {
         ];
         for (name, count) in counts {
             if count.is_some_and(|count| !(1..=LARGEST_COUNT).contains(&count)) {
-                return Err(bad_request!("--{name} must be from 1 to {LARGEST_COUNT}"));
+                return Err(
+                    bad_request!("--{name} must be from 1 to {LARGEST_COUNT}").of_option(name)
+                );
             }
         }
         if self.gpus.iter().any(|&gpus| gpus > LARGEST_COUNT) {
-            return Err(bad_request!("--gpus must be at most {LARGEST_COUNT}"));
+            return Err(bad_request!("--gpus must be at most {LARGEST_COUNT}").of_option("gpus"));
         }
         Ok(())
     }
@@ -205,7 +207,8 @@ impl LaunchSettings {
                 if value.trim().is_empty() || value.len() > 1024 || value.contains(is_forbidden) {
                     return Err(bad_request!(
                         "--{name} must be one line of 1 to 1024 bytes, not {value:?}"
-                    ));
+                    )
+                    .of_option(name));
                 }
             }
         }
@@ -229,10 +232,13 @@ impl LaunchSettings {
             return Err("give only one of --gpus-per-task, --tasks-per-node and --own-ranks".into());
         }
         if self.max_running.is_some() && self.params.is_empty() {
-            return Err("--max-running limits a grid of parameters, and there is no --param".into());
+            return Err(bad_request!(
+                "--max-running limits a grid of parameters, and there is no --param"
+            )
+            .of_option("max-running"));
         }
         if self.mail_type.is_some() && self.email.is_none() {
-            return Err("--mail-type needs --email".into());
+            return Err(bad_request!("--mail-type needs --email").of_option("mail-type"));
         }
         Ok(())
     }
@@ -242,13 +248,14 @@ impl LaunchSettings {
             let is_word = name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
             if values.is_empty() || name.is_empty() || !is_word {
                 return Err(bad_request!(
-                    "the parameter {name:?} needs a name of letters, digits and _, and at least one value"
-                ));
+                    "the parameter {name:?} needs a name of letters, digits and _, and at least one value").of_option("param"));
             }
         }
         for (index, Param { name, .. }) in self.params.iter().enumerate() {
             if self.params[..index].iter().any(|earlier| earlier.name == *name) {
-                return Err(bad_request!("the parameter {name:?} is given twice"));
+                return Err(
+                    bad_request!("the parameter {name:?} is given twice").of_option("param")
+                );
             }
         }
         Ok(())

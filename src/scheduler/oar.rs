@@ -31,7 +31,10 @@ pub struct OarCommand {
 pub fn walltime(text: &str) -> Option<Duration> {
     let parts = text.split(':').map(|part| part.parse::<u32>().ok()).collect::<Option<Vec<_>>>()?;
     let seconds = parts.iter().zip([3600, 60, 1]).map(|(count, unit)| u64::from(*count) * unit);
-    (parts.len() <= 3).then(|| Duration::from_secs(seconds.sum()))
+    if parts.len() > 3 {
+        return None;
+    }
+    Some(Duration::from_secs(seconds.sum()))
 }
 
 /// The options in a piece of `oarsub`'s command line, each with its value. Quotes around a whole

@@ -48,16 +48,16 @@ pub struct Files {
 }
 
 /// A place in `Files::busy`, which is given up even if its thread never starts.
-struct Claim(Local, Arc<Mutex<HashSet<Local>>>);
+struct InFlight(Local, Arc<Mutex<HashSet<Local>>>);
 
-impl Claim {
+impl InFlight {
     fn of(key: Local, busy: &Arc<Mutex<HashSet<Local>>>) -> Self {
         busy.lock().unwrap_or_else(PoisonError::into_inner).insert(key.clone());
         Self(key, Arc::clone(busy))
     }
 }
 
-impl Drop for Claim {
+impl Drop for InFlight {
     fn drop(&mut self) {
         self.1.lock().unwrap_or_else(PoisonError::into_inner).remove(&self.0);
     }
@@ -111,7 +111,7 @@ impl Files {
                 drop(permit);
                 tokio::time::sleep(Duration::from_millis(20)).await;
             };
-            let claim = Claim::of(key, &self.busy);
+            let claim = InFlight::of(key, &self.busy);
             let (sender, receiver) = oneshot::channel();
             let thread = move || {
                 let result = work();

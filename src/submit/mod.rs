@@ -17,5 +17,5 @@ mod send;
 pub use self::prepare::{Launcher, own_script};
 pub use self::prepared::Prepared;
 pub use self::send::{Called, Sending, Submission};
-pub use crate::launch::retry::{RetryChoice, suggestion};
+pub use crate::launch::retry::RetryChoice;
 pub use crate::launch::sending::Sent;

@@ -211,10 +211,10 @@ fn read_cluster(work: &Work, readings: &Readings<'_>) -> Result<Arc<ClusterSetti
 }
 
 /// The text of a batch script that the user wrote.
-pub fn own_script(path: &Path) -> Result<String> {
+pub fn own_script(path: &Path) -> Result<String, BadRequest> {
     if !path.metadata().is_ok_and(|file| file.is_file() && file.len() <= LARGEST_SCRIPT) {
-        bail!(bad_request!("{} is not a file of at most 4 MiB", path.display()));
+        return Err(bad_request!("{} is not a file of at most 4 MiB", path.display()));
     }
-    Ok(fs::read_to_string(path)
-        .map_err(|error| bad_request!("cannot read {}: {error}", path.display()))?)
+    fs::read_to_string(path)
+        .map_err(|error| bad_request!("cannot read {}: {error}", path.display()))
 }

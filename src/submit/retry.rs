@@ -7,6 +7,7 @@ use anyhow::{Result, bail, ensure};
 use super::defaults::find_image;
 use super::{Launcher, Prepared, origin};
 use crate::insight::failures::Member;
+use crate::insight::run::MoreResources;
 use crate::insight::run::RunStatus;
 use crate::launch::retry::{self, Retry, RetryChoice};
 use crate::model::error::bad_request;
@@ -67,13 +68,19 @@ impl Launcher {
         let mut warnings = Vec::new();
         if changes.time.is_none()
             && changes.mem.is_none()
-            && let Some(advice) = retry::suggestion(status)
+            && let Some(more) = MoreResources::of(status)
         {
-            warnings.push(advice);
+            warnings.push(more.to_string());
         }
         warnings.extend_from_slice(&retry.left_out);
         if retry.is_empty() {
             return warnings;
+        }
+        if !status.run.unknown_settings.is_empty() {
+            warnings.push(format!(
+                "a newer slurmtop launched it, with settings that this one will not apply: {}",
+                status.run.unknown_settings.join(", ")
+            ));
         }
         if let Some(drift) = origin::drift(&status.run.header.origin).await {
             warnings.push(drift);

@@ -83,7 +83,7 @@ pub struct Dialog {
 
 /// What is under the mouse.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Target {
+pub enum ClickTarget {
     Tab(View),
     Pane(Pane),
     Row(Pane, usize),
@@ -120,7 +120,7 @@ pub struct App {
     /// Messages that stay until the next key.
     pub notices: Vec<String>,
     /// Where things were last drawn; later entries lie on top.
-    pub targets: Vec<(Rect, Target)>,
+    pub targets: Vec<(Rect, ClickTarget)>,
     pub theme: Theme,
     pub columns: Option<Vec<JobColumn>>,
     pub now: Timestamp,

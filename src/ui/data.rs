@@ -5,7 +5,8 @@ use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::app::{App, Overlay, Page, Target, usage_queries};
+use super::app::{App, ClickTarget, Overlay, Page, usage_queries};
+use super::runs_view::CellValue;
 use super::view::{Pane, View};
 use crate::model::filter::{Owner, Scope};
 use crate::model::job::Job;
@@ -47,7 +48,9 @@ impl App {
             && scope == Scope::Everyone
             && !self.is_falling_back()
         {
-            wants.iter_mut().for_each(|want| want.1 = Pace::Minutely);
+            for want in &mut wants {
+                want.1 = Pace::Minutely;
+            }
         }
         if overview {
             wants.push(Want(
@@ -66,7 +69,10 @@ impl App {
                     .map(|query| Want(query, Pace::Gentle)),
             ),
             (None, View::Overview)
-                if self.targets.iter().any(|(_, target)| *target == Target::Pane(Pane::Other)) =>
+                if self
+                    .targets
+                    .iter()
+                    .any(|(_, target)| *target == ClickTarget::Pane(Pane::Other)) =>
             {
                 wants.push(Want(Query::Partitions, Pace::Attended));
                 // It takes the first reply to know whether everyone's jobs will be listed anyway.
@@ -77,9 +83,9 @@ impl App {
             (None, view) => wants.extend(self.views.wants(view, self.now)),
         }
         wants.extend(self.answers.wants());
-        wants.extend(
-            matches!(self.overlay, Some(Overlay::Form)).then(|| Want(toml_files(), Pace::Attended)),
-        );
+        if matches!(self.overlay, Some(Overlay::Form)) {
+            wants.push(Want(toml_files(), Pace::Attended));
+        }
         wants.push(Want(Query::Settings, Pace::Once));
         // The whole queue is by far the dearest to send, and would hold up the first screen.
         let is_awaited = |want: &Want| {
@@ -96,7 +102,8 @@ impl App {
     }
 
     pub fn apply(&mut self, update: Update, uptime: Duration) {
-        let (query, answered) = (update.query.clone(), update.answered.result.is_ok());
+        let query = update.query.clone();
+        let answered = update.answered.result.is_ok();
         match (&query, &mut self.page) {
             (Query::History(..), _) => _ = self.views.history.apply(update, self.now),
             (Query::Local(Local::Log(_)), Some(Page::Log(log)))
@@ -141,7 +148,7 @@ impl App {
     }
 
     pub fn list_jobs(&mut self) {
-        let (me, ledger) = (&self.monitor.me, &self.monitor.ledger);
+        let Monitor { me, ledger, .. } = &self.monitor;
         let queue = self.monitor.store.jobs(&self.scope()).cloned().unwrap_or_default();
         let mut departed: Vec<Job> = ledger.departed().cloned().collect();
         // The ledger may follow a newer reading than the one listed, in which a job is still queued.
@@ -152,7 +159,8 @@ impl App {
             departed.retain(|job| !listed.contains(&job.id.key()));
         }
         self.partitions.note_own(queue.rows.iter().filter(|job| Owner::Me.owns(job, me)));
-        let (everything, filter) = (self.is_falling_back(), &self.filter);
+        let everything = self.is_falling_back();
+        let filter = &self.filter;
         let waited_for = |job: &Job| {
             self.monitor.wait.as_ref().is_some_and(|wait| wait.watches(job))
                 && filter.owner.owns(job, me)
@@ -180,23 +188,26 @@ impl App {
 
     /// Reads what the selected run needs of its finished jobs' logs.
     pub fn show_run(&mut self) {
-        let (runs, Monitor { tracker, store, me, .. }) = (&self.views.runs, &mut self.monitor);
-        let wanted = self.view == View::Runs
-            && (runs.metric.is_some() || matches!(self.page, Some(Page::Chart { .. })));
-        if let Some(tracker) = tracker {
-            let in_run =
-                runs.selected().filter(|_| wanted).into_iter().flat_map(|status| status.jobs());
-            let charted = if let (Some(Page::Chart { job, .. }), false) = (&self.page, wanted) {
-                Some(&**job)
+        let runs = &self.views.runs;
+        let in_runs_view = self.view == View::Runs;
+        let charted = match &self.page {
+            Some(Page::Chart { job, .. }) => Some(&**job),
+            _ => None,
+        };
+        let jobs: Vec<&Job> =
+            if in_runs_view && (runs.shown != CellValue::Time || charted.is_some()) {
+                runs.selected().into_iter().flat_map(|status| status.jobs()).collect()
             } else {
-                None
+                charted.into_iter().collect()
             };
+        let Monitor { tracker, store, me, .. } = &mut self.monitor;
+        if let Some(tracker) = tracker {
             tracker.also_read(
-                in_run.chain(charted),
+                jobs.into_iter(),
                 &Readings::new(store, me, self.now, self.zone, Depth::Free),
             );
         }
-        if self.view == View::Runs {
+        if in_runs_view {
             self.views.runs.find_causes(&self.monitor, self.now, self.zone);
         }
     }

@@ -6,16 +6,38 @@ use tui_input::backend::crossterm::EventHandler;
 
 use crate::model::error::{BadRequest, bad_request};
 
-/// Each field's label, its option, and an example.
-pub const FIELDS: [(&str, &str, &str); 8] = [
-    ("Command", "--", "train.py --lr {lr}"),
-    ("Name", "--name", "that of the script"),
-    ("GPUs", "--gpus", "1, or a list: 1,2,4,8"),
-    ("Partition", "--partition", "the one that fits"),
-    ("Time", "--time", "2h"),
-    ("Grid", "--param", "lr=0.1,0.01 batch=64,128"),
-    ("Options", "", "--module pytorch --account x"),
-    ("File", "--file", "a sweep or a pipeline; the fields above override it"),
+/// A line of the form.
+pub struct FormField {
+    pub label: &'static str,
+    pub example: &'static str,
+    meaning: Meaning,
+}
+
+/// What a field's text becomes on the command line.
+#[derive(Clone, Copy)]
+enum Meaning {
+    Command,
+    /// The value of this option.
+    Value(&'static str),
+    /// A `--param` for each word.
+    Params,
+    /// More words, as they are.
+    Words,
+}
+
+const fn field(label: &'static str, meaning: Meaning, example: &'static str) -> FormField {
+    FormField { label, example, meaning }
+}
+
+pub const FIELDS: [FormField; 8] = [
+    field("Command", Meaning::Command, "train.py --lr {lr}"),
+    field("Name", Meaning::Value("--name"), "that of the script"),
+    field("GPUs", Meaning::Value("--gpus"), "1, or a list: 1,2,4,8"),
+    field("Partition", Meaning::Value("--partition"), "the one that fits"),
+    field("Time", Meaning::Value("--time"), "2h"),
+    field("Grid", Meaning::Params, "lr=0.1,0.01 batch=64,128"),
+    field("Options", Meaning::Words, "--module pytorch --account x"),
+    field("File", Meaning::Value("--file"), "a sweep or a pipeline; the fields above override it"),
 ];
 pub const FILE_FIELD: usize = 7;
 
@@ -50,20 +72,20 @@ impl Form {
     pub fn words(&self) -> Result<Vec<String>, BadRequest> {
         let mut words = Vec::new();
         // The command is the first field, and must come last, after `--`.
-        for (&(label, option, _), input) in FIELDS.iter().zip(&self.inputs).rev() {
+        for (&FormField { label, meaning, .. }, input) in FIELDS.iter().zip(&self.inputs).rev() {
             let value = input.value().trim();
             if value.is_empty() {
                 continue;
             }
-            match option {
-                "--" => words.extend(["--".to_owned(), value.to_owned()]),
-                "" => words.extend(split_words(label, value)?),
-                "--param" => {
+            match meaning {
+                Meaning::Command => words.extend(["--".to_owned(), value.to_owned()]),
+                Meaning::Words => words.extend(split_words(label, value)?),
+                Meaning::Params => {
                     for param in split_words(label, value)? {
                         words.push(format!("--param={param}"));
                     }
                 }
-                _ => words.push(format!("{option}={value}")),
+                Meaning::Value(option) => words.push(format!("{option}={value}")),
             }
         }
         Ok(words)

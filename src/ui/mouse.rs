@@ -3,7 +3,7 @@
 use crossterm::event::{MouseButton, MouseEvent, MouseEventKind};
 use ratatui::layout::Position;
 
-use super::app::{App, Overlay, Target};
+use super::app::{App, ClickTarget, Overlay};
 use super::table::cursor::Motion;
 use super::view::{Pane, View};
 
@@ -28,33 +28,33 @@ impl App {
     }
 
     /// Returns what was drawn last at this place, since that lies on top.
-    fn target_at(&self, position: Position) -> Option<Target> {
+    fn target_at(&self, position: Position) -> Option<ClickTarget> {
         let (_, target) = self.targets.iter().rfind(|(area, _)| area.contains(position))?;
         Some(*target)
     }
 
-    fn turn_wheel(&mut self, target: Option<Target>, motion: Motion) {
+    fn turn_wheel(&mut self, target: Option<ClickTarget>, motion: Motion) {
         if matches!(self.overlay, Some(Overlay::Help { .. } | Overlay::Dialog(_))) {
             self.scroll_overlay(motion);
             return;
         }
-        if let Some(Target::Pane(pane) | Target::Row(pane, _)) = target {
+        if let Some(ClickTarget::Pane(pane) | ClickTarget::Row(pane, _)) = target {
             self.focus = pane;
         }
         self.go(self.focus, motion);
     }
 
-    fn click(&mut self, target: Target) {
+    fn click(&mut self, target: ClickTarget) {
         match target {
-            Target::Tab(view) => self.show(view),
-            Target::Pane(pane) => self.focus = pane,
-            Target::Row(Pane::Main, row) if self.is_selected_job(row) => self.open_row(),
-            Target::Row(pane, row) => {
+            ClickTarget::Tab(view) => self.show(view),
+            ClickTarget::Pane(pane) => self.focus = pane,
+            ClickTarget::Row(Pane::Main, row) if self.is_selected_job(row) => self.open_row(),
+            ClickTarget::Row(pane, row) => {
                 self.focus = pane;
                 self.go(pane, Motion::To(row));
             }
-            Target::Heading(column) => self.jobs.sort_or_reverse(column),
-            Target::SheetHeading(pane, column) => {
+            ClickTarget::Heading(column) => self.jobs.sort_or_reverse(column),
+            ClickTarget::SheetHeading(pane, column) => {
                 if let Some(sheet) = self.sheet(pane) {
                     sheet.sort_or_reverse(column);
                 }

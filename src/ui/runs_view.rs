@@ -23,6 +23,26 @@ use crate::query::{Local, Query};
 const LISTED: usize = 15;
 const CAUSES_AT_A_TIME: usize = 8;
 
+/// What the cells of the grid show.
+#[derive(Debug, Default, Clone, PartialEq, Eq)]
+pub enum CellValue {
+    #[default]
+    Time,
+    /// The first metric, as soon as the logs have shown which there are.
+    FirstMetric,
+    Metric(String),
+}
+
+/// The order of the grid's rows.
+#[derive(Debug, Default, Clone, Copy, PartialEq, Eq)]
+pub enum Ranking {
+    #[default]
+    AsLaunched,
+    BestFirst,
+    WorstFirst,
+}
+
+/// The listed runs, and what is chosen among them.
 #[derive(Debug, Default)]
 pub struct RunsView {
     pub runs: Vec<ListedRun>,
@@ -33,10 +53,8 @@ pub struct RunsView {
     pub sought: Option<String>,
     pub asked: Vec<Query>,
     kept: HashSet<(String, String)>,
-    /// What the grid shows in place of times. It is empty until the logs have shown which there are.
-    pub metric: Option<String>,
-    /// Whether the rows are in order of that metric, and if so, whether the worst comes first.
-    pub ranked: Option<bool>,
+    pub shown: CellValue,
+    pub ranking: Ranking,
     /// Where each row of the grid is on screen, if that is not its place in the run.
     order: Vec<usize>,
     pub marks: Marks,
@@ -79,31 +97,41 @@ impl RunsView {
 
     /// Puts the rows in order. The selection stays with its row, so that a key never meets another job.
     pub fn arrange(&mut self, monitor: &Monitor) {
-        if self.metric.as_deref() == Some("") {
-            self.metric =
-                Some(self.metrics(monitor).first().copied().unwrap_or_default().to_owned());
+        if self.shown == CellValue::FirstMetric
+            && let Some(&first) = self.metrics(monitor).first()
+        {
+            self.shown = CellValue::Metric(first.to_owned());
         }
         let chosen = self.order.get(self.row.row).copied().unwrap_or(self.row.row);
-        let sweep = self.selected().filter(|status| status.run.header.plan.pipeline().is_none());
-        let mut order = Vec::new();
-        if let (Some(status), Some(name), Some(worst_first)) = (sweep, &self.metric, self.ranked) {
-            let grid = status.grid();
-            let latest = |item: &RunItem| monitor.health(item.job()?)?.metric(name);
-            order.extend(0..grid.len());
-            order.sort_by_cached_key(|&row| {
-                grid[row].iter().map(|item| rank(name, latest(item))).min()
-            });
+        self.order = self.ranked_rows(monitor).unwrap_or_default();
+        self.row.row = self.order.iter().position(|&row| row == chosen).unwrap_or(chosen);
+    }
+
+    /// The rows of a sweep by the metric on show. Those without a value come last either way.
+    fn ranked_rows(&self, monitor: &Monitor) -> Option<Vec<usize>> {
+        let status = self.selected()?;
+        let CellValue::Metric(name) = &self.shown else { return None };
+        if self.ranking == Ranking::AsLaunched || status.run.header.plan.pipeline().is_some() {
+            return None;
+        }
+        let grid = status.grid();
+        let latest = |item: &RunItem| monitor.health(item.job()?)?.metric(name);
+        let mut order: Vec<usize> = (0..grid.len()).collect();
+        order
+            .sort_by_cached_key(|&row| grid[row].iter().map(|item| rank(name, latest(item))).min());
+        if self.ranking == Ranking::WorstFirst {
             let known =
                 order.partition_point(|&row| grid[row].iter().any(|item| latest(item).is_some()));
-            order[..if worst_first { known } else { 0 }].reverse();
+            order[..known].reverse();
         }
-        self.row.row = order.iter().position(|&row| row == chosen).unwrap_or(chosen);
-        self.order = order;
+        Some(order)
     }
 
     /// Finds the causes of the selected run's failures, a few at a time.
     pub fn find_causes(&mut self, monitor: &Monitor, now: Timestamp, zone: Zone) {
-        let (mut found, mut asked, mut open) = (Vec::new(), Vec::new(), 0);
+        let mut found = Vec::new();
+        let mut asked = Vec::new();
+        let mut open = 0;
         let members = self.selected().map(Member::of_run).unwrap_or_default();
         for member in members
             .iter()
@@ -156,7 +184,7 @@ impl RunsView {
         self.asked = list.asked();
         for id in ids {
             let readings = readings();
-            let status = questions::run(id, &readings);
+            let mut status = questions::run(id, &readings);
             self.asked.extend(
                 readings
                     .asked()
@@ -165,14 +193,16 @@ impl RunsView {
                     .collect::<Vec<_>>(),
             );
             // Until accounting has answered, a finished job would read as unknown.
-            let mut previous = || {
-                earlier.iter().position(|(own, _)| own == id).map_or(
-                    Err(Failure { kind: FailureKind::Outage, message: "reading…".into() }.into()),
-                    |at| earlier.swap_remove(at).1,
-                )
-            };
-            self.runs
-                .push((id.clone(), if readings.is_incomplete() { previous() } else { status }));
+            if readings.is_incomplete() {
+                status = match earlier.iter().position(|(own, _)| own == id) {
+                    Some(at) => earlier.swap_remove(at).1,
+                    None => {
+                        Err(Failure { kind: FailureKind::Outage, message: "reading…".into() }
+                            .into())
+                    }
+                };
+            }
+            self.runs.push((id.clone(), status));
         }
         let rows: Vec<_> =
             self.runs.iter().map(|(id, status)| (id.as_str(), status.as_ref())).collect();
@@ -183,7 +213,8 @@ impl RunsView {
             .iter()
             .position(|&index| Some(&self.runs[index].0) == self.sought.as_ref())
         {
-            (self.sheet.cursor.row, self.sought) = (row, None);
+            self.sheet.cursor.row = row;
+            self.sought = None;
         }
     }
 

@@ -5,6 +5,7 @@
 mod answers;
 mod config;
 mod debug_log;
+mod errors;
 mod faults;
 mod journals;
 mod json_types;
@@ -17,3 +18,4 @@ mod scripts;
 #[expect(dead_code, reason = "the benchmarks use the rest")]
 mod support;
 mod terminal;
+mod views;

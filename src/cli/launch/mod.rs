@@ -102,7 +102,7 @@ impl SubmitArgs {
                 self.words.iter().map(|word| quote(word.as_bytes())).collect(),
             ));
         };
-        let text = own_script(path)?;
+        let text = own_script(path).map_err(|problem| problem.of_option("script"))?;
         let args: Option<Vec<String>> =
             self.words.iter().map(|word| word.to_str().map(str::to_owned)).collect();
         let args = args.ok_or_else(|| bad_request!("a script's arguments must be UTF-8"))?;

@@ -2,7 +2,7 @@
 
 use super::footprint::Footprint;
 use super::{FitVerdict, Ruling, Surveyor};
-use crate::insight::limits::{self, Shared, Standing};
+use crate::insight::limits::{self, LimitStanding, Shared};
 use crate::model::id::JobId;
 use crate::model::interned::Interned;
 use crate::model::job::Job;
@@ -122,8 +122,10 @@ impl Surveyor<'_> {
         let check = limits::check(&job, &rules.name, Shared::Include, self.readings);
         let breach = check.breaches.first()?;
         Some(match breach.standing {
-            Standing::Full => Ruling::new(FitVerdict::Limit, breach.describe()),
-            Standing::Spent | Standing::Never => Ruling::new(FitVerdict::Never, breach.limit()),
+            LimitStanding::Full => Ruling::new(FitVerdict::Limit, breach.describe()),
+            LimitStanding::Spent | LimitStanding::Never => {
+                Ruling::new(FitVerdict::Never, breach.limit())
+            }
         })
     }
 }

@@ -9,7 +9,6 @@ mod partition;
 use std::collections::BTreeMap;
 
 use compact_str::CompactString;
-use serde::Serialize;
 
 use self::partition::Assessment;
 use crate::model::cluster::{Backlog, ClusterSettings};
@@ -24,8 +23,7 @@ use crate::query::{NoAnswer, Query};
 use crate::text::did_you_mean;
 
 /// How soon a request could start in a partition. The order is from the best.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum FitVerdict {
     Now,
     /// There is room, and the job would end before those that wait for it are due to start.

@@ -15,8 +15,6 @@ mod tick;
 
 use std::time::Duration;
 
-use serde::Serialize;
-
 pub use self::alerts::TIME_TO_DIE;
 pub use self::metrics::rank;
 pub use self::pattern::Pattern;
@@ -27,8 +25,7 @@ use crate::model::state::JobState;
 use crate::model::units::{Bytes, Timestamp};
 
 /// A kind of trouble that a running job can be in.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum AlertKind {
     ErrorInLog,
     NotANumber,
@@ -50,7 +47,7 @@ impl AlertKind {
 }
 
 /// A warning about a running job, with what shows it and what to do.
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Alert {
     pub alert: AlertKind,
     pub evidence: String,

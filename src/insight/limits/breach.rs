@@ -12,7 +12,7 @@ const FILLERS_NAMED: usize = 8;
 
 /// How lasting a breach is. The order is from the worst.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Standing {
+pub enum LimitStanding {
     /// The job alone breaks the limit.
     Never,
     /// A budget is used up.
@@ -24,7 +24,7 @@ pub enum Standing {
 /// A limit that stands in a job's way, with the figures that show it.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Breach {
-    pub standing: Standing,
+    pub standing: LimitStanding,
     /// What sets the limit, such as `QoS two_gpus`.
     pub holder: String,
     pub rule: Rule,
@@ -70,7 +70,7 @@ impl Breach {
     pub fn describe(&self) -> String {
         let asked = self.amount(self.asked);
         let limit = self.limit();
-        if self.standing == Standing::Never {
+        if self.standing == LimitStanding::Never {
             return format!("it asks for {asked}, and {limit}");
         }
         let mut text = format!("{limit}, with {} used", self.amount(self.used));
@@ -88,12 +88,12 @@ impl Breach {
     /// Sums the breach up in a few words, for a list.
     pub fn short(&self) -> String {
         match self.standing {
-            Standing::Never if self.rule.reach == Reach::JobMinimum => {
+            LimitStanding::Never if self.rule.reach == Reach::JobMinimum => {
                 format!("needs {}", self.amount(self.rule.limit))
             }
-            Standing::Never => format!("max {}", self.amount(self.rule.limit)),
-            Standing::Spent => "budget spent".into(),
-            Standing::Full => format!("at limit: {}", self.amount(self.rule.limit)),
+            LimitStanding::Never => format!("max {}", self.amount(self.rule.limit)),
+            LimitStanding::Spent => "budget spent".into(),
+            LimitStanding::Full => format!("at limit: {}", self.amount(self.rule.limit)),
         }
     }
 }

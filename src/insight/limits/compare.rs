@@ -1,7 +1,7 @@
 //! Compares what a job asks for with each rule, and with what other jobs use of it.
 
 use super::sources::LimitSource;
-use super::{Breach, Standing};
+use super::{Breach, LimitStanding};
 use crate::model::filter::Scope;
 use crate::model::job::Job;
 use crate::model::policy::{Measure, PartitionRules, Qos, Reach, Rule};
@@ -106,13 +106,13 @@ fn judge<'a>(
         fillers: Vec::new(),
     };
     match rule.reach {
-        Reach::JobMinimum if asked < rule.limit => Some(breach(Standing::Never)),
+        Reach::JobMinimum if asked < rule.limit => Some(breach(LimitStanding::Never)),
         Reach::JobMinimum => None,
         Reach::Budget if is_spent(job, rule, asked) => {
-            Some(Breach { used: rule.used?, ..breach(Standing::Spent) })
+            Some(Breach { used: rule.used?, ..breach(LimitStanding::Spent) })
         }
         Reach::Budget => None,
-        _ if asked > rule.limit => Some(breach(Standing::Never)),
+        _ if asked > rule.limit => Some(breach(LimitStanding::Never)),
         Reach::Job | Reach::JobMinutes | Reach::Node => None,
         Reach::User | Reach::Account | Reach::Group => {
             let has_room = |used: u64| used <= rule.limit - asked;
@@ -122,13 +122,16 @@ fn judge<'a>(
             let fillers = fillers();
             let used = match rule.used {
                 Some(used) => used,
-                None => fillers.iter().filter_map(|other| amount(other, rule)).sum(),
+                None => fillers
+                    .iter()
+                    .filter_map(|other| amount(other, rule))
+                    .fold(0, u64::saturating_add),
             };
             if has_room(used) {
                 return None;
             }
             let fillers = fillers.iter().map(|other| other.id.clone()).collect();
-            Some(Breach { used, fillers, ..breach(Standing::Full) })
+            Some(Breach { used, fillers, ..breach(LimitStanding::Full) })
         }
     }
 }

@@ -5,7 +5,7 @@ mod breach;
 mod compare;
 mod sources;
 
-pub use self::breach::{Breach, Standing};
+pub use self::breach::{Breach, LimitStanding};
 use crate::model::cluster::ClusterSettings;
 use crate::model::job::Job;
 use crate::model::policy::{Association, LimitGroup, PartitionRules, Qos};

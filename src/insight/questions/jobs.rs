@@ -9,7 +9,7 @@ use crate::query::store::PRIVATE_JOBS;
 use crate::query::{Failure, FailureKind, Query};
 
 /// Jobs of the queue, in order of id.
-pub type JobList = Chosen<Job>;
+pub type ChosenJobs = Chosen<Job>;
 
 /// How much of each job the asker will show.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -24,7 +24,7 @@ pub fn jobs(
     filter: &Filter,
     fields: Fields,
     readings: &Readings<'_>,
-) -> Result<Finding<JobList>, Failure> {
+) -> Result<Finding<ChosenJobs>, Failure> {
     let scope = filter.scope();
     let mut warnings = Vec::new();
     if matches!(scope, Scope::Everyone | Scope::Users(_))
@@ -57,12 +57,12 @@ pub fn jobs(
 }
 
 /// Every job that a filter matches, those that have just ended included.
-pub fn matching(filter: &Filter, readings: &Readings<'_>) -> Result<JobList, Failure> {
+pub fn matching(filter: &Filter, readings: &Readings<'_>) -> Result<ChosenJobs, Failure> {
     listed(Query::Jobs(filter.scope()), filter, readings)
 }
 
 /// The settings decide which fields the roster needs, so they come first.
-fn from_roster(filter: &Filter, readings: &Readings<'_>) -> Result<JobList, Failure> {
+fn from_roster(filter: &Filter, readings: &Readings<'_>) -> Result<ChosenJobs, Failure> {
     if readings.store.reading(&Query::Settings).is_none() {
         return Err(readings.store.failure(&Query::Settings));
     }
@@ -70,7 +70,7 @@ fn from_roster(filter: &Filter, readings: &Readings<'_>) -> Result<JobList, Fail
     listed(Query::Roster { gpu_requests }, filter, readings)
 }
 
-fn listed(query: Query, filter: &Filter, readings: &Readings<'_>) -> Result<JobList, Failure> {
+fn listed(query: Query, filter: &Filter, readings: &Readings<'_>) -> Result<ChosenJobs, Failure> {
     let queue = readings.shared(query).map_err(|failure| failure.about("cannot list the jobs"))?;
     let mut list = Chosen::of(queue, |job| filter.matches(job, readings.me));
     list.indices.sort_by_key(|&index| list.listing.rows[index].id.key());

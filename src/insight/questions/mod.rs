@@ -13,9 +13,9 @@ mod users;
 
 use std::sync::Arc;
 
-pub use self::jobs::{Fields, JobList, jobs, matching};
+pub use self::jobs::{ChosenJobs, Fields, jobs, matching};
 pub use self::nodes::{NodeList, nodes};
-pub use self::partitions::{Overview, PartitionList, overview, partitions};
+pub use self::partitions::{ChosenPartitions, Overview, overview, partitions};
 pub use self::room::{Room, free};
 pub use self::runs::{ListedRun, run, run_ids, runs};
 pub use self::users::{Holdings, users};

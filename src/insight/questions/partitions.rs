@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use super::{Finding, JobList, matching};
+use super::{ChosenJobs, Finding, matching};
 use crate::insight::load::{self, PartitionLoad, Totals};
 use crate::model::cluster::{Backlog, ClusterSettings};
 use crate::model::error::bad_request;
@@ -18,7 +18,7 @@ use crate::text::{self, did_you_mean};
 
 /// The load of some partitions.
 #[derive(Debug)]
-pub struct PartitionList {
+pub struct ChosenPartitions {
     pub loads: Vec<PartitionLoad>,
     pub totals: Totals,
     /// The jobs that wait, if they can all be seen.
@@ -30,20 +30,20 @@ pub struct PartitionList {
 #[derive(Debug)]
 pub struct Overview {
     /// The jobs are worth having even where these cannot be read.
-    pub partitions: Option<PartitionList>,
-    pub jobs: JobList,
+    pub partitions: Option<ChosenPartitions>,
+    pub jobs: ChosenJobs,
 }
 
 /// The partitions that a filter names or, if it describes jobs, those that hold such jobs.
 pub fn partitions(
     filter: &Filter,
     readings: &Readings<'_>,
-) -> Result<Finding<PartitionList>, NoAnswer> {
+) -> Result<Finding<ChosenPartitions>, NoAnswer> {
     if !filter.describes_jobs() && !filter.owner.is_named() {
         return loads(filter, readings, |_| true);
     }
     let jobs = matching(filter, readings);
-    let rows = jobs.as_ref().map(JobList::rows).unwrap_or_default();
+    let rows = jobs.as_ref().map(ChosenJobs::rows).unwrap_or_default();
     let current = rows.into_iter().filter(|job| filter.asks_for_finished() || !job.is_finished());
     let used: HashSet<&str> = current.flat_map(Job::partitions).collect();
     let mut finding = loads(filter, readings, |name| used.contains(name))?;
@@ -70,7 +70,7 @@ fn loads(
     filter: &Filter,
     readings: &Readings<'_>,
     is_wanted: impl Fn(&str) -> bool,
-) -> Result<Finding<PartitionList>, NoAnswer> {
+) -> Result<Finding<ChosenPartitions>, NoAnswer> {
     let listing = readings.require::<Listing<NodeGroup>>(Query::Partitions);
     let backlog = readings.shared::<Backlog>(Query::Backlog);
     let settings = readings.need::<ClusterSettings>(Query::Settings);
@@ -85,7 +85,7 @@ fn loads(
     }
     let mut groups = filter.partitions_of(&listing.rows);
     groups.retain(|group| is_wanted(&group.partition.name));
-    let value = PartitionList {
+    let value = ChosenPartitions {
         loads: load::by_partition(groups.iter().copied()),
         totals: load::totals(groups.iter().copied()),
         backlog: None,

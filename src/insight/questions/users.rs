@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Finding, JobList, matching};
+use super::{ChosenJobs, Finding, matching};
 use crate::insight::users::{self, Holder};
 use crate::model::cluster::ClusterSettings;
 use crate::model::filter::Filter;
@@ -15,7 +15,7 @@ use crate::query::{Failure, Query};
 /// What users and accounts hold, and the asker's own fair share.
 #[derive(Debug)]
 pub struct Holdings {
-    jobs: JobList,
+    jobs: ChosenJobs,
     pub fair_share: Result<Arc<Listing<FairShare>>, Failure>,
 }
 

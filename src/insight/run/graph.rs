@@ -8,13 +8,13 @@ use crate::model::state::{JobState, Phase};
 use crate::plan::pipeline::PipelineNode;
 
 /// What a node's children need to know of it.
-struct Parent {
+struct ParentNode {
     will_never_complete: bool,
     /// The turn at which it last went in.
     turn: usize,
 }
 
-impl Parent {
+impl ParentNode {
     fn of(items: &[RunItem]) -> Self {
         let is_lost = |item: &RunItem| {
             item.skipped_for.is_some() || item.job().is_some_and(|job| job.phase() == Phase::Failed)
@@ -33,7 +33,7 @@ impl Parent {
 /// Marks each job whose parent has failed, was skipped, or has been submitted again without it.
 /// Slurm keeps no reason for a job that it removes, so this is told from the graph.
 pub fn mark_skipped(nodes: &[PipelineNode], items: &mut [RunItem]) {
-    let mut earlier: Vec<Parent> = Vec::new();
+    let mut earlier: Vec<ParentNode> = Vec::new();
     let items_by_node = items.chunk_by_mut(|left, right| left.spec == right.spec);
     for (node, items) in nodes.iter().zip(items_by_node) {
         for item in &mut *items {
@@ -43,7 +43,7 @@ pub fn mark_skipped(nodes: &[PipelineNode], items: &mut [RunItem]) {
                 None
             };
         }
-        earlier.push(Parent::of(items));
+        earlier.push(ParentNode::of(items));
     }
 }
 

@@ -7,6 +7,7 @@ mod outcome;
 mod records;
 mod rows;
 mod scaling;
+mod starved;
 mod status;
 mod submitted;
 mod tag;
@@ -19,6 +20,7 @@ use std::time::Duration;
 pub use self::item::{RunItem, Standing};
 use self::records::RunRecords;
 pub use self::scaling::{Scaling, scaling};
+pub use self::starved::MoreResources;
 pub use self::status::RunStatus;
 use self::submitted::{SentJob, Submissions};
 pub use self::tag::{carries_tag, run_of};
@@ -30,6 +32,7 @@ use crate::model::listing::Listing;
 use crate::plan::run::Run;
 use crate::query::NoAnswer;
 use crate::query::readings::Readings;
+use crate::query::{Failure, FailureKind, JournalReading};
 use crate::query::{Local, Query};
 
 /// The queue keeps a finished job for five minutes by default, so a younger submission would show there.
@@ -38,13 +41,18 @@ const STILL_IN_QUEUE: Duration = Duration::from_secs(240);
 /// A spec, and a point of its grid.
 pub type Slot = (usize, Option<u32>);
 
-/// Reads a run's journal. One that is missing or damaged is a bad request, in the reader's words.
+/// Reads a run's journal. A run that does not exist is a bad request.
 pub fn load<'a>(id: &str, readings: &Readings<'a>) -> Result<&'a Run, NoAnswer> {
-    let query = Query::Local(Local::Run(id.to_owned()));
-    match readings.require::<Result<Run, String>>(query)? {
-        Ok(run) => Ok(run),
-        Err(problem) => Err(BadRequest::from(problem.as_str()).of_option("run").into()),
+    let message =
+        match readings.require::<JournalReading>(Query::Local(Local::Run(id.to_owned())))? {
+            Ok(run) => return Ok(run),
+            Err(message) => message.clone(),
+        };
+    let ids = readings.need::<Vec<String>>(Query::Local(Local::Runs));
+    if ids.is_some_and(|ids| ids.iter().any(|own| own == id)) {
+        return Err(Failure { kind: FailureKind::Setup, message }.into());
     }
+    Err(BadRequest::from(message).into())
 }
 
 /// Finds where each job of a run stands. It fails if the queue cannot be read: without it, a job
@@ -99,7 +107,9 @@ fn queue_of<'a>(run: &Run, readings: &Readings<'a>) -> Result<&'a Listing<Job>, 
     let queue = readings.require::<Listing<Job>>(Query::Jobs(Scope::Mine))?;
     let home = &run.header.plan.cluster;
     if cluster.is_some_and(|cluster| cluster.name != *home) {
-        return Err(bad_request!("run {} is on the cluster {home}; add -M {home}", run.id).into());
+        return Err(bad_request!("run {} is on the cluster {home}; add -M {home}", run.id)
+            .of_option("clusters")
+            .into());
     }
     Ok(queue)
 }

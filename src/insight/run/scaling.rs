@@ -1,13 +1,11 @@
 //! How much faster more GPUs made a sweep.
 
-use serde::Serialize;
-
 use super::{RunItem, RunStatus};
 use crate::model::state::JobState;
 use crate::plan::Work;
 
 /// One completed job of a sweep over GPU counts, against the smallest of its row that completed.
-#[derive(Debug, Serialize)]
+#[derive(Debug)]
 pub struct Scaling {
     pub label: String,
     pub gpus: u32,
@@ -24,8 +22,8 @@ pub fn scaling(status: &RunStatus) -> Vec<Scaling> {
     }
     let mut table = Vec::new();
     for row in status.grid() {
-        let mut timings: Vec<Timing> =
-            row.iter().filter_map(|item| Timing::of(status, item)).collect();
+        let mut timings: Vec<Measured> =
+            row.iter().filter_map(|item| Measured::of(status, item)).collect();
         timings.sort_unstable();
         let [smallest, _, ..] = timings[..] else { continue };
         for timing in timings {
@@ -37,12 +35,12 @@ pub fn scaling(status: &RunStatus) -> Vec<Scaling> {
 
 /// How long a job took to complete, and on how many GPUs.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Timing {
+struct Measured {
     gpus: u32,
     seconds: u64,
 }
 
-impl Timing {
+impl Measured {
     fn of(status: &RunStatus, item: &RunItem) -> Option<Self> {
         let gpus = status.gpus(item).filter(|&gpus| gpus > 0)?;
         let job = item.job().filter(|job| job.state == JobState::Completed)?;

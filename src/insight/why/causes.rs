@@ -63,7 +63,7 @@ fn parse(text: &str) -> Result<Vec<KnownCause>, toml::de::Error> {
 static CAUSES: LazyLock<Vec<KnownCause>> = LazyLock::new(|| parse(BUILT_IN).unwrap_or_default());
 
 /// A cause that was found in a log, with the lines that show it.
-pub struct Finding<'a> {
+pub struct MatchedCause<'a> {
     pub cause: &'static KnownCause,
     pub lines: Vec<&'a str>,
 }
@@ -74,8 +74,8 @@ pub fn named(id: &str) -> Option<&'static KnownCause> {
 }
 
 /// Finds the most specific cause that the lines show.
-pub fn find<'a>(lines: &[&'a str]) -> Option<Finding<'a>> {
-    CAUSES.iter().find_map(|cause| Some(Finding { cause, lines: cause.evidence(lines)? }))
+pub fn find<'a>(lines: &[&'a str]) -> Option<MatchedCause<'a>> {
+    CAUSES.iter().find_map(|cause| Some(MatchedCause { cause, lines: cause.evidence(lines)? }))
 }
 
 impl KnownCause {

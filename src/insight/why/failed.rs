@@ -2,7 +2,7 @@
 
 use nix::sys::signal::Signal;
 
-use super::causes::{self, Finding, KnownCause};
+use super::causes::{self, KnownCause, MatchedCause};
 use super::logs::{JobLogs, quote};
 use super::{Explanation, Outlook};
 use crate::model::job::{Exit, Job};
@@ -110,7 +110,7 @@ impl FailedJob<'_> {
     }
 
     /// Explains a Python traceback, whose last line is the exception if the log goes that far.
-    fn raised(&self, found: &Finding<'_>) -> Explanation {
+    fn raised(&self, found: &MatchedCause<'_>) -> Explanation {
         let explanation = self.of_cause(found.cause).evidence(quote(&found.lines));
         let [_heading, .., exception] = found.lines[..] else {
             return explanation;

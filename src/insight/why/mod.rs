@@ -10,8 +10,6 @@ mod room;
 mod tests;
 mod waiting;
 
-use serde::Serialize;
-
 use crate::model::job::Job;
 use crate::model::reason::Obstacle;
 use crate::model::state::{JobState, Phase};
@@ -19,8 +17,7 @@ use crate::model::units::brief;
 use crate::query::readings::Readings;
 
 /// What can be expected of a job.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Outlook {
     WillStart,
     /// It will not start until somebody does something.

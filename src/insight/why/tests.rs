@@ -133,6 +133,17 @@ fn a_qos_or_a_second_partition_can_lift_the_time_limit() {
 }
 
 #[test]
+fn jobs_without_a_time_limit_fill_a_shared_one() {
+    let shared = Rule { reach: Reach::User, measure: Measure::Wall, limit: 600, used: None };
+    let mut store = site(qos(&[], vec![shared]), vec![]);
+    let endless =
+        |id| Job { qos: Some("normal".into()), time_limit: Limit::Unlimited, ..job(id, "R") };
+    put(&mut store, Query::Jobs(Scope::Mine), Listing::from(vec![endless("1"), endless("2")]));
+    let explanation = why(&waiting("Priority", 0, 1), &store);
+    assert!(explanation.predicate.contains("QoS normal"), "{}", explanation.predicate);
+}
+
+#[test]
 fn a_job_can_be_too_small() {
     let explanation = why(
         &waiting("QOSMinGRES", 0, 1),

@@ -2,7 +2,7 @@
 
 use super::Outlook::{NeedsAction, Never, Unknown, WillStart};
 use super::{Explanation, dependency, room};
-use crate::insight::limits::{self, Breach, LimitCheck, Shared, Standing};
+use crate::insight::limits::{self, Breach, LimitCheck, LimitStanding, Shared};
 use crate::model::job::Job;
 use crate::model::policy::{Measure, Reach};
 use crate::model::reason::{Obstacle, Reason};
@@ -23,7 +23,7 @@ pub fn explain(job: &Job, readings: &Readings<'_>, links: u32) -> Explanation {
     let check = mildest_check(job, readings);
     let breach = check.breaches.first();
     if let Some(breach) = breach
-        && breach.standing == Standing::Never
+        && breach.standing == LimitStanding::Never
     {
         return breaks_limit(job, breach);
     }
@@ -173,7 +173,7 @@ fn breaks_limit(job: &Job, breach: &Breach) -> Explanation {
 /// Explains a job whose limit other jobs have filled or spent.
 fn at_limit(breach: &Breach) -> Explanation {
     let figures = breach.describe();
-    let explanation = if breach.standing == Standing::Spent {
+    let explanation = if breach.standing == LimitStanding::Spent {
         Explanation::new(NeedsAction, format!("cannot start: {figures}"))
             .advice("Ask the administrators for more, or charge another account.")
     } else {

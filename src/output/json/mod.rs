@@ -15,7 +15,7 @@ use serde::{Serialize, Serializer};
 use serde_json::ser::Formatter;
 
 use crate::insight::load::{self, PartitionLoad};
-use crate::insight::questions::{JobList, Overview, PartitionList};
+use crate::insight::questions::{ChosenJobs, ChosenPartitions, Overview};
 use crate::model::job::{self, Exit};
 use crate::model::state::JobState;
 use crate::model::units::Timestamp;
@@ -223,8 +223,8 @@ struct Partitions<'a> {
     totals: Option<Totals>,
 }
 
-impl<'a> From<&'a PartitionList> for Partitions<'a> {
-    fn from(PartitionList { loads, totals, backlog, .. }: &'a PartitionList) -> Self {
+impl<'a> From<&'a ChosenPartitions> for Partitions<'a> {
+    fn from(ChosenPartitions { loads, totals, backlog, .. }: &'a ChosenPartitions) -> Self {
         let partitions = loads.iter().map(|PartitionLoad { partition, load }| Partition {
             name: &partition.name,
             default: partition.is_default,
@@ -254,7 +254,7 @@ pub struct Snapshot<'a> {
 }
 
 impl<'a> Snapshot<'a> {
-    pub fn of_jobs(jobs: &'a JobList) -> Self {
+    pub fn of_jobs(jobs: &'a ChosenJobs) -> Self {
         Self {
             partitions: None,
             jobs: Some(Jobs(jobs.rows())),
@@ -262,7 +262,7 @@ impl<'a> Snapshot<'a> {
         }
     }
 
-    pub fn of_partitions(list: &'a PartitionList) -> Self {
+    pub fn of_partitions(list: &'a ChosenPartitions) -> Self {
         Self { partitions: Some(list.into()), jobs: None, unreadable_rows: list.unreadable_rows }
     }
 

@@ -9,7 +9,7 @@ use ratatui::widgets::{Clear, Widget};
 use super::{Panel, padded, put_input};
 use crate::config::Role;
 use crate::ui::app::{App, Overlay};
-use crate::ui::form::{FIELDS, FILE_FIELD};
+use crate::ui::form::{FIELDS, FILE_FIELD, FormField};
 use crate::ui::table::columns::{Side, put};
 use crate::ui::theme::{BOLD, MUTED};
 
@@ -34,7 +34,7 @@ pub fn draw(buffer: &mut Buffer, screen: Rect, app: &App) -> Option<Position> {
 
     let mut cursor = None;
     for (index, (input, line)) in app.form.inputs.iter().zip(inside.rows()).enumerate() {
-        let (label, _, example) = FIELDS[index];
+        let FormField { label, example, .. } = FIELDS[index];
         let is_current = index == app.form.current;
         let style = if is_current { app.theme.bold(Role::Accent) } else { Style::new() };
         put(buffer, line, &[Span::styled(label, style)], Side::Left);

@@ -11,7 +11,7 @@ use crate::model::units::brief;
 use crate::query::Query;
 use crate::query::store::Reading;
 use crate::text::plural;
-use crate::ui::app::{App, Playback, Target};
+use crate::ui::app::{App, ClickTarget, Playback};
 use crate::ui::table::columns::{Cell, Side, cell_width, put};
 use crate::ui::theme::MUTED;
 use crate::ui::view::View;
@@ -35,7 +35,7 @@ pub fn draw(buffer: &mut Buffer, area: Rect, app: &mut App) {
     put_next(buffer, &mut rest, identity, 1);
     for view in View::ALL {
         let place = put_next(buffer, &mut rest, &[tab(view, others, app)], 0);
-        app.targets.push((place, Target::Tab(view)));
+        app.targets.push((place, ClickTarget::Tab(view)));
     }
 }
 

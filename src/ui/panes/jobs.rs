@@ -17,7 +17,7 @@ use crate::model::state::Phase;
 use crate::output::describe;
 use crate::query::Query;
 use crate::query::store::PRIVATE_JOBS;
-use crate::ui::app::{App, Target};
+use crate::ui::app::{App, ClickTarget};
 use crate::ui::table::columns::{self, Cell, Side, Track, cell_width, put};
 use crate::ui::theme::{BOLD, MUTED};
 use crate::ui::view::Pane;
@@ -73,7 +73,7 @@ fn lists_several_users(app: &App) -> bool {
 }
 
 pub fn draw(buffer: &mut Buffer, area: Rect, app: &mut App) {
-    app.targets.push((area, Target::Pane(Pane::Main)));
+    app.targets.push((area, ClickTarget::Pane(Pane::Main)));
     let query = Query::Jobs(app.scope());
     let focused = app.focus == Pane::Main;
     let panel = Panel { title: title(app), status: status(&query, app), focused };
@@ -98,14 +98,14 @@ pub fn draw(buffer: &mut Buffer, area: Rect, app: &mut App) {
         let format = ColumnFormat::of(column, room, app);
         if has_headings {
             put(buffer, place, &heading(column, &format, app), format.side);
-            app.targets.push((place, Target::Heading(column)));
+            app.targets.push((place, ClickTarget::Heading(column)));
         }
         for (index, y) in window.clone().zip(list.y..) {
             put(buffer, Rect { y, ..place }, &cell(column, index, app), format.side);
         }
     }
     for (index, line) in window.clone().zip(list.rows()) {
-        app.targets.push((line, Target::Row(Pane::Main, index)));
+        app.targets.push((line, ClickTarget::Row(Pane::Main, index)));
         highlight_row(buffer, line, index, app);
     }
     scrollbar(buffer, list, &window, count);

@@ -106,10 +106,12 @@ fn grouped<'a>(
 }
 
 fn capacity(node: &Node) -> Capacity {
-    let (used, total) = Some(node.gpus_of(None))
-        .filter(|(_, total)| *total > 0)
-        .unwrap_or((node.cpus_used, node.cpus));
-    let (used, rest) = (u64::from(used), u64::from(total.saturating_sub(used)));
+    let (used, total) = match node.gpus_of(None) {
+        (_, 0) => (node.cpus_used, node.cpus),
+        gpus => gpus,
+    };
+    let rest = u64::from(total.saturating_sub(used));
+    let used = u64::from(used);
     if node.state == NodeState::Unavailable {
         Capacity { used, free: 0, unavailable: rest }
     } else {
@@ -194,7 +196,9 @@ impl Map<'_> {
 
     fn cell(&self, nodes: &[&Node]) -> Span<'static> {
         let mut sum = Capacity::default();
-        nodes.iter().for_each(|node| sum += capacity(node));
+        for node in nodes {
+            sum += capacity(node);
+        }
         let percent = Capacity { unavailable: 0, ..sum }.percent_used().unwrap_or(0);
         let (glyph, style) = match percent {
             _ if sum.unavailable * 2 >= sum.total() => ("×", self.theme.style(Role::Failed)),

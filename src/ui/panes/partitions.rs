@@ -12,7 +12,7 @@ use crate::config::Role;
 use crate::insight::load::{Capacity, Load, PartitionLoad};
 use crate::output::describe;
 use crate::query::Query;
-use crate::ui::app::{App, Target};
+use crate::ui::app::{App, ClickTarget};
 use crate::ui::partition_list::TREND_LENGTH;
 use crate::ui::table::columns::{self, Cell, Side, Track, cell_width, put};
 use crate::ui::theme::{BOLD, MUTED, Theme};
@@ -59,7 +59,7 @@ const COLUMNS: [PartitionColumn; 10] = [
 const TREND_BARS: [&str; 7] = ["▁", "▂", "▃", "▄", "▅", "▆", "▇"];
 
 pub fn draw(buffer: &mut Buffer, area: Rect, app: &mut App) {
-    app.targets.push((area, Target::Pane(Pane::Other)));
+    app.targets.push((area, ClickTarget::Pane(Pane::Other)));
     app.partitions.fit_into(area.height.saturating_sub(CHROME).into());
     let focused = app.focus == Pane::Other;
     let inside =
@@ -83,7 +83,7 @@ pub fn draw(buffer: &mut Buffer, area: Rect, app: &mut App) {
         }
     }
     for (index, line) in window.clone().zip(list.rows()) {
-        app.targets.push((line, Target::Row(Pane::Other, index)));
+        app.targets.push((line, ClickTarget::Row(Pane::Other, index)));
         if focused && index == app.partitions.cursor.row {
             put(buffer, line, &[Span::styled("▸", app.theme.bold(Role::Accent))], Side::Left);
         }

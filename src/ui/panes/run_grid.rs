@@ -10,14 +10,15 @@ use ratatui::text::Span;
 use super::runs::run_title;
 use super::{Panel, below_headings, padded, scrollbar, separator};
 use crate::config::Role;
+use crate::insight::run::MoreResources;
 use crate::insight::run::{RunItem, RunStatus, Standing};
 use crate::model::state::Phase;
 use crate::model::units::brief;
 use crate::output::describe::or_unknown;
 use crate::output::{health, runs};
-use crate::submit::suggestion;
 use crate::text::width;
-use crate::ui::app::{App, Target};
+use crate::ui::app::{App, ClickTarget};
+use crate::ui::runs_view::{CellValue, Ranking};
 use crate::ui::table::columns::{Cell, Side, put};
 use crate::ui::theme::{BOLD, MUTED, Theme};
 use crate::ui::view::Pane;
@@ -31,7 +32,7 @@ pub fn draw(buffer: &mut Buffer, area: Rect, app: &mut App) {
     let Some(status) = view.selected() else {
         return;
     };
-    app.targets.push((area, Target::Pane(Pane::Other)));
+    app.targets.push((area, ClickTarget::Pane(Pane::Other)));
     let focused = app.focus == Pane::Other;
     let panel = Panel { title: title(status, app), status: advice(status, &app.theme), focused };
     let inside = panel.draw(buffer, area, &app.theme);
@@ -43,7 +44,7 @@ pub fn draw(buffer: &mut Buffer, area: Rect, app: &mut App) {
     let columns = rows.first().map_or(0, Vec::len);
     let chosen_column = view.column.min(columns.saturating_sub(1));
     let longest_label = rows[window.clone()].iter().map(|row| width(&status.label(row[0]))).max();
-    let column_width = if view.metric.is_some() { METRIC_WIDTH } else { TIME_WIDTH };
+    let column_width = if view.shown == CellValue::Time { TIME_WIDTH } else { METRIC_WIDTH };
     let layout = GridLayout::new(padded(inside), longest_label.unwrap_or(0), columns, column_width);
     let shown = layout.columns_up_to(chosen_column);
 
@@ -104,27 +105,21 @@ impl GridLayout {
 fn title(status: &RunStatus, app: &App) -> Cell {
     let view = &app.views.runs;
     let mut title = run_title(status);
-    let Some(name) = &view.metric else {
-        return title;
-    };
-    let words = match view.ranked {
-        _ if name.is_empty() => "no metric in the logs yet".to_owned(),
-        None => name.clone(),
-        Some(false) => format!("{name}, best first"),
-        Some(true) => format!("{name}, worst first"),
+    let words = match (&view.shown, view.ranking) {
+        (CellValue::Time, _) => return title,
+        (CellValue::FirstMetric, _) => "no metric in the logs yet".to_owned(),
+        (CellValue::Metric(name), Ranking::AsLaunched) => name.clone(),
+        (CellValue::Metric(name), Ranking::BestFirst) => format!("{name}, best first"),
+        (CellValue::Metric(name), Ranking::WorstFirst) => format!("{name}, worst first"),
     };
     title.splice(1..1, [separator(), Span::styled(words, app.theme.style(Role::Accent))]);
     title
 }
 
-/// Returns the part of the run's suggestion that says what to do.
+/// Returns the retry that would give the run's starved jobs more, if it has any.
 fn advice(status: &RunStatus, theme: &Theme) -> Cell {
-    if let Some(suggestion) = suggestion(status)
-        && let Some((_, advice)) = suggestion.split_once("; ")
-    {
-        return vec![Span::styled(advice.to_owned(), theme.style(Role::Warning))];
-    }
-    Cell::new()
+    let Some(more) = MoreResources::of(status) else { return Cell::new() };
+    vec![Span::styled(format!("consider: {}", more.command), theme.style(Role::Warning))]
 }
 
 fn heading(status: &RunStatus, item: &RunItem) -> Span<'static> {
@@ -143,9 +138,13 @@ fn cell(item: &RunItem, width: usize, app: &App) -> Span<'static> {
     } else {
         ("", runs::role(item))
     };
-    let value = view.metric.as_ref().map(|name| {
-        health.and_then(|health| health.metric(name)).map_or_else(|| "-".into(), health::value)
-    });
+    let value = match &view.shown {
+        CellValue::Time => None,
+        CellValue::FirstMetric => Some("-".into()),
+        CellValue::Metric(name) => Some(
+            health.and_then(|health| health.metric(name)).map_or_else(|| "-".into(), health::value),
+        ),
+    };
     let text = format!("{sign}{}", cell_text(item, value));
     Span::styled(format!("{text:width$}"), app.theme.bold(role))
 }

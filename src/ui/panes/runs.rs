@@ -16,7 +16,7 @@ use crate::model::filter::Scope;
 use crate::output::graph::{self, Drawing};
 use crate::output::{dask, runs};
 use crate::query::{Local, Query};
-use crate::ui::app::{App, Target};
+use crate::ui::app::{App, ClickTarget};
 use crate::ui::table::columns::{Cell, Side, put};
 use crate::ui::table::state::Sheet;
 use crate::ui::theme::{BOLD, MUTED, Theme};
@@ -131,7 +131,7 @@ fn draw_graph(buffer: &mut Buffer, area: Rect, drawing: Drawing, app: &mut App) 
     let inside = panel.draw(buffer, area, &app.theme);
     let mut nodes = Sheet::from(drawing.table);
     nodes.cursor = view.row.clone();
-    app.targets.push((area, Target::Pane(Pane::Other)));
+    app.targets.push((area, ClickTarget::Pane(Pane::Other)));
     app.targets.extend(table::draw(buffer, inside, &mut nodes, &app.theme, Pane::Other, focused));
     view.row = nodes.cursor;
     view.column = column;

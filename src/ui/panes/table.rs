@@ -7,7 +7,7 @@ use ratatui::text::Span;
 
 use super::{ColumnOrder, below_headings, heading, headings_line, scrollbar};
 use crate::output::table::{Align, CAP, Column};
-use crate::ui::app::Target;
+use crate::ui::app::ClickTarget;
 use crate::ui::table::columns::{self, Cell, Side, Track, cell_width, put};
 use crate::ui::table::state::Sheet;
 use crate::ui::theme::Theme;
@@ -21,7 +21,7 @@ pub fn draw(
     theme: &Theme,
     pane: Pane,
     focused: bool,
-) -> Vec<(Rect, Target)> {
+) -> Vec<(Rect, ClickTarget)> {
     let list = below_headings(area);
     let window = sheet.cursor.window(sheet.order.len(), list.height.into());
     let tracks: Vec<Track> = (0..sheet.table.columns.len())
@@ -29,13 +29,13 @@ pub fn draw(
         .collect();
     let places = columns::layout(&tracks, headings_line(area));
 
-    let mut targets = vec![(area, Target::Pane(pane))];
+    let mut targets = vec![(area, ClickTarget::Pane(pane))];
     for (column, place) in places.into_iter().enumerate() {
         let Some(place) = place else { continue };
         let Column(_, align, _) = sheet.table.columns[column];
         let side = if align == Align::Right { Side::Right } else { Side::Left };
         put(buffer, place, &title(sheet, column, theme), side);
-        targets.push((place, Target::SheetHeading(pane, column)));
+        targets.push((place, ClickTarget::SheetHeading(pane, column)));
         for (&row, y) in sheet.order[window.clone()].iter().zip(list.y..) {
             let cell = &sheet.table.rows[row][column];
             let style = cell.role.map_or(Style::new(), |role| theme.style(role));
@@ -43,7 +43,7 @@ pub fn draw(
         }
     }
     for (index, line) in window.clone().zip(list.rows()) {
-        targets.push((line, Target::Row(pane, index)));
+        targets.push((line, ClickTarget::Row(pane, index)));
         if focused && index == sheet.cursor.row {
             put(buffer, line, &[Span::raw("▸")], Side::Left);
             buffer.set_style(line, theme.selected());

@@ -1,7 +1,7 @@
 //! The keys of the overview: its job list and its partitions.
 
 use super::next_column;
-use crate::ui::app::{App, Target};
+use crate::ui::app::{App, ClickTarget};
 use crate::ui::jobs::{Folding, Row, Sort};
 use crate::ui::keys::Action;
 use crate::ui::view::Pane;
@@ -41,7 +41,7 @@ impl App {
     /// Goes round the columns that fit on the screen.
     fn sort_jobs_by_next_column(&mut self) {
         let on_screen = self.targets.iter().filter_map(|(_, target)| match target {
-            Target::Heading(column) => Some(*column),
+            ClickTarget::Heading(column) => Some(*column),
             _ => None,
         });
         if let Some(column) = next_column(on_screen, Some(self.jobs.sort.column)) {

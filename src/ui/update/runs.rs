@@ -3,6 +3,7 @@
 use super::Effect;
 use crate::ui::app::App;
 use crate::ui::keys::Action;
+use crate::ui::runs_view::{CellValue, Ranking};
 use crate::ui::table::cursor::Motion;
 use crate::ui::tasks::Task;
 use crate::ui::view::Pane;
@@ -25,11 +26,16 @@ impl App {
             Action::Open => self.open_detail(),
             Action::Mark => self.toggle_cell_mark(),
             Action::NextSort | Action::ReverseSort => {
-                let worst_first = action == Action::ReverseSort;
+                let asked = if action == Action::ReverseSort {
+                    Ranking::WorstFirst
+                } else {
+                    Ranking::BestFirst
+                };
                 // The same key again puts the rows back in the run's own order.
-                let is_repeated = runs.ranked == Some(worst_first);
-                runs.ranked = if is_repeated { None } else { Some(worst_first) };
-                runs.metric.get_or_insert_default();
+                runs.ranking = if runs.ranking == asked { Ranking::AsLaunched } else { asked };
+                if runs.shown == CellValue::Time {
+                    runs.shown = CellValue::FirstMetric;
+                }
             }
             Action::Back if !runs.marks.is_empty() => runs.marks.clear(),
             Action::Back => self.focus = Pane::Main,
@@ -48,14 +54,15 @@ impl App {
     /// Goes from the times through each of the run's metrics, and back to the times.
     fn show_next_metric(&mut self) {
         let runs = &mut self.views.runs;
-        let Some(current) = &runs.metric else {
-            // The first metric takes its place, once the logs have shown which there are.
-            runs.metric = Some(String::new());
-            return;
+        runs.shown = match &runs.shown {
+            CellValue::Time => CellValue::FirstMetric,
+            CellValue::FirstMetric => CellValue::Time,
+            CellValue::Metric(current) => {
+                let names = runs.metrics(&self.monitor);
+                let next = names.into_iter().skip_while(|name| name != current).nth(1);
+                next.map_or(CellValue::Time, |name| CellValue::Metric(name.to_owned()))
+            }
         };
-        let names = runs.metrics(&self.monitor);
-        let next = names.into_iter().skip_while(|name| name != current).nth(1);
-        runs.metric = next.map(str::to_owned);
     }
 
     /// Asks for the plan of a retry of the selected run.

@@ -2,7 +2,7 @@
 
 use super::next_column;
 use crate::model::filter::Owner;
-use crate::ui::app::{App, Target};
+use crate::ui::app::{App, ClickTarget};
 use crate::ui::keys::Action;
 use crate::ui::view::{Pane, View};
 
@@ -42,7 +42,7 @@ impl App {
             Action::NextSort => {
                 // Only the columns that fit on the screen take a turn.
                 let on_screen = self.targets.iter().filter_map(|(_, target)| match target {
-                    Target::SheetHeading(pane, column) if *pane == self.focus => Some(*column),
+                    ClickTarget::SheetHeading(pane, column) if *pane == self.focus => Some(*column),
                     _ => None,
                 });
                 sheet.sort_by(next_column(on_screen, sheet.sort_column()));
