@@ -3,6 +3,7 @@
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, OnceLock, PoisonError};
 
 use anyhow::{Context, Result, bail};
@@ -10,6 +11,7 @@ use serde::Serialize;
 
 use super::format::{FORMAT, Frame, RecordingHeader, is_recording_file};
 use super::{Reply, redact};
+use crate::host::debug_log::OrLog;
 use crate::model::aliases::Aliases;
 use crate::model::cluster::User;
 use crate::model::units::{Timestamp, Zone};
@@ -31,6 +33,9 @@ pub struct Recorder {
     path: PathBuf,
     /// Nothing is written after a failure, so only the last line can be torn.
     error: OnceLock<io::Error>,
+    has_replies: AtomicBool,
+    /// The folder, if it was made for this recording.
+    own_folder: Option<PathBuf>,
 }
 
 impl Recorder {
@@ -42,6 +47,7 @@ impl Recorder {
     /// Creates the file, and writes its header.
     fn begin(recording: Recording<'_>, user: &User, now: Timestamp) -> Result<Self> {
         let Recording { folder, redacted } = recording;
+        let own_folder = if folder.exists() { None } else { Some(folder.to_owned()) };
         fs::create_dir_all(folder)?;
         if fs::read_dir(folder)?.flatten().any(|entry| is_recording_file(&entry.path())) {
             bail!("it already holds a recording; name another folder");
@@ -57,6 +63,8 @@ impl Recorder {
             file: File::create_new(&path)?.into(),
             path,
             error: OnceLock::new(),
+            has_replies: AtomicBool::new(false),
+            own_folder,
         };
         recorder.write(&RecordingHeader {
             format: FORMAT,
@@ -69,6 +77,7 @@ impl Recorder {
     }
 
     pub(super) fn save(&self, query: &Query, reply: &Reply) {
+        self.has_replies.store(true, Ordering::Relaxed);
         if let Some(frame) = self.frame(query, reply)
             && self.error.get().is_none()
             && let Err(error) = self.write(&frame)
@@ -96,5 +105,19 @@ impl Recorder {
         let mut bytes = serde_json::to_vec(line)?;
         bytes.push(b'\n');
         self.file.lock().unwrap_or_else(PoisonError::into_inner).write_all(&bytes)
+    }
+}
+
+impl Drop for Recorder {
+    /// A command that was refused before it asked anything leaves no recording, which would be in the
+    /// way of the next try.
+    fn drop(&mut self) {
+        if *self.has_replies.get_mut() {
+            return;
+        }
+        fs::remove_file(&self.path).or_log("remove an empty recording");
+        if let Some(folder) = &self.own_folder {
+            fs::remove_dir(folder).or_log("remove the folder of an empty recording");
+        }
     }
 }

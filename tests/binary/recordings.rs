@@ -117,3 +117,14 @@ fn a_recording_is_never_overwritten() {
     home.run(&["jobs", "--record", "saved"]).exits(2).says("already holds a recording");
     assert_eq!(home.read("saved/slurmtop-edited.jsonl"), sample());
 }
+
+#[test]
+fn a_refused_command_leaves_no_recording() {
+    for args in ["dask script", "free --gpus 3 --nodes 2", "cancel", "pipeline missing.toml"] {
+        let home = Home::new();
+        home.stand_in("squeue", "exit 1");
+        let args: Vec<&str> = args.split(' ').chain(["--record", "saved"]).collect();
+        home.run(&args).exits(2);
+        assert!(!home.path("saved").exists(), "{args:?}");
+    }
+}
