@@ -309,3 +309,15 @@ fn the_logs_of_a_run_cost_no_call_for_each_job() {
     lab.run(&["logs", &run]).exits(0).prints("word1").prints("word4");
     assert!(lab.home.read("asked").len() <= 1);
 }
+
+#[test]
+#[ignore = "needs the lab"]
+fn a_retry_names_the_settings_of_a_newer_version_that_it_drops() {
+    let lab = Lab::shared();
+    lab.run_line("sweep --gpus 0 --until-empty 'test -e gate'").exits(1);
+    let run = only_run(&lab);
+    let journal = format!(".local/state/slurmtop/runs/{run}/attempt-1.jsonl");
+    lab.home.write(&journal, lab.home.read(&journal).replace("\"qos\":", "\"gang\":2,\"qos\":"));
+    lab.open_gate();
+    lab.run(&["retry", &run, "--until-empty"]).exits(0).says("will not apply: gang");
+}

@@ -4,6 +4,7 @@
 
 mod acting;
 mod faults;
+mod held_up;
 mod lab;
 mod launch_faults;
 mod launching;
