@@ -91,7 +91,12 @@ async fn confirm(jobs: &[Job]) -> Result<()> {
         Consent::Given => Ok(()),
         Consent::Refused => bail!("nothing was cancelled"),
         Consent::NoTerminal => {
-            bail!("nothing was cancelled. {question} There is no terminal to ask on, so add --yes")
+            bail!(
+                bad_request!(
+                    "nothing was cancelled. {question} There is no terminal to ask on, so add --yes"
+                )
+                .of_option("yes")
+            )
         }
     }
 }

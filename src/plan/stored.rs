@@ -37,8 +37,17 @@ pub enum NeedsNewer {
 pub enum LineError {
     #[error(transparent)]
     Newer(#[from] NeedsNewer),
-    #[error(transparent)]
-    Damaged(#[from] serde_json::Error),
+    #[error("{}", damage_in_line(.0))]
+    Damaged(serde_json::Error),
+}
+
+/// Says what is wrong with one line of JSON, without the parser's own count of lines.
+pub fn damage_in_line(error: &serde_json::Error) -> String {
+    if !error.is_data() {
+        return "it is not valid JSON".into();
+    }
+    let position = format!(" at line {} column {}", error.line(), error.column());
+    error.to_string().replace(&position, "")
 }
 
 /// Whether the value of a `needed` or `needs` key, or of a setting, says anything.
@@ -135,7 +144,7 @@ pub fn event(line: &[u8]) -> Result<Option<JournalEvent>, LineError> {
     if is_passed_over(&serde_json::from_slice(line).unwrap_or_default())? {
         return Ok(None);
     }
-    Err(damage.into())
+    Err(LineError::Damaged(damage))
 }
 
 /// Refuses a run in a recording, as its journal would be refused.
@@ -230,7 +239,7 @@ impl TryFrom<Value> for StoredEvent {
         if is_passed_over(&event)? {
             return Ok(Self(None));
         }
-        Ok(Self(Some(serde_json::from_value(event)?)))
+        Ok(Self(Some(serde_json::from_value(event).map_err(LineError::Damaged)?)))
     }
 }
 

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, OnceLock, PoisonError};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 use serde::Serialize;
 
 use super::format::{FORMAT, Frame, RecordingHeader, is_recording_file};
@@ -14,6 +14,7 @@ use super::{Reply, redact};
 use crate::host::debug_log::OrLog;
 use crate::model::aliases::Aliases;
 use crate::model::cluster::User;
+use crate::model::error::{BadRequest, bad_request};
 use crate::model::units::{Timestamp, Zone};
 use crate::query::Query;
 
@@ -39,9 +40,15 @@ pub struct Recorder {
 }
 
 impl Recorder {
-    pub fn create(recording: Recording<'_>, user: &User, now: Timestamp) -> Result<Self> {
-        Self::begin(recording, user, now)
-            .with_context(|| format!("cannot record into {}", recording.folder.display()))
+    pub fn create(
+        recording: Recording<'_>,
+        user: &User,
+        now: Timestamp,
+    ) -> Result<Self, BadRequest> {
+        Self::begin(recording, user, now).map_err(|error| {
+            bad_request!("cannot record into {}: {error:#}", recording.folder.display())
+                .of_option("record")
+        })
     }
 
     /// Creates the file, and writes its header.

@@ -5,7 +5,7 @@ use std::io::{BufRead, BufReader, Cursor, Read, Seek, SeekFrom};
 use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use chrono::FixedOffset;
 use flate2::read::MultiGzDecoder;
 
@@ -13,8 +13,9 @@ use super::Reply;
 use super::format::{Frame, RecordedLine, RecordingHeader, is_recording_file};
 use crate::host::files;
 use crate::model::cluster::User;
+use crate::model::error::{BadRequest, bad_request};
 use crate::model::units::{Timestamp, Zone};
-use crate::plan::stored::NeedsNewer;
+use crate::plan::stored::{self, NeedsNewer};
 use crate::query::{Failure, FailureKind, Query};
 
 const DEMO: &[u8] = include_bytes!("../../assets/demo/slurmtop-demo.jsonl.gz");
@@ -68,8 +69,10 @@ impl Replay {
         loader.finish()
     }
 
-    pub fn open(folder: &Path) -> Result<Self> {
-        Self::load(folder).with_context(|| format!("cannot replay {}", folder.display()))
+    pub fn open(folder: &Path) -> Result<Self, BadRequest> {
+        Self::load(folder).map_err(|error| {
+            bad_request!("cannot replay {}: {error:#}", folder.display()).of_option("replay")
+        })
     }
 
     fn load(folder: &Path) -> Result<Self> {
@@ -90,7 +93,7 @@ impl Replay {
             self.index.split_at(self.index.partition_point(|entry| entry.time <= now));
         let answers = |entry: &&IndexEntry| query.is_answered_by(&entry.kind, &entry.argument);
         let Some(nearest) = past.iter().rev().chain(future).find(answers) else {
-            return Err(not_recorded(format!("{}: not recorded", query.kind().replace('_', " "))));
+            return Err(not_recorded("not recorded".into()));
         };
         let is_as_near = |entry: &&IndexEntry| {
             (entry.time - nearest.time).num_seconds().abs() <= AS_NEAR_SECONDS
@@ -168,7 +171,10 @@ impl Loader {
                 }
                 Ok(RecordedLine::Unknown) => {}
                 Err(error) if may_be_torn && !error.is::<NeedsNewer>() => break,
-                Err(error) => return Err(error.context(format!("line {number}"))),
+                Err(error) => match error.downcast_ref() {
+                    Some(damage) => bail!("line {number}: {}", stored::damage_in_line(damage)),
+                    None => bail!("line {number}: {error:#}"),
+                },
             }
             ensure!(self.headers.len() > headers_before, "line {number}: it has no format number");
         }

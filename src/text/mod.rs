@@ -112,24 +112,27 @@ pub fn plural(count: u64, noun: &str) -> String {
 
 /// The distinct candidates, most like `wanted` first.
 pub fn nearest<'a>(wanted: &str, candidates: impl IntoIterator<Item = &'a str>) -> Vec<&'a str> {
-    let wanted = wanted.to_lowercase();
     let mut distinct: Vec<&str> = candidates.into_iter().collect();
     distinct.sort_unstable();
     distinct.dedup();
-    let mut scored: Vec<(f64, &str)> = distinct
-        .into_iter()
-        .map(|candidate| (strsim::jaro_winkler(&wanted, &candidate.to_lowercase()), candidate))
-        .collect();
+    let mut scored: Vec<(f64, &str)> =
+        distinct.into_iter().map(|candidate| (likeness(wanted, candidate), candidate)).collect();
     scored.sort_by(|left, right| right.0.total_cmp(&left.0));
     scored.into_iter().map(|(_, candidate)| candidate).collect()
 }
 
-/// ` (did you mean "x"?)` with the nearest candidate, or nothing if there are none.
+/// ` (did you mean "x"?)` with the nearest candidate, or nothing if none is alike.
 pub fn did_you_mean<'a>(wanted: &str, candidates: impl IntoIterator<Item = &'a str>) -> String {
+    const ALIKE: f64 = 0.65;
     match nearest(wanted, candidates).first() {
-        Some(best) => format!(" (did you mean {best:?}?)"),
-        None => String::new(),
+        Some(best) if likeness(wanted, best) >= ALIKE => format!(" (did you mean {best:?}?)"),
+        _ => String::new(),
     }
+}
+
+/// From 0, for nothing in common, to 1.
+fn likeness(left: &str, right: &str) -> f64 {
+    strsim::jaro_winkler(&left.to_lowercase(), &right.to_lowercase())
 }
 
 /// The warning that some rows of a reply could not be read, if there are any.

@@ -32,7 +32,11 @@ struct Scene {
 impl Scene {
     async fn new(fixture: &str, filter: Filter, (width, height): (u16, u16)) -> Self {
         let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures").join(fixture);
-        let replay = if fixture == "demo" { Replay::demo() } else { Replay::open(&folder) };
+        let replay = if fixture == "demo" {
+            Replay::demo()
+        } else {
+            Replay::open(&folder).map_err(Into::into)
+        };
         let timing = Timing { interval: Duration::from_secs(5), floor: Duration::from_secs(1) };
         let session =
             Session::new(Source::replay(replay.unwrap()), timing, Config::default().stall_after);

@@ -44,7 +44,10 @@ fn it_is_off_by_default_and_when_the_variable_is_empty() {
     let plain = home.run(&["jobs"]);
     let empty = Ran::of(home.slurmtop(&["jobs"]).env("SLURMTOP_LOG", ""));
     assert_eq!(files(), before);
-    assert_eq!(plain.stderr, "slurmtop: cannot list the jobs: squeue: exit status 1, with no message\n");
+    assert_eq!(
+        plain.stderr,
+        "slurmtop: cannot list the jobs: squeue: exit status 1, with no message\n"
+    );
     assert_eq!(empty.stderr, plain.stderr);
 }
 

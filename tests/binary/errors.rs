@@ -66,6 +66,26 @@ fn a_fault_in_a_file_gives_the_file_and_the_line() {
 }
 
 #[test]
+fn a_recording_that_cannot_be_used_blames_its_option() {
+    let home = Home::new();
+    home.stand_in("squeue", "exit 1");
+    home.write("saved/slurmtop-edited.jsonl", "junk\n");
+    let error = error_of(home.run(&["jobs", "--replay", "saved", "--json"]));
+    assert_eq!(
+        error["message"],
+        "cannot replay saved: slurmtop-edited.jsonl: line 1: it is not valid JSON"
+    );
+    assert_eq!(error["option"], "--replay");
+    assert_eq!(error_of(home.run(&["jobs", "--record", "saved", "--json"]))["option"], "--record");
+}
+
+#[test]
+fn nothing_unlike_is_suggested() {
+    let error = error_of(Home::new().run(&["jobs", "--demo", "--states", "XX", "--json"]));
+    assert_eq!(error["message"], "--states: \"XX\" is not a job state");
+}
+
+#[test]
 fn a_failed_call_says_whether_to_try_again() {
     let kind = |words: &str| {
         let home = Home::new();

@@ -17,8 +17,8 @@ use crate::model::job::Job;
 use crate::model::log::Stream;
 use crate::model::state::Phase;
 use crate::output::{self, note, print};
-use crate::query::Query;
 use crate::query::store::Store;
+use crate::query::{FailureKind, NoAnswer, Query};
 use crate::session::questions::Subject;
 
 /// The last lines are read at once, whereas "all" is read in pages.
@@ -68,7 +68,16 @@ fn worth_reading(rows: &[Job]) -> Option<&Job> {
 pub async fn run(context: &Context, args: &LogsArgs) -> Result<ExitStatus> {
     let subject = args.job.as_ref().ok_or_else(|| bad_request!("name a job or a run"))?;
     let mut store = Store::default();
-    let rows = context.session.rows_of(subject, &mut store).await?;
+    let rows = match context.session.rows_of(subject, &mut store).await {
+        Err(NoAnswer::Unread(failure)) if args.follow && failure.kind == FailureKind::Outage => {
+            store = context.session.await_own_jobs().await?;
+            context.session.rows_of(subject, &mut store).await?
+        }
+        rows => rows?,
+    };
+    if args.follow && !follows(context, args) {
+        note("a replay shows the log as it first stood, and does not follow it");
+    }
     let chosen = match subject {
         Subject::Run(_) if !args.follow => {
             return show_each(context, args, &rows, &mut store).await;
@@ -94,7 +103,7 @@ pub async fn run(context: &Context, args: &LogsArgs) -> Result<ExitStatus> {
     Ok(ExitStatus::Done)
 }
 
-/// A recording holds only the end of a log, so there is nothing in it to follow.
+/// A replay runs through at once, so there is nothing in it to follow.
 fn follows(context: &Context, args: &LogsArgs) -> bool {
     args.follow && !context.session.rehearses()
 }

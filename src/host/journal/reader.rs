@@ -109,7 +109,9 @@ impl WrittenAttempt {
         let Some((number, first)) = lines.next() else { return Ok(None) };
         let outline: Value = serde_json::from_slice(first).unwrap_or_default();
         stored::check_header(&outline)?;
-        let header = serde_json::from_slice(first).with_context(|| place(number))?;
+        let header = serde_json::from_slice(first)
+            .map_err(stored::LineError::Damaged)
+            .with_context(|| place(number))?;
         let mut events = Vec::new();
         for (number, line) in lines {
             if let Some(event) = stored::event(line).with_context(|| place(number))? {

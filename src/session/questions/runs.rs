@@ -44,9 +44,15 @@ impl Session {
 
     /// The same, once any outage is over.
     pub async fn await_run_status(&self, id: &str) -> Result<RunStatus> {
+        let mut store = self.await_own_jobs().await?;
+        Ok(self.run_status_with(id, &mut store).await?)
+    }
+
+    /// Waits out any outage, and returns a store that holds the user's jobs.
+    pub async fn await_own_jobs(&self) -> Result<Store> {
         let mut queue = FirstReading(Store::default());
         self.follow(&mut queue, NO_DEADLINE).await?;
-        Ok(self.run_status_with(id, &mut queue.0).await?)
+        Ok(queue.0)
     }
 
     async fn run_status_with(&self, id: &str, store: &mut Store) -> Result<RunStatus, NoAnswer> {

@@ -37,6 +37,19 @@ fn following_a_log_goes_on_through_an_outage_and_says_so() {
 
 #[test]
 #[ignore = "needs the lab"]
+fn following_a_log_outlasts_an_outage_at_its_start() {
+    let lab = Lab::shared();
+    squeue_fails_on_request(&lab);
+    let id = lab.submit_as("alice", "followed", "", "echo first");
+    lab.home.write("fault", "Unable to contact slurm controller");
+    let follower = lab.start(&mut lab.slurmtop(&["logs", &id, "--follow"]));
+    follower.wait_for("still waiting");
+    fs::remove_file(lab.home.path("fault")).unwrap();
+    follower.finish().exits(0).prints("first");
+}
+
+#[test]
+#[ignore = "needs the lab"]
 fn following_a_log_ends_at_an_error_that_will_not_pass() {
     for (options, first_words, fault) in [
         ("", "first", "Access/permission denied"),
