@@ -89,7 +89,7 @@ mod tests {
     use super::*;
     use crate::model::error::FilePlace;
     use crate::model::request::Constraint;
-    use crate::scheduler::slurm::sbatch::Directives;
+    use crate::scheduler::slurm::directives::Directives;
 
     #[test]
     fn every_built_in_profile_parses() {

@@ -17,8 +17,8 @@ use crate::model::units::{MINUTE, brief, parse_size, parse_time};
 use crate::plan::values::{Mebibytes, Minutes, Param, PreLimitSignal};
 use crate::scheduler::oar;
 use crate::scheduler::slurm::allocation;
+use crate::scheduler::slurm::directives::Directives;
 use crate::scheduler::slurm::log_path;
-use crate::scheduler::slurm::sbatch::Directives;
 
 pub fn values(input: &[u8]) {
     let text = &*String::from_utf8_lossy(input);

@@ -2,7 +2,7 @@
 
 use crate::model::error::{BadRequest, bad_request};
 use crate::plan::{Plan, Work};
-use crate::scheduler::slurm::sbatch::Directives;
+use crate::scheduler::slurm::directives::Directives;
 
 impl Plan {
     /// Gathers all that is said to `sbatch` for a spec: by the user's own script, and then by the settings.

@@ -6,7 +6,7 @@ use std::path::Path;
 use crate::model::error::BadRequest;
 use crate::plan::settings::LaunchSettings;
 use crate::plan::values::PreLimitSignal;
-use crate::scheduler::slurm::sbatch::Directives;
+use crate::scheduler::slurm::directives::Directives;
 
 /// Adds `--name=value`, if there is a value.
 pub(super) fn push_option(options: &mut Vec<String>, name: &str, value: Option<impl Display>) {

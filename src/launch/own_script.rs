@@ -7,7 +7,7 @@ use crate::model::tasks::TaskSet;
 use crate::plan::Spec;
 use crate::plan::settings::LaunchSettings;
 use crate::plan::values::Minutes;
-use crate::scheduler::slurm::sbatch::Directives;
+use crate::scheduler::slurm::directives::Directives;
 
 /// Makes the spec of a script, in which the settings override its directives. `settings` are those
 /// `given`, with the site's defaults.

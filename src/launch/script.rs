@@ -11,7 +11,7 @@ use crate::plan::layout::TaskLayout;
 use crate::plan::settings::LaunchSettings;
 use crate::plan::values::PreLimitSignal;
 use crate::plan::{Plan, Spec, Work};
-use crate::scheduler::slurm::sbatch;
+use crate::scheduler::slurm::directives;
 use crate::text::is_unsafe;
 
 /// A name is cut once it has this many bytes, so that two of them fit in the name of a file.
@@ -28,6 +28,17 @@ fi
 MASTER_PORT=$((20000 + SLURM_JOB_ID % 12000))
 while grep -qs ":$(printf %04X "$MASTER_PORT") " /proc/net/tcp /proc/net/tcp6; do ((MASTER_PORT += 97)); done
 export MASTER_ADDR=${MASTER_ADDR:-$SLURMD_NODENAME} MASTER_PORT"#;
+
+/// slurmtop passes a path as the script's argument. A folder at that path means that a retry has
+/// replaced this job, which then must not run.
+const START_MARK: &str = r#"# Note that the job has started, so that it is never sent twice. A retry can bar the way.
+if [[ -n $1 && -d ${1%/*} ]]; then
+  echo "${SLURM_ARRAY_JOB_ID:-$SLURM_JOB_ID}" >"$1${SLURM_ARRAY_TASK_ID:+_$SLURM_ARRAY_TASK_ID}" || {
+    echo "slurmtop: this job has been replaced by a retry, or its start cannot be noted" >&2
+    exit 1
+  }
+fi
+set --"#;
 
 /// Where and when the script is written.
 pub struct ScriptContext<'a> {
@@ -131,9 +142,15 @@ impl GeneratedJob<'_> {
     /// Puts the script together, with a blank line between its sections.
     fn text(&self, options: &[String], restore: &[String]) -> String {
         let mut head = vec!["#!/bin/bash".to_owned()];
-        head.extend(options.iter().filter_map(|option| sbatch::directive(option)));
-        let sections =
-            [head, self.environment(restore), self.parameters(), self.rendezvous(), self.run()];
+        head.extend(options.iter().filter_map(|option| directives::directive(option)));
+        let sections = [
+            head,
+            vec![START_MARK.to_owned()],
+            self.environment(restore),
+            self.parameters(),
+            self.rendezvous(),
+            self.run(),
+        ];
         let sections = sections.iter().filter(|lines| !lines.is_empty());
         sections.map(|lines| lines.join("\n") + "\n").collect::<Vec<_>>().join("\n")
     }

@@ -4,7 +4,7 @@ use crate::host::caller::Caller;
 use crate::model::error::{BadRequest, bad_request};
 use crate::plan::Work;
 use crate::plan::settings::LaunchSettings;
-use crate::scheduler::slurm::sbatch::Directives;
+use crate::scheduler::slurm::directives::Directives;
 
 /// Takes the `SBATCH_` variables that sites set on purpose. They become part of the plan, since
 /// `sbatch` is run without them. A script's own directive wins over them.

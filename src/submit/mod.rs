@@ -5,6 +5,7 @@
 mod dask;
 mod defaults;
 mod dependencies;
+mod files;
 mod hold;
 mod in_doubt;
 mod origin;

@@ -1,13 +1,11 @@
 //! Calls `sbatch`, one batch at a time, with the journal one step ahead.
 
-use std::fs::{self, File};
-use std::io::{self, ErrorKind, Write};
-use std::os::unix::fs::OpenOptionsExt;
+use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 
-use super::{Prepared, Sent, origin};
+use super::{Prepared, Sent, files, origin};
 use crate::host::debug_log::OrLog;
 use crate::host::journal::{self, Attempt};
 use crate::launch::bash::quote;
@@ -48,7 +46,7 @@ pub struct Submission {
     pub(super) attempt: Attempt,
     pub(super) outbox: Outbox,
     pub sent: Vec<Sent>,
-    calls: u32,
+    pub(super) calls: u32,
 }
 
 impl Submission {
@@ -56,11 +54,7 @@ impl Submission {
     pub async fn begin(session: &Session, mut prepared: Prepared) -> Result<Self> {
         ensure!(!session.rehearses(), "a replay submits nothing");
         let (run, number) = prepared.attempt.clone().unwrap_or_else(|| (journal::new_id(), 1));
-        if prepared.plan.dask().is_none() {
-            let logs = prepared.origin.folder.join("slurm/log");
-            fs::create_dir_all(&logs)
-                .with_context(|| format!("cannot create {}", logs.display()))?;
-        }
+        files::make_folders(&prepared)?;
         if number == 1 && prepared.plan.settings.snapshot {
             let copy = origin::snapshot(&prepared.origin.folder, &run).await;
             prepared.origin.work_dir = copy.context("cannot make the snapshot")?;
@@ -252,40 +246,10 @@ impl Submission {
         args.extend_from_slice(&script.args);
         args
     }
-
-    /// Saves the script under a name that no other has. Those of Dask's workers are of no use by hand,
-    /// so they go in the run's folder.
-    fn keep(&self, script: &Script) -> Result<PathBuf> {
-        let Attempt { run, number, .. } = &self.attempt;
-        if self.prepared.plan.dask().is_some() {
-            return self.keep_as(script, &journal::root()?.join(run).join("worker"), "sh", 0o700);
-        }
-        let stem =
-            self.prepared.origin.folder.join(format!("slurm/{}_{run}-{number}", script.file_stem));
-        self.keep_as(script, &stem, "slurm", 0o666)
-    }
-
-    fn keep_as(&self, script: &Script, stem: &Path, ending: &str, mode: u32) -> Result<PathBuf> {
-        let mut copy = self.calls;
-        loop {
-            let path = PathBuf::from(format!("{}-{copy}.{ending}", stem.display()));
-            match write_new(&path, &script.text, mode) {
-                Ok(()) => return Ok(path),
-                Err(error) if error.kind() == ErrorKind::AlreadyExists => copy += 1,
-                Err(error) => {
-                    return Err(error).context(format!("cannot write {}", path.display()));
-                }
-            }
-        }
-    }
 }
 
 impl Drop for Submission {
     fn drop(&mut self) {
         self.attempt.commit(&JournalEvent::Closed).or_log("close the journal");
     }
-}
-
-fn write_new(path: &Path, text: &str, mode: u32) -> io::Result<()> {
-    File::options().write(true).create_new(true).mode(mode).open(path)?.write_all(text.as_bytes())
 }

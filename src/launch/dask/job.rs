@@ -15,7 +15,7 @@ use crate::launch::bash::quote;
 use crate::model::error::BadRequest;
 use crate::plan::dask::Manager;
 use crate::plan::values::Minutes;
-use crate::scheduler::{oar, slurm::sbatch};
+use crate::scheduler::{oar, slurm::directives};
 
 /// The parameters of a worker job, as Python sends them.
 #[derive(Debug, Clone, Default, Deserialize)]
@@ -168,7 +168,7 @@ impl WorkerJob {
         let mut lines = Vec::new();
         for (key, value) in own {
             let Some(value) = value else { continue };
-            let line = format!("#SBATCH {key}{}", sbatch::quoted(&value));
+            let line = format!("#SBATCH {key}{}", directives::quoted(&value));
             if options.is_kept(&line) {
                 lines.push(line);
             }
@@ -176,7 +176,7 @@ impl WorkerJob {
         for extra in &options.job_extra_directives {
             lines.push(format!("#SBATCH {}", extra.trim()));
         }
-        let directives = sbatch::Directives::of(&format!("#!\n{}", lines.join("\n")))
+        let directives = directives::Directives::of(&format!("#!\n{}", lines.join("\n")))
             .map_err(|problem| blame_value("job_extra_directives", problem))?;
         if directives.get("array", 'a').is_some() {
             let problem = "job_extra_directives cannot hold --array; use scale() for more jobs";

@@ -21,6 +21,7 @@ mod body;
 mod command;
 pub mod control;
 mod dependency;
+pub mod directives;
 mod failure;
 mod frame;
 mod gres;
