@@ -6,7 +6,6 @@ use std::fs::{self, File};
 use std::net::{Ipv4Addr, TcpListener};
 use std::path::PathBuf;
 use std::process::{Child, Command};
-use std::sync::atomic::{AtomicU16, Ordering::Relaxed};
 use std::sync::{LazyLock, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
 use crate::support::process::Process;
@@ -42,12 +41,19 @@ pub struct Lab {
 
 type Turn = (Option<RwLockReadGuard<'static, ()>>, Option<RwLockWriteGuard<'static, ()>>);
 
-/// The first of 30 ports in a row that are free, and that no other test here has been given.
+/// The first of 30 ports in a row that are free, and that no other test has been given.
 fn free_ports() -> u16 {
-    static NEXT: AtomicU16 = AtomicU16::new(20_000);
-    let is_free = |port| TcpListener::bind((Ipv4Addr::LOCALHOST, port)).is_ok();
-    let mut firsts = std::iter::repeat_with(|| NEXT.fetch_add(30, Relaxed));
-    firsts.find(|&first| (first..first + 30).all(is_free)).unwrap()
+    let bind = |port| TcpListener::bind((Ipv4Addr::LOCALHOST, port));
+    for first in (20_000..32_000).step_by(30) {
+        // No lab uses its last port. Holding that keeps other tests, and other runs of them, away.
+        if let Ok(claim) = bind(first + 29)
+            && (first..first + 29).all(|port| bind(port).is_ok())
+        {
+            std::mem::forget(claim);
+            return first;
+        }
+    }
+    panic!("no ports are free");
 }
 
 impl Lab {
