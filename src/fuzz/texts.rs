@@ -51,12 +51,12 @@ pub fn arguments(input: &[u8]) {
 /// Batch scripts, their directives, and shell lines.
 pub fn script(input: &[u8]) {
     let text = &*String::from_utf8_lossy(input);
-    if let Ok(directives) = Directives::of(text) {
+    if let Ok(directives) = Directives::checked(input) {
         directives.gpus(directives.nodes().unwrap_or(1));
     }
     black_box(&Directives::extra(text));
     black_box(&oar::options(text).map(oar::directives));
-    own_script::defaults_for_script(text, &Default::default());
+    own_script::defaults_for_script(&input.to_vec().into(), &Default::default());
     bash::words(text);
     bash::fill(text, &["lr=1,2".parse().unwrap()]);
     let job = Job::unknown(JobId::task(7, 3));

@@ -7,12 +7,12 @@ use crate::scheduler::slurm::directives::Directives;
 impl Plan {
     /// Gathers all that is said to `sbatch` for a spec: by the user's own script, and then by the settings.
     pub fn directives(&self, spec: usize) -> Directives {
-        let script = match self.work_of(spec) {
-            Work::Script { text, .. } => text,
-            Work::Dask(cluster) => &cluster.script,
-            _ => "",
+        let own = match self.work_of(spec) {
+            Work::Script { text, .. } => Directives::of(&text.to_text()),
+            Work::Dask(cluster) => Directives::of(&cluster.script),
+            _ => Directives::default(),
         };
-        Directives::of(script).unwrap_or_default().then(&self.specs[spec].options)
+        own.with(&self.specs[spec].options)
     }
 
     /// Refuses a directive that names another cluster. Its job would be journalled, and cancelled,
@@ -20,7 +20,7 @@ impl Plan {
     pub fn check_cluster(&self) -> Result<(), BadRequest> {
         for spec in 0..self.specs.len() {
             let directives = self.directives(spec);
-            if let Some(named) = directives.get("clusters", 'M').or(directives.get("cluster", 'M'))
+            if let Some(named) = directives.get("clusters")
                 && named != self.cluster
             {
                 return Err(bad_request!(
@@ -38,15 +38,18 @@ impl Plan {
         let spec = &self.specs[index];
         let settings = self.settings_of(index);
         let extra = settings.directives.iter().flat_map(|text| Directives::extra(text)).flatten();
-        let extra = Directives::default().then(&extra.collect::<Vec<_>>());
-        if extra.has_any(&["--gres", "--gpus", "--tres", "-G"]) {
+        let extra = Directives::default().with(&extra.collect::<Vec<_>>());
+        if ["gres", "gpus", "gpus-per-node", "gpus-per-socket", "gpus-per-task", "tres-per-task"]
+            .iter()
+            .any(|name| extra.has(name))
+        {
             return None;
         }
         let gpus = spec.gpus?;
         if gpus == 0 {
             return Some(0.0);
         }
-        if extra.has_any(&["--time=", "-t", "--nodes=", "-N", "--exclusive"]) {
+        if ["time", "nodes", "exclusive"].iter().any(|name| extra.has(name)) {
             return None;
         }
         let runs = f64::from(settings.requeue.unwrap_or(0)) + 1.0;

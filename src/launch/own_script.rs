@@ -5,6 +5,7 @@ use crate::model::error::{BadRequest, bad_request};
 use crate::model::policy::PartitionRules;
 use crate::model::tasks::TaskSet;
 use crate::plan::Spec;
+use crate::plan::script_text::ScriptText;
 use crate::plan::settings::LaunchSettings;
 use crate::plan::values::Minutes;
 use crate::scheduler::slurm::directives::Directives;
@@ -13,16 +14,16 @@ use crate::scheduler::slurm::directives::Directives;
 /// `given`, with the site's defaults.
 pub fn script_spec(
     file_name: &str,
-    text: &str,
+    text: &ScriptText,
     given: &LaunchSettings,
     settings: &LaunchSettings,
     partitions: &[PartitionRules],
 ) -> Result<Spec, BadRequest> {
     check_needs_no_change(given, settings)?;
-    let own = Directives::of(text).map_err(|problem| problem.about(file_name))?;
+    let own = Directives::checked(text.as_bytes()).map_err(|problem| problem.about(file_name))?;
     let nodes = settings.nodes.or(own.nodes()).unwrap_or(1);
     let gpus = asked_gpus(settings, nodes)?;
-    let partition = settings.partition.as_deref().or(own.get("partition", 'p'));
+    let partition = settings.partition.as_deref().or(own.get("partition"));
     let rules = partitions.iter().find(|rules| match partition {
         Some(name) => rules.name.as_str() == name,
         None => rules.is_default,
@@ -41,7 +42,7 @@ pub fn script_spec(
     push_option(&mut options, "signal", settings.signal);
     options.extend(common_options(settings)?);
 
-    let name = settings.name.as_deref().or(own.get("job-name", 'J'));
+    let name = settings.name.as_deref().or(own.get("job-name"));
     Ok(Spec {
         name: name.map_or_else(|| stem(file_name), str::to_owned),
         command: file_name.to_owned(),
@@ -98,9 +99,9 @@ fn asked_gpus(settings: &LaunchSettings, nodes: u32) -> Result<Option<u32>, BadR
 /// Asks for GPUs in the way that the script does, since an option only overrides the directive of
 /// the same name.
 fn gpu_override(settings: &LaunchSettings, own: &Directives, gpus: u32, nodes: u32) -> String {
-    if own.get("gpus", 'G').is_some() {
+    if own.get("gpus").is_some() {
         format!("--gpus={}", typed_gpus(settings, gpus))
-    } else if own.get("gpus-per-node", ' ').is_some() {
+    } else if own.get("gpus-per-node").is_some() {
         format!("--gpus-per-node={}", typed_gpus(settings, gpus / nodes))
     } else if gpus == 0 {
         "--gres=none".into()
@@ -115,12 +116,12 @@ fn time_limit(
     own: &Directives,
     rules: Option<&PartitionRules>,
 ) -> Result<Option<Minutes>, BadRequest> {
-    let asked = settings.time.or(own.get("time", 't').and_then(|time| time.parse().ok()));
+    let asked = settings.time.or(own.get("time").and_then(|time| time.parse().ok()));
     let Some(rules) = rules else { return Ok(asked) };
     let most = rules.max_time.duration();
     let Some(time) = asked else { return Ok(rules.default_time.or(most).map(Minutes::of)) };
     // A QoS can lift the partition's limit.
-    let has_qos = settings.qos.is_some() || own.get("qos", 'q').is_some();
+    let has_qos = settings.qos.is_some() || own.get("qos").is_some();
     if let Some(most) = most
         && time.duration() > most
         && !has_qos
@@ -133,7 +134,7 @@ fn time_limit(
 }
 
 fn array_tasks(own: &Directives) -> Result<Option<String>, BadRequest> {
-    let Some(tasks) = own.get("array", 'a') else { return Ok(None) };
+    let Some(tasks) = own.get("array") else { return Ok(None) };
     if TaskSet::parse(tasks).is_err() {
         return Err(bad_request!("--array={tasks} is not a list of tasks"));
     }
@@ -141,29 +142,29 @@ fn array_tasks(own: &Directives) -> Result<Option<String>, BadRequest> {
 }
 
 /// Picks the part of a pipeline's defaults that a script can take, and does not settle itself.
-pub fn defaults_for_script(text: &str, defaults: &LaunchSettings) -> LaunchSettings {
-    let own = Directives::of(text).unwrap_or_default();
-    let is_open = |long, short| own.get(long, short).is_none();
+pub fn defaults_for_script(text: &ScriptText, defaults: &LaunchSettings) -> LaunchSettings {
+    let own = Directives::of(&text.to_text());
+    let is_open = |name| !own.has(name);
     let mut taken = LaunchSettings::default();
-    if is_open("cpus-per-task", 'c') {
+    if is_open("cpus-per-task") {
         taken.cpus = defaults.cpus;
     }
-    if is_open("mem", ' ') && is_open("mem-per-cpu", ' ') && is_open("mem-per-gpu", ' ') {
+    if is_open("mem") && is_open("mem-per-cpu") && is_open("mem-per-gpu") {
         taken.mem = defaults.mem;
     }
-    if is_open("time", 't') {
+    if is_open("time") {
         taken.time = defaults.time;
     }
-    if is_open("partition", 'p') {
+    if is_open("partition") {
         taken.partition = defaults.partition.clone();
     }
-    if is_open("qos", 'q') {
+    if is_open("qos") {
         taken.qos = defaults.qos.clone();
     }
-    if is_open("account", 'A') {
+    if is_open("account") {
         taken.account = defaults.account.clone();
     }
-    if is_open("constraint", 'C') {
+    if is_open("constraint") {
         taken.constraint = defaults.constraint.clone();
     }
     taken

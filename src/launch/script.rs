@@ -8,6 +8,7 @@ use super::dask;
 use super::options::pre_limit_signal;
 use crate::plan::batch::Batch;
 use crate::plan::layout::TaskLayout;
+use crate::plan::script_text::ScriptText;
 use crate::plan::settings::LaunchSettings;
 use crate::plan::values::PreLimitSignal;
 use crate::plan::{Plan, Spec, Work};
@@ -55,7 +56,7 @@ pub struct ScriptContext<'a> {
 pub struct Script {
     /// Without an extension.
     pub file_stem: String,
-    pub text: String,
+    pub text: ScriptText,
     /// They repeat the directives, and add what a directive cannot hold.
     pub options: Vec<String>,
     pub args: Vec<String>,
@@ -75,6 +76,10 @@ pub fn write(plan: &Plan, batch: &Batch, context: &ScriptContext<'_>) -> Script 
     }
     let Some(layout) = spec.layout else {
         let (text, args) = ready_made(work, batch);
+        // A name that is not UTF-8 is left to the script's own directive, which has its bytes.
+        if spec.name.contains(char::REPLACEMENT_CHARACTER) {
+            options.remove(0);
+        }
         options.extend_from_slice(&spec.options);
         return Script { file_stem, text, options, args, log: None };
     };
@@ -87,17 +92,17 @@ pub fn write(plan: &Plan, batch: &Batch, context: &ScriptContext<'_>) -> Script 
     options.push(format!("--chdir={}", context.work_dir.display()));
     options.extend_from_slice(&spec.options);
     let text = job.text(&options, context.restore);
-    Script { file_stem, text, options, args: Vec::new(), log: Some(log) }
+    Script { file_stem, text: text.into(), options, args: Vec::new(), log: Some(log) }
 }
 
 /// Returns the text and the arguments of a script that the plan already holds.
-fn ready_made(work: &Work, batch: &Batch) -> (String, Vec<String>) {
+fn ready_made(work: &Work, batch: &Batch) -> (ScriptText, Vec<String>) {
     match work {
         Work::Script { text, args, .. } => (text.clone(), args.clone()),
         Work::Dask(cluster) => {
-            (cluster.script.replace(dask::NUMBER, &batch.offset.to_string()), Vec::new())
+            (cluster.script.replace(dask::NUMBER, &batch.offset.to_string()).into(), Vec::new())
         }
-        _ => (String::new(), Vec::new()),
+        _ => (ScriptText::default(), Vec::new()),
     }
 }
 

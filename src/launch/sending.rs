@@ -148,7 +148,7 @@ impl Order<'_> {
         }
         let mut options = Vec::new();
         if !conditions.is_empty() {
-            if let Some(own) = self.plan.directives(spec).get("dependency", 'd') {
+            if let Some(own) = self.plan.directives(spec).get("dependency") {
                 conditions.push(own.to_owned());
             }
             options.push(format!("--dependency={}", conditions.join(",")));

@@ -5,6 +5,7 @@ pub mod dask;
 pub mod layout;
 pub mod pipeline;
 pub mod run;
+pub mod script_text;
 pub mod settings;
 pub mod stored;
 pub mod values;
@@ -14,6 +15,7 @@ use serde::{Deserialize, Serialize};
 use crate::model::tasks::TaskSet;
 use crate::plan::layout::TaskLayout;
 use crate::plan::pipeline::{Pipeline, PipelineNode};
+use crate::plan::script_text::ScriptText;
 use crate::plan::settings::LaunchSettings;
 use crate::plan::values::Minutes;
 
@@ -31,7 +33,7 @@ pub enum Work {
     /// A program and its arguments, each already quoted for bash.
     Program(Vec<String>),
     /// The user's own batch script.
-    Script { file_name: String, text: String, args: Vec<String> },
+    Script { file_name: String, text: ScriptText, args: Vec<String> },
     /// Its nodes have work and settings of their own.
     Pipeline(#[serde(deserialize_with = "stored::pipeline")] Pipeline),
     /// Its one spec goes in any number of times, each with a number of its own.

@@ -8,6 +8,7 @@ use super::{Launcher, Prepared, defaults, origin};
 use crate::launch::own_script::script_spec;
 use crate::model::cluster::ClusterSettings;
 use crate::plan::dask::{DaskCluster, Manager};
+use crate::plan::script_text::ScriptText;
 use crate::plan::settings::LaunchSettings;
 use crate::plan::{Plan, Spec, Work};
 use crate::query::Query;
@@ -29,17 +30,17 @@ impl Launcher {
             .session
             .ask(|readings| readings.shared::<ClusterSettings>(Query::Settings))
             .await?;
-        let text = &cluster.script;
+        let text = ScriptText::from(cluster.script.clone());
         let script =
             Work::Script { file_name: String::new(), text: text.clone(), args: Vec::new() };
         let mut settings = LaunchSettings::default();
         defaults::take_from_environment(&script, &mut settings, &self.caller);
         // A requeued job waits two minutes, and would escape the cap on failures.
-        if !text.contains("--requeue") {
+        if !cluster.script.contains("--requeue") {
             settings.directives.push("--no-requeue".into());
         }
         let plan = Plan {
-            specs: vec![script_spec(name, text, &settings, &settings, &[])?],
+            specs: vec![script_spec(name, &text, &settings, &settings, &[])?],
             work: Work::Dask(cluster),
             settings,
             cluster: site.name.clone(),
@@ -53,7 +54,7 @@ impl Launcher {
 /// Its one spec says nothing but the name.
 fn plan_without_slurm(name: &str, cluster: DaskCluster) -> Result<Plan> {
     let settings = LaunchSettings::default();
-    let blank = script_spec(name, "#!", &settings, &settings, &[])?;
+    let blank = script_spec(name, &"#!".to_owned().into(), &settings, &settings, &[])?;
     Ok(Plan {
         specs: vec![Spec { name: name.to_owned(), ..blank }],
         work: Work::Dask(cluster),

@@ -10,19 +10,19 @@ use crate::scheduler::slurm::directives::Directives;
 /// `sbatch` is run without them. A script's own directive wins over them.
 pub(super) fn take_from_environment(work: &Work, settings: &mut LaunchSettings, caller: &Caller) {
     let own = match work {
-        Work::Script { text, .. } => Directives::of(text).unwrap_or_default(),
+        Work::Script { text, .. } => Directives::of(&text.to_text()),
         _ => Directives::default(),
     };
-    let default = |name: &str, short| {
-        if own.get(name, short).is_some() {
+    let default = |name: &str| {
+        if own.has(name) {
             return None;
         }
         caller.variable(&format!("SBATCH_{}", name.to_uppercase())).map(str::to_owned)
     };
-    settings.account = settings.account.take().or(default("account", 'A'));
-    settings.qos = settings.qos.take().or(default("qos", 'q'));
-    settings.partition = settings.partition.take().or(default("partition", 'p'));
-    if let Some(name) = default("reservation", ' ') {
+    settings.account = settings.account.take().or(default("account"));
+    settings.qos = settings.qos.take().or(default("qos"));
+    settings.partition = settings.partition.take().or(default("partition"));
+    if let Some(name) = default("reservation") {
         settings.directives.insert(0, format!("--reservation={name}"));
     }
 }

@@ -44,7 +44,7 @@ impl Submission {
         let mut copy = self.calls;
         loop {
             let path = PathBuf::from(format!("{}-{copy}.{ending}", stem.display()));
-            match write_new(&path, &script.text, mode) {
+            match write_new(&path, script.text.as_bytes(), mode) {
                 Ok(()) => return Ok(path),
                 Err(error) if error.kind() == ErrorKind::AlreadyExists => copy += 1,
                 Err(error) => {
@@ -55,6 +55,6 @@ impl Submission {
     }
 }
 
-fn write_new(path: &Path, text: &str, mode: u32) -> io::Result<()> {
-    File::options().write(true).create_new(true).mode(mode).open(path)?.write_all(text.as_bytes())
+fn write_new(path: &Path, bytes: &[u8], mode: u32) -> io::Result<()> {
+    File::options().write(true).create_new(true).mode(mode).open(path)?.write_all(bytes)
 }

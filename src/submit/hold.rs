@@ -21,9 +21,8 @@ impl Submission {
         if let Err(error) = self.make_ready(&held) {
             return Err(self.withdraw(error).await);
         }
-        let is_users_hold = |sent: &&Sent| {
-            self.prepared.plan.directives(sent.batch.spec).has_any(&["--hold", "-H"])
-        };
+        let is_users_hold =
+            |sent: &&Sent| self.prepared.plan.directives(sent.batch.spec).has("hold");
         let jobs = held.iter().filter(|sent| !is_users_hold(sent)).map(|sent| self.job(sent));
         self.session.release_surely(jobs.collect()).await?;
         self.attempt.write(&JournalEvent::Released)

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 use std::fs;
-use std::io::Write;
+use std::io::{self, ErrorKind, Write};
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
@@ -24,6 +24,7 @@ use crate::model::units::MINUTE;
 use crate::plan::Work;
 use crate::plan::batch::{Batch, batches};
 use crate::plan::run::Origin;
+use crate::plan::script_text::ScriptText;
 use crate::plan::settings::LaunchSettings;
 use crate::query::readings::Readings;
 use crate::query::store::Store;
@@ -168,7 +169,7 @@ impl Launcher {
             let spec = &plan.specs[batch.spec];
             let mut shape = spec.options.clone();
             if let Work::Script { text, .. } = plan.work_of(batch.spec) {
-                shape.push(text.clone());
+                shape.push(text.to_text().into_owned());
             }
             if !tried.insert(shape) {
                 continue;
@@ -210,11 +211,19 @@ fn read_cluster(work: &Work, readings: &Readings<'_>) -> Result<Arc<ClusterSetti
     Ok(cluster)
 }
 
-/// The text of a batch script that the user wrote.
-pub fn own_script(path: &Path) -> Result<String, BadRequest> {
-    if !path.metadata().is_ok_and(|file| file.is_file() && file.len() <= LARGEST_SCRIPT) {
-        return Err(bad_request!("{} is not a file of at most 4 MiB", path.display()));
+/// Reads a batch script that the user wrote.
+pub fn own_script(path: &Path) -> Result<ScriptText, BadRequest> {
+    let shown = path.display();
+    let unreadable = |error: io::Error| match error.kind() {
+        ErrorKind::NotFound => bad_request!("the script {shown} does not exist"),
+        _ => bad_request!("cannot read the script {shown}: {error}"),
+    };
+    let file = path.metadata().map_err(unreadable)?;
+    if !file.is_file() {
+        return Err(bad_request!("the script {shown} is not a regular file"));
     }
-    fs::read_to_string(path)
-        .map_err(|error| bad_request!("cannot read {}: {error}", path.display()))
+    if file.len() > LARGEST_SCRIPT {
+        return Err(bad_request!("the script {shown} is larger than 4 MiB"));
+    }
+    Ok(fs::read(path).map_err(unreadable)?.into())
 }

@@ -235,7 +235,7 @@ impl Submission {
 
     /// The last of an option wins, so slurmtop's own come after the user's.
     fn sbatch_args(&self, batch: &Batch, script: &Script, path: String, tag: &str) -> Vec<String> {
-        let comment = match self.prepared.plan.directives(batch.spec).get("comment", ' ') {
+        let comment = match self.prepared.plan.directives(batch.spec).get("comment") {
             Some(own) => format!("--comment={own} {tag}"),
             None => format!("--comment={tag}"),
         };

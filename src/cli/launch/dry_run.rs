@@ -17,7 +17,7 @@ pub fn print_plan(context: &Context, prepared: &Prepared, run: Option<&str>) -> 
     let scripts = prepared.batches.iter().map(|batch| prepared.script(batch, &context.session));
     if context.json {
         let mut launch = Launch::new(run, prepared, &[]);
-        launch.scripts = scripts.map(|script| script.text).collect();
+        launch.scripts = scripts.map(|script| script.text.to_text().into_owned()).collect();
         return Ok(json::print(&launch)?);
     }
     if prepared.plan.work == Work::Sweep {
@@ -53,7 +53,7 @@ fn listing(script: &Script) -> String {
             &format!(", with {}", script.options.iter().map(quote).collect::<Vec<_>>().join(" "));
     }
     let mut text = format!("\n==> {}\n", printable(&title));
-    for line in script.text.lines() {
+    for line in script.text.to_text().lines() {
         text += &format!("{}\n", printable(&line.replace('\t', "    ")));
     }
     text

@@ -176,9 +176,10 @@ impl WorkerJob {
         for extra in &options.job_extra_directives {
             lines.push(format!("#SBATCH {}", extra.trim()));
         }
-        let directives = directives::Directives::of(&format!("#!\n{}", lines.join("\n")))
-            .map_err(|problem| blame_value("job_extra_directives", problem))?;
-        if directives.get("array", 'a').is_some() {
+        let directives =
+            directives::Directives::checked(format!("#!\n{}", lines.join("\n")).as_bytes())
+                .map_err(|problem| blame_value("job_extra_directives", problem))?;
+        if directives.get("array").is_some() {
             let problem = "job_extra_directives cannot hold --array; use scale() for more jobs";
             return Err(blame("job_extra_directives", problem));
         }

@@ -125,7 +125,7 @@ fn a_rule_of_the_site_blames_the_option_that_breaks_it() {
 
 #[test]
 fn an_own_script_blames_an_option_but_never_for_its_directives() {
-    let text = "#!/bin/sh\n#SBATCH --nodes=2 --time=90\n".to_owned();
+    let text = "#!/bin/sh\n#SBATCH --nodes=2 --time=90\n".to_owned().into();
     let script = Work::Script { file_name: "job.sh".into(), text, args: Vec::new() };
     for (keys, option) in [
         ("image = 'a.sif'", Some("image")),

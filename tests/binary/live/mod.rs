@@ -10,6 +10,7 @@ mod launch_faults;
 mod launching;
 mod logs;
 mod notifying;
+mod own_scripts;
 mod pipelines;
 mod queue;
 mod room;
