@@ -18,6 +18,7 @@ __all__ = ["Configuration", "Future", "Job", "Resources", "wait"]
 
 # How often a wait asks the binary, which asks Slurm far less often.
 _GLANCE = 0.2
+_USUAL_LOGS = "./logs/%j/"
 
 
 @dataclass(frozen=True)
@@ -165,6 +166,13 @@ def _dependency(name: str, item: object) -> str:
     return item.job_id if isinstance(item, Future) else check.word(name, item)
 
 
+def _folder_for_logs(path: str) -> str:
+    """In a folder that a group shares, a colleague may have made `logs` first."""
+    if path == _USUAL_LOGS and os.path.isdir("logs") and not os.access("logs", os.W_OK | os.X_OK):
+        return "./logs-%u/%j/"
+    return os.path.expanduser(path)
+
+
 class Job:
     """A shell line to run once.
 
@@ -179,7 +187,7 @@ class Job:
         name: str,
         command: str,
         dependencies: Iterable[Future | str | int] | Future | str | int | None = None,
-        path: str | os.PathLike[str] = "./logs/%j/",
+        path: str | os.PathLike[str] = _USUAL_LOGS,
     ) -> None:
         self._resources = check.instance("resources", resources, Resources)
         self._configuration = check.instance("configuration", configuration, Configuration)
@@ -218,5 +226,5 @@ class Job:
         }
         launch = Launch()
         # Dropped half-way, the job could stay held while its folder is made.
-        launch.send({"line": {"logs": os.path.expanduser(self._path)}}, settings, stoppable=False)
+        launch.send({"line": {"logs": _folder_for_logs(self._path)}}, settings, stoppable=False)
         return Future(launch.bridge, launch.jobs[0])

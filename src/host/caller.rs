@@ -6,11 +6,26 @@ use std::env;
 use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
 
+use nix::unistd::{self, getuid};
+
+use crate::model::cluster::User;
 use crate::plan::run::Origin;
 use crate::scheduler::slurm;
 
 /// The only variables that a journal keeps, and that a retry restores.
 pub const KEPT_VARIABLES: [&str; 4] = ["PATH", "VIRTUAL_ENV", "CONDA_PREFIX", "CONDA_DEFAULT_ENV"];
+
+/// Whoever runs this process.
+pub fn current_user() -> User {
+    let uid = getuid();
+    // A static binary cannot see users that come from LDAP.
+    let name = unistd::User::from_uid(uid)
+        .ok()
+        .flatten()
+        .map(|user| user.name)
+        .or_else(|| std::env::var("USER").ok());
+    User { name: name.unwrap_or_else(|| uid.to_string()), uid: uid.as_raw() }
+}
 
 /// The folder and the variables of whoever asks for a launch.
 #[derive(Debug, Clone, PartialEq, Eq)]

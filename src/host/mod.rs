@@ -8,5 +8,7 @@ pub mod debug_log;
 pub mod exec;
 pub mod files;
 pub mod journal;
+pub mod launch_folders;
 pub mod logs;
+pub mod private;
 pub mod signals;

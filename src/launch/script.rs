@@ -45,6 +45,8 @@ set --"#;
 pub struct ScriptContext<'a> {
     /// It holds `slurm/`.
     pub folder: &'a Path,
+    /// The usual folder for logs, within `folder`.
+    pub logs: &'a Path,
     pub work_dir: &'a Path,
     /// Local time, as it goes in log names.
     pub datetime: &'a str,
@@ -86,7 +88,7 @@ pub fn write(plan: &Plan, batch: &Batch, context: &ScriptContext<'_>) -> Script 
 
     let file_stem = format!("{file_stem}_{}tasks_{}nodes", layout.tasks_per_node, layout.nodes);
     let job = GeneratedJob { work, settings: plan.settings_of(batch.spec), spec, layout, batch };
-    let log = job.log_pattern(context.folder, &file_stem);
+    let log = job.log_pattern(context, &file_stem);
     options.push(format!("--output={log}.out"));
     options.push(format!("--error={log}.err"));
     options.push(format!("--chdir={}", context.work_dir.display()));
@@ -132,14 +134,14 @@ struct GeneratedJob<'a> {
 }
 
 impl GeneratedJob<'_> {
-    fn log_pattern(&self, folder: &Path, file_stem: &str) -> String {
-        let folder = PathBuf::from(literal(&folder.to_string_lossy()));
+    fn log_pattern(&self, context: &ScriptContext<'_>, file_stem: &str) -> String {
+        let folder = PathBuf::from(literal(&context.folder.to_string_lossy()));
         let id = if self.batch.tasks.is_some() { "%A_%a" } else { "%j" };
         let log = match self.work {
             Work::Line { logs: Some(logs) } => {
                 folder.join(logs).join(format!("{id}_{}", literal(&file_safe(&self.spec.name))))
             }
-            _ => folder.join(format!("slurm/log/{}_{id}", literal(file_stem))),
+            _ => folder.join(context.logs).join(format!("{}_{id}", literal(file_stem))),
         };
         log.components().collect::<PathBuf>().display().to_string()
     }

@@ -1,13 +1,12 @@
 //! Tries each thing that slurmtop needs of a cluster, for `slurmtop doctor`.
 
-use std::fs;
 use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::Result;
 
 use super::Session;
-use crate::host::journal;
+use crate::host::{journal, private};
 use crate::insight::doctor::{self, DoctorCheck, DoctorVerdict};
 use crate::model::units::brief;
 use crate::query::{Answer, Failure, FailureKind};
@@ -75,7 +74,7 @@ fn check_journal() -> DoctorCheck {
 
 fn try_writing() -> Result<PathBuf> {
     let folder = journal::root()?;
-    fs::create_dir_all(&folder)?;
+    private::create_folder(&folder)?;
     let mut file = tempfile::tempfile_in(&folder)?;
     file.write_all(b"\n")?;
     file.sync_data()?;

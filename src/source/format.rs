@@ -40,6 +40,9 @@ pub struct RecordingHeader {
     pub uid: u32,
     pub started: Timestamp,
     pub utc_offset_seconds: i32,
+    /// The file began as its owner's alone, so it is open only if they have opened it.
+    #[serde(default)]
+    pub made_private: bool,
 }
 
 /// A line that holds one reply.

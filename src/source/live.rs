@@ -4,7 +4,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::Result;
-use nix::unistd::{self, getuid};
+use nix::unistd::getuid;
 use tokio::sync::OnceCell;
 use tokio::time::{Instant, timeout};
 
@@ -13,7 +13,6 @@ use super::{Clock, Reply};
 use crate::config::{Commands, Config};
 use crate::host::caller::Caller;
 use crate::host::exec;
-use crate::model::cluster::User;
 use crate::model::units::MINUTE;
 use crate::plan::dask::Manager;
 use crate::plan::run::Origin;
@@ -121,17 +120,6 @@ impl Live {
         };
         *self.version.get_or_try_init(ask).await.ok()?
     }
-}
-
-pub fn current_user() -> User {
-    let uid = getuid();
-    // A static binary cannot see users that come from LDAP.
-    let name = unistd::User::from_uid(uid)
-        .ok()
-        .flatten()
-        .map(|user| user.name)
-        .or_else(|| std::env::var("USER").ok());
-    User { name: name.unwrap_or_else(|| uid.to_string()), uid: uid.as_raw() }
 }
 
 /// Leaves out the time for which this process was stopped, as by Ctrl-Z. That would pass for a slow

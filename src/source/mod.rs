@@ -23,6 +23,7 @@ pub use self::live::Live;
 use self::record::Recorder;
 pub use self::record::Recording;
 pub use self::replay::Replay;
+use crate::host::caller::current_user;
 use crate::host::debug_log::OrLog;
 use crate::model::cluster::User;
 use crate::model::listing::Listing;
@@ -62,7 +63,7 @@ enum Backend {
 
 impl Source {
     pub fn live(live: Live, recording: Option<Recording<'_>>) -> Result<Self> {
-        let user = live::current_user();
+        let user = current_user();
         let clock = Clock::real();
         let recorder = recording
             .map(|recording| Recorder::create(recording, &user, clock.now()))

@@ -12,6 +12,7 @@ use serde::Serialize;
 use super::format::{FORMAT, Frame, RecordingHeader, is_recording_file};
 use super::{Reply, redact};
 use crate::host::debug_log::OrLog;
+use crate::host::private;
 use crate::model::aliases::Aliases;
 use crate::model::cluster::User;
 use crate::model::error::{BadRequest, bad_request};
@@ -55,7 +56,7 @@ impl Recorder {
     fn begin(recording: Recording<'_>, user: &User, now: Timestamp) -> Result<Self> {
         let Recording { folder, redacted } = recording;
         let own_folder = if folder.exists() { None } else { Some(folder.to_owned()) };
-        fs::create_dir_all(folder)?;
+        private::create_folder(folder)?;
         if fs::read_dir(folder)?.flatten().any(|entry| is_recording_file(&entry.path())) {
             bail!("it already holds a recording; name another folder");
         }
@@ -67,7 +68,7 @@ impl Recorder {
         let path = folder.join(format!("slurmtop-{}.jsonl", now.format("%Y%m%dT%H%M%S%.3fZ")));
         let recorder = Self {
             aliases: aliases.map(Mutex::new),
-            file: File::create_new(&path)?.into(),
+            file: private::create_new(&path)?.into(),
             path,
             error: OnceLock::new(),
             has_replies: AtomicBool::new(false),
@@ -79,6 +80,7 @@ impl Recorder {
             uid: user.uid,
             started: now,
             utc_offset_seconds: Zone::Local.at(now).offset().local_minus_utc(),
+            made_private: true,
         })?;
         Ok(recorder)
     }

@@ -11,7 +11,9 @@ use flate2::read::MultiGzDecoder;
 
 use super::Reply;
 use super::format::{Frame, RecordedLine, RecordingHeader, is_recording_file};
-use crate::host::files;
+use crate::host::caller::current_user;
+use crate::host::debug_log::OrLog;
+use crate::host::{files, private};
 use crate::model::cluster::User;
 use crate::model::error::{BadRequest, bad_request};
 use crate::model::units::{Timestamp, Zone};
@@ -134,12 +136,23 @@ fn unzipped(zipped: impl Read) -> Result<Box<dyn RecordedFile>> {
     Ok(Box::new(Cursor::new(bytes)))
 }
 
+/// Whether this user made the recording, with a version that let others read it.
+fn was_left_open(header: &RecordingHeader) -> bool {
+    let user = current_user();
+    !header.made_private && header.uid == user.uid && header.user == user.name
+}
+
 impl Loader {
     fn add_file(&mut self, path: &Path) -> Result<()> {
         ensure!(path.is_file(), "not a regular file");
         let file = File::open(path)?;
         let zipped = path.extension().is_some_and(|extension| extension == "gz");
-        self.add(if zipped { unzipped(file)? } else { Box::new(BufReader::new(file)) })
+        let headers_before = self.headers.len();
+        self.add(if zipped { unzipped(file)? } else { Box::new(BufReader::new(file)) })?;
+        if self.headers.get(headers_before).is_some_and(was_left_open) {
+            private::close_to_others(path).or_log("close a recording to others");
+        }
+        Ok(())
     }
 
     fn add(&mut self, file: Box<dyn RecordedFile>) -> Result<()> {

@@ -14,6 +14,7 @@ mod prepared;
 mod retry;
 mod room;
 mod send;
+mod snapshot;
 
 pub use self::prepare::{Launcher, own_script};
 pub use self::prepared::Prepared;

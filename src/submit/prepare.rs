@@ -73,9 +73,8 @@ impl Launcher {
         }
         let origin = origin::of(&self.caller).await?;
         if settings.snapshot && origin.git.is_none() {
-            let problem = bad_request!(
-                "--snapshot copies what git tracks, and this folder is in no repository with a commit"
-            );
+            let why = origin::why_no_git(&origin.folder).await;
+            let problem = bad_request!("--snapshot copies what git tracks, and {why}");
             bail!(problem.of_option("snapshot"));
         }
         self.prepare(&work, &settings, origin, |_, _| true).await

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::Sent;
 use crate::host::caller::Caller;
+use crate::host::launch_folders::LaunchFolders;
 use crate::launch::script::{self, Script, ScriptContext};
 use crate::model::id::JobId;
 use crate::model::job::Job;
@@ -18,6 +19,7 @@ use crate::session::Session;
 pub struct Prepared {
     pub plan: Plan,
     pub origin: Origin,
+    pub folders: LaunchFolders,
     pub caller: Arc<Caller>,
     pub batches: Vec<Batch>,
     /// The jobs that must complete first.
@@ -41,6 +43,7 @@ impl Prepared {
     pub(super) fn of(plan: Plan, origin: Origin, caller: Arc<Caller>) -> Self {
         Self {
             plan,
+            folders: LaunchFolders::find(&origin.folder),
             origin,
             caller,
             batches: Vec::new(),
@@ -78,6 +81,7 @@ impl Prepared {
             batch,
             &ScriptContext {
                 folder: &self.origin.folder,
+                logs: &self.folders.logs,
                 work_dir: &self.origin.work_dir,
                 datetime: &datetime,
                 restore: &self.restore,

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 
-use super::{Prepared, Sent, files, origin};
+use super::{Prepared, Sent, files, snapshot};
 use crate::host::debug_log::OrLog;
 use crate::host::journal::{self, Attempt};
 use crate::launch::bash::quote;
@@ -54,9 +54,9 @@ impl Submission {
     pub async fn begin(session: &Session, mut prepared: Prepared) -> Result<Self> {
         ensure!(!session.rehearses(), "a replay submits nothing");
         let (run, number) = prepared.attempt.clone().unwrap_or_else(|| (journal::new_id(), 1));
-        files::make_folders(&prepared)?;
+        files::make_folders(&mut prepared)?;
         if number == 1 && prepared.plan.settings.snapshot {
-            let copy = origin::snapshot(&prepared.origin.folder, &run).await;
+            let copy = snapshot::snapshot(&prepared.origin.folder, &run).await;
             prepared.origin.work_dir = copy.context("cannot make the snapshot")?;
         }
         let attempt = Attempt::claim(

@@ -1,15 +1,15 @@
 //! Throw-away TLS keys for one cluster. Whoever reaches an open scheduler can run code as its owner.
 
-use std::fs::{self, OpenOptions, Permissions};
+use std::fs::{self, Permissions};
 use std::io::{self, Write};
-use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use serde::Deserialize;
 use tempfile::TempDir;
 
-use crate::host::journal;
+use crate::host::{journal, private};
 use crate::launch::dask::TlsFiles;
 
 /// Where a cluster's TLS keys come from.
@@ -60,7 +60,7 @@ impl Keys {
         };
         let parent = match parent {
             Some(parent) => parent,
-            None => journal::state_folder()?.join("keys"),
+            None => usual_parent()?,
         };
         let keys = Self::write(&texts, &parent)
             .with_context(|| format!("cannot keep TLS keys in {}", parent.display()))?;
@@ -81,10 +81,16 @@ impl Keys {
     }
 }
 
+fn usual_parent() -> Result<PathBuf> {
+    let parent = journal::state_folder()?.join("keys");
+    private::create_folder(&parent)
+        .with_context(|| format!("cannot keep TLS keys in {}", parent.display()))?;
+    Ok(parent)
+}
+
 /// Writes a new file that only its owner can read, and returns its path.
 fn write_private(folder: &Path, name: &str, text: &str) -> io::Result<PathBuf> {
     let path = folder.join(name);
-    let mut file = OpenOptions::new().write(true).create_new(true).mode(0o600).open(&path)?;
-    file.write_all(text.as_bytes())?;
+    private::create_new(&path)?.write_all(text.as_bytes())?;
     Ok(path)
 }

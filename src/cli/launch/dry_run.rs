@@ -1,5 +1,7 @@
 //! Prints what a launch would submit.
 
+use std::path::Path;
+
 use anyhow::Result;
 
 use crate::cli::context::Context;
@@ -29,7 +31,7 @@ pub fn print_plan(context: &Context, prepared: &Prepared, run: Option<&str>) -> 
     let table = words::plan(prepared).render(Abilities::detect());
     print(&format!("{table}{}. Nothing was submitted.\n", words::cost(prepared)))?;
     for script in scripts {
-        print(&listing(&script))?;
+        print(&listing(&script, &prepared.folders.own))?;
     }
     Ok(())
 }
@@ -45,8 +47,8 @@ fn layout_lines(prepared: &Prepared) -> String {
     lines.map(|line| line + "\n").collect()
 }
 
-fn listing(script: &Script) -> String {
-    let mut title = format!("slurm/{}_*.slurm", script.file_stem);
+fn listing(script: &Script, folder: &Path) -> String {
+    let mut title = format!("{}/{}_*.slurm", folder.display(), script.file_stem);
     // The user's own script is not changed, so its options stand beside it.
     if script.log.is_none() {
         title +=

@@ -1,6 +1,6 @@
 //! `slurmtop logs --paths`
 
-use anyhow::{Result, anyhow};
+use anyhow::Result;
 
 use super::LogsArgs;
 use crate::host::logs::search;
@@ -10,13 +10,12 @@ use crate::output::print;
 use crate::text::printable;
 
 pub fn list(args: &LogsArgs, as_json: bool) -> Result<ExitStatus> {
-    let files = search::find(args.name.as_deref(), args.contains.as_deref())
-        .map_err(|error| anyhow!("cannot list {}: {error}", search::FOLDER))?;
+    let files = search::find(args.name.as_deref(), args.contains.as_deref())?;
     let ending = |endings: &[&str]| -> Vec<String> {
         files
             .iter()
             .filter(|file| endings.iter().any(|ending| file.ends_with(ending)))
-            .map(|file| format!("{}/{file}", search::FOLDER))
+            .cloned()
             .collect()
     };
     if as_json {

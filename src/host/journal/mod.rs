@@ -15,13 +15,18 @@ use etcetera::BaseStrategy;
 pub use self::reader::read;
 pub use self::reader::{list, load};
 pub use self::writer::{Attempt, keep_dask_report, keep_outcomes};
+use super::debug_log::OrLog;
+use super::private;
 
 const DASK_FILE: &str = "dask.json";
 const OUTCOMES_PREFIX: &str = "outcomes-";
 
+/// Earlier versions left it open. Closing it closes all that they wrote in it.
 pub fn state_folder() -> Result<PathBuf> {
     let folders = etcetera::choose_base_strategy().context("cannot find your home folder")?;
-    Ok(folders.state_dir().unwrap_or_else(|| folders.data_dir()).join("slurmtop"))
+    let folder = folders.state_dir().unwrap_or_else(|| folders.data_dir()).join("slurmtop");
+    private::close_to_others(&folder).or_log("close the journals to others");
+    Ok(folder)
 }
 
 /// The folder that holds a folder for each run.

@@ -11,6 +11,7 @@ use serde::Serialize;
 
 use super::{DASK_FILE, OUTCOMES_PREFIX, attempt_file, host, new_id, process_start, root};
 use crate::host::debug_log::OrLog;
+use crate::host::private;
 use crate::model::units::Timestamp;
 use crate::plan::Plan;
 use crate::plan::run::{DaskReport, FORMAT, JournalHeader, KeptOutcome, Origin};
@@ -36,7 +37,7 @@ impl Attempt {
     ) -> Result<Self> {
         let folder = root()?.join(run);
         let path = folder.join(attempt_file(number));
-        let file = match fs::create_dir_all(&folder).and_then(|()| File::create_new(&path)) {
+        let file = match private::create_folder(&folder).and_then(|()| private::create_new(&path)) {
             Err(error) if error.kind() == ErrorKind::AlreadyExists && path.exists() => {
                 bail!("another process has just begun to submit run {run}")
             }
@@ -107,7 +108,7 @@ pub fn keep_outcomes(run: &str, outcomes: &[KeptOutcome]) {
 fn write_outcomes(run: &str, outcomes: &[KeptOutcome]) -> Result<()> {
     let now = chrono::Utc::now().timestamp_millis();
     let name = format!("{OUTCOMES_PREFIX}{now}-{}.jsonl", new_id());
-    let mut file = File::create_new(root()?.join(run).join(name))?;
+    let mut file = private::create_new(&root()?.join(run).join(name))?;
     Ok(file.write_all(&line_of(&outcomes)?)?)
 }
 
@@ -119,7 +120,7 @@ pub fn keep_dask_report(run: &str, report: &DaskReport) {
 fn write_dask_report(run: &str, report: &DaskReport) -> Result<()> {
     let folder = root()?.join(run);
     let draft = folder.join("dask.new");
-    fs::write(&draft, line_of(report)?)?;
+    private::create(&draft)?.write_all(&line_of(report)?)?;
     Ok(fs::rename(draft, folder.join(DASK_FILE))?)
 }
 

@@ -2,14 +2,14 @@
 //! It is a cache of one small file per job, so it is safe on NFS, safe to delete, and never an error.
 
 use std::fs;
-use std::io;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use etcetera::BaseStrategy;
 
 use crate::host::debug_log::OrLog;
-use crate::host::files;
+use crate::host::{files, private};
 use crate::model::job::Job;
 use crate::query::SeenLogs;
 
@@ -18,8 +18,11 @@ const KEPT_FOR: Duration = Duration::from_secs(90 * 86_400);
 const PRUNE_ODDS: u32 = 50;
 const LARGEST_FILE: u64 = 1 << 20;
 
+/// Earlier versions left the cache open, so it is closed on the way.
 fn folder() -> Option<PathBuf> {
-    Some(etcetera::choose_base_strategy().ok()?.cache_dir().join("slurmtop/log-paths"))
+    let cache = etcetera::choose_base_strategy().ok()?.cache_dir().join("slurmtop");
+    private::close_to_others(&cache).or_log("close the cache to others");
+    Some(cache.join("log-paths"))
 }
 
 /// What there is to remember of a job. Only a batch job has logs.
@@ -37,7 +40,7 @@ pub fn of(job: &Job) -> Option<SeenLogs> {
 
 pub fn save(jobs: &[(u32, SeenLogs)]) {
     let Some(folder) = folder() else { return };
-    if fs::create_dir_all(&folder).ok_or_log("make the cache of log paths").is_none() {
+    if private::create_folder(&folder).ok_or_log("make the cache of log paths").is_none() {
         return;
     }
     for (id, seen) in jobs {
@@ -49,7 +52,7 @@ pub fn save(jobs: &[(u32, SeenLogs)]) {
 
 /// Writes in place, since a reader takes a file that is half written for one that is missing.
 fn write(path: &Path, seen: &SeenLogs) -> io::Result<()> {
-    fs::write(path, serde_json::to_vec(seen)?)
+    private::create(path)?.write_all(&serde_json::to_vec(seen)?)
 }
 
 fn file_of(folder: &Path, id: u32) -> PathBuf {

@@ -2,25 +2,37 @@
 //! written the parts of a name, and sorts by the time in them.
 
 use std::fs;
-use std::io::{self, ErrorKind};
+use std::io::ErrorKind;
+use std::path::Path;
 
+use anyhow::{Context, Result};
 use regex::Regex;
 use wildmatch::WildMatch;
 
-pub const FOLDER: &str = "./slurm/log";
+use crate::host::launch_folders::{self, LOGS, USUAL, is_anothers};
 
-/// The names that end in `.out` or `.err`, in order of time.
-pub fn find(name: Option<&str>, contains: Option<&str>) -> io::Result<Vec<String>> {
-    let entries = match fs::read_dir(FOLDER) {
+/// The paths that end in `.out` or `.err`, in order of time.
+pub fn find(name: Option<&str>, contains: Option<&str>) -> Result<Vec<String>> {
+    let mut paths = logs_under(Path::new(USUAL))?;
+    paths.extend(logs_under(&launch_folders::personal())?);
+    Ok(choose(paths.into_iter(), name, contains)?)
+}
+
+fn logs_under(parent: &Path) -> Result<Vec<String>> {
+    let folder = Path::new(".").join(parent).join(LOGS);
+    let entries = match fs::read_dir(&folder) {
         Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
-        entries => entries?,
+        // A colleague's folder that is closed holds no logs of this user's.
+        Err(error) if error.kind() == ErrorKind::PermissionDenied && is_anothers(&folder) => {
+            return Ok(Vec::new());
+        }
+        entries => entries.with_context(|| format!("cannot list {}", folder.display()))?,
     };
-    choose(entries.filter_map(|entry| entry.ok()?.file_name().into_string().ok()), name, contains)
-        .map_err(io::Error::other)
+    Ok(entries.filter_map(|entry| entry.ok()?.path().into_os_string().into_string().ok()).collect())
 }
 
 fn choose(
-    files: impl Iterator<Item = String>,
+    paths: impl Iterator<Item = String>,
     name: Option<&str>,
     contains: Option<&str>,
 ) -> Result<Vec<String>, regex::Error> {
@@ -28,17 +40,18 @@ fn choose(
     let name = WildMatch::new(&name.unwrap_or("*").replace(['/', '\\'], "_"));
     let part = NamePart::new(contains.unwrap_or(""));
     let mut found = Vec::new();
-    for file in files {
+    for path in paths {
+        let file = path.rsplit('/').next().unwrap_or_default();
         if let Some((own, rest)) = file.rsplit_once('@')
             && name.matches(own)
             && part.is_in(rest)
-            && let Some(order) = formats.order_of(&file)
+            && let Some(order) = formats.order_of(file)
         {
-            found.push((order, file));
+            found.push((order, path));
         }
     }
     found.sort();
-    Ok(found.into_iter().map(|(_, file)| file).collect())
+    Ok(found.into_iter().map(|(_, path)| path).collect())
 }
 
 /// What a log's name must hold after its `@`.

@@ -12,6 +12,7 @@ mod logs;
 mod notifying;
 mod own_scripts;
 mod pipelines;
+mod privacy;
 mod queue;
 mod room;
 mod site;
