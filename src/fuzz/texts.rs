@@ -58,7 +58,9 @@ pub fn script(input: &[u8]) {
     black_box(&oar::options(text).map(oar::directives));
     own_script::defaults_for_script(&input.to_vec().into(), &Default::default());
     bash::words(text);
-    bash::fill(text, &["lr=1,2".parse().unwrap()]);
+    let params = ["lr=1,2".parse().unwrap()];
+    bash::fill(text, &params);
+    black_box(&bash::check_values(text, &params));
     let job = Job::unknown(JobId::task(7, 3));
     let patterns = log_path::from_submit_line(text);
     log_path::resolve(&job, Path::new("/w"), &patterns, Stream::Stderr, Some("n1"));

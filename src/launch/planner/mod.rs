@@ -214,6 +214,9 @@ fn checked_points(work: &Work, settings: &LaunchSettings) -> Result<Option<u64>,
     if settings.params.is_empty() {
         return Ok(None);
     }
+    for command in &settings.commands {
+        bash::check_values(command, &settings.params)?;
+    }
     check_params_are_used(settings)?;
     Ok(Some(points))
 }

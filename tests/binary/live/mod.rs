@@ -11,6 +11,7 @@ mod launching;
 mod logs;
 mod notifying;
 mod own_scripts;
+mod parameters;
 mod pipelines;
 mod privacy;
 mod queue;

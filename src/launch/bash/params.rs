@@ -1,0 +1,96 @@
+//! Fills `{name}` in a shell line, and refuses the values that would not stay text there.
+
+use super::nested;
+use super::outline::{Place, leading_name};
+use super::reader::{DEEPEST, Reader};
+use crate::model::error::{BadRequest, bad_request};
+use crate::plan::values::Param;
+use crate::text::is_unsafe;
+
+/// Names the variable that holds a parameter's value in the job.
+pub fn variable(param: &Param) -> String {
+    format!("SLURMTOP_PARAM_{}", param.name)
+}
+
+/// Replaces each `{name}` with that parameter's variable, as one word whatever quotes it stands in.
+/// Also returns which parameters were used, in that way or by their variable's name.
+pub fn fill(line: &str, params: &[Param]) -> (String, Vec<bool>) {
+    if params.is_empty() {
+        return (line.to_owned(), Vec::new());
+    }
+    let (filled, _) = Reader::new(line, params).read();
+    let is_used = |param| {
+        let variable = variable(param);
+        let is_whole = |(at, _)| leading_name(&filled[at..]) == variable;
+        filled.match_indices(&variable).any(is_whole)
+    };
+    let used = params.iter().map(is_used).collect();
+    (filled, used)
+}
+
+/// Refuses a value that the line would run or evaluate, and a placeholder that cannot be filled.
+pub fn check_values(line: &str, params: &[Param]) -> Result<(), BadRequest> {
+    let (_, outline) = Reader::new(line, params).read();
+    if outline.is_too_deep {
+        return Err(bad_request!(
+            "the command nests more than {DEEPEST} deep, so its parameters cannot be filled; move it into a script"
+        ));
+    }
+    for slot in &outline.slots {
+        check_place(&params[slot.param], slot.place)?;
+    }
+    for text in nested::texts(&outline) {
+        for &param in &text.params {
+            check_nested(&params[param], text.program)?;
+        }
+    }
+    Ok(())
+}
+
+fn check_place(Param { name, values }: &Param, place: Place) -> Result<(), BadRequest> {
+    let problem = match place {
+        Place::Text => return Ok(()),
+        Place::Arithmetic => {
+            let Some(value) = values.iter().find(|value| !is_whole_number(value)) else {
+                return Ok(());
+            };
+            bad_request!(
+                "{{{name}}} stands in bash's arithmetic, which takes only whole numbers, and has the value {value:?}; compute with awk or Python instead"
+            )
+        }
+        Place::Subscript => {
+            let Some(value) = values.iter().find(|value| !is_plain(value)) else { return Ok(()) };
+            bad_request!(
+                "{{{name}}} is an array's subscript, which bash evaluates, and its value {value:?} holds shell syntax; choose with case instead"
+            )
+        }
+        Place::Sequence => bad_request!(
+            "{{{name}}} cannot be filled in a sequence in braces; use seq, as in $(seq 1 {{{name}}})"
+        ),
+        Place::Name => bad_request!(
+            "{{{name}}} cannot be filled in a variable's name or a here-document's delimiter; write a fixed name there"
+        ),
+    };
+    Err(problem.of_option("param"))
+}
+
+fn check_nested(Param { name, values }: &Param, program: &str) -> Result<(), BadRequest> {
+    let Some(value) = values.iter().find(|value| !is_plain(value)) else { return Ok(()) };
+    let problem = bad_request!(
+        "{{{name}}} goes into text that {program} runs as shell commands, and its value {value:?} holds shell syntax; \
+         pass it as an argument, as in bash -c 'train \"$1\"' _ {{{name}}}, or quote it, as in \"train $(printf %q {{{name}}})\""
+    );
+    Err(problem.of_option("param"))
+}
+
+/// Whether a shell reads it as itself, in any quotes or in none.
+fn is_plain(value: &str) -> bool {
+    value.chars().all(|c| match c {
+        _ if c.is_ascii() => c.is_ascii_alphanumeric() || "_-+./:,@%=^".contains(c),
+        _ => !is_unsafe(c),
+    })
+}
+
+fn is_whole_number(value: &str) -> bool {
+    value.parse::<i64>().is_ok()
+}
