@@ -233,21 +233,23 @@ class Round:
         return [job for job in jobs if job.time_limit != f"{BYSTANDER_MINUTES}:00"]
 
     def settle(self) -> None:
-        """Lets the run's jobs finish, save those that are held and those that wait for them."""
+        """Lets the run's jobs finish, save those that are held or depend on a job that stays."""
         (self.home / "gate").touch()
-        nudged = time.monotonic()
+        nudged = moved = time.monotonic()
 
         def is_settled() -> bool:
-            nonlocal nudged
+            nonlocal nudged, moved
             if any(saboteur.is_busy for saboteur in self.saboteurs):
                 return False
             reasons = {job.reason for job in self.queue()}
             if time.monotonic() > nudged + 8:
                 nudged = time.monotonic()
                 self.lab.nudge()
-            if "JobHeldUser" in reasons:
-                reasons -= {"JobHeldUser", "Dependency"}
-            return not reasons
+            if reasons - {"JobHeldUser", "Dependency"}:
+                moved = time.monotonic()
+                return False
+            # Slurm takes a moment to see that a dependency is met, or never will be.
+            return reasons != {"Dependency"} or time.monotonic() > moved + 15
 
         wait_until("the jobs to finish", is_settled)
 

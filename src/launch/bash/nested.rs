@@ -17,6 +17,8 @@ const TAKE_COMMAND: [&str; 3] = ["runuser", "flock", "script"];
 const TAKE_SCRIPT: [&str; 3] = ["sbatch", "qsub", "at"];
 /// Their arguments are never a command, whatever they are called.
 const RUN_NOTHING: [&str; 7] = ["echo", "printf", "grep", "cat", "for", "[[", "["];
+/// After an option, as in `--strategy parallel`, these are its value and no program.
+const COMMON_WORDS: [&str; 6] = ["parallel", "watch", "script", "at", "su", "sg"];
 
 /// Text that a program reads as shell commands.
 pub struct NestedText<'a> {
@@ -47,8 +49,12 @@ fn shell_text(outline: &Outline, command: &Command, index: usize) -> Vec<Span> {
     let call = command.call();
     let args = &call[index + 1..];
     let program = call[index].program();
+    let follows_option = call[..index].last().is_some_and(|before| {
+        before.text.starts_with("--") && before.text != "--" && !before.text.contains('=')
+    });
     let mut spans = Vec::new();
     match program {
+        _ if follows_option && COMMON_WORDS.contains(&program) => {}
         "eval" | "trap" | "alias" if index == 0 => spans.extend(args.iter().map(span)),
         "source" | "." if index == 0 => spans = script(outline, command, args.first()),
         _ if SHELLS.contains(&program) => {

@@ -202,6 +202,7 @@ fn a_value_that_stays_data_for_a_nested_shell_may_be_anything() {
         "export x={v}; sh -c 'printf %s \"$x\"'",
         "bash -s {v} <<'EOF'\nprintf %s \"$1\"\nEOF",
         "printf %s {v} | bash -c cat",
+        "true --strategy parallel --prompt {v}; printf %s {v}",
         "echo 'printf %s \"$1\"' > run.sh; bash run.sh {v}",
         "eval \"$(echo true)\"; : eval {v}; printf %s {v}; echo true | sh",
     ] {
