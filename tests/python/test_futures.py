@@ -87,6 +87,14 @@ def test_dependencies_are_futures_or_ids(lab):
         submit("true", dependencies=[broken])
 
 
+def test_the_usual_log_folder_gives_way_to_a_colleagues(lab):
+    lab.admin("install", "-d", "-o", "bob", str(lab.home / "logs"))
+    future = submit("echo ran")
+    slurm.wait([future], interval=0.2)
+    assert future.stdout_path.parent == lab.home / f"logs-alice/{future.job_id}"
+    assert future.stdout_path.read_text() == "ran\n"
+
+
 def test_a_log_folder_that_cannot_be_made_leaves_no_job(lab):
     lab.write("logs", "a file")
     with pytest.raises(SubmissionError, match="cannot create .*logs"):
