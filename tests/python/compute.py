@@ -15,6 +15,7 @@ def describe(dask_worker):
         "job": os.environ.get("SLURM_JOB_ID"),
         "gpus": os.environ.get("CUDA_VISIBLE_DEVICES"),
         "threads": dask_worker.state.nthreads,
+        "cores": sorted(os.sched_getaffinity(0)),
         "memory": dask_worker.memory_manager.memory_limit,
         "resources": dask_worker.state.total_resources,
         "scratch": dask_worker.local_directory,

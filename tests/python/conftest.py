@@ -7,6 +7,7 @@ import os
 import pwd
 import shlex
 import shutil
+import socket
 import subprocess
 import sys
 import tempfile
@@ -19,6 +20,10 @@ LAB = Path(os.environ["SLURMTOP_TEST_LAB"])
 # A copy of the project's tests and assets, where the lab's users can read it.
 PROJECT = Path(__file__).resolve().parents[2]
 SCRIPT = str(PROJECT / "tests/lab/slurm-lab")
+NO_ACCOUNTING = (
+    "AccountingStorageType= AccountingStorageEnforce= AccountingStorageTRES= "
+    "AccountingStoreFlags= PriorityType=priority/basic"
+)
 
 
 def pytest_configure(config):
@@ -56,6 +61,31 @@ class Lab:
         """Adds settings to slurm.conf, for this test."""
         self.undo.callback(self.admin, SCRIPT, "set", *(f"{key}=" for key in settings))
         self.admin(SCRIPT, "set", *(f"{key}={value}" for key, value in settings.items()))
+
+    def use_own_cluster(self, settings):
+        """Moves this test to a cluster of two nodes and no accounting, with these settings."""
+        settings += f" {NO_ACCOUNTING}"
+        port = self._claim_ports()
+        folder = LAB / f"own-{port}"
+        for name, value in (("SLURM_CONF", folder / "slurm.conf"), ("LAB_DIR", folder)):
+            self.undo.callback(self._export, name, os.environ[name])
+            self._export(name, str(value))
+        self.undo.callback(self.admin, SCRIPT, "down")
+        self.admin("env", f"LAB_PORT={port}", f"LAB_SETTINGS={settings}", SCRIPT, "up", "tiny")
+
+    def _export(self, name, value):
+        os.environ[name] = value
+        self.admin("export", f"{name}={value}")
+
+    def _claim_ports(self):
+        """The first of 30 free ports. Holding the last, which no lab uses, keeps others away."""
+        for first in range(20_000, 32_000, 30):
+            with contextlib.suppress(OSError):
+                self.undo.enter_context(socket.create_server(("127.0.0.1", first + 29)))
+                for port in range(first, first + 29):
+                    socket.create_server(("127.0.0.1", port)).close()
+                return first
+        raise AssertionError("no ports are free")
 
     def processes(self, text):
         """The command lines of this test's processes that hold the text."""

@@ -12,6 +12,7 @@ from slurmtop import SlurmtopError
 from slurmtop.dask import DaskSlurmCluster
 
 COMPUTE = str(Path(__file__).with_name("compute.py"))
+WRAPPER = str(Path(__file__).with_name("wrapper.py"))
 RUN = ["slurmtop", "dask", "run", "--interface=lo"]
 ONE = ["--workers-per-node=1", "--threads-per-worker=1"]
 
@@ -69,6 +70,22 @@ with DaskSlurmCluster(1, 2, 1, "1GB", use_entry_node=False, interface="lo") as c
     script = f"python {lab.write('job.py', code)}"
     lab.batch("-N2", "-c2", "--mem=3G", "--wrap", script)
     assert_nothing_is_left(lab)
+
+
+@pytest.mark.parametrize(("around", "workers"), [(["salloc", "-N2"], 2), ([], 1)])
+def test_a_wrapper_hands_the_cluster_to_a_program_that_takes_an_address(lab, around, workers):
+    lab.run(*around, "python", WRAPPER, COMPUTE)
+    assert (seen()["sum"], seen()["child"], len(seen()["workers"])) == (5050, "1024\n", workers)
+    assert seen()["address"].startswith("tls://")
+    assert_nothing_is_left(lab)
+
+
+def test_workers_get_all_the_jobs_cores_where_tasks_are_bound_to_one(lab):
+    lab.use_own_cluster("TaskPlugin=task/affinity")
+    lab.admin("scontrol", "update", "partition=cpu_p1", "cpubind=core")
+    cores = "python -c 'import os; print(sorted(os.sched_getaffinity(0)))' >cores"
+    lab.batch("-c2", "--wrap", f"{cores}; {' '.join(RUN)} -- {COMPUTE}")
+    assert column("cores") == [json.loads(Path("cores").read_text())] * 2
 
 
 @pytest.mark.parametrize(

@@ -108,6 +108,29 @@ def test_a_job_that_dies_at_start_up_raises_with_its_log(lab):
     assert Path("tries").read_text() == "tried\n"
 
 
+def test_a_percent_sign_in_the_working_folder_is_no_pattern(lab, monkeypatch):
+    Path("at 100%j").mkdir()
+    monkeypatch.chdir("at 100%j")
+    dying = {"job_script_prologue": ["echo the job ran >&2; exit 4"], **SMALL}
+    for folder in ("logs", os.path.abspath("whole"), None):
+        cluster = SLURMCluster(1, log_directory=folder, **dying)
+        with cluster, pytest.raises(SlurmtopError, match=r"\| the job ran"):
+            cluster.wait_for_workers(1)
+        assert len(list(Path(folder or ".").glob("*.out"))) == 1
+
+
+def test_a_child_connects_with_keys_that_are_only_in_memory(lab):
+    code = "from distributed import Client; print(Client().scheduler_info()['address'])"
+    with SLURMCluster(**SMALL) as lender:
+        fields = [name for name in Security.__slots__ if name.endswith(("_file", "_cert", "_key"))]
+        held = {name: Path(getattr(lender.security, name)).read_text() for name in fields}
+    with SLURMCluster(security=Security(**held), **SMALL) as cluster:
+        child = lab.run(sys.executable, "-c", code, env={**os.environ, **cluster.environment})
+        assert child.stdout.strip() == cluster.scheduler_address
+    with pytest.raises(SlurmtopError, match="not running"):
+        print(cluster.environment)
+
+
 def test_waiting_says_why_and_a_job_that_can_never_start_raises(lab, caplog):
     with SLURMCluster(1, job_extra_directives=["--hold"], **SMALL) as cluster:
         lab.until(lambda: lab.queue() and lab.field(lab.queue()[0], "Reason") == "JobHeldUser")

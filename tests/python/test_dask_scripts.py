@@ -47,12 +47,16 @@ def script(kind, **options):
         {**FULL, "processes": 1, "nanny": False, "job_cpu": 16, "job_mem": "3G"},
         {**FULL, "processes": 3, "job_directives_skip": ["--mem"], "python": "env python"},
         {**FULL, "project": "a", "job_extra": ["--qos=x"], "header_skip": ["-n 1"]},
+        {**FULL, "job_extra_directives": ["-N 2"]},
         {"cores": 2, "memory": "2GB", "env_extra": ["a"], "extra": ["--lifetime 1h"]},
     ],
 )
 @pytest.mark.filterwarnings("ignore::FutureWarning")
 def test_slurm_scripts_are_the_same(theirs, options):
-    assert script(slurmtop.dask.SLURMCluster, **options) == script(theirs.SLURMCluster, **options)
+    expected = script(theirs.SLURMCluster, **options)
+    if "#SBATCH -N" not in expected:
+        expected = expected.replace("#SBATCH -n 1\n", "#SBATCH -N 1\n#SBATCH -n 1\n")
+    assert script(slurmtop.dask.SLURMCluster, **options) == expected
 
 
 @pytest.mark.parametrize(
@@ -74,6 +78,7 @@ def test_the_configuration_file_serves_the_classes_and_the_command(lab):
     expected = [
         "-J yaml",
         "-p other",
+        "-N 1",
         "-n 1",
         "--cpus-per-task=6",
         "--mem=12G",

@@ -124,6 +124,16 @@ class ManagedCluster(SpecCluster):
         self.run = self.run or await self._tell("begin", contact=self._contact)
 
     @property
+    def environment(self) -> dict[str, str]:
+        """The variables that let another process connect: the scheduler's address, and the keys.
+
+        Add them to a child's own, as in `env={**os.environ, **cluster.environment}`.
+        """
+        if self.status != Status.running:
+            raise SlurmtopError("the cluster is not running, so nothing can connect to it")
+        return _security.client_environment(self.scheduler_address, self.security)
+
+    @property
     def dashboard_link(self) -> str:
         server = getattr(self.scheduler, "http_server", None)
         if server is not None and server.address == "127.0.0.1":

@@ -10,7 +10,7 @@ from typing import Any
 
 from .. import _binary, _bridge
 from .._errors import SlurmtopError
-from . import _options, _security
+from . import _options
 from ._allocation import DaskSlurmCluster
 from ._base import ManagedCluster, check_interface, logger
 from ._queue import OARCluster, QueueCluster, SLURMCluster
@@ -77,15 +77,12 @@ def _hold(cluster: ManagedCluster) -> None:
             return
     if cluster._error is not None:
         raise cluster._error
-    address = cluster.scheduler_address
-    environment = _security.client_environment(address, cluster.security)
-    link = cluster.dashboard_link
     _say(
         ready={
-            "address": address,
+            "address": cluster.scheduler_address,
             "run": cluster.run,
-            "dashboard": link,
-            "environment": environment,
+            "dashboard": cluster.dashboard_link,
+            "environment": cluster.environment,
         }
     )
     _handler.filters.clear()

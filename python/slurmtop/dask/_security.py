@@ -60,8 +60,13 @@ def client_environment(address: str, security: Security) -> dict[str, str]:
     """The variables with which another process needs no arguments to connect."""
     keys = security.get_tls_config_for_role("client")
     files = {"CA_FILE": keys["ca_file"], "CLIENT__CERT": keys["cert"], "CLIENT__KEY": keys["key"]}
-    tls = {f"DASK_DISTRIBUTED__COMM__TLS__{name}": file for name, file in files.items() if file}
-    return {"DASK_SCHEDULER_ADDRESS": address, **tls}
+    variables = {"DASK_SCHEDULER_ADDRESS": address}
+    for name, file in files.items():
+        if file:
+            # Dask takes a value with a line break for the key itself.
+            value = file if "\n" in file else os.path.abspath(file)
+            variables[f"DASK_DISTRIBUTED__COMM__TLS__{name}"] = value
+    return variables
 
 
 def remember(address: str, security: Security) -> None:

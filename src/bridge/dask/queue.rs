@@ -48,9 +48,12 @@ impl WorkerJobs {
         launcher: Launcher,
         name: String,
         manager: Manager,
-        options: JobOptions,
+        mut options: JobOptions,
     ) -> Result<Self> {
         let logs = options.log_directory.as_ref().map(|folder| launcher.caller.folder.join(folder));
+        if manager == Manager::Slurm {
+            options.escape_working_folder(&launcher.caller.folder);
+        }
         let job = options.check(manager)?;
         if let Some(logs) = logs {
             fs::create_dir_all(&logs)

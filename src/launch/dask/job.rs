@@ -82,6 +82,19 @@ impl JobOptions {
         Ok(job)
     }
 
+    /// Spells out a folder for logs that lies in a working folder with a `%` in its path. `sbatch`
+    /// would put that path in front as it is, and Slurm then take it for a pattern.
+    pub fn escape_working_folder(&mut self, folder: &Path) {
+        let Some(logs) = &self.log_directory else { return };
+        let name = folder.to_string_lossy();
+        if name.contains('%')
+            && let Ok(within) = folder.join(logs).strip_prefix(folder)
+        {
+            let escaped = Path::new(&name.replace('%', "%%")).join(within);
+            self.log_directory = Some(escaped.display().to_string());
+        }
+    }
+
     fn has_nanny(&self) -> bool {
         self.nanny != Some(false)
     }
@@ -154,12 +167,28 @@ impl WorkerJob {
 
     fn slurm_header(&self) -> Result<Vec<String>, BadRequest> {
         let options = &self.options;
+        let extras: Vec<String> = options
+            .job_extra_directives
+            .iter()
+            .map(|extra| format!("#SBATCH {}", extra.trim()))
+            .collect();
+        let given =
+            directives::Directives::checked(format!("#!\n{}", extras.join("\n")).as_bytes())
+                .map_err(|problem| blame_value("job_extra_directives", problem))?;
+        if given.has("array") {
+            let problem = "job_extra_directives cannot hold --array; use scale() for more jobs";
+            return Err(blame("job_extra_directives", problem));
+        }
+        // Some sites refuse a job that does not count its nodes. A user who lays the job out decides.
+        let is_one_task = options.is_kept("#SBATCH -n 1") && !given.has("ntasks");
+        let nodes = if is_one_task && !given.has("nodes") { Some("1".into()) } else { None };
         let own = [
             ("-J ", Some(self.name.clone())),
             ("-e ", self.log("%J", "err")),
             ("-o ", self.log("%J", "out")),
             ("-p ", options.queue.clone()),
             ("-A ", options.account.clone()),
+            ("-N ", nodes),
             ("-n ", Some("1".into())),
             ("--cpus-per-task=", Some(options.job_cpu.unwrap_or(self.cores).to_string())),
             ("--mem=", Some(options.job_mem.clone().unwrap_or_else(|| self.memory.for_slurm()))),
@@ -173,16 +202,7 @@ impl WorkerJob {
                 lines.push(line);
             }
         }
-        for extra in &options.job_extra_directives {
-            lines.push(format!("#SBATCH {}", extra.trim()));
-        }
-        let directives =
-            directives::Directives::checked(format!("#!\n{}", lines.join("\n")).as_bytes())
-                .map_err(|problem| blame_value("job_extra_directives", problem))?;
-        if directives.get("array").is_some() {
-            let problem = "job_extra_directives cannot hold --array; use scale() for more jobs";
-            return Err(blame("job_extra_directives", problem));
-        }
+        lines.extend(extras);
         Ok(lines)
     }
 

@@ -71,6 +71,8 @@ pub fn step(job: u32, nodes: &[String], gpus: u32, script: &str, target: &Target
             "--ntasks-per-node=1",
             "--overlap",
             "--whole",
+            // A site that binds tasks to cores would give the one task, and all its workers, one core.
+            "--cpu-bind=none",
             "--mem=0",
             "--mpi=none",
             "--export=ALL",
