@@ -6,6 +6,7 @@ use std::path::Path;
 use clap::Parser;
 
 use crate::cli::Cli;
+use crate::insight::allocation::JobSize;
 use crate::launch::dask::size::Size;
 use crate::launch::{bash, own_script};
 use crate::model::hostlist::Hostlist;
@@ -52,7 +53,9 @@ pub fn arguments(input: &[u8]) {
 pub fn script(input: &[u8]) {
     let text = &*String::from_utf8_lossy(input);
     if let Ok(directives) = Directives::checked(input) {
-        directives.gpus(directives.nodes().unwrap_or(1));
+        for demand in directives.components().iter().filter_map(|each| each.demand().ok()) {
+            black_box(JobSize::as_asked(&demand));
+        }
     }
     black_box(&Directives::extra(text));
     black_box(&oar::options(text).map(oar::directives));

@@ -1,5 +1,6 @@
 //! Conclusions drawn from the model. Nothing here does I/O or reads a clock.
 
+pub mod allocation;
 pub mod doctor;
 pub mod efficiency;
 pub mod failures;

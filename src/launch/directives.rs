@@ -20,7 +20,8 @@ impl Plan {
     pub fn check_cluster(&self) -> Result<(), BadRequest> {
         for spec in 0..self.specs.len() {
             let directives = self.directives(spec);
-            if let Some(named) = directives.get("clusters")
+            if let Some(named) =
+                directives.components().iter().find_map(|each| each.get("clusters"))
                 && named != self.cluster
             {
                 return Err(bad_request!(
@@ -30,29 +31,5 @@ impl Plan {
             }
         }
         Ok(())
-    }
-
-    /// Works out the most that one job of the spec can cost, or `None` if nothing is known to bound
-    /// it. That is also so where a `--directive` may change the job's size behind the plan's back.
-    pub fn gpu_hours(&self, index: usize) -> Option<f64> {
-        let spec = &self.specs[index];
-        let settings = self.settings_of(index);
-        let extra = settings.directives.iter().flat_map(|text| Directives::extra(text)).flatten();
-        let extra = Directives::default().with(&extra.collect::<Vec<_>>());
-        if ["gres", "gpus", "gpus-per-node", "gpus-per-socket", "gpus-per-task", "tres-per-task"]
-            .iter()
-            .any(|name| extra.has(name))
-        {
-            return None;
-        }
-        let gpus = spec.gpus?;
-        if gpus == 0 {
-            return Some(0.0);
-        }
-        if ["time", "nodes", "exclusive"].iter().any(|name| extra.has(name)) {
-            return None;
-        }
-        let runs = f64::from(settings.requeue.unwrap_or(0)) + 1.0;
-        Some(f64::from(gpus) * spec.time?.0 as f64 / 60.0 * runs)
     }
 }

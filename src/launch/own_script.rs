@@ -1,9 +1,12 @@
 //! Plans the user's own batch script, which goes in unchanged.
 
 use super::options::{common_options, gres, push_option, stem, typed_gpus};
+use crate::insight::allocation::{self, JobSize};
+use crate::model::demand::Demand;
 use crate::model::error::{BadRequest, bad_request};
 use crate::model::policy::PartitionRules;
 use crate::model::tasks::TaskSet;
+use crate::model::units::Limit;
 use crate::plan::Spec;
 use crate::plan::script_text::ScriptText;
 use crate::plan::settings::LaunchSettings;
@@ -21,19 +24,7 @@ pub fn script_spec(
 ) -> Result<Spec, BadRequest> {
     check_needs_no_change(given, settings)?;
     let own = Directives::checked(text.as_bytes()).map_err(|problem| problem.about(file_name))?;
-    let nodes = settings.nodes.or(own.nodes()).unwrap_or(1);
-    let gpus = asked_gpus(settings, nodes)?;
-    let partition = settings.partition.as_deref().or(own.get("partition"));
-    let rules = partitions.iter().find(|rules| match partition {
-        Some(name) => rules.name.as_str() == name,
-        None => rules.is_default,
-    });
-    let time = time_limit(settings, &own, rules)?;
-
     let mut options = Vec::new();
-    if let Some(gpus) = gpus {
-        options.push(gpu_override(settings, &own, gpus, nodes));
-    }
     push_option(&mut options, "nodes", settings.nodes);
     push_option(&mut options, "ntasks-per-node", settings.tasks_per_node);
     push_option(&mut options, "cpus-per-task", settings.cpus);
@@ -41,20 +32,30 @@ pub fn script_spec(
     push_option(&mut options, "partition", settings.partition.as_ref());
     push_option(&mut options, "signal", settings.signal);
     options.extend(common_options(settings)?);
+    let nodes = node_count(&own.clone().with(&options));
+    if let Some(gpus) = asked_gpus(settings, nodes)? {
+        options.insert(0, gpu_override(settings, &own, gpus, nodes));
+    }
 
-    let name = settings.name.as_deref().or(own.get("job-name"));
+    let all = own.with(&options);
+    // An option that cannot be read here is left for sbatch to judge.
+    let demand = all.first().demand().ok();
+    if let Some(demand) = &demand {
+        check_time(settings, demand, partitions)?;
+    }
+    let name = settings.name.as_deref().or(all.get("job-name"));
     Ok(Spec {
         name: name.map_or_else(|| stem(file_name), str::to_owned),
         command: file_name.to_owned(),
         layout: None,
-        gpus: gpus.or(own.gpus(nodes)),
-        partition: partition.map(str::to_owned),
-        time,
+        gpus: demand.as_ref().and_then(JobSize::as_asked).and_then(|size| size.gpus.exact()),
+        partition: all.get("partition").map(str::to_owned),
+        time: demand.and_then(|demand| demand.time?.duration()).map(Minutes::of),
         own_ranks: false,
         options,
         purge_modules: false,
         modules: Vec::new(),
-        points: array_tasks(&own)?,
+        points: array_tasks(&all)?,
     })
 }
 
@@ -81,6 +82,12 @@ fn check_needs_no_change(
         [only] => Err(BadRequest::from(PROBLEM).of_option(only)),
         _ => Err(PROBLEM.into()),
     }
+}
+
+/// Counts the nodes over which `--gpus` is spread: as many as the script allows, or else needs.
+fn node_count(directives: &Directives) -> u32 {
+    let Ok(demand) = directives.first().demand() else { return 1 };
+    demand.most_nodes.unwrap_or_else(|| allocation::fewest_nodes(&demand, &[]))
 }
 
 /// Counts the GPUs that the settings ask for in all. A type with no count means one on each node.
@@ -110,27 +117,29 @@ fn gpu_override(settings: &LaunchSettings, own: &Directives, gpus: u32, nodes: u
     }
 }
 
-/// Finds the longest that the job can run, and refuses a time that its partition does not allow.
-fn time_limit(
+/// Refuses a time that none of the job's partitions allows, with which it would wait for ever.
+fn check_time(
     settings: &LaunchSettings,
-    own: &Directives,
-    rules: Option<&PartitionRules>,
-) -> Result<Option<Minutes>, BadRequest> {
-    let asked = settings.time.or(own.get("time").and_then(|time| time.parse().ok()));
-    let Some(rules) = rules else { return Ok(asked) };
-    let most = rules.max_time.duration();
-    let Some(time) = asked else { return Ok(rules.default_time.or(most).map(Minutes::of)) };
-    // A QoS can lift the partition's limit.
-    let has_qos = settings.qos.is_some() || own.get("qos").is_some();
-    if let Some(most) = most
-        && time.duration() > most
-        && !has_qos
-    {
-        let problem =
-            bad_request!("it asks for {time}, and its partition allows {}", Minutes::of(most));
-        return Err(if settings.time.is_some() { problem.of_option("time") } else { problem });
+    demand: &Demand,
+    partitions: &[PartitionRules],
+) -> Result<(), BadRequest> {
+    let Some(time) = demand.time.and_then(Limit::duration) else { return Ok(()) };
+    // A QoS can lift the partition's limit, and Slurm can lower the time to the least that is asked.
+    if demand.qos.is_some() || demand.has_least_time {
+        return Ok(());
     }
-    Ok(Some(time))
+    let limits = partitions
+        .iter()
+        .filter(|rules| demand.may_run_in(rules))
+        .map(|rules| rules.max_time.duration());
+    let most = limits.collect::<Option<Vec<_>>>().and_then(|limits| limits.into_iter().max());
+    let Some(most) = most.filter(|most| time > *most) else { return Ok(()) };
+    let problem = bad_request!(
+        "it asks for {}, and its partition allows {}",
+        Minutes::of(time),
+        Minutes::of(most)
+    );
+    Err(if settings.time.is_some() { problem.of_option("time") } else { problem })
 }
 
 fn array_tasks(own: &Directives) -> Result<Option<String>, BadRequest> {

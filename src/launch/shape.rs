@@ -90,17 +90,11 @@ impl<'a> Shaper<'a> {
         self.check_signal(longest)?;
         self.check_limits(rules, layout, time)?;
         let partition = settings.partition.clone().unwrap_or_else(|| rules.name.to_string());
-        // An exclusive job holds, and pays for, all the GPUs of its nodes.
-        let held_gpus = if settings.exclusive || rules.exclusive {
-            gpus.max(pool.gpus_per_node().unwrap_or(0) * layout.nodes)
-        } else {
-            gpus
-        };
         Ok(Spec {
             name: String::new(),
             command: String::new(),
             layout: Some(layout),
-            gpus: Some(held_gpus),
+            gpus: Some(gpus),
             options: self.options(pool, &partition, layout, time)?,
             partition: Some(partition),
             time: longest,

@@ -8,7 +8,7 @@ use foldhash::HashMap;
 use super::job::Job;
 use super::policy::DefaultMemory;
 use super::state::Phase;
-use super::units::Timestamp;
+use super::units::{Limit, Timestamp};
 
 /// A user of the cluster.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -32,6 +32,10 @@ pub struct ClusterSettings {
     pub enforces_associations: bool,
     pub schedules_memory: bool,
     pub default_memory: DefaultMemory,
+    /// Slurm hands out nodes, and not their cores.
+    pub selects_whole_nodes: bool,
+    /// How far a job may run past its time limit.
+    pub overtime: Option<Limit>,
     /// The most tasks in one array, which are numbered from 0.
     pub largest_array: u32,
 }

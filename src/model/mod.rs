@@ -4,6 +4,7 @@
 pub mod action;
 pub mod aliases;
 pub mod cluster;
+pub mod demand;
 pub mod detail;
 pub mod digest;
 pub mod error;

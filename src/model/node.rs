@@ -80,6 +80,7 @@ pub struct Node {
     pub cpus: u32,
     /// Fewer than `cpus` where Slurm counts threads.
     pub cores: u32,
+    pub sockets: u32,
     pub cpus_used: u32,
     pub memory: Bytes,
     pub memory_used: Bytes,

@@ -132,6 +132,10 @@ pub struct PartitionRules {
     pub own_qos: Option<Interned>,
     pub max_time: Limit,
     pub default_time: Option<Duration>,
+    /// How far a job may run past its limit, if the partition does not leave that to the cluster.
+    pub overtime: Option<Limit>,
+    /// All its nodes, those that the site hides included.
+    pub node_count: Option<u32>,
     pub min_nodes: u32,
     pub max_nodes: Option<u32>,
     pub default_memory: DefaultMemory,

@@ -8,6 +8,7 @@ use crate::config::Role;
 use crate::insight::failures::{self, FailureGroup};
 use crate::insight::health::{Health, rank};
 use crate::insight::run::{RunItem, RunStatus, Scaling, Standing};
+use crate::launch::cost::JobCost;
 use crate::model::digest::Metric;
 use crate::model::job::{Job, Tally};
 use crate::model::state::JobState;
@@ -89,11 +90,18 @@ fn plan_row(spec: &Spec, batches: &[Batch]) -> Vec<Cell> {
 
 /// Sums up what a launch may cost: `14 jobs, at most 508 GPU-hours`.
 pub fn cost(prepared: &Prepared) -> String {
-    let hours = match prepared.gpu_hours() {
-        Some(hours) => format!("at most {}", text::hours(hours.abs())),
-        None => "an unknown number of".to_owned(),
-    };
-    format!("{}, {hours} GPU-hours", plural(prepared.job_count(), "job"))
+    let jobs = plural(prepared.job_count(), "job");
+    match prepared.gpu_hours() {
+        Ok(hours) if prepared.job_costs().any(JobCost::may_requeue_itself) => format!(
+            "{jobs}, at most {} GPU-hours unless the program requeues itself on the signal",
+            text::hours(hours)
+        ),
+        Ok(hours) => format!("{jobs}, at most {} GPU-hours", text::hours(hours)),
+        Err(why) => format!(
+            "{jobs}, an unknown number of GPU-hours ({})",
+            text::printable(&why.to_string())
+        ),
+    }
 }
 
 /// Returns an item's state as a cell, in Slurm's word if it has a job.

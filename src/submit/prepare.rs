@@ -15,17 +15,19 @@ use super::dependencies::Parents;
 use super::{Prepared, defaults, origin};
 use crate::config::sites;
 use crate::host::caller::Caller;
+use crate::launch::cost::{self, JobCost};
 use crate::launch::planner::{self, Planned};
 use crate::model::cluster::ClusterSettings;
+use crate::model::demand::Span;
 use crate::model::error::{BadRequest, bad_request};
 use crate::model::node::Node;
 use crate::model::policy::{Association, PartitionRules, Qos};
 use crate::model::units::MINUTE;
-use crate::plan::Work;
 use crate::plan::batch::{Batch, batches};
 use crate::plan::run::Origin;
 use crate::plan::script_text::ScriptText;
 use crate::plan::settings::LaunchSettings;
+use crate::plan::{Plan, Work};
 use crate::query::readings::Readings;
 use crate::query::store::Store;
 use crate::query::{Failure, NoAnswer, Query};
@@ -105,11 +107,16 @@ impl Launcher {
             .session
             .ask_with(&mut recent.store, |readings| read_cluster(work, readings))
             .await?;
-        let Planned { plan, warnings } =
+        let Planned { mut plan, warnings } =
             self.plan(work, settings, &cluster, &mut recent.store).await?;
+        let costs = self.costs(&mut plan, &mut recent.store).await;
         let batches = batches(&plan, &cluster, chosen)?;
-        let mut prepared =
-            Prepared { batches, warnings, ..Prepared::of(plan, origin, Arc::clone(&self.caller)) };
+        let mut prepared = Prepared {
+            batches,
+            costs,
+            warnings,
+            ..Prepared::of(plan, origin, Arc::clone(&self.caller))
+        };
         if !prepared.batches.is_empty() {
             prepared.after = Parents::find(&self.session, &settings.after).await?.unfinished()?;
         }
@@ -141,20 +148,36 @@ impl Launcher {
         }
     }
 
-    fn check_cost(&self, prepared: &Prepared) -> Result<()> {
-        let Some(most) = self.max_gpu_hours else { return Ok(()) };
-        match prepared.gpu_hours() {
-            Some(cost) if cost <= most => Ok(()),
-            Some(cost) => {
-                bail!(bad_request!(
-                    "it may cost {} GPU-hours, and max_gpu_hours is {most}",
-                    text::hours(cost)
-                ))
-            }
-            None => bail!(bad_request!(
-                "max_gpu_hours is {most}, and its cost cannot be bounded; give --gpus and --time"
-            )),
+    /// Works out what each spec's job would get, and notes that in the plan.
+    async fn costs(&self, plan: &mut Plan, store: &mut Store) -> Vec<JobCost> {
+        let has_host_file = self.caller.variable("SLURM_HOSTFILE").is_some();
+        let costs = self
+            .session
+            .ask_with(store, |readings| cost::of_jobs(plan, has_host_file, readings))
+            .await;
+        for (spec, cost) in plan.specs.iter_mut().zip(&costs) {
+            cost.note_in(spec);
         }
+        costs
+    }
+
+    fn check_cost(&self, prepared: &Prepared) -> Result<(), BadRequest> {
+        let Some(most) = self.max_gpu_hours else { return Ok(()) };
+        let hours = prepared.gpu_hours().map_err(|why| {
+            bad_request!("max_gpu_hours is {most}, and its cost cannot be bounded: {why}")
+        })?;
+        if hours <= most {
+            return Ok(());
+        }
+        let mut problem =
+            format!("it may cost {} GPU-hours, and max_gpu_hours is {most}", text::hours(hours));
+        let mut spans = prepared.job_costs().filter_map(JobCost::gpus);
+        if let Some(Span { least, most }) = spans.find(|gpus| gpus.exact().is_none()) {
+            problem += &format!(
+                "; Slurm may give a job from {least} to {most} GPUs, which --nodes or --constraint can narrow"
+            );
+        }
+        Err(problem.into())
     }
 
     /// Only Slurm knows its accounts and the site's submit filter. One trial serves all jobs of a shape.

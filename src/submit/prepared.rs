@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::Sent;
 use crate::host::caller::Caller;
 use crate::host::launch_folders::LaunchFolders;
+use crate::launch::cost::{JobCost, NoBound};
 use crate::launch::script::{self, Script, ScriptContext};
 use crate::model::id::JobId;
 use crate::model::job::Job;
@@ -22,6 +23,8 @@ pub struct Prepared {
     pub folders: LaunchFolders,
     pub caller: Arc<Caller>,
     pub batches: Vec<Batch>,
+    /// For each spec. A Dask cluster has none.
+    pub costs: Vec<JobCost>,
     /// The jobs that must complete first.
     pub after: Vec<JobId>,
     pub warnings: Vec<String>,
@@ -47,6 +50,7 @@ impl Prepared {
             origin,
             caller,
             batches: Vec::new(),
+            costs: Vec::new(),
             after: Vec::new(),
             warnings: Vec::new(),
             attempt: None,
@@ -66,12 +70,19 @@ impl Prepared {
         self.batches.iter().map(Batch::job_count).sum()
     }
 
-    /// The most that it can cost, or `None` if nothing bounds that.
-    pub fn gpu_hours(&self) -> Option<f64> {
-        self.batches
-            .iter()
-            .map(|batch| Some(self.plan.gpu_hours(batch.spec)? * batch.job_count() as f64))
-            .sum()
+    /// The most that it can cost, or why nothing bounds that.
+    pub fn gpu_hours(&self) -> Result<f64, NoBound> {
+        let mut total = 0.0;
+        for batch in &self.batches {
+            let cost = self.costs.get(batch.spec).ok_or(NoBound::NoFixedSize)?;
+            total += cost.gpu_hours()? * batch.job_count() as f64;
+        }
+        Ok(total)
+    }
+
+    /// The costs of the specs that this attempt sends.
+    pub fn job_costs(&self) -> impl Iterator<Item = &JobCost> {
+        self.batches.iter().filter_map(|batch| self.costs.get(batch.spec))
     }
 
     pub fn script(&self, batch: &Batch, session: &Session) -> Script {

@@ -8,7 +8,6 @@ use crate::model::interned::Interned;
 use crate::model::job::Job;
 use crate::model::policy::{Access, Association, PartitionRules};
 use crate::model::request::ResourceRequest;
-use crate::model::units::Limit;
 use crate::query::{Local, Query};
 
 /// Whether a partition lets the user in.
@@ -108,7 +107,6 @@ impl Surveyor<'_> {
         qos: Option<&str>,
     ) -> Option<Ruling> {
         let me = self.readings.me;
-        let time = footprint.request.time.or(rules.default_time);
         let job = Job {
             uid: Some(me.uid),
             user: me.name.as_str().into(),
@@ -116,7 +114,7 @@ impl Surveyor<'_> {
             qos: qos.map(Into::into),
             partition: rules.name.clone(),
             resources: footprint.resources(),
-            time_limit: time.map_or(Limit::Unknown, Limit::Of),
+            time_limit: footprint.time,
             ..Job::unknown(JobId::whole(0))
         };
         let check = limits::check(&job, &rules.name, Shared::Include, self.readings);

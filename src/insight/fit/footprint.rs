@@ -1,17 +1,21 @@
 //! What a request would take of each node of a partition, and whether the nodes have that.
 
+use crate::insight::allocation;
 use crate::model::cluster::ClusterSettings;
+use crate::model::demand::{Demand, Holding};
 use crate::model::job::Resources;
 use crate::model::node::{Node, NodeState};
 use crate::model::policy::{DefaultMemory, PartitionRules};
 use crate::model::request::ResourceRequest;
-use crate::model::units::Bytes;
+use crate::model::units::{Bytes, Limit};
 use crate::text::plural;
 
 /// A request as one partition would run it. GPUs, CPUs and memory are for each node.
 pub struct Footprint<'a> {
     pub request: &'a ResourceRequest,
+    demand: Demand,
     pub nodes: u32,
+    pub time: Limit,
     gpus: u32,
     cpus: u32,
     memory: Bytes,
@@ -26,7 +30,8 @@ impl<'a> Footprint<'a> {
         settings: Option<&ClusterSettings>,
         members: &[&Node],
     ) -> Self {
-        let nodes = request.nodes.unwrap_or_else(|| fewest_nodes(request, members)).max(1);
+        let demand = Demand::from(request);
+        let nodes = allocation::fewest_nodes(&demand, members);
         let cpus = request.cpus.unwrap_or(1);
         Self {
             request,
@@ -34,7 +39,9 @@ impl<'a> Footprint<'a> {
             gpus: request.gpu_count().div_ceil(nodes),
             cpus,
             memory: memory_per_node(request, cpus, rules, settings),
-            exclusive: request.exclusive || rules.exclusive,
+            exclusive: allocation::holding(&demand, rules, settings) != Holding::Part,
+            time: allocation::time_without_qos(&demand, rules).unwrap_or(Limit::Unknown),
+            demand,
         }
     }
 
@@ -51,13 +58,8 @@ impl<'a> Footprint<'a> {
 
     /// Whether the node could take its part if it were empty.
     fn suits(&self, node: &Node) -> bool {
-        let has_features = match &self.request.constraint {
-            Some(constraint) => constraint.accepts(&|feature| node.has_feature(feature)),
-            None => true,
-        };
-        has_features
+        self.demand.accepts(node)
             && total_gpus(self.request, node) >= self.gpus
-            && node.cpus >= self.cpus
             && node.memory >= self.memory
     }
 
@@ -139,14 +141,6 @@ fn total_gpus(request: &ResourceRequest, node: &Node) -> u32 {
 fn free_gpus(request: &ResourceRequest, node: &Node) -> u32 {
     let (used, total) = node.gpus_of(request.gpu_type.as_deref());
     total - used
-}
-
-/// Counts how few of the nodes could hold the request's GPUs.
-fn fewest_nodes(request: &ResourceRequest, members: &[&Node]) -> u32 {
-    match members.iter().map(|node| total_gpus(request, node)).max() {
-        None | Some(0) => 1,
-        Some(most) => request.gpu_count().div_ceil(most),
-    }
 }
 
 /// Gives the memory that Slurm would set aside on each node: what was asked for, or the default of

@@ -3,9 +3,11 @@
 
 mod breach;
 mod compare;
+mod job_terms;
 mod sources;
 
 pub use self::breach::{Breach, LimitStanding};
+pub use self::job_terms::JobTerms;
 use crate::model::cluster::ClusterSettings;
 use crate::model::job::Job;
 use crate::model::policy::{Association, LimitGroup, PartitionRules, Qos};

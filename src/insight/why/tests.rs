@@ -39,6 +39,8 @@ fn site(job_qos: Qos, partition_qos: Vec<Rule>) -> Store {
         enforces_associations: true,
         schedules_memory: true,
         default_memory: DefaultMemory::Unset,
+        selects_whole_nodes: false,
+        overtime: None,
         largest_array: 1001,
     };
     let gpu = PartitionRules {

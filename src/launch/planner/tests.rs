@@ -28,6 +28,8 @@ fn cluster() -> Store {
         enforces_associations: false,
         schedules_memory: true,
         default_memory: DefaultMemory::Unset,
+        selects_whole_nodes: false,
+        overtime: None,
         largest_array: 1000,
     };
     let partition = |name: &str, minutes: u32| PartitionRules {
@@ -45,6 +47,7 @@ fn cluster() -> Store {
         features: "".into(),
         cpus: 16,
         cores: 8,
+        sockets: 1,
         cpus_used: 0,
         memory: Bytes(64 << 30),
         memory_used: Bytes(0),

@@ -91,7 +91,7 @@ impl<'a> Launch<'a> {
         Self {
             run,
             jobs,
-            max_gpu_hours: prepared.gpu_hours().map(f64::abs),
+            max_gpu_hours: prepared.gpu_hours().ok(),
             warnings: &prepared.warnings,
             scripts: Vec::new(),
         }

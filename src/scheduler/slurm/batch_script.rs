@@ -1,4 +1,4 @@
-//! Which bytes make a batch script that `sbatch` takes and a node can start.
+//! What the bytes of a batch script say: whether it can run at all, and whether it requeues itself.
 
 use memchr::memmem;
 
@@ -34,4 +34,10 @@ pub fn check(script: &[u8]) -> Result<(), BadRequest> {
 fn has_cr_line_ends(script: &[u8]) -> bool {
     let mut lines = script.split(|byte| *byte == b'\n').enumerate();
     lines.any(|(index, line)| (index == 0 || line.starts_with(b"#SBATCH")) && line.contains(&b'\r'))
+}
+
+/// Whether a line that is not a comment calls `scontrol requeue`.
+pub fn calls_requeue(script: &str) -> bool {
+    let mut lines = script.lines().filter(|line| !line.trim_start().starts_with('#'));
+    lines.any(|line| line.split_once("scontrol").is_some_and(|(_, rest)| rest.contains("requeue")))
 }

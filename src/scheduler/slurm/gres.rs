@@ -45,7 +45,7 @@ fn item(input: &str) -> IResult<&str, GresItem<'_>> {
 }
 
 /// Reads a count, which may have a suffix such as `K`.
-fn gres_count(word: &str) -> Option<u32> {
+pub fn gres_count(word: &str) -> Option<u32> {
     match values::scaled(word, 1) {
         Ok(("", count)) => Some(u32::try_from(count).unwrap_or(u32::MAX)),
         _ => None,
@@ -123,6 +123,12 @@ pub fn requested(field: &str) -> Option<GpuCount<'_>> {
         sum.add(item.kind, item.count);
     }
     sum.total()
+}
+
+/// Each count of GPUs in a request, in the order in which they are written.
+pub fn each_requested(field: &str) -> impl Iterator<Item = GpuCount<'_>> {
+    let gpus = items(field).filter(|item| item.name == "gpu");
+    gpus.map(|item| GpuCount { count: item.count, kind: item.kind })
 }
 
 /// A job's totals, from a list such as `cpu=8,mem=62.50G,node=1,gres/gpu=2`.

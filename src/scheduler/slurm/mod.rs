@@ -17,7 +17,7 @@ macro_rules! columns {
 }
 
 pub mod allocation;
-mod batch_script;
+pub mod batch_script;
 mod body;
 mod command;
 pub mod control;

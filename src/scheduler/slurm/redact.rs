@@ -20,7 +20,7 @@ const KEPT: &str = "JobID JobIDRaw ArrayJobID ArrayTaskID HetJobID HetJobOffset 
     AllocMem PartitionName Default Hidden RootOnly ReqResv OverSubscribe Exclusive AllowQos DenyQos QoS \
     MaxTime DefaultTime MinNodes MaxNodes DefMemPerCPU DefMemPerNode ClusterName GrpTRES GrpTRESMins \
     GrpJobs PrivateData AccountingStorageEnforce AccountingStorageTRES GresTypes JobAcctGatherType \
-    SelectTypeParameters SchedulerParameters MaxArraySize";
+    SelectType OverTimeLimit TotalNodes SelectTypeParameters SchedulerParameters MaxArraySize";
 const WITHHELD: &str = "(withheld)";
 
 /// Redacts what one command printed.

@@ -10,7 +10,7 @@ use crate::model::node::Node;
 use crate::model::policy::{
     Access, DefaultMemory, GroupOf, LimitGroup, Measure, PartitionRules, Reach, Rule,
 };
-use crate::model::units::Bytes;
+use crate::model::units::{Bytes, Limit, MINUTE};
 
 const REASON: &str = " Reason=";
 /// Keys whose values are an administrator's free text. They come last in a node's record.
@@ -158,8 +158,18 @@ pub fn settings(stdout: &[u8]) -> Option<ClusterSettings> {
         enforces_associations: lists("AccountingStorageEnforce", "associations"),
         schedules_memory: get("SelectTypeParameters").to_ascii_uppercase().contains("MEMORY"),
         default_memory: default_memory(get),
+        selects_whole_nodes: get("SelectType") == "select/linear",
+        overtime: overtime(get("OverTimeLimit")),
         largest_array: largest_array(get("MaxArraySize"), get("SchedulerParameters")),
     })
+}
+
+/// Reads minutes, as in `5` or `5 min`.
+fn overtime(text: &str) -> Option<Limit> {
+    match text.split(' ').next()? {
+        "UNLIMITED" => Some(Limit::Unlimited),
+        minutes => Some(Limit::Of(MINUTE * values::count(minutes)?)),
+    }
 }
 
 /// The most tasks in one array, which two settings limit.
@@ -188,6 +198,7 @@ fn node(record: &Record<'_>) -> Option<Node> {
         features: record.optional("AvailableFeatures").unwrap_or_default(),
         cpus,
         cores: cores(record).unwrap_or(cpus).min(cpus),
+        sockets: record.count("Sockets").unwrap_or(1),
         cpus_used: record.count("CPUAlloc")?,
         memory: Bytes(memory("RealMemory")?.0.saturating_sub(system_memory)),
         memory_used: memory("AllocMem")?,
@@ -231,6 +242,8 @@ pub fn partitions(stdout: &[u8]) -> Listing<PartitionRules> {
             own_qos: record.optional("QoS"),
             max_time: values::limit(record.get("MaxTime")),
             default_time: values::duration(record.get("DefaultTime")),
+            overtime: overtime(record.get("OverTimeLimit")),
+            node_count: record.count("TotalNodes"),
             min_nodes: record.count("MinNodes").unwrap_or(0),
             max_nodes: record.count("MaxNodes"),
             default_memory: default_memory(|key| record.get(key)),

@@ -232,6 +232,7 @@ mod tests {
                 features: "".into(),
                 cpus: 8,
                 cores: 8,
+                sockets: 1,
                 cpus_used: 2,
                 memory: Bytes(1),
                 memory_used: Bytes(0),

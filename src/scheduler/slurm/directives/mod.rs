@@ -1,13 +1,15 @@
 //! What a script's directives and a command line say to `sbatch`, and how to write a directive.
 
+mod demand;
 mod foreign;
 mod getopt;
 mod options;
 mod words;
 
+pub use self::demand::UnreadOption;
 use self::getopt::Given;
 use self::words::is_space;
-use super::{batch_script, gres, values};
+use super::batch_script;
 use crate::model::error::{BadRequest, bad_request};
 
 /// Options that slurmtop relies on setting itself, or on leaving out.
@@ -103,27 +105,12 @@ impl Directives {
         self.first().has(name)
     }
 
-    pub fn nodes(&self) -> Option<u32> {
-        values::count(self.get("nodes")?.rsplit('-').next()?)
+    pub fn last_of(&self, names: &[&str]) -> Option<&str> {
+        self.first().last_of(names)
     }
 
-    /// `None` if it asks for GPUs in a way that cannot be added up here.
-    pub fn gpus(&self, nodes: u32) -> Option<u32> {
-        let count = |value: &str| value.rsplit(':').next().and_then(values::count);
-        let per_node = self
-            .get("gres")
-            .and_then(gres::requested)
-            .map(|gpus| gpus.count)
-            .or(self.get("gpus-per-node").and_then(count));
-        let known =
-            self.get("gpus").and_then(count).or(per_node.map(|gpus| gpus.saturating_mul(nodes)));
-        if known.is_none() && !self.has("gpus-per-task") && !self.has("gpus-per-socket") {
-            return Some(0);
-        }
-        known
-    }
-
-    fn first(&self) -> Component<'_> {
+    /// The job's only component, or the first of a heterogeneous job.
+    pub fn first(&self) -> Component<'_> {
         self.component(self.own.first().map_or(&[], Vec::as_slice), Vec::new())
     }
 

@@ -1,0 +1,86 @@
+//! How many GPUs a job holds on a given number of nodes.
+
+use super::nodes::Candidates;
+use crate::model::demand::{Demand, GpuDemand, Holding, Span};
+use crate::model::node::Node;
+
+/// Counts the job's GPUs, or gives `None` if they depend on nodes that cannot be seen.
+pub fn held(
+    demand: &Demand,
+    holding: Holding,
+    nodes: Span,
+    candidates: &Candidates<'_>,
+) -> Option<Span> {
+    let sockets = candidates.all().iter().map(|node| node.sockets).max();
+    let mut asked = implied_by_tasks(demand);
+    for gpus in &demand.gpus {
+        let most_sockets = match candidates {
+            Candidates::Unseen if gpus.per_socket > 0 => return None,
+            _ => sockets.unwrap_or(1),
+        };
+        let most = asked.most.saturating_add(most_of_type(gpus, demand, nodes.most, most_sockets));
+        // GPUs of a named type may also serve a count that names none.
+        asked = Span { least: asked.least.max(least_of_type(gpus, demand, nodes.least)), most };
+    }
+    let Candidates::Seen { named, others } = candidates else {
+        return if holding == Holding::Part { Some(asked) } else { None };
+    };
+    if !candidates.can_give(nodes.least) {
+        return Some(asked);
+    }
+    let present = on_nodes(named, others, nodes);
+    let most = match holding {
+        Holding::Part => asked.most.min(present.most),
+        Holding::PerhapsWhole | Holding::Whole => present.most,
+    };
+    let least =
+        if holding == Holding::Whole { present.least.max(asked.least) } else { asked.least };
+    Some(Span { least, most: most.max(least) })
+}
+
+/// Counts the GPUs that `--ntasks-per-gpu` asks for when no other option does.
+fn implied_by_tasks(demand: &Demand) -> Span {
+    let Some(per_gpu) = demand.tasks_per_gpu else { return Span::default() };
+    if demand.gpus.iter().any(|gpus| gpus.per_job > 0 || gpus.per_node > 0) {
+        return Span::default();
+    }
+    let tasks = demand.tasks.unwrap_or(0);
+    Span { least: tasks / per_gpu, most: tasks.div_ceil(per_gpu) }
+}
+
+fn least_of_type(gpus: &GpuDemand, demand: &Demand, nodes: u32) -> u32 {
+    let by_nodes = gpus.per_node.max(gpus.per_socket).max(gpus.per_task).saturating_mul(nodes);
+    let by_tasks = gpus.per_task.saturating_mul(demand.tasks.unwrap_or(0));
+    gpus.per_job.max(by_nodes).max(by_tasks)
+}
+
+fn most_of_type(gpus: &GpuDemand, demand: &Demand, nodes: u32, sockets: u32) -> u32 {
+    let on_each_node = gpus.per_node.max(gpus.per_socket.saturating_mul(sockets));
+    let by_tasks = gpus.per_task.saturating_mul(most_tasks(demand, nodes));
+    gpus.per_job.max(on_each_node.saturating_mul(nodes)).max(by_tasks)
+}
+
+/// Counts the tasks that GPUs may be set aside for. With a count for each node, the last node gets
+/// a full share too, even if fewer tasks are left for it.
+fn most_tasks(demand: &Demand, nodes: u32) -> u32 {
+    match (demand.tasks, demand.tasks_per_node) {
+        (tasks, Some(per_node)) => per_node.saturating_mul(nodes).max(tasks.unwrap_or(0)),
+        (Some(tasks), None) => tasks.max(nodes),
+        (None, None) => nodes.saturating_mul(demand.slots_per_node.unwrap_or(1)),
+    }
+}
+
+/// Counts the GPUs in so many nodes: the named ones, and the smallest or the largest of the others.
+fn on_nodes(named: &[&Node], others: &[&Node], nodes: Span) -> Span {
+    let total = |node: &&Node| node.gpus_of(None).1;
+    let in_named = named.iter().map(total).fold(0, u32::saturating_add);
+    let mut counts: Vec<u32> = others.iter().map(total).collect();
+    counts.sort_unstable();
+    let beyond_named = |nodes: u32| (nodes as usize).saturating_sub(named.len());
+    let smallest = counts.iter().copied().take(beyond_named(nodes.least));
+    let largest = counts.iter().copied().rev().take(beyond_named(nodes.most));
+    Span {
+        least: smallest.fold(in_named, u32::saturating_add),
+        most: largest.fold(in_named, u32::saturating_add),
+    }
+}

@@ -1,0 +1,50 @@
+//! How long a job may run.
+
+use std::time::Duration;
+
+use crate::insight::limits::JobTerms;
+use crate::model::cluster::ClusterSettings;
+use crate::model::demand::Demand;
+use crate::model::policy::PartitionRules;
+use crate::model::units::Limit;
+use crate::query::readings::Readings;
+use crate::scheduler::slurm::reasons::QosFlag;
+
+/// The limit that the job asks for or the partition gives it. With neither, its QoS has a say.
+pub fn without_qos(demand: &Demand, rules: &PartitionRules) -> Option<Limit> {
+    demand.time.or(rules.default_time.map(Limit::Of))
+}
+
+/// Finds the longest time limit that the job may get in a partition. The QoS is read only if it
+/// matters, since accounting is slow to answer.
+pub fn limit(demand: &Demand, rules: &PartitionRules, readings: &Readings<'_>) -> Limit {
+    let given = without_qos(demand, rules);
+    if let Some(given) = given
+        && (!demand.has_least_time || shorter(given, rules.max_time) == given)
+    {
+        return given;
+    }
+    let Some(terms) = JobTerms::of(demand, rules, readings) else {
+        return given.unwrap_or(Limit::Unknown);
+    };
+    let Some(wanted) = given.or(terms.longest.map(Limit::Of)) else { return rules.max_time };
+    if terms.has(QosFlag::LiftsMaxTime) { wanted } else { shorter(wanted, rules.max_time) }
+}
+
+pub fn overtime(rules: &PartitionRules, settings: Option<&ClusterSettings>) -> Limit {
+    let of_cluster = settings.and_then(|settings| settings.overtime);
+    rules.overtime.or(of_cluster).unwrap_or(Limit::Of(Duration::ZERO))
+}
+
+pub fn longest(limits: impl Iterator<Item = Limit>) -> Limit {
+    limits.max_by_key(|limit| rank(*limit)).unwrap_or_default()
+}
+
+fn shorter(left: Limit, right: Limit) -> Limit {
+    std::cmp::min_by_key(left, right, |limit| rank(*limit))
+}
+
+/// Orders limits as upper bounds, of which one that is not known is as bad as none.
+fn rank(limit: Limit) -> Duration {
+    limit.duration().unwrap_or(Duration::MAX)
+}
