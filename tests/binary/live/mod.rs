@@ -3,6 +3,7 @@
 //! administrator's part is played as root.
 
 mod acting;
+mod cost;
 mod faults;
 mod held_up;
 mod lab;
