@@ -105,8 +105,7 @@ pub fn run_status(plan: Plan) -> RunStatus {
         run: serde_json::from_value(run).unwrap(),
         read: at(0),
         items: Vec::new(),
-        unsettled: Vec::new(),
-        held: Default::default(),
+        calls: Vec::new(),
         new_outcomes: Vec::new(),
     }
 }

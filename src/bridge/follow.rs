@@ -5,19 +5,18 @@ use serde_json::{Value, json};
 
 use super::ReplyChannel;
 use super::watch::{ScreenSize, frame, staleness};
-use crate::host::debug_log::OrLog;
 use crate::insight::run::{RunItem, RunStatus};
 use crate::insight::{locate, why};
-use crate::model::filter::{Filter, Owner};
+use crate::model::filter::Filter;
 use crate::model::job::Job;
 use crate::model::log::{Log, Stream};
 use crate::model::state::Phase;
 use crate::monitor::Monitor;
 use crate::output::{graph, runs};
 use crate::query::readings::Readings;
-use crate::scheduler::slurm::control::exact_ids;
 use crate::session::Session;
 use crate::session::follow::NO_DEADLINE;
+use crate::session::questions::narrow;
 use crate::text::log_line::plain;
 use crate::text::{fit, printable};
 
@@ -32,8 +31,7 @@ pub async fn run(
     channel: ReplyChannel,
 ) -> Result<Value> {
     let mut status = session.await_run_status(id).await?;
-    let ids = exact_ids(&status.jobs().cloned().collect::<Vec<_>>());
-    let filter = Filter { ids, owner: Owner::Me, of_a_run: true, ..Filter::default() };
+    let filter = narrow(Filter::default(), &status)?;
     let mut monitor = Monitor::waiting(filter, session.user().clone());
     let draw = |monitor: &mut Monitor, _| {
         status.update(monitor.ledger.known());
@@ -44,8 +42,7 @@ pub async fn run(
         Ok(())
     };
     session.follow_jobs(&mut monitor, NO_DEADLINE, draw).await?;
-    // Reading the run also keeps its outcomes for when Slurm has forgotten them.
-    session.run_status(id).await.or_log("read the run at its end");
+    let status = session.final_run_status(id, &monitor.ledger).await?;
     Ok(session.ask(|readings| json!(faults(&status, readings))).await)
 }
 

@@ -8,9 +8,9 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::ReplyChannel;
-use crate::insight::run::run_of;
 use crate::model::filter::{Filter, NamePattern};
 use crate::model::id::JobId;
+use crate::model::identity::run_of;
 use crate::model::job::{Job, Tally};
 use crate::monitor::Monitor;
 use crate::monitor::wait::WaitEvent;

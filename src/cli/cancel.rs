@@ -8,18 +8,22 @@ use clap::Args;
 use super::context::Context;
 use super::filter::{FilterArgs, NameMatchArg};
 use super::prompt::{self, Consent};
+use crate::host::debug_log::OrLog;
 use crate::host::journal::is_run_id;
 use crate::insight::questions;
 use crate::model::action::Verb;
 use crate::model::error::bad_request;
 use crate::model::exit_status::ExitStatus;
+use crate::model::fate::RowIndex;
 use crate::model::filter::{Filter, Owner};
 use crate::model::id::JobId;
 use crate::model::job::Job;
 use crate::output::json::{self, answers};
 use crate::output::{Abilities, acting, note, print};
+use crate::query::Failure;
+use crate::query::readings::Readings;
 use crate::session::act::{ActionOutcome, ActionReport};
-use crate::session::questions::ids_of;
+use crate::session::questions::narrow;
 use crate::text::printable;
 
 #[derive(Debug, Args)]
@@ -36,52 +40,86 @@ pub struct CancelArgs {
 
 pub async fn run(context: &Context, args: &CancelArgs) -> Result<ExitStatus> {
     let session = &context.session;
-    let (runs, ids): (Vec<String>, Vec<String>) =
+    let (mut runs, ids): (Vec<String>, Vec<String>) =
         args.ids.iter().cloned().partition(|id| is_run_id(id));
-    let mut filter = args.filter.to_filter_with(NameMatchArg::Whole, &ids)?;
+    runs.extend(args.filter.run.clone());
+    let filter = args.filter.to_filter_with(NameMatchArg::Whole, &ids)?;
     let named = filter.ids.clone();
-    for run in runs.iter().chain(&args.filter.run) {
-        add_run(context, run, &mut filter).await?;
-        filter.of_a_run = named.is_empty();
-    }
     let by_id = !args.ids.is_empty();
-    if !by_id && !filter.narrows() && filter.owner == Owner::Unspecified {
+    if runs.is_empty() && !filter.narrows() && filter.owner == Owner::Unspecified {
         bail!(bad_request!(
             "name the jobs to cancel, by id or with a filter; --me is all of yours"
         ));
     }
-    let matching = session.ask(|readings| questions::matching(&filter, readings)).await?;
-    let (ended, jobs): (Vec<Job>, Vec<Job>) =
-        matching.rows().into_iter().cloned().partition(Job::is_finished);
+    let mut filters = Vec::new();
+    for run in &runs {
+        filters.push(of_run(context, run, &filter).await?);
+    }
+    if runs.is_empty() || !named.is_empty() {
+        filters.push(filter);
+    }
+    let Matches { jobs, unknown, is_whole } =
+        session.ask(|readings| Matches::of(&filters, readings)).await?;
+    let (ended, jobs): (Vec<Job>, Vec<Job>) = jobs.into_iter().partition(Job::is_finished);
     if !by_id && !args.yes && !jobs.is_empty() && !session.rehearses() {
         confirm(&jobs).await?;
     }
     let mut report = session.act(Verb::Cancel, jobs).await;
     add_ended(&mut report, ended, &named, by_id);
-    let queue = matching.listing();
-    let is_queued =
-        |id: &JobId| queue.rows.iter().any(|job| job.named_by(slice::from_ref(id)).is_some());
-    let unknown: Vec<&JobId> = named.iter().filter(|id| !is_queued(id)).collect();
     for id in &unknown {
         note(&format!("there is no job {id} in the queue"));
     }
-    if queue.broken_rows > 0 {
+    if !is_whole {
         note("some rows from squeue could not be read, so jobs may have been missed");
     }
-    show(context, &report, &unknown)?;
-    let is_whole = !report.any_refused() && unknown.is_empty() && queue.broken_rows == 0;
-    Ok(if is_whole { ExitStatus::Done } else { ExitStatus::Trouble })
+    show(context, &report, &Vec::from_iter(&unknown))?;
+    for run in &runs {
+        // Without accounting, only this keeps them from reading as lost later.
+        session.run_status(run).await.or_log("keep the outcomes of cancelled jobs");
+    }
+    let is_done = !report.any_refused() && unknown.is_empty() && is_whole;
+    Ok(if is_done { ExitStatus::Done } else { ExitStatus::Trouble })
 }
 
-async fn add_run(context: &Context, id: &str, filter: &mut Filter) -> Result<()> {
+/// The jobs that any of some filters choose.
+struct Matches {
+    jobs: Vec<Job>,
+    /// Ids that the user named, and the queue lacks.
+    unknown: Vec<JobId>,
+    /// Whether every row of the queue could be read.
+    is_whole: bool,
+}
+
+impl Matches {
+    fn of(filters: &[Filter], readings: &Readings<'_>) -> Result<Self, Failure> {
+        let mut matches = Self { jobs: Vec::new(), unknown: Vec::new(), is_whole: true };
+        for filter in filters {
+            let matching = questions::matching(filter, readings)?;
+            let earlier = RowIndex::of(&matches.jobs);
+            let new = |job: &Job| Some(Job { id: earlier.lacks(job)?, ..job.clone() });
+            let new: Vec<Job> = matching.rows().into_iter().filter_map(new).collect();
+            matches.jobs.extend(new);
+            let queue = matching.listing();
+            matches.is_whole &= queue.broken_rows == 0;
+            if filter.run.is_none() {
+                let is_queued = |id: &JobId| {
+                    queue.rows.iter().any(|job| job.named_by(slice::from_ref(id)).is_some())
+                };
+                matches.unknown.extend(filter.ids.iter().filter(|id| !is_queued(id)).cloned());
+            }
+        }
+        Ok(matches)
+    }
+}
+
+async fn of_run(context: &Context, id: &str, filter: &Filter) -> Result<Filter> {
     let status = context.session.run_status(id).await?;
     if let Some(writer) = &status.run.busy
         && status.run.dask.is_none()
     {
         note(&format!("{writer} is still submitting run {id}; stop it, or it will send more jobs"));
     }
-    filter.ids.extend(ids_of(&status)?);
-    Ok(())
+    Ok(narrow(filter.clone(), &status)?)
 }
 
 async fn confirm(jobs: &[Job]) -> Result<()> {

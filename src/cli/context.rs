@@ -7,7 +7,6 @@ use anyhow::Result;
 use super::args::{Cli, Command};
 use super::filter::FilterArgs;
 use super::options::GlobalArgs;
-use super::runs::narrow;
 use crate::config::Config;
 use crate::insight::questions::Finding;
 use crate::model::error::{BadRequest, bad_request};
@@ -17,6 +16,7 @@ use crate::plan::dask::Manager;
 use crate::query::schedule::Timing;
 use crate::scheduler::slurm::Target;
 use crate::session::Session;
+use crate::session::questions::narrow;
 use crate::source::{Live, Recording, Replay, Source};
 use crate::submit::Launcher;
 

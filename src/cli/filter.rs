@@ -85,7 +85,7 @@ impl FilterArgs {
             accounts: list("account", &self.account)?,
             qos: list("qos", &self.qos)?,
             ids,
-            of_a_run: false,
+            run: None,
             nodes: self.nodes()?,
         })
     }

@@ -3,24 +3,16 @@
 use anyhow::Result;
 
 use super::context::{Context, noted};
-use crate::insight::run::MoreResources;
-use crate::insight::run::{self, RunStatus};
-use crate::model::error::BadRequest;
+use crate::insight::run::{self, MoreResources};
 use crate::model::exit_status::ExitStatus;
-use crate::model::filter::{Filter, Owner};
 use crate::output::json::runs::{Run, Runs};
 use crate::output::runs as words;
 use crate::output::{Abilities, dask, graph, json, note, print};
-use crate::session::questions::{Metrics, RunDetail, ids_of};
+use crate::session::questions::{Metrics, RunDetail};
 use crate::text::printable;
 
 /// Each run that is listed may cost a call to accounting.
 const LISTED: usize = 30;
-
-/// The filter, kept to the jobs of a run.
-pub fn narrow(filter: Filter, status: &RunStatus) -> Result<Filter, BadRequest> {
-    Ok(Filter { ids: ids_of(status)?, owner: Owner::Me, of_a_run: true, ..filter })
-}
 
 pub async fn list(context: &Context, all: bool) -> Result<ExitStatus> {
     let session = &context.session;

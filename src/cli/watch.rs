@@ -7,14 +7,12 @@ use tokio::time::timeout;
 
 use super::context::Context;
 use super::options::WatchArgs;
-use super::runs::narrow;
 use super::{Cli, answers, interruptible};
 use crate::config::notify::{NotifySettings, TerminalChannel};
 use crate::host::debug_log::OrLog;
 use crate::host::signals::ExitSignals;
 use crate::insight::failures::Member;
-use crate::insight::run::MoreResources;
-use crate::insight::run::RunStatus;
+use crate::insight::run::{MoreResources, RunStatus, Standing};
 use crate::model::exit_status::ExitStatus;
 use crate::model::filter::Filter;
 use crate::model::job::Tally;
@@ -26,7 +24,11 @@ use crate::output::waiting::Printer;
 use crate::output::{self, note};
 use crate::query::NoAnswer;
 use crate::session::follow::{Followed, NO_DEADLINE};
+use crate::session::questions::narrow;
 use crate::ui;
+
+/// How long the last reading of a run may take, however near `--timeout` is.
+const LAST_LOOK: Duration = Duration::from_secs(10);
 
 /// What to watch, and how.
 pub struct Watch<'a> {
@@ -169,13 +171,20 @@ impl Watch<'_> {
         if let Some(failure) = monitor.fatal_error() {
             bail!(failure.clone().about("cannot list the jobs"));
         }
-        let Some(report) = monitor.report() else {
+        let Some(mut report) = monitor.report() else {
             return Ok(stopped.unwrap_or(ExitStatus::Done));
         };
         let (status, failures) = match stopped {
             Some(status) => (status, Vec::new()),
             None => {
-                let run = self.finished_run().await;
+                let left = self.deadline().saturating_sub(session.clock().uptime());
+                let Ok(run) = timeout(left.max(LAST_LOOK), self.finished_run(monitor)).await else {
+                    return Ok(ExitStatus::TimedOut);
+                };
+                let run = run?;
+                if let (Some(run), Some(wait)) = (&run, &monitor.wait) {
+                    wait.complete(&mut report, run.jobs());
+                }
                 let members = match &run {
                     Some(run) => Member::of_run(run),
                     None => report.jobs.iter().map(Member::of_job).collect(),
@@ -198,17 +207,21 @@ impl Watch<'_> {
     }
 
     /// Reads the run once more, which also keeps its outcomes, and says what is left to do about it.
-    async fn finished_run(&self) -> Option<RunStatus> {
-        let run = match self.context.session.run_status(self.run?).await {
-            Ok(run) => run,
-            Err(error) => {
-                log::warn!("cannot read the run at the end of the wait: {error}");
-                return None;
-            }
-        };
-        if let unsent @ 1.. = run.not_submitted() {
+    async fn finished_run(&self, monitor: &Monitor) -> Result<Option<RunStatus>> {
+        let Some(id) = self.run else { return Ok(None) };
+        let run = self.context.session.final_run_status(id, &monitor.ledger).await?;
+        let count = |standing| run.items.iter().filter(|item| item.standing == standing).count();
+        if let unsent @ 1.. = count(Standing::NotSubmitted) {
             note(&format!(
-                "{unsent} of the run's jobs were never submitted; `slurmtop retry` sends them"
+                "{unsent} of the run's jobs were never submitted; `slurmtop retry {id}` sends them"
+            ));
+        }
+        if let doubtful @ 1.. = count(Standing::InDoubt) {
+            note(&format!("{doubtful} of the run's jobs may or may not have been submitted"));
+        }
+        if let lost @ 1.. = run.tally().lost {
+            note(&format!(
+                "{lost} of the run's jobs left the queue without starting; `slurmtop retry {id}` sends them again"
             ));
         }
         for line in output::runs::skipped(&run) {
@@ -217,7 +230,7 @@ impl Watch<'_> {
         if let Some(more) = MoreResources::of(&run) {
             note(&more.to_string());
         }
-        Some(run)
+        Ok(Some(run))
     }
 
     fn verdict(&self, report: &WaitReport, run: Option<&RunStatus>) -> ExitStatus {
@@ -227,7 +240,7 @@ impl Watch<'_> {
             ExitStatus::Trouble
         } else if tally.get(Phase::Failed) > 0 {
             ExitStatus::JobFailed
-        } else if tally.get(Phase::Lost) > 0 || !report.unknown_ids.is_empty() {
+        } else if tally.get(Phase::Unknown) > 0 || !report.unknown_ids.is_empty() {
             ExitStatus::OutcomeUnknown
         } else {
             ExitStatus::Done

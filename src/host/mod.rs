@@ -10,5 +10,6 @@ pub mod files;
 pub mod journal;
 pub mod launch_folders;
 pub mod logs;
+pub mod marks;
 pub mod private;
 pub mod signals;

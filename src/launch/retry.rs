@@ -1,13 +1,15 @@
 //! The rules of a retry: which of a run's jobs go in again, with what settings, and what is left out.
 
 use std::collections::{HashMap, HashSet};
+use std::path::PathBuf;
 
 use super::sending::Sent;
 use crate::insight::failures::FailureGroup;
-use crate::insight::run::{RunItem, RunStatus, Slot, Standing};
+use crate::insight::run::{CallResult, RunItem, RunStatus, SbatchCall, Slot, Standing};
 use crate::model::error::{BadRequest, bad_request};
 use crate::model::id::JobId;
 use crate::model::job::Job;
+use crate::model::marks;
 use crate::model::state::{JobState, Phase};
 use crate::plan::Work;
 use crate::plan::run::JournalEvent;
@@ -28,6 +30,8 @@ pub struct RetryChoice {
 pub struct Retry<'a> {
     status: &'a RunStatus,
     taken: HashSet<Slot>,
+    /// The specs that come after a job which is left out, and will never complete.
+    cut_off: HashSet<usize>,
     /// For the user: how many jobs are not taken, and why.
     pub left_out: Vec<String>,
 }
@@ -71,14 +75,19 @@ impl<'a> Retry<'a> {
         let mut taken = HashSet::new();
         // The specs with a job that has not completed, never will, and is not taken.
         let mut unsound = HashSet::new();
+        let mut cut_off = HashSet::new();
         let mut cancelled = 0;
         let mut unknown = 0;
         let mut blocked = 0;
         for item in &status.items {
             let parents = status.run.header.plan.parents_of(item.spec);
-            match claim(item, choice, &of_cause, me) {
-                Claim::Wanted if parents.iter().any(|parent| unsound.contains(parent)) => {
-                    blocked += 1
+            let is_cut_off = parents.iter().any(|parent| unsound.contains(parent));
+            match claim(status, item, choice, &of_cause, me) {
+                Claim::Wanted if is_cut_off => blocked += 1,
+                // It may depend on an id that Slurm has lost, and would then start at once.
+                Claim::NotWanted if is_cut_off && status.is_held(item) => {
+                    cut_off.insert(item.spec);
+                    blocked += 1;
                 }
                 Claim::Wanted => {
                     taken.insert((item.spec, item.point));
@@ -102,7 +111,7 @@ impl<'a> Retry<'a> {
         let left_out = reasons.into_iter().filter(|(count, _)| *count > 0);
         let left_out =
             left_out.map(|(count, why)| format!("leaving out {} {why}", plural(count, "job")));
-        Ok(Self { status, taken, left_out: left_out.collect() })
+        Ok(Self { status, taken, cut_off, left_out: left_out.collect() })
     }
 
     pub fn takes(&self, slot: Slot) -> bool {
@@ -177,48 +186,73 @@ impl<'a> Retry<'a> {
 
     /// What an earlier attempt held and did not live to release, unless it is replaced.
     pub fn still_held(&self) -> Vec<Sent> {
-        let replaced: HashSet<u32> = self.replaced().iter().map(|job| job.id.base).collect();
-        let mut held = Vec::new();
-        for event in &self.status.run.events {
-            if let JournalEvent::Intent { tag, batch, log, .. } = event
-                && let Some(&id) = self.status.held.get(tag)
-                && !replaced.contains(&id)
-            {
-                held.push(Sent {
-                    batch: batch.clone(),
-                    id,
-                    tag: tag.clone(),
-                    log: log.clone(),
-                    held: true,
-                });
-            }
-        }
-        held
+        let stays = |item: &&RunItem| {
+            self.status.is_held(item)
+                && !self.takes((item.spec, item.point))
+                && !self.cut_off.contains(&item.spec)
+        };
+        let mut calls: Vec<_> = self
+            .status
+            .items
+            .iter()
+            .filter(stays)
+            .filter_map(|item| self.status.call_of(item))
+            .collect();
+        calls.dedup_by_key(|call| call.turn);
+        let sent = |call: &SbatchCall| Sent {
+            batch: call.batch.clone(),
+            id: call.job.id.base,
+            tag: call.tag.clone(),
+            log: call.log.clone(),
+            held: true,
+            job: call.job.clone(),
+        };
+        calls.into_iter().map(sent).collect()
     }
 
-    /// What has been learnt of the calls that have no result in the journal. None is written off
-    /// while any job is in doubt.
+    /// What has been learnt of the calls that have no result in the journal.
     pub fn settled(&self) -> Vec<JournalEvent> {
-        let is_certain = self.status.items.iter().all(|item| item.standing != Standing::InDoubt);
-        let mut events = Vec::new();
-        for (tag, _, id) in &self.status.unsettled {
-            let tag = tag.clone();
-            match *id {
-                Some(id) => events.push(JournalEvent::Submitted { tag, id }),
-                None if is_certain => {
-                    events.push(JournalEvent::Refused {
-                        tag,
-                        message: "no job carries this tag".into(),
-                    });
+        let event = |call: &SbatchCall| {
+            let tag = call.tag.clone();
+            match call.result {
+                CallResult::Made(id) => Some(JournalEvent::Submitted { tag, id, time: None }),
+                CallResult::NoJob => {
+                    Some(JournalEvent::Refused { tag, message: "no job carries this tag".into() })
                 }
-                None => {}
+                CallResult::InDoubt => None,
+            }
+        };
+        self.status.calls.iter().filter(|call| !call.is_journalled).filter_map(event).collect()
+    }
+
+    /// The marks of the jobs that are taken never to have started. Each is barred before anything is
+    /// sent, so that a job which turns up after all does not run.
+    pub fn marks_to_bar(&self) -> Vec<PathBuf> {
+        let written_off = self
+            .status
+            .calls
+            .iter()
+            .filter(|call| !call.is_journalled && call.result == CallResult::NoJob);
+        let mut marks: Vec<PathBuf> = written_off.flat_map(SbatchCall::marks).collect();
+        for item in self.taken_items() {
+            if let Some(job) = item.job()
+                && job.state == JobState::Lost
+                && let Some(mark) = self.status.call_of(item).and_then(|call| call.mark.as_ref())
+            {
+                marks.push(marks::path(mark, job.id.task_index()));
             }
         }
-        events
+        marks
     }
 }
 
-fn claim(item: &RunItem, choice: &RetryChoice, of_cause: &HashSet<&str>, me: u32) -> Claim {
+fn claim(
+    status: &RunStatus,
+    item: &RunItem,
+    choice: &RetryChoice,
+    of_cause: &HashSet<&str>,
+    me: u32,
+) -> Claim {
     let wanted_if = |is_wanted, otherwise| if is_wanted { Claim::Wanted } else { otherwise };
     if item.skipped_for.is_some() {
         return Claim::Wanted;
@@ -232,7 +266,11 @@ fn claim(item: &RunItem, choice: &RetryChoice, of_cause: &HashSet<&str>, me: u32
         Standing::NotSubmitted => Claim::Wanted,
         Standing::InDoubt => wanted_if(choice.unknown, Claim::OutcomeUnknown),
         Standing::Submitted(job) => match job.phase() {
-            Phase::Lost => wanted_if(choice.unknown, Claim::OutcomeUnknown),
+            Phase::Unknown => wanted_if(choice.unknown, Claim::OutcomeUnknown),
+            // A launch that fails takes its held jobs back, and may be unable to note that.
+            Phase::Failed if status.call_of(item).is_some_and(|call| call.awaits_release) => {
+                Claim::Wanted
+            }
             Phase::Failed if is_cancelled_by(me, job) => {
                 wanted_if(choice.cancelled, Claim::CancelledByUser)
             }
@@ -278,6 +316,7 @@ mod tests {
     use crate::insight::failures::FailureCause;
     use crate::model::reason::Reason;
     use crate::plan::Plan;
+    use crate::plan::batch::Batch;
     use crate::plan::values::Minutes;
     use crate::testing::{alice, at, job, pipeline_plan, run_status, sweep_plan};
 
@@ -399,16 +438,52 @@ mod tests {
         assert_eq!(after(&status), [""; 0]);
     }
 
+    fn call(turn: usize, result: CallResult) -> SbatchCall {
+        SbatchCall {
+            turn,
+            tag: turn.to_string(),
+            batch: Batch { spec: 0, tasks: None, offset: 0 },
+            log: None,
+            mark: Some(format!("marks/{turn}").into()),
+            asked: at(0),
+            answered: None,
+            result,
+            is_journalled: false,
+            awaits_release: false,
+            job: job("1", "PD"),
+        }
+    }
+
     #[test]
-    fn a_call_is_written_off_only_when_nothing_is_in_doubt() {
-        let settled = |states| {
-            let mut status = standing(sweep_plan(2), states);
-            status.unsettled = vec![("a".into(), at(0), Some(1)), ("b".into(), at(0), None)];
-            choose(&status, &RetryChoice::default()).settled()
-        };
-        assert_eq!(settled("R ?"), [JournalEvent::Submitted { tag: "a".into(), id: 1 }]);
+    fn a_call_is_written_off_only_with_proof_and_its_job_is_then_barred() {
+        let mut status = standing(sweep_plan(2), "LOST ?");
+        status.calls = vec![
+            call(1, CallResult::Made(1)),
+            call(2, CallResult::InDoubt),
+            call(3, CallResult::NoJob),
+        ];
+        let retry = choose(&status, &RetryChoice::default());
         assert!(
-            matches!(&settled("R -")[..], [_, JournalEvent::Refused { tag, .. }] if tag == "b")
+            matches!(&retry.settled()[..], [JournalEvent::Submitted { id: 1, .. }, JournalEvent::Refused { tag, .. }] if tag == "3")
         );
+        assert_eq!(retry.marks_to_bar(), ["marks/3", "marks/1"].map(PathBuf::from));
+    }
+
+    #[test]
+    fn a_job_that_was_cancelled_before_its_launch_released_it_is_taken() {
+        let mut status = standing(pipeline_plan(&[&[], &[0]]), "CA -");
+        status.calls = vec![SbatchCall { awaits_release: true, ..call(1, CallResult::Made(1)) }];
+        assert_eq!(taken(&choose(&status, &RetryChoice::default())), [0, 1]);
+    }
+
+    #[test]
+    fn a_held_job_is_not_released_if_its_parent_is_left_out() {
+        let held = |states| {
+            let mut status = standing(pipeline_plan(&[&[], &[0]]), states);
+            status.calls =
+                vec![SbatchCall { awaits_release: true, ..call(1, CallResult::Made(1)) }];
+            choose(&status, &RetryChoice::default()).still_held().len()
+        };
+        assert_eq!((held("CD PD"), held("? PD")), (1, 0));
     }
 }

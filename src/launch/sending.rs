@@ -4,6 +4,7 @@
 use std::collections::{BTreeSet, HashMap, VecDeque};
 
 use crate::model::id::JobId;
+use crate::model::job::Job;
 use crate::model::tasks::TaskSet;
 use crate::plan::batch::Batch;
 use crate::plan::{Plan, Work};
@@ -18,6 +19,8 @@ pub struct Sent {
     /// The path of its logs, without their ending, unless the user's own script names them.
     pub log: Option<String>,
     pub held: bool,
+    /// What the job is known by.
+    pub job: Job,
 }
 
 /// The batches that have yet to go in.
@@ -128,11 +131,12 @@ pub struct Order<'a> {
 }
 
 impl Order<'_> {
-    /// Whether a spec's jobs go in held: the roots of a pipeline, until all of it is in, and a job
-    /// whose folder of logs is named after its id. Before 23.02 Slurm makes no folder for a log.
+    /// Whether a spec's jobs go in held. Those of a pipeline do until all of it is in, since Slurm
+    /// would start one whose parent it had lost meanwhile. So does a job whose folder of logs is
+    /// named after its id: before 23.02 Slurm makes no folder for a log.
     pub fn holds(&self, spec: usize) -> bool {
         let has_own_folder = matches!(self.plan.work_of(spec), Work::Line { logs: Some(_) });
-        has_own_folder || (self.plan.pipeline().is_some() && self.parents(spec).is_empty())
+        has_own_folder || self.plan.pipeline().is_some()
     }
 
     /// The options of `sbatch` that hold a spec's next batch back. They take in the user's own dependency.
@@ -216,6 +220,7 @@ mod tests {
             tag: String::new(),
             log: None,
             held: false,
+            job: Job::unknown(JobId::whole(id)),
         }
     }
 
@@ -255,7 +260,7 @@ mod tests {
     }
 
     #[test]
-    fn a_root_goes_in_held_and_its_child_depends_on_it() {
+    fn nodes_go_in_held_and_a_child_depends_on_its_parent() {
         let plan = pipeline_plan(&[&[], &[0]]);
         let order = Order {
             plan: &plan,
@@ -268,7 +273,10 @@ mod tests {
             ["--dependency=afterok:5", "--kill-on-invalid-dep=yes", "--hold"]
         );
         let later = Order { sent: &[sent(0, 8)], ..order };
-        assert_eq!(later.options(1), ["--dependency=afterok:8", "--kill-on-invalid-dep=yes"]);
+        assert_eq!(
+            later.options(1),
+            ["--dependency=afterok:8", "--kill-on-invalid-dep=yes", "--hold"]
+        );
     }
 
     #[test]

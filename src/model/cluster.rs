@@ -1,6 +1,7 @@
 //! Readings about the cluster as a whole, and about the person looking at it.
 
 use std::cmp::Reverse;
+use std::time::Duration;
 
 use compact_str::CompactString;
 use foldhash::HashMap;
@@ -38,6 +39,12 @@ pub struct ClusterSettings {
     pub overtime: Option<Limit>,
     /// The most tasks in one array, which are numbered from 0.
     pub largest_array: u32,
+    /// When the controller last started.
+    pub booted: Option<Timestamp>,
+    /// How long the queue keeps a job that has ended, at least.
+    pub keeps_jobs_for: Duration,
+    /// The most jobs that the controller holds, those that have just ended included.
+    pub most_jobs: Option<u32>,
 }
 
 impl ClusterSettings {

@@ -24,6 +24,9 @@ pub struct Detail {
     pub reservation: Option<String>,
     pub eligible: Option<Timestamp>,
     pub restarts: Option<u32>,
+    /// The first and the last time that Slurm may give for its submission, where that is more than
+    /// one: a requeue sets it anew, and a launch knows it only to within its call of `sbatch`.
+    pub submitted_within: Option<(Timestamp, Timestamp)>,
 }
 
 /// The paths of a job's logs as the user gave them, with `%j` and the like unexpanded.

@@ -1,6 +1,8 @@
 //! Which jobs the user asked about. One filter serves the dashboard, tables and waiting.
 
+use super::identity::KnownJobs;
 use std::collections::HashSet;
+use std::sync::Arc;
 
 use compact_str::CompactString;
 use wildmatch::WildMatch;
@@ -22,8 +24,8 @@ pub struct Filter {
     pub accounts: Vec<String>,
     pub qos: Vec<String>,
     pub ids: Vec<JobId>,
-    /// The ids are those of a run, and so are all the user's own.
-    pub of_a_run: bool,
+    /// The jobs of the run whose ids these are, if they are a run's. Other jobs may have them by now.
+    pub run: Option<Arc<KnownJobs>>,
     pub nodes: Option<Hostlist>,
 }
 
@@ -144,6 +146,11 @@ impl Filter {
             && self.states.allows(&job.state)
             && (self.ids.is_empty() || job.named_by(&self.ids).is_some())
             && self.allows_hosts_of(job)
+            && self.allows_identity_of(job)
+    }
+
+    pub fn allows_identity_of(&self, job: &Job) -> bool {
+        self.run.as_ref().is_none_or(|run| run.has(job))
     }
 
     fn allows_hosts_of(&self, job: &Job) -> bool {
@@ -201,7 +208,7 @@ impl Filter {
     /// The cheapest question whose answer holds every match.
     pub fn scope(&self) -> Scope {
         // Asking for several ids makes the controller send everyone's jobs.
-        if self.of_a_run {
+        if self.run.is_some() {
             return Scope::Mine;
         }
         if !self.ids.is_empty() {

@@ -84,6 +84,11 @@ impl JobId {
         }
     }
 
+    /// Whether a federation gave it out. Such an id holds the number of its cluster above bit 26.
+    pub fn is_federated(base: u32) -> bool {
+        base >> 26 != 0
+    }
+
     pub fn is_array(&self) -> bool {
         matches!(self.part, Part::Task(_) | Part::Tasks(_))
     }

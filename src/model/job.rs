@@ -163,6 +163,8 @@ pub struct Tally {
     by_phase: [u64; 6],
     /// Those of the failed jobs that were cancelled.
     pub cancelled: u64,
+    /// Those of the failed jobs that were lost before they started.
+    pub lost: u64,
 }
 
 /// What one row adds to a tally.
@@ -171,6 +173,7 @@ pub struct Count {
     pub phase: Phase,
     count: u32,
     cancelled: bool,
+    lost: bool,
 }
 
 impl From<&Job> for Count {
@@ -179,15 +182,19 @@ impl From<&Job> for Count {
             phase: job.phase(),
             count: job.id.job_count(),
             cancelled: job.state == JobState::Cancelled,
+            lost: job.state == JobState::Lost,
         }
     }
 }
 
 impl Tally {
-    pub fn add(&mut self, Count { phase, count, cancelled }: Count) {
+    pub fn add(&mut self, Count { phase, count, cancelled, lost }: Count) {
         self.by_phase[phase as usize] += u64::from(count);
         if cancelled {
             self.cancelled += u64::from(count);
+        }
+        if lost {
+            self.lost += u64::from(count);
         }
     }
 

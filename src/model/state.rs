@@ -8,17 +8,17 @@ pub enum Phase {
     /// Holds an allocation, even if it is still starting, paused or cleaning up.
     Running,
     Waiting,
-    /// In the queue, in a state that this version does not know. It is not finished.
+    /// In the queue, in a state that does not say whether it runs. It is not finished.
     Unrecognised,
     Failed,
     /// No longer in this cluster's queue, with no outcome known.
-    Lost,
+    Unknown,
     Completed,
 }
 
 impl Phase {
     pub fn is_finished(self) -> bool {
-        matches!(self, Self::Failed | Self::Lost | Self::Completed)
+        matches!(self, Self::Failed | Self::Unknown | Self::Completed)
     }
 }
 
@@ -58,7 +58,7 @@ macro_rules! job_states {
                 match self {
                     $(Self::$variant => Phase::$phase,)*
                     Self::Other(_) => Phase::Unrecognised,
-                    Self::Gone => Phase::Lost,
+                    Self::Gone => Phase::Unknown,
                 }
             }
         }
@@ -91,7 +91,10 @@ job_states! {
     RequeueHold "REQUEUE_HOLD" "RH" Waiting,
     SpecialExit "SPECIAL_EXIT" "SE" Waiting,
     ResvDelHold "RESV_DEL_HOLD" "RD" Waiting,
-    Revoked "REVOKED" "RV" Lost,
+    // It is on another cluster of the federation, which has not said how it stands.
+    Revoked "REVOKED" "RV" Unrecognised,
+    // Not one of Slurm's: a job of a run has left the queue, and certainly never started.
+    Lost "LOST" "LOST" Failed,
 }
 
 impl JobState {

@@ -5,14 +5,15 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use foldhash::{HashMap, HashMapExt, HashSet, HashSetExt};
+use foldhash::HashSet;
 
-use crate::model::id::{JobId, JobKey};
+use crate::model::fate::{Fate, RowIndex, fate};
+use crate::model::id::JobId;
+use crate::model::identity::submit_times;
 use crate::model::job::Job;
 use crate::model::listing::Listing;
 use crate::model::reason::Reason;
-use crate::model::state::{JobState, Phase};
-use crate::model::tasks::TaskSet;
+use crate::model::state::JobState;
 use crate::query::{Failure, FailureKind};
 
 /// Accounting records arrive late. An outcome still missing after this long is given up on.
@@ -92,18 +93,18 @@ impl Ledger {
         now: Duration,
         keep: impl Fn(&Job) -> bool,
     ) {
-        let present = JobSet::of(&queue.rows);
+        let present = RowIndex::of(&queue.rows);
         self.departed.retain_mut(|departed| {
             departed.confirmed |= queue.broken_rows == 0;
             // What is back in the queue has not left.
-            let Some(still_gone) = present.lacks(&departed.job.id) else {
+            let Some(still_gone) = present.lacks(&departed.job) else {
                 return false;
             };
             departed.job.id = still_gone;
             true
         });
         for job in self.queue.iter().flat_map(|previous| &previous.rows) {
-            if let Some(id) = present.lacks(&job.id)
+            if let Some(id) = present.lacks(job)
                 && keep(job)
             {
                 self.departed.push(Departed::new(Job { id, ..job.clone() }, now));
@@ -118,10 +119,10 @@ impl Ledger {
         let (sets, singles): (Vec<Job>, Vec<Job>) =
             records.into_iter().partition(|job| job.id.tasks().is_some());
         for records in [singles, sets] {
-            let known = JobSet::of(self.queued().chain(self.departed()));
+            let known = RowIndex::of(self.queued().chain(self.departed()));
             let new: Vec<Departed> = records
                 .into_iter()
-                .filter_map(|job| Some(Job { id: known.lacks(&job.id)?, ..job }))
+                .filter_map(|job| Some(Job { id: known.lacks(&job)?, ..job }))
                 .map(|job| Departed::new(job, now))
                 .collect();
             self.departed.extend(new);
@@ -131,55 +132,35 @@ impl Ledger {
     /// Takes accounting's reply about the ids in `asked`.
     pub fn settle(&mut self, asked: &[u32], reply: Result<&[Job], &Failure>, now: Duration) {
         let hopeless = reply.is_err_and(|failure| failure.kind != FailureKind::Outage);
-        let mut by_base: HashMap<u32, Vec<&Job>> = HashMap::new();
-        for record in reply.unwrap_or_default() {
-            by_base.entry(record.id.base).or_default().push(record);
-        }
-        for mut departed in std::mem::take(&mut self.departed) {
-            let base = departed.job.id.base;
+        let asked: HashSet<u32> = asked.iter().copied().collect();
+        let accounting = RowIndex::of(reply.unwrap_or_default());
+        let queued = self.queue.iter().flat_map(|queue| &queue.rows);
+        let queue = RowIndex::of(queued.filter(|job| asked.contains(&job.id.base)));
+        for departed in std::mem::take(&mut self.departed) {
             let since = match departed.sought_since {
-                Some(since) if asked.contains(&base) => since,
+                Some(since) if asked.contains(&departed.job.id.base) => since,
                 _ => {
                     self.departed.push(departed);
                     continue;
                 }
             };
-            let records = by_base.get(&base).into_iter().flatten().copied();
-            let records: Vec<&Job> =
-                records.filter(|record| may_be_record_of(&departed.job, record)).collect();
-            let Some(rest) = self.take_outcomes(&departed.job, &records) else {
-                continue;
-            };
-            departed.job.id = rest;
-            if hopeless || now >= since + PATIENCE {
-                departed.job = given_up(departed.job, &records);
-                departed.sought_since = None;
-            }
-            self.departed.push(departed);
-        }
-    }
-
-    /// Files the parts of `job` whose end is on record, and returns the id of the others.
-    fn take_outcomes(&mut self, job: &Job, records: &[&Job]) -> Option<JobId> {
-        let (sets, singles): (Vec<&Job>, Vec<&Job>) =
-            records.iter().partition(|record| record.id.tasks().is_some());
-        let mut ended = HashSet::new();
-        for record in
-            singles.iter().filter(|record| record.is_finished() && job.id.includes(&record.id))
-        {
-            ended.insert(record.id.key());
-            self.departed.push(Departed::ended(ended_as(record.id.clone(), job, record)));
-        }
-        let mut rest = job.id.retain(|single| !ended.contains(&single.key()))?;
-        let own_record = JobSet::of(singles);
-        for record in sets.iter().filter(|record| record.is_finished()) {
-            let covered = |single: &JobId| record.id.includes(single) && !own_record.has(single);
-            if let Some(id) = rest.retain(covered) {
-                self.departed.push(Departed::ended(ended_as(id, job, record)));
-                rest = rest.retain(|single| !covered(single))?;
+            let is_last_try = hopeless || now >= since + PATIENCE;
+            let job = &departed.job;
+            for (id, fate) in parts_by_fate(job, &queue, &accounting) {
+                let part = Job { id, ..job.clone() };
+                let sought_since = if is_last_try { None } else { Some(since) };
+                self.departed.push(match fate {
+                    Fate::Ended(record) => Departed::ended(ended_as(part, record)),
+                    // Its record may only be late.
+                    Fate::DroppedFromArray if is_last_try => {
+                        let reason = Reason::read("RemovedFromArray");
+                        let job = Job { state: JobState::Cancelled, reason, ..part };
+                        Departed { job, sought_since, ..departed }
+                    }
+                    _ => Departed { job: part, sought_since, ..departed },
+                });
             }
         }
-        Some(rest)
     }
 
     /// Forgets the jobs that left longest ago.
@@ -188,77 +169,56 @@ impl Ledger {
     }
 }
 
-/// Whether a record with the job's id can be its own. Ids are reused, so it may be an older job's.
-fn may_be_record_of(job: &Job, record: &Job) -> bool {
-    record.uid == job.uid && record.submitted >= job.submitted
+/// Divides a row among the fates of its tasks. Those that have ended come first.
+fn parts_by_fate<'a>(
+    job: &Job,
+    queue: &RowIndex<'a>,
+    accounting: &RowIndex<'a>,
+) -> Vec<(JobId, Fate<'a>)> {
+    let Some(tasks) = job.id.tasks() else {
+        return vec![(job.id.clone(), fate(job, &job.id, queue, accounting))];
+    };
+    let mut parts = Vec::new();
+    let mut shared: Vec<(Fate<'a>, HashSet<JobId>)> = Vec::new();
+    for id in tasks.iter().map(|task| JobId::task(job.id.base, task)) {
+        let fate = fate(job, &id, queue, accounting);
+        if matches!(fate, Fate::Ended(record) if record.id == id) {
+            parts.push((id, fate));
+        } else if let Some((_, ids)) = shared.iter_mut().find(|(other, _)| *other == fate) {
+            ids.insert(id);
+        } else {
+            shared.push((fate, HashSet::from_iter([id])));
+        }
+    }
+    shared.sort_by_key(|(fate, _)| !matches!(fate, Fate::Ended(_)));
+    for (fate, ids) in shared {
+        parts.extend(job.id.retain(|id| ids.contains(id)).map(|id| (id, fate)));
+    }
+    parts
 }
 
 /// Joins accounting's record of a job with what only the queue had shown of it.
-fn ended_as(id: JobId, seen: &Job, record: &Job) -> Job {
+fn ended_as(seen: Job, record: &Job) -> Job {
+    let first_submitted = submit_times(&seen).map(|(first, _)| first);
     let mut job = Job {
-        id,
-        name: seen.name.clone(),
+        id: seen.id,
+        name: seen.name,
         interactive: seen.interactive,
         batch: seen.batch,
         ..record.clone()
     };
-    job.detail = seen.detail.clone().or(job.detail);
+    job.detail = seen.detail.or(job.detail);
+    // It may have been requeued since it was seen, and is still the same job.
+    if let Some(detail) = &mut job.detail {
+        detail.submitted_within = first_submitted
+            .zip(record.submitted)
+            .map(|(seen, last)| (seen.min(last), seen.max(last)));
+    }
     // Accounting has no GPUs where the site does not track them.
     if job.resources.gpus.is_none_or(|gpus| gpus == 0) {
-        job.resources = seen.resources.clone();
+        job.resources = seen.resources;
     }
     job
-}
-
-/// Decides the state of a job whose outcome never came. Slurm keeps no record at all of a task that
-/// is cancelled while it waits among others. So a task that never started, and is missing from the
-/// records of an array that has some, was cancelled.
-fn given_up(job: Job, records: &[&Job]) -> Job {
-    let has_own_record =
-        records.iter().any(|record| record.id.tasks().is_none() && job.id.includes(&record.id));
-    if job.id.is_array() && job.started.is_none() && !records.is_empty() && !has_own_record {
-        Job { state: JobState::Cancelled, reason: Reason::read("RemovedFromArray"), ..job }
-    } else {
-        debug_assert_eq!(job.phase(), Phase::Lost);
-        job
-    }
-}
-
-/// The single jobs that a list of rows stands for.
-struct JobSet<'a> {
-    singles: HashSet<JobKey>,
-    sets: HashMap<u32, Vec<&'a TaskSet>>,
-}
-
-impl<'a> JobSet<'a> {
-    fn of(jobs: impl IntoIterator<Item = &'a Job>) -> Self {
-        let mut index = Self { singles: HashSet::new(), sets: HashMap::new() };
-        for job in jobs {
-            if let Some(tasks) = job.id.tasks() {
-                index.sets.entry(job.id.base).or_default().push(tasks);
-            } else {
-                index.singles.insert(job.id.key());
-            }
-        }
-        index
-    }
-
-    fn sets_of(&self, id: &JobId) -> &[&'a TaskSet] {
-        self.sets.get(&id.base).map_or(&[], Vec::as_slice)
-    }
-
-    fn has(&self, single: &JobId) -> bool {
-        self.singles.contains(&single.key())
-            || single
-                .task_index()
-                .is_some_and(|index| self.sets_of(single).iter().any(|set| set.contains(index)))
-    }
-
-    /// Gives the part of `id` that is not in the list.
-    fn lacks(&self, id: &JobId) -> Option<JobId> {
-        let unchanged = id.tasks().is_some_and(|tasks| self.sets_of(id).contains(&tasks));
-        if unchanged { None } else { id.retain(|single| !self.has(single)) }
-    }
 }
 
 #[cfg(test)]
@@ -318,6 +278,14 @@ mod tests {
             Job { uid: Some(5), ..job("1", "CD") },
         );
         ledger.settle(&[1], Ok(&[older, strangers]), NOW);
+        assert_eq!(departed(&ledger), ["1 UNKNOWN"]);
+    }
+
+    #[test]
+    fn a_job_whose_id_another_has_taken_has_left() {
+        let another = Job { submitted: Some(at(9)), detail: Some(Box::default()), ..job("1", "R") };
+        let mut ledger = ledger(&[&[job("1", "R")], std::slice::from_ref(&another)]);
+        ledger.settle(&[1], Ok(&[Job { state: JobState::Completed, ..another }]), PATIENCE);
         assert_eq!(departed(&ledger), ["1 UNKNOWN"]);
     }
 

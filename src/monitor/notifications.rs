@@ -10,7 +10,7 @@ use crate::insight::health::{Alert, AlertKind, Health, TIME_TO_DIE};
 use crate::model::id::JobKey;
 use crate::model::job::Job;
 use crate::model::state::{JobState, Phase};
-use crate::model::units::MINUTE;
+use crate::model::units::{MINUTE, Timestamp};
 
 /// What a notification is about, the gravest first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
@@ -28,7 +28,7 @@ impl NotificationKind {
         match job.phase() {
             Phase::Running => Some(Self::Start),
             Phase::Failed if job.state != JobState::Cancelled => Some(Self::Failure),
-            Phase::Failed | Phase::Completed | Phase::Lost => Some(Self::End),
+            Phase::Failed | Phase::Completed | Phase::Unknown => Some(Self::End),
             Phase::Waiting | Phase::Unrecognised => None,
         }
     }
@@ -46,6 +46,8 @@ pub struct Notification {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) struct ChangeKey {
     job: JobKey,
+    /// Tells apart the jobs that have had one id.
+    submitted: Option<Timestamp>,
     /// Several sets of one array's tasks can end, each at its own time. This is such a set's first task.
     ended_set: Option<u32>,
 }
@@ -56,7 +58,7 @@ impl ChangeKey {
             Some(tasks) if job.is_finished() => Some(tasks.first()),
             _ => None,
         };
-        Self { job: job.id.key(), ended_set }
+        Self { job: job.id.key(), submitted: job.submitted, ended_set }
     }
 }
 

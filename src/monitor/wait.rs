@@ -6,11 +6,13 @@ use std::time::Duration;
 use super::ledger::Ledger;
 use super::notifications::ChangeKey;
 use crate::model::cluster::User;
+use crate::model::fate::RowIndex;
 use crate::model::filter::Filter;
 use crate::model::id::{JobId, JobKey};
+use crate::model::identity::{KnownJobs, of_latest_job};
 use crate::model::job::{Job, Tally};
 use crate::model::reason::Obstacle;
-use crate::model::state::JobState;
+use crate::model::state::{JobState, Phase};
 use crate::query::{Failure, FailureKind};
 use crate::text;
 
@@ -67,6 +69,8 @@ pub struct Wait {
     started: bool,
     unfinished: u64,
     watched: HashSet<JobKey>,
+    /// The jobs that are watched, to tell them from later ones with their ids.
+    known: KnownJobs,
     /// Arrays whose waiting tasks matched, so that every task that comes of them is watched.
     watched_arrays: HashSet<u32>,
     /// Jobs that were over before the wait began.
@@ -87,6 +91,7 @@ impl Wait {
             started: false,
             unfinished: 0,
             watched: HashSet::new(),
+            known: KnownJobs::default(),
             watched_arrays: HashSet::new(),
             ignored: HashSet::new(),
             to_recall: Vec::new(),
@@ -99,8 +104,15 @@ impl Wait {
 
     pub fn watches(&self, job: &Job) -> bool {
         let key = job.id.key();
-        self.watched.contains(&key)
-            || (self.watched_arrays.contains(&key.base) && !self.ignored.contains(&key))
+        let has_watched_id = self.watched.contains(&key)
+            || (self.watched_arrays.contains(&key.base) && !self.ignored.contains(&key));
+        has_watched_id && self.known.has(job)
+    }
+
+    /// Whether it matches only because it has been given the id of a job that the user named.
+    fn has_inherited_its_id(&self, job: &Job) -> bool {
+        let is_by_id = !self.filter.ids.is_empty() && self.filter.run.is_none();
+        is_by_id && self.known.has_id(job.id.base) && !self.known.has(job)
     }
 
     /// Takes a new reading of the queue.
@@ -110,11 +122,14 @@ impl Wait {
         if !self.started {
             self.started = true;
             self.ignored = self.already_over(queue, &matching);
-            let elsewhere = self.filter.ids.iter().filter(|id| !is_wholly_in(queue, id));
+            let named: Vec<&Job> =
+                queue.iter().filter(|job| self.filter.allows_identity_of(job)).collect();
+            let elsewhere = self.filter.ids.iter().filter(|id| !is_wholly_in(&named, id));
             self.to_recall = elsewhere.map(|id| id.base).collect();
         }
         for job in matching {
-            if !job.is_finished() || !self.ignored.contains(&job.id.key()) {
+            let is_current = !job.is_finished() || !self.ignored.contains(&job.id.key());
+            if is_current && !self.has_inherited_its_id(job) {
                 self.watch(job);
             }
         }
@@ -138,6 +153,7 @@ impl Wait {
 
     fn watch(&mut self, job: &Job) {
         self.watched.insert(job.id.key());
+        self.known.add(job);
         if job.id.tasks().is_some() {
             self.watched_arrays.insert(job.id.base);
         }
@@ -164,8 +180,13 @@ impl Wait {
                 let named = records.iter().filter_map(|job| {
                     Some(Job { id: job.named_by(&self.filter.ids)?, ..job.clone() })
                 });
-                let named: Vec<Job> =
-                    named.filter(|job| self.filter.matches(job, &self.me)).collect();
+                let mut named: Vec<Job> = named.collect();
+                if self.filter.run.is_none() {
+                    named = of_latest_job(&named);
+                }
+                named.retain(|job| {
+                    self.filter.matches(job, &self.me) && !self.has_inherited_its_id(job)
+                });
                 for job in &named {
                     self.watch(job);
                 }
@@ -234,6 +255,34 @@ impl Wait {
         }
     }
 
+    /// Adds what only a run's own files can tell: outcomes that were kept, and which jobs were lost.
+    pub fn complete<'a>(&self, report: &mut WaitReport, of_run: impl Iterator<Item = &'a Job>) {
+        let counts = |job: &&Job| {
+            job.is_finished() && (self.watches(job) || self.filter.matches(job, &self.me))
+        };
+        let of_run: Vec<&Job> = of_run.filter(counts).collect();
+        let in_run = RowIndex::of(of_run.iter().copied());
+        report.jobs.retain_mut(|job| {
+            if job.phase() != Phase::Unknown && !has_no_witness(job) {
+                return true;
+            }
+            let Some(rest) = in_run.lacks(job) else { return false };
+            job.id = rest;
+            true
+        });
+        let reported = RowIndex::of(&report.jobs);
+        let missing: Vec<Job> = of_run
+            .iter()
+            .filter(|job| reported.lacks(job).is_some())
+            .map(|&job| job.clone())
+            .collect();
+        report.jobs.extend(missing);
+        report.jobs.sort_by_key(|job| job.id.key());
+        let unknown: Vec<&Job> =
+            of_run.into_iter().filter(|job| job.phase() == Phase::Unknown).collect();
+        report.unknown_ids.retain(|id| unknown.iter().any(|job| id.includes(&job.id)));
+    }
+
     /// Finds the ids that name none of `jobs`, once both the queue and accounting have been asked.
     fn unknown_ids<'a>(&self, jobs: impl Iterator<Item = &'a Job> + Clone) -> Vec<JobId> {
         if !self.started || !self.to_recall.is_empty() {
@@ -255,8 +304,13 @@ impl Wait {
 }
 
 /// Whether one row of the queue is all that `id` stands for, so that accounting has nothing to add.
-fn is_wholly_in(queue: &[Job], id: &JobId) -> bool {
+fn is_wholly_in(queue: &[&Job], id: &JobId) -> bool {
     queue
         .iter()
         .any(|job| job.id == *id || (JobId::whole(job.raw_id) == *id && job.raw_id != job.id.base))
+}
+
+/// Whether it is only on record as cancelled, as is each job that the controller has lost.
+fn has_no_witness(job: &Job) -> bool {
+    job.state == JobState::Cancelled && job.cancelled_by.is_none() && job.started.is_none()
 }

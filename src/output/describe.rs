@@ -20,7 +20,7 @@ pub fn role(phase: Phase) -> Role {
         Phase::Waiting => Role::Waiting,
         Phase::Completed => Role::Completed,
         Phase::Failed => Role::Failed,
-        Phase::Unrecognised | Phase::Lost => Role::Warning,
+        Phase::Unrecognised | Phase::Unknown => Role::Warning,
     }
 }
 
@@ -39,7 +39,7 @@ pub fn limit(limit: Limit) -> String {
 /// Gives the time used against the limit: `38m/2h`.
 pub fn time(job: &Job) -> String {
     let never_ran =
-        job.started.is_none() && job.phase() != Phase::Running && job.phase() != Phase::Lost;
+        job.started.is_none() && job.phase() != Phase::Running && job.phase() != Phase::Unknown;
     let used = if never_ran { "-".into() } else { or_unknown(job.elapsed.map(brief)) };
     format!("{used}/{}", limit(job.time_limit))
 }
@@ -50,6 +50,8 @@ pub fn where_or_why(job: &Job) -> String {
     let interactive = if job.interactive { "interactive: " } else { "" };
     match &job.state {
         JobState::Gone => "left the queue; outcome unknown".into(),
+        JobState::Lost => "left the queue without starting".into(),
+        JobState::Revoked => "on another cluster".into(),
         JobState::Running => [interactive, nodes].concat(),
         JobState::Completed => nodes.into(),
         _ if job.phase() == Phase::Waiting => {
@@ -85,9 +87,10 @@ pub fn counts(tally: &Tally) -> impl Iterator<Item = (Phase, u64, &'static str)>
         of(Phase::Waiting, "waiting"),
         of(Phase::Unrecognised, "in another state"),
         of(Phase::Completed, "completed"),
-        (Phase::Failed, tally.get(Phase::Failed) - tally.cancelled, "failed"),
+        (Phase::Failed, tally.get(Phase::Failed) - tally.cancelled - tally.lost, "failed"),
+        (Phase::Failed, tally.lost, "lost"),
         (Phase::Failed, tally.cancelled, "cancelled"),
-        of(Phase::Lost, "unknown"),
+        of(Phase::Unknown, "unknown"),
     ]
     .into_iter()
     .filter(|(_, count, _)| *count > 0)

@@ -155,7 +155,7 @@ pub fn progress(status: &RunStatus) -> String {
         parts.insert(0, dask::headline(report, status.read));
     } else if status.run.busy.is_some() {
         parts.push("being submitted".into());
-    } else if !status.held.is_empty() {
+    } else if items.iter().any(|item| status.is_held(item)) {
         parts.push("held until a retry".into());
     }
     parts.join(", ")

@@ -114,7 +114,7 @@ fn note_what_is_unknown(report: &WaitReport, unknown_ids: &[String]) {
         note(&format!("no record of job {} was found", unknown_ids.join(", ")));
     }
     let any_unknown =
-        !unknown_ids.is_empty() || report.jobs.iter().any(|job| job.phase() == Phase::Lost);
+        !unknown_ids.is_empty() || report.jobs.iter().any(|job| job.phase() == Phase::Unknown);
     if any_unknown && let Some(failure) = &report.accounting_error {
         note(&format!("cannot learn how jobs ended once they leave the queue: {failure}"));
     }

@@ -78,10 +78,16 @@ pub enum JournalEvent {
         /// It goes in held, until `Released`.
         #[serde(default)]
         held: bool,
+        /// Where the job notes that it has started, if its script is slurmtop's.
+        #[serde(default)]
+        mark: Option<PathBuf>,
     },
     Submitted {
         tag: String,
         id: u32,
+        /// When `sbatch` returned, if that is known.
+        #[serde(default)]
+        time: Option<Timestamp>,
     },
     /// It is certain that no job was made, or that it was cancelled before it could start.
     Refused {
@@ -96,9 +102,12 @@ pub enum JournalEvent {
 }
 
 /// How a job ended, kept for when the cluster has forgotten.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct KeptOutcome {
     pub id: String,
+    /// That of the call which made the job. Without it, the outcome counts only if the run had the id once.
+    #[serde(default)]
+    pub tag: Option<String>,
     pub state: String,
     pub elapsed_seconds: Option<u64>,
     pub exit_code: Option<u8>,

@@ -11,6 +11,7 @@ use crate::model::digest::Digests;
 use crate::model::job::Job;
 use crate::model::listing::Listing;
 use crate::model::log::Log;
+use crate::model::marks::StartMarks;
 use crate::model::node::{Node, NodeGroup, NodeShare};
 use crate::model::policy::{Association, FairShare, LimitGroup, PartitionRules, Qos};
 use crate::model::usage::{GpuUse, StepUse};
@@ -67,6 +68,7 @@ answers! {
     Steps(Listing<StepUse>),
     Gpus(Listing<GpuUse>),
     Run(JournalReading),
+    Marks(Option<StartMarks>),
     SeenLogs(Option<SeenLogs>),
 }
 

@@ -31,13 +31,15 @@ pub enum Query {
         /// Needed where a job's totals leave its GPUs out.
         gpu_requests: bool,
     },
+    /// The user's jobs on all the clusters of the federation, or those of these users.
+    Siblings(Scope),
     /// One queued job with its details, by raw id.
     Detail(u32),
     Script(u32),
     Partitions,
     PartitionRules,
     Nodes,
-    /// What accounting knows of these jobs.
+    /// What accounting knows of every job that has had one of these ids.
     Outcomes(Vec<u32>),
     /// The same for one job, with what its steps used.
     Record(JobId),
@@ -74,6 +76,8 @@ pub enum Local {
     /// The ids of the user's runs, the newest first.
     Runs,
     Run(String),
+    /// Which jobs of an attempt have started, from the marks in this folder.
+    Marks(PathBuf),
     UserName(u32),
     Groups,
     /// The ids of the processes that have this word on their command line.
@@ -88,6 +92,8 @@ impl Query {
             Self::Jobs(Scope::Users(_)) => "user_jobs",
             Self::Jobs(Scope::Jobs(_)) => "named_jobs",
             Self::Jobs(Scope::Everyone) => "all_jobs",
+            Self::Siblings(_) => "sibling_jobs",
+            Self::Local(Local::Marks(_)) => "start_marks",
             Self::Backlog => "backlog",
             Self::Roster { .. } => "roster",
             Self::Detail(_) => "detail",
@@ -125,6 +131,7 @@ impl Query {
     pub fn argument(&self) -> String {
         match self {
             Self::Jobs(Scope::Users(users))
+            | Self::Siblings(Scope::Users(users))
             | Self::History(Scope::Users(users), _)
             | Self::OarJobs(Scope::Users(users)) => users.join(","),
             Self::Jobs(Scope::Jobs(ids))
@@ -138,7 +145,7 @@ impl Query {
             | Self::Local(Local::SeenLogs(id) | Local::UserName(id)) => id.to_string(),
             Self::Record(id) if id.tasks().is_some() => id.base.to_string(),
             Self::Record(id) => id.to_string(),
-            Self::Local(Local::FilesLike(path)) => path.display().to_string(),
+            Self::Local(Local::FilesLike(path) | Local::Marks(path)) => path.display().to_string(),
             Self::Associations(user) | Self::GroupLimits(user) => user.clone(),
             Self::Local(Local::Run(word) | Local::ProcessesWith(word)) => word.clone(),
             Self::Local(Local::Log(LogRequest { path, place, .. })) => match place {
@@ -186,6 +193,8 @@ impl Query {
             Self::Jobs(_) | Self::Backlog | Self::Roster { .. } => "the other jobs in the queue",
             Self::Detail(_) | Self::Script(_) | Self::Allocation(_) => "the job's details",
             Self::OarJobs(_) => "OAR's jobs",
+            Self::Siblings(_) => "the other clusters of the federation",
+            Self::Local(Local::Marks(_)) => "which jobs have started",
             Self::Local(Local::ProcessesWith(_)) => "the processes on this machine",
             Self::Partitions | Self::PartitionRules => "the partition's limits",
             Self::Nodes => "the nodes",

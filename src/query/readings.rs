@@ -7,8 +7,10 @@ use std::sync::Arc;
 use super::Failure;
 use crate::model::cluster::User;
 use crate::model::detail::Detail;
+use crate::model::fate::{Fate, RowIndex, fate};
 use crate::model::filter::Scope;
 use crate::model::id::JobId;
+use crate::model::identity::{is_same, of_latest_job};
 use crate::model::job::Job;
 use crate::model::listing::Listing;
 use crate::model::units::{Timestamp, Zone};
@@ -134,7 +136,7 @@ impl<'a> Readings<'a> {
         }))
     }
 
-    /// Looks in the queue, and then in accounting.
+    /// Finds the job that has an id now, or else the one that had it last.
     pub fn find(&self, id: &JobId) -> Lookup {
         let named = |rows: &[Job]| -> Vec<Job> {
             rows.iter()
@@ -156,7 +158,9 @@ impl<'a> Readings<'a> {
                 Some(found) if found.is_empty() => {}
                 // Accounting may go on calling a job running after the queue has lost it.
                 Some(found) if matches!(query, Query::Record(_)) => {
-                    return Lookup::Found(found.into_iter().map(Job::departed).collect());
+                    return Lookup::Found(
+                        of_latest_job(&found).into_iter().map(Job::departed).collect(),
+                    );
                 }
                 Some(found) => return Lookup::Found(found),
                 None => return Lookup::Unavailable(query),
@@ -173,7 +177,7 @@ impl<'a> Readings<'a> {
             let queued = self
                 .rows::<Job>(Query::Detail(job.raw_id))?
                 .iter()
-                .find(|row| row.raw_id == job.raw_id);
+                .find(|row| row.raw_id == job.raw_id && is_same(job, row));
             queued.or_else(|| self.record(job))?.detail.as_deref()
         })
     }
@@ -183,9 +187,10 @@ impl<'a> Readings<'a> {
         let records = self.rows::<Job>(Query::Record(job.id.clone()))?;
         let first =
             job.id.tasks().map_or(job.id.clone(), |tasks| JobId::task(job.id.base, tasks.first()));
-        records.iter().find(|record| {
-            record.id.includes(&first) && record.uid == job.uid && record.is_finished()
-        })
+        match fate(job, &first, &RowIndex::default(), &RowIndex::of(records)) {
+            Fate::Ended(record) => Some(record),
+            _ => None,
+        }
     }
 
     pub fn user_name(&self, uid: u32) -> Option<&'a str> {

@@ -250,7 +250,7 @@ impl Schedule {
 pub fn pace(query: &Query) -> Pace {
     match query {
         Query::Jobs(Scope::Mine) => Pace::Always,
-        Query::Jobs(Scope::Jobs(_)) => Pace::Attended,
+        Query::Jobs(Scope::Jobs(_)) | Query::Local(Local::Marks(_)) => Pace::Attended,
         Query::Local(Local::FilesLike(_)) => Pace::Minutely,
         Query::PartitionRules | Query::Qos | Query::Associations(_) | Query::FairShare => {
             Pace::Rarely

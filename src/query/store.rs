@@ -36,6 +36,8 @@ pub struct Update {
 #[derive(Debug, Clone, Default)]
 pub struct Reading {
     good: Option<(Answer, Duration)>,
+    /// When the call for the good answer began.
+    pub asked: Option<Timestamp>,
     fresh_for: Option<Duration>,
     pub error: Option<Failure>,
 }
@@ -44,7 +46,9 @@ impl Reading {
     pub fn apply(&mut self, answered: Answered, fresh_for: Option<Duration>) {
         match answered.result {
             Ok(answer) => {
-                *self = Self { good: Some((answer, answered.steady)), fresh_for, error: None }
+                let asked = Some(answered.at - answered.took);
+                *self =
+                    Self { good: Some((answer, answered.steady)), asked, fresh_for, error: None }
             }
             Err(failure) => self.error = Some(failure),
         }

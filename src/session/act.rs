@@ -1,20 +1,25 @@
 //! Acts on exactly the jobs given, and learns what became of each.
 
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
+
 use anyhow::{Result, bail};
 
 use super::{Performed, Session};
 use crate::model::action::Verb;
 use crate::model::filter::Scope;
 use crate::model::id::JobId;
+use crate::model::identity::is_same;
 use crate::model::job::Job;
+use crate::model::listing::Listing;
 use crate::model::state::JobState;
 use crate::plan::dask::Manager;
-use crate::query::Query;
+use crate::query::{Failure, Query};
 use crate::scheduler::slurm::control;
 use crate::scheduler::{Call, Complaint, oar};
 
 /// With their pauses, these outlast an outage of a quarter of a minute.
-const INSISTING_TRIES: u32 = 5;
+pub const INSISTING_TRIES: u32 = 5;
 
 /// What became of each job that an action was tried on.
 #[derive(Debug, Clone, PartialEq)]
@@ -59,8 +64,45 @@ impl From<Complaint> for ActionOutcome {
 }
 
 impl Session {
-    /// Acts on jobs of Slurm, once.
+    /// Acts on jobs of Slurm, once. Slurm takes only ids, so it first makes sure that they still
+    /// belong to these jobs.
     pub async fn act(&self, verb: Verb, jobs: Vec<Job>) -> ActionReport {
+        if jobs.is_empty() || self.rehearses() {
+            return self.act_on_ids(verb, jobs).await;
+        }
+        let queue = match self.queue_with(&jobs).await {
+            Ok(queue) => queue,
+            Err(failure) => {
+                let results = alike(jobs, &ActionOutcome::Refused(failure.to_string()));
+                return ActionReport { verb, results, rehearsed: Vec::new() };
+            }
+        };
+        let mut rows: HashMap<u32, Vec<&Job>> = HashMap::new();
+        for row in &queue.rows {
+            rows.entry(row.id.base).or_default().push(row);
+        }
+        let (present, gone): (Vec<Job>, Vec<Job>) =
+            jobs.into_iter().partition(|job| match rows.get(&job.id.base) {
+                Some(rows) => rows.iter().any(|row| is_same(job, row)),
+                // A row that could not be read may be the job's.
+                None => queue.broken_rows > 0,
+            });
+        let mut report = self.act_on_ids(verb, present).await;
+        report.results.extend(alike(gone, &ActionOutcome::AlreadyEnded));
+        report
+    }
+
+    /// Reads a part of the queue that holds these jobs, if it has them.
+    async fn queue_with(&self, jobs: &[Job]) -> Result<Arc<Listing<Job>>, Failure> {
+        let mut scope = Scope::Mine;
+        if jobs.iter().any(|job| job.uid != Some(self.user().uid)) {
+            let owners: BTreeSet<u32> = jobs.iter().filter_map(|job| job.uid).collect();
+            scope = Scope::Users(owners.iter().map(u32::to_string).collect());
+        }
+        self.ask(|readings| readings.shared(Query::Jobs(scope.clone()))).await
+    }
+
+    async fn act_on_ids(&self, verb: Verb, jobs: Vec<Job>) -> ActionReport {
         let ids = control::exact_ids(&jobs);
         let mut exceptions = Vec::new();
         let mut rehearsed = Vec::new();

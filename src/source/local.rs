@@ -18,10 +18,12 @@ use crate::host::debug_log::OrLog;
 use crate::host::journal;
 use crate::host::logs::digest::Digester;
 use crate::host::logs::{path_cache, read};
+use crate::host::marks;
 use crate::insight::health::Pattern;
 use crate::model::digest::Digests;
 use crate::model::job::Job;
 use crate::model::log::{Log, LogPlace, LogRequest};
+use crate::model::marks::StartMarks;
 use crate::model::units::brief;
 use crate::plan::run::KeptOutcome;
 use crate::query::JournalReading;
@@ -201,6 +203,9 @@ fn answer(local: &Local, digester: &Mutex<Digester>) -> Vec<u8> {
         )),
         Local::FilesLike(path) => json(&files_like(path).unwrap_or_default()),
         Local::ProcessesWith(word) => json(&command_lines::processes_with(word)),
+        Local::Marks(folder) => {
+            json(&marks::read(folder).ok_or_log("read the marks of started jobs"))
+        }
         Local::Runs => json(&journal::list()),
         Local::Run(id) => json(&journal::load(id).map_err(|error| format!("{error:#}"))),
         Local::Groups => {
@@ -238,6 +243,7 @@ pub fn parse(query: &Query, output: &Output) -> Result<Answer, Failure> {
         Query::Local(Local::Log(_)) => serde_json::from_slice(&output.stdout).ok().map(cleaned),
         Query::Local(Local::Digests(_)) => as_answer::<Digests>(&output.stdout),
         Query::Local(Local::SeenLogs(_)) => as_answer::<Option<SeenLogs>>(&output.stdout),
+        Query::Local(Local::Marks(_)) => as_answer::<Option<StartMarks>>(&output.stdout),
         Query::Local(Local::Run(_)) => as_answer::<JournalReading>(&output.stdout),
         _ => as_answer::<Vec<String>>(&output.stdout),
     };

@@ -3,6 +3,7 @@
 
 mod clock;
 mod effects;
+mod federation;
 mod format;
 mod live;
 mod local;
@@ -102,6 +103,11 @@ impl Source {
 
     pub async fn ask(&self, query: &Query) -> Answered {
         let mut answered = self.ask_backend(query).await;
+        if let (Some(Tool::Squeue), Ok(Answer::Jobs(jobs))) =
+            (slurm::tool(query), &mut answered.result)
+        {
+            self.follow_to_siblings(query, jobs).await;
+        }
         // Accounting lists no GPUs both for a job that had none and where the site does not track them.
         if let (Some(Tool::Sacct), Ok(Answer::Jobs(jobs))) =
             (slurm::tool(query), &mut answered.result)

@@ -40,6 +40,7 @@ fn question(query: &Query, aliases: &mut Aliases) -> Query {
     };
     match query {
         Query::Jobs(Scope::Users(users)) => Query::Jobs(scope(users)),
+        Query::Siblings(Scope::Users(users)) => Query::Siblings(scope(users)),
         Query::History(Scope::Users(users), since) => Query::History(scope(users), *since),
         Query::Associations(user) => Query::Associations(aliases.of(AliasKind::User, user)),
         Query::GroupLimits(user) => Query::GroupLimits(aliases.of(AliasKind::User, user)),
@@ -47,6 +48,7 @@ fn question(query: &Query, aliases: &mut Aliases) -> Query {
         // Each is listed, so that a new one must be thought about. These hold no names, or are left out.
         Query::Jobs(Scope::Mine | Scope::Everyone | Scope::Jobs(_))
         | Query::History(Scope::Mine | Scope::Everyone | Scope::Jobs(_), _)
+        | Query::Siblings(Scope::Mine | Scope::Everyone | Scope::Jobs(_))
         | Query::Backlog
         | Query::Roster { .. }
         | Query::Detail(_)

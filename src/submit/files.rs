@@ -22,7 +22,6 @@ pub(super) fn make_folders(prepared: &mut Prepared) -> Result<()> {
 impl Submission {
     /// Where this attempt's jobs note that they have started. It lies beside the scripts, since the
     /// nodes need not see the journal.
-    #[expect(dead_code)]
     pub(super) fn folder_for_marks(&self) -> PathBuf {
         let Attempt { run, number, .. } = &self.attempt;
         self.own_folder().join(format!(".started-{run}-{number}"))

@@ -1,14 +1,17 @@
 //! Ends a launch whose jobs went in held: lets them go, or takes them all back.
 
+use std::collections::HashMap;
 use std::fs;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 
 use super::{Sent, Submission};
 use crate::host::debug_log::OrLog;
+use crate::model::identity::is_same;
 use crate::model::job::Job;
 use crate::model::log::Stream;
 use crate::plan::run::JournalEvent;
+use crate::session::act::INSISTING_TRIES;
 
 impl Submission {
     /// Lets the held jobs go, those that a killed attempt left included.
@@ -21,11 +24,33 @@ impl Submission {
         if let Err(error) = self.make_ready(&held) {
             return Err(self.withdraw(error).await);
         }
+        if self.prepared.plan.pipeline().is_some()
+            && let Err(error) = self.check_all_are_queued(&held).await
+        {
+            return Err(self.withdraw(error).await);
+        }
         let is_users_hold =
             |sent: &&Sent| self.prepared.plan.directives(sent.batch.spec).has("hold");
         let jobs = held.iter().filter(|sent| !is_users_hold(sent)).map(|sent| self.job(sent));
         self.session.release_surely(jobs.collect()).await?;
         self.attempt.write(&JournalEvent::Released)
+    }
+
+    /// If the controller has lost a node, its children depend on an id that is nobody's, or a stranger's.
+    async fn check_all_are_queued(&self, held: &[Sent]) -> Result<()> {
+        let mut tries = self.session.tries(INSISTING_TRIES);
+        while tries.next().await {
+            let Some(queue) = self.own_jobs().await else { continue };
+            let known: HashMap<u32, &Job> = queue.iter().map(|row| (row.id.base, row)).collect();
+            for Sent { id, job, .. } in held {
+                ensure!(
+                    known.get(id).is_some_and(|row| is_same(job, row)),
+                    "Slurm has lost job {id}"
+                );
+            }
+            return Ok(());
+        }
+        bail!("the queue cannot be read, to check that every job is in it")
     }
 
     /// Puts the ids on the disk, and makes the folders for the logs.

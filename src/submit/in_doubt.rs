@@ -1,13 +1,12 @@
 //! Looks for the job of a call that gave no clear answer.
 
-use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
 
 use super::Submission;
-use crate::insight::run::carries_tag;
 use crate::model::filter::Scope;
+use crate::model::identity::bears_signs_of;
 use crate::model::job::Job;
 use crate::model::listing::Listing;
 use crate::plan::dask::Manager;
@@ -39,12 +38,9 @@ impl Submission {
         if queue.broken_rows > 0 { None } else { Some(queue.rows.clone()) }
     }
 
-    /// The id of the job with this tag. A job of OAR's has no tag, but its script has a name of its own.
-    pub(super) async fn look_for(&self, tag: &str, script: &Path) -> Result<u32> {
-        let is_it = |job: &&Job| {
-            let command = job.detail.as_ref().and_then(|detail| detail.command.as_deref());
-            carries_tag(job, tag) || command.map(Path::new) == Some(script)
-        };
+    /// The id of the job with this one's tag or script. A job of OAR's has only the script.
+    pub(super) async fn look_for(&self, launched: &Job) -> Result<u32> {
+        let is_it = |row: &&Job| bears_signs_of(launched, row);
         let mut found = None;
         let mut looks = 0;
         let look = |answer: &Answer| {

@@ -1,6 +1,7 @@
 //! A launch that has passed every check.
 
 use std::collections::HashMap;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::Sent;
@@ -32,6 +33,8 @@ pub struct Prepared {
     pub attempt: Option<(String, u32)>,
     /// Results of earlier calls that were in doubt, for the journal.
     pub settled: Vec<JournalEvent>,
+    /// The marks of earlier jobs that are replaced, and so must never start.
+    pub barred: Vec<PathBuf>,
     pub restore: Vec<String>,
     /// For each node, its jobs from earlier attempts that have yet to complete.
     pub unfinished: HashMap<usize, Vec<JobId>>,
@@ -55,6 +58,7 @@ impl Prepared {
             warnings: Vec::new(),
             attempt: None,
             settled: Vec::new(),
+            barred: Vec::new(),
             restore: Vec::new(),
             unfinished: HashMap::new(),
             replaced: Vec::new(),

@@ -7,8 +7,7 @@ use anyhow::{Result, bail, ensure};
 use super::defaults::find_image;
 use super::{Launcher, Prepared, origin};
 use crate::insight::failures::Member;
-use crate::insight::run::MoreResources;
-use crate::insight::run::RunStatus;
+use crate::insight::run::{MoreResources, RunStatus};
 use crate::launch::retry::{self, Retry, RetryChoice};
 use crate::model::error::bad_request;
 use crate::model::units::{Timestamp, between, brief};
@@ -55,6 +54,7 @@ impl Launcher {
             unfinished: retry.unfinished(),
             held: retry.still_held(),
             settled: retry.settled(),
+            barred: retry.marks_to_bar(),
             ..prepared
         })
     }
@@ -105,9 +105,9 @@ impl Launcher {
             bail!("{writer} is submitting it now");
         }
         let mut may_have_changed = false;
-        for (tag, time, _) in status.unsettled.iter().filter(|(_, _, id)| id.is_none()) {
-            self.await_end_of_call(tag, *time).await?;
-            may_have_changed |= between(*time, self.session.now()) < RECENT;
+        for call in status.calls.iter().filter(|call| !call.is_journalled && call.id().is_none()) {
+            self.await_end_of_call(&call.tag, call.asked).await?;
+            may_have_changed |= between(call.asked, self.session.now()) < RECENT;
         }
         if !may_have_changed {
             return Ok(status);

@@ -8,11 +8,12 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use super::{Prepared, Sent, files, snapshot};
 use crate::host::debug_log::OrLog;
 use crate::host::journal::{self, Attempt};
+use crate::host::marks;
 use crate::launch::bash::quote;
 use crate::launch::script::Script;
 use crate::launch::sending::{AtLimit, Order, Outbox};
 use crate::model::detail::LogPatterns;
-use crate::model::id::JobId;
+use crate::model::identity::{self, Birth};
 use crate::model::job::Job;
 use crate::model::log::Stream;
 use crate::model::state::JobState;
@@ -66,6 +67,9 @@ impl Submission {
             prepared.plan.clone(),
             session.now(),
         )?;
+        for mark in &prepared.barred {
+            marks::bar(mark)?;
+        }
         for event in &prepared.settled {
             attempt.write(event)?;
         }
@@ -79,6 +83,9 @@ impl Submission {
             sent: Vec::new(),
             calls: 0,
         };
+        if submission.prepared.batches.iter().any(|batch| submission.leaves_mark(batch)) {
+            marks::make_folder(&submission.folder_for_marks())?;
+        }
         session.cancel_surely(submission.manager(), replaced).await?;
         Ok(submission)
     }
@@ -97,14 +104,12 @@ impl Submission {
 
     /// The job as it stands on going in.
     pub fn job(&self, sent: &Sent) -> Job {
-        let user = self.session.user();
-        Job {
-            name: self.prepared.plan.specs[sent.batch.spec].name.as_str().into(),
-            uid: Some(user.uid),
-            user: user.name.as_str().into(),
-            state: JobState::Pending,
-            ..Job::unknown(JobId::whole(sent.id))
-        }
+        Job { state: JobState::Pending, ..sent.job.clone() }
+    }
+
+    /// Only a script that slurmtop writes can note that it has started.
+    fn leaves_mark(&self, batch: &Batch) -> bool {
+        self.prepared.plan.specs[batch.spec].layout.is_some()
     }
 
     /// `None` for the user's own script, which names its logs itself.
@@ -175,23 +180,40 @@ impl Submission {
     /// Submits one batch: the intent goes on the disk, then the call is made, then its result is noted.
     pub async fn call(&mut self, batch: &Batch) -> Result<Called> {
         self.calls += 1;
-        let tag = format!("slurmtop:{}:{}:{}", self.attempt.run, self.attempt.number, self.calls);
-        let script = self.prepared.script(batch, &self.session);
+        let tag = identity::tag(&self.attempt.run, self.attempt.number, self.calls);
+        let mut script = self.prepared.script(batch, &self.session);
         let path = self.keep(&script)?;
         let held = self.order().holds(batch.spec);
+        let mut mark = None;
+        if self.leaves_mark(batch) {
+            let path = self.folder_for_marks().join(self.calls.to_string());
+            script.args.push(path.display().to_string());
+            mark = Some(path);
+        }
+        let mut birth = Birth {
+            owner: self.session.user(),
+            name: &self.prepared.plan.specs[batch.spec].name,
+            tag: &tag,
+            script: &path,
+            work_dir: &self.prepared.origin.work_dir,
+            log: script.log.as_deref(),
+            asked: self.session.now(),
+            answered: None,
+        };
         self.attempt.commit(&JournalEvent::Intent {
             tag: tag.clone(),
-            time: self.session.now(),
+            time: birth.asked,
             batch: batch.clone(),
             script: path.clone(),
             log: script.log.clone(),
             held,
+            mark,
         })?;
         let tool = if self.manager() == Manager::Slurm { "sbatch" } else { "oarsub" };
         let id = match self.submit(batch, &script, &path, &tag).await {
             SubmitReply::Submitted(id) => id,
             SubmitReply::InDoubt(words) => {
-                let found = self.look_for(&tag, &path).await;
+                let found = self.look_for(&birth.job(0)).await;
                 found.with_context(|| format!("{tool} gave no clear answer ({words})"))?
             }
             SubmitReply::Refused(message) => {
@@ -205,10 +227,29 @@ impl Submission {
                 return Ok(Called::AtLimit(message));
             }
         };
-        self.sent.push(Sent { batch: batch.clone(), id, tag: tag.clone(), log: script.log, held });
-        let noted = self.attempt.write(&JournalEvent::Submitted { tag, id });
+        birth.answered = Some(self.session.now());
+        let job = birth.job(id);
+        let noted = self.attempt.write(&JournalEvent::Submitted {
+            tag: tag.clone(),
+            id,
+            time: birth.answered,
+        });
+        self.warn_if_given_before(id);
+        self.sent.push(Sent { batch: batch.clone(), id, tag, log: script.log, held, job });
         noted.with_context(|| format!("job {id} went in, but its id is not saved"))?;
         Ok(Called::WentIn)
+    }
+
+    /// Ids only rise, so the search is rare.
+    fn warn_if_given_before(&self, id: u32) {
+        if self.sent.last().is_some_and(|last| id <= last.id)
+            && self.sent.iter().any(|sent| sent.id == id)
+        {
+            self.session.warn(&format!(
+                "Slurm has given out the id {id} again, so it has lost jobs; `slurmtop retry {}` sends those that never started",
+                self.run()
+            ));
+        }
     }
 
     fn order(&self) -> Order<'_> {

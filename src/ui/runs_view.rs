@@ -52,7 +52,7 @@ pub struct RunsView {
     /// A run to select as soon as it is listed.
     pub sought: Option<String>,
     pub asked: Vec<Query>,
-    kept: HashSet<(String, String)>,
+    kept: HashSet<KeptOutcome>,
     pub shown: CellValue,
     pub ranking: Ranking,
     /// Where each row of the grid is on screen, if that is not its place in the run.
@@ -221,8 +221,7 @@ impl RunsView {
     /// The outcomes that the journal lacks, each given once.
     pub fn take_new_outcomes(&mut self) -> Vec<(String, Vec<KeptOutcome>)> {
         let statuses = self.runs.iter().filter_map(|(_, status)| status.as_ref().ok());
-        let mut is_new =
-            |outcome: &&KeptOutcome| self.kept.insert((outcome.id.clone(), outcome.state.clone()));
+        let mut is_new = |outcome: &&KeptOutcome| self.kept.insert((*outcome).clone());
         statuses
             .map(|status| {
                 (

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::RunItem;
+use super::{RunItem, Standing};
 use crate::model::job::Job;
 use crate::model::state::{JobState, Phase};
 use crate::plan::pipeline::PipelineNode;
@@ -17,7 +17,9 @@ struct ParentNode {
 impl ParentNode {
     fn of(items: &[RunItem]) -> Self {
         let is_lost = |item: &RunItem| {
-            item.skipped_for.is_some() || item.job().is_some_and(|job| job.phase() == Phase::Failed)
+            item.skipped_for.is_some()
+                || item.standing == Standing::NotSubmitted
+                || item.job().is_some_and(|job| job.phase() == Phase::Failed)
         };
         Self {
             will_never_complete: items.iter().any(is_lost),
@@ -30,7 +32,7 @@ impl ParentNode {
     }
 }
 
-/// Marks each job whose parent has failed, was skipped, or has been submitted again without it.
+/// Marks each job whose parent has failed, was skipped or withdrawn, or has been submitted again without it.
 /// Slurm keeps no reason for a job that it removes, so this is told from the graph.
 pub fn mark_skipped(nodes: &[PipelineNode], items: &mut [RunItem]) {
     let mut earlier: Vec<ParentNode> = Vec::new();
@@ -48,7 +50,7 @@ pub fn mark_skipped(nodes: &[PipelineNode], items: &mut [RunItem]) {
 }
 
 fn never_ran(job: &Job) -> bool {
-    let was_removed = matches!(job.state, JobState::Cancelled | JobState::Gone);
+    let was_removed = matches!(job.state, JobState::Cancelled | JobState::Gone | JobState::Lost);
     job.phase() == Phase::Waiting || (was_removed && job.elapsed.is_none_or(|time| time.is_zero()))
 }
 

@@ -1,32 +1,27 @@
-//! Where each job of a run stands: the journal says what was submitted, and the queue, accounting
-//! and the kept outcomes, in that order, say what became of it.
+//! Where each job of a run stands: the journal says what was submitted, and the queue, the kept
+//! outcomes, accounting and the jobs' own marks, in that order, say what became of it.
 
+mod calls;
+mod doubt;
 pub mod graph;
 mod item;
 mod outcome;
-mod records;
-mod rows;
 mod scaling;
 mod starved;
 mod status;
-mod submitted;
-mod tag;
 #[cfg(test)]
 mod tests;
 
-use std::collections::HashMap;
-use std::time::Duration;
-
+pub use self::calls::{CallResult, SbatchCall};
 pub use self::item::{RunItem, Standing};
-use self::records::RunRecords;
+use self::outcome::Evidence;
 pub use self::scaling::{Scaling, scaling};
 pub use self::starved::MoreResources;
 pub use self::status::RunStatus;
-use self::submitted::{SentJob, Submissions};
-pub use self::tag::{carries_tag, run_of};
 use crate::model::cluster::ClusterSettings;
 use crate::model::error::{BadRequest, bad_request};
 use crate::model::filter::Scope;
+use crate::model::identity::{is_same, run_of};
 use crate::model::job::Job;
 use crate::model::listing::Listing;
 use crate::plan::run::Run;
@@ -34,9 +29,6 @@ use crate::query::NoAnswer;
 use crate::query::readings::Readings;
 use crate::query::{Failure, FailureKind, JournalReading};
 use crate::query::{Local, Query};
-
-/// The queue keeps a finished job for five minutes by default, so a younger submission would show there.
-const STILL_IN_QUEUE: Duration = Duration::from_secs(240);
 
 /// A spec, and a point of its grid.
 pub type Slot = (usize, Option<u32>);
@@ -62,41 +54,35 @@ pub fn status(run: &Run, readings: &Readings<'_>) -> Result<RunStatus, NoAnswer>
         run: run.clone(),
         read: readings.now,
         items: Vec::new(),
-        unsettled: Vec::new(),
-        held: HashMap::new(),
+        calls: Vec::new(),
         new_outcomes: Vec::new(),
     };
     if !run.header.plan.has_slurm_jobs() {
         return Ok(status);
     }
     let queue = queue_of(run, readings)?;
-    let submissions =
-        Submissions::read(run, |tag, time| tag::search(tag, time, run, queue, readings));
-    let records = RunRecords::gather(run, &submissions, &queue.rows, readings);
-
-    for slot @ (spec, point) in submissions.slots(&run.header.plan) {
-        let sent = submissions.latest.get(&slot);
-        let standing = match sent {
-            None => Standing::NotSubmitted,
-            Some(SentJob { id: None, .. }) => Standing::InDoubt,
-            Some(sent @ SentJob { id: Some(id), .. }) => {
-                let evidence = records.about(id, sent);
-                let job = evidence.job(id, sent, readings.me);
-                if let Some(outcome) = evidence.new_outcome(&job) {
-                    status.new_outcomes.push(outcome);
-                }
-                Standing::Submitted(Box::new(job))
-            }
-        };
-        let turn = sent.map_or(0, |sent| sent.turn);
-        status.items.push(RunItem { spec, point, standing, turn, skipped_for: None });
+    let mut calls = calls::read(run, readings.me);
+    for call in calls.iter_mut().filter(|call| !call.is_journalled) {
+        call.settle(doubt::search(call, run, queue, readings));
     }
+    let tries = calls::latest_tries(&run.header.plan, &calls);
+    let evidence = Evidence::gather(run, &calls, tries.values(), queue, readings);
+    for slot @ (spec, point) in calls::slots(&run.header.plan, &tries) {
+        let mut item =
+            RunItem { spec, point, standing: Standing::NotSubmitted, turn: 0, skipped_for: None };
+        if let Some(latest) = tries.get(&slot) {
+            item.turn = latest.call.turn;
+            item.standing = Standing::InDoubt;
+            if let Some(id) = latest.id() {
+                let job = evidence.job(&id, latest);
+                status.new_outcomes.extend(evidence.new_outcome(&job, latest.call));
+                item.standing = Standing::Submitted(Box::new(job));
+            }
+        }
+        status.items.push(item);
+    }
+    status.calls = calls;
     status.mark_skipped();
-
-    status.unsettled = submissions.unsettled;
-    status.held = submissions.held;
-    let is_unfinished = |id| queue.rows.iter().any(|job| job.id.base == id && !job.is_finished());
-    status.held.retain(|_, id| is_unfinished(*id));
     Ok(status)
 }
 
@@ -119,7 +105,9 @@ pub fn skipped_in(job: &Job, readings: &Readings<'_>) -> Option<(String, String)
     let id = run_of(job)?;
     let run = load(id, readings).ok().filter(|run| run.header.plan.pipeline().is_some())?;
     let status = status(run, readings).ok()?;
-    let item =
-        status.items.iter().find(|item| item.job().is_some_and(|own| job.id.includes(&own.id)))?;
+    let item = status
+        .items
+        .iter()
+        .find(|item| item.job().is_some_and(|own| job.id.includes(&own.id) && is_same(own, job)))?;
     Some((id.to_owned(), status.why_skipped(item)?))
 }

@@ -1,174 +1,175 @@
-//! Decides what became of one job of a run, and what the journal should keep of that.
+//! Decides what became of each job of a run. To what Slurm says, the run adds the outcomes that it
+//! has kept, and the marks of the jobs that started.
 
+use std::collections::{BTreeSet, HashMap};
 use std::time::Duration;
 
-use super::submitted::SentJob;
-use crate::model::cluster::User;
-use crate::model::detail::LogPatterns;
+use super::calls::{SbatchCall, Try};
+use super::doubt::{marks_of, shows_all_of};
+use crate::model::cluster::ClusterSettings;
+use crate::model::fate::{Fate, RowIndex, fate};
 use crate::model::id::JobId;
 use crate::model::job::{Exit, Job};
+use crate::model::listing::Listing;
 use crate::model::state::{JobState, Phase};
-use crate::plan::run::KeptOutcome;
+use crate::plan::run::{KeptOutcome, Run};
+use crate::query::Query;
+use crate::query::readings::Readings;
 
-/// What each source has on one job, the most trusted first.
-#[derive(Default)]
-pub struct JobEvidence<'a> {
-    pub queued: Option<&'a Job>,
-    pub recorded: Option<&'a Job>,
-    pub kept: Option<&'a KeptOutcome>,
-    /// The job is a task, and accounting has some record of its array.
-    pub array_is_on_record: bool,
+/// Keeps the command line of `sacct` short.
+const IDS_PER_CALL: usize = 1000;
+/// How soon after it starts without its state the controller has accounting write its jobs off.
+const WRITING_OFF_SECONDS: i64 = 10;
+
+/// Everything that may be about a run's jobs.
+pub struct Evidence<'a, 'r> {
+    listing: &'a Listing<Job>,
+    queue: RowIndex<'a>,
+    accounting: RowIndex<'a>,
+    /// By the job's id and the call's tag.
+    kept: HashMap<(&'a str, Option<&'a str>), &'a KeptOutcome>,
+    /// How many of the run's calls were given each id.
+    times_given: HashMap<u32, usize>,
+    readings: &'r Readings<'a>,
 }
 
-impl JobEvidence<'_> {
-    /// Gives the job as it stands now. If no source says how it ended, its state is `Gone`.
-    pub fn job(&self, id: &JobId, sent: &SentJob<'_>, owner: &User) -> Job {
-        let mut job = self.row(id).unwrap_or_else(|| self.without_row(id, sent, owner));
+impl<'a, 'r> Evidence<'a, 'r> {
+    /// Gathers it, and asks accounting only for what the queue and the journal do not say.
+    pub fn gather<'t>(
+        run: &'a Run,
+        calls: &[SbatchCall],
+        tries: impl Iterator<Item = &'t Try<'t>>,
+        listing: &'a Listing<Job>,
+        readings: &'r Readings<'a>,
+    ) -> Self {
+        let key =
+            |outcome: &'a KeptOutcome| ((outcome.id.as_str(), outcome.tag.as_deref()), outcome);
+        let mut evidence = Self {
+            listing,
+            queue: RowIndex::of(&listing.rows),
+            accounting: RowIndex::default(),
+            kept: run.outcomes.iter().map(key).collect(),
+            times_given: HashMap::new(),
+            readings,
+        };
+        for id in calls.iter().filter_map(SbatchCall::id) {
+            *evidence.times_given.entry(id).or_default() += 1;
+        }
+        let open = tries.filter(|attempt| evidence.needs_accounting(attempt));
+        let ids =
+            Vec::from_iter(open.filter_map(|attempt| attempt.call.id()).collect::<BTreeSet<_>>());
+        let replies = ids
+            .chunks(IDS_PER_CALL)
+            .filter_map(|ids| readings.rows::<Job>(Query::Outcomes(ids.to_vec())));
+        evidence.accounting = RowIndex::of(replies.flatten());
+        evidence
+    }
+
+    fn needs_accounting(&self, attempt: &Try<'_>) -> bool {
+        let Some(id) = attempt.id() else { return false };
+        match self.queue.find(&attempt.call.job, &id) {
+            // Only accounting says who cancelled a job.
+            Some(job) => job.state == JobState::Cancelled,
+            None => self.kept(&id, attempt.call).is_none(),
+        }
+    }
+
+    fn kept(&self, id: &JobId, call: &SbatchCall) -> Option<&'a KeptOutcome> {
+        let text = id.to_string();
+        if let Some(outcome) = self.kept.get(&(text.as_str(), Some(call.tag.as_str()))) {
+            return Some(outcome);
+        }
+        if self.times_given.get(&id.base) > Some(&1) {
+            return None;
+        }
+        self.kept.get(&(text.as_str(), None)).copied()
+    }
+
+    /// Gives the job as it stands now. If nothing says how it ended, its state is `Gone`.
+    pub fn job(&self, id: &JobId, attempt: &Try<'_>) -> Job {
+        let known = &attempt.call.job;
+        let like = |row: &Job| Job { id: id.clone(), ..row.clone() };
+        let mut job =
+            match (fate(known, id, &self.queue, &self.accounting), self.kept(id, attempt.call)) {
+                (Fate::Queued(row), _) => {
+                    let record = self.accounting.find(known, id);
+                    Job { cancelled_by: record.and_then(|record| record.cancelled_by), ..like(row) }
+                }
+                (_, Some(kept)) => as_kept(like(known), kept),
+                (Fate::Ended(record), _)
+                    if self.was_written_off(record) && self.never_started(attempt) =>
+                {
+                    Job { state: JobState::Lost, ..like(record) }
+                }
+                (Fate::Ended(record), _) => like(record),
+                (Fate::DroppedFromArray, _) if self.has_started(attempt) != Some(true) => {
+                    Job { state: JobState::Cancelled, ..like(known) }
+                }
+                _ if self.never_started(attempt) => Job { state: JobState::Lost, ..like(known) },
+                _ => like(known),
+            };
         // Accounting does not say where a job wrote, but the journal does.
-        if let Some(log) = sent.log {
-            job.detail.get_or_insert_default().logs.get_or_insert_with(|| LogPatterns {
-                stdout: Some(format!("{log}.out").into()),
-                stderr: Some(format!("{log}.err").into()),
-            });
+        let detail = job.detail.get_or_insert_default();
+        if detail.logs.is_none() {
+            detail.logs = known.detail.as_ref().and_then(|known| known.logs.clone());
         }
         job
     }
 
-    /// Gives the outcome of `job` to keep, if it has ended and the journal does not say so yet.
-    pub fn new_outcome(&self, job: &Job) -> Option<KeptOutcome> {
-        if !matches!(job.phase(), Phase::Completed | Phase::Failed) {
-            return None;
-        }
-        // An outcome that was only inferred has no elapsed time. It is not kept, so that a late
-        // record can still correct it.
-        let elapsed = job.elapsed?;
-        if self.kept.is_some_and(|kept| kept.state == job.state.word()) {
-            return None;
-        }
-        Some(KeptOutcome {
-            id: job.id.to_string(),
-            state: job.state.word().to_owned(),
-            elapsed_seconds: Some(elapsed.as_secs()),
-            exit_code: if let Some(Exit::Code(code)) = job.exit { Some(code) } else { None },
-            cancelled_by: job.cancelled_by,
-            node_list: job.node_list.as_deref().map(Into::into),
-        })
+    /// `None` if its marks cannot tell.
+    fn has_started(&self, attempt: &Try<'_>) -> Option<bool> {
+        Some(marks_of(attempt.call, self.readings)?.has(&attempt.mark()?))
     }
 
-    /// Takes the job from the queue, or else from accounting.
-    fn row(&self, id: &JobId) -> Option<Job> {
-        if let Some(queued) = self.queued {
-            let cancelled_by = self.recorded.and_then(|record| record.cancelled_by);
-            return Some(Job { id: id.clone(), cancelled_by, ..queued.clone() });
-        }
-        // Accounting may go on calling a job running after the queue has lost it.
-        let record = self.recorded.filter(|record| record.is_finished())?;
-        Some(Job { id: id.clone(), ..record.clone() })
+    /// For a job that is not in the queue: whether it certainly left without starting.
+    fn never_started(&self, attempt: &Try<'_>) -> bool {
+        shows_all_of(self.listing, attempt.call, self.readings)
+            && self.has_started(attempt) == Some(false)
     }
 
-    /// Makes the job up from what the journal has.
-    fn without_row(&self, id: &JobId, sent: &SentJob<'_>, owner: &User) -> Job {
-        let mut job = Job {
-            name: sent.name.unwrap_or_default().into(),
-            uid: Some(owner.uid),
-            user: owner.name.as_str().into(),
-            ..Job::unknown(id.clone())
-        };
-        if let Some(kept) = self.kept {
-            job.state = JobState::read(&kept.state);
-            job.elapsed = kept.elapsed_seconds.map(Duration::from_secs);
-            job.exit = kept.exit_code.map(Exit::Code);
-            job.cancelled_by = kept.cancelled_by;
-            job.node_list = kept.node_list.as_deref().map(Into::into);
-        } else if self.was_dropped_from_array() {
-            job.state = JobState::Cancelled;
-        }
-        job
+    /// A controller that starts without its state has all its unfinished jobs recorded as cancelled.
+    fn was_written_off(&self, record: &Job) -> bool {
+        let booted = self
+            .readings
+            .need::<ClusterSettings>(Query::Settings)
+            .and_then(|cluster| cluster.booted);
+        let (Some(booted), Some(ended)) = (booted, record.ended) else { return false };
+        record.state == JobState::Cancelled
+            && record.cancelled_by.is_none()
+            && (ended - booted).num_seconds().abs() <= WRITING_OFF_SECONDS
     }
 
-    /// Whether it is a task with no record of its own, in an array that has some. Slurm keeps no
-    /// record of a task that is cancelled while it waits among others.
-    fn was_dropped_from_array(&self) -> bool {
-        self.array_is_on_record && self.recorded.is_none_or(|record| record.id.tasks().is_some())
+    /// Gives the outcome of `job` to keep, if the journal does not have it yet.
+    pub fn new_outcome(&self, job: &Job, call: &SbatchCall) -> Option<KeptOutcome> {
+        let is_kept = self.kept(&job.id, call).is_some_and(|kept| kept.state == job.state.word());
+        if is_kept { None } else { outcome(job, call) }
     }
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::insight::run::tests::kept;
-    use crate::testing::{alice, at, job};
-
-    /// What became of the task `7_1`.
-    fn fate(evidence: &JobEvidence<'_>) -> Job {
-        let sent = SentJob { id: None, turn: 1, time: at(0), name: Some("fit"), log: Some("/l/7") };
-        evidence.job(&JobId::task(7, 1), &sent, &alice())
+/// Gives what the journal should keep of a job, if it has ended. An outcome that was only inferred
+/// has no elapsed time. It is not kept, so that a late record can still correct it.
+pub fn outcome(job: &Job, call: &SbatchCall) -> Option<KeptOutcome> {
+    if !matches!(job.phase(), Phase::Completed | Phase::Failed) {
+        return None;
     }
+    Some(KeptOutcome {
+        id: job.id.to_string(),
+        tag: Some(call.tag.clone()),
+        state: job.state.word().to_owned(),
+        elapsed_seconds: Some(job.elapsed?.as_secs()),
+        exit_code: if let Some(Exit::Code(code)) = job.exit { Some(code) } else { None },
+        cancelled_by: job.cancelled_by,
+        node_list: job.node_list.as_deref().map(Into::into),
+    })
+}
 
-    fn ended(state: &str) -> Job {
-        Job { elapsed: Some(Duration::from_secs(60)), ..job("7_1", state) }
-    }
-
-    #[test]
-    fn the_queue_comes_before_accounting_and_that_before_the_journal() {
-        let mut evidence = JobEvidence {
-            queued: Some(&job("7_1", "R")),
-            recorded: Some(&ended("F")),
-            kept: Some(&kept("7_1", "COMPLETED")),
-            array_is_on_record: true,
-        };
-        assert_eq!(fate(&evidence).state.code(), "R");
-        evidence.queued = None;
-        assert_eq!(fate(&evidence).state.code(), "F");
-        evidence.recorded = None;
-        assert_eq!(fate(&evidence).state.code(), "CD");
-    }
-
-    #[test]
-    fn a_job_that_no_source_knows_is_gone_but_keeps_its_name_and_logs() {
-        let job = fate(&JobEvidence::default());
-        assert_eq!((&job.state, job.name.as_str()), (&JobState::Gone, "fit"));
-        assert_eq!(job.detail.unwrap().logs.unwrap().stderr, Some("/l/7.err".into()));
-    }
-
-    #[test]
-    fn a_job_that_only_accounting_calls_running_is_gone() {
-        let evidence = JobEvidence {
-            recorded: Some(&job("7_1", "R")),
-            array_is_on_record: true,
-            ..JobEvidence::default()
-        };
-        assert_eq!(fate(&evidence).state, JobState::Gone);
-    }
-
-    #[test]
-    fn accounting_says_who_cancelled_a_job_that_is_still_queued() {
-        let evidence = JobEvidence {
-            queued: Some(&ended("CA")),
-            recorded: Some(&Job { cancelled_by: Some(0), ..ended("CA") }),
-            ..JobEvidence::default()
-        };
-        assert_eq!(fate(&evidence).cancelled_by, Some(0));
-    }
-
-    #[test]
-    fn a_task_with_no_record_of_its_own_was_cancelled_but_that_is_not_kept() {
-        for recorded in [None, Some(&job("7_[0-3]", "PD"))] {
-            let evidence =
-                JobEvidence { recorded, array_is_on_record: true, ..JobEvidence::default() };
-            let job = fate(&evidence);
-            assert_eq!(job.state, JobState::Cancelled);
-            assert_eq!(evidence.new_outcome(&job), None);
-        }
-    }
-
-    #[test]
-    fn an_outcome_is_kept_when_the_job_ends_and_again_only_if_it_changes() {
-        let failed = kept("7_1", "FAILED");
-        assert_eq!(JobEvidence::default().new_outcome(&ended("R")), None);
-        assert_eq!(JobEvidence::default().new_outcome(&ended("F")).as_ref(), Some(&failed));
-        let evidence = JobEvidence { kept: Some(&failed), ..JobEvidence::default() };
-        assert_eq!(evidence.new_outcome(&ended("F")), None);
-        assert_eq!(evidence.new_outcome(&ended("CD")), Some(kept("7_1", "COMPLETED")));
+fn as_kept(job: Job, kept: &KeptOutcome) -> Job {
+    Job {
+        state: JobState::read(&kept.state),
+        elapsed: kept.elapsed_seconds.map(Duration::from_secs),
+        exit: kept.exit_code.map(Exit::Code),
+        cancelled_by: kept.cancelled_by,
+        node_list: kept.node_list.as_deref().map(Into::into),
+        ..job
     }
 }

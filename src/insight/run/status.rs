@@ -1,9 +1,11 @@
 //! A run together with its jobs, and the ways in which they are named and arranged.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
-use super::rows::RowIndex;
-use super::{RunItem, Standing, graph};
+use super::outcome::outcome;
+use super::{RunItem, SbatchCall, Standing, graph};
+use crate::model::fate::RowIndex;
+use crate::model::identity::KnownJobs;
 use crate::model::job::{Job, Tally};
 use crate::model::state::{JobState, Phase};
 use crate::model::units::Timestamp;
@@ -17,10 +19,8 @@ pub struct RunStatus {
     pub read: Timestamp,
     /// In the order of their specs, and then of their points.
     pub items: Vec<RunItem>,
-    /// Calls of `sbatch` that have no result in the journal, each with the id that was found for it.
-    pub unsettled: Vec<(String, Timestamp, Option<u32>)>,
-    /// The tags, and ids, of jobs that a launch held and did not live to release.
-    pub held: HashMap<String, u32>,
+    /// Of all attempts, in order.
+    pub calls: Vec<SbatchCall>,
     /// The outcomes that the journal does not have yet.
     pub new_outcomes: Vec<KeptOutcome>,
 }
@@ -28,6 +28,22 @@ pub struct RunStatus {
 impl RunStatus {
     pub fn jobs(&self) -> impl Iterator<Item = &Job> {
         self.items.iter().filter_map(RunItem::job)
+    }
+
+    /// What tells the run's jobs from others with their ids.
+    pub fn known_jobs(&self) -> KnownJobs {
+        self.calls.iter().filter(|call| call.id().is_some()).map(|call| &call.job).collect()
+    }
+
+    /// The call that last submitted an item, if any has.
+    pub fn call_of(&self, item: &RunItem) -> Option<&SbatchCall> {
+        call_at(&self.calls, item.turn)
+    }
+
+    /// Whether an item's job is in the queue, held by a launch that did not live to release it.
+    pub fn is_held(&self, item: &RunItem) -> bool {
+        item.job().is_some_and(|job| !job.is_finished())
+            && self.call_of(item).is_some_and(|call| call.awaits_release)
     }
 
     pub fn tally(&self) -> Tally {
@@ -73,13 +89,35 @@ impl RunStatus {
     }
 
     /// Takes newer rows for the jobs that have been submitted.
-    pub fn update<'a>(&mut self, jobs: impl IntoIterator<Item = &'a Job>) {
-        let rows = RowIndex::of(jobs);
+    pub fn update<'a>(&mut self, rows: impl IntoIterator<Item = &'a Job>) {
+        self.take_rows(rows, |job, row| !job.is_finished() || row.phase() != Phase::Unknown);
+    }
+
+    /// Takes the outcomes that were seen earlier, for the jobs that Slurm has forgotten since.
+    pub fn recall<'a>(&mut self, rows: impl IntoIterator<Item = &'a Job>) {
+        // Only a job that no source has an outcome for lacks the time that it took.
+        self.take_rows(rows, |job, row| {
+            job.is_finished() && job.elapsed.is_none() && row.is_finished() && row.elapsed.is_some()
+        });
+    }
+
+    fn take_rows<'a>(
+        &mut self,
+        rows: impl IntoIterator<Item = &'a Job>,
+        is_better: impl Fn(&Job, &Job) -> bool,
+    ) {
+        let rows = RowIndex::of(rows);
         for item in &mut self.items {
             if let Standing::Submitted(job) = &mut item.standing
-                && let Some(newer) = rows.find(&job.id)
+                && let Some(call) = call_at(&self.calls, item.turn)
+                && let Some(row) = rows.find(&call.job, &job.id)
+                && is_better(job, row)
             {
-                **job = Job { id: job.id.clone(), ..newer.clone() };
+                let has_changed = job.state != row.state;
+                **job = Job { id: job.id.clone(), ..row.clone() };
+                if has_changed {
+                    self.new_outcomes.extend(outcome(job, call));
+                }
             }
         }
         self.mark_skipped();
@@ -117,11 +155,19 @@ impl RunStatus {
     }
 }
 
+fn call_at(calls: &[SbatchCall], turn: usize) -> Option<&SbatchCall> {
+    calls.binary_search_by_key(&turn, |call| call.turn).ok().map(|index| &calls[index])
+}
+
 /// Says what became of a node that keeps its children from running.
 fn fate_of_parent(items: &[RunItem]) -> &'static str {
     let jobs = || items.iter().filter_map(RunItem::job);
     if items.iter().any(|item| item.skipped_for.is_some()) {
         "was skipped"
+    } else if items.iter().any(|item| item.standing == Standing::NotSubmitted) {
+        "was withdrawn"
+    } else if jobs().any(|job| job.state == JobState::Lost) {
+        "was lost"
     } else if jobs().any(|job| job.phase() == Phase::Failed && job.state != JobState::Cancelled) {
         "failed"
     } else if jobs().any(|job| job.phase() == Phase::Failed) {

@@ -10,6 +10,7 @@ mod room;
 mod tests;
 mod waiting;
 
+use crate::model::identity::run_of;
 use crate::model::job::Job;
 use crate::model::reason::Obstacle;
 use crate::model::state::{JobState, Phase};
@@ -87,11 +88,13 @@ fn explain_within(job: &Job, readings: &Readings<'_>, links: u32) -> Explanation
     match job.phase() {
         Phase::Waiting => waiting::explain(job, readings, links),
         Phase::Running => running(job),
+        Phase::Failed if job.state == JobState::Lost => lost(job),
         Phase::Completed | Phase::Failed => ended::explain(job, readings),
-        Phase::Lost if job.state == JobState::Revoked => {
-            Explanation::new(Outlook::Unknown, "runs on another cluster of the federation")
-        }
-        Phase::Lost => Explanation::new(
+        Phase::Unrecognised if job.state == JobState::Revoked => Explanation::new(
+            Outlook::Unknown,
+            "is on another cluster of the federation, which does not say how it stands",
+        ),
+        Phase::Unknown => Explanation::new(
             Outlook::Unknown,
             "has left the queue, and accounting does not say how it ended",
         ),
@@ -100,6 +103,13 @@ fn explain_within(job: &Job, readings: &Readings<'_>, links: u32) -> Explanation
             format!("is in the state {}, which slurmtop does not know", job.state.word()),
         ),
     }
+}
+
+fn lost(job: &Job) -> Explanation {
+    let predicate =
+        "left the queue without ever starting, as when the controller crashes or loses its state";
+    Explanation::ended("lost", predicate)
+        .advice(format!("`slurmtop retry {}` sends it again.", run_of(job).unwrap_or("RUN")))
 }
 
 fn running(job: &Job) -> Explanation {

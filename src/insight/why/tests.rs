@@ -42,6 +42,9 @@ fn site(job_qos: Qos, partition_qos: Vec<Rule>) -> Store {
         selects_whole_nodes: false,
         overtime: None,
         largest_array: 1001,
+        booted: None,
+        keeps_jobs_for: Duration::ZERO,
+        most_jobs: None,
     };
     let gpu = PartitionRules {
         name: "gpu".into(),

@@ -30,6 +30,9 @@ fn cluster() -> Store {
         default_memory: DefaultMemory::Unset,
         selects_whole_nodes: false,
         overtime: None,
+        booted: None,
+        keeps_jobs_for: std::time::Duration::ZERO,
+        most_jobs: None,
         largest_array: 1000,
     };
     let partition = |name: &str, minutes: u32| PartitionRules {

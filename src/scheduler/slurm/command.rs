@@ -6,6 +6,7 @@ use super::Version;
 use super::frame::ReplyLayout;
 use super::{sacct, sacctmgr, sinfo, squeue, usage};
 use crate::model::filter::Scope;
+use crate::model::id::JobId;
 use crate::query::Query;
 use crate::scheduler::typed;
 
@@ -94,7 +95,11 @@ pub fn is_job_variable(name: &str) -> bool {
 /// The tool that answers a query, or `None` if Slurm is not asked.
 pub fn tool(query: &Query) -> Option<Tool> {
     Some(match query {
-        Query::Jobs(_) | Query::Backlog | Query::Roster { .. } | Query::Detail(_) => Tool::Squeue,
+        Query::Jobs(_)
+        | Query::Backlog
+        | Query::Roster { .. }
+        | Query::Detail(_)
+        | Query::Siblings(_) => Tool::Squeue,
         Query::Partitions => Tool::Sinfo,
         Query::Outcomes(_) | Query::Record(_) | Query::History(..) => Tool::Sacct,
         Query::Settings
@@ -185,6 +190,12 @@ pub fn command(
             .with([every_state(version)])
             .formatted(squeue::full_layout(nonce))
             .with(choice(scope, Some("--me"), None)),
+        // With --clusters, or with one id, squeue asks no other cluster.
+        Query::Siblings(scope) => SlurmCommand::new(Tool::Squeue, &Target::default())
+            .with(queue)
+            .with([every_state(version), "--sibling"])
+            .formatted(squeue::full_layout(nonce))
+            .with(choice(scope, Some("--me"), None)),
         Query::Detail(_) => command
             .with(queue)
             .with([every_state(version)])
@@ -202,12 +213,17 @@ pub fn command(
             .with(["--noconvert"])
             .with_if(target.hidden_partitions, "--all")
             .formatted(ReplyLayout::new(sinfo::PLAIN, &["Partition"], nonce)),
-        Query::Outcomes(_) => command
+        // Without --duplicates, sacct gives only the last job that had an id.
+        Query::Outcomes(ids) => command
             .with(accounting)
+            .with(["--duplicates"])
+            .with_if(ids.iter().any(|&id| JobId::is_federated(id)), "--federation")
             .with(["--allocations".into(), format!("--jobs={argument}")])
             .formatted(sacct::layout(version, nonce)),
-        Query::Record(_) => command
+        Query::Record(id) => command
             .with(accounting)
+            .with(["--duplicates"])
+            .with_if(JobId::is_federated(id.base), "--federation")
             .with([format!("--jobs={argument}")])
             .formatted(sacct::layout(version, nonce)),
         Query::History(scope, since) => {

@@ -91,7 +91,7 @@ fn answer(query: &Query, layout: &ReplyLayout, rows: Vec<u8>) -> Option<Answer> 
         jobs
     };
     Some(match query {
-        Query::Jobs(_) | Query::Roster { .. } | Query::Detail(_) => {
+        Query::Jobs(_) | Query::Roster { .. } | Query::Detail(_) | Query::Siblings(_) => {
             narrowed(readable(squeue::jobs(layout, rows))?).into()
         }
         Query::Backlog => squeue::backlog(layout, stdout)?.into(),

@@ -20,7 +20,8 @@ const KEPT: &str = "JobID JobIDRaw ArrayJobID ArrayTaskID HetJobID HetJobOffset 
     AllocMem PartitionName Default Hidden RootOnly ReqResv OverSubscribe Exclusive AllowQos DenyQos QoS \
     MaxTime DefaultTime MinNodes MaxNodes DefMemPerCPU DefMemPerNode ClusterName GrpTRES GrpTRESMins \
     GrpJobs PrivateData AccountingStorageEnforce AccountingStorageTRES GresTypes JobAcctGatherType \
-    SelectType OverTimeLimit TotalNodes SelectTypeParameters SchedulerParameters MaxArraySize";
+    SelectType OverTimeLimit TotalNodes SelectTypeParameters SchedulerParameters MaxArraySize BOOT_TIME \
+    MinJobAge MaxJobCount";
 const WITHHELD: &str = "(withheld)";
 
 /// Redacts what one command printed.

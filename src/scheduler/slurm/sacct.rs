@@ -1,5 +1,6 @@
 //! Reads jobs from accounting, each with what its steps used.
 
+use std::collections::HashMap;
 use std::time::Duration;
 
 use super::Version;
@@ -7,11 +8,14 @@ use super::frame::{ReplyLayout, Row};
 use super::{gres, values};
 use crate::model::detail::{Detail, LogPatterns, Usage};
 use crate::model::id::JobId;
+use crate::model::identity::submit_times;
 use crate::model::interned::Interner;
 use crate::model::job::{Job, Resources};
 use crate::model::listing::Listing;
 use crate::model::state::JobState;
-use crate::model::units::Bytes;
+use crate::model::units::{Bytes, between};
+
+const LONGEST_CLEAN_UP: Duration = Duration::from_secs(3600);
 
 const COLUMNS: &[&str] = &[
     "JobID",
@@ -82,7 +86,48 @@ pub fn jobs(layout: &ReplyLayout, stdout: &[u8]) -> Listing<Job> {
         }
         Some(())
     });
-    Listing { rows: jobs, broken_rows, stray_lines }
+    // A federation keeps such a record on each cluster that did not run the job.
+    jobs.retain(|job| job.state != JobState::Revoked);
+    Listing { rows: join_restarts(jobs), broken_rows, stray_lines }
+}
+
+/// Accounting has a record for each time that a job was requeued or resized, in order. Only the last
+/// is kept, which notes when the first was submitted.
+fn join_restarts(records: Vec<Job>) -> Vec<Job> {
+    use JobState::{BootFail, NodeFail, Preempted, Requeued, Resizing, Timeout};
+    let mut jobs: Vec<Job> = Vec::with_capacity(records.len());
+    let mut interrupted: HashMap<JobId, usize> = HashMap::new();
+    for mut record in records {
+        let may_go_on =
+            matches!(record.state, Requeued | Resizing | NodeFail | Preempted | BootFail | Timeout);
+        let id = record.id.clone();
+        let mut place = jobs.len();
+        if let Some(earlier) = interrupted.remove(&id)
+            && goes_on_from(&jobs[earlier], &record)
+        {
+            let first = submit_times(&jobs[earlier]).map(|(first, _)| first);
+            record.detail.get_or_insert_default().submitted_within = first.zip(record.submitted);
+            jobs[earlier] = record;
+            place = earlier;
+        } else {
+            jobs.push(record);
+        }
+        if may_go_on {
+            interrupted.insert(id, place);
+        }
+    }
+    jobs
+}
+
+/// A job is submitted anew as soon as its nodes have cleaned up after it.
+fn goes_on_from(earlier: &Job, record: &Job) -> bool {
+    let line = |job: &Job| job.detail.as_ref().and_then(|detail| detail.submit_line.clone());
+    let (Some(ended), Some(submitted)) = (earlier.ended, record.submitted) else { return false };
+    let is_certain = matches!(earlier.state, JobState::Requeued | JobState::Resizing);
+    earlier.uid == record.uid
+        && line(earlier) == line(record)
+        && (is_certain
+            || (earlier.name == record.name && between(ended, submitted) < LONGEST_CLEAN_UP))
 }
 
 impl Columns {

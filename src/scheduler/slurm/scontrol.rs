@@ -1,6 +1,7 @@
 //! Reads what `scontrol show` prints: settings, nodes, partitions and shared limits.
 
 use compact_str::CompactString;
+use std::time::Duration;
 
 use super::{gres, node_state, values};
 use crate::model::cluster::ClusterSettings;
@@ -161,6 +162,12 @@ pub fn settings(stdout: &[u8]) -> Option<ClusterSettings> {
         selects_whole_nodes: get("SelectType") == "select/linear",
         overtime: overtime(get("OverTimeLimit")),
         largest_array: largest_array(get("MaxArraySize"), get("SchedulerParameters")),
+        booted: values::instant(get("BOOT_TIME")),
+        keeps_jobs_for: match values::count(get("MinJobAge").trim_end_matches(" sec")) {
+            Some(0) => Duration::MAX,
+            seconds => Duration::from_secs(seconds.unwrap_or(0).into()),
+        },
+        most_jobs: values::count(get("MaxJobCount")),
     })
 }
 

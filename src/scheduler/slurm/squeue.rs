@@ -126,6 +126,9 @@ impl Columns {
         let finished = state.phase().is_finished();
         let is_batch = row.get(self.batch) != "0";
         let start = values::instant(row.get(self.start));
+        let end = values::instant(row.get(self.end));
+        // The cluster that a job came from gives its limit as its end, until it hears that it is over.
+        let is_over_elsewhere = state == JobState::Revoked && end.is_some() && end <= start;
         let node_list = values::optional(row.bytes(self.node_list));
         // A job cancelled while it waited is given a start time, but never ran.
         let ran = !waiting && (!finished || node_list.is_some());
@@ -145,7 +148,7 @@ impl Columns {
             submitted: values::instant(row.get(self.submit)),
             started: if ran { start } else { None },
             expected_start: if waiting { start } else { None },
-            ended: if finished { values::instant(row.get(self.end)) } else { None },
+            ended: if finished || is_over_elsewhere { end } else { None },
             elapsed: values::duration(row.get(self.used)),
             time_limit: values::limit(row.get(self.limit)),
             exit: if finished && ran { values::exit(row.get(self.exit)) } else { None },
@@ -185,6 +188,7 @@ impl Columns {
             reservation: text(self.reservation),
             eligible: values::instant(row.get(self.eligible)),
             restarts: values::count(row.get(self.restarts)),
+            submitted_within: None,
         }))
     }
 

@@ -8,6 +8,6 @@ mod subject;
 mod why;
 
 pub use self::health::JobProgress;
-pub use self::runs::{Metrics, RunDetail, ids_of};
+pub use self::runs::{Metrics, RunDetail, narrow};
 pub use self::subject::Subject;
 pub use self::why::Why;

@@ -1,5 +1,7 @@
 //! Where does a run stand? Whoever asks also keeps its new outcomes, for when Slurm has forgotten them.
 
+use std::sync::Arc;
+
 use anyhow::Result;
 
 use super::health::Memory;
@@ -7,10 +9,10 @@ use crate::insight::failures::{FailureGroup, Member};
 use crate::insight::questions::{self, Finding, ListedRun};
 use crate::insight::run::RunStatus;
 use crate::model::error::{BadRequest, bad_request};
-use crate::model::filter::Scope;
-use crate::model::id::JobId;
+use crate::model::filter::{Filter, Owner, Scope};
 use crate::model::job::Job;
 use crate::monitor::health::HealthTracker;
+use crate::monitor::ledger::Ledger;
 use crate::plan::run::KeptOutcome;
 use crate::query::schedule::{Pace, Want};
 use crate::query::store::{Store, Update};
@@ -46,6 +48,15 @@ impl Session {
     pub async fn await_run_status(&self, id: &str) -> Result<RunStatus> {
         let mut store = self.await_own_jobs().await?;
         Ok(self.run_status_with(id, &mut store).await?)
+    }
+
+    /// The same at the end of a wait, with the outcomes that only the wait saw.
+    pub async fn final_run_status(&self, id: &str, seen: &Ledger) -> Result<RunStatus> {
+        let mut status = self.await_run_status(id).await?;
+        status.new_outcomes.clear();
+        status.recall(seen.known());
+        self.keep_outcomes(id, &status.new_outcomes).await;
+        Ok(status)
     }
 
     /// Waits out any outage, and returns a store that holds the user's jobs.
@@ -115,9 +126,10 @@ pub(super) fn jobs_of(status: &RunStatus) -> Result<Vec<Job>, BadRequest> {
     Err(bad_request!("no job of run {id} was submitted; `slurmtop retry {id}` sends them"))
 }
 
-/// The fewest ids that name exactly a run's jobs. There is at least one.
-pub fn ids_of(status: &RunStatus) -> Result<Vec<JobId>, BadRequest> {
-    Ok(control::exact_ids(&jobs_of(status)?))
+/// Keeps a filter to exactly a run's jobs, of which there must be at least one.
+pub fn narrow(filter: Filter, status: &RunStatus) -> Result<Filter, BadRequest> {
+    let ids = control::exact_ids(&jobs_of(status)?);
+    Ok(Filter { ids, owner: Owner::Me, run: Some(Arc::new(status.known_jobs())), ..filter })
 }
 
 /// Waits for one good reading of the user's jobs, and keeps it.
