@@ -123,11 +123,15 @@ impl FilterArgs {
             if pieces.is_empty() {
                 return Err(empty("name"));
             }
-            // A name may hold commas itself.
-            if value.contains(',') && is_exact(value) {
-                names.push(NamePattern::exact(value));
+            if !value.contains(',') {
+                names.push(pattern(value));
+                continue;
             }
-            names.extend(pieces.into_iter().map(pattern));
+            // A name may hold commas itself.
+            let whole =
+                if value.contains(['*', '?']) { pattern(value) } else { NamePattern::exact(value) };
+            names.extend(pieces.into_iter().map(|piece| pattern(piece).cut_from(whole.clone())));
+            names.push(whole);
         }
         Ok(names)
     }

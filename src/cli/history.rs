@@ -62,6 +62,7 @@ pub async fn run(context: &Context, args: &HistoryArgs) -> Result<ExitStatus> {
         Since::Instant(instant) => instant,
     };
     let history = noted(session.history(filter.scope(), since).await?);
+    let filter = filter.among(history.finished(|_| true), session.user());
     let mut jobs = history.finished(|job| filter.matches(job, session.user()));
     // On a terminal the newest belongs at the bottom, beside the prompt.
     jobs.reverse();

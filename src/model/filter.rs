@@ -65,6 +65,8 @@ pub enum Scope {
 pub struct NamePattern {
     text: String,
     rule: NameMatch,
+    /// It was cut at the commas from this, which may be a name itself.
+    whole: Option<Box<NamePattern>>,
 }
 
 /// How a pattern is compared with a name. The text that it holds is in lower case.
@@ -84,11 +86,15 @@ impl NamePattern {
         } else {
             NameMatch::Contains(lower)
         };
-        Self { text: text.to_owned(), rule }
+        Self { text: text.to_owned(), rule, whole: None }
     }
 
     pub fn exact(text: &str) -> Self {
-        Self { text: text.to_owned(), rule: NameMatch::Exact }
+        Self { text: text.to_owned(), rule: NameMatch::Exact, whole: None }
+    }
+
+    pub fn cut_from(self, whole: Self) -> Self {
+        Self { whole: Some(Box::new(whole)), ..self }
     }
 
     pub fn text(&self) -> &str {
@@ -151,6 +157,16 @@ impl Filter {
 
     pub fn allows_identity_of(&self, job: &Job) -> bool {
         self.run.as_ref().is_none_or(|run| run.has(job))
+    }
+
+    /// Settles what a name with commas means: itself if one of `jobs` has it, and otherwise a list.
+    pub fn among<'a>(&self, jobs: impl IntoIterator<Item = &'a Job> + Clone, me: &User) -> Self {
+        let is_a_name = |whole: &NamePattern| {
+            jobs.clone().into_iter().any(|job| self.owner.owns(job, me) && whole.matches(&job.name))
+        };
+        let mut filter = self.clone();
+        filter.names.retain(|name| !name.whole.as_deref().is_some_and(is_a_name));
+        filter
     }
 
     fn allows_hosts_of(&self, job: &Job) -> bool {

@@ -117,6 +117,9 @@ impl Wait {
 
     /// Takes a new reading of the queue.
     pub fn observe(&mut self, queue: &[Job]) {
+        if !self.started {
+            self.filter = self.filter.among(queue, &self.me);
+        }
         let matching: Vec<&Job> =
             queue.iter().filter(|job| self.filter.matches(job, &self.me)).collect();
         if !self.started {

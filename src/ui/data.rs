@@ -160,7 +160,7 @@ impl App {
         }
         self.partitions.note_own(queue.rows.iter().filter(|job| Owner::Me.owns(job, me)));
         let everything = self.is_falling_back();
-        let filter = &self.filter;
+        let filter = self.filter.among(queue.rows.iter().chain(&departed), me);
         let waited_for = |job: &Job| {
             self.monitor.wait.as_ref().is_some_and(|wait| wait.watches(job))
                 && filter.owner.owns(job, me)

@@ -217,6 +217,7 @@ impl Views {
         if self.history.scope != filter.scope() {
             self.history = History::new(filter.scope(), readings.now - self.history_span);
         }
+        let filter = filter.among(self.history.finished(|_| true), readings.me);
         let jobs = self.history.finished(|job| filter.matches(job, readings.me));
         self.history_sheet.show(tables::history(&jobs, readings.zone, readings.now));
         self.history_total = describe::history_total(&jobs);

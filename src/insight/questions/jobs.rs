@@ -4,6 +4,7 @@ use super::{Chosen, Finding};
 use crate::model::cluster::ClusterSettings;
 use crate::model::filter::{Filter, Scope};
 use crate::model::job::Job;
+use crate::model::listing::Listing;
 use crate::query::readings::Readings;
 use crate::query::store::PRIVATE_JOBS;
 use crate::query::{Failure, FailureKind, Query};
@@ -71,7 +72,10 @@ fn from_roster(filter: &Filter, readings: &Readings<'_>) -> Result<ChosenJobs, F
 }
 
 fn listed(query: Query, filter: &Filter, readings: &Readings<'_>) -> Result<ChosenJobs, Failure> {
-    let queue = readings.shared(query).map_err(|failure| failure.about("cannot list the jobs"))?;
+    let queue = readings
+        .shared::<Listing<Job>>(query)
+        .map_err(|failure| failure.about("cannot list the jobs"))?;
+    let filter = filter.among(&queue.rows, readings.me);
     let mut list = Chosen::of(queue, |job| filter.matches(job, readings.me));
     list.indices.sort_by_key(|&index| list.listing.rows[index].id.key());
     Ok(list)
