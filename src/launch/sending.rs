@@ -31,6 +31,21 @@ pub struct Outbox {
     room: usize,
     /// How many to try next, while a submit limit is being felt out.
     shrunk_to: Option<usize>,
+    /// How many more jobs it may put on a cluster that is nearly full.
+    places: Option<u64>,
+}
+
+/// The share of a cluster's places that a launch leaves to others, once it cannot go in whole.
+const ONE_IN_SPARE: u64 = 10;
+
+/// How many more jobs a launch may put on a cluster that can hold `most`, and has `present`.
+pub fn places_for_a_launch(most: u64, present: u64) -> u64 {
+    (most - most.div_ceil(ONE_IN_SPARE)).saturating_sub(present)
+}
+
+/// Whether a launch is large enough to be worth counting the cluster's jobs for.
+pub fn may_fill_cluster(jobs: u64, most: u64) -> bool {
+    jobs > most.div_ceil(ONE_IN_SPARE)
 }
 
 /// What to do when Slurm has refused a batch for a submit limit.
@@ -48,7 +63,12 @@ pub enum AtLimit {
 
 impl Outbox {
     pub fn new(batches: &[Batch]) -> Self {
-        Self { waiting: batches.iter().cloned().collect(), room: usize::MAX, shrunk_to: None }
+        Self {
+            waiting: batches.iter().cloned().collect(),
+            room: usize::MAX,
+            shrunk_to: None,
+            places: None,
+        }
     }
 
     /// The next batch, or as many of its tasks as there may be room for.
@@ -64,6 +84,7 @@ impl Outbox {
         let Some(whole) = self.waiting.pop_front() else { return };
         let tasks = tasks_of(&whole);
         let size = self.size(plan, &whole);
+        self.places = self.places.map(|places| places.saturating_sub(size.max(1) as u64));
         self.room = match self.shrunk_to.take() {
             Some(size) => (size / 2).max(1),
             None => self.room.saturating_mul(2),
@@ -93,12 +114,30 @@ impl Outbox {
         self.room = freed.max(1) as usize;
     }
 
+    /// Notes how many jobs the cluster has places for.
+    pub fn keep_to(&mut self, places: u64) {
+        self.places = Some(places);
+        self.room = usize::MAX;
+    }
+
+    /// Whether the cluster has been found nearly full.
+    pub fn is_rationed(&self) -> bool {
+        self.places.is_some()
+    }
+
+    /// Whether the next batch has to wait for places. One that cannot be divided is left to Slurm.
+    pub fn lacks_places(&self, plan: &Plan) -> bool {
+        self.places == Some(0)
+            && self.waiting.front().is_some_and(|batch| is_divisible(plan, batch))
+    }
+
     fn size(&self, plan: &Plan, whole: &Batch) -> usize {
         let all = whole.task_set().map_or(0, |tasks| tasks.count() as usize);
         if !is_divisible(plan, whole) {
             return all;
         }
-        self.shrunk_to.unwrap_or(all.min(self.room))
+        let places = self.places.map_or(usize::MAX, |places| places.max(1) as usize);
+        self.shrunk_to.unwrap_or(all.min(self.room)).min(places)
     }
 }
 
@@ -247,6 +286,16 @@ mod tests {
         outbox.make_room(4);
         assert_eq!(fill(&mut outbox, &plan, 100), ["8-11", "12-19"]);
         assert_eq!(outbox.next(&plan), None);
+    }
+
+    #[test]
+    fn a_launch_leaves_a_tenth_of_a_full_cluster_to_others() {
+        let plan = sweep_plan(10_000);
+        let mut outbox = Outbox::new(&[array("0-9999")]);
+        outbox.keep_to(places_for_a_launch(10_000, 500));
+        assert_eq!(outbox.next(&plan), Some(array("0-8499")));
+        outbox.went_in(&plan);
+        assert!(outbox.lacks_places(&plan));
     }
 
     #[test]

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 
 use super::Submission;
 use crate::model::filter::Scope;
@@ -36,6 +36,15 @@ impl Submission {
             .await
             .ok()?;
         if queue.broken_rows > 0 { None } else { Some(queue.rows.clone()) }
+    }
+
+    /// As `look_for`, in one reading of the queue, for a call that is known to be over.
+    pub(super) async fn look_once(&self, launched: &Job) -> Result<Option<u32>> {
+        let queue = self
+            .own_jobs()
+            .await
+            .context("the queue cannot be read, so the job may have gone in")?;
+        Ok(queue.iter().find(|row| bears_signs_of(launched, row)).map(|row| row.id.base))
     }
 
     /// The id of the job with this one's tag or script. A job of OAR's has only the script.

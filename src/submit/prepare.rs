@@ -115,6 +115,7 @@ impl Launcher {
             batches,
             costs,
             warnings,
+            most_jobs: cluster.most_jobs,
             ..Prepared::of(plan, origin, Arc::clone(&self.caller))
         };
         if !prepared.batches.is_empty() {

@@ -29,6 +29,8 @@ pub struct Prepared {
     /// The jobs that must complete first.
     pub after: Vec<JobId>,
     pub warnings: Vec<String>,
+    /// The most jobs that the cluster can hold, if that is known.
+    pub most_jobs: Option<u32>,
     /// For a retry: the run, and the number of this attempt.
     pub attempt: Option<(String, u32)>,
     /// Results of earlier calls that were in doubt, for the journal.
@@ -56,6 +58,7 @@ impl Prepared {
             costs: Vec::new(),
             after: Vec::new(),
             warnings: Vec::new(),
+            most_jobs: None,
             attempt: None,
             settled: Vec::new(),
             barred: Vec::new(),

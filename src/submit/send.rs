@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 
+use super::room::RoomSeen;
 use super::{Prepared, Sent, files, snapshot};
 use crate::host::debug_log::OrLog;
 use crate::host::journal::{self, Attempt};
@@ -38,6 +39,8 @@ pub enum Called {
     WentIn,
     /// No job was made, in the scheduler's words.
     AtLimit(String),
+    /// No job was made, since the cluster holds all that it can.
+    ClusterFull,
 }
 
 /// One attempt of a run, while its jobs go in. Dropping it closes the attempt's journal.
@@ -48,6 +51,7 @@ pub struct Submission {
     pub(super) outbox: Outbox,
     pub sent: Vec<Sent>,
     pub(super) calls: u32,
+    pub(super) room: RoomSeen,
 }
 
 impl Submission {
@@ -82,6 +86,7 @@ impl Submission {
             outbox,
             sent: Vec::new(),
             calls: 0,
+            room: RoomSeen::default(),
         };
         if submission.prepared.batches.iter().any(|batch| submission.leaves_mark(batch)) {
             marks::make_folder(&submission.folder_for_marks())?;
@@ -141,10 +146,25 @@ impl Submission {
     pub async fn step(&mut self) -> Result<Sending> {
         // One that was stopped for minutes, as by Ctrl-Z, is taken for dead on other hosts.
         ensure!(!self.attempt.is_superseded(), "a retry has taken the run over");
+        if self.calls == 0 {
+            self.ration_if_too_large().await;
+        }
         while let Some(batch) = self.outbox.next(&self.prepared.plan) {
-            let Called::AtLimit(words) = self.call_or_withdraw(&batch).await? else {
-                self.outbox.went_in(&self.prepared.plan);
-                return Ok(Sending::Sent);
+            if self.outbox.lacks_places(&self.prepared.plan) {
+                return Ok(Sending::AtLimit(self.why_cluster_is_full()));
+            }
+            let words = match self.call_or_withdraw(&batch).await? {
+                Called::WentIn => {
+                    self.outbox.went_in(&self.prepared.plan);
+                    return Ok(Sending::Sent);
+                }
+                Called::ClusterFull => {
+                    if self.ration_after(&batch).await? {
+                        continue;
+                    }
+                    return Ok(Sending::AtLimit(self.why_cluster_is_full()));
+                }
+                Called::AtLimit(words) => words,
             };
             match self.outbox.hit_limit(&self.prepared.plan) {
                 AtLimit::TryFewer => {}
@@ -171,6 +191,9 @@ impl Submission {
         let error = match called {
             Ok(Called::WentIn) => return Ok(Called::WentIn),
             Ok(Called::AtLimit(words)) => anyhow!("a submit limit is reached ({words})"),
+            Ok(Called::ClusterFull) => {
+                anyhow!("a submit limit is reached ({})", self.why_cluster_is_full())
+            }
             Err(error) => error,
         };
         let error = error.context(format!("node {node:?}"));
@@ -221,11 +244,17 @@ impl Submission {
                 bail!("{tool}: {message}");
             }
             SubmitReply::AtLimit(message) => {
-                self.attempt.write(&JournalEvent::Refused { tag, message: message.clone() })?;
-                // The same jobs will get a script of their own when there is room.
-                fs::remove_file(&path).or_log("remove the script of jobs that did not go in");
+                self.put_off(tag, &path, &message)?;
                 return Ok(Called::AtLimit(message));
             }
+            // It may have tried again before it was stopped.
+            SubmitReply::ClusterFull(message) => match self.look_once(&birth.job(0)).await? {
+                Some(id) => id,
+                None => {
+                    self.put_off(tag, &path, &message)?;
+                    return Ok(Called::ClusterFull);
+                }
+            },
         };
         birth.answered = Some(self.session.now());
         let job = birth.job(id);
@@ -238,6 +267,13 @@ impl Submission {
         self.sent.push(Sent { batch: batch.clone(), id, tag, log: script.log, held, job });
         noted.with_context(|| format!("job {id} went in, but its id is not saved"))?;
         Ok(Called::WentIn)
+    }
+
+    /// Notes that a call made no job. The same jobs will get a script of their own when there is room.
+    fn put_off(&self, tag: String, script: &Path, message: &str) -> Result<()> {
+        self.attempt.write(&JournalEvent::Refused { tag, message: message.to_owned() })?;
+        fs::remove_file(script).or_log("remove the script of jobs that did not go in");
+        Ok(())
     }
 
     /// Ids only rise, so the search is rare.

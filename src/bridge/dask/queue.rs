@@ -110,6 +110,7 @@ impl WorkerJobs {
         let limit = match called.context("a worker job was not submitted")? {
             Called::WentIn => None,
             Called::AtLimit(words) => Some(words),
+            Called::ClusterFull => Some(submission.why_cluster_is_full()),
         };
         Ok(json!({"id": id, "limit": limit}))
     }

@@ -23,8 +23,14 @@ const TIME_TO_DIE: Duration = Duration::from_secs(1);
 /// programs are not started again meanwhile, or they would pile up.
 static STUCK: Mutex<Vec<(PathBuf, Child)>> = Mutex::new(Vec::new());
 
-/// Runs a command to its end or its deadline. `program` is its name in messages.
-pub async fn collect(mut command: Command, program: &Path, deadline: Duration) -> Output {
+/// Runs a command to its end or its deadline, or until its standard error holds the words of
+/// `stop_at`. `program` is its name in messages.
+pub async fn collect(
+    mut command: Command,
+    program: &Path,
+    deadline: Duration,
+    stop_at: Option<&str>,
+) -> Output {
     if let Some(pid) = stuck(program) {
         let problem = format!("an earlier call (process {pid}) is stuck, and cannot be killed");
         CommandTrace::begin(&command).not_started(&problem);
@@ -42,7 +48,7 @@ pub async fn collect(mut command: Command, program: &Path, deadline: Duration) -
         }
     };
     let group = ProcessGroup::led_by(&child);
-    let problem = match timeout(deadline, read(&mut child)).await {
+    let problem = match timeout(deadline, read(&mut child, stop_at)).await {
         Ok(Ok((status, stdout, stderr))) => {
             group.spare();
             trace.exited(status, &stderr);
@@ -69,10 +75,13 @@ fn stuck(program: &Path) -> Option<u32> {
     stuck.iter().find(|(own, _)| own == program)?.1.id()
 }
 
-async fn read(child: &mut Child) -> io::Result<(ExitStatus, Vec<u8>, String)> {
+async fn read(
+    child: &mut Child,
+    stop_at: Option<&str>,
+) -> io::Result<(ExitStatus, Vec<u8>, String)> {
     let pipes = child.stdout.take().zip(child.stderr.take());
     let (stdout, stderr) = pipes.ok_or_else(|| io::Error::other("cannot read its output"))?;
-    let (stdout, stderr) = tokio::try_join!(read_stdout(stdout), read_stderr(stderr))?;
+    let (stdout, stderr) = tokio::try_join!(read_stdout(stdout), read_stderr(stderr, stop_at))?;
     Ok((child.wait().await?, stdout, stderr))
 }
 
@@ -89,11 +98,18 @@ async fn read_stdout(pipe: impl AsyncRead + Unpin) -> io::Result<Vec<u8>> {
     Ok(bytes)
 }
 
-/// Reads all of standard error, and keeps its end.
-pub async fn read_stderr(mut pipe: impl AsyncRead + Unpin) -> io::Result<String> {
+/// Reads all of standard error, and keeps its end. At the words of `stop_at`, that end is the error.
+pub async fn read_stderr(
+    mut pipe: impl AsyncRead + Unpin,
+    stop_at: Option<&str>,
+) -> io::Result<String> {
     let mut bytes = Vec::new();
     while pipe.read_buf(&mut bytes).await? > 0 {
         bytes.drain(..bytes.len().saturating_sub(KEPT_ERRORS));
+        let text = String::from_utf8_lossy(&bytes);
+        if stop_at.is_some_and(|words| text.contains(words)) {
+            return Err(io::Error::other(text.into_owned()));
+        }
     }
     Ok(String::from_utf8_lossy(&bytes).into_owned())
 }

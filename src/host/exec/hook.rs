@@ -47,5 +47,5 @@ async fn feed(pipe: Option<ChildStdin>, input: &str) {
 
 async fn errors_in(pipe: Option<ChildStderr>) -> String {
     let Some(pipe) = pipe else { return String::new() };
-    read_stderr(pipe).await.ok_or_log("read the errors of a hook").unwrap_or_default()
+    read_stderr(pipe, None).await.ok_or_log("read the errors of a hook").unwrap_or_default()
 }

@@ -55,7 +55,7 @@ pub async fn submit(
     let mut command = Command::new(locate(program).unwrap_or_else(|| program.to_owned()));
     // oarsub takes the job's folder from PWD, which Python's chdir does not update.
     command.args(args).current_dir(folder).env_clear().envs(variables).env("PWD", folder);
-    collect(command, program, SUBMISSION_DEADLINE).await
+    collect(command, program, SUBMISSION_DEADLINE, Some(slurm::sbatch::WAITING_FOR_A_PLACE)).await
 }
 
 /// Runs a command that asks Slurm something, without the variables that would filter its answer.
@@ -65,7 +65,7 @@ pub async fn poll(program: &Path, args: &[String], deadline: Duration) -> Output
     remove_variables(&mut command, slurm::is_filter_variable);
     leave_enclosing_job(&mut command);
     command.args(args).envs(slurm::POLL_ENVIRONMENT);
-    collect(command, program, deadline).await
+    collect(command, program, deadline, None).await
 }
 
 /// Runs a command on the user's terminal, outside any enclosing job, and returns its exit status.
