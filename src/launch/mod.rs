@@ -13,3 +13,4 @@ pub mod script;
 pub mod sending;
 mod shape;
 pub mod site;
+mod starter;

@@ -57,6 +57,12 @@ pub(super) fn pre_limit_signal(settings: &LaunchSettings) -> Option<PreLimitSign
     }
 }
 
+/// Finds the signal that tells the batch script of the time limit. It cannot be TERM, which also
+/// comes when the job is cancelled.
+pub(super) fn batch_signal(program: PreLimitSignal) -> PreLimitSignal {
+    if program.signal == "TERM" { PreLimitSignal { signal: "USR1", ..program } } else { program }
+}
+
 /// Names a job after a file: the file's name without its extension, or else `job`.
 pub fn stem(path: &str) -> String {
     Path::new(path).file_stem().map_or("job".into(), |stem| stem.to_string_lossy().into_owned())

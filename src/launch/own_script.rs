@@ -71,12 +71,14 @@ fn check_needs_no_change(
         ("setup", !settings.setup.is_empty()),
         ("verbose", settings.verbose),
         ("own-ranks", settings.own_ranks),
+        ("bind-gpus", settings.bind_gpus),
+        ("no-ranks", settings.no_ranks),
         ("gpus-per-task", settings.gpus_per_task.is_some()),
         ("requeue", settings.requeue.is_some()),
     ];
     let used: Vec<&str> =
         options.into_iter().filter(|(_, is_set)| *is_set).map(|(option, _)| option).collect();
-    const PROBLEM: &str = "--script is submitted unchanged, so it takes none of --module, --image, --setup, --verbose, --own-ranks, --gpus-per-task and --requeue";
+    const PROBLEM: &str = "--script is submitted unchanged, so it takes none of --module, --image, --setup, --verbose, --own-ranks, --bind-gpus, --no-ranks, --gpus-per-task and --requeue";
     match used[..] {
         [] => Ok(()),
         [only] => Err(BadRequest::from(PROBLEM).of_option(only)),

@@ -1,16 +1,20 @@
 //! Writes the batch script for some of a plan's jobs. It must be readable, and work when given to
 //! `sbatch` by hand.
 
+mod program;
+mod ranks;
+mod time_limit;
+
 use std::path::{Path, PathBuf};
 
+use self::program::Program;
+use self::time_limit::TimeLimit;
 use super::bash::{self, quote};
 use super::dask;
-use super::options::pre_limit_signal;
 use crate::plan::batch::Batch;
 use crate::plan::layout::TaskLayout;
 use crate::plan::script_text::ScriptText;
 use crate::plan::settings::LaunchSettings;
-use crate::plan::values::PreLimitSignal;
 use crate::plan::{Plan, Spec, Work};
 use crate::scheduler::slurm::directives;
 use crate::text::is_unsafe;
@@ -30,6 +34,12 @@ MASTER_PORT=$((20000 + SLURM_JOB_ID % 12000))
 while grep -qs ":$(printf %04X "$MASTER_PORT") " /proc/net/tcp /proc/net/tcp6; do ((MASTER_PORT += 97)); done
 export MASTER_ADDR=${MASTER_ADDR:-$SLURMD_NODENAME} MASTER_PORT"#;
 
+/// Under `MaxMemPerCPU`, Slurm raises one of these variables and not the other.
+const AGREE_ON_CPUS: &str = r#"# srun refuses to start if Slurm's two counts of a task's CPUs differ.
+if [[ -n $SLURM_CPUS_PER_TASK && $SLURM_TRES_PER_TASK =~ (.*cpu[=:])[0-9]+(.*) ]]; then
+  SLURM_TRES_PER_TASK=${BASH_REMATCH[1]}$SLURM_CPUS_PER_TASK${BASH_REMATCH[2]}
+fi"#;
+
 /// slurmtop passes a path as the script's argument. A folder at that path means that a retry has
 /// replaced this job, which then must not run.
 const START_MARK: &str = r#"# Note that the job has started, so that it is never sent twice. A retry can bar the way.
@@ -45,6 +55,8 @@ set --"#;
 pub struct ScriptContext<'a> {
     /// It holds `slurm/`.
     pub folder: &'a Path,
+    /// The user's own folder for scripts, within `folder`.
+    pub scripts: &'a Path,
     /// The usual folder for logs, within `folder`.
     pub logs: &'a Path,
     pub work_dir: &'a Path,
@@ -91,9 +103,11 @@ pub fn write(plan: &Plan, batch: &Batch, context: &ScriptContext<'_>) -> Script 
     let log = job.log_pattern(context, &file_stem);
     options.push(format!("--output={log}.out"));
     options.push(format!("--error={log}.err"));
+    // Any job may be requeued, and Slurm would then empty its logs.
+    options.push("--open-mode=append".into());
     options.push(format!("--chdir={}", context.work_dir.display()));
     options.extend_from_slice(&spec.options);
-    let text = job.text(&options, context.restore);
+    let text = job.text(&options, context);
     Script { file_stem, text: text.into(), options, args: Vec::new(), log: Some(log) }
 }
 
@@ -147,16 +161,22 @@ impl GeneratedJob<'_> {
     }
 
     /// Puts the script together, with a blank line between its sections.
-    fn text(&self, options: &[String], restore: &[String]) -> String {
+    fn text(&self, options: &[String], context: &ScriptContext<'_>) -> String {
+        let Self { work, settings, spec, layout, .. } = *self;
+        let tally =
+            context.folder.join(context.scripts).join(format!(".limits_{}_", context.datetime));
+        let time_limit = TimeLimit::of(settings, tally);
+        let time_limit = time_limit.as_ref();
         let mut head = vec!["#!/bin/bash".to_owned()];
         head.extend(options.iter().filter_map(|option| directives::directive(option)));
         let sections = [
             head,
             vec![START_MARK.to_owned()],
-            self.environment(restore),
+            time_limit.map(TimeLimit::preamble).unwrap_or_default(),
+            self.environment(context.restore),
             self.parameters(),
             self.rendezvous(),
-            self.run(),
+            Program { work, settings, spec, layout, time_limit }.lines(),
         ];
         let sections = sections.iter().filter(|lines| !lines.is_empty());
         sections.map(|lines| lines.join("\n") + "\n").collect::<Vec<_>>().join("\n")
@@ -164,6 +184,9 @@ impl GeneratedJob<'_> {
 
     fn environment(&self, restore: &[String]) -> Vec<String> {
         let mut lines = restore.to_vec();
+        if self.layout.cpus_per_task.is_some() {
+            lines.push(AGREE_ON_CPUS.into());
+        }
         if self.settings.verbose {
             lines.push("export NCCL_DEBUG=INFO NCCL_DEBUG_SUBSYS=INIT,COLL".into());
         }
@@ -215,103 +238,4 @@ impl GeneratedJob<'_> {
         }
         lines
     }
-
-    fn run(&self) -> Vec<String> {
-        let signal = pre_limit_signal(self.settings);
-        let command = self.container() + &self.program(signal);
-        // A line that runs once stays outside any step, so that it can start steps of its own.
-        let runs_once = self.layout.nodes * self.layout.tasks_per_node == 1;
-        if matches!(self.work, Work::Line { .. }) && runs_once && signal.is_none() {
-            let mut exports = format!("export {}", self.rank_variables());
-            if let Some(cpus) = self.layout.cpus_per_task {
-                exports += &format!(" SRUN_CPUS_PER_TASK={cpus}");
-            }
-            return vec![exports, command];
-        }
-        let srun = self.srun(&command);
-        match (self.settings.requeue, signal) {
-            (Some(most), Some(signal)) => {
-                with_requeue(&srun, signal, most).lines().map(str::to_owned).collect()
-            }
-            _ => vec![srun],
-        }
-    }
-
-    fn rank_variables(&self) -> &'static str {
-        if self.spec.own_ranks {
-            "NODE_RANK=$SLURM_NODEID PET_NODE_RANK=$SLURM_NODEID"
-        } else {
-            "RANK=$SLURM_PROCID LOCAL_RANK=$SLURM_LOCALID WORLD_SIZE=$SLURM_NTASKS"
-        }
-    }
-
-    fn srun(&self, command: &str) -> String {
-        let ranks = self.rank_variables();
-        // Slurm 22.05 and 23.02 do not pass the job's CPUs per task on to srun.
-        let cpus = match self.layout.cpus_per_task {
-            Some(cpus) => format!(" --cpus-per-task={cpus}"),
-            None => String::new(),
-        };
-        format!(
-            "srun --export=ALL --kill-on-bad-exit=1{cpus} \\\n  bash -c 'export {ranks}; exec -- \"$@\"' task \\\n  {command}"
-        )
-    }
-
-    /// Writes the words that put the program in its image, if it has one.
-    fn container(&self) -> String {
-        let Some(image) = &self.settings.image else { return String::new() };
-        format!("\"$(command -v singularity || echo apptainer)\" exec --nv {} ", quote(image))
-    }
-
-    fn program(&self, signal: Option<PreLimitSignal>) -> String {
-        let python = self.interpreter();
-        if !matches!(self.work, Work::Sweep | Work::Line { .. }) {
-            return format!("{python}{}", self.spec.command);
-        }
-        // The shell must outlive the signal, or the step would end before the program has saved.
-        let trap = signal.map(|signal| format!("trap : {}; ", signal.signal)).unwrap_or_default();
-        let (line, _) = bash::fill(&self.spec.command, &self.settings.params);
-        format!("bash -o pipefail -c {}", quote(format!("{trap}{python}{line}")))
-    }
-
-    /// Writes the words that go before a command that begins with a Python file.
-    fn interpreter(&self) -> &'static str {
-        let first_word = shlex::Shlex::new(&self.spec.command).next();
-        if !first_word.is_some_and(|word| word.ends_with(".py")) {
-            ""
-        } else if self.settings.image.is_some() {
-            "python -u "
-        } else {
-            // Outside an environment, many systems have no `python`.
-            "\"$(command -v python || echo python3)\" -u "
-        }
-    }
-}
-
-/// Wraps a step so that the job is requeued at its time limit, at `most` so many times.
-fn with_requeue(
-    srun: &str,
-    PreLimitSignal { signal, seconds }: PreLimitSignal,
-    most: u32,
-) -> String {
-    // The rest of the time is kept for the requeue itself.
-    let patience = seconds - (seconds / 10).clamp(2, 20);
-    format!(
-        r#"# Near the time limit, the program is signalled and given {patience} s to save. Then the job is requeued.
-job=${{SLURM_ARRAY_JOB_ID:+${{SLURM_ARRAY_JOB_ID}}_$SLURM_ARRAY_TASK_ID}}
-job=${{job:-$SLURM_JOB_ID}} warned=
-trap 'warned=$SECONDS' {signal}
-{srun} &
-step=$!
-wait "$step"
-status=$?
-[[ -n $warned ]] || exit "$status"
-scancel --signal={signal} "$job"
-while kill -0 "$step" 2>/dev/null && ((SECONDS < warned + {patience})); do sleep 1; done
-if ((${{SLURM_RESTART_COUNT:-0}} < {most})); then
-  scontrol requeue "$job" && sleep 60
-fi
-echo "slurmtop: the time limit came, and the job could not be requeued again (at most {most} times)" >&2
-exit 1"#
-    )
 }

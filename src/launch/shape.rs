@@ -2,8 +2,9 @@
 
 use super::bash;
 use super::layout::{Pool, Tasks};
-use super::options::{common_options, gres, pre_limit_signal, push_option, stem};
+use super::options::{batch_signal, common_options, gres, pre_limit_signal, push_option, stem};
 use super::site::Site;
+use super::starter::starts_ranks;
 use crate::insight::limits::{self, LimitStanding, Shared};
 use crate::model::cluster::ClusterSettings;
 use crate::model::error::{BadRequest, bad_request};
@@ -56,7 +57,7 @@ impl<'a> Shaper<'a> {
             let mut without = None;
             for command in &commands {
                 let words = bash::words(command);
-                let own_ranks = self.settings.own_ranks || starts_ranks(&words);
+                let own_ranks = self.settings.own_ranks || starts_ranks(command);
                 let known = if own_ranks { &mut with_own_ranks } else { &mut without };
                 let template: &Spec = match known {
                     Some(template) => template,
@@ -140,13 +141,11 @@ impl<'a> Shaper<'a> {
             options.push("--hint=nomultithread".into());
         }
         if let Some(signal) = pre_limit_signal(settings) {
-            // With `B:` the signal goes to the batch script, which is what requeues the job.
-            let receiver = if settings.requeue.is_some() { "B:" } else { "" };
-            options.push(format!("--signal={receiver}{signal}"));
+            // With `B:` the signal goes to the batch script, which passes it on.
+            options.push(format!("--signal=B:{}", batch_signal(signal)));
         }
         if settings.requeue.is_some() {
             options.push("--requeue".into());
-            options.push("--open-mode=append".into());
         }
         options.extend_from_slice(&self.site.directives);
         options.extend(common_options(settings)?);
@@ -224,13 +223,4 @@ impl<'a> Shaper<'a> {
             ..Job::unknown(JobId::whole(0))
         }
     }
-}
-
-/// Whether a command starts its own ranks, as torchrun does.
-pub fn starts_ranks(words: &[String]) -> bool {
-    let is_module = |word: &String| {
-        matches!(word.as_str(), "torch.distributed.run" | "torch.distributed.launch")
-    };
-    words.iter().any(|word| word.rsplit('/').next() == Some("torchrun"))
-        || words.iter().take(4).any(is_module)
 }

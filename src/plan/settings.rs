@@ -1,6 +1,8 @@
 //! Everything that can be said about a launch. One struct serves the options, the sweep file and
 //! the journal, so the three cannot drift apart; its keys are a promise.
 
+use std::ops::Not;
+
 use clap::Args;
 use serde::{Deserialize, Serialize};
 
@@ -70,6 +72,14 @@ pub struct LaunchSettings {
     /// The command starts its own ranks, as torchrun does: start it once on each node
     #[arg(long, help_heading = "Tasks")]
     pub own_ranks: bool,
+    /// Let each task see only its own share of the node's GPUs
+    #[arg(long, help_heading = "Tasks")]
+    #[serde(skip_serializing_if = "Not::not")]
+    pub bind_gpus: bool,
+    /// Do not set RANK, LOCAL_RANK and WORLD_SIZE
+    #[arg(long, help_heading = "Tasks")]
+    #[serde(skip_serializing_if = "Not::not")]
+    pub no_ranks: bool,
 
     /// Load this environment module
     #[arg(long = "module", value_name = "NAME", help_heading = "Script")]
@@ -135,7 +145,7 @@ impl LaunchSettings {
             )*};
         }
         take!(gpus gpu_type nodes cpus mem time partition qos account constraint exclusive name after snapshot gpus_per_task tasks_per_node);
-        take!(own_ranks modules image setup directives verbose email mail_type requeue signal commands max_running);
+        take!(own_ranks bind_gpus no_ranks modules image setup directives verbose email mail_type requeue signal commands max_running);
         for param in newer.params {
             match self.params.iter_mut().find(|own| own.name == param.name) {
                 Some(own) => *own = param,
@@ -147,7 +157,9 @@ impl LaunchSettings {
 
     /// The names of all settings, as they are written in a file.
     pub fn keys() -> Vec<String> {
-        let value = serde_json::to_value(Self::default()).unwrap_or_default();
+        // Some are left out while they are unset, since older versions refuse a key they lack.
+        let all = Self { bind_gpus: true, no_ranks: true, ..Self::default() };
+        let value = serde_json::to_value(all).unwrap_or_default();
         value.as_object().map(|table| table.keys().cloned().collect()).unwrap_or_default()
     }
 

@@ -99,6 +99,7 @@ impl Prepared {
             batch,
             &ScriptContext {
                 folder: &self.origin.folder,
+                scripts: &self.folders.own,
                 logs: &self.folders.logs,
                 work_dir: &self.origin.work_dir,
                 datetime: &datetime,

@@ -7,6 +7,7 @@ mod outline;
 mod params;
 mod reader;
 
+pub use self::outline::Word;
 pub use self::params::{check_values, fill, variable};
 use crate::text::is_unsafe;
 
@@ -47,6 +48,12 @@ pub fn words(line: &str) -> Vec<String> {
             .is_some_and(|(name, _)| name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_'))
     };
     words.into_iter().skip_while(is_assignment).collect()
+}
+
+/// Lists a line's simple commands, each as its words from the program on.
+pub fn commands(line: &str) -> Vec<Vec<Word>> {
+    let (_, outline) = reader::Reader::new(line, &[]).read();
+    outline.commands.iter().map(|command| command.call().to_vec()).collect()
 }
 
 #[cfg(test)]

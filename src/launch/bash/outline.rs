@@ -75,6 +75,7 @@ impl Command {
 }
 
 /// A word of a command.
+#[derive(Clone)]
 pub struct Word {
     /// Without its quotes. Expansions are left as they were written.
     pub text: String,

@@ -1,12 +1,15 @@
 //! Works a launch out, and checks it in full, before anything is submitted.
 
+mod ranks;
+
 use std::collections::{BTreeSet, HashMap};
 
 use super::bash;
 use super::layout::{self, Pool};
 use super::own_script::script_spec;
-use super::shape::{Shaper, starts_ranks};
+use super::shape::Shaper;
 use super::site::Site;
+use super::starter::starts_ranks;
 use crate::model::cluster::ClusterSettings;
 use crate::model::error::{BadRequest, bad_request};
 use crate::model::node::{Node, NodeState};
@@ -119,7 +122,11 @@ impl Planner<'_> {
         if let Some(warning) = wait_warning(pool.rules, nodes, needs_gpus) {
             self.warnings.insert(warning);
         }
-        Ok(shaper.specs(&pool)?)
+        let specs = shaper.specs(&pool)?;
+        for spec in &specs {
+            self.warnings.extend(ranks::check(spec, settings)?);
+        }
+        Ok(specs)
     }
 
     fn pipeline_specs(
@@ -151,10 +158,12 @@ impl Planner<'_> {
         let command = settings.commands.concat();
         let key = ShapeKey {
             settings: LaunchSettings { commands: Vec::new(), ..settings.clone() },
-            starts_ranks: starts_ranks(&bash::words(&command)),
+            starts_ranks: starts_ranks(&command),
         };
         if let Some(shape) = self.shapes.get(&key) {
-            return Ok(Spec { command, ..shape.clone() });
+            let spec = Spec { command, ..shape.clone() };
+            self.warnings.extend(ranks::check(&spec, &settings)?);
+            return Ok(spec);
         }
         let shape = self.specs(&node.work, &settings)?.swap_remove(0);
         self.shapes.insert(key, shape.clone());

@@ -36,6 +36,7 @@ pub mod sbatch;
 mod scontrol;
 mod sinfo;
 mod squeue;
+pub mod srun;
 mod usage;
 mod values;
 mod version;

@@ -311,7 +311,7 @@ fn a_site_profile_shapes_the_script() {
     .exits(0)
     .stdout;
     let image = format!(
-        "exec --nv {} bash -o pipefail -c 'python -u train.py'",
+        "exec \"$SLURMTOP_GPU_FLAG\" {} bash -o pipefail -c 'python -u train.py'",
         lab.home.path("images/torch.sif").display()
     );
     for text in [

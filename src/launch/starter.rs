@@ -1,0 +1,223 @@
+//! Recognises the programs that start a job's processes themselves, such as `srun` and `torchrun`.
+
+use super::bash::{self, Word};
+use crate::scheduler::slurm::srun;
+
+/// Programs that run the rest of their arguments as a command.
+const WRAPPERS: &str = "apptainer conda env mamba micromamba nice nohup nsys numactl \
+pdm pipenv pixi poetry singularity stdbuf taskset time timeout uv";
+/// Shells within shells are looked into only so far.
+const DEEPEST_SHELL: usize = 3;
+
+/// A kind of program that starts ranks.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Starter {
+    Srun,
+    /// It reaches the other nodes by itself, as `mpirun` does.
+    Mpi,
+    Torchrun,
+    Accelerate,
+    DeepSpeed,
+}
+
+impl Starter {
+    /// Whether one copy serves the whole job. The others need a copy on each node.
+    pub fn spans_nodes(self) -> bool {
+        matches!(self, Self::Srun | Self::Mpi)
+    }
+}
+
+/// One use of a starter in a line.
+pub struct Call {
+    pub starter: Starter,
+    /// The words that name it: two in `accelerate launch`.
+    pub name: Vec<Word>,
+    pub args: Vec<Word>,
+    /// It is in the text of a nested shell, so its words have no place in the line.
+    pub is_nested: bool,
+}
+
+impl Call {
+    /// Whether it is given one of these options, which are spelt with `_`, before a Python file.
+    pub fn has_option(&self, names: &[&str]) -> bool {
+        let mut own = self.args.iter().take_while(|word| !word.text.ends_with(".py"));
+        own.any(|word| {
+            let name = word.text.split('=').next().unwrap_or_default();
+            name.starts_with('-')
+                && names.contains(&name.trim_start_matches('-').replace('-', "_").as_str())
+        })
+    }
+
+    /// Finds the program of an `srun`'s tasks, if words can be put before it.
+    pub fn task_program(&self) -> Option<&Word> {
+        if self.starter != Starter::Srun || self.is_nested {
+            return None;
+        }
+        let words: Vec<&str> = self.args.iter().map(|word| word.text.as_str()).collect();
+        self.args.get(srun::program_index(&words)?)
+    }
+}
+
+/// Lists the starters in a line, in order. `srun torchrun` has two.
+pub fn calls(line: &str) -> Vec<Call> {
+    let mut found = Vec::new();
+    for words in bash::commands(line) {
+        find_calls(&words, 0, &mut found);
+    }
+    found
+}
+
+/// Whether a line needs one task on each node, in which it starts that node's ranks.
+pub fn starts_ranks(line: &str) -> bool {
+    calls(line).iter().any(|call| !call.starter.spans_nodes())
+}
+
+/// Looks through one command, which is `depth` shells down.
+fn find_calls(words: &[Word], depth: usize, found: &mut Vec<Call>) {
+    // Only a program can be a starter with an everyday name: `--strategy deepspeed` is none.
+    let mut may_be_program = true;
+    let mut is_wrapped = false;
+    let mut index = 0;
+    while let Some(word) = words.get(index) {
+        if let Some(call) = call_at(&words[index..], may_be_program, depth > 0) {
+            index += call.name.len();
+            let is_last = call.starter != Starter::Srun;
+            found.push(call);
+            if is_last {
+                return;
+            }
+            is_wrapped = true;
+            continue;
+        }
+        if depth < DEEPEST_SHELL
+            && let Some(text) = shell_text(&words[index..])
+        {
+            for nested in bash::commands(text) {
+                find_calls(&nested, depth + 1, found);
+            }
+            return;
+        }
+        let name = word.program();
+        is_wrapped |= WRAPPERS.split(' ').any(|wrapper| wrapper == name);
+        if !is_wrapped || is_users_program(word) {
+            may_be_program = false;
+        }
+        index += 1;
+    }
+}
+
+fn is_python(name: &str) -> bool {
+    name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.') == "python"
+}
+
+/// Whether a word among a wrapper's arguments is plainly the program, and no option's value.
+fn is_users_program(word: &Word) -> bool {
+    let name = word.program();
+    is_python(name) || name.ends_with(".py") || name.ends_with(".sh") || word.text.starts_with("./")
+}
+
+/// Finds the text in `bash -c TEXT`.
+fn shell_text(words: &[Word]) -> Option<&str> {
+    if !["bash", "sh", "zsh"].contains(&words.first()?.program()) {
+        return None;
+    }
+    let takes_text = |word: &Word| {
+        word.text.starts_with('-') && !word.text.starts_with("--") && word.text.ends_with('c')
+    };
+    let option = words.iter().take(4).position(takes_text)?;
+    Some(&words.get(option + 1)?.text)
+}
+
+/// Reads the call that begins with the first of these words, if one does.
+fn call_at(words: &[Word], may_be_program: bool, is_nested: bool) -> Option<Call> {
+    let text = |index: usize| words.get(index).map_or("", |word| word.text.as_str());
+    // `command -v srun` and `mpirun --version` start nothing.
+    let starts_something = may_be_program && !["", "--version", "-V", "--help"].contains(&text(1));
+    let (starter, length) = match words.first()?.program() {
+        "torchrun" => (Starter::Torchrun, 1),
+        "accelerate" if text(1) == "launch" => (Starter::Accelerate, 2),
+        "accelerate-launch" => (Starter::Accelerate, 1),
+        name if name.starts_with("python") || name.starts_with('$') => by_module(words)?,
+        name if starts_something => (by_program(name)?, 1),
+        _ => return None,
+    };
+    let (name, args) = words.split_at(length);
+    let mut call = Call { starter, name: name.to_vec(), args: args.to_vec(), is_nested };
+    // Given a list of hosts, DeepSpeed logs in to each of them.
+    if starter == Starter::DeepSpeed
+        && call.has_option(&["hostfile", "H"])
+        && !call.has_option(&["no_ssh"])
+    {
+        call.starter = Starter::Mpi;
+    }
+    Some(call)
+}
+
+fn by_program(name: &str) -> Option<Starter> {
+    // Debian and Intel add a suffix, as in `mpirun.openmpi` and `mpiexec.hydra`.
+    match name.split_once('.') {
+        Some(("mpirun" | "mpiexec", "openmpi" | "mpich" | "hydra")) => return Some(Starter::Mpi),
+        Some(_) => return None,
+        None => {}
+    }
+    match name {
+        "srun" => Some(Starter::Srun),
+        "mpirun" | "mpiexec" | "orterun" | "prterun" | "oshrun" | "horovodrun" => {
+            Some(Starter::Mpi)
+        }
+        "deepspeed" => Some(Starter::DeepSpeed),
+        _ => None,
+    }
+}
+
+/// Reads `python -m MODULE`. Returns its starter, and how many words name it.
+fn by_module(words: &[Word]) -> Option<(Starter, usize)> {
+    let options = words[1..].iter().take_while(|word| !word.text.ends_with(".py"));
+    let module = options.take(4).position(|word| word.text == "-m")? + 2;
+    let launches = words.get(module + 1).is_some_and(|word| word.text == "launch");
+    match words.get(module)?.text.as_str() {
+        "torch.distributed.run" | "torch.distributed.launch" => {
+            Some((Starter::Torchrun, module + 1))
+        }
+        "accelerate.commands.launch" => Some((Starter::Accelerate, module + 1)),
+        "accelerate.commands.accelerate_cli" if launches => Some((Starter::Accelerate, module + 2)),
+        "deepspeed.launcher.runner" => Some((Starter::DeepSpeed, module + 1)),
+        _ => None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Starter::*;
+    use super::*;
+
+    #[test]
+    fn a_starter_is_known_however_it_is_called() {
+        let cases: [(&str, &[Starter]); 20] = [
+            ("srun a", &[Srun]),
+            ("A=1 /usr/bin/srun -n 2 a", &[Srun]),
+            ("cd x && time srun torchrun a.py; srun b", &[Srun, Torchrun, Srun]),
+            ("srun -N 2 deepspeed a.py", &[Srun, DeepSpeed]),
+            ("bash -lc 'cd x; mpiexec.hydra a'", &[Mpi]),
+            ("uv run --frozen deepspeed a.py --hostfile x", &[DeepSpeed]),
+            ("deepspeed --hostfile=x a.py", &[Mpi]),
+            ("deepspeed -H x --no_ssh a.py", &[DeepSpeed]),
+            ("my-wrapper env/bin/accelerate launch a.py", &[Accelerate]),
+            ("python3.11 -u -m accelerate.commands.launch a.py", &[Accelerate]),
+            ("python -m torch.distributed.run a.py", &[Torchrun]),
+            ("$PYTHON -m torch.distributed.launch a.py", &[Torchrun]),
+            ("python a.py --strategy deepspeed", &[]),
+            ("uv run python -m fit --strategy deepspeed", &[]),
+            ("env A=1 ./fit --launcher srun", &[]),
+            ("echo srun mpirun; accelerate env", &[]),
+            ("cat <<E\nsrun a\nE", &[]),
+            ("mpirun.py a", &[]),
+            ("command -v srun && mpirun --version", &[]),
+            ("$(which deepspeed) a.py", &[DeepSpeed]),
+        ];
+        for (line, expected) in cases {
+            let found: Vec<Starter> = calls(line).iter().map(|call| call.starter).collect();
+            assert_eq!(found, expected, "{line}");
+        }
+    }
+}
