@@ -38,6 +38,9 @@ def gpu_jobs_submitter(
     addon: str | None = None,
     script_addon: str | None = None,
     slurm_addon: str | None = None,
+    *,
+    bind_gpus: bool = False,
+    no_ranks: bool = False,
 ) -> list[str]:
     """Submits a job for each GPU count and command, as `slurmtop sweep` does, and returns the ids.
 
@@ -61,6 +64,8 @@ def gpu_jobs_submitter(
         "cpus": ("cpus_per_task", check.optional(check.whole, "cpus_per_task", cpus_per_task)),
         "exclusive": ("exclusive", check.flag("exclusive", exclusive)),
         "verbose": ("verbose", check.flag("verbose", verbose)),
+        "bind_gpus": ("bind_gpus", check.flag("bind_gpus", bind_gpus)),
+        "no_ranks": ("no_ranks", check.flag("no_ranks", no_ranks)),
         "directives": ("slurm_addon", None),
     }
     pieces = {"slurm_addon": slurm_addon, "addon": addon, "script_addon": script_addon}

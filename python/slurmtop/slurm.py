@@ -47,13 +47,14 @@ class Resources:
 
 @dataclass(frozen=True)
 class Configuration:
-    """Where a job runs, and for how long at most."""
+    """Where a job runs, and for how long at most. `no_ranks` leaves `RANK` and its kin unset."""
 
     time_limit: str
     constraint: str | None = None
     account_name: str | None = None
     partition_name: str | None = None
     qos: str | None = None
+    no_ranks: bool = False
 
     def __post_init__(self) -> None:
         check.text("time_limit", self.time_limit)
@@ -62,10 +63,11 @@ class Configuration:
     def _settings(self) -> Settings:
         names = {"time": "time_limit", "account": "account_name", "partition": "partition_name"}
         names |= {"constraint": "constraint", "qos": "qos"}
-        return {
+        texts = {
             key: (name, check.optional(check.text, name, getattr(self, name)))
             for key, name in names.items()
         }
+        return {**texts, "no_ranks": ("no_ranks", check.flag("no_ranks", self.no_ranks))}
 
 
 class Future:

@@ -170,3 +170,9 @@ def test_a_wrong_argument_is_named(lab, make, error, argument):
     with pytest.raises(error, match=argument):
         make()
     assert lab.queue() == []
+
+
+def test_a_job_can_be_left_without_ranks(lab):
+    configuration = slurm.Configuration("10:00", no_ranks=True)
+    future = slurm.Job(SMALL, configuration, "plain", "echo ${LOCAL_RANK-none}").submit()
+    assert future.wait().stdout_path.read_text() == "none\n"

@@ -72,6 +72,14 @@ def test_jobs_get_the_folder_and_environment_of_each_call(lab, monkeypatch):
     assert (lab.home / "two/seen").read_bytes() == b"not \xff text"
 
 
+def test_tasks_can_be_bound_to_their_gpus_and_left_without_ranks(lab):
+    line = "echo ${RANK-none} $CUDA_VISIBLE_DEVICES >>seen"
+    options = {"n_gpu_per_task": 4, "partition": "gpu_p2", "bind_gpus": True, "no_ranks": True}
+    gpu_jobs_submitter(line, 8, name="bound", **options)
+    display_slurm_queue("bound", 0.5)
+    assert sorted(Path("seen").read_text().splitlines()) == ["none 0,1,2,3", "none 4,5,6,7"]
+
+
 def test_every_spelling_of_an_addon_reaches_the_script(lab):
     [job] = gpu_jobs_submitter(
         "echo $A $B >seen",
