@@ -21,6 +21,8 @@ mod queue;
 mod room;
 mod site;
 mod submit_limits;
+mod tasks;
+mod time_limits;
 mod waiting;
 mod watching;
 mod why;
