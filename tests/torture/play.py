@@ -25,10 +25,11 @@ node = [
   { name = "d", command = "work d", after = ["b", "c"] },
 ]
 """
+COMPLETES = ["--partition=gpu_p5", "--wrap=true"]
 BYSTANDERS = [
     ["--hold", "--wrap=echo $SLURM_JOB_ID >>released"],
     ["--partition=gpu_p5", "--wrap=exec sleep 900"],
-    ["--partition=gpu_p5", "--wrap=true"],
+    COMPLETES,
     ["--partition=gpu_p5", "--wrap=false"],
 ]
 # The states in which slurmtop promises that work is done or on its way.
@@ -209,15 +210,16 @@ class Round:
             self.note(f"slurm-lab {how}")
             self.tally["crashes" if how == "crash" else "losses of the controller's state"] += 1
             self.lab.control(how)
-            if self.random.random() < 0.75:
-                self.add_bystanders()
+            # With no bystanders, the run's own later jobs take the ids.
+            if kinds := self.random.choice([[], [COMPLETES], BYSTANDERS, BYSTANDERS]):
+                self.add_bystanders(kinds)
 
-    def add_bystanders(self) -> None:
+    def add_bystanders(self, kinds: list[list[str]]) -> None:
         """They take the ids that have come free."""
         for _ in range(10):
             user = self.random.choice(["alice", "alice", "bob"])
             options = [f"--job-name={NAME}", f"--time={BYSTANDER_MINUTES}", "--output=/dev/null"]
-            options += self.random.choice(BYSTANDERS)
+            options += self.random.choice(kinds)
             if self.random.random() < 0.25:
                 options.append("--array=0-1")
             sbatch = self.start(["/usr/bin/sbatch", "--parsable", *options], user)
