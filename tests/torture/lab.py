@@ -131,7 +131,7 @@ class Lab:
             self.switch_accounting()
         self.control("set", f"MinJobAge={2 if scenario.forgets_soon else 300}")
         self.control("forget")
-        wait_until("idle nodes", self.is_idle)
+        wait_until("the nodes to report", self.has_all_nodes)
         if scenario.accounting is Accounting.DOWN:
             self.switch_accounting()
         self.controller_log.write_text("")
@@ -159,9 +159,9 @@ class Lab:
         for node in self.admin("sinfo", "-hN", "--states=drain,down", "-o", "%N").split():
             self.admin("scontrol", "update", f"nodename={node}", "state=resume", check=False)
 
-    def is_idle(self) -> bool:
+    def has_all_nodes(self) -> bool:
         self.resume_nodes()
-        return set(self.admin("sinfo", "-ho", "%T").split()) == {"idle"}
+        return set(self.admin("sinfo", "-ho", "%T").split()) <= {"idle", "mixed", "allocated"}
 
     def empty(self) -> None:
         def is_empty() -> bool:

@@ -251,7 +251,8 @@ class Round:
                 moved = time.monotonic()
                 return False
             # Slurm takes a moment to see that a dependency is met, or never will be.
-            return reasons != {"Dependency"} or time.monotonic() > moved + 15
+            patience = 5 if "JobHeldUser" in reasons else 15
+            return "Dependency" not in reasons or time.monotonic() > moved + patience
 
         wait_until("the jobs to finish", is_settled)
 
@@ -300,6 +301,7 @@ class Round:
         """The faults are over, though accounting may stay down."""
         self.note("recovery")
         self.settle()
+        wait_until("the nodes to report", self.lab.has_all_nodes)
         self.look()
         # The first is made even if all is done, when it must send nothing.
         if self.retry():

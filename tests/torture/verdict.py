@@ -88,6 +88,11 @@ def judge_item(
         ]
         if begin.event == "begin-beside":
             rivals += begins[:index][-1:]
+        # A crash can make Slurm run a failed job again, just as a retry replaces it.
+        failed = {
+            mark.submission for mark in own if mark.event == "fail" and mark.time < begin.time
+        }
+        rivals = [rival for rival in rivals if rival.submission not in failed]
         if not rivals:
             continue
         submissions = {begin.submission, *(rival.submission for rival in rivals)}
