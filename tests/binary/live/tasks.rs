@@ -41,7 +41,7 @@ fn a_commands_own_srun_starts_the_tasks() {
 #[ignore = "needs the lab"]
 fn a_starter_runs_once_for_the_job_or_once_on_each_node() {
     let lab = Lab::shared();
-    noting(&lab, "mpirun", "${SLURM_STEP_ID-batch} ${RANK-none} $SLURM_NTASKS");
+    noting(&lab, "mpirun", "${SLURM_STEP_NUM_TASKS-batch} ${RANK-none} $SLURM_NTASKS");
     noting(&lab, "accelerate", "\"$@\"");
     noting(&lab, "deepspeed", "\"$@\" $(cat /dev/fd/9)");
     let lines = "'mpirun a' 'cd . && srun accelerate launch a.py' 'A=1 ./deepspeed a.py'";
