@@ -7,10 +7,6 @@ use crate::support::{Ran, texts, until};
 
 const GATED: &str = "until [ -e gate ]; do sleep 0.2; done";
 
-fn set_node(lab: &Lab, state: &str) {
-    lab.admin(&["scontrol", "update", "nodename=cpu01", &format!("state={state}"), "reason=test"]);
-}
-
 fn states(lab: &Lab, run: &str) -> String {
     texts(&lab.run_jobs(run), "state").join(" ")
 }
@@ -19,18 +15,19 @@ fn states(lab: &Lab, run: &str) -> String {
 const FIRST: &str = "2";
 
 fn skip_to_first_id(lab: &Lab) {
-    Ran::of(lab.command("alice", "sbatch").args(["--test-only", "--wrap=true"])).exits(0);
+    lab.submit_as("bob", "filler", "--hold", "true");
 }
 
 fn on_record(lab: &Lab) -> String {
     lab.admin(&["sacct", "-nXP", "--duplicates", "--jobs", FIRST, "--format=state"])
 }
 
-/// Makes the launch's `call`th submission wait, and returns once it does.
+/// Makes the jobs of the calls before the `call`th wait in the queue, and that call wait for the file `resumed`.
 fn pause_at_call(lab: &Lab, call: u32) {
     let script = format!(
         "case $* in *--test-only*) exec sbatch \"$@\";; esac\necho >> calls\n\
-         if [ $(wc -l < calls) = {call} ]; then touch paused; until [ -e resumed ]; do sleep 0.1; done; fi\nexec sbatch \"$@\""
+         [ $(wc -l < calls) -lt {call} ] && exec sbatch --hold \"$@\"\n\
+         touch paused; until [ -e resumed ]; do sleep 0.1; done; exec sbatch \"$@\""
     );
     lab.home.stand_in("sbatch", &script);
 }
@@ -104,14 +101,12 @@ fn a_run_that_kept_no_outcome_finds_its_own_record_among_those_of_its_id() {
 #[ignore = "needs the lab"]
 fn jobs_that_a_crash_loses_in_mid_sweep_read_as_lost_and_are_sent_again() {
     let lab = Lab::own("");
-    set_node(&lab, "drain");
     let saved = SavedState::of(&lab);
     pause_at_call(&lab, 3);
     let line = "sweep --gpus 0 --until-empty 'echo a >> ran' 'echo b >> ran' 'echo c >> ran' 'echo d >> ran'";
     let launch = lab.start(lab.slurmtop(&[]).args(words(line)));
     until("the third call", || lab.home.path("paused").exists());
     saved.restore();
-    set_node(&lab, "undrain");
     lab.home.write("resumed", "");
     launch.finish().exits(1).says("given out the id 2 again").prints("2 completed, 2 lost");
 
@@ -126,8 +121,8 @@ fn jobs_that_a_crash_loses_in_mid_sweep_read_as_lost_and_are_sent_again() {
 #[ignore = "needs the lab"]
 fn the_tasks_of_a_lost_array_are_not_taken_for_cancelled() {
     let lab = Lab::own("");
-    set_node(&lab, "drain");
     let saved = SavedState::of(&lab);
+    pause_at_call(&lab, 3);
     let (run, _) = lab.launch("sweep --gpus 0 --param n=1,2 'echo {n} >> ran'", 0);
     until("the record", || on_record(&lab) == "PENDING");
     saved.restore();
@@ -138,7 +133,7 @@ fn the_tasks_of_a_lost_array_are_not_taken_for_cancelled() {
     lab.control("forget");
     until("the write-off", || !on_record(&lab).contains("PENDING"));
     assert_eq!(states(&lab, &run), "LOST LOST");
-    set_node(&lab, "undrain");
+    lab.home.write("resumed", "");
     lab.run(&["retry", &run, "--until-empty"]).exits(0).prints("2 completed");
     assert_eq!(lab.lines("ran"), ["1", "2"]);
 }
@@ -153,6 +148,7 @@ fn a_pipeline_whose_root_is_lost_as_it_goes_in_runs_nothing() {
     let launch = lab.start(&mut lab.slurmtop(&["pipeline", "p.toml"]));
     until("the second call", || lab.home.path("paused").exists());
     saved.restore();
+    std::fs::remove_file(lab.home.path("sbatch")).unwrap();
     skip_to_first_id(&lab);
     let stranger = lab.submit("a", "--hold", "");
     lab.home.write("resumed", "");
@@ -160,6 +156,36 @@ fn a_pipeline_whose_root_is_lost_as_it_goes_in_runs_nothing() {
     lab.await_field(&stranger, "Reason", "JobHeldUser");
     lab.run(&["retry", &only_run(&lab), "--until-empty"]).exits(0).prints("2 completed");
     assert_eq!(lab.home.read("ran"), "a\nb\n");
+}
+
+#[test]
+#[ignore = "needs the lab"]
+fn a_release_that_a_restart_undid_is_made_again_by_a_retry() {
+    let lab = Lab::own(NO_ACCOUNTING);
+    lab.home.write("p.toml", "[[node]]\nname = 'a'\ncommand = 'echo a >> ran'");
+    // The release is reported done, and is not in the state that the controller saves.
+    lab.home.stand_in("scontrol", "[ $1 = release ] || exec scontrol \"$@\"");
+    let (run, _) = lab.launch("pipeline p.toml", 0);
+    std::fs::remove_file(lab.home.path("scontrol")).unwrap();
+    lab.run(&["retry", &run]).exits(0).says("there is nothing to retry");
+    lab.control("stop slurmctld");
+    lab.control("start slurmctld");
+    lab.run(&["runs", &run]).exits(0).prints("held until a retry");
+    lab.run(&["retry", &run, "--until-empty"]).exits(0).prints("1 completed");
+}
+
+#[test]
+#[ignore = "needs the lab"]
+fn a_wait_for_a_run_takes_in_what_a_retry_adds_meanwhile() {
+    let lab = Lab::shared();
+    let (run, launch) = lab.launch(&format!("sweep --gpus 0 '{GATED}' 'mkdir first && exit 1; {GATED}; echo b >> ran'"), 0);
+    lab.await_state(texts(&launch["jobs"], "id")[1], "FAILED");
+    let wait = lab.start(&mut lab.slurmtop(&["--run", &run, "--until-empty"]));
+    wait.wait_for("FAILED");
+    lab.run(&["retry", &run]).exits(0);
+    lab.open_gate();
+    wait.finish().exits(0).prints("2 completed");
+    assert_eq!(lab.lines("ran"), ["b"]);
 }
 
 #[test]
@@ -181,7 +207,7 @@ fn a_wait_for_an_id_does_not_pass_to_the_next_job_that_gets_it() {
 fn a_job_is_followed_to_the_cluster_of_its_federation_that_runs_it() {
     let lab = Lab::own("");
     lab.control("federate");
-    set_node(&lab, "drain");
+    lab.admin(&["scontrol", "update", "nodename=cpu01", "state=drain", "reason=test"]);
     let [(kept, _), (cancelled, launch)] = ["kept", "cancelled"]
         .map(|name| lab.launch(&format!("sweep --gpus 0 'echo {name} >> ran; {GATED}'"), 0));
     until("both to start", || lab.lines("ran").len() == 2);
