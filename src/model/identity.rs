@@ -99,11 +99,46 @@ pub fn is_same(known: &Job, row: &Job) -> bool {
         (None, None) => were_submitted_together(known, row) || was_submitted_again(known, row),
         // A site's filter may replace the comment, and some rows come without it.
         _ if runs_same_script(known, row) => true,
-        _ if have_scripts_side_by_side(known, row) => false,
-        // A site's wrapper may also submit a copy of the script.
-        _ if row.detail.is_none() && was_submitted_again(known, row) => true,
-        _ => were_submitted_together(known, row) && have_same_name(known, row),
+        (Some(_), None) if known.submitted.is_none() => may_be_in_disguise(known, row),
+        (None, Some(_)) if row.submitted.is_none() => may_be_in_disguise(row, known),
+        _ => {
+            were_submitted_together(known, row)
+                || (row.detail.is_none() && was_submitted_again(known, row))
+        }
     }
+}
+
+/// Whether a row with neither the tag nor the script of a launch's job may still be that job. Old
+/// accounting keeps neither, and a site's wrapper may submit a copy of the script.
+fn may_be_in_disguise(launched: &Job, row: &Job) -> bool {
+    if !were_submitted_together(launched, row) {
+        return false;
+    }
+    // Each later component of a heterogeneous job has options of its own.
+    if matches!(row.id.part, Part::Component(1..)) {
+        return true;
+    }
+    if launched.name != row.name {
+        return false;
+    }
+    let Some(detail) = row.detail.as_deref() else { return true };
+    let is_from_queue = detail.restarts.is_some();
+    if !is_from_queue {
+        // No filter changes the command line, so it would have had the tag.
+        return detail.submit_line.is_none();
+    }
+    if have_scripts_side_by_side(launched, row) {
+        return false;
+    }
+    match log_before_patterns(launched) {
+        Some(log) => log_before_patterns(row).is_some_and(|other| other.starts_with(log)),
+        None => detail.command.is_some(),
+    }
+}
+
+/// The path of a job's log, as far as it is the same whether or not Slurm has filled it in.
+fn log_before_patterns(job: &Job) -> Option<&str> {
+    job.detail.as_ref()?.logs.as_ref()?.stdout.as_ref()?.to_str()?.split('%').next()
 }
 
 fn command(job: &Job) -> Option<&str> {
@@ -123,11 +158,6 @@ fn runs_same_script(left: &Job, right: &Job) -> bool {
 fn have_scripts_side_by_side(known: &Job, row: &Job) -> bool {
     let folder = command(known).and_then(|script| Path::new(script).parent());
     folder.zip(command(row)).is_some_and(|(folder, other)| Path::new(other).starts_with(folder))
-}
-
-/// Each later component of a heterogeneous job has a name of its own.
-fn have_same_name(known: &Job, row: &Job) -> bool {
-    known.name == row.name || matches!(row.id.part, Part::Component(1..))
 }
 
 /// The first and the last time at which a job may have been submitted.
@@ -276,7 +306,23 @@ mod tests {
         assert!(is_same(&launched(), &recorded(0, None)));
         assert!(!is_same(&launched(), &queued(4, "site", "/tmp/copy")));
         assert!(!is_same(&launched(), &recorded(-4, None)));
+        assert!(!is_same(&launched(), &recorded(0, Some("sbatch -J train other.sh"))));
         assert!(!is_same(&launched(), &Job { name: "other".into(), ..recorded(0, None) }));
+    }
+
+    #[test]
+    fn a_job_in_disguise_still_writes_the_log_that_it_was_given() {
+        let writing = |mut job: Job, log: &str| {
+            job.detail.get_or_insert_default().logs =
+                Some(LogPatterns { stdout: Some(log.into()), stderr: None });
+            job
+        };
+        let launched = writing(launched(), "/w/slurm/log/train_%j.out");
+        assert!(is_same(
+            &launched,
+            &writing(queued(1, "site", "/tmp/copy"), "/w/slurm/log/train_7.out")
+        ));
+        assert!(!is_same(&launched, &writing(queued(1, "site", "/tmp/copy"), "/w/slurm-7.out")));
     }
 
     #[test]
