@@ -20,7 +20,7 @@ use crate::launch::planner::{self, Planned};
 use crate::model::cluster::ClusterSettings;
 use crate::model::demand::Span;
 use crate::model::error::{BadRequest, bad_request};
-use crate::model::node::Node;
+use crate::model::node::{Node, NodeState};
 use crate::model::policy::{Association, PartitionRules, Qos};
 use crate::model::units::MINUTE;
 use crate::plan::batch::{Batch, batches};
@@ -122,7 +122,7 @@ impl Launcher {
             prepared.after = Parents::find(&self.session, &settings.after).await?.unfinished()?;
         }
         self.check_cost(&prepared)?;
-        self.ask_slurm_first(&prepared, &mut recent.tried).await?;
+        self.ask_slurm_first(&prepared, &mut recent).await?;
         *remembered = recent;
         Ok(prepared)
     }
@@ -182,11 +182,9 @@ impl Launcher {
     }
 
     /// Only Slurm knows its accounts and the site's submit filter. One trial serves all jobs of a shape.
-    async fn ask_slurm_first(
-        &self,
-        prepared: &Prepared,
-        tried: &mut HashSet<Vec<String>>,
-    ) -> Result<()> {
+    async fn ask_slurm_first(&self, prepared: &Prepared, recent: &mut Recent) -> Result<()> {
+        let nodes = recent.store.nodes().map_or(&[][..], |nodes| &nodes.rows);
+        let some_are_away = nodes.iter().any(|node| node.state == NodeState::Unavailable);
         let plan = &prepared.plan;
         for batch in &prepared.batches {
             let spec = &plan.specs[batch.spec];
@@ -194,12 +192,13 @@ impl Launcher {
             if let Work::Script { text, .. } = plan.work_of(batch.spec) {
                 shape.push(text.to_text().into_owned());
             }
-            if !tried.insert(shape) {
+            if !recent.tried.insert(shape) {
                 continue;
             }
             let Some(words) = self.objection(prepared, batch).await? else { continue };
-            // A layout has been checked against all the nodes, those that are down included.
-            if spec.layout.is_some() && sbatch::blames_the_nodes(&words) {
+            // A layout has been checked against all the nodes, those that are down included. For a
+            // script, only the real call tells a node that is down from one that does not exist.
+            if (spec.layout.is_some() || some_are_away) && sbatch::blames_the_nodes(&words) {
                 continue;
             }
             let problem = bad_request!("Slurm would refuse it: {words}");

@@ -178,7 +178,10 @@ fn a_release_that_a_restart_undid_is_made_again_by_a_retry() {
 #[ignore = "needs the lab"]
 fn a_wait_for_a_run_takes_in_what_a_retry_adds_meanwhile() {
     let lab = Lab::shared();
-    let (run, launch) = lab.launch(&format!("sweep --gpus 0 '{GATED}' 'mkdir first && exit 1; {GATED}; echo b >> ran'"), 0);
+    let (run, launch) = lab.launch(
+        &format!("sweep --gpus 0 '{GATED}' 'mkdir first && exit 1; {GATED}; echo b >> ran'"),
+        0,
+    );
     lab.await_state(texts(&launch["jobs"], "id")[1], "FAILED");
     let wait = lab.start(&mut lab.slurmtop(&["--run", &run, "--until-empty"]));
     wait.wait_for("FAILED");

@@ -91,6 +91,16 @@ fn a_partition_that_is_down_is_only_a_warning() {
 
 #[test]
 #[ignore = "needs the lab"]
+fn a_script_for_nodes_that_are_drained_goes_in_and_waits() {
+    let lab = Lab::own(super::lab::NO_ACCOUNTING);
+    lab.admin(&["scontrol", "update", "nodename=cpu01", "state=drain", "reason=test"]);
+    lab.home.write("job.sh", "#!/bin/sh\ntrue\n");
+    let (_, launch) = lab.launch("submit --script job.sh", 0);
+    assert_eq!(lab.state(texts(&launch["jobs"], "id")[0]), "PENDING");
+}
+
+#[test]
+#[ignore = "needs the lab"]
 fn a_terminal_is_asked_once_before_several_jobs() {
     let lab = Lab::shared();
     for (answer, status) in [("n\r", 2), ("y\r", 0)] {
