@@ -42,7 +42,7 @@ pub async fn run(
         Ok(())
     };
     session.follow_jobs(&mut monitor, NO_DEADLINE, draw).await?;
-    let status = session.final_run_status(id, &monitor.ledger).await?;
+    let status = session.run_after_wait(&status, &monitor.ledger).await?;
     Ok(session.ask(|readings| json!(faults(&status, readings))).await)
 }
 

@@ -1,5 +1,6 @@
 //! `slurmtop` with no subcommand: the dashboard, or a wait, or both.
 
+use std::ops::ControlFlow::{self, Break, Continue};
 use std::time::Duration;
 
 use anyhow::{Result, bail};
@@ -34,42 +35,84 @@ const LAST_LOOK: Duration = Duration::from_secs(10);
 pub struct Watch<'a> {
     pub context: &'a Context,
     pub args: &'a WatchArgs,
-    /// The run whose jobs these are, if they are one's.
-    pub run: Option<&'a str>,
     pub require_match: bool,
+}
+
+/// How watching some jobs ended.
+enum Watched {
+    /// All has been said.
+    Over(ExitStatus),
+    /// The jobs of a wait have all ended, and its summary is still to come.
+    ToItsEnd(Box<Monitor>),
 }
 
 pub async fn run(context: &Context, cli: &Cli) -> Result<ExitStatus> {
     let run = cli.filter.run.as_deref();
-    let watch = Watch { context, args: &cli.watch, run, require_match: cli.require_match };
+    let watch = Watch { context, args: &cli.watch, require_match: cli.require_match };
     match run {
         Some(id) if cli.watch.until_empty => watch.await_run(id, cli.filter.to_filter()?).await,
-        _ => watch.jobs(context.filter(&cli.filter).await?).await,
+        _ => match watch.jobs(context.filter(&cli.filter).await?).await? {
+            Watched::Over(status) => Ok(status),
+            Watched::ToItsEnd(monitor) => interruptible(watch.conclude(&monitor, None, None)).await,
+        },
     }
 }
 
 impl Watch<'_> {
-    /// Waits for the jobs of a run. An outage delays finding them, as it delays the wait itself.
+    /// Waits for the jobs of a run, and for those that a launch or a retry adds meanwhile.
     pub async fn await_run(&self, id: &str, filter: Filter) -> Result<ExitStatus> {
         let session = &self.context.session;
         if !self.has_dashboard() {
             session.clock().skip_sleeps();
         }
-        let left = self.deadline().saturating_sub(session.clock().uptime());
-        let mut signals = ExitSignals::listen()?;
-        let found = tokio::select! {
-            found = session.await_run_status(id) => found,
-            () = tokio::time::sleep(left) => return Ok(ExitStatus::TimedOut),
-            status = signals.next() => return Ok(status),
-        };
-        let status = found.map_err(|error| match error.downcast::<NoAnswer>() {
+        let blame_option = |error: anyhow::Error| match error.downcast::<NoAnswer>() {
             Ok(error) => error.of_option("run").into(),
             Err(other) => other,
-        })?;
-        self.jobs(narrow(filter, &status)?).await
+        };
+        let mut run = match self
+            .unless_stopped(session.await_run_status(id), Duration::ZERO)
+            .await
+            .map_err(blame_option)?
+        {
+            Continue(run) => run,
+            Break(status) => return Ok(status),
+        };
+        loop {
+            let monitor = match self.jobs(narrow(filter.clone(), &run)?).await? {
+                Watched::Over(status) => return Ok(status),
+                Watched::ToItsEnd(monitor) => monitor,
+            };
+            let latest = match self
+                .unless_stopped(session.run_after_wait(&run, &monitor.ledger), LAST_LOOK)
+                .await?
+            {
+                Continue(latest) => latest,
+                Break(status) => return self.conclude(&monitor, Some(status), None).await,
+            };
+            // A narrower wait would lose the jobs that no longer match.
+            if filter.narrows() || latest.jobs_made() == run.jobs_made() {
+                return interruptible(self.conclude(&monitor, None, Some(&latest))).await;
+            }
+            run = latest;
+        }
     }
 
-    async fn jobs(&self, filter: Filter) -> Result<ExitStatus> {
+    /// Does work that an outage may hold up, until a signal, or until `--timeout` and `grace` have both passed.
+    async fn unless_stopped<T>(
+        &self,
+        work: impl Future<Output = Result<T>>,
+        grace: Duration,
+    ) -> Result<ControlFlow<ExitStatus, T>> {
+        let left = self.deadline().saturating_sub(self.context.session.clock().uptime());
+        let mut signals = ExitSignals::listen()?;
+        tokio::select! {
+            done = work => Ok(Continue(done?)),
+            () = tokio::time::sleep(left.max(grace)) => Ok(Break(ExitStatus::TimedOut)),
+            status = signals.next() => Ok(Break(status)),
+        }
+    }
+
+    async fn jobs(&self, filter: Filter) -> Result<Watched> {
         let Context { session, config, .. } = self.context;
         if !self.has_dashboard() {
             session.clock().skip_sleeps();
@@ -78,7 +121,7 @@ impl Watch<'_> {
                     self.deadline(),
                     interruptible(answers::overview(self.context, &filter)),
                 );
-                return once.await.unwrap_or(Ok(ExitStatus::TimedOut));
+                return once.await.unwrap_or(Ok(ExitStatus::TimedOut)).map(Watched::Over);
             }
         }
         let start = if self.args.until_empty { Monitor::waiting } else { Monitor::new };
@@ -94,13 +137,21 @@ impl Watch<'_> {
         } else {
             stopped = self.print_changes(&mut monitor, &mut notifier).await?;
         }
-        interruptible(async {
+        let finishing = interruptible(async {
             for trouble in notifier.finish(session.now()).await {
                 note(&trouble);
             }
-            self.conclude(&monitor, stopped).await
-        })
-        .await
+            Ok(ExitStatus::Done)
+        });
+        match finishing.await? {
+            ExitStatus::Done if stopped.is_none() && monitor.wait_is_over() => {
+                Ok(Watched::ToItsEnd(Box::new(monitor)))
+            }
+            ExitStatus::Done => {
+                interruptible(self.conclude(&monitor, stopped, None)).await.map(Watched::Over)
+            }
+            signalled => Ok(Watched::Over(signalled)),
+        }
     }
 
     fn has_dashboard(&self) -> bool {
@@ -166,7 +217,12 @@ impl Watch<'_> {
     }
 
     /// Prints how a wait has ended, and gives the status to exit with.
-    async fn conclude(&self, monitor: &Monitor, stopped: Option<ExitStatus>) -> Result<ExitStatus> {
+    async fn conclude(
+        &self,
+        monitor: &Monitor,
+        stopped: Option<ExitStatus>,
+        run: Option<&RunStatus>,
+    ) -> Result<ExitStatus> {
         let session = &self.context.session;
         if let Some(failure) = monitor.fatal_error() {
             bail!(failure.clone().about("cannot list the jobs"));
@@ -177,19 +233,15 @@ impl Watch<'_> {
         let (status, failures) = match stopped {
             Some(status) => (status, Vec::new()),
             None => {
-                let left = self.deadline().saturating_sub(session.clock().uptime());
-                let Ok(run) = timeout(left.max(LAST_LOOK), self.finished_run(monitor)).await else {
-                    return Ok(ExitStatus::TimedOut);
-                };
-                let run = run?;
-                if let (Some(run), Some(wait)) = (&run, &monitor.wait) {
+                if let (Some(run), Some(wait)) = (run, &monitor.wait) {
+                    note_what_is_left(run);
                     wait.complete(&mut report, run.jobs());
                 }
-                let members = match &run {
+                let members = match run {
                     Some(run) => Member::of_run(run),
                     None => report.jobs.iter().map(Member::of_job).collect(),
                 };
-                (self.verdict(&report, run.as_ref()), session.failures(&members).await)
+                (self.verdict(&report, run), session.failures(&members).await)
             }
         };
         let printed = self.printer().summary(
@@ -206,33 +258,6 @@ impl Watch<'_> {
         Ok(status)
     }
 
-    /// Reads the run once more, which also keeps its outcomes, and says what is left to do about it.
-    async fn finished_run(&self, monitor: &Monitor) -> Result<Option<RunStatus>> {
-        let Some(id) = self.run else { return Ok(None) };
-        let run = self.context.session.final_run_status(id, &monitor.ledger).await?;
-        let count = |standing| run.items.iter().filter(|item| item.standing == standing).count();
-        if let unsent @ 1.. = count(Standing::NotSubmitted) {
-            note(&format!(
-                "{unsent} of the run's jobs were never submitted; `slurmtop retry {id}` sends them"
-            ));
-        }
-        if let doubtful @ 1.. = count(Standing::InDoubt) {
-            note(&format!("{doubtful} of the run's jobs may or may not have been submitted"));
-        }
-        if let lost @ 1.. = run.tally().lost {
-            note(&format!(
-                "{lost} of the run's jobs left the queue without starting; `slurmtop retry {id}` sends them again"
-            ));
-        }
-        for line in output::runs::skipped(&run) {
-            note(&line);
-        }
-        if let Some(more) = MoreResources::of(&run) {
-            note(&more.to_string());
-        }
-        Ok(Some(run))
-    }
-
     fn verdict(&self, report: &WaitReport, run: Option<&RunStatus>) -> ExitStatus {
         let tally: Tally = report.jobs.iter().collect();
         let nothing_matched = self.require_match && report.jobs.is_empty();
@@ -245,5 +270,30 @@ impl Watch<'_> {
         } else {
             ExitStatus::Done
         }
+    }
+}
+
+/// Says what is left to do about a run whose jobs have all ended.
+fn note_what_is_left(run: &RunStatus) {
+    let id = &run.run.id;
+    let count = |standing| run.items.iter().filter(|item| item.standing == standing).count();
+    if let unsent @ 1.. = count(Standing::NotSubmitted) {
+        note(&format!(
+            "{unsent} of the run's jobs were never submitted; `slurmtop retry {id}` sends them"
+        ));
+    }
+    if let doubtful @ 1.. = count(Standing::InDoubt) {
+        note(&format!("{doubtful} of the run's jobs may or may not have been submitted"));
+    }
+    if let lost @ 1.. = run.tally().lost {
+        note(&format!(
+            "{lost} of the run's jobs left the queue without starting; `slurmtop retry {id}` sends them again"
+        ));
+    }
+    for line in output::runs::skipped(run) {
+        note(&line);
+    }
+    if let Some(more) = MoreResources::of(run) {
+        note(&more.to_string());
     }
 }

@@ -449,6 +449,7 @@ mod tests {
             answered: None,
             result,
             is_journalled: false,
+            went_in_held: false,
             awaits_release: false,
             job: job("1", "PD"),
         }

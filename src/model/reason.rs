@@ -60,6 +60,11 @@ impl Reason {
         self.0.split([',', ':', ' ']).next().unwrap_or_default()
     }
 
+    /// Whether its owner held it, and not Slurm after a failed start.
+    pub fn is_users_hold(&self) -> bool {
+        self.0.as_str() == "JobHeldUser"
+    }
+
     /// Says what keeps the job from ever starting by itself, if anything does.
     pub fn obstacle(&self) -> Option<Obstacle> {
         let code = self.code();

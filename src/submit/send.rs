@@ -1,5 +1,6 @@
 //! Calls `sbatch`, one batch at a time, with the journal one step ahead.
 
+use std::collections::HashSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -50,6 +51,7 @@ pub struct Submission {
     pub(super) attempt: Attempt,
     pub(super) outbox: Outbox,
     pub sent: Vec<Sent>,
+    ids: HashSet<u32>,
     pub(super) calls: u32,
     pub(super) room: RoomSeen,
 }
@@ -85,6 +87,7 @@ impl Submission {
             attempt,
             outbox,
             sent: Vec::new(),
+            ids: HashSet::new(),
             calls: 0,
             room: RoomSeen::default(),
         };
@@ -276,11 +279,8 @@ impl Submission {
         Ok(())
     }
 
-    /// Ids only rise, so the search is rare.
-    fn warn_if_given_before(&self, id: u32) {
-        if self.sent.last().is_some_and(|last| id <= last.id)
-            && self.sent.iter().any(|sent| sent.id == id)
-        {
+    fn warn_if_given_before(&mut self, id: u32) {
+        if !self.ids.insert(id) {
             self.session.warn(&format!(
                 "Slurm has given out the id {id} again, so it has lost jobs; `slurmtop retry {}` sends those that never started",
                 self.run()

@@ -172,7 +172,7 @@ async fn run(
             "stopped before every job was submitted; `slurmtop retry {run}` sends the rest"
         ));
     } else if args.watch.until_empty {
-        let watch = Watch { context, args: &args.watch, run: Some(&run), require_match: false };
+        let watch = Watch { context, args: &args.watch, require_match: false };
         return watch.await_run(&run, Filter::default()).await;
     }
     Ok(status)

@@ -28,7 +28,8 @@ pub struct SbatchCall {
     pub result: CallResult,
     /// Whether the journal has the result. If not, it was searched for.
     pub is_journalled: bool,
-    /// It went in held, and no attempt has got as far as letting it go.
+    pub went_in_held: bool,
+    /// It went in held, and no attempt has got as far as letting it go, or a crash has undone that.
     pub awaits_release: bool,
     /// What its job is known by. The id is 0 until there is one.
     pub job: Job,
@@ -93,6 +94,7 @@ pub fn read(run: &Run, owner: &User) -> Vec<SbatchCall> {
                     answered: birth.answered,
                     result: CallResult::InDoubt,
                     is_journalled: false,
+                    went_in_held: *held,
                     awaits_release: *held && last_release < Some(index),
                     job: birth.job(0),
                 });

@@ -12,6 +12,10 @@ mod status;
 #[cfg(test)]
 mod tests;
 
+use std::collections::HashMap;
+
+use chrono::SubsecRound;
+
 pub use self::calls::{CallResult, SbatchCall};
 pub use self::item::{RunItem, Standing};
 use self::outcome::Evidence;
@@ -24,6 +28,7 @@ use crate::model::filter::Scope;
 use crate::model::identity::{is_same, run_of};
 use crate::model::job::Job;
 use crate::model::listing::Listing;
+use crate::model::reason::Reason;
 use crate::plan::run::Run;
 use crate::query::NoAnswer;
 use crate::query::readings::Readings;
@@ -65,6 +70,7 @@ pub fn status(run: &Run, readings: &Readings<'_>) -> Result<RunStatus, NoAnswer>
     for call in calls.iter_mut().filter(|call| !call.is_journalled) {
         call.settle(doubt::search(call, run, queue, readings));
     }
+    note_undone_releases(&mut calls, queue, readings);
     let tries = calls::latest_tries(&run.header.plan, &calls);
     let evidence = Evidence::gather(run, &calls, tries.values(), queue, readings);
     for slot @ (spec, point) in calls::slots(&run.header.plan, &tries) {
@@ -84,6 +90,23 @@ pub fn status(run: &Run, readings: &Readings<'_>) -> Result<RunStatus, NoAnswer>
     status.calls = calls;
     status.mark_skipped();
     Ok(status)
+}
+
+/// A controller that crashes just after a release comes back with the jobs held again.
+fn note_undone_releases(calls: &mut [SbatchCall], queue: &Listing<Job>, readings: &Readings<'_>) {
+    let booted =
+        readings.need::<ClusterSettings>(Query::Settings).and_then(|cluster| cluster.booted);
+    let Some(booted) = booted else { return };
+    let is_held =
+        |job: &&Job| !job.is_finished() && job.reason.as_ref().is_some_and(Reason::is_users_hold);
+    let held: HashMap<u32, &Job> =
+        queue.rows.iter().filter(is_held).map(|job| (job.id.base, job)).collect();
+    for call in
+        calls.iter_mut().filter(|call| call.went_in_held && call.asked.trunc_subsecs(0) <= booted)
+    {
+        call.awaits_release |=
+            held.get(&call.job.id.base).is_some_and(|row| is_same(&call.job, row));
+    }
 }
 
 /// Reads the user's jobs, unless the run is on another cluster, where its ids mean other jobs.

@@ -35,6 +35,11 @@ impl RunStatus {
         self.calls.iter().filter(|call| call.id().is_some()).map(|call| &call.job).collect()
     }
 
+    /// The tags of the calls that made a job, which change whenever the run gains or gives up one.
+    pub fn jobs_made(&self) -> Vec<&str> {
+        self.calls.iter().filter(|call| call.id().is_some()).map(|call| call.tag.as_str()).collect()
+    }
+
     /// The call that last submitted an item, if any has.
     pub fn call_of(&self, item: &RunItem) -> Option<&SbatchCall> {
         call_at(&self.calls, item.turn)

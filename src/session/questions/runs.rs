@@ -50,13 +50,23 @@ impl Session {
         Ok(self.run_status_with(id, &mut store).await?)
     }
 
-    /// The same at the end of a wait, with the outcomes that only the wait saw.
-    pub async fn final_run_status(&self, id: &str, seen: &Ledger) -> Result<RunStatus> {
-        let mut status = self.await_run_status(id).await?;
-        status.new_outcomes.clear();
-        status.recall(seen.known());
-        self.keep_outcomes(id, &status.new_outcomes).await;
-        Ok(status)
+    /// Reads a run again once the jobs that it had `before` have ended, with the outcomes that only
+    /// the wait saw. While another process submits it, this waits for its next job, or its end.
+    pub async fn run_after_wait(&self, before: &RunStatus, seen: &Ledger) -> Result<RunStatus> {
+        let id = &before.run.id;
+        loop {
+            let mut status = self.await_run_status(id).await?;
+            status.new_outcomes.clear();
+            status.recall(seen.known());
+            self.keep_outcomes(id, &status.new_outcomes).await;
+            // A Dask cluster's writer stays for as long as the cluster does.
+            let is_being_submitted =
+                status.run.busy.is_some() && status.run.header.plan.dask().is_none();
+            if !is_being_submitted || self.rehearses() || status.jobs_made() != before.jobs_made() {
+                return Ok(status);
+            }
+            self.pause(self.timing().interval).await;
+        }
     }
 
     /// Waits out any outage, and returns a store that holds the user's jobs.
