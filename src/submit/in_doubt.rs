@@ -38,6 +38,21 @@ impl Submission {
         if queue.broken_rows > 0 { None } else { Some(queue.rows.clone()) }
     }
 
+    /// The unfinished jobs that calls have made after they were given up on.
+    pub async fn strays(&self) -> Result<Vec<Job>> {
+        if self.doubtful.is_empty() {
+            return Ok(Vec::new());
+        }
+        let mut jobs = self
+            .own_jobs()
+            .await
+            .context("the queue cannot be read, so a job may be left in it")?;
+        jobs.retain(|row| {
+            !row.is_finished() && self.doubtful.iter().any(|job| bears_signs_of(job, row))
+        });
+        Ok(jobs)
+    }
+
     /// As `look_for`, in one reading of the queue, for a call that is known to be over.
     pub(super) async fn look_once(&self, launched: &Job) -> Result<Option<u32>> {
         let queue = self

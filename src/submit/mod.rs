@@ -2,6 +2,7 @@
 //! each call of `sbatch`, and a call whose result is in doubt is looked for by its tag.
 //! The rules of sending and of retrying are pure, and live in `launch`.
 
+mod call;
 mod dask;
 mod defaults;
 mod dependencies;
@@ -16,8 +17,9 @@ mod room;
 mod send;
 mod snapshot;
 
+pub use self::call::Called;
 pub use self::prepare::{Launcher, own_script};
 pub use self::prepared::Prepared;
-pub use self::send::{Called, Sending, Submission};
+pub use self::send::{Sending, Submission};
 pub use crate::launch::retry::RetryChoice;
 pub use crate::launch::sending::Sent;

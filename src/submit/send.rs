@@ -1,21 +1,17 @@
-//! Calls `sbatch`, one batch at a time, with the journal one step ahead.
+//! Sends an attempt's batches, one at a time, as far as the submit limits allow.
 
 use std::collections::HashSet;
-use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 
 use super::room::RoomSeen;
-use super::{Prepared, Sent, files, snapshot};
+use super::{Called, Prepared, Sent, files, snapshot};
 use crate::host::debug_log::OrLog;
 use crate::host::journal::{self, Attempt};
 use crate::host::marks;
-use crate::launch::bash::quote;
-use crate::launch::script::Script;
-use crate::launch::sending::{AtLimit, Order, Outbox};
+use crate::launch::sending::{AtLimit, Outbox};
 use crate::model::detail::LogPatterns;
-use crate::model::identity::{self, Birth};
 use crate::model::job::Job;
 use crate::model::log::Stream;
 use crate::model::state::JobState;
@@ -23,7 +19,6 @@ use crate::plan::batch::Batch;
 use crate::plan::dask::Manager;
 use crate::plan::run::JournalEvent;
 use crate::scheduler::slurm::log_path;
-use crate::scheduler::slurm::sbatch::SubmitReply;
 use crate::session::Session;
 
 /// Where a submission stands after one step.
@@ -35,15 +30,6 @@ pub enum Sending {
     Finished,
 }
 
-/// What came of one call, unless it failed.
-pub enum Called {
-    WentIn,
-    /// No job was made, in the scheduler's words.
-    AtLimit(String),
-    /// No job was made, since the cluster holds all that it can.
-    ClusterFull,
-}
-
 /// One attempt of a run, while its jobs go in. Dropping it closes the attempt's journal.
 pub struct Submission {
     pub(super) session: Session,
@@ -51,7 +37,9 @@ pub struct Submission {
     pub(super) attempt: Attempt,
     pub(super) outbox: Outbox,
     pub sent: Vec<Sent>,
-    ids: HashSet<u32>,
+    /// The jobs of the calls that stayed in doubt, which may yet turn up.
+    pub(super) doubtful: Vec<Job>,
+    pub(super) ids: HashSet<u32>,
     pub(super) calls: u32,
     pub(super) room: RoomSeen,
 }
@@ -87,6 +75,7 @@ impl Submission {
             attempt,
             outbox,
             sent: Vec::new(),
+            doubtful: Vec::new(),
             ids: HashSet::new(),
             calls: 0,
             room: RoomSeen::default(),
@@ -116,7 +105,7 @@ impl Submission {
     }
 
     /// Only a script that slurmtop writes can note that it has started.
-    fn leaves_mark(&self, batch: &Batch) -> bool {
+    pub(super) fn leaves_mark(&self, batch: &Batch) -> bool {
         self.prepared.plan.specs[batch.spec].layout.is_some()
     }
 
@@ -201,127 +190,6 @@ impl Submission {
         };
         let error = error.context(format!("node {node:?}"));
         Err(self.withdraw(error).await)
-    }
-
-    /// Submits one batch: the intent goes on the disk, then the call is made, then its result is noted.
-    pub async fn call(&mut self, batch: &Batch) -> Result<Called> {
-        self.calls += 1;
-        let tag = identity::tag(&self.attempt.run, self.attempt.number, self.calls);
-        let mut script = self.prepared.script(batch, &self.session);
-        let path = self.keep(&script)?;
-        let held = self.order().holds(batch.spec);
-        let mut mark = None;
-        if self.leaves_mark(batch) {
-            let path = self.folder_for_marks().join(self.calls.to_string());
-            script.args.push(path.display().to_string());
-            mark = Some(path);
-        }
-        let mut birth = Birth {
-            owner: self.session.user(),
-            name: &self.prepared.plan.specs[batch.spec].name,
-            tag: &tag,
-            script: &path,
-            work_dir: &self.prepared.origin.work_dir,
-            log: script.log.as_deref(),
-            asked: self.session.now(),
-            answered: None,
-        };
-        self.attempt.commit(&JournalEvent::Intent {
-            tag: tag.clone(),
-            time: birth.asked,
-            batch: batch.clone(),
-            script: path.clone(),
-            log: script.log.clone(),
-            held,
-            mark,
-        })?;
-        let tool = if self.manager() == Manager::Slurm { "sbatch" } else { "oarsub" };
-        let id = match self.submit(batch, &script, &path, &tag).await {
-            SubmitReply::Submitted(id) => id,
-            SubmitReply::InDoubt(words) => {
-                let found = self.look_for(&birth.job(0)).await;
-                found.with_context(|| format!("{tool} gave no clear answer ({words})"))?
-            }
-            SubmitReply::Refused(message) => {
-                self.attempt.write(&JournalEvent::Refused { tag, message: message.clone() })?;
-                bail!("{tool}: {message}");
-            }
-            SubmitReply::AtLimit(message) => {
-                self.put_off(tag, &path, &message)?;
-                return Ok(Called::AtLimit(message));
-            }
-            // It may have tried again before it was stopped.
-            SubmitReply::ClusterFull(message) => match self.look_once(&birth.job(0)).await? {
-                Some(id) => id,
-                None => {
-                    self.put_off(tag, &path, &message)?;
-                    return Ok(Called::ClusterFull);
-                }
-            },
-        };
-        birth.answered = Some(self.session.now());
-        let job = birth.job(id);
-        let noted = self.attempt.write(&JournalEvent::Submitted {
-            tag: tag.clone(),
-            id,
-            time: birth.answered,
-        });
-        self.warn_if_given_before(id);
-        self.sent.push(Sent { batch: batch.clone(), id, tag, log: script.log, held, job });
-        noted.with_context(|| format!("job {id} went in, but its id is not saved"))?;
-        Ok(Called::WentIn)
-    }
-
-    /// Notes that a call made no job. The same jobs will get a script of their own when there is room.
-    fn put_off(&self, tag: String, script: &Path, message: &str) -> Result<()> {
-        self.attempt.write(&JournalEvent::Refused { tag, message: message.to_owned() })?;
-        fs::remove_file(script).or_log("remove the script of jobs that did not go in");
-        Ok(())
-    }
-
-    fn warn_if_given_before(&mut self, id: u32) {
-        if !self.ids.insert(id) {
-            self.session.warn(&format!(
-                "Slurm has given out the id {id} again, so it has lost jobs; `slurmtop retry {}` sends those that never started",
-                self.run()
-            ));
-        }
-    }
-
-    fn order(&self) -> Order<'_> {
-        let Prepared { plan, after, unfinished, .. } = &self.prepared;
-        Order { plan, sent: &self.sent, after, unfinished }
-    }
-
-    async fn submit(&self, batch: &Batch, script: &Script, path: &Path, tag: &str) -> SubmitReply {
-        let path = path.display().to_string();
-        let args = match self.manager() {
-            Manager::Slurm => self.sbatch_args(batch, script, path, tag),
-            // OAR does not copy a script, and reads its path only up to the first space.
-            Manager::Oar if quote(&path) != path => {
-                return SubmitReply::Refused(format!(
-                    "OAR cannot run a script at {path:?}; set XDG_STATE_HOME to a plainer path"
-                ));
-            }
-            Manager::Oar => vec![path],
-        };
-        self.session
-            .submit(self.manager(), args, &self.prepared.origin, &self.prepared.caller)
-            .await
-    }
-
-    /// The last of an option wins, so slurmtop's own come after the user's.
-    fn sbatch_args(&self, batch: &Batch, script: &Script, path: String, tag: &str) -> Vec<String> {
-        let comment = match self.prepared.plan.directives(batch.spec).get("comment") {
-            Some(own) => format!("--comment={own} {tag}"),
-            None => format!("--comment={tag}"),
-        };
-        let mut args = script.options.clone();
-        args.extend(["--parsable".into(), comment]);
-        args.extend(self.order().options(batch.spec));
-        args.push(path);
-        args.extend_from_slice(&script.args);
-        args
     }
 }
 

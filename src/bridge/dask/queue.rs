@@ -13,7 +13,6 @@ use crate::insight::why::{Outlook, explain};
 use crate::insight::workers::{MOST_STRIKES, WorkerRecord, WorkerVerdict, judge};
 use crate::launch::dask::job::{JobOptions, WorkerJob};
 use crate::launch::dask::{Contact, NUMBER};
-use crate::model::identity::run_of;
 use crate::model::job::Job;
 use crate::model::log::Stream;
 use crate::model::state::{JobState, Phase};
@@ -39,8 +38,6 @@ pub struct WorkerJobs {
     strikes: BTreeMap<u32, u32>,
     /// Some worker has reached the scheduler, so the script works.
     proven: bool,
-    /// A submission failed, so a job may exist whose id is not known.
-    in_doubt: bool,
 }
 
 impl WorkerJobs {
@@ -68,7 +65,6 @@ impl WorkerJobs {
             live: BTreeMap::new(),
             strikes: BTreeMap::new(),
             proven: false,
-            in_doubt: false,
         })
     }
 
@@ -106,7 +102,6 @@ impl WorkerJobs {
             let strikes = replaces.and_then(|lost| self.strikes.remove(&lost)).unwrap_or(0);
             self.live.insert(number, (job, WorkerRecord { connected: false, strikes }));
         }
-        self.in_doubt |= called.is_err();
         let limit = match called.context("a worker job was not submitted")? {
             Called::WentIn => None,
             Called::AtLimit(words) => Some(words),
@@ -132,15 +127,8 @@ impl WorkerJobs {
 
     pub async fn close(&mut self) -> Result<()> {
         self.cancel(|_| true).await?;
-        if self.in_doubt
-            && self.manager == Manager::Slurm
-            && let Some(submission) = &self.submission
-        {
-            let queue = submission.own_jobs().await;
-            let mut strays =
-                queue.context("the queue cannot be read, so a job may be left in it")?;
-            strays.retain(|job| !job.is_finished() && run_of(job) == Some(submission.run()));
-            self.cancel_jobs(strays).await?;
+        if let Some(submission) = &self.submission {
+            self.cancel_jobs(submission.strays().await?).await?;
         }
         self.submission = None;
         Ok(())
