@@ -9,7 +9,7 @@ use foldhash::HashMap;
 use super::job::Job;
 use super::policy::DefaultMemory;
 use super::state::Phase;
-use super::units::{Limit, Timestamp};
+use super::units::{Bytes, Limit, Timestamp};
 
 /// A user of the cluster.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -33,6 +33,8 @@ pub struct ClusterSettings {
     pub enforces_associations: bool,
     pub schedules_memory: bool,
     pub default_memory: DefaultMemory,
+    /// For partitions that set none.
+    pub most_memory_per_cpu: Option<Bytes>,
     /// Slurm hands out nodes, and not their cores.
     pub selects_whole_nodes: bool,
     /// How far a job may run past its time limit.

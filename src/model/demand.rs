@@ -4,7 +4,7 @@ use super::hostlist::Hostlist;
 use super::node::Node;
 use super::policy::PartitionRules;
 use super::request::{Constraint, ResourceRequest};
-use super::units::Limit;
+use super::units::{Bytes, Limit};
 
 /// The least and the most of something.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
@@ -79,6 +79,7 @@ pub struct Demand {
     /// `None` also where tasks may share CPUs.
     pub cpus_per_task: Option<u32>,
     pub cpus_per_node: Option<u32>,
+    pub memory_per_node: Option<Bytes>,
     pub gpus: Vec<GpuDemand>,
     pub time: Option<Limit>,
     /// Slurm may lower its time limit.
@@ -132,6 +133,7 @@ impl From<&ResourceRequest> for Demand {
             constraint: request.constraint.clone(),
             holding: if request.exclusive { Holding::Whole } else { Holding::Part },
             cpus_per_node: request.cpus,
+            memory_per_node: request.memory,
             time: request.time.map(Limit::Of),
             ..Self::default()
         };

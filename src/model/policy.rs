@@ -139,6 +139,8 @@ pub struct PartitionRules {
     pub min_nodes: u32,
     pub max_nodes: Option<u32>,
     pub default_memory: DefaultMemory,
+    /// A job that asks for more memory is given more CPUs.
+    pub most_memory_per_cpu: Option<Bytes>,
 }
 
 /// The memory that a job gets if it asks for none.

@@ -5,52 +5,53 @@ use crate::model::demand::{Demand, GpuDemand, Holding, Span};
 use crate::model::node::Node;
 
 /// Counts the job's GPUs, or gives `None` if they depend on nodes that cannot be seen.
-pub fn held(
-    demand: &Demand,
-    holding: Holding,
-    nodes: Span,
-    candidates: &Candidates<'_>,
-) -> Option<Span> {
+pub fn held(demand: &Demand, nodes: Span, candidates: &Candidates<'_>) -> Option<Span> {
     let sockets = candidates.all().iter().map(|node| node.sockets).max();
-    let mut asked = implied_by_tasks(demand);
-    for gpus in &demand.gpus {
-        let most_sockets = match candidates {
-            Candidates::Unseen if gpus.per_socket > 0 => return None,
-            _ => sockets.unwrap_or(1),
-        };
-        let most = asked.most.saturating_add(most_of_type(gpus, demand, nodes.most, most_sockets));
-        // GPUs of a named type may also serve a count that names none.
-        asked = Span { least: asked.least.max(least_of_type(gpus, demand, nodes.least)), most };
-    }
+    let asked = asked(demand, nodes, sockets.unwrap_or(1));
+    let may_take_all = demand.holding != Holding::Part || has_cpus_for_more_tasks(demand);
     let Candidates::Seen { named, others } = candidates else {
-        return if holding == Holding::Part { Some(asked) } else { None };
+        let counts_sockets = demand.gpus.iter().any(|gpus| gpus.per_socket > 0);
+        return if may_take_all || counts_sockets { None } else { Some(asked) };
     };
     if !candidates.can_give(nodes.least) {
         return Some(asked);
     }
     let present = on_nodes(named, others, nodes);
-    let most = match holding {
-        Holding::Part => asked.most.min(present.most),
-        Holding::PerhapsWhole | Holding::Whole => present.most,
+    let most = if may_take_all { present.most } else { asked.most.min(present.most) };
+    let least = match demand.holding {
+        Holding::Whole => present.least.max(asked.least),
+        Holding::Part | Holding::PerhapsWhole => asked.least,
     };
-    let least =
-        if holding == Holding::Whole { present.least.max(asked.least) } else { asked.least };
     Some(Span { least, most: most.max(least) })
 }
 
-/// Counts the GPUs that `--ntasks-per-gpu` asks for when no other option does.
-fn implied_by_tasks(demand: &Demand) -> Span {
-    let Some(per_gpu) = demand.tasks_per_gpu else { return Span::default() };
-    if demand.gpus.iter().any(|gpus| gpus.per_job > 0 || gpus.per_node > 0) {
-        return Span::default();
+/// Whether the job has GPUs for each task, and CPUs that no task needs. Slurm then takes those for
+/// further tasks, and gives them GPUs too.
+fn has_cpus_for_more_tasks(demand: &Demand) -> bool {
+    demand.gpus.iter().any(|gpus| gpus.per_task > 0)
+        && demand.tasks_per_node.is_none()
+        && demand.cpus_per_node.unwrap_or(0) > demand.cpus_per_task.unwrap_or(1)
+}
+
+fn asked(demand: &Demand, nodes: Span, sockets: u32) -> Span {
+    let mut asked = Span::default();
+    for gpus in &demand.gpus {
+        // GPUs of a named type may also serve a count that names none.
+        asked.least = asked.least.max(least_of_type(gpus, demand, nodes.least));
+        asked.most = asked.most.saturating_add(most_of_type(gpus, demand, nodes.most, sockets));
     }
-    let tasks = demand.tasks.unwrap_or(0);
-    Span { least: tasks / per_gpu, most: tasks.div_ceil(per_gpu) }
+    let Some(per_gpu) = demand.tasks_per_gpu else { return asked };
+    // Newer releases put the count that follows from this in place of a smaller one, or of none.
+    let most = demand.tasks.map_or(nodes.most, |tasks| tasks.div_ceil(per_gpu));
+    let least = if asked.most == 0 { demand.tasks.unwrap_or(0) / per_gpu } else { asked.least };
+    Span { least, most: most.max(asked.most) }
 }
 
 fn least_of_type(gpus: &GpuDemand, demand: &Demand, nodes: u32) -> u32 {
     let by_nodes = gpus.per_node.max(gpus.per_socket).max(gpus.per_task).saturating_mul(nodes);
-    let by_tasks = gpus.per_task.saturating_mul(demand.tasks.unwrap_or(0));
+    // A count for each node can leave tasks without their GPUs.
+    let tasks = if gpus.per_node == 0 { demand.tasks.unwrap_or(0) } else { 0 };
+    let by_tasks = gpus.per_task.saturating_mul(tasks);
     gpus.per_job.max(by_nodes).max(by_tasks)
 }
 

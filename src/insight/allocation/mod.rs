@@ -4,6 +4,8 @@
 
 mod gpus;
 mod nodes;
+#[cfg(test)]
+mod tests;
 mod time;
 
 use self::nodes::Candidates;
@@ -43,7 +45,9 @@ pub enum Unbounded {
     NoSuchPartition(String),
     #[error("it names no partition, and none is the default; give --partition")]
     NoPartition,
-    #[error("it takes whole nodes or sockets, and not all the nodes of partition {0} can be seen")]
+    #[error(
+        "its GPUs depend on what its nodes have, and not all the nodes of partition {0} can be seen"
+    )]
     NodesUnseen(String),
     #[error("it has no time limit; give --time")]
     NoTimeLimit,
@@ -73,16 +77,11 @@ impl JobSize {
     /// Sizes a request by itself, for where no cluster has been read. It is `None` if the GPUs
     /// depend on what the nodes have.
     pub fn as_asked(demand: &Demand) -> Option<Self> {
-        Self::on(&Candidates::Unseen, demand, demand.holding, nodes::as_asked(demand))
+        Self::on(&Candidates::Unseen, demand, nodes::as_asked(demand))
     }
 
-    fn on(
-        candidates: &Candidates<'_>,
-        demand: &Demand,
-        holding: Holding,
-        nodes: Span,
-    ) -> Option<Self> {
-        Some(Self { nodes, gpus: gpus::held(demand, holding, nodes, candidates)? })
+    fn on(candidates: &Candidates<'_>, demand: &Demand, nodes: Span) -> Option<Self> {
+        Some(Self { nodes, gpus: gpus::held(demand, nodes, candidates)? })
     }
 
     fn or(self, other: Self) -> Self {
@@ -100,17 +99,31 @@ pub fn resolve(demand: &Demand, readings: &Readings<'_>) -> Result<Allocation, U
     for rules in &partitions {
         let candidates = Candidates::of(demand, rules, all_nodes);
         let nodes = nodes::in_partition(demand, rules, &candidates, readings);
-        let size = JobSize::on(&candidates, demand, holding(demand, rules, settings), nodes)
+        let size = JobSize::on(&candidates, &as_adjusted(demand, rules, settings), nodes)
             .ok_or_else(|| Unbounded::NodesUnseen(rules.name.to_string()))?;
         if candidates.can_give(nodes.least) { fitting.push(size) } else { too_small.push(size) }
     }
     // Slurm has the last word on a job that seems to fit nowhere, so that is still given a size.
     let sizes = if fitting.is_empty() { too_small } else { fitting };
     let size = sizes.into_iter().reduce(JobSize::or).ok_or(Unbounded::NoPartition)?;
-    // One partition's default time can follow the job into another.
-    let time = time::longest(partitions.iter().map(|rules| time::limit(demand, rules, readings)));
+    let time = time::limit(demand, &partitions, readings);
     let overtime = time::longest(partitions.iter().map(|rules| time::overtime(rules, settings)));
     Ok(Allocation { size, time, overtime })
+}
+
+/// Applies the rules by which a site gives a job more than it asks for.
+fn as_adjusted(
+    demand: &Demand,
+    rules: &PartitionRules,
+    settings: Option<&ClusterSettings>,
+) -> Demand {
+    let mut adjusted = Demand { holding: holding(demand, rules, settings), ..demand.clone() };
+    let per_cpu = rules.most_memory_per_cpu.or(settings.and_then(|site| site.most_memory_per_cpu));
+    if let (Some(memory), Some(per_cpu)) = (demand.memory_per_node, per_cpu) {
+        let cpus = u32::try_from(memory.0.div_ceil(per_cpu.0.max(1))).unwrap_or(u32::MAX);
+        adjusted.cpus_per_node = adjusted.cpus_per_node.max(Some(cpus));
+    }
+    adjusted
 }
 
 /// Says whether the job would hold its nodes whole in this partition.

@@ -15,10 +15,24 @@ pub fn without_qos(demand: &Demand, rules: &PartitionRules) -> Option<Limit> {
     demand.time.or(rules.default_time.map(Limit::Of))
 }
 
-/// Finds the longest time limit that the job may get in a partition. The QoS is read only if it
-/// matters, since accounting is slow to answer.
-pub fn limit(demand: &Demand, rules: &PartitionRules, readings: &Readings<'_>) -> Limit {
-    let given = without_qos(demand, rules);
+/// Finds the longest time limit that the job may get in any of its partitions.
+pub fn limit(demand: &Demand, partitions: &[&PartitionRules], readings: &Readings<'_>) -> Limit {
+    // Slurm takes the default of one partition, or its lack of one, into whichever the job runs in.
+    let mut limits = Vec::new();
+    for first in partitions {
+        let given = without_qos(demand, first);
+        limits.extend(partitions.iter().map(|rules| in_partition(given, demand, rules, readings)));
+    }
+    longest(limits.into_iter())
+}
+
+/// The QoS is read only if it matters, since accounting is slow to answer.
+fn in_partition(
+    given: Option<Limit>,
+    demand: &Demand,
+    rules: &PartitionRules,
+    readings: &Readings<'_>,
+) -> Limit {
     if let Some(given) = given
         && (!demand.has_least_time || shorter(given, rules.max_time) == given)
     {

@@ -41,6 +41,7 @@ fn site(job_qos: Qos, partition_qos: Vec<Rule>) -> Store {
         default_memory: DefaultMemory::Unset,
         selects_whole_nodes: false,
         overtime: None,
+        most_memory_per_cpu: None,
         largest_array: 1001,
         booted: None,
         keeps_jobs_for: Duration::ZERO,

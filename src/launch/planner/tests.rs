@@ -33,6 +33,7 @@ fn cluster() -> Store {
         booted: None,
         keeps_jobs_for: std::time::Duration::ZERO,
         most_jobs: None,
+        most_memory_per_cpu: None,
         largest_array: 1000,
     };
     let partition = |name: &str, minutes: u32| PartitionRules {

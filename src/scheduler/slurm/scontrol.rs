@@ -126,8 +126,13 @@ pub fn rewritten(stdout: &[u8], mut keep: impl FnMut(&str, &str) -> Option<Strin
     records(stdout, &["NodeName=", "PartitionName=", "ClusterName=", "QOS="], line).rows.concat()
 }
 
+/// Reads a size of which zero means that none is set.
+fn memory_limit(text: &str) -> Option<Bytes> {
+    values::memory(text).filter(|bytes| bytes.0 > 0)
+}
+
 fn default_memory<'a>(get: impl Fn(&str) -> &'a str) -> DefaultMemory {
-    let size = |key| values::memory(get(key)).filter(|bytes| bytes.0 > 0);
+    let size = |key| memory_limit(get(key));
     if let Some(bytes) = size("DefMemPerCPU") {
         DefaultMemory::PerCpu(bytes)
     } else if let Some(bytes) = size("DefMemPerNode") {
@@ -159,6 +164,7 @@ pub fn settings(stdout: &[u8]) -> Option<ClusterSettings> {
         enforces_associations: lists("AccountingStorageEnforce", "associations"),
         schedules_memory: get("SelectTypeParameters").to_ascii_uppercase().contains("MEMORY"),
         default_memory: default_memory(get),
+        most_memory_per_cpu: memory_limit(get("MaxMemPerCPU")),
         selects_whole_nodes: get("SelectType") == "select/linear",
         overtime: overtime(get("OverTimeLimit")),
         largest_array: largest_array(get("MaxArraySize"), get("SchedulerParameters")),
@@ -254,6 +260,7 @@ pub fn partitions(stdout: &[u8]) -> Listing<PartitionRules> {
             min_nodes: record.count("MinNodes").unwrap_or(0),
             max_nodes: record.count("MaxNodes"),
             default_memory: default_memory(|key| record.get(key)),
+            most_memory_per_cpu: memory_limit(record.get("MaxMemPerCPU")),
         })
     })
 }

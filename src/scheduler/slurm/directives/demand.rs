@@ -3,7 +3,7 @@
 use super::Component;
 use crate::model::demand::{Demand, GpuDemand, Holding};
 use crate::model::hostlist::Hostlist;
-use crate::model::units::{Limit, MINUTE};
+use crate::model::units::{Bytes, Limit, MINUTE};
 use crate::scheduler::slurm::{gres, values};
 
 /// Why the size of a job cannot be told from its options.
@@ -43,6 +43,7 @@ impl Component<'_> {
             tasks_per_gpu: self.count("ntasks-per-gpu")?.or(self.count("ntasks-per-tres")?),
             slots_per_node: self.slots_per_node(),
             cpus_per_node: self.count("mincpus")?,
+            memory_per_node: self.get("mem").map(memory),
             time: self.read("time", time_limit)?,
             has_least_time: self.has("time-min"),
             ..Demand::default()
@@ -146,6 +147,12 @@ fn node_range(text: &str) -> Option<(u32, u32)> {
         counts.sort_unstable();
     }
     Some((*counts.first()?, *counts.last()?))
+}
+
+/// Reads a size. Zero asks for all that a node has, and so may one that cannot be read.
+fn memory(text: &str) -> Bytes {
+    let size = values::memory(text.trim_end_matches(['b', 'B']));
+    size.filter(|bytes| bytes.0 > 0).unwrap_or(Bytes(u64::MAX))
 }
 
 fn time_limit(text: &str) -> Option<Limit> {

@@ -32,7 +32,7 @@ const SIZES: [(u8, &str); 13] = [
         12,
         "--spread-job -O --use-min-nodes -B1:2 --cores-per-socket=2 --hint=nomultithread -mcyclic",
     ),
-    (10, "--mem=8G --mem-per-cpu=2G --mem-per-gpu=4G"),
+    (20, "--mem=8G --mem=8G --mem-per-cpu=2G --mem-per-gpu=4G"),
     (60, "-t# --time=25 -t10:30 --time=0-1 --time=5:00:00+--time-min=10 -t0+--time-min=5"),
     (20, "--qos=short -qlifted"),
 ];
