@@ -28,9 +28,12 @@ pub fn held(demand: &Demand, nodes: Span, candidates: &Candidates<'_>) -> Option
 /// Whether the job has GPUs for each task, and CPUs that no task needs. Slurm then takes those for
 /// further tasks, and gives them GPUs too.
 fn has_cpus_for_more_tasks(demand: &Demand) -> bool {
-    demand.gpus.iter().any(|gpus| gpus.per_task > 0)
+    // The CPUs that one partition gives to each GPU stay with the job if it runs in another.
+    let may_have_spare_cpus = demand.partitions.len() > 1
+        || demand.cpus_per_node.unwrap_or(0) > demand.cpus_per_task.unwrap_or(1);
+    may_have_spare_cpus
         && demand.tasks_per_node.is_none()
-        && demand.cpus_per_node.unwrap_or(0) > demand.cpus_per_task.unwrap_or(1)
+        && demand.gpus.iter().any(|gpus| gpus.per_task > 0)
 }
 
 fn asked(demand: &Demand, nodes: Span, sockets: u32) -> Span {
@@ -58,7 +61,22 @@ fn least_of_type(gpus: &GpuDemand, demand: &Demand, nodes: u32) -> u32 {
 fn most_of_type(gpus: &GpuDemand, demand: &Demand, nodes: u32, sockets: u32) -> u32 {
     let on_each_node = gpus.per_node.max(gpus.per_socket.saturating_mul(sockets));
     let by_tasks = gpus.per_task.saturating_mul(most_tasks(demand, nodes));
-    gpus.per_job.max(on_each_node.saturating_mul(nodes)).max(by_tasks)
+    most_for_total(gpus.per_job, demand, nodes)
+        .max(on_each_node.saturating_mul(nodes))
+        .max(by_tasks)
+}
+
+/// Counts the GPUs that a total can turn into. Slurm does not hold a job to it: nodes that are
+/// added for its tasks may each bring one more, and those of a spread job the whole total again.
+fn most_for_total(total: u32, demand: &Demand, nodes: u32) -> u32 {
+    let has_more_tasks = demand.tasks.is_some_and(|tasks| tasks > total);
+    if demand.spreads {
+        total.saturating_mul(nodes)
+    } else if total > 0 && has_more_tasks && demand.most_nodes.is_none() {
+        total.saturating_add(nodes.saturating_sub(1))
+    } else {
+        total
+    }
 }
 
 /// Counts the tasks that GPUs may be set aside for. With a count for each node, the last node gets

@@ -80,20 +80,25 @@ fn named_count(demand: &Demand) -> u32 {
 /// Counts the nodes that the request allows, whatever the cluster.
 pub fn as_asked(demand: &Demand) -> Span {
     let least = fewest(demand, &[]);
-    Span { least, most: most(demand).max(least) }
+    Span { least, most: most(demand, &[]).max(least) }
 }
 
 /// Counts the most nodes that the request can be spread over. Without `--nodes`, Slurm takes as
 /// many as it needs from what is free, down to one task or one GPU on each.
-fn most(demand: &Demand) -> u32 {
+fn most(demand: &Demand, nodes: &[&Node]) -> u32 {
     if let Some(most) = demand.most_nodes {
         return most.min(demand.tasks.unwrap_or(most));
     }
     let asked = demand.least_nodes.unwrap_or(1).max(named_count(demand));
     let for_gpus = demand.gpus.iter().map(most_for_total).fold(0, u32::saturating_add);
+    // Where GPUs belong to sockets, a node may get only the tasks that fit beside its GPUs.
+    let fills_each =
+        !demand.spreads && !nodes.is_empty() && nodes.iter().all(|node| node.sockets == 1);
     let for_tasks = match (demand.tasks, demand.tasks_per_node) {
-        (Some(tasks), Some(per_node)) if !demand.spreads => tasks.div_ceil(per_node),
+        (Some(tasks), Some(per_node)) if fills_each => tasks.div_ceil(per_node),
         (Some(tasks), _) => tasks,
+        (None, _) if demand.spreads => u32::MAX,
+        (None, Some(per_node)) if !fills_each => asked.saturating_mul(per_node),
         (None, _) => asked.saturating_mul(demand.slots_per_node.unwrap_or(1)),
     };
     asked.max(for_tasks).max(for_gpus)
@@ -112,13 +117,14 @@ pub fn in_partition(
 ) -> Span {
     let nodes = candidates.all();
     let least = fewest(demand, &nodes);
-    let mut most = most(demand);
+    let mut most = most(demand, &nodes);
     if demand.most_nodes.is_none() {
         most = most.max(rules.min_nodes);
     }
     if let Candidates::Seen { .. } = candidates {
         most = most.min(u32::try_from(nodes.len()).unwrap_or(u32::MAX));
     }
+    most = most.min(rules.node_count.unwrap_or(most));
     if let Some(allowed) = rules.max_nodes
         && allowed < most
         && JobTerms::of(demand, rules, readings)

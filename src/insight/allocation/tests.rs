@@ -76,6 +76,21 @@ fn cpus_that_no_task_needs_may_bring_gpus_with_them() {
     assert_eq!(gpus("-p large -n2 --gpus-per-task=1 --mem=1G"), (2, 2));
     assert_eq!(gpus("-p large -n2 --gpus-per-task=1 --mem=6G"), (2, 8));
     assert_eq!(gpus("-p large -n2 --gpus-per-task=1 --mincpus=6"), (2, 8));
+    assert_eq!(gpus("-p small,large -n2 --gpus-per-task=1"), (2, 8));
+}
+
+#[test]
+fn a_total_of_gpus_can_grow_with_the_nodes() {
+    assert_eq!(gpus("-p cloud -n4 -G4"), (4, 4));
+    assert_eq!(gpus("-p cloud -n8 -G1"), (1, 8));
+    assert_eq!(gpus("-p cloud -n8 -G1 -N1"), (1, 1));
+    assert_eq!(gpus("-p small -G3 --spread-job"), (3, 6));
+}
+
+#[test]
+fn on_nodes_with_several_sockets_the_tasks_for_each_node_are_only_a_maximum() {
+    assert_eq!(gpus("-p small -n3 --ntasks-per-node=3 --gres=gpu:2"), (2, 4));
+    assert_eq!(gpus("-p small --ntasks-per-node=3 --gres=gpu:2"), (2, 4));
 }
 
 #[test]
