@@ -66,17 +66,14 @@ fn most_of_type(gpus: &GpuDemand, demand: &Demand, nodes: u32, sockets: u32) -> 
         .max(by_tasks)
 }
 
-/// Counts the GPUs that a total can turn into. Slurm does not hold a job to it: nodes that are
-/// added for its tasks may each bring one more, and those of a spread job the whole total again.
+/// Counts the GPUs that a total can turn into. Slurm does not hold a job to it: when it adds nodes
+/// for the tasks or to spread the job, each may bring the whole total again.
 fn most_for_total(total: u32, demand: &Demand, nodes: u32) -> u32 {
     let has_more_tasks = demand.tasks.is_some_and(|tasks| tasks > total);
-    if demand.spreads {
-        total.saturating_mul(nodes)
-    } else if total > 0 && has_more_tasks && demand.most_nodes.is_none() {
-        total.saturating_add(nodes.saturating_sub(1))
-    } else {
-        total
+    if demand.spreads || (has_more_tasks && demand.most_nodes.is_none()) {
+        return total.saturating_mul(nodes);
     }
+    total
 }
 
 /// Counts the tasks that GPUs may be set aside for. With a count for each node, the last node gets

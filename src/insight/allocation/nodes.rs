@@ -86,7 +86,10 @@ pub fn as_asked(demand: &Demand) -> Span {
 /// Counts the most nodes that the request can be spread over. Without `--nodes`, Slurm takes as
 /// many as it needs from what is free, down to one task or one GPU on each.
 fn most(demand: &Demand, nodes: &[&Node]) -> u32 {
-    if let Some(most) = demand.most_nodes {
+    // On 26.05, a spread job can go past the end of its range.
+    if let Some(most) = demand.most_nodes
+        && (!demand.spreads || demand.least_nodes == Some(most))
+    {
         return most.min(demand.tasks.unwrap_or(most));
     }
     let asked = demand.least_nodes.unwrap_or(1).max(named_count(demand));
@@ -99,9 +102,15 @@ fn most(demand: &Demand, nodes: &[&Node]) -> u32 {
         (Some(tasks), _) => tasks,
         (None, _) if demand.spreads => u32::MAX,
         (None, Some(per_node)) if !fills_each => asked.saturating_mul(per_node),
-        (None, _) => asked.saturating_mul(demand.slots_per_node.unwrap_or(1)),
+        (None, _) => asked.saturating_mul(implied_tasks_per_node(demand)),
     };
     asked.max(for_tasks).max(for_gpus)
+}
+
+fn implied_tasks_per_node(demand: &Demand) -> u32 {
+    let gpus = demand.gpus.iter().map(|gpus| gpus.per_node).fold(0, u32::saturating_add);
+    let for_gpus = gpus.saturating_mul(demand.tasks_per_gpu.unwrap_or(0));
+    for_gpus.max(demand.slots_per_node.unwrap_or(1))
 }
 
 fn most_for_total(gpus: &GpuDemand) -> u32 {
