@@ -60,6 +60,10 @@ impl Reason {
         self.0.split([',', ':', ' ']).next().unwrap_or_default()
     }
 
+    pub fn is_system_failure(&self) -> bool {
+        self.code() == "SystemFailure"
+    }
+
     /// Whether its owner held it, and not Slurm after a failed start.
     pub fn is_users_hold(&self) -> bool {
         self.0.as_str() == "JobHeldUser"

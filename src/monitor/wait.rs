@@ -313,7 +313,7 @@ fn is_wholly_in(queue: &[&Job], id: &JobId) -> bool {
         .any(|job| job.id == *id || (JobId::whole(job.raw_id) == *id && job.raw_id != job.id.base))
 }
 
-/// Whether it is only on record as cancelled, as is each job that the controller has lost.
+/// Whether it ended by nobody's doing without having started, as a job does that a crash has struck.
 fn has_no_witness(job: &Job) -> bool {
-    job.state == JobState::Cancelled && job.cancelled_by.is_none() && job.started.is_none()
+    job.phase() == Phase::Failed && job.cancelled_by.is_none() && job.started.is_none()
 }

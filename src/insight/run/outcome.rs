@@ -11,6 +11,7 @@ use crate::model::fate::{Fate, RowIndex, fate};
 use crate::model::id::JobId;
 use crate::model::job::{Exit, Job};
 use crate::model::listing::Listing;
+use crate::model::reason::Reason;
 use crate::model::state::{JobState, Phase};
 use crate::plan::run::{KeptOutcome, Run};
 use crate::query::Query;
@@ -91,6 +92,11 @@ impl<'a, 'r> Evidence<'a, 'r> {
         let like = |row: &Job| Job { id: id.clone(), ..row.clone() };
         let mut job =
             match (fate(known, id, &self.queue, &self.accounting), self.kept(id, attempt.call)) {
+                (Fate::Queued(row) | Fate::Ended(row), kept) if self.was_revived(row) => match kept
+                {
+                    Some(kept) => as_kept(like(known), kept),
+                    None => like(known),
+                },
                 (Fate::Queued(row), _) => {
                     let record = self.accounting.find(known, id);
                     Job { cancelled_by: record.and_then(|record| record.cancelled_by), ..like(row) }
@@ -129,14 +135,25 @@ impl<'a, 'r> Evidence<'a, 'r> {
 
     /// A controller that starts without its state has all its unfinished jobs recorded as cancelled.
     fn was_written_off(&self, record: &Job) -> bool {
+        record.state == JobState::Cancelled
+            && record.cancelled_by.is_none()
+            && self.ended_at_boot(record)
+    }
+
+    /// Accounting keeps no reason, so there only the time tells.
+    fn was_revived(&self, row: &Job) -> bool {
+        was_revived(row)
+            || (row.state == JobState::Failed && row.node_list.is_none() && self.ended_at_boot(row))
+    }
+
+    fn ended_at_boot(&self, job: &Job) -> bool {
         let booted = self
             .readings
             .need::<ClusterSettings>(Query::Settings)
             .and_then(|cluster| cluster.booted);
-        let (Some(booted), Some(ended)) = (booted, record.ended) else { return false };
-        record.state == JobState::Cancelled
-            && record.cancelled_by.is_none()
-            && (ended - booted).num_seconds().abs() <= WRITING_OFF_SECONDS
+        booted.zip(job.ended).is_some_and(|(booted, ended)| {
+            (ended - booted).num_seconds().abs() <= WRITING_OFF_SECONDS
+        })
     }
 
     /// Gives the outcome of `job` to keep, if the journal does not have it yet.
@@ -144,6 +161,14 @@ impl<'a, 'r> Evidence<'a, 'r> {
         let is_kept = self.kept(&job.id, call).is_some_and(|kept| kept.state == job.state.word());
         if is_kept { None } else { outcome(job, call) }
     }
+}
+
+/// After a crash, the controller may bring back as waiting a job that has ended since it last saved its
+/// state. It then finds the script gone, and calls the job failed, however it really ended.
+pub fn was_revived(row: &Job) -> bool {
+    row.state == JobState::Failed
+        && row.node_list.is_none()
+        && row.reason.as_ref().is_some_and(Reason::is_system_failure)
 }
 
 /// Gives what the journal should keep of a job, if it has ended. An outcome that was only inferred

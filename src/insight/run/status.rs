@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::outcome::outcome;
+use super::outcome::{outcome, was_revived};
 use super::{RunItem, SbatchCall, Standing, graph};
 use crate::model::fate::RowIndex;
 use crate::model::identity::KnownJobs;
@@ -117,6 +117,7 @@ impl RunStatus {
                 && let Some(call) = call_at(&self.calls, item.turn)
                 && let Some(row) = rows.find(&call.job, &job.id)
                 && is_better(job, row)
+                && !was_revived(row)
             {
                 let has_changed = job.state != row.state;
                 **job = Job { id: job.id.clone(), ..row.clone() };

@@ -283,6 +283,16 @@ fn a_job_that_was_written_off_as_the_controller_started_is_lost() {
 }
 
 #[test]
+fn a_job_that_failed_without_a_node_as_the_controller_started_has_no_known_outcome() {
+    let failed = |second| Case {
+        records: vec![Job { ended: Some(at(second)), ..job("7", "F") }],
+        ..Case::default()
+    };
+    assert_eq!(failed(100).states(), "UNKNOWN");
+    assert_eq!(failed(500).states(), "FAILED");
+}
+
+#[test]
 fn an_outcome_is_not_lent_to_another_call_with_the_same_id() {
     let twice = || Case {
         run: run(vec![intent(1), submitted(1, 7), intent(2), submitted(2, 7)]),

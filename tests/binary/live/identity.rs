@@ -32,7 +32,7 @@ fn pause_at_call(lab: &Lab, call: u32) {
     lab.home.stand_in("sbatch", &script);
 }
 
-/// Leaves the controller as a crash does: with the jobs that it had last saved, which here are none.
+/// Leaves the controller as a crash does: with the jobs that it had last saved.
 struct SavedState<'a>(&'a Lab);
 
 impl<'a> SavedState<'a> {
@@ -156,6 +156,24 @@ fn a_pipeline_whose_root_is_lost_as_it_goes_in_runs_nothing() {
     lab.await_field(&stranger, "Reason", "JobHeldUser");
     lab.run(&["retry", &only_run(&lab), "--until-empty"]).exits(0).prints("2 completed");
     assert_eq!(lab.home.read("ran"), "a\nb\n");
+}
+
+#[test]
+#[ignore = "needs the lab"]
+fn a_job_that_a_crash_brings_back_without_its_script_is_not_taken_for_failed() {
+    let lab = Lab::own(NO_ACCOUNTING);
+    lab.home.write("job.sh", "#!/bin/sh\n#SBATCH --hold\necho a >> ran\n");
+    let (run, _) = lab.launch("submit --script job.sh", 0);
+    let saved = SavedState::of(&lab);
+    lab.admin(&["scontrol", "release", FIRST]);
+    lab.await_state(FIRST, "COMPLETED");
+    // The controller does this when it forgets the job.
+    std::fs::remove_dir_all(lab.conf().with_file_name("state/hash.2/job.2")).unwrap();
+    saved.restore();
+    assert_eq!(lab.state(FIRST), "FAILED");
+    lab.run(&["--run", &run, "--until-empty"]).exits(3);
+    lab.run(&["retry", &run]).says("whose outcome is unknown");
+    assert_eq!(lab.lines("ran"), ["a"]);
 }
 
 #[test]
