@@ -3,9 +3,27 @@
 use super::bash::{self, Word};
 use crate::scheduler::slurm::srun;
 
-/// Programs that run the rest of their arguments as a command.
-const WRAPPERS: &str = "apptainer conda env mamba micromamba nice nohup nsys numactl \
-pdm pipenv pixi poetry singularity stdbuf taskset time timeout uv";
+/// Programs that run a command in an environment, as in `conda run -n NAME COMMAND`.
+const ENVIRONMENTS: [&str; 8] =
+    ["conda", "mamba", "micromamba", "pdm", "pipenv", "pixi", "poetry", "uv"];
+/// Their options that name an environment or a package, which is often called after a starter.
+const NAMING_OPTIONS: [&str; 13] = [
+    "-n",
+    "--name",
+    "-p",
+    "--prefix",
+    "-e",
+    "--environment",
+    "-w",
+    "--with",
+    "--extra",
+    "--group",
+    "--only-group",
+    "--package",
+    "--project",
+];
+/// Programs that only speak of their arguments.
+const RUN_NOTHING: [&str; 7] = ["which", "type", "echo", "printf", "grep", "pgrep", "pkill"];
 /// Shells within shells are looked into only so far.
 const DEEPEST_SHELL: usize = 3;
 
@@ -72,21 +90,94 @@ pub fn starts_ranks(line: &str) -> bool {
     calls(line).iter().any(|call| !call.starter.spans_nodes())
 }
 
+/// Where in a command a word stands.
+#[derive(Clone, Copy)]
+enum Place<'a> {
+    /// `operands` is how many words, other than options, the wrapper takes before its program.
+    BeforeProgram {
+        wrapper: &'a str,
+        operands: u8,
+    },
+    AmongArguments,
+}
+
+/// How likely a word is to be a program.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Likelihood {
+    Likely,
+    /// It is an argument, though a script of the user's may run it.
+    Possible,
+    Never,
+}
+
+fn takes_next_word(option: &str) -> bool {
+    option.starts_with('-') && option != "--" && !option.contains('=')
+}
+
+/// How many operands a program takes before the command that it runs, if it runs one.
+fn operands_of(wrapper: &str) -> Option<u8> {
+    match wrapper {
+        "env" | "nice" | "nohup" | "numactl" | "stdbuf" | "time" => Some(0),
+        "nsys" | "taskset" | "timeout" => Some(1),
+        "apptainer" | "singularity" => Some(2),
+        _ if ENVIRONMENTS.contains(&wrapper) => Some(1),
+        _ => None,
+    }
+}
+
+impl<'a> Place<'a> {
+    fn likelihood(self, before: &str) -> Likelihood {
+        match self {
+            Self::BeforeProgram { wrapper, .. }
+                if ENVIRONMENTS.contains(&wrapper) && NAMING_OPTIONS.contains(&before) =>
+            {
+                Likelihood::Never
+            }
+            Self::BeforeProgram { .. } => Likelihood::Likely,
+            Self::AmongArguments if takes_next_word(before) => Likelihood::Never,
+            Self::AmongArguments => Likelihood::Possible,
+        }
+    }
+
+    fn after(self, word: &'a Word, before: &str) -> Self {
+        let Self::BeforeProgram { wrapper, operands } = self else { return self };
+        if self.likelihood(before) == Likelihood::Never {
+            return self;
+        }
+        if let Some(operands) = operands_of(word.program()) {
+            return Self::BeforeProgram { wrapper: word.program(), operands };
+        }
+        if word.text.starts_with('-') || word.text.contains('=') {
+            return self;
+        }
+        if operands > 0 && !is_python(word.program()) {
+            return Self::BeforeProgram {
+                wrapper,
+                operands: operands - u8::from(!takes_next_word(before)),
+            };
+        }
+        // After an option, it may be that option's value.
+        if takes_next_word(before) && !is_users_program(word) { self } else { Self::AmongArguments }
+    }
+}
+
 /// Looks through one command, which is `depth` shells down.
 fn find_calls(words: &[Word], depth: usize, found: &mut Vec<Call>) {
-    // Only a program can be a starter with an everyday name: `--strategy deepspeed` is none.
-    let mut may_be_program = true;
-    let mut is_wrapped = false;
+    if words.first().is_some_and(|word| RUN_NOTHING.contains(&word.program())) {
+        return;
+    }
+    let mut place = Place::BeforeProgram { wrapper: "", operands: 0 };
     let mut index = 0;
     while let Some(word) = words.get(index) {
-        if let Some(call) = call_at(&words[index..], may_be_program, depth > 0) {
+        let before = words[..index].last().map_or("", |word| word.text.as_str());
+        if let Some(call) = call_at(&words[index..], place.likelihood(before), depth > 0) {
             index += call.name.len();
             let is_last = call.starter != Starter::Srun;
             found.push(call);
             if is_last {
                 return;
             }
-            is_wrapped = true;
+            place = Place::BeforeProgram { wrapper: "srun", operands: 0 };
             continue;
         }
         if depth < DEEPEST_SHELL
@@ -97,11 +188,7 @@ fn find_calls(words: &[Word], depth: usize, found: &mut Vec<Call>) {
             }
             return;
         }
-        let name = word.program();
-        is_wrapped |= WRAPPERS.split(' ').any(|wrapper| wrapper == name);
-        if !is_wrapped || is_users_program(word) {
-            may_be_program = false;
-        }
+        place = place.after(word, before);
         index += 1;
     }
 }
@@ -129,16 +216,20 @@ fn shell_text(words: &[Word]) -> Option<&str> {
 }
 
 /// Reads the call that begins with the first of these words, if one does.
-fn call_at(words: &[Word], may_be_program: bool, is_nested: bool) -> Option<Call> {
+fn call_at(words: &[Word], likelihood: Likelihood, is_nested: bool) -> Option<Call> {
     let text = |index: usize| words.get(index).map_or("", |word| word.text.as_str());
     // `command -v srun` and `mpirun --version` start nothing.
-    let starts_something = may_be_program && !["", "--version", "-V", "--help"].contains(&text(1));
+    if ["", "--version", "-V", "--help"].contains(&text(1)) {
+        return None;
+    }
     let (starter, length) = match words.first()?.program() {
+        name if name.starts_with("python") || name.starts_with('$') => by_module(words)?,
+        _ if likelihood == Likelihood::Never => return None,
         "torchrun" => (Starter::Torchrun, 1),
         "accelerate" if text(1) == "launch" => (Starter::Accelerate, 2),
         "accelerate-launch" => (Starter::Accelerate, 1),
-        name if name.starts_with("python") || name.starts_with('$') => by_module(words)?,
-        name if starts_something => (by_program(name)?, 1),
+        // Only a program can be a starter with an everyday name: `pip install deepspeed torch` has none.
+        name if likelihood == Likelihood::Likely => (by_program(name)?, 1),
         _ => return None,
     };
     let (name, args) = words.split_at(length);
@@ -218,6 +309,32 @@ mod tests {
         for (line, expected) in cases {
             let found: Vec<Starter> = calls(line).iter().map(|call| call.starter).collect();
             assert_eq!(found, expected, "{line}");
+        }
+    }
+
+    #[test]
+    fn a_starters_name_elsewhere_in_a_command_starts_nothing() {
+        for line in [
+            "conda run -n deepspeed python t.py",
+            "uv run --with deepspeed python t.py",
+            "uv run --extra deepspeed t.py",
+            "pixi run -e torchrun python t.py",
+            "uv pip install deepspeed torch",
+            "uv run pytest -k torchrun tests",
+            "which torchrun python; bash env.sh",
+            "srun train --strategy deepspeed --fast",
+        ] {
+            assert!(!starts_ranks(line), "{line}");
+        }
+        for line in [
+            "conda run -n deepspeed deepspeed t.py",
+            "uv run --no-sync torchrun t.py",
+            "timeout 10m deepspeed t.py",
+            "apptainer exec --nv ./a.sif deepspeed t.py",
+            "srun -N 2 deepspeed t.py",
+            "./wrap.sh torchrun t.py",
+        ] {
+            assert!(starts_ranks(line), "{line}");
         }
     }
 }

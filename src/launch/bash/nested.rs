@@ -139,7 +139,8 @@ fn written_to(outline: &Outline, file: &str) -> Vec<Span> {
     let is_it = |other: &str| other.trim_start_matches("./") == file.trim_start_matches("./");
     let mut spans = Vec::new();
     for command in &outline.commands {
-        let tees = command.program() == "tee" && command.words.iter().any(|word| is_it(&word.text));
+        let tees =
+            command.program() == "tee" && command.call()[1..].iter().any(|word| is_it(&word.text));
         if tees || command.outputs.iter().any(|output| is_it(output)) {
             spans.extend(command.sources());
         }

@@ -174,6 +174,12 @@ fn a_nested_shell_takes_plain_values_and_refuses_the_rest() {
 }
 
 #[test]
+fn a_value_that_is_only_piped_to_a_file_may_be_anything() {
+    assert_eq!(filled_prints("source /dev/null && echo {v} | tee /dev/null", "a;b c"), "a;b c\n");
+    assert!(check_values("gen --prompt {v} | tee log; bash run.sh", &params("a;b c")).is_ok());
+}
+
+#[test]
 fn programs_that_start_a_shell_elsewhere_are_known() {
     for (line, program) in [
         ("srun -n 1 bash -lc 'train {v}'", "bash"),
