@@ -175,7 +175,9 @@ impl Order<'_> {
     /// named after its id: before 23.02 Slurm makes no folder for a log.
     pub fn holds(&self, spec: usize) -> bool {
         let has_own_folder = matches!(self.plan.work_of(spec), Work::Line { logs: Some(_) });
-        has_own_folder || self.plan.pipeline().is_some()
+        // A federation starts a job that is released at once on a sibling, whatever it depends on.
+        let follows_in_federation = self.parents(spec).into_iter().any(JobId::is_federated);
+        has_own_folder || (self.plan.pipeline().is_some() && !follows_in_federation)
     }
 
     /// The options of `sbatch` that hold a spec's next batch back. They take in the user's own dependency.

@@ -135,6 +135,18 @@ impl Session {
         self.insist(Insisted::Release, jobs).await
     }
 
+    /// Keeps a job of a federation from its other clusters. On release, one of them would start it
+    /// at once, whatever it depends on.
+    pub async fn keep_on_cluster(&self, id: u32, cluster: &str) -> Result<()> {
+        let call = Call::Slurm(control::keeping_on(cluster, id, &self.target()));
+        if let Performed::Done(output) = self.source.run(&call).await
+            && let Some((_, words)) = control::refusals(&output, &[JobId::whole(id)]).pop()
+        {
+            bail!("job {id} cannot be kept on the cluster {cluster}: {words}");
+        }
+        Ok(())
+    }
+
     async fn insist(&self, action: Insisted, mut jobs: Vec<Job>) -> Result<()> {
         let mut tries = self.tries(INSISTING_TRIES);
         let mut trouble = String::new();

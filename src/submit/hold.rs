@@ -3,10 +3,11 @@
 use std::collections::HashMap;
 use std::fs;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail};
 
 use super::{Sent, Submission};
 use crate::host::debug_log::OrLog;
+use crate::model::id::JobId;
 use crate::model::identity::is_same;
 use crate::model::job::Job;
 use crate::model::log::Stream;
@@ -24,9 +25,9 @@ impl Submission {
         if let Err(error) = self.make_ready(&held) {
             return Err(self.withdraw(error).await);
         }
-        if self.prepared.plan.pipeline().is_some()
-            && let Err(error) = self.check_all_are_queued(&held).await
-        {
+        let needs_a_look = self.prepared.plan.pipeline().is_some()
+            || held.iter().any(|sent| JobId::is_federated(sent.id));
+        if needs_a_look && let Err(error) = self.secure_order(&held).await {
             return Err(self.withdraw(error).await);
         }
         let is_users_hold =
@@ -36,19 +37,30 @@ impl Submission {
         self.attempt.write(&JournalEvent::Released)
     }
 
-    /// If the controller has lost a node, its children depend on an id that is nobody's, or a stranger's.
-    async fn check_all_are_queued(&self, held: &[Sent]) -> Result<()> {
+    /// Makes sure that no job will start before its parents, once it is released.
+    async fn secure_order(&self, held: &[Sent]) -> Result<()> {
+        let queue = self.queue_surely().await?;
+        let rows: HashMap<u32, &Job> = queue.iter().map(|row| (row.id.base, row)).collect();
+        for Sent { id, job, .. } in held {
+            // The children of a lost node depend on an id that is nobody's, or a stranger's.
+            let Some(row) = rows.get(id).filter(|row| is_same(job, row)) else {
+                bail!("Slurm has lost job {id}")
+            };
+            let has_parents =
+                row.detail.as_ref().is_some_and(|detail| detail.dependencies.is_some());
+            if has_parents && JobId::is_federated(*id) && !row.is_finished() {
+                self.session.keep_on_cluster(*id, &self.prepared.plan.cluster).await?;
+            }
+        }
+        Ok(())
+    }
+
+    async fn queue_surely(&self) -> Result<Vec<Job>> {
         let mut tries = self.session.tries(INSISTING_TRIES);
         while tries.next().await {
-            let Some(queue) = self.own_jobs().await else { continue };
-            let known: HashMap<u32, &Job> = queue.iter().map(|row| (row.id.base, row)).collect();
-            for Sent { id, job, .. } in held {
-                ensure!(
-                    known.get(id).is_some_and(|row| is_same(job, row)),
-                    "Slurm has lost job {id}"
-                );
+            if let Some(queue) = self.own_jobs().await {
+                return Ok(queue);
             }
-            return Ok(());
         }
         bail!("the queue cannot be read, to check that every job is in it")
     }

@@ -71,6 +71,15 @@ pub fn batches<'a>(
     ids.chunks(IDS_PER_CALL).map(|ids| (command(ids), ids)).collect()
 }
 
+/// The call that lets a job of a federation run only on one cluster.
+pub fn keeping_on(cluster: &str, id: u32, target: &Target) -> SlurmCommand {
+    SlurmCommand::new(Tool::Scontrol, target).with([
+        "update".into(),
+        format!("jobid={id}"),
+        format!("clusters={cluster}"),
+    ])
+}
+
 /// What Slurm said against `verb`, for each job that it did not act on.
 pub fn complaints(verb: Verb, output: &Output, ids: &[JobId]) -> Vec<(JobId, Complaint)> {
     let read = |(id, words): (JobId, String)| {

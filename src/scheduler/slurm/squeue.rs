@@ -58,6 +58,9 @@ pub fn backlog_layout(nonce: &str) -> ReplyLayout {
     )
 }
 
+/// A cluster of a federation lists a job under this id for a moment, after it has given its copy up.
+const NO_ID: &str = "4294967294";
+
 const SHELLS: &[&str] = &["sh", "bash", "zsh", "fish", "csh", "tcsh", "ksh", "dash"];
 
 columns! {
@@ -76,7 +79,12 @@ columns! {
 pub fn jobs(layout: &ReplyLayout, stdout: Vec<u8>) -> Listing<Job> {
     let columns = Columns::of(layout);
     let mut interner = Interner::default();
-    layout.drain_rows(stdout, |row| columns.job(row, &mut interner))
+    let mut jobs = layout.drain_rows(stdout, |row| match row.get(columns.raw_id) {
+        NO_ID => Some(Job::unknown(JobId::whole(0))),
+        _ => columns.job(row, &mut interner),
+    });
+    jobs.rows.retain(|job| job.raw_id != 0);
+    jobs
 }
 
 /// Counts the waiting jobs. It gives `None` if a row cannot be read, since the counts would then be

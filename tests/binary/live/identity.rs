@@ -262,6 +262,37 @@ fn a_job_is_followed_to_the_cluster_of_its_federation_that_runs_it() {
 
 #[test]
 #[ignore = "needs the lab"]
+fn a_pipeline_keeps_its_order_in_a_federation() {
+    let lab = Lab::own("");
+    lab.control("federate");
+    let set_node =
+        |state| lab.admin(&["scontrol", "update", "nodename=cpu01", state, "reason=test"]);
+    set_node("state=drain");
+    let node = |name, command, after| {
+        format!(
+            "[[node]]\nname = '{name}'\ncommand = '{command}; echo {name} >> ran'\nafter = [{after}]\n"
+        )
+    };
+    lab.home.write(
+        "first.toml",
+        node("a", format!("touch began; {GATED}"), "") + &node("b", "true".into(), "'a'"),
+    );
+    lab.home.write("second.toml", node("c", "true".into(), ""));
+    let (first, _) = lab.launch("pipeline first.toml", 0);
+    let (second, _) = lab.launch(&format!("pipeline second.toml --after {first}"), 0);
+    until("the first node", || lab.home.path("began").exists());
+    // The sibling has had the chance to start whatever it was given before this.
+    lab.run_line("sweep --gpus 0 --until-empty true").exits(0);
+    assert_eq!(lab.home.read("ran"), "");
+    set_node("state=resume");
+    lab.open_gate();
+    let waited = lab.run(&["--run", &second, "--until-empty"]).exits(0);
+    assert!(!waited.stderr.contains("could not be read"), "{}", waited.stderr);
+    assert_eq!(lab.home.read("ran"), "a\nb\nc\n");
+}
+
+#[test]
+#[ignore = "needs the lab"]
 fn a_name_with_a_comma_is_a_list_only_if_no_job_has_it() {
     let lab = Lab::shared();
     let [short, long, longer] =
