@@ -18,8 +18,9 @@ fn skip_to_first_id(lab: &Lab) {
     lab.submit_as("bob", "filler", "--hold", "true");
 }
 
+/// The record of a short job has no owner for its first few seconds.
 fn on_record(lab: &Lab) -> String {
-    lab.admin(&["sacct", "-nXP", "--duplicates", "--jobs", FIRST, "--format=state"])
+    lab.admin(&["sacct", "-nXP", "--duplicates", "--user=alice", "--jobs", FIRST, "--format=state"])
 }
 
 /// Makes the jobs of the calls before the `call`th wait in the queue, and that call wait for the file `resumed`.

@@ -78,7 +78,11 @@ fn the_idris_example_gives_its_fourteen_jobs_and_seven_lines() {
             );
         }
     }
-    assert_eq!((lines.next(), fs::read_dir(lab.home.path("slurm")).unwrap().count()), (None, 15));
+    // Beside the scripts are the folders of logs and of marks.
+    assert_eq!(
+        (lines.next(), fs::read_dir(lab.home.path("slurm")).unwrap().count()),
+        (None, 14 + 2)
+    );
 }
 
 #[test]
