@@ -12,7 +12,9 @@ fn states(lab: &Lab, run: &str) -> String {
 }
 
 /// The id of a launch's first job on a new cluster, since its trial with `--test-only` takes one too.
-const FIRST: &str = "2";
+pub fn first_id(lab: &Lab) -> &'static str {
+    if lab.is_at_least("21.08") { "2" } else { "3" }
+}
 
 fn skip_to_first_id(lab: &Lab) {
     lab.submit_as("bob", "filler", "--hold", "true");
@@ -20,7 +22,15 @@ fn skip_to_first_id(lab: &Lab) {
 
 /// The record of a short job has no owner for its first few seconds.
 fn on_record(lab: &Lab) -> String {
-    lab.admin(&["sacct", "-nXP", "--duplicates", "--user=alice", "--jobs", FIRST, "--format=state"])
+    lab.admin(&[
+        "sacct",
+        "-nXP",
+        "--duplicates",
+        "--user=alice",
+        "--jobs",
+        first_id(lab),
+        "--format=state",
+    ])
 }
 
 /// Makes the jobs of the calls before the `call`th wait in the queue, and that call wait for the file `resumed`.
@@ -109,7 +119,11 @@ fn jobs_that_a_crash_loses_in_mid_sweep_read_as_lost_and_are_sent_again() {
     until("the third call", || lab.home.path("paused").exists());
     saved.restore();
     lab.home.write("resumed", "");
-    launch.finish().exits(1).says("given out the id 2 again").prints("2 completed, 2 lost");
+    launch
+        .finish()
+        .exits(1)
+        .says(&format!("given out the id {} again", first_id(&lab)))
+        .prints("2 completed, 2 lost");
 
     let run = only_run(&lab);
     assert_eq!(states(&lab, &run), "LOST LOST COMPLETED COMPLETED");
@@ -132,7 +146,8 @@ fn the_tasks_of_a_lost_array_are_not_taken_for_cancelled() {
     lab.run(&["retry", &run]).exits(0);
     until("the second record", || on_record(&lab) == "PENDING\nPENDING");
     lab.control("forget");
-    until("the write-off", || !on_record(&lab).contains("PENDING"));
+    // Slurm 26.05 leaves them pending on record.
+    until("the write-off", || lab.is_at_least("23.02") || !on_record(&lab).contains("PENDING"));
     assert_eq!(states(&lab, &run), "LOST LOST");
     lab.home.write("resumed", "");
     lab.run(&["retry", &run, "--until-empty"]).exits(0).prints("2 completed");
@@ -153,7 +168,7 @@ fn a_pipeline_whose_root_is_lost_as_it_goes_in_runs_nothing() {
     skip_to_first_id(&lab);
     let stranger = lab.submit("a", "--hold", "");
     lab.home.write("resumed", "");
-    launch.finish().exits(2).says("Slurm has lost job 2");
+    launch.finish().exits(2).says(&format!("Slurm has lost job {}", first_id(&lab)));
     lab.await_field(&stranger, "Reason", "JobHeldUser");
     lab.run(&["retry", &only_run(&lab), "--until-empty"]).exits(0).prints("2 completed");
     assert_eq!(lab.home.read("ran"), "a\nb\n");
@@ -166,12 +181,15 @@ fn a_job_that_a_crash_brings_back_without_its_script_is_not_taken_for_failed() {
     lab.home.write("job.sh", "#!/bin/sh\n#SBATCH --hold\necho a >> ran\n");
     let (run, _) = lab.launch("submit --script job.sh", 0);
     let saved = SavedState::of(&lab);
-    lab.admin(&["scontrol", "release", FIRST]);
-    lab.await_state(FIRST, "COMPLETED");
+    lab.admin(&["scontrol", "release", first_id(&lab)]);
+    lab.await_state(first_id(&lab), "COMPLETED");
     // The controller does this when it forgets the job.
-    std::fs::remove_dir_all(lab.conf().with_file_name("state/hash.2/job.2")).unwrap();
+    std::fs::remove_dir_all(
+        lab.conf().with_file_name(format!("state/hash.{0}/job.{0}", first_id(&lab))),
+    )
+    .unwrap();
     saved.restore();
-    assert_eq!(lab.state(FIRST), "FAILED");
+    assert_eq!(lab.state(first_id(&lab)), "FAILED");
     lab.run(&["--run", &run, "--until-empty"]).exits(3);
     lab.run(&["retry", &run]).says("whose outcome is unknown");
     assert_eq!(lab.lines("ran"), ["a"]);

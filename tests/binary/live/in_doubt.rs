@@ -2,6 +2,7 @@
 
 use std::fs;
 
+use super::identity::first_id;
 use super::lab::{Lab, NO_ACCOUNTING};
 use super::launch_faults::{break_second_call, only_run};
 use super::launching::words;
@@ -47,7 +48,8 @@ fn a_job_that_ran_and_was_forgotten_is_not_sent_again() {
     });
     assert_eq!(lab.lines("ran"), ["a", "b", "c"]);
 
-    assert_eq!(texts(&lab.run_jobs(&sweep), "id"), ["2", "3"]);
+    let first: u32 = first_id(&lab).parse().unwrap();
+    assert_eq!(texts(&lab.run_jobs(&sweep), "id"), [first, first + 1].map(|id| id.to_string()));
     for run in [&sweep, &script] {
         lab.run(&["retry", run]).says("whose outcome is unknown; --unknown takes them too");
     }
