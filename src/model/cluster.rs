@@ -31,6 +31,8 @@ pub struct ClusterSettings {
     pub measures_jobs: bool,
     pub enforces_limits: bool,
     pub enforces_associations: bool,
+    /// A plugin of the site's sees each job as it goes in, and may refuse or change it.
+    pub has_submit_filter: bool,
     pub schedules_memory: bool,
     pub default_memory: DefaultMemory,
     /// For partitions that set none.

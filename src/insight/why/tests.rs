@@ -37,6 +37,7 @@ fn site(job_qos: Qos, partition_qos: Vec<Rule>) -> Store {
         measures_jobs: true,
         enforces_limits: true,
         enforces_associations: true,
+        has_submit_filter: false,
         schedules_memory: true,
         default_memory: DefaultMemory::Unset,
         selects_whole_nodes: false,

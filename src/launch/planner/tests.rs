@@ -26,6 +26,7 @@ fn cluster() -> Store {
         measures_jobs: true,
         enforces_limits: false,
         enforces_associations: false,
+        has_submit_filter: false,
         schedules_memory: true,
         default_memory: DefaultMemory::Unset,
         selects_whole_nodes: false,

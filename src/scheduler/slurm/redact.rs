@@ -21,7 +21,7 @@ const KEPT: &str = "JobID JobIDRaw ArrayJobID ArrayTaskID HetJobID HetJobOffset 
     MaxTime DefaultTime MinNodes MaxNodes DefMemPerCPU DefMemPerNode ClusterName GrpTRES GrpTRESMins \
     GrpJobs PrivateData AccountingStorageEnforce AccountingStorageTRES GresTypes JobAcctGatherType \
     SelectType OverTimeLimit TotalNodes SelectTypeParameters SchedulerParameters MaxArraySize BOOT_TIME \
-    MinJobAge MaxJobCount MaxMemPerCPU";
+    MinJobAge MaxJobCount MaxMemPerCPU JobSubmitPlugins CliFilterPlugins";
 const WITHHELD: &str = "(withheld)";
 
 /// Redacts what one command printed.

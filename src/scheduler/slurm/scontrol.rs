@@ -162,6 +162,9 @@ pub fn settings(stdout: &[u8]) -> Option<ClusterSettings> {
         measures_jobs: !matches!(get("JobAcctGatherType"), "" | "(null)" | "jobacct_gather/none"),
         enforces_limits: lists("AccountingStorageEnforce", "limits"),
         enforces_associations: lists("AccountingStorageEnforce", "associations"),
+        has_submit_filter: ["JobSubmitPlugins", "CliFilterPlugins"]
+            .into_iter()
+            .any(|key| !matches!(get(key), "" | "(null)")),
         schedules_memory: get("SelectTypeParameters").to_ascii_uppercase().contains("MEMORY"),
         default_memory: default_memory(get),
         most_memory_per_cpu: memory_limit(get("MaxMemPerCPU")),
