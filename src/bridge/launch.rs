@@ -17,7 +17,7 @@ use crate::model::log::Stream;
 use crate::output::runs::sent_lines;
 use crate::plan::Work;
 use crate::plan::pipeline::{Draft, Mention, PipelineNode, Selection, link};
-use crate::plan::settings::LaunchSettings;
+use crate::plan::settings::{LaunchSettings, ONE_KIND_OF_MEMORY};
 use crate::submit::Sent;
 use crate::submit::{Launcher, Submission};
 
@@ -90,12 +90,20 @@ pub fn settings(keys: Map<String, Value>) -> Result<LaunchSettings, BadRequest> 
     for (key, value) in keys.into_iter().filter(|(_, value)| !value.is_null()) {
         let one =
             setting(&key, value).map_err(|problem| problem.of_option(&key.replace('_', "-")))?;
+        // The keys are one layer, in which none may give way to another.
+        if one.asks_for_memory() && settings.asks_for_memory() {
+            return Err(ONE_KIND_OF_MEMORY.into());
+        }
         settings = settings.overridden_by(one);
     }
     Ok(settings)
 }
 
 fn setting(key: &str, value: Value) -> Result<LaunchSettings, BadRequest> {
+    // No file has this key, so it is not read with the others.
+    if key == "force" {
+        return Ok(LaunchSettings { force: value == true, ..LaunchSettings::default() });
+    }
     let one: LaunchSettings =
         serde_json::from_value(json!({key: value})).map_err(|error| error.to_string())?;
     one.check()?;

@@ -1,5 +1,6 @@
 //! What a plan says to `sbatch`, and what follows from that.
 
+use super::own_script::as_sent;
 use crate::model::error::{BadRequest, bad_request};
 use crate::plan::{Plan, Work};
 use crate::scheduler::slurm::directives::Directives;
@@ -7,12 +8,18 @@ use crate::scheduler::slurm::directives::Directives;
 impl Plan {
     /// Gathers all that is said to `sbatch` for a spec: by the user's own script, and then by the settings.
     pub fn directives(&self, spec: usize) -> Directives {
+        let options = &self.specs[spec].options;
         let own = match self.work_of(spec) {
-            Work::Script { text, .. } => Directives::of(&text.to_text()),
+            Work::Script { text, .. } => Directives::of(&as_sent(text, options).to_text()),
             Work::Dask(cluster) => Directives::of(&cluster.script),
             _ => Directives::default(),
         };
-        own.with(&self.specs[spec].options)
+        own.with(options)
+    }
+
+    /// Whether the user leaves it to Slurm to judge a spec's jobs.
+    pub fn is_forced(&self, spec: usize) -> bool {
+        self.settings.force || self.settings_of(spec).force
     }
 
     /// Refuses a directive that names another cluster. Its job would be journalled, and cancelled,

@@ -84,7 +84,9 @@ impl<'a> Pool<'a> {
         let cpus_per_task =
             self.settings.cpus.or_else(|| self.share_of_cores(gpus_per_node, tasks_per_node));
         let layout = TaskLayout { nodes, gpus_per_node, tasks_per_node, cpus_per_task };
-        self.check_enough_nodes(layout)?;
+        if !self.settings.force {
+            self.check_enough_nodes(layout)?;
+        }
         Ok(layout)
     }
 
@@ -92,7 +94,12 @@ impl<'a> Pool<'a> {
         if gpus == 0 {
             return Ok(self.settings.nodes.unwrap_or(1));
         }
-        let Some(each) = self.gpus_per_node() else { return Err(self.lack_of_gpus()) };
+        let each = match self.gpus_per_node() {
+            Some(each) => each,
+            // The site may hide its nodes. With no count to go by, one node is asked for them all.
+            None if self.settings.force => gpus,
+            None => return Err(self.lack_of_gpus()),
+        };
         let problem = match self.settings.nodes {
             Some(nodes) if gpus.is_multiple_of(nodes) => return Ok(nodes),
             None if gpus <= each || gpus.is_multiple_of(each) => return Ok(gpus.div_ceil(each)),
@@ -164,7 +171,7 @@ impl<'a> Pool<'a> {
 
     fn check_enough_nodes(&self, layout: TaskLayout) -> Result<(), BadRequest> {
         let cpus = layout.cpus_per_node();
-        let memory = self.settings.mem.map(|memory| memory.bytes());
+        let memory = self.settings.memory_per_node(layout);
         let is_large_enough =
             |node: &&Node| node.cpus >= cpus && memory.is_none_or(|memory| node.memory >= memory);
         let able = self.nodes_with(layout.gpus_per_node).filter(is_large_enough).count();

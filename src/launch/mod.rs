@@ -4,6 +4,7 @@ pub mod bash;
 pub mod cost;
 pub mod dask;
 mod directives;
+mod layers;
 pub mod layout;
 pub mod options;
 pub mod own_script;

@@ -4,9 +4,9 @@ use std::fmt::Display;
 use std::path::Path;
 
 use crate::model::error::BadRequest;
-use crate::plan::settings::LaunchSettings;
+use crate::plan::settings::{LaunchSettings, ONE_KIND_OF_MEMORY};
 use crate::plan::values::PreLimitSignal;
-use crate::scheduler::slurm::directives::Directives;
+use crate::scheduler::slurm::directives::{Directives, MEMORY_OPTIONS};
 
 /// Adds `--name=value`, if there is a value.
 pub(super) fn push_option(options: &mut Vec<String>, name: &str, value: Option<impl Display>) {
@@ -19,6 +19,10 @@ pub(super) fn push_option(options: &mut Vec<String>, name: &str, value: Option<i
 pub(super) fn common_options(settings: &LaunchSettings) -> Result<Vec<String>, BadRequest> {
     let mut options = Vec::new();
     push_option(&mut options, "mem", settings.mem);
+    push_option(&mut options, "mem-per-cpu", settings.mem_per_cpu);
+    push_option(&mut options, "mem-per-gpu", settings.mem_per_gpu);
+    push_option(&mut options, "time-min", settings.time_min);
+    push_option(&mut options, "reservation", settings.named_reservation());
     push_option(&mut options, "qos", settings.qos.as_ref());
     push_option(&mut options, "account", settings.account.as_ref());
     push_option(&mut options, "constraint", settings.constraint.as_ref());
@@ -33,6 +37,10 @@ pub(super) fn common_options(settings: &LaunchSettings) -> Result<Vec<String>, B
     for directive in &settings.directives {
         let extra = Directives::extra(directive).map_err(|problem| problem.of_option("directive"));
         options.extend(extra?);
+    }
+    let all = Directives::default().with(&options);
+    if MEMORY_OPTIONS.iter().filter(|name| all.has(name)).count() > 1 {
+        return Err(BadRequest::from(ONE_KIND_OF_MEMORY).of_option("directive"));
     }
     Ok(options)
 }

@@ -1,4 +1,7 @@
-//! Plans the user's own batch script, which goes in unchanged.
+//! Plans the user's own batch script, which goes in unchanged but for a directive that clashes
+//! with the memory that the settings ask for.
+
+use std::borrow::Cow;
 
 use super::options::{common_options, gres, push_option, stem, typed_gpus};
 use crate::insight::allocation::{self, JobSize};
@@ -11,7 +14,7 @@ use crate::plan::Spec;
 use crate::plan::script_text::ScriptText;
 use crate::plan::settings::LaunchSettings;
 use crate::plan::values::Minutes;
-use crate::scheduler::slurm::directives::Directives;
+use crate::scheduler::slurm::directives::{self, Directives, MEMORY_OPTIONS};
 
 /// Makes the spec of a script, in which the settings override its directives. `settings` are those
 /// `given`, with the site's defaults.
@@ -31,16 +34,21 @@ pub fn script_spec(
     push_option(&mut options, "time", settings.time);
     push_option(&mut options, "partition", settings.partition.as_ref());
     push_option(&mut options, "signal", settings.signal);
+    if settings.reservation.as_deref() == Some("") && own.has("reservation") {
+        options.push("--reservation=".into());
+    }
     options.extend(common_options(settings)?);
     let nodes = node_count(&own.clone().with(&options));
     if let Some(gpus) = asked_gpus(settings, nodes)? {
         options.insert(0, gpu_override(settings, &own, gpus, nodes));
     }
 
-    let all = own.with(&options);
+    let all = Directives::of(&as_sent(text, &options).to_text()).with(&options);
     // An option that cannot be read here is left for sbatch to judge.
     let demand = all.first().demand().ok();
-    if let Some(demand) = &demand {
+    if let Some(demand) = &demand
+        && !settings.force
+    {
         check_time(settings, demand, partitions)?;
     }
     let name = settings.name.as_deref().or(all.get("job-name"));
@@ -57,6 +65,15 @@ pub fn script_spec(
         modules: Vec::new(),
         points: array_tasks(&all)?,
     })
+}
+
+/// Gives a script as it goes to `sbatch` with these options. Where they ask for memory in one way,
+/// its directives that ask in another are taken out, since `sbatch` would refuse the two together.
+pub(super) fn as_sent<'a>(text: &'a ScriptText, options: &[String]) -> Cow<'a, ScriptText> {
+    let given = Directives::default().with(options);
+    let Some(chosen) = given.last_of(&MEMORY_OPTIONS) else { return Cow::Borrowed(text) };
+    let others: Vec<&str> = MEMORY_OPTIONS.into_iter().filter(|name| *name != chosen).collect();
+    Cow::Owned(directives::script_without(text.as_bytes(), &others).into())
 }
 
 /// Refuses the settings that only a generated script can carry out.
@@ -156,15 +173,25 @@ fn array_tasks(own: &Directives) -> Result<Option<String>, BadRequest> {
 pub fn defaults_for_script(text: &ScriptText, defaults: &LaunchSettings) -> LaunchSettings {
     let own = Directives::of(&text.to_text());
     let is_open = |name| !own.has(name);
-    let mut taken = LaunchSettings::default();
+    let mut taken = LaunchSettings { force: defaults.force, ..LaunchSettings::default() };
     if is_open("cpus-per-task") {
         taken.cpus = defaults.cpus;
     }
-    if is_open("mem") && is_open("mem-per-cpu") && is_open("mem-per-gpu") {
+    if own.last_of(&MEMORY_OPTIONS).is_none() {
         taken.mem = defaults.mem;
+        taken.mem_per_cpu = defaults.mem_per_cpu;
+        if own.first().demand().is_ok_and(|demand| !demand.gpus.is_empty()) {
+            taken.mem_per_gpu = defaults.mem_per_gpu;
+        }
     }
     if is_open("time") {
         taken.time = defaults.time;
+    }
+    if is_open("time") && is_open("time-min") {
+        taken.time_min = defaults.time_min;
+    }
+    if is_open("reservation") {
+        taken.reservation = defaults.reservation.clone();
     }
     if is_open("partition") {
         taken.partition = defaults.partition.clone();

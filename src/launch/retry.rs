@@ -155,6 +155,7 @@ impl<'a> Retry<'a> {
         let of_run = LaunchSettings {
             name: changes.name,
             after: changes.after,
+            force: changes.force,
             ..LaunchSettings::default()
         };
         (Work::Pipeline(pipeline), plan.settings.clone().overridden_by(of_run))

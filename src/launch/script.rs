@@ -11,6 +11,7 @@ use self::program::Program;
 use self::time_limit::TimeLimit;
 use super::bash::{self, quote};
 use super::dask;
+use super::own_script::as_sent;
 use crate::plan::batch::Batch;
 use crate::plan::layout::TaskLayout;
 use crate::plan::script_text::ScriptText;
@@ -89,7 +90,7 @@ pub fn write(plan: &Plan, batch: &Batch, context: &ScriptContext<'_>) -> Script 
         options.push(format!("--array={tasks}{throttle}"));
     }
     let Some(layout) = spec.layout else {
-        let (text, args) = ready_made(work, batch);
+        let (text, args) = ready_made(work, spec, batch);
         // A name that is not UTF-8 is left to the script's own directive, which has its bytes.
         if spec.name.contains(char::REPLACEMENT_CHARACTER) {
             options.remove(0);
@@ -112,9 +113,11 @@ pub fn write(plan: &Plan, batch: &Batch, context: &ScriptContext<'_>) -> Script 
 }
 
 /// Returns the text and the arguments of a script that the plan already holds.
-fn ready_made(work: &Work, batch: &Batch) -> (ScriptText, Vec<String>) {
+fn ready_made(work: &Work, spec: &Spec, batch: &Batch) -> (ScriptText, Vec<String>) {
     match work {
-        Work::Script { text, args, .. } => (text.clone(), args.clone()),
+        Work::Script { text, args, .. } => {
+            (as_sent(text, &spec.options).into_owned(), args.clone())
+        }
         Work::Dask(cluster) => {
             (cluster.script.replace(dask::NUMBER, &batch.offset.to_string()).into(), Vec::new())
         }

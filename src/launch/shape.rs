@@ -86,10 +86,18 @@ impl<'a> Shaper<'a> {
         let layout = pool.layout(gpus, self.usual_tasks(own_ranks))?;
         let most = rules.max_time.duration().map(Minutes::of);
         let usual = self.usual_time.map(|usual| most.map_or(usual, |most| most.min(usual)));
+        let usual = usual.map(|usual| settings.time_min.map_or(usual, |least| least.max(usual)));
         let time = settings.time.or(usual);
         let longest = time.or(rules.default_time.map(Minutes::of)).or(most);
-        self.check_signal(longest)?;
-        self.check_limits(rules, layout, time)?;
+        self.check_signal(settings.time_min.or(longest))?;
+        if gpus == 0 && settings.mem_per_gpu.is_some() {
+            let problem = bad_request!("--mem-per-gpu needs GPUs, and the job has none");
+            return Err(problem.of_option("mem-per-gpu"));
+        }
+        if !settings.force {
+            // Slurm holds the least time against its limits, and cuts the rest off.
+            self.check_limits(rules, layout, settings.time_min.or(time))?;
+        }
         let partition = settings.partition.clone().unwrap_or_else(|| rules.name.to_string());
         Ok(Spec {
             name: String::new(),
@@ -147,7 +155,7 @@ impl<'a> Shaper<'a> {
         if settings.requeue.is_some() {
             options.push("--requeue".into());
         }
-        options.extend_from_slice(&self.site.directives);
+        options.extend(self.site.directives_for(settings));
         options.extend(common_options(settings)?);
         Ok(options)
     }
@@ -192,10 +200,12 @@ impl<'a> Shaper<'a> {
         if !self.readings.need::<ClusterSettings>(Query::Settings)?.enforces_associations {
             return None;
         }
-        let account = self.settings.account.as_ref();
-        limits::associations(&self.readings.me.name, self.readings)?
-            .into_iter()
-            .find(|association| account.is_none_or(|account| *account == association.account))
+        let account = self.settings.account.as_deref();
+        limits::associations(&self.readings.me.name, self.readings)?.into_iter().find(
+            |association| {
+                account.is_none_or(|account| account.eq_ignore_ascii_case(&association.account))
+            },
+        )
     }
 
     /// Describes the job as the queue would show it, which is what limits are checked against.
@@ -205,13 +215,14 @@ impl<'a> Shaper<'a> {
         let association = self.association();
         let account = settings.account.as_deref().or(association.map(|own| own.account.as_str()));
         let qos = settings.qos.as_deref().or(association.map(Association::default_qos));
-        let memory =
-            settings.mem.map(|each| Bytes(each.bytes().0.saturating_mul(layout.nodes.into())));
+        let memory = settings
+            .memory_per_node(layout)
+            .map(|each| Bytes(each.0.saturating_mul(layout.nodes.into())));
         Job {
             uid: Some(me.uid),
             user: me.name.as_str().into(),
-            account: account.map(Into::into),
-            qos: qos.map(Into::into),
+            account: account.map(|name| name.to_lowercase().into()),
+            qos: qos.map(|name| name.to_lowercase().into()),
             resources: Resources {
                 nodes: Some(layout.nodes),
                 cpus: Some(layout.cpus_per_node().saturating_mul(layout.nodes)),

@@ -4,8 +4,10 @@ use std::collections::HashMap;
 
 use serde::Deserialize;
 
+use super::layers::directives_ask_for_memory;
 use crate::model::error::{BadRequest, bad_request};
 use crate::plan::settings::LaunchSettings;
+use crate::scheduler::slurm::directives::{MEMORY_OPTIONS, words_without};
 
 /// Each profile's name and text.
 pub const BUILT_IN: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/sites.rs"));
@@ -42,12 +44,25 @@ impl Site {
         self.allow_mem != Some(false)
     }
 
+    /// Whether its directives give every job its memory.
+    pub fn sets_memory(&self) -> bool {
+        directives_ask_for_memory(&self.directives)
+    }
+
+    /// Lists its directives for a job. The memory that the job asks for replaces any of theirs.
+    pub fn directives_for(&self, settings: &LaunchSettings) -> Vec<String> {
+        let replaced: &[&str] = if settings.asks_for_memory() { &MEMORY_OPTIONS } else { &[] };
+        words_without(&self.directives, replaced)
+    }
+
     /// Checks the settings against the site's rules, and adds the site's defaults to them.
     pub fn apply_to(&self, given: &LaunchSettings) -> Result<LaunchSettings, BadRequest> {
-        self.check(given)?;
+        if !given.force {
+            self.check(given)?;
+        }
         let mut settings = given.clone();
         if let Some(name) = &given.account
-            && let Some(account) = self.accounts.iter().find(|own| name.ends_with(&own.suffix))
+            && let Some(account) = self.accounts.iter().find(|own| own.takes_in(name))
         {
             account.apply_to(&mut settings);
         }
@@ -77,6 +92,11 @@ impl Site {
 }
 
 impl Account {
+    /// Slurm takes an account's name in any case.
+    fn takes_in(&self, name: &str) -> bool {
+        name.to_lowercase().ends_with(&self.suffix.to_lowercase())
+    }
+
     fn apply_to(&self, settings: &mut LaunchSettings) {
         if settings.partition.is_none() {
             settings.partition = self.partition.clone();

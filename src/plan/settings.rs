@@ -6,11 +6,14 @@ use std::ops::Not;
 use clap::Args;
 use serde::{Deserialize, Serialize};
 
+use super::layout::TaskLayout;
 use super::values::{Mebibytes, Minutes, Param, PreLimitSignal, one_or_many, params};
 use crate::model::error::{BadRequest, bad_request};
+use crate::model::units::Bytes;
 
 /// The most that a count such as `--nodes` may be.
 const LARGEST_COUNT: u32 = 1_000_000;
+pub const ONE_KIND_OF_MEMORY: &str = "give only one of --mem, --mem-per-cpu and --mem-per-gpu";
 
 /// The options of a launch, as the user gave them.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Args, Serialize, Deserialize)]
@@ -33,9 +36,21 @@ pub struct LaunchSettings {
     /// Memory on each node, such as 16G
     #[arg(long, value_name = "SIZE")]
     pub mem: Option<Mebibytes>,
+    /// Memory for each CPU, in place of --mem
+    #[arg(long, value_name = "SIZE")]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub mem_per_cpu: Option<Mebibytes>,
+    /// Memory for each GPU, in place of --mem
+    #[arg(long, value_name = "SIZE")]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub mem_per_gpu: Option<Mebibytes>,
     /// The time limit, such as 2h30m; a bare number is minutes [default in a sweep: 2h]
     #[arg(long, value_name = "T")]
     pub time: Option<Minutes>,
+    /// The least time that will do; Slurm may cut the limit to this, to start the job sooner
+    #[arg(long, value_name = "T")]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub time_min: Option<Minutes>,
     /// The partition [default: the default one, or else the only one that fits]
     #[arg(short, long, value_name = "NAME")]
     pub partition: Option<String>,
@@ -45,6 +60,10 @@ pub struct LaunchSettings {
     /// The account to charge
     #[arg(short = 'A', long, value_name = "NAME")]
     pub account: Option<String>,
+    /// The reservation to run in; '' for none
+    #[arg(long, value_name = "NAME")]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reservation: Option<String>,
     /// Node features, such as v100-32g
     #[arg(long, value_name = "FEATURES")]
     pub constraint: Option<String>,
@@ -62,6 +81,11 @@ pub struct LaunchSettings {
     /// Run from a copy of the files that git tracks, so that later edits do not reach the jobs
     #[arg(long, help_heading = "Launch")]
     pub snapshot: bool,
+    /// Leave it to Slurm to judge the jobs; the cost ceiling still holds
+    #[arg(long, help_heading = "Launch")]
+    // It is said anew for each attempt, so neither a file nor a journal has it.
+    #[serde(skip)]
+    pub force: bool,
 
     /// Start one task for this many GPUs [default in a sweep: 1]
     #[arg(long, value_name = "N", help_heading = "Tasks")]
@@ -128,39 +152,37 @@ pub struct LaunchSettings {
 }
 
 impl LaunchSettings {
-    /// These settings, with whatever `newer` sets in their place.
-    pub fn overridden_by(self, newer: Self) -> Self {
-        self.with(newer, |_| false)
-    }
-
-    /// Like `overridden_by`, but also takes the keys that were `written` with their default value,
-    /// such as `false`.
-    pub fn with(mut self, newer: Self, written: impl Fn(&str) -> bool) -> Self {
-        let unset = Self::default();
-        macro_rules! take {
-            ($($field:ident)*) => {$(
-                if newer.$field != unset.$field || written(stringify!($field)) {
-                    self.$field = newer.$field;
-                }
-            )*};
-        }
-        take!(gpus gpu_type nodes cpus mem time partition qos account constraint exclusive name after snapshot gpus_per_task tasks_per_node);
-        take!(own_ranks bind_gpus no_ranks modules image setup directives verbose email mail_type requeue signal commands max_running);
-        for param in newer.params {
-            match self.params.iter_mut().find(|own| own.name == param.name) {
-                Some(own) => *own = param,
-                None => self.params.push(param),
-            }
-        }
-        self
-    }
-
     /// The names of all settings, as they are written in a file.
     pub fn keys() -> Vec<String> {
         // Some are left out while they are unset, since older versions refuse a key they lack.
-        let all = Self { bind_gpus: true, no_ranks: true, ..Self::default() };
+        let all = Self {
+            bind_gpus: true,
+            no_ranks: true,
+            mem_per_cpu: Some(Mebibytes(1)),
+            mem_per_gpu: Some(Mebibytes(1)),
+            time_min: Some(Minutes(1)),
+            reservation: Some(String::new()),
+            ..Self::default()
+        };
         let value = serde_json::to_value(all).unwrap_or_default();
         value.as_object().map(|table| table.keys().cloned().collect()).unwrap_or_default()
+    }
+
+    /// The reservation to run in. An empty name takes back that of a file, a variable or an
+    /// earlier attempt.
+    pub fn named_reservation(&self) -> Option<&str> {
+        self.reservation.as_deref().filter(|name| !name.is_empty())
+    }
+
+    /// The memory that a job of this layout asks for on each node, if it asks for any.
+    pub fn memory_per_node(&self, layout: TaskLayout) -> Option<Bytes> {
+        let ways = [
+            (self.mem, 1),
+            (self.mem_per_cpu, layout.cpus_per_node()),
+            (self.mem_per_gpu, layout.gpus_per_node),
+        ];
+        ways.into_iter()
+            .find_map(|(each, count)| Some(Bytes(each?.bytes().0.saturating_mul(count.into()))))
     }
 
     /// How many points the grid has: 1 if there is none.
@@ -200,12 +222,14 @@ impl LaunchSettings {
 
     /// Checks the values that must each fit on one line of a batch script.
     fn check_words(&self) -> Result<(), BadRequest> {
+        let reservation = self.named_reservation().map(str::to_owned);
         let options = [
             ("name", self.name.as_slice()),
             ("gpu-type", self.gpu_type.as_slice()),
             ("partition", self.partition.as_slice()),
             ("qos", self.qos.as_slice()),
             ("account", self.account.as_slice()),
+            ("reservation", reservation.as_slice()),
             ("constraint", self.constraint.as_slice()),
             ("image", self.image.as_slice()),
             ("email", self.email.as_slice()),
@@ -242,6 +266,15 @@ impl LaunchSettings {
         let layouts = [self.gpus_per_task.is_some(), self.tasks_per_node.is_some(), self.own_ranks];
         if layouts.iter().filter(|given| **given).count() > 1 {
             return Err("give only one of --gpus-per-task, --tasks-per-node and --own-ranks".into());
+        }
+        if [self.mem, self.mem_per_cpu, self.mem_per_gpu].iter().flatten().count() > 1 {
+            return Err(ONE_KIND_OF_MEMORY.into());
+        }
+        if let (Some(least), Some(time)) = (self.time_min, self.time)
+            && least > time
+        {
+            let problem = bad_request!("--time-min is {least}, and --time is only {time}");
+            return Err(problem.of_option("time-min"));
         }
         if self.max_running.is_some() && self.params.is_empty() {
             return Err(bad_request!(

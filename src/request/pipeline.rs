@@ -65,6 +65,7 @@ impl PipelineRequest {
         let whole = LaunchSettings {
             name: given.name.clone(),
             after: given.after.clone(),
+            force: given.force,
             snapshot: defaults.snapshot || linked.nodes.iter().any(|node| node.settings.snapshot),
             ..LaunchSettings::default()
         };

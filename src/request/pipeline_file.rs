@@ -136,7 +136,13 @@ impl<'a> PipelineReader<'a> {
         let (work, inherited) = self
             .work(work_keys, &own, defaults)
             .map_err(|problem| problem.about(&format!("node {name:?}")).at(place.clone()))?;
-        let settings = inherited.with(own, |key| written.iter().any(|own| own == key));
+        let mut settings = inherited.with(own, |key| written.iter().any(|own| own == key));
+        // The default memory for each GPU is meant for the nodes that have some.
+        let has_gpus = settings.gpus.iter().any(|&gpus| gpus > 0) || settings.gpu_type.is_some();
+        let is_command = matches!(work, Work::Line { .. });
+        if is_command && !has_gpus && !written.iter().any(|key| key == "mem_per_gpu") {
+            settings.mem_per_gpu = None;
+        }
         let node = PipelineNode { name, work, settings, parents: Vec::new(), place: Some(place) };
         Ok(Draft { node, after: after?, inputs: inputs?, outputs: outputs? })
     }

@@ -22,9 +22,7 @@ pub(super) fn take_from_environment(work: &Work, settings: &mut LaunchSettings, 
     settings.account = settings.account.take().or(default("account"));
     settings.qos = settings.qos.take().or(default("qos"));
     settings.partition = settings.partition.take().or(default("partition"));
-    if let Some(name) = default("reservation") {
-        settings.directives.insert(0, format!("--reservation={name}"));
-    }
+    settings.reservation = settings.reservation.take().or(default("reservation"));
 }
 
 /// Makes the path of a container image absolute, and checks that it is there.

@@ -187,6 +187,9 @@ impl Launcher {
         let some_are_away = nodes.iter().any(|node| node.state == NodeState::Unavailable);
         let plan = &prepared.plan;
         for batch in &prepared.batches {
+            if plan.is_forced(batch.spec) {
+                continue;
+            }
             let spec = &plan.specs[batch.spec];
             let mut shape = spec.options.clone();
             if let Work::Script { text, .. } = plan.work_of(batch.spec) {

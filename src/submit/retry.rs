@@ -67,7 +67,7 @@ impl Launcher {
     ) -> Vec<String> {
         let mut warnings = Vec::new();
         if changes.time.is_none()
-            && changes.mem.is_none()
+            && !changes.asks_for_memory()
             && let Some(more) = MoreResources::of(status)
         {
             warnings.push(more.to_string());

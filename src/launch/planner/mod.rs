@@ -81,7 +81,28 @@ struct ShapeKey {
 }
 
 impl Planner<'_> {
+    /// Plans with every check. If one refuses a forced launch, it plans again without the checks of
+    /// the scheduler's rules, each of which looks at `force`. So `--force` changes no plan that
+    /// would pass without it, and says what it overrules.
     fn specs(&mut self, work: &Work, given: &LaunchSettings) -> Result<Vec<Spec>, NoAnswer> {
+        if !given.force || matches!(work, Work::Pipeline(_)) {
+            return self.specs_as_given(work, given);
+        }
+        let unforced = LaunchSettings { force: false, ..given.clone() };
+        let problem = match self.specs_as_given(work, &unforced) {
+            Err(NoAnswer::BadRequest(problem)) => problem,
+            other => return other,
+        };
+        let specs = self.specs_as_given(work, given)?;
+        self.warnings.insert(format!("without --force it would be refused: {}", problem.message));
+        Ok(specs)
+    }
+
+    fn specs_as_given(
+        &mut self,
+        work: &Work,
+        given: &LaunchSettings,
+    ) -> Result<Vec<Spec>, NoAnswer> {
         given.check()?;
         let points = checked_points(work, given)?;
         let settings = self.site.apply_to(given)?;
@@ -119,7 +140,10 @@ impl Planner<'_> {
             (None, Some(default)) if needs_gpus => layout::find_named(pools, default)?,
             _ => layout::choose(pools, needs_gpus, |pool| shaper.specs(pool).map(drop))?,
         };
-        if let Some(warning) = wait_warning(pool.rules, nodes, needs_gpus) {
+        // A reservation's nodes are kept for its jobs, however full they seem.
+        if settings.named_reservation().is_none()
+            && let Some(warning) = wait_warning(pool.rules, nodes, needs_gpus)
+        {
             self.warnings.insert(warning);
         }
         let specs = shaper.specs(&pool)?;
@@ -136,21 +160,22 @@ impl Planner<'_> {
     ) -> Result<Vec<Spec>, NoAnswer> {
         let mut specs = Vec::with_capacity(pipeline.nodes.len());
         for node in &pipeline.nodes {
-            let spec = self.node_spec(node).map_err(|error| blame_node(node, error))?;
+            let spec = self.node_spec(node, whole).map_err(|error| blame_node(node, error))?;
             let name = whole.name.clone().unwrap_or_else(|| fit(&node.name, 200, '~').into_owned());
             specs.push(Spec { name, ..spec });
         }
         Ok(specs)
     }
 
-    fn node_spec(&mut self, node: &PipelineNode) -> Result<Spec, NoAnswer> {
-        let Work::Line { .. } = node.work else {
-            return Ok(self.specs(&node.work, &node.settings)?.swap_remove(0));
-        };
+    fn node_spec(&mut self, node: &PipelineNode, whole: &LaunchSettings) -> Result<Spec, NoAnswer> {
         let mut settings = node.settings.clone();
+        settings.force |= whole.force;
+        let Work::Line { .. } = node.work else {
+            return Ok(self.specs(&node.work, &settings)?.swap_remove(0));
+        };
         settings.cpus.get_or_insert(NODE_CPUS);
-        if self.site.takes_mem() {
-            settings.mem.get_or_insert(NODE_MEMORY);
+        if self.site.takes_mem() && !self.site.sets_memory() && !settings.asks_for_memory() {
+            settings.mem = Some(NODE_MEMORY);
         }
         // A known shape vouches for all but the command, so that is checked here.
         settings.check()?;

@@ -4,14 +4,19 @@ mod demand;
 mod foreign;
 mod getopt;
 mod options;
+mod removal;
 mod words;
 
 pub use self::demand::UnreadOption;
 use self::getopt::Given;
+pub use self::removal::{script_without, words_without};
 use self::words::is_space;
 use super::batch_script;
 use crate::model::error::{BadRequest, bad_request};
 
+/// The ways to ask for memory. `sbatch` refuses two of them, even if one is in the script and the
+/// other on the command line.
+pub const MEMORY_OPTIONS: [&str; 3] = ["mem", "mem-per-cpu", "mem-per-gpu"];
 /// Options that slurmtop relies on setting itself, or on leaving out.
 const RESERVED: [&str; 6] = ["array", "job-name", "comment", "output", "error", "wrap"];
 /// With these, `sbatch` prints no id, or none until the job has ended.
@@ -161,14 +166,10 @@ fn component_words(script: &str) -> Vec<Vec<String>> {
     let mut components = Vec::new();
     let mut current = Vec::new();
     for line in script.split('\n') {
-        let start = line.trim_start_matches(is_space);
-        if !start.is_empty() && !start.starts_with('#') {
+        if is_command(line) {
             break;
         }
-        let Some(rest) = line.strip_prefix("#SBATCH").or(line.strip_prefix("#SLURM")) else {
-            continue;
-        };
-        let words = words::split(rest);
+        let words = directive_words(line);
         let first = words.first().map(|word| word.to_ascii_lowercase());
         if matches!(first.as_deref(), Some("hetjob" | "packjob"))
             && components.len() < MOST_COMPONENTS
@@ -179,6 +180,18 @@ fn component_words(script: &str) -> Vec<Vec<String>> {
     }
     components.push(current);
     components
+}
+
+/// Whether the line is neither blank nor a comment, and so ends the directives.
+fn is_command(line: &str) -> bool {
+    let start = line.trim_start_matches(is_space);
+    !start.is_empty() && !start.starts_with('#')
+}
+
+/// The words of a directive. Any other line has none.
+fn directive_words(line: &str) -> Vec<String> {
+    let rest = line.strip_prefix("#SBATCH").or(line.strip_prefix("#SLURM"));
+    rest.map(words::split).unwrap_or_default()
 }
 
 /// Joins an option and the value that follows it.
