@@ -1,0 +1,59 @@
+"""The kinds of wrong answer, and how one is printed."""
+
+from dataclasses import dataclass
+from enum import Enum
+
+
+class Wrong(Enum):
+    """A way in which an answer can differ from what Slurm does."""
+
+    NOW = "false now"
+    NEVER = "false never"
+    REFUSAL = "false refusal"
+    REFUSAL_OF_OWN_SIZE = "false refusal, where slurmtop chose the CPUs"
+    LATER_STARTED = "false later: it started at once"
+    LATER_REFUSED = "false later: sbatch refused it"
+    FREE_ALLOCATION = "wrong allocation from free"
+    PLAN_ALLOCATION = "wrong allocation in a plan"
+    WHY_NEVER = "false never from why"
+    WHY_WILL_START = "false will_start from why"
+    NO_ANSWER = "no answer"
+    UNTRIED = "site that could not be tried"
+
+
+class Doubt(Enum):
+    """What is counted, and fails nothing."""
+
+    BACKFILL = "likely now, and it did not start"
+    LATER_NEVER = "later, and it did not start on the emptied cluster"
+    LAUNCH_REFUSED = "launch accepted with no warning, and sbatch refused it"
+    BUDGET_SPENT = "will_start, and the trials then spent the budget"
+
+
+@dataclass(frozen=True)
+class Answer:
+    """What slurmtop said to one question."""
+
+    # Which of the site's requests it is about.
+    label: str
+    question: str
+    said: str
+    unchecked: tuple[str, ...] = ()
+
+    def admits(self, phrase: str) -> bool:
+        return any(phrase in entry for entry in self.unchecked)
+
+
+@dataclass(frozen=True)
+class Finding:
+    """An answer, and what Slurm did instead."""
+
+    kind: Wrong | Doubt
+    answer: Answer
+    did: str
+
+    def lines(self) -> list[str]:
+        lines = [f"asked: {self.answer.question}", f"said:  {self.answer.said}"]
+        if self.answer.unchecked:
+            lines.append(f"unchecked: {' | '.join(self.answer.unchecked)}")
+        return [*lines, f"Slurm: {self.did}"]
