@@ -56,6 +56,14 @@ pub fn is_unknown_job(output: &Output) -> bool {
     output.ending == CommandExit::Exited(1) && output.stderr.contains(UNKNOWN_JOB)
 }
 
+/// Whether `scontrol show config` printed all the settings, and failed only in the ping with which it
+/// ends. A controller that limits the rate of requests turns that away, and it is not tried again.
+pub fn is_only_of_the_ping(output: &Output) -> bool {
+    let is_ping = |line: &[u8]| line.starts_with(b"Slurmctld(");
+    output.ending == CommandExit::Exited(1)
+        && output.stdout.split(|&byte| byte == b'\n').any(is_ping)
+}
+
 /// Gives the failure, in Slurm's own words, if the command failed.
 pub fn check(tool: Tool, output: &Output) -> Result<(), Failure> {
     let says = |words: &str| output.stderr.contains(words);

@@ -65,7 +65,9 @@ pub fn parse(
     {
         return Ok(Listing::<Job>::default().into());
     }
-    failure::check(tool, &output)?;
+    if !(*query == Query::Settings && failure::is_only_of_the_ping(&output)) {
+        failure::check(tool, &output)?;
+    }
     if let Query::Script(_) = query {
         return Ok(String::from_utf8_lossy(&output.stdout).into_owned().into());
     }
