@@ -141,8 +141,8 @@ pub async fn run(
         pipeline.nodes = link(drafts, &Selection::default(), &launcher.caller.folder)?.nodes;
     }
     let prepared = launcher.launch(work, settings).await?;
-    for warning in &prepared.warnings {
-        launcher.session.warn(warning);
+    for remark in prepared.remarks() {
+        launcher.session.warn(&remark);
     }
     let mut submission = Submission::begin(&launcher.session, prepared).await?;
     channel.send(json!({"run": submission.run()}));
@@ -152,6 +152,7 @@ pub async fn run(
             .map(|stream| submission.log_path(sent, stream).map(|path| path.display().to_string()));
         channel.send(json!({
             "text": sent_lines(&submission.prepared.plan, &submission.sent),
+            "notices": submission.prepared.notices,
             "job": {"id": job.id.to_string(), "stdout": stdout, "stderr": stderr},
         }));
         if matches!(submission.prepared.plan.work, Work::Line { .. }) {

@@ -17,6 +17,15 @@ impl Plan {
         own.with(options)
     }
 
+    /// Lists all that Slurm and a site's filter judge a spec's jobs by, but for their name.
+    pub fn shape_of(&self, spec: usize) -> Vec<String> {
+        let mut shape = self.specs[spec].options.clone();
+        if let Work::Script { text, .. } = self.work_of(spec) {
+            shape.push(text.to_text().into_owned());
+        }
+        shape
+    }
+
     /// Whether the user leaves it to Slurm to judge a spec's jobs.
     pub fn is_forced(&self, spec: usize) -> bool {
         self.settings.force || self.settings_of(spec).force

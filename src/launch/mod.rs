@@ -1,6 +1,8 @@
 //! Turns what a user asks for into a plan, and a plan into scripts. Nothing here does I/O.
 
+pub mod absence;
 pub mod bash;
+pub mod changes;
 pub mod cost;
 pub mod dask;
 mod directives;

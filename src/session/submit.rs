@@ -11,7 +11,7 @@ use crate::host::caller::Caller;
 use crate::host::exec::Helper;
 use crate::plan::dask::Manager;
 use crate::plan::run::Origin;
-use crate::scheduler::slurm::sbatch::{self, SubmitReply};
+use crate::scheduler::slurm::sbatch::{self, SubmitReply, Trial};
 use crate::scheduler::slurm::{SlurmCommand, Target, Tool};
 use crate::scheduler::{Call, oar};
 
@@ -22,36 +22,35 @@ impl Session {
     }
 
     /// Submits a script, in the folder and environment of a run. `args` are all of `sbatch`'s, or
-    /// for OAR the script's path.
+    /// for OAR the script's path. The reply comes with the site's notices.
     pub async fn submit(
         &self,
         manager: Manager,
         args: Vec<String>,
         origin: &Origin,
         caller: &Caller,
-    ) -> SubmitReply {
+    ) -> (SubmitReply, Vec<String>) {
         let call = match manager {
             Manager::Slurm => self.sbatch(args),
             Manager::Oar => Call::Oar(oar::submission(args)),
         };
         match (self.source.submit(&call, origin, caller).await, manager) {
-            (Performed::Done(output), Manager::Slurm) => sbatch::reply(&output),
-            (Performed::Done(output), Manager::Oar) => oar::reply(&output),
-            (Performed::Rehearsed(_), _) => SubmitReply::Refused("a replay submits nothing".into()),
+            (Performed::Done(output), Manager::Slurm) => {
+                (sbatch::reply(&output), sbatch::notices(&output))
+            }
+            (Performed::Done(output), Manager::Oar) => (oar::reply(&output), Vec::new()),
+            (Performed::Rehearsed(_), _) => {
+                (SubmitReply::Refused("a replay submits nothing".into()), Vec::new())
+            }
         }
     }
 
     /// What Slurm would hold against a job, without making one. A replay holds nothing against any.
-    pub async fn objection(
-        &self,
-        args: Vec<String>,
-        origin: &Origin,
-        caller: &Caller,
-    ) -> Option<String> {
+    pub async fn trial(&self, args: Vec<String>, origin: &Origin, caller: &Caller) -> Trial {
         let call = self.sbatch([vec!["--test-only".into()], args].concat());
         match self.source.submit(&call, origin, caller).await {
-            Performed::Done(output) => sbatch::objection(&output),
-            Performed::Rehearsed(_) => None,
+            Performed::Done(output) => sbatch::trial(&output),
+            Performed::Rehearsed(_) => Trial::Passed(Vec::new()),
         }
     }
 

@@ -59,7 +59,8 @@ impl Submission {
             mark,
         })?;
         let tool = if self.manager() == Manager::Slurm { "sbatch" } else { "oarsub" };
-        let id = match self.submit(batch, &script, &path, &tag).await {
+        let (reply, notices) = self.submit(batch, &script, &path, &tag).await;
+        let id = match reply {
             SubmitReply::Submitted(id) => id,
             SubmitReply::InDoubt(words) => {
                 let found = self.look_for(&birth.job(0)).await;
@@ -95,6 +96,7 @@ impl Submission {
         self.warn_if_given_before(id);
         self.sent.push(Sent { batch: batch.clone(), id, tag, log: script.log, held, job });
         noted.with_context(|| format!("job {id} went in, but its id is not saved"))?;
+        self.report_on_last(notices).await;
         Ok(Called::WentIn)
     }
 
@@ -119,15 +121,22 @@ impl Submission {
         Order { plan, sent: &self.sent, after, unfinished }
     }
 
-    async fn submit(&self, batch: &Batch, script: &Script, path: &Path, tag: &str) -> SubmitReply {
+    async fn submit(
+        &self,
+        batch: &Batch,
+        script: &Script,
+        path: &Path,
+        tag: &str,
+    ) -> (SubmitReply, Vec<String>) {
         let path = path.display().to_string();
         let args = match self.manager() {
             Manager::Slurm => self.sbatch_args(batch, script, path, tag),
             // OAR does not copy a script, and reads its path only up to the first space.
             Manager::Oar if quote(&path) != path => {
-                return SubmitReply::Refused(format!(
+                let problem = format!(
                     "OAR cannot run a script at {path:?}; set XDG_STATE_HOME to a plainer path"
-                ));
+                );
+                return (SubmitReply::Refused(problem), Vec::new());
             }
             Manager::Oar => vec![path],
         };

@@ -7,6 +7,7 @@ mod dask;
 mod defaults;
 mod dependencies;
 mod files;
+mod filter;
 mod hold;
 mod in_doubt;
 mod origin;
@@ -16,6 +17,7 @@ mod retry;
 mod room;
 mod send;
 mod snapshot;
+mod trial;
 
 pub use self::call::Called;
 pub use self::prepare::{Launcher, own_script};

@@ -2,13 +2,12 @@
 
 use std::collections::HashSet;
 use std::fs;
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, ErrorKind};
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
-use tempfile::NamedTempFile;
+use anyhow::{Result, bail};
 use tokio::sync::Mutex;
 
 use super::dependencies::Parents;
@@ -17,13 +16,14 @@ use crate::config::sites;
 use crate::host::caller::Caller;
 use crate::launch::cost::{self, JobCost};
 use crate::launch::planner::{self, Planned};
+use crate::launch::site::Site;
 use crate::model::cluster::ClusterSettings;
 use crate::model::demand::Span;
 use crate::model::error::{BadRequest, bad_request};
-use crate::model::node::{Node, NodeState};
+use crate::model::node::Node;
 use crate::model::policy::{Association, PartitionRules, Qos};
 use crate::model::units::MINUTE;
-use crate::plan::batch::{Batch, batches};
+use crate::plan::batch::batches;
 use crate::plan::run::Origin;
 use crate::plan::script_text::ScriptText;
 use crate::plan::settings::LaunchSettings;
@@ -31,7 +31,6 @@ use crate::plan::{Plan, Work};
 use crate::query::readings::Readings;
 use crate::query::store::Store;
 use crate::query::{Failure, NoAnswer, Query};
-use crate::scheduler::slurm::sbatch;
 use crate::session::Session;
 use crate::text;
 
@@ -52,15 +51,24 @@ pub struct Launcher {
 #[derive(Default)]
 pub struct Recent {
     since: Duration,
-    store: Store,
+    pub(super) store: Store,
     /// The options that `sbatch --test-only` had nothing against.
-    tried: HashSet<Vec<String>>,
+    pub(super) tried: HashSet<Vec<String>>,
 }
 
 impl Launcher {
     pub fn new(session: Session, site: Option<String>, max_gpu_hours: Option<f64>) -> Self {
         let caller = Arc::new(Caller::this_process());
         Self { session, site, max_gpu_hours, caller, recent: Arc::default() }
+    }
+
+    /// Finds the site profile that holds on this cluster.
+    pub async fn site(&self) -> Result<Site> {
+        let cluster = self
+            .session
+            .ask(|readings| readings.shared::<ClusterSettings>(Query::Settings))
+            .await?;
+        sites::choose(self.site.as_deref(), &cluster.name)
     }
 
     /// Plans and checks a new run. Nothing is submitted.
@@ -116,13 +124,15 @@ impl Launcher {
             costs,
             warnings,
             most_jobs: cluster.most_jobs,
+            has_submit_filter: cluster.has_submit_filter,
             ..Prepared::of(plan, origin, Arc::clone(&self.caller))
         };
         if !prepared.batches.is_empty() {
             prepared.after = Parents::find(&self.session, &settings.after).await?.unfinished()?;
         }
         self.check_cost(&prepared)?;
-        self.ask_slurm_first(&prepared, &mut recent).await?;
+        let notices = self.ask_slurm_first(&prepared, &mut recent).await?;
+        prepared.add_notices(notices);
         *remembered = recent;
         Ok(prepared)
     }
@@ -179,47 +189,6 @@ impl Launcher {
             );
         }
         Err(problem.into())
-    }
-
-    /// Only Slurm knows its accounts and the site's submit filter. One trial serves all jobs of a shape.
-    async fn ask_slurm_first(&self, prepared: &Prepared, recent: &mut Recent) -> Result<()> {
-        let nodes = recent.store.nodes().map_or(&[][..], |nodes| &nodes.rows);
-        let some_are_away = nodes.iter().any(|node| node.state == NodeState::Unavailable);
-        let plan = &prepared.plan;
-        for batch in &prepared.batches {
-            if plan.is_forced(batch.spec) {
-                continue;
-            }
-            let spec = &plan.specs[batch.spec];
-            let mut shape = spec.options.clone();
-            if let Work::Script { text, .. } = plan.work_of(batch.spec) {
-                shape.push(text.to_text().into_owned());
-            }
-            if !recent.tried.insert(shape) {
-                continue;
-            }
-            let Some(words) = self.objection(prepared, batch).await? else { continue };
-            // A layout has been checked against all the nodes, those that are down included. For a
-            // script, only the real call tells a node that is down from one that does not exist.
-            if (spec.layout.is_some() || some_are_away) && sbatch::blames_the_nodes(&words) {
-                continue;
-            }
-            let problem = bad_request!("Slurm would refuse it: {words}");
-            match plan.pipeline() {
-                Some(pipeline) => bail!(pipeline.nodes[batch.spec].blame(problem)),
-                None => bail!(problem),
-            }
-        }
-        Ok(())
-    }
-
-    async fn objection(&self, prepared: &Prepared, batch: &Batch) -> Result<Option<String>> {
-        let script = prepared.script(&Batch { tasks: None, ..batch.clone() }, &self.session);
-        let mut file = NamedTempFile::new().context("cannot write a temporary file")?;
-        file.write_all(script.text.as_bytes()).context("cannot write a temporary file")?;
-        let mut args = script.options;
-        args.push(file.path().display().to_string());
-        Ok(self.session.objection(args, &prepared.origin, &self.caller).await)
     }
 }
 

@@ -16,6 +16,9 @@ use crate::plan::batch::Batch;
 use crate::plan::run::{JournalEvent, Origin};
 use crate::session::Session;
 
+/// A filter that names each job in its message would otherwise fill the screen.
+const MOST_NOTICES: usize = 100;
+
 /// A plan, with the batches that this attempt will send and all that they rest on.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Prepared {
@@ -29,6 +32,9 @@ pub struct Prepared {
     /// The jobs that must complete first.
     pub after: Vec<JobId>,
     pub warnings: Vec<String>,
+    /// What the site has printed so far, each line once.
+    pub notices: Vec<String>,
+    pub has_submit_filter: bool,
     /// The most jobs that the cluster can hold, if that is known.
     pub most_jobs: Option<u32>,
     /// For a retry: the run, and the number of this attempt.
@@ -58,6 +64,8 @@ impl Prepared {
             costs: Vec::new(),
             after: Vec::new(),
             warnings: Vec::new(),
+            notices: Vec::new(),
+            has_submit_filter: false,
             most_jobs: None,
             attempt: None,
             settled: Vec::new(),
@@ -67,6 +75,23 @@ impl Prepared {
             replaced: Vec::new(),
             held: Vec::new(),
         }
+    }
+
+    /// Lists all that the user should be told: the warnings, and then the site's notices.
+    pub fn remarks(&self) -> Vec<String> {
+        self.warnings.iter().cloned().chain(self.notices.iter().map(|line| remark(line))).collect()
+    }
+
+    /// Keeps the notices that are new, and gives them as remarks.
+    pub(super) fn add_notices(&mut self, notices: Vec<String>) -> Vec<String> {
+        let mut remarks = Vec::new();
+        for notice in notices {
+            if self.notices.len() < MOST_NOTICES && !self.notices.contains(&notice) {
+                remarks.push(remark(&notice));
+                self.notices.push(notice);
+            }
+        }
+        remarks
     }
 
     pub fn is_empty(&self) -> bool {
@@ -107,4 +132,8 @@ impl Prepared {
             },
         )
     }
+}
+
+fn remark(notice: &str) -> String {
+    format!("sbatch: {notice}")
 }

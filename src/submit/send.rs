@@ -40,6 +40,8 @@ pub struct Submission {
     /// The jobs of the calls that stayed in doubt, which may yet turn up.
     pub(super) doubtful: Vec<Job>,
     pub(super) ids: HashSet<u32>,
+    /// The shapes of which a job has been compared with its request.
+    pub(super) shapes_read_back: HashSet<Vec<String>>,
     pub(super) calls: u32,
     pub(super) room: RoomSeen,
 }
@@ -77,6 +79,7 @@ impl Submission {
             sent: Vec::new(),
             doubtful: Vec::new(),
             ids: HashSet::new(),
+            shapes_read_back: HashSet::new(),
             calls: 0,
             room: RoomSeen::default(),
         };

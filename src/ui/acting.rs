@@ -125,7 +125,7 @@ impl App {
 
     fn propose_launch(&mut self, prepared: Box<Prepared>) {
         if prepared.is_empty() {
-            self.notices.extend(prepared.warnings);
+            self.notices.extend(prepared.remarks());
             self.notices.push("there is nothing to retry".into());
             return;
         }
@@ -133,7 +133,7 @@ impl App {
         if matches!(self.overlay, Some(Overlay::Dialog(_))) {
             return;
         }
-        self.notices.clone_from(&prepared.warnings);
+        self.notices = prepared.remarks();
         self.open_dialog(Dialog {
             title: format!("Submit {}?", runs::cost(&prepared)),
             note: String::new(),

@@ -185,8 +185,8 @@ async fn launch(
     prepared: Prepared,
     launched: &mut Option<String>,
 ) -> Result<()> {
-    for warning in &prepared.warnings {
-        note(warning);
+    for remark in prepared.remarks() {
+        note(&remark);
     }
     let earlier = prepared.attempt.as_ref().map(|(run, _)| run.clone());
     if args.dry_run || context.session.rehearses() {
@@ -207,8 +207,9 @@ async fn launch(
             bail!("nothing was submitted");
         }
     }
+    let session = context.session.warning_with(sending::note_above_bar);
     let submission =
-        Submission::begin(&context.session, prepared).await.context("nothing was submitted")?;
+        Submission::begin(&session, prepared).await.context("nothing was submitted")?;
     *launched = Some(submission.run().to_owned());
     sending::send(submission, &args.watch, context.json).await
 }

@@ -97,6 +97,12 @@ impl Sender {
     }
 }
 
+/// Says something in the middle of a launch. The bar comes back with the next job.
+pub fn note_above_bar(message: &str) {
+    draw_bar("");
+    note(message);
+}
+
 /// Replaces the last line of a terminal.
 fn draw_bar(bar: &str) {
     if io::stderr().is_terminal() {

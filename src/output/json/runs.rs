@@ -60,6 +60,7 @@ pub struct Launch<'a> {
     jobs: Vec<PlannedJob<'a>>,
     max_gpu_hours: Option<f64>,
     warnings: &'a [String],
+    notices: &'a [String],
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub scripts: Vec<String>,
 }
@@ -93,6 +94,7 @@ impl<'a> Launch<'a> {
             jobs,
             max_gpu_hours: prepared.gpu_hours().ok(),
             warnings: &prepared.warnings,
+            notices: &prepared.notices,
             scripts: Vec::new(),
         }
     }

@@ -79,6 +79,14 @@ pub enum SubmitReply {
     InDoubt(String),
 }
 
+/// What came of `sbatch --test-only`.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Trial {
+    /// Nothing lasting stands in the job's way. These are the site's notices.
+    Passed(Vec<String>),
+    Objection(String),
+}
+
 fn own_words(output: &Output) -> String {
     let lines = output.stderr.lines().map(|line| {
         ["sbatch: ", "error: ", "Batch job submission failed: ", "allocation failure: "]
@@ -149,6 +157,26 @@ fn is_refusal(stderr: &str) -> bool {
         && CONTROLLERS_REFUSALS.iter().any(|beginning| reason.starts_with(beginning))
 }
 
+/// The lines that `sbatch` printed while it accepted a job, which is how a site's filter speaks.
+pub fn notices(output: &Output) -> Vec<String> {
+    if output.ending != CommandExit::Exited(0) {
+        return Vec::new();
+    }
+    let is_forecast = |line: &str| {
+        (line.starts_with("Job ") && line.contains(" to start at "))
+            || line.starts_with("Preempts:")
+    };
+    let lines = output.stderr.lines().map(|line| line.trim_start_matches("sbatch:").trim());
+    lines.filter(|line| !line.is_empty() && !is_forecast(line)).map(str::to_owned).collect()
+}
+
+pub fn trial(output: &Output) -> Trial {
+    match objection(output) {
+        Some(words) => Trial::Objection(words),
+        None => Trial::Passed(notices(output)),
+    }
+}
+
 /// What `--test-only` holds against a job, if that would also keep it from being accepted.
 pub fn objection(output: &Output) -> Option<String> {
     const PASSING: [&str; 13] = [
@@ -173,9 +201,15 @@ pub fn objection(output: &Output) -> Option<String> {
     if has_failed && lasting { Some(words) } else { None }
 }
 
-/// Whether an objection is that no node suits the job. Slurm also says that of nodes that are merely down.
+/// Whether an objection is that no node suits the job. A trial also says that of nodes that are
+/// merely down or reserved.
 pub fn blames_the_nodes(objection: &str) -> bool {
     objection.contains("node configuration is not available")
+}
+
+/// Whether an objection is the one that a trial has to a reservation that has not begun.
+pub fn blames_the_start(objection: &str) -> bool {
+    objection.ends_with("Invalid time specified")
 }
 
 #[cfg(test)]
