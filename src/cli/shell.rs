@@ -14,6 +14,7 @@ use crate::model::state::JobState;
 use crate::output::{self, print};
 use crate::query::store::Store;
 use crate::request::resources::ResourceArgs;
+use crate::scheduler::slurm::GpuOption;
 use crate::session::Performed;
 use crate::session::act::rehearsal;
 use crate::session::shell::ShellPlace;
@@ -30,7 +31,11 @@ pub struct ShellArgs {
 pub async fn run(context: &Context, args: &ShellArgs) -> Result<ExitStatus> {
     let request = args.resources.to_request()?;
     let Some(id) = &args.job else {
-        return attach(context, ShellPlace::NewAllocation(&request)).await;
+        let mut gpu_option = GpuOption::default();
+        if request.gpu_count() > 0 {
+            gpu_option = context.launcher().site().await?.gpu_option;
+        }
+        return attach(context, ShellPlace::NewAllocation(&request, gpu_option)).await;
     };
     if request != ResourceRequest::default() {
         bail!(bad_request!("give a job to enter or resources to allocate, not both"));

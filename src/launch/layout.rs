@@ -20,6 +20,7 @@ pub enum Tasks {
 }
 
 /// The nodes of one partition that suit a request.
+#[derive(Clone)]
 pub struct Pool<'a> {
     pub rules: &'a PartitionRules,
     nodes: Vec<&'a Node>,
@@ -46,7 +47,7 @@ impl<'a> Pool<'a> {
         Self { rules, nodes: all.iter().filter(suits).collect(), settings, site }
     }
 
-    fn name(&self) -> &'a str {
+    pub fn name(&self) -> &'a str {
         self.rules.name.as_str()
     }
 
@@ -76,21 +77,22 @@ impl<'a> Pool<'a> {
         counts.into_iter().max_by_key(|(gpus, nodes)| (*nodes, *gpus)).map(|(gpus, _)| gpus)
     }
 
-    /// Lays out a job that has `gpus` in all, or says why these nodes cannot hold it.
-    pub fn layout(&self, gpus: u32, tasks: Tasks) -> Result<TaskLayout, BadRequest> {
-        let nodes = self.node_count(gpus)?;
+    /// Whether a node has more GPUs than this, so that Slurm could spread a total unevenly.
+    pub fn has_node_with_more_than(&self, gpus: u32) -> bool {
+        self.nodes.iter().any(|node| self.gpus_on(node) > gpus)
+    }
+
+    /// Lays out a job that has `gpus` in all, on so many nodes.
+    pub fn layout(&self, nodes: u32, gpus: u32, tasks: Tasks) -> Result<TaskLayout, BadRequest> {
         let gpus_per_node = gpus / nodes;
         let tasks_per_node = self.tasks_per_node(nodes, gpus_per_node, tasks)?;
         let cpus_per_task =
             self.settings.cpus.or_else(|| self.share_of_cores(gpus_per_node, tasks_per_node));
-        let layout = TaskLayout { nodes, gpus_per_node, tasks_per_node, cpus_per_task };
-        if !self.settings.force {
-            self.check_enough_nodes(layout)?;
-        }
-        Ok(layout)
+        Ok(TaskLayout { nodes, gpus_per_node, tasks_per_node, cpus_per_task })
     }
 
-    fn node_count(&self, gpus: u32) -> Result<u32, BadRequest> {
+    /// Counts the nodes over which a job's GPUs would be spread here.
+    pub fn node_count(&self, gpus: u32) -> Result<u32, BadRequest> {
         if gpus == 0 {
             return Ok(self.settings.nodes.unwrap_or(1));
         }
@@ -169,7 +171,7 @@ impl<'a> Pool<'a> {
         Some((cores_per_gpu.saturating_mul(gpus_per_node) / tasks_per_node).max(1))
     }
 
-    fn check_enough_nodes(&self, layout: TaskLayout) -> Result<(), BadRequest> {
+    pub fn check_enough_nodes(&self, layout: TaskLayout) -> Result<(), BadRequest> {
         let cpus = layout.cpus_per_node();
         let memory = self.settings.memory_per_node(layout);
         let is_large_enough =
@@ -198,20 +200,18 @@ impl<'a> Pool<'a> {
     }
 }
 
-/// Finds the first partition of a comma list, once it is known that all of them exist.
-pub fn find_named<'a>(pools: Vec<Pool<'a>>, list: &str) -> Result<Pool<'a>, BadRequest> {
+/// Finds the partitions of a comma list, in its order.
+pub fn find_named<'a>(pools: &[Pool<'a>], list: &str) -> Result<Vec<Pool<'a>>, BadRequest> {
+    let mut named = Vec::new();
     for wanted in list.split(',') {
-        if !pools.iter().any(|pool| pool.name() == wanted) {
+        let Some(pool) = pools.iter().find(|pool| pool.name() == wanted) else {
             let hint = did_you_mean(wanted, pools.iter().map(Pool::name));
             let problem = bad_request!("partition {wanted:?} does not exist{hint}");
             return Err(problem.of_option("partition"));
-        }
+        };
+        named.push(pool.clone());
     }
-    let first = list.split(',').next();
-    pools
-        .into_iter()
-        .find(|pool| Some(pool.name()) == first)
-        .ok_or_else(|| bad_request!("partition {list:?} does not exist").of_option("partition"))
+    Ok(named)
 }
 
 /// Chooses a partition where none is named: the default one, or else the only one that fits. `fits`

@@ -45,18 +45,6 @@ pub(super) fn common_options(settings: &LaunchSettings) -> Result<Vec<String>, B
     Ok(options)
 }
 
-/// Writes a count of GPUs as Slurm takes it: `4`, or `a100:4` if the settings name a type.
-pub(super) fn typed_gpus(settings: &LaunchSettings, count: u32) -> String {
-    match &settings.gpu_type {
-        Some(kind) => format!("{kind}:{count}"),
-        None => count.to_string(),
-    }
-}
-
-pub(super) fn gres(settings: &LaunchSettings, per_node: u32) -> String {
-    format!("--gres=gpu:{}", typed_gpus(settings, per_node))
-}
-
 /// Finds the signal to send before the time limit. A job that is requeued always gets one.
 pub(super) fn pre_limit_signal(settings: &LaunchSettings) -> Option<PreLimitSignal> {
     match settings.signal {

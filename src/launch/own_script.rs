@@ -3,7 +3,7 @@
 
 use std::borrow::Cow;
 
-use super::options::{common_options, gres, push_option, stem, typed_gpus};
+use super::options::{common_options, push_option, stem};
 use crate::insight::allocation::{self, JobSize};
 use crate::model::demand::Demand;
 use crate::model::error::{BadRequest, bad_request};
@@ -14,6 +14,7 @@ use crate::plan::Spec;
 use crate::plan::script_text::ScriptText;
 use crate::plan::settings::LaunchSettings;
 use crate::plan::values::Minutes;
+use crate::scheduler::slurm::GpuOption;
 use crate::scheduler::slurm::directives::{self, Directives, MEMORY_OPTIONS};
 
 /// Makes the spec of a script, in which the settings override its directives. `settings` are those
@@ -24,6 +25,7 @@ pub fn script_spec(
     given: &LaunchSettings,
     settings: &LaunchSettings,
     partitions: &[PartitionRules],
+    gpu_option: GpuOption,
 ) -> Result<Spec, BadRequest> {
     check_needs_no_change(given, settings)?;
     let own = Directives::checked(text.as_bytes()).map_err(|problem| problem.about(file_name))?;
@@ -40,7 +42,11 @@ pub fn script_spec(
     options.extend(common_options(settings)?);
     let nodes = node_count(&own.clone().with(&options));
     if let Some(gpus) = asked_gpus(settings, nodes)? {
-        options.insert(0, gpu_override(settings, &own, gpus, nodes));
+        let option = match gpu_option_of(&own).unwrap_or(gpu_option) {
+            GpuOption::Gres if gpus == 0 => "--gres=none".into(),
+            way => way.asking(settings.gpu_type.as_deref(), gpus / nodes, nodes),
+        };
+        options.insert(0, option);
     }
 
     let all = Directives::of(&as_sent(text, &options).to_text()).with(&options);
@@ -122,18 +128,28 @@ fn asked_gpus(settings: &LaunchSettings, nodes: u32) -> Result<Option<u32>, BadR
     }
 }
 
-/// Asks for GPUs in the way that the script does, since an option only overrides the directive of
-/// the same name.
-fn gpu_override(settings: &LaunchSettings, own: &Directives, gpus: u32, nodes: u32) -> String {
-    if own.get("gpus").is_some() {
-        format!("--gpus={}", typed_gpus(settings, gpus))
-    } else if own.get("gpus-per-node").is_some() {
-        format!("--gpus-per-node={}", typed_gpus(settings, gpus / nodes))
-    } else if gpus == 0 {
-        "--gres=none".into()
+/// Finds the way in which a script asks for GPUs. The settings must ask in the same way, since an
+/// option only overrides the directive of the same name.
+fn gpu_option_of(own: &Directives) -> Option<GpuOption> {
+    if own.has("gpus") {
+        Some(GpuOption::Gpus)
+    } else if own.has("gpus-per-node") {
+        Some(GpuOption::GpusPerNode)
+    } else if own.get("gres").is_some_and(|gres| gres.contains("gpu")) {
+        Some(GpuOption::Gres)
     } else {
-        gres(settings, gpus / nodes)
+        None
     }
+}
+
+/// Takes `--gres` out of a Dask worker's script where the site asks for GPUs in another way, and
+/// gives the option to send in its place.
+pub fn replace_gres(script: &mut String, gpu_option: GpuOption) -> Option<String> {
+    let own = Directives::of(script);
+    let option = gpu_option.in_place_of_gres(own.get("gres")?, node_count(&own))?;
+    let without = directives::script_without(script.as_bytes(), &["gres"]);
+    *script = String::from_utf8_lossy(&without).into_owned();
+    Some(option)
 }
 
 /// Refuses a time that none of the job's partitions allows, with which it would wait for ever.

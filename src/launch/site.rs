@@ -7,6 +7,7 @@ use serde::Deserialize;
 use super::layers::directives_ask_for_memory;
 use crate::model::error::{BadRequest, bad_request};
 use crate::plan::settings::LaunchSettings;
+use crate::scheduler::slurm::GpuOption;
 use crate::scheduler::slurm::directives::{MEMORY_OPTIONS, words_without};
 
 /// Each profile's name and text.
@@ -22,6 +23,7 @@ pub struct Site {
     pub default_partition: Option<String>,
     pub max_gpus: Option<u32>,
     pub allow_mem: Option<bool>,
+    pub gpu_option: GpuOption,
     pub purge_modules: bool,
     pub container_module: Option<String>,
     pub directives: Vec<String>,

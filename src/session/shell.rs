@@ -7,13 +7,13 @@ use crate::model::error::bad_request;
 use crate::model::job::Job;
 use crate::model::request::ResourceRequest;
 use crate::model::state::JobState;
-use crate::scheduler::slurm::control;
+use crate::scheduler::slurm::{GpuOption, control};
 
 /// Where a shell is to open.
 #[derive(Debug, Clone, Copy)]
 pub enum ShellPlace<'a> {
     Inside(&'a Job),
-    NewAllocation(&'a ResourceRequest),
+    NewAllocation(&'a ResourceRequest, GpuOption),
 }
 
 impl Session {
@@ -29,8 +29,8 @@ impl Session {
                 let version = self.source.version().await;
                 control::shell_inside(job, &login_shell(), &self.target(), version)
             }
-            ShellPlace::NewAllocation(request) => {
-                control::shell_allocation(request, &login_shell(), &self.target())
+            ShellPlace::NewAllocation(request, gpu_option) => {
+                control::shell_allocation(request, gpu_option, &login_shell(), &self.target())
             }
         };
         self.source.attach(&command, hand_over).await

@@ -7,7 +7,7 @@ use std::collections::{BTreeSet, HashMap};
 use super::bash;
 use super::layout::{self, Pool};
 use super::own_script::script_spec;
-use super::shape::Shaper;
+use super::shape::{Shaped, Shaper};
 use super::site::Site;
 use super::starter::starts_ranks;
 use crate::model::cluster::ClusterSettings;
@@ -111,7 +111,8 @@ impl Planner<'_> {
             Work::Pipeline(pipeline) => self.pipeline_specs(pipeline, given),
             Work::Script { file_name, text, .. } => {
                 let partitions = partitions.unwrap_or_default();
-                Ok(vec![script_spec(file_name, text, given, &settings, partitions)?])
+                let gpu_option = self.site.gpu_option;
+                Ok(vec![script_spec(file_name, text, given, &settings, partitions, gpu_option)?])
             }
             _ => {
                 let partitions = partitions
@@ -132,21 +133,24 @@ impl Planner<'_> {
         let Self { site, readings, usual_time, .. } = *self;
         let nodes = cluster_nodes(readings)?;
         let shaper = Shaper { work, settings, site, readings, points, usual_time };
-        let pools =
-            partitions.iter().map(|rules| Pool::new(rules, nodes, settings, site)).collect();
+        let unlisted = unlisted_partitions(settings, partitions);
+        let all = partitions.iter().chain(&unlisted);
+        let all: Vec<Pool<'_>> = all.map(|rules| Pool::new(rules, nodes, settings, site)).collect();
         let needs_gpus = shaper.gpu_counts().iter().any(|&gpus| gpus > 0);
-        let pool = match (&settings.partition, &site.default_partition) {
-            (Some(named), _) => layout::find_named(pools, named)?,
-            (None, Some(default)) if needs_gpus => layout::find_named(pools, default)?,
-            _ => layout::choose(pools, needs_gpus, |pool| shaper.specs(pool).map(drop))?,
+        let fits = |pool: &Pool<'_>| shaper.specs(std::slice::from_ref(pool)).map(drop);
+        let pools = match (&settings.partition, &site.default_partition) {
+            (Some(named), _) => layout::find_named(&all, named)?,
+            (None, Some(default)) if needs_gpus => layout::find_named(&all, default)?,
+            _ => vec![layout::choose(all, needs_gpus, fits)?],
         };
+        let Shaped { specs, warnings } = shaper.specs(&pools)?;
+        self.warnings.extend(warnings);
         // A reservation's nodes are kept for its jobs, however full they seem.
-        if settings.named_reservation().is_none()
-            && let Some(warning) = wait_warning(pool.rules, nodes, needs_gpus)
-        {
-            self.warnings.insert(warning);
+        if settings.named_reservation().is_none() && unlisted.is_empty() {
+            let waits: Option<Vec<String>> =
+                pools.iter().map(|pool| wait_warning(pool.rules, nodes, needs_gpus)).collect();
+            self.warnings.extend(waits.unwrap_or_default());
         }
-        let specs = shaper.specs(&pool)?;
         for spec in &specs {
             self.warnings.extend(ranks::check(spec, settings)?);
         }
@@ -194,6 +198,22 @@ impl Planner<'_> {
         self.shapes.insert(key, shape.clone());
         Ok(Spec { command, ..shape })
     }
+}
+
+/// Stands in for the partitions that a forced launch names and Slurm does not list. A site's filter
+/// may know such a name, and put another in its place.
+fn unlisted_partitions(
+    settings: &LaunchSettings,
+    listed: &[PartitionRules],
+) -> Vec<PartitionRules> {
+    if !settings.force {
+        return Vec::new();
+    }
+    let named = settings.partition.iter().flat_map(|list| list.split(','));
+    named
+        .filter(|name| !listed.iter().any(|rules| rules.name == *name))
+        .map(|name| PartitionRules { name: name.into(), ..PartitionRules::default() })
+        .collect()
 }
 
 fn cluster_nodes<'a>(readings: &Readings<'a>) -> Result<&'a [Node], Failure> {

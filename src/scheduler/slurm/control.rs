@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::GpuOption;
 use super::Version;
 use super::command::{SlurmCommand, Target, Tool};
 use crate::model::action::Verb;
@@ -147,13 +148,18 @@ pub fn shell_inside(
         .with(["--pty", shell])
 }
 
-pub fn shell_allocation(request: &ResourceRequest, shell: &str, target: &Target) -> SlurmCommand {
+pub fn shell_allocation(
+    request: &ResourceRequest,
+    gpu_option: GpuOption,
+    shell: &str,
+    target: &Target,
+) -> SlurmCommand {
     let nodes = request.nodes.unwrap_or(1);
-    let kind = request.gpu_type.as_ref().map(|kind| format!("{kind}:")).unwrap_or_default();
+    let kind = request.gpu_type.as_deref();
     let gpus = request.gpu_count();
     SlurmCommand::new(Tool::Srun, target)
         .with(["--job-name=shell", "--ntasks-per-node=1", &format!("--nodes={nodes}")])
-        .with_if(gpus > 0, format!("--gres=gpu:{kind}{}", gpus.div_ceil(nodes)))
+        .with_if(gpus > 0, gpu_option.asking(kind, gpus.div_ceil(nodes), nodes))
         .with(request.cpus.map(|cpus| format!("--cpus-per-task={cpus}")))
         .with(request.memory.map(|bytes| format!("--mem={}M", bytes.0.div_ceil(1 << 20))))
         .with(request.time.map(|time| format!("--time={}", time.as_secs().div_ceil(60))))

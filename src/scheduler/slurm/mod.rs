@@ -25,6 +25,7 @@ mod dependency;
 pub mod directives;
 mod failure;
 mod frame;
+mod gpu_option;
 mod gres;
 pub mod log_path;
 mod node_state;
@@ -46,6 +47,7 @@ pub use self::command::{
     is_job_variable, tool,
 };
 pub use self::frame::ReplyLayout;
+pub use self::gpu_option::GpuOption;
 pub use self::version::Version;
 use super::Output;
 use crate::model::filter::Scope;
