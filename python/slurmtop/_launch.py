@@ -14,7 +14,8 @@ from ._errors import Refusal, SubmissionError, UnfitRequest
 # For each of the binary's settings: the argument that it came from, and its value.
 Settings = Mapping[str, tuple[str, object]]
 
-_SHAPING = ("gpus", "gpus_per_task", "cpus", "mem", "time", "partition", "qos", "account")
+_SHAPING = ("gpus", "gpus_per_task", "cpus", "mem", "mem_per_cpu", "mem_per_gpu", "time")
+_PLACING = ("time_min", "partition", "qos", "account", "reservation", "constraint")
 
 
 def values(settings: Settings) -> dict[str, object]:
@@ -28,7 +29,7 @@ def _reworded(refusal: Refusal, settings: Settings) -> str:
     if refusal.key is not None and refusal.key in settings:
         name = settings[refusal.key][0]
         return cause if cause.startswith(name) else f"{name}: {cause}"
-    given = [settings[key] for key in (*_SHAPING, "constraint") if key in settings]
+    given = [settings[key] for key in (*_SHAPING, *_PLACING) if key in settings]
     shape = ", ".join(f"{name}={value!r}" for name, value in given if value is not None)
     return f"{cause} (with {shape})" if refusal.unfit and shape else cause
 
@@ -40,6 +41,7 @@ class Launch:
     bridge: _bridge.Bridge = field(default_factory=_bridge.shared)
     run: str | None = None
     jobs: list[dict[str, Any]] = field(default_factory=list)
+    notices: list[str] = field(default_factory=list)
 
     @property
     def ids(self) -> list[str]:
@@ -56,6 +58,7 @@ class Launch:
 
         def hear(event: dict[str, Any]) -> None:
             self.run = event.get("run", self.run)
+            self.notices = event.get("notices", self.notices)
             if "warning" in event:
                 print(f"slurmtop: {event['warning']}", file=sys.stderr, flush=True)
             if "withdrawn" in event:

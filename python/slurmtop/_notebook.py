@@ -41,6 +41,12 @@ def gpu_jobs_submitter(
     *,
     bind_gpus: bool = False,
     no_ranks: bool = False,
+    mem: str | None = None,
+    mem_per_cpu: str | None = None,
+    mem_per_gpu: str | None = None,
+    time_min: str | None = None,
+    reservation: str | None = None,
+    force: bool = False,
 ) -> list[str]:
     """Submits a job for each GPU count and command, as `slurmtop sweep` does, and returns the ids.
 
@@ -49,7 +55,8 @@ def gpu_jobs_submitter(
     environment. A refusal raises `SubmissionError`.
     """
     texts = {"name": name, "qos": qos, "partition": partition, "constraint": constraint}
-    texts |= {"account": account, "email": email}
+    texts |= {"account": account, "email": email, "time_min": time_min, "reservation": reservation}
+    texts |= {"mem": mem, "mem_per_cpu": mem_per_cpu, "mem_per_gpu": mem_per_gpu}
     per_task = check.whole("n_gpu_per_task", n_gpu_per_task)
     time = None if time_max is _DEFAULT_TIME else check.optional(check.text, "time_max", time_max)
     settings: Settings = {
@@ -66,6 +73,7 @@ def gpu_jobs_submitter(
         "verbose": ("verbose", check.flag("verbose", verbose)),
         "bind_gpus": ("bind_gpus", check.flag("bind_gpus", bind_gpus)),
         "no_ranks": ("no_ranks", check.flag("no_ranks", no_ranks)),
+        "force": ("force", check.flag("force", force)),
         "directives": ("slurm_addon", None),
     }
     pieces = {"slurm_addon": slurm_addon, "addon": addon, "script_addon": script_addon}

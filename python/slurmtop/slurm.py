@@ -21,33 +21,49 @@ _GLANCE = 0.2
 _USUAL_LOGS = "./logs/%j/"
 
 
+def _memory(name: str, value: object) -> tuple[str, object]:
+    size = check.optional(check.word, name, value)
+    if value == 0:
+        raise ValueError(f"{name} must be at least 1")
+    return name, f"{size}G" if size and size.isdecimal() else size
+
+
 @dataclass(frozen=True)
 class Resources:
-    """A job's needs. `memory` is in GiB, or a size such as "500M", or None for the default."""
+    """A job's needs. Memory is in GiB, or a size such as "500M".
+
+    Give one of `memory`, `memory_per_cpu` and `memory_per_gpu`, or none for the default.
+    """
 
     cpus: int
-    memory: int | str | None
+    memory: int | str | None = None
     gpus: int | None = None
+    memory_per_cpu: int | str | None = None
+    memory_per_gpu: int | str | None = None
 
     def __post_init__(self) -> None:
         self._settings()
 
     def _settings(self) -> Settings:
         cpus = check.whole("cpus", self.cpus)
-        memory = check.optional(check.word, "memory", self.memory)
-        for name, value in (("cpus", cpus), ("memory", self.memory)):
-            if value == 0:
-                raise ValueError(f"{name} must be at least 1")
+        if cpus == 0:
+            raise ValueError("cpus must be at least 1")
         return {
             "cpus": ("cpus", cpus),
-            "mem": ("memory", f"{memory}G" if memory and memory.isdecimal() else memory),
+            "mem": _memory("memory", self.memory),
+            "mem_per_cpu": _memory("memory_per_cpu", self.memory_per_cpu),
+            "mem_per_gpu": _memory("memory_per_gpu", self.memory_per_gpu),
             "gpus": ("gpus", None if self.gpus is None else [check.whole("gpus", self.gpus)]),
         }
 
 
 @dataclass(frozen=True)
 class Configuration:
-    """Where a job runs, and for how long at most. `no_ranks` leaves `RANK` and its kin unset."""
+    """Where a job runs, and for how long at most.
+
+    `no_ranks` leaves `RANK` and its kin unset. `time_min` is the least time that will do, and
+    `force` leaves it to Slurm to judge the job.
+    """
 
     time_limit: str
     constraint: str | None = None
@@ -55,6 +71,9 @@ class Configuration:
     partition_name: str | None = None
     qos: str | None = None
     no_ranks: bool = False
+    reservation: str | None = None
+    time_min: str | None = None
+    force: bool = False
 
     def __post_init__(self) -> None:
         check.text("time_limit", self.time_limit)
@@ -62,12 +81,13 @@ class Configuration:
 
     def _settings(self) -> Settings:
         names = {"time": "time_limit", "account": "account_name", "partition": "partition_name"}
-        names |= {"constraint": "constraint", "qos": "qos"}
+        names |= {key: key for key in ("constraint", "qos", "reservation", "time_min")}
         texts = {
             key: (name, check.optional(check.text, name, getattr(self, name)))
             for key, name in names.items()
         }
-        return {**texts, "no_ranks": ("no_ranks", check.flag("no_ranks", self.no_ranks))}
+        flags = {key: (key, check.flag(key, getattr(self, key))) for key in ("no_ranks", "force")}
+        return {**texts, **flags}
 
 
 class Future:
@@ -92,6 +112,11 @@ class Future:
     @property
     def stderr_path(self) -> Path:
         return Path(self._job["stderr"])
+
+    @property
+    def notices(self) -> list[str]:
+        """The lines that the site printed as the job went in."""
+        return list(self._job["notices"])
 
     @property
     def state(self) -> str:
@@ -229,4 +254,4 @@ class Job:
         launch = Launch()
         # Dropped half-way, the job could stay held while its folder is made.
         launch.send({"line": {"logs": _folder_for_logs(self._path)}}, settings, stoppable=False)
-        return Future(launch.bridge, launch.jobs[0])
+        return Future(launch.bridge, {**launch.jobs[0], "notices": launch.notices})

@@ -46,9 +46,19 @@ _SHARED: dict[str, check.Check[Any]] = {
     "account": check.word,
 }
 _OWN: dict[str, dict[str, check.Check[Any]]] = {
-    "slurm": {"job_cpu": check.whole, "job_mem": check.word},
+    "slurm": {
+        "job_cpu": check.whole,
+        "job_mem": check.word,
+        "mem_per_cpu": check.text,
+        "mem_per_gpu": check.text,
+        "time_min": check.word,
+        "reservation": check.text,
+        "force": check.flag,
+    },
     "oar": {"resource_spec": check.text, "memory_per_core_property_name": check.text},
 }
+# A job asks for memory in one way, so an argument for any of these replaces the file's.
+_MEMORY = ("job_mem", "mem_per_cpu", "mem_per_gpu")
 _OLD = {
     "worker_extra_args": "extra",
     "job_script_prologue": "env_extra",
@@ -70,20 +80,23 @@ def resolve(manager: str, section: str, given: Mapping[str, Any]) -> dict[str, A
         hint = f" (did you mean {near[0]!r}?)" if near else ""
         raise TypeError(f"unexpected keyword argument {key!r}{hint}")
     options = {}
+    has_memory = any(given.get(key) is not None for key in _MEMORY)
     for key, kind in kinds.items():
         names = [key, *([_OLD[key]] if key in _OLD else [])]
         found = [(name, given[name]) for name in names if given.get(name) is not None]
         in_file = (
             (name, configured(section, "name" if key == "job_name" else name)) for name in names
         )
-        found += [(name, value) for name, value in in_file if value not in (None, [], "")]
+        if not (has_memory and key in _MEMORY):
+            found += [(name, value) for name, value in in_file if value not in (None, [], "")]
         if not found:
             continue
         name, value = found[0]
         if name != key and (manager, name) != ("oar", "project"):
             warnings.warn(f"{name} is now called {key}", FutureWarning, stacklevel=3)
         # YAML reads 1:00:00 without quotes as a number of seconds.
-        if key == "walltime" and name not in given and isinstance(value, int) and value >= 3600:
+        is_time = key in ("walltime", "time_min")
+        if is_time and name not in given and isinstance(value, int) and value >= 3600:
             value = f"{value // 3600}:{value // 60 % 60:02}:{value % 60:02}"
         options[key] = kind(name, value)
     # A prologue may be what makes Dask importable.

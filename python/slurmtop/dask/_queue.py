@@ -226,6 +226,8 @@ class QueueCluster(ManagedCluster):
             except SlurmtopError as error:
                 self._give_up(job, SubmissionError(str(error), run=self.run))
                 return
+            for remark in answer["remarks"]:
+                logger.warning("%s", remark)
             job.job_id = answer["id"]
             if job.job_id is not None:
                 self._jobs[job.number] = job

@@ -1,6 +1,6 @@
 //! Workers that are jobs of Slurm or OAR: submitting them, watching them and cancelling them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::fs;
 
 use anyhow::{Context, Result};
@@ -38,6 +38,7 @@ pub struct WorkerJobs {
     strikes: BTreeMap<u32, u32>,
     /// Some worker has reached the scheduler, so the script works.
     proven: bool,
+    remarks_made: HashSet<String>,
 }
 
 impl WorkerJobs {
@@ -65,6 +66,7 @@ impl WorkerJobs {
             live: BTreeMap::new(),
             strikes: BTreeMap::new(),
             proven: false,
+            remarks_made: HashSet::new(),
         })
     }
 
@@ -107,7 +109,10 @@ impl WorkerJobs {
             Called::AtLimit(words) => Some(words),
             Called::ClusterFull => Some(submission.why_cluster_is_full()),
         };
-        Ok(json!({"id": id, "limit": limit}))
+        let mut remarks = submission.prepared.remarks();
+        remarks.retain(|remark| self.remarks_made.insert(remark.clone()));
+        let remarks: Vec<_> = remarks.iter().map(|remark| printable(remark)).collect();
+        Ok(json!({"id": id, "limit": limit, "remarks": remarks}))
     }
 
     pub async fn cancel(&mut self, chosen: impl Fn(u32) -> bool) -> Result<()> {
@@ -176,7 +181,7 @@ impl WorkerJobs {
         if explain && let Some((number, (job, _))) = first_waiting {
             let (words, is_hopeless) =
                 self.launcher.session.ask(|readings| delay(job, self.manager, readings)).await;
-            if is_hopeless {
+            if is_hopeless && !self.job.is_forced() {
                 verdicts.push(json!([number, WorkerVerdict::GiveUp, words]));
             }
             waiting = Some(words);

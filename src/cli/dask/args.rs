@@ -1,6 +1,7 @@
 //! The options of `slurmtop dask`. Those that are serialised go to the driver as they are.
 
 use std::ffi::OsString;
+use std::ops::Not;
 use std::path::PathBuf;
 
 use clap::{Args, Subcommand};
@@ -108,6 +109,22 @@ pub struct JobArgs {
     /// The time limit of each job [default: 00:30:00]
     #[arg(long, visible_alias = "time", value_name = "T")]
     walltime: Option<String>,
+    /// The least time that will do; Slurm may cut the limit to this, to start a job sooner
+    #[arg(long, value_name = "T", conflicts_with = "oar")]
+    time_min: Option<String>,
+    /// Ask Slurm for this memory for each CPU, such as 2G, and not for --memory
+    #[arg(long, value_name = "SIZE", conflicts_with_all = ["oar", "mem_per_gpu"])]
+    mem_per_cpu: Option<String>,
+    /// Ask Slurm for this memory for each GPU, and not for --memory
+    #[arg(long, value_name = "SIZE", conflicts_with = "oar")]
+    mem_per_gpu: Option<String>,
+    /// The reservation to run in
+    #[arg(long, value_name = "NAME", conflicts_with = "oar")]
+    reservation: Option<String>,
+    /// Go on waiting for a job that slurmtop thinks can never start
+    #[arg(long, conflicts_with = "oar")]
+    #[serde(skip_serializing_if = "Not::not")]
+    force: bool,
     /// The name of the jobs [default: dask-worker]
     #[arg(short = 'n', long = "name", value_name = "NAME")]
     job_name: Option<String>,

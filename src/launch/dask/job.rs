@@ -14,8 +14,9 @@ use super::{
 use crate::launch::bash::quote;
 use crate::model::error::BadRequest;
 use crate::plan::dask::Manager;
-use crate::plan::values::Minutes;
-use crate::scheduler::{oar, slurm::directives};
+use crate::plan::values::{Mebibytes, Minutes};
+use crate::scheduler::oar;
+use crate::scheduler::slurm::directives::{self, Directives, MEMORY_OPTIONS};
 
 /// The parameters of a worker job, as Python sends them.
 #[derive(Debug, Clone, Default, Deserialize)]
@@ -45,6 +46,12 @@ pub struct JobOptions {
     account: Option<String>,
     job_cpu: Option<u32>,
     job_mem: Option<String>,
+    mem_per_cpu: Option<String>,
+    mem_per_gpu: Option<String>,
+    time_min: Option<String>,
+    reservation: Option<String>,
+    /// Goes on waiting for a job that slurmtop thinks can never start.
+    force: bool,
     resource_spec: Option<String>,
     memory_per_core_property_name: Option<String>,
 }
@@ -122,6 +129,7 @@ impl JobOptions {
             ("queue", self.queue.as_slice()),
             ("account", self.account.as_slice()),
             ("job_mem", self.job_mem.as_slice()),
+            ("reservation", self.reservation.as_slice()),
             ("resource_spec", self.resource_spec.as_slice()),
             ("memory_per_core_property_name", self.memory_per_core_property_name.as_slice()),
             ("job_extra_directives", self.job_extra_directives.as_slice()),
@@ -148,6 +156,10 @@ impl JobOptions {
 }
 
 impl WorkerJob {
+    pub fn is_forced(&self) -> bool {
+        self.options.force
+    }
+
     fn walltime(&self) -> &str {
         self.options.walltime.as_deref().unwrap_or("00:30:00")
     }
@@ -167,14 +179,13 @@ impl WorkerJob {
 
     fn slurm_header(&self) -> Result<Vec<String>, BadRequest> {
         let options = &self.options;
-        let extras: Vec<String> = options
+        let mut extras: Vec<String> = options
             .job_extra_directives
             .iter()
             .map(|extra| format!("#SBATCH {}", extra.trim()))
             .collect();
-        let given =
-            directives::Directives::checked(format!("#!\n{}", extras.join("\n")).as_bytes())
-                .map_err(|problem| blame_value("job_extra_directives", problem))?;
+        let given = Directives::checked(format!("#!\n{}", extras.join("\n")).as_bytes())
+            .map_err(|problem| blame_value("job_extra_directives", problem))?;
         if given.has("array") {
             let problem = "job_extra_directives cannot hold --array; use scale() for more jobs";
             return Err(blame("job_extra_directives", problem));
@@ -182,6 +193,8 @@ impl WorkerJob {
         // Some sites refuse a job that does not count its nodes. A user who lays the job out decides.
         let is_one_task = options.is_kept("#SBATCH -n 1") && !given.has("ntasks");
         let nodes = if is_one_task && !given.has("nodes") { Some("1".into()) } else { None };
+        let memory = self.slurm_memory(&given)?;
+        let least_time = self.slurm_least_time()?;
         let own = [
             ("-J ", Some(self.name.clone())),
             ("-e ", self.log("%J", "err")),
@@ -191,8 +204,10 @@ impl WorkerJob {
             ("-N ", nodes),
             ("-n ", Some("1".into())),
             ("--cpus-per-task=", Some(options.job_cpu.unwrap_or(self.cores).to_string())),
-            ("--mem=", Some(options.job_mem.clone().unwrap_or_else(|| self.memory.for_slurm()))),
+            memory,
             ("-t ", Some(self.slurm_walltime()?)),
+            ("--time-min=", least_time),
+            ("--reservation=", options.reservation.clone()),
         ];
         let mut lines = Vec::new();
         for (key, value) in own {
@@ -202,8 +217,48 @@ impl WorkerJob {
                 lines.push(line);
             }
         }
+        if options.mem_per_cpu.is_some() || options.mem_per_gpu.is_some() {
+            for extra in &mut extras {
+                let without = directives::script_without(extra.as_bytes(), &MEMORY_OPTIONS);
+                *extra = String::from_utf8_lossy(&without).trim_end().to_owned();
+            }
+        }
         lines.extend(extras);
         Ok(lines)
+    }
+
+    /// Finds the one option that asks for memory, and its value. It has none where a directive asks
+    /// in another way, since `sbatch` refuses two.
+    fn slurm_memory(
+        &self,
+        given: &Directives,
+    ) -> Result<(&'static str, Option<String>), BadRequest> {
+        let options = &self.options;
+        let size = |parameter, text: &str| match text.parse::<Mebibytes>() {
+            Ok(size) => Ok(Some(size.to_string())),
+            Err(problem) => Err(blame_value(parameter, problem)),
+        };
+        match (&options.job_mem, &options.mem_per_cpu, &options.mem_per_gpu) {
+            (None, Some(each), None) => Ok(("--mem-per-cpu=", size("mem_per_cpu", each)?)),
+            (None, None, Some(each)) => Ok(("--mem-per-gpu=", size("mem_per_gpu", each)?)),
+            (_, None, None) if given.has("mem-per-cpu") || given.has("mem-per-gpu") => {
+                Ok(("--mem=", None))
+            }
+            (whole, None, None) => {
+                Ok(("--mem=", Some(whole.clone().unwrap_or_else(|| self.memory.for_slurm()))))
+            }
+            _ => Err("give only one of job_mem, mem_per_cpu and mem_per_gpu".into()),
+        }
+    }
+
+    fn slurm_least_time(&self) -> Result<Option<String>, BadRequest> {
+        let Some(text) = &self.options.time_min else { return Ok(None) };
+        let least: Minutes = text.parse().map_err(|problem| blame_value("time_min", problem))?;
+        if self.walltime().parse().is_ok_and(|time: Minutes| least > time) {
+            let problem = format!("time_min is {least}, and walltime is only {}", self.walltime());
+            return Err(blame("time_min", problem));
+        }
+        Ok(Some(least.to_string()))
     }
 
     fn check_for_oar(&self) -> Result<(), BadRequest> {
