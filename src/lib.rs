@@ -8,6 +8,7 @@ mod config;
 #[cfg(any(test, fuzzing))]
 pub mod fuzz;
 mod host;
+#[allow(dead_code, unused_imports)]
 mod insight;
 mod launch;
 mod model;

@@ -26,7 +26,7 @@ use crate::text::is_unsafe;
 pub const NONCE: &str = "T";
 
 /// The first byte of an input chooses one.
-pub static QUERIES: LazyLock<[Query; 14]> = LazyLock::new(|| {
+pub static QUERIES: LazyLock<[Query; 15]> = LazyLock::new(|| {
     [
         Query::Jobs(Scope::Mine),
         Query::Jobs(Scope::Everyone),
@@ -42,6 +42,7 @@ pub static QUERIES: LazyLock<[Query; 14]> = LazyLock::new(|| {
         Query::Settings,
         Query::Steps(vec![1]),
         Query::Gpus(1, 1),
+        Query::Reservations,
     ]
 });
 

@@ -143,6 +143,8 @@ pub fn probes(user: &str, now: Timestamp) -> Vec<DoctorProbe> {
         ),
         probe(Query::Qos, "QoS limits", limits),
         probe(Query::Associations(user.to_owned()), "account limits", limits),
+        probe(Query::GroupLimits(user.to_owned()), "budgets", limits),
+        probe(Query::Reservations, "reservations", "maintenances in `free`, `why` and launches"),
         probe(Query::FairShare, "fair share", "your fair share in `users`"),
     ]
 }

@@ -1,6 +1,7 @@
 //! Conclusions drawn from the model. Nothing here does I/O or reads a clock.
 
 pub mod allocation;
+pub mod budgets;
 pub mod doctor;
 pub mod efficiency;
 pub mod failures;
@@ -10,6 +11,7 @@ pub mod limits;
 pub mod load;
 pub mod locate;
 pub mod questions;
+pub mod reservations;
 pub mod run;
 pub mod users;
 pub mod why;

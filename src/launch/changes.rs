@@ -1,7 +1,7 @@
 //! How a job in the queue differs from what was asked for, as it may after a site's filter.
 
 use crate::insight::allocation::JobSize;
-use crate::model::demand::Demand;
+use crate::model::demand::{Demand, Memory};
 use crate::model::job::Job;
 use crate::model::units::{Bytes, Limit, brief};
 use crate::scheduler::slurm::directives::Directives;
@@ -79,7 +79,7 @@ fn gpus(asked: &Demand, job: &Job) -> Option<String> {
 fn cpus(asked: &Demand, job: &Job) -> Option<String> {
     let nodes = JobSize::as_asked(asked)?.nodes.least;
     let tasks = asked.tasks.unwrap_or(nodes.saturating_mul(asked.tasks_per_node.unwrap_or(1)));
-    let wanted = tasks.saturating_mul(asked.cpus_per_task?);
+    let wanted = tasks.saturating_mul(asked.least_cpus_per_task());
     let given = job.resources.cpus?;
     if given >= wanted {
         return None;
@@ -88,10 +88,10 @@ fn cpus(asked: &Demand, job: &Job) -> Option<String> {
 }
 
 fn memory(asked: &Demand, job: &Job) -> Option<String> {
-    let wanted = asked.memory_per_node?;
+    let Memory::PerNode(wanted) = asked.memory? else { return None };
     let given = Bytes(job.resources.memory?.0.checked_div(job.resources.nodes?.into())?);
-    // The largest size stands for all that a node has. Slurm rounds to mebibytes.
-    if wanted == Bytes(u64::MAX) || given.0.abs_diff(wanted.0) < 1 << 20 {
+    // Slurm rounds to mebibytes.
+    if given.0.abs_diff(wanted.0) < 1 << 20 {
         return None;
     }
     Some(format!("{given} on each node, not {wanted}"))

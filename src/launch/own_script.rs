@@ -160,7 +160,7 @@ fn check_time(
 ) -> Result<(), BadRequest> {
     let Some(time) = demand.time.and_then(Limit::duration) else { return Ok(()) };
     // A QoS can lift the partition's limit, and Slurm can lower the time to the least that is asked.
-    if demand.qos.is_some() || demand.has_least_time {
+    if demand.qos.is_some() || demand.least_time.is_some() {
         return Ok(());
     }
     let limits = partitions

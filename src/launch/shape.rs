@@ -7,12 +7,13 @@ use super::layout::{Pool, Tasks};
 use super::options::{batch_signal, common_options, pre_limit_signal, push_option, stem};
 use super::site::Site;
 use super::starter::starts_ranks;
-use crate::insight::limits::{self, LimitStanding, Shared};
+use crate::insight::limits::{self, Claim, LimitStanding, Limits, Shared};
 use crate::model::cluster::ClusterSettings;
 use crate::model::error::{BadRequest, bad_request};
 use crate::model::id::JobId;
 use crate::model::job::{Job, Resources};
-use crate::model::policy::{Association, PartitionRules};
+use crate::model::limits::Association;
+use crate::model::policy::PartitionRules;
 use crate::model::units::{Bytes, Limit};
 use crate::plan::layout::TaskLayout;
 use crate::plan::settings::LaunchSettings;
@@ -296,7 +297,12 @@ impl<'a> Shaper<'a> {
                 bad_request!("partition {} does not admit the account {account}", rules.name);
             return Err(problem.of_option("account"));
         }
-        let breaches = limits::check(&job, &rules.name, Shared::Skip, self.readings).breaches;
+        let Some(limits) = Limits::of_job(&job, &rules.name, Shared::Skip, self.readings) else {
+            return Ok(());
+        };
+        let claim =
+            Claim { time: job.time_limit, ..Claim::new(job.resources.clone(), rules, None) };
+        let breaches = limits.breaches(&claim, self.readings);
         match breaches.iter().find(|breach| breach.standing == LimitStanding::Never) {
             Some(breach) => Err(breach.describe().into()),
             None => Ok(()),

@@ -1,5 +1,7 @@
 //! What one job asks Slurm for, in every way that it can, before a partition's rules are applied.
 
+use std::time::Duration;
+
 use super::hostlist::Hostlist;
 use super::node::Node;
 use super::policy::PartitionRules;
@@ -53,12 +55,22 @@ pub struct GpuDemand {
     pub per_task: u32,
 }
 
+/// The ways to ask for memory.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Memory {
+    PerNode(Bytes),
+    PerCpu(Bytes),
+    PerGpu(Bytes),
+    /// All that each of its nodes has.
+    Whole,
+}
+
 /// The request of a job, or of one component of a heterogeneous job. What is `None` is left to Slurm.
 #[derive(Debug, Clone, PartialEq, Default)]
 pub struct Demand {
     pub partitions: Vec<String>,
-    /// A reservation may bring a partition of its own.
-    pub has_reservation: bool,
+    /// It may bring a partition of its own. A comma list names several to choose from.
+    pub reservation: Option<String>,
     pub account: Option<String>,
     pub qos: Option<String>,
     pub least_nodes: Option<u32>,
@@ -69,6 +81,8 @@ pub struct Demand {
     /// `None` also for one that cannot be judged node by node.
     pub constraint: Option<Constraint>,
     pub holding: Holding,
+    /// It shares its nodes only with the same user's jobs.
+    pub excludes_other_users: bool,
     /// It wants as many nodes as it has tasks for.
     pub spreads: bool,
     pub tasks: Option<u32>,
@@ -76,14 +90,18 @@ pub struct Demand {
     pub tasks_per_gpu: Option<u32>,
     /// The sockets, cores and threads that a node must have, multiplied. Each may become a task.
     pub slots_per_node: Option<u32>,
-    /// `None` also where tasks may share CPUs.
     pub cpus_per_task: Option<u32>,
+    pub cpus_per_gpu: Option<u32>,
     pub cpus_per_node: Option<u32>,
-    pub memory_per_node: Option<Bytes>,
+    /// Its tasks may share CPUs.
+    pub overcommits: bool,
+    /// It uses one thread of each core, and so its CPUs count cores.
+    pub skips_threads: bool,
+    pub memory: Option<Memory>,
     pub gpus: Vec<GpuDemand>,
     pub time: Option<Limit>,
-    /// Slurm may lower its time limit.
-    pub has_least_time: bool,
+    /// Slurm may lower its time limit to this.
+    pub least_time: Option<Duration>,
 }
 
 impl Demand {
@@ -97,10 +115,15 @@ impl Demand {
         &mut self.gpus[index]
     }
 
+    /// The CPUs that each task is sure to take.
+    pub fn least_cpus_per_task(&self) -> u32 {
+        if self.overcommits { 0 } else { self.cpus_per_task.unwrap_or(1) }
+    }
+
     /// Whether the partition is one that the job names, or could be given.
     pub fn may_run_in(&self, rules: &PartitionRules) -> bool {
         if self.partitions.is_empty() {
-            return rules.is_default || self.has_reservation;
+            return rules.is_default || self.reservation.is_some();
         }
         self.partitions.iter().any(|name| *name == rules.name)
     }
@@ -117,7 +140,7 @@ impl Demand {
         };
         has_features
             && !self.excluded_nodes.contains(&node.name)
-            && node.cpus >= self.cpus_per_node.max(self.cpus_per_task).unwrap_or(0)
+            && node.cpus >= self.cpus_per_node.unwrap_or(0).max(self.least_cpus_per_task())
             && self.gpus.iter().all(has_gpus)
     }
 }
@@ -126,14 +149,17 @@ impl From<&ResourceRequest> for Demand {
     fn from(request: &ResourceRequest) -> Self {
         let mut demand = Self {
             partitions: request.partitions.clone(),
-            account: request.account.clone(),
-            qos: request.qos.clone(),
+            account: request.account.as_deref().map(str::to_lowercase),
+            qos: request.qos.as_deref().map(str::to_lowercase),
             least_nodes: request.nodes,
             most_nodes: request.nodes,
             constraint: request.constraint.clone(),
             holding: if request.exclusive { Holding::Whole } else { Holding::Part },
-            cpus_per_node: request.cpus,
-            memory_per_node: request.memory,
+            reservation: request.reservation.clone(),
+            tasks_per_node: Some(1),
+            cpus_per_task: request.cpus,
+            memory: request.memory,
+            least_time: request.least_time,
             time: request.time.map(Limit::Of),
             ..Self::default()
         };

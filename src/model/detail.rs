@@ -22,6 +22,12 @@ pub struct Detail {
     pub dependencies: Option<Dependencies>,
     pub constraint: Option<String>,
     pub reservation: Option<String>,
+    /// As they were asked for, such as `matlab:2`.
+    pub licenses: Option<String>,
+    /// The time limit that Slurm may lower its own to.
+    pub least_time: Option<Duration>,
+    /// It wants its nodes whole.
+    pub is_exclusive: bool,
     pub eligible: Option<Timestamp>,
     pub restarts: Option<u32>,
     /// The first and the last time that Slurm may give for its submission, where that is more than

@@ -130,9 +130,19 @@ impl Job {
             JobState::RequeueHold | JobState::SpecialExit | JobState::ResvDelHold => {
                 Some(Obstacle::Held)
             }
-            _ if self.phase() == Phase::Waiting => self.reason.as_ref()?.obstacle(),
-            _ => None,
+            _ if self.phase() != Phase::Waiting || self.may_be_shortened() => None,
+            // Its reason is that of the last partition tried.
+            _ if self.partition.contains(',') && self.reason.as_ref()?.is_about_one_partition() => {
+                None
+            }
+            _ => self.reason.as_ref()?.obstacle(),
         }
+    }
+
+    /// Whether it is only stopped by a time limit that Slurm has leave to lower.
+    pub fn may_be_shortened(&self) -> bool {
+        self.detail.as_ref().is_some_and(|detail| detail.least_time.is_some())
+            && self.reason.as_ref().is_some_and(Reason::yields_to_less_time)
     }
 
     /// Whether nothing but other jobs keeps it from starting.

@@ -3,6 +3,7 @@
 
 pub mod action;
 pub mod aliases;
+pub mod backlog;
 pub mod cluster;
 pub mod demand;
 pub mod detail;
@@ -16,6 +17,7 @@ pub mod id;
 pub mod identity;
 pub mod interned;
 pub mod job;
+pub mod limits;
 pub mod listing;
 pub mod log;
 pub mod marks;
@@ -23,6 +25,7 @@ pub mod node;
 pub mod policy;
 pub mod reason;
 pub mod request;
+pub mod reservation;
 pub mod state;
 pub mod tasks;
 pub mod units;

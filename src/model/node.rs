@@ -7,8 +7,9 @@ use super::interned::Interned;
 use super::units::{Bytes, Limit};
 
 /// What a node's state means for someone who wants to run on it.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
 pub enum NodeState {
+    #[default]
     Idle,
     /// Switched off to save power. Slurm wakes it for a job, so it is free.
     PoweredDown,
@@ -16,6 +17,16 @@ pub enum NodeState {
     Allocated,
     /// Takes no new job, though it may still be running some.
     Unavailable,
+}
+
+/// Whether Slurm gives a node to jobs, reservations aside.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
+pub enum Service {
+    #[default]
+    Ready,
+    /// Not at this moment: it is cleaning up, switching off, or has yet to report to a new controller.
+    Soon,
+    Out,
 }
 
 /// The GPUs of one type on one node.
@@ -68,12 +79,17 @@ impl Partition {
 }
 
 /// One node, with what it has and how much of that is allocated.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Default)]
 pub struct Node {
     pub name: CompactString,
     pub state: NodeState,
     /// Slurm's words, in lower case, such as `idle+drain`.
     pub state_text: CompactString,
+    pub service: Service,
+    /// A reservation holds some or all of it now.
+    pub is_reserved: bool,
+    /// It is kept for the user, or the security label, of the jobs that run on it.
+    pub is_owned: bool,
     pub partitions: Vec<Interned>,
     pub features: Interned,
     /// The CPUs that jobs can have, without any set aside for the system.

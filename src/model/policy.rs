@@ -1,98 +1,10 @@
-//! The site's rules: who may use a partition, and the limits of qualities of service and accounts.
+//! A partition's rules: who may use it, what a job in it may ask for, and what it is given.
 
 use std::time::Duration;
 
 use super::interned::Interned;
-use super::job::Resources;
+use super::limits::Yielding;
 use super::units::{Bytes, Limit};
-
-/// What a limit counts.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Measure {
-    /// One of Slurm's trackable resources, such as `cpu` or `gres/gpu:a100`. `mem` is in MiB.
-    Tres(Interned),
-    Jobs,
-    /// Minutes of time limit.
-    Wall,
-}
-
-/// What a limit is counted over.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Reach {
-    Job,
-    /// A floor for each job, not a ceiling.
-    JobMinimum,
-    Node,
-    /// The amount times the job's time limit, in minutes.
-    JobMinutes,
-    User,
-    Account,
-    Group,
-    /// Minutes that the group may use in all.
-    Budget,
-}
-
-/// One limit: how much of what, counted over which jobs.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Rule {
-    pub reach: Reach,
-    pub measure: Measure,
-    pub limit: u64,
-    /// The controller's own count, for groups and budgets.
-    pub used: Option<u64>,
-}
-
-/// A quality of service, with its limits.
-#[derive(Debug, Clone, PartialEq, Eq, Default)]
-pub struct Qos {
-    pub name: Interned,
-    pub flags: Vec<Interned>,
-    pub rules: Vec<Rule>,
-}
-
-impl Qos {
-    pub fn has_flag(&self, flag: &str) -> bool {
-        self.flags.iter().any(|own| own.eq_ignore_ascii_case(flag))
-    }
-}
-
-/// A user's right to charge one account, with the limits inherited from the accounts above it.
-#[derive(Debug, Clone, PartialEq, Eq, Default)]
-pub struct Association {
-    pub cluster: Interned,
-    pub account: Interned,
-    pub partition: Option<Interned>,
-    pub is_default: bool,
-    pub qos: Vec<Interned>,
-    pub default_qos: Option<Interned>,
-    pub rules: Vec<Rule>,
-}
-
-impl Association {
-    /// The QoS of a job that names none.
-    pub fn default_qos(&self) -> &str {
-        match (&self.default_qos, self.qos.as_slice()) {
-            (Some(default), _) => default,
-            (None, [only]) => only,
-            (None, _) => "normal",
-        }
-    }
-}
-
-/// Limits that several jobs share, with their current use.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct LimitGroup {
-    pub of: GroupOf,
-    pub rules: Vec<Rule>,
-}
-
-/// Whose jobs share a group's limits.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub enum GroupOf {
-    Qos(Interned),
-    Account { name: Interned, parent: Option<Interned> },
-    UserInAccount { user: Interned, account: Interned, partition: Option<Interned> },
-}
 
 /// Names that are let in, or kept out.
 #[derive(Debug, Clone, PartialEq, Eq, Default)]
@@ -105,16 +17,24 @@ pub enum Access {
 
 impl Access {
     pub fn admits(&self, name: &str) -> bool {
+        self.admits_lineage(&[name])
+    }
+
+    /// Judges an account by its own name and those of the accounts above it.
+    pub fn admits_lineage(&self, lineage: &[&str]) -> bool {
+        let is_listed = |names: &[Interned]| {
+            names.iter().any(|listed| lineage.iter().any(|name| listed.eq_ignore_ascii_case(name)))
+        };
         match self {
             Self::All => true,
-            Self::Only(names) => names.iter().any(|listed| listed == name),
-            Self::Except(names) => !names.iter().any(|listed| listed == name),
+            Self::Only(names) => is_listed(names),
+            Self::Except(names) => !is_listed(names),
         }
     }
 }
 
 /// Who may use a partition, and what a job in it may ask for.
-#[derive(Debug, Clone, PartialEq, Eq, Default)]
+#[derive(Debug, Clone, PartialEq, Default)]
 pub struct PartitionRules {
     pub name: Interned,
     /// Slurm's word, in lower case.
@@ -125,6 +45,10 @@ pub struct PartitionRules {
     pub needs_reservation: bool,
     /// Every job gets whole nodes.
     pub exclusive: bool,
+    /// A node takes the jobs of one user at a time.
+    pub exclusive_user: bool,
+    /// Jobs are put on CPUs that other jobs hold.
+    pub shares_cpus: bool,
     pub groups: Access,
     pub accounts: Access,
     pub qos: Access,
@@ -136,11 +60,26 @@ pub struct PartitionRules {
     pub overtime: Option<Limit>,
     /// All its nodes, those that the site hides included.
     pub node_count: Option<u32>,
+    /// The CPUs of those nodes.
+    pub cpu_count: Option<u32>,
+    /// Their GPUs, where the release and the site's accounting tell.
+    pub gpu_count: Option<u32>,
     pub min_nodes: u32,
     pub max_nodes: Option<u32>,
     pub default_memory: DefaultMemory,
     /// A job that asks for more memory is given more CPUs.
     pub most_memory_per_cpu: Option<Bytes>,
+    pub most_memory_per_node: Option<Bytes>,
+    /// For all its jobs on one node together.
+    pub most_cpus_per_node: Option<u32>,
+    pub gpu_defaults: GpuDefaults,
+    /// What one of each trackable resource is billed as. With none, a job is billed its CPUs.
+    pub billing_weights: Vec<(Interned, f64)>,
+    /// The jobs of a higher tier are scheduled first, and may pre-empt those of a lower one.
+    pub tier: u32,
+    /// Its part in a job's priority, before it is weighted.
+    pub priority: u32,
+    pub yielding: Yielding,
 }
 
 /// The memory that a job gets if it asks for none.
@@ -152,43 +91,9 @@ pub enum DefaultMemory {
     PerNode(Bytes),
 }
 
-/// The user's fair-share standing in one account.
-#[derive(Debug, Clone, PartialEq)]
-pub struct FairShare {
-    pub account: Interned,
-    /// From 0 to 1; the higher, the sooner the user's jobs start.
-    pub factor: Option<f64>,
-}
-
-impl Measure {
-    /// How much of it one job takes, or `None` if that is not known.
-    pub fn of(&self, resources: &Resources, time: Limit) -> Option<u64> {
-        match self {
-            Self::Jobs => Some(1),
-            Self::Wall => match time {
-                Limit::Of(time) => Some(time.as_secs().div_ceil(60)),
-                Limit::Unlimited => Some(u64::MAX),
-                Limit::Unknown => None,
-            },
-            Self::Tres(name) => amount_of(name, resources),
-        }
-    }
-}
-
-/// How much of a trackable resource a job takes, or `None` if that is not known.
-fn amount_of(tres: &str, resources: &Resources) -> Option<u64> {
-    match tres {
-        "cpu" => resources.cpus.map(u64::from),
-        "node" => resources.nodes.map(u64::from),
-        "mem" => resources.memory.map(|bytes| bytes.0 >> 20),
-        "gres/gpu" => resources.gpus.map(u64::from),
-        _ => {
-            let limited_type = tres.strip_prefix("gres/gpu:")?;
-            if resources.gpu_type.as_deref()? == limited_type {
-                resources.gpus.map(u64::from)
-            } else {
-                Some(0)
-            }
-        }
-    }
+/// What a job gets for each of its GPUs, if it asks for no CPUs or no memory.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
+pub struct GpuDefaults {
+    pub cpus: Option<u32>,
+    pub memory: Option<Bytes>,
 }

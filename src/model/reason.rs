@@ -18,7 +18,6 @@ pub enum Obstacle {
 const IMPOSSIBLE: &[&str] = &[
     "DependencyNeverSatisfied",
     "PartitionTimeLimit",
-    "PartitionNodeLimit",
     "PartitionConfig",
     "MaxMemPerLimit",
     "BadConstraints",
@@ -67,6 +66,20 @@ impl Reason {
     /// Whether its owner held it, and not Slurm after a failed start.
     pub fn is_users_hold(&self) -> bool {
         self.0.as_str() == "JobHeldUser"
+    }
+
+    /// Whether it says only what became of the job in one partition, and nothing of any other.
+    pub fn is_about_one_partition(&self) -> bool {
+        let code = self.code();
+        let of_partition =
+            ["MaxMemPerLimit", "BadConstraints", "AccountNotAllowed", "QOSNotAllowed"];
+        of_partition.contains(&code)
+            || ["Partition", "QOSM", "AssocMax"].iter().any(|start| code.starts_with(start))
+    }
+
+    /// Whether it blames a limit that backfill can meet by lowering the job's time limit.
+    pub fn yields_to_less_time(&self) -> bool {
+        self.code() == "PartitionTimeLimit" || self.code().contains("MinutesPerJob")
     }
 
     /// Says what keeps the job from ever starting by itself, if anything does.

@@ -11,7 +11,7 @@ use nom::multi::many0;
 use nom::sequence::delimited;
 use nom::{IResult, Parser};
 
-use super::units::Bytes;
+use super::demand::Memory;
 use crate::model::error::{BadRequest, bad_request};
 
 /// The most parentheses in a constraint, which bounds how deep its parser recurses.
@@ -26,9 +26,11 @@ pub struct ResourceRequest {
     pub nodes: Option<u32>,
     /// The CPUs on each node.
     pub cpus: Option<u32>,
-    /// The memory on each node.
-    pub memory: Option<Bytes>,
+    pub memory: Option<Memory>,
     pub time: Option<Duration>,
+    /// Slurm may lower the time limit to this, to start the job sooner.
+    pub least_time: Option<Duration>,
+    pub reservation: Option<String>,
     pub partitions: Vec<String>,
     pub qos: Option<String>,
     pub account: Option<String>,

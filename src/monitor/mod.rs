@@ -20,7 +20,6 @@ use crate::model::cluster::User;
 use crate::model::filter::{Filter, Scope};
 use crate::model::job::Job;
 use crate::model::listing::Listing;
-use crate::model::reason::Reason;
 use crate::model::state::Phase;
 use crate::model::units::{Timestamp, Zone};
 use crate::monitor::ledger::Ledger;
@@ -245,7 +244,10 @@ fn jobs_in(answer: &Answer) -> Arc<Listing<Job>> {
 fn waits_at_limit(job: &Job) -> bool {
     job.phase() == Phase::Waiting
         && job.obstacle().is_none()
-        && job.reason.as_ref().is_some_and(Reason::is_limit)
+        && job
+            .reason
+            .as_ref()
+            .is_some_and(|reason| reason.is_limit() || reason.is_about_one_partition())
 }
 
 #[cfg(test)]

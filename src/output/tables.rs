@@ -11,7 +11,7 @@ use crate::insight::efficiency;
 use crate::insight::fit::{Fit, FitVerdict, Survey};
 use crate::insight::load::PartitionLoad;
 use crate::insight::users::Holder;
-use crate::model::cluster::Backlog;
+use crate::model::backlog::Backlog;
 use crate::model::id::JobId;
 use crate::model::job::Job;
 use crate::model::node::{Node, NodeState};
@@ -255,7 +255,7 @@ pub fn fits(survey: &Survey) -> Table {
 fn fit_row(fit: &Fit) -> Vec<Cell> {
     let (starts, role) = match fit.verdict {
         FitVerdict::Now => ("now", Role::Running),
-        FitVerdict::Backfill => ("likely now", Role::Running),
+        FitVerdict::Likely => ("likely now", Role::Running),
         FitVerdict::Queue | FitVerdict::Full | FitVerdict::Limit => ("later", Role::Waiting),
         FitVerdict::Never => ("never", Role::Failed),
     };

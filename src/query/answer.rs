@@ -5,15 +5,18 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::cluster::{Backlog, ClusterSettings};
+use crate::model::backlog::Backlog;
+use crate::model::cluster::ClusterSettings;
 use crate::model::detail::LogPatterns;
 use crate::model::digest::Digests;
 use crate::model::job::Job;
+use crate::model::limits::{Association, FairShare, LimitGroup, Qos};
 use crate::model::listing::Listing;
 use crate::model::log::Log;
 use crate::model::marks::StartMarks;
 use crate::model::node::{Node, NodeGroup, NodeShare};
-use crate::model::policy::{Association, FairShare, LimitGroup, PartitionRules, Qos};
+use crate::model::policy::PartitionRules;
+use crate::model::reservation::Reservation;
 use crate::model::usage::{GpuUse, StepUse};
 use crate::plan::run::Run;
 
@@ -58,6 +61,7 @@ answers! {
     Qos(Listing<Qos>),
     Associations(Listing<Association>),
     Groups(Listing<LimitGroup>),
+    Reservations(Listing<Reservation>),
     FairShare(Listing<FairShare>),
     Settings(ClusterSettings),
     Shares(Vec<NodeShare>),
@@ -85,6 +89,7 @@ impl Answer {
             Self::Nodes(listing) => count(listing),
             Self::Qos(listing) => count(listing),
             Self::Associations(listing) => count(listing),
+            Self::Reservations(listing) => count(listing),
             Self::FairShare(listing) => count(listing),
             _ => None,
         }

@@ -127,15 +127,6 @@ impl<'a> Readings<'a> {
         job.uid == Some(self.me.uid)
     }
 
-    /// The queued jobs of this job's owner, among others perhaps.
-    pub fn jobs_of_owner(&self, job: &Job) -> Option<&'a [Job]> {
-        self.rows(Query::Jobs(if self.is_mine(job) {
-            Scope::Mine
-        } else {
-            Scope::Users(vec![job.user.to_string()])
-        }))
-    }
-
     /// Finds the job that has an id now, or else the one that had it last.
     pub fn find(&self, id: &JobId) -> Lookup {
         let named = |rows: &[Job]| -> Vec<Job> {
@@ -204,6 +195,7 @@ fn cost(query: &Query) -> Depth {
         | Query::Backlog
         | Query::PartitionRules
         | Query::Qos
+        | Query::Reservations
         | Query::Associations(_)
         | Query::Settings
         | Query::Local(_) => Depth::Glance,

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::FailureKind;
-use crate::model::cluster::{Backlog, ClusterSettings};
+use crate::model::backlog::Backlog;
+use crate::model::cluster::ClusterSettings;
 use crate::model::filter::Scope;
 use crate::model::job::Job;
 use crate::model::listing::Listing;

@@ -5,6 +5,7 @@ use std::time::Duration;
 use clap::{Args, value_parser};
 
 use super::words;
+use crate::model::demand::Memory;
 use crate::model::error::{BadRequest, bad_request};
 use crate::model::request::{Constraint, ResourceRequest};
 use crate::model::units::{Bytes, MINUTE, parse_size, parse_time};
@@ -22,15 +23,24 @@ pub struct ResourceArgs {
     /// Nodes
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..=1_000_000))]
     nodes: Option<u32>,
-    /// CPUs on each node
-    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..=65_535))]
+    /// CPUs on each node, where the job has one task
+    #[arg(long, visible_alias = "cpus-per-task", value_name = "N", value_parser = value_parser!(u32).range(1..=65_535))]
     cpus: Option<u32>,
     /// Memory on each node, such as 16G
     #[arg(long, value_name = "SIZE", value_parser = parse_size)]
     mem: Option<Bytes>,
+    /// Memory for each CPU
+    #[arg(long, value_name = "SIZE", value_parser = parse_size, conflicts_with = "mem")]
+    mem_per_cpu: Option<Bytes>,
+    /// Memory for each GPU
+    #[arg(long, value_name = "SIZE", value_parser = parse_size, conflicts_with_all = ["mem", "mem_per_cpu"])]
+    mem_per_gpu: Option<Bytes>,
     /// The time limit, such as 2h30m; a bare number is minutes
     #[arg(long, value_name = "T", value_parser = time_limit)]
     time: Option<Duration>,
+    /// Let Slurm lower the time limit as far as this, to start sooner
+    #[arg(long, value_name = "T", value_parser = time_limit)]
+    time_min: Option<Duration>,
     /// Partitions, as a comma list
     #[arg(short, long, value_name = "NAME", value_delimiter = ',')]
     partition: Vec<String>,
@@ -40,6 +50,9 @@ pub struct ResourceArgs {
     /// The account to charge
     #[arg(short = 'A', long, value_name = "NAME")]
     account: Option<String>,
+    /// The reservation to run in
+    #[arg(long, value_name = "NAME")]
+    reservation: Option<String>,
     /// Node features, such as 'a100|h100'
     #[arg(long, value_name = "FEATURES")]
     constraint: Option<Constraint>,
@@ -57,6 +70,16 @@ fn time_limit(text: &str) -> Result<Duration, BadRequest> {
 }
 
 impl ResourceArgs {
+    /// As in Slurm, a size of zero asks for all that a node has.
+    fn memory(&self) -> Option<Memory> {
+        match (self.mem, self.mem_per_cpu, self.mem_per_gpu) {
+            (Some(Bytes(0)), _, _) | (_, Some(Bytes(0)), _) => Some(Memory::Whole),
+            (Some(size), _, _) => Some(Memory::PerNode(size)),
+            (_, Some(size), _) => Some(Memory::PerCpu(size)),
+            (_, _, size) => size.map(Memory::PerGpu),
+        }
+    }
+
     pub fn to_request(&self) -> Result<ResourceRequest, BadRequest> {
         if let (Some(gpus), Some(nodes)) = (self.gpus, self.nodes)
             && !gpus.is_multiple_of(nodes)
@@ -66,13 +89,23 @@ impl ResourceArgs {
             );
             return Err(problem.of_option("gpus"));
         }
+        if self.time.is_some() && self.time_min > self.time {
+            return Err(
+                bad_request!("--time-min must not be longer than --time").of_option("time-min")
+            );
+        }
+        if self.mem_per_gpu.is_some() && self.gpus.unwrap_or(self.gpu_type.is_some().into()) == 0 {
+            return Err(bad_request!("--mem-per-gpu needs --gpus").of_option("mem-per-gpu"));
+        }
         Ok(ResourceRequest {
             gpus: self.gpus,
             gpu_type: self.gpu_type.clone(),
             nodes: self.nodes,
             cpus: self.cpus,
-            memory: self.mem,
+            memory: self.memory(),
             time: self.time,
+            least_time: self.time_min,
+            reservation: self.reservation.clone(),
             partitions: self.partition.clone(),
             qos: self.qos.clone(),
             account: self.account.clone(),

@@ -59,6 +59,7 @@ fn question(query: &Query, aliases: &mut Aliases) -> Query {
         | Query::Outcomes(_)
         | Query::Record(_)
         | Query::Qos
+        | Query::Reservations
         | Query::FairShare
         | Query::Settings
         | Query::Steps(_)

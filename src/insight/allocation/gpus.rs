@@ -30,7 +30,7 @@ pub fn held(demand: &Demand, nodes: Span, candidates: &Candidates<'_>) -> Option
 fn has_cpus_for_more_tasks(demand: &Demand) -> bool {
     // The CPUs that one partition gives to each GPU stay with the job if it runs in another.
     let may_have_spare_cpus = demand.partitions.len() > 1
-        || demand.cpus_per_node.unwrap_or(0) > demand.cpus_per_task.unwrap_or(1);
+        || demand.cpus_per_node.unwrap_or(0) > demand.least_cpus_per_task().max(1);
     may_have_spare_cpus
         && demand.tasks_per_node.is_none()
         && demand.gpus.iter().any(|gpus| gpus.per_task > 0)

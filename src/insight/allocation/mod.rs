@@ -4,15 +4,17 @@
 
 mod gpus;
 mod nodes;
+mod share;
 #[cfg(test)]
 mod tests;
 mod time;
 
 use self::nodes::Candidates;
 pub use self::nodes::fewest as fewest_nodes;
+pub use self::share::{Layout, Share, Sizer};
 pub use self::time::without_qos as time_without_qos;
 use crate::model::cluster::ClusterSettings;
-use crate::model::demand::{Demand, Holding, Span};
+use crate::model::demand::{Demand, Holding, Memory, Span};
 use crate::model::node::Node;
 use crate::model::policy::PartitionRules;
 use crate::model::units::Limit;
@@ -119,8 +121,13 @@ fn as_adjusted(
 ) -> Demand {
     let mut adjusted = Demand { holding: holding(demand, rules, settings), ..demand.clone() };
     let per_cpu = rules.most_memory_per_cpu.or(settings.and_then(|site| site.most_memory_per_cpu));
-    if let (Some(memory), Some(per_cpu)) = (demand.memory_per_node, per_cpu) {
-        let cpus = u32::try_from(memory.0.div_ceil(per_cpu.0.max(1))).unwrap_or(u32::MAX);
+    let per_node = match demand.memory {
+        Some(Memory::PerNode(memory)) => Some(memory.0),
+        Some(Memory::Whole) => Some(u64::MAX),
+        _ => None,
+    };
+    if let (Some(memory), Some(per_cpu)) = (per_node, per_cpu) {
+        let cpus = u32::try_from(memory.div_ceil(per_cpu.0.max(1))).unwrap_or(u32::MAX);
         adjusted.cpus_per_node = adjusted.cpus_per_node.max(Some(cpus));
     }
     adjusted

@@ -1,6 +1,6 @@
 //! Which nodes a job may get, and how many.
 
-use crate::insight::limits::JobTerms;
+use crate::insight::limits::Terms;
 use crate::model::demand::{Demand, GpuDemand, Span};
 use crate::model::node::Node;
 use crate::model::policy::PartitionRules;
@@ -51,7 +51,7 @@ pub fn fewest(demand: &Demand, nodes: &[&Node]) -> u32 {
     if let Some(tasks) = demand.tasks {
         // sbatch takes nodes away that would get no task.
         fewest = fewest.min(tasks);
-        let cpus = tasks.saturating_mul(demand.cpus_per_task.unwrap_or(0));
+        let cpus = tasks.saturating_mul(demand.least_cpus_per_task());
         fewest = fewest.max(needed(cpus, accepted.iter().map(|node| node.cpus).max()));
         fewest = fewest.max(needed(tasks, demand.tasks_per_node));
     }
@@ -136,8 +136,9 @@ pub fn in_partition(
     most = most.min(rules.node_count.unwrap_or(most));
     if let Some(allowed) = rules.max_nodes
         && allowed < most
-        && JobTerms::of(demand, rules, readings)
-            .is_some_and(|terms| !terms.has(QosFlag::LiftsMaxNodes))
+        && let terms = Terms::of_demand(demand, rules, readings)
+        && terms.is_qos_known
+        && !terms.has(QosFlag::LiftsMaxNodes)
     {
         most = allowed;
     }

@@ -26,7 +26,7 @@ fn node(name: &str, partition: &str, gpus: u32) -> Node {
         memory: Bytes(64 << 30),
         memory_used: Bytes(0),
         gpus: vec![Gpus { kind: None, total: gpus, used: 0 }],
-        reason: None,
+        ..Node::default()
     }
 }
 

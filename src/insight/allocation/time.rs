@@ -2,9 +2,10 @@
 
 use std::time::Duration;
 
-use crate::insight::limits::JobTerms;
+use crate::insight::limits::{Claim, Limits, Shared, Terms};
 use crate::model::cluster::ClusterSettings;
 use crate::model::demand::Demand;
+use crate::model::job::Resources;
 use crate::model::policy::PartitionRules;
 use crate::model::units::Limit;
 use crate::query::readings::Readings;
@@ -34,15 +35,17 @@ fn in_partition(
     readings: &Readings<'_>,
 ) -> Limit {
     if let Some(given) = given
-        && (!demand.has_least_time || shorter(given, rules.max_time) == given)
+        && (demand.least_time.is_none() || shorter(given, rules.max_time) == given)
     {
         return given;
     }
-    let Some(terms) = JobTerms::of(demand, rules, readings) else {
+    let limits = Limits::of(Terms::of_demand(demand, rules, readings), Shared::Skip, readings);
+    if !limits.terms.is_qos_known {
         return given.unwrap_or(Limit::Unknown);
-    };
-    let Some(wanted) = given.or(terms.longest.map(Limit::Of)) else { return rules.max_time };
-    if terms.has(QosFlag::LiftsMaxTime) { wanted } else { shorter(wanted, rules.max_time) }
+    }
+    let of_any_size = Claim::new(Resources::default(), rules, None);
+    let Some(wanted) = given.or(limits.default_time(&of_any_size)) else { return rules.max_time };
+    if limits.terms.has(QosFlag::LiftsMaxTime) { wanted } else { shorter(wanted, rules.max_time) }
 }
 
 pub fn overtime(rules: &PartitionRules, settings: Option<&ClusterSettings>) -> Limit {

@@ -1,166 +1,293 @@
-//! Whether the user may use a partition, with which account and QoS, and under what limit.
+//! Whether the user may use a partition, with which account and QoS, and under what limits.
 
-use super::footprint::Footprint;
-use super::{FitVerdict, Ruling, Surveyor};
-use crate::insight::limits::{self, LimitStanding, Shared};
-use crate::model::id::JobId;
-use crate::model::interned::Interned;
-use crate::model::job::Job;
-use crate::model::policy::{Access, Association, PartitionRules};
-use crate::model::request::ResourceRequest;
+use super::footprint::{Choice, Footprint, Slot};
+use super::{FitVerdict, Grounds, Ruling, Surveyor};
+use crate::insight::budgets::Budget;
+use crate::insight::limits::{self, Breach, Claim, LimitStanding, Limits, Shared, Terms};
+use crate::insight::{allocation, reservations};
+use crate::model::limits::{Association, LimitGroup, Qos};
+use crate::model::policy::Access;
+use crate::model::units::{MINUTE, brief};
 use crate::query::{Local, Query};
+use crate::scheduler::slurm::reasons::QosFlag;
+use crate::text::did_you_mean;
 
-/// Whether a partition lets the user in.
-pub enum Admission {
-    Open(WayIn),
-    /// It does not, for this reason.
-    Closed(String),
+/// Which accounts and qualities of service are tried.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Ways {
+    /// Those that the request names, or else the user's defaults.
+    AsGiven,
+    /// Also the user's others, where the request names none.
+    Any,
 }
 
 /// One choice of account and QoS that a partition admits.
-pub struct WayIn {
+pub struct WayIn<'a> {
     /// The options that it takes beyond the user's defaults.
     pub needs: Vec<String>,
+    pub limits: Limits<'a>,
+    /// The least that the job would be counted with.
+    pub claim: Claim,
     /// The worst limit that would then stand in the way.
     pub limit: Option<Ruling>,
+    /// What it is not sure of, in words that follow a verdict's reason.
+    pub doubt: Option<String>,
+    /// Why the user's defaults would not do.
+    pub instead_of: Option<String>,
 }
 
-impl Surveyor<'_> {
-    /// Finds the way into the partition with the mildest limit, and then the fewest options.
-    pub fn admission(&self, footprint: &Footprint<'_>, rules: &PartitionRules) -> Admission {
-        if let Some(why) = self.why_closed(rules) {
-            return Admission::Closed(why);
-        }
-        let request = footprint.request;
-        let Some(associations) = self.enforced_associations() else {
-            let limit = self.worst_limit(
-                footprint,
-                rules,
-                request.account.as_deref(),
-                request.qos.as_deref(),
-            );
-            return Admission::Open(WayIn { needs: Vec::new(), limit });
+impl WayIn<'_> {
+    /// What the job would be counted with on the cheapest or the dearest of these nodes.
+    pub fn claim_on(&self, footprint: &Footprint<'_>, slots: &[Slot<'_>], choice: Choice) -> Claim {
+        let Claim { time, least_time, lacks_time, .. } = self.claim;
+        Claim { time, least_time, lacks_time, ..footprint.claim(slots, choice) }
+    }
+}
+
+fn closed(option: &'static str, why: String) -> Ruling {
+    Ruling::new(FitVerdict::Never, Grounds::Access(option), why)
+}
+
+impl<'a> Surveyor<'a> {
+    /// Finds the way into the partition with the mildest limit, and then the fewest options. The
+    /// error says why there is none.
+    pub fn admission(&self, footprint: &Footprint<'a>, ways: Ways) -> Result<WayIn<'a>, Ruling> {
+        self.check_partition(footprint)?;
+        let demand = &footprint.demand;
+        let cheapest = footprint.claim(&footprint.slots, Choice::Cheapest);
+        let given =
+            self.way_in(footprint, &cheapest, demand.account.as_deref(), demand.qos.as_deref());
+        let objection = match &given {
+            Ok(WayIn { limit: Some(ruling), .. }) | Err(ruling) if ways == Ways::Any => {
+                ruling.clone()
+            }
+            _ => return given,
         };
-        let mut ways = Vec::new();
-        for association in associations {
-            if !is_usable(association, rules, request) {
+        let mut best = given;
+        for (association, qos) in self.other_ways(footprint) {
+            let Ok(mut way) =
+                self.way_in(footprint, &cheapest, Some(&association.account), Some(qos))
+            else {
                 continue;
+            };
+            if !association.is_default && demand.account.is_none() {
+                way.needs.push(format!("--account={}", association.account));
             }
-            for qos in qos_choices(association, rules, request) {
-                ways.push(WayIn {
-                    needs: options_needed(association, qos, request),
-                    limit: self.worst_limit(
-                        footprint,
-                        rules,
-                        Some(&association.account),
-                        Some(qos),
-                    ),
-                });
+            if qos != association.default_qos() && demand.qos.is_none() {
+                way.needs.push(format!("--qos={qos}"));
+            }
+            if !matches!(objection.grounds, Grounds::Access(_)) {
+                way.instead_of = Some(objection.reason.clone());
+            }
+            let rank = |way: &WayIn<'_>| {
+                (
+                    way.limit.as_ref().map(|limit| limit.verdict),
+                    way.doubt.is_some(),
+                    way.needs.len(),
+                )
+            };
+            if best.as_ref().map_or(true, |best| rank(&way) < rank(best)) {
+                best = Ok(way);
             }
         }
-        let best = ways
-            .into_iter()
-            .min_by_key(|way| (way.limit.as_ref().map(|limit| limit.verdict), way.needs.len()));
-        match best {
-            Some(way) => Admission::Open(way),
-            None => Admission::Closed(
-                "none of your accounts and QoS that were asked for may use it".into(),
-            ),
-        }
+        best
     }
 
     /// Says why the partition is closed to the user whatever the account, if it is.
-    fn why_closed(&self, rules: &PartitionRules) -> Option<String> {
+    fn check_partition(&self, footprint: &Footprint<'_>) -> Result<(), Ruling> {
+        let rules = footprint.rules;
         let groups = match rules.groups {
             Access::All => None,
             _ => self.readings.need::<Vec<String>>(Query::Local(Local::Groups)),
         };
+        let is_root = self.readings.me.uid == 0;
         if rules.state != "up" {
-            Some(format!("the partition is {}", rules.state))
-        } else if rules.root_only && self.readings.me.uid != 0 {
-            Some("only root may use it".into())
-        } else if rules.needs_reservation {
-            Some("it needs a reservation".into())
+            let why = format!("the partition is {}", rules.state);
+            Err(Ruling::new(FitVerdict::Never, Grounds::PartitionState, why))
+        } else if rules.root_only && !is_root {
+            Err(closed("partition", "only root may use it".into()))
+        } else if rules.needs_reservation && footprint.demand.reservation.is_none() {
+            Err(closed("partition", "it needs a reservation".into()))
         } else if let Some(groups) = groups
+            && !is_root
             && !groups.iter().any(|group| rules.groups.admits(group))
         {
-            Some("it is closed to your groups".into())
+            Err(closed("partition", "it is closed to your groups".into()))
         } else {
-            None
+            Ok(())
         }
     }
 
     /// Lists the user's associations, if the site insists on one and they can be read.
-    fn enforced_associations(&self) -> Option<Vec<&Association>> {
+    fn enforced_associations(&self) -> Option<Vec<&'a Association>> {
         if !self.settings?.enforces_associations {
             return None;
         }
         limits::associations(&self.readings.me.name, self.readings)
     }
 
-    /// Rules on the worst limit that the request would meet as a job of this account and QoS.
-    fn worst_limit(
+    /// Lists the associations and QoS that the request leaves open.
+    fn other_ways<'f>(&self, footprint: &'f Footprint<'a>) -> Vec<(&'a Association, &'f str)> {
+        let Footprint { demand, rules, .. } = footprint;
+        let own = self.enforced_associations().unwrap_or_default();
+        let mut ways = Vec::new();
+        for &association in &own {
+            if demand.account.as_ref().is_some_and(|wanted| association.account != *wanted)
+                || limits::association_in(&own, Some(&association.account), &rules.name)
+                    != Some(association)
+            {
+                continue;
+            }
+            match &demand.qos {
+                Some(qos) => ways.push((association, qos.as_str())),
+                None => ways.extend(association.qos.iter().map(|qos| (association, qos.as_str()))),
+            }
+        }
+        ways
+    }
+
+    fn way_in(
         &self,
-        footprint: &Footprint<'_>,
-        rules: &PartitionRules,
+        footprint: &Footprint<'a>,
+        cheapest: &Claim,
         account: Option<&str>,
         qos: Option<&str>,
-    ) -> Option<Ruling> {
-        let me = self.readings.me;
-        let job = Job {
-            uid: Some(me.uid),
-            user: me.name.as_str().into(),
-            account: account.map(Into::into),
-            qos: qos.map(Into::into),
-            partition: rules.name.clone(),
-            resources: footprint.resources(),
-            time_limit: footprint.time,
-            ..Job::unknown(JobId::whole(0))
+    ) -> Result<WayIn<'a>, Ruling> {
+        let Footprint { demand, rules, .. } = footprint;
+        let terms = Terms::of_request(account, qos, rules, self.readings);
+        let doubt = self.check_account(&terms)?;
+        self.check_qos(footprint, &terms, qos)?;
+        if let Some(reservation) =
+            demand.reservation.as_ref().and_then(|name| self.reservation_named(name))
+            && !reservations::admits(reservation, &terms, self.readings)
+        {
+            return Err(closed(
+                "reservation",
+                format!("reservation {} is closed to you here", reservation.name),
+            ));
+        }
+        let limits = Limits::of(terms, Shared::Include, self.readings);
+        let time =
+            allocation::time_without_qos(demand, rules).or_else(|| limits.default_time(cheapest));
+        let claim = Claim {
+            time: time.unwrap_or(rules.max_time),
+            least_time: demand.least_time,
+            lacks_time: time.is_none(),
+            ..cheapest.clone()
         };
-        let check = limits::check(&job, &rules.name, Shared::Include, self.readings);
-        let breach = check.breaches.first()?;
-        Some(match breach.standing {
-            LimitStanding::Full => Ruling::new(FitVerdict::Limit, breach.describe()),
-            LimitStanding::Spent | LimitStanding::Never => {
-                Ruling::new(FitVerdict::Never, breach.limit())
+        let limit = self.worst_limit(&limits, &claim);
+        Ok(WayIn { needs: Vec::new(), limits, claim, limit, doubt, instead_of: None })
+    }
+
+    /// Gives a doubt, if the partition may only admit the account through parents that cannot be read.
+    fn check_account(&self, terms: &Terms<'_>) -> Result<Option<String>, Ruling> {
+        let partition = &terms.partition.name;
+        let Some(own) = self.enforced_associations() else { return Ok(None) };
+        let Some(Association { account, .. }) = terms.association else {
+            let names = || own.iter().map(|association| association.account.as_str());
+            let why = match terms.account.as_deref() {
+                Some(name) if !names().any(|own| own == name) => {
+                    format!("{name} is not one of your accounts{}", did_you_mean(name, names()))
+                }
+                Some(name) => format!("your account {name} is not for partition {partition}"),
+                None => format!("your default account is not for partition {partition}"),
+            };
+            return Err(closed("account", why));
+        };
+        let access = &terms.partition.accounts;
+        let mut lineage = vec![account.as_str()];
+        let is_inherited =
+            *access != Access::All && self.settings.is_some_and(|site| site.admits_sub_accounts);
+        if is_inherited {
+            let groups =
+                self.readings.rows::<LimitGroup>(Query::GroupLimits(terms.user.to_string()));
+            lineage = limits::lineage(account, groups.unwrap_or_default());
+        }
+        let is_named = access.admits(account) != matches!(access, Access::Except(_));
+        if is_inherited && lineage.len() == 1 && !is_named && account != "root" {
+            self.readings.note_gap("the accounts above yours", "they cannot be seen");
+            return Ok(Some(format!("if the partition admits the accounts above {account}")));
+        }
+        if !access.admits_lineage(&lineage) {
+            return Err(closed(
+                "account",
+                format!("partition {partition} does not admit the account {account}"),
+            ));
+        }
+        Ok(None)
+    }
+
+    fn check_qos(
+        &self,
+        footprint: &Footprint<'_>,
+        terms: &Terms<'_>,
+        named: Option<&str>,
+    ) -> Result<(), Ruling> {
+        let enforces_qos = self.settings.is_some_and(|settings| settings.enforces_qos);
+        let Some(qos) = terms.qos else {
+            if enforces_qos
+                && let Some(name) = named
+                && let Some(all) = self.readings.rows::<Qos>(Query::Qos)
+            {
+                let hint = did_you_mean(name, all.iter().map(|qos| qos.name.as_str()));
+                return Err(closed("qos", format!("QoS {name} does not exist{hint}")));
             }
-        })
+            return Ok(());
+        };
+        let name = &qos.name;
+        let is_a_partitions =
+            || self.partitions.iter().any(|rules| rules.own_qos.as_ref() == Some(name));
+        let why = if let Some(own) = terms.association
+            && enforces_qos
+            && self.readings.me.uid != 0
+            && !own.qos.contains(name)
+        {
+            format!("account {} may not use QoS {name}", own.account)
+        } else if !terms.partition.qos.admits(name) {
+            format!("partition {} does not admit QoS {name}", terms.partition.name)
+        } else if terms.has(QosFlag::NeedsReservation) && footprint.demand.reservation.is_none() {
+            format!("QoS {name} needs a reservation")
+        } else if terms.has(QosFlag::IsRelative) && is_a_partitions() {
+            format!("QoS {name} belongs to a partition, and no job may ask for it")
+        } else {
+            return Ok(());
+        };
+        Err(closed("qos", why))
     }
-}
 
-/// Whether both the partition and the request allow the association's account.
-fn is_usable(association: &Association, rules: &PartitionRules, request: &ResourceRequest) -> bool {
-    let account = association.account.as_str();
-    association.partition.as_ref().is_none_or(|own| *own == rules.name)
-        && rules.accounts.admits(account)
-        && request.account.as_deref().is_none_or(|wanted| wanted == account)
-}
-
-/// Lists the association's QoS that both the partition and the request allow, the default first.
-fn qos_choices<'a>(
-    association: &'a Association,
-    rules: &PartitionRules,
-    request: &ResourceRequest,
-) -> Vec<&'a str> {
-    let mut choices: Vec<&str> = association
-        .qos
-        .iter()
-        .map(Interned::as_str)
-        .filter(|qos| rules.qos.admits(qos))
-        .filter(|qos| request.qos.as_deref().is_none_or(|wanted| wanted == *qos))
-        .collect();
-    let default = association.default_qos();
-    choices.sort_by_key(|qos| *qos != default);
-    choices
-}
-
-fn options_needed(association: &Association, qos: &str, request: &ResourceRequest) -> Vec<String> {
-    let mut options = Vec::new();
-    if !association.is_default && request.account.is_none() {
-        options.push(format!("--account={}", association.account));
+    /// Rules on the worst limit that the claim meets.
+    pub fn worst_limit(&self, limits: &Limits<'_>, claim: &Claim) -> Option<Ruling> {
+        let breaches = limits.breaches(claim, self.readings);
+        breaches.iter().rev().map(|breach| self.rule_on(breach)).max_by_key(|ruling| ruling.verdict)
     }
-    if qos != association.default_qos() && request.qos.is_none() {
-        options.push(format!("--qos={qos}"));
+
+    fn rule_on(&self, breach: &Breach) -> Ruling {
+        let renews = || {
+            Budget::new(&breach.bound, self.readings)
+                .is_some_and(|budget| budget.renewal.ever_happens())
+        };
+        let verdict = match breach.standing {
+            LimitStanding::Full => FitVerdict::Limit,
+            LimitStanding::Spent if renews() => FitVerdict::Limit,
+            LimitStanding::Spent | LimitStanding::Never => FitVerdict::Never,
+        };
+        let grounds = if breach.is_budget() {
+            Grounds::Budget
+        } else if breach.is_time_limit() {
+            Grounds::TimeLimit
+        } else {
+            Grounds::Limit
+        };
+        let mut reason = breach.describe();
+        if breach.asked == u64::MAX && !breach.is_time_limit() {
+            reason = format!("{}, so it needs a time limit", breach.bound.describe());
+        }
+        if let Some(minutes) =
+            breach.minutes_that_fit.and_then(|minutes| u32::try_from(minutes).ok())
+            && !breach.is_time_limit()
+        {
+            reason += &format!("; a limit of {} would fit", brief(MINUTE * minutes));
+        }
+        Ruling::new(verdict, grounds, reason)
     }
-    options
 }

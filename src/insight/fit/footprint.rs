@@ -1,169 +1,246 @@
 //! What a request would take of each node of a partition, and whether the nodes have that.
 
-use crate::insight::allocation;
+use crate::insight::allocation::{self, JobSize, Layout, Share, Sizer};
+use crate::insight::limits::Claim;
 use crate::model::cluster::ClusterSettings;
-use crate::model::demand::{Demand, Holding};
+use crate::model::demand::{Demand, Memory};
 use crate::model::job::Resources;
-use crate::model::node::{Node, NodeState};
-use crate::model::policy::{DefaultMemory, PartitionRules};
-use crate::model::request::ResourceRequest;
-use crate::model::units::{Bytes, Limit};
+use crate::model::node::Node;
+use crate::model::policy::PartitionRules;
+use crate::model::units::Bytes;
 use crate::text::plural;
 
-/// A request as one partition would run it. GPUs, CPUs and memory are for each node.
+/// A node that could take its part of a job, and what that part would be.
+#[derive(Debug, Clone, Copy)]
+pub struct Slot<'a> {
+    pub node: &'a Node,
+    pub share: Share,
+}
+
+/// What a job would hold in all. An amount is `None` where Slurm has a choice, or it is not known.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
+pub struct Grant {
+    pub nodes: Option<u32>,
+    pub cpus: Option<u32>,
+    pub memory: Option<Bytes>,
+    pub gpus: Option<u32>,
+}
+
+impl Grant {
+    /// Keeps the amounts on which both agree.
+    pub fn or(self, other: Self) -> Self {
+        fn same<T: PartialEq>(left: Option<T>, right: Option<T>) -> Option<T> {
+            if left == right { left } else { None }
+        }
+        Self {
+            nodes: same(self.nodes, other.nodes),
+            cpus: same(self.cpus, other.cpus),
+            memory: same(self.memory, other.memory),
+            gpus: same(self.gpus, other.gpus),
+        }
+    }
+}
+
+/// Which of the nodes that Slurm could choose are counted.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Choice {
+    Cheapest,
+    Dearest,
+}
+
+/// A request as one partition would run it.
 pub struct Footprint<'a> {
-    pub request: &'a ResourceRequest,
-    demand: Demand,
-    pub nodes: u32,
-    pub time: Limit,
-    gpus: u32,
-    cpus: u32,
-    memory: Bytes,
-    exclusive: bool,
+    pub demand: Demand,
+    pub rules: &'a PartitionRules,
+    pub layout: Layout,
+    settings: Option<&'a ClusterSettings>,
+    members: Vec<&'a Node>,
+    /// The nodes that could take their part if they were empty.
+    pub slots: Vec<Slot<'a>>,
 }
 
 impl<'a> Footprint<'a> {
     /// Lays the request out on a partition whose nodes are `members`.
     pub fn new(
-        request: &'a ResourceRequest,
-        rules: &PartitionRules,
-        settings: Option<&ClusterSettings>,
-        members: &[&Node],
+        demand: Demand,
+        rules: &'a PartitionRules,
+        settings: Option<&'a ClusterSettings>,
+        members: Vec<&'a Node>,
     ) -> Self {
-        let demand = Demand::from(request);
-        let nodes = allocation::fewest_nodes(&demand, members);
-        let cpus = request.cpus.unwrap_or(1);
-        Self {
-            request,
-            nodes,
-            gpus: request.gpu_count().div_ceil(nodes),
-            cpus,
-            memory: memory_per_node(request, cpus, rules, settings),
-            exclusive: allocation::holding(&demand, rules, settings) != Holding::Part,
-            time: allocation::time_without_qos(&demand, rules).unwrap_or(Limit::Unknown),
-            demand,
-        }
+        let fewest = allocation::fewest_nodes(&demand, &members);
+        // Slurm adds nodes to reach the partition's least, if the request lets it.
+        let is_raised = fewest < rules.min_nodes
+            && demand.most_nodes.is_none_or(|most| most >= rules.min_nodes);
+        let mut layout = Layout::of(&demand, fewest);
+        layout.is_firm &= !is_raised;
+        let mut footprint = Self { demand, rules, layout, settings, members, slots: Vec::new() };
+        let sizer = footprint.sizer();
+        let slots =
+            footprint.members.iter().map(|&node| Slot { node, share: sizer.share_of(node) });
+        footprint.slots = slots.filter(|slot| footprint.suits(slot)).collect();
+        footprint
     }
 
-    /// Sums what the job would hold over all its nodes.
-    pub fn resources(&self) -> Resources {
-        Resources {
-            nodes: Some(self.nodes),
-            cpus: Some(self.cpus.saturating_mul(self.nodes)),
-            gpus: Some(self.request.gpu_count()),
-            gpu_type: self.request.gpu_type.as_deref().map(Into::into),
-            memory: Some(Bytes(self.memory.0.saturating_mul(self.nodes.into()))),
-        }
+    pub fn sizer(&self) -> Sizer<'_> {
+        Sizer::new(&self.demand, self.layout, self.rules, self.settings)
     }
 
-    /// Whether the node could take its part if it were empty.
-    fn suits(&self, node: &Node) -> bool {
+    pub fn nodes(&self) -> usize {
+        self.layout.nodes as usize
+    }
+
+    pub fn gpu_type(&self) -> Option<&str> {
+        self.demand.gpus.iter().find_map(|gpus| gpus.kind.as_deref())
+    }
+
+    fn suits(&self, Slot { node, share }: &Slot<'_>) -> bool {
+        let named = &self.demand.named_nodes;
         self.demand.accepts(node)
-            && total_gpus(self.request, node) >= self.gpus
-            && node.memory >= self.memory
+            && (named.count() < self.layout.nodes.into()
+                || !self.layout.is_firm
+                || named.contains(&node.name))
+            && node.gpus_of(self.gpu_type()).1 >= self.layout.gpus
+            && node.cpus.min(self.rules.most_cpus_per_node.unwrap_or(u32::MAX)) >= share.cpus
+            && node.memory >= share.memory
+            && self.sizer().over_memory_cap(node).is_none()
     }
 
-    /// Whether the node could take its part beside what runs on it now.
-    pub fn fits_now(&self, node: &Node) -> bool {
-        self.suits(node)
-            && !matches!(node.state, NodeState::Unavailable | NodeState::Allocated)
-            && !(self.exclusive && node.cpus_used > 0)
-            && free_gpus(self.request, node) >= self.gpus
-            && node.cpus.saturating_sub(node.cpus_used) >= self.cpus
-            && node.memory.0.saturating_sub(node.memory_used.0) >= self.memory.0
+    /// Counts the partition's nodes that cannot be seen, unless its totals show that they would not do.
+    pub fn hidden_nodes(&self) -> usize {
+        let hidden =
+            (self.rules.node_count.unwrap_or(0) as usize).saturating_sub(self.members.len());
+        let unseen = |total: Option<u32>, each: fn(&Node) -> u32| {
+            let seen = self.members.iter().map(|node| each(node)).fold(0, u32::saturating_add);
+            total.map(|total| total.saturating_sub(seen))
+        };
+        let too_few = |unseen: Option<u32>, needed: u32| unseen.is_some_and(|count| count < needed);
+        let cpus = self.demand.least_cpus_per_task().saturating_mul(self.layout.tasks);
+        let gpus = match self.rules.gpu_count {
+            None if self.settings.is_some_and(|settings| !settings.has_gpus) => Some(0),
+            count => count,
+        };
+        if too_few(unseen(self.rules.cpu_count, |node| node.cpus), cpus)
+            || too_few(unseen(gpus, |node| node.gpus_of(None).1), self.layout.gpus)
+        {
+            return 0;
+        }
+        hidden
     }
 
-    /// Says why the nodes could not hold it even if they were empty, if that is so.
-    pub fn why_never(&self, members: &[&Node]) -> Option<String> {
-        let suitable = members.iter().filter(|node| self.suits(node)).count();
-        if suitable == 0 {
-            Some(format!("no node has {}", self.describe()))
-        } else if suitable < self.nodes as usize {
-            Some(format!("needs {} nodes with {}; it has {suitable}", self.nodes, self.describe()))
-        } else {
-            None
+    /// Sums what the job would hold on the cheapest or the dearest of these nodes.
+    fn resources(&self, slots: &[Slot<'_>], choice: Choice) -> Resources {
+        let total = |amount: fn(&Share) -> u64| {
+            let mut amounts: Vec<u64> = slots.iter().map(|slot| amount(&slot.share)).collect();
+            amounts.sort_unstable();
+            if choice == Choice::Dearest {
+                amounts.reverse();
+            }
+            amounts.into_iter().take(self.nodes()).fold(0, u64::saturating_add)
+        };
+        let narrow = |total: u64| u32::try_from(total).unwrap_or(u32::MAX);
+        // A request that is not firm, or whose nodes are hidden, takes at least what it names.
+        let tasks =
+            self.demand.tasks.unwrap_or(self.layout.tasks.saturating_mul(self.layout.nodes));
+        let named_cpus = tasks.saturating_mul(self.demand.least_cpus_per_task());
+        let named_gpus = JobSize::as_asked(&self.demand).map_or(0, |size| size.gpus.least);
+        let memory = Bytes(total(|share| share.memory.0));
+        Resources {
+            nodes: Some(self.layout.nodes),
+            cpus: Some(narrow(total(|share| share.cpus.into())).max(named_cpus)),
+            gpus: Some(narrow(total(|share| share.gpus.into())).max(named_gpus)),
+            gpu_type: self.gpu_type().map(Into::into),
+            memory: if memory.0 > 0 { Some(memory) } else { None },
         }
     }
 
-    /// Says what is lacking now, when only `roomy` of the nodes have room.
-    pub fn shortage(&self, members: &[&Node], roomy: usize) -> String {
-        if roomy > 0 {
-            return format!("room on {roomy} of the {} nodes needed", self.nodes);
+    /// What limits would count on the cheapest or the dearest of these nodes. Its time is left to be set.
+    pub fn claim(&self, slots: &[Slot<'_>], choice: Choice) -> Claim {
+        let claim = Claim::new(self.resources(slots, choice), self.rules, self.settings);
+        Claim { is_exact: self.is_known(), ..claim }
+    }
+
+    fn is_known(&self) -> bool {
+        self.layout.is_firm && self.slots.len() >= self.nodes()
+    }
+
+    pub fn grant(&self) -> Grant {
+        if !self.is_known() || self.hidden_nodes() > 0 {
+            return Grant::default();
         }
-        let most_free = members
-            .iter()
-            .filter(|node| node.state != NodeState::Unavailable)
-            .map(|node| free_gpus(self.request, node))
-            .max()
-            .unwrap_or(0);
-        if self.gpus > 0 && most_free == 0 {
-            "no GPU is free".into()
-        } else if most_free < self.gpus {
-            format!("at most {} free on one node", plural(most_free.into(), "GPU"))
-        } else if self.exclusive {
-            "no node is empty".into()
-        } else if self.gpus > 0 {
-            "the nodes with free GPUs lack CPUs or memory".into()
-        } else {
-            format!("no node has {} free", self.describe())
+        let on = |choice| {
+            let Resources { nodes, cpus, memory, gpus, .. } = self.resources(&self.slots, choice);
+            Grant { nodes, cpus, memory, gpus }
+        };
+        on(Choice::Cheapest).or(on(Choice::Dearest))
+    }
+
+    /// Says why too few nodes could hold it, even if they were empty.
+    pub fn why_too_large(&self) -> String {
+        let needs = self.describe();
+        if !self.slots.is_empty() {
+            return format!(
+                "needs {} nodes with {needs}; it has {}",
+                self.layout.nodes,
+                self.slots.len()
+            );
         }
+        let Some(Slot { node, share }) = self.nearest() else { return "it has no nodes".into() };
+        let name = &self.rules.name;
+        if let Some((cap, asked)) = self.sizer().over_memory_cap(node) {
+            let how =
+                if self.demand.memory.is_some() { "it asks for" } else { "by default it gets" };
+            return format!("{how} {asked} on a node, and partition {name} allows {cap}");
+        }
+        match self.rules.most_cpus_per_node {
+            Some(cap) if share.cpus > cap && share.cpus <= node.cpus => {
+                format!(
+                    "it takes {} on a node, and partition {name} allows {cap}",
+                    plural(share.cpus.into(), "CPU")
+                )
+            }
+            _ => format!("no node has {needs}"),
+        }
+    }
+
+    /// Picks the node by which the request is described: one that suits it, or else the one that comes nearest.
+    fn nearest(&self) -> Option<Slot<'a>> {
+        if let Some(slot) = self.slots.first() {
+            return Some(*slot);
+        }
+        let rank = |node: &&&Node| (self.demand.accepts(node), node.cpus, node.memory);
+        let node = self.members.iter().max_by_key(rank)?;
+        Some(Slot { node, share: self.sizer().share_of(node) })
     }
 
     /// Lists what it needs of each node, as in `4 a100 GPUs, 16 CPUs, 64G`.
-    fn describe(&self) -> String {
-        let request = self.request;
+    pub fn describe(&self) -> String {
+        let Some(Slot { node, share }) = self.nearest() else { return "room".into() };
         let mut parts = Vec::new();
-        if self.gpus > 0 {
-            parts.push(match &request.gpu_type {
-                Some(kind) => plural(self.gpus.into(), &format!("{kind} GPU")),
-                None => plural(self.gpus.into(), "GPU"),
-            });
+        let gpus = self.layout.gpus.into();
+        if gpus > 0 {
+            parts.push(plural(
+                gpus,
+                &self.gpu_type().map_or("GPU".into(), |kind| format!("{kind} GPU")),
+            ));
         }
-        if request.cpus.is_some() || self.gpus == 0 {
-            parts.push(plural(self.cpus.into(), "CPU"));
+        let cpus = plural(share.cpus.into(), "CPU");
+        if let Some(note) = share.cpus_note {
+            parts.push(format!("{cpus} ({note})"));
+        } else if self.demand.cpus_per_task.is_some() || gpus == 0 {
+            parts.push(cpus);
         }
-        if let Some(memory) = request.memory {
-            parts.push(memory.to_string());
+        let is_short_of_memory = share.memory.0 > node.memory.0.saturating_sub(node.memory_used.0);
+        match (self.demand.memory, self.sizer().memory()) {
+            _ if share.memory.0 == 0 => {}
+            (Some(Memory::Whole), _) => parts.push("all its memory".into()),
+            (Some(_), _) => parts.push(share.memory.to_string()),
+            _ if !is_short_of_memory => {}
+            (None, Memory::Whole) => parts.push("all its memory (the default here)".into()),
+            (None, _) => parts.push(format!("{} (the default here)", share.memory)),
         }
-        if let Some(constraint) = &request.constraint {
+        if let Some(constraint) = &self.demand.constraint {
             parts.push(constraint.text.clone());
         }
         parts.join(", ")
-    }
-}
-
-/// Counts the node's GPUs of the type that the request wants.
-fn total_gpus(request: &ResourceRequest, node: &Node) -> u32 {
-    let (_, total) = node.gpus_of(request.gpu_type.as_deref());
-    total
-}
-
-fn free_gpus(request: &ResourceRequest, node: &Node) -> u32 {
-    let (used, total) = node.gpus_of(request.gpu_type.as_deref());
-    total - used
-}
-
-/// Gives the memory that Slurm would set aside on each node: what was asked for, or the default of
-/// the partition, or that of the cluster.
-fn memory_per_node(
-    request: &ResourceRequest,
-    cpus: u32,
-    rules: &PartitionRules,
-    settings: Option<&ClusterSettings>,
-) -> Bytes {
-    if settings.is_some_and(|settings| !settings.schedules_memory) {
-        return Bytes(0);
-    }
-    if let Some(memory) = request.memory {
-        return memory;
-    }
-    let default = match (rules.default_memory, settings) {
-        (DefaultMemory::Unset, Some(settings)) => settings.default_memory,
-        (own, _) => own,
-    };
-    match default {
-        DefaultMemory::PerNode(memory) => memory,
-        DefaultMemory::PerCpu(each) => Bytes(each.0.saturating_mul(cpus.into())),
-        DefaultMemory::Unset => Bytes(0),
     }
 }

@@ -3,20 +3,40 @@
 //! times assume that every job runs to its limit and that nothing is backfilled.
 
 mod admission;
+mod calendar;
+mod competition;
 mod footprint;
+mod forecast;
 mod partition;
+mod preemption;
+mod queued;
+#[cfg(test)]
+mod tests;
+mod vacancy;
 
+use std::cell::OnceCell;
 use std::collections::BTreeMap;
 
 use compact_str::CompactString;
 
-use self::partition::Assessment;
-use crate::model::cluster::{Backlog, ClusterSettings};
+use self::admission::Ways;
+pub use self::calendar::Closure;
+use self::footprint::Footprint;
+pub use self::footprint::Grant;
+pub use self::forecast::{Charge, Forecast, forecast};
+pub use self::queued::Queued;
+use self::vacancy::Tenants;
+use crate::insight::{allocation, reservations};
+use crate::model::backlog::Backlog;
+use crate::model::cluster::ClusterSettings;
+use crate::model::demand::Demand;
 use crate::model::error::{BadRequest, bad_request};
 use crate::model::interned::Interned;
+use crate::model::listing::Listing;
 use crate::model::node::{Node, NodeState};
 use crate::model::policy::PartitionRules;
 use crate::model::request::ResourceRequest;
+use crate::model::reservation::Reservation;
 use crate::query::readings::Readings;
 use crate::query::store::PRIVATE_JOBS;
 use crate::query::{NoAnswer, Query};
@@ -26,12 +46,13 @@ use crate::text::did_you_mean;
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum FitVerdict {
     Now,
-    /// There is room, and the job would end before those that wait for it are due to start.
-    Backfill,
+    /// It is likely to start, but that rests on an estimate or on a choice of Slurm's. Mostly, it
+    /// would end before the jobs that wait are due to start.
+    Likely,
     /// There is room, but other jobs are waiting for it.
     Queue,
     Full,
-    /// The user's other jobs fill a limit.
+    /// Other jobs fill a limit, or too little is left of a budget that renews.
     Limit,
     Never,
 }
@@ -50,6 +71,7 @@ pub struct Fit {
     pub contenders: Option<u64>,
     /// Options that the job needs beyond the user's defaults.
     pub needs: Vec<String>,
+    pub grant: Grant,
 }
 
 /// The GPUs of some nodes, by type.
@@ -74,51 +96,166 @@ pub struct Survey {
 }
 
 /// A verdict, with the reason for it.
+#[derive(Debug, Clone)]
 struct Ruling {
     verdict: FitVerdict,
     reason: String,
+    grounds: Grounds,
+}
+
+/// The kind of rule that a verdict rests on.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Grounds {
+    /// What is free, and who waits for it.
+    Room,
+    /// What the nodes have.
+    Size,
+    PartitionState,
+    /// The user may not have what this option names.
+    Access(&'static str),
+    TimeLimit,
+    Limit,
+    Budget,
+    Reservation,
 }
 
 impl Ruling {
-    fn new(verdict: FitVerdict, reason: String) -> Self {
-        Self { verdict, reason }
+    fn new(verdict: FitVerdict, grounds: Grounds, reason: String) -> Self {
+        Self { verdict, reason, grounds }
+    }
+
+    fn of_room(verdict: FitVerdict, reason: String) -> Self {
+        Self::new(verdict, Grounds::Room, reason)
+    }
+
+    fn starts(&self) -> bool {
+        self.verdict <= FitVerdict::Likely
+    }
+
+    /// Takes the certainty out of a verdict, and adds the reason for that.
+    fn doubted(self, doubt: &str) -> Self {
+        if !self.starts() {
+            return self;
+        }
+        Self { verdict: FitVerdict::Likely, reason: format!("{}, {doubt}", self.reason), ..self }
     }
 }
 
 /// The readings that every partition is judged by.
 struct Surveyor<'a> {
     nodes: &'a [Node],
+    partitions: &'a [PartitionRules],
     settings: Option<&'a ClusterSettings>,
-    /// `None` where the jobs that wait cannot be seen.
+    reservations: Vec<&'a Reservation>,
+    /// `None` where the jobs that wait cannot be seen, or are not looked at.
     backlog: Option<&'a Backlog>,
+    own_tenants: OnceCell<Tenants<'a>>,
+    all_tenants: OnceCell<Tenants<'a>>,
     readings: &'a Readings<'a>,
+}
+
+impl<'a> Surveyor<'a> {
+    /// Gives the failure of the reading that nothing can be judged without.
+    fn new(readings: &'a Readings<'a>) -> Result<Self, NoAnswer> {
+        // All are asked for before any is missed, so that they are fetched together.
+        let nodes = readings.rows::<Node>(Query::Nodes);
+        let partitions = readings.rows::<PartitionRules>(Query::PartitionRules);
+        let settings = readings.need::<ClusterSettings>(Query::Settings);
+        let reservations = reservations::all(readings).unwrap_or_default();
+        Ok(Self {
+            nodes: nodes.ok_or_else(|| readings.store.failure(&Query::Nodes))?,
+            partitions: partitions.ok_or_else(|| readings.store.failure(&Query::PartitionRules))?,
+            settings,
+            reservations,
+            backlog: None,
+            own_tenants: OnceCell::new(),
+            all_tenants: OnceCell::new(),
+            readings,
+        })
+    }
+
+    fn members(&self, rules: &PartitionRules) -> Vec<&'a Node> {
+        self.nodes.iter().filter(|node| node.is_in(&rules.name)).collect()
+    }
+
+    fn reservation_named(&self, name: &str) -> Option<&'a Reservation> {
+        self.reservations.iter().copied().find(|each| each.name == name)
+    }
+
+    /// Notes that a filter may do anything to a job that has yet to be submitted. Tells whether there is one.
+    fn note_filter(&self) -> bool {
+        let has_filter = self.settings.is_some_and(|settings| settings.has_submit_filter);
+        if has_filter {
+            self.readings.note_gap("the site's submit filter", "it may refuse or change a job");
+        }
+        has_filter
+    }
 }
 
 /// Judges the request in the partitions that it names, or else in all that are not hidden.
 /// The error says what could not be read, or what the request names that does not exist.
 pub fn survey(request: &ResourceRequest, readings: &Readings<'_>) -> Result<Survey, NoAnswer> {
-    // All are asked for before any is missed, so that they are fetched together.
-    let nodes = readings.rows::<Node>(Query::Nodes);
-    let partitions = readings.rows::<PartitionRules>(Query::PartitionRules);
-    let settings = readings.need::<ClusterSettings>(Query::Settings);
-    let mut backlog = readings.need::<Backlog>(Query::Backlog);
-    let nodes = nodes.ok_or_else(|| readings.store.failure(&Query::Nodes))?;
-    let partitions = partitions.ok_or_else(|| readings.store.failure(&Query::PartitionRules))?;
-    check_partitions(request, partitions)?;
-    check_gpu_type(request, nodes)?;
-    if settings.is_some_and(|settings| settings.private_jobs) {
+    let backlog = readings.need::<Backlog>(Query::Backlog);
+    let mut surveyor = Surveyor::new(readings)?;
+    check_partitions(request, surveyor.partitions)?;
+    check_gpu_type(request, &surveyor)?;
+    check_reservation(request, &surveyor)?;
+    surveyor.note_filter();
+    if surveyor.settings.is_some_and(|settings| settings.private_jobs) {
         readings.note_gap("the jobs that wait", PRIVATE_JOBS);
-        backlog = None;
+    } else {
+        surveyor.backlog = backlog;
     }
-    let surveyor = Surveyor { nodes, settings, backlog, readings };
-    let mut assessed: Vec<Assessment> = partitions
+    let mut fits = Vec::new();
+    let mut open = Vec::new();
+    for rules in surveyor.partitions.iter().filter(|rules| is_chosen(rules, request)) {
+        let members = surveyor.members(rules);
+        let demand = spread_evenly(request, &members);
+        let footprint = Footprint::new(demand, rules, surveyor.settings, members.clone());
+        let assessment = surveyor.assess(&footprint, Ways::Any);
+        if assessment.way.is_some() {
+            open.push(&rules.name);
+        }
+        let is_never = assessment.ruling.verdict == FitVerdict::Never;
+        fits.push(Fit {
+            partition: rules.name.clone(),
+            verdict: assessment.ruling.verdict,
+            reason: assessment.ruling.reason,
+            nodes_with_room: assessment.nodes_with_room,
+            gpus: gpu_room(members.iter().copied()),
+            free_cpus: free_cpus(&members),
+            contenders: surveyor.backlog.map(|backlog| backlog.contending_in(&rules.name)),
+            needs: match assessment.way {
+                Some(way) if !is_never => way.needs,
+                _ => Vec::new(),
+            },
+            grant: footprint.grant(),
+        });
+    }
+    fits.sort_by_key(|fit| fit.verdict);
+    let gpus =
+        gpu_room(surveyor.nodes.iter().filter(|node| open.iter().any(|name| node.is_in(name))));
+    Ok(Survey { fits, gpus })
+}
+
+/// Puts the request on as few of the nodes as can hold it, with one task and the same share on each.
+fn spread_evenly(request: &ResourceRequest, members: &[&Node]) -> Demand {
+    let mut demand = Demand::from(request);
+    let nodes = allocation::fewest_nodes(&demand, members);
+    demand.least_nodes = Some(nodes);
+    demand.most_nodes = Some(nodes);
+    for gpus in &mut demand.gpus {
+        gpus.per_node = std::mem::take(&mut gpus.per_job).div_ceil(nodes);
+    }
+    demand
+}
+
+fn free_cpus(nodes: &[&Node]) -> u64 {
+    nodes
         .iter()
-        .filter(|rules| is_chosen(rules, request))
-        .map(|rules| surveyor.assess(request, rules))
-        .collect();
-    assessed.sort_by_key(|each| each.fit.verdict);
-    let gpus = gpu_room(nodes.iter().filter(|node| assessed.iter().any(|each| each.offers(node))));
-    Ok(Survey { gpus, fits: assessed.into_iter().map(|each| each.fit).collect() })
+        .filter(|node| node.state != NodeState::Unavailable)
+        .map(|node| u64::from(node.cpus.saturating_sub(node.cpus_used)))
+        .sum()
 }
 
 fn is_chosen(rules: &PartitionRules, request: &ResourceRequest) -> bool {
@@ -143,10 +280,24 @@ fn check_partitions(
     Ok(())
 }
 
-fn check_gpu_type(request: &ResourceRequest, nodes: &[Node]) -> Result<(), BadRequest> {
+fn check_reservation(request: &ResourceRequest, surveyor: &Surveyor<'_>) -> Result<(), NoAnswer> {
+    let Some(wanted) = &request.reservation else { return Ok(()) };
+    surveyor.readings.require::<Listing<Reservation>>(Query::Reservations)?;
+    match surveyor.unknown_reservation(wanted) {
+        Some(problem) => Err(BadRequest::from(problem).of_option("reservation").into()),
+        None => Ok(()),
+    }
+}
+
+fn check_gpu_type(request: &ResourceRequest, surveyor: &Surveyor<'_>) -> Result<(), BadRequest> {
+    let nodes = surveyor.nodes;
+    let has_hidden = |rules: &PartitionRules| {
+        rules.node_count > u32::try_from(surveyor.members(rules).len()).ok()
+    };
     let kinds = || nodes.iter().flat_map(|node| &node.gpus).filter_map(|gpus| gpus.kind.as_deref());
     if let Some(wanted) = request.gpu_type.as_deref()
         && !kinds().any(|kind| kind == wanted)
+        && !surveyor.partitions.iter().any(has_hidden)
     {
         let hint = did_you_mean(wanted, kinds());
         return Err(bad_request!("no node has GPUs of type {wanted:?}{hint}").of_option("gpu-type"));

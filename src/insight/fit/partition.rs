@@ -1,115 +1,325 @@
 //! Judges a request in one partition: by its rules, then its nodes, then the jobs that wait.
 
-use super::admission::Admission;
-use super::footprint::Footprint;
-use super::{Fit, FitVerdict, Ruling, Surveyor, gpu_room};
-use crate::model::cluster::Backlog;
-use crate::model::interned::Interned;
-use crate::model::node::{Node, NodeState};
-use crate::model::policy::PartitionRules;
-use crate::model::request::ResourceRequest;
+use super::admission::{WayIn, Ways};
+use super::calendar::{Calendar, Closure};
+use super::footprint::{Choice, Footprint, Slot};
+use super::vacancy::Taken;
+use super::{FitVerdict, Grounds, Ruling, Surveyor};
+use crate::insight::limits::Claim;
+use crate::insight::{budgets, reservations};
+use crate::model::limits::{Measure, Reach};
+use crate::model::node::Service;
+use crate::model::reservation::Reservation;
+use crate::model::units::{Limit, brief};
 use crate::text::plural;
 
-/// A request's fit in a partition, and whether the user may use that partition at all.
-pub struct Assessment {
-    pub fit: Fit,
-    is_open: bool,
+/// How a request fares in a partition.
+pub struct Assessment<'a> {
+    pub ruling: Ruling,
+    /// `None` if the partition is closed to the user.
+    pub way: Option<WayIn<'a>>,
+    pub nodes_with_room: usize,
 }
 
-impl Assessment {
-    /// Whether the user can reach the node through this partition.
-    pub fn offers(&self, node: &Node) -> bool {
-        self.is_open && node.is_in(&self.fit.partition)
-    }
-}
-
-impl Surveyor<'_> {
-    pub fn assess(&self, request: &ResourceRequest, rules: &PartitionRules) -> Assessment {
-        let members: Vec<&Node> =
-            self.nodes.iter().filter(|node| node.is_in(&rules.name)).collect();
-        let footprint = Footprint::new(request, rules, self.settings, &members);
-        let roomy: Vec<&Node> =
-            members.iter().copied().filter(|node| footprint.fits_now(node)).collect();
-        let admission = self.admission(&footprint, rules);
-        let is_open = matches!(admission, Admission::Open(_));
-        let (ruling, needs) = match admission {
-            Admission::Closed(why) => (Ruling::new(FitVerdict::Never, why), Vec::new()),
-            Admission::Open(way) => (self.rule(&footprint, way.limit, &members, &roomy), way.needs),
+impl<'a> Surveyor<'a> {
+    pub fn assess(&self, footprint: &Footprint<'a>, ways: Ways) -> Assessment<'a> {
+        let own =
+            footprint.demand.reservation.as_ref().and_then(|name| self.reservation_named(name));
+        let admission = self.admission(footprint, ways);
+        let time = admission.as_ref().map_or(footprint.rules.max_time, |way| way.claim.time);
+        let calendar = self.calendar(own, time);
+        let nodes_with_room =
+            self.roomy(footprint, &calendar, &open_slots(footprint, &calendar)).len();
+        let way = match admission {
+            Ok(way) => way,
+            Err(ruling) => return Assessment { ruling, way: None, nodes_with_room },
         };
-        let fit = Fit {
-            partition: rules.name.clone(),
-            verdict: ruling.verdict,
-            reason: ruling.reason,
-            nodes_with_room: roomy.len(),
-            gpus: gpu_room(members.iter().copied()),
-            free_cpus: free_cpus(&members),
-            contenders: self.backlog.map(|backlog| backlog.contending_in(&rules.name)),
-            needs: if ruling.verdict == FitVerdict::Never { Vec::new() } else { needs },
-        };
-        Assessment { fit, is_open }
+        let mut ruling = self.rule(footprint, &way, own);
+        if own.is_none() && !ruling.starts() && ruling.verdict != FitVerdict::Never {
+            ruling = self.with_own_reservations(footprint, &way, ruling);
+        }
+        if let Some(doubt) = &way.doubt {
+            ruling = ruling.doubted(doubt);
+        }
+        if ruling.starts() {
+            for caveat in self.caveats(&way, own) {
+                ruling.reason += &format!("; {caveat}");
+            }
+        }
+        if let Some(why) = &way.instead_of
+            && ruling.verdict != FitVerdict::Never
+        {
+            ruling.reason += &format!("; otherwise, {why}");
+        }
+        Assessment { ruling, way: Some(way), nodes_with_room }
     }
 
-    /// Rules on a partition that is open to the user. `roomy` are its `members` that have room now.
+    /// Rules on a partition that is open to the user.
     fn rule(
         &self,
-        footprint: &Footprint<'_>,
-        limit: Option<Ruling>,
-        members: &[&Node],
-        roomy: &[&Node],
+        footprint: &Footprint<'a>,
+        way: &WayIn<'a>,
+        own: Option<&'a Reservation>,
     ) -> Ruling {
-        if let Some(why) = footprint.why_never(members) {
-            return Ruling::new(FitVerdict::Never, why);
+        let calendar = self.calendar(own, way.claim.time);
+        if let Some(never) = too_large(footprint, &calendar) {
+            return never;
         }
-        if let Some(limit) = limit {
-            return limit;
+        if let Some(limit) = &way.limit {
+            return self
+                .on_shared_nodes(footprint, way, &calendar)
+                .unwrap_or_else(|| limit.clone());
         }
-        if roomy.len() < footprint.nodes as usize {
-            return Ruling::new(FitVerdict::Full, footprint.shortage(members, roomy.len()));
+        if let Some(own) = own
+            && own.start > self.readings.now
+            && !own.is_flexible
+        {
+            let reason = format!("it waits for {}", reservations::describe(own, self.readings));
+            return Ruling::new(FitVerdict::Full, Grounds::Reservation, reason);
         }
-        self.competition(footprint, roomy)
+        let ruling = self.place(footprint, way, &calendar);
+        let Some(least) = way.claim.least_time else { return ruling };
+        let in_full = Claim { least_time: None, ..way.claim.clone() };
+        if ruling.starts() && self.worst_limit(&way.limits, &in_full).is_none() {
+            return ruling;
+        }
+        // Only backfill lowers a time limit.
+        let shortened = self.place(footprint, way, &self.calendar(own, Limit::Of(least)));
+        shortened.doubted(&format!("with its limit lowered, as far as {}", brief(least)))
     }
 
-    /// Rules on whether the job would get the room that there is, ahead of those that wait.
-    fn competition(&self, footprint: &Footprint<'_>, roomy: &[&Node]) -> Ruling {
-        let room = format!("room on {}", plural(roomy.len() as u64, "node"));
-        let Some(backlog) = self.backlog else {
-            return Ruling::new(FitVerdict::Now, format!("{room}, unless others wait for it"));
-        };
-        let unwanted = roomy.iter().filter(|node| wanted_by(node, backlog).next().is_none());
-        if unwanted.count() >= footprint.nodes as usize {
-            return Ruling::new(FitVerdict::Now, room);
+    /// Rules on whether the nodes have room now, and the job would get it.
+    fn place(&self, footprint: &Footprint<'a>, way: &WayIn<'a>, calendar: &Calendar<'a>) -> Ruling {
+        let open = open_slots(footprint, calendar);
+        let roomy = self.roomy(footprint, calendar, &open);
+        if roomy.len() < footprint.nodes() {
+            return self.without_room(footprint, way, calendar, &open, roomy.len());
         }
-        let mut rivals: Vec<&Interned> =
-            roomy.iter().flat_map(|node| wanted_by(node, backlog)).collect();
-        rivals.sort_unstable();
-        rivals.dedup();
-        let waiting =
-            plural(rivals.iter().map(|name| backlog.contending_in(name)).sum(), "waiting job");
+        if let Some(limit) =
+            self.worst_limit(&way.limits, &way.claim_on(footprint, &roomy, Choice::Cheapest))
+        {
+            // Nodes that cost less may come free.
+            return Ruling { verdict: FitVerdict::Limit, ..limit };
+        }
+        let ruling = self.competition(footprint, &way.limits.terms, calendar, &roomy);
+        let (ready, passing): (Vec<Slot<'_>>, Vec<Slot<'_>>) =
+            roomy.iter().partition(|slot| slot.node.service == Service::Ready);
+        if let Some(limit) =
+            self.worst_limit(&way.limits, &way.claim_on(footprint, &roomy, Choice::Dearest))
+        {
+            ruling.doubted(&format!("unless Slurm picks a larger node: then {}", limit.reason))
+        } else if ready.len() < footprint.nodes() {
+            let node = passing[0].node;
+            ruling.doubted(&format!("once {} is no longer {}", node.name, node.state_text))
+        } else if calendar.own.is_some_and(|own| !own.cores.is_empty())
+            && ready.iter().any(|slot| slot.node.cpus_used > 0)
+        {
+            ruling.doubted("unless other jobs hold the reservation's cores")
+        } else {
+            ruling
+        }
+    }
+
+    fn roomy(
+        &self,
+        footprint: &Footprint<'_>,
+        calendar: &Calendar<'_>,
+        open: &[Slot<'a>],
+    ) -> Vec<Slot<'a>> {
+        let is_roomy = |slot: &&Slot<'_>| {
+            self.has_room(footprint, slot) && calendar.blocker(slot, slot.node.cpus_used).is_none()
+        };
+        open.iter().filter(is_roomy).copied().collect()
+    }
+
+    /// Rules on a job for which only `roomy` of the `open` nodes have room, which is too few.
+    fn without_room(
+        &self,
+        footprint: &Footprint<'a>,
+        way: &WayIn<'a>,
+        calendar: &Calendar<'a>,
+        open: &[Slot<'a>],
+        roomy: usize,
+    ) -> Ruling {
+        if let Some(ruling) = self.by_preempting(footprint, &way.limits.terms, calendar, open) {
+            return ruling;
+        }
+        let shares_cpus = |slot: &&Slot<'_>| {
+            Taken { cpus: 0, ..Taken::of(slot.node, footprint) }.leaves_room(slot, footprint)
+                && calendar.blocker(slot, 0).is_none()
+        };
+        if footprint.rules.shares_cpus
+            && !footprint.sizer().is_whole
+            && open.iter().filter(shares_cpus).count() >= footprint.nodes()
+        {
+            return Ruling::of_room(
+                FitVerdict::Likely,
+                "on CPUs that it shares with other jobs".into(),
+            );
+        }
+        if let Some(closure) = self.closure_now(footprint, calendar, open) {
+            let reason = format!("it {}", closure.describe(self.readings));
+            return Ruling::new(FitVerdict::Full, Grounds::Reservation, reason);
+        }
+        let hidden = footprint.hidden_nodes();
+        if hidden > 0 && roomy + hidden >= footprint.nodes() {
+            return self.on_hidden_nodes(footprint, hidden);
+        }
+        let reason = if open.len() < footprint.nodes() {
+            "too few of the nodes that suit it are in service and not reserved".into()
+        } else {
+            self.shortage(footprint, open, roomy)
+        };
+        Ruling::of_room(FitVerdict::Full, reason)
+    }
+
+    /// Finds the reservation that leaves too few nodes, or else too few of those that have room now.
+    fn closure_now(
+        &self,
+        footprint: &Footprint<'a>,
+        calendar: &Calendar<'a>,
+        open: &[Slot<'a>],
+    ) -> Option<Closure<'a>> {
+        let with_room: Vec<Slot<'_>> =
+            open.iter().copied().filter(|slot| self.has_room(footprint, slot)).collect();
+        calendar
+            .closure(footprint, &with_room, |node| node.cpus_used)
+            .or_else(|| calendar.closure(footprint, open, |_| 0))
+    }
+
+    fn on_hidden_nodes(&self, footprint: &Footprint<'_>, hidden: usize) -> Ruling {
+        let why = format!("partition {} has nodes that Slurm does not list", footprint.rules.name);
+        self.readings.note_gap("hidden nodes", &why);
+        let nodes = plural(hidden as u64, "hidden node");
+        if self.settings.is_some_and(|settings| settings.hides_cloud_nodes) {
+            return Ruling::of_room(
+                FitVerdict::Likely,
+                format!("on {nodes}, if Slurm can switch on ones that suit it"),
+            );
+        }
+        Ruling::of_room(FitVerdict::Full, format!("it could only use {nodes}, not yet in service"))
+    }
+
+    /// A limit on the nodes that jobs hold between them counts each once, so a job may still join them there.
+    fn on_shared_nodes(
+        &self,
+        footprint: &Footprint<'a>,
+        way: &WayIn<'a>,
+        calendar: &Calendar<'a>,
+    ) -> Option<Ruling> {
+        let mut roomy = self.roomy(footprint, calendar, &open_slots(footprint, calendar));
+        for breach in way.limits.breaches(&way.claim, self.readings) {
+            let rule = &breach.bound.rule;
+            let counts_nodes = matches!(rule.reach, Reach::Held(_))
+                && rule.measure == Measure::Tres("node".into());
+            if !counts_nodes || breach.asked > rule.limit {
+                return None;
+            }
+            let hosts: Vec<_> = way
+                .limits
+                .fillers(&breach.bound, self.readings)
+                .iter()
+                .filter_map(|job| job.hosts())
+                .collect();
+            let mut spare = rule.limit.saturating_sub(breach.used);
+            roomy.retain(|slot| {
+                let is_held = hosts.iter().any(|hosts| hosts.contains(&slot.node.name));
+                let is_allowed = is_held || spare > 0;
+                spare = spare.saturating_sub((!is_held).into());
+                is_allowed
+            });
+        }
+        if roomy.len() < footprint.nodes() {
+            return None;
+        }
+        let ruling = self.competition(footprint, &way.limits.terms, calendar, &roomy);
+        Some(ruling.doubted("if Slurm puts it on nodes that already count against your limit"))
+    }
+
+    /// Looks for a reservation of the user's that would start a job which must otherwise wait.
+    fn with_own_reservations(
+        &self,
+        footprint: &Footprint<'a>,
+        way: &WayIn<'a>,
+        ruling: Ruling,
+    ) -> Ruling {
         let now = self.readings.now;
-        // `None` sorts first, so one partition without an estimate leaves none for them all.
-        let earliest = rivals.iter().map(|name| backlog.earliest_start_in(name)).min().flatten();
-        let Some(earliest) = earliest.filter(|earliest| *earliest > now) else {
-            return Ruling::new(FitVerdict::Queue, format!("{room}, but behind {waiting}"));
-        };
-        let due = self.readings.zone.brief(earliest, now);
-        if footprint.request.time.is_some_and(|time| now + time <= earliest) {
-            let reason = format!("{room}, until about {due}, ahead of {waiting}");
-            return Ruling::new(FitVerdict::Backfill, reason);
+        for &own in self.reservations.iter().filter(|each| each.is_active(now)) {
+            if !reservations::admits(own, &way.limits.terms, self.readings) {
+                continue;
+            }
+            let within = self.rule(footprint, way, Some(own));
+            if !within.starts() {
+                continue;
+            }
+            if own.is_magnetic && self.calendar(None, way.claim.time).end <= own.end {
+                return within.doubted(&format!("in your reservation {}", own.name));
+            }
+            let reason =
+                format!("{}; with --reservation={} it would start now", ruling.reason, own.name);
+            return Ruling { reason, ..ruling };
         }
-        let reason = format!("{room}, but behind {waiting} unless it ends by about {due}");
-        Ruling::new(FitVerdict::Queue, reason)
+        ruling
+    }
+
+    /// Lists what would end a job that starts before its time limit does.
+    pub fn caveats(&self, way: &WayIn<'_>, own: Option<&Reservation>) -> Vec<String> {
+        let mut caveats = Vec::new();
+        if self.settings.is_some_and(|settings| !settings.has_safe_budgets) {
+            for budget in budgets::among(&way.limits.bounds, self.readings) {
+                let cost = budget.cost_of(&way.claim, &way.limits.terms);
+                if cost.is_some_and(|cost| cost > budget.left_minutes()) {
+                    caveats.push(format!(
+                        "it may be killed before its time is up, as {}",
+                        budget.describe()
+                    ));
+                }
+            }
+        }
+        if let Some(own) = own.filter(|own| !own.is_flexible)
+            && let Some(time) = way.claim.time.duration()
+            && !way.claim.lacks_time
+            && own.start.max(self.readings.now) + time > own.end
+        {
+            let end = self.readings.zone.brief(own.end, self.readings.now);
+            caveats.push(format!("reservation {} ends at {end}, before its time is up", own.name));
+        }
+        caveats
     }
 }
 
-/// Lists the node's partitions in which jobs wait for room. Any of those jobs may get the node.
-fn wanted_by<'a>(node: &'a Node, backlog: &Backlog) -> impl Iterator<Item = &'a Interned> {
-    node.partitions.iter().filter(|name| backlog.contending_in(name) > 0)
+/// Rules out a job that the partition, or its reservation, could not hold even if it were empty.
+fn too_large(footprint: &Footprint<'_>, calendar: &Calendar<'_>) -> Option<Ruling> {
+    if footprint.slots.len() + footprint.hidden_nodes() < footprint.nodes() {
+        return Some(Ruling::new(FitVerdict::Never, Grounds::Size, footprint.why_too_large()));
+    }
+    let own = calendar.own?;
+    let fits = |slot: &&Slot<'_>| {
+        calendar.includes(slot.node)
+            && slot.share.cpus <= slot.node.cpus.saturating_sub(calendar.cpus_set_aside(slot.node))
+    };
+    let inside = footprint.slots.iter().filter(fits).count();
+    if inside + footprint.hidden_nodes() >= footprint.nodes() {
+        return None;
+    }
+    let reason = format!(
+        "reservation {} has {} here with {}",
+        own.name,
+        plural(inside as u64, "node"),
+        footprint.describe()
+    );
+    Some(Ruling::new(FitVerdict::Never, Grounds::Access("reservation"), reason))
 }
 
-fn free_cpus(nodes: &[&Node]) -> u64 {
-    nodes
-        .iter()
-        .filter(|node| node.state != NodeState::Unavailable)
-        .map(|node| u64::from(node.cpus.saturating_sub(node.cpus_used)))
-        .sum()
+/// Lists the nodes that suit the job, are in service, and are not plainly someone else's.
+pub fn open_slots<'a>(footprint: &Footprint<'a>, calendar: &Calendar<'_>) -> Vec<Slot<'a>> {
+    let is_open = |slot: &&Slot<'_>| {
+        let node = slot.node;
+        node.service != Service::Out
+            && calendar.includes(node)
+            && !calendar.is_held_unseen(node)
+            && (calendar.own.is_none()
+                || slot.share.cpus <= node.cpus.saturating_sub(calendar.cpus_set_aside(node)))
+    };
+    footprint.slots.iter().filter(is_open).copied().collect()
 }

@@ -1,125 +1,101 @@
 //! Compares a job with the limits that apply to it. One reason code from Slurm covers both a
 //! limit that other jobs fill for now and one that this job can never meet; this tells them apart.
 
+mod bound;
 mod breach;
+mod claim;
 mod compare;
-mod job_terms;
 mod sources;
+mod terms;
 
+pub use self::bound::{Bound, LimitHolder, resource_noun};
 pub use self::breach::{Breach, LimitStanding};
-pub use self::job_terms::JobTerms;
-use crate::model::cluster::ClusterSettings;
+pub use self::claim::Claim;
+pub use self::sources::of_user;
+pub use self::terms::{Terms, association_in, associations, lineage};
 use crate::model::job::Job;
-use crate::model::policy::{Association, LimitGroup, PartitionRules, Qos};
-use crate::model::reason::Reason;
+use crate::model::limits::{Measure, Reach};
+use crate::model::policy::PartitionRules;
+use crate::model::units::{Limit, MINUTE};
 use crate::query::Query;
 use crate::query::readings::Readings;
+use crate::scheduler::slurm::reasons::QosFlag;
 
-/// How a job stands against its limits in one partition.
-#[derive(Debug, Default)]
-pub struct LimitCheck {
-    /// The worst first.
-    pub breaches: Vec<Breach>,
+/// Whether to read the limits that a group of jobs shares.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Shared {
+    Include,
+    /// Leaves out budgets and the limits of groups, which take another call to read.
+    Skip,
+}
+
+/// The limits that hold for a job on certain terms, without those that another overrides.
+pub struct Limits<'a> {
+    pub terms: Terms<'a>,
+    pub bounds: Vec<Bound>,
     /// Whether every QoS and account limit could be read.
     pub thorough: bool,
 }
 
-/// Whether to check the limits that a group of jobs shares.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Shared {
-    Include,
-    /// Leaves out the limits of groups, which take another call to read.
-    Skip,
+impl<'a> Limits<'a> {
+    pub fn of(terms: Terms<'a>, shared: Shared, readings: &Readings<'a>) -> Self {
+        let mut bounds = Vec::new();
+        // A QoS may lift the partition's limits, so they only count once that can be ruled out.
+        if terms.is_qos_known {
+            bounds = sources::of_partition(&terms);
+        }
+        let thorough = sources::add_accounting(&mut bounds, &terms, shared, readings);
+        Self { terms, bounds, thorough }
+    }
+
+    /// Those of a job in the queue, in one of its partitions.
+    pub fn of_job(
+        job: &Job,
+        partition: &str,
+        shared: Shared,
+        readings: &Readings<'a>,
+    ) -> Option<Self> {
+        let terms = Terms::of_job(job, partition_rules(partition, readings)?, readings);
+        let is_qos_known = terms.is_qos_known;
+        let mut limits = Self::of(terms, shared, readings);
+        if !is_qos_known && job.reason.as_ref().is_some_and(|reason| reason.blames_partition()) {
+            limits.bounds = sources::of_partition(&limits.terms);
+        }
+        Some(limits)
+    }
+
+    /// Finds the limits that stand in the way, the worst first.
+    pub fn breaches(&self, claim: &Claim, readings: &Readings<'_>) -> Vec<Breach> {
+        let judge = |bound| compare::judge(bound, claim, &self.terms, readings);
+        let mut breaches: Vec<Breach> = self.bounds.iter().filter_map(judge).collect();
+        breaches.sort_by_key(|breach| breach.standing);
+        breaches
+    }
+
+    /// Lists the running jobs that count against one of the limits.
+    pub fn fillers(&self, bound: &Bound, readings: &Readings<'a>) -> Vec<&'a Job> {
+        compare::fillers(bound, &self.terms, readings)
+    }
+
+    /// The time limit that accounting gives a job which has none, and whose partition has no default.
+    pub fn default_time(&self, claim: &Claim) -> Option<Limit> {
+        let refuses = self.terms.either_has(QosFlag::RefusesAtLimit);
+        let minutes = |bound: &Bound| match (bound.rule.reach, &bound.rule.measure) {
+            _ if matches!(bound.holder, LimitHolder::Partition(_)) => None,
+            (Reach::Job, Measure::Wall) | (Reach::Budget, Measure::Jobs) => Some(bound.rule.limit),
+            (Reach::JobMinutes | Reach::Booked(_) | Reach::Budget, measure) if refuses => {
+                bound.rule.limit.checked_div(claim.amount(measure)?)
+            }
+            _ => None,
+        };
+        let shortest = self.bounds.iter().filter_map(minutes).min()?;
+        Some(
+            u32::try_from(shortest).map_or(Limit::Unlimited, |minutes| Limit::Of(MINUTE * minutes)),
+        )
+    }
 }
 
 /// Looks up the rules of the partition with this name.
 pub fn partition_rules<'a>(name: &str, readings: &Readings<'a>) -> Option<&'a PartitionRules> {
     readings.rows::<PartitionRules>(Query::PartitionRules)?.iter().find(|rules| rules.name == name)
-}
-
-/// Lists the user's associations on this cluster, the default account's first.
-pub fn associations<'a>(user: &str, readings: &Readings<'a>) -> Option<Vec<&'a Association>> {
-    // Both are asked for before either is missed, so that they are fetched together.
-    let all = readings.rows::<Association>(Query::Associations(user.to_owned()));
-    let cluster = &readings.need::<ClusterSettings>(Query::Settings)?.name;
-    let mut own: Vec<&Association> =
-        all?.iter().filter(|association| association.cluster == *cluster).collect();
-    own.sort_by_key(|association| (!association.is_default, association.partition.is_none()));
-    Some(own)
-}
-
-/// Compares the job with the limits of one partition, of its QoS and of its account.
-pub fn check(job: &Job, partition: &str, shared: Shared, readings: &Readings<'_>) -> LimitCheck {
-    let rules = partition_rules(partition, readings);
-    let settings = readings.need::<ClusterSettings>(Query::Settings);
-    let all_qos = match job.qos {
-        Some(_) => readings.rows::<Qos>(Query::Qos).unwrap_or_default(),
-        None => &[],
-    };
-    let qos = qos_named(job.qos.as_deref(), all_qos);
-    let mut check = LimitCheck::default();
-    // A QoS may lift the partition's limits, so they are only judged when that can be ruled out,
-    // or when Slurm blames them itself.
-    let is_qos_known = job.qos.is_none() || qos.is_some();
-    if let Some(rules) = rules
-        && (is_qos_known || job.reason.as_ref().is_some_and(Reason::blames_partition))
-    {
-        check.breaches = compare::with_partition(job, rules, qos);
-    }
-    match settings {
-        Some(settings) if settings.enforces_limits => {
-            let association = association_of(job, partition, readings);
-            // Without the partition's and the job's QoS, it is not known which limit takes
-            // precedence.
-            if let (Some(rules), Some(qos)) = (rules, qos) {
-                let partition_qos = qos_named(rules.own_qos.as_deref(), all_qos);
-                let terms = Terms { job, partition, qos, partition_qos, association };
-                check.add_qos_and_account(&terms, shared, readings);
-            }
-        }
-        Some(_) => check.thorough = true,
-        None => {}
-    }
-    check.breaches.sort_by_key(|breach| breach.standing);
-    check
-}
-
-/// A job in one partition, with the QoS and the association that it would run under there.
-struct Terms<'a> {
-    job: &'a Job,
-    partition: &'a str,
-    qos: &'a Qos,
-    partition_qos: Option<&'a Qos>,
-    association: Option<&'a Association>,
-}
-
-impl LimitCheck {
-    fn add_qos_and_account(&mut self, terms: &Terms<'_>, shared: Shared, readings: &Readings<'_>) {
-        self.thorough = terms.association.is_some();
-        let mut sources = sources::by_precedence(terms, readings);
-        if shared == Shared::Include {
-            match readings.rows::<LimitGroup>(Query::GroupLimits(terms.job.user.to_string())) {
-                Some(groups) => sources.extend(sources::of_groups(terms, groups)),
-                None => self.thorough = false,
-            }
-        }
-        self.breaches.extend(compare::with_sources(terms.job, &sources, readings));
-    }
-}
-
-fn qos_named<'a>(name: Option<&str>, all: &'a [Qos]) -> Option<&'a Qos> {
-    let name = name?;
-    all.iter().find(|qos| qos.name == name)
-}
-
-/// Finds the association that the job is charged to in this partition.
-fn association_of<'a>(
-    job: &Job,
-    partition: &str,
-    readings: &Readings<'a>,
-) -> Option<&'a Association> {
-    associations(&job.user, readings)?.into_iter().find(|association| {
-        Some(&association.account) == job.account.as_ref()
-            && association.partition.as_ref().is_none_or(|own| own == partition)
-    })
 }

@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use super::{ChosenJobs, Finding, matching};
 use crate::insight::load::{self, PartitionLoad, Totals};
-use crate::model::cluster::{Backlog, ClusterSettings};
+use crate::model::backlog::Backlog;
+use crate::model::cluster::ClusterSettings;
 use crate::model::error::bad_request;
 use crate::model::filter::Filter;
 use crate::model::job::Job;

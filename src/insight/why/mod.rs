@@ -4,7 +4,9 @@ pub(super) mod causes;
 mod dependency;
 mod ended;
 mod failed;
+mod limited;
 mod logs;
+mod reserved;
 mod room;
 #[cfg(test)]
 mod tests;

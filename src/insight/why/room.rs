@@ -1,7 +1,8 @@
 //! Explains a job that waits for room: behind other jobs, or for nodes that are out of service.
 
 use super::{Explanation, Outlook};
-use crate::model::cluster::{Backlog, ClusterSettings};
+use crate::model::backlog::Backlog;
+use crate::model::cluster::ClusterSettings;
 use crate::model::job::Job;
 use crate::model::node::{Node, NodeState};
 use crate::model::reason::Reason;

@@ -7,8 +7,9 @@ use crate::model::cluster::ClusterSettings;
 use crate::model::detail::{Detail, Usage};
 use crate::model::filter::Scope;
 use crate::model::job::{Exit, Resources};
+use crate::model::limits::{Among, Association, Measure, Qos, Reach, Rule};
 use crate::model::listing::Listing;
-use crate::model::policy::{Association, DefaultMemory, Measure, PartitionRules, Qos, Reach, Rule};
+use crate::model::policy::{DefaultMemory, PartitionRules};
 use crate::model::reason::Reason;
 use crate::model::units::{Bytes, Limit, Zone};
 use crate::query::readings::Depth;
@@ -23,7 +24,7 @@ fn put(store: &mut Store, query: Query, answer: impl Into<Answer>) {
 }
 
 fn gpu_rule(reach: Reach, limit: u64) -> Rule {
-    Rule { reach, measure: Measure::Tres("gres/gpu".into()), limit, used: None }
+    Rule::new(reach, Measure::Tres("gres/gpu".into()), limit)
 }
 
 /// The partition `gpu` allows 10 h and has the QoS `part`; `long` has no limits. The account allows 1 GPU per job.
@@ -46,7 +47,7 @@ fn site(job_qos: Qos, partition_qos: Vec<Rule>) -> Store {
         largest_array: 1001,
         booted: None,
         keeps_jobs_for: Duration::ZERO,
-        most_jobs: None,
+        ..ClusterSettings::default()
     };
     let gpu = PartitionRules {
         name: "gpu".into(),
@@ -83,7 +84,12 @@ fn site(job_qos: Qos, partition_qos: Vec<Rule>) -> Store {
 }
 
 fn qos(flags: &[&str], rules: Vec<Rule>) -> Qos {
-    Qos { name: "normal".into(), flags: flags.iter().map(|&flag| flag.into()).collect(), rules }
+    Qos {
+        name: "normal".into(),
+        flags: flags.iter().map(|&flag| flag.into()).collect(),
+        rules,
+        ..Qos::default()
+    }
 }
 
 fn waiting(reason: &str, gpus: u32, hours: u32) -> Job {
@@ -127,8 +133,12 @@ fn a_qos_overrides_the_account_and_the_partitions_qos_overrides_both() {
 
 #[test]
 fn a_qos_or_a_second_partition_can_lift_the_time_limit() {
-    let job = waiting("Priority", 0, 20);
-    assert_eq!(why(&job, &site(qos(&[], vec![]), vec![])).outlook, Outlook::Never);
+    let blamed = waiting("PartitionTimeLimit", 0, 20);
+    assert_eq!(why(&blamed, &site(qos(&[], vec![]), vec![])).outlook, Outlook::Never);
+    let in_both = Job { partition: "gpu,long".into(), ..blamed };
+    assert_eq!(why(&in_both, &site(qos(&[], vec![]), vec![])).outlook, Outlook::WillStart);
+    let job = waiting("BeginTime", 0, 20);
+    assert_eq!(why(&job, &site(qos(&[], vec![]), vec![])).outlook, Outlook::Unknown);
     assert_eq!(
         why(&job, &site(qos(&["PartitionTimeLimit"], vec![]), vec![])).outlook,
         Outlook::WillStart
@@ -140,14 +150,18 @@ fn a_qos_or_a_second_partition_can_lift_the_time_limit() {
 }
 
 #[test]
-fn jobs_without_a_time_limit_fill_a_shared_one() {
-    let shared = Rule { reach: Reach::User, measure: Measure::Wall, limit: 600, used: None };
-    let mut store = site(qos(&[], vec![shared]), vec![]);
+fn running_jobs_are_counted_where_the_controller_gives_no_figure() {
+    let mut store =
+        site(qos(&[], vec![Rule::new(Reach::Held(Among::User), Measure::Jobs, 2)]), vec![]);
     let endless =
         |id| Job { qos: Some("normal".into()), time_limit: Limit::Unlimited, ..job(id, "R") };
     put(&mut store, Query::Jobs(Scope::Mine), Listing::from(vec![endless("1"), endless("2")]));
     let explanation = why(&waiting("Priority", 0, 1), &store);
-    assert!(explanation.predicate.contains("QoS normal"), "{}", explanation.predicate);
+    assert!(
+        explanation.predicate.ends_with("2 running jobs used by jobs 1, 2"),
+        "{}",
+        explanation.predicate
+    );
 }
 
 #[test]

@@ -1,10 +1,11 @@
 //! Why a job waits, and whether it ever will start. Slurm's reason code is only the start.
 
 use super::Outlook::{NeedsAction, Never, Unknown, WillStart};
-use super::{Explanation, dependency, room};
-use crate::insight::limits::{self, Breach, LimitCheck, LimitStanding, Shared};
+use super::limited::{self, LimitCheck};
+use super::{Explanation, dependency, reserved, room};
+use crate::insight::fit::Queued;
+use crate::insight::limits::{LimitStanding, partition_rules};
 use crate::model::job::Job;
-use crate::model::policy::{Measure, Reach};
 use crate::model::reason::{Obstacle, Reason};
 use crate::query::readings::Readings;
 use crate::scheduler::slurm::reasons::{HeldBy, ReasonKind};
@@ -20,26 +21,39 @@ pub fn explain(job: &Job, readings: &Readings<'_>, links: u32) -> Explanation {
     if obstacle == Some(Obstacle::Held) && kind != ReasonKind::ReservationDeleted {
         return held(job, readings);
     }
-    let check = mildest_check(job, readings);
-    let breach = check.breaches.first();
-    if let Some(breach) = breach
+    let check = limited::check(job, readings);
+    if let Some(breach) = &check.worst
         && breach.standing == LimitStanding::Never
     {
-        return breaks_limit(job, breach);
+        return limited::breaks_limit(job, breach);
     }
-    if let Some(explanation) = by_kind(job, kind, readings, links) {
+    // The reason of a job with several partitions is that of the last one tried, and another may do.
+    let is_about_all = job.partitions().count() == 1
+        || !job.reason.as_ref().is_some_and(Reason::is_about_one_partition);
+    if is_about_all && let Some(explanation) = by_kind(job, kind, readings, links) {
         return explanation;
     }
     if obstacle == Some(Obstacle::Impossible) {
-        return refused(job);
+        return refused(job, readings);
     }
-    if let Some(breach) = breach {
-        return at_limit(breach);
+    if let Some(breach) = &check.worst {
+        return limited::at_limit(job, breach, readings);
     }
-    if job.waits_for_room() {
-        return room::out_of_service(job, readings).unwrap_or_else(|| room::in_line(job, readings));
+    if job.waits_for_room() || (!is_about_all && check.is_whole) {
+        return for_nodes(job, readings, || room::in_line(job, readings));
     }
-    unexplained(job, kind, &check)
+    unexplained(job, kind, &check, readings)
+}
+
+/// Explains a job that waits for nodes. `otherwise` is for when they are in service, and not reserved.
+fn for_nodes(
+    job: &Job,
+    readings: &Readings<'_>,
+    otherwise: impl FnOnce() -> Explanation,
+) -> Explanation {
+    let explanation =
+        room::out_of_service(job, readings).or_else(|| reserved::shut_out(job, readings));
+    reserved::with_forgotten(explanation.unwrap_or_else(otherwise), job, readings)
 }
 
 /// Explains a job whose kind of reason settles the matter. Returns `None` for the other kinds.
@@ -54,21 +68,23 @@ fn by_kind(
     Some(match kind {
         ReasonKind::Dependency => dependency::open(job, readings, links),
         ReasonKind::BeginTime => begin_time(job, readings),
-        ReasonKind::Maintenance => {
-            will_start("would run into a maintenance, so it waits until that is over")
-                .short("after maintenance")
-                .advice(shorten(job))
-        }
-        ReasonKind::NodesUnavailable => {
-            room::out_of_service(job, readings).unwrap_or_else(|| nodes_unavailable(job))
-        }
+        ReasonKind::Maintenance => for_nodes(job, readings, || {
+            reserved::kept_from_room(job, readings).unwrap_or_else(|| {
+                will_start("would run into a maintenance, so it waits until that is over")
+                    .short("after maintenance")
+                    .advice(shorten(job))
+            })
+        }),
+        ReasonKind::NodesUnavailable => for_nodes(job, readings, || {
+            reserved::kept_from_room(job, readings).unwrap_or_else(|| nodes_unavailable(job))
+        }),
         ReasonKind::PartitionNodeLimit => {
-            room::out_of_service(job, readings).unwrap_or_else(|| refused(job))
+            room::out_of_service(job, readings).unwrap_or_else(|| too_many_nodes(job, readings))
         }
         ReasonKind::ArrayTaskLimit => {
             will_start("waits for other tasks of its array, which limits how many run at once")
         }
-        ReasonKind::Licenses => will_start("waits for a licence that is in use"),
+        ReasonKind::Licenses => licences(job, readings),
         ReasonKind::Prolog => will_start("is starting: its nodes are being set up"),
         ReasonKind::Cleaning => will_start("waits for its previous run to be cleaned up"),
         ReasonKind::FederationLock => {
@@ -77,9 +93,7 @@ fn by_kind(
         ReasonKind::MpiPortsBusy => will_start("waits for MPI ports that are in use"),
         ReasonKind::BurstBufferFull => will_start("waits for space in the burst buffer"),
         ReasonKind::BurstBufferStagingIn => will_start("waits for its data to be staged in"),
-        ReasonKind::Reservation => {
-            will_start("waits for its reservation to begin, or to have room")
-        }
+        ReasonKind::Reservation => reserved::for_own(job, readings),
         ReasonKind::BurstBufferFailed => needs_action("is stopped because staging its data failed"),
         ReasonKind::PartitionDown => {
             needs_action("is in a partition that is down, until an administrator brings it up")
@@ -87,10 +101,15 @@ fn by_kind(
         ReasonKind::PartitionInactive => {
             needs_action("is in a partition that is inactive, until an administrator brings it up")
         }
-        ReasonKind::BadConstraints => never(job, "no set of nodes meets its constraints"),
-        ReasonKind::PartitionConfig => {
-            never(job, "it asks for more than the nodes of its partition have")
-        }
+        ReasonKind::BadConstraints => never(
+            job,
+            &too_large(job, readings).unwrap_or("no set of nodes meets its constraints".into()),
+        ),
+        ReasonKind::PartitionConfig => never(
+            job,
+            &too_large(job, readings)
+                .unwrap_or("it asks for more than the nodes of its partition have".into()),
+        ),
         ReasonKind::InvalidAccount => never(job, "its account is gone, or closed to its owner"),
         ReasonKind::InvalidQos => never(job, "its QoS is gone, or closed to its account"),
         ReasonKind::AccountNotAllowed => never(job, "its partition does not admit its account"),
@@ -103,20 +122,6 @@ fn by_kind(
     })
 }
 
-/// Checks the job's limits in the partition where it stands best. A job that asks for several
-/// partitions needs only one of them.
-fn mildest_check(job: &Job, readings: &Readings<'_>) -> LimitCheck {
-    let blames_group = job.reason.as_ref().is_some_and(Reason::is_group_limit);
-    let shared = if blames_group { Shared::Include } else { Shared::Skip };
-    job.partitions()
-        .map(|partition| limits::check(job, partition, shared, readings))
-        .max_by_key(|check| {
-            let worst = check.breaches.first().map(|breach| breach.standing);
-            (worst.is_none(), worst)
-        })
-        .unwrap_or_default()
-}
-
 fn reason_code(job: &Job) -> &str {
     job.reason.as_ref().map_or("", Reason::code)
 }
@@ -126,11 +131,11 @@ fn reason_text(job: &Job) -> &str {
 }
 
 /// Writes the job's id as `scontrol` takes it.
-fn target(job: &Job) -> String {
+pub(super) fn target(job: &Job) -> String {
     if job.id.tasks().is_some() { job.id.base.to_string() } else { job.id.to_string() }
 }
 
-fn resubmit(job: &Job) -> String {
+pub(super) fn resubmit(job: &Job) -> String {
     format!(
         "Cancel it with `slurmtop cancel {}`, and submit it again with another request.",
         target(job)
@@ -151,35 +156,43 @@ fn never(job: &Job, why: &str) -> Explanation {
         .advice(resubmit(job))
 }
 
-fn refused(job: &Job) -> Explanation {
-    never(job, &format!("its request breaks a limit ({})", reason_code(job)))
+fn refused(job: &Job, readings: &Readings<'_>) -> Explanation {
+    let figures = too_large(job, readings);
+    never(
+        job,
+        &figures.unwrap_or_else(|| format!("its request breaks a limit ({})", reason_code(job))),
+    )
 }
 
-/// Explains a job that breaks a limit all by itself.
-fn breaks_limit(job: &Job, breach: &Breach) -> Explanation {
-    let advice = match (&breach.rule.measure, breach.rule.reach) {
-        (Measure::Wall, Reach::Job) => format!(
-            "Lower it with `scontrol update job={} timelimit={}`.",
-            target(job),
-            breach.rule.limit
+/// Gives the figures for a job that no node of its partition can hold.
+fn too_large(job: &Job, readings: &Readings<'_>) -> Option<String> {
+    Queued::new(job, partition_rules(&job.partition, readings)?, readings).too_large()
+}
+
+/// Slurm gives this reason also to a job that only lacks nodes which are out of service.
+fn too_many_nodes(job: &Job, readings: &Readings<'_>) -> Explanation {
+    let in_all = partition_rules(&job.partition, readings).and_then(|rules| rules.node_count);
+    match (job.resources.nodes, in_all) {
+        (Some(nodes), Some(in_all)) if nodes > in_all => never(
+            job,
+            &format!("it asks for {nodes} nodes, and partition {} has {in_all}", job.partition),
         ),
-        _ => resubmit(job),
-    };
-    Explanation::new(Never, format!("can never start: {}", breach.describe()))
-        .short(format!("never: {}", breach.short()))
-        .advice(advice)
+        _ => Explanation::new(
+            Unknown,
+            "asks for more nodes than its partition allows, or has in service",
+        ),
+    }
 }
 
-/// Explains a job whose limit other jobs have filled or spent.
-fn at_limit(breach: &Breach) -> Explanation {
-    let figures = breach.describe();
-    let explanation = if breach.standing == LimitStanding::Spent {
-        Explanation::new(NeedsAction, format!("cannot start: {figures}"))
-            .advice("Ask the administrators for more, or charge another account.")
-    } else {
-        Explanation::new(WillStart, format!("will start when other jobs end: {figures}"))
+fn licences(job: &Job, readings: &Readings<'_>) -> Explanation {
+    let Some(names) = readings.detail(job).and_then(|detail| detail.licenses.as_ref()) else {
+        return Explanation::new(WillStart, "waits for a licence that is in use");
     };
-    explanation.short(breach.short())
+    Explanation::new(
+        WillStart,
+        format!("waits for a licence that is in use or reserved: it asks for {names}"),
+    )
+    .short(format!("licence {names}"))
 }
 
 fn nodes_unavailable(job: &Job) -> Explanation {
@@ -191,10 +204,32 @@ fn nodes_unavailable(job: &Job) -> Explanation {
 }
 
 /// Says what little is known where no reading accounts for Slurm's reason.
-fn unexplained(job: &Job, kind: ReasonKind, check: &LimitCheck) -> Explanation {
+fn unexplained(
+    job: &Job,
+    kind: ReasonKind,
+    check: &LimitCheck,
+    readings: &Readings<'_>,
+) -> Explanation {
     let code = reason_code(job);
     let unknown = |predicate| Explanation::new(Unknown, predicate);
+    let counts_minutes = job.reason.as_ref().is_some_and(Reason::is_minutes_limit);
+    let lacks_default = partition_rules(&job.partition, readings)
+        .is_some_and(|rules| rules.default_time.is_none() && rules.max_time == job.time_limit);
     match kind {
+        // The queue shows the partition's maximum for a job that has no time limit of its own.
+        _ if counts_minutes && check.thorough && lacks_default => {
+            let predicate = format!(
+                "is stopped by a budget or a limit in minutes ({code}), which no job without a time limit of its own can meet"
+            );
+            Explanation::new(NeedsAction, predicate).short("needs a time limit").advice(format!(
+                "Give it one with `scontrol update job={} timelimit=MINUTES`.",
+                target(job)
+            ))
+        }
+        _ if job.may_be_shortened() => Explanation::new(
+            WillStart,
+            "waits for backfill to lower its time limit, and to find room for it",
+        ),
         ReasonKind::BookedTimeLimit => {
             unknown(format!("waits at a limit on the run time that is booked at once ({code})"))
                 .advice(shorten(job))

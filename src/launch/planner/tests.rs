@@ -33,9 +33,9 @@ fn cluster() -> Store {
         overtime: None,
         booted: None,
         keeps_jobs_for: std::time::Duration::ZERO,
-        most_jobs: None,
         most_memory_per_cpu: None,
         largest_array: 1000,
+        ..ClusterSettings::default()
     };
     let partition = |name: &str, minutes: u32| PartitionRules {
         name: name.into(),
@@ -57,7 +57,7 @@ fn cluster() -> Store {
         memory: Bytes(64 << 30),
         memory_used: Bytes(0),
         gpus: vec![Gpus { kind: Some("a100".into()), total: 4, used: 0 }],
-        reason: None,
+        ..Node::default()
     };
     let partitions = vec![partition("short", 60), partition("long", 600)];
     let answers: [(Query, Answer); 3] = [

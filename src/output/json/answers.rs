@@ -8,7 +8,7 @@ use super::health::Failures;
 use super::{Job, Time};
 use crate::insight::doctor::{DoctorCheck, DoctorVerdict};
 use crate::insight::efficiency;
-use crate::insight::fit::{FitVerdict, GpuRoom};
+use crate::insight::fit::{FitVerdict, GpuRoom, Grant};
 use crate::insight::locate::LogFile;
 use crate::insight::questions::{Holdings, NodeList, Room};
 use crate::insight::users::Holder;
@@ -16,7 +16,7 @@ use crate::insight::why::Outlook;
 use crate::model::id::JobId;
 use crate::model::node::{self, NodeState};
 use crate::model::units::Timestamp;
-use crate::model::{job, policy};
+use crate::model::{job, limits};
 use crate::output::why;
 use crate::session::act::{ActionOutcome, ActionReport};
 use crate::session::questions;
@@ -84,7 +84,7 @@ impl<'a> Log<'a> {
 fn verdict_name(verdict: FitVerdict) -> &'static str {
     match verdict {
         FitVerdict::Now => "now",
-        FitVerdict::Backfill => "backfill",
+        FitVerdict::Likely => "backfill",
         FitVerdict::Queue => "queue",
         FitVerdict::Full => "full",
         FitVerdict::Limit => "limit",
@@ -121,6 +121,22 @@ struct Fit<'a> {
     free_cpus: u64,
     gpu_types: Vec<FreeGpus<'a>>,
     jobs_in_line: Option<u64>,
+    allocation: Allocation,
+}
+
+/// What a job would hold in all.
+#[derive(Serialize)]
+pub struct Allocation {
+    nodes: Option<u32>,
+    cpus: Option<u32>,
+    memory_bytes: Option<u64>,
+    gpus: Option<u32>,
+}
+
+impl From<Grant> for Allocation {
+    fn from(Grant { nodes, cpus, memory, gpus }: Grant) -> Self {
+        Self { nodes, cpus, memory_bytes: memory.map(|bytes| bytes.0), gpus }
+    }
 }
 
 /// The answer of `free`.
@@ -135,7 +151,7 @@ impl<'a> Free<'a> {
     pub fn new(Room { survey, unchecked }: &'a Room) -> Self {
         let partitions = survey.fits.iter().map(|fit| Fit {
             name: &fit.partition,
-            fits_now: fit.verdict <= FitVerdict::Backfill,
+            fits_now: fit.verdict <= FitVerdict::Likely,
             verdict: verdict_name(fit.verdict),
             reason: &fit.reason,
             needs: &fit.needs,
@@ -143,6 +159,7 @@ impl<'a> Free<'a> {
             free_cpus: fit.free_cpus,
             gpu_types: free_gpus(&fit.gpus),
             jobs_in_line: fit.contenders,
+            allocation: fit.grant.into(),
         });
         Self { partitions: partitions.collect(), gpu_types: free_gpus(&survey.gpus), unchecked }
     }
@@ -251,7 +268,7 @@ impl<'a> Users<'a> {
             gpus_waiting: waiting.gpus,
             cpus_waiting: waiting.cpus,
         };
-        let factor = |share: &'a policy::FairShare| FairShare {
+        let factor = |share: &'a limits::FairShare| FairShare {
             account: &share.account,
             factor: share.factor,
         };

@@ -107,6 +107,7 @@ pub fn tool(query: &Query) -> Option<Tool> {
         | Query::Allocation(_)
         | Query::PartitionRules
         | Query::Nodes
+        | Query::Reservations
         | Query::GroupLimits(_) => Tool::Scontrol,
         Query::Qos | Query::Associations(_) => Tool::Sacctmgr,
         Query::FairShare => Tool::Sshare,
@@ -117,7 +118,7 @@ pub fn tool(query: &Query) -> Option<Tool> {
 }
 
 pub fn depends_on_version(query: &Query) -> bool {
-    matches!(tool(query), Some(Tool::Squeue | Tool::Sacct))
+    matches!(tool(query), Some(Tool::Squeue | Tool::Sacct)) || *query == Query::Qos
 }
 
 impl SlurmCommand {
@@ -188,18 +189,18 @@ pub fn command(
         Query::Jobs(scope) => command
             .with(queue)
             .with([every_state(version)])
-            .formatted(squeue::full_layout(nonce))
+            .formatted(squeue::full_layout(version, nonce))
             .with(choice(scope, Some("--me"), None)),
         // With --clusters, or with one id, squeue asks no other cluster.
         Query::Siblings(scope) => SlurmCommand::new(Tool::Squeue, &Target::default())
             .with(queue)
             .with([every_state(version), "--sibling"])
-            .formatted(squeue::full_layout(nonce))
+            .formatted(squeue::full_layout(version, nonce))
             .with(choice(scope, Some("--me"), None)),
         Query::Detail(_) => command
             .with(queue)
             .with([every_state(version)])
-            .formatted(squeue::full_layout(nonce))
+            .formatted(squeue::full_layout(version, nonce))
             .with([format!("--jobs={argument}")]),
         Query::Roster { gpu_requests } => {
             let requests = if *gpu_requests { squeue::GPU_REQUESTS } else { &[] };
@@ -252,6 +253,8 @@ pub fn command(
             "flags=assoc,qos",
             &format!("users={user}"),
         ]),
+        // Without --details, older releases leave out the cores that a reservation holds.
+        Query::Reservations => command.with(["--oneliner", "--details", "show", "reservation"]),
         Query::Settings => command.with(["show", "config"]),
         // With -M, sstat refuses the option, rather than answer for another job of the same number.
         Query::Steps(_) => command
@@ -279,9 +282,10 @@ pub fn command(
                 "-c",
                 usage::GPU_SCRIPT,
             ]),
-        Query::Qos => {
-            command.with(barred).with(["show", "qos"]).formatted(ReplyLayout::barred(sacctmgr::QOS))
-        }
+        Query::Qos => command
+            .with(barred)
+            .with(["show", "qos"])
+            .formatted(ReplyLayout::barred(&sacctmgr::qos_columns(version))),
         Query::Associations(user) => command
             .with(barred)
             .with(["show", "user", &format!("name={user}"), "withassoc"])

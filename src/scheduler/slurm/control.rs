@@ -6,6 +6,7 @@ use super::GpuOption;
 use super::Version;
 use super::command::{SlurmCommand, Target, Tool};
 use crate::model::action::Verb;
+use crate::model::demand::Memory;
 use crate::model::id::{JobId, Part};
 use crate::model::job::Job;
 use crate::model::request::ResourceRequest;
@@ -161,8 +162,10 @@ pub fn shell_allocation(
         .with(["--job-name=shell", "--ntasks-per-node=1", &format!("--nodes={nodes}")])
         .with_if(gpus > 0, gpu_option.asking(kind, gpus.div_ceil(nodes), nodes))
         .with(request.cpus.map(|cpus| format!("--cpus-per-task={cpus}")))
-        .with(request.memory.map(|bytes| format!("--mem={}M", bytes.0.div_ceil(1 << 20))))
+        .with(request.memory.map(memory_option))
         .with(request.time.map(|time| format!("--time={}", time.as_secs().div_ceil(60))))
+        .with(request.least_time.map(|time| format!("--time-min={}", time.as_secs().div_ceil(60))))
+        .with(request.reservation.as_ref().map(|name| format!("--reservation={name}")))
         .with_if(
             !request.partitions.is_empty(),
             format!("--partition={}", request.partitions.join(",")),
@@ -172,6 +175,16 @@ pub fn shell_allocation(
         .with(request.constraint.as_ref().map(|wanted| format!("--constraint={}", wanted.text)))
         .with_if(request.exclusive, "--exclusive")
         .with(["--pty", shell])
+}
+
+fn memory_option(memory: Memory) -> String {
+    let (option, size) = match memory {
+        Memory::PerNode(size) => ("mem", size.0),
+        Memory::PerCpu(size) => ("mem-per-cpu", size.0),
+        Memory::PerGpu(size) => ("mem-per-gpu", size.0),
+        Memory::Whole => ("mem", 0),
+    };
+    format!("--{option}={}M", size.div_ceil(1 << 20))
 }
 
 #[cfg(test)]

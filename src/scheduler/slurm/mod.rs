@@ -109,6 +109,7 @@ fn answer(query: &Query, layout: &ReplyLayout, rows: Vec<u8>) -> Option<Answer> 
         Query::Qos => readable(sacctmgr::qos(layout, stdout))?.into(),
         Query::Associations(_) => readable(sacctmgr::associations(layout, stdout))?.into(),
         Query::GroupLimits(_) => readable(scontrol::groups(stdout))?.into(),
+        Query::Reservations => readable(scontrol::reservations(stdout))?.into(),
         Query::FairShare => readable(sacctmgr::shares(layout, stdout))?.into(),
         Query::Settings => scontrol::settings(stdout)?.into(),
         Query::Steps(_) => readable(usage::steps(stdout))?.into(),

@@ -8,7 +8,7 @@ use nom::multi::many0;
 use nom::sequence::preceded;
 use nom::{IResult, Parser};
 
-use crate::model::node::NodeState;
+use crate::model::node::{NodeState, Service};
 
 /// States and flags that leave a node open to jobs. Any other, even an unknown one, closes it:
 /// capacity is never called free on a guess.
@@ -25,6 +25,7 @@ const OPEN: &[&str] = &[
     "cloud",
     "dynamic",
     "dynamic_norm",
+    "dynamic_future",
     "external",
     "resume",
     "undrain",
@@ -40,27 +41,59 @@ const OPEN: &[&str] = &[
     "not_responding",
 ];
 
+const RESERVED: &[&str] = &["reserved", "resv", "maintenance", "maint"];
+/// States that pass by themselves. A node is `unknown` from a controller's start until it reports.
+const PASSING: &[&str] = &["unknown", "unk", "completing", "comp", "powering_down"];
+const ASLEEP: &[&str] = &["powered_down", "powering_down", "pow_dn", "power"];
+
+/// A node's state and its flags, each as a word.
+struct Flags<'a>(Vec<&'a str>);
+
+impl Flags<'_> {
+    fn has(&self, names: &[&str]) -> bool {
+        self.0.iter().any(|flag| names.contains(flag))
+    }
+
+    /// Whether the node answers, and has no flag but those in these lists.
+    fn is_open(&self, lists: &[&[&str]]) -> bool {
+        // A node that is switched off, or still booting, is not expected to answer.
+        let may_be_silent = self.has(ASLEEP) || self.has(&["powering_up", "pow_up"]);
+        (may_be_silent || !self.has(&["not_responding"]))
+            && self.0.iter().all(|flag| lists.iter().any(|list| list.contains(flag)))
+    }
+}
+
 /// Reads a state with its flags. One that cannot be read is unavailable.
 pub fn read(field: &str) -> NodeState {
     let field = field.to_ascii_lowercase();
     let Ok((_, flags)) = flags(&field) else {
         return NodeState::Unavailable;
     };
-    let has = |names: &[&str]| flags.iter().any(|flag| names.contains(flag));
-    let asleep = has(&["powered_down", "powering_down", "pow_dn", "power"]);
-    // A node that is switched off, or still booting, is not expected to answer.
-    let silent = has(&["not_responding"]) && !asleep && !has(&["powering_up", "pow_up"]);
-    if silent || !flags.iter().all(|flag| OPEN.contains(flag)) {
+    if !flags.is_open(&[OPEN]) {
         NodeState::Unavailable
-    } else if has(&["mixed", "mix"]) {
+    } else if flags.has(&["mixed", "mix"]) {
         NodeState::Mixed
-    } else if has(&["allocated", "alloc", "completing", "comp"]) {
+    } else if flags.has(&["allocated", "alloc", "completing", "comp"]) {
         NodeState::Allocated
-    } else if asleep {
+    } else if flags.has(ASLEEP) {
         NodeState::PoweredDown
     } else {
         NodeState::Idle
     }
+}
+
+/// Reads whether the node would take a job if it had room and were not reserved.
+pub fn service(field: &str) -> Service {
+    match flags(&field.to_ascii_lowercase()) {
+        Ok((_, flags)) if !flags.is_open(&[OPEN, RESERVED, PASSING]) => Service::Out,
+        Ok((_, flags)) if flags.has(PASSING) => Service::Soon,
+        Ok(_) => Service::Ready,
+        Err(_) => Service::Out,
+    }
+}
+
+pub fn is_reserved(field: &str) -> bool {
+    flags(&field.to_ascii_lowercase()).is_ok_and(|(_, flags)| flags.has(RESERVED))
 }
 
 fn word(input: &str) -> IResult<&str, &str> {
@@ -68,7 +101,7 @@ fn word(input: &str) -> IResult<&str, &str> {
 }
 
 /// Reads each word joined by `+`, and each suffix as the word that it stands for.
-fn flags(input: &str) -> IResult<&str, Vec<&str>> {
+fn flags(input: &str) -> IResult<&str, Flags<'_>> {
     let suffix = one_of("*~#%$@!^-+").map(|suffix| match suffix {
         '*' => "not_responding",
         '~' => "powered_down",
@@ -83,7 +116,7 @@ fn flags(input: &str) -> IResult<&str, Vec<&str>> {
     });
     // A `+` before a letter joins two words; only at the end is it a suffix.
     all_consuming((word, many0(alt((preceded(char('+'), word), suffix)))))
-        .map(|(base, flags)| [vec![base], flags].concat())
+        .map(|(base, flags)| Flags([vec![base], flags].concat()))
         .parse(input)
 }
 

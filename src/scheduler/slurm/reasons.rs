@@ -4,7 +4,7 @@
 use crate::model::detail::Condition;
 use crate::model::interned::Interner;
 use crate::model::job::Exit;
-use crate::model::policy::Qos;
+use crate::model::limits::Qos;
 use crate::model::reason::Reason;
 
 /// What a job waits for, going by the first code of its reason.
@@ -115,14 +115,9 @@ impl Reason {
         ["QOS", "Assoc", "Max", "AccountingPolicy"].iter().any(|start| text.starts_with(start))
     }
 
-    /// Whether it is a limit that all the jobs of a QoS or an account share.
-    pub fn is_group_limit(&self) -> bool {
-        self.code().contains("Grp")
-    }
-
     /// Whether it is a limit that is counted in minutes of use, as a budget is.
     pub fn is_minutes_limit(&self) -> bool {
-        self.code().contains("Minutes")
+        self.code().contains("Minutes") || self.code().contains("RunMin")
     }
 
     /// Whether it blames the partition's state or limits.
@@ -179,6 +174,15 @@ pub enum QosFlag {
     LiftsMinNodes,
     /// Its limits take precedence over those of the partition's QoS.
     OverridesPartitionQos,
+    /// A job that breaks a limit by itself is refused, and does not wait.
+    RefusesAtLimit,
+    /// Its limits on resources are percentages.
+    IsRelative,
+    /// Its usage factor multiplies a job's time limit wherever that is compared with a limit.
+    ScalesTimeByUsage,
+    /// What is charged to its budgets does not decay.
+    KeepsUsage,
+    NeedsReservation,
 }
 
 impl QosFlag {
@@ -188,6 +192,11 @@ impl QosFlag {
             Self::LiftsMaxNodes => "PartitionMaxNodes",
             Self::LiftsMinNodes => "PartitionMinNodes",
             Self::OverridesPartitionQos => "OverPartQOS",
+            Self::RefusesAtLimit => "DenyOnLimit",
+            Self::IsRelative => "Relative",
+            Self::ScalesTimeByUsage => "UsageFactorSafe",
+            Self::KeepsUsage => "NoDecay",
+            Self::NeedsReservation => "RequiresReservation",
         })
     }
 }

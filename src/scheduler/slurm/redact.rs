@@ -21,7 +21,13 @@ const KEPT: &str = "JobID JobIDRaw ArrayJobID ArrayTaskID HetJobID HetJobOffset 
     MaxTime DefaultTime MinNodes MaxNodes DefMemPerCPU DefMemPerNode ClusterName GrpTRES GrpTRESMins \
     GrpJobs PrivateData AccountingStorageEnforce AccountingStorageTRES GresTypes JobAcctGatherType \
     SelectType OverTimeLimit TotalNodes SelectTypeParameters SchedulerParameters MaxArraySize BOOT_TIME \
-    MinJobAge MaxJobCount MaxMemPerCPU JobSubmitPlugins CliFilterPlugins";
+    MinJobAge MaxJobCount MaxMemPerCPU SLURM_VERSION MaxMemPerNode JobDefaults \
+    ExclusiveUser TotalCPUs TRES MaxCPUsPerNode TRESBillingWeights PriorityTier PriorityJobFactor GraceTime \
+    PreemptType PreemptMode PreemptExemptTime Preempt Priority UsageFactor LimitFactor PriorityType \
+    PriorityFlags PriorityDecayHalfLife PriorityUsageResetPeriod PriorityWeightFairShare PriorityWeightQOS \
+    PriorityWeightPartition GrpTRESRunMins GrpWall GrpSubmitJobs MaxTRESPJ MaxTRESPN MaxTRESMinsPJ MinTRESPJ \
+    MaxTRESRunMinsPU MaxTRESRunMinsPA MaxSubmitJobs MaxSubmitJobsPU MaxSubmitJobsPA CoreIDs \
+    AllowedPartitions MinTime SchedNodes Licenses JobSubmitPlugins CliFilterPlugins";
 const WITHHELD: &str = "(withheld)";
 
 /// Redacts what one command printed.
@@ -107,6 +113,9 @@ fn text_of(query: &Query, stdout: &[u8], aliases: &mut Aliases) -> String {
         }
         Query::Gpus(..) if usage::gpus(stdout).broken_rows == 0 => text.into_owned(),
         Query::Settings => settings(&text, aliases),
+        Query::GroupLimits(_) => {
+            scontrol::rewritten_groups(stdout, |key, value| field(key, value, aliases))
+        }
         _ => scontrol::rewritten(stdout, |key, value| field(key, value, aliases)),
     }
 }
@@ -129,13 +138,14 @@ fn field(name: &str, value: &str, aliases: &mut Aliases) -> Option<String> {
         return Some(value.into());
     }
     Some(match name {
-        "Account" | "DefaultAccount" | "AllowAccounts" | "DenyAccounts" => {
+        "Account" | "DefaultAccount" | "AllowAccounts" | "DenyAccounts" | "Accounts" => {
             list(AliasKind::Account, value, aliases)
         }
-        "AllowGroups" | "DenyGroups" => list(AliasKind::Group, value, aliases),
-        "Reservation" => list(AliasKind::Reservation, value, aliases),
-        "UserName" | "User" | "ParentAccount" | "Comment" | "Command" | "WorkDir" | "StdOut"
-        | "StdErr"
+        "AllowGroups" | "DenyGroups" | "Groups" => list(AliasKind::Group, value, aliases),
+        "Users" => list(AliasKind::User, value, aliases),
+        "Reservation" | "ReservationName" => list(AliasKind::Reservation, value, aliases),
+        "UserName" | "User" | "ParentAccount" | "Owner" | "MCS_label" | "Comment" | "Command"
+        | "WorkDir" | "StdOut" | "StdErr"
             if values::is_missing(value.as_bytes()) =>
         {
             value.into()
@@ -147,7 +157,7 @@ fn field(name: &str, value: &str, aliases: &mut Aliases) -> Option<String> {
             Err(_) => String::new(),
         },
         "Name" | "JobName" => aliases.of(AliasKind::Job, value),
-        "Comment" => WITHHELD.into(),
+        "Comment" | "Owner" | "MCS_label" => WITHHELD.into(),
         "Command" if squeue::is_shell(value) => "sh".into(),
         "Command" | "WorkDir" | "StdOut" | "StdErr" => aliases.path(value),
         "State" => match value.split_once(" by ") {
@@ -164,7 +174,12 @@ fn list(kind: AliasKind, value: &str, aliases: &mut Aliases) -> String {
     if values::is_missing(value.as_bytes()) || value == "ALL" {
         return value.to_owned();
     }
-    value.split(',').map(|name| aliases.of(kind, name.trim())).collect::<Vec<_>>().join(",")
+    // A reservation puts a minus before the names that it keeps out.
+    let alias = |name: &str| match name.strip_prefix('-') {
+        Some(name) => format!("-{}", aliases.of(kind, name)),
+        None => aliases.of(kind, name.trim()),
+    };
+    value.split(',').map(alias).collect::<Vec<_>>().join(",")
 }
 
 /// Keeps a reason that is a code, and turns a sentence into its code.

@@ -2,12 +2,14 @@
 //! administrator chose, so a `|` is enough to part them.
 
 use super::frame::{ReplyLayout, Row};
-use super::values;
+use super::{Version, values};
 use crate::model::interned::Interned;
+use crate::model::limits::{
+    Among, Association, FairShare, Measure, PreemptMode, Qos, Reach, Rule, Yielding,
+};
 use crate::model::listing::Listing;
-use crate::model::policy::{Association, FairShare, Measure, Qos, Reach, Rule};
 
-pub const QOS: &[&str] = &[
+const QOS: &[&str] = &[
     "Name",
     "Flags",
     "MaxWall",
@@ -19,6 +21,12 @@ pub const QOS: &[&str] = &[
     "MaxJobsPU",
     "MaxTRESPA",
     "MaxJobsPA",
+    "Priority",
+    "UsageFactor",
+    "Preempt",
+    "PreemptMode",
+    "PreemptExemptTime",
+    "GraceTime",
 ];
 pub const ASSOCIATION: &[&str] = &[
     "Cluster",
@@ -40,28 +48,47 @@ const TRES_LIMITS: [(&str, Reach); 6] = [
     ("MinTRES", Reach::JobMinimum),
     ("MaxTRESPerNode", Reach::Node),
     ("MaxTRESMins", Reach::JobMinutes),
-    ("MaxTRESPU", Reach::User),
-    ("MaxTRESPA", Reach::Account),
+    ("MaxTRESPU", Reach::Held(Among::User)),
+    ("MaxTRESPA", Reach::Held(Among::Account)),
 ];
-const JOB_LIMITS: [(&str, Reach); 3] =
-    [("MaxJobs", Reach::User), ("MaxJobsPU", Reach::User), ("MaxJobsPA", Reach::Account)];
+/// A limit on submitted jobs is read only from the controller, which also counts them.
+const JOB_LIMITS: [(&str, Among); 3] =
+    [("MaxJobs", Among::User), ("MaxJobsPU", Among::User), ("MaxJobsPA", Among::Account)];
+
+/// The columns of a QoS. `sacctmgr` refuses one that its release lacks.
+pub fn qos_columns(version: Option<Version>) -> Vec<&'static str> {
+    let mut columns = QOS.to_vec();
+    if version >= Some(Version(21, 8)) {
+        columns.push("LimitFactor");
+    }
+    columns
+}
+
+/// Reads a list such as `GANG,SUSPEND`. A QoS that leaves the mode to the cluster gives `None`.
+pub fn preempt_mode(list: &str) -> Option<PreemptMode> {
+    list.split(',').find_map(|word| match word.to_ascii_lowercase().as_str() {
+        "off" => Some(PreemptMode::Off),
+        "suspend" => Some(PreemptMode::Suspend),
+        "cancel" | "requeue" => Some(PreemptMode::Stop),
+        _ => None,
+    })
+}
 
 /// The limits that are set in a row.
 fn rules(layout: &ReplyLayout, row: &Row<'_>) -> Vec<Rule> {
     let field = |name| row.get(layout.column(name));
-    let rule = |reach, measure, limit| Rule { reach, measure, limit, used: None };
     let mut rules = Vec::new();
     if let Some(time) = values::duration(field("MaxWall")) {
-        rules.push(rule(Reach::Job, Measure::Wall, time.as_secs() / 60));
+        rules.push(Rule::new(Reach::Job, Measure::Wall, time.as_secs() / 60));
     }
     for (column, reach) in TRES_LIMITS {
         for (name, limit) in field(column).split(',').filter_map(tres_limit) {
-            rules.push(rule(reach, Measure::Tres(name.into()), limit));
+            rules.push(Rule::new(reach, Measure::Tres(name.into()), limit));
         }
     }
-    for (column, reach) in JOB_LIMITS {
+    for (column, among) in JOB_LIMITS {
         if let Ok(limit) = field(column).parse() {
-            rules.push(rule(reach, Measure::Jobs, limit));
+            rules.push(Rule::new(Reach::Held(among), Measure::Jobs, limit));
         }
     }
     rules
@@ -83,10 +110,23 @@ fn names(field: &str) -> Vec<Interned> {
 
 pub fn qos(layout: &ReplyLayout, stdout: &[u8]) -> Listing<Qos> {
     layout.rows(stdout, |row| {
+        let field = |name| row.get(layout.column(name));
+        let factor = |name| {
+            field(name).parse::<f64>().ok().filter(|factor| factor.is_finite() && *factor >= 0.0)
+        };
         Some(Qos {
             name: values::word(row.bytes(layout.column("Name")))?,
-            flags: names(row.get(layout.column("Flags"))),
+            flags: names(field("Flags")),
             rules: rules(layout, row),
+            priority: values::count(field("Priority")).unwrap_or(0),
+            usage_factor: factor("UsageFactor"),
+            limit_factor: factor("LimitFactor").filter(|factor| *factor > 0.0),
+            preempts: names(field("Preempt")),
+            yielding: Yielding {
+                mode: preempt_mode(field("PreemptMode")),
+                exempt: values::duration(field("PreemptExemptTime")),
+                grace: values::duration(field("GraceTime")).unwrap_or_default(),
+            },
         })
     })
 }
@@ -138,7 +178,12 @@ mod tests {
             .collect();
         assert_eq!(
             limits,
-            [(Reach::Job, 120), (Reach::Job, 10_240), (Reach::User, 2), (Reach::User, 5)]
+            [
+                (Reach::Job, 120),
+                (Reach::Job, 10_240),
+                (Reach::Held(Among::User), 2),
+                (Reach::Held(Among::User), 5)
+            ]
         );
     }
 }

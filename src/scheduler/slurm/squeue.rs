@@ -4,8 +4,8 @@ use nom::Parser;
 use nom::combinator::all_consuming;
 
 use super::frame::{Column, ReplyLayout, Row};
-use super::{dependency, gres, values};
-use crate::model::cluster::Backlog;
+use super::{Version, dependency, gres, values};
+use crate::model::backlog::Backlog;
 use crate::model::detail::{Detail, LogPatterns};
 use crate::model::id::{JobId, Part};
 use crate::model::interned::Interner;
@@ -24,7 +24,7 @@ pub const GPU_REQUESTS: &[&str] =
     &["NumTasks", "Sockets", "tres-per-job", "tres-per-node", "tres-per-task", "tres-per-socket"];
 const BRIEF: &[&str] =
     &["QOS", "SubmitTime", "StartTime", "EndTime", "exit_code", "PriorityLong", "HetJobIDSet"];
-const FULL: &[&str] = &["EligibleTime", "RestartCnt", "Dependency", "cpus-per-task"];
+const FULL: &[&str] = &["EligibleTime", "RestartCnt", "Dependency", "cpus-per-task", "MinTime"];
 /// Columns of free text. The account is one, since without accounting nothing checks what a user
 /// names.
 const TEXT: &[&str] = &["Account", "Command", "Name"];
@@ -40,11 +40,18 @@ pub fn brief_layout(nonce: &str) -> ReplyLayout {
 }
 
 /// The columns of a list of jobs, and those of each job's `Detail`.
-pub fn full_layout(nonce: &str) -> ReplyLayout {
-    let plain = [ROSTER, GPU_REQUESTS, BRIEF, FULL].concat();
+pub fn full_layout(version: Option<Version>, nonce: &str) -> ReplyLayout {
+    // Up to 25.11, a job that wants whole nodes is one whose `OverSubscribe` is `NO`.
+    let exclusive: &[&str] = match version {
+        Some(version) if version >= Version(26, 5) => &["Exclusive"],
+        Some(_) => &["OverSubscribe"],
+        None => &[],
+    };
+    let plain = [ROSTER, GPU_REQUESTS, BRIEF, FULL, exclusive].concat();
     ReplyLayout::new(
         &plain,
-        &[TEXT, &["Comment", "Feature", "Reservation", "WorkDir", "StdOut", "StdErr"]].concat(),
+        &[TEXT, &["Comment", "Feature", "Reservation", "Licenses", "WorkDir", "StdOut", "StdErr"]]
+            .concat(),
         nonce,
     )
 }
@@ -52,7 +59,15 @@ pub fn full_layout(nonce: &str) -> ReplyLayout {
 /// The columns that place a waiting job in line.
 pub fn backlog_layout(nonce: &str) -> ReplyLayout {
     ReplyLayout::new(
-        &["ArrayJobID", "State", "ArrayTaskID", "PriorityLong", "Reason", "StartTime"],
+        &[
+            "ArrayJobID",
+            "State",
+            "ArrayTaskID",
+            "PriorityLong",
+            "Reason",
+            "StartTime",
+            "SchedNodes",
+        ],
         &["Partition"],
         nonce,
     )
@@ -72,7 +87,8 @@ columns! {
     exit "exit_code", batch "BatchFlag", account "Account", command "Command", name "Name",
     priority "PriorityLong", components "HetJobIDSet", eligible "EligibleTime", restarts "RestartCnt", dependency "Dependency",
     constraint "Feature", reservation "Reservation", work_dir "WorkDir", stdout "StdOut", stderr "StdErr", comment "Comment",
-    cpus_per_task "cpus-per-task",
+    cpus_per_task "cpus-per-task", least_time "MinTime", exclusive "Exclusive", oversubscribe "OverSubscribe",
+    licenses "Licenses", planned "SchedNodes",
 }
 
 /// Reads the jobs of a reply, which is freed as it is read.
@@ -91,16 +107,24 @@ pub fn jobs(layout: &ReplyLayout, stdout: Vec<u8>) -> Listing<Job> {
 /// too low.
 pub fn backlog(layout: &ReplyLayout, stdout: &[u8]) -> Option<Backlog> {
     let columns = Columns::of(layout);
-    let mut backlog = Backlog::default();
+    let mut backlog =
+        if columns.planned.is_present() { Backlog::with_plans() } else { Backlog::default() };
     let mut interner = Interner::default();
     let listing = layout.rows(stdout, |row| {
         let base = values::count(row.get(columns.array_id)).unwrap_or(0);
+        let state = JobState::read(row.get(columns.state));
+        let start = values::instant(row.get(columns.start));
+        if let Some(nodes) = values::optional(row.bytes(columns.planned))
+            && let (Phase::Waiting, Some(start), Ok(nodes)) = (state.phase(), start, nodes.parse())
+        {
+            backlog.plan(&nodes, start);
+        }
         backlog.add(&Job {
-            state: JobState::read(row.get(columns.state)),
+            state,
             partition: interner.share(&row.text(columns.partition)),
             priority: row.get(columns.priority).parse().ok(),
             reason: Reason::among(row.get(columns.reason), &mut interner),
-            expected_start: values::instant(row.get(columns.start)),
+            expected_start: start,
             ..Job::unknown(JobId { base, part: array_part(row.get(columns.tasks))? })
         });
         Some(())
@@ -194,6 +218,9 @@ impl Columns {
             dependencies: dependency::read(row.get(self.dependency)),
             constraint: text(self.constraint),
             reservation: text(self.reservation),
+            licenses: text(self.licenses),
+            least_time: values::duration(row.get(self.least_time)).filter(|time| !time.is_zero()),
+            is_exclusive: row.get(self.exclusive) == "NODE" || row.get(self.oversubscribe) == "NO",
             eligible: values::instant(row.get(self.eligible)),
             restarts: values::count(row.get(self.restarts)),
             submitted_within: None,
@@ -296,7 +323,7 @@ mod tests {
 
     /// Parses a generated row: a waiting job, changed by `fields`.
     fn row(fields: &[(&str, &str)]) -> Job {
-        let layout = full_layout("TOKEN");
+        let layout = full_layout(None, "TOKEN");
         let base = [
             ("JobID", "90"),
             ("ArrayJobID", "80"),

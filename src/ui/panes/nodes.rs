@@ -237,7 +237,7 @@ mod tests {
                 memory: Bytes(1),
                 memory_used: Bytes(0),
                 gpus: Vec::new(),
-                reason: None,
+                ..Node::default()
             };
             let nodes: Vec<Node> = (0..count).map(node).collect();
             let (lines, told) =

@@ -1,7 +1,7 @@
 //! Turns the options that size a job into a `Demand`.
 
 use super::Component;
-use crate::model::demand::{Demand, GpuDemand, Holding};
+use crate::model::demand::{Demand, GpuDemand, Holding, Memory};
 use crate::model::hostlist::Hostlist;
 use crate::model::units::{Bytes, Limit, MINUTE};
 use crate::scheduler::slurm::{gres, values};
@@ -24,7 +24,7 @@ impl Component<'_> {
         let partitions = self.get("partition").unwrap_or_default().split(',');
         let mut demand = Demand {
             partitions: partitions.filter(|name| !name.is_empty()).map(str::to_owned).collect(),
-            has_reservation: self.has("reservation"),
+            reservation: self.get("reservation").map(str::to_owned),
             account: self.get("account").map(str::to_lowercase),
             qos: self.get("qos").map(str::to_lowercase),
             least_nodes,
@@ -43,17 +43,25 @@ impl Component<'_> {
             tasks_per_gpu: self.count("ntasks-per-gpu")?.or(self.count("ntasks-per-tres")?),
             slots_per_node: self.slots_per_node(),
             cpus_per_node: self.count("mincpus")?,
-            memory_per_node: self.get("mem").map(memory),
+            cpus_per_task: self.count("cpus-per-task")?,
+            cpus_per_gpu: self.count("cpus-per-gpu")?,
+            overcommits: self.has("overcommit"),
+            skips_threads: self.get("threads-per-core") == Some("1")
+                || matches!(
+                    self.get("hint"),
+                    Some("nomultithread" | "compute_bound" | "memory_bound")
+                ),
+            excludes_other_users: self
+                .get("exclusive")
+                .is_some_and(|kind| kind.eq_ignore_ascii_case("user")),
+            memory: self.memory(),
             time: self.read("time", time_limit)?,
-            has_least_time: self.has("time-min"),
+            least_time: self.read("time-min", time_limit)?.and_then(Limit::duration),
             ..Demand::default()
         };
         // Nodes with the preferred features need not meet the constraint.
         if !self.has("prefer") {
             demand.constraint = self.get("constraint").and_then(|text| text.parse().ok());
-        }
-        if !self.has("overcommit") {
-            demand.cpus_per_task = Some(self.count("cpus-per-task")?.unwrap_or(1));
         }
         self.add_gpus(&mut demand);
         Ok(demand)
@@ -83,6 +91,18 @@ impl Component<'_> {
         // Braces hold features, which stand for all the nodes that have them.
         let hostlist = |list: &str| if list.contains('{') { None } else { list.parse().ok() };
         Ok(self.read("nodelist", hostlist)?.unwrap_or_default())
+    }
+
+    /// A size of zero asks for all that a node has, and so may one that cannot be read.
+    fn memory(&self) -> Option<Memory> {
+        let option = self.last_of(&["mem", "mem-per-cpu", "mem-per-gpu"])?;
+        let size = values::memory(self.get(option)?.trim_end_matches(['b', 'B']));
+        Some(match (option, size) {
+            (_, None | Some(Bytes(0))) => Memory::Whole,
+            ("mem-per-cpu", Some(size)) => Memory::PerCpu(size),
+            ("mem-per-gpu", Some(size)) => Memory::PerGpu(size),
+            (_, Some(size)) => Memory::PerNode(size),
+        })
     }
 
     fn holding(&self) -> Holding {
@@ -147,12 +167,6 @@ fn node_range(text: &str) -> Option<(u32, u32)> {
         counts.sort_unstable();
     }
     Some((*counts.first()?, *counts.last()?))
-}
-
-/// Reads a size. Zero asks for all that a node has, and so may one that cannot be read.
-fn memory(text: &str) -> Bytes {
-    let size = values::memory(text.trim_end_matches(['b', 'B']));
-    size.filter(|bytes| bytes.0 > 0).unwrap_or(Bytes(u64::MAX))
 }
 
 fn time_limit(text: &str) -> Option<Limit> {

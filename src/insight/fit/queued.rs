@@ -1,0 +1,156 @@
+//! Lays a job that already waits out on the nodes, to see what keeps it from them.
+
+use super::Surveyor;
+use super::calendar::Closure;
+use super::footprint::{Choice, Footprint, Slot};
+use super::partition::open_slots;
+use crate::insight::limits::{Claim, Terms};
+use crate::insight::reservations;
+use crate::model::cluster::ClusterSettings;
+use crate::model::demand::{Demand, Holding, Memory};
+use crate::model::job::{Job, Resources};
+use crate::model::node::Node;
+use crate::model::policy::PartitionRules;
+use crate::model::reservation::Reservation;
+use crate::model::units::{Bytes, Limit};
+use crate::query::Query;
+use crate::query::readings::Readings;
+
+/// A waiting job in one of its partitions.
+pub struct Queued<'a> {
+    job: &'a Job,
+    rules: &'a PartitionRules,
+    demand: Demand,
+    readings: &'a Readings<'a>,
+}
+
+impl<'a> Queued<'a> {
+    pub fn new(job: &'a Job, rules: &'a PartitionRules, readings: &'a Readings<'a>) -> Self {
+        Self { job, rules, demand: demand_of(job, readings), readings }
+    }
+
+    /// Gives `None` where the nodes have not been read. Nothing else is asked for until they have.
+    fn laid_out(&self) -> Option<(Surveyor<'a>, Footprint<'a>)> {
+        self.readings.rows::<Node>(Query::Nodes)?;
+        let surveyor = Surveyor::new(self.readings).ok()?;
+        let footprint = Footprint::new(
+            self.demand.clone(),
+            self.rules,
+            surveyor.settings,
+            surveyor.members(self.rules),
+        );
+        Some((surveyor, footprint))
+    }
+
+    /// The least that limits would count it with. The queue shows what it asks for, and Slurm counts
+    /// what it would be given, such as whole nodes.
+    pub fn claim(&self) -> Claim {
+        let asked = &self.job.resources;
+        let mut resources = asked.clone();
+        let mut is_exact = self
+            .job
+            .reason
+            .as_ref()
+            .is_some_and(|reason| reason.is_limit() || reason.blames_partition());
+        if let Some((_, footprint)) = self.laid_out() {
+            let given = footprint.claim(&footprint.slots, Choice::Cheapest);
+            is_exact |= given.is_exact && asked.nodes == Some(1);
+            resources = Resources {
+                cpus: asked.cpus.max(given.resources.cpus),
+                gpus: asked.gpus.max(given.resources.gpus),
+                memory: asked.memory.max(given.resources.memory),
+                ..resources
+            };
+        }
+        let settings = self.readings.need::<ClusterSettings>(Query::Settings);
+        Claim {
+            is_exact,
+            time: self.job.time_limit,
+            least_time: self.demand.least_time,
+            ..Claim::new(resources, self.rules, settings)
+        }
+    }
+
+    fn time(&self) -> Limit {
+        self.demand.least_time.map_or(self.job.time_limit, Limit::Of)
+    }
+
+    pub fn own_reservation(&self) -> Option<&'a Reservation> {
+        let name = self.demand.reservation.as_ref()?;
+        reservations::all(self.readings)?.into_iter().find(|each| each.name == *name)
+    }
+
+    /// Finds the reservation that keeps it from starting, whatever other jobs do.
+    pub fn closure(&self) -> Option<Closure<'a>> {
+        let (surveyor, footprint) = self.laid_out()?;
+        let calendar = surveyor.calendar(self.own_reservation(), self.time());
+        calendar.closure(&footprint, &open_slots(&footprint, &calendar), |_| 0)
+    }
+
+    /// Finds the reservation that holds the nodes which would otherwise have room for it now.
+    pub fn closure_of_room(&self) -> Option<Closure<'a>> {
+        let (surveyor, footprint) = self.laid_out()?;
+        let calendar = surveyor.calendar(self.own_reservation(), self.time());
+        let mut slots = open_slots(&footprint, &calendar);
+        slots.retain(|slot| surveyor.has_room(&footprint, slot));
+        calendar.closure(&footprint, &slots, |node| node.cpus_used)
+    }
+
+    /// Finds a reservation of its owner's that it does not name, and that has room for it now.
+    pub fn forgotten_reservation(&self) -> Option<&'a Reservation> {
+        if self.demand.reservation.is_some() {
+            return None;
+        }
+        let (surveyor, footprint) = self.laid_out()?;
+        let has_room = |own: &'a Reservation| {
+            let calendar = surveyor.calendar(Some(own), self.time());
+            let fits = |slot: &&Slot<'_>| {
+                surveyor.has_room(&footprint, slot) && calendar.blocker(slot, 0).is_none()
+            };
+            open_slots(&footprint, &calendar).iter().filter(fits).count() >= footprint.nodes()
+        };
+        let admits = |own| {
+            reservations::admits(
+                own,
+                &Terms::of_job(self.job, self.rules, self.readings),
+                self.readings,
+            )
+        };
+        surveyor
+            .reservations
+            .iter()
+            .copied()
+            .find(|own| own.is_active(self.readings.now) && has_room(own) && admits(own))
+    }
+
+    /// Says why the partition's nodes could not hold it even if they were empty, if that is so.
+    pub fn too_large(&self) -> Option<String> {
+        let (_, footprint) = self.laid_out()?;
+        // A job on several nodes may be spread unevenly.
+        if footprint.nodes() > 1 || footprint.slots.len() + footprint.hidden_nodes() > 0 {
+            return None;
+        }
+        Some(footprint.why_too_large())
+    }
+}
+
+/// Rebuilds a request from what the queue shows, with an even share for each node.
+fn demand_of(job: &Job, readings: &Readings<'_>) -> Demand {
+    let Resources { nodes, cpus, gpus, gpu_type, memory } = &job.resources;
+    let nodes = nodes.unwrap_or(1).max(1);
+    let mut demand = Demand {
+        least_nodes: Some(nodes),
+        most_nodes: Some(nodes),
+        cpus_per_task: cpus.map(|cpus| cpus / nodes).filter(|cpus| *cpus > 0),
+        memory: memory.map(|all| Memory::PerNode(Bytes(all.0 / u64::from(nodes)))),
+        ..Demand::default()
+    };
+    demand.gpus_of(gpu_type.as_deref()).per_node = gpus.unwrap_or(0) / nodes;
+    if let Some(detail) = readings.detail(job) {
+        demand.constraint = detail.constraint.as_ref().and_then(|text| text.parse().ok());
+        demand.reservation = detail.reservation.clone();
+        demand.least_time = detail.least_time;
+        demand.holding = if detail.is_exclusive { Holding::Whole } else { Holding::Part };
+    }
+    demand
+}
