@@ -143,4 +143,5 @@ def running_jobs(site: Site, dice: Random) -> list[tuple[str, str]]:
 
 
 def waiting_jobs(site: Site, dice: Random) -> list[tuple[str, str]]:
-    return [other_job(site, dice, [4, 8, 8]) for _ in range(dice.choice([0, 0, 1, 2, 3]))]
+    count = dice.choice([0, 0, 1, 2, 3])
+    return site.waiting + [other_job(site, dice, [4, 8, 8]) for _ in range(count)]

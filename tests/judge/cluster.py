@@ -48,6 +48,11 @@ class Job:
 
     state: str
     reason: str
+    priority: str
+
+    @property
+    def is_held(self) -> bool:
+        return self.priority == "0"
 
     @property
     def waits(self) -> bool:
@@ -68,6 +73,7 @@ class Cluster:
         self.conf = self.lab / "slurm.conf"
         self.log = self.lab / "log/slurmctld.log"
         self.port, self.claim = claim_ports()
+        self.reserved: list[str] = []
         folder.mkdir()
         shutil.chown(folder, "alice")
 
@@ -180,18 +186,21 @@ class Cluster:
 
     def reserve(self, name: str, **changes: str) -> None:
         settings = self.site.reservations[name] | changes
-        flags = ["IGNORE_JOBS", settings.pop("Flags", "OVERLAP")]
-        if "MAINT" not in flags and "OVERLAP" not in flags:
-            flags.append("OVERLAP")
-        named = [f"ReservationName={name}", f"Flags={','.join(flags)}"]
-        self.admin("scontrol", "create", "reservation", *named, *words(settings))
+        settings["Flags"] = f"IGNORE_JOBS,{settings.get('Flags', '')}".rstrip(",")
+        self.admin("scontrol", "create", "reservation", f"ReservationName={name}", *words(settings))
+        self.reserved.append(name)
 
     def unreserve(self, name: str) -> None:
         self.admin("scontrol", "delete", f"ReservationName={name}")
+        self.reserved.remove(name)
+
+    def change_drained(self, *settings: str) -> None:
+        if nodes := ",".join(self.site.drained):
+            self.admin("scontrol", "update", f"NodeName={nodes}", *settings)
 
     def queue(self) -> dict[str, Job]:
         """Lists every job since the start, ended ones too."""
-        rows = self.admin("squeue", "-h", "--states=all", "-o", "%i|%T|%r", quiet=True)
+        rows = self.admin("squeue", "-h", "--states=all", "-o", "%i|%T|%r|%Q", quiet=True)
         return {id: Job(*rest) for id, *rest in (row.split("|") for row in rows.splitlines())}
 
     def log_mark(self) -> int:

@@ -1,7 +1,10 @@
 """The kinds of wrong answer, and how one is printed."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum
+from typing import Any
+
+from trials import Submission
 
 
 class Wrong(Enum):
@@ -10,7 +13,7 @@ class Wrong(Enum):
     NOW = "false now"
     NEVER = "false never"
     REFUSAL = "false refusal"
-    REFUSAL_OF_OWN_SIZE = "false refusal, where slurmtop chose the CPUs"
+    REFUSAL_OF_OWN_SIZE = "false refusal, with the CPUs left to slurmtop"
     LATER_STARTED = "false later: it started at once"
     LATER_REFUSED = "false later: sbatch refused it"
     FREE_ALLOCATION = "wrong allocation from free"
@@ -42,6 +45,19 @@ class Answer:
 
     def admits(self, phrase: str) -> bool:
         return any(phrase in entry for entry in self.unchecked)
+
+
+@dataclass
+class Claim:
+    """An answer with its job, and the finding if the emptied cluster starts that, or does not."""
+
+    answer: Answer
+    submission: Submission
+    if_started: Wrong | None = None
+    if_not: Wrong | Doubt | None = None
+    # What it should be given if it starts, and the kind of finding if it is not.
+    allocation: dict[str, Any] = field(default_factory=dict)
+    if_different: Wrong = Wrong.PLAN_ALLOCATION
 
 
 @dataclass(frozen=True)

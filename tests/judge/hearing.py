@@ -4,7 +4,7 @@ import json
 import re
 import shlex
 from collections import Counter
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
 from random import Random
 from typing import Any
@@ -12,32 +12,19 @@ from typing import Any
 import asks
 from asks import Ask
 from cluster import Cluster
-from findings import Answer, Doubt, Finding, Wrong
+from excuses import Excuses
+from findings import Answer, Claim, Doubt, Finding, Wrong
 from layout import ACCOUNTS, OWN_RESERVATION
 from trials import SLEEP, Bench, Fate, Submission, Trial
 
 REQUESTS = 13
 LATER = ("full", "limit", "queue")
 SUBMIT_LIMIT = re.compile(r"(Max|Grp)Submit")
-SHARED_LIMIT = re.compile(r"Grp|PerAccount")
 BUDGET = re.compile(r"Grp(?!.*Run).*Minutes")
 ALLOCATION_KEYS = ("nodes", "cpus", "memory_bytes", "gpus")
 OPEN_ANSWERS = "answers on sites with no filter and no PrivateData"
 CHECKED_ANSWERS = "of those, with nothing unchecked"
 EXCUSED = "excused by "
-
-
-@dataclass
-class Claim:
-    """An answer that only the emptied cluster can prove wrong, by starting the job or by not."""
-
-    answer: Answer
-    submission: Submission
-    if_started: Wrong | None = None
-    if_not: Wrong | Doubt | None = None
-    # What it should be given if it starts, and the kind of finding if it is not.
-    allocation: dict[str, Any] = field(default_factory=dict)
-    if_different: Wrong = Wrong.PLAN_ALLOCATION
 
 
 def standing(jobs: list[tuple[str, str]]) -> list[Submission]:
@@ -59,6 +46,7 @@ class Hearing:
         self.site = cluster.site
         self.binary = binary
         self.bench = Bench(cluster)
+        self.excuses = Excuses(self.bench)
         self.findings: list[Finding] = []
         self.tally: Counter[str] = Counter()
         self.claims: list[Claim] = []
@@ -68,17 +56,12 @@ class Hearing:
         return Random(f"{self.site.seed} {purpose}")
 
     def set_up(self) -> None:
-        cluster, bench = self.cluster, self.bench
+        cluster = self.cluster
         cluster.tell("\n".join(self.site.rules))
         cluster.up()
-        bench.add(standing(asks.running_jobs(self.site, self.dice("running"))))
-        bench.remove(bench.waiting())
-        for name in self.site.reservations:
-            cluster.reserve(name)
-        if self.site.drained:
-            nodes = f"NodeName={','.join(self.site.drained)}"
-            cluster.admin("scontrol", "update", nodes, "State=DRAIN", "Reason=repair")
-        bench.add(standing(asks.waiting_jobs(self.site, self.dice("waiting"))))
+        running = asks.running_jobs(self.site, self.dice("running"))
+        waiting = asks.waiting_jobs(self.site, self.dice("waiting"))
+        self.bench.fill(standing(running), standing(waiting))
         cluster.admin("squeue", "-o", "%i %u %P %q %T %l %D %C %m %b %R")
 
     def hear(self) -> None:
@@ -219,7 +202,8 @@ class Hearing:
             about += f", then given TimeLimit={submission.raised_limit} by root"
         said = f"{outlook}: {' '.join(reply['summary'].split())}"
         answer = replace(answer, question=f"{answer.question} ({about})", said=said)
-        if outlook == "never":
+        # Slurm may hold a job that it cannot place. That one never starts, though a new one might.
+        if outlook == "never" and not self.cluster.queue()[job].is_held:
             self.claims.append(Claim(answer, submission, if_started=Wrong.WHY_NEVER))
         if outlook == "will_start":
             self.claims.append(Claim(answer, submission, if_not=Wrong.WHY_WILL_START))
@@ -252,67 +236,11 @@ class Hearing:
             self.convict(claim.if_different, claim, trial, f"{given}; {where}")
 
     def convict(self, kind: Wrong, claim: Claim, trial: Trial, where: str = "") -> None:
-        if excuse := self.excuse(kind, claim, trial):
+        if excuse := self.excuses.find(kind, claim, trial):
             self.cluster.tell(f"=> {kind.value}, excused by {excuse}")
             self.tally[EXCUSED + excuse] += 1
         else:
             self.findings.append(Finding(kind, claim.answer, f"{where}{trial}"))
-
-    def excuse(self, kind: Wrong, claim: Claim, trial: Trial) -> str | None:
-        """Finds the rule that decided the job's fate, if the answer named it as unchecked."""
-        answer, private = claim.answer, self.site.private
-        if answer.admits("submit filter") and trial.is_filtered:
-            return "submit filter"
-        if answer.admits("hidden nodes") and self.is_about_hidden_nodes(claim, trial):
-            return "hidden nodes"
-        is_limited = trial.fate is not Fate.STARTED and SHARED_LIMIT.search(trial.detail)
-        if answer.admits("shared limits") and "usage" in private and is_limited:
-            return "shared limits"
-        if kind not in (Wrong.NOW, Wrong.LATER_STARTED):
-            return None
-        may_blame_jobs = answer.admits("jobs that wait") and "jobs" in private
-        may_blame_reservations = answer.admits("reservations") and "reservations" in private
-        if may_blame_jobs and trial.has_preempted:
-            return "jobs that wait"
-        if not may_blame_jobs and not may_blame_reservations:
-            return None
-        # What decided is found by taking it away.
-        if kind is Wrong.NOW and self.fate_without(claim, waiting=True) is Fate.STARTED:
-            return "jobs that wait" if may_blame_jobs else None
-        if may_blame_reservations:
-            fate = self.fate_without(claim, waiting=kind is Wrong.NOW, reservations=True)
-            if (fate is Fate.STARTED) != (trial.fate is Fate.STARTED):
-                return "reservations"
-        return None
-
-    def is_about_hidden_nodes(self, claim: Claim, trial: Trial) -> bool:
-        if not self.site.nodes_in("CLOUD") or self.site.release >= (23, 2):
-            return False
-        if "cloud" in self.site.private:
-            return False
-        if trial.fate is Fate.STARTED:
-            return trial.detail.startswith("cloud-")
-        return "--partition=cloud " in claim.answer.question
-
-    def fate_without(self, claim: Claim, waiting: bool, reservations: bool = False) -> Fate:
-        """Tries the job again without other users' waiting jobs, or without hidden reservations."""
-        bench = self.bench
-        self.cluster.tell(f"Again, without: waiting jobs {waiting}, reservations {reservations}")
-        others = [id for id in bench.waiting() if waiting and bench.standing[id].user != "alice"]
-        removed = bench.remove(others)
-        hidden = [
-            name for name in self.site.reservations if reservations and name != OWN_RESERVATION
-        ]
-        for name in hidden:
-            self.cluster.unreserve(name)
-        self.cluster.settle()
-        trial = bench.attempt(claim.submission)
-        for name in hidden:
-            self.cluster.reserve(name)
-        bench.clear(trial)
-        bench.restore()
-        bench.add(removed)
-        return trial.fate
 
     # The emptied cluster
 
@@ -320,13 +248,7 @@ class Hearing:
         """Tries each job by itself, with every node in service and nothing reserved for others."""
         cluster = self.cluster
         cluster.tell("\n## The emptied cluster")
-        self.bench.remove(list(self.bench.standing))
-        if self.site.drained:
-            nodes = f"NodeName={','.join(self.site.drained)}"
-            cluster.admin("scontrol", "update", nodes, "State=RESUME")
-        for name in self.site.reservations:
-            cluster.unreserve(name)
-        cluster.settle()
+        self.bench.empty()
         self.try_claims([claim for claim in self.claims if not claim.submission.reservation])
         if reserved := [claim for claim in self.claims if claim.submission.reservation]:
             cluster.reserve(OWN_RESERVATION, StartTime="now")

@@ -112,8 +112,9 @@ class Site:
         self.filter: str | None = None
         # Options that requests should often have, to come near a rule's edge. Each has its choices.
         self.aims: list[dict[str, list[Any]]] = []
-        # Jobs that a rule needs to have running, each as its user and the options for sbatch.
+        # Jobs that a rule needs, running and then waiting: each is a user and sbatch's options.
         self.jobs: list[tuple[str, str]] = []
+        self.waiting: list[tuple[str, str]] = []
         self.rules: list[str] = []
 
     def pick(self, *choices: Any) -> Any:

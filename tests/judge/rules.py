@@ -48,9 +48,11 @@ def rule(
 
 def site_of(seed: int, release: Release) -> Site:
     site = Site(seed, release)
-    drawn = [each for each in RULES if site.dice.random() < each.chance and each.since <= release]
+    drawn = [each for each in RULES if site.dice.random() < each.chance]
     site.dice.shuffle(drawn)
-    by_topic = {each.topic: each for each in drawn}
+    # Two more come by turns, so that a run of half as many sites as there are rules has them all.
+    drawn += [RULES[turn % len(RULES)] for turn in (seed, seed + len(RULES) // 2)]
+    by_topic = {each.topic: each for each in drawn if each.since <= release}
     for each in RULES:
         if each in by_topic.values():
             site.rules.append(f"{each.apply.__name__}({each.apply(site)})")
@@ -550,14 +552,6 @@ def some_nodes(site: Site, partition: Partition) -> str:
     return ",".join(site.pick(partition.nodes[:1], partition.nodes[:2], partition.nodes))
 
 
-@rule(chance=0.2)
-def maintenance(site: Site) -> str:
-    site.aim(time=[None, 60, 120, 240, 480], time_min=[None, None, None, 30])
-    nodes = site.pick("ALL", "ALL", ",".join(site.gpu.nodes))
-    minutes = site.pick(90, 180, 360)
-    return reserve(site, "works", minutes, Duration=480, Nodes=nodes, Users="root", Flags="MAINT")
-
-
 def reserve_for_carol(site: Site, minutes: int, **settings: object) -> str:
     site.aim(site.gpu, time=[30, 60, 240, 1440])
     nodes = some_nodes(site, site.gpu)
@@ -599,6 +593,38 @@ def own_reservation(site: Site) -> str:
     owner = site.pick({"Users": "alice"}, {"Accounts": "astro"}, {"Accounts": "physics"})
     nodes = some_nodes(site, site.cpu)
     return reserve(site, OWN_RESERVATION, site.pick(0, 0, 90), Duration=300, Nodes=nodes, **owner)
+
+
+# Only maintenance may overlap other reservations, so it is made last.
+@rule(chance=0.2)
+def maintenance(site: Site) -> str:
+    site.aim(time=[None, 60, 120, 240, 480], time_min=[None, None, None, 30])
+    nodes = site.pick("ALL", "ALL", ",".join(site.gpu.nodes))
+    minutes = site.pick(90, 180, 360)
+    return reserve(site, "works", minutes, Duration=480, Nodes=nodes, Users="root", Flags="MAINT")
+
+
+# Jobs that wait
+
+
+@rule(chance=0.25)
+def wide_job_waits(site: Site) -> str:
+    partition = site.either_partition()
+    minutes = site.pick(50, 100, 200)
+    where = f"-p {partition.name} --mem-per-cpu=500"
+    site.jobs.append(("bob", f"{where} -w {partition.nodes[0]} -c 4 -t {minutes}"))
+    site.waiting.append(("carol", f"{where} -N {len(partition.nodes)} --exclusive -t 100"))
+    for _ in range(2):
+        site.aim(partition, nodes=[1], cpus=[2, 4], time=[10, 30, 240, 1440])
+    return f"for all of {partition.name}"
+
+
+@rule(chance=0.08)
+def licences(site: Site) -> str:
+    site.settings["Licenses"] = "matlab:2"
+    site.jobs.append(("bob", "-p cpu -L matlab:2 -t 200 --mem-per-cpu=500"))
+    site.waiting.append(("alice", "-p cpu -L matlab:1 -t 50 --mem-per-cpu=500"))
+    return "bob has both, and alice waits for one"
 
 
 # Pre-emption

@@ -125,6 +125,29 @@ class Bench:
             self.cluster.admin("scancel", "--quiet", *ids)
         return [self.standing.pop(id) for id in ids]
 
+    def fill(self, running: list[Submission], waiting: list[Submission]) -> None:
+        """Gives an empty cluster its jobs, its reservations and its drained nodes."""
+        cluster, site = self.cluster, self.cluster.site
+        # Slurm reserves whole nodes over the jobs on them, but only cores that are free.
+        of_cores = [name for name, each in site.reservations.items() if "CoreCnt" in each]
+        for name in of_cores:
+            cluster.reserve(name)
+        self.add(running)
+        self.remove(self.waiting())
+        for name in site.reservations:
+            if name not in of_cores:
+                cluster.reserve(name)
+        cluster.change_drained("State=DRAIN", "Reason=repair")
+        self.add(waiting)
+
+    def empty(self) -> None:
+        """Undoes `fill`."""
+        self.remove(list(self.standing))
+        self.cluster.change_drained("State=RESUME")
+        for name in list(self.cluster.reserved):
+            self.cluster.unreserve(name)
+        self.rest = self.cluster.settle()
+
     def waiting(self) -> list[str]:
         return [id for id in self.standing if self.rest[id].waits]
 
