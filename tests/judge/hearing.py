@@ -78,6 +78,8 @@ class Hearing:
             is_script, is_raised = dice.random() < 0.25, dice.random() < 0.15
             self.hear_free(asks.for_free(ask), is_raised)
             self.hear_launch(launch, is_script, f"request-{number}")
+            # Had accounting died, slurmtop would be blamed for the limits that it could not read.
+            self.cluster.admin("sacctmgr", "show", "cluster", quiet=True)
             self.tally["requests"] += 1
         self.hear_claims()
 
