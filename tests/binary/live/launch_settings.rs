@@ -121,7 +121,9 @@ fn a_least_time_lets_a_job_into_a_partition_that_allows_less_than_it_asks() {
     let lab = Lab::shared();
     let (_, launch) =
         lab.launch("submit -p debug --time 1h --time-min 10 --until-empty -- true", 0);
-    assert_eq!(lab.fields(&launch, "TimeLimit"), ["30:00"]);
+    // Slurm chooses the limit, from the least time up to the partition's.
+    let limit = lab.fields(&launch, "TimeLimit").remove(0);
+    assert!((10..=30).contains(&limit.trim_end_matches(":00").parse::<u32>().unwrap()), "{limit}");
 }
 
 #[test]
