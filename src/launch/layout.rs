@@ -7,6 +7,7 @@ use crate::model::error::{BadRequest, bad_request};
 use crate::model::node::Node;
 use crate::model::policy::PartitionRules;
 use crate::model::request::Constraint;
+use crate::model::reservation::Reservation;
 use crate::plan::layout::TaskLayout;
 use crate::plan::settings::LaunchSettings;
 use crate::text::{did_you_mean, plural};
@@ -45,6 +46,14 @@ impl<'a> Pool<'a> {
                 })
         };
         Self { rules, nodes: all.iter().filter(suits).collect(), settings, site }
+    }
+
+    /// Keeps only the nodes on which a job in this reservation may run.
+    pub fn keep_to(&mut self, reservation: &Reservation) {
+        let may_go_anywhere = reservation.is_flexible || reservation.takes_any_nodes;
+        if !may_go_anywhere && reservation.node_list.is_some() {
+            self.nodes.retain(|node| reservation.nodes.contains(&node.name));
+        }
     }
 
     pub fn name(&self) -> &'a str {
@@ -126,6 +135,9 @@ impl<'a> Pool<'a> {
         if let Some(constraint) = &self.settings.constraint {
             message += &format!(" on a node with {constraint}");
         }
+        if let Some(name) = self.settings.named_reservation() {
+            message += &format!(" for the reservation {name}");
+        }
         message.into()
     }
 
@@ -191,8 +203,12 @@ impl<'a> Pool<'a> {
         if let Some(constraint) = &self.settings.constraint {
             needs.push(constraint.clone());
         }
+        let within = match self.settings.named_reservation() {
+            Some(name) => format!(" for the reservation {name}"),
+            None => String::new(),
+        };
         Err(bad_request!(
-            "it needs {} with {}, and partition {} has {able}",
+            "it needs {} with {}, and partition {} has {able}{within}",
             plural(layout.nodes.into(), "node"),
             needs.join(", "),
             self.name()

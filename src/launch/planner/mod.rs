@@ -14,6 +14,7 @@ use crate::model::cluster::ClusterSettings;
 use crate::model::error::{BadRequest, bad_request};
 use crate::model::node::{Node, NodeState};
 use crate::model::policy::PartitionRules;
+use crate::model::reservation::Reservation;
 use crate::plan::pipeline::{Pipeline, PipelineNode};
 use crate::plan::settings::LaunchSettings;
 use crate::plan::values::{Mebibytes, Minutes};
@@ -135,13 +136,28 @@ impl Planner<'_> {
         let shaper = Shaper { work, settings, site, readings, points, usual_time };
         let unlisted = unlisted_partitions(settings, partitions);
         let all = partitions.iter().chain(&unlisted);
-        let all: Vec<Pool<'_>> = all.map(|rules| Pool::new(rules, nodes, settings, site)).collect();
+        let mut all: Vec<Pool<'_>> =
+            all.map(|rules| Pool::new(rules, nodes, settings, site)).collect();
+        let reservation = named_reservation(settings, readings);
+        if let Some(reservation) = reservation {
+            for pool in &mut all {
+                pool.keep_to(reservation);
+            }
+        }
         let needs_gpus = shaper.gpu_counts().iter().any(|&gpus| gpus > 0);
         let fits = |pool: &Pool<'_>| shaper.specs(std::slice::from_ref(pool)).map(drop);
-        let pools = match (&settings.partition, &site.default_partition) {
-            (Some(named), _) => layout::find_named(&all, named)?,
-            (None, Some(default)) if needs_gpus => layout::find_named(&all, default)?,
-            _ => vec![layout::choose(all, needs_gpus, fits)?],
+        let pools = if let Some(named) = &settings.partition {
+            layout::find_named(&all, named)?
+        } else if let Some(own) = reservation.and_then(|reservation| reservation.partition.as_ref())
+        {
+            layout::find_named(&all, own)?
+        } else if let Some(default) = &site.default_partition
+            && needs_gpus
+            && reservation.is_none()
+        {
+            layout::find_named(&all, default)?
+        } else {
+            vec![layout::choose(all, needs_gpus, fits)?]
         };
         let Shaped { specs, warnings } = shaper.specs(&pools)?;
         self.warnings.extend(warnings);
@@ -198,6 +214,16 @@ impl Planner<'_> {
         self.shapes.insert(key, shape.clone());
         Ok(Spec { command, ..shape })
     }
+}
+
+/// Finds the reservation that the settings name. One that is not listed is left for Slurm to judge.
+fn named_reservation<'a>(
+    settings: &LaunchSettings,
+    readings: &Readings<'a>,
+) -> Option<&'a Reservation> {
+    let name = settings.named_reservation()?;
+    let listed = readings.rows::<Reservation>(Query::Reservations)?;
+    listed.iter().find(|reservation| reservation.name == name)
 }
 
 /// Stands in for the partitions that a forced launch names and Slurm does not list. A site's filter

@@ -156,3 +156,20 @@ fn a_reservation_comes_from_the_option_or_the_variable_and_need_not_have_begun()
 
     lab.run_line("submit --reservation absent -- true").exits(2).says("reservation is invalid");
 }
+
+#[test]
+#[ignore = "needs the lab"]
+fn a_job_that_names_no_partition_goes_where_its_reservation_is() {
+    let lab = Lab::own(NO_ACCOUNTING);
+    lab.reserve_node("own", "a100-1", "now");
+    let line = "submit --reservation own --time 5 --until-empty -- true";
+    assert_eq!(lab.launched_field(line, "Partition"), "gpu_p5");
+
+    lab.admin(&["scontrol", "create", "partitionname=both", "nodes=cpu01,a100-1"]);
+    lab.run_line(line).exits(2).says("several partitions fit");
+    lab.run_line("submit --reservation own -p both --nodes 2 --own-ranks -- true")
+        .exits(2)
+        .says("has 1 for the reservation own");
+    lab.admin(&["scontrol", "update", "reservationname=own", "partitionname=both"]);
+    assert_eq!(lab.launched_field(line, "Partition"), "both");
+}

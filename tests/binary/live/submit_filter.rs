@@ -27,7 +27,10 @@ fn a_filters_words_and_changes_are_told_once() {
     let lab = Lab::own("");
     count_readings(&lab);
     let line = "--json sweep --gpus 0 --cpus 4 --mem 2G --time 20 -q normal -A xyz@v100 true false";
-    assert_eq!(lab.run_line(line).exits(0).json()["notices"].to_string(), "[]");
+    assert_eq!(
+        lab.run_line(&format!("{line} --directive=--hold")).exits(0).json()["notices"].to_string(),
+        "[]"
+    );
     assert_eq!(lab.home.read("readings"), "");
 
     set_filter(
