@@ -46,6 +46,7 @@ class JobRecord(_Record):
     exit_code: int | None
     exit_signal: int | None
     interactive: bool
+    other_exit_code: int | None
 
 
 @dataclass(frozen=True)
@@ -64,6 +65,9 @@ class PastJobRecord(JobRecord):
     suggested_cpus_per_node: int | None
     suggested_memory_bytes_per_node: int | None
     suggested_time_limit_seconds: int | None
+    suggested_cpus_per_task: int | None
+    peak_node_memory_bytes: int | None
+    requeues: int
 
 
 @dataclass(frozen=True)

@@ -44,8 +44,8 @@ pub fn cause(job: &Job, readings: &Readings<'_>) -> FailureCause {
 
 fn cause_from_exit(exit: Option<Exit>) -> FailureCause {
     match exit {
-        Some(Exit::Code(code)) => {
-            FailureCause { cause: format!("exit_{code}"), label: format!("exit code {code}") }
+        Some(exit @ (Exit::Code(code) | Exit::CutCode(code))) => {
+            FailureCause { cause: format!("exit_{code}"), label: exit.to_string() }
         }
         _ => FailureCause { cause: "unknown".into(), label: "of unknown cause".into() },
     }
@@ -127,7 +127,13 @@ pub fn groups(members: &[Member<'_>], causes: &Causes) -> Vec<FailureGroup> {
     for member in members.iter().filter(|member| member.has_failed()) {
         let Some(cause) = causes.get(&member.job.id) else { continue };
         match by_cause.iter_mut().find(|(known, _)| known.cause == cause.cause) {
-            Some((_, alike)) => alike.push(member),
+            Some((known, alike)) => {
+                // `exit code 1 or 129` is true of them all, and `exit code 1` may not be.
+                if cause.label.starts_with(&known.label) {
+                    *known = cause;
+                }
+                alike.push(member);
+            }
             None => by_cause.push((cause, vec![member])),
         }
     }

@@ -13,6 +13,7 @@ pub mod locate;
 pub mod questions;
 pub mod reservations;
 pub mod run;
+pub mod time_out;
 pub mod users;
 pub mod why;
 pub mod workers;

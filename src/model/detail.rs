@@ -6,10 +6,11 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::id::JobId;
+use super::job::Job;
 use super::units::{Bytes, Timestamp};
 
 /// The facts about a job that a list of the queue leaves out.
-#[derive(Debug, Clone, PartialEq, Eq, Default)]
+#[derive(Debug, Clone, PartialEq, Default)]
 pub struct Detail {
     pub work_dir: PathBuf,
     /// `None` where the source does not say: accounting, before 24.05.
@@ -17,6 +18,8 @@ pub struct Detail {
     pub command: Option<String>,
     /// What was asked for, in Slurm's notation. The allocation may be larger.
     pub request: Option<String>,
+    /// As accounting has it. Slurm may allocate more: all the threads of each core, or whole nodes.
+    pub asked_cpus: Option<u32>,
     pub comment: Option<String>,
     pub submit_line: Option<String>,
     pub dependencies: Option<Dependencies>,
@@ -33,6 +36,8 @@ pub struct Detail {
     /// The first and the last time that Slurm may give for its submission, where that is more than
     /// one: a requeue sets it anew, and a launch knows it only to within its call of `sbatch`.
     pub submitted_within: Option<(Timestamp, Timestamp)>,
+    /// Accounting's records from before the job was last requeued or resized, the oldest first.
+    pub earlier_records: Vec<Job>,
 }
 
 /// The paths of a job's logs as the user gave them, with `%j` and the like unexpanded.
@@ -65,10 +70,20 @@ pub struct Condition {
 
 /// What accounting measured of a job. `None` means not measured, which is not the same as nothing
 /// used.
-#[derive(Debug, Clone, PartialEq, Eq, Default)]
+#[derive(Debug, Clone, PartialEq, Default)]
 pub struct Usage {
     pub cpu_time: Option<Duration>,
     /// The memory of the step that used most, summed over its tasks.
     pub peak_memory: Option<Bytes>,
+    /// The most memory that its steps can have used together on one node.
+    pub peak_node_memory: Option<Bytes>,
     pub step_ran_out_of_memory: bool,
+    /// The most tasks that `srun` ran at once.
+    pub tasks: Option<u32>,
+    /// How many CPUs the busiest task that `srun` ran kept busy, over its step.
+    pub busiest_task: Option<f64>,
+    /// The same for the batch script.
+    pub busy_in_script: Option<f64>,
+    /// The memory that it held on its first node, where its nodes did not all hold the same.
+    pub uneven_memory: Option<Bytes>,
 }

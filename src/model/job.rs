@@ -1,6 +1,7 @@
 //! One row of the queue or of accounting. The row of a waiting array stands for many jobs,
 //! and its resources are those of each.
 
+use std::fmt;
 use std::time::Duration;
 
 use compact_str::CompactString;
@@ -64,7 +65,42 @@ pub struct Resources {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Exit {
     Code(u8),
+    /// This code, or 128 more. Up to 25.05, `sacct` prints the two alike.
+    CutCode(u8),
     Signal(u8),
+}
+
+impl Exit {
+    /// The exit code, or the lower of the two that it may be.
+    pub fn code(self) -> Option<u8> {
+        match self {
+            Self::Code(code) | Self::CutCode(code) => Some(code),
+            Self::Signal(_) => None,
+        }
+    }
+
+    /// The higher of the two codes that it may be, if there are two.
+    pub fn other_code(self) -> Option<u8> {
+        match self {
+            Self::CutCode(code) => code.checked_add(128),
+            Self::Code(_) | Self::Signal(_) => None,
+        }
+    }
+
+    /// Decides between two possible codes, if `seen` is one of them.
+    pub fn settled_by(self, seen: u8) -> Self {
+        if self == Self::CutCode(seen % 128) { Self::Code(seen) } else { self }
+    }
+}
+
+impl fmt::Display for Exit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match *self {
+            Self::Code(code) => write!(f, "exit code {code}"),
+            Self::CutCode(code) => write!(f, "exit code {code} or {}", u16::from(code) + 128),
+            Self::Signal(signal) => write!(f, "signal {signal}"),
+        }
+    }
 }
 
 impl Job {
@@ -114,6 +150,22 @@ impl Job {
 
     pub fn is_finished(&self) -> bool {
         self.phase().is_finished()
+    }
+
+    /// Accounting's records of the job from before it was last requeued or resized, the oldest first.
+    pub fn earlier_records(&self) -> &[Self] {
+        self.detail.as_ref().map_or(&[], |detail| &detail.earlier_records)
+    }
+
+    /// Each run of the job that is known, the oldest first.
+    pub fn runs(&self) -> impl DoubleEndedIterator<Item = &Self> {
+        self.earlier_records().iter().chain([self]).filter(|run| run.started.is_some())
+    }
+
+    /// Whether it has ever started, though it may have been requeued since.
+    pub fn has_run(&self) -> bool {
+        self.runs().next().is_some()
+            || self.detail.as_ref().is_some_and(|detail| detail.restarts > Some(0))
     }
 
     pub fn partitions(&self) -> impl Iterator<Item = &str> {

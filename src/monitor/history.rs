@@ -1,11 +1,14 @@
 //! Finished jobs from accounting. After the first call, only the time since the last one is asked for.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use crate::model::filter::Scope;
+use crate::model::identity::submit_times;
 use crate::model::job::Job;
 use crate::model::listing::Listing;
+use crate::model::restarts;
+use crate::model::state::JobState;
 use crate::model::units::{MINUTE, Timestamp, between};
 use crate::query::schedule::rest_after;
 use crate::query::store::{Reading, Update};
@@ -14,6 +17,8 @@ use crate::query::{FailureKind, Query};
 pub const DEFAULT_SPAN: Duration = Duration::from_secs(7 * 86_400);
 /// Records arrive late, so each call looks back this far before the previous one.
 const OVERLAP: Duration = Duration::from_secs(120);
+/// Keeps the command line of `sacct` short.
+const IDS_PER_CALL: usize = 1000;
 
 /// The jobs that accounting has reported for a span of time, and when to ask it again.
 #[derive(Debug)]
@@ -97,15 +102,62 @@ impl History {
         self.pause = rest_after(update.answered.took).max(MINUTE);
         self.reading.apply(update.answered, update.fresh_for.map(|_| 3 * self.pause));
         if self.reading.error.is_none()
-            && let Some(listing) = self.reading.value::<Listing<Job>>()
+            && let Some(listing) = self.reading.value::<Listing<Job>>().cloned()
         {
-            self.jobs
-                .extend(listing.rows.iter().map(|job| ((job.raw_id, job.submitted), job.clone())));
+            for job in &listing.rows {
+                self.add(job.clone());
+            }
             // What an earlier call lost is still missing.
             self.unreadable = self.unreadable.max(listing.unreadable());
             self.answered_at = Some(now);
         }
         false
+    }
+
+    /// Takes a reading of a job, in place of what earlier calls gave for it.
+    fn add(&mut self, mut job: Job) {
+        while let Some((&key, known)) =
+            self.jobs.range((job.raw_id, None)..=(job.raw_id, job.submitted)).next_back()
+            && restarts::are_of_one_job(known, &job)
+            && let Some(known) = self.jobs.remove(&key)
+        {
+            restarts::join(&mut job, known);
+        }
+        self.jobs.insert((job.raw_id, job.submitted), job);
+    }
+
+    /// Gives the queries for the records that a span may leave out: a requeued job's runs from
+    /// before it, and the end of one that was cancelled before it could start again.
+    pub fn missing_records(&self) -> Vec<Query> {
+        let may_lack_some = |job: &&Job| {
+            let began = submit_times(job).map(|(first, _)| first);
+            let is_from_before = job.is_finished() && began <= Some(self.since + OVERLAP);
+            is_from_before || (restarts::may_go_on(job) && job.state != JobState::Timeout)
+        };
+        let ids: BTreeSet<u32> =
+            self.jobs.values().filter(may_lack_some).map(|job| job.id.base).collect();
+        Vec::from_iter(ids).chunks(IDS_PER_CALL).map(|ids| Query::Outcomes(ids.to_vec())).collect()
+    }
+
+    /// Takes the answer to one of `missing_records`. It has no steps, so what is known is kept.
+    pub fn add_missing(&mut self, records: &[Job]) {
+        for record in records.iter().filter(|record| !record.earlier_records().is_empty()) {
+            let same_id =
+                self.jobs.range((record.raw_id, None)..=(record.raw_id, record.submitted));
+            let Some((&key, known)) = same_id.last() else { continue };
+            if !restarts::are_of_one_job(known, record) {
+                continue;
+            }
+            let mut job = known.clone();
+            if known.submitted != record.submitted {
+                job = record.clone();
+                job.detail.get_or_insert_default().earlier_records.clear();
+                restarts::join(&mut job, known.clone());
+            }
+            restarts::join(&mut job, record.clone());
+            self.jobs.remove(&key);
+            self.jobs.insert((job.raw_id, job.submitted), job);
+        }
     }
 
     /// Lists the finished jobs that `keep` accepts, the newest first.
@@ -157,6 +209,23 @@ mod tests {
         assert_eq!(history.due(at(9060)), Some(Query::History(Scope::Mine, at(8880))));
         answer(&mut history, 9060, Ok(vec![job("2", "F")]));
         assert_eq!(history.finished(|_| true).len(), 2);
+    }
+
+    #[test]
+    fn the_runs_of_a_requeued_job_are_joined_across_calls() {
+        let run = |state, from: i64| Job {
+            submitted: Some(at(from)),
+            started: Some(at(from)),
+            ended: Some(at(from + 500)),
+            ..job("1", state)
+        };
+        let mut history = History::new(Scope::Mine, at(0));
+        answer(&mut history, 1000, Ok(vec![run("PR", 400)]));
+        for now in [1500, 1560] {
+            answer(&mut history, now, Ok(vec![run("CD", 900)]));
+            let [job] = history.finished(|_| true)[..] else { panic!("{history:?}") };
+            assert_eq!((&job.state, job.runs().count()), (&JobState::Completed, 2));
+        }
     }
 
     #[test]

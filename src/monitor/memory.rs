@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use crate::model::job::Job;
 use crate::model::units::{Bytes, MINUTE};
-use crate::model::usage::{StepUse, memory_of};
+use crate::model::usage::{StepUse, fullest_node};
 
 /// `sstat` reaches every node of a job. A job is first asked about once it has settled, and then this often.
 const SETTLED: Duration = MINUTE;
@@ -28,6 +28,7 @@ struct MemorySample {
 }
 
 impl MemoryTracker {
+    /// What the job uses on its fullest node.
     pub fn used_by(&self, job: &Job) -> Option<Bytes> {
         self.samples.get(&job.raw_id)?.used
     }
@@ -57,7 +58,7 @@ impl MemoryTracker {
     pub fn take(&mut self, ids: &[u32], steps: &[StepUse], now: Duration) {
         self.last_call = Some(now);
         for &id in ids {
-            self.samples.insert(id, MemorySample { asked: now, used: memory_of(id, steps) });
+            self.samples.insert(id, MemorySample { asked: now, used: fullest_node(id, steps) });
         }
         self.due.retain(|id| !ids.contains(id));
     }

@@ -9,6 +9,7 @@ use crate::insight::efficiency;
 use crate::insight::fit::GpuRoom;
 use crate::insight::load::{Capacity, Load, Totals};
 use crate::insight::questions::Holdings;
+use crate::insight::time_out::{self, TimeOut};
 use crate::model::job::{Exit, Job, Tally};
 use crate::model::state::{JobState, Phase};
 use crate::model::units::{Limit, brief};
@@ -70,11 +71,12 @@ pub fn where_or_why(job: &Job) -> String {
 fn state_in_words(job: &Job) -> String {
     match (&job.state, job.exit) {
         (JobState::Other(word), _) => word.to_string(),
-        (JobState::Failed, Some(Exit::Code(code @ 1..))) => format!("exit code {code}"),
-        (JobState::Failed, Some(Exit::Signal(signal))) => format!("signal {signal}"),
+        (JobState::Failed, Some(exit)) if exit != Exit::Code(0) => exit.to_string(),
+        (JobState::Timeout, _) if time_out::of(job) == TimeOut::Early => "stopped early".into(),
         (JobState::Timeout, _) => "time limit".into(),
         (JobState::NodeFail, _) => "node failure".into(),
-        (JobState::Cancelled, _) if job.started.is_none() => "cancelled before it started".into(),
+        (JobState::Cancelled, _) if !job.has_run() => "cancelled before it started".into(),
+        (JobState::Cancelled, _) if job.started.is_none() => "cancelled after a requeue".into(),
         (state, _) => state.word().to_lowercase().replace('_', " "),
     }
 }
@@ -149,8 +151,9 @@ pub fn history_total(jobs: &[&Job]) -> String {
 fn total_gpu_hours(jobs: &[&Job]) -> String {
     let mut total = None;
     let mut some_unknown = false;
-    for job in jobs.iter().filter(|job| job.elapsed != Some(Duration::ZERO)) {
-        match efficiency::of(job).gpu_hours {
+    for used in jobs.iter().map(|job| efficiency::of(job)) {
+        match used.gpu_hours {
+            _ if used.ran == Some(Duration::ZERO) => {}
             Some(used) => total = Some(total.unwrap_or(0.0) + used),
             None => some_unknown = true,
         }

@@ -217,7 +217,7 @@ fn history_row(job: &Job, zone: Zone, now: Timestamp) -> Vec<Cell> {
         outcome,
         Cell::from(ended).keyed(job.ended.map(|ended| ended.timestamp().cast_unsigned())),
         duration_cell(job, used.wait),
-        duration_cell(job, job.elapsed),
+        duration_cell(job, used.ran),
         Cell::from(gpu_hours).keyed(used.gpu_hours.map(|hours| (hours * 3600.0) as u64)),
         share_cell(job, used.cpu),
         share_cell(job, used.memory),
@@ -236,7 +236,7 @@ fn share_cell(job: &Job, share: Option<f64>) -> Cell {
 
 /// Shows a figure of a job's run. A job that never ran has none, which is not the same as unknown.
 fn if_it_ran(job: &Job, figure: Option<String>) -> Cell {
-    if job.started.is_some() { or_unknown(figure).into() } else { Cell::text("-") }
+    if job.has_run() { or_unknown(figure).into() } else { Cell::text("-") }
 }
 
 /// Lists the partitions, with when a request would start in each.
@@ -329,6 +329,8 @@ fn total_use(job: &Job, steps: &[&StepUse]) -> StepUse {
             .iter()
             .filter_map(|step| step.memory)
             .reduce(|sum, used| Bytes(sum.0.saturating_add(used.0))),
+        largest_task: steps.iter().filter_map(|step| step.largest_task).max(),
+        node_list: job.node_list.as_deref().unwrap_or_default().to_owned(),
     }
 }
 

@@ -111,6 +111,12 @@ pub struct KeptOutcome {
     pub state: String,
     pub elapsed_seconds: Option<u64>,
     pub exit_code: Option<u8>,
+    /// The code may have been 128 more.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub exit_code_is_cut: bool,
+    /// The limit that it had in the end, which may be less than it asked for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub time_limit_seconds: Option<u64>,
     pub cancelled_by: Option<u32>,
     #[serde(default)]
     pub node_list: Option<String>,

@@ -168,18 +168,24 @@ fn limit_for(needed: Duration) -> String {
     format!("{}:{:02}:00", minutes / 60, minutes % 60)
 }
 
+/// Slurm adds up the memory of a job's processes, so it may count the pages that they share once for
+/// each. A job that lives on above its limit shows that the count is not what is enforced.
 fn near_memory_limit(signs: &Signs<'_>) -> Option<Alert> {
     let used = signs.memory?;
-    let held = signs.job.resources.memory.filter(|memory| memory.0 > 0)?;
-    if used.0 <= held.0 / 10 * 9 {
+    let resources = &signs.job.resources;
+    let nodes = u64::from(resources.nodes.unwrap_or(1).max(1));
+    let held = Bytes(resources.memory?.0 / nodes);
+    if used.0 <= held.0 / 10 * 9 || used.0 > (held.0 / 4).saturating_mul(5) {
         return None;
     }
-    // `--mem` is for each node. The advice is half as much again, in whole mebibytes.
-    let nodes = u64::from(signs.job.resources.nodes.unwrap_or(1).max(1));
-    let each = Bytes((used.0.max(held.0) / nodes / 2 * 3).next_multiple_of(1 << 20));
+    // The advice is half as much again, in whole mebibytes.
+    let each = Bytes((used.0.max(held.0) >> 21).saturating_mul(3 << 20));
+    let place = if nodes > 1 { "its fullest node" } else { "its node" };
     Some(Alert {
         alert: AlertKind::NearMemoryLimit,
-        evidence: format!("Its steps use {used} of its {held} of memory."),
-        advice: format!("It is killed if it needs more. Next time, ask for --mem {each}."),
+        evidence: format!("Slurm counts about {used} on {place}, where it has {held} of memory."),
+        advice: format!(
+            "Pages that its processes share may be counted more than once. If they share few, it may run out: next time, ask for --mem {each}."
+        ),
     })
 }

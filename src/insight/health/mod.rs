@@ -71,6 +71,7 @@ pub struct Signs<'a> {
     pub digests: &'a [&'a Digest],
     /// When they were read. Silence is counted up to then, since a log may have grown unread.
     pub read_at: Timestamp,
+    /// What Slurm counts on its fullest node.
     pub memory: Option<Bytes>,
     /// No silence shorter than this is a stall.
     pub stall_after: Duration,

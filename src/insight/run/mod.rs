@@ -9,12 +9,28 @@ mod outcome;
 mod scaling;
 mod starved;
 mod status;
+/// Gives the time limit that a job of one of the user's runs was launched with.
+pub fn time_asked_for(job: &Job, readings: &Readings<'_>) -> Option<Duration> {
+    let run = load(run_of(job)?, readings).ok()?;
+    let status = status(run, readings).ok()?;
+    let is_its = |own: &Job| job.id.includes(&own.id) && is_same(own, job);
+    let item = status.items.iter().find(|item| item.job().is_some_and(is_its))?;
+    // A later attempt may have changed the specs, and a spec without a time of its own has the partition's.
+    let plan = &status.run.header.plan;
+    if status.run.attempts > 1 || plan.settings.time.is_none() {
+        return None;
+    }
+    Some(plan.specs[item.spec].time?.duration())
+}
+
 #[cfg(test)]
 mod tests;
 
 use std::collections::HashMap;
 
 use chrono::SubsecRound;
+
+use std::time::Duration;
 
 pub use self::calls::{CallResult, SbatchCall};
 pub use self::item::{RunItem, Standing};

@@ -13,6 +13,7 @@ use crate::model::job::{Exit, Job};
 use crate::model::listing::Listing;
 use crate::model::reason::Reason;
 use crate::model::state::{JobState, Phase};
+use crate::model::units::Limit;
 use crate::plan::run::{KeptOutcome, Run};
 use crate::query::Query;
 use crate::query::readings::Readings;
@@ -182,7 +183,9 @@ pub fn outcome(job: &Job, call: &SbatchCall) -> Option<KeptOutcome> {
         tag: Some(call.tag.clone()),
         state: job.state.word().to_owned(),
         elapsed_seconds: Some(job.elapsed?.as_secs()),
-        exit_code: if let Some(Exit::Code(code)) = job.exit { Some(code) } else { None },
+        exit_code: job.exit.and_then(Exit::code),
+        exit_code_is_cut: matches!(job.exit, Some(Exit::CutCode(_))),
+        time_limit_seconds: job.time_limit.duration().map(|limit| limit.as_secs()),
         cancelled_by: job.cancelled_by,
         node_list: job.node_list.as_deref().map(Into::into),
     })
@@ -192,7 +195,10 @@ fn as_kept(job: Job, kept: &KeptOutcome) -> Job {
     Job {
         state: JobState::read(&kept.state),
         elapsed: kept.elapsed_seconds.map(Duration::from_secs),
-        exit: kept.exit_code.map(Exit::Code),
+        exit: kept.exit_code.map(if kept.exit_code_is_cut { Exit::CutCode } else { Exit::Code }),
+        time_limit: kept
+            .time_limit_seconds
+            .map_or(job.time_limit, |seconds| Limit::Of(Duration::from_secs(seconds))),
         cancelled_by: kept.cancelled_by,
         node_list: kept.node_list.as_deref().map(Into::into),
         ..job

@@ -2,8 +2,9 @@
 
 use std::fmt;
 
-use super::RunStatus;
+use super::{RunItem, RunStatus};
 use crate::insight::efficiency::{self, Suggestion};
+use crate::insight::time_out::{self, TimeOut};
 use crate::model::job::Job;
 use crate::model::state::JobState;
 use crate::text::plural;
@@ -17,17 +18,26 @@ pub struct MoreResources {
 
 impl MoreResources {
     pub fn of(status: &RunStatus) -> Option<Self> {
-        let is_starved =
-            |job: &&Job| matches!(job.state, JobState::Timeout | JobState::OutOfMemory);
+        let is_starved = |job: &&Job| match job.state {
+            JobState::Timeout => time_out::of(job) != TimeOut::Early,
+            JobState::OutOfMemory => true,
+            _ => false,
+        };
         let starved: Vec<&Job> = status.jobs().filter(is_starved).collect();
-        let each: Vec<Suggestion> =
-            starved.iter().map(|job| efficiency::of(job).suggestion).collect();
-        let mut time = each.iter().filter_map(|suggestion| suggestion.time).max();
-        if time.is_none() && starved.iter().any(|job| job.state == JobState::Timeout) {
-            let limits = status.run.header.plan.specs.iter().filter_map(|spec| spec.time);
-            time = limits.max().map(|longest| longest.duration() * 2);
+        let asked = |item: &RunItem| Some(status.run.header.plan.specs[item.spec].time?.duration());
+        let mut time = None;
+        for item in &status.items {
+            if let Some(job) = item.job()
+                && job.state == JobState::Timeout
+                && is_starved(&job)
+            {
+                // A limit that was lowered, and then doubled, may still be less than was asked for.
+                let doubled = efficiency::of(job).suggestion.time;
+                let enough = doubled.or(asked(item).map(|asked| asked * 2)).max(asked(item));
+                time = time.max(enough);
+            }
         }
-        let memory = each.iter().filter_map(|suggestion| suggestion.memory).max();
+        let memory = starved.iter().filter_map(|job| efficiency::of(job).suggestion.memory).max();
         let options = Suggestion { time, memory, cpus: None }.options();
         if options.is_empty() {
             return None;

@@ -91,6 +91,8 @@ fn kept(id: &str, state: &str) -> KeptOutcome {
         state: state.into(),
         elapsed_seconds: Some(60),
         exit_code: None,
+        exit_code_is_cut: false,
+        time_limit_seconds: None,
         cancelled_by: None,
         node_list: None,
     }

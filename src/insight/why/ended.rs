@@ -1,7 +1,7 @@
 //! Why a job ended, as far as its state tells. `failed` goes on to its log.
 
 use super::logs::{JobLogs, quote};
-use super::{Explanation, Outlook, causes, failed};
+use super::{Explanation, Outlook, causes, failed, timed_out};
 use crate::insight::run;
 use crate::model::job::Job;
 use crate::model::reason::Reason;
@@ -19,15 +19,7 @@ pub fn explain(job: &Job, readings: &Readings<'_>) -> Explanation {
     let nodes = job.node_list.as_deref().unwrap_or("its node");
     match job.state {
         JobState::Completed => Explanation::new(Outlook::Ended, format!("completed{after}")),
-        JobState::Timeout => {
-            let predicate = match job.time_limit.duration() {
-                Some(limit) => format!("reached its time limit of {}", brief(limit)),
-                None => "reached its time limit".to_owned(),
-            };
-            Explanation::ended("time_limit", predicate)
-                .advice("Ask for more with --time, or save checkpoints and resume.")
-                .evidence(quote_notice(StopNotice::TimeLimit, job, readings))
-        }
+        JobState::Timeout => timed_out::explain(job, &after, readings),
         JobState::NodeFail => {
             let predicate = format!("was stopped{after} by a node failure, on {nodes}");
             Explanation::ended("node_failure", predicate)
@@ -63,8 +55,7 @@ fn quote_notice(notice: StopNotice, job: &Job, readings: &Readings<'_>) -> Vec<S
 }
 
 fn cancelled(job: &Job, after: &str, readings: &Readings<'_>) -> Explanation {
-    let is_worth_asking =
-        job.started.is_none() && readings.is_mine(job) && readings.depth == Depth::Full;
+    let is_worth_asking = !job.has_run() && readings.is_mine(job) && readings.depth == Depth::Full;
     if is_worth_asking && let Some((run, why)) = run::skipped_in(job, readings) {
         return Explanation::ended(causes::DEPENDENCY, format!("was skipped, because {why}"))
             .short(format!("skipped: {why}"))
@@ -76,7 +67,11 @@ fn cancelled(job: &Job, after: &str, readings: &Readings<'_>) -> Explanation {
         let predicate = "was cancelled by Slurm, because a job that it depended on failed";
         return Explanation::ended(causes::DEPENDENCY, predicate).short("dependency failed");
     }
-    let when = if job.started.is_some() { after } else { " before it started" };
+    let when = match (job.started, job.has_run()) {
+        (Some(_), _) => after,
+        (None, true) => " while it waited to run again",
+        (None, false) => " before it started",
+    };
     let Some(uid) = job.cancelled_by.or_else(|| readings.record(job)?.cancelled_by) else {
         return Explanation::ended(causes::CANCELLED, format!("was cancelled{when}"));
     };

@@ -8,7 +8,7 @@ use super::{Explanation, Outlook};
 use crate::model::job::{Exit, Job};
 use crate::model::state::JobState;
 use crate::query::readings::Readings;
-use crate::scheduler::slurm::reasons::{LogLineKind, may_mean_log_not_opened};
+use crate::scheduler::slurm::reasons::{LogLineKind, may_mean_log_not_opened, task_exit_code};
 
 /// How many of the program's last lines are quoted where no cause is known.
 const LAST_LINES: usize = 3;
@@ -17,18 +17,28 @@ const COMMAND_NOT_FOUND: Exit = Exit::Code(127);
 /// A shell's status for a child that was ended by SIGTERM.
 const TERMINATED: Exit = Exit::Code(143);
 
+/// The signals that commonly end a job.
+const USUAL_SIGNALS: [Signal; 7] = [
+    Signal::SIGILL,
+    Signal::SIGABRT,
+    Signal::SIGBUS,
+    Signal::SIGFPE,
+    Signal::SIGKILL,
+    Signal::SIGSEGV,
+    Signal::SIGTERM,
+];
+
 /// Explains a job that failed. `after` is such as ` after 5m`, or empty.
 pub fn explain(job: &Job, after: &str, readings: &Readings<'_>) -> Explanation {
     let logs = JobLogs::read(job, readings);
-    let failed = FailedJob {
-        job,
-        opening: match job.exit {
-            Some(Exit::Code(code @ 1..)) => format!("failed{after} with exit code {code}"),
-            _ => format!("failed{after}"),
-        },
-        lines: logs.lines.iter().map(String::as_str).collect(),
+    let lines: Vec<&str> = logs.lines.iter().map(String::as_str).collect();
+    let finding = causes::find(&lines);
+    let exit = job.exit.map(|exit| settled_by_log(exit, &lines, finding.as_ref()));
+    let opening = match exit {
+        None | Some(Exit::Code(0) | Exit::Signal(_)) => format!("failed{after}"),
+        Some(exit) => format!("failed{after} with {exit}"),
     };
-    let finding = causes::find(&failed.lines);
+    let failed = FailedJob { job, exit, opening, lines };
     let lacked_memory = was_killed_for_memory(job, readings)
         || finding.as_ref().is_some_and(|found| found.cause.id == causes::HOST_MEMORY);
     if lacked_memory && let Some(cause) = causes::named(causes::HOST_MEMORY) {
@@ -46,6 +56,24 @@ pub fn explain(job: &Job, after: &str, readings: &Readings<'_>) -> Explanation {
         (Some(found), _) => failed.of_cause(found.cause).evidence(quote(&found.lines)),
         (None, Some(number)) => failed.killed(number).evidence(failed.last_words()),
         (None, None) => failed.by_exit_code().evidence(failed.last_words()),
+    }
+}
+
+/// Decides between the two codes that accounting may stand for, where the log shows which it was.
+fn settled_by_log(mut exit: Exit, lines: &[&str], finding: Option<&MatchedCause<'_>>) -> Exit {
+    for code in lines.iter().rev().filter_map(|line| task_exit_code(line)) {
+        exit = exit.settled_by(code);
+    }
+    if causes::named(causes::PYTHON_EXCEPTION).is_some_and(|cause| cause.evidence(lines).is_some())
+    {
+        exit = exit.settled_by(1);
+    }
+    match (finding.map(|found| found.cause.id.as_str()), exit.other_code()) {
+        (Some(causes::MISSING_COMMAND), _) => exit.settled_by(127),
+        (Some(causes::SIGNAL | causes::HOST_MEMORY), Some(code @ 130..=159)) => {
+            exit.settled_by(code)
+        }
+        _ => exit,
     }
 }
 
@@ -86,6 +114,8 @@ fn left_no_log(job: &Job, logs: &JobLogs) -> Option<Explanation> {
 /// A job that failed, with the end of its logs.
 struct FailedJob<'a> {
     job: &'a Job,
+    /// The job's, made certain where the log allows.
+    exit: Option<Exit>,
     /// How its explanation begins, such as `failed after 5m with exit code 1`.
     opening: String,
     lines: Vec<&'a str>,
@@ -136,23 +166,33 @@ impl FailedJob<'_> {
     }
 
     fn by_exit_code(&self) -> Explanation {
-        if self.job.exit == Some(COMMAND_NOT_FOUND)
+        if self.exit == Some(COMMAND_NOT_FOUND)
             && let Some(cause) = causes::named(causes::MISSING_COMMAND)
         {
             return self.of_cause(cause);
         }
-        Explanation::new(Outlook::Ended, &self.opening)
+        let explanation = Explanation::new(Outlook::Ended, &self.opening);
+        let Some(Exit::CutCode(code)) = self.exit else {
+            return explanation;
+        };
+        let mut advice = "This Slurm's accounting shows those two codes alike.".to_owned();
+        if let Ok(signal) = Signal::try_from(i32::from(code))
+            && USUAL_SIGNALS.contains(&signal)
+        {
+            advice += &format!(" {} would mean that it was ended by {signal}.", code + 128);
+        }
+        explanation.advice(advice)
     }
 
     /// Finds the number of the signal that ended the job, if one did.
     fn signal(&self) -> Option<u8> {
-        match self.job.exit? {
+        match self.exit? {
             // When one task fails, srun terminates the others, and reports their status.
             TERMINATED if self.failed_task().is_some() => None,
             Exit::Signal(number) => Some(number),
             // A shell reports a child's signal as 128 plus its number.
             Exit::Code(code @ 129..=159) => Some(code - 128),
-            Exit::Code(_) => None,
+            Exit::Code(_) | Exit::CutCode(_) => None,
         }
     }
 

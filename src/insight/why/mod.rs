@@ -6,10 +6,12 @@ mod ended;
 mod failed;
 mod limited;
 mod logs;
+mod requeued;
 mod reserved;
 mod room;
 #[cfg(test)]
 mod tests;
+mod timed_out;
 mod waiting;
 
 use crate::model::identity::run_of;
@@ -82,7 +84,12 @@ impl Explanation {
 
 /// Explains a job in any state. What could not be checked is noted in the `readings`.
 pub fn explain(job: &Job, readings: &Readings<'_>) -> Explanation {
-    explain_within(job, readings, dependency::LONGEST_CHAIN)
+    let mut explanation = explain_within(job, readings, dependency::LONGEST_CHAIN);
+    if let Some(earlier) = requeued::earlier_run(job, readings) {
+        let link = if job.is_finished() { "then" } else { "now" };
+        explanation.predicate = format!("{earlier}, and {link} {}", explanation.predicate);
+    }
+    explanation
 }
 
 /// Explains a job, following at most `links` dependencies in a row.

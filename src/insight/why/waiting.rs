@@ -273,12 +273,10 @@ fn held_by_admin(job: &Job, why: &str) -> Explanation {
 
 fn begin_time(job: &Job, readings: &Readings<'_>) -> Explanation {
     let detail = readings.detail(job);
-    let was_requeued = detail.is_some_and(|detail| detail.restarts > Some(0));
-    let requeued = if was_requeued { "was requeued, and " } else { "" };
     let Some(earliest) = detail.and_then(|detail| detail.eligible).or(job.expected_start) else {
-        return Explanation::new(WillStart, format!("{requeued}waits for its start time"));
+        return Explanation::new(WillStart, "waits for its start time");
     };
     let time = readings.zone.brief(earliest, readings.now);
-    Explanation::new(WillStart, format!("{requeued}may not start before {time}"))
+    Explanation::new(WillStart, format!("may not start before {time}"))
         .short(format!("not before {time}"))
 }

@@ -15,6 +15,7 @@ use crate::insight::users::Holder;
 use crate::insight::why::Outlook;
 use crate::model::id::JobId;
 use crate::model::node::{self, NodeState};
+use crate::model::state::JobState;
 use crate::model::units::Timestamp;
 use crate::model::{job, limits};
 use crate::output::why;
@@ -287,6 +288,7 @@ impl<'a> Users<'a> {
 #[derive(Serialize)]
 struct Suggested {
     cpus_per_node: Option<u32>,
+    cpus_per_task: Option<u32>,
     memory_bytes_per_node: Option<u64>,
     time_limit_seconds: Option<u64>,
 }
@@ -295,10 +297,12 @@ struct Suggested {
 struct PastJob<'a> {
     #[serde(flatten)]
     job: Job<'a>,
+    requeues: usize,
     wait_seconds: Option<u64>,
     gpu_hours: Option<f64>,
     cpu_seconds: Option<f64>,
     peak_memory_bytes: Option<u64>,
+    peak_node_memory_bytes: Option<u64>,
     cpu_efficiency: Option<f64>,
     memory_efficiency: Option<f64>,
     time_efficiency: Option<f64>,
@@ -308,8 +312,16 @@ struct PastJob<'a> {
 impl<'a> From<&'a job::Job> for PastJob<'a> {
     fn from(job: &'a job::Job) -> Self {
         let used = efficiency::of(job);
+        let earlier = job.earlier_records();
         Self {
-            job: job.into(),
+            job: Job {
+                elapsed_seconds: used.ran.map(|time| time.as_secs()),
+                submit_time: earlier.first().unwrap_or(job).submitted.map(Time),
+                start_time: job.runs().next().and_then(|first| first.started).map(Time),
+                ..job.into()
+            },
+            requeues: earlier.iter().filter(|record| record.state != JobState::Resizing).count(),
+            peak_node_memory_bytes: used.peak_node_memory.map(|bytes| bytes.0),
             wait_seconds: used.wait.map(|time| time.as_secs()),
             gpu_hours: used.gpu_hours,
             cpu_seconds: used.cpu_time.map(|time| time.as_secs_f64()),
@@ -318,7 +330,8 @@ impl<'a> From<&'a job::Job> for PastJob<'a> {
             memory_efficiency: used.memory,
             time_efficiency: used.time,
             suggested: Suggested {
-                cpus_per_node: used.suggestion.cpus,
+                cpus_per_node: used.suggestion.cpus.map(|cpus| cpus.per_node),
+                cpus_per_task: used.suggestion.cpus.map(|cpus| cpus.per_task),
                 memory_bytes_per_node: used.suggestion.memory.map(|bytes| bytes.0),
                 time_limit_seconds: used.suggestion.time.map(|time| time.as_secs()),
             },

@@ -96,16 +96,16 @@ pub struct Job<'a> {
     start_time: Option<Time>,
     end_time: Option<Time>,
     exit_code: Option<u8>,
+    other_exit_code: Option<u8>,
     exit_signal: Option<u8>,
     interactive: bool,
 }
 
 impl<'a> From<&'a job::Job> for Job<'a> {
     fn from(job: &'a job::Job) -> Self {
-        let (exit_code, exit_signal) = match job.exit {
-            Some(Exit::Code(code)) => (Some(code), None),
-            Some(Exit::Signal(signal)) => (None, Some(signal)),
-            None => (None, None),
+        let exit_signal = match job.exit {
+            Some(Exit::Signal(signal)) => Some(signal),
+            _ => None,
         };
         Self {
             id: job.id.to_string(),
@@ -128,7 +128,8 @@ impl<'a> From<&'a job::Job> for Job<'a> {
             submit_time: job.submitted.map(Time),
             start_time: job.started.map(Time),
             end_time: job.ended.map(Time),
-            exit_code,
+            exit_code: job.exit.and_then(Exit::code),
+            other_exit_code: job.exit.and_then(Exit::other_code),
             exit_signal,
             interactive: job.interactive,
         }

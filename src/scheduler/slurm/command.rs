@@ -234,6 +234,7 @@ pub fn command(
                 [format!("--starttime=uts{}", since.timestamp().max(1)), "--endtime=now".into()];
             command
                 .with(accounting)
+                .with(["--duplicates"])
                 .with(window)
                 .with(choice(scope, Some(&mine), Some("--allusers")))
                 .formatted(sacct::layout(version, nonce))

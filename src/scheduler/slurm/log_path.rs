@@ -3,10 +3,12 @@
 use std::ffi::OsString;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use crate::model::detail::LogPatterns;
 use crate::model::job::Job;
 use crate::model::log::Stream;
+use crate::model::units::{MINUTE, parse_time};
 
 /// What Slurm writes for `%a` in a job that is not part of an array.
 const NO_TASK: u32 = u32::MAX - 1;
@@ -101,6 +103,24 @@ pub fn from_submit_line(line: &str) -> LogPatterns {
         stdout: option_value(&words, "-o", "--output").map(PathBuf::from),
         stderr: option_value(&words, "-e", "--error").map(PathBuf::from),
     }
+}
+
+/// The time limit among the options of such a command line, which is as much of a guess.
+pub fn time_in_submit_line(line: &str) -> Option<Duration> {
+    // The words after the script are its own arguments, and only an option's value can stand before it.
+    let mut words: Vec<&str> = Vec::new();
+    for word in line.split(' ').skip(1) {
+        let is_value =
+            words.last().is_some_and(|last| last.starts_with('-') && !last.contains('='));
+        if word.starts_with("--wrap") || !(word.starts_with('-') || is_value) {
+            break;
+        }
+        words.push(word);
+    }
+    // The last one counts.
+    let value =
+        (0..words.len()).rev().find_map(|from| option_value(&words[from..], "-t", "--time"));
+    parse_time(value?, MINUTE).ok()
 }
 
 /// The first value of an option, written as `-o x`, `-ox`, `--output x` or `--output=x`.

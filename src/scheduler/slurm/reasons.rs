@@ -207,6 +207,7 @@ pub enum StopNotice {
     TimeLimit,
     NodeFailure,
     Preemption,
+    Requeue,
 }
 
 impl StopNotice {
@@ -215,7 +216,34 @@ impl StopNotice {
             Self::TimeLimit => "DUE TO TIME LIMIT",
             Self::NodeFailure => "DUE TO NODE FAILURE",
             Self::Preemption => "DUE TO PREEMPTION",
+            Self::Requeue => "DUE TO JOB REQUEUE",
         })
+    }
+}
+
+/// What Slurm gives as its reason for timing a job out before its limit, from 22.05 on.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum StopReason {
+    /// That of an account, a user or a QoS.
+    SharedBudget,
+    /// The minutes that one job may use.
+    JobBudget,
+    ReservationEnded,
+}
+
+impl StopReason {
+    /// Reads the line that follows the notice in the log.
+    pub fn in_line(line: &str) -> Option<Self> {
+        let (_, reason) = line.split_once("*** REASON: ")?;
+        if reason.starts_with("Reservation ") {
+            Some(Self::ReservationEnded)
+        } else if !reason.starts_with("Job is at or exceeds ") {
+            None
+        } else if reason.contains(" group ") {
+            Some(Self::SharedBudget)
+        } else {
+            Some(Self::JobBudget)
+        }
     }
 }
 
@@ -241,6 +269,11 @@ impl LogLineKind {
             Self::Program
         }
     }
+}
+
+/// Reads the code from srun's report of a task that exited with an error.
+pub fn task_exit_code(line: &str) -> Option<u8> {
+    line.strip_prefix("srun: ")?.rsplit_once("Exited with exit code ")?.1.trim().parse().ok()
 }
 
 /// Whether Slurm may have given this status to a job whose log it could not open. It marks such a

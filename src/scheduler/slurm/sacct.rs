@@ -1,6 +1,5 @@
 //! Reads jobs from accounting, each with what its steps used.
 
-use std::collections::HashMap;
 use std::time::Duration;
 
 use super::Version;
@@ -8,14 +7,12 @@ use super::frame::{ReplyLayout, Row};
 use super::{gres, values};
 use crate::model::detail::{Detail, LogPatterns, Usage};
 use crate::model::id::JobId;
-use crate::model::identity::submit_times;
 use crate::model::interned::Interner;
-use crate::model::job::{Job, Resources};
+use crate::model::job::{Exit, Job, Resources};
 use crate::model::listing::Listing;
 use crate::model::state::JobState;
-use crate::model::units::{Bytes, between};
-
-const LONGEST_CLEAN_UP: Duration = Duration::from_secs(3600);
+use crate::model::steps::{StepKind, StepRecord};
+use crate::model::{restarts, steps};
 
 const COLUMNS: &[&str] = &[
     "JobID",
@@ -40,6 +37,9 @@ const COLUMNS: &[&str] = &[
     "TotalCPU",
     "MaxRSS",
     "TRESUsageInTot",
+    "TRESUsageInMax",
+    "TRESUsageInMin",
+    "Reservation",
     "WorkDir",
     "JobName",
 ];
@@ -47,12 +47,15 @@ const COLUMNS: &[&str] = &[
 /// not know.
 const NEWER_COLUMNS: [(Version, &str); 3] =
     [(Version(21, 8), "SubmitLine"), (Version(24, 5), "StdOut"), (Version(24, 5), "StdErr")];
+/// The first release whose `ExitCode` is whole. Earlier ones take 128 off a code of 128 or more.
+const WHOLE_EXIT_CODES: Version = Version(25, 11);
 
 columns! {
     id "JobID", raw_id "JobIDRaw", state "State", exit "ExitCode", submit "Submit", eligible "Eligible", start "Start", end "End",
     elapsed "ElapsedRaw", limit "Timelimit", allocated "AllocTRES", requested "ReqTRES", node_list "NodeList",
     partition "Partition", account "Account", qos "QOS", uid "UID", user "User", tasks "NTasks", cpu_time "TotalCPU",
     max_rss "MaxRSS", usage "TRESUsageInTot", work_dir "WorkDir", name "JobName", submit_line "SubmitLine", stdout "StdOut", stderr "StdErr",
+    most "TRESUsageInMax", least "TRESUsageInMin", reservation "Reservation", step_exit "DerivedExitCode",
 }
 
 /// The columns to ask this release for. An unknown release is asked only for those that all have.
@@ -63,6 +66,10 @@ pub fn layout(version: Option<Version>, nonce: &str) -> ReplyLayout {
             columns.push(name);
         }
     }
+    // This column is never cut. Only a reply whose codes are cut has it, so it also says that they are.
+    if version.is_none_or(|version| version < WHOLE_EXIT_CODES) {
+        columns.push("DerivedExitCode");
+    }
     ReplyLayout::new(&[], &columns, nonce)
 }
 
@@ -71,63 +78,33 @@ pub fn jobs(layout: &ReplyLayout, stdout: &[u8]) -> Listing<Job> {
     let columns = Columns::of(layout);
     let mut interner = Interner::default();
     let mut jobs: Vec<Job> = Vec::new();
-    let mut step_time = Duration::ZERO;
+    let mut steps_of_last = Vec::new();
     let Listing { broken_rows, stray_lines, .. } = layout.rows(stdout, |row| {
-        let Some((owner, _step)) = row.get(columns.id).split_once('.') else {
+        let Some((owner, step)) = row.get(columns.id).split_once('.') else {
+            finish_last(&mut jobs, &mut steps_of_last);
             jobs.push(columns.job(row, &mut interner)?);
-            step_time = Duration::ZERO;
             return Some(());
         };
         // The steps of a job follow its own row.
-        if let Some(job) = jobs.last_mut()
+        if let Some(job) = jobs.last()
             && owner.parse::<JobId>().is_ok_and(|owner| owner == job.id)
         {
-            columns.add_step(row, job.usage.get_or_insert_default(), &mut step_time);
+            steps_of_last.push(columns.step(step, row, &mut interner));
         }
         Some(())
     });
+    finish_last(&mut jobs, &mut steps_of_last);
     // A federation keeps such a record on each cluster that did not run the job.
     jobs.retain(|job| job.state != JobState::Revoked);
-    Listing { rows: join_restarts(jobs), broken_rows, stray_lines }
+    Listing { rows: restarts::join_all(jobs), broken_rows, stray_lines }
 }
 
-/// Accounting has a record for each time that a job was requeued or resized, in order. Only the last
-/// is kept, which notes when the first was submitted.
-fn join_restarts(records: Vec<Job>) -> Vec<Job> {
-    use JobState::{BootFail, NodeFail, Preempted, Requeued, Resizing, Timeout};
-    let mut jobs: Vec<Job> = Vec::with_capacity(records.len());
-    let mut interrupted: HashMap<JobId, usize> = HashMap::new();
-    for mut record in records {
-        let may_go_on =
-            matches!(record.state, Requeued | Resizing | NodeFail | Preempted | BootFail | Timeout);
-        let id = record.id.clone();
-        let mut place = jobs.len();
-        if let Some(earlier) = interrupted.remove(&id)
-            && goes_on_from(&jobs[earlier], &record)
-        {
-            let first = submit_times(&jobs[earlier]).map(|(first, _)| first);
-            record.detail.get_or_insert_default().submitted_within = first.zip(record.submitted);
-            jobs[earlier] = record;
-            place = earlier;
-        } else {
-            jobs.push(record);
-        }
-        if may_go_on {
-            interrupted.insert(id, place);
-        }
+/// Hands the steps that have been read to the job that they follow.
+fn finish_last(jobs: &mut [Job], records: &mut Vec<StepRecord>) {
+    if let Some(job) = jobs.last_mut() {
+        steps::add_to(job, records);
     }
-    jobs
-}
-
-/// A job is submitted anew as soon as its nodes have cleaned up after it.
-fn goes_on_from(earlier: &Job, record: &Job) -> bool {
-    let line = |job: &Job| job.detail.as_ref().and_then(|detail| detail.submit_line.clone());
-    let (Some(ended), Some(submitted)) = (earlier.ended, record.submitted) else { return false };
-    let is_certain = matches!(earlier.state, JobState::Requeued | JobState::Resizing);
-    earlier.uid == record.uid
-        && line(earlier) == line(record)
-        && (is_certain
-            || (earlier.name == record.name && between(ended, submitted) < LONGEST_CLEAN_UP))
+    records.clear();
 }
 
 impl Columns {
@@ -135,10 +112,8 @@ impl Columns {
         let state = JobState::read(row.get(self.state));
         let node_list = values::optional(row.bytes(self.node_list));
         let ran = node_list.is_some();
-        let has_exited = ran && state.phase().is_finished();
-        let elapsed = values::count(row.get(self.elapsed));
+        let exit = if ran && state.phase().is_finished() { self.exit(row, &state) } else { None };
         let cancelled_by = row.get(self.state).strip_prefix("CANCELLED by ");
-        let cpu_time = values::cpu_time(row.get(self.cpu_time));
         Some(Job {
             raw_id: values::count(row.get(self.raw_id))?,
             name: values::text(row.bytes(self.name)),
@@ -153,14 +128,33 @@ impl Columns {
             submitted: values::instant(row.get(self.submit)),
             started: if ran { values::instant(row.get(self.start)) } else { None },
             ended: values::instant(row.get(self.end)),
-            elapsed: elapsed.map(|seconds| Duration::from_secs(seconds.into())),
+            elapsed: self.elapsed(row),
             time_limit: values::limit(row.get(self.limit)),
-            exit: if has_exited { values::exit(row.get(self.exit)) } else { None },
+            exit,
             cancelled_by: cancelled_by.and_then(|uid| uid.parse().ok()),
             detail: Some(Box::new(self.detail(row))),
-            usage: cpu_time
+            usage: values::cpu_time(row.get(self.cpu_time))
                 .map(|time| Box::new(Usage { cpu_time: Some(time), ..Usage::default() })),
             ..Job::unknown(row.get(self.id).parse().ok()?)
+        })
+    }
+
+    fn elapsed(&self, row: &Row<'_>) -> Option<Duration> {
+        values::count(row.get(self.elapsed)).map(|seconds| Duration::from_secs(seconds.into()))
+    }
+
+    /// A script commonly ends as its worst step did, which then settles a code that may be cut.
+    fn exit(&self, row: &Row<'_>, state: &JobState) -> Option<Exit> {
+        let exit = values::exit(row.get(self.exit))?;
+        let Exit::Code(code @ ..128) = exit else { return Some(exit) };
+        if !self.step_exit.is_present() || (code == 0 && *state != JobState::Failed) {
+            return Some(exit);
+        }
+        let cut = Exit::CutCode(code);
+        Some(match values::exit(row.get(self.step_exit)) {
+            Some(Exit::Code(code @ 1..)) => cut.settled_by(code),
+            Some(Exit::Signal(signal)) => cut.settled_by(128 + signal),
+            _ => cut,
         })
     }
 
@@ -183,38 +177,41 @@ impl Columns {
                 .map(|stdout| LogPatterns { stdout: Some(stdout), stderr: path(self.stderr) }),
             request: values::optional(row.bytes(self.requested)).map(Into::into),
             submit_line: values::optional(row.bytes(self.submit_line)).map(Into::into),
+            asked_cpus: entry(row.get(self.requested), "cpu").and_then(values::count),
+            reservation: values::optional(row.bytes(self.reservation)).map(Into::into),
             eligible: values::instant(row.get(self.eligible)),
             ..Detail::default()
         }
     }
 
-    /// Adds a step's row to its job's usage. `step_time` is the CPU time of the job's steps so far.
-    fn add_step(&self, row: &Row<'_>, usage: &mut Usage, step_time: &mut Duration) {
-        usage.peak_memory = usage.peak_memory.max(self.step_memory(row).map(Bytes));
-        // Some releases leave TotalCPU at zero.
-        if let Some(time) = self.step_total(row, "cpu").and_then(values::cpu_time) {
-            *step_time += time;
-            usage.cpu_time = usage.cpu_time.max(Some(*step_time));
-        }
-        if JobState::read(row.get(self.state)) == JobState::OutOfMemory {
-            usage.step_ran_out_of_memory = true;
+    fn step(&self, name: &str, row: &Row<'_>, interner: &mut Interner) -> StepRecord {
+        let cpu_time = |column| entry(row.get(column), "cpu").and_then(values::cpu_time);
+        let memory = |column| entry(row.get(column), "mem").and_then(measured_bytes);
+        StepRecord {
+            kind: match name {
+                "batch" | "interactive" => StepKind::Script,
+                "extern" => StepKind::External,
+                _ => StepKind::Srun,
+            },
+            node_list: values::text(row.bytes(self.node_list)),
+            tasks: values::count(row.get(self.tasks)),
+            held: gres::totals(row.get(self.allocated), interner),
+            started: values::instant(row.get(self.start)),
+            ended: values::instant(row.get(self.end)),
+            elapsed: self.elapsed(row),
+            ran_out_of_memory: JobState::read(row.get(self.state)) == JobState::OutOfMemory,
+            cpu_time: values::cpu_time(row.get(self.cpu_time)).max(cpu_time(self.usage)),
+            most_cpu_time: cpu_time(self.most),
+            memory: memory(self.usage),
+            most_memory: measured_bytes(row.get(self.max_rss)),
+            least_memory: memory(self.least),
         }
     }
+}
 
-    /// The bytes of memory that all the tasks of a step used.
-    fn step_memory(&self, row: &Row<'_>) -> Option<u64> {
-        if let Some(total) = self.step_total(row, "mem").and_then(measured_bytes) {
-            return Some(total);
-        }
-        // MaxRSS is the largest single task, so it bounds the step's total only when multiplied.
-        let tasks = values::count(row.get(self.tasks))?;
-        measured_bytes(row.get(self.max_rss))?.checked_mul(tasks.into())
-    }
-
-    /// One value of a step's totals, which read like `cpu=00:02:00,mem=2048`.
-    fn step_total<'a>(&self, row: &Row<'a>, name: &str) -> Option<&'a str> {
-        row.get(self.usage).split(',').find_map(|item| item.strip_prefix(name)?.strip_prefix('='))
-    }
+/// Finds one value in a list such as `cpu=00:02:00,mem=2048`.
+fn entry<'a>(list: &'a str, name: &str) -> Option<&'a str> {
+    list.split(',').find_map(|item| item.strip_prefix(name)?.strip_prefix('='))
 }
 
 /// Reads a number of bytes. Zero means that nothing was measured, and gives `None`.
@@ -228,7 +225,7 @@ fn measured_bytes(field: &str) -> Option<u64> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::units::Limit;
+    use crate::model::units::{Bytes, Limit};
 
     /// Parses generated rows.
     fn parse(rows: &[&[(&str, &str)]]) -> Vec<Job> {
@@ -289,7 +286,53 @@ mod tests {
         );
         assert_eq!(
             parse(&[JOB, &[("JobID", "7.0"), ("MaxRSS", "0")]])[0].usage.as_deref(),
-            Some(&Usage::default())
+            Some(&Usage { tasks: Some(1), ..Usage::default() })
+        );
+    }
+
+    #[test]
+    fn steps_are_added_up_only_where_they_share_a_node_and_a_time() {
+        let peak = |node, start| {
+            let step = |id, node, start, end| {
+                [
+                    ("JobID", id),
+                    ("NodeList", node),
+                    ("Start", start),
+                    ("End", end),
+                    ("NTasks", "1"),
+                    ("MaxRSS", "1G"),
+                ]
+            };
+            let rows = [step("7.0", "n1", "100", "200"), step("7.1", node, start, "300")];
+            parse(&[JOB, &rows[0], &rows[1]]).remove(0).usage.unwrap().peak_node_memory.unwrap().0
+                >> 30
+        };
+        assert_eq!([peak("n1", "150"), peak("n1", "200"), peak("n2", "150")], [2, 1, 1]);
+    }
+
+    #[test]
+    fn tasks_that_are_spread_unevenly_may_nearly_all_be_on_one_node() {
+        let peak = |first_node| {
+            let job = [("JobID", "7"), ("JobIDRaw", "7"), ("AllocTRES", "cpu=8,node=2")];
+            let script = [("JobID", "7.batch"), ("AllocTRES", first_node)];
+            let step =
+                [("JobID", "7.0"), ("NodeList", "n[1-2]"), ("NTasks", "8"), ("MaxRSS", "1G")];
+            parse(&[&job, &script, &step]).remove(0).usage.unwrap().peak_node_memory.unwrap().0
+                >> 30
+        };
+        assert_eq!([peak("cpu=4"), peak("cpu=1")], [4, 7]);
+    }
+
+    #[test]
+    fn only_the_releases_that_cut_exit_codes_leave_them_in_doubt() {
+        let exit = |version| {
+            let layout = layout(version, "TOKEN");
+            let failed = [("State", "FAILED"), ("NodeList", "n1"), ("ExitCode", "127:0")];
+            jobs(&layout, &layout.print(&[JOB, &failed].concat())).rows[0].exit.unwrap()
+        };
+        assert_eq!(
+            [None, Some(Version(25, 5)), Some(Version(25, 11))].map(exit),
+            [Exit::CutCode(127), Exit::CutCode(127), Exit::Code(127)]
         );
     }
 

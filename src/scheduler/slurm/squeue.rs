@@ -214,6 +214,7 @@ impl Columns {
             command: text(self.command),
             request: self.request(row),
             comment: text(self.comment),
+            asked_cpus: None,
             submit_line: None,
             dependencies: dependency::read(row.get(self.dependency)),
             constraint: text(self.constraint),
@@ -224,6 +225,7 @@ impl Columns {
             eligible: values::instant(row.get(self.eligible)),
             restarts: values::count(row.get(self.restarts)),
             submitted_within: None,
+            earlier_records: Vec::new(),
         }))
     }
 

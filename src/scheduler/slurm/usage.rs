@@ -5,7 +5,7 @@ use crate::model::listing::Listing;
 use crate::model::units::Bytes;
 use crate::model::usage::{GpuUse, StepUse};
 
-pub const SSTAT_FORMAT: &str = "--format=JobID,NTasks,TRESUsageInTot";
+pub const SSTAT_FORMAT: &str = "--format=JobID,NTasks,TRESUsageInTot,MaxRSS,Nodelist";
 
 /// The script that prints a line for each of the job's GPUs on a node. Where Slurm does not hide
 /// the node's other devices, `--id` leaves them out.
@@ -28,7 +28,13 @@ fn rows<T>(stdout: &[u8], read: impl Fn(&str) -> Option<T>) -> Listing<T> {
 /// Reads what `sstat` prints.
 pub fn steps(stdout: &[u8]) -> Listing<StepUse> {
     rows(stdout, |line| {
-        let [id, tasks, totals] = line.split('|').collect::<Vec<_>>()[..] else { return None };
+        let [id, tasks, totals, largest, nodes] = match line.split('|').collect::<Vec<_>>()[..] {
+            [id, tasks, totals, largest, nodes] => [id, tasks, totals, largest, nodes],
+            // Recordings may have only these.
+            [id, tasks, totals] => [id, tasks, totals, "", ""],
+            _ => return None,
+        };
+        let bytes = |amount| Some(Bytes(values::scaled(amount, 1).ok()?.1));
         let (job, step) = id.split_once('.')?;
         let total = |key: &str| totals.split(',').find_map(|entry| entry.strip_prefix(key));
         Some(StepUse {
@@ -36,7 +42,9 @@ pub fn steps(stdout: &[u8]) -> Listing<StepUse> {
             step: step.to_owned(),
             tasks: values::count(tasks),
             cpu_time: total("cpu=").and_then(values::duration),
-            memory: total("mem=").and_then(|amount| Some(Bytes(values::scaled(amount, 1).ok()?.1))),
+            memory: total("mem=").and_then(bytes),
+            largest_task: bytes(largest),
+            node_list: nodes.to_owned(),
         })
     })
 }
@@ -64,14 +72,25 @@ pub fn gpus(stdout: &[u8]) -> Listing<GpuUse> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::usage::memory_of;
+    use crate::model::usage::fullest_node;
 
     #[test]
     fn a_jobs_memory_is_that_of_all_its_steps() {
         let read =
             steps(b"7.batch|1|cpu=00:00:00,mem=1000,vmem=9\n7.0|2|cpu=1-00:00:00,mem=2K\n8.0|1|\n");
-        assert_eq!([7, 8].map(|job| memory_of(job, &read.rows)), [Some(Bytes(3048)), None]);
+        assert_eq!([7, 8].map(|job| fullest_node(job, &read.rows)), [Some(Bytes(3048)), None]);
         assert_eq!([0, 1].map(|row| read.rows[row].cpu_time.unwrap().as_secs()), [0, 86_400]);
+    }
+
+    #[test]
+    fn the_fullest_node_has_the_largest_task_and_only_the_steps_that_run_on_it() {
+        let read = steps(
+            b"7.batch|1|mem=10|10|n1\n7.0|4|mem=1200|900|n[1-2]\n8.0|1|mem=5|5|n1\n8.1|1|mem=6|6|n2\n",
+        );
+        assert_eq!(
+            [7, 8].map(|job| fullest_node(job, &read.rows)),
+            [Some(Bytes(1010)), Some(Bytes(6))]
+        );
     }
 
     /// The lines are made up, in the CSV form that nvidia-smi documents.

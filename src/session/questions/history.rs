@@ -4,7 +4,7 @@ use crate::insight::questions::Finding;
 use crate::model::filter::Scope;
 use crate::model::units::Timestamp;
 use crate::monitor::history::History;
-use crate::query::Failure;
+use crate::query::{Answer, Failure};
 use crate::session::Session;
 use crate::text;
 
@@ -27,6 +27,16 @@ impl Session {
             return Err(failure.clone().about("there is no history to show"));
         }
         let mut warnings = Vec::new();
+        for query in history.missing_records() {
+            match self.read(query).await.answered.result {
+                Ok(Answer::Jobs(records)) => history.add_missing(&records.rows),
+                Ok(_) => {}
+                Err(failure) => {
+                    warnings.push(format!("requeued jobs may lack some of their runs: {failure}"));
+                    break;
+                }
+            }
+        }
         if history.shortened {
             let start = self.zone().brief(history.since, now);
             warnings.push(format!(

@@ -1,0 +1,107 @@
+use super::*;
+use crate::model::job::Resources;
+use crate::model::units::{Limit, MINUTE};
+use crate::testing::{at, job};
+
+const HOUR: Duration = Duration::from_secs(3600);
+
+/// Had 2 nodes, 16 CPUs, 4 GPUs, 64G and 10 h, and ran 2 tasks for 2 h.
+fn ran(state: &str, usage: Usage) -> Job {
+    Job {
+        started: Some(at(90)),
+        elapsed: Some(2 * HOUR),
+        time_limit: Limit::Of(10 * HOUR),
+        resources: Resources {
+            nodes: Some(2),
+            cpus: Some(16),
+            gpus: Some(4),
+            gpu_type: None,
+            memory: Some(Bytes(64 << 30)),
+        },
+        usage: Some(Box::new(Usage { tasks: Some(2), ..usage })),
+        ..job("1", state)
+    }
+}
+
+/// CPU time in hours, and the fullest node's memory in gibibytes.
+fn used(hours: u32, memory: u64) -> Usage {
+    Usage {
+        cpu_time: Some(hours * HOUR),
+        peak_node_memory: Some(Bytes(memory << 30)),
+        ..Usage::default()
+    }
+}
+
+fn options(job: &Job) -> String {
+    of(job).suggestion.options()
+}
+
+#[test]
+fn an_oversized_request_is_measured_and_trimmed() {
+    let job = ran("CD", used(8, 8));
+    let efficiency = of(&job);
+    assert_eq!(
+        (efficiency.cpu, efficiency.memory, efficiency.time),
+        (Some(0.25), Some(0.25), Some(0.2))
+    );
+    assert_eq!((efficiency.wait, efficiency.gpu_hours), (Some(Duration::from_secs(90)), Some(8.0)));
+    // On 6 CPUs, its 8 hours of work can add 80 minutes.
+    assert_eq!(options(&job), "--time 5h --mem 10G --cpus-per-task 3");
+}
+
+#[test]
+fn fewer_cpus_come_with_the_memory_that_the_job_had() {
+    assert_eq!(options(&ran("CD", used(8, 20))), "--time 5h --mem 32G --cpus-per-task 3");
+}
+
+#[test]
+fn cpus_are_not_cut_if_the_job_might_then_run_out_of_time() {
+    assert_eq!(options(&Job { time_limit: Limit::Of(3 * HOUR), ..ran("CD", used(8, 20)) }), "");
+}
+
+#[test]
+fn one_busy_task_keeps_its_cpus() {
+    let job = ran("CD", Usage { busiest_task: Some(4.0), ..used(8, 20) });
+    assert_eq!(
+        of(&job).suggestion,
+        Suggestion { time: Some(150 * MINUTE), cpus: None, memory: None }
+    );
+}
+
+#[test]
+fn nodes_that_ran_no_step_may_have_been_busy() {
+    let mut job = ran("CD", used(1, 1));
+    job.usage.get_or_insert_default().tasks = None;
+    assert_eq!((of(&job).suggestion.cpus, of(&job).suggestion.memory), (None, None));
+}
+
+#[test]
+fn what_was_not_measured_or_cannot_be_true_is_unknown_and_gets_no_advice() {
+    for usage in [Usage::default(), used(1481, 1481)] {
+        let efficiency = of(&ran("CD", usage));
+        assert_eq!((efficiency.cpu, efficiency.cpu_time, efficiency.memory), (None, None, None));
+        assert_eq!((efficiency.suggestion.cpus, efficiency.suggestion.memory), (None, None));
+    }
+}
+
+#[test]
+fn a_job_that_ran_out_is_told_to_double_and_a_crash_is_told_nothing() {
+    assert_eq!(
+        options(&Job { elapsed: Some(10 * HOUR), ..ran("TO", Usage::default()) }),
+        "--time 20h"
+    );
+    assert_eq!(options(&ran("OOM", Usage::default())), "--mem 64G");
+    assert_eq!(options(&ran("F", Usage::default())), "");
+}
+
+#[test]
+fn a_job_that_was_stopped_before_its_limit_is_not_told_to_raise_it() {
+    assert_eq!(options(&ran("TO", Usage::default())), "");
+}
+
+#[test]
+fn the_time_for_a_requeued_job_is_that_of_all_its_runs() {
+    let mut job = Job { elapsed: Some(MINUTE), ..ran("CD", Usage::default()) };
+    job.detail.get_or_insert_default().earlier_records = vec![ran("PR", Usage::default())];
+    assert_eq!(of(&job).suggestion.time, Some(155 * MINUTE));
+}
