@@ -4,8 +4,10 @@
 
 mod acting;
 mod cost;
+mod endings;
 mod faults;
 mod held_up;
+mod history;
 mod identity;
 mod in_doubt;
 mod lab;
