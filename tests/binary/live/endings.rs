@@ -70,13 +70,15 @@ fn a_time_out_is_blamed_on_the_budget_the_reservation_or_the_lowered_limit() {
     let unlogged = lab.submit("unlogged", "-A xyz@a100 -o /dev/null", "");
     let single = lab.submit("single", "-q qos_gpu-t4", "");
     let lowered = lab.submit("lowered", "", "");
-    for id in [&reserved, &shared, &unlogged, &single, &lowered] {
+    let (cut_run, _) = lab.launch("submit --time 1h -- sleep 600", 0);
+    let cut = lab.run_jobs(&cut_run)[0]["job"]["id"].as_str().unwrap().to_owned();
+    for id in [&reserved, &shared, &unlogged, &single, &lowered, &cut] {
         lab.await_state(id, "RUNNING");
     }
     admin("sacctmgr -i modify account xyz@a100 set GrpTRESMins=cpu=0");
     admin("sacctmgr -i modify qos qos_gpu-t4 set MaxTRESMinsPerJob=cpu=0");
     admin("scontrol update reservationname=course endtime=now+2");
-    admin(&format!("scontrol update job={lowered} endtime=now+1"));
+    admin(&format!("scontrol update job={lowered},{cut} endtime=now+1"));
 
     let wait = lab.run(&["--run", &run, "--until-empty"]).exits(1).prints("stopped early");
     assert!(!wait.stderr.contains("--time"), "{}", wait.stderr);
@@ -94,8 +96,27 @@ fn a_time_out_is_blamed_on_the_budget_the_reservation_or_the_lowered_limit() {
     }
     let retry = lab.run(&["retry", &run, "--dry-run"]);
     assert!(!retry.stderr.contains("ran out of time"), "{}", retry.stderr);
+    lab.run(&["--run", &cut_run, "--until-empty"]).exits(1).says("--time 1h");
+    await_cause(&lab, &cut, "time_limit", &["lowered from the 1h that it asked for"]);
     // Earlier releases do not keep the command line.
     if lab.is_at_least("21.08") {
         await_cause(&lab, &lowered, "time_limit", &["lowered from the 10m that it asked for"]);
     }
+}
+
+#[test]
+#[ignore = "needs the lab"]
+fn a_job_that_was_requeued_by_a_node_failure_is_told_so() {
+    let lab = Lab::own("");
+    let id = lab.submit("unlucky", "", "");
+    lab.await_state(&id, "RUNNING");
+    lab.admin(&["scontrol", "update", "nodename=cpu01", "state=down", "reason=smoke"]);
+    eventually(|| {
+        let answer = lab.run(&["why", &id]).stdout;
+        if answer.contains("was stopped by a node failure on cpu01 at ") {
+            Ok(())
+        } else {
+            Err(answer)
+        }
+    });
 }

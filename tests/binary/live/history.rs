@@ -5,7 +5,7 @@ use std::fs;
 use serde_json::{Value, json};
 
 use super::lab::Lab;
-use crate::support::{eventually, named, until};
+use crate::support::{Ran, eventually, named, until};
 
 /// Rank 0 fills the MiB of its first argument, and each rank lives for the seconds of its second.
 const LOPSIDED: &str = "import os, sys, time
@@ -119,6 +119,12 @@ fn a_requeued_job_counts_all_its_runs_and_is_told_what_stopped_it() {
     await_seconds_run();
     let urgent = lab.submit_as("bob", "urgent", "-p urgent --exclusive -o /dev/null", "sleep 600");
     is_told(&["was pre-empted at ", " after ", "may not start before"]);
+    let blind = lab.client_conf("AccountingStorageType", "accounting_storage/none");
+    until("the notice in its log", || {
+        Ran::of(lab.slurmtop(&["why", &id]).env("SLURM_CONF", &blind))
+            .stdout
+            .contains("was pre-empted, and")
+    });
     lab.restart_soon(&id);
     is_told(&["was pre-empted at ", "waits for"]);
     lab.admin(&["scancel", &urgent]);
