@@ -6,6 +6,7 @@ use std::collections::HashMap;
 use crate::insight::allocation::JobSize;
 use crate::model::node::{Node, NodeState};
 use crate::model::policy::PartitionRules;
+use crate::model::reservation::Reservation;
 use crate::scheduler::slurm::directives::Directives;
 
 /// The nodes that are built alike.
@@ -17,9 +18,17 @@ struct Kind {
 
 /// Whether the job could lack only nodes that are away or hidden. It cannot if, of each kind of node
 /// that it may get, as many as it could use are there.
-pub fn may_explain(directives: &Directives, partitions: &[PartitionRules], nodes: &[Node]) -> bool {
-    let is_present =
-        |node: &Node| !matches!(node.state, NodeState::Unavailable | NodeState::PoweredDown);
+pub fn may_explain(
+    directives: &Directives,
+    partitions: &[PartitionRules],
+    nodes: &[Node],
+    reserved: &[&Reservation],
+) -> bool {
+    // A node's state shows a reservation only some seconds after that has begun.
+    let is_present = |node: &Node| {
+        !matches!(node.state, NodeState::Unavailable | NodeState::PoweredDown)
+            && !reserved.iter().any(|reservation| reservation.nodes.contains(&node.name))
+    };
     let Ok(demand) = directives.first().demand() else { return true };
     // These choose their nodes in ways that the kinds do not show.
     let is_particular = directives.components().len() > 1

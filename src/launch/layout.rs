@@ -25,6 +25,8 @@ pub enum Tasks {
 pub struct Pool<'a> {
     pub rules: &'a PartitionRules,
     nodes: Vec<&'a Node>,
+    /// It has nodes that the site does not list, such as cloud nodes that are switched off.
+    has_hidden_nodes: bool,
     settings: &'a LaunchSettings,
     site: &'a Site,
 }
@@ -45,7 +47,9 @@ impl<'a> Pool<'a> {
                     constraint.accepts(&|feature| node.has_feature(feature))
                 })
         };
-        Self { rules, nodes: all.iter().filter(suits).collect(), settings, site }
+        let listed = all.iter().filter(|node| node.is_in(&rules.name)).count();
+        let has_hidden_nodes = listed < rules.node_count.unwrap_or(0) as usize;
+        Self { rules, has_hidden_nodes, nodes: all.iter().filter(suits).collect(), settings, site }
     }
 
     /// Keeps only the nodes on which a job in this reservation may run.
@@ -71,6 +75,10 @@ impl<'a> Pool<'a> {
 
     pub fn has_gpus(&self) -> bool {
         self.nodes.iter().any(|node| self.gpus_on(node) > 0)
+    }
+
+    fn may_hide_gpus(&self) -> bool {
+        self.has_hidden_nodes && self.rules.gpu_count > Some(0)
     }
 
     pub fn has_threads(&self) -> bool {
@@ -107,8 +115,8 @@ impl<'a> Pool<'a> {
         }
         let each = match self.gpus_per_node() {
             Some(each) => each,
-            // The site may hide its nodes. With no count to go by, one node is asked for them all.
-            None if self.settings.force => gpus,
+            // With no count to go by, one node is asked for them all.
+            None if self.settings.force || self.may_hide_gpus() => gpus,
             None => return Err(self.lack_of_gpus()),
         };
         let problem = match self.settings.nodes {
@@ -182,38 +190,6 @@ impl<'a> Pool<'a> {
         };
         Some((cores_per_gpu.saturating_mul(gpus_per_node) / tasks_per_node).max(1))
     }
-
-    pub fn check_enough_nodes(&self, layout: TaskLayout) -> Result<(), BadRequest> {
-        let cpus = layout.cpus_per_node();
-        let memory = self.settings.memory_per_node(layout);
-        let is_large_enough =
-            |node: &&Node| node.cpus >= cpus && memory.is_none_or(|memory| node.memory >= memory);
-        let able = self.nodes_with(layout.gpus_per_node).filter(is_large_enough).count();
-        if able >= layout.nodes as usize {
-            return Ok(());
-        }
-        let mut needs = Vec::new();
-        if layout.gpus_per_node > 0 {
-            needs.push(plural(layout.gpus_per_node.into(), "GPU"));
-        }
-        needs.push(plural(cpus.into(), "CPU"));
-        if let Some(memory) = memory {
-            needs.push(memory.to_string());
-        }
-        if let Some(constraint) = &self.settings.constraint {
-            needs.push(constraint.clone());
-        }
-        let within = match self.settings.named_reservation() {
-            Some(name) => format!(" for the reservation {name}"),
-            None => String::new(),
-        };
-        Err(bad_request!(
-            "it needs {} with {}, and partition {} has {able}{within}",
-            plural(layout.nodes.into(), "node"),
-            needs.join(", "),
-            self.name()
-        ))
-    }
 }
 
 /// Finds the partitions of a comma list, in its order.
@@ -238,7 +214,9 @@ pub fn choose<'a>(
     fits: impl Fn(&Pool<'a>) -> Result<(), BadRequest>,
 ) -> Result<Pool<'a>, BadRequest> {
     pools.retain(|pool| {
-        !pool.rules.hidden && !pool.nodes.is_empty() && (!needs_gpus || pool.has_gpus())
+        !pool.rules.hidden
+            && (pool.has_hidden_nodes || !pool.nodes.is_empty())
+            && (!needs_gpus || pool.has_gpus() || pool.may_hide_gpus())
     });
     if pools.is_empty() {
         return Err("no partition has nodes with the GPUs and features asked for".into());

@@ -9,6 +9,7 @@ mod directives;
 mod layers;
 pub mod layout;
 pub mod options;
+pub mod outlook;
 pub mod own_script;
 pub mod planner;
 pub mod retry;

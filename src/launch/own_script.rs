@@ -4,16 +4,16 @@
 use std::borrow::Cow;
 
 use super::options::{common_options, push_option, stem};
+use super::shape::of_all;
 use crate::insight::allocation::{self, JobSize};
-use crate::model::demand::Demand;
+use crate::insight::fit;
 use crate::model::error::{BadRequest, bad_request};
-use crate::model::policy::PartitionRules;
 use crate::model::tasks::TaskSet;
-use crate::model::units::Limit;
 use crate::plan::Spec;
 use crate::plan::script_text::ScriptText;
 use crate::plan::settings::LaunchSettings;
 use crate::plan::values::Minutes;
+use crate::query::readings::Readings;
 use crate::scheduler::slurm::GpuOption;
 use crate::scheduler::slurm::directives::{self, Directives, MEMORY_OPTIONS};
 
@@ -24,7 +24,6 @@ pub fn script_spec(
     text: &ScriptText,
     given: &LaunchSettings,
     settings: &LaunchSettings,
-    partitions: &[PartitionRules],
     gpu_option: GpuOption,
 ) -> Result<Spec, BadRequest> {
     check_needs_no_change(given, settings)?;
@@ -52,11 +51,6 @@ pub fn script_spec(
     let all = Directives::of(&as_sent(text, &options).to_text()).with(&options);
     // An option that cannot be read here is left for sbatch to judge.
     let demand = all.first().demand().ok();
-    if let Some(demand) = &demand
-        && !settings.force
-    {
-        check_time(settings, demand, partitions)?;
-    }
     let name = settings.name.as_deref().or(all.get("job-name"));
     Ok(Spec {
         name: name.map_or_else(|| stem(file_name), str::to_owned),
@@ -152,29 +146,40 @@ pub fn replace_gres(script: &mut String, gpu_option: GpuOption) -> Option<String
     Some(option)
 }
 
-/// Refuses a time that none of the job's partitions allows, with which it would wait for ever.
-fn check_time(
+/// Refuses a script that could run in none of its partitions, and warns of each that it cannot use.
+pub fn check_rules(
+    text: &ScriptText,
+    spec: &Spec,
     settings: &LaunchSettings,
-    demand: &Demand,
-    partitions: &[PartitionRules],
-) -> Result<(), BadRequest> {
-    let Some(time) = demand.time.and_then(Limit::duration) else { return Ok(()) };
-    // A QoS can lift the partition's limit, and Slurm can lower the time to the least that is asked.
-    if demand.qos.is_some() || demand.least_time.is_some() {
-        return Ok(());
+    readings: &Readings<'_>,
+) -> Result<Vec<String>, BadRequest> {
+    let all = Directives::of(&as_sent(text, &spec.options).to_text()).with(&spec.options);
+    let mut warnings = Vec::new();
+    for demand in all.components().iter().filter_map(|component| component.demand().ok()) {
+        let forecast = fit::forecast(&demand, readings);
+        if forecast.is_hopeless {
+            let mut problem =
+                of_all(forecast.barred.into_iter().map(|(_, problem)| problem).collect());
+            // What the script's own directive asks for is no option's fault.
+            problem.option = problem.option.filter(|option| is_given(option, settings));
+            return Err(problem);
+        }
+        for (partition, problem) in forecast.barred {
+            warnings.push(format!("the job cannot use partition {partition}: {}", problem.message));
+        }
     }
-    let limits = partitions
-        .iter()
-        .filter(|rules| demand.may_run_in(rules))
-        .map(|rules| rules.max_time.duration());
-    let most = limits.collect::<Option<Vec<_>>>().and_then(|limits| limits.into_iter().max());
-    let Some(most) = most.filter(|most| time > *most) else { return Ok(()) };
-    let problem = bad_request!(
-        "it asks for {}, and its partition allows {}",
-        Minutes::of(time),
-        Minutes::of(most)
-    );
-    Err(if settings.time.is_some() { problem.of_option("time") } else { problem })
+    Ok(warnings)
+}
+
+fn is_given(option: &str, settings: &LaunchSettings) -> bool {
+    match option {
+        "time" => settings.time.is_some(),
+        "partition" => settings.partition.is_some(),
+        "account" => settings.account.is_some(),
+        "qos" => settings.qos.is_some(),
+        "reservation" => settings.reservation.is_some(),
+        _ => false,
+    }
 }
 
 fn array_tasks(own: &Directives) -> Result<Option<String>, BadRequest> {

@@ -7,6 +7,7 @@ use foldhash::HashMap;
 
 use super::hostlist::Hostlist;
 use super::job::Job;
+use super::reason::Reason;
 use super::state::Phase;
 use super::units::Timestamp;
 
@@ -28,6 +29,8 @@ struct WaitingLine {
     contending: u64,
     earliest_start: Option<Timestamp>,
     top_priority: u32,
+    /// Some contender has no estimate, although the nodes that it needs are there.
+    awaits_estimate: bool,
 }
 
 /// A row of the queue that waits only for room.
@@ -48,6 +51,8 @@ impl WaitingLine {
             return;
         }
         let priority = job.priority.unwrap_or(0);
+        self.awaits_estimate |=
+            job.expected_start.is_none() && !job.reason.as_ref().is_some_and(Reason::lacks_nodes);
         self.top_priority = self.top_priority.max(priority);
         self.contenders.push(Contender { priority, id: job.id.base, jobs });
         if let Some(start) = job.expected_start
@@ -91,6 +96,13 @@ impl Backlog {
     /// When Slurm plans to give the node to a waiting job.
     pub fn planned_on(&self, node: &str) -> Option<Timestamp> {
         self.plans.as_ref()?.get(node).copied()
+    }
+
+    /// Whether its contenders all lack nodes that are out of service, so that none is set aside for them.
+    pub fn is_stranded(&self, partition: &str) -> bool {
+        self.lines
+            .get(partition)
+            .is_some_and(|line| line.earliest_start.is_none() && !line.awaits_estimate)
     }
 
     /// The highest priority among the jobs that wait only for room.

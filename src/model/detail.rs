@@ -29,6 +29,8 @@ pub struct Detail {
     pub licenses: Option<String>,
     /// The time limit that Slurm may lower its own to.
     pub least_time: Option<Duration>,
+    /// Its memory for each node or for each CPU; the queue does not say which.
+    pub memory_unit: Option<Bytes>,
     /// It wants its nodes whole.
     pub is_exclusive: bool,
     pub eligible: Option<Timestamp>,

@@ -59,6 +59,11 @@ impl Reason {
         self.0.split([',', ':', ' ']).next().unwrap_or_default()
     }
 
+    /// Whether it says that nodes which the job needs are down, drained or kept for others.
+    pub fn lacks_nodes(&self) -> bool {
+        self.0.contains("Nodes required for job are")
+    }
+
     pub fn is_system_failure(&self) -> bool {
         self.code() == "SystemFailure"
     }

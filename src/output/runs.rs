@@ -62,18 +62,21 @@ pub fn plan(prepared: &Prepared) -> Table {
         Column("NODES", Right, 2),
         Column("TASKS", Right, 4),
         Column("CPUS/TASK", Right, 4),
+        Column("MEMORY", Right, 3),
         Column("TIME", Right, 0),
         Column("COMMAND", Capped, 0),
     ];
     let rows = prepared
         .batches
         .chunk_by(|left, right| left.spec == right.spec)
-        .map(|batches| plan_row(&prepared.plan.specs[batches[0].spec], batches))
+        .map(|batches| plan_row(prepared, batches))
         .collect();
     Table { columns, rows }
 }
 
-fn plan_row(spec: &Spec, batches: &[Batch]) -> Vec<Cell> {
+fn plan_row(prepared: &Prepared, batches: &[Batch]) -> Vec<Cell> {
+    let spec = &prepared.plan.specs[batches[0].spec];
+    let memory = prepared.grants.get(batches[0].spec).and_then(|grant| grant.memory);
     let if_set = |number: Option<u32>| number.map_or_else(|| Cell::text("-"), Cell::text);
     vec![
         Cell::number(batches.iter().map(Batch::job_count).sum()),
@@ -83,6 +86,7 @@ fn plan_row(spec: &Spec, batches: &[Batch]) -> Vec<Cell> {
         if_set(spec.layout.map(|layout| layout.nodes)),
         if_set(spec.layout.map(|layout| layout.nodes * layout.tasks_per_node)),
         if_set(spec.layout.and_then(|layout| layout.cpus_per_task)),
+        memory.map_or_else(|| Cell::text("-"), Cell::text),
         or_unknown(spec.time.map(|time| brief(time.duration()))).into(),
         Cell::text(&spec.command),
     ]

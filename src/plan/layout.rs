@@ -15,9 +15,4 @@ impl TaskLayout {
     pub fn gpus(&self) -> u32 {
         self.nodes * self.gpus_per_node
     }
-
-    /// Counts the CPUs on each node. A task gets one unless it asks for more.
-    pub fn cpus_per_node(&self) -> u32 {
-        self.cpus_per_task.unwrap_or(1).saturating_mul(self.tasks_per_node)
-    }
 }

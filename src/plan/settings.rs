@@ -6,10 +6,8 @@ use std::ops::Not;
 use clap::Args;
 use serde::{Deserialize, Serialize};
 
-use super::layout::TaskLayout;
 use super::values::{Mebibytes, Minutes, Param, PreLimitSignal, one_or_many, params};
 use crate::model::error::{BadRequest, bad_request};
-use crate::model::units::Bytes;
 
 /// The most that a count such as `--nodes` may be.
 const LARGEST_COUNT: u32 = 1_000_000;
@@ -172,17 +170,6 @@ impl LaunchSettings {
     /// earlier attempt.
     pub fn named_reservation(&self) -> Option<&str> {
         self.reservation.as_deref().filter(|name| !name.is_empty())
-    }
-
-    /// The memory that a job of this layout asks for on each node, if it asks for any.
-    pub fn memory_per_node(&self, layout: TaskLayout) -> Option<Bytes> {
-        let ways = [
-            (self.mem, 1),
-            (self.mem_per_cpu, layout.cpus_per_node()),
-            (self.mem_per_gpu, layout.gpus_per_node),
-        ];
-        ways.into_iter()
-            .find_map(|(each, count)| Some(Bytes(each?.bytes().0.saturating_mul(count.into()))))
     }
 
     /// How many points the grid has: 1 if there is none.

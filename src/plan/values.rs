@@ -9,7 +9,7 @@ use serde::de::{self, IntoDeserializer, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::model::error::{BadRequest, bad_request};
-use crate::model::units::{Bytes, MINUTE, parse_size, parse_time};
+use crate::model::units::{MINUTE, parse_size, parse_time};
 
 /// Any single value, as text.
 struct Scalar(String);
@@ -90,11 +90,7 @@ impl fmt::Display for Minutes {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Mebibytes(pub u64);
 
-impl Mebibytes {
-    pub fn bytes(self) -> Bytes {
-        Bytes(self.0 << 20)
-    }
-}
+impl Mebibytes {}
 
 impl FromStr for Mebibytes {
     type Err = BadRequest;

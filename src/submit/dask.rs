@@ -54,7 +54,7 @@ impl Launcher {
             settings.directives.push("--no-requeue".into());
         }
         let plan = Plan {
-            specs: vec![script_spec(name, &text, &settings, &settings, &[], gpu_option)?],
+            specs: vec![script_spec(name, &text, &settings, &settings, gpu_option)?],
             work: Work::Dask(cluster),
             settings,
             cluster: site.name.clone(),
@@ -69,7 +69,7 @@ impl Launcher {
 fn plan_without_slurm(name: &str, cluster: DaskCluster) -> Result<Plan> {
     let settings = LaunchSettings::default();
     let text = "#!".to_owned().into();
-    let blank = script_spec(name, &text, &settings, &settings, &[], GpuOption::default())?;
+    let blank = script_spec(name, &text, &settings, &settings, GpuOption::default())?;
     Ok(Plan {
         specs: vec![Spec { name: name.to_owned(), ..blank }],
         work: Work::Dask(cluster),

@@ -15,14 +15,16 @@ use super::{Prepared, defaults, origin};
 use crate::config::sites;
 use crate::host::caller::Caller;
 use crate::launch::cost::{self, JobCost};
+use crate::launch::outlook;
 use crate::launch::planner::{self, Planned};
 use crate::launch::site::Site;
 use crate::model::cluster::ClusterSettings;
 use crate::model::demand::Span;
 use crate::model::error::{BadRequest, bad_request};
-use crate::model::limits::{Association, Qos};
+use crate::model::limits::{Association, LimitGroup, Qos};
 use crate::model::node::Node;
 use crate::model::policy::PartitionRules;
+use crate::model::reservation::Reservation;
 use crate::model::units::MINUTE;
 use crate::plan::batch::batches;
 use crate::plan::run::Origin;
@@ -112,15 +114,19 @@ impl Launcher {
         if now > recent.since + MINUTE || recent.store.settings().is_none() {
             recent = Recent { since: now, ..Recent::default() };
         }
-        let cluster = self
-            .session
-            .ask_with(&mut recent.store, |readings| read_cluster(work, readings))
-            .await?;
-        let Planned { mut plan, warnings } =
+        let cluster = self.session.ask_with(&mut recent.store, read_cluster).await?;
+        let Planned { mut plan, mut warnings } =
             self.plan(work, settings, &cluster, &mut recent.store).await?;
         let costs = self.costs(&mut plan, &mut recent.store).await;
         let batches = batches(&plan, &cluster, chosen)?;
+        let outlook = self
+            .session
+            .ask_with(&mut recent.store, |readings| outlook::of(&plan, &batches, readings))
+            .await;
+        warnings.extend(outlook.warnings);
         let mut prepared = Prepared {
+            grants: outlook.grants,
+            unchecked: outlook.unchecked,
             batches,
             costs,
             warnings,
@@ -195,11 +201,15 @@ impl Launcher {
 
 /// The cluster's settings. Once they have come, it also needs all that planning will, so that this is
 /// fetched together: each of accounting's answers takes a third of a second.
-fn read_cluster(work: &Work, readings: &Readings<'_>) -> Result<Arc<ClusterSettings>, Failure> {
+fn read_cluster(readings: &Readings<'_>) -> Result<Arc<ClusterSettings>, Failure> {
     let cluster = readings.shared::<ClusterSettings>(Query::Settings)?;
     readings.rows::<Node>(Query::Nodes);
     readings.rows::<PartitionRules>(Query::PartitionRules);
-    if cluster.enforces_associations && !matches!(work, Work::Script { .. }) {
+    readings.rows::<Reservation>(Query::Reservations);
+    if cluster.enforces_limits {
+        readings.rows::<LimitGroup>(Query::GroupLimits(readings.me.name.clone()));
+    }
+    if cluster.enforces_associations {
         readings.rows::<Association>(Query::Associations(readings.me.name.clone()));
         readings.rows::<Qos>(Query::Qos);
     }

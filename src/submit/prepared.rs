@@ -7,6 +7,7 @@ use std::sync::Arc;
 use super::Sent;
 use crate::host::caller::Caller;
 use crate::host::launch_folders::LaunchFolders;
+use crate::insight::fit::Grant;
 use crate::launch::cost::{JobCost, NoBound};
 use crate::launch::script::{self, Script, ScriptContext};
 use crate::model::id::JobId;
@@ -29,6 +30,10 @@ pub struct Prepared {
     pub batches: Vec<Batch>,
     /// For each spec. A Dask cluster has none.
     pub costs: Vec<JobCost>,
+    /// What Slurm would allocate to a job of each spec. A Dask cluster has none.
+    pub grants: Vec<Grant>,
+    /// The scheduler's rules that could not be read, each with the reason.
+    pub unchecked: Vec<String>,
     /// The jobs that must complete first.
     pub after: Vec<JobId>,
     pub warnings: Vec<String>,
@@ -62,6 +67,8 @@ impl Prepared {
             caller,
             batches: Vec::new(),
             costs: Vec::new(),
+            grants: Vec::new(),
+            unchecked: Vec::new(),
             after: Vec::new(),
             warnings: Vec::new(),
             notices: Vec::new(),

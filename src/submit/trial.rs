@@ -8,6 +8,7 @@ use tempfile::NamedTempFile;
 
 use super::prepare::Recent;
 use super::{Launcher, Prepared};
+use crate::insight::reservations;
 use crate::launch::absence;
 use crate::model::error::bad_request;
 use crate::model::policy::PartitionRules;
@@ -74,7 +75,9 @@ impl Launcher {
                 readings.rows(Query::Nodes),
             ) {
                 (Some(partitions), Some(nodes)) => {
-                    absence::may_explain(directives, partitions, nodes)
+                    let mut reserved = reservations::all(readings).unwrap_or_default();
+                    reserved.retain(|reservation| reservation.is_active(readings.now));
+                    absence::may_explain(directives, partitions, nodes, &reserved)
                 }
                 _ => true,
             }

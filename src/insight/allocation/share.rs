@@ -114,6 +114,9 @@ impl<'a> Sizer<'a> {
 
     /// The caps on memory for each CPU and for each node. One of the partition's replaces either of the cluster's.
     fn memory_caps(&self) -> (Option<Bytes>, Option<Bytes>) {
+        if self.demand.is_exempt_from_caps {
+            return (None, None);
+        }
         match (self.rules.most_memory_per_cpu, self.rules.most_memory_per_node, self.settings) {
             (None, None, Some(site)) => (site.most_memory_per_cpu, site.most_memory_per_node),
             (per_cpu, per_node, _) => (per_cpu, per_node),
@@ -138,6 +141,21 @@ impl<'a> Sizer<'a> {
             Memory::Whole | Memory::PerGpu(_) => node.memory,
         };
         cap.filter(|cap| asked > *cap).map(|cap| (cap, asked))
+    }
+
+    /// Gives the default memory for the job's CPUs, if the node has less. Slurm refuses such a job
+    /// although it would give it memory by its GPUs.
+    pub fn over_default_memory(&self, node: &Node) -> Option<Bytes> {
+        if !matches!(self.memory(), Memory::PerGpu(_)) || !self.schedules_memory() {
+            return None;
+        }
+        let needed = match self.default_memory() {
+            Memory::PerCpu(each) if self.is_whole => times(each, node.cpus),
+            Memory::PerCpu(each) => times(each, self.cpus_for_tasks(1)),
+            Memory::PerNode(memory) => memory,
+            _ => return None,
+        };
+        if needed > node.memory { Some(needed) } else { None }
     }
 
     fn cpus_for_tasks(&self, times: u32) -> u32 {
@@ -223,6 +241,8 @@ impl<'a> Sizer<'a> {
         let round_up = |count: u32, unit: u32| count.div_ceil(unit).saturating_mul(unit);
         let in_cores = if self.demand.skips_threads {
             cpus.saturating_mul(threads)
+        } else if grain == Grain::Cpu {
+            cpus
         } else if grain == Grain::CorePerTask {
             round_up(cpus.div_ceil(self.layout.tasks), threads).saturating_mul(self.layout.tasks)
         } else {

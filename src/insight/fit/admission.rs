@@ -182,7 +182,19 @@ impl<'a> Surveyor<'a> {
     /// Gives a doubt, if the partition may only admit the account through parents that cannot be read.
     fn check_account(&self, terms: &Terms<'_>) -> Result<Option<String>, Ruling> {
         let partition = &terms.partition.name;
-        let Some(own) = self.enforced_associations() else { return Ok(None) };
+        let refusal = |account: &str| {
+            closed("account", format!("partition {partition} does not admit the account {account}"))
+        };
+        let Some(own) = self.enforced_associations() else {
+            // Older releases compare the name even where no account is checked otherwise.
+            let compares_names = self.settings.is_some_and(|site| !site.admits_sub_accounts);
+            return match &terms.account {
+                Some(name) if compares_names && !terms.partition.accounts.admits(name) => {
+                    Err(refusal(name))
+                }
+                _ => Ok(None),
+            };
+        };
         let Some(Association { account, .. }) = terms.association else {
             let names = || own.iter().map(|association| association.account.as_str());
             let why = match terms.account.as_deref() {
@@ -209,10 +221,7 @@ impl<'a> Surveyor<'a> {
             return Ok(Some(format!("if the partition admits the accounts above {account}")));
         }
         if !access.admits_lineage(&lineage) {
-            return Err(closed(
-                "account",
-                format!("partition {partition} does not admit the account {account}"),
-            ));
+            return Err(refusal(account));
         }
         Ok(None)
     }

@@ -131,7 +131,9 @@ fn free_until(
     backlog: &Backlog,
 ) -> Window {
     let window = |node: &Node| {
-        let own = rivals.iter().filter(|rules| node.is_in(&rules.name));
+        let own = rivals
+            .iter()
+            .filter(|rules| node.is_in(&rules.name) && !backlog.is_stranded(&rules.name));
         let estimates = own.map(|rules| {
             backlog.earliest_start_in(&rules.name).map_or(Window::Unknown, Window::Until)
         });

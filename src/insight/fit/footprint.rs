@@ -103,6 +103,7 @@ impl<'a> Footprint<'a> {
             && node.cpus.min(self.rules.most_cpus_per_node.unwrap_or(u32::MAX)) >= share.cpus
             && node.memory >= share.memory
             && self.sizer().over_memory_cap(node).is_none()
+            && self.sizer().over_default_memory(node).is_none()
     }
 
     /// Counts the partition's nodes that cannot be seen, unless its totals show that they would not do.
@@ -190,6 +191,11 @@ impl<'a> Footprint<'a> {
             let how =
                 if self.demand.memory.is_some() { "it asks for" } else { "by default it gets" };
             return format!("{how} {asked} on a node, and partition {name} allows {cap}");
+        }
+        if let Some(needed) = self.sizer().over_default_memory(node) {
+            return format!(
+                "the default memory for its CPUs, {needed}, must fit a node even with memory for each GPU; give --mem"
+            );
         }
         match self.rules.most_cpus_per_node {
             Some(cap) if share.cpus > cap && share.cpus <= node.cpus => {

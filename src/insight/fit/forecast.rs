@@ -1,5 +1,4 @@
-//! What would become of a job that is about to be launched. Slurm has the last word: a launch is
-//! refused only where no rule that cannot be read could let it run.
+//! What would become of a job that is about to be launched, by the rules that can be read.
 
 use super::admission::{WayIn, Ways};
 use super::footprint::{Footprint, Grant};
@@ -7,6 +6,7 @@ use super::{FitVerdict, Grounds, Ruling, Surveyor};
 use crate::insight::budgets::{self, Budget};
 use crate::model::demand::{Demand, Memory};
 use crate::model::error::BadRequest;
+use crate::model::interned::Interned;
 use crate::model::policy::PartitionRules;
 use crate::model::units::Bytes;
 use crate::query::readings::Readings;
@@ -15,13 +15,34 @@ use crate::text::plural;
 /// How one job of a launch would fare.
 #[derive(Debug, Clone, PartialEq, Default)]
 pub struct Forecast {
-    /// Why Slurm would refuse it, or never run it.
-    pub refusal: Option<BadRequest>,
-    pub warnings: Vec<String>,
+    /// The partitions in which Slurm would refuse it or never run it, each with the reason.
+    pub barred: Vec<(Interned, BadRequest)>,
+    /// That is so of all its partitions.
+    pub is_hopeless: bool,
+    /// Why it would not start at once in any of the others.
+    pub wait: Option<Delay>,
+    /// What may end it before its time is up.
+    pub caveats: Vec<String>,
     pub grant: Grant,
     pub charges: Vec<Charge>,
-    /// Why it would keep others of its kind off its node, although it leaves GPUs or CPUs unused.
-    pub waste: Option<String>,
+    pub crowding: Option<Crowding>,
+}
+
+/// Why a job would wait.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Delay {
+    /// Its partition is full, down or the like, as in `partition gpu is full`.
+    Partition(String),
+    /// A rule holds it up. The words are about the one job.
+    Rule(String),
+}
+
+/// The default memory lets fewer jobs onto a node than its GPUs and CPUs would.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Crowding {
+    pub jobs_per_node: u64,
+    /// It ends with the option that would mend that.
+    pub words: String,
 }
 
 /// What one job takes from a budget, if it runs to its time limit.
@@ -31,90 +52,65 @@ pub struct Charge {
     pub minutes: u64,
 }
 
-/// How it fares in one of its partitions.
-struct Prospect<'a> {
-    rules: &'a PartitionRules,
-    ruling: Ruling,
-    forecast: Forecast,
-}
-
-/// Judges a job with the account and the QoS that it would be given. What cannot be read is noted in the `readings`.
+/// Judges a job with the account and the QoS that it would be given. What cannot be read is noted in
+/// the `readings`, and counts against nothing.
 pub fn forecast(demand: &Demand, readings: &Readings<'_>) -> Forecast {
     let Ok(surveyor) = Surveyor::new(readings) else { return Forecast::default() };
-    let has_filter = surveyor.note_filter();
-    let mut prospects: Vec<Prospect<'_>> = surveyor
-        .partitions_of(demand)
-        .into_iter()
-        .map(|rules| surveyor.prospect(demand, rules))
-        .collect();
-    prospects.sort_by_key(|prospect| (prospect.ruling.verdict, is_certain(&prospect.ruling)));
-    let Some(best) = prospects.first() else { return Forecast::default() };
-    let mut forecast = best.forecast.clone();
-    let (barred, possible): (Vec<_>, Vec<_>) =
-        prospects.iter().partition(|each| is_certain(&each.ruling));
-    // With several partitions, Slurm carries the defaults of one into another.
-    forecast.grant = match prospects.as_slice() {
-        [_] => forecast.grant,
-        _ => Grant {
-            cpus: None,
-            memory: None,
-            ..possible.iter().map(|each| each.forecast.grant).fold(forecast.grant, Grant::or)
-        },
-    };
-    if !possible.is_empty() {
-        forecast.warnings.extend(wait_warning(best));
-        forecast
-            .warnings
-            .extend(barred.iter().map(|each| format!("the jobs cannot use {}", objection(each))));
-        return forecast;
-    }
-    let objections = match barred.as_slice() {
-        [only]
-            if only.ruling.reason.contains(only.rules.name.as_str())
-                || only.ruling.grounds == Grounds::Limit =>
-        {
-            only.ruling.reason.clone()
+    surveyor.note_filter();
+    // It names a list of reservations, or one that cannot be read.
+    let is_placed_unseen =
+        demand.reservation.as_ref().is_some_and(|name| surveyor.reservation_named(name).is_none());
+    let mut barred = Vec::new();
+    let mut possible = Vec::new();
+    let partitions = surveyor.partitions_of(demand);
+    for &rules in &partitions {
+        let (ruling, forecast) = surveyor.prospect(demand, rules);
+        // A budget may be topped up, and a partition may come back.
+        let may_change = matches!(ruling.grounds, Grounds::Budget | Grounds::PartitionState);
+        if ruling.verdict == FitVerdict::Never && !may_change {
+            barred.push((rules.name.clone(), objection(rules, ruling)));
+        } else {
+            let verdict = ruling.verdict;
+            let wait = if is_placed_unseen { None } else { delay(rules, ruling) };
+            possible.push((verdict, Forecast { wait, ..forecast }));
         }
-        _ => format!(
-            "it cannot run in {}",
-            barred.iter().map(|each| objection(each)).collect::<Vec<_>>().join("; nor in ")
-        ),
-    };
-    if has_filter {
-        forecast.warnings.push(format!(
-            "unless the site's submit filter changes the jobs, they can never start: {objections}"
-        ));
-        return forecast;
     }
-    let problem = BadRequest::from(objections);
-    forecast.refusal = Some(match best.ruling.grounds {
-        Grounds::Access(option) => problem.of_option(option),
-        Grounds::TimeLimit => problem.of_option("time"),
-        _ => problem,
-    });
-    forecast
+    let grant = possible.iter().map(|(_, each)| each.grant).reduce(Grant::or).unwrap_or_default();
+    let Some((_, best)) = possible.into_iter().min_by_key(|(verdict, _)| *verdict) else {
+        return Forecast { is_hopeless: !barred.is_empty(), barred, ..Forecast::default() };
+    };
+    // Slurm carries the defaults of one partition into another.
+    let grant =
+        if partitions.len() > 1 { Grant { cpus: None, memory: None, ..grant } } else { grant };
+    Forecast { barred, grant, ..best }
 }
 
-/// Whether the job can never run there. A budget may be topped up, and a partition may come back.
-fn is_certain(ruling: &Ruling) -> bool {
-    ruling.verdict == FitVerdict::Never
-        && !matches!(ruling.grounds, Grounds::Budget | Grounds::PartitionState)
-}
-
-fn objection(prospect: &Prospect<'_>) -> String {
-    format!("partition {}: {}", prospect.rules.name, prospect.ruling.reason)
-}
-
-fn wait_warning(Prospect { rules, ruling, .. }: &Prospect<'_>) -> Option<String> {
+fn objection(rules: &PartitionRules, Ruling { reason, grounds, .. }: Ruling) -> BadRequest {
     let name = &rules.name;
-    let reason = &ruling.reason;
-    Some(match ruling.grounds {
-        _ if ruling.starts() => return None,
-        Grounds::PartitionState => {
-            format!("partition {name} is {}, so the jobs will wait", rules.state)
+    match grounds {
+        Grounds::Size if !reason.contains(&format!("partition {name}")) => {
+            format!("it is too large for partition {name}: {reason}").into()
         }
-        Grounds::Room => format!("partition {name} is full, so the jobs will wait: {reason}"),
-        _ => format!("each job will wait: {reason}"),
+        Grounds::Access("partition") => {
+            BadRequest::from(format!("you may not use partition {name}: {reason}"))
+                .of_option("partition")
+        }
+        Grounds::Access(option) => BadRequest::from(reason).of_option(option),
+        Grounds::TimeLimit => BadRequest::from(reason).of_option("time"),
+        _ => reason.into(),
+    }
+}
+
+fn delay(rules: &PartitionRules, ruling: Ruling) -> Option<Delay> {
+    if ruling.starts() {
+        return None;
+    }
+    Some(match ruling.grounds {
+        Grounds::PartitionState => {
+            Delay::Partition(format!("partition {} is {}", rules.name, rules.state))
+        }
+        Grounds::Room => Delay::Partition(format!("partition {} is full", rules.name)),
+        _ => Delay::Rule(ruling.reason),
     })
 }
 
@@ -135,17 +131,20 @@ impl<'a> Surveyor<'a> {
         self.partitions.iter().filter(is_chosen).collect()
     }
 
-    fn prospect(&self, demand: &Demand, rules: &'a PartitionRules) -> Prospect<'a> {
+    fn prospect(&self, demand: &Demand, rules: &'a PartitionRules) -> (Ruling, Forecast) {
         let footprint = Footprint::new(demand.clone(), rules, self.settings, self.members(rules));
         let assessment = self.assess(&footprint, Ways::AsGiven);
-        let mut forecast =
-            Forecast { grant: footprint.grant(), waste: waste(&footprint), ..Forecast::default() };
+        let mut forecast = Forecast {
+            grant: footprint.grant(),
+            crowding: crowding(&footprint),
+            ..Forecast::default()
+        };
         if let Some(way) = &assessment.way {
             let own = demand.reservation.as_ref().and_then(|name| self.reservation_named(name));
-            forecast.warnings = self.caveats(way, own);
+            forecast.caveats = self.caveats(way, own);
             forecast.charges = charges(way, self.readings);
         }
-        Prospect { rules, ruling: assessment.ruling, forecast }
+        (assessment.ruling, forecast)
     }
 }
 
@@ -156,8 +155,7 @@ fn charges(way: &WayIn<'_>, readings: &Readings<'_>) -> Vec<Charge> {
     budgets::among(&way.limits.bounds, readings).into_iter().filter_map(charge).collect()
 }
 
-/// Says that the default memory lets fewer such jobs onto a node than its GPUs and CPUs would, if it does.
-fn waste(footprint: &Footprint<'_>) -> Option<String> {
+fn crowding(footprint: &Footprint<'_>) -> Option<Crowding> {
     let slot = footprint.slots.iter().min_by_key(|slot| slot.node.memory)?;
     let (node, share) = (slot.node, slot.share);
     let by_memory = node.memory.0.checked_div(share.memory.0)?;
@@ -173,10 +171,11 @@ fn waste(footprint: &Footprint<'_>) -> Option<String> {
     let (option, count) =
         if share.gpus > 0 { ("mem-per-gpu", share.gpus) } else { ("mem-per-cpu", share.cpus) };
     let each = rounded_down(Bytes(node.memory.0 / otherwise / u64::from(count)));
-    Some(format!(
+    let words = format!(
         "by default each job takes {takes}, so a node runs only {} at a time; with --{option} {each} it would run {otherwise}",
         plural(by_memory, "job")
-    ))
+    );
+    Some(Crowding { jobs_per_node: by_memory, words })
 }
 
 /// Writes a size so that it is never more than it was, since it is to be typed.

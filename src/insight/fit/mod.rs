@@ -23,7 +23,7 @@ use self::admission::Ways;
 pub use self::calendar::Closure;
 use self::footprint::Footprint;
 pub use self::footprint::Grant;
-pub use self::forecast::{Charge, Forecast, forecast};
+pub use self::forecast::{Delay, Forecast, forecast};
 pub use self::queued::Queued;
 use self::vacancy::Tenants;
 use crate::insight::{allocation, reservations};

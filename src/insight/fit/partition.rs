@@ -65,6 +65,9 @@ impl<'a> Surveyor<'a> {
         if let Some(never) = too_large(footprint, &calendar) {
             return never;
         }
+        if footprint.slots.len() < footprint.nodes() {
+            self.note_hidden_nodes(footprint);
+        }
         if let Some(limit) = &way.limit {
             return self
                 .on_shared_nodes(footprint, way, &calendar)
@@ -187,9 +190,13 @@ impl<'a> Surveyor<'a> {
             .or_else(|| calendar.closure(footprint, open, |_| 0))
     }
 
-    fn on_hidden_nodes(&self, footprint: &Footprint<'_>, hidden: usize) -> Ruling {
+    fn note_hidden_nodes(&self, footprint: &Footprint<'_>) {
         let why = format!("partition {} has nodes that Slurm does not list", footprint.rules.name);
         self.readings.note_gap("hidden nodes", &why);
+    }
+
+    fn on_hidden_nodes(&self, footprint: &Footprint<'_>, hidden: usize) -> Ruling {
+        self.note_hidden_nodes(footprint);
         let nodes = plural(hidden as u64, "hidden node");
         if self.settings.is_some_and(|settings| settings.hides_cloud_nodes) {
             return Ruling::of_room(
@@ -207,7 +214,7 @@ impl<'a> Surveyor<'a> {
         way: &WayIn<'a>,
         calendar: &Calendar<'a>,
     ) -> Option<Ruling> {
-        let mut roomy = self.roomy(footprint, calendar, &open_slots(footprint, calendar));
+        let roomy = self.roomy(footprint, calendar, &open_slots(footprint, calendar));
         for breach in way.limits.breaches(&way.claim, self.readings) {
             let rule = &breach.bound.rule;
             let counts_nodes = matches!(rule.reach, Reach::Held(_))
@@ -221,13 +228,13 @@ impl<'a> Surveyor<'a> {
                 .iter()
                 .filter_map(|job| job.hosts())
                 .collect();
-            let mut spare = rule.limit.saturating_sub(breach.used);
-            roomy.retain(|slot| {
-                let is_held = hosts.iter().any(|hosts| hosts.contains(&slot.node.name));
-                let is_allowed = is_held || spare > 0;
-                spare = spare.saturating_sub((!is_held).into());
-                is_allowed
-            });
+            let held = roomy
+                .iter()
+                .filter(|slot| hosts.iter().any(|hosts| hosts.contains(&slot.node.name)));
+            let new_nodes = footprint.nodes().saturating_sub(held.count());
+            if breach.used.saturating_add(new_nodes as u64) > rule.limit {
+                return None;
+            }
         }
         if roomy.len() < footprint.nodes() {
             return None;

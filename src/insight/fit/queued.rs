@@ -4,13 +4,13 @@ use super::Surveyor;
 use super::calendar::Closure;
 use super::footprint::{Choice, Footprint, Slot};
 use super::partition::open_slots;
-use crate::insight::limits::{Claim, Terms};
+use crate::insight::limits::{self, Claim, Terms};
 use crate::insight::reservations;
 use crate::model::cluster::ClusterSettings;
 use crate::model::demand::{Demand, Holding, Memory};
 use crate::model::job::{Job, Resources};
 use crate::model::node::Node;
-use crate::model::policy::PartitionRules;
+use crate::model::policy::{Access, PartitionRules};
 use crate::model::reservation::Reservation;
 use crate::model::units::{Bytes, Limit};
 use crate::query::Query;
@@ -29,22 +29,32 @@ impl<'a> Queued<'a> {
         Self { job, rules, demand: demand_of(job, readings), readings }
     }
 
-    /// Gives `None` where the nodes have not been read. Nothing else is asked for until they have.
+    /// Gives `None` where the nodes have not been read.
+    fn footprint(&self) -> Option<Footprint<'a>> {
+        let nodes = self.readings.rows::<Node>(Query::Nodes)?;
+        let members = nodes.iter().filter(|node| node.is_in(&self.rules.name)).collect();
+        let settings = self.readings.need::<ClusterSettings>(Query::Settings);
+        Some(Footprint::new(self.demand.clone(), self.rules, settings, members))
+    }
+
+    /// The same, with the reservations. Those are not asked for until the nodes have been read.
     fn laid_out(&self) -> Option<(Surveyor<'a>, Footprint<'a>)> {
-        self.readings.rows::<Node>(Query::Nodes)?;
-        let surveyor = Surveyor::new(self.readings).ok()?;
-        let footprint = Footprint::new(
-            self.demand.clone(),
-            self.rules,
-            surveyor.settings,
-            surveyor.members(self.rules),
-        );
-        Some((surveyor, footprint))
+        let footprint = self.footprint()?;
+        Some((Surveyor::new(self.readings).ok()?, footprint))
     }
 
     /// The least that limits would count it with. The queue shows what it asks for, and Slurm counts
     /// what it would be given, such as whole nodes.
     pub fn claim(&self) -> Claim {
+        self.claim_on(Choice::Cheapest)
+    }
+
+    /// The same on the largest nodes that Slurm could pick.
+    pub fn dearest_claim(&self) -> Claim {
+        self.claim_on(Choice::Dearest)
+    }
+
+    fn claim_on(&self, choice: Choice) -> Claim {
         let asked = &self.job.resources;
         let mut resources = asked.clone();
         let mut is_exact = self
@@ -52,8 +62,8 @@ impl<'a> Queued<'a> {
             .reason
             .as_ref()
             .is_some_and(|reason| reason.is_limit() || reason.blames_partition());
-        if let Some((_, footprint)) = self.laid_out() {
-            let given = footprint.claim(&footprint.slots, Choice::Cheapest);
+        if let Some(footprint) = self.footprint() {
+            let given = footprint.claim(&footprint.slots, choice);
             is_exact |= given.is_exact && asked.nodes == Some(1);
             resources = Resources {
                 cpus: asked.cpus.max(given.resources.cpus),
@@ -123,11 +133,33 @@ impl<'a> Queued<'a> {
             .find(|own| own.is_active(self.readings.now) && has_room(own) && admits(own))
     }
 
+    /// Says why the partition does not admit the job's account or QoS, if that is sure.
+    pub fn not_admitted(&self) -> Option<String> {
+        let PartitionRules { name, accounts, qos, .. } = self.rules;
+        if let Some(own) = self.job.qos.as_ref().filter(|own| !qos.admits(own)) {
+            return Some(format!("partition {name} does not admit QoS {own}"));
+        }
+        let account = self.job.account.as_ref()?;
+        let settings = self.readings.need::<ClusterSettings>(Query::Settings)?;
+        let mut lineage = vec![account.as_str()];
+        if *accounts != Access::All && settings.admits_sub_accounts {
+            lineage = limits::lineage(
+                account,
+                self.readings.rows(Query::GroupLimits(self.job.user.to_string()))?,
+            );
+        }
+        let is_unsure = settings.admits_sub_accounts && lineage.len() == 1;
+        if is_unsure || accounts.admits_lineage(&lineage) {
+            return None;
+        }
+        Some(format!("partition {name} does not admit the account {account}"))
+    }
+
     /// Says why the partition's nodes could not hold it even if they were empty, if that is so.
     pub fn too_large(&self) -> Option<String> {
-        let (_, footprint) = self.laid_out()?;
-        // A job on several nodes may be spread unevenly.
-        if footprint.nodes() > 1 || footprint.slots.len() + footprint.hidden_nodes() > 0 {
+        let footprint = self.footprint()?;
+        // A job may be spread unevenly, but then some node has at least the even share.
+        if footprint.slots.len() + footprint.hidden_nodes() > 0 {
             return None;
         }
         Some(footprint.why_too_large())
@@ -143,14 +175,36 @@ fn demand_of(job: &Job, readings: &Readings<'_>) -> Demand {
         most_nodes: Some(nodes),
         cpus_per_task: cpus.map(|cpus| cpus / nodes).filter(|cpus| *cpus > 0),
         memory: memory.map(|all| Memory::PerNode(Bytes(all.0 / u64::from(nodes)))),
+        is_exempt_from_caps: true,
         ..Demand::default()
     };
     demand.gpus_of(gpu_type.as_deref()).per_node = gpus.unwrap_or(0) / nodes;
     if let Some(detail) = readings.detail(job) {
         demand.constraint = detail.constraint.as_ref().and_then(|text| text.parse().ok());
         demand.reservation = detail.reservation.clone();
+        if let Some(memory) = memory_as_asked(&job.resources, detail.memory_unit) {
+            demand.memory = Some(memory);
+            demand.is_exempt_from_caps = false;
+        }
         demand.least_time = detail.least_time;
         demand.holding = if detail.is_exclusive { Holding::Whole } else { Holding::Part };
     }
     demand
+}
+
+/// Tells from a job's totals how it asked for memory. Gives `None` if that may have been for each GPU.
+fn memory_as_asked(resources: &Resources, unit: Option<Bytes>) -> Option<Memory> {
+    let unit = unit?;
+    let makes_total = |count: Option<u32>| {
+        count.map(|count| Bytes(unit.0.saturating_mul(count.into()))) == resources.memory
+    };
+    if unit.0 == 0 {
+        if resources.gpus == Some(0) { Some(Memory::Whole) } else { None }
+    } else if makes_total(resources.nodes) {
+        Some(Memory::PerNode(unit))
+    } else if makes_total(resources.cpus) {
+        Some(Memory::PerCpu(unit))
+    } else {
+        None
+    }
 }

@@ -5,57 +5,83 @@ use super::Outlook::{NeedsAction, Never, Unknown, WillStart};
 use super::waiting::{resubmit, target};
 use crate::insight::budgets::Budget;
 use crate::insight::fit::Queued;
-use crate::insight::limits::{Breach, LimitStanding, Limits, Shared};
+use crate::insight::limits::{Breach, LimitHolder, LimitStanding, Limits, Shared};
 use crate::model::job::Job;
 use crate::model::reason::Reason;
 use crate::query::readings::{Depth, Readings};
+use crate::scheduler::slurm::reasons::ReasonKind;
 
-/// How a job stands against its limits, in the partition where it stands best.
+/// How a job stands in one of its partitions.
 #[derive(Default)]
-pub struct LimitCheck {
+pub struct Standing {
+    /// Why the partition will not admit it, or its nodes cannot hold it.
+    pub bar: Option<String>,
     pub worst: Option<Breach>,
+    /// A limit that it could never meet on the largest nodes that Slurm may pick.
+    pub on_large_nodes: Option<Breach>,
     /// Whether every QoS and account limit could be read.
     pub thorough: bool,
-    /// Whether every one of its partitions could be judged.
-    pub is_whole: bool,
+    /// Whether the partition's own rules could.
+    pub is_judged: bool,
 }
 
-/// A job that asks for several partitions needs only one of them.
-pub fn check(job: &Job, readings: &Readings<'_>) -> LimitCheck {
+impl Standing {
+    pub fn is_hopeless(&self) -> bool {
+        self.bar.is_some()
+            || self.worst.as_ref().is_some_and(|breach| breach.standing == LimitStanding::Never)
+    }
+
+    /// Orders standings from the worst. A limit's figures say more than a bar does.
+    pub fn mildness(&self) -> (bool, bool, Option<LimitStanding>) {
+        let limit = self.worst.as_ref().map(|breach| breach.standing);
+        (self.bar.is_none(), limit.is_none(), limit)
+    }
+}
+
+pub fn standing_in(partition: &str, job: &Job, readings: &Readings<'_>) -> Standing {
     let is_blamed = job.reason.as_ref().is_some_and(Reason::is_limit);
     let shared =
         if is_blamed || readings.depth == Depth::Full { Shared::Include } else { Shared::Skip };
-    let in_partition = |name| {
-        let Some(limits) = Limits::of_job(job, name, shared, readings) else {
-            return LimitCheck::default();
-        };
-        let claim = Queued::new(job, limits.terms.partition, readings).claim();
+    let Some(limits) = Limits::of_job(job, partition, shared, readings) else {
+        return Standing::default();
+    };
+    let queued = Queued::new(job, limits.terms.partition, readings);
+    let worst = |claim| {
         let mut breaches = limits.breaches(&claim, readings);
-        breaches.retain(|breach| breach.holds_up_a_queued_job() && !is_waived(job, breach));
-        LimitCheck { worst: breaches.into_iter().next(), thorough: limits.thorough, is_whole: true }
+        let is_waived = breaches.iter().any(|breach| shows_waiver(job, breach));
+        breaches.retain(|breach| {
+            breach.holds_up_a_queued_job() && !(is_waived && breach.is_time_limit())
+        });
+        breaches.into_iter().next()
     };
-    let mildness = |check: &LimitCheck| {
-        let standing = check.worst.as_ref().map(|breach| breach.standing);
-        (standing.is_none(), standing)
-    };
-    job.partitions().map(in_partition).max_by_key(mildness).unwrap_or_default()
+    Standing {
+        bar: queued.not_admitted().or_else(|| queued.too_large()),
+        worst: worst(queued.claim()),
+        on_large_nodes: worst(queued.dearest_claim())
+            .filter(|breach| breach.standing == LimitStanding::Never),
+        thorough: limits.thorough,
+        is_judged: true,
+    }
 }
 
 /// Whether an administrator must have set the job's time limit, which frees it from every maximum.
-/// Nothing in the queue shows that, except that Slurm lets the job compete for room.
-fn is_waived(job: &Job, breach: &Breach) -> bool {
+/// Nothing in the queue shows that, except that Slurm has gone on to a later check.
+fn shows_waiver(job: &Job, breach: &Breach) -> bool {
+    let Some(reason) = &job.reason else { return false };
+    let has_got_to_nodes = job.waits_for_room()
+        || matches!(reason.kind(), ReasonKind::Maintenance | ReasonKind::NodesUnavailable);
+    let is_past_partition =
+        reason.is_limit() && matches!(breach.bound.holder, LimitHolder::Partition(_));
     breach.is_time_limit()
         && job.partitions().count() == 1
-        && job.reason.is_some()
-        && job.waits_for_room()
+        && (has_got_to_nodes || is_past_partition)
 }
 
 /// Explains a job that breaks a limit all by itself.
 pub fn breaks_limit(job: &Job, breach: &Breach) -> Explanation {
     let figures = breach.describe();
     let advice = lower_time(job, breach).unwrap_or_else(|| resubmit(job));
-    let is_blamed =
-        job.reason.as_ref().is_some_and(|reason| reason.is_limit() || reason.blames_partition());
+    let is_blamed = job.reason.as_ref().is_some_and(Reason::blames_time_limit);
     if breach.is_time_limit() && !is_blamed {
         let predicate = format!("can only start if an administrator set its time limit: {figures}");
         return Explanation::new(Unknown, predicate).short(breach.short()).advice(advice);
@@ -68,7 +94,7 @@ pub fn breaks_limit(job: &Job, breach: &Breach) -> Explanation {
 fn lower_time(job: &Job, breach: &Breach) -> Option<String> {
     let minutes = breach.minutes_that_fit?;
     Some(format!(
-        "Lower its time limit to fit, with `scontrol update job={} timelimit={minutes}`.",
+        "Lower its time limit with `scontrol update job={} timelimit={minutes}`.",
         target(job)
     ))
 }

@@ -1,10 +1,9 @@
 //! Why a job waits, and whether it ever will start. Slurm's reason code is only the start.
 
 use super::Outlook::{NeedsAction, Never, Unknown, WillStart};
-use super::limited::{self, LimitCheck};
+use super::limited::{self, Standing};
 use super::{Explanation, dependency, reserved, room};
-use crate::insight::fit::Queued;
-use crate::insight::limits::{LimitStanding, partition_rules};
+use crate::insight::limits::partition_rules;
 use crate::model::job::Job;
 use crate::model::reason::{Obstacle, Reason};
 use crate::query::readings::Readings;
@@ -21,28 +20,45 @@ pub fn explain(job: &Job, readings: &Readings<'_>, links: u32) -> Explanation {
     if obstacle == Some(Obstacle::Held) && kind != ReasonKind::ReservationDeleted {
         return held(job, readings);
     }
-    let check = limited::check(job, readings);
-    if let Some(breach) = &check.worst
-        && breach.standing == LimitStanding::Never
-    {
-        return limited::breaks_limit(job, breach);
+    // A job that asks for several partitions needs only one of them.
+    let mut standings: Vec<(&str, Standing)> =
+        job.partitions().map(|name| (name, limited::standing_in(name, job, readings))).collect();
+    let usable: Vec<&str> =
+        standings.iter().filter(|(_, each)| !each.is_hopeless()).map(|(name, _)| *name).collect();
+    standings.sort_by_key(|(_, standing)| standing.mildness());
+    let (_, best) = standings.pop().unwrap_or_default();
+    match (&best.bar, &best.worst) {
+        (Some(why), _) => return never(job, why),
+        (None, Some(breach)) if best.is_hopeless() => return limited::breaks_limit(job, breach),
+        _ => {}
     }
-    // The reason of a job with several partitions is that of the last one tried, and another may do.
+    // The reason is that of the last partition tried.
     let is_about_all = job.partitions().count() == 1
         || !job.reason.as_ref().is_some_and(Reason::is_about_one_partition);
-    if is_about_all && let Some(explanation) = by_kind(job, kind, readings, links) {
-        return explanation;
+    let narrowed = Job { partition: usable.join(",").into(), ..job.clone() };
+    let explanation =
+        if is_about_all && let Some(explanation) = by_kind(&narrowed, kind, readings, links) {
+            explanation
+        } else if obstacle == Some(Obstacle::Impossible) && best.on_large_nodes.is_none() {
+            refused(job)
+        } else if let Some(breach) = &best.worst {
+            limited::at_limit(job, breach, readings)
+        } else if job.waits_for_room() || (!is_about_all && best.is_judged) {
+            for_nodes(&narrowed, readings, || room::in_line(&narrowed, readings))
+        } else {
+            unexplained(job, kind, &best, readings)
+        };
+    match &best.on_large_nodes {
+        Some(breach) if explanation.outlook == WillStart || kind == ReasonKind::Limit => {
+            let predicate = format!(
+                "{}. It can only start if Slurm picks its smaller nodes: on the largest, {}",
+                explanation.predicate,
+                breach.describe()
+            );
+            Explanation { outlook: Unknown, predicate, ..explanation }
+        }
+        _ => explanation,
     }
-    if obstacle == Some(Obstacle::Impossible) {
-        return refused(job, readings);
-    }
-    if let Some(breach) = &check.worst {
-        return limited::at_limit(job, breach, readings);
-    }
-    if job.waits_for_room() || (!is_about_all && check.is_whole) {
-        return for_nodes(job, readings, || room::in_line(job, readings));
-    }
-    unexplained(job, kind, &check, readings)
 }
 
 /// Explains a job that waits for nodes. `otherwise` is for when they are in service, and not reserved.
@@ -101,15 +117,10 @@ fn by_kind(
         ReasonKind::PartitionInactive => {
             needs_action("is in a partition that is inactive, until an administrator brings it up")
         }
-        ReasonKind::BadConstraints => never(
-            job,
-            &too_large(job, readings).unwrap_or("no set of nodes meets its constraints".into()),
-        ),
-        ReasonKind::PartitionConfig => never(
-            job,
-            &too_large(job, readings)
-                .unwrap_or("it asks for more than the nodes of its partition have".into()),
-        ),
+        ReasonKind::BadConstraints => never(job, "no set of nodes meets its constraints"),
+        ReasonKind::PartitionConfig => {
+            never(job, "it asks for more than the nodes of its partition have")
+        }
         ReasonKind::InvalidAccount => never(job, "its account is gone, or closed to its owner"),
         ReasonKind::InvalidQos => never(job, "its QoS is gone, or closed to its account"),
         ReasonKind::AccountNotAllowed => never(job, "its partition does not admit its account"),
@@ -152,21 +163,15 @@ fn shorten(job: &Job) -> String {
 /// Explains a job that Slurm's reason alone rules out.
 fn never(job: &Job, why: &str) -> Explanation {
     Explanation::new(Never, format!("can never start: {why}"))
-        .short(format!("never: {}", reason_code(job)))
+        .short(match job.obstacle() {
+            Some(Obstacle::Impossible) => format!("never: {}", reason_code(job)),
+            _ => "never: does not fit".to_owned(),
+        })
         .advice(resubmit(job))
 }
 
-fn refused(job: &Job, readings: &Readings<'_>) -> Explanation {
-    let figures = too_large(job, readings);
-    never(
-        job,
-        &figures.unwrap_or_else(|| format!("its request breaks a limit ({})", reason_code(job))),
-    )
-}
-
-/// Gives the figures for a job that no node of its partition can hold.
-fn too_large(job: &Job, readings: &Readings<'_>) -> Option<String> {
-    Queued::new(job, partition_rules(&job.partition, readings)?, readings).too_large()
+fn refused(job: &Job) -> Explanation {
+    never(job, &format!("its request breaks a limit ({})", reason_code(job)))
 }
 
 /// Slurm gives this reason also to a job that only lacks nodes which are out of service.
@@ -207,7 +212,7 @@ fn nodes_unavailable(job: &Job) -> Explanation {
 fn unexplained(
     job: &Job,
     kind: ReasonKind,
-    check: &LimitCheck,
+    check: &Standing,
     readings: &Readings<'_>,
 ) -> Explanation {
     let code = reason_code(job);

@@ -6,13 +6,13 @@ use std::collections::{BTreeSet, HashMap};
 
 use super::bash;
 use super::layout::{self, Pool};
-use super::own_script::script_spec;
+use super::own_script::{self, script_spec};
 use super::shape::{Shaped, Shaper};
 use super::site::Site;
 use super::starter::starts_ranks;
 use crate::model::cluster::ClusterSettings;
 use crate::model::error::{BadRequest, bad_request};
-use crate::model::node::{Node, NodeState};
+use crate::model::node::Node;
 use crate::model::policy::PartitionRules;
 use crate::model::reservation::Reservation;
 use crate::plan::pipeline::{Pipeline, PipelineNode};
@@ -47,8 +47,14 @@ pub fn plan(
         Work::Pipeline(_) => Some(NODE_TIME),
         _ => None,
     };
-    let mut planner =
-        Planner { site, readings, usual_time, shapes: HashMap::new(), warnings: BTreeSet::new() };
+    let mut planner = Planner {
+        site,
+        readings,
+        usual_time,
+        has_submit_filter: cluster.has_submit_filter,
+        shapes: HashMap::new(),
+        warnings: BTreeSet::new(),
+    };
     let specs = planner.specs(work, given)?;
     let log_name = site.log_name.clone().unwrap_or_else(|| cluster.name.clone());
     let plan = Plan {
@@ -68,6 +74,7 @@ struct Planner<'a> {
     readings: &'a Readings<'a>,
     /// The time limit of a job that names none, unless its partition allows less.
     usual_time: Option<Minutes>,
+    has_submit_filter: bool,
     /// Most nodes of a pipeline differ only in their command, so each shape is laid out once.
     shapes: HashMap<ShapeKey, Spec>,
     warnings: BTreeSet<String>,
@@ -82,11 +89,11 @@ struct ShapeKey {
 }
 
 impl Planner<'_> {
-    /// Plans with every check. If one refuses a forced launch, it plans again without the checks of
-    /// the scheduler's rules, each of which looks at `force`. So `--force` changes no plan that
-    /// would pass without it, and says what it overrules.
+    /// Plans with every check. If one refuses a launch that is forced, or that a filter may mend, it
+    /// plans again without the checks of the scheduler's rules, each of which looks at `force`. So
+    /// neither changes a plan that would pass anyway, and the user is told what was overruled.
     fn specs(&mut self, work: &Work, given: &LaunchSettings) -> Result<Vec<Spec>, NoAnswer> {
-        if !given.force || matches!(work, Work::Pipeline(_)) {
+        if !(given.force || self.has_submit_filter) || matches!(work, Work::Pipeline(_)) {
             return self.specs_as_given(work, given);
         }
         let unforced = LaunchSettings { force: false, ..given.clone() };
@@ -94,8 +101,15 @@ impl Planner<'_> {
             Err(NoAnswer::BadRequest(problem)) => problem,
             other => return other,
         };
-        let specs = self.specs_as_given(work, given)?;
-        self.warnings.insert(format!("without --force it would be refused: {}", problem.message));
+        let specs = self.specs_as_given(work, &LaunchSettings { force: true, ..given.clone() })?;
+        self.warnings.insert(if given.force {
+            format!("without --force it would be refused: {}", problem.message)
+        } else {
+            format!(
+                "unless the site's submit filter changes it, a job can never start: {}",
+                problem.message
+            )
+        });
         Ok(specs)
     }
 
@@ -111,9 +125,16 @@ impl Planner<'_> {
         match work {
             Work::Pipeline(pipeline) => self.pipeline_specs(pipeline, given),
             Work::Script { file_name, text, .. } => {
-                let partitions = partitions.unwrap_or_default();
-                let gpu_option = self.site.gpu_option;
-                Ok(vec![script_spec(file_name, text, given, &settings, partitions, gpu_option)?])
+                let spec = script_spec(file_name, text, given, &settings, self.site.gpu_option)?;
+                if !settings.force {
+                    self.warnings.extend(own_script::check_rules(
+                        text,
+                        &spec,
+                        &settings,
+                        self.readings,
+                    )?);
+                }
+                Ok(vec![spec])
             }
             _ => {
                 let partitions = partitions
@@ -161,12 +182,6 @@ impl Planner<'_> {
         };
         let Shaped { specs, warnings } = shaper.specs(&pools)?;
         self.warnings.extend(warnings);
-        // A reservation's nodes are kept for its jobs, however full they seem.
-        if settings.named_reservation().is_none() && unlisted.is_empty() {
-            let waits: Option<Vec<String>> =
-                pools.iter().map(|pool| wait_warning(pool.rules, nodes, needs_gpus)).collect();
-            self.warnings.extend(waits.unwrap_or_default());
-        }
         for spec in &specs {
             self.warnings.extend(ranks::check(spec, settings)?);
         }
@@ -332,22 +347,6 @@ fn check_log_folder(pattern: &str) -> Result<(), BadRequest> {
         ));
     }
     Ok(())
-}
-
-/// Warns that the jobs will wait, if their partition is not up or has no room.
-fn wait_warning(rules: &PartitionRules, nodes: &[Node], needs_gpus: bool) -> Option<String> {
-    let has_room = |node: &Node| {
-        let (used, total) = node.gpus_of(None);
-        node.is_in(&rules.name)
-            && !matches!(node.state, NodeState::Unavailable | NodeState::Allocated)
-            && (!needs_gpus || used < total)
-    };
-    let state = match rules.state.as_str() {
-        "up" if nodes.iter().any(has_room) => return None,
-        "up" => "full",
-        other => other,
-    };
-    Some(format!("partition {} is {state}, so the jobs will wait", rules.name))
 }
 
 #[cfg(test)]

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use serde::Serialize;
 
+use super::answers::Allocation;
 use super::health::{self, Failures};
 use super::{Time, state_of};
 use crate::insight::run::{self, RunStatus, Slot, Standing};
@@ -53,14 +54,22 @@ fn planned_job<'a>(
     }
 }
 
+#[derive(Serialize)]
+struct LaunchedJob<'a> {
+    #[serde(flatten)]
+    planned: PlannedJob<'a>,
+    allocation: Allocation,
+}
+
 /// What a launch, or its dry run, prints.
 #[derive(Serialize)]
 pub struct Launch<'a> {
     run: Option<&'a str>,
-    jobs: Vec<PlannedJob<'a>>,
+    jobs: Vec<LaunchedJob<'a>>,
     max_gpu_hours: Option<f64>,
     warnings: &'a [String],
     notices: &'a [String],
+    unchecked: &'a [String],
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub scripts: Vec<String>,
 }
@@ -81,12 +90,16 @@ impl<'a> Launch<'a> {
         });
         let jobs = all
             .map(|(spec, point)| {
-                planned_job(
-                    &prepared.plan,
-                    &prepared.plan.specs[spec],
-                    (spec, point),
-                    ids.get(&(spec, point)).map(ToString::to_string),
-                )
+                let id = ids.get(&(spec, point)).map(ToString::to_string);
+                LaunchedJob {
+                    planned: planned_job(
+                        &prepared.plan,
+                        &prepared.plan.specs[spec],
+                        (spec, point),
+                        id,
+                    ),
+                    allocation: prepared.grants.get(spec).copied().unwrap_or_default().into(),
+                }
             })
             .collect();
         Self {
@@ -94,6 +107,7 @@ impl<'a> Launch<'a> {
             jobs,
             max_gpu_hours: prepared.gpu_hours().ok(),
             warnings: &prepared.warnings,
+            unchecked: &prepared.unchecked,
             notices: &prepared.notices,
             scripts: Vec::new(),
         }

@@ -120,6 +120,11 @@ impl Reason {
         self.code().contains("Minutes") || self.code().contains("RunMin")
     }
 
+    /// Whether it blames the job's time limit as such.
+    pub fn blames_time_limit(&self) -> bool {
+        self.code() == "PartitionTimeLimit" || self.code().contains("MaxWall")
+    }
+
     /// Whether it blames the partition's state or limits.
     pub fn blames_partition(&self) -> bool {
         self.code().starts_with("Partition")

@@ -24,7 +24,8 @@ pub const GPU_REQUESTS: &[&str] =
     &["NumTasks", "Sockets", "tres-per-job", "tres-per-node", "tres-per-task", "tres-per-socket"];
 const BRIEF: &[&str] =
     &["QOS", "SubmitTime", "StartTime", "EndTime", "exit_code", "PriorityLong", "HetJobIDSet"];
-const FULL: &[&str] = &["EligibleTime", "RestartCnt", "Dependency", "cpus-per-task", "MinTime"];
+const FULL: &[&str] =
+    &["EligibleTime", "RestartCnt", "Dependency", "cpus-per-task", "MinTime", "MinMemory"];
 /// Columns of free text. The account is one, since without accounting nothing checks what a user
 /// names.
 const TEXT: &[&str] = &["Account", "Command", "Name"];
@@ -88,7 +89,7 @@ columns! {
     priority "PriorityLong", components "HetJobIDSet", eligible "EligibleTime", restarts "RestartCnt", dependency "Dependency",
     constraint "Feature", reservation "Reservation", work_dir "WorkDir", stdout "StdOut", stderr "StdErr", comment "Comment",
     cpus_per_task "cpus-per-task", least_time "MinTime", exclusive "Exclusive", oversubscribe "OverSubscribe",
-    licenses "Licenses", planned "SchedNodes",
+    licenses "Licenses", least_memory "MinMemory", planned "SchedNodes",
 }
 
 /// Reads the jobs of a reply, which is freed as it is read.
@@ -221,6 +222,7 @@ impl Columns {
             reservation: text(self.reservation),
             licenses: text(self.licenses),
             least_time: values::duration(row.get(self.least_time)).filter(|time| !time.is_zero()),
+            memory_unit: values::memory(row.get(self.least_memory)),
             is_exclusive: row.get(self.exclusive) == "NODE" || row.get(self.oversubscribe) == "NO",
             eligible: values::instant(row.get(self.eligible)),
             restarts: values::count(row.get(self.restarts)),

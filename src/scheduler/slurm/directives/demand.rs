@@ -24,7 +24,7 @@ impl Component<'_> {
         let partitions = self.get("partition").unwrap_or_default().split(',');
         let mut demand = Demand {
             partitions: partitions.filter(|name| !name.is_empty()).map(str::to_owned).collect(),
-            reservation: self.get("reservation").map(str::to_owned),
+            reservation: self.get("reservation").filter(|name| !name.is_empty()).map(str::to_owned),
             account: self.get("account").map(str::to_lowercase),
             qos: self.get("qos").map(str::to_lowercase),
             least_nodes,

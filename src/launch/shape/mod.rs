@@ -1,5 +1,7 @@
 //! Gives each job of a launch a shape that fits the partitions it may run in, and the options that ask for it.
 
+mod fitting;
+
 use std::collections::BTreeSet;
 
 use super::bash;
@@ -7,21 +9,16 @@ use super::layout::{Pool, Tasks};
 use super::options::{batch_signal, common_options, pre_limit_signal, push_option, stem};
 use super::site::Site;
 use super::starter::starts_ranks;
-use crate::insight::limits::{self, Claim, LimitStanding, Limits, Shared};
-use crate::model::cluster::ClusterSettings;
+use crate::insight::fit;
 use crate::model::error::{BadRequest, bad_request};
-use crate::model::id::JobId;
-use crate::model::job::{Job, Resources};
-use crate::model::limits::Association;
 use crate::model::policy::PartitionRules;
-use crate::model::units::{Bytes, Limit};
 use crate::plan::layout::TaskLayout;
 use crate::plan::settings::LaunchSettings;
 use crate::plan::values::Minutes;
 use crate::plan::{Spec, Work};
-use crate::query::Query;
 use crate::query::readings::Readings;
 use crate::scheduler::slurm::GpuOption;
+use crate::scheduler::slurm::directives::Directives;
 use crate::text::plural;
 
 /// A launch with a generated script, ready to be tried in any partition.
@@ -97,7 +94,9 @@ impl<'a> Shaper<'a> {
                 let template: &Spec = match known {
                     Some(template) => template,
                     None => {
-                        let shape = self.shape(pools, gpus, self.usual_tasks(own_ranks))?;
+                        let tasks = self.usual_tasks(own_ranks);
+                        let shape = self.shape(pools, gpus, tasks)?;
+                        warnings.extend(self.lowered(pools, shape, tasks));
                         warnings.extend(self.unusable(pools, shape));
                         known.insert(self.template(pools, shape, own_ranks)?)
                     }
@@ -125,11 +124,8 @@ impl<'a> Shaper<'a> {
             let problem = bad_request!("--mem-per-gpu needs GPUs, and the job has none");
             return Err(problem.of_option("mem-per-gpu"));
         }
-        let usual_time = self.usual_time.or_else(|| time_for_all(pools));
         let shape_in = |pool: &Pool<'_>, nodes| {
-            let layout = pool.layout(nodes, gpus, tasks)?;
-            let shape = Shape { layout, time: self.time_in(pool.rules, usual_time) };
-            self.check(pool, shape).map(|()| shape)
+            self.fitted(pool, self.usual_shape(pools, pool, nodes, gpus, tasks)?)
         };
         let counts: BTreeSet<u32> =
             pools.iter().filter_map(|pool| pool.node_count(gpus).ok()).collect();
@@ -167,9 +163,31 @@ impl<'a> Shaper<'a> {
         if self.settings.force {
             return Ok(());
         }
-        pool.check_enough_nodes(shape.layout)?;
-        // Slurm holds the least time against its limits, and cuts the rest off.
-        self.check_limits(pool.rules, shape.layout, least_time.or(shape.time))
+        let options = self.options(std::slice::from_ref(pool), pool.name(), shape)?;
+        // An option that cannot be read here is left for sbatch to judge.
+        let Ok(demand) = Directives::default().with(&options).first().demand() else {
+            return Ok(());
+        };
+        match fit::forecast(&demand, self.readings).barred.pop() {
+            Some((_, problem)) => Err(problem),
+            None => Ok(()),
+        }
+    }
+
+    /// The shape that a job gets in one of its partitions, before any rule is applied.
+    fn usual_shape(
+        &self,
+        pools: &[Pool<'_>],
+        pool: &Pool<'_>,
+        nodes: u32,
+        gpus: u32,
+        tasks: Tasks,
+    ) -> Result<Shape, BadRequest> {
+        let usual_time = self.usual_time.or_else(|| time_for_all(pools));
+        Ok(Shape {
+            layout: pool.layout(nodes, gpus, tasks)?,
+            time: self.time_in(pool.rules, usual_time),
+        })
     }
 
     /// Warns of each partition that is named and cannot hold a job of this shape.
@@ -281,73 +299,6 @@ impl<'a> Shaper<'a> {
         }
         Ok(())
     }
-
-    /// Refuses a job that can never start, which Slurm would accept and let wait for ever.
-    fn check_limits(
-        &self,
-        rules: &PartitionRules,
-        layout: TaskLayout,
-        time: Option<Minutes>,
-    ) -> Result<(), BadRequest> {
-        let job = self.job_as_queued(layout, time);
-        if let Some(account) = &job.account
-            && !rules.accounts.admits(account)
-        {
-            let problem =
-                bad_request!("partition {} does not admit the account {account}", rules.name);
-            return Err(problem.of_option("account"));
-        }
-        let Some(limits) = Limits::of_job(&job, &rules.name, Shared::Skip, self.readings) else {
-            return Ok(());
-        };
-        let claim =
-            Claim { time: job.time_limit, ..Claim::new(job.resources.clone(), rules, None) };
-        let breaches = limits.breaches(&claim, self.readings);
-        match breaches.iter().find(|breach| breach.standing == LimitStanding::Never) {
-            Some(breach) => Err(breach.describe().into()),
-            None => Ok(()),
-        }
-    }
-
-    /// Finds the association that the job would run under, if the cluster enforces them.
-    fn association(&self) -> Option<&'a Association> {
-        if !self.readings.need::<ClusterSettings>(Query::Settings)?.enforces_associations {
-            return None;
-        }
-        let account = self.settings.account.as_deref();
-        limits::associations(&self.readings.me.name, self.readings)?.into_iter().find(
-            |association| {
-                account.is_none_or(|account| account.eq_ignore_ascii_case(&association.account))
-            },
-        )
-    }
-
-    /// Describes the job as the queue would show it, which is what limits are checked against.
-    fn job_as_queued(&self, layout: TaskLayout, time: Option<Minutes>) -> Job {
-        let settings = self.settings;
-        let me = self.readings.me;
-        let association = self.association();
-        let account = settings.account.as_deref().or(association.map(|own| own.account.as_str()));
-        let qos = settings.qos.as_deref().or(association.map(Association::default_qos));
-        let memory = settings
-            .memory_per_node(layout)
-            .map(|each| Bytes(each.0.saturating_mul(layout.nodes.into())));
-        Job {
-            uid: Some(me.uid),
-            user: me.name.as_str().into(),
-            account: account.map(|name| name.to_lowercase().into()),
-            qos: qos.map(|name| name.to_lowercase().into()),
-            resources: Resources {
-                nodes: Some(layout.nodes),
-                cpus: Some(layout.cpus_per_node().saturating_mul(layout.nodes)),
-                gpus: Some(layout.gpus()),
-                gpu_type: settings.gpu_type.as_deref().map(Into::into),
-                memory,
-            },
-            time_limit: time.map_or(Limit::Unknown, |time| Limit::Of(time.duration())),
-            ..Job::unknown(JobId::whole(0))
-        }
-    }
 }
 
 /// Finds a time limit for a job that names several partitions and would otherwise ask for none.
@@ -359,7 +310,7 @@ fn time_for_all(pools: &[Pool<'_>]) -> Option<Minutes> {
 }
 
 /// Makes one refusal of those of several partitions.
-fn of_all(mut problems: Vec<BadRequest>) -> BadRequest {
+pub(super) fn of_all(mut problems: Vec<BadRequest>) -> BadRequest {
     problems.dedup();
     if problems.len() == 1 {
         return problems.swap_remove(0);

@@ -1,0 +1,129 @@
+//! What the scheduler's rules mean for a launch as a whole: what its jobs get, and what to warn of.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use crate::insight::budgets::Budget;
+use crate::insight::fit::{self, Delay, Forecast, Grant};
+use crate::model::cluster::ClusterSettings;
+use crate::plan::batch::Batch;
+use crate::plan::{Plan, Work};
+use crate::query::Query;
+use crate::query::readings::Readings;
+use crate::text::plural;
+
+/// How the jobs of one attempt would fare.
+#[derive(Debug, Clone, PartialEq, Default)]
+pub struct LaunchOutlook {
+    /// For each spec.
+    pub grants: Vec<Grant>,
+    pub warnings: Vec<String>,
+    /// The rules that could not be read, each with the reason.
+    pub unchecked: Vec<String>,
+}
+
+/// Some jobs of one shape.
+struct Lot {
+    forecast: Forecast,
+    jobs: u64,
+}
+
+pub fn of(plan: &Plan, batches: &[Batch], readings: &Readings<'_>) -> LaunchOutlook {
+    // Most specs of a large plan differ only in their command.
+    let mut known = HashMap::new();
+    let mut lots: Vec<Lot> = Vec::new();
+    let mut lot_of_spec = Vec::new();
+    for (index, spec) in plan.specs.iter().enumerate() {
+        let script = match plan.work_of(index) {
+            Work::Script { text, .. } => Some(text),
+            _ => None,
+        };
+        lot_of_spec.push(*known.entry((script, &spec.options)).or_insert_with(|| {
+            lots.push(Lot { forecast: forecast(plan, index, readings), jobs: 0 });
+            lots.len() - 1
+        }));
+    }
+    for batch in batches {
+        lots[lot_of_spec[batch.spec]].jobs += batch.job_count();
+    }
+    let grants = lot_of_spec.iter().map(|&lot| lots[lot].forecast.grant).collect();
+    lots.retain(|lot| lot.jobs > 0);
+    let mut warnings = delays(&lots);
+    warnings.extend(lots.iter().flat_map(remarks).collect::<BTreeSet<String>>());
+    warnings.extend(overdrafts(&lots, readings));
+    LaunchOutlook { grants, warnings, unchecked: readings.gaps() }
+}
+
+/// A heterogeneous job is judged by its first component, and so what it gets in all is not known.
+fn forecast(plan: &Plan, spec: usize, readings: &Readings<'_>) -> Forecast {
+    let directives = plan.directives(spec);
+    let Ok(demand) = directives.first().demand() else { return Forecast::default() };
+    let forecast = fit::forecast(&demand, readings);
+    if directives.components().len() > 1 {
+        return Forecast { grant: Grant::default(), ..forecast };
+    }
+    forecast
+}
+
+fn delays(lots: &[Lot]) -> Vec<String> {
+    let all: u64 = lots.iter().map(|lot| lot.jobs).sum();
+    let mut delayed: BTreeMap<&Delay, u64> = BTreeMap::new();
+    for lot in lots {
+        if let Some(delay) = &lot.forecast.wait {
+            *delayed.entry(delay).or_default() += lot.jobs;
+        }
+    }
+    let words = |(delay, jobs): (&Delay, u64)| match delay {
+        Delay::Partition(state) if jobs == all => format!("{state}, so the jobs will wait"),
+        Delay::Partition(state) => format!("{state}, so {jobs} of the {all} jobs will wait"),
+        Delay::Rule(why) if all == 1 => format!("the job cannot start now: {why}"),
+        Delay::Rule(why) if jobs == all => format!("none of the jobs can start now: {why}"),
+        Delay::Rule(why) => format!("{jobs} of the {all} jobs cannot start now: {why}"),
+    };
+    delayed.into_iter().map(words).collect()
+}
+
+fn remarks(lot: &Lot) -> Vec<String> {
+    let mut remarks: Vec<String> = lot
+        .forecast
+        .caveats
+        .iter()
+        .map(|caveat| format!("once a job has started, {caveat}"))
+        .collect();
+    if let Some(crowding) = &lot.forecast.crowding
+        && lot.jobs > crowding.jobs_per_node
+    {
+        remarks.push(crowding.words.clone());
+    }
+    remarks
+}
+
+/// Warns of each budget that is enough for any one of the jobs, and not for all of them.
+fn overdrafts(lots: &[Lot], readings: &Readings<'_>) -> Vec<String> {
+    let mut totals: Vec<(&Budget, u64)> = Vec::new();
+    for lot in lots {
+        for charge in lot
+            .forecast
+            .charges
+            .iter()
+            .filter(|charge| charge.minutes <= charge.budget.left_minutes())
+        {
+            let minutes = charge.minutes.saturating_mul(lot.jobs);
+            match totals.iter_mut().find(|(budget, _)| **budget == charge.budget) {
+                Some((_, total)) => *total = total.saturating_add(minutes),
+                None => totals.push((&charge.budget, minutes)),
+            }
+        }
+    }
+    let is_safe =
+        readings.need::<ClusterSettings>(Query::Settings).is_some_and(|site| site.has_safe_budgets);
+    let fate = if is_safe { "may never start" } else { "may be killed" };
+    let jobs = plural(lots.iter().map(|lot| lot.jobs).sum(), "job");
+    let words = |(budget, total): (&Budget, u64)| {
+        format!(
+            "the {jobs} may use {}, and {}, so some {fate}",
+            budget.bound.amount(total),
+            budget.describe()
+        )
+    };
+    totals.into_iter().filter(|(budget, total)| *total > budget.left_minutes()).map(words).collect()
+}
