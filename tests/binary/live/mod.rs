@@ -24,6 +24,7 @@ mod queue;
 mod room;
 mod several_partitions;
 mod site;
+mod site_rules;
 mod submit_filter;
 mod submit_limits;
 mod tasks;

@@ -1,0 +1,71 @@
+//! Maintenances and reservations in `free`, launches and `why`.
+
+use super::{Lab, assert_has};
+
+#[test]
+#[ignore = "needs the lab"]
+fn a_job_that_would_run_into_a_maintenance_is_told_the_limit_that_fits() {
+    let lab = Lab::own("");
+    lab.root("scontrol create reservation=upgrade start=now+60minutes duration=120 flags=maint nodes=ALL users=root");
+    let long = lab.free("-p cpu_p1 --time 4h");
+    assert_eq!(long["verdict"], "full");
+    assert_has(&long["reason"], &["maintenance (upgrade) from", "would fit before it"]);
+    assert_eq!(lab.free("-p cpu_p1 --time 30m")["verdict"], "now");
+    lab.run_line("submit --dry-run --time 4h -- true")
+        .exits(0)
+        .says("would run into a maintenance");
+    assert_eq!(lab.run_line("submit --dry-run --time 30m -- true").exits(0).stderr, "");
+
+    assert_eq!(lab.free("-p cpu_p1 --time 4h --time-min 20m")["fits_now"], true);
+    lab.running("alice", "-t 240 --time-min=20");
+
+    let id = lab.held_up("-t 240", "maintenance");
+    let why = lab.why(&id);
+    assert_eq!(why["outlook"], "will_start");
+    assert_has(&why["summary"], &["maintenance (upgrade) from", " to "]);
+    lab.follow_advice(&why);
+    lab.await_state(&id, "RUNNING");
+}
+
+#[test]
+#[ignore = "needs the lab"]
+fn a_reservation_is_room_for_its_owner_and_why_names_one_that_was_forgotten() {
+    let lab = Lab::own("");
+    lab.root("scontrol create reservation=course start=now duration=120 nodes=a100-1 users=alice");
+    lab.root("scontrol create reservation=theirs start=now duration=120 nodes=cpu01 users=bob");
+    let request = "-p gpu_p5 --gpus 1 --time 1h";
+    assert_eq!(lab.free(&format!("{request} --reservation course"))["verdict"], "now");
+    let without = lab.free(request);
+    assert_eq!(without["verdict"], "full");
+    assert_has(&without["reason"], &["--reservation=course"]);
+    assert_eq!(lab.free("-p cpu_p1 --reservation theirs")["verdict"], "never");
+    lab.run_line("free --reservation curse").exits(2).says("did you mean \"course\"");
+    let launch = lab.run_line(&format!("submit --dry-run {request} --reservation course -- true"));
+    assert_eq!(launch.exits(0).stderr, "");
+
+    let id = lab.held_up("-p gpu_p5 --gres=gpu:2", "ReqNodeNotAvail");
+    let why = lab.why(&id);
+    assert_has(&why["advice"], &["reservation course", "--reservation"]);
+    lab.follow_advice(&why);
+    lab.await_state(&id, "RUNNING");
+}
+
+#[test]
+#[ignore = "needs the lab"]
+fn a_reservation_of_some_cores_leaves_the_rest() {
+    let lab = Lab::own("");
+    lab.root(
+        "scontrol create reservation=cores start=now duration=120 nodes=cpu01 corecnt=10 users=bob",
+    );
+    assert_eq!(lab.free("-p cpu_p1 --cpus 31 --time 10")["verdict"], "full");
+    assert_eq!(lab.free("-p cpu_p1 --cpus 30 --time 10")["verdict"], "now");
+    lab.running("alice", "-c 30");
+}
+
+#[test]
+#[ignore = "needs the lab"]
+fn what_the_site_keeps_private_is_named_as_unchecked() {
+    let lab = Lab::own("PrivateData=reservations,usage");
+    let unchecked = lab.run_line("free --json").json()["unchecked"].to_string();
+    assert!(unchecked.contains("reservations (") && unchecked.contains("budgets"), "{unchecked}");
+}

@@ -1,0 +1,119 @@
+//! The rules by which a job gets other than what it asks for, or less room than a node has.
+
+use serde_json::json;
+
+use super::{Lab, assert_has};
+
+/// Asks `free` about a request that fits, and compares what it promises with what Slurm allocates.
+fn assert_allocated_as_promised(lab: &Lab, options: &str, for_sbatch: &str) {
+    let fit = lab.free(options);
+    assert_eq!(fit["verdict"], "now", "{options}: {fit:#}");
+    let id = lab.running("alice", &format!("--nodes=1 --ntasks-per-node=1 {for_sbatch}"));
+    let job = &lab.run_line(&format!("jobs --json -j {id}")).json()["jobs"][0];
+    let [nodes, cpus, memory, gpus] =
+        ["nodes", "cpus", "memory_bytes", "gpus"].map(|key| &job[key]);
+    let given = json!({"nodes": nodes, "cpus": cpus, "memory_bytes": memory, "gpus": gpus});
+    assert_eq!(fit["allocation"], given, "{options}");
+}
+
+#[test]
+#[ignore = "needs the lab"]
+fn a_cap_on_memory_for_each_cpu_raises_the_cpus() {
+    let lab = Lab::own("");
+    lab.root("scontrol update partition=cpu_p1 MaxMemPerCPU=2000");
+    assert_allocated_as_promised(&lab, "-p cpu_p1 --mem 40G", "--mem=40G");
+    assert_allocated_as_promised(
+        &lab,
+        "-p cpu_p1 --cpus 2 --mem-per-cpu 5G",
+        "-c2 --mem-per-cpu=5G",
+    );
+    let fit = lab.free("-p cpu_p1 --mem 40G");
+    assert_eq!(fit["verdict"], "full");
+    assert_has(&fit["reason"], &["21 CPUs (raised to cover its memory)"]);
+    lab.held_up("--ntasks-per-node=1 --mem=40G", "Resources");
+    assert_eq!(lab.free("-p cpu_p1 --mem 100G")["verdict"], "never");
+}
+
+#[test]
+#[ignore = "needs the lab"]
+fn defaults_for_each_gpu_count() {
+    let lab = Lab::own("");
+    lab.root("scontrol update partition=gpu_p5 JobDefaults=DefCpuPerGPU=20,DefMemPerGPU=100000");
+    assert_allocated_as_promised(&lab, "-p gpu_p5 --gpus 2", "-p gpu_p5 --gres=gpu:2");
+    assert_eq!(lab.free("-p gpu_p5 --gpus 2")["verdict"], "full");
+    assert_eq!(lab.free("-p gpu_p5 --gpus 3 --cpus 1")["verdict"], "full");
+    assert_eq!(lab.free("-p gpu_p5 --gpus 5 --cpus 1")["verdict"], "never");
+    assert_allocated_as_promised(&lab, "-p gpu_p5 --gpus 2 --cpus 1", "-p gpu_p5 --gres=gpu:2 -c1");
+}
+
+#[test]
+#[ignore = "needs the lab"]
+fn caps_for_each_node_and_nodes_of_one_user_count() {
+    let lab = Lab::own("");
+    lab.root("scontrol update partition=cpu_p1 MaxCPUsPerNode=16 MaxMemPerNode=32000");
+    assert_has(&lab.free("-p cpu_p1 --cpus 17")["reason"], &["allows 16"]);
+    assert_eq!(lab.free("-p cpu_p1 --mem 40G")["verdict"], "never");
+    lab.running("bob", "-c 10");
+    assert_eq!(lab.free("-p cpu_p1 --cpus 7")["verdict"], "full");
+    assert_allocated_as_promised(&lab, "-p cpu_p1 --cpus 6", "-c 6");
+
+    lab.root("scontrol update partition=gpu_p5 ExclusiveUser=YES");
+    let other = lab.running("bob", "-p gpu_p5 --gres=gpu:1");
+    assert_has(&lab.free("-p gpu_p5 --gpus 1")["reason"], &["one user at a time"]);
+    lab.root(&format!("scancel {other}"));
+    lab.running("alice", "-p gpu_p5 --gres=gpu:1");
+    assert_allocated_as_promised(&lab, "-p gpu_p5 --gpus 1", "-p gpu_p5 --gres=gpu:1");
+}
+
+#[test]
+#[ignore = "needs the lab"]
+fn with_no_default_memory_a_sweep_is_shown_the_option_that_fits_all_its_jobs() {
+    let lab = Lab::own("DefMemPerCPU=");
+    let sweep = |options: &str| {
+        lab.run_line(&format!(
+            "sweep -p gpu_p5 {options} --param x=601,602,603,604,605,606,607,608 'sleep {{x}}'"
+        ))
+    };
+    sweep("--dry-run")
+        .exits(0)
+        .says("a whole node's memory")
+        .says("with --mem-per-gpu 57G it would run 8");
+    lab.running("bob", "--mem=1G");
+    assert_eq!(lab.free("-p cpu_p1")["verdict"], "full");
+    sweep("--yes --mem-per-gpu 57G").exits(0);
+    crate::support::until("eight jobs at once", || {
+        lab.root("squeue --noheader --states=R --user=alice").lines().count() == 8
+    });
+}
+
+#[test]
+#[ignore = "needs the lab"]
+fn a_job_that_may_preempt_starts_now() {
+    let lab = Lab::own("PreemptType=preempt/partition_prio PreemptMode=CANCEL");
+    lab.root("scontrol create PartitionName=urgent Nodes=cpu01 PriorityTier=10");
+    lab.running("bob", "-c 40");
+    assert_eq!(lab.free("-p cpu_p1 --cpus 8")["verdict"], "full");
+    assert_allocated_as_promised(&lab, "-p urgent --cpus 8", "-p urgent -c 8");
+}
+
+#[test]
+#[ignore = "needs the lab"]
+fn a_qos_overrides_its_accounts_shared_limit() {
+    let lab = Lab::own("");
+    lab.account("modify account xyz@v100 set GrpTRES=gres/gpu=2", "gres/gpu=2(");
+    lab.account("modify qos qos_gpu-t4 set GrpTRES=gres/gpu=7", "gres/gpu=7(");
+    let request = "-p gpu_p5 -A xyz@v100 --gpus 4";
+    assert_eq!(lab.free(&format!("{request} -q normal"))["verdict"], "never");
+    let for_sbatch = "-p gpu_p5 --gres=gpu:4 -q qos_gpu-t4";
+    assert_allocated_as_promised(&lab, &format!("{request} -q qos_gpu-t4"), for_sbatch);
+}
+
+#[test]
+#[ignore = "needs the lab"]
+fn an_empty_partition_is_not_full_just_after_a_restart() {
+    let lab = Lab::own("");
+    lab.control("crash");
+    assert_eq!(lab.free("-p cpu_p1")["fits_now"], true);
+    assert_eq!(lab.run_line("submit --dry-run -- true").exits(0).stderr, "");
+    lab.running("alice", "");
+}
