@@ -9,6 +9,7 @@ use crate::insight::questions::{self, ChosenJobs, ChosenPartitions, Fields};
 use crate::model::exit_status::ExitStatus;
 use crate::model::filter::Filter;
 use crate::output::json::{self, Snapshot, answers};
+use crate::output::limits::Extent;
 use crate::output::{self, Abilities, describe, health, print, table, tables};
 use crate::request::resources::ResourceArgs;
 use crate::session::questions::Subject;
@@ -94,7 +95,10 @@ pub async fn users(context: &Context, args: &FilterArgs) -> Result<ExitStatus> {
         tables::holders(tables::USERS, &holdings.by_user(), Some(me)).render(Abilities::detect());
     let accounts =
         tables::holders(tables::ACCOUNTS, &holdings.by_account(), None).render(Abilities::detect());
-    print(&format!("{users}\n{accounts}\n{}\n", printable(&describe::fair_share(&holdings))))?;
+    print(&format!(
+        "{users}\n{accounts}\n{}\n",
+        printable(&describe::fair_share(&holdings.fair_share))
+    ))?;
     Ok(ExitStatus::Done)
 }
 
@@ -110,6 +114,19 @@ pub async fn free(context: &Context, resources: &ResourceArgs) -> Result<ExitSta
         print(&format!("{}\n\n", printable(&line)))?;
     }
     print(&tables::fits(&room.survey).render(Abilities::detect()))?;
+    Ok(ExitStatus::Done)
+}
+
+pub async fn limits(context: &Context, all: bool) -> Result<ExitStatus> {
+    let session = &context.session;
+    let answer = noted(session.ask(questions::limits).await.context("cannot read the limits")?);
+    if context.json {
+        json::print(&json::limits::Limits::new(&answer))?;
+        return Ok(ExitStatus::Done);
+    }
+    let extent = if all { Extent::All } else { Extent::Glance };
+    let abilities = Abilities::detect();
+    print(&output::limits::page(&answer, extent, session.zone(), session.now(), abilities))?;
     Ok(ExitStatus::Done)
 }
 

@@ -19,6 +19,7 @@ Examples:
   slurmtop --name Imagenet --until-empty   watch those jobs, and return when they are gone
   slurmtop why 123                         why it waits, or why it failed
   slurmtop free --gpus 4 --time 2h         where that would start now
+  slurmtop limits                          budgets, limits and coming maintenance
   slurmtop sweep --gpus 1,2,4 train.py     three jobs, followed as one run
   slurmtop jobs --all --json               everyone's jobs, for a script
   slurmtop --demo                          try it without a cluster
@@ -68,6 +69,12 @@ pub enum Command {
     History(HistoryArgs),
     /// Show which partitions have room for a request now
     Free(ResourceArgs),
+    /// Show your budgets, limits and fair share, and the reservations to come
+    Limits {
+        /// List every account, QoS, partition and reservation, not only those that matter most
+        #[arg(short, long)]
+        all: bool,
+    },
     /// Explain why a job waits, or why it ended
     Why {
         /// A job id, such as 123 or 123_4, or a run's id

@@ -1,9 +1,9 @@
 //! Budgets: the minutes of a resource that an account, a user or a QoS may use in all.
 
-use super::limits::{self, Bound, Claim, LimitHolder, Limits, Shared, Terms};
+use super::limits::{Bound, Claim, LimitHolder, Limits, Shared, Terms, resource_noun};
 use crate::model::cluster::ClusterSettings;
 use crate::model::job::Job;
-use crate::model::limits::{Measure, Qos, Reach, Renewal};
+use crate::model::limits::{Measure, Qos, Reach, Renewal, Rule};
 use crate::query::Query;
 use crate::query::readings::Readings;
 use crate::scheduler::slurm::reasons::QosFlag;
@@ -54,9 +54,7 @@ impl Budget {
 
     /// What is neither used nor held.
     pub fn left_minutes(&self) -> u64 {
-        self.limit_minutes()
-            .saturating_sub(self.used_minutes())
-            .saturating_sub(self.held_minutes().unwrap_or(0))
+        left_minutes(&self.bound.rule)
     }
 
     /// What a job is charged if it runs to its time limit. Gives `None` if that is not known.
@@ -72,9 +70,27 @@ impl Budget {
     }
 }
 
-/// Lists the budgets that any of the user's jobs may be charged to.
-pub fn of_user(readings: &Readings<'_>) -> Vec<Budget> {
-    among(&limits::of_user(readings), readings)
+/// What is neither used nor held of a budget.
+pub fn left_minutes(budget: &Rule) -> u64 {
+    budget.limit.saturating_sub(budget.used.unwrap_or(0)).saturating_sub(budget.held.unwrap_or(0))
+}
+
+/// The part of a budget that is left, rounded down.
+pub fn percent_left(budget: &Rule) -> u64 {
+    left_minutes(budget).saturating_mul(100).checked_div(budget.limit).unwrap_or(0)
+}
+
+/// Whether a tenth of a budget is left, or less.
+pub fn is_nearly_spent(budget: &Rule) -> bool {
+    left_minutes(budget).saturating_mul(10) <= budget.limit
+}
+
+/// Names the hours that a limit in minutes counts, such as `GPU-hours`.
+pub fn unit(rule: &Rule) -> String {
+    match &rule.measure {
+        Measure::Tres(name) => format!("{}-hours", resource_noun(name)),
+        _ => "job-hours".to_owned(),
+    }
 }
 
 /// Lists the budgets that a job is, or was, charged to.

@@ -2,6 +2,7 @@
 
 pub mod allocation;
 pub mod budgets;
+pub mod cautions;
 pub mod doctor;
 pub mod efficiency;
 pub mod failures;
@@ -10,6 +11,7 @@ pub mod health;
 pub mod limits;
 pub mod load;
 pub mod locate;
+pub mod open_partitions;
 pub mod questions;
 pub mod reservations;
 pub mod run;

@@ -1,5 +1,7 @@
 //! Which reservations there are, who may use them, and the words for them.
 
+use std::time::Duration;
+
 use super::limits::{Terms, associations, lineage};
 use crate::model::cluster::ClusterSettings;
 use crate::model::limits::LimitGroup;
@@ -9,7 +11,7 @@ use crate::model::units::{between, brief};
 use crate::query::readings::Readings;
 use crate::query::{Local, Query};
 
-const PRIVATE: &str = "this site shows only those that you may use";
+pub const PRIVATE: &str = "this site shows only those that you may use";
 
 /// Lists the reservations that have not ended, the earliest first. Gives `None` if they cannot be read.
 pub fn all<'a>(readings: &Readings<'a>) -> Option<Vec<&'a Reservation>> {
@@ -29,17 +31,39 @@ pub fn are_private(readings: &Readings<'_>) -> bool {
         .is_some_and(|settings| settings.private_reservations)
 }
 
-/// Whether the user may use it, with any of their accounts.
-pub fn is_usable(reservation: &Reservation, readings: &Readings<'_>) -> bool {
+/// Whether the user may use it, with any of their accounts. Gives `None` if that cannot be told.
+pub fn is_usable(reservation: &Reservation, readings: &Readings<'_>) -> Option<bool> {
     let me = &readings.me.name;
     if !admits_user(reservation, me, readings) {
-        return false;
+        return Some(false);
     }
-    if reservation.accounts == Access::All {
-        return true;
+    if me == "root" || (reservation.accounts == Access::All && reservation.qos == Access::All) {
+        return Some(true);
     }
-    let own = associations(me, readings).unwrap_or_default();
-    own.iter().any(|association| admits_account(reservation, &association.account, me, readings))
+    let settings = readings.need::<ClusterSettings>(Query::Settings)?;
+    // Without associations, a job may name any account.
+    if !settings.enforces_associations {
+        return None;
+    }
+    let is_admitted = associations(me, readings)?.iter().any(|association| {
+        admits_account(reservation, &association.account, me, readings)
+            && association.qos.iter().any(|qos| reservation.qos.admits(qos))
+    });
+    // It may name an account above the user's, which such a site does not show.
+    if settings.private_usage && !is_admitted && matches!(reservation.accounts, Access::Only(_)) {
+        return None;
+    }
+    Some(is_admitted)
+}
+
+/// How far ahead a floating reservation stays. Slurm gives its start as of the time of asking.
+pub fn floats_by(reservation: &Reservation, readings: &Readings<'_>) -> Option<Duration> {
+    if !reservation.floats {
+        return None;
+    }
+    let asked = readings.store.reading(&Query::Reservations).and_then(|reading| reading.asked);
+    let seconds = between(asked.unwrap_or(readings.now), reservation.start).as_secs();
+    Some(Duration::from_secs((seconds + 30) / 60 * 60))
 }
 
 /// Whether a job on these terms may use it.
@@ -91,8 +115,8 @@ pub fn describe(reservation: &Reservation, readings: &Readings<'_>) -> String {
         format!("reservation {name}")
     };
     let end = zone.brief(reservation.end, now);
-    if reservation.floats {
-        format!("{what}, which always begins in {}", brief(between(now, reservation.start)))
+    if let Some(lead) = floats_by(reservation, readings) {
+        format!("{what}, which always begins in {}", brief(lead))
     } else if reservation.is_active(now) {
         format!("{what} until {end}")
     } else {

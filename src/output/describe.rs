@@ -2,17 +2,20 @@
 //! They may quote text from the cluster, so they are made printable where they are shown.
 
 use std::fmt::Display;
+use std::sync::Arc;
 use std::time::Duration;
 
 use crate::config::Role;
 use crate::insight::efficiency;
 use crate::insight::fit::GpuRoom;
 use crate::insight::load::{Capacity, Load, Totals};
-use crate::insight::questions::Holdings;
 use crate::insight::time_out::{self, TimeOut};
 use crate::model::job::{Exit, Job, Tally};
+use crate::model::limits::FairShare;
+use crate::model::listing::Listing;
 use crate::model::state::{JobState, Phase};
 use crate::model::units::{Limit, brief};
+use crate::query::Failure;
 use crate::text::{hours, plural};
 
 pub fn role(phase: Phase) -> Role {
@@ -182,8 +185,8 @@ pub fn free_gpus(gpus: &GpuRoom) -> Option<String> {
 }
 
 /// Gives the user's fair-share factor in each account, or says why it is not known.
-pub fn fair_share(holdings: &Holdings) -> String {
-    let shares = match &holdings.fair_share {
+pub fn fair_share(shares: &Result<Arc<Listing<FairShare>>, Failure>) -> String {
+    let shares = match shares {
         Ok(shares) => shares,
         Err(failure) => return format!("Your fair share is not known: {failure}"),
     };
@@ -192,8 +195,10 @@ pub fn fair_share(holdings: &Holdings) -> String {
         let factor = or_unknown(share.factor.map(|factor| format!("{factor:.2}")));
         accounts.push(format!("{} {factor}", share.account));
     }
-    let list = if accounts.is_empty() { "?".to_owned() } else { accounts.join(", ") };
-    format!("Your fair share (1 is best): {list}")
+    if accounts.is_empty() {
+        return "Slurm keeps no fair share for you.".into();
+    }
+    format!("Your fair share (1 is best): {}", accounts.join(", "))
 }
 
 #[cfg(test)]

@@ -8,6 +8,7 @@ pub mod error;
 pub mod graph;
 pub mod health;
 pub mod json;
+pub mod limits;
 pub mod notify;
 pub mod runs;
 pub mod table;

@@ -209,7 +209,7 @@ impl Views {
             Some(&readings.me.name),
         ));
         self.accounts_sheet.show(tables::holders(tables::ACCOUNTS, &holdings.by_account(), None));
-        self.fair_share = describe::fair_share(&holdings);
+        self.fair_share = describe::fair_share(&holdings.fair_share);
         self.warnings = warnings;
     }
 

@@ -1,6 +1,7 @@
 //! Gathers the limits of partitions, qualities of service and accounts, in Slurm's order of precedence.
 
 use super::{Bound, LimitHolder, Shared, Terms, associations, lineage};
+use crate::insight::open_partitions;
 use crate::model::cluster::ClusterSettings;
 use crate::model::interned::Interned;
 use crate::model::limits::{
@@ -88,16 +89,15 @@ pub fn of_user(readings: &Readings<'_>) -> Vec<Bound> {
     }
     let groups = groups(&me.name, readings);
     let all_qos = readings.rows::<Qos>(Query::Qos).unwrap_or_default();
-    let partitions = readings.rows::<PartitionRules>(Query::PartitionRules).unwrap_or_default();
+    let partitions = open_partitions::of_user(readings);
+    let listed = listed_associations(groups.unwrap_or_default());
     let mut bounds: Vec<Bound> = Vec::new();
-    for association in associations(&me.name, readings).unwrap_or_default() {
+    for association in associations(&me.name, readings).unwrap_or(listed.iter().collect()) {
         let mut found =
             of_association(&me.name.as_str().into(), association, groups.unwrap_or_default());
         let is_used = |qos: &&Qos| {
             association.qos.contains(&qos.name)
-                || partitions
-                    .iter()
-                    .any(|rules| !rules.hidden && rules.own_qos.as_ref() == Some(&qos.name))
+                || partitions.iter().any(|rules| rules.own_qos.as_ref() == Some(&qos.name))
         };
         for qos in all_qos.iter().filter(is_used) {
             let rules = qos_rules(qos, Some(me.uid), Some(&association.account), groups, readings);
@@ -119,6 +119,17 @@ pub fn of_user(readings: &Readings<'_>) -> Vec<Bound> {
         }
     }
     bounds
+}
+
+/// Lists the user's associations as far as the controller shows them, for when the database is away.
+fn listed_associations(groups: &[LimitGroup]) -> Vec<Association> {
+    let mut listed = Vec::new();
+    for group in groups {
+        if let GroupOf::UserInAccount { account, partition, .. } = group.of.clone() {
+            listed.push(Association { account, partition, ..Association::default() });
+        }
+    }
+    listed
 }
 
 /// Reads the limits as the controller holds them.

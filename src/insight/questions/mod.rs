@@ -5,6 +5,7 @@
 //! Questions that take several steps, such as `why`, are in `session::questions`.
 
 mod jobs;
+mod limits;
 mod nodes;
 mod partitions;
 mod room;
@@ -14,6 +15,9 @@ mod users;
 use std::sync::Arc;
 
 pub use self::jobs::{ChosenJobs, Fields, jobs, matching};
+pub use self::limits::{
+    ComingReservation, Coverage, Enforcement, HolderLimits, Section, UserLimits, limits,
+};
 pub use self::nodes::{NodeList, nodes};
 pub use self::partitions::{ChosenPartitions, Overview, overview, partitions};
 pub use self::room::{Room, free};

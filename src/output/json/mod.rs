@@ -5,6 +5,7 @@ pub mod answers;
 pub mod error;
 pub mod events;
 pub mod health;
+pub mod limits;
 pub mod runs;
 
 use std::io::{self, BufWriter, Write};
