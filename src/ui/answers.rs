@@ -106,8 +106,13 @@ impl App {
     fn want(&self, job: &Job, queries: &[Query]) {
         let mut wants = self.answers.wants.borrow_mut();
         for query in queries {
-            let following = is_log(query) && self.log_may_grow(job, query);
-            let want = Want(query.clone(), if following { Pace::Following } else { pace(query) });
+            let pace = match query {
+                // A list stays open all day, in hundreds of copies.
+                Query::Reservations if self.page.is_none() => Pace::Rarely,
+                _ if is_log(query) && self.log_may_grow(job, query) => Pace::Following,
+                _ => pace(query),
+            };
+            let want = Want(query.clone(), pace);
             if !wants.contains(&want) {
                 wants.push(want);
             }

@@ -6,6 +6,7 @@ use ratatui::layout::Rect;
 use tui_input::Input;
 
 use super::answers::Answers;
+use super::cautions::Cautions;
 use super::form::Form;
 use super::jobs::JobList;
 use super::log_view::LogView;
@@ -114,6 +115,9 @@ pub struct App {
     pub partitions: PartitionList,
     pub views: Views,
     pub answers: Answers,
+    pub cautions: Cautions,
+    /// The first screen's replies have come, so the header's calls no longer hold it up.
+    pub has_begun: bool,
     /// It keeps its text when it closes, so that a refused plan can be corrected.
     pub form: Form,
     pub stream: Stream,
@@ -144,6 +148,8 @@ impl App {
             jobs: JobList::default(),
             partitions: PartitionList::default(),
             answers: Answers::default(),
+            cautions: Cautions::default(),
+            has_begun: false,
             form: Form::default(),
             stream: Stream::Stdout,
             notices: Vec::new(),

@@ -18,6 +18,9 @@ use crate::query::schedule::{Pace, Want};
 use crate::query::store::Update;
 use crate::query::{ANY_TEXT, Local, Query};
 
+/// How long the use of shared limits still explains a job, once only the header asks for it.
+const SHARED_USE_LASTS: Duration = Duration::from_secs(120);
+
 fn toml_files() -> Query {
     Query::Local(Local::FilesLike(format!("./{ANY_TEXT}.toml").into()))
 }
@@ -94,6 +97,9 @@ impl App {
         if wants.iter().any(is_awaited) {
             wants.retain(|want| want.0 != Query::Backlog);
         }
+        if self.has_begun {
+            wants.extend_from_slice(self.cautions.wants());
+        }
         // Everyone's jobs hold the backlog too.
         if wants.iter().any(|want| want.0 == Query::Jobs(Scope::Everyone)) {
             wants.retain(|want| want.0 != Query::Backlog);
@@ -123,6 +129,10 @@ impl App {
             return self.views.runs.arrange(&self.monitor);
         }
         self.answers.forget(&query);
+        if self.cautions.depend_on(&query) {
+            self.cautions.rebuild(&self.monitor, self.now, self.zone);
+        }
+        self.has_begun = self.has_begun || self.has_first_screen();
         match (&query, self.monitor.store.partitions()) {
             (Query::Partitions, Some(groups)) if answered => {
                 self.partitions.show(&self.filter.partitions_of(&groups.rows))
@@ -142,9 +152,23 @@ impl App {
         }
     }
 
+    /// Whether the jobs have been answered, and the partitions too if they are on screen.
+    fn has_first_screen(&self) -> bool {
+        let has_come = |query: &Query| self.monitor.store.reading(query).is_some();
+        let has_partitions = self.view == View::Overview
+            && self.targets.iter().any(|(_, target)| *target == ClickTarget::Pane(Pane::Other));
+        has_come(&self.monitor.jobs_query()) && (!has_partitions || has_come(&Query::Partitions))
+    }
+
     /// Drops the readings that nothing has wanted for a while.
     pub fn forget_unless(&mut self, wanted_lately: impl Fn(&Query) -> bool) {
-        self.monitor.store.retain(|query| *query == Query::Backlog || wanted_lately(query));
+        let shared = Query::GroupLimits(self.monitor.me.name.clone());
+        let age = self.monitor.store.reading(&shared).and_then(|reading| reading.age(self.steady));
+        let is_outdated = age >= Some(SHARED_USE_LASTS)
+            && !self.wants().iter().any(|want| want.0 == shared && want.1 < Pace::Rarely);
+        self.monitor.store.retain(|query| {
+            *query == Query::Backlog || (wanted_lately(query) && !(is_outdated && *query == shared))
+        });
     }
 
     pub fn list_jobs(&mut self) {

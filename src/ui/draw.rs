@@ -6,8 +6,8 @@ use ratatui::layout::{Layout, Position, Rect};
 
 use super::app::{App, Overlay, Page};
 use super::panes::{
-    CHROME, chart, detail, dialog, footer, form, free, header, help, history, jobs, log, nodes,
-    partitions, runs, usage, users,
+    CHROME, chart, detail, dialog, footer, form, free, header, help, history, jobs, limits, log,
+    nodes, partitions, runs, usage, users,
 };
 use super::view::{Pane, View};
 
@@ -29,8 +29,9 @@ pub fn frame(buffer: &mut Buffer, app: &mut App) -> Option<Position> {
     let has_bars = screen.height >= ROOM_FOR_BARS;
     let is_typing = matches!(app.overlay, Some(Overlay::Input(_)));
     let notices = footer::notice_lines(app, screen.width);
+    let needs_line = screen.height >= ROOM_FOR_BOTH && header::needs_second_line(screen.width, app);
     let [top, body, notice_area, bottom] = Layout::vertical([
-        Length(has_bars.into()),
+        Length(u16::from(has_bars) + u16::from(needs_line)),
         Fill(1),
         Length((notices.len() as u16).min(screen.height / 5)),
         Length((has_bars || is_typing).into()),
@@ -61,6 +62,7 @@ fn draw_body(buffer: &mut Buffer, area: Rect, app: &mut App) {
         (None, View::Runs) => runs::draw(buffer, area, app),
         (None, View::Free) => free::draw(buffer, area, app),
         (None, View::Users) => users::draw(buffer, area, app),
+        (None, View::Limits) => limits::draw(buffer, area, app),
     }
 }
 
@@ -95,7 +97,7 @@ fn partitions_height(area: Rect, screen_height: u16, app: &App) -> u16 {
         return wanted.min((screen_height * 2 / 5).max(5));
     }
     match app.focus {
-        Pane::Other => area.height,
+        Pane::Other | Pane::Third => area.height,
         Pane::Main => 0,
     }
 }

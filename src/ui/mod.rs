@@ -4,12 +4,14 @@
 mod acting;
 mod answers;
 mod app;
+mod cautions;
 mod data;
 mod draw;
 mod event_loop;
 mod form;
 mod jobs;
 mod keys;
+mod limits_view;
 mod log_view;
 mod marks;
 mod mouse;

@@ -9,11 +9,19 @@ pub enum View {
     Runs,
     Users,
     Free,
+    Limits,
 }
 
 impl View {
-    pub const ALL: [Self; 6] =
-        [Self::Overview, Self::Nodes, Self::History, Self::Runs, Self::Users, Self::Free];
+    pub const ALL: [Self; 7] = [
+        Self::Overview,
+        Self::Nodes,
+        Self::History,
+        Self::Runs,
+        Self::Users,
+        Self::Free,
+        Self::Limits,
+    ];
 
     /// Returns the tab to the right, or the first after the last.
     pub fn next(self) -> Self {
@@ -23,7 +31,8 @@ impl View {
             Self::History => Self::Runs,
             Self::Runs => Self::Users,
             Self::Users => Self::Free,
-            Self::Free => Self::Overview,
+            Self::Free => Self::Limits,
+            Self::Limits => Self::Overview,
         }
     }
 
@@ -38,15 +47,19 @@ impl View {
 pub enum Pane {
     /// The jobs, in the overview.
     Main,
-    /// The partitions in the overview, the accounts among the users, and the grid of a run.
+    /// The partitions in the overview, the accounts among the users, the grid of a run, and the limits.
     Other,
+    /// The reservations, below the budgets and the limits.
+    Third,
 }
 
 impl Pane {
-    pub fn opposite(self) -> Self {
+    /// Returns the list that follows this one in the view, or its first after the last.
+    pub fn next_in(self, view: View) -> Self {
         match self {
             Self::Main => Self::Other,
-            Self::Other => Self::Main,
+            Self::Other if view == View::Limits => Self::Third,
+            Self::Other | Self::Third => Self::Main,
         }
     }
 }

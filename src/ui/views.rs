@@ -1,8 +1,9 @@
-//! The views that are tables: nodes, history, free room and users. Each asks the question that its
+//! The views that are tables: nodes, history, free room, users and limits. Each asks the question that its
 //! subcommand asks, and shows the same table.
 
 use std::time::Duration;
 
+use super::limits_view::LimitsView;
 use super::runs_view::RunsView;
 use super::table::state::Sheet;
 use super::view::{Pane, View};
@@ -47,6 +48,7 @@ pub struct Views {
     pub history_total: String,
     pub runs: RunsView,
     pub free: FreeView,
+    pub limits: LimitsView,
     pub users_sheet: Sheet,
     pub accounts_sheet: Sheet,
     pub fair_share: String,
@@ -79,6 +81,7 @@ impl Views {
             history_total: String::new(),
             runs: RunsView::default(),
             free: FreeView::default(),
+            limits: LimitsView::default(),
             users_sheet: Sheet::default(),
             accounts_sheet: Sheet::default(),
             fair_share: String::new(),
@@ -87,13 +90,14 @@ impl Views {
 
     pub fn sheet(&mut self, view: View, pane: Pane) -> Option<&mut Sheet> {
         match (view, pane) {
-            (View::Overview, _) | (View::Runs, Pane::Other) => None,
+            (View::Overview, _) | (View::Runs, Pane::Other | Pane::Third) => None,
             (View::Runs, Pane::Main) => Some(&mut self.runs.sheet),
             (View::Nodes, _) => Some(&mut self.nodes_sheet),
             (View::History, _) => Some(&mut self.history_sheet),
             (View::Free, _) => Some(&mut self.free.sheet),
             (View::Users, Pane::Main) => Some(&mut self.users_sheet),
-            (View::Users, Pane::Other) => Some(&mut self.accounts_sheet),
+            (View::Users, _) => Some(&mut self.accounts_sheet),
+            (View::Limits, _) => Some(self.limits.sheet(pane)),
         }
     }
 
@@ -108,7 +112,9 @@ impl Views {
             View::History => {
                 Vec::from_iter(self.history.due(now).map(|query| Want(query, Pace::Asked)))
             }
-            View::Nodes | View::Users | View::Free => self.asked.iter().map(want).collect(),
+            View::Nodes | View::Users | View::Free | View::Limits => {
+                self.asked.iter().map(want).collect()
+            }
         }
     }
 
@@ -120,7 +126,7 @@ impl Views {
             View::History => matches!(query, Query::History(..)),
             // Everyone's jobs hold the backlog too.
             View::Free if *query == Query::Jobs(Scope::Everyone) => true,
-            View::Nodes | View::Users | View::Free => self.asked.contains(query),
+            View::Nodes | View::Users | View::Free | View::Limits => self.asked.contains(query),
         }
     }
 
@@ -178,6 +184,7 @@ impl Views {
             View::Nodes => self.show_nodes(&self.with_given_owner(filter), &readings),
             View::Users => self.show_users(&self.with_given_owner(filter), &readings),
             View::Free => self.free.show(&readings),
+            View::Limits => self.limits.show(&readings),
         }
         self.asked = readings.asked();
     }

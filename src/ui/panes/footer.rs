@@ -96,9 +96,9 @@ fn hints(app: &App) -> Vec<KeyHint> {
     }
     match (app.view, app.focus) {
         (View::Overview, Pane::Main) => job_list_hints(app),
-        (View::Overview, Pane::Other) => vec![ITS_JOBS, BACK],
+        (View::Overview, _) => vec![ITS_JOBS, BACK],
         (View::Runs, Pane::Main) => vec![ITS_JOBS, NEW, RETRY, CANCEL, FILTER],
-        (View::Runs, Pane::Other) => vec![
+        (View::Runs, _) => vec![
             DETAIL,
             LOG,
             (Action::Metric, "metric"),
@@ -115,6 +115,7 @@ fn hints(app: &App) -> Vec<KeyHint> {
         }
         (View::Free, _) => vec![(Action::Search, "change the request"), (Action::More, "GPUs")],
         (View::Users, _) => vec![FILTER, SORT, (Action::SwitchPane, "other panel")],
+        (View::Limits, _) => vec![(Action::SwitchPane, "next panel"), FILTER, SORT],
     }
 }
 

@@ -1,20 +1,26 @@
-//! The top line: who is looking at which cluster, the views, and how old the data is.
+//! The top line: who is looking at which cluster, the views, and how old the data is. A maintenance
+//! that is near, or a budget that is nearly spent, goes beside the views or on a line below them.
 
 use ratatui::buffer::Buffer;
-use ratatui::layout::Rect;
+use ratatui::layout::{Margin, Rect};
 use ratatui::text::Span;
 
-use super::padded;
+use super::{line, padded, separator};
 use crate::config::Role;
 use crate::model::filter::Scope;
 use crate::model::units::brief;
+use crate::output::limits::{budget_caution, maintenance_caution};
 use crate::query::Query;
 use crate::query::store::Reading;
 use crate::text::plural;
 use crate::ui::app::{App, ClickTarget, Playback};
+use crate::ui::cautions::Cautions;
 use crate::ui::table::columns::{Cell, Side, cell_width, put};
 use crate::ui::theme::MUTED;
 use crate::ui::view::View;
+
+/// The longest words for the age of the data, with the gaps between the parts of the line.
+const ROOM_FOR_FRESHNESS: usize = 24;
 
 /// How the tabs of the views that are not showing are labelled.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -24,7 +30,8 @@ enum OtherTabs {
 }
 
 pub fn draw(buffer: &mut Buffer, area: Rect, app: &mut App) {
-    let area = padded(area);
+    let below = line(padded(area), 1);
+    let area = line(padded(area), 0);
     let freshness = freshness(app);
     put(buffer, area, &freshness, Side::Right);
 
@@ -37,10 +44,40 @@ pub fn draw(buffer: &mut Buffer, area: Rect, app: &mut App) {
         let place = put_next(buffer, &mut rest, &[tab(view, others, app)], 0);
         app.targets.push((place, ClickTarget::Tab(view)));
     }
+    let mut rest = if below.is_empty() { rest.inner(Margin::new(2, 0)) } else { below };
+    let place = put_next(buffer, &mut rest, &cautions(app), 0);
+    app.targets.push((place, ClickTarget::Tab(View::Limits)));
 }
 
-/// Chooses how much fits in `room`. The program's own name, which is the first span of
-/// `identity`, is dropped first, and then the names of the other views.
+/// Whether there are cautions that do not fit beside the rest.
+pub fn needs_second_line(width: u16, app: &App) -> bool {
+    let cautions = cell_width(&cautions(app));
+    let tabs = View::ALL.map(|view| tab(view, OtherTabs::Named, app));
+    let rest = cell_width(&identity(app)) + cell_width(&tabs) + ROOM_FOR_FRESHNESS;
+    cautions > 0 && cautions + rest > usize::from(width)
+}
+
+/// Warns of the largest maintenance and the lowest budget, and counts the others.
+fn cautions(app: &App) -> Cell {
+    let Cautions { maintenances, budgets, .. } = &app.cautions;
+    let others = |all: usize| if all > 1 { format!(" (+{})", all - 1) } else { String::new() };
+    let mut spans = Cell::new();
+    if let Some(maintenance) = maintenances.first() {
+        let text = maintenance_caution(maintenance, app.zone, app.now);
+        spans.push(Span::styled(text + &others(maintenances.len()), app.theme.bold(Role::Warning)));
+    }
+    if let Some(budget) = budgets.first() {
+        if !spans.is_empty() {
+            spans.push(separator());
+        }
+        let text = budget_caution(budget) + &others(budgets.len());
+        spans.push(Span::styled(text, app.theme.bold(Role::Failed)));
+    }
+    spans
+}
+
+/// Chooses how much fits in `room`. The program's own name and the user's, which are the first two
+/// spans of `identity`, are dropped first, and then the names of the other views.
 fn shorten<'a>(
     identity: &'a [Span<'static>],
     room: usize,
@@ -50,6 +87,7 @@ fn shorten<'a>(
     let choices = [
         (identity, OtherTabs::Named),
         (without_program, OtherTabs::Named),
+        (&identity[2..], OtherTabs::Named),
         (identity, OtherTabs::Numbered),
     ];
     for (identity, others) in choices {
@@ -84,11 +122,12 @@ fn put_next(buffer: &mut Buffer, rest: &mut Rect, cell: &[Span<'_>], gap: u16) -
 /// Names the program, the user and the cluster, and says what is being waited for.
 fn identity(app: &App) -> Cell {
     let monitor = &app.monitor;
-    let user = match monitor.store.settings() {
-        Some(settings) => format!("{}@{}", monitor.me.name, settings.name),
-        None => monitor.me.name.to_string(),
+    let (user, cluster) = match monitor.store.settings() {
+        Some(settings) => (format!("{}@", monitor.me.name), settings.name.clone()),
+        None => (monitor.me.name.clone(), String::new()),
     };
-    let mut spans = vec![Span::styled("slurmtop ", app.theme.bold(Role::Accent)), Span::raw(user)];
+    let program = Span::styled("slurmtop ", app.theme.bold(Role::Accent));
+    let mut spans = vec![program, Span::raw(user), Span::raw(cluster)];
     if let Some(wait) = &monitor.wait
         && monitor.ledger.queue().is_some()
     {
@@ -132,5 +171,6 @@ fn main_reading(app: &App) -> Option<&Reading> {
         View::History => Some(&app.views.history.reading),
         View::Runs => store.reading(&Query::Jobs(Scope::Mine)),
         View::Users => store.reading(&Query::Jobs(Scope::Everyone)),
+        View::Limits => store.reading(&Query::Reservations),
     }
 }

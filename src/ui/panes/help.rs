@@ -19,6 +19,7 @@ const LEGEND: &[(&str, &str)] = &[
     ("CD F CA", "completed, failed, cancelled"),
     ("TO OOM NF", "time limit, out of memory, node failure"),
     ("! ~", "an alert, which the job's detail explains; an estimate"),
+    ("HELD", "what running jobs will use of a budget, at their time limits"),
     ("Mouse", "click a row to select it, a heading to sort; Shift selects text"),
 ];
 const COLUMN_WIDTH: u16 = 38;

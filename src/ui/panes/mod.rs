@@ -13,6 +13,7 @@ pub mod help;
 pub mod history;
 mod job_cells;
 pub mod jobs;
+pub mod limits;
 pub mod log;
 pub mod nodes;
 pub mod partitions;

@@ -33,7 +33,7 @@ fn draw_pane(
 ) {
     let (name, shown) = match pane {
         Pane::Main => ("Users", &app.views.users_sheet),
-        Pane::Other => ("Accounts", &app.views.accounts_sheet),
+        Pane::Other | Pane::Third => ("Accounts", &app.views.accounts_sheet),
     };
     let mut title = vec![Span::styled(name, BOLD)];
     title.extend(searched(&shown.search, app));

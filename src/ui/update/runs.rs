@@ -14,7 +14,7 @@ impl App {
             (Action::Metric, _) => self.show_next_metric(),
             (Action::Open, Pane::Main) => self.focus = Pane::Other,
             (_, Pane::Main) => self.act_on_sheet(action),
-            (_, Pane::Other) => self.act_on_grid(action),
+            (_, Pane::Other | Pane::Third) => self.act_on_grid(action),
         }
     }
 

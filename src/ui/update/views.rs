@@ -18,8 +18,8 @@ impl App {
     pub(super) fn act_on_view(&mut self, action: Action) {
         match (action, self.view) {
             (Action::ToggleEveryone, _) => self.toggle_everyone(),
-            (Action::SwitchPane, View::Overview | View::Users | View::Runs) => {
-                self.focus = self.focus.opposite();
+            (Action::SwitchPane, View::Overview | View::Users | View::Runs | View::Limits) => {
+                self.focus = self.focus.next_in(self.view);
             }
             (_, View::Overview) => self.act_on_overview(action),
             (_, View::Runs) => self.act_on_runs(action),
