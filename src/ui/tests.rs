@@ -16,6 +16,7 @@ use crate::model::filter::{Filter, Owner};
 use crate::model::job::Tally;
 use crate::monitor::Monitor;
 use crate::output::Abilities;
+use crate::query::Query;
 use crate::query::schedule::Timing;
 use crate::session::Session;
 use crate::session::poller::Poller;
@@ -27,6 +28,8 @@ struct Scene {
     poller: Poller,
     session: Session,
     terminal: Terminal<TestBackend>,
+    /// Each query that has been answered, in order.
+    asked: Vec<Query>,
 }
 
 impl Scene {
@@ -55,6 +58,7 @@ impl Scene {
             poller,
             session,
             terminal: Terminal::new(TestBackend::new(width, height)).unwrap(),
+            asked: Vec::new(),
         };
         scene.play(1).await;
         scene
@@ -67,6 +71,7 @@ impl Scene {
             let Some(update) = self.poller.next(&self.app.wants(), until).await else {
                 return self;
             };
+            self.asked.push(update.query.clone());
             self.app.apply(update, self.session.clock().uptime());
         }
     }
@@ -131,6 +136,7 @@ screens! {
     finished_run: "demo", 175, "4j";
     form: "demo", 0, "ntrain.py";
     users: "demo", 60, "5";
+    limits: "demo", 60, "7";
     confirmation: "queue", 0, "/Imagenet\r*x";
 }
 
@@ -192,6 +198,8 @@ async fn every_screen_draws_at_every_size() {
         "4\r",
         "5",
         "6",
+        "7",
+        "7pp",
         "nabc",
     ] {
         let mut scene = scene("demo", SMALL).await;
@@ -220,4 +228,24 @@ async fn a_confirmation_keeps_its_jobs_whatever_the_next_polls_bring() {
         scene.app.handle(&Event::Key(KeyCode::Char('y').into())),
         Some(Effect::Start(Task::Act(verb, shown)))
     );
+}
+
+#[tokio::test]
+async fn the_overview_asks_for_budgets_and_reservations_every_ten_minutes() {
+    let mut scene = scene("demo", SMALL).await;
+    scene.play(660).await;
+    let first = |kind| scene.asked.iter().position(|query| query.kind() == kind).unwrap();
+    for kind in ["reservations", "group_limits"] {
+        assert_eq!(scene.asked.iter().filter(|query| query.kind() == kind).count(), 2, "{kind}");
+    }
+    assert!(first("group_limits") > first("partitions").max(first("my_jobs")));
+}
+
+#[tokio::test]
+async fn the_headers_old_reading_of_shared_limits_explains_no_job() {
+    let shared = Query::GroupLimits("alice".into());
+    let mut scene = scene("demo", SMALL).await;
+    scene.play(130).await.app.forget_unless(|_| true);
+    assert!(scene.app.monitor.store.reading(&shared).is_none());
+    assert!(scene.press("7").await.screen().contains("GPU-hours"));
 }

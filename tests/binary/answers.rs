@@ -19,13 +19,13 @@ fn each_answer_keeps_its_json_keys() {
     }
     let mut keys = std::collections::BTreeSet::new();
     for line in [
-        "why 778302",
-        "logs 778302",
+        "why 778306",
+        "logs 778306",
         "free --gpus 2",
         "nodes",
         "users",
         "history",
-        "cancel 778302",
+        "cancel 778306",
         "runs",
         "sweep -p gpu_p2 true",
         "logs --paths",
@@ -65,15 +65,15 @@ fn under_a_replay_an_action_shows_its_command_and_runs_nothing() {
     }
     let jobs = home.run(&["jobs", "--demo", "--name", "lr_scan", "--json"]).json();
     let tasks = format!("{}_[1-2]", &jobs["jobs"][0]["id"].as_str().unwrap()[..6]);
-    home.run(&["cancel", "--demo", &tasks, "778302"])
+    home.run(&["cancel", "--demo", &tasks, "778306"])
         .exits(0)
-        .prints(&format!("scancel --verbose 778302 '{tasks}'"));
-    home.run(&["shell", "--demo", "778302"]).exits(0).prints("--overlap");
+        .prints(&format!("scancel --verbose 778306 '{tasks}'"));
+    home.run(&["shell", "--demo", "778306"]).exits(0).prints("--overlap");
     let mut terminal = Terminal::open(&home.slurmtop(&["--demo"]));
     terminal.wait_for("Imagenet");
     terminal.press("Ry");
     terminal.wait_for("nothing was run");
-    terminal.wait_for("778302");
+    terminal.wait_for("778306");
     assert!(!home.path("ran").exists());
 }
 
@@ -90,7 +90,7 @@ fn bad_requests_name_the_cause() {
         ("free -p gpu_p55", "did you mean \"gpu_p5\""),
         ("history --since 3", "give 3 a unit"),
         ("history --since 2999-01-01", "in the future"),
-        ("shell 778302 --gpus 1", "not both"),
+        ("shell 778306 --gpus 1", "not both"),
         ("shell 778290", "it belongs to bob"),
     ] {
         run(&line.split(' ').chain(["--demo"]).collect::<Vec<_>>()).exits(2).says(message);
