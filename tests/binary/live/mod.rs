@@ -14,6 +14,7 @@ mod lab;
 mod launch_faults;
 mod launch_settings;
 mod launching;
+mod limits;
 mod logs;
 mod notifying;
 mod own_scripts;
