@@ -8,7 +8,6 @@ mod config;
 #[cfg(any(test, fuzzing))]
 pub mod fuzz;
 mod host;
-#[allow(dead_code, unused_imports)]
 mod insight;
 mod launch;
 mod model;

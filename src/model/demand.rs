@@ -98,8 +98,6 @@ pub struct Demand {
     /// It uses one thread of each core, and so its CPUs count cores.
     pub skips_threads: bool,
     pub memory: Option<Memory>,
-    /// Its memory stands for a request by GPUs, to which Slurm applies no cap.
-    pub is_exempt_from_caps: bool,
     pub gpus: Vec<GpuDemand>,
     pub time: Option<Limit>,
     /// Slurm may lower its time limit to this.

@@ -31,6 +31,7 @@ pub struct Detail {
     pub least_time: Option<Duration>,
     /// Its memory for each node or for each CPU; the queue does not say which.
     pub memory_unit: Option<Bytes>,
+    pub memory_per_gpu: Option<Bytes>,
     /// It wants its nodes whole.
     pub is_exclusive: bool,
     pub eligible: Option<Timestamp>,

@@ -114,9 +114,6 @@ impl<'a> Sizer<'a> {
 
     /// The caps on memory for each CPU and for each node. One of the partition's replaces either of the cluster's.
     fn memory_caps(&self) -> (Option<Bytes>, Option<Bytes>) {
-        if self.demand.is_exempt_from_caps {
-            return (None, None);
-        }
         match (self.rules.most_memory_per_cpu, self.rules.most_memory_per_node, self.settings) {
             (None, None, Some(site)) => (site.most_memory_per_cpu, site.most_memory_per_node),
             (per_cpu, per_node, _) => (per_cpu, per_node),
@@ -141,6 +138,14 @@ impl<'a> Sizer<'a> {
             Memory::Whole | Memory::PerGpu(_) => node.memory,
         };
         cap.filter(|cap| asked > *cap).map(|cap| (cap, asked))
+    }
+
+    /// The memory that a node must have even where Slurm does not schedule any.
+    pub fn least_node_memory(&self) -> Bytes {
+        match self.capped_memory() {
+            Memory::PerNode(size) | Memory::PerCpu(size) => size,
+            Memory::PerGpu(_) | Memory::Whole => Bytes(0),
+        }
     }
 
     /// Gives the default memory for the job's CPUs, if the node has less. Slurm refuses such a job
@@ -172,7 +177,8 @@ impl<'a> Sizer<'a> {
             self.layout.gpus
         };
         let for_gpus = self.cpus_per_gpu().saturating_mul(self.layout.gpus);
-        if for_gpus > usable {
+        // CPUs that were raised count as asked for, so the default for each GPU no longer applies.
+        if for_gpus > usable && (cpus_note.is_none() || self.demand.cpus_per_gpu.is_some()) {
             usable = for_gpus;
             if self.demand.cpus_per_gpu.is_none() {
                 cpus_note = Some("the default for its GPUs");

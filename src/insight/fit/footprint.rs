@@ -101,7 +101,7 @@ impl<'a> Footprint<'a> {
                 || named.contains(&node.name))
             && node.gpus_of(self.gpu_type()).1 >= self.layout.gpus
             && node.cpus.min(self.rules.most_cpus_per_node.unwrap_or(u32::MAX)) >= share.cpus
-            && node.memory >= share.memory
+            && node.memory >= share.memory.max(self.sizer().least_node_memory())
             && self.sizer().over_memory_cap(node).is_none()
             && self.sizer().over_default_memory(node).is_none()
     }
@@ -237,6 +237,7 @@ impl<'a> Footprint<'a> {
         }
         let is_short_of_memory = share.memory.0 > node.memory.0.saturating_sub(node.memory_used.0);
         match (self.demand.memory, self.sizer().memory()) {
+            (Some(Memory::PerNode(size)), _) if size.0 > 0 => parts.push(size.to_string()),
             _ if share.memory.0 == 0 => {}
             (Some(Memory::Whole), _) => parts.push("all its memory".into()),
             (Some(_), _) => parts.push(share.memory.to_string()),

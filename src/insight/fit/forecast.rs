@@ -75,13 +75,19 @@ pub fn forecast(demand: &Demand, readings: &Readings<'_>) -> Forecast {
             possible.push((verdict, Forecast { wait, ..forecast }));
         }
     }
-    let grant = possible.iter().map(|(_, each)| each.grant).reduce(Grant::or).unwrap_or_default();
+    let mut grant =
+        possible.iter().map(|(_, each)| each.grant).reduce(Grant::or).unwrap_or_default();
     let Some((_, best)) = possible.into_iter().min_by_key(|(verdict, _)| *verdict) else {
         return Forecast { is_hopeless: !barred.is_empty(), barred, ..Forecast::default() };
     };
-    // Slurm carries the defaults of one partition into another.
-    let grant =
-        if partitions.len() > 1 { Grant { cpus: None, memory: None, ..grant } } else { grant };
+    // Slurm carries the defaults of one partition into another, and its taking of whole nodes.
+    if partitions.len() > 1 {
+        grant.cpus = None;
+        grant.memory = None;
+        if partitions.iter().any(|rules| rules.exclusive) {
+            grant.gpus = None;
+        }
+    }
     Forecast { barred, grant, ..best }
 }
 

@@ -31,10 +31,14 @@ impl<'a> Queued<'a> {
 
     /// Gives `None` where the nodes have not been read.
     fn footprint(&self) -> Option<Footprint<'a>> {
+        self.footprint_of(self.demand.clone())
+    }
+
+    fn footprint_of(&self, demand: Demand) -> Option<Footprint<'a>> {
         let nodes = self.readings.rows::<Node>(Query::Nodes)?;
         let members = nodes.iter().filter(|node| node.is_in(&self.rules.name)).collect();
         let settings = self.readings.need::<ClusterSettings>(Query::Settings);
-        Some(Footprint::new(self.demand.clone(), self.rules, settings, members))
+        Some(Footprint::new(demand, self.rules, settings, members))
     }
 
     /// The same, with the reservations. Those are not asked for until the nodes have been read.
@@ -56,7 +60,14 @@ impl<'a> Queued<'a> {
 
     fn claim_on(&self, choice: Choice) -> Claim {
         let asked = &self.job.resources;
+        let settings = self.readings.need::<ClusterSettings>(Query::Settings);
         let mut resources = asked.clone();
+        // For a job that takes whole nodes' memory, the queue shows that of some node which may not suit it.
+        if self.demand.memory.is_none()
+            || settings.is_some_and(|settings| !settings.schedules_memory)
+        {
+            resources.memory = None;
+        }
         let mut is_exact = self
             .job
             .reason
@@ -68,11 +79,10 @@ impl<'a> Queued<'a> {
             resources = Resources {
                 cpus: asked.cpus.max(given.resources.cpus),
                 gpus: asked.gpus.max(given.resources.gpus),
-                memory: asked.memory.max(given.resources.memory),
+                memory: resources.memory.max(given.resources.memory),
                 ..resources
             };
         }
-        let settings = self.readings.need::<ClusterSettings>(Query::Settings);
         Claim {
             is_exact,
             time: self.job.time_limit,
@@ -157,54 +167,61 @@ impl<'a> Queued<'a> {
 
     /// Says why the partition's nodes could not hold it even if they were empty, if that is so.
     pub fn too_large(&self) -> Option<String> {
-        let footprint = self.footprint()?;
         // A job may be spread unevenly, but then some node has at least the even share.
-        if footprint.slots.len() + footprint.hidden_nodes() > 0 {
-            return None;
+        let even = self.footprint()?;
+        if even.slots.len() + even.hidden_nodes() == 0 {
+            return Some(even.why_too_large());
         }
-        Some(footprint.why_too_large())
+        // Every node has a CPU, one of its GPUs if it has any, and what it asks of each.
+        let mut least = Demand { cpus_per_task: Some(1), ..self.demand.clone() };
+        for gpus in &mut least.gpus {
+            gpus.per_node = gpus.per_node.min(1);
+        }
+        let each = self.footprint_of(least)?;
+        if each.slots.len() + each.hidden_nodes() < each.nodes() {
+            return Some(each.why_too_large());
+        }
+        None
     }
 }
 
 /// Rebuilds a request from what the queue shows, with an even share for each node.
 fn demand_of(job: &Job, readings: &Readings<'_>) -> Demand {
-    let Resources { nodes, cpus, gpus, gpu_type, memory } = &job.resources;
+    let Resources { nodes, cpus, gpus, gpu_type, .. } = &job.resources;
     let nodes = nodes.unwrap_or(1).max(1);
     let mut demand = Demand {
         least_nodes: Some(nodes),
         most_nodes: Some(nodes),
         cpus_per_task: cpus.map(|cpus| cpus / nodes).filter(|cpus| *cpus > 0),
-        memory: memory.map(|all| Memory::PerNode(Bytes(all.0 / u64::from(nodes)))),
-        is_exempt_from_caps: true,
+        memory: Some(Memory::PerNode(Bytes(0))),
         ..Demand::default()
     };
     demand.gpus_of(gpu_type.as_deref()).per_node = gpus.unwrap_or(0) / nodes;
     if let Some(detail) = readings.detail(job) {
         demand.constraint = detail.constraint.as_ref().and_then(|text| text.parse().ok());
         demand.reservation = detail.reservation.clone();
-        if let Some(memory) = memory_as_asked(&job.resources, detail.memory_unit) {
-            demand.memory = Some(memory);
-            demand.is_exempt_from_caps = false;
-        }
         demand.least_time = detail.least_time;
         demand.holding = if detail.is_exclusive { Holding::Whole } else { Holding::Part };
+        if let Some(unit) = detail.memory_unit {
+            demand.memory = memory_as_asked(&job.resources, unit, detail.memory_per_gpu);
+        }
     }
     demand
 }
 
-/// Tells from a job's totals how it asked for memory. Gives `None` if that may have been for each GPU.
-fn memory_as_asked(resources: &Resources, unit: Option<Bytes>) -> Option<Memory> {
-    let unit = unit?;
-    let makes_total = |count: Option<u32>| {
-        count.map(|count| Bytes(unit.0.saturating_mul(count.into()))) == resources.memory
+/// Tells from a job's totals how it asked for memory. Where they do not tell, it gives the least that is sure.
+fn memory_as_asked(resources: &Resources, unit: Bytes, per_gpu: Option<Bytes>) -> Option<Memory> {
+    let makes_total = |each: Bytes, count: Option<u32>| {
+        count.map(|count| Bytes(each.0.saturating_mul(count.into()))) == resources.memory
     };
-    if unit.0 == 0 {
-        if resources.gpus == Some(0) { Some(Memory::Whole) } else { None }
-    } else if makes_total(resources.nodes) {
-        Some(Memory::PerNode(unit))
-    } else if makes_total(resources.cpus) {
+    if let Some(each) = per_gpu.filter(|each| makes_total(*each, resources.gpus)) {
+        Some(Memory::PerGpu(each))
+    } else if unit.0 == 0 {
+        // It has the default, or else all of each node's memory, which is no less.
+        None
+    } else if makes_total(unit, resources.cpus) && resources.cpus > resources.nodes {
         Some(Memory::PerCpu(unit))
     } else {
-        None
+        Some(Memory::PerNode(unit))
     }
 }

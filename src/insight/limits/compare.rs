@@ -98,7 +98,7 @@ fn budget(
         claim.amount(&rule.measure)?.saturating_mul(claim.amount(&Measure::Wall).unwrap_or(0));
     let is_refused = terms.either_has(QosFlag::RefusesAtLimit) && whole_cost > rule.limit;
     let left = rule.limit.saturating_sub(used);
-    let standing = if is_refused || (is_safe && asked > rule.limit) {
+    let standing = if is_refused || rule.limit == 0 || (is_safe && asked > rule.limit) {
         LimitStanding::Never
     } else if left == 0 || (is_safe && asked > left) {
         LimitStanding::Spent

@@ -4,7 +4,7 @@ use super::{Explanation, Outlook};
 use crate::model::backlog::Backlog;
 use crate::model::cluster::ClusterSettings;
 use crate::model::job::Job;
-use crate::model::node::{Node, NodeState};
+use crate::model::node::{Node, Service};
 use crate::model::reason::Reason;
 use crate::query::Query;
 use crate::query::readings::Readings;
@@ -21,7 +21,7 @@ pub fn out_of_service(job: &Job, readings: &Readings<'_>) -> Option<Explanation>
         .rows::<Node>(Query::Nodes)?
         .iter()
         .filter(|node| job.partitions().any(|partition| node.is_in(partition)))
-        .partition(|node| node.state == NodeState::Unavailable);
+        .partition(|node| node.service == Service::Out);
     let reserved = readings.detail(job).is_some_and(|detail| detail.reservation.is_some());
     if usable.len() >= needed || usable.len() + out.len() < needed || reserved {
         return None;

@@ -14,6 +14,7 @@ use crate::model::listing::Listing;
 use crate::model::reason::Reason;
 use crate::model::state::{JobState, Phase};
 use crate::model::tasks::TaskSet;
+use crate::model::units::Bytes;
 
 #[rustfmt::skip]
 const ROSTER: &[&str] = &[
@@ -24,8 +25,15 @@ pub const GPU_REQUESTS: &[&str] =
     &["NumTasks", "Sockets", "tres-per-job", "tres-per-node", "tres-per-task", "tres-per-socket"];
 const BRIEF: &[&str] =
     &["QOS", "SubmitTime", "StartTime", "EndTime", "exit_code", "PriorityLong", "HetJobIDSet"];
-const FULL: &[&str] =
-    &["EligibleTime", "RestartCnt", "Dependency", "cpus-per-task", "MinTime", "MinMemory"];
+const FULL: &[&str] = &[
+    "EligibleTime",
+    "RestartCnt",
+    "Dependency",
+    "cpus-per-task",
+    "MinTime",
+    "MinMemory",
+    "mem-per-tres",
+];
 /// Columns of free text. The account is one, since without accounting nothing checks what a user
 /// names.
 const TEXT: &[&str] = &["Account", "Command", "Name"];
@@ -89,7 +97,7 @@ columns! {
     priority "PriorityLong", components "HetJobIDSet", eligible "EligibleTime", restarts "RestartCnt", dependency "Dependency",
     constraint "Feature", reservation "Reservation", work_dir "WorkDir", stdout "StdOut", stderr "StdErr", comment "Comment",
     cpus_per_task "cpus-per-task", least_time "MinTime", exclusive "Exclusive", oversubscribe "OverSubscribe",
-    licenses "Licenses", least_memory "MinMemory", planned "SchedNodes",
+    licenses "Licenses", least_memory "MinMemory", gpu_memory "mem-per-tres", planned "SchedNodes",
 }
 
 /// Reads the jobs of a reply, which is freed as it is read.
@@ -223,6 +231,8 @@ impl Columns {
             licenses: text(self.licenses),
             least_time: values::duration(row.get(self.least_time)).filter(|time| !time.is_zero()),
             memory_unit: values::memory(row.get(self.least_memory)),
+            memory_per_gpu: gres::requested(row.get(self.gpu_memory))
+                .map(|each| Bytes(u64::from(each.count) << 20)),
             is_exclusive: row.get(self.exclusive) == "NODE" || row.get(self.oversubscribe) == "NO",
             eligible: values::instant(row.get(self.eligible)),
             restarts: values::count(row.get(self.restarts)),
