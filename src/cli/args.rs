@@ -35,6 +35,8 @@ Exit status:
 /// A terminal dashboard for Slurm clusters
 #[derive(Debug, Parser)]
 #[command(version, after_help = EXAMPLES, max_term_width = 100)]
+// As with sbatch, the last of an option holds, so that advice can be added to a command.
+#[command(args_override_self = true)]
 pub struct Cli {
     #[command(subcommand)]
     pub command: Option<Command>,

@@ -6,6 +6,7 @@ use anyhow::{Result, bail, ensure};
 use clap::Args;
 
 use super::context::Context;
+use crate::insight::fit;
 use crate::model::error::bad_request;
 use crate::model::exit_status::ExitStatus;
 use crate::model::id::JobId;
@@ -34,6 +35,10 @@ pub async fn run(context: &Context, args: &ShellArgs) -> Result<ExitStatus> {
         let mut gpu_option = GpuOption::default();
         if request.gpu_count() > 0 {
             gpu_option = context.launcher().site().await?.gpu_option;
+        }
+        for warning in context.session.ask(|readings| fit::shell_warnings(&request, readings)).await
+        {
+            output::note(&warning);
         }
         return attach(context, ShellPlace::NewAllocation(&request, gpu_option)).await;
     };

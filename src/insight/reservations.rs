@@ -7,7 +7,7 @@ use crate::model::cluster::ClusterSettings;
 use crate::model::limits::LimitGroup;
 use crate::model::policy::Access;
 use crate::model::reservation::Reservation;
-use crate::model::units::{between, brief};
+use crate::model::units::{Limit, between, brief};
 use crate::query::readings::Readings;
 use crate::query::{Local, Query};
 
@@ -122,4 +122,21 @@ pub fn describe(reservation: &Reservation, readings: &Readings<'_>) -> String {
     } else {
         format!("{what} from {} to {end}", zone.brief(reservation.start, now))
     }
+}
+
+/// Says that a reservation ends, and kills its jobs, before a job with this much time left would.
+pub fn ends_first(own: &Reservation, time: Limit, readings: &Readings<'_>) -> Option<String> {
+    let Readings { now, zone, .. } = *readings;
+    let lasts = between(own.start.max(now), own.end);
+    if own.is_flexible
+        || time == Limit::Unknown
+        || time.duration().is_some_and(|time| time <= lasts)
+    {
+        return None;
+    }
+    Some(format!(
+        "it will be stopped at {}, when reservation {} ends",
+        zone.brief(own.end, now),
+        own.name
+    ))
 }

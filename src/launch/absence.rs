@@ -16,6 +16,12 @@ struct Kind {
     present: u32,
 }
 
+/// A node's state shows a reservation only some seconds after that has begun, so those under way are given.
+pub fn is_present(node: &Node, reserved: &[&Reservation]) -> bool {
+    !matches!(node.state, NodeState::Unavailable | NodeState::PoweredDown)
+        && !reserved.iter().any(|reservation| reservation.nodes.contains(&node.name))
+}
+
 /// Whether the job could lack only nodes that are away or hidden. It cannot if, of each kind of node
 /// that it may get, as many as it could use are there.
 pub fn may_explain(
@@ -24,11 +30,7 @@ pub fn may_explain(
     nodes: &[Node],
     reserved: &[&Reservation],
 ) -> bool {
-    // A node's state shows a reservation only some seconds after that has begun.
-    let is_present = |node: &Node| {
-        !matches!(node.state, NodeState::Unavailable | NodeState::PoweredDown)
-            && !reserved.iter().any(|reservation| reservation.nodes.contains(&node.name))
-    };
+    let is_present = |node: &Node| is_present(node, reserved);
     let Ok(demand) = directives.first().demand() else { return true };
     // These choose their nodes in ways that the kinds do not show.
     let is_particular = directives.components().len() > 1

@@ -229,6 +229,7 @@ pub fn choose<'a>(
     for pool in pools {
         match fits(&pool) {
             Ok(()) => fitting.push(pool),
+            Err(problem) if objections.contains(&problem.message) => {}
             Err(problem) => objections.push(problem.message),
         }
     }

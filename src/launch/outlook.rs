@@ -72,12 +72,19 @@ fn delays(lots: &[Lot]) -> Vec<String> {
             *delayed.entry(delay).or_default() += lot.jobs;
         }
     }
-    let words = |(delay, jobs): (&Delay, u64)| match delay {
-        Delay::Partition(state) if jobs == all => format!("{state}, so the jobs will wait"),
-        Delay::Partition(state) => format!("{state}, so {jobs} of the {all} jobs will wait"),
-        Delay::Rule(why) if all == 1 => format!("the job cannot start now: {why}"),
-        Delay::Rule(why) if jobs == all => format!("none of the jobs can start now: {why}"),
-        Delay::Rule(why) => format!("{jobs} of the {all} jobs cannot start now: {why}"),
+    let words = |(delay, jobs): (&Delay, u64)| {
+        let who = match jobs {
+            _ if jobs < all => format!("{jobs} of the {all} jobs"),
+            1 => "the job".to_owned(),
+            _ => "the jobs".to_owned(),
+        };
+        match delay {
+            Delay::Partition(state) => format!("{state}, so {who} will wait"),
+            Delay::Rule(why) => format!("{who} cannot start now: {why}"),
+            Delay::Budget(why) => {
+                format!("{who} can never start unless the budget is raised: {why}")
+            }
+        }
     };
     delayed.into_iter().map(words).collect()
 }
@@ -97,16 +104,11 @@ fn remarks(lot: &Lot) -> Vec<String> {
     remarks
 }
 
-/// Warns of each budget that is enough for any one of the jobs, and not for all of them.
+/// Warns of each budget that is enough for some of the jobs, and not for all of them.
 fn overdrafts(lots: &[Lot], readings: &Readings<'_>) -> Vec<String> {
     let mut totals: Vec<(&Budget, u64)> = Vec::new();
     for lot in lots {
-        for charge in lot
-            .forecast
-            .charges
-            .iter()
-            .filter(|charge| charge.minutes <= charge.budget.left_minutes())
-        {
+        for charge in &lot.forecast.charges {
             let minutes = charge.minutes.saturating_mul(lot.jobs);
             match totals.iter_mut().find(|(budget, _)| **budget == charge.budget) {
                 Some((_, total)) => *total = total.saturating_add(minutes),
@@ -125,5 +127,10 @@ fn overdrafts(lots: &[Lot], readings: &Readings<'_>) -> Vec<String> {
             budget.describe()
         )
     };
-    totals.into_iter().filter(|(budget, total)| *total > budget.left_minutes()).map(words).collect()
+    let charges = || lots.iter().flat_map(|lot| &lot.forecast.charges);
+    totals.retain(|(budget, total)| {
+        let left = budget.left_minutes();
+        *total > left && charges().any(|charge| charge.budget == **budget && charge.minutes <= left)
+    });
+    totals.into_iter().map(words).collect()
 }

@@ -49,6 +49,8 @@ pub struct ClusterSettings {
     pub most_memory_per_node: Option<Bytes>,
     pub gpu_defaults: GpuDefaults,
     pub grain: Grain,
+    /// A magnetic reservation takes only jobs that end before it does.
+    pub magnets_mind_the_end: bool,
     pub preemption: Option<PreemptBy>,
     pub yielding: Yielding,
     /// `None` where jobs go in their order of submission, or the factors are not scaled from 0 to 1.

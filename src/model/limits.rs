@@ -138,6 +138,8 @@ impl Association {
 pub struct LimitGroup {
     pub of: GroupOf,
     pub rules: Vec<Rule>,
+    /// For an association: its account and those above it, from the top. Older releases do not list them.
+    pub accounts: Vec<Interned>,
     /// For a QoS: the users and accounts that have had jobs in it. `None` if they were not listed.
     pub members: Option<Vec<GroupMember>>,
 }

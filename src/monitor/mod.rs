@@ -107,7 +107,10 @@ impl Monitor {
         if !sought.is_empty() {
             wants.push(Want(Query::Outcomes(sought), pace));
         }
-        wants.extend(self.limits_wanted.iter().map(|query| Want(query.clone(), Pace::Rarely)));
+        // What a node has does not change.
+        let rule_pace =
+            |query: &Query| if *query == Query::Nodes { Pace::Once } else { Pace::Rarely };
+        wants.extend(self.limits_wanted.iter().map(|query| Want(query.clone(), rule_pace(query))));
         if let Some(tracker) = &self.tracker {
             wants.extend(tracker.wants());
             if self.lacks_paths {
@@ -185,7 +188,7 @@ impl Monitor {
         let Some(wait) = &mut self.wait else {
             return Vec::new();
         };
-        let readings = Readings::new(&self.store, &self.me, now, Zone::Local, Depth::Glance);
+        let readings = Readings::new(&self.store, &self.me, now, Zone::Local, Depth::Full);
         let suspects: Vec<&Job> = self
             .ledger
             .known()
@@ -202,7 +205,7 @@ impl Monitor {
             }
         }
         self.limits_wanted = readings.asked();
-        self.limits_wanted.retain(|query| !matches!(query, Query::Jobs(_) | Query::Backlog));
+        self.limits_wanted.retain(tells_a_rule);
         events
     }
 
@@ -239,6 +242,19 @@ fn jobs_in(answer: &Answer) -> Arc<Listing<Job>> {
         Answer::Jobs(jobs) => Arc::clone(jobs),
         _ => Arc::default(),
     }
+}
+
+/// Whether the answer can show that a job will never start. What other jobs hold cannot.
+fn tells_a_rule(query: &Query) -> bool {
+    matches!(
+        query,
+        Query::Settings
+            | Query::PartitionRules
+            | Query::Qos
+            | Query::Associations(_)
+            | Query::GroupLimits(_)
+            | Query::Nodes
+    )
 }
 
 fn waits_at_limit(job: &Job) -> bool {

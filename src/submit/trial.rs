@@ -77,6 +77,12 @@ impl Launcher {
                 (Some(partitions), Some(nodes)) => {
                     let mut reserved = reservations::all(readings).unwrap_or_default();
                     reserved.retain(|reservation| reservation.is_active(readings.now));
+                    // A filter may have sent the job to any partition.
+                    if prepared.has_submit_filter
+                        && !nodes.iter().all(|node| absence::is_present(node, &reserved))
+                    {
+                        return true;
+                    }
                     absence::may_explain(directives, partitions, nodes, &reserved)
                 }
                 _ => true,

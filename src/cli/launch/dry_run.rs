@@ -12,7 +12,7 @@ use crate::output::runs as words;
 use crate::output::{Abilities, graph, json, print};
 use crate::plan::Work;
 use crate::submit::Prepared;
-use crate::text::{self, printable};
+use crate::text::printable;
 
 /// Prints the plan, its cost and its scripts. `run` is the one that a retry belongs to.
 pub fn print_plan(context: &Context, prepared: &Prepared, run: Option<&str>) -> Result<()> {
@@ -30,9 +30,6 @@ pub fn print_plan(context: &Context, prepared: &Prepared, run: Option<&str>) -> 
     }
     let table = words::plan(prepared).render(Abilities::detect());
     print(&format!("{table}{}. Nothing was submitted.\n", words::cost(prepared)))?;
-    if let Some(sentence) = text::unchecked(&prepared.unchecked) {
-        print(&format!("{}\n", printable(&sentence)))?;
-    }
     for script in scripts {
         print(&listing(&script, &prepared.folders.own))?;
     }

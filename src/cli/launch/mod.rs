@@ -16,6 +16,7 @@ use super::interruptible;
 use super::options::WatchArgs;
 use super::prompt::{self, Consent};
 use super::watch::Watch;
+use crate::insight::fit;
 use crate::launch::bash::quote;
 use crate::model::error::bad_request;
 use crate::model::exit_status::ExitStatus;
@@ -28,6 +29,7 @@ use crate::plan::settings::LaunchSettings;
 use crate::request::pipeline::PipelineRequest;
 use crate::request::sweep::SweepRequest;
 use crate::submit::{Prepared, RetryChoice, Submission, own_script};
+use crate::text;
 
 #[derive(Debug, Args)]
 pub struct LaunchArgs {
@@ -187,6 +189,12 @@ async fn launch(
 ) -> Result<()> {
     for remark in prepared.remarks() {
         note(&remark);
+    }
+    let mut unchecked = prepared.unchecked.clone();
+    // What a filter does to a job that is submitted is read back, and told then.
+    unchecked.retain(|rule| args.dry_run || !rule.starts_with(fit::SUBMIT_FILTER));
+    if let Some(sentence) = text::unchecked(&unchecked) {
+        note(&sentence);
     }
     let earlier = prepared.attempt.as_ref().map(|(run, _)| run.clone());
     if args.dry_run || context.session.rehearses() {

@@ -60,6 +60,8 @@ pub struct Share {
     pub cpus: u32,
     /// None where Slurm does not schedule memory.
     pub memory: Bytes,
+    /// What that would be if it did.
+    pub nominal_memory: Bytes,
     pub gpus: u32,
     /// Why it has more CPUs than it asks for, if it has.
     pub cpus_note: Option<&'static str>,
@@ -194,14 +196,14 @@ impl<'a> Sizer<'a> {
         }
         // Memory for each CPU goes with the threads that the job may use.
         let charged = if self.demand.skips_threads { cpus / threads } else { cpus };
-        let memory = match memory {
-            _ if !self.schedules_memory() => Bytes(0),
+        let nominal_memory = match memory {
             Memory::PerNode(memory) => memory,
             Memory::PerCpu(each) => times(each, charged),
             Memory::PerGpu(each) => times(each, gpus),
             Memory::Whole => node.memory,
         };
-        Share { cpus, memory, gpus, cpus_note }
+        let memory = if self.schedules_memory() { nominal_memory } else { Bytes(0) };
+        Share { cpus, memory, nominal_memory, gpus, cpus_note }
     }
 
     fn cpus_per_gpu(&self) -> u32 {

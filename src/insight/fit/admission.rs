@@ -5,10 +5,9 @@ use super::{FitVerdict, Grounds, Ruling, Surveyor};
 use crate::insight::budgets::Budget;
 use crate::insight::limits::{self, Breach, Claim, LimitStanding, Limits, Shared, Terms};
 use crate::insight::{allocation, reservations};
-use crate::model::demand::Memory;
 use crate::model::limits::{Association, LimitGroup, Qos};
 use crate::model::policy::Access;
-use crate::model::units::{Bytes, MINUTE, brief};
+use crate::model::units::{MINUTE, brief};
 use crate::query::{Local, Query};
 use crate::scheduler::slurm::reasons::QosFlag;
 use crate::text::did_you_mean;
@@ -177,11 +176,8 @@ impl<'a> Surveyor<'a> {
             ..cheapest.clone()
         };
         // Memory that is not scheduled is only counted by a QoS that judges a job as it is submitted.
-        if let (None, Some(Memory::PerNode(each))) = (claim.resources.memory, demand.memory)
-            && limits.terms.either_has(QosFlag::RefusesAtLimit)
-        {
-            claim.resources.memory =
-                Some(Bytes(each.0.saturating_mul(footprint.layout.nodes.into())));
+        if claim.resources.memory.is_none() && limits.terms.either_has(QosFlag::RefusesAtLimit) {
+            claim.resources.memory = footprint.nominal_memory();
         }
         let limit = self.worst_limit(&limits, &claim);
         Ok(WayIn { needs: Vec::new(), limits, claim, limit, doubt, instead_of: None })

@@ -9,6 +9,7 @@ use crate::insight::reservations;
 use crate::model::node::Node;
 use crate::model::reservation::Reservation;
 use crate::model::units::{Limit, MINUTE, Timestamp, between, brief};
+use crate::query::Query;
 use crate::query::readings::Readings;
 use crate::text::did_you_mean;
 
@@ -21,8 +22,8 @@ pub struct Calendar<'a> {
     pub own: Option<&'a Reservation>,
     /// The others that begin before it would end, the earliest first.
     others: Vec<&'a Reservation>,
-    /// All that are under way, which account for the nodes that are marked as reserved.
-    active: Vec<&'a Reservation>,
+    /// Where some cannot be seen: those that can, and account for nodes that are marked as reserved.
+    known: Option<Vec<&'a Reservation>>,
     now: Timestamp,
     pub end: Timestamp,
 }
@@ -61,13 +62,12 @@ impl<'a> Surveyor<'a> {
             other.start < end && !may_overlap
         };
         let all = self.reservations.iter().copied();
-        Calendar {
-            own,
-            others: all.clone().filter(is_in_the_way).collect(),
-            active: all.filter(|each| each.is_active(now)).collect(),
-            now,
-            end,
+        let is_read = self.readings.rows::<Reservation>(Query::Reservations).is_some();
+        let mut known = None;
+        if !is_read || reservations::are_private(self.readings) {
+            known = Some(all.clone().filter(|each| each.is_active(now) || each.floats).collect());
         }
+        Calendar { own, others: all.filter(is_in_the_way).collect(), known, now, end }
     }
 
     /// Says that there is no such reservation, if that is so.
@@ -92,7 +92,8 @@ impl<'a> Calendar<'a> {
 
     /// Whether a reservation that cannot be seen holds the node.
     pub fn is_held_unseen(&self, node: &Node) -> bool {
-        node.is_reserved && !self.active.iter().any(|each| each.nodes.contains(&node.name))
+        let Some(known) = &self.known else { return false };
+        node.is_reserved && !known.iter().any(|each| each.nodes.contains(&node.name))
     }
 
     /// Counts the node's CPUs that the job may not use, because of reservations that hold only some cores.

@@ -56,7 +56,7 @@ impl<'a> Surveyor<'a> {
         if window == Window::Endless {
             return Ruling::of_room(
                 FitVerdict::Likely,
-                format!("{room}, which Slurm does not keep for {waiting}"),
+                format!("{room}, not set aside for the {waiting}"),
             );
         }
         let due = match window {

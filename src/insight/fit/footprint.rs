@@ -160,6 +160,12 @@ impl<'a> Footprint<'a> {
         Claim { is_exact: self.is_known(), ..claim }
     }
 
+    /// The least memory that it would hold in all, if Slurm scheduled memory.
+    pub fn nominal_memory(&self) -> Option<Bytes> {
+        let each = self.slots.iter().map(|slot| slot.share.nominal_memory).min()?;
+        Some(Bytes(each.0.saturating_mul(self.layout.nodes.into())))
+    }
+
     fn is_known(&self) -> bool {
         self.layout.is_firm && self.slots.len() >= self.nodes()
     }

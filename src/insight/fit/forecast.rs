@@ -2,12 +2,13 @@
 
 use super::admission::{WayIn, Ways};
 use super::footprint::{Footprint, Grant};
-use super::{FitVerdict, Grounds, Ruling, Surveyor};
+use super::{FitVerdict, Grounds, Ruling, Surveyor, spread_evenly};
 use crate::insight::budgets::{self, Budget};
 use crate::model::demand::{Demand, Memory};
 use crate::model::error::BadRequest;
 use crate::model::interned::Interned;
 use crate::model::policy::PartitionRules;
+use crate::model::request::ResourceRequest;
 use crate::model::units::Bytes;
 use crate::query::readings::Readings;
 use crate::text::plural;
@@ -35,6 +36,8 @@ pub enum Delay {
     Partition(String),
     /// A rule holds it up. The words are about the one job.
     Rule(String),
+    /// It can only start if its budget is raised.
+    Budget(String),
 }
 
 /// The default memory lets fewer jobs onto a node than its GPUs and CPUs would.
@@ -91,6 +94,24 @@ pub fn forecast(demand: &Demand, readings: &Readings<'_>) -> Forecast {
     Forecast { barred, grant, ..best }
 }
 
+/// Lists what will keep a shell with these resources waiting, other than a lack of room, or will end it early.
+pub fn shell_warnings(request: &ResourceRequest, readings: &Readings<'_>) -> Vec<String> {
+    let forecast = forecast(&spread_evenly(request, &[]), readings);
+    let mut warnings = forecast.caveats;
+    if forecast.is_hopeless {
+        warnings.extend(
+            forecast
+                .barred
+                .into_iter()
+                .map(|(_, problem)| format!("the shell may never start: {}", problem.message)),
+        );
+    }
+    if let Some(Delay::Rule(why) | Delay::Budget(why)) = forecast.wait {
+        warnings.push(format!("the shell cannot start now: {why}"));
+    }
+    warnings
+}
+
 fn objection(rules: &PartitionRules, Ruling { reason, grounds, .. }: Ruling) -> BadRequest {
     let name = &rules.name;
     match grounds {
@@ -116,6 +137,7 @@ fn delay(rules: &PartitionRules, ruling: Ruling) -> Option<Delay> {
             Delay::Partition(format!("partition {} is {}", rules.name, rules.state))
         }
         Grounds::Room => Delay::Partition(format!("partition {} is full", rules.name)),
+        Grounds::Budget if ruling.verdict == FitVerdict::Never => Delay::Budget(ruling.reason),
         _ => Delay::Rule(ruling.reason),
     })
 }

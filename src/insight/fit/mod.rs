@@ -23,7 +23,7 @@ use self::admission::Ways;
 pub use self::calendar::Closure;
 use self::footprint::Footprint;
 pub use self::footprint::Grant;
-pub use self::forecast::{Delay, Forecast, forecast};
+pub use self::forecast::{Delay, Forecast, forecast, shell_warnings};
 pub use self::queued::Queued;
 use self::vacancy::Tenants;
 use crate::insight::{allocation, reservations};
@@ -33,7 +33,7 @@ use crate::model::demand::Demand;
 use crate::model::error::{BadRequest, bad_request};
 use crate::model::interned::Interned;
 use crate::model::listing::Listing;
-use crate::model::node::{Node, NodeState};
+use crate::model::node::{Node, NodeState, Service};
 use crate::model::policy::PartitionRules;
 use crate::model::request::ResourceRequest;
 use crate::model::reservation::Reservation;
@@ -41,6 +41,9 @@ use crate::query::readings::Readings;
 use crate::query::store::PRIVATE_JOBS;
 use crate::query::{NoAnswer, Query};
 use crate::text::did_you_mean;
+
+/// How an entry of `unchecked` about the filter begins.
+pub const SUBMIT_FILTER: &str = "the site's submit filter";
 
 /// How soon a request could start in a partition. The order is from the best.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -108,6 +111,8 @@ struct Ruling {
 enum Grounds {
     /// What is free, and who waits for it.
     Room,
+    /// There would be room, but on nodes that are out of service or kept for others.
+    Withheld,
     /// What the nodes have.
     Size,
     PartitionState,
@@ -182,13 +187,11 @@ impl<'a> Surveyor<'a> {
         self.reservations.iter().copied().find(|each| each.name == name)
     }
 
-    /// Notes that a filter may do anything to a job that has yet to be submitted. Tells whether there is one.
-    fn note_filter(&self) -> bool {
-        let has_filter = self.settings.is_some_and(|settings| settings.has_submit_filter);
-        if has_filter {
-            self.readings.note_gap("the site's submit filter", "it may refuse or change a job");
+    /// Notes that a filter may do anything to a job that has yet to be submitted.
+    fn note_filter(&self) {
+        if self.settings.is_some_and(|settings| settings.has_submit_filter) {
+            self.readings.note_gap(SUBMIT_FILTER, "it may refuse or change a job");
         }
-        has_filter
     }
 }
 
@@ -206,6 +209,7 @@ pub fn survey(request: &ResourceRequest, readings: &Readings<'_>) -> Result<Surv
     } else {
         surveyor.backlog = backlog;
     }
+    let own = request.reservation.as_ref().and_then(|name| surveyor.reservation_named(name));
     let mut fits = Vec::new();
     let mut open = Vec::new();
     for rules in surveyor.partitions.iter().filter(|rules| is_chosen(rules, request)) {
@@ -222,8 +226,8 @@ pub fn survey(request: &ResourceRequest, readings: &Readings<'_>) -> Result<Surv
             verdict: assessment.ruling.verdict,
             reason: assessment.ruling.reason,
             nodes_with_room: assessment.nodes_with_room,
-            gpus: gpu_room(members.iter().copied()),
-            free_cpus: free_cpus(&members),
+            gpus: gpu_room(members.iter().copied(), own),
+            free_cpus: free_cpus(&members, own),
             contenders: surveyor.backlog.map(|backlog| backlog.contending_in(&rules.name)),
             needs: match assessment.way {
                 Some(way) if !is_never => way.needs,
@@ -233,8 +237,10 @@ pub fn survey(request: &ResourceRequest, readings: &Readings<'_>) -> Result<Surv
         });
     }
     fits.sort_by_key(|fit| fit.verdict);
-    let gpus =
-        gpu_room(surveyor.nodes.iter().filter(|node| open.iter().any(|name| node.is_in(name))));
+    let gpus = gpu_room(
+        surveyor.nodes.iter().filter(|node| open.iter().any(|name| node.is_in(name))),
+        own,
+    );
     Ok(Survey { fits, gpus })
 }
 
@@ -250,10 +256,16 @@ fn spread_evenly(request: &ResourceRequest, members: &[&Node]) -> Demand {
     demand
 }
 
-fn free_cpus(nodes: &[&Node]) -> u64 {
+/// Whether what is unused of a node is free to a job, which may run in a reservation of its `own`.
+fn is_on_offer(node: &Node, own: Option<&Reservation>) -> bool {
+    node.state != NodeState::Unavailable
+        || (node.service != Service::Out && own.is_some_and(|own| own.nodes.contains(&node.name)))
+}
+
+fn free_cpus(nodes: &[&Node], own: Option<&Reservation>) -> u64 {
     nodes
         .iter()
-        .filter(|node| node.state != NodeState::Unavailable)
+        .filter(|node| is_on_offer(node, own))
         .map(|node| u64::from(node.cpus.saturating_sub(node.cpus_used)))
         .sum()
 }
@@ -305,14 +317,11 @@ fn check_gpu_type(request: &ResourceRequest, surveyor: &Surveyor<'_>) -> Result<
     Ok(())
 }
 
-fn gpu_room<'a>(nodes: impl Iterator<Item = &'a Node>) -> GpuRoom {
+fn gpu_room<'a>(nodes: impl Iterator<Item = &'a Node>, own: Option<&Reservation>) -> GpuRoom {
     let mut by_type = GpuRoom::new();
     for node in nodes {
         for gpus in &node.gpus {
-            let free = match node.state {
-                NodeState::Unavailable => 0,
-                _ => u64::from(gpus.total - gpus.used),
-            };
+            let free = if is_on_offer(node, own) { u64::from(gpus.total - gpus.used) } else { 0 };
             let room = by_type.entry(gpus.kind.clone()).or_default();
             room.free += free;
             room.total += u64::from(gpus.total);

@@ -3,10 +3,11 @@
 use super::admission::{WayIn, Ways};
 use super::calendar::{Calendar, Closure};
 use super::footprint::{Choice, Footprint, Slot};
-use super::vacancy::Taken;
+use super::vacancy::{Taken, shortage};
 use super::{FitVerdict, Grounds, Ruling, Surveyor};
+use crate::insight::budgets;
 use crate::insight::limits::Claim;
-use crate::insight::{budgets, reservations};
+use crate::insight::reservations::{self, ends_first};
 use crate::model::limits::{Measure, Reach};
 use crate::model::node::Service;
 use crate::model::reservation::Reservation;
@@ -168,12 +169,14 @@ impl<'a> Surveyor<'a> {
         if hidden > 0 && roomy + hidden >= footprint.nodes() {
             return self.on_hidden_nodes(footprint, hidden);
         }
-        let reason = if open.len() < footprint.nodes() {
-            "too few of the nodes that suit it are in service and not reserved".into()
-        } else {
-            self.shortage(footprint, open, roomy)
-        };
-        Ruling::of_room(FitVerdict::Full, reason)
+        if open.len() < footprint.nodes() {
+            let reason = "too few of the nodes that suit it are in service and not reserved";
+            return Ruling::new(FitVerdict::Full, Grounds::Withheld, reason.into());
+        }
+        match self.rule_against_sharing(footprint, open) {
+            Some(reason) if roomy == 0 => Ruling::new(FitVerdict::Full, Grounds::Withheld, reason),
+            _ => Ruling::of_room(FitVerdict::Full, shortage(footprint, open, roomy)),
+        }
     }
 
     /// Finds the reservation that leaves too few nodes, or else too few of those that have room now.
@@ -259,11 +262,19 @@ impl<'a> Surveyor<'a> {
             if !within.starts() {
                 continue;
             }
-            if own.is_magnetic && self.calendar(None, way.claim.time).end <= own.end {
-                return within.doubted(&format!("in your reservation {}", own.name));
+            let is_too_long = self.settings.is_some_and(|settings| settings.magnets_mind_the_end)
+                && self.calendar(None, way.claim.time).end > own.end;
+            let ends_early = ends_first(own, way.claim.time, self.readings)
+                .map(|words| format!(", but {words}"))
+                .unwrap_or_default();
+            if own.is_magnetic && !is_too_long {
+                return within
+                    .doubted(&format!("drawn into your reservation {}{ends_early}", own.name));
             }
-            let reason =
-                format!("{}; with --reservation={} it would start now", ruling.reason, own.name);
+            let reason = format!(
+                "{}; with --reservation={} it would start now{ends_early}",
+                ruling.reason, own.name
+            );
             return Ruling { reason, ..ruling };
         }
         ruling
@@ -274,23 +285,18 @@ impl<'a> Surveyor<'a> {
         let mut caveats = Vec::new();
         if self.settings.is_some_and(|settings| !settings.has_safe_budgets) {
             for budget in budgets::among(&way.limits.bounds, self.readings) {
-                let cost = budget.cost_of(&way.claim, &way.limits.terms);
-                if cost.is_some_and(|cost| cost > budget.left_minutes()) {
+                if let Some(cost) = budget.cost_of(&way.claim, &way.limits.terms)
+                    && cost > budget.left_minutes()
+                {
+                    let cost = budget.bound.amount(cost);
                     caveats.push(format!(
-                        "it may be killed before its time is up, as {}",
+                        "it may be killed before its time is up: it needs {cost}, and {}",
                         budget.describe()
                     ));
                 }
             }
         }
-        if let Some(own) = own.filter(|own| !own.is_flexible)
-            && let Some(time) = way.claim.time.duration()
-            && !way.claim.lacks_time
-            && own.start.max(self.readings.now) + time > own.end
-        {
-            let end = self.readings.zone.brief(own.end, self.readings.now);
-            caveats.push(format!("reservation {} ends at {end}, before its time is up", own.name));
-        }
+        caveats.extend(own.and_then(|own| ends_first(own, way.claim.time, self.readings)));
         caveats
     }
 }

@@ -85,6 +85,7 @@ impl<'a> Queued<'a> {
         }
         Claim {
             is_exact,
+            is_queued: true,
             time: self.job.time_limit,
             least_time: self.demand.least_time,
             ..Claim::new(resources, self.rules, settings)

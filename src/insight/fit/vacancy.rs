@@ -124,37 +124,50 @@ impl<'a> Surveyor<'a> {
         node.cpus_used.saturating_sub(cpus_of(elsewhere)) > left
     }
 
-    /// Says what is lacking now, when only `roomy` of the `open` nodes have room.
-    pub fn shortage(&self, footprint: &Footprint<'_>, open: &[Slot<'_>], roomy: usize) -> String {
-        if roomy > 0 {
-            return format!("room on {roomy} of the {} nodes needed", footprint.layout.nodes);
-        }
+    /// Says which rule keeps the job off nodes that have room for it, if one does.
+    pub fn rule_against_sharing(
+        &self,
+        footprint: &Footprint<'_>,
+        open: &[Slot<'_>],
+    ) -> Option<String> {
         let fitting = || {
             open.iter().filter(|slot| Taken::of(slot.node, footprint).leaves_room(slot, footprint))
         };
         if fitting().any(|slot| self.is_kept_for_others(footprint, slot.node)) {
-            return "the nodes with room hold other users' jobs, and take one user at a time"
-                .into();
+            return Some(
+                "the nodes with room hold other users' jobs, and take one user at a time".into(),
+            );
         }
         if let Some(cap) = footprint.rules.most_cpus_per_node
             && fitting().any(|slot| self.is_at_cpu_cap(footprint, slot))
         {
-            return format!("its jobs may hold only {} on a node", plural(cap.into(), "CPU"));
+            return Some(format!(
+                "the partition's jobs may hold only {} on a node",
+                plural(cap.into(), "CPU")
+            ));
         }
-        let free_gpus = |slot: &Slot<'_>| {
-            let (used, total) = slot.node.gpus_of(footprint.gpu_type());
-            total - used
-        };
-        let gpus = footprint.layout.gpus;
-        let most_free = open.iter().map(free_gpus).max().unwrap_or(0);
-        if gpus > 0 && most_free == 0 {
-            "no GPU is free".into()
-        } else if most_free < gpus {
-            format!("at most {} free on one node", plural(most_free.into(), "GPU"))
-        } else if footprint.sizer().is_whole {
-            "no node is empty".into()
-        } else {
-            format!("no node has {} free", footprint.describe())
-        }
+        None
+    }
+}
+
+/// Says what is lacking now, when only `roomy` of the `open` nodes have room.
+pub fn shortage(footprint: &Footprint<'_>, open: &[Slot<'_>], roomy: usize) -> String {
+    if roomy > 0 {
+        return format!("room on {roomy} of the {} nodes needed", footprint.layout.nodes);
+    }
+    let free_gpus = |slot: &Slot<'_>| {
+        let (used, total) = slot.node.gpus_of(footprint.gpu_type());
+        total - used
+    };
+    let gpus = footprint.layout.gpus;
+    let most_free = open.iter().map(free_gpus).max().unwrap_or(0);
+    if gpus > 0 && most_free == 0 {
+        "no GPU is free".into()
+    } else if most_free < gpus {
+        format!("at most {} free on one node", plural(most_free.into(), "GPU"))
+    } else if footprint.sizer().is_whole {
+        "no node is empty".into()
+    } else {
+        format!("no node has {} free", footprint.describe())
     }
 }

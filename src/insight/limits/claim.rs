@@ -20,6 +20,8 @@ pub struct Claim {
     pub least_time: Option<Duration>,
     /// It has no time limit until it starts, and till then Slurm takes its cost to have no end.
     pub lacks_time: bool,
+    /// It is past the checks that Slurm makes only at submission.
+    pub is_queued: bool,
 }
 
 impl Claim {
@@ -37,6 +39,7 @@ impl Claim {
             time: Limit::Unknown,
             least_time: None,
             lacks_time: false,
+            is_queued: false,
         }
     }
 

@@ -96,7 +96,8 @@ fn budget(
     let (used, held) = if is_free { (0, 0) } else { (rule.used?, rule.held.unwrap_or(0)) };
     let whole_cost =
         claim.amount(&rule.measure)?.saturating_mul(claim.amount(&Measure::Wall).unwrap_or(0));
-    let is_refused = terms.either_has(QosFlag::RefusesAtLimit) && whole_cost > rule.limit;
+    let is_refused =
+        !claim.is_queued && terms.either_has(QosFlag::RefusesAtLimit) && whole_cost > rule.limit;
     let left = rule.limit.saturating_sub(used);
     let standing = if is_refused || rule.limit == 0 || (is_safe && asked > rule.limit) {
         LimitStanding::Never

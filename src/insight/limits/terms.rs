@@ -153,6 +153,12 @@ pub fn association_in<'a>(
 
 /// Lists an account and those above it, as far as the `groups` show them.
 pub fn lineage<'a>(account: &'a str, groups: &'a [LimitGroup]) -> Vec<&'a str> {
+    // Where the site hides accounts, the user's own record still has their names.
+    if let Some(group) =
+        groups.iter().find(|group| group.accounts.last().is_some_and(|own| own == account))
+    {
+        return group.accounts.iter().rev().map(Interned::as_str).collect();
+    }
     let parent_of = |account: &&str| {
         groups.iter().find_map(|group| match &group.of {
             GroupOf::Account { name, parent } if name == account => parent.as_deref(),

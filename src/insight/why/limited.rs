@@ -5,7 +5,7 @@ use super::Outlook::{NeedsAction, Never, Unknown, WillStart};
 use super::waiting::{resubmit, target};
 use crate::insight::budgets::Budget;
 use crate::insight::fit::Queued;
-use crate::insight::limits::{Breach, LimitHolder, LimitStanding, Limits, Shared};
+use crate::insight::limits::{Breach, Claim, LimitHolder, LimitStanding, Limits, Shared};
 use crate::model::job::Job;
 use crate::model::reason::Reason;
 use crate::query::readings::{Depth, Readings};
@@ -17,8 +17,10 @@ pub struct Standing {
     /// Why the partition will not admit it, or its nodes cannot hold it.
     pub bar: Option<String>,
     pub worst: Option<Breach>,
-    /// A limit that it could never meet on the largest nodes that Slurm may pick.
-    pub on_large_nodes: Option<Breach>,
+    /// What it takes for the job to start, where a limit may rule that out. The words follow `only if`.
+    pub condition: Option<String>,
+    /// It would be given more than it asks for, such as whole nodes.
+    pub is_enlarged: bool,
     /// Whether every QoS and account limit could be read.
     pub thorough: bool,
     /// Whether the partition's own rules could.
@@ -39,7 +41,8 @@ impl Standing {
 }
 
 pub fn standing_in(partition: &str, job: &Job, readings: &Readings<'_>) -> Standing {
-    let is_blamed = job.reason.as_ref().is_some_and(Reason::is_limit);
+    // A list makes do with the owner's running jobs, which are fresher than the controller's counts.
+    let is_blamed = job.reason.as_ref().is_some_and(Reason::is_group_limit);
     let shared =
         if is_blamed || readings.depth == Depth::Full { Shared::Include } else { Shared::Skip };
     let Some(limits) = Limits::of_job(job, partition, shared, readings) else {
@@ -54,11 +57,28 @@ pub fn standing_in(partition: &str, job: &Job, readings: &Readings<'_>) -> Stand
         });
         breaches.into_iter().next()
     };
+    let claim = queued.claim();
+    let is_enlarged =
+        claim.resources.gpus > job.resources.gpus || claim.resources.cpus > job.resources.cpus;
+    let never = |claim| worst(claim).filter(|breach| breach.standing == LimitStanding::Never);
+    // The queue shows the partition's maximum for a job that has no time limit of its own.
+    let rules = limits.terms.partition;
+    let may_lack_time = rules.default_time.is_none()
+        && rules.max_time == job.time_limit
+        && limits.default_time(&claim).is_none();
+    let condition = if let Some(breach) = never(queued.dearest_claim()) {
+        Some(format!("Slurm picks its smaller nodes: on the largest, {}", breach.describe()))
+    } else if may_lack_time && let Some(breach) = never(Claim { lacks_time: true, ..claim.clone() })
+    {
+        Some(format!("it was given a time limit of its own, since {}", breach.bound.describe()))
+    } else {
+        None
+    };
     Standing {
         bar: queued.not_admitted().or_else(|| queued.too_large()),
-        worst: worst(queued.claim()),
-        on_large_nodes: worst(queued.dearest_claim())
-            .filter(|breach| breach.standing == LimitStanding::Never),
+        worst: worst(claim),
+        condition,
+        is_enlarged,
         thorough: limits.thorough,
         is_judged: true,
     }

@@ -16,7 +16,7 @@ mod waiting;
 
 use crate::model::identity::run_of;
 use crate::model::job::Job;
-use crate::model::reason::Obstacle;
+use crate::model::reason::{Obstacle, Reason};
 use crate::model::state::{JobState, Phase};
 use crate::model::units::brief;
 use crate::query::readings::Readings;
@@ -96,7 +96,7 @@ pub fn explain(job: &Job, readings: &Readings<'_>) -> Explanation {
 fn explain_within(job: &Job, readings: &Readings<'_>, links: u32) -> Explanation {
     match job.phase() {
         Phase::Waiting => waiting::explain(job, readings, links),
-        Phase::Running => running(job),
+        Phase::Running => running(job, readings),
         Phase::Failed if job.state == JobState::Lost => lost(job),
         Phase::Completed | Phase::Failed => ended::explain(job, readings),
         Phase::Unrecognised if job.state == JobState::Revoked => Explanation::new(
@@ -121,7 +121,7 @@ fn lost(job: &Job) -> Explanation {
         .advice(format!("`slurmtop retry {}` sends it again.", run_of(job).unwrap_or("RUN")))
 }
 
-fn running(job: &Job) -> Explanation {
+fn running(job: &Job, readings: &Readings<'_>) -> Explanation {
     let nodes = job.node_list.as_deref().unwrap_or("its nodes");
     let doing = match job.state {
         JobState::Configuring => format!("is waiting for {nodes} to start up"),
@@ -144,7 +144,10 @@ fn running(job: &Job) -> Explanation {
         (Some(used), None) => format!(", since {} ago, with no time limit known", brief(used)),
         (None, _) => String::new(),
     };
-    Explanation::new(Outlook::Running, doing + &time)
+    let but = reserved::cut_short(job, readings)
+        .map(|words| format!(", but {words}"))
+        .unwrap_or_default();
+    Explanation::new(Outlook::Running, doing + &time + &but)
 }
 
 /// Picks the row of an array, or of a heterogeneous job, that has most to say: one that is stuck,
@@ -154,6 +157,11 @@ pub fn most_telling<'a>(rows: impl IntoIterator<Item = &'a Job>) -> Option<&'a J
         let rank = match job.obstacle() {
             Some(Obstacle::Impossible) => RowRank::Impossible,
             Some(Obstacle::Held) => RowRank::Held,
+            None if job.phase() == Phase::Waiting
+                && job.reason.as_ref().is_some_and(Reason::is_rule) =>
+            {
+                RowRank::HeldUp
+            }
             None => RowRank::In(job.phase()),
         };
         (rank, job.id.key())
@@ -165,5 +173,7 @@ pub fn most_telling<'a>(rows: impl IntoIterator<Item = &'a Job>) -> Option<&'a J
 enum RowRank {
     Impossible,
     Held,
+    /// It waits for more than its turn.
+    HeldUp,
     In(Phase),
 }

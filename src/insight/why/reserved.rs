@@ -7,6 +7,9 @@ use crate::insight::fit::{Closure, Queued};
 use crate::insight::limits::partition_rules;
 use crate::insight::reservations;
 use crate::model::job::Job;
+use crate::model::reservation::Reservation;
+use crate::model::units::Limit;
+use crate::query::Query;
 use crate::query::readings::Readings;
 
 fn in_each_partition<'a>(job: &'a Job, readings: &'a Readings<'a>) -> Vec<Queued<'a>> {
@@ -32,13 +35,24 @@ fn explain(job: &Job, closure: Closure<'_>, readings: &Readings<'_>) -> Explanat
     let reservation = closure.reservation;
     let outlook = if reservation.floats { NeedsAction } else { WillStart };
     let short = if reservation.is_maintenance { "after maintenance" } else { "nodes reserved" };
-    let advice = closure.longest.map(|time| {
+    let mut advice = closure.longest.map(|time| {
         format!(
             "If that is enough, lower it with `scontrol update job={} timelimit={}`.",
             target(job),
             time.as_secs() / 60
         )
     });
+    if readings.is_mine(job)
+        && !reservation.is_maintenance
+        && reservations::is_usable(reservation, readings) == Some(true)
+    {
+        let own = format!(
+            "That reservation is open to you: `scontrol update job={} reservation={}` moves the job into it.",
+            target(job),
+            reservation.name
+        );
+        advice = Some(advice.map_or(own.clone(), |lower| format!("{lower} {own}")));
+    }
     Explanation { advice, ..Explanation::new(outlook, closure.describe(readings)) }.short(short)
 }
 
@@ -62,10 +76,27 @@ pub fn with_forgotten(explanation: Explanation, job: &Job, readings: &Readings<'
         return explanation;
     };
     let name = &own.name;
+    let but = reservations::ends_first(own, job.time_limit, readings)
+        .map(|words| format!(", but {words}"))
+        .unwrap_or_default();
     let whose = if readings.is_mine(job) { "Your" } else { "Its owner's" };
     explanation.short(format!("not in reservation {name}")).advice(format!(
         "{whose} reservation {name} has room for it, but it was submitted without --reservation. \
-         Move it there with `scontrol update job={} reservation={name}`.",
+         Move it there with `scontrol update job={} reservation={name}`{but}.",
         target(job)
     ))
+}
+
+/// Says that a running job's reservation ends before its time limit does, if that is so.
+pub fn cut_short(job: &Job, readings: &Readings<'_>) -> Option<String> {
+    let name = job.detail.as_ref()?.reservation.as_ref()?;
+    let own = readings
+        .rows::<Reservation>(Query::Reservations)?
+        .iter()
+        .find(|each| each.name == *name)?;
+    let left = match job.time_limit {
+        Limit::Of(limit) => Limit::Of(limit.saturating_sub(job.elapsed?)),
+        other => other,
+    };
+    reservations::ends_first(own, left, readings)
 }

@@ -35,11 +35,15 @@ pub fn explain(job: &Job, readings: &Readings<'_>, links: u32) -> Explanation {
     // The reason is that of the last partition tried.
     let is_about_all = job.partitions().count() == 1
         || !job.reason.as_ref().is_some_and(Reason::is_about_one_partition);
+    // A job that is blamed for asking too little may still be given enough.
+    let is_in_doubt = kind == ReasonKind::Limit
+        && (best.condition.is_some()
+            || (best.is_enlarged && job.reason.as_ref().is_some_and(Reason::is_minimum)));
     let narrowed = Job { partition: usable.join(",").into(), ..job.clone() };
     let explanation =
         if is_about_all && let Some(explanation) = by_kind(&narrowed, kind, readings, links) {
             explanation
-        } else if obstacle == Some(Obstacle::Impossible) && best.on_large_nodes.is_none() {
+        } else if obstacle == Some(Obstacle::Impossible) && !is_in_doubt {
             refused(job)
         } else if let Some(breach) = &best.worst {
             limited::at_limit(job, breach, readings)
@@ -48,13 +52,9 @@ pub fn explain(job: &Job, readings: &Readings<'_>, links: u32) -> Explanation {
         } else {
             unexplained(job, kind, &best, readings)
         };
-    match &best.on_large_nodes {
-        Some(breach) if explanation.outlook == WillStart || kind == ReasonKind::Limit => {
-            let predicate = format!(
-                "{}. It can only start if Slurm picks its smaller nodes: on the largest, {}",
-                explanation.predicate,
-                breach.describe()
-            );
+    match &best.condition {
+        Some(condition) if matches!(explanation.outlook, WillStart | Unknown) => {
+            let predicate = format!("{}. It can start only if {condition}", explanation.predicate);
             Explanation { outlook: Unknown, predicate, ..explanation }
         }
         _ => explanation,

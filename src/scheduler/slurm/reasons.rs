@@ -115,6 +115,21 @@ impl Reason {
         ["QOS", "Assoc", "Max", "AccountingPolicy"].iter().any(|start| text.starts_with(start))
     }
 
+    /// Whether it is a limit that all the jobs of a QoS or an account share.
+    pub fn is_group_limit(&self) -> bool {
+        self.code().contains("Grp")
+    }
+
+    /// Whether a limit, a reservation, a licence or missing nodes hold the job up.
+    pub fn is_rule(&self) -> bool {
+        use ReasonKind::{BookedTimeLimit, Licenses, Limit, Maintenance, NodesUnavailable};
+        matches!(self.kind(), BookedTimeLimit | Licenses | Limit | Maintenance | NodesUnavailable)
+    }
+
+    pub fn is_minimum(&self) -> bool {
+        self.code().starts_with("QOSMin")
+    }
+
     /// Whether it is a limit that is counted in minutes of use, as a budget is.
     pub fn is_minutes_limit(&self) -> bool {
         self.code().contains("Minutes") || self.code().contains("RunMin")

@@ -21,6 +21,8 @@ const QOS: &[&str] = &[
     "MaxJobsPU",
     "MaxTRESPA",
     "MaxJobsPA",
+    "MaxSubmitJobsPU",
+    "MaxSubmitJobsPA",
     "Priority",
     "UsageFactor",
     "Preempt",
@@ -51,9 +53,13 @@ const TRES_LIMITS: [(&str, Reach); 6] = [
     ("MaxTRESPU", Reach::Held(Among::User)),
     ("MaxTRESPA", Reach::Held(Among::Account)),
 ];
-/// A limit on submitted jobs is read only from the controller, which also counts them.
-const JOB_LIMITS: [(&str, Among); 3] =
-    [("MaxJobs", Among::User), ("MaxJobsPU", Among::User), ("MaxJobsPA", Among::Account)];
+const JOB_LIMITS: [(&str, Among, Measure); 5] = [
+    ("MaxJobs", Among::User, Measure::Jobs),
+    ("MaxJobsPU", Among::User, Measure::Jobs),
+    ("MaxJobsPA", Among::Account, Measure::Jobs),
+    ("MaxSubmitJobsPU", Among::User, Measure::Submitted),
+    ("MaxSubmitJobsPA", Among::Account, Measure::Submitted),
+];
 
 /// The columns of a QoS. `sacctmgr` refuses one that its release lacks.
 pub fn qos_columns(version: Option<Version>) -> Vec<&'static str> {
@@ -86,9 +92,9 @@ fn rules(layout: &ReplyLayout, row: &Row<'_>) -> Vec<Rule> {
             rules.push(Rule::new(reach, Measure::Tres(name.into()), limit));
         }
     }
-    for (column, among) in JOB_LIMITS {
+    for (column, among, measure) in JOB_LIMITS {
         if let Ok(limit) = field(column).parse() {
-            rules.push(Rule::new(Reach::Held(among), Measure::Jobs, limit));
+            rules.push(Rule::new(Reach::Held(among), measure, limit));
         }
     }
     rules

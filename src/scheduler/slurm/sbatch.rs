@@ -179,7 +179,8 @@ pub fn trial(output: &Output) -> Trial {
 
 /// What `--test-only` holds against a job, if that would also keep it from being accepted.
 pub fn objection(output: &Output) -> Option<String> {
-    const PASSING: [&str; 13] = [
+    // A trial names any other limit only where a QoS refuses the job for it.
+    const PASSING: [&str; 10] = [
         "SubmitJob",
         "MaxJobCount",
         "Unable to create job record",
@@ -190,9 +191,6 @@ pub fn objection(output: &Output) -> Option<String> {
         "Required partition not available",
         "Required node not available",
         "nodes are busy",
-        "PerUser",
-        "PerAccount",
-        "Grp",
     ];
     let words = own_words(output);
     let lasting =

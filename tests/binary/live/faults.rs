@@ -217,7 +217,7 @@ fn the_clock_jumps_ahead_and_back() {
         command
     });
     let age = |screen: &str| {
-        screen.lines().next().unwrap().rsplit_once("Free").unwrap().1.trim().to_owned()
+        screen.lines().next().unwrap().rsplit_once("Limits").unwrap().1.trim().to_owned()
     };
     lab.home.write("broken", "");
     for jump in ["-3h", "+5h"] {

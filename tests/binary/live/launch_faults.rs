@@ -50,7 +50,7 @@ fn a_bad_plan_names_its_cause_and_submits_nothing() {
         ("sweep true", "choose one with --partition: gpu_p13, gpu_p2, gpu_p5, gpu_p6, debug"),
         ("sweep -p gpu_p5 --time 2d true", "partition gpu_p5 allows 20h"),
         ("sweep -p gpu_p2 --gpus 1,4 --qos two_gpus true", "QoS two_gpus allows 2 GPUs per user"),
-        ("sweep -p gpu_p2 --account nobody true", "Invalid account"),
+        ("sweep -p gpu_p2 --account nobody true", "nobody is not one of your accounts"),
         ("sweep -p gpu_p2 --directive=--no-such-option true", "no-such-option"),
         ("sweep -p gpu_p2 --gpus 8 --config thrifty.toml true", "may cost 16.0 GPU-hours"),
         ("sweep -p gpu_p2 --param lr=1,2 true", "no command uses {lr}"),

@@ -1,6 +1,7 @@
 //! Reads the limits that jobs share, and their use, from `scontrol show assoc_mgr`.
 
 use super::{Record, records, without_id};
+use crate::model::interned::Interned;
 use crate::model::limits::{
     Among, GroupMember, GroupOf, LimitGroup, Measure, MemberName, Reach, Rule,
 };
@@ -44,7 +45,12 @@ pub fn groups(stdout: &[u8]) -> Listing<LimitGroup> {
             let member = |(who, record)| GroupMember { who, rules: rules(&record) };
             entries(lists).into_iter().map(member).collect()
         });
-        Some(LimitGroup { of: group_of(&own)?, rules: rules(&own), members })
+        Some(LimitGroup {
+            of: group_of(&own)?,
+            rules: rules(&own),
+            accounts: accounts(own.get("Lineage")),
+            members,
+        })
     })
 }
 
@@ -94,6 +100,13 @@ fn entries<'a>((accounts, users): (&'a str, &'a str)) -> Vec<(MemberName, Record
         }
     }
     entries
+}
+
+/// Reads the accounts in a path such as `/physics/astro/0-alice/gpu/`, which leaves out `root`.
+fn accounts(lineage: &str) -> Vec<Interned> {
+    let Some(path) = lineage.strip_prefix('/') else { return Vec::new() };
+    let below_root = path.split('/').take_while(|name| !name.is_empty() && !name.starts_with("0-"));
+    ["root"].into_iter().chain(below_root).map(Into::into).collect()
 }
 
 fn group_of(record: &Record<'_>) -> Option<GroupOf> {
@@ -157,6 +170,15 @@ mod tests {
             ]
         );
         assert_eq!(listing.unreadable(), 0);
+    }
+
+    #[test]
+    fn a_users_own_record_names_the_accounts_above_it() {
+        assert_eq!(
+            accounts("/physics/astro/0-alice/gpu/"),
+            ["root", "physics", "astro"].map(Interned::from)
+        );
+        assert_eq!(accounts(""), Vec::<Interned>::new());
     }
 
     #[test]

@@ -79,6 +79,7 @@ pub fn settings(stdout: &[u8]) -> Option<ClusterSettings> {
         most_memory_per_cpu: memory_limit(get("MaxMemPerCPU")),
         most_memory_per_node: memory_limit(get("MaxMemPerNode")),
         gpu_defaults: gpu_defaults(get("JobDefaults")),
+        magnets_mind_the_end: release >= Some(Version(26, 5)),
         grain: grain(&selects),
         preemption: match get("PreemptType") {
             "preempt/partition_prio" => Some(PreemptBy::Partition),

@@ -27,7 +27,7 @@ fn the_ceiling_counts_all_that_a_script_would_get() {
         ("#SBATCH -t60 -G8\n#SBATCH hetjob\n#SBATCH -p gpu_p5 -G4", "", "may cost 12.0"),
         ("#SBATCH -t60 --gres=gpu:4", "--directive=--nodel=octo[1-3]", "may cost 12.0"),
         ("#SBATCH -G1", "", "may cost 100"),
-        ("#SBATCH -t0 -G1", "", "cannot be bounded: it has no time limit"),
+        ("#SBATCH -t0 -G1", "--force", "cannot be bounded: it has no time limit"),
         ("#SBATCH -t5 -G1 -F hosts", "", "cannot be bounded: its nodes are listed in a file"),
         ("#SBATCH -t5 -G1\nscontrol requeue $SLURM_JOB_ID", "", "any number of times"),
     ] {

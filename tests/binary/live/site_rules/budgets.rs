@@ -30,6 +30,9 @@ fn a_job_must_fit_a_safe_budget_beside_what_running_jobs_hold() {
         .exits(0)
         .says("the 6 jobs may use 720 GPU-minutes, and account xyz@v100 has a budget of 600");
 
+    let doomed = lab.held_up(&format!("{GPU} --gres=gpu:4 -t 240"), "AssocGrpGRESMinutes");
+    lab.start(&mut lab.slurmtop(&["--jobs", &doomed, "--until-empty"])).wait_for("budget of 600");
+
     let holder = lab.running("bob", &format!("{GPU} --gres=gpu:4 -t 120"));
     assert_eq!(lab.free(&format!("{GPU} --gpus 2 --time 100"))["verdict"], "limit");
     let id = lab.held_up(&format!("{GPU} --gres=gpu:2 -t 100"), "AssocGrpGRESMinutes");

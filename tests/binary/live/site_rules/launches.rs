@@ -65,6 +65,31 @@ function slurm_job_modify() return slurm.SUCCESS end";
 
 #[test]
 #[ignore = "needs the lab"]
+fn a_limit_that_refuses_in_one_of_several_partitions_keeps_the_whole_sweep_out() {
+    let lab = Lab::own("");
+    lab.root("scontrol create PartitionName=small Nodes=a100-1 QoS=two_gpus");
+    lab.account("modify qos two_gpus set Flags=DenyOnLimit MaxWall=77", "MaxWallPJ=77");
+    lab.run_line("sweep --yes -p small,gpu_p5 --gpus 1,6 --time 5 true")
+        .exits(2)
+        .says("QOSMaxGRESPerUser");
+    assert_eq!(lab.root("squeue --noheader --states=all"), "");
+}
+
+#[test]
+#[ignore = "needs the lab"]
+fn a_job_that_a_filter_sends_to_drained_nodes_goes_in() {
+    let lab = Lab::own("");
+    let filter = "function slurm_job_submit(job) job.partition = 'gpu_p5' return slurm.SUCCESS end
+function slurm_job_modify() return slurm.SUCCESS end";
+    lab.control(&format!("filter {}", lab.home.write("filter.lua", filter).display()));
+    crate::support::until("idle nodes", || lab.root("sinfo --noheader --format=%T") == "idle");
+    lab.root("scontrol update nodename=a100-1 state=drain reason=test");
+    lab.run_line("submit -p cpu_p1 --time 20 --time 5 -- true").exits(0);
+    assert_eq!(lab.root("squeue --noheader --format=%P,%l"), "gpu_p5,5:00");
+}
+
+#[test]
+#[ignore = "needs the lab"]
 fn what_slurmtop_chooses_itself_gives_way_to_a_limit() {
     let lab = Lab::own("");
     lab.account("modify qos normal set MaxWall=45 MaxTRES=cpu=5", "MaxWallPJ=45");

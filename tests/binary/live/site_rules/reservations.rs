@@ -16,6 +16,9 @@ fn a_job_that_would_run_into_a_maintenance_is_told_the_limit_that_fits() {
         .says("would run into a maintenance");
     assert_eq!(lab.run_line("submit --dry-run --time 30m -- true").exits(0).stderr, "");
 
+    lab.run_line("shell --time 4h")
+        .says("the shell cannot start now: it would run into a maintenance");
+
     assert_eq!(lab.free("-p cpu_p1 --time 4h --time-min 20m")["fits_now"], true);
     lab.running("alice", "-t 240 --time-min=20");
 
@@ -48,6 +51,29 @@ fn a_reservation_is_room_for_its_owner_and_why_names_one_that_was_forgotten() {
     assert_has(&why["advice"], &["reservation course", "--reservation"]);
     lab.follow_advice(&why);
     lab.await_state(&id, "RUNNING");
+
+    let ends = "when reservation course ends";
+    lab.run_line("submit --dry-run --gpus 1 --reservation course -- true").exits(0).says(ends);
+    assert_has(
+        &lab.why(&lab.running("alice", "-p gpu_p5 --reservation=course -t 300"))["summary"],
+        &[ends],
+    );
+}
+
+#[test]
+#[ignore = "needs the lab"]
+fn a_magnetic_reservation_is_room_without_asking() {
+    let lab = Lab::own("");
+    lab.root("scontrol create reservation=mag start=now duration=60 nodes=cpu01 users=alice flags=magnetic");
+    assert_eq!(lab.free("-p cpu_p1 --time 30")["fits_now"], true);
+    lab.running("alice", "-t 30");
+    let takes_long_jobs = !lab.is_at_least("26.05");
+    assert_eq!(lab.free("-p cpu_p1 --time 3h")["fits_now"], takes_long_jobs);
+    if takes_long_jobs {
+        lab.running("alice", "-t 180");
+    } else {
+        lab.held_up("-t 180", "Res");
+    }
 }
 
 #[test]
@@ -67,5 +93,6 @@ fn a_reservation_of_some_cores_leaves_the_rest() {
 fn what_the_site_keeps_private_is_named_as_unchecked() {
     let lab = Lab::own("PrivateData=reservations,usage");
     let unchecked = lab.run_line("free --json").json()["unchecked"].to_string();
+    lab.run_line("submit -- true").exits(0).says("Could not check").says("reservations (");
     assert!(unchecked.contains("reservations (") && unchecked.contains("budgets"), "{unchecked}");
 }

@@ -33,6 +33,16 @@ fn an_exclusive_job_is_counted_with_its_whole_node() {
     let why = lab.why(&id);
     assert_eq!(why["outlook"], "never");
     assert_has(&why["summary"], &["8 GPUs", "allows 2 GPUs per user"]);
+    lab.start(&mut lab.slurmtop(&["--jobs", &id, "--until-empty"]))
+        .wait_for("can never start: it asks for 8 GPUs");
+}
+
+#[test]
+#[ignore = "needs the lab"]
+fn an_array_that_partly_runs_is_explained_by_the_tasks_at_a_limit() {
+    let lab = Lab::own("");
+    let id = lab.held_up("-p gpu_p5 -q two_gpus --gres=gpu:1 --array=1-4", "QOSMaxGRESPerUser");
+    assert_has(&lab.why(&id)["summary"], &["2 running, 2 waiting", "allows 2 GPUs per user"]);
 }
 
 #[test]
