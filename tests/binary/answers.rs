@@ -22,6 +22,7 @@ fn each_answer_keeps_its_json_keys() {
         "why 778306",
         "logs 778306",
         "free --gpus 2",
+        "limits",
         "nodes",
         "users",
         "history",

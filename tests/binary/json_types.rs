@@ -66,6 +66,7 @@ fn the_cluster_keeps_its_types() {
         types.add("overview", recording, "");
         types.add("jobs", recording, "jobs --all --states all");
         types.add("free", recording, "free --gpus 2");
+        types.add("limits", recording, "limits");
         for command in ["partitions", "nodes", "users", "history", "doctor"] {
             types.add(command, recording, command);
         }

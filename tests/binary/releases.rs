@@ -35,6 +35,12 @@ fn reading(release: &str) -> String {
         lines(&ask("users")["users"], "name"),
         lines(history, "name state exit_code"),
         lines(&explained.map(why).to_vec().into(), "job/name outlook"),
+        lines(&ask("limits")["reservations"], "name nodes maintenance usable"),
+        lines(&ask("limits")["limits"], "scope name resource per limit used"),
+        lines(
+            &ask("free --gpus 2 --time 30")["partitions"],
+            "name allocation/cpus allocation/memory_bytes",
+        ),
         lines(&ask("doctor")["checks"], "name result"),
     ]
     .join("\n")
