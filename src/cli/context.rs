@@ -65,7 +65,7 @@ impl Context {
         let config = Config::load(args.config.as_deref())?;
         let source = open_source(args, &config, &needs)?;
         let session =
-            Session::new(source, timing(cli, &config), config.stall_after).warning_with(note);
+            Session::new(source, timing(cli, &config), config.patience).warning_with(note);
         Ok(Self { config, session, json: args.json, site: args.site.clone() })
     }
 

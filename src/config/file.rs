@@ -42,6 +42,7 @@ pub struct ConfigFile {
 pub struct ProgressTable {
     pub patterns: Vec<Pattern>,
     pub stall_after: Option<Period>,
+    pub idle_after: Option<Period>,
 }
 
 /// A time with its unit, or a number of seconds.

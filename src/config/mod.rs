@@ -16,7 +16,7 @@ use ratatui::style::Color;
 use serde::Deserialize;
 
 use self::file::{ColumnList, ConfigFile, Period};
-use crate::insight::health::Pattern;
+use crate::insight::health::{Patience, Pattern};
 use crate::scheduler::slurm::Tool;
 
 const SYSTEM_FILE: &str = "/etc/slurmtop/config.toml";
@@ -84,7 +84,7 @@ pub struct Config {
     pub colors: HashMap<Role, Color>,
     pub commands: Commands,
     pub patterns: Vec<Pattern>,
-    pub stall_after: Duration,
+    pub patience: Patience,
     pub notify: notify::NotifySettings,
 }
 
@@ -100,7 +100,10 @@ impl Default for Config {
             colors: HashMap::new(),
             commands: Commands::default(),
             patterns: Vec::new(),
-            stall_after: Duration::from_secs(600),
+            patience: Patience {
+                stall_after: Duration::from_secs(600),
+                idle_after: Duration::from_secs(1200),
+            },
             notify: notify::NotifySettings::default(),
         }
     }
@@ -154,7 +157,10 @@ impl Config {
             self.columns = Some(columns);
         }
         if let Some(Period(stall_after)) = file.progress.stall_after {
-            self.stall_after = stall_after;
+            self.patience.stall_after = stall_after;
+        }
+        if let Some(Period(idle_after)) = file.progress.idle_after {
+            self.patience.idle_after = idle_after;
         }
         self.colors.extend(file.colors.into_iter().map(|(role, colour)| (role, colour.0)));
         self.commands.0.extend(file.commands);

@@ -61,6 +61,7 @@ fn digest_log(input: &[u8]) {
             digests: &[&digest],
             read_at: now,
             memory: None,
+            usage: None,
             stall_after: Duration::ZERO,
         };
         let health = health::assess(&signs);

@@ -30,6 +30,7 @@ pub struct ClusterSettings {
     pub accounts_for_gpus: bool,
     /// The site gathers what jobs use.
     pub measures_jobs: bool,
+    pub metering: Metering,
     pub enforces_limits: bool,
     pub enforces_associations: bool,
     /// A job may only have a QoS that its association lists.
@@ -67,6 +68,17 @@ pub struct ClusterSettings {
     pub keeps_jobs_for: Duration,
     /// The most jobs that the controller holds, those that have just ended included.
     pub most_jobs: Option<u32>,
+}
+
+/// How well the site measures what jobs use.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
+pub struct Metering {
+    /// Before 24.05.1, only the last GPU of a step counted.
+    pub counts_each_gpu: bool,
+    /// It samples each task at least once a minute.
+    pub samples_often: bool,
+    /// The CPU time of a step includes that of processes that have detached themselves.
+    pub uses_cgroups: bool,
 }
 
 /// How the weighted resources of a job make its bill.

@@ -18,7 +18,7 @@ pub struct Detail {
     pub command: Option<String>,
     /// What was asked for, in Slurm's notation. The allocation may be larger.
     pub request: Option<String>,
-    /// As accounting has it. Slurm may allocate more: all the threads of each core, or whole nodes.
+    /// Slurm may allocate more: all the threads of each core, or whole nodes.
     pub asked_cpus: Option<u32>,
     pub comment: Option<String>,
     pub submit_line: Option<String>,

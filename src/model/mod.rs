@@ -2,6 +2,7 @@
 //! Nothing here does I/O or reads a clock.
 
 pub mod action;
+pub mod activity;
 pub mod aliases;
 pub mod backlog;
 pub mod cluster;
@@ -12,6 +13,7 @@ pub mod error;
 pub mod exit_status;
 pub mod fate;
 pub mod filter;
+pub mod gpu_kind;
 pub mod hostlist;
 pub mod id;
 pub mod identity;

@@ -1,6 +1,7 @@
 //! What a running job is using now.
 
 use std::collections::HashMap;
+use std::iter::Sum;
 use std::time::Duration;
 
 use super::hostlist::Hostlist;
@@ -19,9 +20,43 @@ pub struct StepUse {
     pub largest_task: Option<Bytes>,
     /// Empty where it is not known.
     pub node_list: String,
+    /// That of the task that has used most.
+    pub most_cpu_time: Option<Duration>,
+    pub gpus: GpuLoad,
+    /// The most that one of its tasks has had at any sample.
+    pub gpu_peak: GpuLoad,
+}
+
+/// What Slurm counts of some processes on GPUs. A zero may be false: see `gpu_kind`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
+pub struct GpuLoad {
+    /// Each busy GPU adds 100.
+    pub percent: Option<u32>,
+    pub memory: Option<Bytes>,
+}
+
+impl Sum for GpuLoad {
+    fn sum<I: Iterator<Item = Self>>(loads: I) -> Self {
+        let mut sum = Self::default();
+        for Self { percent, memory } in loads {
+            if let Some(percent) = percent {
+                sum.percent = Some(percent.saturating_add(sum.percent.unwrap_or(0)));
+            }
+            if let Some(Bytes(bytes)) = memory {
+                sum.memory = Some(Bytes(bytes.saturating_add(sum.memory.map_or(0, |sum| sum.0))));
+            }
+        }
+        sum
+    }
 }
 
 impl StepUse {
+    /// The CPU time of its busiest task, or else the mean of its tasks.
+    pub fn busiest_task(&self) -> Option<Duration> {
+        let mean = self.cpu_time.map(|time| time / self.tasks.unwrap_or(1).max(1));
+        self.most_cpu_time.max(mean)
+    }
+
     /// Estimates its memory on the node of its largest task, taking the other tasks to be alike.
     fn node_memory(&self) -> Option<u64> {
         let total = self.memory?.0;

@@ -7,7 +7,8 @@ use std::time::Duration;
 
 use super::memory::{self, MemoryTracker};
 use crate::insight::health;
-use crate::insight::health::{Health, Signs};
+use crate::insight::health::idle::UseSigns;
+use crate::insight::health::{Health, Patience, Signs};
 use crate::insight::locate::log_file;
 use crate::model::digest::{Digest, Digests, LogProbe, SKEW};
 use crate::model::id::JobKey;
@@ -25,7 +26,7 @@ use crate::query::{Local, Payload, Query};
 /// The health of the user's running jobs, and the readings that it rests on.
 #[derive(Debug, Default)]
 pub struct HealthTracker {
-    stall_after: Duration,
+    patience: Patience,
     jobs: Vec<ProbedJob>,
     /// Finished jobs whose metrics are on screen.
     also_read: Vec<ProbedJob>,
@@ -92,8 +93,8 @@ fn with_probes<'a>(jobs: impl Iterator<Item = &'a Job>, readings: &Readings<'_>)
 }
 
 impl HealthTracker {
-    pub fn new(stall_after: Duration) -> Self {
-        Self { stall_after, ..Self::default() }
+    pub fn new(patience: Patience) -> Self {
+        Self { patience, ..Self::default() }
     }
 
     pub fn health(&self, job: &Job) -> Option<&Health> {
@@ -165,6 +166,15 @@ impl HealthTracker {
         calls.into_iter().map(Query::Steps).collect()
     }
 
+    pub fn use_signs(&self, job: &Job) -> Option<UseSigns<'_>> {
+        self.memory.signs(job, self.patience.idle_after)
+    }
+
+    /// Whether `sstat` has given figures for GPUs, which only the site's settings can vouch for.
+    pub fn lacks_settings(&self) -> bool {
+        self.memory.lacks_settings()
+    }
+
     pub fn wants(&self) -> Vec<Want> {
         let mut wants = Vec::new();
         if let Some(query) = self.logs_query() {
@@ -172,6 +182,9 @@ impl HealthTracker {
         }
         if !self.memory.due().is_empty() {
             wants.push(Want(Query::Steps(self.memory.due().to_vec()), Pace::Asked));
+        }
+        if self.lacks_settings() {
+            wants.push(Want(Query::Settings, Pace::Once));
         }
         wants
     }
@@ -195,6 +208,7 @@ impl HealthTracker {
                 let steps = answer.and_then(Listing::<StepUse>::within);
                 self.memory.take(ids, steps.map_or(&[], |steps| &steps.rows), answered.steady);
             }
+            _ if self.memory.overhear(query, answer) => {}
             _ => return,
         }
         self.assess();
@@ -215,7 +229,8 @@ impl HealthTracker {
             digests: &probed.digests(digests),
             read_at,
             memory: self.memory.used_by(job),
-            stall_after: self.stall_after,
+            usage: self.use_signs(job),
+            stall_after: self.patience.stall_after,
         });
         if self.unsure {
             let known = self.health(job).map_or(&[][..], |health| &health.alerts);

@@ -14,7 +14,7 @@ use std::time::Duration;
 
 use self::health::HealthTracker;
 use self::notifications::{ChangeDetector, Notification};
-use crate::insight::health::Health;
+use crate::insight::health::{Health, Patience};
 use crate::insight::why::{Outlook, explain};
 use crate::model::cluster::User;
 use crate::model::filter::{Filter, Scope};
@@ -76,8 +76,8 @@ impl Monitor {
     }
 
     /// Also reads the logs of the user's running jobs, and gathers notifications.
-    pub fn watching(self, stall_after: Duration) -> Self {
-        Self { tracker: Some(HealthTracker::new(stall_after)), ..self }
+    pub fn watching(self, patience: Patience) -> Self {
+        Self { tracker: Some(HealthTracker::new(patience)), ..self }
     }
 
     pub fn health(&self, job: &Job) -> Option<&Health> {

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use super::table::Align::{Left, Right};
 use super::table::{Cell, Column, Table};
-use super::tables;
+use super::{gpus, tables};
 use crate::config::Role;
 use crate::insight::health::{Alert, Health, Progress};
 use crate::model::digest::Metric;
@@ -65,10 +65,20 @@ static COLUMNS: LazyLock<Vec<Column>> = LazyLock::new(|| {
     columns
 });
 
+/// The same with one for GPUs, where Slurm measures them.
+static WITH_GPUS: LazyLock<Vec<Column>> = LazyLock::new(|| {
+    let mut columns = COLUMNS.clone();
+    columns.insert(columns.len() - 2, Column("GPU USE", Right, 0));
+    columns
+});
+
 /// The jobs' table with their progress, and then each alert in full.
 pub fn table(jobs: &[(&Job, Option<&Health>)]) -> (Table, String) {
     let mut rows = Vec::new();
     let mut notes = String::new();
+    let live_use =
+        |health: Option<&Health>| health.map(|health| health.live_use).unwrap_or_default();
+    let has_gpus = jobs.iter().any(|(_, health)| live_use(*health).has_gpu_figures);
     for (job, health) in jobs {
         let progress = health.and_then(|health| health.progress.as_ref());
         let alerts = health.map_or(&[][..], |health| &health.alerts);
@@ -82,10 +92,13 @@ pub fn table(jobs: &[(&Job, Option<&Health>)]) -> (Table, String) {
         let mut row = tables::job_row(job).to_vec();
         let last = row.len() - 1;
         row.splice(last..last, added);
+        if has_gpus {
+            row.insert(row.len() - 2, Cell::from(gpus::brief_use(live_use(*health))));
+        }
         rows.push(row);
         for alert in alerts {
             notes += &format!("\n{}\n", printable(&alert_line(job, alert)));
         }
     }
-    (Table { columns: &COLUMNS, rows }, notes)
+    (Table { columns: if has_gpus { &WITH_GPUS } else { &COLUMNS }, rows }, notes)
 }

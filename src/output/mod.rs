@@ -5,6 +5,7 @@ pub mod dask;
 pub mod describe;
 pub mod doctor;
 pub mod error;
+pub mod gpus;
 pub mod graph;
 pub mod health;
 pub mod json;

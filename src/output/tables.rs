@@ -331,6 +331,9 @@ fn total_use(job: &Job, steps: &[&StepUse]) -> StepUse {
             .reduce(|sum, used| Bytes(sum.0.saturating_add(used.0))),
         largest_task: steps.iter().filter_map(|step| step.largest_task).max(),
         node_list: job.node_list.as_deref().unwrap_or_default().to_owned(),
+        most_cpu_time: steps.iter().filter_map(|step| step.most_cpu_time).max(),
+        gpus: steps.iter().map(|step| step.gpus).sum(),
+        gpu_peak: steps.iter().map(|step| step.gpu_peak).sum(),
     }
 }
 

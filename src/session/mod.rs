@@ -13,6 +13,7 @@ mod submit;
 use std::sync::Arc;
 use std::time::Duration;
 
+use crate::insight::health::Patience;
 use crate::model::cluster::User;
 use crate::model::units::{Timestamp, Zone};
 use crate::plan::dask::Manager;
@@ -30,15 +31,15 @@ pub struct Session {
     source: Arc<Source>,
     timing: Timing,
     /// How long a log may be silent before its job counts as stalled.
-    stall_after: Duration,
+    patience: Patience,
     warn: Arc<dyn Fn(&str) + Send + Sync>,
 }
 
 impl Session {
     /// Its warnings go only to the debug log, until `warning_with` says otherwise.
-    pub fn new(source: Source, timing: Timing, stall_after: Duration) -> Self {
+    pub fn new(source: Source, timing: Timing, patience: Patience) -> Self {
         let warn = Arc::new(|message: &str| log::warn!("{message}"));
-        Self { source: Arc::new(source), timing, stall_after, warn }
+        Self { source: Arc::new(source), timing, patience, warn }
     }
 
     /// The same session, with another way to tell the user what holds their work up.

@@ -42,11 +42,11 @@ impl Scene {
         };
         let timing = Timing { interval: Duration::from_secs(5), floor: Duration::from_secs(1) };
         let session =
-            Session::new(Source::replay(replay.unwrap()), timing, Config::default().stall_after);
+            Session::new(Source::replay(replay.unwrap()), timing, Config::default().patience);
         session.clock().skip_sleeps();
         let mut app = App::new(
             Monitor::new(filter.clone(), session.user().clone())
-                .watching(Config::default().stall_after),
+                .watching(Config::default().patience),
             filter,
             &Config::default(),
             &session,

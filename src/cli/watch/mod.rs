@@ -123,8 +123,7 @@ impl Watch<'_> {
             }
         }
         let start = if self.args.until_empty { Monitor::waiting } else { Monitor::new };
-        let mut monitor =
-            start(filter.clone(), session.user().clone()).watching(config.stall_after);
+        let mut monitor = start(filter.clone(), session.user().clone()).watching(config.patience);
         let mut notifier = Notifier::new(self.notify_settings(), session.timing().interval);
         let stopped;
         if self.has_dashboard() {

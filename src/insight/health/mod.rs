@@ -5,6 +5,7 @@ mod alerts;
 mod counters;
 mod crash;
 pub mod gather;
+pub mod idle;
 mod metrics;
 mod pattern;
 mod progress;
@@ -32,6 +33,8 @@ pub enum AlertKind {
     Stalled,
     WillTimeOut,
     NearMemoryLimit,
+    GpuIdle,
+    CpusIdle,
 }
 
 impl AlertKind {
@@ -42,6 +45,8 @@ impl AlertKind {
             Self::Stalled => "stalled",
             Self::WillTimeOut => "will time out",
             Self::NearMemoryLimit => "memory nearly full",
+            Self::GpuIdle => "GPU idle",
+            Self::CpusIdle => "CPUs idle",
         }
     }
 }
@@ -62,6 +67,14 @@ pub struct Health {
     pub alerts: Vec<Alert>,
     /// The loss first.
     pub metrics: Vec<Metric>,
+    pub live_use: idle::LiveUse,
+}
+
+/// How long a job may seem to do nothing before that is an alert.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
+pub struct Patience {
+    pub stall_after: Duration,
+    pub idle_after: Duration,
 }
 
 /// What is known of one job.
@@ -73,6 +86,8 @@ pub struct Signs<'a> {
     pub read_at: Timestamp,
     /// What Slurm counts on its fullest node.
     pub memory: Option<Bytes>,
+    /// `None` until `sstat` has told of it.
+    pub usage: Option<idle::UseSigns<'a>>,
     /// No silence shorter than this is a stall.
     pub stall_after: Duration,
 }
@@ -84,7 +99,9 @@ pub fn assess(signs: &Signs<'_>) -> Health {
         return Health { metrics, ..Health::default() };
     }
     let mut progress = progress::of(signs);
-    let alerts = alerts::of(signs, progress.as_ref(), &metrics);
+    let mut alerts = alerts::of(signs, progress.as_ref(), &metrics);
+    alerts.extend(signs.usage.and_then(|usage| idle::alert(signs.job, &usage)));
+    let live_use = signs.usage.map(|usage| idle::live_use(signs.job, &usage)).unwrap_or_default();
     // The pace that it had says nothing of a job that has stopped.
     let has_stopped = alerts
         .iter()
@@ -93,7 +110,7 @@ pub fn assess(signs: &Signs<'_>) -> Health {
         progress.left = None;
         progress.least_left = None;
     }
-    Health { progress, alerts, metrics }
+    Health { progress, alerts, metrics, live_use }
 }
 
 impl Health {

@@ -33,6 +33,7 @@ fn health(pieces: &[(u64, &str)], now: u64) -> Health {
         digests: &digests,
         read_at: at(now),
         memory: None,
+        usage: None,
         stall_after: Duration::from_secs(600),
     })
 }

@@ -32,6 +32,8 @@ fn alert_name(kind: AlertKind) -> &'static str {
         AlertKind::Stalled => "stalled",
         AlertKind::WillTimeOut => "will_time_out",
         AlertKind::NearMemoryLimit => "near_memory_limit",
+        AlertKind::GpuIdle => "gpu_idle",
+        AlertKind::CpusIdle => "cpus_idle",
     }
 }
 
@@ -79,6 +81,8 @@ struct WatchedJob<'a> {
     alerts: Vec<&'static str>,
     alert_details: Vec<Alert<'a>>,
     metrics: BTreeMap<&'a str, f64>,
+    gpu_percent: Option<u32>,
+    gpu_memory_bytes: Option<u64>,
 }
 
 impl<'a> WatchedJob<'a> {
@@ -95,6 +99,8 @@ impl<'a> WatchedJob<'a> {
             alerts: alerts.iter().map(|alert| alert_name(alert.alert)).collect(),
             alert_details: alerts.iter().map(Into::into).collect(),
             metrics: metrics(health),
+            gpu_percent: health.and_then(|health| health.live_use.gpu_percent),
+            gpu_memory_bytes: health.and_then(|health| Some(health.live_use.gpu_memory?.0)),
         }
     }
 }

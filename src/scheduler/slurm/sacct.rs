@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use super::Version;
 use super::frame::{ReplyLayout, Row};
+use super::usage::entry;
 use super::{gres, values};
 use crate::model::detail::{Detail, LogPatterns, Usage};
 use crate::model::id::JobId;
@@ -207,11 +208,6 @@ impl Columns {
             least_memory: memory(self.least),
         }
     }
-}
-
-/// Finds one value in a list such as `cpu=00:02:00,mem=2048`.
-fn entry<'a>(list: &'a str, name: &str) -> Option<&'a str> {
-    list.split(',').find_map(|item| item.strip_prefix(name)?.strip_prefix('='))
 }
 
 /// Reads a number of bytes. Zero means that nothing was measured, and gives `None`.

@@ -223,7 +223,7 @@ impl Columns {
             command: text(self.command),
             request: self.request(row),
             comment: text(self.comment),
-            asked_cpus: None,
+            asked_cpus: self.asked_cpus(row),
             submit_line: None,
             dependencies: dependency::read(row.get(self.dependency)),
             constraint: text(self.constraint),
@@ -239,6 +239,14 @@ impl Columns {
             submitted_within: None,
             earlier_records: Vec::new(),
         }))
+    }
+
+    fn asked_cpus(&self, row: &Row<'_>) -> Option<u32> {
+        // Slurm writes "no value" in several ways, all of them zero, no number or a huge one.
+        let count =
+            |column| values::count(row.get(column)).filter(|count| (1..1 << 31).contains(count));
+        let tasks = count(self.task_count).or(count(self.nodes))?;
+        tasks.checked_mul(count(self.cpus_per_task).unwrap_or(1))
     }
 
     /// Describes what the job asked for, as in `tasks 4, per node gpu:2`.

@@ -3,9 +3,10 @@
 use super::values;
 use crate::model::listing::Listing;
 use crate::model::units::Bytes;
-use crate::model::usage::{GpuUse, StepUse};
+use crate::model::usage::{GpuLoad, GpuUse, StepUse};
 
-pub const SSTAT_FORMAT: &str = "--format=JobID,NTasks,TRESUsageInTot,MaxRSS,Nodelist";
+pub const SSTAT_FORMAT: &str =
+    "--format=JobID,NTasks,TRESUsageInTot,MaxRSS,Nodelist,TRESUsageInMax";
 
 /// The script that prints a line for each of the job's GPUs on a node. Where Slurm does not hide
 /// the node's other devices, `--id` leaves them out.
@@ -28,25 +29,45 @@ fn rows<T>(stdout: &[u8], read: impl Fn(&str) -> Option<T>) -> Listing<T> {
 /// Reads what `sstat` prints.
 pub fn steps(stdout: &[u8]) -> Listing<StepUse> {
     rows(stdout, |line| {
-        let [id, tasks, totals, largest, nodes] = match line.split('|').collect::<Vec<_>>()[..] {
-            [id, tasks, totals, largest, nodes] => [id, tasks, totals, largest, nodes],
+        let [id, tasks, totals, largest, nodes, most] = match line.split('|').collect::<Vec<_>>()[..]
+        {
+            [id, tasks, totals, largest, nodes, most] => [id, tasks, totals, largest, nodes, most],
             // Recordings may have only these.
-            [id, tasks, totals] => [id, tasks, totals, "", ""],
+            [id, tasks, totals, largest, nodes] => [id, tasks, totals, largest, nodes, ""],
+            [id, tasks, totals] => [id, tasks, totals, "", "", ""],
             _ => return None,
         };
-        let bytes = |amount| Some(Bytes(values::scaled(amount, 1).ok()?.1));
         let (job, step) = id.split_once('.')?;
-        let total = |key: &str| totals.split(',').find_map(|entry| entry.strip_prefix(key));
         Some(StepUse {
             raw_id: values::count(job)?,
             step: step.to_owned(),
             tasks: values::count(tasks),
-            cpu_time: total("cpu=").and_then(values::duration),
-            memory: total("mem=").and_then(bytes),
+            cpu_time: entry(totals, "cpu").and_then(values::duration),
+            memory: entry(totals, "mem").and_then(bytes),
             largest_task: bytes(largest),
             node_list: nodes.to_owned(),
+            most_cpu_time: entry(most, "cpu").and_then(values::duration),
+            gpus: gpu_load(totals),
+            gpu_peak: gpu_load(most),
         })
     })
+}
+
+/// Finds one value in a list such as `cpu=00:02:00,mem=2048`.
+pub(super) fn entry<'a>(list: &'a str, name: &str) -> Option<&'a str> {
+    list.split(',').find_map(|item| item.strip_prefix(name)?.strip_prefix('='))
+}
+
+fn bytes(amount: &str) -> Option<Bytes> {
+    Some(Bytes(values::scaled(amount, 1).ok()?.1))
+}
+
+/// Reads the figures for GPUs in such a list, which has them from 23.02.
+pub(super) fn gpu_load(list: &str) -> GpuLoad {
+    GpuLoad {
+        percent: entry(list, "gres/gpuutil").and_then(values::count),
+        memory: entry(list, "gres/gpumem").and_then(bytes),
+    }
 }
 
 /// Reads what `GPU_SCRIPT` prints. A figure that the device lacks reads `[N/A]` or `[Not

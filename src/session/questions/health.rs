@@ -62,7 +62,7 @@ impl Session {
 
     /// One look at how the user's jobs among these are doing. They must have their details.
     pub(super) async fn health(&self, jobs: &[&Job], memory: Memory) -> HealthTracker {
-        let mut tracker = HealthTracker::new(self.stall_after);
+        let mut tracker = HealthTracker::new(self.patience);
         {
             let store = Store::default();
             let readings = self.readings(&store, Depth::Free);
@@ -72,6 +72,9 @@ impl Session {
         if memory == Memory::Ask {
             for query in tracker.memory_queries() {
                 tracker.apply(&self.read(query).await);
+            }
+            if tracker.lacks_settings() {
+                tracker.apply(&self.read(Query::Settings).await);
             }
         }
         if let Some(query) = tracker.logs_query() {

@@ -4,7 +4,7 @@ use super::Subject;
 use super::health::Memory;
 use super::runs::jobs_of;
 use crate::insight::failures::{FailureGroup, Member};
-use crate::insight::health::Alert;
+use crate::insight::health::{Alert, idle};
 use crate::insight::why::{Explanation, explain, most_telling};
 use crate::model::error::bad_request;
 use crate::model::job::Job;
@@ -53,7 +53,9 @@ impl Session {
         if job.is_finished() {
             return Vec::new();
         }
-        let tracker = self.health(&[job], Memory::Skip).await;
+        let may_be_idle = idle::may_be_idle(job, self.patience.idle_after);
+        let memory = if may_be_idle { Memory::Ask } else { Memory::Skip };
+        let tracker = self.health(&[job], memory).await;
         tracker.health(job).map(|health| health.alerts.clone()).unwrap_or_default()
     }
 }

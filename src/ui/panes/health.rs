@@ -8,7 +8,7 @@ use crate::config::Role;
 use crate::insight::health::{Alert, Progress};
 use crate::model::digest::Metric;
 use crate::model::job::Job;
-use crate::output::health as words;
+use crate::output::{gpus, health as words};
 use crate::text::fit;
 use crate::ui::app::App;
 use crate::ui::table::columns::Cell;
@@ -63,6 +63,9 @@ pub fn lines(job: &Job, room: usize, app: &App) -> Vec<Cell> {
     let mut lines = alert_lines(job, room, app);
     if let Some(progress) = &health.progress {
         lines.push(progress_line(progress, app));
+    }
+    if let Some(text) = gpus::full_use(health.live_use) {
+        lines.push(vec![label("GPU use"), Span::raw(text)]);
     }
     for metric in health.metrics.iter().take(METRICS_SHOWN) {
         lines.push(metric_line(metric, room, &app.theme));

@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
-use crate::model::cluster::{Billing, ClusterSettings, Grain, PreemptBy, PriorityWeights};
+use crate::model::cluster::{
+    Billing, ClusterSettings, Grain, Metering, PreemptBy, PriorityWeights,
+};
 use crate::model::limits::{Renewal, Yielding};
 use crate::model::policy::{DefaultMemory, GpuDefaults};
 use crate::model::units::{Bytes, Limit, MINUTE};
@@ -64,6 +66,7 @@ pub fn settings(stdout: &[u8]) -> Option<ClusterSettings> {
         has_gpus: lists("GresTypes", "gpu"),
         accounts_for_gpus: lists("AccountingStorageTRES", "gres/gpu"),
         measures_jobs: !matches!(get("JobAcctGatherType"), "" | "(null)" | "jobacct_gather/none"),
+        metering: metering(get),
         enforces_limits: lists("AccountingStorageEnforce", "limits"),
         enforces_associations: lists("AccountingStorageEnforce", "associations"),
         has_submit_filter: ["JobSubmitPlugins", "CliFilterPlugins"]
@@ -102,6 +105,19 @@ pub fn settings(stdout: &[u8]) -> Option<ClusterSettings> {
         },
         most_jobs: values::count(get("MaxJobCount")),
     })
+}
+
+fn metering<'a>(get: impl Fn(&str) -> &'a str) -> Metering {
+    let numbers = get("SLURM_VERSION").split(['.', '-']).map_while(values::count);
+    // The period is given bare, or as `task=30,energy=60`.
+    let period = get("JobAcctGatherFrequency")
+        .split(',')
+        .find_map(|item| values::count(item.strip_prefix("task=").unwrap_or(item)));
+    Metering {
+        counts_each_gpu: numbers.ge([24, 5, 1]),
+        samples_often: period.is_some_and(|seconds| (1..=60).contains(&seconds)),
+        uses_cgroups: get("JobAcctGatherType") == "jobacct_gather/cgroup",
+    }
 }
 
 fn renewal(half_life: &str, reset: &str) -> Renewal {
