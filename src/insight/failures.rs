@@ -115,7 +115,7 @@ impl<'a> Member<'a> {
 pub struct FailureGroup {
     pub cause: FailureCause,
     pub count: u64,
-    /// What all of them share, and some of the other jobs do not.
+    /// What all of them share, and no job that completed does.
     pub common: Vec<String>,
     pub jobs: Vec<String>,
 }
@@ -150,16 +150,20 @@ pub fn groups(members: &[Member<'_>], causes: &Causes) -> Vec<FailureGroup> {
     groups
 }
 
-/// Finds the traits that all of several jobs share, and that some other job that ran lacks.
+/// Finds the traits that set several jobs apart from those that completed. With none of those to
+/// compare, what the failures share may be chance.
 fn telling_traits(alike: &[&Member<'_>], all: &[Member<'_>]) -> Vec<String> {
     let [first, _, ..] = alike else { return Vec::new() };
-    let ran_without = |word: &String| {
-        all.iter().any(|member| member.job.node_list.is_some() && !member.traits.contains(word))
-    };
+    let completed: Vec<&Member<'_>> =
+        all.iter().filter(|member| member.job.phase() == Phase::Completed).collect();
+    if completed.is_empty() {
+        return Vec::new();
+    }
     first
         .traits
         .iter()
-        .filter(|word| alike.iter().all(|member| member.traits.contains(word)) && ran_without(word))
+        .filter(|word| alike.iter().all(|member| member.traits.contains(word)))
+        .filter(|word| !completed.iter().any(|member| member.traits.contains(word)))
         .cloned()
         .collect()
 }
@@ -177,5 +181,42 @@ impl FailureGroup {
             text += &format!(" (all {})", self.common.join(", "));
         }
         text
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::job;
+
+    /// What two failures on the node `a` have in common, beside these other jobs.
+    fn common(others: &[(&str, &str)]) -> Vec<String> {
+        let jobs: Vec<Job> = [("F", "a"), ("F", "a")]
+            .iter()
+            .chain(others)
+            .enumerate()
+            .map(|(id, (state, node))| Job {
+                node_list: Some((*node).into()),
+                ..job(&(id + 1).to_string(), state)
+            })
+            .collect();
+        let members: Vec<_> = jobs.iter().map(Member::of_job).collect();
+        let causes = jobs.iter().map(|job| (job.id.clone(), cause_from_exit(None))).collect();
+        groups(&members, &causes).remove(0).common
+    }
+
+    #[test]
+    fn a_node_is_named_if_the_jobs_that_completed_ran_elsewhere() {
+        assert_eq!(common(&[("CD", "b")]), ["on a"]);
+    }
+
+    #[test]
+    fn a_node_where_a_job_completed_is_not_named() {
+        assert!(common(&[("CD", "b"), ("CD", "a")]).is_empty());
+    }
+
+    #[test]
+    fn nothing_is_named_before_a_job_has_completed() {
+        assert!(common(&[("R", "b")]).is_empty());
     }
 }
