@@ -34,6 +34,11 @@ impl LogRequest {
     pub fn tail(path: PathBuf) -> Self {
         Self { path, place: LogPlace::End, lines: 300 }
     }
+
+    /// Asks for a longer end: enough to reach past the tracebacks of a hundred ranks.
+    pub fn long_tail(path: PathBuf) -> Self {
+        Self { path, place: LogPlace::End, lines: 5000 }
+    }
 }
 
 /// Where in a log to read. Offsets are in bytes.

@@ -84,6 +84,14 @@ impl<'a> Readings<'a> {
         }
     }
 
+    /// Looks up something that the answer is whole without, so that failing to find it is no gap.
+    pub fn optionally<T>(&self, look_up: impl FnOnce() -> T) -> T {
+        let known = self.gaps.borrow().len();
+        let found = look_up();
+        self.gaps.borrow_mut().truncate(known);
+        found
+    }
+
     /// The answer to a query, if it has come. Either way the query is noted, as far as the depth allows.
     pub fn need<T: Payload>(&self, query: Query) -> Option<&'a T> {
         let value = self.store.get::<T>(&query).map(Arc::as_ref);

@@ -1,30 +1,60 @@
-//! Finds the cause of a failure in the end of a log. The patterns are data, in assets/causes.toml.
+//! The kinds of error that a log can show. They are data, in assets/causes.toml.
 
 use std::sync::LazyLock;
 
-use regex::Regex;
+use regex::bytes::{Regex, RegexBuilder};
 use serde::{Deserialize, Deserializer, de};
 
 const BUILT_IN: &str = include_str!("../../../assets/causes.toml");
-/// How many lines of a log are shown for one cause.
-const LINES_SHOWN: usize = 4;
 
-// The causes in that file that the code treats specially.
+// The names in that file that the code treats specially.
+pub const DISK_FULL: &str = "disk_full";
 pub const HOST_MEMORY: &str = "host_memory";
+pub const KILLED: &str = "killed";
+pub const LOST_PEER: &str = "lost_peer";
 pub const MISSING_COMMAND: &str = "missing_command";
+pub const MISSING_MODULE: &str = "missing_module";
+pub const PROGRAM_ERROR: &str = "program_error";
 pub const PYTHON_EXCEPTION: &str = "python_exception";
+pub const SEGFAULT: &str = "segfault";
 pub const SIGNAL: &str = "signal";
 
 // Causes that are known from the job's state, and not from its log.
 pub const CANCELLED: &str = "cancelled";
 pub const DEPENDENCY: &str = "dependency";
 
-/// A cause of failure that shows in a log.
+/// What an error says about why the job ended. The file explains each.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum ErrorRole {
+    Verdict,
+    Fatal,
+    Error,
+    Effect,
+    Remark,
+    Footer,
+    Hint,
+    /// No entry has this role: it is that of an error which the program says it has survived.
+    Warning,
+}
+
+/// A kind of error that shows in a log.
 #[derive(Debug, Deserialize)]
 #[cfg_attr(test, serde(deny_unknown_fields))]
-pub struct KnownCause {
-    /// Its stable name, which `retry --cause` takes.
-    pub id: String,
+pub struct KnownError {
+    pub kind: String,
+    /// The coarser name, which `retry --cause` takes.
+    pub cause: Option<String>,
+    pub role: ErrorRole,
+    /// The kinds of later error of which it is the root.
+    #[serde(default)]
+    pub explains: Vec<String>,
+    /// How many of the next lines belong to it.
+    #[serde(default)]
+    pub follow: usize,
+    /// The line before it gives the reason.
+    #[serde(default)]
+    pub precede: bool,
     /// A few words for the job list.
     pub short: String,
     /// Finishes the sentence "Job 123 failed: ...".
@@ -32,69 +62,40 @@ pub struct KnownCause {
     pub advice: Option<String>,
     #[serde(deserialize_with = "any_of")]
     patterns: Regex,
-    /// Matches the last line of the evidence, where that takes several lines.
-    #[serde(default, deserialize_with = "one")]
-    until: Option<Regex>,
     #[cfg(test)]
     examples: Vec<String>,
 }
 
+fn joined<'a>(patterns: impl Iterator<Item = &'a str>) -> Result<Regex, regex::Error> {
+    let patterns: Vec<String> = patterns.map(|pattern| format!("(?:{pattern})")).collect();
+    // Unicode's classes would take several times the time and the memory.
+    RegexBuilder::new(&patterns.join("|")).unicode(false).build()
+}
+
 fn any_of<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Regex, D::Error> {
-    let patterns: Vec<String> = Vec::<String>::deserialize(deserializer)?
-        .iter()
-        .map(|pattern| format!("(?:{pattern})"))
-        .collect();
-    Regex::new(&patterns.join("|")).map_err(de::Error::custom)
+    joined(Vec::<String>::deserialize(deserializer)?.iter().map(String::as_str))
+        .map_err(de::Error::custom)
 }
 
-fn one<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Regex>, D::Error> {
-    Regex::new(&String::deserialize(deserializer)?).map(Some).map_err(de::Error::custom)
-}
-
-fn parse(text: &str) -> Result<Vec<KnownCause>, toml::de::Error> {
+fn parse(text: &str) -> Result<Vec<KnownError>, toml::de::Error> {
     #[derive(Deserialize)]
-    struct CausesFile {
-        cause: Vec<KnownCause>,
+    struct ErrorsFile {
+        error: Vec<KnownError>,
     }
-    Ok(toml::from_str::<CausesFile>(text)?.cause)
+    Ok(toml::from_str::<ErrorsFile>(text)?.error)
 }
 
-/// The built-in causes, the most specific first. A fault in their file fails a test below.
-static CAUSES: LazyLock<Vec<KnownCause>> = LazyLock::new(|| parse(BUILT_IN).unwrap_or_default());
+/// The built-in errors, the most specific first. A fault in their file fails a test below.
+static ERRORS: LazyLock<Vec<KnownError>> = LazyLock::new(|| parse(BUILT_IN).unwrap_or_default());
 
-/// A cause that was found in a log, with the lines that show it.
-pub struct MatchedCause<'a> {
-    pub cause: &'static KnownCause,
-    pub lines: Vec<&'a str>,
+/// Looks up the first error of a kind.
+pub fn named(kind: &str) -> Option<&'static KnownError> {
+    ERRORS.iter().find(|error| error.kind == kind)
 }
 
-/// Looks a cause up by its id.
-pub fn named(id: &str) -> Option<&'static KnownCause> {
-    CAUSES.iter().find(|cause| cause.id == id)
-}
-
-/// Finds the most specific cause that the lines show.
-pub fn find<'a>(lines: &[&'a str]) -> Option<MatchedCause<'a>> {
-    CAUSES.iter().find_map(|cause| Some(MatchedCause { cause, lines: cause.evidence(lines)? }))
-}
-
-impl KnownCause {
-    /// Finds the last line that shows this cause, with the end of the block that it begins.
-    pub fn evidence<'a>(&self, lines: &[&'a str]) -> Option<Vec<&'a str>> {
-        let at = lines.iter().rposition(|line| self.patterns.is_match(line))?;
-        let Some(until) = &self.until else {
-            return Some(vec![lines[at]]);
-        };
-        let rest = &lines[at + 1..];
-        let block = match rest.iter().position(|line| until.is_match(line)) {
-            Some(last) => &rest[..=last],
-            None => rest,
-        };
-        let telling: Vec<&str> =
-            block.iter().copied().filter(|line| line.contains(char::is_alphanumeric)).collect();
-        let skipped = telling.len().saturating_sub(LINES_SHOWN - 1);
-        Some([&[lines[at]], &telling[skipped..]].concat())
-    }
+/// Finds the most specific error that a line shows.
+pub fn in_line(line: &str) -> Option<&'static KnownError> {
+    ERRORS.iter().find(|error| error.patterns.is_match(line.as_bytes()))
 }
 
 #[cfg(test)]
@@ -112,8 +113,8 @@ mod tests {
     #[test]
     fn each_built_in_pattern_compiles_by_itself() {
         let file: toml::Table = toml::from_str(BUILT_IN).unwrap();
-        for cause in file["cause"].as_array().unwrap() {
-            for pattern in cause["patterns"].as_array().unwrap() {
+        for error in file["error"].as_array().unwrap() {
+            for pattern in error["patterns"].as_array().unwrap() {
                 Regex::new(pattern.as_str().unwrap()).unwrap();
             }
         }
@@ -121,56 +122,56 @@ mod tests {
 
     #[test]
     fn a_pattern_that_does_not_compile_is_an_error() {
-        for (good, bad) in [("'Bus error'", "'Bus [error'"), ("until = '^", "until = '(^")] {
-            let error = parse(&BUILT_IN.replace(good, bad)).unwrap_err();
-            assert!(error.message().contains("regex parse error"), "{error}");
+        let error = parse(&BUILT_IN.replace("'Bus error'", "'Bus [error'")).unwrap_err();
+        assert!(error.message().contains("regex parse error"), "{error}");
+    }
+
+    #[test]
+    fn the_kinds_that_the_code_or_an_entry_names_exist() {
+        let explained = ERRORS.iter().flat_map(|error| &error.explains).map(String::as_str);
+        for kind in explained.chain([
+            DISK_FULL,
+            HOST_MEMORY,
+            KILLED,
+            LOST_PEER,
+            MISSING_COMMAND,
+            MISSING_MODULE,
+            PROGRAM_ERROR,
+            PYTHON_EXCEPTION,
+            SEGFAULT,
+            SIGNAL,
+        ]) {
+            assert!(named(kind).is_some(), "{kind}");
         }
     }
 
     #[test]
-    fn the_causes_that_the_code_names_exist() {
-        for id in [HOST_MEMORY, MISSING_COMMAND, PYTHON_EXCEPTION, SIGNAL] {
-            assert!(named(id).is_some(), "{id}");
-        }
-    }
-
-    #[test]
-    fn each_example_gives_its_own_cause() {
-        assert_eq!(CAUSES.len(), 8);
-        for cause in CAUSES.iter() {
-            for example in &cause.examples {
-                assert_eq!(find(&["starting", example]).unwrap().cause.id, cause.id, "{example}");
+    fn each_example_gives_its_own_entry() {
+        assert!(!ERRORS.is_empty());
+        for error in ERRORS.iter() {
+            for example in &error.examples {
+                assert!(
+                    in_line(example).is_some_and(|found| std::ptr::eq(found, error)),
+                    "{example}"
+                );
             }
         }
     }
 
     #[test]
-    fn ordinary_output_gives_none() {
-        assert!(
-            find(&[
-                "NCCL INFO Connected all rings",
-                "memory: 30G",
-                "checkpoint not found, starting afresh",
-                "zoom killed the vibe"
-            ])
-            .is_none()
-        );
-    }
-
-    #[test]
-    fn a_traceback_is_shown_down_to_its_exception() {
-        let log = "Traceback (most recent call last):\n  File \"a.py\", line 1\n    f()\n  File \"b.py\", line 9\n    d[k]\n    ~^^^\nKeyError: 'lr'\nsrun: error: task 0";
-        let lines: Vec<&str> = log.lines().collect();
-        assert_eq!(find(&lines).unwrap().lines, [lines[0], lines[3], lines[4], lines[6]]);
-    }
-
-    #[test]
-    fn the_root_cause_wins_over_its_traceback_and_its_effects() {
-        let lines = [
-            "Traceback (most recent call last):",
-            "RuntimeError: CUDA out of memory.",
-            "NCCL error: remote process exited",
-        ];
-        assert_eq!(find(&lines).unwrap().cause.id, "cuda_out_of_memory");
+    fn ordinary_output_is_no_error() {
+        for line in [
+            "NCCL INFO Connected all rings",
+            "memory: 30G",
+            "checkpoint not found, starting afresh",
+            "zoom killed the vibe",
+            "trapFpe: Floating point exception trapping enabled (FOAM_SIGFPE).",
+            "error = 1.2e-5",
+            "error_rate: 0.2",
+            "error: 0.2",
+            "panic::main",
+        ] {
+            assert!(in_line(line).is_none_or(|error| error.role == ErrorRole::Hint), "{line}");
+        }
     }
 }

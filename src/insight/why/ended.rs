@@ -18,7 +18,8 @@ pub fn explain(job: &Job, readings: &Readings<'_>) -> Explanation {
     };
     let nodes = job.node_list.as_deref().unwrap_or("its node");
     match job.state {
-        JobState::Completed => Explanation::new(Outlook::Ended, format!("completed{after}")),
+        JobState::Completed => failed::survived_memory_kill(job, &after, readings)
+            .unwrap_or_else(|| Explanation::new(Outlook::Ended, format!("completed{after}"))),
         JobState::Timeout => timed_out::explain(job, &after, readings),
         JobState::NodeFail => {
             let predicate = format!("was stopped{after} by a node failure, on {nodes}");

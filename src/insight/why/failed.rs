@@ -2,12 +2,15 @@
 
 use nix::sys::signal::Signal;
 
-use super::causes::{self, KnownCause, MatchedCause};
-use super::logs::{JobLogs, quote};
+use super::causes::{self, ErrorRole, KnownError};
+use super::logs::{JobLogs, Reach, quote};
+use super::root::{self, Confidence, Root};
 use super::{Explanation, Outlook};
+use crate::insight::locate;
 use crate::model::job::{Exit, Job};
+use crate::model::log::{Log, Stream};
 use crate::model::state::JobState;
-use crate::query::readings::Readings;
+use crate::query::readings::{Depth, Readings};
 use crate::scheduler::slurm::reasons::{LogLineKind, may_mean_log_not_opened, task_exit_code};
 
 /// How many of the program's last lines are quoted where no cause is known.
@@ -30,9 +33,13 @@ const USUAL_SIGNALS: [Signal; 7] = [
 
 /// Explains a job that failed. `after` is such as ` after 5m`, or empty.
 pub fn explain(job: &Job, after: &str, readings: &Readings<'_>) -> Explanation {
-    let logs = JobLogs::read(job, readings);
+    let mut logs = JobLogs::read(job, readings);
+    let code = own_code(job.exit);
+    if logs.is_cut && may_have_earlier_root(root::find(&logs.apart(), code), readings.depth) {
+        logs = JobLogs::read_to(Reach::Far, job, readings);
+    }
     let lines: Vec<&str> = logs.lines.iter().map(String::as_str).collect();
-    let finding = causes::find(&lines);
+    let finding = root::find(&logs.apart(), code);
     let exit = job.exit.map(|exit| settled_by_log(exit, &lines, finding.as_ref()));
     let opening = match exit {
         None | Some(Exit::Code(0) | Exit::Signal(_)) => format!("failed{after}"),
@@ -40,35 +47,84 @@ pub fn explain(job: &Job, after: &str, readings: &Readings<'_>) -> Explanation {
     };
     let failed = FailedJob { job, exit, opening, lines };
     let lacked_memory = was_killed_for_memory(job, readings)
-        || finding.as_ref().is_some_and(|found| found.cause.id == causes::HOST_MEMORY);
+        || finding.as_ref().is_some_and(|root| root.cause() == causes::HOST_MEMORY);
     if lacked_memory && let Some(cause) = causes::named(causes::HOST_MEMORY) {
-        return failed.out_of_memory(cause);
+        return failed.out_of_memory(cause, finding.as_ref());
     }
     if let Some(explanation) = left_no_log(job, &logs) {
         return explanation;
     }
-    match (finding, failed.signal()) {
-        (Some(found), _) if found.cause.id == causes::PYTHON_EXCEPTION => failed.raised(&found),
-        // The status names the signal, which says more than the log's word that there was one.
-        (Some(found), Some(number)) if found.cause.id == causes::SIGNAL => {
-            failed.killed(number).evidence(quote(&found.lines))
-        }
-        (Some(found), _) => failed.of_cause(found.cause).evidence(quote(&found.lines)),
-        (None, Some(number)) => failed.killed(number).evidence(failed.last_words()),
-        (None, None) => failed.by_exit_code().evidence(failed.last_words()),
+    match finding {
+        Some(root) if root.cause() == causes::PROGRAM_ERROR => failed.in_own_words(&root),
+        Some(root) => failed.of_root(&root),
+        None => failed.by_status().evidence(quote(&failed.last_words())),
     }
 }
 
+/// Explains a job that completed although one of its steps ran out of memory, if it is one.
+pub fn survived_memory_kill(
+    job: &Job,
+    after: &str,
+    readings: &Readings<'_>,
+) -> Option<Explanation> {
+    let notice = readings.optionally(|| memory_notice(job, readings));
+    if notice.is_none() && !readings.optionally(|| has_step_out_of_memory(job, readings)) {
+        return None;
+    }
+    let predicate = format!("completed{after}, but one of its steps ran out of host memory");
+    let explanation = Explanation::new(Outlook::Ended, predicate)
+        .advice("Its results may be incomplete. Ask for more with --mem, and let the script fail if a step does.")
+        .evidence(quote(notice.as_deref().as_slice()));
+    Some(Explanation { kind: Some(causes::HOST_MEMORY.into()), ..explanation })
+}
+
+/// Finds Slurm's notice of a memory kill. Without cgroups, accounting has the step as cancelled, and
+/// only the log tells.
+fn memory_notice(job: &Job, readings: &Readings<'_>) -> Option<String> {
+    if readings.depth != Depth::Full || !readings.is_mine(job) {
+        return None;
+    }
+    let file = locate::log_file(job, Stream::Stderr, readings).ok()?;
+    let Log::Read(excerpt) = locate::tail(&file, readings)? else { return None };
+    let is_notice = |line: &&str| {
+        LogLineKind::of(line) == LogLineKind::Slurm
+            && causes::in_line(line).is_some_and(|error| error.role == ErrorRole::Verdict)
+    };
+    excerpt.lines.iter().map(|line| line.text.as_str()).find(is_notice).map(str::to_owned)
+}
+
+/// Whether it is worth reading more of the logs than gave this root. For a whole list of jobs it is
+/// so only where the answer would mislead.
+fn may_have_earlier_root(root: Option<Root<'_>>, depth: Depth) -> bool {
+    match root.map(|root| root.error.role) {
+        Some(ErrorRole::Verdict) => false,
+        Some(ErrorRole::Effect | ErrorRole::Footer) => true,
+        _ => depth == Depth::Full,
+    }
+}
+
+/// Gives the exit code, unless it may stand for a signal.
+fn own_code(exit: Option<Exit>) -> Option<u8> {
+    match exit? {
+        Exit::Code(0 | 129..=159) | Exit::Signal(_) => None,
+        Exit::CutCode(code) if usual_signal(code).is_some() => None,
+        Exit::Code(code) | Exit::CutCode(code) => Some(code),
+    }
+}
+
+fn usual_signal(number: u8) -> Option<Signal> {
+    Signal::try_from(i32::from(number)).ok().filter(|signal| USUAL_SIGNALS.contains(signal))
+}
+
 /// Decides between the two codes that accounting may stand for, where the log shows which it was.
-fn settled_by_log(mut exit: Exit, lines: &[&str], finding: Option<&MatchedCause<'_>>) -> Exit {
+fn settled_by_log(mut exit: Exit, lines: &[&str], finding: Option<&Root<'_>>) -> Exit {
     for code in lines.iter().rev().filter_map(|line| task_exit_code(line)) {
         exit = exit.settled_by(code);
     }
-    if causes::named(causes::PYTHON_EXCEPTION).is_some_and(|cause| cause.evidence(lines).is_some())
-    {
+    if lines.iter().any(|line| line.contains(root::TRACEBACK_HEADING)) {
         exit = exit.settled_by(1);
     }
-    match (finding.map(|found| found.cause.id.as_str()), exit.other_code()) {
+    match (finding.map(Root::cause), exit.other_code()) {
         (Some(causes::MISSING_COMMAND), _) => exit.settled_by(127),
         (Some(causes::SIGNAL | causes::HOST_MEMORY), Some(code @ 130..=159)) => {
             exit.settled_by(code)
@@ -78,9 +134,10 @@ fn settled_by_log(mut exit: Exit, lines: &[&str], finding: Option<&MatchedCause<
 }
 
 fn was_killed_for_memory(job: &Job, readings: &Readings<'_>) -> bool {
-    if job.state == JobState::OutOfMemory {
-        return true;
-    }
+    job.state == JobState::OutOfMemory || has_step_out_of_memory(job, readings)
+}
+
+fn has_step_out_of_memory(job: &Job, readings: &Readings<'_>) -> bool {
     let usage = job.usage.as_deref().or_else(|| readings.record(job)?.usage.as_deref());
     usage.is_some_and(|usage| usage.step_ran_out_of_memory)
 }
@@ -122,32 +179,73 @@ struct FailedJob<'a> {
 }
 
 impl FailedJob<'_> {
-    fn of_cause(&self, cause: &KnownCause) -> Explanation {
-        let predicate = format!("{}: {}", self.opening, cause.text);
-        Explanation {
-            advice: cause.advice.clone(),
-            ..Explanation::ended(&cause.id, predicate).short(&cause.short)
-        }
+    fn of_cause(&self, error: &KnownError) -> Explanation {
+        let predicate = format!("{}: {}", self.opening, error.text);
+        let explanation =
+            Explanation::ended(error.cause.as_ref().unwrap_or(&error.kind), predicate);
+        Explanation { advice: error.advice.clone(), kind: Some(error.kind.clone()), ..explanation }
+            .short(&error.short)
     }
 
-    fn out_of_memory(&self, cause: &KnownCause) -> Explanation {
-        let lines = cause.evidence(&self.lines).unwrap_or_default();
-        let mut explanation = self.of_cause(cause).evidence(quote(&lines));
-        if let Some(memory) = self.job.resources.memory {
-            explanation.predicate += &format!(", of which it had {memory}");
+    fn of_root(&self, root: &Root<'_>) -> Explanation {
+        let mut explanation = self.of_cause(root.error).evidence(quote(&root.lines));
+        let signal = self.signal();
+        // Slurm sends these two to the ranks that outlive the one that failed.
+        let is_crash = signal.is_some_and(|number| {
+            !matches!(usual_signal(number), Some(Signal::SIGKILL | Signal::SIGTERM))
+        });
+        match (root.cause(), root.exception, signal) {
+            (causes::PYTHON_EXCEPTION, Some(exception), _) => {
+                explanation = explanation.short(exception)
+            }
+            // The status names the signal, which says more than the log's word that there was one.
+            (causes::SIGNAL, _, Some(number)) if is_crash || root.error.kind == causes::KILLED => {
+                return self.killed(number).evidence(explanation.evidence);
+            }
+            _ => {}
+        }
+        // A crash stays one for scripts, though its kind is now known.
+        let cause = if is_crash && root.error.cause.is_none() && root.exception.is_none() {
+            causes::SIGNAL
+        } else {
+            root.cause()
+        };
+        Explanation { cause: Some(cause.into()), ..explanation }
+    }
+
+    /// Explains a failure of which the log has only the program's own words. They name no cause
+    /// that would group it with other failures.
+    fn in_own_words(&self, root: &Root<'_>) -> Explanation {
+        let mut lines = root.lines.clone();
+        let more = match root.confidence {
+            Confidence::Footer | Confidence::Hint => self.last_words(),
+            _ => self.failed_task().into_iter().collect(),
+        };
+        lines.retain(|line| !more.contains(line));
+        lines.truncate(root::MOST_LINES - more.len());
+        lines.extend(more);
+        let mut explanation = self.by_status().evidence(quote(&lines));
+        if explanation.cause.is_none() && root.confidence != Confidence::Hint {
+            explanation.kind = Some(root.error.kind.clone());
         }
         explanation
     }
 
-    /// Explains a Python traceback, whose last line is the exception if the log goes that far.
-    fn raised(&self, found: &MatchedCause<'_>) -> Explanation {
-        let explanation = self.of_cause(found.cause).evidence(quote(&found.lines));
-        let [_heading, .., exception] = found.lines[..] else {
-            return explanation;
-        };
-        // `srun --label` puts the task's number before each line.
-        let is_label = |c: char| c.is_ascii_digit() || c == ':' || c == ' ';
-        explanation.short(exception.trim_start_matches(is_label))
+    fn by_status(&self) -> Explanation {
+        self.signal().map_or_else(|| self.by_exit_code(), |number| self.killed(number))
+    }
+
+    fn out_of_memory(&self, error: &KnownError, root: Option<&Root<'_>>) -> Explanation {
+        let mut explanation = self.of_cause(error);
+        if let Some(root) =
+            root.filter(|root| matches!(root.cause(), causes::HOST_MEMORY | causes::SIGNAL))
+        {
+            explanation.evidence = quote(&root.lines);
+        }
+        if let Some(memory) = self.job.resources.memory {
+            explanation.predicate += &format!(", of which it had {memory}");
+        }
+        explanation
     }
 
     fn killed(&self, number: u8) -> Explanation {
@@ -159,10 +257,12 @@ impl FailedJob<'_> {
         let predicate = format!("{}: it was ended by signal {number} ({name})", self.opening);
         let killed =
             Explanation::ended(causes::SIGNAL, predicate).short(format!("killed by {name}"));
-        if signal == Ok(Signal::SIGKILL) {
-            return killed.advice("If nobody killed it, the node may have run out of memory.");
+        match signal {
+            Ok(Signal::SIGKILL) => Explanation { kind: Some(causes::KILLED.into()), ..killed }
+                .advice("If nobody killed it, the node may have run out of memory."),
+            Ok(Signal::SIGSEGV) => Explanation { kind: Some(causes::SEGFAULT.into()), ..killed },
+            _ => killed,
         }
-        killed
     }
 
     fn by_exit_code(&self) -> Explanation {
@@ -176,9 +276,7 @@ impl FailedJob<'_> {
             return explanation;
         };
         let mut advice = "This Slurm's accounting shows those two codes alike.".to_owned();
-        if let Ok(signal) = Signal::try_from(i32::from(code))
-            && USUAL_SIGNALS.contains(&signal)
-        {
+        if let Some(signal) = usual_signal(code) {
             advice += &format!(" {} would mean that it was ended by {signal}.", code + 128);
         }
         explanation.advice(advice)
@@ -203,7 +301,7 @@ impl FailedJob<'_> {
 
     /// Quotes the program's own last lines, and which task failed. The rest of what srun and Slurm
     /// add at the end says less.
-    fn last_words(&self) -> Vec<String> {
+    fn last_words(&self) -> Vec<&str> {
         let mut last: Vec<&str> = self
             .lines
             .iter()
@@ -216,6 +314,6 @@ impl FailedJob<'_> {
         if let Some(line) = self.failed_task() {
             last.push(line);
         }
-        quote(&last)
+        last
     }
 }

@@ -2,19 +2,31 @@
 
 use crate::insight::locate::{self, LogFile};
 use crate::model::job::Job;
-use crate::model::log::{Log, Stream};
+use crate::model::log::{Log, LogRequest, Stream};
 use crate::query::readings::Readings;
+use crate::query::{Local, Query};
 use crate::text::fit;
 use crate::text::log_line::plain;
 
 /// How many columns of a line are quoted.
 const QUOTED_WIDTH: usize = 300;
 
+/// How far back in a log to read.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Reach {
+    Near,
+    Far,
+}
+
 /// What a job's logs hold.
 #[derive(Default)]
 pub struct JobLogs {
     /// The end of stdout, then that of stderr.
     pub lines: Vec<String>,
+    /// How many of those lines each log gave.
+    lengths: Vec<usize>,
+    /// A log has more before those lines.
+    pub is_cut: bool,
     /// The folder that a log should be in, if it does not exist.
     pub missing_folder: Option<String>,
     /// The path of a log that does not exist, though its folder does.
@@ -24,6 +36,10 @@ pub struct JobLogs {
 impl JobLogs {
     /// Reads both streams. Whatever cannot be read is noted as a gap in the `readings`.
     pub fn read(job: &Job, readings: &Readings<'_>) -> Self {
+        Self::read_to(Reach::Near, job, readings)
+    }
+
+    pub fn read_to(reach: Reach, job: &Job, readings: &Readings<'_>) -> Self {
         let mut files = Vec::new();
         for stream in [Stream::Stdout, Stream::Stderr] {
             match locate::log_file(job, stream, readings) {
@@ -34,17 +50,29 @@ impl JobLogs {
         files.dedup();
         let mut logs = Self::default();
         for file in &files {
-            logs.add(file, readings);
+            logs.add(file, reach, readings);
         }
         logs
     }
 
-    fn add(&mut self, file: &LogFile, readings: &Readings<'_>) {
-        let Some(log) = locate::tail(file, readings) else { return };
+    /// The lines of each log by themselves.
+    pub fn apart(&self) -> Vec<Vec<&str>> {
+        let mut lines = self.lines.iter().map(String::as_str);
+        self.lengths.iter().map(|&length| lines.by_ref().take(length).collect()).collect()
+    }
+
+    fn add(&mut self, file: &LogFile, reach: Reach, readings: &Readings<'_>) {
+        let Some(mut log) = locate::tail(file, readings) else { return };
+        if reach == Reach::Far && matches!(log, Log::Read(excerpt) if excerpt.start() > 0) {
+            let request = LogRequest::long_tail(file.path.clone());
+            log = readings.need(Query::Local(Local::Log(request))).unwrap_or(log);
+        }
         let path = file.path.display();
         match log {
             Log::Read(excerpt) => {
                 self.lines.extend(excerpt.lines.iter().map(|line| plain(&line.text).into_owned()));
+                self.lengths.push(excerpt.lines.len());
+                self.is_cut |= excerpt.start() > 0;
                 if file.guessed {
                     let why = format!("its path, {path}, is a guess");
                     readings.note_gap("that the log is this job's", &why);

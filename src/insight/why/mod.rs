@@ -9,6 +9,7 @@ mod logs;
 mod requeued;
 mod reserved;
 mod room;
+mod root;
 #[cfg(test)]
 mod tests;
 mod timed_out;
@@ -44,6 +45,8 @@ pub struct Explanation {
     pub advice: Option<String>,
     /// A stable name for what ended the job.
     pub cause: Option<String>,
+    /// A finer name, where the log tells more than the cause does.
+    pub kind: Option<String>,
     /// Lines of the log that show it.
     pub evidence: Vec<String>,
 }
@@ -56,6 +59,7 @@ impl Explanation {
             predicate: predicate.into(),
             advice: None,
             cause: None,
+            kind: None,
             evidence: Vec::new(),
         }
     }

@@ -204,6 +204,15 @@ fn a_memory_kill_is_known_from_the_job_or_from_a_step() {
 }
 
 #[test]
+fn a_step_that_ran_out_of_memory_is_mentioned_though_the_job_completed() {
+    let usage = Usage { step_ran_out_of_memory: true, ..Usage::default() };
+    let completed = Job { usage: Some(Box::new(usage)), ..job("7", "CD") };
+    let explanation = why(&completed, &Store::default());
+    assert!(explanation.predicate.ends_with("but one of its steps ran out of host memory"));
+    assert_eq!(explanation.cause, None);
+}
+
+#[test]
 fn a_signal_is_named_even_through_a_shells_exit_code() {
     let explanation = why(&Job { exit: Some(Exit::Code(139)), ..job("7", "F") }, &Store::default());
     assert_eq!(explanation.short.as_deref(), Some("killed by SIGSEGV"));

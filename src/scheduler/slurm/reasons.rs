@@ -291,6 +291,14 @@ impl LogLineKind {
     }
 }
 
+/// Whether a line is Slurm's notice that it is ending a step, whose remaining tasks it then kills.
+pub fn tells_of_ending_step(line: &str) -> bool {
+    LogLineKind::of(line) == LogLineKind::Slurm
+        && ["Job step aborted", "Terminating StepId", "*** STEP "]
+            .iter()
+            .any(|words| line.contains(words))
+}
+
 /// Reads the code from srun's report of a task that exited with an error.
 pub fn task_exit_code(line: &str) -> Option<u8> {
     line.strip_prefix("srun: ")?.rsplit_once("Exited with exit code ")?.1.trim().parse().ok()

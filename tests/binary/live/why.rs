@@ -198,6 +198,32 @@ fn failures_are_found_in_the_log_or_in_its_absence() {
 
 #[test]
 #[ignore = "needs the lab"]
+fn the_root_is_found_behind_all_that_the_other_ranks_print() {
+    let lab = Lab::shared();
+    let [working, cut_off] = ["ranks-work-on", "ranks-lose-peer"].map(|name| {
+        let path = format!("{}/fixtures/programs/faults/{name}.sh", env!("CARGO_MANIFEST_DIR"));
+        lab.home.write(name, std::fs::read_to_string(path).unwrap());
+        let tasks = if name == "ranks-work-on" { "-n 4" } else { "-n 8" };
+        lab.submit_as("alice", "ranks", tasks, &format!("PATH=/usr/bin:$PATH bash {name}"))
+    });
+    for id in [&working, &cut_off] {
+        assert_cause(&lab, id, "python_exception", "KeyError: 'labels'");
+    }
+}
+
+#[test]
+#[ignore = "needs the lab"]
+fn a_crash_is_blamed_though_slurm_terminated_the_other_task() {
+    let lab = Lab::shared();
+    let script =
+        "nvidia-smi; srun -K sh -c '[ $SLURM_PROCID = 0 ] && exec sleep 600; kill -SEGV $$'";
+    let id = lab.submit_as("alice", "crashing", "-n 2", script);
+    assert_cause(&lab, &id, "signal", "SIGSEGV");
+    assert_eq!(why(&lab, &id)["kind"], "segfault");
+}
+
+#[test]
+#[ignore = "needs the lab"]
 fn a_cancellation_names_who_did_it_and_a_time_out_the_limit() {
     let lab = Lab::shared();
     let [own, roots, late] = [(); 3].map(|()| lab.submit("stopped", "", ""));
@@ -247,10 +273,22 @@ fn preemption_and_a_memory_kill_are_named() {
         "--mem=50M",
         "/usr/bin/python3 -c 'import time; data = b\"x\" * 300_000_000; time.sleep(600)'",
     );
+    let careless = lab.submit_as(
+        "alice",
+        "careless",
+        "--mem=2G",
+        "srun --mem=50M /usr/bin/python3 -c 'import time; data = b\"x\" * 300_000_000; time.sleep(600)'; true",
+    );
     let victim = lab.submit("victim", "-p gpu_p6 -c 96", "");
     lab.await_state(&victim, "RUNNING");
     let urgent = lab.submit_as("bob", "urgent", "-p urgent -c 96", "true");
     assert_cause(&lab, &victim, "preempted", "preempted");
     assert_cause(&lab, &greedy, "host_memory", "of which it had 50M");
     lab.await_state(&urgent, "COMPLETED");
+    lab.await_state(&careless, "COMPLETED");
+    assert_answer(
+        &why(&lab, &careless),
+        "ended",
+        &["completed", "ran out of host memory", "memory limit"],
+    );
 }
