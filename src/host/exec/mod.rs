@@ -64,6 +64,7 @@ pub async fn poll(program: &Path, args: &[String], deadline: Duration) -> Output
     let mut command = Command::new(program);
     remove_variables(&mut command, slurm::is_filter_variable);
     leave_enclosing_job(&mut command);
+    leave_step_unshaped(&mut command, args);
     command.args(args).envs(slurm::POLL_ENVIRONMENT);
     collect(command, program, deadline, None).await
 }
@@ -72,6 +73,7 @@ pub async fn poll(program: &Path, args: &[String], deadline: Duration) -> Output
 pub async fn attached(program: &Path, args: &[String]) -> Result<u8> {
     let mut command = Command::new(program);
     leave_enclosing_job(&mut command);
+    leave_step_unshaped(&mut command, args);
     command.args(args);
     attend(command).await
 }
@@ -88,6 +90,13 @@ pub async fn wrapped(words: &[OsString], variables: &BTreeMap<String, String>) -
 fn leave_enclosing_job(command: &mut Command) {
     if env::var_os("SLURM_JOB_ID").is_some() {
         remove_variables(command, slurm::is_job_variable);
+    }
+}
+
+/// Takes away the variables that would keep a step from seeing all of the job that it joins.
+fn leave_step_unshaped(command: &mut Command, args: &[String]) {
+    if slurm::srun::joins_a_job(args) {
+        remove_variables(command, slurm::srun::is_step_variable);
     }
 }
 

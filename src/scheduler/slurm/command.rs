@@ -4,7 +4,7 @@ use serde::Deserialize;
 
 use super::Version;
 use super::frame::ReplyLayout;
-use super::{sacct, sacctmgr, sinfo, squeue, usage};
+use super::{sacct, sacctmgr, sinfo, squeue, srun, usage};
 use crate::model::filter::Scope;
 use crate::model::id::JobId;
 use crate::query::Query;
@@ -118,7 +118,7 @@ pub fn tool(query: &Query) -> Option<Tool> {
 }
 
 pub fn depends_on_version(query: &Query) -> bool {
-    matches!(tool(query), Some(Tool::Squeue | Tool::Sacct)) || *query == Query::Qos
+    matches!(tool(query), Some(Tool::Squeue | Tool::Sacct | Tool::Srun)) || *query == Query::Qos
 }
 
 impl SlurmCommand {
@@ -270,6 +270,7 @@ pub fn command(
             .with([
                 "--ntasks-per-node=1",
                 "--overlap",
+                srun::every_gpu(version),
                 "--mem=0",
                 "--mpi=none",
                 "--immediate=10",

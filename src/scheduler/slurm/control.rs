@@ -145,6 +145,7 @@ pub fn shell_inside(
     let command = SlurmCommand::new(Tool::Srun, target).with([format!("--jobid={}", job.raw_id)]);
     command
         .with(["--overlap", "--nodes=1", "--ntasks=1"])
+        .with_if(job.resources.gpus > Some(0), super::srun::every_gpu(version))
         .with_if(shares_only_cpus, "--mem=0")
         .with(["--pty", shell])
 }

@@ -1,4 +1,10 @@
-//! Reads the arguments of a user's own `srun`.
+//! Reads the arguments of a user's own `srun`, and words those of a step that looks into a job.
+
+use super::Version;
+
+/// The variables by which `srun` would give a step only some of its job's GPUs, or change its lines.
+const STEP_VARIABLES: &str = "SLURM_GPU SLURM_GRES SLURM_TRES_ SLURM_NTASKS SLURM_CPUS_PER_ \
+SRUN_CPUS_PER_TASK SLURM_MEM_PER_ SLURM_EXACT SLURM_EXCLUSIVE SLURM_LABELIO CUDA_VISIBLE_DEVICES";
 
 /// Long options that take no value, or take one only after `=`.
 const FLAGS: &str = "async compress consolidate-segments contiguous disable-status exact exclusive \
@@ -18,6 +24,25 @@ tres-per-task wait";
 const LETTERS_WITH_VALUE: &str = "ABCDFGJLMNSTWbcdeimnopqrtwx";
 /// Their value is optional, and so never the next word.
 const LETTERS_WITH_ATTACHED_VALUE: &str = "IKk";
+
+/// The option that gives a step all the GPUs that its job has on each node. Otherwise it inherits the
+/// job's request: it gets those of one task, or is refused the job's total.
+pub(super) fn every_gpu(version: Option<Version>) -> &'static str {
+    if version >= Some(Version(23, 11)) {
+        return "--external-launcher";
+    }
+    // This replaces the job's request, and since steps do not support it, they then get everything.
+    "--gpus-per-socket=1"
+}
+
+/// Whether these are the arguments of a step in a job that already runs.
+pub fn joins_a_job(args: &[String]) -> bool {
+    args.iter().any(|arg| arg.starts_with("--jobid="))
+}
+
+pub fn is_step_variable(name: &str) -> bool {
+    STEP_VARIABLES.split(' ').any(|prefix| name.starts_with(prefix))
+}
 
 /// Finds which of the words after `srun` is the program of its tasks. There is no answer where that
 /// is in doubt, or where srun needs the word to be the real program, as `--bcast` does.
