@@ -68,6 +68,10 @@ class PastJobRecord(JobRecord):
     suggested_cpus_per_task: int | None
     peak_node_memory_bytes: int | None
     requeues: int
+    gpu_efficiency: float | None
+    peak_gpu_memory_bytes: int | None
+    never_used_gpu: bool | None
+    suggested_gpus: int | None
 
 
 @dataclass(frozen=True)

@@ -135,6 +135,7 @@ fn show(answer: &Answer) {
         Answer::Steps(steps) => render(&tables::steps(
             &Job::unknown(JobId::whole(1)),
             &steps.rows.iter().collect::<Vec<_>>(),
+            None,
         )),
         Answer::Gpus(gpus) => render(&tables::gpus(&gpus.rows)),
         _ => {}

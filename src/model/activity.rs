@@ -148,6 +148,11 @@ impl Activity {
         &self.latest
     }
 
+    /// How many CPUs were busy between the last two looks.
+    pub fn busy_cpus(&self) -> Option<f64> {
+        self.busy_cpus
+    }
+
     /// For how long, up to the latest look, about one CPU has been busy.
     pub fn on_one_cpu(&self) -> Duration {
         self.on_one_cpu

@@ -5,9 +5,11 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::cluster::Metering;
 use super::id::JobId;
 use super::job::Job;
 use super::units::{Bytes, Timestamp};
+use super::usage::GpuLoad;
 
 /// The facts about a job that a list of the queue leaves out.
 #[derive(Debug, Clone, PartialEq, Default)]
@@ -89,4 +91,21 @@ pub struct Usage {
     pub busy_in_script: Option<f64>,
     /// The memory that it held on its first node, where its nodes did not all hold the same.
     pub uneven_memory: Option<Bytes>,
+    /// The peaks of its tasks, added up over the steps that ran together.
+    pub gpu_peak: GpuLoad,
+    /// It had a step for whatever enters from outside.
+    pub has_extern_step: bool,
+    /// How the site measures now. It is only asked where there are figures for GPUs.
+    pub metering: Option<Metering>,
+    pub gpu_summary: Option<GpuSummary>,
+}
+
+/// What Jobstats, which asks the cards themselves, kept of all the GPUs of one run.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct GpuSummary {
+    /// The time that it covers.
+    pub span: Duration,
+    /// The share of that time for which they were busy.
+    pub mean: Option<f64>,
+    pub peak_memory: Option<Bytes>,
 }

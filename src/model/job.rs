@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use compact_str::CompactString;
 
+use super::cluster::Metering;
 use super::detail::{Detail, Usage};
 use super::hostlist::Hostlist;
 use super::id::JobId;
@@ -13,6 +14,7 @@ use super::interned::Interned;
 use super::reason::{Obstacle, Reason};
 use super::state::{JobState, Phase};
 use super::units::{Bytes, Limit, Timestamp};
+use super::usage::GpuLoad;
 
 /// A job, or the waiting tasks of an array, as the queue or accounting reports it.
 #[derive(Debug, Clone, PartialEq)]
@@ -166,6 +168,22 @@ impl Job {
     pub fn has_run(&self) -> bool {
         self.runs().next().is_some()
             || self.detail.as_ref().is_some_and(|detail| detail.restarts > Some(0))
+    }
+
+    /// Whether accounting has Slurm's own figures for the GPUs of any of its runs.
+    pub fn has_gpu_figures(&self) -> bool {
+        let mut usages = self.runs().filter_map(|run| run.usage.as_deref());
+        self.resources.gpus > Some(0) && usages.any(|usage| usage.gpu_peak != GpuLoad::default())
+    }
+
+    /// Notes how the figures of all its runs were measured.
+    pub fn set_metering(&mut self, metering: Metering) {
+        if let Some(usage) = &mut self.usage {
+            usage.metering = Some(metering);
+        }
+        for earlier in self.detail.iter_mut().flat_map(|detail| &mut detail.earlier_records) {
+            earlier.set_metering(metering);
+        }
     }
 
     pub fn partitions(&self) -> impl Iterator<Item = &str> {

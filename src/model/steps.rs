@@ -8,7 +8,7 @@ use compact_str::CompactString;
 use super::detail::Usage;
 use super::job::{Job, Resources};
 use super::units::{Bytes, Timestamp};
-use super::usage::{MemoryByNode, node_count};
+use super::usage::{GpuLoad, MemoryByNode, node_count};
 
 /// A shorter step's CPU time, against its whole seconds, says little.
 const SHORTEST_RATED: Duration = Duration::from_secs(5);
@@ -41,6 +41,8 @@ pub struct StepRecord {
     pub memory: Option<u64>,
     pub most_memory: Option<u64>,
     pub least_memory: Option<u64>,
+    /// The sums of the peaks of its tasks.
+    pub gpus: GpuLoad,
 }
 
 impl StepRecord {
@@ -93,7 +95,35 @@ pub fn add_to(job: &mut Job, steps: &[StepRecord]) {
     if !is_even {
         usage.uneven_memory = script.and_then(|script| script.held.memory);
     }
+    usage.has_extern_step = steps.iter().any(|step| step.kind == StepKind::External);
+    usage.gpu_peak = gpu_peak(steps);
     add_peaks(usage, steps, is_even);
+}
+
+fn gpu_peak(steps: &[StepRecord]) -> GpuLoad {
+    let mut percent = steps.iter().filter_map(|step| step.gpus.percent).max();
+    // A zero is only that of the job if every step that did work has one.
+    let is_unmeasured = |step: &StepRecord| {
+        step.gpus.percent.is_none() && step.cpu_time >= Some(Duration::from_secs(1))
+    };
+    if percent == Some(0) && steps.iter().any(is_unmeasured) {
+        percent = None;
+    }
+    if steps.iter().all(|step| step.gpus.memory.is_none()) {
+        return GpuLoad { percent, memory: None };
+    }
+    let mut held: u64 = 0;
+    let mut most = 0;
+    for (edge, step) in timeline(steps) {
+        let bytes = step.gpus.memory.map_or(0, |bytes| bytes.0);
+        held = if edge == Edge::Start {
+            held.saturating_add(bytes)
+        } else {
+            held.saturating_sub(bytes)
+        };
+        most = most.max(held);
+    }
+    GpuLoad { percent, memory: Some(Bytes(most)) }
 }
 
 fn holds_even_share(node: &Resources, job: &Resources) -> bool {

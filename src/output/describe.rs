@@ -147,6 +147,10 @@ pub fn history_total(jobs: &[&Job]) -> String {
     let tally: Tally = jobs.iter().copied().collect();
     let mut parts = count_phrases(&tally);
     parts.push(format!("{} GPU-hours", total_gpu_hours(jobs)));
+    let unused = jobs.iter().filter(|job| efficiency::gpus_of(job).was_never_used()).count();
+    if unused > 0 {
+        parts.push(format!("{unused} never used a GPU"));
+    }
     format!("{}: {}", plural(tally.total(), "job"), parts.join(", "))
 }
 

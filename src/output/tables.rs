@@ -1,14 +1,17 @@
 //! The tables that commands print, and that the dashboard's views scroll.
 
 use std::collections::HashMap;
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use super::describe::{self, or_unknown};
+use super::gpus::brief_past_use;
 use super::table::Align::{Capped, Left, Right};
 use super::table::{Cell, Column, Table};
 use crate::config::Role;
-use crate::insight::efficiency;
+use crate::insight::efficiency::{self, GpuEfficiency};
 use crate::insight::fit::{Fit, FitVerdict, Survey};
+use crate::insight::health::idle::{self, UseSigns};
 use crate::insight::load::PartitionLoad;
 use crate::insight::users::Holder;
 use crate::model::backlog::Backlog;
@@ -17,7 +20,7 @@ use crate::model::job::Job;
 use crate::model::node::{Node, NodeState};
 use crate::model::state::JobState;
 use crate::model::units::{Bytes, Timestamp, Zone, brief};
-use crate::model::usage::{GpuUse, StepUse};
+use crate::model::usage::{GpuLoad, GpuUse, StepUse};
 
 fn state(job: &Job) -> Cell {
     Cell::text(job.state.word()).role(describe::role(job.phase()))
@@ -180,21 +183,53 @@ pub fn holders(columns: &'static [Column], holders: &[Holder<'_>], own: Option<&
 
 /// Lists finished jobs, with what they used of what they asked for.
 pub fn history(jobs: &[&Job], zone: Zone, now: Timestamp) -> Table {
-    let columns = &[
-        Column("JOB", Left, 0),
-        Column("NAME", Capped, 0),
-        Column("USER", Left, 8),
-        Column("OUTCOME", Left, 0),
-        Column("ENDED", Right, 5),
-        Column("WAIT", Right, 4),
-        Column("RAN", Right, 0),
-        Column("GPU-H", Right, 3),
-        Column("CPU", Right, 1),
-        Column("MEM", Right, 1),
-        Column("TIME", Right, 2),
-        Column("NEXT TIME", Left, 6),
-    ];
-    Table { columns, rows: jobs.iter().map(|job| history_row(job, zone, now)).collect() }
+    let has_gpus = jobs.iter().any(|job| efficiency::gpus_of(job) != GpuEfficiency::default());
+    let row = |job: &&Job| {
+        let mut row = history_row(job, zone, now);
+        if has_gpus {
+            row.splice(GPU_COLUMNS_AT..GPU_COLUMNS_AT, gpu_cells(job));
+        }
+        row
+    };
+    let columns = if has_gpus { &HISTORY_WITH_GPUS } else { HISTORY };
+    Table { columns, rows: jobs.iter().map(row).collect() }
+}
+
+const HISTORY: &[Column] = &[
+    Column("JOB", Left, 0),
+    Column("NAME", Capped, 0),
+    Column("USER", Left, 8),
+    Column("OUTCOME", Left, 0),
+    Column("ENDED", Right, 5),
+    Column("WAIT", Right, 4),
+    Column("RAN", Right, 0),
+    Column("GPU-H", Right, 3),
+    Column("CPU", Right, 1),
+    Column("MEM", Right, 1),
+    Column("TIME", Right, 2),
+    Column("NEXT TIME", Left, 6),
+];
+const GPU_COLUMNS_AT: usize = 8;
+/// The columns where anything is known of what jobs did with their GPUs.
+static HISTORY_WITH_GPUS: LazyLock<Vec<Column>> = LazyLock::new(|| {
+    let (before, after) = HISTORY.split_at(GPU_COLUMNS_AT);
+    [before, &[Column("GPU", Right, 1), Column("GPU-MEM", Right, 4)], after].concat()
+});
+
+fn gpu_cells(job: &Job) -> [Cell; 2] {
+    if job.resources.gpus == Some(0) {
+        return [String::new().into(), String::new().into()];
+    }
+    let gpus = efficiency::gpus_of(job);
+    let role = if gpus.was_never_used() { Some(Role::Warning) } else { None };
+    let mean = if gpus.was_never_used() { Some(0.0) } else { gpus.mean };
+    [
+        if_it_ran(job, brief_past_use(gpus))
+            .keyed(mean.map(|mean| (mean * 1000.0) as u64))
+            .role(role),
+        if_it_ran(job, gpus.peak_memory.map(|peak| peak.to_string()))
+            .keyed(gpus.peak_memory.map(|peak| peak.0)),
+    ]
 }
 
 fn history_row(job: &Job, zone: Zone, now: Timestamp) -> Vec<Cell> {
@@ -281,18 +316,32 @@ fn fit_row(fit: &Fit) -> Vec<Cell> {
 
 /// Lists what a running job's steps use, and their total. A step's CPU time is set against all the
 /// job's CPUs, since the job began.
-pub fn steps(job: &Job, steps: &[&StepUse]) -> Table {
-    let columns = &[
+pub fn steps(job: &Job, steps: &[&StepUse], signs: Option<UseSigns<'_>>) -> Table {
+    const COLUMNS: &[Column] = &[
         Column("STEP", Left, 0),
         Column("TASKS", Right, 2),
         Column("CPU TIME", Right, 1),
         Column("OF ITS CPUS", Right, 0),
         Column("MEMORY", Right, 0),
         Column("OF ITS MEMORY", Right, 0),
+        Column("OF ITS GPUS", Right, 0),
+        Column("GPU MEMORY", Right, 0),
     ];
-    let mut rows: Vec<Vec<Cell>> = steps.iter().map(|step| step_row(job, step)).collect();
-    rows.push(step_row(job, &total_use(job, steps)));
-    Table { columns, rows }
+    let total = total_use(job, steps);
+    let gpus = job.resources.gpus.unwrap_or(0);
+    let has_gpus = gpus > 0 && total.gpus != GpuLoad::default();
+    let row = |step: &StepUse| {
+        let mut row = step_row(job, step);
+        if has_gpus {
+            let load =
+                signs.map(|signs| idle::believed(job, step.gpus, &signs)).unwrap_or_default();
+            let percent = load.percent.map(|sum| format!("{}%", idle::mean_percent(sum, gpus)));
+            row.extend([or_unknown(percent), or_unknown(load.memory)].map(Cell::from));
+        }
+        row
+    };
+    let columns = if has_gpus { COLUMNS } else { &COLUMNS[..COLUMNS.len() - 2] };
+    Table { columns, rows: steps.iter().copied().chain([&total]).map(row).collect() }
 }
 
 fn step_row(job: &Job, step: &StepUse) -> Vec<Cell> {

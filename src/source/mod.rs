@@ -26,7 +26,8 @@ pub use self::record::Recording;
 pub use self::replay::Replay;
 use crate::host::caller::current_user;
 use crate::host::debug_log::OrLog;
-use crate::model::cluster::User;
+use crate::model::cluster::{ClusterSettings, User};
+use crate::model::job::Job;
 use crate::model::listing::Listing;
 use crate::model::units::{Timestamp, Zone, between};
 use crate::query::store::Answered;
@@ -53,8 +54,8 @@ pub struct Source {
     pub clock: Clock,
     pub user: User,
     pub zone: Zone,
-    /// Whether jobs may hold GPUs that accounting does not know of.
-    untracked_gpus: OnceLock<bool>,
+    /// The first that were read.
+    settings: OnceLock<Arc<ClusterSettings>>,
 }
 
 enum Backend {
@@ -74,7 +75,7 @@ impl Source {
             clock,
             user,
             zone: Zone::Local,
-            untracked_gpus: OnceLock::new(),
+            settings: OnceLock::new(),
         })
     }
 
@@ -83,7 +84,7 @@ impl Source {
             clock: Clock::recorded(replay.start, replay.end),
             user: replay.user.clone(),
             zone: replay.zone,
-            untracked_gpus: OnceLock::new(),
+            settings: OnceLock::new(),
             backend: Backend::Replay(replay),
         }
     }
@@ -119,16 +120,30 @@ impl Source {
                 job.resources.gpus = None;
             }
         }
+        // What accounting's figures for GPUs are worth depends on how the site measures.
+        if let Ok(Answer::Jobs(jobs)) = &mut answered.result
+            && jobs.rows.iter().any(Job::has_gpu_figures)
+            && let Some(settings) = self.settings_for_accounting().await
+        {
+            for job in &mut Arc::make_mut(jobs).rows {
+                job.set_metering(settings.metering);
+            }
+        }
         answered
     }
 
-    /// Accounting answers while the controller is down, so the settings are not waited for long.
     async fn may_have_untracked_gpus(&self) -> bool {
-        if self.untracked_gpus.get().is_none() {
+        let settings = self.settings_for_accounting().await;
+        settings.map_or(!self.is_replay(), ClusterSettings::has_untracked_gpus)
+    }
+
+    /// Accounting answers while the controller is down, so the settings are not waited for long.
+    async fn settings_for_accounting(&self) -> Option<&ClusterSettings> {
+        if self.settings.get().is_none() {
             let asked = timeout(SETTINGS_DEADLINE, self.ask_backend(&Query::Settings)).await;
-            asked.or_log("learn whether accounting tracks GPUs");
+            asked.or_log("learn how accounting treats GPUs");
         }
-        self.untracked_gpus.get().copied().unwrap_or(!self.is_replay())
+        self.settings.get().map(Arc::as_ref)
     }
 
     async fn ask_backend(&self, query: &Query) -> Answered {
@@ -140,7 +155,7 @@ impl Source {
             log::warn!("no answer to {} {}: {failure}", query.kind(), query.argument());
         }
         if let Ok(Answer::Settings(settings)) = &answered.result {
-            self.untracked_gpus.get_or_init(|| settings.has_untracked_gpus());
+            self.settings.get_or_init(|| Arc::clone(settings));
         }
         answered
     }

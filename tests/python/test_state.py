@@ -42,6 +42,7 @@ def test_history_has_what_a_job_used(lab, since):
     job = sbatch(lab, "past", "--wrap=exit 4")
     [record] = lab.until(lambda: slurmtop.history(since=since, jobs=job))
     assert (record.state, record.exit_code, record.gpu_hours) == ("FAILED", 4, 0)
+    assert (record.never_used_gpu, record.gpu_efficiency, record.suggested_gpus) == (None,) * 3
 
 
 @pytest.mark.parametrize(

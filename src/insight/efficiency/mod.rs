@@ -1,12 +1,14 @@
 //! What a finished job used against what it asked for, over all its runs.
 //! Whatever was not measured, or cannot be true, stays unknown.
 
+mod gpus;
 mod suggestion;
 #[cfg(test)]
 mod tests;
 
 use std::time::Duration;
 
+pub use self::gpus::{GpuEfficiency, of as gpus_of};
 pub use self::suggestion::Suggestion;
 use crate::model::detail::Usage;
 use crate::model::job::Job;
@@ -35,6 +37,7 @@ pub struct Efficiency {
     pub memory: Option<f64>,
     /// That of its longest run, since each run has the whole limit.
     pub time: Option<f64>,
+    pub gpus: GpuEfficiency,
     pub suggestion: Suggestion,
 }
 
@@ -52,6 +55,7 @@ pub fn of(job: &Job) -> Efficiency {
         cpu: cpu.and_then(CpuUse::share),
         memory: memory_share(job),
         time: time_share(job),
+        gpus: gpus::of(job),
         suggestion: suggestion::of(job),
     }
 }

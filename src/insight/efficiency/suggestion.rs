@@ -4,8 +4,8 @@
 use std::time::Duration;
 
 use super::{
-    CpuUse, asked_cpus, memory_share, node_count, peak_node_memory, threads_per_cpu, time_run,
-    usages,
+    CpuUse, asked_cpus, gpus, memory_share, node_count, peak_node_memory, threads_per_cpu,
+    time_run, usages,
 };
 use crate::insight::time_out::{self, TimeOut};
 use crate::model::job::Job;
@@ -30,6 +30,8 @@ pub struct Suggestion {
     /// For each node.
     pub memory: Option<Bytes>,
     pub time: Option<Duration>,
+    /// It did all its work without them.
+    pub no_gpus: bool,
 }
 
 /// A number of CPUs, for the tasks that the job ran.
@@ -51,6 +53,9 @@ impl Suggestion {
         }
         if let Some(cpus) = self.cpus {
             options.push(format!("--cpus-per-task {}", cpus.per_task));
+        }
+        if self.no_gpus {
+            options.push("--gpus 0".into());
         }
         options.join(" ")
     }
@@ -91,6 +96,7 @@ fn trimmed(job: &Job) -> Option<Suggestion> {
     // A job that resumed from checkpoints needs the time of all its runs.
     let ran = time_run(job)?;
     let mut suggestion = Suggestion { time: better_time(job, ran), ..Suggestion::default() };
+    suggestion.no_gpus = gpus::of(job).was_never_used();
     if job.elapsed < Some(WELL_SAMPLED) || !is_measured_on_all_nodes(job) {
         return Some(suggestion);
     }

@@ -1,6 +1,9 @@
 use super::*;
+use crate::model::cluster::Metering;
+use crate::model::detail::{Detail, GpuSummary};
 use crate::model::job::Resources;
 use crate::model::units::{Limit, MINUTE};
+use crate::model::usage::GpuLoad;
 use crate::testing::{at, job};
 
 const HOUR: Duration = Duration::from_secs(3600);
@@ -64,7 +67,7 @@ fn one_busy_task_keeps_its_cpus() {
     let job = ran("CD", Usage { busiest_task: Some(4.0), ..used(8, 20) });
     assert_eq!(
         of(&job).suggestion,
-        Suggestion { time: Some(150 * MINUTE), cpus: None, memory: None }
+        Suggestion { no_gpus: false, time: Some(150 * MINUTE), cpus: None, memory: None }
     );
 }
 
@@ -104,4 +107,79 @@ fn the_time_for_a_requeued_job_is_that_of_all_its_runs() {
     let mut job = Job { elapsed: Some(MINUTE), ..ran("CD", Usage::default()) };
     job.detail.get_or_insert_default().earlier_records = vec![ran("PR", Usage::default())];
     assert_eq!(of(&job).suggestion.time, Some(155 * MINUTE));
+}
+
+const METERING: Metering =
+    Metering { counts_each_gpu: true, samples_often: true, uses_cgroups: false };
+
+/// A job on whole cards, with these peaks from Slurm. The memory is in gibibytes.
+fn on_gpus(percent: u32, memory: u64) -> Job {
+    let gpu_peak = GpuLoad { percent: Some(percent), memory: Some(Bytes(memory << 30)) };
+    let mut job = ran("CD", Usage { gpu_peak, metering: Some(METERING), ..used(8, 8) });
+    job.resources.gpu_type = Some("a100".into());
+    job
+}
+
+fn usage_of(job: &mut Job) -> &mut Usage {
+    job.usage.as_mut().unwrap()
+}
+
+fn summarised(mut job: Job, span: Duration, mean: f64) -> Job {
+    let peak_memory = Some(Bytes(2 << 30));
+    usage_of(&mut job).gpu_summary = Some(GpuSummary { span, mean: Some(mean), peak_memory });
+    job
+}
+
+#[test]
+fn a_peak_shows_use_and_is_no_efficiency() {
+    let expected =
+        GpuEfficiency { was_used: Some(true), mean: None, peak_memory: Some(Bytes(30 << 30)) };
+    assert_eq!(gpus_of(&on_gpus(400, 30)), expected);
+}
+
+#[test]
+fn only_a_job_that_completed_without_its_gpus_is_offered_none() {
+    let failed = Job { state: crate::model::state::JobState::Failed, ..on_gpus(0, 0) };
+    assert!(gpus_of(&failed).was_never_used());
+    assert!(options(&on_gpus(0, 0)).ends_with("--gpus 0"));
+    assert!(!options(&failed).contains("--gpus") && !options(&on_gpus(1, 1)).contains("--gpus"));
+}
+
+#[test]
+fn a_zero_that_may_be_false_is_unknown() {
+    let doubts: [fn(&mut Job); 8] = [
+        |job| job.resources.gpu_type = Some("a100_1g.10gb".into()),
+        |job| job.resources.gpu_type = None,
+        |job| job.elapsed = Some(MINUTE),
+        |job| usage_of(job).metering = None,
+        |job| usage_of(job).metering = Some(Metering { counts_each_gpu: false, ..METERING }),
+        |job| usage_of(job).cpu_time = Some(MINUTE),
+        |job| usage_of(job).tasks = Some(1),
+        |job| usage_of(job).gpu_peak = GpuLoad::default(),
+    ];
+    for (index, doubt) in doubts.into_iter().enumerate() {
+        let mut job = on_gpus(0, 0);
+        doubt(&mut job);
+        assert_eq!(gpus_of(&job), GpuEfficiency::default(), "case {index}");
+    }
+    assert_eq!(gpus_of(&on_gpus(0, 5)).was_used, None);
+}
+
+#[test]
+fn jobstats_overrules_slurms_zero_but_only_for_the_run_that_it_covers() {
+    let seen = gpus_of(&summarised(on_gpus(0, 0), 2 * HOUR, 0.5));
+    assert_eq!((seen.was_used, seen.mean), (Some(true), Some(0.5)));
+    assert_eq!(gpus_of(&summarised(on_gpus(90, 1), HOUR, 0.5)).mean, None);
+}
+
+#[test]
+fn the_mean_of_a_requeued_job_takes_all_its_runs() {
+    let after = |earlier: Job| {
+        let detail = Detail { earlier_records: vec![earlier], ..Detail::default() };
+        let last = summarised(on_gpus(0, 0), 2 * HOUR, 0.0);
+        gpus_of(&Job { detail: Some(Box::new(detail)), ..last })
+    };
+    let long = Job { elapsed: Some(6 * HOUR), ..on_gpus(90, 1) };
+    assert_eq!(after(summarised(long.clone(), 6 * HOUR, 1.0)).mean, Some(0.75));
+    assert_eq!((after(long.clone()).mean, after(long).was_used), (None, Some(true)));
 }

@@ -62,7 +62,7 @@ pub fn may_be_idle(job: &Job, idle_after: Duration) -> bool {
 
 pub(super) fn live_use(job: &Job, signs: &UseSigns<'_>) -> LiveUse {
     let look = signs.activity.latest();
-    let GpuLoad { percent, memory } = believed(job, look.gpus(), look, signs);
+    let GpuLoad { percent, memory } = believed(job, look.gpus(), signs);
     LiveUse {
         gpu_percent: percent.map(|sum| mean_percent(sum, gpus(job))),
         gpu_memory: memory,
@@ -71,20 +71,46 @@ pub(super) fn live_use(job: &Job, signs: &UseSigns<'_>) -> LiveUse {
 }
 
 /// Leaves out of a job's figures, or a step's, those that may be false or only a part.
-pub fn believed(job: &Job, load: GpuLoad, look: &Look, signs: &UseSigns<'_>) -> GpuLoad {
+pub fn believed(job: &Job, load: GpuLoad, signs: &UseSigns<'_>) -> GpuLoad {
+    let look = signs.activity.latest();
     let counts_each = signs.metering.is_some_and(|metering| metering.counts_each_gpu);
     let has_one_a_node = Some(gpus(job)) <= job.resources.nodes;
-    if gpus(job) == 0 || !(counts_each || has_one_a_node) {
+    let is_whole = (counts_each || has_one_a_node)
+        && is_on_all_nodes(job, look)
+        && !signs.activity.has_unseen_gpu_work();
+    if gpus(job) == 0 || !is_whole {
         return GpuLoad::default();
     }
+    let may_be_zero = counts_each && is_work_in_sight(signs);
+    let is_measured = has_measured_cards(job, signs.groups);
+    // A meter that has moved works.
     let peak = look.gpu_peak();
-    let is_measured = counts_each && has_measured_cards(job, signs.groups);
-    let has_computed = counts_each && peak.percent > Some(0);
-    let has_held_memory = counts_each && peak.memory > Some(Bytes(0));
+    let measures_work = may_be_zero && (is_measured || peak.percent > Some(0));
+    let measures_memory = may_be_zero && (is_measured || peak.memory > Some(Bytes(0)));
     GpuLoad {
-        percent: load.percent.filter(|&sum| sum > 0 || is_measured || has_computed),
-        memory: load.memory.filter(|bytes| bytes.0 > 0 || is_measured || has_held_memory),
+        percent: load.percent.filter(|&sum| sum > 0 || measures_work),
+        memory: load.memory.filter(|bytes| bytes.0 > 0 || measures_memory),
     }
+}
+
+/// Slurm does not see what `ssh` has started on a node where the job has no step.
+fn is_on_all_nodes(job: &Job, look: &Look) -> bool {
+    look.node_count() >= job.resources.nodes.unwrap_or(1) as usize
+}
+
+/// Whether the processes that Slurm counts are the job's work, and not a launcher that waits for it.
+fn is_work_in_sight(signs: &UseSigns<'_>) -> bool {
+    let look = signs.activity.latest();
+    // With a cgroup for each step, and one for what comes in by `ssh`, no CPU time is out of sight.
+    let sees_all = look.has_extern_step() && signs.metering.is_some_and(|site| site.uses_cgroups);
+    sees_all
+        || look.gpus().memory > Some(Bytes(0))
+        || signs.activity.busy_cpus() >= Some(AT_WORK)
+        || has_mostly_worked(look)
+}
+
+fn has_mostly_worked(look: &Look) -> bool {
+    !look.ran.is_zero() && look.busiest_task() >= look.ran.mul_f64(AT_WORK)
 }
 
 /// Slurm adds up processes, and several may share a GPU.
@@ -93,8 +119,7 @@ pub fn mean_percent(sum: u32, gpus: u32) -> u32 {
 }
 
 pub(super) fn alert(job: &Job, signs: &UseSigns<'_>) -> Option<Alert> {
-    // Slurm does not see what `ssh` has started on a node where the job has no step.
-    if signs.activity.latest().node_count() < job.resources.nodes.unwrap_or(1) as usize {
+    if !is_on_all_nodes(job, signs.activity.latest()) {
         return None;
     }
     // CPUs come with GPUs, and one of them is enough to feed a GPU.
@@ -121,14 +146,12 @@ fn has_measured_cards(job: &Job, groups: &[NodeGroup]) -> bool {
 /// Whether the steps that run now have been at work for most of the job's life. Only then does one
 /// look speak for all of it: `sstat` shows neither a step that has ended, nor when one began.
 fn speaks_for_life(look: &Look, idle_after: Duration) -> bool {
-    look.ran >= idle_after
-        && !look.lacks_a_step()
-        && look.busiest_task() >= look.ran.mul_f64(AT_WORK)
+    look.ran >= idle_after && !look.lacks_a_step() && has_mostly_worked(look)
 }
 
 fn gpu_idle(job: &Job, signs: &UseSigns<'_>) -> Option<Alert> {
     let look = signs.activity.latest();
-    if believed(job, look.gpus(), look, signs).percent != Some(0) {
+    if believed(job, look.gpus(), signs).percent != Some(0) {
         return None;
     }
     let held = match gpus(job) {
@@ -165,23 +188,13 @@ fn has_never_computed(signs: &UseSigns<'_>) -> bool {
     // A program keeps its memory on a GPU between bursts, so that needs no frequent samples.
     let is_well_sampled = peak.memory == Some(Bytes(0))
         || signs.metering.is_some_and(|metering| metering.samples_often);
-    peak.percent == Some(0)
-        && is_well_sampled
-        && !signs.activity.has_unseen_gpu_work()
-        && speaks_for_life(look, signs.idle_after)
+    peak.percent == Some(0) && is_well_sampled && speaks_for_life(look, signs.idle_after)
 }
 
 /// How long the GPUs have rested and at how many looks, if that is enough to call them idle.
 fn long_rest(signs: &UseSigns<'_>) -> Option<(Duration, u32)> {
     let look = signs.activity.latest();
     let rest = signs.activity.gpu_rest()?;
-    let holds_memory = look.gpus().memory > Some(Bytes(0));
-    // With a cgroup for each step, and one for what comes in by `ssh`, no work is out of sight.
-    let sees_all = look.has_extern_step() && signs.metering.is_some_and(|site| site.uses_cgroups);
-    let is_in_sight = holds_memory || sees_all || rest.busy_cpus >= AT_WORK;
-    if !is_in_sight || signs.activity.has_unseen_gpu_work() {
-        return None;
-    }
     let may_burst = rest.busy_cpus >= ASLEEP && look.gpu_peak().memory != Some(Bytes(0));
     let times = if may_burst { BURSTS } else { 1 };
     let is_long =

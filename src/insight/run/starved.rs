@@ -38,7 +38,7 @@ impl MoreResources {
             }
         }
         let memory = starved.iter().filter_map(|job| efficiency::of(job).suggestion.memory).max();
-        let options = Suggestion { time, memory, cpus: None }.options();
+        let options = Suggestion { time, memory, cpus: None, no_gpus: false }.options();
         if options.is_empty() {
             return None;
         }

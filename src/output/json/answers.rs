@@ -293,6 +293,7 @@ struct Suggested {
     cpus_per_task: Option<u32>,
     memory_bytes_per_node: Option<u64>,
     time_limit_seconds: Option<u64>,
+    gpus: Option<u32>,
 }
 
 #[derive(Serialize)]
@@ -308,6 +309,9 @@ struct PastJob<'a> {
     cpu_efficiency: Option<f64>,
     memory_efficiency: Option<f64>,
     time_efficiency: Option<f64>,
+    gpu_efficiency: Option<f64>,
+    peak_gpu_memory_bytes: Option<u64>,
+    never_used_gpu: Option<bool>,
     suggested: Suggested,
 }
 
@@ -331,7 +335,11 @@ impl<'a> From<&'a job::Job> for PastJob<'a> {
             cpu_efficiency: used.cpu,
             memory_efficiency: used.memory,
             time_efficiency: used.time,
+            gpu_efficiency: used.gpus.mean,
+            peak_gpu_memory_bytes: used.gpus.peak_memory.map(|bytes| bytes.0),
+            never_used_gpu: used.gpus.was_used.map(|was_used| !was_used),
             suggested: Suggested {
+                gpus: if used.suggestion.no_gpus { Some(0) } else { None },
                 cpus_per_node: used.suggestion.cpus.map(|cpus| cpus.per_node),
                 cpus_per_task: used.suggestion.cpus.map(|cpus| cpus.per_task),
                 memory_bytes_per_node: used.suggestion.memory.map(|bytes| bytes.0),

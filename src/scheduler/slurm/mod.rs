@@ -27,6 +27,7 @@ mod failure;
 mod frame;
 mod gpu_option;
 mod gres;
+mod jobstats;
 pub mod log_path;
 mod node_state;
 pub mod reasons;

@@ -2,7 +2,7 @@
 //! so a field that is added later is left out until it is listed.
 
 use super::frame::ReplyLayout;
-use super::{Tool, body, failure, scontrol, squeue, usage, values};
+use super::{Tool, body, failure, jobstats, scontrol, squeue, usage, values};
 use crate::model::aliases::{AliasKind, Aliases};
 use crate::model::reason::Reason;
 use crate::query::Query;
@@ -165,6 +165,7 @@ fn field(name: &str, value: &str, aliases: &mut Aliases) -> Option<String> {
             Some((state, uid)) => format!("{state} by {}", aliases.uid(uid.parse().ok()?)),
             None => value.into(),
         },
+        "AdminComment" => jobstats::redacted(value)?,
         "Reason" => reason(value)?,
         _ => return None,
     })

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use super::Version;
 use super::frame::{ReplyLayout, Row};
-use super::usage::entry;
-use super::{gres, values};
+use super::usage::{entry, gpu_load};
+use super::{gres, jobstats, values};
 use crate::model::detail::{Detail, LogPatterns, Usage};
 use crate::model::id::JobId;
 use crate::model::interned::Interner;
@@ -41,6 +41,7 @@ const COLUMNS: &[&str] = &[
     "TRESUsageInMax",
     "TRESUsageInMin",
     "Reservation",
+    "AdminComment",
     "WorkDir",
     "JobName",
 ];
@@ -57,6 +58,7 @@ columns! {
     partition "Partition", account "Account", qos "QOS", uid "UID", user "User", tasks "NTasks", cpu_time "TotalCPU",
     max_rss "MaxRSS", usage "TRESUsageInTot", work_dir "WorkDir", name "JobName", submit_line "SubmitLine", stdout "StdOut", stderr "StdErr",
     most "TRESUsageInMax", least "TRESUsageInMin", reservation "Reservation", step_exit "DerivedExitCode",
+    admin_comment "AdminComment",
 }
 
 /// The columns to ask this release for. An unknown release is asked only for those that all have.
@@ -115,6 +117,7 @@ impl Columns {
         let ran = node_list.is_some();
         let exit = if ran && state.phase().is_finished() { self.exit(row, &state) } else { None };
         let cancelled_by = row.get(self.state).strip_prefix("CANCELLED by ");
+        let resources = self.resources(row, interner);
         Some(Job {
             raw_id: values::count(row.get(self.raw_id))?,
             name: values::text(row.bytes(self.name)),
@@ -124,7 +127,8 @@ impl Columns {
             qos: values::shared_word(row.bytes(self.qos), interner),
             partition: interner.share(&row.text(self.partition)),
             state,
-            resources: self.resources(row, interner),
+            usage: self.usage(row, resources.gpus.unwrap_or(0)),
+            resources,
             node_list,
             submitted: values::instant(row.get(self.submit)),
             started: if ran { values::instant(row.get(self.start)) } else { None },
@@ -134,10 +138,18 @@ impl Columns {
             exit,
             cancelled_by: cancelled_by.and_then(|uid| uid.parse().ok()),
             detail: Some(Box::new(self.detail(row))),
-            usage: values::cpu_time(row.get(self.cpu_time))
-                .map(|time| Box::new(Usage { cpu_time: Some(time), ..Usage::default() })),
             ..Job::unknown(row.get(self.id).parse().ok()?)
         })
+    }
+
+    /// What the job's own row says that it used.
+    fn usage(&self, row: &Row<'_>, gpus: u32) -> Option<Box<Usage>> {
+        let usage = Usage {
+            cpu_time: values::cpu_time(row.get(self.cpu_time)),
+            gpu_summary: jobstats::summary(row.get(self.admin_comment), gpus),
+            ..Usage::default()
+        };
+        if usage == Usage::default() { None } else { Some(Box::new(usage)) }
     }
 
     fn elapsed(&self, row: &Row<'_>) -> Option<Duration> {
@@ -206,6 +218,7 @@ impl Columns {
             memory: memory(self.usage),
             most_memory: measured_bytes(row.get(self.max_rss)),
             least_memory: memory(self.least),
+            gpus: gpu_load(row.get(self.usage)),
         }
     }
 }

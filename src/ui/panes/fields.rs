@@ -9,6 +9,7 @@ use crate::model::job::Job;
 use crate::model::log::Stream;
 use crate::model::units::{Timestamp, Zone, brief};
 use crate::output::describe::{self, or_unknown};
+use crate::output::gpus;
 use crate::query::readings::{Depth, Readings};
 use crate::text::{plural, wrap};
 use crate::ui::app::App;
@@ -96,6 +97,7 @@ impl FieldLines {
         let cpu = used.cpu.map(|share| format!("CPU {}", describe::percent(share)));
         let memory = used.peak_memory.map(|peak| format!("{peak} of memory"));
         self.add_list("Used", [cpu, memory]);
+        self.add("GPU use", gpus::past_use(used.gpus).as_deref());
         let options = used.suggestion.options();
         if !options.is_empty() {
             self.add("Next time", Some(&options));

@@ -57,7 +57,8 @@ fn steps_panel<'a>(job: &Job, query: Option<&'a Query>, app: &App) -> UsagePanel
     let table = listing.map(|listing| {
         let own: Vec<&StepUse> =
             listing.rows.iter().filter(|step| step.raw_id == job.raw_id).collect();
-        tables::steps(job, &own)
+        let signs = app.monitor.tracker.as_ref().and_then(|tracker| tracker.use_signs(job));
+        tables::steps(job, &own, signs)
     });
     UsagePanel { title: job_title(job, app), query, table }
 }

@@ -42,6 +42,11 @@ impl Sheet {
     pub fn show(&mut self, table: Table) {
         let anchor = self.anchor();
         self.widths = (0..table.columns.len()).map(|column| widest(&table, column)).collect();
+        // Columns may have come or gone.
+        self.sort = self.sort.and_then(|(column, reversed)| {
+            let Some(old) = self.table.columns.get(column) else { return Some((column, reversed)) };
+            Some((table.columns.iter().position(|new| new.0 == old.0)?, reversed))
+        });
         self.table = table;
         self.index = OnceCell::new();
         self.arrange(anchor);
