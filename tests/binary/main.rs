@@ -7,6 +7,7 @@ mod config;
 mod debug_log;
 mod errors;
 mod faults;
+mod gpus;
 mod journals;
 mod json_types;
 mod layers;

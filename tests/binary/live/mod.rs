@@ -9,6 +9,7 @@ mod faults;
 mod held_up;
 mod history;
 mod identity;
+mod idle;
 mod in_doubt;
 mod lab;
 mod launch_faults;
