@@ -58,6 +58,8 @@ impl Layout {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Share {
     pub cpus: u32,
+    /// Those of them that Slurm reports, and counts against limits.
+    pub counted_cpus: u32,
     /// None where Slurm does not schedule memory.
     pub memory: Bytes,
     /// What that would be if it did.
@@ -203,7 +205,9 @@ impl<'a> Sizer<'a> {
             Memory::Whole => node.memory,
         };
         let memory = if self.schedules_memory() { nominal_memory } else { Bytes(0) };
-        Share { cpus, memory, nominal_memory, gpus, cpus_note }
+        // Where Slurm hands out single CPUs, it does not count the threads that a job leaves unused.
+        let counted_cpus = if self.grain() == Grain::Cpu { charged } else { cpus };
+        Share { cpus, counted_cpus, memory, nominal_memory, gpus, cpus_note }
     }
 
     fn cpus_per_gpu(&self) -> u32 {
@@ -243,9 +247,13 @@ impl<'a> Sizer<'a> {
         (needed.div_ceil(tasks).saturating_mul(tasks), memory, NOTE)
     }
 
+    fn grain(&self) -> Grain {
+        self.settings.map(|settings| settings.grain).unwrap_or_default()
+    }
+
     /// Rounds CPUs up to the cores or the sockets that Slurm hands out.
     fn in_whole_units(&self, cpus: u32, threads: u32, node: &Node) -> u32 {
-        let grain = self.settings.map(|settings| settings.grain).unwrap_or_default();
+        let grain = self.grain();
         let round_up = |count: u32, unit: u32| count.div_ceil(unit).saturating_mul(unit);
         let in_cores = if self.demand.skips_threads {
             cpus.saturating_mul(threads)

@@ -147,7 +147,7 @@ impl<'a> Footprint<'a> {
         let memory = Bytes(total(|share| share.memory.0));
         Resources {
             nodes: Some(self.layout.nodes),
-            cpus: Some(narrow(total(|share| share.cpus.into())).max(named_cpus)),
+            cpus: Some(narrow(total(|share| share.counted_cpus.into())).max(named_cpus)),
             gpus: Some(narrow(total(|share| share.gpus.into())).max(named_gpus)),
             gpu_type: self.gpu_type().map(Into::into),
             memory: if memory.0 > 0 { Some(memory) } else { None },

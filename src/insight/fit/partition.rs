@@ -99,19 +99,11 @@ impl<'a> Surveyor<'a> {
         if roomy.len() < footprint.nodes() {
             return self.without_room(footprint, way, calendar, &open, roomy.len());
         }
-        if let Some(limit) =
-            self.worst_limit(&way.limits, &way.claim_on(footprint, &roomy, Choice::Cheapest))
-        {
-            // Nodes that cost less may come free.
-            return Ruling { verdict: FitVerdict::Limit, ..limit };
-        }
         let ruling = self.competition(footprint, &way.limits.terms, calendar, &roomy);
         let (ready, passing): (Vec<Slot<'_>>, Vec<Slot<'_>>) =
             roomy.iter().partition(|slot| slot.node.service == Service::Ready);
-        if let Some(limit) =
-            self.worst_limit(&way.limits, &way.claim_on(footprint, &roomy, Choice::Dearest))
-        {
-            ruling.doubted(&format!("unless Slurm picks a larger node: then {}", limit.reason))
+        if let Some(limited) = self.by_limits_on(footprint, way, &roomy, &ruling) {
+            limited
         } else if ready.len() < footprint.nodes() {
             let node = passing[0].node;
             ruling.doubted(&format!("once {} is no longer {}", node.name, node.state_text))
@@ -122,6 +114,25 @@ impl<'a> Surveyor<'a> {
         } else {
             ruling
         }
+    }
+
+    /// Amends a ruling if a limit would stop the job on some or all of the nodes that it can have now.
+    pub fn by_limits_on(
+        &self,
+        footprint: &Footprint<'_>,
+        way: &WayIn<'_>,
+        slots: &[Slot<'_>],
+        ruling: &Ruling,
+    ) -> Option<Ruling> {
+        let limit_on =
+            |choice| self.worst_limit(&way.limits, &way.claim_on(footprint, slots, choice));
+        if let Some(limit) = limit_on(Choice::Cheapest) {
+            // Nodes that cost less may come free.
+            return Some(Ruling { verdict: FitVerdict::Limit, ..limit });
+        }
+        let doubt =
+            format!("unless Slurm picks a larger node: then {}", limit_on(Choice::Dearest)?.reason);
+        Some(ruling.clone().doubted(&doubt))
     }
 
     fn roomy(
@@ -145,7 +156,7 @@ impl<'a> Surveyor<'a> {
         open: &[Slot<'a>],
         roomy: usize,
     ) -> Ruling {
-        if let Some(ruling) = self.by_preempting(footprint, &way.limits.terms, calendar, open) {
+        if let Some(ruling) = self.by_preempting(footprint, way, calendar, open) {
             return ruling;
         }
         let shares_cpus = |slot: &&Slot<'_>| {
@@ -316,10 +327,10 @@ fn too_large(footprint: &Footprint<'_>, calendar: &Calendar<'_>) -> Option<Rulin
         return None;
     }
     let reason = format!(
-        "reservation {} has {} here with {}",
-        own.name,
-        plural(inside as u64, "node"),
-        footprint.describe()
+        "it needs {} with {}, and the partition has {inside} for the reservation {}",
+        plural(footprint.nodes() as u64, "node"),
+        footprint.describe(),
+        own.name
     );
     Some(Ruling::new(FitVerdict::Never, Grounds::Access("reservation"), reason))
 }

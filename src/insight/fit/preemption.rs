@@ -2,10 +2,12 @@
 
 use std::time::Duration;
 
+use super::admission::WayIn;
 use super::calendar::Calendar;
-use super::footprint::{Footprint, Slot};
+use super::footprint::{Choice, Footprint, Slot};
 use super::vacancy::Taken;
 use super::{FitVerdict, Ruling, Surveyor};
+use crate::insight::allocation::Share;
 use crate::insight::limits::Terms;
 use crate::model::cluster::{ClusterSettings, PreemptBy};
 use crate::model::job::Job;
@@ -15,23 +17,25 @@ use crate::query::Query;
 use crate::query::store::PRIVATE_JOBS;
 
 /// A node that would have room once some of its jobs had given way.
-struct Clearing {
+struct Clearing<'a> {
+    slot: Slot<'a>,
     /// The longest that one of them may take to stop.
     grace: Duration,
     /// It is known what they would give up, and not only estimated.
     is_sure: bool,
 }
 
-impl Surveyor<'_> {
+impl<'a> Surveyor<'a> {
     /// Rules on a job that has too little room, if it may pre-empt enough jobs on the `open` nodes.
     pub fn by_preempting(
         &self,
-        footprint: &Footprint<'_>,
-        terms: &Terms<'_>,
+        footprint: &Footprint<'a>,
+        way: &WayIn<'_>,
         calendar: &Calendar<'_>,
         open: &[Slot<'_>],
     ) -> Option<Ruling> {
         let settings = self.settings?;
+        let terms = &way.limits.terms;
         let may_preempt = match settings.preemption? {
             PreemptBy::Partition => {
                 self.partitions.iter().any(|other| other.tier < terms.partition.tier)
@@ -45,11 +49,29 @@ impl Surveyor<'_> {
             self.readings.note_gap("the jobs that it could pre-empt", PRIVATE_JOBS);
         }
         let clearing = |slot| self.clearing(footprint, slot, terms, calendar, settings);
-        let mut clearings: Vec<Clearing> = open.iter().filter_map(clearing).collect();
+        let mut clearings: Vec<Clearing<'_>> = open.iter().filter_map(clearing).collect();
         clearings.sort_by_key(|each| (!each.is_sure, each.grace));
         let needed = clearings.get(..footprint.nodes())?;
         let ruling =
             Ruling::of_room(FitVerdict::Now, "by pre-empting jobs of lower priority".into());
+        let slots: Vec<Slot<'_>> = clearings.iter().map(|each| each.slot).collect();
+        if let Some(limited) = self.by_limits_on(footprint, way, &slots, &ruling) {
+            return Some(limited);
+        }
+        // While it looks for victims, Slurm counts even memory that it does not schedule.
+        let with_memory = |slot: &Slot<'a>| Slot {
+            share: Share { memory: slot.share.nominal_memory, ..slot.share },
+            ..*slot
+        };
+        let slots: Vec<Slot<'_>> = footprint.slots.iter().map(with_memory).collect();
+        let dearest = way.claim_on(footprint, &slots, Choice::Dearest);
+        if !settings.schedules_memory
+            && let Some(limit) = self.worst_limit(&way.limits, &dearest)
+        {
+            return Some(
+                ruling.doubted(&format!("unless its memory counts: then {}", limit.reason)),
+            );
+        }
         let grace = needed.iter().map(|each| each.grace).max()?;
         if !grace.is_zero() {
             return Some(ruling.doubted(&format!("which have {} to stop", brief(grace))));
@@ -60,16 +82,16 @@ impl Surveyor<'_> {
         Some(ruling)
     }
 
-    fn clearing(
+    fn clearing<'s>(
         &self,
         footprint: &Footprint<'_>,
-        slot: &Slot<'_>,
+        slot: &Slot<'s>,
         terms: &Terms<'_>,
         calendar: &Calendar<'_>,
         settings: &ClusterSettings,
-    ) -> Option<Clearing> {
+    ) -> Option<Clearing<'s>> {
         let mut taken = Taken::of(slot.node, footprint);
-        let mut clearing = Clearing { grace: Duration::ZERO, is_sure: true };
+        let mut clearing = Clearing { slot: *slot, grace: Duration::ZERO, is_sure: true };
         let tenants = self.all_tenants().on(slot.node);
         let mut staying = tenants.len();
         for job in tenants {

@@ -202,7 +202,13 @@ fn demand_of(job: &Job, readings: &Readings<'_>) -> Demand {
         demand.constraint = detail.constraint.as_ref().and_then(|text| text.parse().ok());
         demand.reservation = detail.reservation.clone();
         demand.least_time = detail.least_time;
-        demand.holding = if detail.is_exclusive { Holding::Whole } else { Holding::Part };
+        // The queue also says "exclusive" of a job that was last tried in such a partition.
+        let may_be_partitions = job.partitions().any(|name| {
+            limits::partition_rules(name, readings).is_some_and(|rules| rules.exclusive)
+        });
+        if detail.is_exclusive && !may_be_partitions {
+            demand.holding = Holding::Whole;
+        }
         if let Some(unit) = detail.memory_unit {
             demand.memory = memory_as_asked(&job.resources, unit, detail.memory_per_gpu);
         }
@@ -215,6 +221,8 @@ fn memory_as_asked(resources: &Resources, unit: Bytes, per_gpu: Option<Bytes>) -
     let makes_total = |each: Bytes, count: Option<u32>| {
         count.map(|count| Bytes(each.0.saturating_mul(count.into()))) == resources.memory
     };
+    let for_each_cpu = resources.memory.zip(resources.cpus);
+    let for_each_cpu = for_each_cpu.map(|(all, cpus)| Bytes(all.0 / u64::from(cpus.max(1))));
     if let Some(each) = per_gpu.filter(|each| makes_total(*each, resources.gpus)) {
         Some(Memory::PerGpu(each))
     } else if unit.0 == 0 {
@@ -222,7 +230,31 @@ fn memory_as_asked(resources: &Resources, unit: Bytes, per_gpu: Option<Bytes>) -
         None
     } else if makes_total(unit, resources.cpus) && resources.cpus > resources.nodes {
         Some(Memory::PerCpu(unit))
+    } else if let Some(each) = for_each_cpu
+        && each > unit
+        && !makes_total(unit, resources.nodes)
+    {
+        // Slurm has lowered the unit to its cap. The totals do not show the CPUs that it added.
+        Some(Memory::PerCpu(each))
     } else {
         Some(Memory::PerNode(unit))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn memory_that_slurm_has_spread_over_more_cpus_is_read_as_it_was_asked_for() {
+        let resources = Resources {
+            nodes: Some(1),
+            cpus: Some(12),
+            memory: Some(Bytes(120 << 30)),
+            ..Resources::default()
+        };
+        let asked = |unit| memory_as_asked(&resources, Bytes(unit), None);
+        assert_eq!(asked(1707 << 20), Some(Memory::PerCpu(Bytes(10 << 30))));
+        assert_eq!(asked(120 << 30), Some(Memory::PerNode(Bytes(120 << 30))));
     }
 }
