@@ -210,6 +210,9 @@ impl<'a> Footprint<'a> {
                     plural(share.cpus.into(), "CPU")
                 )
             }
+            _ if self.demand.memory.is_none() && share.memory > node.memory => {
+                format!("no node has {needs}; give --mem")
+            }
             _ => format!("no node has {needs}"),
         }
     }

@@ -101,7 +101,10 @@ fn shows_waiver(job: &Job, breach: &Breach) -> bool {
 pub fn breaks_limit(job: &Job, breach: &Breach) -> Explanation {
     let figures = breach.describe();
     let advice = lower_time(job, breach).unwrap_or_else(|| resubmit(job));
-    let is_blamed = job.reason.as_ref().is_some_and(Reason::blames_time_limit);
+    // Until the scheduler's next pass, Slurm does not say which of the partition's rules is broken.
+    let is_blamed = job.reason.as_ref().is_some_and(|reason| {
+        reason.blames_time_limit() || reason.kind() == ReasonKind::PartitionConfig
+    });
     if breach.is_time_limit() && !is_blamed {
         let predicate = format!("can only start if an administrator set its time limit: {figures}");
         return Explanation::new(Unknown, predicate).short(breach.short()).advice(advice);

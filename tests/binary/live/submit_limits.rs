@@ -47,7 +47,10 @@ fn a_wait_with_no_job_to_make_room_does_not_keep_calling_sbatch() {
         "case $* in *--test-only*) ;; *) echo >> calls;; esac; exec sbatch \"$@\"",
     );
     lab.home.stand_in("squeue", "echo >> polls; exec squeue \"$@\"");
-    let launch = lab.start(lab.slurmtop(&[]).args(words("sweep --gpus 0 --until-empty true")));
+    lab.run_line("sweep --gpus 0 --until-empty true").exits(2).says("allows 0 queued jobs");
+    lab.home.write("polls", "");
+    let line = "sweep --gpus 0 --force --until-empty true";
+    let launch = lab.start(lab.slurmtop(&[]).args(words(line)));
     launch.wait_for("a submit limit is reached");
     until("many polls", || lab.home.read("polls").len() > 12);
     assert!(lab.home.read("calls").len() <= 2, "{} calls", lab.home.read("calls").len());

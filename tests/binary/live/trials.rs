@@ -10,10 +10,13 @@ fn a_default_memory_that_no_node_has_is_refused_before_anything_is_sent() {
     // A node that is down elsewhere is no excuse.
     lab.admin(&["scontrol", "update", "nodename=cpu01", "state=drain", "reason=test"]);
     for ending in ["--dry-run", ""] {
-        lab.run_line(&format!("sweep -p gpu_p5 --gpus 1,8 true {ending}")).exits(2).says("--mem");
+        let line = format!("sweep -p gpu_p5 --gpus 1,8 --cpus-per-task 8 true {ending}");
+        lab.run_line(&line).exits(2).says("--mem");
     }
     assert_eq!(lab.admin(&["squeue", "--noheader", "--states=all"]), "");
-    lab.launch("sweep -p gpu_p5 --gpus 1,8 --mem 400G true", 0);
+    lab.launch("sweep -p gpu_p5 --gpus 1,8 --cpus-per-task 8 --mem 400G true", 0);
+    // CPUs that were not asked for give way instead.
+    lab.run_line("sweep -p gpu_p5 --gpus 1,8 true").exits(0).says("5 CPUs for each task");
 }
 
 #[test]
