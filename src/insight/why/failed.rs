@@ -107,7 +107,8 @@ fn may_have_earlier_root(root: Option<Root<'_>>, depth: Depth) -> bool {
 fn own_code(exit: Option<Exit>) -> Option<u8> {
     match exit? {
         Exit::Code(0 | 129..=159) | Exit::Signal(_) => None,
-        Exit::CutCode(code) if usual_signal(code).is_some() => None,
+        // These may be 137 and 143. A crash would show in the log, but a kill need not.
+        Exit::CutCode(9 | 15) => None,
         Exit::Code(code) | Exit::CutCode(code) => Some(code),
     }
 }

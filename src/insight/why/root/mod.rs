@@ -18,6 +18,8 @@ use crate::scheduler::slurm::reasons::LogLineKind;
 
 /// The most lines that are quoted.
 pub const MOST_LINES: usize = 8;
+/// About as many lines as a program holds back when its output is a file.
+const BUFFERED_LINES: usize = 200;
 // The exit codes of Python, and of a shell.
 const UNCAUGHT_EXCEPTION: u8 = 1;
 const COMMAND_NOT_FOUND: u8 = 127;
@@ -123,6 +125,10 @@ impl<'e, 'a> Search<'e, 'a> {
         let died = before_work(ErrorRole::Fatal)
             .rfind(|event| event.exception.is_some() || event.error.cause.is_some())
             .filter(|event| worked_on || output_after(event) <= WITHIN_REACH);
+        let before_buffer = before_work(ErrorRole::Error).rfind(|event| {
+            event.error.kind == causes::DISK_FULL
+                || (event.exception.is_some() && self.ends_in_buffer(log, event))
+        });
 
         [
             (Confidence::Verdict, verdict),
@@ -135,10 +141,7 @@ impl<'e, 'a> Search<'e, 'a> {
             (Confidence::Distant, error),
             // A program that buffers its output prints the end of its work after its error.
             (Confidence::Distant, before_work(ErrorRole::Effect).next_back()),
-            (
-                Confidence::Distant,
-                before_work(ErrorRole::Error).rfind(|event| event.error.kind == causes::DISK_FULL),
-            ),
+            (Confidence::Distant, before_buffer),
             (Confidence::Footer, last(ErrorRole::Footer).next()),
             (Confidence::Hint, log.last_hint(usize::MAX)),
             (Confidence::Hint, before_work(ErrorRole::Remark).next_back()),
@@ -146,6 +149,16 @@ impl<'e, 'a> Search<'e, 'a> {
         .into_iter()
         .filter_map(|(confidence, event)| Some((confidence, event?)))
         .min_by_key(|(confidence, _)| *confidence)
+    }
+
+    /// Whether the work after an error may have been done before it, and printed on exit: there is
+    /// little of it, and the program then exited of its own accord without another word.
+    fn ends_in_buffer(&self, log: &Events<'a>, event: &Event<'a>) -> bool {
+        self.code.is_some()
+            && log.last_work > Some(event.at)
+            && log.last_work == log.output.last().map(|line| line.at)
+            && log.last_work > log.last_remark
+            && log.output_between(event.at, usize::MAX) <= BUFFERED_LINES
     }
 
     /// Whether the job went on from an error: it ended with another code than that error gives, or
@@ -156,6 +169,10 @@ impl<'e, 'a> Search<'e, 'a> {
         let went_on = has_remark_elsewhere || Some(event.at) < log.last_work.max(log.last_remark);
         let differs_from = |own: u8| self.code.is_some_and(|code| code != own);
         match event.role {
+            // A program that has caught an exception may exit with any code.
+            ErrorRole::Error if event.exception.is_some() && self.ends_in_buffer(log, event) => {
+                false
+            }
             ErrorRole::Fatal | ErrorRole::Error if event.exception.is_some() => {
                 !self.has_several && differs_from(UNCAUGHT_EXCEPTION) && went_on
             }

@@ -197,6 +197,16 @@ fn a_traceback_long_before_a_hang_is_not_its_root() {
 }
 
 #[test]
+fn a_caught_exception_counts_only_if_what_follows_may_be_from_a_buffer() {
+    let caught = traceback("main", "KeyError: 'lr'") + "epoch 1 loss=0.5\n";
+    let has_root = |log: &str, code| find(&[log.lines().collect()], code).is_some();
+    assert!(has_root(&caught, Some(4)));
+    assert!(!has_root(&caught, None));
+    assert!(!has_root(&format!("{caught}The solver gave up"), Some(4)));
+    assert!(!has_root(&(caught + &"epoch 2 loss=0.4\n".repeat(250)), Some(4)));
+}
+
+#[test]
 fn a_handled_exception_gives_way_to_the_one_raised_from_it() {
     let log = format!(
         "{}\nDuring handling of the above exception, another exception occurred:\n\n{}",
