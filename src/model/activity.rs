@@ -48,14 +48,17 @@ impl Look {
         self.steps.iter().map(|step| step.gpu_peak).sum()
     }
 
-    /// On how many nodes it has a step.
-    pub fn node_count(&self) -> usize {
+    /// Whether its steps reach this many nodes.
+    pub fn reaches(&self, nodes: u32) -> bool {
         let lists = self.steps.iter().filter_map(|step| step.node_list.parse::<Hostlist>().ok());
         let mut names = HashSet::new();
         for hosts in lists {
+            if hosts.count() >= nodes.into() {
+                return true;
+            }
             names.extend(hosts.names());
         }
-        names.len()
+        names.len() >= nodes as usize
     }
 
     pub fn has_extern_step(&self) -> bool {

@@ -95,7 +95,7 @@ pub fn believed(job: &Job, load: GpuLoad, signs: &UseSigns<'_>) -> GpuLoad {
 
 /// Slurm does not see what `ssh` has started on a node where the job has no step.
 fn is_on_all_nodes(job: &Job, look: &Look) -> bool {
-    look.node_count() >= job.resources.nodes.unwrap_or(1) as usize
+    look.reaches(job.resources.nodes.unwrap_or(1))
 }
 
 /// Whether the processes that Slurm counts are the job's work, and not a launcher that waits for it.

@@ -177,3 +177,27 @@ fn largest_array(max_array_size: &str, scheduler_parameters: &str) -> u32 {
         .find_map(|item| values::count(item.strip_prefix("max_array_tasks=")?));
     most_tasks.map_or(size, |most| most.min(size))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn metering_with(line: &str) -> Metering {
+        settings(format!("ClusterName = lab\n{line}\n").as_bytes()).unwrap().metering
+    }
+
+    #[test]
+    fn each_gpu_counts_from_24_05_1() {
+        let counts = |release| metering_with(&format!("SLURM_VERSION = {release}")).counts_each_gpu;
+        assert_eq!(["", "23.11.10", "24.05.0", "24.05.0-0rc1"].map(counts), [false; 4]);
+        assert_eq!(["24.05.1", "24.11.0", "26.05.5"].map(counts), [true; 3]);
+    }
+
+    #[test]
+    fn only_the_period_of_tasks_says_how_often_they_are_sampled() {
+        let is_often =
+            |period| metering_with(&format!("JobAcctGatherFrequency = {period}")).samples_often;
+        assert_eq!(["30", "energy=300,task=15"].map(is_often), [true; 2]);
+        assert_eq!(["0", "task=300,energy=30", ""].map(is_often), [false; 3]);
+    }
+}
