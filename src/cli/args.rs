@@ -106,6 +106,12 @@ pub enum Command {
         /// Show each job's latest value of this, such as loss, with the best first
         #[arg(long, value_name = "NAME", requires = "run")]
         metric: Option<String>,
+        /// Take the highest value of the metric for the best, whatever its name
+        #[arg(long, requires = "metric", conflicts_with = "minimize")]
+        maximize: bool,
+        /// Take the lowest value of the metric for the best, whatever its name
+        #[arg(long, requires = "metric")]
+        minimize: bool,
     },
     /// Submit again the jobs of a run that failed or never went in
     Retry(Box<RetryArgs>),

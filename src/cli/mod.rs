@@ -110,8 +110,9 @@ async fn subcommand(context: &Context, command: &Command) -> Result<ExitStatus> 
         Command::Why { job } => interruptible(answers::why(context, job)).await,
         Command::Doctor => interruptible(answers::doctor(context)).await,
         Command::History(args) => interruptible(history::run(context, args)).await,
-        Command::Runs { run: Some(id), metric, .. } => {
-            interruptible(runs::show(context, id, metric.as_deref())).await
+        Command::Runs { run: Some(id), metric, maximize, minimize, .. } => {
+            let order = metric.as_deref().map(|name| runs::order(name, *maximize, *minimize));
+            interruptible(runs::show(context, id, order.as_ref())).await
         }
         Command::Runs { all, .. } => interruptible(runs::list(context, *all)).await,
         Command::Logs(args) => interruptible(logs::run(context, args)).await,

@@ -3,11 +3,12 @@
 use anyhow::Result;
 
 use super::context::{Context, noted};
+use crate::insight::health::{Best, MetricOrder};
 use crate::insight::run::{self, MoreResources};
 use crate::model::exit_status::ExitStatus;
 use crate::output::json::runs::{Run, Runs};
 use crate::output::runs as words;
-use crate::output::{Abilities, dask, graph, json, note, print};
+use crate::output::{Abilities, dask, graph, health, json, note, print};
 use crate::session::questions::{Metrics, RunDetail};
 use crate::text::printable;
 
@@ -34,22 +35,32 @@ pub async fn list(context: &Context, all: bool) -> Result<ExitStatus> {
     Ok(ExitStatus::Done)
 }
 
-pub async fn show(context: &Context, id: &str, metric: Option<&str>) -> Result<ExitStatus> {
-    let metrics = match metric {
-        Some(name) => Metrics::Including(name),
+/// Turns `--metric`, `--maximize` and `--minimize` into an order.
+pub fn order(name: &str, maximize: bool, minimize: bool) -> MetricOrder {
+    let chosen = match (maximize, minimize) {
+        (true, _) => Some(Best::Highest),
+        (_, true) => Some(Best::Lowest),
+        _ => None,
+    };
+    MetricOrder::new(name, chosen)
+}
+
+pub async fn show(context: &Context, id: &str, order: Option<&MetricOrder>) -> Result<ExitStatus> {
+    let metrics = match order {
+        Some(order) => Metrics::Including(&order.name),
         None if context.json => Metrics::All,
         None => Metrics::None,
     };
     let detail = noted(context.session.run_detail(id, metrics).await?);
     if context.json {
-        json::print(&Runs { runs: vec![Run::in_full(&detail)] })?;
+        json::print(&Runs { runs: vec![Run::in_full(&detail, order)] })?;
     } else {
-        print(&text(&detail, metric))?;
+        print(&text(&detail, order))?;
     }
     Ok(ExitStatus::Done)
 }
 
-fn text(detail: &RunDetail, metric: Option<&str>) -> String {
+fn text(detail: &RunDetail, order: Option<&MetricOrder>) -> String {
     let RunDetail { status, failures, .. } = detail;
     let id = &status.run.id;
     let header = &status.run.header;
@@ -59,7 +70,10 @@ fn text(detail: &RunDetail, metric: Option<&str>) -> String {
         header.origin.folder.display(),
         words::progress(status)
     );
-    let mut text = format!("{}\n{}", printable(&title), tables(detail, metric).join("\n"));
+    let mut text = format!("{}\n{}", printable(&title), tables(detail, order).join("\n"));
+    if let Some(order) = order {
+        text += &format!("\n{}\n", printable(&health::ranking(order)));
+    }
     let scaling = run::scaling(status);
     if !scaling.is_empty() {
         text += &format!("\n{}", words::scaling_table(&scaling).render(Abilities::detect()));
@@ -72,7 +86,10 @@ fn text(detail: &RunDetail, metric: Option<&str>) -> String {
 }
 
 /// As far as the run has them: a Dask cluster's counts, a pipeline's graph, and the jobs.
-fn tables(RunDetail { status, health, .. }: &RunDetail, metric: Option<&str>) -> Vec<String> {
+fn tables(
+    RunDetail { status, health, .. }: &RunDetail,
+    order: Option<&MetricOrder>,
+) -> Vec<String> {
     let mut tables = Vec::new();
     if let Some(report) = &status.run.dask {
         let lines = dask::lines(report, status.read).into_iter();
@@ -81,7 +98,7 @@ fn tables(RunDetail { status, health, .. }: &RunDetail, metric: Option<&str>) ->
     if let Some(graph) = graph::of_run(status) {
         tables.push(graph.render(Abilities::detect()));
     }
-    let items = words::items(status, metric, |job| health.health(job));
+    let items = words::items(status, order, |job| health.health(job));
     if !items.rows.is_empty() {
         tables.push(items.render(Abilities::detect()));
     }

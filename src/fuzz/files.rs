@@ -9,7 +9,8 @@ use tempfile::TempDir;
 use super::replies::{answers_in, readings, render};
 use crate::config::{Config, toml_file};
 use crate::host::logs::read;
-use crate::insight::health::{self, Signs, gather};
+use crate::insight::health::gather::{Gatherer, Piece};
+use crate::insight::health::{self, Signs, lines};
 use crate::insight::run;
 use crate::launch::planner;
 use crate::launch::site::Site;
@@ -45,7 +46,7 @@ pub fn log(input: &[u8]) {
 
 /// Takes the log in four pieces, a minute apart, and judges the job's health after each.
 fn digest_log(input: &[u8]) {
-    let mut digest = Digest::default();
+    let mut gatherer = Gatherer::default();
     let mut now = Timestamp::UNIX_EPOCH;
     let job = Job {
         state: JobState::Running,
@@ -55,7 +56,9 @@ fn digest_log(input: &[u8]) {
     };
     for piece in input.chunks(input.len() / 4 + 1) {
         now += MINUTE;
-        gather::absorb(&mut digest, &piece[..gather::whole(piece)], now, 100, &[]);
+        let bytes = &piece[..lines::whole(piece)];
+        gatherer.absorb(Piece { bytes, offset: 0, quota: 10 }, now, &[]);
+        let digest = gatherer.digest();
         let signs = Signs {
             job: &job,
             digests: &[&digest],
@@ -71,7 +74,7 @@ fn digest_log(input: &[u8]) {
         }
     }
     // A digest goes through JSON on its way to the screen.
-    serde_json::from_slice::<Digest>(&serde_json::to_vec(&digest).unwrap()).unwrap();
+    serde_json::from_slice::<Digest>(&serde_json::to_vec(&gatherer.digest()).unwrap()).unwrap();
 }
 
 fn read_log(input: &[u8]) {

@@ -43,6 +43,8 @@ pub struct Detail {
     pub submitted_within: Option<(Timestamp, Timestamp)>,
     /// Accounting's records from before the job was last requeued or resized, the oldest first.
     pub earlier_records: Vec<Job>,
+    /// For a job that timed out: how long all its work takes, by the progress in its log.
+    pub time_needed: Option<Duration>,
 }
 
 /// The paths of a job's logs as the user gave them, with `%j` and the like unexpanded.

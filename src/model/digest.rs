@@ -12,10 +12,25 @@ use super::units::Timestamp;
 pub const SKEW: Duration = Duration::from_secs(5);
 
 /// A log to gather from. A job that starts again gets a fresh digest.
-#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Default)]
 pub struct LogProbe {
     pub path: PathBuf,
     pub started: Option<Timestamp>,
+    /// The log may also hold earlier starts of the job.
+    pub is_restarted: bool,
+    pub command: Option<JobCommand>,
+    /// The name of a metric to look for, however it is written and however seldom.
+    pub wanted: Option<String>,
+}
+
+/// What a job runs, which may say how many epochs or steps there are.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub struct JobCommand {
+    /// The path of its script with its arguments, or else the `sbatch` line.
+    pub line: String,
+    /// A script that has changed since then is no longer the job's.
+    pub submitted: Option<Timestamp>,
+    pub is_array: bool,
 }
 
 /// The digest of each log, by its path. A log that cannot be read has none.
@@ -39,6 +54,55 @@ pub struct Digest {
     pub crash: Option<Crash>,
     /// The last line tells of something slow, such as saving a checkpoint.
     pub pausing: bool,
+    /// A workflow's count of its own steps.
+    pub workflow: Option<Counter>,
+    /// The numbered stage of a script.
+    pub stage: Option<Counter>,
+    /// The turn of a loop around all the rest, such as a fold.
+    pub rounds: Option<Counter>,
+    /// A count of steps with no total on its lines. It goes from `first_step` to `planned_steps`.
+    pub open_steps: Option<Counter>,
+    pub first_step: f64,
+    pub planned_steps: Option<f64>,
+    pub commanded: Totals,
+    /// The job runs many programs, so their counts are only of parts.
+    pub has_parts: bool,
+    /// Its program draws one bar over all its epochs.
+    pub has_whole_bar: bool,
+    /// A program that wrote to it, and needs some setting to tell its progress.
+    pub program: Option<String>,
+}
+
+impl Digest {
+    pub fn counters(&mut self) -> impl Iterator<Item = &mut Counter> {
+        let outer = [&mut self.custom, &mut self.workflow, &mut self.stage, &mut self.rounds];
+        let inner = [
+            &mut self.epochs,
+            &mut self.bar,
+            &mut self.steps,
+            &mut self.open_steps,
+            &mut self.percent,
+        ];
+        outer.into_iter().chain(inner).flatten()
+    }
+
+    /// Forgets the counts that begin anew with each round.
+    pub fn forget_inner_counts(&mut self) {
+        self.epochs = None;
+        self.bar = None;
+        self.steps = None;
+        self.open_steps = None;
+        self.percent = None;
+    }
+}
+
+/// What a job's command line says of the length of its work.
+#[derive(Debug, Clone, Copy, PartialEq, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Totals {
+    pub epochs: Option<f64>,
+    pub steps: Option<f64>,
+    pub has_whole_bar: bool,
 }
 
 /// How a log has grown, in seconds.
@@ -64,7 +128,7 @@ impl Rhythm {
 #[serde(default)]
 pub struct Counter {
     pub done: f64,
-    /// 0 for epochs whose number is not known.
+    /// 0 where it is not known.
     pub total: f64,
     /// Seconds that a bar says it has run.
     pub elapsed: Option<f64>,
@@ -76,13 +140,65 @@ pub struct Counter {
     pub samples: Vec<(f64, f64)>,
     /// It has begun again, so it counts one round of something longer.
     pub repeats: bool,
-    /// For epochs: `done` is the number of the one that is under way, not of those that are over.
+    /// For epochs and rounds: `done` is the number of the one that is under way, not of those that are over.
     pub under_way: bool,
-    /// For epochs: they are numbered from 0.
+    /// For epochs and rounds: they are numbered from 0.
     pub from_zero: bool,
+    /// For epochs and rounds: the first number that was seen.
+    pub first: f64,
+    /// The letters before a bar, or the word for a round.
+    pub label: String,
+    /// Some of the log has been passed over since it last moved.
+    pub is_stale: bool,
+    /// For steps: how they stand to the epochs of the same log.
+    pub in_epoch: InEpoch,
+    /// For steps: they went on from one epoch into the next.
+    pub spans_epochs: bool,
+    /// For a bar: the seconds that other bars took before it.
+    pub time_before: f64,
+}
+
+/// How a count of steps stands to the latest epoch that its log has numbered.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum InEpoch {
+    /// Its log had numbered none.
+    #[default]
+    Unknown,
+    /// It has not moved since a new epoch began.
+    Earlier,
+    /// It has not moved since its epoch was summed up.
+    SummedUp,
+    Within,
+    /// It has ended and begun again, before the next epoch has been named.
+    Past,
 }
 
 impl Counter {
+    /// For epochs: the number of the latest, counted from 1. A bar over them counts those that are over.
+    pub fn epoch_number(&self) -> f64 {
+        if self.from_zero && self.elapsed.is_none() { self.done + 1.0 } else { self.done }
+    }
+
+    pub fn epochs_over(&self) -> f64 {
+        (self.epoch_number() - if self.under_way { 1.0 } else { 0.0 }).max(0.0)
+    }
+
+    /// For steps: how much they add to the `epochs` that are over.
+    pub fn part_of(&self, epochs: &Self) -> f64 {
+        match self.in_epoch {
+            InEpoch::Earlier | InEpoch::SummedUp => 0.0,
+            InEpoch::Past => 1.0,
+            InEpoch::Unknown if self.fraction() >= 1.0 && !epochs.under_way => 0.0,
+            InEpoch::Unknown | InEpoch::Within => self.fraction(),
+        }
+    }
+
+    /// For a bar: the seconds that it takes in all, by its own estimate.
+    pub fn expected_time(&self) -> Option<f64> {
+        expected_time(self.done, self.total, self.elapsed, self.stated_pace)
+    }
+
     pub fn fraction(&self) -> f64 {
         (self.done / self.total).clamp(0.0, 1.0)
     }
@@ -97,6 +213,19 @@ impl Counter {
         let stretches = [(first, last), (first, middle), (middle, last)];
         stretches.into_iter().filter_map(|(from, to)| pace_between(*from, *to)).collect()
     }
+}
+
+/// Adds the time that is left at a pace to the time so far, which the pace gives if it is not stated.
+pub fn expected_time(
+    done: f64,
+    total: f64,
+    elapsed: Option<f64>,
+    pace: Option<f64>,
+) -> Option<f64> {
+    if done >= total && elapsed.is_some() {
+        return elapsed;
+    }
+    Some(elapsed.unwrap_or(pace? * done) + pace? * (total - done))
 }
 
 /// The seconds for each step between two samples, if they are far enough apart to tell.
@@ -118,6 +247,23 @@ pub struct Metric {
     /// The finite values, thinned so that they cover all that was read.
     pub values: Vec<f32>,
     pub count: u32,
+    /// The step or the epoch of each value, where the log tells them.
+    pub places: Vec<f32>,
+    pub axis: Option<Axis>,
+    /// It has never changed, nor stood in a report of the work.
+    pub is_setting: bool,
+    /// The user has asked for it by name.
+    pub is_wanted: bool,
+    /// The log has 0 for it, beside a gradient that is no number. Hugging Face's Trainer prints NaN so.
+    pub was_shown_as_zero: bool,
+}
+
+/// What the places of a metric's values count.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Axis {
+    Step,
+    Epoch,
 }
 
 impl Metric {
@@ -138,4 +284,8 @@ pub struct Crash {
     /// Its traceback is still being printed.
     pub open: bool,
     pub frames: u32,
+    /// When a process was reported dead with no error before that. The others may print a little more.
+    pub died_at: Option<Timestamp>,
+    /// How many lines of work have come since then.
+    pub work_since: u32,
 }

@@ -10,7 +10,8 @@ use crate::insight::health;
 use crate::insight::health::idle::UseSigns;
 use crate::insight::health::{Health, Patience, Signs};
 use crate::insight::locate::log_file;
-use crate::model::digest::{Digest, Digests, LogProbe, SKEW};
+use crate::model::cluster::User;
+use crate::model::digest::{Digest, Digests, JobCommand, LogProbe, SKEW};
 use crate::model::id::JobKey;
 use crate::model::job::Job;
 use crate::model::listing::Listing;
@@ -22,6 +23,17 @@ use crate::query::readings::Readings;
 use crate::query::schedule::{Pace, Want};
 use crate::query::store::Update;
 use crate::query::{Local, Payload, Query};
+
+/// A log that is written this long after its job has ended is another job's.
+const LAST_WRITES: Duration = Duration::from_secs(600);
+/// The logs of at most this many jobs that timed out are read at once, for the time that they need.
+const MOST_TIMED_OUT: usize = 200;
+
+/// Picks the user's own jobs that timed out, as many as have their logs read.
+pub fn timed_out<'a>(jobs: impl IntoIterator<Item = &'a Job>, me: &User) -> Vec<&'a Job> {
+    let is_wanted = |job: &&Job| job.state == JobState::Timeout && job.uid == Some(me.uid);
+    jobs.into_iter().filter(is_wanted).take(MOST_TIMED_OUT).collect()
+}
 
 /// The health of the user's running jobs, and the readings that it rests on.
 #[derive(Debug, Default)]
@@ -56,23 +68,38 @@ struct ProbedJob {
 
 impl ProbedJob {
     fn of(job: &Job, readings: &Readings<'_>) -> Self {
+        let detail = job.detail.as_deref();
+        let line =
+            detail.and_then(|detail| detail.command.as_ref().or(detail.submit_line.as_ref()));
+        let probe = LogProbe {
+            started: job.started,
+            is_restarted: detail.is_some_and(|detail| detail.restarts > Some(0)),
+            command: line.map(|line| JobCommand {
+                line: line.clone(),
+                submitted: job.submitted,
+                is_array: job.id.is_array(),
+            }),
+            ..LogProbe::default()
+        };
         let mut probes: Vec<LogProbe> = [Stream::Stdout, Stream::Stderr]
             .into_iter()
             .filter_map(|stream| log_file(job, stream, readings).ok())
-            .map(|file| LogProbe { path: file.path, started: job.started })
+            .map(|file| LogProbe { path: file.path, ..probe.clone() })
             .collect();
         probes.dedup();
         Self { job: job.clone(), probes }
     }
 
     /// Picks out the digests of its logs. Until its next reading, a job that has started again has
-    /// those of its last start, which are left out.
+    /// those of its last start, which are left out. So is a log that a later job has written over.
     fn digests<'a>(&self, all: &'a Digests) -> Vec<&'a Digest> {
         let started = self.job.started;
+        let ended = if self.job.is_finished() { self.job.ended } else { None };
         self.probes
             .iter()
             .filter_map(|probe| all.get(&probe.path))
             .filter(|digest| started.is_none_or(|started| digest.modified + SKEW >= started))
+            .filter(|digest| ended.is_none_or(|ended| digest.modified <= ended + LAST_WRITES))
             .collect()
     }
 }
@@ -99,6 +126,16 @@ impl HealthTracker {
 
     pub fn health(&self, job: &Job) -> Option<&Health> {
         self.health.get(&job.id.key())
+    }
+
+    /// Adds to a job that timed out the time that its log shows it to need, if that has been read.
+    pub fn note_time_needed(&self, job: &mut Job) {
+        if job.state == JobState::Timeout
+            && let Some(needed) = self.health(job).and_then(|health| health.time_needed)
+            && let Some(detail) = &mut job.detail
+        {
+            detail.time_needed = Some(needed);
+        }
     }
 
     /// Says what could not be checked. Without that, the absence of an alert would say more than is known.
@@ -152,6 +189,15 @@ impl HealthTracker {
     pub fn also_read<'a>(&mut self, jobs: impl Iterator<Item = &'a Job>, readings: &Readings<'_>) {
         self.also_read = with_probes(jobs.filter(|job| job.is_finished()), readings);
         self.assess();
+    }
+
+    /// Has the logs searched for a metric, however it is written and however seldom.
+    pub fn look_for(&mut self, name: &str) {
+        for probed in self.jobs.iter_mut().chain(&mut self.also_read) {
+            for probe in &mut probed.probes {
+                probe.wanted = Some(name.to_owned());
+            }
+        }
     }
 
     pub fn logs_query(&self) -> Option<Query> {

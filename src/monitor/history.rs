@@ -160,6 +160,10 @@ impl History {
         }
     }
 
+    pub fn jobs_mut(&mut self) -> impl Iterator<Item = &mut Job> {
+        self.jobs.values_mut()
+    }
+
     /// Lists the finished jobs that `keep` accepts, the newest first.
     pub fn finished(&self, keep: impl Fn(&Job) -> bool) -> Vec<&Job> {
         let in_span = |job: &Job| job.ended.is_none_or(|ended| ended >= self.since);

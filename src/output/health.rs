@@ -6,7 +6,7 @@ use super::table::Align::{Left, Right};
 use super::table::{Cell, Column, Table};
 use super::{gpus, tables};
 use crate::config::Role;
-use crate::insight::health::{Alert, Health, Progress};
+use crate::insight::health::{Alert, Best, Health, MetricOrder, Progress, Stage};
 use crate::model::digest::Metric;
 use crate::model::job::Job;
 use crate::model::units::brief;
@@ -19,6 +19,32 @@ pub fn percent(progress: &Progress) -> String {
 
 pub fn left(progress: &Progress) -> Option<String> {
     progress.left.map(|left| format!("~{}", brief(left)))
+}
+
+/// Writes a stage, as in `epoch 3, 62%`.
+pub fn stage(stage: &Stage) -> String {
+    match stage.fraction {
+        Some(fraction) => format!("{}, {}%", stage.name, (fraction * 100.0 + 1e-9).floor()),
+        None => stage.name.clone(),
+    }
+}
+
+pub fn end(best: Best) -> &'static str {
+    match best {
+        Best::Lowest => "lowest",
+        Best::Highest => "highest",
+    }
+}
+
+/// Says which way jobs are ranked, and how to turn that.
+pub fn ranking(order: &MetricOrder) -> String {
+    let option = if order.best == Best::Lowest { "--maximize" } else { "--minimize" };
+    let guess = if order.is_guess { ", which is a guess" } else { "" };
+    format!(
+        "Ranked by {}, {} first{guess}; {option} turns that round.",
+        order.name,
+        end(order.best)
+    )
 }
 
 /// Four figures, which is as many as can be compared at a glance.
@@ -81,11 +107,13 @@ pub fn table(jobs: &[(&Job, Option<&Health>)]) -> (Table, String) {
     let has_gpus = jobs.iter().any(|(_, health)| live_use(*health).has_gpu_figures);
     for (job, health) in jobs {
         let progress = health.and_then(|health| health.progress.as_ref());
+        let in_stage =
+            health.and_then(|health| Some(format!("({})", stage(health.stage.as_ref()?))));
         let alerts = health.map_or(&[][..], |health| &health.alerts);
         let words: Vec<&str> = alerts.iter().map(|alert| alert.alert.short()).collect();
         let role = if alerts.is_empty() { None } else { Some(Role::Warning) };
         let added = [
-            Cell::from(progress.map(percent).unwrap_or_default()),
+            Cell::from(progress.map(percent).or(in_stage).unwrap_or_default()),
             Cell::from(progress.and_then(left).unwrap_or_default()),
             Cell::from(words.join(", ")).role(role),
         ];

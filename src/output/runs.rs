@@ -6,7 +6,7 @@ use super::table::Align::{Capped, Left, Right};
 use super::table::{Cell, Column, Table};
 use crate::config::Role;
 use crate::insight::failures::{self, FailureGroup};
-use crate::insight::health::{Health, rank};
+use crate::insight::health::{Health, MetricOrder};
 use crate::insight::run::{RunItem, RunStatus, Scaling, Standing};
 use crate::launch::cost::JobCost;
 use crate::model::digest::Metric;
@@ -241,7 +241,7 @@ fn unreadable_run_row(id: &str, why: &NoAnswer) -> Vec<Cell> {
 /// Lists a run's jobs. With a metric, each has its latest value, and the best come first.
 pub fn items<'a>(
     status: &RunStatus,
-    metric: Option<&str>,
+    order: Option<&MetricOrder>,
     health: impl Fn(&Job) -> Option<&'a Health>,
 ) -> Table {
     let columns: &'static [Column] = &[
@@ -252,8 +252,9 @@ pub fn items<'a>(
         Column("WHAT", Left, 0),
         Column("LATEST", Left, 0),
     ];
-    let columns = if metric.is_some() { columns } else { &columns[..columns.len() - 1] };
-    let latest = |item: &RunItem| health(item.job()?)?.metric(metric?);
+    let columns = if order.is_some() { columns } else { &columns[..columns.len() - 1] };
+    let health = |item: &RunItem| health(item.job()?);
+    let latest = |item: &RunItem| health(item)?.metric(&order?.name);
     // The graph of a pipeline has said all there is to say of a node with one job.
     let is_pipeline = status.run.header.plan.pipeline().is_some();
     let mut items: Vec<&RunItem> = status
@@ -261,22 +262,38 @@ pub fn items<'a>(
         .iter()
         .filter(|item| !is_pipeline || item.point.is_some() || latest(item).is_some())
         .collect();
-    items.sort_by_cached_key(|item| rank(metric.unwrap_or_default(), latest(item)));
-    let rows = items.into_iter().map(|item| item_row(status, item, latest(item))).collect();
+    if let Some(order) = order {
+        items.sort_by_cached_key(|item| order.key(health(item)));
+    }
+    let row = |item| {
+        let has_diverged = health(item).is_some_and(Health::has_diverged);
+        item_row(status, item, latest_cell(latest(item), has_diverged))
+    };
+    let rows = items.into_iter().map(row).collect();
     Table { columns, rows }
 }
 
-fn item_row(status: &RunStatus, item: &RunItem, latest: Option<&Metric>) -> Vec<Cell> {
+fn latest_cell(latest: Option<&Metric>, has_diverged: bool) -> Cell {
+    let value = latest.map(|metric| format!("{}={}", metric.name, super::health::value(metric)));
+    match value {
+        Some(value) if has_diverged => {
+            Cell::from(format!("{value} (diverged)")).role(Role::Warning)
+        }
+        None if has_diverged => Cell::text("(diverged)").role(Role::Warning),
+        value => value.unwrap_or_default().into(),
+    }
+}
+
+fn item_row(status: &RunStatus, item: &RunItem, latest: Cell) -> Vec<Cell> {
     let job = item.job();
     let ran = job.filter(|job| job.state != JobState::Pending).and_then(|job| job.elapsed);
-    let latest = latest.map(|metric| format!("{}={}", metric.name, super::health::value(metric)));
     vec![
         job.map(|job| job.id.to_string()).unwrap_or_default().into(),
         or_unknown(status.gpus(item)).into(),
         state(item),
         ran.map(brief).unwrap_or_default().into(),
         status.label(item).into(),
-        latest.unwrap_or_default().into(),
+        latest,
     ]
 }
 

@@ -8,9 +8,12 @@ use std::time::Duration;
 use super::app::{App, ClickTarget, Overlay, Page, usage_queries};
 use super::runs_view::CellValue;
 use super::view::{Pane, View};
+use super::views::Views;
 use crate::model::filter::{Owner, Scope};
 use crate::model::job::Job;
+use crate::model::state::JobState;
 use crate::monitor::Monitor;
+use crate::monitor::health::timed_out;
 use crate::monitor::wait::WaitEvent;
 use crate::output::waiting::stuck_message;
 use crate::query::readings::{Depth, Readings};
@@ -210,26 +213,35 @@ impl App {
         self.show_run();
     }
 
-    /// Reads what the selected run needs of its finished jobs' logs.
+    /// Reads what the view needs of finished jobs' logs: their metrics, and the time that they lacked.
     pub fn show_run(&mut self) {
-        let runs = &self.views.runs;
+        let Views { runs, history, .. } = &mut self.views;
         let in_runs_view = self.view == View::Runs;
         let charted = match &self.page {
             Some(Page::Chart { job, .. }) => Some(&**job),
             _ => None,
         };
-        let jobs: Vec<&Job> =
-            if in_runs_view && (runs.shown != CellValue::Time || charted.is_some()) {
-                runs.selected().into_iter().flat_map(|status| status.jobs()).collect()
-            } else {
-                charted.into_iter().collect()
-            };
         let Monitor { tracker, store, me, .. } = &mut self.monitor;
+        let of_run: Vec<&Job> =
+            runs.selected().into_iter().flat_map(|status| status.jobs()).collect();
+        let jobs: Vec<&Job> = match self.view {
+            View::Runs if runs.shown != CellValue::Time || charted.is_some() => of_run,
+            View::Runs => timed_out(of_run, me),
+            View::History if charted.is_none() => {
+                timed_out(history.finished(|job| job.state == JobState::Timeout), me)
+            }
+            _ => charted.into_iter().collect(),
+        };
         if let Some(tracker) = tracker {
             tracker.also_read(
                 jobs.into_iter(),
                 &Readings::new(store, me, self.now, self.zone, Depth::Free),
             );
+            if in_runs_view || self.view == View::History {
+                for job in runs.jobs_mut().chain(history.jobs_mut()) {
+                    tracker.note_time_needed(job);
+                }
+            }
         }
         if in_runs_view {
             self.views.runs.find_causes(&self.monitor, self.now, self.zone);

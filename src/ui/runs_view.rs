@@ -6,7 +6,7 @@ use super::marks::Marks;
 use super::table::cursor::Cursor;
 use super::table::state::Sheet;
 use crate::insight::failures::{self, Causes, Member};
-use crate::insight::health::rank;
+use crate::insight::health::{Health, MetricOrder};
 use crate::insight::questions::{self, ListedRun};
 use crate::insight::run::{RunItem, RunStatus};
 use crate::model::job::Job;
@@ -68,6 +68,13 @@ impl RunsView {
         self.runs.get(self.sheet.selected()?)?.1.as_ref().ok()
     }
 
+    /// The jobs of the selected run.
+    pub fn jobs_mut(&mut self) -> impl Iterator<Item = &mut Job> {
+        let selected =
+            self.sheet.selected().and_then(|row| self.runs.get_mut(row)?.1.as_mut().ok());
+        selected.into_iter().flat_map(|status| &mut status.items).filter_map(RunItem::job_mut)
+    }
+
     pub fn grid(&self) -> Vec<Vec<&RunItem>> {
         let mut grid = self.selected().map(RunStatus::grid).unwrap_or_default();
         if self.order.len() != grid.len() {
@@ -107,7 +114,7 @@ impl RunsView {
         self.row.row = self.order.iter().position(|&row| row == chosen).unwrap_or(chosen);
     }
 
-    /// The rows of a sweep by the metric on show. Those without a value come last either way.
+    /// The rows of a sweep by the metric on show. Those without a value come after those with one, either way.
     fn ranked_rows(&self, monitor: &Monitor) -> Option<Vec<usize>> {
         let status = self.selected()?;
         let CellValue::Metric(name) = &self.shown else { return None };
@@ -115,14 +122,20 @@ impl RunsView {
             return None;
         }
         let grid = status.grid();
-        let latest = |item: &RunItem| monitor.health(item.job()?)?.metric(name);
+        let health = |item: &RunItem| monitor.health(item.job()?);
+        let by_metric = MetricOrder::new(name, None);
         let mut order: Vec<usize> = (0..grid.len()).collect();
-        order
-            .sort_by_cached_key(|&row| grid[row].iter().map(|item| rank(name, latest(item))).min());
+        order.sort_by_cached_key(|&row| {
+            grid[row].iter().map(|item| by_metric.key(health(item))).min()
+        });
         if self.ranking == Ranking::WorstFirst {
-            let known =
-                order.partition_point(|&row| grid[row].iter().any(|item| latest(item).is_some()));
-            order[..known].reverse();
+            let is_judged =
+                |health: &Health| health.has_diverged() || health.metric(name).is_some();
+            let (mut judged, rest): (Vec<usize>, Vec<usize>) = order
+                .iter()
+                .partition(|&&row| grid[row].iter().filter_map(|item| health(item)).any(is_judged));
+            judged.reverse();
+            order = [judged, rest].concat();
         }
         Some(order)
     }

@@ -67,8 +67,10 @@ fn imports_go_one_way_and_pure_modules_do_no_io() {
     let mut found = Vec::new();
     for file in files_in(&root) {
         let path = file.strip_prefix(&root).unwrap().to_str().unwrap();
-        let is_for_tests =
-            path.starts_with("fuzz/") || path.ends_with("/tests.rs") || path == "testing.rs";
+        let is_for_tests = path.starts_with("fuzz/")
+            || path.ends_with("/tests.rs")
+            || path.contains("/tests/")
+            || path == "testing.rs";
         if path.ends_with(".rs") && !is_for_tests && !["lib.rs", "main.rs"].contains(&path) {
             found.extend(faults(path, &fs::read_to_string(&file).unwrap()));
         }

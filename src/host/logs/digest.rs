@@ -5,8 +5,10 @@ use std::io;
 use std::os::unix::fs::{FileExt, MetadataExt};
 
 use super::read::open_regular;
-use crate::insight::health::{Pattern, gather};
-use crate::model::digest::{Digest, Digests, LogProbe, SKEW};
+use super::{command, sample};
+use crate::insight::health::gather::{Gatherer, Piece};
+use crate::insight::health::{Pattern, lines};
+use crate::model::digest::{Digests, LogProbe, SKEW};
 use crate::model::units::Timestamp;
 
 /// For one refresh, shared among the logs. A log that has outrun its share is read from its end.
@@ -20,7 +22,7 @@ const MOST_LOGS: usize = 2000;
 /// How far one log has been read, and what was found in it.
 #[derive(Default)]
 struct LogCursor {
-    digest: Digest,
+    gatherer: Gatherer,
     inode: u64,
     /// Where to read on from.
     offset: u64,
@@ -53,7 +55,7 @@ impl Digester {
                 && self.try_to_follow(probe, &mut cursor, count)
                 && cursor.size > 0
             {
-                digests.insert(probe.path.clone(), cursor.digest.clone());
+                digests.insert(probe.path.clone(), cursor.gatherer.digest());
             }
             self.cursors.insert(probe.clone(), cursor);
         }
@@ -82,31 +84,41 @@ impl Digester {
             return Err(io::Error::other("it is from before the job started"));
         }
         if size < cursor.size || metadata.ino() != cursor.inode {
-            *cursor = LogCursor { inode: metadata.ino(), ..LogCursor::default() };
+            let totals = probe.command.as_ref().map(command::totals).unwrap_or_default();
+            let gatherer = Gatherer::new(totals, probe.wanted.clone());
+            *cursor = LogCursor { gatherer, inode: metadata.ino(), ..LogCursor::default() };
         }
         if size == cursor.size {
             return Ok(());
         }
-        let factor = if cursor.size == 0 { FIRST_LOOK_FACTOR } else { 1 };
+        let is_first_look = cursor.size == 0;
+        let factor = if is_first_look { FIRST_LOOK_FACTOR } else { 1 };
         let share = (factor * BYTES / count).min(MOST_BYTES_EACH) as u64;
         let start = cursor.offset.max(size.saturating_sub(share));
+        let gatherer = &mut cursor.gatherer;
         let mut bytes = vec![0; (size - start) as usize];
         file.read_exact_at(&mut bytes, start)?;
-        // After a jump, the first line has lost its beginning.
-        let cut = if start > cursor.offset {
-            memchr::memchr2(b'\n', b'\r', &bytes).unwrap_or(bytes.len())
-        } else {
-            0
-        };
-        let end = cut + gather::whole(&bytes[cut..]);
-        gather::absorb(
-            &mut cursor.digest,
-            &bytes[cut..end],
-            modified,
-            factor * LINES / count,
-            &self.patterns,
-        );
-        cursor.offset = start + end as u64;
+        let mut cut = 0;
+        if start > cursor.offset {
+            if is_first_look {
+                sample::earlier_parts(&file, start, count, gatherer, &self.patterns)?;
+                gatherer.begin_at(start);
+            }
+            gatherer.skip();
+            if is_first_look && probe.is_restarted {
+                gatherer.restart();
+            }
+            // After a jump, the first line has lost its beginning.
+            cut = memchr::memchr2(b'\n', b'\r', &bytes).unwrap_or(bytes.len());
+        }
+        let end = cut + lines::whole(&bytes[cut..]);
+        let offset = start + cut as u64;
+        let piece = Piece { bytes: &bytes[cut..end], offset, quota: factor * LINES / count };
+        gatherer.absorb(piece, modified, &self.patterns);
+        if is_first_look {
+            sample::missing_metric(&file, offset, count, gatherer)?;
+        }
+        cursor.offset = offset + lines::settled(&bytes[cut..]) as u64;
         cursor.size = size;
         Ok(())
     }
@@ -122,7 +134,7 @@ mod tests {
     #[test]
     fn a_log_is_followed_through_a_split_line_a_flood_and_a_truncation() {
         let folder = tempfile::tempdir().unwrap();
-        let probes = [LogProbe { path: folder.path().join("log"), started: None }];
+        let probes = [LogProbe { path: folder.path().join("log"), ..LogProbe::default() }];
         let (mut file, mut digester) =
             (File::create(&probes[0].path).unwrap(), Digester::default());
         let mut after = |bytes: &[u8]| {
@@ -143,5 +155,67 @@ mod tests {
         );
         fs::write(&probes[0].path, "starting\n").unwrap();
         assert_eq!(digester.refresh(&probes)[&probes[0].path].steps, None);
+    }
+
+    /// A log of 8 MiB: settings, one rare value, and a loss that falls from 10 over 200,000 steps.
+    fn long_log(folder: &tempfile::TempDir) -> LogProbe {
+        let mut text = String::from("max_steps = 400000\n");
+        for step in 0..=200_000 {
+            text += &format!(
+                "step {step} loss={:.4} and some other words\n",
+                10.0 - f64::from(step) / 25e3
+            );
+            if step == 77_777 {
+                text += "final chrF2pp 41.5\n";
+            }
+        }
+        let path = folder.path().join("log");
+        fs::write(&path, text).unwrap();
+        LogProbe { path, ..LogProbe::default() }
+    }
+
+    #[test]
+    fn a_long_log_gives_its_total_and_the_whole_course_of_its_loss() {
+        let folder = tempfile::tempdir().unwrap();
+        let probe = long_log(&folder);
+        // The others are not there, but take their share of the budget.
+        for logs in [1, 400] {
+            let other = |index| LogProbe {
+                path: folder.path().join(format!("{index}")),
+                ..LogProbe::default()
+            };
+            let probes: Vec<LogProbe> = (1..logs).map(other).chain([probe.clone()]).collect();
+            let digest = &Digester::default().refresh(&probes)[&probe.path];
+            assert_eq!(
+                (digest.planned_steps, digest.open_steps.as_ref().unwrap().done),
+                (Some(4e5), 2e5)
+            );
+            let [loss] = &digest.metrics[..] else { panic!("{:?}", digest.metrics) };
+            assert_eq!((loss.values[0], loss.values.last()), (10.0, Some(&2.0)));
+            for (step, value) in loss.places.iter().zip(&loss.values) {
+                assert!((10.0 - step / 25e3 - value).abs() < 0.001);
+            }
+            let widest = loss.places.windows(2).map(|pair| pair[1] - pair[0]).reduce(f32::max);
+            assert!(widest.unwrap() < 20_000.0, "{:?}", loss.places);
+        }
+    }
+
+    #[test]
+    fn a_metric_that_is_asked_for_is_found_far_from_the_end() {
+        let folder = tempfile::tempdir().unwrap();
+        let probe = LogProbe { wanted: Some("chrf2pp".into()), ..long_log(&folder) };
+        let digest = &Digester::default().refresh(std::slice::from_ref(&probe))[&probe.path];
+        let found = digest.metrics.iter().find(|metric| metric.name == "chrF2pp");
+        assert_eq!(found.unwrap().latest, "41.5");
+    }
+
+    #[test]
+    fn an_epoch_from_before_a_gap_is_not_taken_for_the_present_one() {
+        let folder = tempfile::tempdir().unwrap();
+        let probe = LogProbe { path: folder.path().join("log"), ..LogProbe::default() };
+        fs::write(&probe.path, format!("Epoch 1/9\n{}", "no count here\n".repeat(100_000)))
+            .unwrap();
+        let digest = &Digester::default().refresh(std::slice::from_ref(&probe))[&probe.path];
+        assert!(digest.epochs.as_ref().unwrap().is_stale);
     }
 }

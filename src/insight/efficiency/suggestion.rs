@@ -85,9 +85,11 @@ fn more_memory(job: &Job) -> Option<Bytes> {
 }
 
 fn more_time(job: &Job) -> Option<Duration> {
-    match time_out::of(job) {
-        TimeOut::AtLimit => Some(round_time(job.time_limit.duration()?.saturating_mul(2))),
-        TimeOut::AtLoweredLimit | TimeOut::Early => None,
+    let needed = job.detail.as_ref().and_then(|detail| detail.time_needed);
+    match (time_out::of(job), needed) {
+        (TimeOut::Early, _) | (TimeOut::AtLoweredLimit, None) => None,
+        (_, Some(needed)) => Some(round_time(needed.mul_f64(HEADROOM))),
+        (TimeOut::AtLimit, None) => Some(round_time(job.time_limit.duration()?.saturating_mul(2))),
     }
 }
 

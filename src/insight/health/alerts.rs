@@ -2,9 +2,11 @@
 
 use std::time::Duration;
 
-use super::metrics::is_loss;
+use super::crash::TIME_TO_HANG;
+use super::metric_names::is_loss;
+use super::metrics::diverged;
 use super::{Alert, AlertKind, Progress, Signs};
-use crate::model::digest::{Counter, Digest, Metric, Rhythm};
+use crate::model::digest::{Counter, Crash, Digest, Metric, Rhythm};
 use crate::model::units::{Bytes, between, brief};
 
 /// A job that fails ends by itself, given this long.
@@ -45,13 +47,15 @@ fn rhythm(signs: &Signs<'_>) -> Option<Rhythm> {
     steady.max_by_key(|rhythm| rhythm.beats)
 }
 
-/// Whether the job has written nothing since this log's last lines, for longer than it would take
-/// to end or to go on.
-fn has_been_silent_since(signs: &Signs<'_>, digest: &Digest) -> bool {
-    let was_written_last = signs
-        .digests
-        .iter()
-        .all(|other| between(digest.modified, other.modified) < Duration::from_secs(2));
+/// Whether the job has written nothing since this log's error, for longer than it would take to end
+/// or to go on.
+fn has_been_silent_since(signs: &Signs<'_>, digest: &Digest, crash: &Crash) -> bool {
+    let (since, allowed) = match crash.died_at {
+        Some(time) => (time, TIME_TO_HANG),
+        None => (digest.modified, Duration::from_secs(2)),
+    };
+    let was_written_last =
+        signs.digests.iter().all(|other| between(since, other.modified) < allowed);
     let usual_gap = rhythm(signs).map_or(0.0, |rhythm| rhythm.span / f64::from(rhythm.beats));
     let patience =
         TIME_TO_DIE.max(Duration::try_from_secs_f64(2.0 * usual_gap).unwrap_or_default());
@@ -61,8 +65,9 @@ fn has_been_silent_since(signs: &Signs<'_>, digest: &Digest) -> bool {
 fn error_in_log(signs: &Signs<'_>) -> Option<Alert> {
     let crash = signs.digests.iter().find_map(|digest| {
         digest.crash.as_ref().filter(|crash| {
+            let is_fatal = crash.uncaught || crash.died_at.is_some();
             !crash.open
-                && (crash.certain || (crash.uncaught && has_been_silent_since(signs, digest)))
+                && (crash.certain || (is_fatal && has_been_silent_since(signs, digest, crash)))
         })
     })?;
     Some(Alert {
@@ -75,23 +80,27 @@ fn error_in_log(signs: &Signs<'_>) -> Option<Alert> {
     })
 }
 
-fn has_diverged(loss: &Metric) -> bool {
-    // A validation loss is often shown as infinite until there is one.
-    let is_yet_to_come = loss.name.contains("val") && loss.values.is_empty();
-    loss.value().is_nan() || (loss.value().is_infinite() && !is_yet_to_come)
-}
-
 fn not_a_number(signs: &Signs<'_>, metrics: &[Metric]) -> Option<Alert> {
-    let loss = metrics.iter().find(|metric| is_loss(&metric.name) && has_diverged(metric))?;
-    let before = loss.values.last().map(|value| format!(", after {value}")).unwrap_or_default();
-    Some(Alert {
-        alert: AlertKind::NotANumber,
-        evidence: format!("The latest {} is {}{before}.", loss.name, loss.latest),
-        advice: format!(
-            "Training seldom recovers: {}, and resume from a checkpoint with a lower learning rate.",
-            cancel(signs)
-        ),
-    })
+    let metric = diverged(metrics)?;
+    let Metric { name, latest, .. } = metric;
+    let before = metric.values.last().map(|value| format!(", after {value}")).unwrap_or_default();
+    let evidence = if metric.was_shown_as_zero {
+        format!(
+            "The latest {name} is 0{before}, and its gradient is not a number. That is how the Trainer prints NaN."
+        )
+    } else {
+        format!("The latest {name} is {latest}{before}.")
+    };
+    let cancel = cancel(signs);
+    if !is_loss(name) {
+        let advice =
+            format!("It will not recover: {cancel}, and check its input and the size of its step.");
+        return Some(Alert { alert: AlertKind::BlownUp, evidence, advice });
+    }
+    let advice = format!(
+        "Training seldom recovers: {cancel}, and resume from a checkpoint with a lower learning rate."
+    );
+    Some(Alert { alert: AlertKind::NotANumber, evidence, advice })
 }
 
 fn step_counters<'a>(signs: &Signs<'a>) -> impl Iterator<Item = &'a Counter> {
@@ -109,10 +118,15 @@ fn allowed_silence(signs: &Signs<'_>, rhythm: Rhythm) -> f64 {
 fn stalled(signs: &Signs<'_>, progress: Option<&Progress>, metrics: &[Metric]) -> Option<Alert> {
     let silence = silence(signs)?;
     let rhythm = rhythm(signs)?;
+    // A workflow is silent for as long as its longest step.
+    if signs.digests.iter().any(|digest| digest.workflow.is_some()) {
+        return None;
+    }
     // Chatter at start-up is no rhythm, and work that is over has a right to be quiet.
     let was_working = progress.is_some()
         || metrics.iter().any(|metric| metric.count >= STEADY_BEATS)
         || step_counters(signs).next().is_some()
+        || signs.digests.iter().any(|digest| digest.open_steps.is_some())
         || rhythm.span >= signs.stall_after.as_secs_f64();
     let is_over = match progress {
         Some(progress) => progress.fraction >= 1.0,

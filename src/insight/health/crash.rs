@@ -1,18 +1,35 @@
 //! Follows errors through a log. One that ordinary output follows was survived, and is forgotten.
 
+use std::time::Duration;
+
 use super::rule::LogRule;
 use crate::model::digest::Crash;
+use crate::model::units::{Timestamp, between};
 use crate::text::fit;
 
 const TRACEBACK: &str = "Traceback (most recent call last)";
+/// After a process has died, the others may print for this long, or this many lines of work, before
+/// they wait for it. A job that prints more has gone on without it.
+pub const TIME_TO_HANG: Duration = Duration::from_secs(30);
+const WORK_BEFORE_A_HANG: u32 = 3;
 
 /// Whether a piece of a log is worth following line by line.
 pub fn may_be_in(bytes: &[u8]) -> bool {
     LogRule::PossibleError.is_in(bytes)
 }
 
-/// Takes the next line of a log, and returns whether it is part of an error.
-pub fn follow(state: &mut Option<Crash>, line: &str) -> bool {
+/// Whether any next line could change what is known of an error.
+pub fn may_change(crash: &Crash) -> bool {
+    !crash.certain || crash.open
+}
+
+/// Takes the label of a rank off a line.
+pub fn without_rank(line: &str) -> &str {
+    RankLine::of(line).text
+}
+
+/// Takes the next line of a log, written by `now`, and returns whether it is part of an error.
+pub fn follow(state: &mut Option<Crash>, line: &str, now: Timestamp) -> bool {
     let line = RankLine::of(line);
     let was_certain = state.as_ref().is_some_and(|crash| crash.certain);
     if line.text.contains(TRACEBACK) && !was_certain {
@@ -23,14 +40,29 @@ pub fn follow(state: &mut Option<Crash>, line: &str) -> bool {
     }
     match state {
         Some(crash) if crash.open => continue_traceback(crash, &line),
-        Some(crash) if line.has(LogRule::TaskDied) => crash.certain = true,
+        Some(crash) if line.has(LogRule::TaskDied) && crash.died_at.is_none() => {
+            crash.certain = true
+        }
         Some(crash) if crash.certain => return false,
+        None | Some(Crash { died_at: None, .. })
+            if line.has(LogRule::TaskDied) || line.has(LogRule::ProcessDied) =>
+        {
+            *state = Some(Crash { line: line.quoted(), died_at: Some(now), ..Crash::default() });
+        }
+        Some(Crash { died_at: Some(died_at), work_since, .. }) => {
+            *work_since += u32::from(line.has(LogRule::AtWork));
+            if *work_since > WORK_BEFORE_A_HANG || between(*died_at, now) > TIME_TO_HANG {
+                *state = None;
+            }
+            return false;
+        }
         _ if line.has(LogRule::DeviceError) && !line.has(LogRule::Survived) => {
             let crash =
                 state.get_or_insert_with(|| Crash { line: line.quoted(), ..Crash::default() });
             crash.uncaught |= crash.frames == 0;
         }
-        Some(_) if line.has(LogRule::Aftermath) || line.is_blank() => {}
+        Some(_)
+            if (line.has(LogRule::Aftermath) && !line.has(LogRule::AtWork)) || line.is_blank() => {}
         _ => {
             *state = None;
             return false;
@@ -45,6 +77,7 @@ fn continue_traceback(crash: &mut Crash, line: &RankLine<'_>) {
     if !is_in_frame {
         crash.line = line.quoted();
         crash.open = false;
+        crash.uncaught &= !line.has(LogRule::OftenCaught);
     } else if line.text.contains(" in ") {
         crash.uncaught |= crash.frames == 0 && line.has(LogRule::OutermostFrame);
         crash.frames += 1;

@@ -1,31 +1,163 @@
-//! Finds values such as `loss=2.31` in a line of a log, and keeps a thinned history of each.
+//! Finds values such as `loss=2.31` in the lines of a log, and tells what is measured from what is set.
 
+use regex::bytes::Captures;
+
+use super::course::{Course, Place};
+use super::metric_names;
 use super::rule::{LogRule, text};
 use crate::model::digest::{Digest, Metric};
 
-const MOST_METRICS: usize = 12;
-const MOST_VALUES: usize = 128;
+const MOST_METRICS: usize = 20;
+const MOST_IN_A_LINE: usize = 48;
 
-/// Adds the values in a line to `metrics`, and returns whether it had any.
-pub fn note(metrics: &mut Vec<Metric>, line: &[u8]) -> bool {
-    let mut any = false;
-    for found in LogRule::NamedValue.find_all(line).take(2 * MOST_METRICS) {
-        let Some(name) = text(found.get(1).or(found.get(2))) else { continue };
-        let Some(value) = text(found.get(3)) else { continue };
-        let start = found.get(0).map_or(0, |all| all.start());
-        let name = match qualifier(&line[..start]) {
-            Some(qualifier) => format!("{qualifier}_{name}"),
-            None => name.to_owned(),
+/// A value in a line, as it was printed.
+pub type NamedValue<'a> = (String, &'a str);
+
+/// What a log has shown of one name.
+struct Tracked {
+    metric: Metric,
+    course: Course,
+    /// Its name is that of a known metric, or of the one that the user asks for.
+    is_key: bool,
+    /// The offset of its latest value.
+    seen_at: u64,
+}
+
+/// The metrics of one log.
+#[derive(Default)]
+pub struct Metrics {
+    tracked: Vec<Tracked>,
+    /// A name that the user has asked for. It is read however it is written, and however seldom.
+    pub wanted: Option<String>,
+    /// A value from before this offset may have been followed by others that were not read.
+    pub unread_before: u64,
+}
+
+impl Metrics {
+    pub fn in_line<'a>(&self, line: &'a [u8]) -> Vec<NamedValue<'a>> {
+        let found = LogRule::NamedValue.find_all(line).take(MOST_IN_A_LINE);
+        found.filter_map(|found| self.named_value(line, &found)).collect()
+    }
+
+    fn named_value<'a>(&self, line: &'a [u8], found: &Captures<'a>) -> Option<NamedValue<'a>> {
+        let before = &line[..found.get(0)?.start()];
+        let bare = text(found.name("name"))?;
+        let name = match qualifier(before) {
+            Some(qualifier) => format!("{qualifier}_{bare}"),
+            None => bare.to_owned(),
         };
-        if LogRule::NotAMetric.is_in(name.as_bytes()) {
-            continue;
+        let value = text(found.name("value"))?;
+        if self.is_wanted(&name) {
+            return Some((name, value));
         }
-        any = true;
-        if let Some(metric) = find_or_add(metrics, name) {
-            record(metric, value);
+        if metric_names::is_ignored(&name) {
+            return None;
+        }
+        // With only a space before it, a number may as well be part of a sentence.
+        if found.name("sign").is_none() && !metric_names::is_loss(&name) {
+            let is_listed =
+                before.trim_ascii_end().last().is_some_and(|last| b"0123456789|,;".contains(last));
+            if !value.contains('.') || !(is_listed || metric_names::best(&name).is_some()) {
+                return None;
+            }
+        }
+        Some((name, value))
+    }
+
+    fn is_wanted(&self, name: &str) -> bool {
+        self.wanted.as_ref().is_some_and(|wanted| wanted.eq_ignore_ascii_case(name))
+    }
+
+    /// Whether the name that the user has asked for has no value that is known to be its latest.
+    pub fn lacks_wanted(&self) -> bool {
+        self.wanted.is_some() && !self.current().any(|each| self.is_wanted(&each.metric.name))
+    }
+
+    /// Takes the values of the line at `offset`. `is_at_work` says that it also counts the job's work.
+    pub fn record(
+        &mut self,
+        values: &[NamedValue<'_>],
+        offset: u64,
+        place: Option<Place>,
+        is_at_work: bool,
+    ) {
+        let is_no_number = |value: &str| value.parse().is_ok_and(|value: f64| !value.is_finite());
+        let has_bad_gradient = values
+            .iter()
+            .any(|(name, value)| is_no_number(value) && metric_names::is_gradient(name));
+        let is_report = is_at_work
+            || (values.len() > 1 && values.iter().any(|(name, _)| metric_names::is_loss(name)));
+        for (name, value) in values {
+            let Some(tracked) = self.find_or_add(name) else { continue };
+            let metric = &mut tracked.metric;
+            // Each rank may print the settings, but they do not change.
+            let value = value.replace(',', "");
+            if is_report || (metric.count > 0 && metric.latest != value) {
+                metric.is_setting = false;
+            }
+            metric.was_shown_as_zero =
+                has_bad_gradient && value.parse() == Ok(0.0) && metric_names::is_loss(name);
+            metric.latest = if metric.was_shown_as_zero { "nan".to_owned() } else { value };
+            metric.count = metric.count.saturating_add(1);
+            tracked.seen_at = offset;
+            let value = metric.value() as f32;
+            if value.is_finite() {
+                tracked.course.add(offset, place, value);
+            }
         }
     }
-    any
+
+    /// Finds the metric of this name, or adds it. If there is no room, it replaces the one that is worth
+    /// least, unless it is worth still less: settings give way to what is measured.
+    fn find_or_add(&mut self, name: &str) -> Option<&mut Tracked> {
+        if let Some(index) = self.tracked.iter().position(|each| each.metric.name == name) {
+            return self.tracked.get_mut(index);
+        }
+        let newcomer = Tracked {
+            metric: Metric { name: name.to_owned(), is_setting: true, ..Metric::default() },
+            course: Course::default(),
+            is_key: self.is_wanted(name) || metric_names::best(name).is_some(),
+            seen_at: 0,
+        };
+        if self.tracked.len() >= MOST_METRICS {
+            let worth = |each: &Tracked| {
+                (self.is_wanted(&each.metric.name), each.is_key, recurs(&each.metric))
+            };
+            let least = (0..self.tracked.len()).min_by_key(|&index| worth(&self.tracked[index]))?;
+            if worth(&self.tracked[least]) > worth(&newcomer) {
+                return None;
+            }
+            self.tracked.remove(least);
+        }
+        self.tracked.push(newcomer);
+        self.tracked.last_mut()
+    }
+
+    fn current(&self) -> impl Iterator<Item = &Tracked> {
+        self.tracked.iter().filter(|each| each.seen_at >= self.unread_before)
+    }
+
+    /// Lists those that are worth showing, with their courses.
+    pub fn list(&self) -> Vec<Metric> {
+        let mut metrics = Vec::new();
+        for tracked in self.current().filter(|each| each.is_key || recurs(&each.metric)) {
+            let mut metric = tracked.metric.clone();
+            metric.is_wanted = self.is_wanted(&metric.name);
+            tracked.course.fill(&mut metric);
+            metrics.push(metric);
+        }
+        metrics
+    }
+}
+
+/// Picks from a table's row the cells that are metrics.
+pub fn in_row(mut row: Vec<NamedValue<'_>>) -> Vec<NamedValue<'_>> {
+    row.retain(|(name, cell)| cell.parse::<f64>().is_ok() && !metric_names::is_ignored(name));
+    row
+}
+
+fn recurs(metric: &Metric) -> bool {
+    metric.count > 1 && !metric.is_setting
 }
 
 /// Finds a word before a name that belongs to it, as `val` does in `val loss: 0.3`.
@@ -36,103 +168,31 @@ fn qualifier(before: &[u8]) -> Option<&'static str> {
         .find(|known| word.eq_ignore_ascii_case(known.as_bytes()))
 }
 
-/// Finds the metric of this name, or adds it. If there is no room, it replaces the one that is worth
-/// least, unless it is worth still less: settings that were printed once give way to what is measured.
-fn find_or_add(metrics: &mut Vec<Metric>, name: String) -> Option<&mut Metric> {
-    if let Some(index) = metrics.iter().position(|metric| metric.name == name) {
-        return metrics.get_mut(index);
-    }
-    let newcomer = Metric { name, ..Metric::default() };
-    if metrics.len() >= MOST_METRICS {
-        let worth = |metric: &Metric| (is_key(metric), metric.count > 1);
-        let least = (0..metrics.len()).min_by_key(|&index| worth(&metrics[index]))?;
-        if worth(&metrics[least]) > worth(&newcomer) {
-            return None;
-        }
-        metrics.remove(least);
-    }
-    metrics.push(newcomer);
-    metrics.last_mut()
-}
-
-/// Takes a metric's next value. Each time that its history is full, every other value is dropped.
-fn record(metric: &mut Metric, printed: &str) {
-    printed.clone_into(&mut metric.latest);
-    let stride = stride_at(metric.count + 1);
-    if stride > stride_at(metric.count) {
-        metric.values = metric.values.iter().copied().step_by(2).collect();
-    }
-    let value = metric.value() as f32;
-    if value.is_finite() && metric.count.is_multiple_of(stride) {
-        metric.values.push(value);
-    }
-    metric.count = metric.count.saturating_add(1).min(1 << 30);
-    metric.values.truncate(2 * MOST_VALUES);
-}
-
-/// Says of how many values one is kept, once there have been `count`.
-fn stride_at(count: u32) -> u32 {
-    (count / MOST_VALUES as u32 + 1).next_power_of_two()
-}
-
-fn is_key(metric: &Metric) -> bool {
-    LogRule::KeyMetric.is_in(metric.name.as_bytes())
-}
-
-pub fn is_loss(name: &str) -> bool {
-    LogRule::Loss.is_in(name.as_bytes()) && !LogRule::BestSoFar.is_in(name.as_bytes())
-}
-
 /// Picks the metrics to show, the loss first. Of two logs that have one, the later written counts.
 pub fn shown(digests: &[&Digest]) -> Vec<Metric> {
+    let is_known = |metric: &Metric| metric_names::best(&metric.name).is_some();
     let mut digests = digests.to_vec();
     digests.sort_by_key(|digest| std::cmp::Reverse(digest.modified));
     let mut metrics: Vec<Metric> = Vec::new();
     for metric in digests.iter().flat_map(|digest| &digest.metrics) {
-        let is_worth_showing = metric.count > 1 || is_key(metric);
+        // The digests in older recordings also hold the settings.
+        let is_worth_showing = recurs(metric) || metric.is_wanted || is_known(metric);
         if is_worth_showing && !metrics.iter().any(|known| known.name == metric.name) {
             metrics.push(metric.clone());
         }
     }
-    metrics.sort_by_key(|metric| (!is_loss(&metric.name), !is_key(metric)));
+    metrics.sort_by_cached_key(|metric| (!metric_names::is_loss(&metric.name), !is_known(metric)));
     metrics
 }
 
-/// Gives a sort key that puts the best first: the highest of what should grow, such as an accuracy,
-/// and else the lowest. What is unknown or not a number comes last.
-pub fn rank(name: &str, metric: Option<&Metric>) -> impl Ord + use<> {
-    let mut value = metric.map(Metric::value).filter(|value| value.is_finite());
-    if should_grow(name) {
-        value = value.map(|value| -value);
-    }
-    (metric.is_none(), value.is_none(), value.map(sortable))
-}
-
-fn should_grow(name: &str) -> bool {
-    let name = name.to_lowercase();
-    let words = ["acc", "score", "f1", "auc", "reward", "bleu", "top1", "top5", "map", "iou"];
-    words.iter().any(|word| name.contains(word)) && !name.contains("loss")
-}
-
-/// Gives an integer that sorts as `f64::total_cmp` would sort the value.
-fn sortable(value: f64) -> i64 {
-    let bits = value.to_bits().cast_signed();
-    if bits < 0 { bits ^ i64::MAX } else { bits }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_best_value_comes_first_whichever_way_that_is() {
-        let ranked = |name: &str| {
-            let mut metrics = ["nan", "0.5", "-2", "3", "-1"]
-                .map(|latest| Metric { latest: latest.into(), ..Metric::default() });
-            metrics.sort_by_key(|metric| rank(name, Some(metric)));
-            metrics.map(|metric| metric.latest)
-        };
-        assert_eq!(ranked("loss"), ["-2", "-1", "0.5", "3", "nan"]);
-        assert_eq!(ranked("val_acc"), ["3", "0.5", "-1", "-2", "nan"]);
-    }
+/// Finds the metric which shows that a job has diverged, if it has.
+pub fn diverged(metrics: &[Metric]) -> Option<&Metric> {
+    metrics.iter().filter(|metric| !metric.value().is_finite()).find(|metric| {
+        if !metric_names::is_loss(&metric.name) {
+            return metric_names::is_vital(&metric.name) && metric.count > 1;
+        }
+        // A validation loss is often shown as infinite until there is one.
+        let is_yet_to_come = metric.name.contains("val") && metric.values.is_empty();
+        metric.value().is_nan() || !is_yet_to_come
+    })
 }

@@ -3,23 +3,35 @@
 
 mod alerts;
 mod counters;
+mod course;
 mod crash;
+mod forms;
 pub mod gather;
 pub mod idle;
+pub mod lines;
+mod metric_names;
 mod metrics;
 mod pattern;
 mod progress;
+mod ranking;
 mod rule;
+mod sighting;
+mod stage;
+mod tally;
 #[cfg(test)]
 mod tests;
 mod tick;
+pub mod totals;
 
 use std::time::Duration;
 
 pub use self::alerts::TIME_TO_DIE;
-pub use self::metrics::rank;
+pub use self::metric_names::Best;
 pub use self::pattern::Pattern;
 pub use self::progress::Progress;
+pub use self::ranking::MetricOrder;
+pub use self::stage::Stage;
+use self::tally::Tally;
 use crate::model::digest::{Digest, Metric};
 use crate::model::job::Job;
 use crate::model::state::JobState;
@@ -30,6 +42,8 @@ use crate::model::units::{Bytes, Timestamp};
 pub enum AlertKind {
     ErrorInLog,
     NotANumber,
+    /// The same for a value that is no loss.
+    BlownUp,
     Stalled,
     WillTimeOut,
     NearMemoryLimit,
@@ -42,6 +56,7 @@ impl AlertKind {
         match self {
             Self::ErrorInLog => "error in log",
             Self::NotANumber => "loss is NaN",
+            Self::BlownUp => "blown up",
             Self::Stalled => "stalled",
             Self::WillTimeOut => "will time out",
             Self::NearMemoryLimit => "memory nearly full",
@@ -63,6 +78,12 @@ pub struct Alert {
 #[derive(Debug, Clone, PartialEq, Default)]
 pub struct Health {
     pub progress: Option<Progress>,
+    /// Where it is, if its progress is not known.
+    pub stage: Option<Stage>,
+    /// What would let its progress be known.
+    pub hint: Option<&'static str>,
+    /// For a job that timed out: an estimate of the time that all its work takes.
+    pub time_needed: Option<Duration>,
     /// The gravest first.
     pub alerts: Vec<Alert>,
     /// The loss first.
@@ -92,13 +113,18 @@ pub struct Signs<'a> {
     pub stall_after: Duration,
 }
 
-/// Judges a job by its signs. One that is not running has only its metrics.
+/// Judges a job by its signs. One that is not running has only its metrics, and the time that it lacked.
 pub fn assess(signs: &Signs<'_>) -> Health {
     let metrics = metrics::shown(signs.digests);
+    let tally = Tally::of(signs);
+    if signs.job.state == JobState::Timeout {
+        let time_needed = progress::of(&tally).and_then(|end| end.whole_time(signs.job.elapsed?));
+        return Health { metrics, time_needed, ..Health::default() };
+    }
     if signs.job.state != JobState::Running {
         return Health { metrics, ..Health::default() };
     }
-    let mut progress = progress::of(signs);
+    let mut progress = progress::of(&tally);
     let mut alerts = alerts::of(signs, progress.as_ref(), &metrics);
     alerts.extend(signs.usage.and_then(|usage| idle::alert(signs.job, &usage)));
     let live_use = signs.usage.map(|usage| idle::live_use(signs.job, &usage)).unwrap_or_default();
@@ -110,11 +136,22 @@ pub fn assess(signs: &Signs<'_>) -> Health {
         progress.left = None;
         progress.least_left = None;
     }
-    Health { progress, alerts, metrics, live_use }
+    let mut health = Health { progress, alerts, metrics, live_use, ..Health::default() };
+    if progress.is_none() {
+        health.stage = stage::of(&tally);
+        health.hint = stage::hint(&tally).filter(|_| !signs.digests.is_empty() && !has_stopped);
+    }
+    health
 }
 
 impl Health {
+    /// Finds a metric by its name, or else by that name in another case.
     pub fn metric(&self, name: &str) -> Option<&Metric> {
-        self.metrics.iter().find(|metric| metric.name == name)
+        let exact = self.metrics.iter().find(|metric| metric.name == name);
+        exact.or_else(|| self.metrics.iter().find(|metric| metric.name.eq_ignore_ascii_case(name)))
+    }
+
+    pub fn has_diverged(&self) -> bool {
+        metrics::diverged(&self.metrics).is_some()
     }
 }

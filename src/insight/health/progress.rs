@@ -1,15 +1,19 @@
-//! Works out how far a job has come, from the counters in its logs.
+//! Works out how far a job has come, from the counters in its logs. A part is never given as the whole.
 
 use std::time::Duration;
 
-use super::Signs;
-use crate::model::digest::{Counter, Digest};
-use crate::model::units::between;
+use super::counters::DWARFS;
+use super::tally::Tally;
+use crate::model::digest::Counter;
 
 /// A bar that began this long after its job, and has run for less than that, may be one stage of many.
 const LATE_START: f64 = 900.0;
 /// Before this many steps, a pace is not held against the job.
 const FEWEST_STEPS: f64 = 3.0;
+/// Less than this is too little to tell the whole job's time by.
+const TELLING_FRACTION: f64 = 0.005;
+/// A job that has come this far and not ended may be stuck at its end, or have more to do.
+const NEARLY_ALL: f64 = 0.99;
 
 /// How far a job has come, and how long it still needs.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -21,80 +25,157 @@ pub struct Progress {
     pub least_left: Option<Duration>,
 }
 
+impl Progress {
+    /// Estimates how long all the work takes, for a job that came this far in `ran`.
+    pub fn whole_time(&self, ran: Duration) -> Option<Duration> {
+        if !(TELLING_FRACTION..NEARLY_ALL).contains(&self.fraction) {
+            return None;
+        }
+        // One that resumed from a checkpoint came only a part of the way in that time.
+        let by_pace = ran.saturating_add(self.left.unwrap_or_default());
+        Some(Duration::try_from_secs_f64(ran.as_secs_f64() / self.fraction).ok()?.max(by_pace))
+    }
+}
+
 /// Estimates a job's progress, if its logs have a count that covers all of its work.
-pub fn of(signs: &Signs<'_>) -> Option<Progress> {
-    if let Some(custom) = newest(signs, |digest| &digest.custom) {
+pub fn of(tally: &Tally<'_>) -> Option<Progress> {
+    if let Some(custom) = tally.custom {
         return Some(alone(custom));
     }
-    let ran =
-        signs.job.started.map_or(0.0, |started| between(started, signs.read_at).as_secs_f64());
-    let steps = newest(signs, |digest| &digest.steps);
-    // A bar that has ended was some stage before the steps.
-    let bar = newest(signs, |digest| &digest.bar);
-    let inner = bar.filter(|bar| bar.fraction() < 1.0 || steps.is_none()).or(steps);
-    let Some(epochs) = newest(signs, |digest| &digest.epochs) else {
-        let counter = inner.or_else(|| newest(signs, |digest| &digest.percent));
-        return counter.filter(|counter| is_whole_job(counter, ran)).map(alone);
+    if let Some(workflow) = tally.workflow {
+        // Its steps are of any length, so their pace is not held against the job.
+        return Some(Progress { least_left: None, ..alone(workflow) });
+    }
+    let has_stages_to_come = tally.stage.is_some_and(|stage| stage.done < stage.total);
+    if tally.has_parts || has_stages_to_come {
+        return None;
+    }
+    match tally.rounds {
+        // An array has a task for each round.
+        Some(rounds)
+            if tally.is_array_task && rounds.done == rounds.first && rounds.first > 1.0 =>
+        {
+            of_one_round(tally, tally.ran)
+        }
+        Some(rounds) => over_rounds(rounds, tally),
+        None => of_one_round(tally, tally.ran),
+    }
+}
+
+fn over_rounds(rounds: &Counter, tally: &Tally<'_>) -> Option<Progress> {
+    // A job that begins at "fold 3/5" may have only that one to do, as may an array's first task.
+    let is_own_loop = rounds.done > rounds.first || (rounds.first <= 1.0 && !tally.is_array_task);
+    if rounds.total == 0.0 || rounds.repeats || rounds.is_stale || !is_own_loop {
+        return None;
+    }
+    let number = if rounds.from_zero { rounds.done + 1.0 } else { rounds.done };
+    let total = rounds.total.max(number);
+    if !rounds.under_way && !tally.has_count_under_way() {
+        return Some(Progress { fraction: number / total, left: None, least_left: None });
+    }
+    let over = if rounds.under_way { number - 1.0 } else { number };
+    let Some(within) = of_one_round(tally, 0.0) else {
+        return Some(Progress { fraction: over / total, left: None, least_left: None });
     };
-    let planned = signs.digests.iter().find_map(|digest| digest.planned_epochs);
-    let epochs = Epochs::of(epochs, planned)?;
+    let rounds_left = total - over - within.fraction;
+    let scaled = |left: Option<Duration>| {
+        Duration::try_from_secs_f64(left?.as_secs_f64() / (1.0 - within.fraction) * rounds_left)
+            .ok()
+    };
+    Some(Progress {
+        fraction: ((over + within.fraction) / total).min(1.0),
+        left: scaled(within.left),
+        least_left: scaled(within.least_left),
+    })
+}
+
+/// Estimates the progress of one run of a program, which began at most `ran` seconds ago.
+fn of_one_round(tally: &Tally<'_>, ran: f64) -> Option<Progress> {
+    let by_steps = by_open_steps(tally);
+    let Some(epochs) = tally.epochs else {
+        let counter = tally.inner().or(tally.percent);
+        return counter.filter(|counter| is_whole(counter, tally, ran)).map(alone).or(by_steps);
+    };
+    // Where both are limited, the program stops at the limit that it reaches first.
+    let both = by_epochs(epochs, tally, ran).into_iter().chain(by_steps);
+    both.max_by(|left, right| left.fraction.total_cmp(&right.fraction))
+}
+
+fn by_open_steps(tally: &Tally<'_>) -> Option<Progress> {
+    let steps = tally.open_steps.filter(|steps| !steps.repeats && !steps.is_stale)?;
+    let last = tally
+        .planned_steps
+        .filter(|last| (steps.done..).contains(last) && *last > tally.first_step)?;
+    let done = (steps.done - tally.first_step).max(0.0);
+    Some(estimate(done / (last - tally.first_step), last - steps.done, steps, done))
+}
+
+fn by_epochs(counter: &Counter, tally: &Tally<'_>, ran: f64) -> Option<Progress> {
+    if counter.repeats || counter.is_stale {
+        return None;
+    }
+    let inner = tally.inner();
+    if let Some(inner) = inner.filter(|inner| inner.spans_epochs) {
+        return Some(alone(inner));
+    }
+    let epochs = Epochs::of(counter, tally.planned_epochs)?;
     let Some(inner) = inner else {
         return Some(epochs.alone());
     };
-    if epochs.are_all_covered_by(inner, steps, ran) {
+    if epochs.are_all_covered_by(inner, tally.steps, ran) {
         return Some(alone(inner));
     }
-    Some(epochs.each_counted_by(inner))
+    // A limit on the steps, which the log does not count, would end it sooner.
+    let may_end_sooner = counter.total == 0.0
+        && tally.planned_steps.is_some_and(|last| last < (epochs.total - 1.0) * inner.total / 2.0);
+    if may_end_sooner {
+        return None;
+    }
+    Some(epochs.each_counted_by(inner, tally.part_of_epoch(inner)))
 }
 
-/// Picks a counter from the log that was written last, of those that have it.
-fn newest<'a>(signs: &Signs<'a>, pick: fn(&Digest) -> &Option<Counter>) -> Option<&'a Counter> {
-    let with_counter = signs.digests.iter().filter(|digest| pick(digest).is_some());
-    pick(with_counter.max_by_key(|digest| digest.modified)?).as_ref()
-}
-
-/// Whether a count stands for all the work of a job that has run for `ran` seconds.
-fn is_whole_job(counter: &Counter, ran: f64) -> bool {
+/// Whether a count, in logs that count no epochs, stands for all the work of the last `ran` seconds.
+fn is_whole(counter: &Counter, tally: &Tally<'_>, ran: f64) -> bool {
     let began_late = counter.elapsed.is_some_and(|elapsed| ran - elapsed > elapsed.max(LATE_START));
-    !counter.repeats && !began_late && counter.fraction() < 1.0
+    let is_one_of_several = counter.time_before > 0.0
+        && counter.expected_time().is_none_or(|time| time < DWARFS * counter.time_before);
+    let may_be_one_epoch = tally.bar == Some(counter)
+        && !tally.has_whole_bar
+        && tally.planned_epochs.is_some_and(|epochs| epochs > 1.0 && epochs != counter.total)
+        && tally.planned_steps != Some(counter.total);
+    let is_a_part = counter.repeats || began_late || is_one_of_several || may_be_one_epoch;
+    // Within a round, a count that has ended shows that the round has.
+    !is_a_part && !counter.is_stale && (counter.fraction() < 1.0 || tally.rounds.is_some())
 }
 
 /// A count of epochs whose total is known.
 struct Epochs<'a> {
     counter: &'a Counter,
-    /// The number of the latest one, counted from 1.
-    number: f64,
     total: f64,
 }
 
 impl<'a> Epochs<'a> {
     /// Takes the total from the count, or else from the `planned` setting if the count is within that.
     fn of(counter: &'a Counter, planned: Option<f64>) -> Option<Self> {
-        let is_from_zero = counter.from_zero && counter.elapsed.is_none();
-        let number = if is_from_zero { counter.done + 1.0 } else { counter.done };
+        let number = counter.epoch_number();
         let total = if counter.total > 0.0 {
             counter.total.max(number)
         } else {
             planned.filter(|&planned| number <= planned)?
         };
-        Some(Self { counter, number, total })
-    }
-
-    /// Counts those that are over.
-    fn over(&self) -> f64 {
-        if self.counter.under_way { self.number - 1.0 } else { self.number }
+        Some(Self { counter, total })
     }
 
     /// Estimates from the epochs, where nothing counts the steps within one.
     fn alone(&self) -> Progress {
-        let Self { counter, number, total } = *self;
-        let over = if counter.from_zero && counter.under_way { counter.done } else { number };
+        let Self { counter, total } = *self;
+        let over = counter.epochs_over();
         estimate(over / total, total - over, counter, counter.samples.len() as f64)
     }
 
     /// Whether `inner` counts the steps of all epochs: it keeps step with them, and has never begun again.
     fn are_all_covered_by(&self, inner: &Counter, steps: Option<&Counter>, ran: f64) -> bool {
-        let over = self.over();
+        let over = self.counter.epochs_over();
         let implied = inner.fraction() * self.total;
         let keeps_step = match inner.elapsed {
             Some(elapsed) => elapsed >= 0.7 * ran && (implied - (over + 0.5)).abs() <= 1.0,
@@ -104,11 +185,9 @@ impl<'a> Epochs<'a> {
         !inner.repeats && over >= 1.0 && keeps_step
     }
 
-    /// Estimates from the epochs that are over, and from `inner` for the one that is under way.
-    fn each_counted_by(&self, inner: &Counter) -> Progress {
-        let is_between_epochs = inner.fraction() >= 1.0 && !self.counter.under_way;
-        let within = if is_between_epochs { 0.0 } else { inner.fraction() };
-        let fraction = ((self.over() + within) / self.total).clamp(0.0, 1.0);
+    /// Estimates from the epochs that are over, and the part of the next that `inner` has counted.
+    fn each_counted_by(&self, inner: &Counter, within: f64) -> Progress {
+        let fraction = ((self.counter.epochs_over() + within) / self.total).clamp(0.0, 1.0);
         let seen = if inner.repeats { inner.total } else { inner.done };
         estimate(fraction, (1.0 - fraction) * self.total * inner.total, inner, seen)
     }

@@ -1,4 +1,4 @@
-//! The built-in patterns by which logs are read.
+//! The patterns of a log's structure. Those of each program's progress are data: see `forms`.
 
 use std::sync::LazyLock;
 
@@ -31,58 +31,53 @@ macro_rules! log_rules {
 }
 
 log_rules! {
-    /// A bar of tqdm: done, total, the time so far, the time left, and the unit if it counts bytes.
-    TqdmBar = r"\d%\|[^|]*\| *([\d.]+[kMGT]?)/([\d.]+[kMGT]?) \[([\d:]+)<([\d:]+|\?)(?:, *[\d.?]+[kMGT]?(i?B/s)?)?";
-    /// A bar of Keras 2 or 3: done, total, the time left, and a step's time with its unit. The
-    /// bytes are those of `━`.
-    KerasBar = r"^[\s\x08]*(\d+)/(\d+) (?:\[[=>.]+\] - (?:ETA: )?|(?:\xE2\x94\x81)+ )([\d:]+)s?(?: ([\d.]+)(s|ms|us)/step)?";
-    /// Lightning's rich bar: the end of a bar, the count, and two times around a `•`.
-    RichBar = r"[\x81\xB8\xBA] +(\d+)/(\d+) +([\d:]+) \xE2\x80\xA2 ([\d:]+)";
-    /// An epoch: its number, and then its decimals or the total.
-    Epoch = r"(?i)\bepoch\b[ :=#\[(]*(\d+)(?:(\.\d)|\]? *(?:/|of) *(\d+)\b)?";
-    /// A setting such as `max_epochs: 10`.
-    PlannedEpochs = r#"(?i)\b(?:max|num|num_train|n|total)?[_ ]?epochs['"]? *[=:] *(\d+)\b"#;
-    /// A count such as `step 5/100`: done and total.
-    Step = r"(?i)(?:\b(?:(?:global_)?step|iter(?:ation)?|batch|update)\b[ :=#\[(]*|\] *\[ *)(\d[\d,]*) *(?:/|of) *(\d[\d,]*)\b";
-    /// A percentage that stands alone or is called progress, in any one of three groups.
-    Percent = r"(?i)^[^a-z%]*?([\d.]+) ?%[^a-z]*$|\b(?:progress|completed?|done|processed)\b[ :=(\[]*([\d.]+) ?%|([\d.]+) ?% (?:complete|done|finished)";
-    /// A rate: its number, and the unit of time if it is a time for each step.
-    Rate = r"([\d.]+) ?(?:(s|ms|sec)/(?:it|step|batch)|(?:it|steps?|batch(?:es)?)/s)";
-    /// The date and the time of day at the start of a line.
-    Timestamp = r"^\W{0,2}(\d{4}-\d\d-\d\d)[ T](\d\d:\d\d:\d\d)";
-    /// What a job does on the side of its work.
-    SideWork = concat!(
-        r"(?i)\bval(?:id\w*)?\b|\beval|\btest(?:ing)?\b|sanity|load(?:ing)?\b|fetch|receiving|resolving|extracting|shards|",
-        r"^map\b|^filter\b|tokeniz|\bsplit\b|warm.?up|caching|scanning|saving|\.(?:safetensors|bin|pth?|ckpt|json|zip|gz)\b|\dK \.\.\."
-    );
+    /// The date and the time of day near the start of a line.
+    Timestamp = r"^.{0,24}?(?:(?<year>\d{4})[-/])?(?<month>\d\d)[-/](?<day>\d\d)[ T](?<time>\d\d:\d\d:\d\d)";
+    /// An epoch's number with no sign before it that would make it a setting.
+    BareEpoch = r"(?i)\bepoch[ #\[(]+\d|^\W*epoch:? *\d+\W*$";
+    /// An epoch that a sentence refers to.
+    MentionedEpoch = r"(?i)\b(?:at|from|in|of|on|for|since|to|every|last) epoch";
+    /// A word that says that an epoch or a round is over.
+    IsOver = r"(?i)\b(?:done|finished|completed?|ended|took)\b";
+    /// The words that begin and end a loop in a shell.
+    LoopStart = r"(?:^|;)\s*do(?:\s|$)";
+    LoopEnd = r"(?:^|[;&])\s*done\b";
 
-    /// A name, in either of two groups, and its value. A value must end the word, so `nan` is not
-    /// found in `nanogpt`, nor `3` in `3/6` or `3:20`.
+    /// A name and its value. A value must end the word, so `nan` is not found in `nanogpt`, nor `3` in
+    /// `3/6` or `3:20`. Lightning pads `nan` to `nan.0`.
     NamedValue = concat!(
-        r#"(?i)\b(?:([a-z_][\w/.-]{0,39})['"]? ?[=:] *['"]?(?:tensor\()?|(\w*loss) +)"#,
-        r#"([-+]?(?:\d+\.?\d*(?:e[-+]?\d+)?|\.\d+|nan|inf(?:inity)?))(?:$|[\s,;|%'")\]}]|\.$)"#
+        r#"(?i)\b(?<name>[a-z_][\w/.@-]{0,39})(?:\([a-z]{1,3}\))?"#,
+        r#"(?:['"]? {0,2}(?<sign>[=:]) *['"]?(?:tensor\(|np\.float\d+\()?| +)"#,
+        r#"(?<value>[-+]?(?:\d{1,3}(?:,\d{3})+|\d+\.?\d*(?:e[-+]?\d+)?|\.\d+|nan|inf(?:inity)?))"#,
+        r#"(?:\.0)?(?:$|[\s,;|%'")\]}]|\.$)"#
     );
-    /// The name of a value that measures nothing.
-    NotAMetric = r"(?i)^(?:epochs?|(?:global_)?steps?|iter(?:ation)?|batch|eta|(?:local_)?rank|pid|port|line|v_num|info|debug|warning|error|progress)$";
     /// The name of a loss.
     Loss = r"(?i)loss$|^loss[/_](?:train|total)";
     /// The name of a value that begins as infinity on purpose.
     BestSoFar = r"(?i)best|min|max|prev|last";
-    /// The name of a value that is worth showing even if it was printed only once.
-    KeyMetric = r"(?i)loss|acc|score|f1|auc|error|ppl|perplexity|reward";
 
     /// What any error that is followed has in it.
-    PossibleError = r"Traceback \(most|CUDA|NCCL|nccl|HIP |Watchdog caught|srun: error";
+    PossibleError = r"Traceback \(most|CUDA|NCCL|nccl|HIP |Watchdog caught|srun: error|Segmentation|Killed|Bus error|Illegal inst|Aborted|signal|exitcode|oom[-_]kill";
     /// An error of a GPU, or of the links between GPUs.
     DeviceError = r"(?:CUDA|HIP) (?:error|out of memory)|CUDA_ERROR_|NCCL (?:[Ee]rror|communicator was aborted)|nccl\w+Error|Watchdog caught collective";
     /// A sign that the program has dealt with the error on the same line.
-    Survived = r"(?i)\bretry|\bskipp|fall(?:ing|s)? ?back|reducing|\bignor|\bwarn|\bhandled";
+    Survived = r"(?i)\bretry|\bskipp|fall(?:ing|s)? ?back|reducing|\bignor|\bwarn|\bhandled|\bcuInit\b|NO_DEVICE";
+    /// An exception that programs often catch at their top, and print. Uncaught, it ends every rank at once.
+    OftenCaught = r"^(?:ModuleNotFound|Import)Error";
     /// What `srun --label` and PyTorch put before a rank's lines.
-    RankPrefix = r"^ *(?:\d+: )?(\[rank\d+\]: ?)?";
+    RankPrefix = r"^ *(?:\d+: )?(?:\[default\d+\]:)?(\[rank\d+\]: ?)?";
     /// The frame at which a Python process begins.
     OutermostFrame = r"in (?:<module>|_run_module_as_main|_bootstrap)(?:\s|$)";
     /// How `srun` reports the death of a task.
-    TaskDied = r"^srun: error: .*tasks? [\d,-]+: (?:Exited with exit code|Aborted|Segmentation)";
+    TaskDied = r"^srun: error: .*tasks? [\d,-]+: (?:Exited with exit code|Aborted|Segmentation|Killed|Bus error|Illegal|Floating|Out Of Memory)";
+    /// How a shell, Python, MPI, torchrun or Slurm reports that a process was ended by a signal.
+    ProcessDied = concat!(
+        r"line \d+: +\d+ (?:Segmentation fault|Killed|Bus error|Illegal instruction|Aborted)|^Segmentation fault|",
+        r"^Fatal Python error: (?:Segm|Bus|Abort|Illegal)|\*\*\* Process received signal \*\*\*|exited on signal \d|",
+        r"Caught signal (?:11|7) |^Program received signal SIG|failed \(exitcode: -\d|Detected \d+ oom[-_]kill event"
+    );
+    /// A line of a program that is at its work.
+    AtWork = r"(?i)\d%\||\d ?(?:it/s|s/it)|\b(?:step|iter|iteration|epoch|batch|loss)\W{1,3}\d|^\s*\d+/\d+ |^\s*\d+(?: +-?\d+\.\d+){2}";
     /// What comes after an error without showing that the program goes on.
     Aftermath = r"^(?:\s|srun: |slurmstepd|frame #|During handling|The above exception|terminate called|Exception raised|For debugging|Compile with|Last error|Search for|\[[EW]\d|[EW]\d{4} )";
 
@@ -93,8 +88,14 @@ log_rules! {
 type Compiled = Result<Regex, regex::Error>;
 
 /// Compiles a pattern that knows only ASCII, which keeps it small and quick.
-fn compile(pattern: &str) -> Compiled {
+pub fn compile(pattern: &str) -> Compiled {
     RegexBuilder::new(pattern).unicode(false).build()
+}
+
+/// Compiles a pattern that matches whatever one of these does.
+pub fn any_of(patterns: &[String]) -> Compiled {
+    let each: Vec<String> = patterns.iter().map(|pattern| format!("(?:{pattern})")).collect();
+    compile(&each.join("|"))
 }
 
 impl LogRule {

@@ -1,7 +1,11 @@
-//! The lines here are made up, in the forms that each library prints. The live tests use real tqdm.
+//! The lines here are made up, in the forms that each library prints. `recorded` replays real programs' logs.
+
+mod cases;
+mod recorded;
 
 use proptest::prelude::*;
 
+use super::gather::{Gatherer, Piece};
 use super::*;
 use crate::model::units::Limit;
 use crate::testing::{job, seeded};
@@ -14,20 +18,28 @@ fn at(seconds: u64) -> Timestamp {
 
 /// Each piece is written at its time, to stdout or, after a `!`, to stderr. The limit is an hour.
 fn health(pieces: &[(u64, &str)], now: u64) -> Health {
-    let mut digests = [None, None];
+    let mut logs: [Option<(Gatherer, u64)>; 2] = [None, None];
     let patterns = [Pattern::try_from(r"frame (?<done>\d+) of (?<total>\d+)".to_owned()).unwrap()];
     for (time, text) in pieces {
         let (stream, text) = text.strip_prefix('!').map_or((0, *text), |text| (1, text));
-        let bytes = &text.as_bytes()[..gather::whole(text.as_bytes())];
-        gather::absorb(digests[stream].get_or_insert_default(), bytes, at(*time), 1000, &patterns);
+        let bytes = &text.as_bytes()[..lines::whole(text.as_bytes())];
+        let (gatherer, offset) = logs[stream].get_or_insert_default();
+        gatherer.absorb(Piece { bytes, offset: *offset, quota: 1000 }, at(*time), &patterns);
+        *offset += bytes.len() as u64;
     }
+    let digests: Vec<Digest> =
+        logs.iter().flatten().map(|(gatherer, _)| gatherer.digest()).collect();
+    judge(&digests, now)
+}
+
+fn judge(digests: &[Digest], now: u64) -> Health {
     let job = Job {
         started: Some(START),
         elapsed: Some(Duration::from_secs(now)),
         time_limit: Limit::Of(Duration::from_secs(3600)),
         ..job("1", "R")
     };
-    let digests: Vec<&Digest> = digests.iter().flatten().collect();
+    let digests: Vec<&Digest> = digests.iter().collect();
     assess(&Signs {
         job: &job,
         digests: &digests,
@@ -226,6 +238,44 @@ fn metrics_keep_their_whole_course_and_settings_give_way_to_them() {
     assert!(
         (64..=128).contains(&metrics[0].values.len()) && metrics[0].values.last() < Some(&20.0)
     );
+}
+
+#[test]
+fn any_name_that_recurs_is_a_metric_and_what_each_rank_prints_once_is_not() {
+    let start =
+        "GLOBAL_RANK: 0 jobid=7 workers=4 Total params: 17\nGLOBAL_RANK: 1 jobid=7 workers=4\n";
+    let work = "step 1 | wobble=0.5 | sacrebleu 11.2 | tps: 6,829\nstep 2 | wobble=0.4 | sacrebleu 12.5 | tps: 6,900\n";
+    let metrics = health(&[(1, start), (2, work), (3, "final mAP@0.5: 0.61\n")], 3).metrics;
+    let values: Vec<(&str, f64)> =
+        metrics.iter().map(|each| (each.name.as_str(), each.value())).collect();
+    assert_eq!(values, [("sacrebleu", 12.5), ("tps", 6900.0), ("mAP@0.5", 0.61), ("wobble", 0.4)]);
+}
+
+#[test]
+fn a_job_that_diverged_ranks_last_by_any_metric() {
+    let jobs = [
+        "{'loss': '0.1', 'eval_acc': '0.9'}\n{'loss': '0', 'grad_norm': 'nan'}\n{'train_loss': '0.05'}\n",
+        "{'loss': '0.7', 'grad_norm': 'inf', 'eval_acc': '0.5'}\n",
+        "starting\n",
+    ]
+    .map(|log| health(&[(1, log)], 2));
+    for name in ["loss", "eval_acc"] {
+        let mut order = [0, 1, 2];
+        order.sort_by_key(|&index| MetricOrder::new(name, None).key(Some(&jobs[index])));
+        assert_eq!(order, [1, 2, 0], "{name}");
+    }
+}
+
+#[test]
+fn a_time_out_is_sized_by_how_far_the_job_came() {
+    let needed = |fraction, left: Option<u64>| {
+        let progress = Progress { fraction, left: left.map(Duration::from_secs), least_left: None };
+        progress.whole_time(Duration::from_secs(220)).map(|time| time.as_secs_f64().round())
+    };
+    assert_eq!(needed(0.22, None), Some(1000.0));
+    // It had resumed from a checkpoint, or else it is stuck at its end.
+    assert_eq!(needed(0.8, Some(600)), Some(820.0));
+    assert_eq!(needed(1.0, Some(0)), None);
 }
 
 proptest! {

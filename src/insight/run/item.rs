@@ -29,6 +29,10 @@ impl RunItem {
         self.skipped_for.is_some() && self.job().is_some_and(Job::is_finished)
     }
 
+    pub fn job_mut(&mut self) -> Option<&mut Job> {
+        if let Standing::Submitted(job) = &mut self.standing { Some(job) } else { None }
+    }
+
     pub fn job(&self) -> Option<&Job> {
         if let Standing::Submitted(job) = &self.standing { Some(job) } else { None }
     }

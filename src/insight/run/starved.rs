@@ -31,9 +31,9 @@ impl MoreResources {
                 && job.state == JobState::Timeout
                 && is_starved(&job)
             {
-                // A limit that was lowered, and then doubled, may still be less than was asked for.
-                let doubled = efficiency::of(job).suggestion.time;
-                let enough = doubled.or(asked(item).map(|asked| asked * 2)).max(asked(item));
+                // A limit that was lowered, and then raised, may still be less than was asked for.
+                let suggested = efficiency::of(job).suggestion.time;
+                let enough = suggested.or(asked(item).map(|asked| asked * 2)).max(asked(item));
                 time = time.max(enough);
             }
         }

@@ -6,7 +6,7 @@ use super::Explanation;
 use super::logs::{JobLogs, quote};
 use crate::insight::limits::{Bound, Limits, Shared};
 use crate::insight::time_out::{self, TimeOut};
-use crate::insight::{budgets, run};
+use crate::insight::{budgets, efficiency, run};
 use crate::model::job::Job;
 use crate::model::limits::{Measure, Reach};
 use crate::model::units::brief;
@@ -35,7 +35,15 @@ pub fn explain(job: &Job, after: &str, readings: &Readings<'_>) -> Explanation {
 }
 
 fn at_limit(job: &Job, readings: &Readings<'_>) -> Explanation {
-    let more = "Ask for more with --time, or save checkpoints and resume.";
+    let needed = job.detail.as_ref().and_then(|detail| detail.time_needed);
+    let more = match needed.zip(efficiency::of(job).suggestion.time) {
+        Some((needed, enough)) => format!(
+            "By the progress in its log, it needs about {} in all. Ask for --time {}, or save checkpoints and resume.",
+            brief(needed),
+            brief(enough)
+        ),
+        None => "Ask for more with --time, or save checkpoints and resume.".to_owned(),
+    };
     let Some(limit) = job.time_limit.duration() else {
         return Explanation::ended("time_limit", "reached its time limit").advice(more);
     };

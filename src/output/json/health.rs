@@ -28,7 +28,7 @@ impl<'a> From<&'a health::Alert> for Alert<'a> {
 fn alert_name(kind: AlertKind) -> &'static str {
     match kind {
         AlertKind::ErrorInLog => "error_in_log",
-        AlertKind::NotANumber => "not_a_number",
+        AlertKind::NotANumber | AlertKind::BlownUp => "not_a_number",
         AlertKind::Stalled => "stalled",
         AlertKind::WillTimeOut => "will_time_out",
         AlertKind::NearMemoryLimit => "near_memory_limit",
@@ -74,10 +74,22 @@ struct Estimate {
 }
 
 #[derive(Serialize)]
+struct Stage<'a> {
+    name: &'a str,
+    percent: Option<f64>,
+}
+
+fn percent(fraction: f64) -> f64 {
+    (fraction * 1000.0).round() / 10.0
+}
+
+#[derive(Serialize)]
 struct WatchedJob<'a> {
     #[serde(flatten)]
     job: Job<'a>,
     progress: Option<Estimate>,
+    stage: Option<Stage<'a>>,
+    progress_hint: Option<&'static str>,
     alerts: Vec<&'static str>,
     alert_details: Vec<Alert<'a>>,
     metrics: BTreeMap<&'a str, f64>,
@@ -88,7 +100,7 @@ struct WatchedJob<'a> {
 impl<'a> WatchedJob<'a> {
     fn new(job: &'a job::Job, health: Option<&'a Health>, now: Timestamp) -> Self {
         let estimate = |progress: health::Progress| Estimate {
-            percent: (progress.fraction * 1000.0).round() / 10.0,
+            percent: percent(progress.fraction),
             seconds_left: progress.left.map(|left| left.as_secs_f64().round() as u64),
             finish_time: progress.left.map(|left| Time(now + left)),
         };
@@ -96,6 +108,10 @@ impl<'a> WatchedJob<'a> {
         Self {
             job: job.into(),
             progress: health.and_then(|health| health.progress).map(estimate),
+            stage: health
+                .and_then(|health| health.stage.as_ref())
+                .map(|stage| Stage { name: &stage.name, percent: stage.fraction.map(percent) }),
+            progress_hint: health.and_then(|health| health.hint),
             alerts: alerts.iter().map(|alert| alert_name(alert.alert)).collect(),
             alert_details: alerts.iter().map(Into::into).collect(),
             metrics: metrics(health),

@@ -7,6 +7,7 @@ use serde::Serialize;
 use super::answers::Allocation;
 use super::health::{self, Failures};
 use super::{Time, state_of};
+use crate::insight::health::{Health, MetricOrder};
 use crate::insight::run::{self, RunStatus, Slot, Standing};
 use crate::model::id::JobId;
 use crate::model::units::Timestamp;
@@ -125,6 +126,17 @@ struct RunJob<'a> {
     job: Option<super::Job<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     metrics: Option<BTreeMap<&'a str, f64>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    diverged: Option<bool>,
+}
+
+/// The order that `--metric` asks for.
+#[derive(Serialize)]
+struct Ranking<'a> {
+    metric: &'a str,
+    best: &'static str,
+    /// Indices into the run's jobs, the best first.
+    order: Vec<usize>,
 }
 
 /// One run, with each of its jobs.
@@ -141,14 +153,25 @@ pub struct Run<'a> {
     dask: Option<Dask<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     failures: Option<Vec<Failures<'a>>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    ranking: Option<Ranking<'a>>,
 }
 
 impl<'a> Run<'a> {
     /// With what takes reading logs, which is not done for a list of runs.
-    pub fn in_full(RunDetail { status, failures, health: tracker }: &'a RunDetail) -> Self {
+    pub fn in_full(detail: &'a RunDetail, by_metric: Option<&'a MetricOrder>) -> Self {
+        let RunDetail { status, failures, health: tracker } = detail;
+        let health_of = |index: usize| tracker.health(status.items[index].job()?);
         let mut run = Self { failures: Some(Failures::list(failures)), ..status.into() };
-        for (job, item) in run.jobs.iter_mut().zip(&status.items) {
-            job.metrics = Some(health::metrics(item.job().and_then(|job| tracker.health(job))));
+        for (index, job) in run.jobs.iter_mut().enumerate() {
+            job.metrics = Some(health::metrics(health_of(index)));
+            job.diverged = Some(health_of(index).is_some_and(Health::has_diverged));
+        }
+        if let Some(by_metric) = by_metric {
+            let mut order: Vec<usize> = (0..run.jobs.len()).collect();
+            order.sort_by_cached_key(|&index| by_metric.key(health_of(index)));
+            let best = crate::output::health::end(by_metric.best);
+            run.ranking = Some(Ranking { metric: &by_metric.name, best, order });
         }
         run
     }
@@ -227,6 +250,7 @@ impl<'a> From<&'a RunStatus> for Run<'a> {
             skipped_for: item.skipped_for.and_then(|parent| header.plan.node_name(parent)),
             job: item.job().map(Into::into),
             metrics: None,
+            diverged: None,
         });
         let git =
             header.origin.git.as_ref().map(|git| Git { commit: &git.commit, dirty: git.dirty });
@@ -240,6 +264,7 @@ impl<'a> From<&'a RunStatus> for Run<'a> {
             jobs: jobs.collect(),
             scaling: run::scaling(status).into_iter().map(Into::into).collect(),
             failures: None,
+            ranking: None,
             dask: run.dask.as_ref().map(|report| Dask::new(report, status.read)),
         }
     }

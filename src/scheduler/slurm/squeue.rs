@@ -238,6 +238,7 @@ impl Columns {
             restarts: values::count(row.get(self.restarts)),
             submitted_within: None,
             earlier_records: Vec::new(),
+            time_needed: None,
         }))
     }
 

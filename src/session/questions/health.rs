@@ -83,6 +83,25 @@ impl Session {
         tracker
     }
 
+    /// One look at the logs of the user's jobs among these, whether they run or have finished.
+    /// `wanted` names a metric to search them for.
+    pub(super) async fn logs_of(&self, jobs: &[&Job], wanted: Option<&str>) -> HealthTracker {
+        let find_logs = |readings: &Readings<'_>| {
+            let mut tracker = HealthTracker::new(self.patience);
+            tracker.observe(jobs.iter().copied(), readings);
+            tracker.also_read(jobs.iter().copied(), readings);
+            tracker
+        };
+        let mut tracker = self.ask_to(Depth::Glance, &mut Store::default(), find_logs).await;
+        if let Some(name) = wanted {
+            tracker.look_for(name);
+        }
+        if let Some(query) = tracker.logs_query() {
+            tracker.apply(&self.read(query).await);
+        }
+        tracker
+    }
+
     /// The failures among the members, by cause.
     pub async fn failures(&self, members: &[Member<'_>]) -> Vec<FailureGroup> {
         let failed: Vec<&Job> =

@@ -3,6 +3,7 @@
 use crate::insight::questions::Finding;
 use crate::model::filter::Scope;
 use crate::model::units::Timestamp;
+use crate::monitor::health::timed_out;
 use crate::monitor::history::History;
 use crate::query::{Answer, Failure};
 use crate::session::Session;
@@ -36,6 +37,10 @@ impl Session {
                     break;
                 }
             }
+        }
+        let logs = self.logs_of(&timed_out(history.finished(|_| true), self.user()), None).await;
+        for job in history.jobs_mut() {
+            logs.note_time_needed(job);
         }
         if history.shortened {
             let start = self.zone().brief(history.since, now);

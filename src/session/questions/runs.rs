@@ -4,14 +4,13 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
-use super::health::Memory;
 use crate::insight::failures::{FailureGroup, Member};
 use crate::insight::questions::{self, Finding, ListedRun};
-use crate::insight::run::RunStatus;
+use crate::insight::run::{RunItem, RunStatus};
 use crate::model::error::{BadRequest, bad_request};
 use crate::model::filter::{Filter, Owner, Scope};
 use crate::model::job::Job;
-use crate::monitor::health::HealthTracker;
+use crate::monitor::health::{HealthTracker, timed_out};
 use crate::monitor::ledger::Ledger;
 use crate::plan::run::KeptOutcome;
 use crate::query::schedule::{Pace, Want};
@@ -34,7 +33,7 @@ pub struct RunDetail {
 pub enum Metrics<'a> {
     None,
     All,
-    /// All of them too, with a warning if no log has this one.
+    /// All of them too. This one is searched for, with a warning if no log has it.
     Including(&'a str),
 }
 
@@ -77,8 +76,12 @@ impl Session {
     }
 
     async fn run_status_with(&self, id: &str, store: &mut Store) -> Result<RunStatus, NoAnswer> {
-        let status = self.ask_with(store, |readings| questions::run(id, readings)).await?;
+        let mut status = self.ask_with(store, |readings| questions::run(id, readings)).await?;
         self.keep_outcomes(id, &status.new_outcomes).await;
+        let logs = self.logs_of(&timed_out(status.jobs(), self.user()), None).await;
+        for job in status.items.iter_mut().filter_map(RunItem::job_mut) {
+            logs.note_time_needed(job);
+        }
         Ok(status)
     }
 
@@ -103,16 +106,16 @@ impl Session {
         let failures = self.failures(&Member::of_run(&status)).await;
         let jobs: Vec<&Job> =
             if metrics == Metrics::None { Vec::new() } else { status.jobs().collect() };
-        let health = self.health(&jobs, Memory::Skip).await;
+        let wanted = if let Metrics::Including(name) = metrics { Some(name) } else { None };
+        let health = self.logs_of(&jobs, wanted).await;
         let mut warnings = health.gaps();
-        if let Metrics::Including(wanted) = metrics {
-            let known =
-                jobs.iter().filter_map(|job| health.health(job)).flat_map(|job| &job.metrics);
-            let names: Vec<&str> = known.map(|metric| metric.name.as_str()).collect();
-            if !names.contains(&wanted) {
-                let hint = did_you_mean(wanted, names);
-                warnings.push(format!("no job's log ends with a value of {wanted:?}{hint}"));
-            }
+        let read = || jobs.iter().filter_map(|job| health.health(job));
+        if let Some(wanted) = wanted
+            && read().all(|job| job.metric(wanted).is_none())
+        {
+            let names = read().flat_map(|job| &job.metrics).map(|metric| metric.name.as_str());
+            let hint = did_you_mean(wanted, names);
+            warnings.push(format!("found no value of {wanted:?} in the jobs' logs{hint}"));
         }
         Ok(Finding { value: RunDetail { status, failures, health }, warnings })
     }

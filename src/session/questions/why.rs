@@ -8,6 +8,7 @@ use crate::insight::health::{Alert, idle};
 use crate::insight::why::{Explanation, explain, most_telling};
 use crate::model::error::bad_request;
 use crate::model::job::Job;
+use crate::monitor::health::timed_out;
 use crate::query::NoAnswer;
 use crate::query::store::Store;
 use crate::session::Session;
@@ -42,7 +43,9 @@ impl Session {
                 (jobs_of(&status)?, self.failures(&Member::of_run(&status)).await)
             }
         };
-        let job = most_telling(&rows).ok_or_else(|| bad_request!("there is no {subject}"))?.clone();
+        let mut job =
+            most_telling(&rows).ok_or_else(|| bad_request!("there is no {subject}"))?.clone();
+        self.logs_of(&timed_out([&job], self.user()), None).await.note_time_needed(&mut job);
         let (explanation, unchecked) =
             self.ask_with(&mut store, |readings| (explain(&job, readings), readings.gaps())).await;
         let alerts = self.alerts(&job).await;

@@ -8,6 +8,7 @@ use ratatui::widgets::{Axis, Chart, Dataset, GraphType, Widget};
 
 use super::{Panel, job_title, padded, put_paragraph, separator};
 use crate::config::Role;
+use crate::model::digest::{self, Metric};
 use crate::ui::app::{App, Page};
 use crate::ui::theme::{BOLD, MUTED, Theme};
 
@@ -25,27 +26,36 @@ pub fn draw_page(buffer: &mut Buffer, area: Rect, app: &App) {
         let latest = format!("{} {}", metric.name, metric.latest);
         title.extend([separator(), Span::styled(latest, BOLD)]);
     }
-    let status = vec![Span::styled("from where slurmtop began to read the log", MUTED)];
+    let status = vec![Span::styled("sampled from the whole log", MUTED)];
     let inside = padded(Panel { title, status, focused: true }.draw(buffer, area, &app.theme));
     match metric {
-        Some(metric) if metric.values.len() > 1 => plot(buffer, inside, &metric.values, &app.theme),
+        Some(metric) if metric.values.len() > 1 => plot(buffer, inside, metric, &app.theme),
         _ => put_paragraph(buffer, inside, NO_VALUES, MUTED),
     }
 }
 
-fn plot(buffer: &mut Buffer, area: Rect, values: &[f32], theme: &Theme) {
+fn plot(buffer: &mut Buffer, area: Rect, metric: &Metric, theme: &Theme) {
+    let values = &metric.values;
+    let (places, labels) = match (metric.axis, &metric.places[..]) {
+        (Some(axis), [first, .., last]) => {
+            let label = |place: f32| match axis {
+                digest::Axis::Step => format!("step {place:.0}"),
+                digest::Axis::Epoch => format!("{place:.1} epochs"),
+            };
+            (metric.places.clone(), [label(*first), label(*last)])
+        }
+        _ => ((0..values.len()).map(|at| at as f32).collect(), ["earlier".into(), "latest".into()]),
+    };
     let points: Vec<(f64, f64)> =
-        (0_u32..).zip(values).map(|(at, value)| (at.into(), f64::from(*value))).collect();
+        places.iter().zip(values).map(|(at, value)| (f64::from(*at), f64::from(*value))).collect();
+    let bounds = [points.first(), points.last()].map(|point| point.map_or(0.0, |(at, _)| *at));
     let marker = if theme.abilities.unicode { Marker::Braille } else { Marker::Custom('*') };
     let line = Dataset::default()
         .marker(marker)
         .graph_type(GraphType::Line)
         .style(theme.style(Role::Accent))
         .data(&points);
-    let time_axis = Axis::default()
-        .bounds([0.0, points.len() as f64 - 1.0])
-        .labels(["earlier", "latest"])
-        .style(MUTED);
+    let time_axis = Axis::default().bounds(bounds).labels(labels).style(MUTED);
     Chart::new(vec![line]).x_axis(time_axis).y_axis(value_axis(values)).render(area, buffer);
 }
 

@@ -90,6 +90,7 @@ fn description(job: &Job, depth: Depth, room: usize, app: &App) -> Vec<Cell> {
     lines.extend(health::lines(job, room, app));
     lines.push(Cell::new());
     lines.extend(fields::lines(job, room, app));
+    lines.extend(health::hint_lines(job, room, app));
     lines
 }
 

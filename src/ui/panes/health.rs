@@ -9,12 +9,13 @@ use crate::insight::health::{Alert, Progress};
 use crate::model::digest::Metric;
 use crate::model::job::Job;
 use crate::output::{gpus, health as words};
-use crate::text::fit;
+use crate::text::{fit, wrap};
 use crate::ui::app::App;
 use crate::ui::table::columns::Cell;
 use crate::ui::theme::{MUTED, Theme};
 
 const METRICS_SHOWN: usize = 6;
+const LABEL_WIDTH: usize = 11;
 
 /// Names an alert in a few words, for a row of the job list.
 pub fn alert_flag(alert: &Alert, theme: &Theme) -> Span<'static> {
@@ -37,6 +38,9 @@ pub fn beside_nodes(nodes: Span<'static>, job: &Job, app: &App) -> Cell {
         if let Some(left) = words::left(progress) {
             cell.extend([separator(), Span::raw(left)]);
         }
+    }
+    if let Some(stage) = &health.stage {
+        cell.extend([separator(), Span::styled(words::stage(stage), MUTED)]);
     }
     cell
 }
@@ -64,6 +68,9 @@ pub fn lines(job: &Job, room: usize, app: &App) -> Vec<Cell> {
     if let Some(progress) = &health.progress {
         lines.push(progress_line(progress, app));
     }
+    if let Some(stage) = &health.stage {
+        lines.push(vec![label("Stage"), Span::raw(words::stage(stage))]);
+    }
     if let Some(text) = gpus::full_use(health.live_use) {
         lines.push(vec![label("GPU use"), Span::raw(text)]);
     }
@@ -71,6 +78,18 @@ pub fn lines(job: &Job, room: usize, app: &App) -> Vec<Cell> {
         lines.push(metric_line(metric, room, &app.theme));
     }
     lines
+}
+
+/// Says what would let a job's progress be known, if it is not.
+pub fn hint_lines(job: &Job, room: usize, app: &App) -> Vec<Cell> {
+    let Some(hint) = app.monitor.health(job).and_then(|health| health.hint) else {
+        return Vec::new();
+    };
+    let lines = wrap(hint, room.saturating_sub(LABEL_WIDTH)).into_iter().enumerate();
+    let line = |(index, text)| {
+        vec![label(if index == 0 { "Progress" } else { "" }), Span::styled(text, MUTED)]
+    };
+    lines.map(line).collect()
 }
 
 fn progress_line(progress: &Progress, app: &App) -> Cell {
@@ -93,5 +112,5 @@ fn metric_line(metric: &Metric, room: usize, theme: &Theme) -> Cell {
 }
 
 fn label(text: &str) -> Span<'static> {
-    Span::styled(format!("{:11}", fit(text, 10, '…')), MUTED)
+    Span::styled(format!("{:LABEL_WIDTH$}", fit(text, LABEL_WIDTH - 1, '…')), MUTED)
 }

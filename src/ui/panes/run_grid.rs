@@ -10,6 +10,7 @@ use ratatui::text::Span;
 use super::runs::run_title;
 use super::{Panel, below_headings, padded, scrollbar, separator};
 use crate::config::Role;
+use crate::insight::health::{Best, MetricOrder};
 use crate::insight::run::MoreResources;
 use crate::insight::run::{RunItem, RunStatus, Standing};
 use crate::model::state::Phase;
@@ -109,11 +110,26 @@ fn title(status: &RunStatus, app: &App) -> Cell {
         (CellValue::Time, _) => return title,
         (CellValue::FirstMetric, _) => "no metric in the logs yet".to_owned(),
         (CellValue::Metric(name), Ranking::AsLaunched) => name.clone(),
-        (CellValue::Metric(name), Ranking::BestFirst) => format!("{name}, best first"),
-        (CellValue::Metric(name), Ranking::WorstFirst) => format!("{name}, worst first"),
+        (CellValue::Metric(name), Ranking::BestFirst) => {
+            let order = MetricOrder::new(name, None);
+            ranked_by(&order, "best", order.best)
+        }
+        (CellValue::Metric(name), Ranking::WorstFirst) => {
+            let order = MetricOrder::new(name, None);
+            ranked_by(&order, "worst", order.best.other())
+        }
     };
     title.splice(1..1, [separator(), Span::styled(words, app.theme.style(Role::Accent))]);
     title
+}
+
+/// Says which `end` comes first, and that it is of this `quality` if the metric's name tells.
+fn ranked_by(order: &MetricOrder, quality: &str, end: Best) -> String {
+    let end = health::end(end);
+    if order.is_guess {
+        return format!("{}, {end} first", order.name);
+    }
+    format!("{}, {quality} first ({end})", order.name)
 }
 
 /// Returns the retry that would give the run's starved jobs more, if it has any.
@@ -133,7 +149,7 @@ fn cell(item: &RunItem, width: usize, app: &App) -> Span<'static> {
     let is_marked = item.job().is_some_and(|job| view.marks.part_of(job).is_some());
     let (sign, role) = if is_marked {
         ("●", Role::Warning)
-    } else if health.is_some_and(|health| !health.alerts.is_empty()) {
+    } else if health.is_some_and(|health| !health.alerts.is_empty() || health.has_diverged()) {
         ("!", Role::Warning)
     } else {
         ("", runs::role(item))
