@@ -23,6 +23,7 @@ mod parameters;
 mod pipelines;
 mod privacy;
 mod queue;
+mod reading_logs;
 mod room;
 mod several_partitions;
 mod site;

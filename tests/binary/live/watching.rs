@@ -141,6 +141,13 @@ fn a_dead_rank_is_told_from_a_caught_exception() {
     let mut ids = vec![lab.python("caught", "", &format!("{fail}{caught}"))];
     lab.ready(&["caught"]);
     ids.push(lab.python("dead", "--ntasks=2", &format!("{fail}{dead}")));
+    for (name, signal) in [("killed", 9), ("segfaulted", 11)] {
+        let program = dead.replace("load()", &format!("os.kill(os.getpid(), {signal})"));
+        ids.push(lab.python(name, "--ntasks=2", &program));
+    }
+    for (name, words) in [("killed", "task 1: Killed"), ("segfaulted", "Segmentation fault")] {
+        assert!(detail(&lab.alerted(&ids, name, "error_in_log"), name, "evidence").contains(words));
+    }
     let jobs = lab.alerted(&ids, "dead", "error_in_log");
     healthy(&jobs, &["caught"]);
     assert!(detail(&jobs, "dead", "evidence").ends_with("ValueError: bad shard"));
