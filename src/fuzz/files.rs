@@ -62,6 +62,7 @@ fn digest_log(input: &[u8]) {
         let signs = Signs {
             job: &job,
             digests: &[&digest],
+            commanded: None,
             read_at: now,
             memory: None,
             usage: None,

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::memory::{self, MemoryTracker};
+use super::wrapped::WrappedScripts;
 use crate::insight::health;
 use crate::insight::health::idle::UseSigns;
 use crate::insight::health::{Health, Patience, Signs};
@@ -45,6 +46,7 @@ pub struct HealthTracker {
     /// The digests of the logs, and when they were read.
     digests: Option<(Arc<Digests>, Timestamp)>,
     memory: MemoryTracker,
+    wrapped: WrappedScripts,
     health: HashMap<JobKey, Health>,
     /// Why the logs could not be read at the last try.
     logs_error: Option<String>,
@@ -212,6 +214,12 @@ impl HealthTracker {
         calls.into_iter().map(Query::Steps).collect()
     }
 
+    /// Gives the query for a script that may have the total which its job's log lacks.
+    pub fn script_query(&self) -> Option<Query> {
+        let lacking = self.running().filter(|(_, health)| health.lacks_total());
+        self.wrapped.next(lacking.map(|(job, _)| job), self.steady)
+    }
+
     pub fn use_signs(&self, job: &Job) -> Option<UseSigns<'_>> {
         self.memory.signs(job, self.patience.idle_after)
     }
@@ -228,6 +236,9 @@ impl HealthTracker {
         }
         if !self.memory.due().is_empty() {
             wants.push(Want(Query::Steps(self.memory.due().to_vec()), Pace::Asked));
+        }
+        if let Some(query) = self.script_query() {
+            wants.push(Want(query, Pace::Asked));
         }
         if self.lacks_settings() {
             wants.push(Want(Query::Settings, Pace::Once));
@@ -254,6 +265,13 @@ impl HealthTracker {
                 let steps = answer.and_then(Listing::<StepUse>::within);
                 self.memory.take(ids, steps.map_or(&[], |steps| &steps.rows), answered.steady);
             }
+            Query::Script(id) => {
+                let Some(probed) = self.jobs.iter().find(|probed| probed.job.raw_id == *id) else {
+                    return;
+                };
+                let script = answer.and_then(String::within).map(|script| &**script);
+                self.wrapped.take(&probed.job, script, answered.steady);
+            }
             _ if self.memory.overhear(query, answer) => {}
             _ => return,
         }
@@ -273,6 +291,7 @@ impl HealthTracker {
         let mut health = health::assess(&Signs {
             job,
             digests: &probed.digests(digests),
+            commanded: self.wrapped.totals(job),
             read_at,
             memory: self.memory.used_by(job),
             usage: self.use_signs(job),

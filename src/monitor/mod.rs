@@ -8,6 +8,7 @@ mod memory;
 pub mod notifications;
 mod tracking;
 pub mod wait;
+mod wrapped;
 
 use std::sync::Arc;
 use std::time::Duration;

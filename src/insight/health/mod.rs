@@ -32,7 +32,7 @@ pub use self::progress::Progress;
 pub use self::ranking::MetricOrder;
 pub use self::stage::Stage;
 use self::tally::Tally;
-use crate::model::digest::{Digest, Metric};
+use crate::model::digest::{Digest, Metric, Totals};
 use crate::model::job::Job;
 use crate::model::state::JobState;
 use crate::model::units::{Bytes, Timestamp};
@@ -103,6 +103,8 @@ pub struct Signs<'a> {
     pub job: &'a Job,
     /// The digests of its stdout and its stderr.
     pub digests: &'a [&'a Digest],
+    /// What its script says, where that is not in a file and so not in the digests.
+    pub commanded: Option<Totals>,
     /// When they were read. Silence is counted up to then, since a log may have grown unread.
     pub read_at: Timestamp,
     /// What Slurm counts on its fullest node.
@@ -149,6 +151,11 @@ impl Health {
     pub fn metric(&self, name: &str) -> Option<&Metric> {
         let exact = self.metrics.iter().find(|metric| metric.name == name);
         exact.or_else(|| self.metrics.iter().find(|metric| metric.name.eq_ignore_ascii_case(name)))
+    }
+
+    /// Whether its log counts its work, and only does not say how much there is.
+    pub fn lacks_total(&self) -> bool {
+        self.stage.is_some() && self.hint.is_some()
     }
 
     pub fn has_diverged(&self) -> bool {

@@ -36,7 +36,8 @@ impl<'a> Tally<'a> {
         let all = || digests.iter().copied();
         let newest =
             |pick: fn(&Digest) -> &Option<Counter>| all().find_map(|digest| pick(digest).as_ref());
-        let commanded = all().next().map(|digest| digest.commanded).unwrap_or_default();
+        let commanded =
+            signs.commanded.or(all().next().map(|digest| digest.commanded)).unwrap_or_default();
         let with_steps = all().find(|digest| digest.planned_steps.is_some());
         let end = if job.is_finished() { job.ended } else { Some(signs.read_at) };
         Self {

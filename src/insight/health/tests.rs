@@ -43,6 +43,7 @@ fn judge(digests: &[Digest], now: u64) -> Health {
     assess(&Signs {
         job: &job,
         digests: &digests,
+        commanded: None,
         read_at: at(now),
         memory: None,
         usage: None,

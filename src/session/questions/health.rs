@@ -80,6 +80,9 @@ impl Session {
         if let Some(query) = tracker.logs_query() {
             tracker.apply(&self.read(query).await);
         }
+        while let Some(query) = tracker.script_query() {
+            tracker.apply(&self.read(query).await);
+        }
         tracker
     }
 

@@ -42,10 +42,12 @@ fn a_total_that_the_log_lacks_comes_from_the_command_or_else_the_stage_is_shown(
         lab.submit_script("alice", "-J told -t 9 told.sh"),
         lab.submit_script("alice", "-J looped -t 9 looped.sh"),
         lab.run_jobs(&run)[0]["job"]["id"].as_str().unwrap().to_owned(),
+        lab.submit_as("alice", "wrapped", "", "sh train.sh --epochs 5"),
     ];
     lab.adopt(&ids[2]);
     let jobs = lab.read_jobs(&ids);
     assert_eq!(named(&jobs, "told")["progress"]["percent"], 62.5);
+    assert_eq!(named(&jobs, "wrapped")["progress"]["percent"], 50.0);
     // srun holds back the end of an unfinished line.
     let launched = named(&jobs, "launched")["progress"]["percent"].as_f64().unwrap();
     assert!((50.0..=62.5).contains(&launched), "{launched}");
@@ -58,6 +60,7 @@ fn a_total_that_the_log_lacks_comes_from_the_command_or_else_the_stage_is_shown(
     terminal.wait_for("epoch 2, 50%");
     terminal.press("c");
     terminal.wait_for("2.5 epochs");
+    Terminal::open(&lab.slurmtop(&["-j", &ids[3]])).wait_for("· 50% · ~");
 }
 
 #[test]
