@@ -97,9 +97,9 @@ pub struct Job<'a> {
     start_time: Option<Time>,
     end_time: Option<Time>,
     exit_code: Option<u8>,
-    other_exit_code: Option<u8>,
     exit_signal: Option<u8>,
     interactive: bool,
+    other_exit_code: Option<u8>,
 }
 
 impl<'a> From<&'a job::Job> for Job<'a> {
@@ -130,9 +130,9 @@ impl<'a> From<&'a job::Job> for Job<'a> {
             start_time: job.started.map(Time),
             end_time: job.ended.map(Time),
             exit_code: job.exit.and_then(Exit::code),
-            other_exit_code: job.exit.and_then(Exit::other_code),
             exit_signal,
             interactive: job.interactive,
+            other_exit_code: job.exit.and_then(Exit::other_code),
         }
     }
 }
