@@ -161,6 +161,22 @@ fn a_traceback_is_shown_down_to_its_exception() {
 }
 
 #[test]
+fn a_traceback_that_ends_in_a_library_also_shows_the_users_own_line() {
+    let lines = [
+        "Traceback (most recent call last):",
+        "  File \"/home/a/data.py\", line 67, in load",
+        "    target = file['density']",
+        "  File \"/env/lib/python3.8/site-packages/h5py/group.py\", line 264, in __getitem__",
+        "    oid = h5o.open(name)",
+        "  File \"h5py/_objects.pyx\", line 54, in wrapper",
+        "  File \"h5py/h5o.pyx\", line 190, in h5py.h5o.open",
+        "KeyError: 'density'",
+    ];
+    let quoted = [&lines[..3], &lines[5..]].concat();
+    assert_eq!(root_of_log(&lines.join("\n")).unwrap().lines, quoted);
+}
+
+#[test]
 fn an_error_that_work_followed_was_survived() {
     assert_eq!(kind("job: line 2: nvidia-smi: command not found\nstep 5/9 loss=0.4\n"), None);
     let caught = traceback("load", "OSError: [Errno 28] No space left on device");

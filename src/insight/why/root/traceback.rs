@@ -114,14 +114,22 @@ impl<'a> Tracebacks<'a> {
 }
 
 impl<'a> OpenTraceback<'a> {
-    /// Its heading and its last frame.
+    /// Its heading and its last frame, after the last one in the user's own code if that is another.
     fn quoted(&self) -> Vec<&'a str> {
         let Some((heading, frames)) = self.lines.split_first() else { return Vec::new() };
         let has_code = |line: &&str| {
             line.rsplit("]:").next().is_some_and(|text| text.contains(char::is_alphabetic))
         };
         let frames: Vec<&str> = frames.iter().copied().filter(has_code).collect();
-        [&[*heading], &frames[frames.len().saturating_sub(FRAME_LINES)..]].concat()
+        let (earlier, last) = frames.split_at(frames.len().saturating_sub(FRAME_LINES));
+        let mut lines = vec![*heading];
+        if !last.iter().any(|line| is_own_frame(line))
+            && let Some(own) = earlier.iter().rposition(|line| is_own_frame(line))
+        {
+            lines.extend(earlier[own..].iter().take(FRAME_LINES));
+        }
+        lines.extend(last);
+        lines
     }
 
     /// Adds its event, or joins it to the one that it was raised from. Gives that event's index.
@@ -160,4 +168,9 @@ fn chained<'a>(first: Event<'a>, second: Event<'a>) -> Event<'a> {
         event.role = ErrorRole::Fatal;
     }
     event
+}
+
+/// Whether a line names a place in a Python file that is not of an installed library.
+fn is_own_frame(line: &str) -> bool {
+    line.contains(".py\", line ") && !line.contains("-packages/") && !line.contains("/lib/python")
 }
