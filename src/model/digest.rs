@@ -156,6 +156,8 @@ pub struct Counter {
     pub spans_epochs: bool,
     /// For a bar: the seconds that other bars took before it.
     pub time_before: f64,
+    /// For a bar: the total of the one before it.
+    pub total_before: f64,
 }
 
 /// How a count of steps stands to the latest epoch that its log has numbered.

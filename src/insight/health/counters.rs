@@ -163,7 +163,9 @@ fn note_count(digest: &mut Digest, count: Count<'_>, context: LineContext) {
         Movement::BeganAnew if kind == CountKind::Bar && is_another_bar => {
             // A bar is judged by its time, since its steps may be of any length.
             counter.time_before = before.time_before + before.elapsed.unwrap_or(0.0);
-            counter.repeats = before.elapsed.is_none() && counter.repeats;
+            counter.repeats = (before.elapsed.is_none() && counter.repeats)
+                || (before.total_before == tick.total && before.total != tick.total);
+            counter.total_before = before.total;
         }
         Movement::BeganAnew => {}
         Movement::WentOn => {
@@ -171,6 +173,8 @@ fn note_count(digest: &mut Digest, count: Count<'_>, context: LineContext) {
             counter.spans_epochs |= before.in_epoch == InEpoch::Earlier
                 && !before.is_stale
                 && !before.repeats
+                && before.done > 0.0
+                && (kind != CountKind::Bar || before.label == label)
                 && is_small_step
                 && (before.done + 1.0..tick.total).contains(&tick.done);
         }
@@ -196,14 +200,18 @@ fn is_beside(digest: &Digest, tick: Tick, is_nested: bool) -> bool {
     if main.total == tick.total {
         return is_nested && digest.epochs.is_none();
     }
-    let is_shorter = match (tick.expected_time(), main.expected_time()) {
-        (Some(own), Some(others)) => own < others,
-        _ => tick.total < main.total,
+    let share = match (tick.expected_time(), main.expected_time()) {
+        (Some(own), Some(others)) => own / others,
+        _ => tick.total / main.total,
     };
+    let (is_shorter, is_far_shorter) = (share < 1.0, share < 0.5);
     match main.in_epoch {
-        InEpoch::Earlier | InEpoch::SummedUp => is_nested && is_shorter,
+        // `srun` holds a bar back, so that of a validation may come after the next epoch's number.
+        InEpoch::Earlier => is_far_shorter || (is_nested && is_shorter),
+        InEpoch::SummedUp => is_nested && is_shorter,
         InEpoch::Within | InEpoch::Past => is_nested || is_shorter,
-        InEpoch::Unknown => is_nested || (is_shorter && main.fraction() < NEARLY_DONE),
+        InEpoch::Unknown if main.fraction() < NEARLY_DONE => is_nested || is_shorter,
+        InEpoch::Unknown => is_nested || (main.repeats && is_far_shorter),
     }
 }
 
@@ -270,8 +278,11 @@ fn add_sample(counter: &mut Counter, time: f64, rhythm: &mut Rhythm) {
         if counter.done <= last_done || time < last_time {
             return;
         }
-        // The log's own clock shows its rhythm in one look.
-        if time > last_time && last_done >= 1.0 {
+        // Lines that share a time, as a file's last two do, tell nothing of the pace between them.
+        if time == last_time {
+            counter.samples.pop();
+        } else if last_done >= 1.0 {
+            // The log's own clock shows its rhythm in one look.
             rhythm.beat(time - last_time);
         }
     }

@@ -103,9 +103,8 @@ fn of_one_round(tally: &Tally<'_>, ran: f64) -> Option<Progress> {
 
 fn by_open_steps(tally: &Tally<'_>) -> Option<Progress> {
     let steps = tally.open_steps.filter(|steps| !steps.repeats && !steps.is_stale)?;
-    let last = tally
-        .planned_steps
-        .filter(|last| (steps.done..).contains(last) && *last > tally.first_step)?;
+    // A job that goes on after its last step has more to do.
+    let last = tally.planned_steps.filter(|last| *last > steps.done.max(tally.first_step))?;
     let done = (steps.done - tally.first_step).max(0.0);
     Some(estimate(done / (last - tally.first_step), last - steps.done, steps, done))
 }
@@ -188,6 +187,10 @@ impl<'a> Epochs<'a> {
     /// Estimates from the epochs that are over, and the part of the next that `inner` has counted.
     fn each_counted_by(&self, inner: &Counter, within: f64) -> Progress {
         let fraction = ((self.counter.epochs_over() + within) / self.total).clamp(0.0, 1.0);
+        // A short bar after a long one may be that of the first validation.
+        if !inner.repeats && inner.expected_time().is_some_and(|time| time < inner.time_before) {
+            return Progress { fraction, left: None, least_left: None };
+        }
         let seen = if inner.repeats { inner.total } else { inner.done };
         estimate(fraction, (1.0 - fraction) * self.total * inner.total, inner, seen)
     }

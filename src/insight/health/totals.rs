@@ -28,7 +28,14 @@ impl Planner {
         if let Some(plan) = seen.planned_steps {
             self.plan_steps(digest, plan);
         }
-        if let Some(first) = seen.first_step {
+        // A run that is taken in pieces says where each of them begins.
+        let is_within_run = |first: &f64| {
+            self.has_run_steps
+                && digest
+                    .planned_steps
+                    .is_some_and(|last| (digest.first_step..last).contains(first))
+        };
+        if let Some(first) = seen.first_step.filter(|first| !is_within_run(first)) {
             digest.first_step = first;
             digest.planned_steps =
                 self.more_steps.map(|more| first + more).or(digest.planned_steps);
