@@ -60,8 +60,8 @@ pub fn missing_metric(
     gatherer: &mut Gatherer,
 ) -> io::Result<()> {
     let Some(name) = gatherer.missing_metric() else { return Ok(()) };
-    // A line may have `val loss` for `val_loss`.
-    let pattern = regex::escape(name).replace('_', "[_ ]");
+    // A line may have `val loss` for `val_loss`, and `Val loss: 1, acc: 2` for `val_acc`.
+    let pattern = regex::escape(name).replace(['_', ' '], "(?:_| .*)");
     let name =
         RegexBuilder::new(&pattern).case_insensitive(true).build().map_err(io::Error::other)?;
     let earliest = end.saturating_sub(BYTES_TO_SEARCH / logs as u64);

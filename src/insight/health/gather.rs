@@ -3,11 +3,11 @@
 use super::counters::{self, LineContext};
 use super::course::Place;
 use super::forms::FormRole;
-use super::metrics::{self, Metrics};
+use super::metrics::Metrics;
 use super::rule::LogRule;
 use super::sighting::Sighting;
 use super::totals::Planner;
-use super::{Pattern, crash, lines, metric_names, tick};
+use super::{Pattern, crash, lines, metric_names, tick, values};
 use crate::model::digest::{Axis, Counter, Digest, Totals};
 use crate::model::units::{Timestamp, between};
 use crate::text::log_line::plain;
@@ -131,9 +131,9 @@ impl Gatherer {
     pub fn take_missing_metric(&mut self, line: &[u8]) {
         let text = String::from_utf8_lossy(&line[..line.len().min(lines::LONGEST_LINE)]);
         let text = plain(&text);
-        let mut values = self.metrics.in_line(text.as_bytes());
+        let mut values = values::in_line(text.as_bytes(), self.missing_metric());
         values.retain(|(name, _)| {
-            self.missing_metric().is_some_and(|own| own.eq_ignore_ascii_case(name))
+            self.missing_metric().is_some_and(|own| metric_names::are_same(own, name))
         });
         self.metrics.record(&values, self.metrics.unread_before, None, false);
     }
@@ -149,10 +149,10 @@ impl Gatherer {
     ) -> bool {
         let line = crash::without_rank(text).as_bytes();
         let time = tick::timestamp(line).or(clock);
-        let mut values = self.metrics.in_line(line);
+        let mut values = values::in_line(line, self.metrics.wanted.as_deref());
         let is_report = values.iter().any(|(name, _)| metric_names::best(name).is_some());
         let mut seen = Sighting::of(line, is_report, &self.heading);
-        values.extend(metrics::in_row(std::mem::take(&mut seen.row)));
+        values.extend(values::in_row(std::mem::take(&mut seen.row)));
         if let Some(heading) = seen.heading {
             self.heading = heading.split_whitespace().map(str::to_owned).collect();
         }

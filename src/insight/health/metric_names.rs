@@ -85,6 +85,23 @@ pub fn best(name: &str) -> Option<Best> {
     Some(if is_negated { best.other() } else { best })
 }
 
+/// Whether two names differ only in their case, or in a space for a `_`.
+pub fn are_same(one: &str, other: &str) -> bool {
+    let plain = |byte: u8| if byte == b' ' { b'_' } else { byte.to_ascii_lowercase() };
+    one.bytes().map(plain).eq(other.bytes().map(plain))
+}
+
+/// Lists the names that a user may mean by one, the likeliest first.
+pub fn readings(name: &str) -> Vec<String> {
+    let name = name.to_lowercase().replace(' ', "_");
+    if let Some(bare) = name.strip_prefix("train_").or(name.strip_prefix("training_")) {
+        return vec![name.clone(), bare.to_owned()];
+    }
+    ["", "val_", "valid_", "validation_", "eval_", "test_"]
+        .map(|split| format!("{split}{name}"))
+        .into()
+}
+
 pub fn is_ignored(name: &str) -> bool {
     NAMES.as_ref().is_some_and(|names| names.ignored.is_match(name.as_bytes()))
 }

@@ -1,17 +1,12 @@
-//! Finds values such as `loss=2.31` in the lines of a log, and tells what is measured from what is set.
-
-use regex::bytes::Captures;
+//! Keeps the values in the lines of a log, and tells what is measured from what is set.
 
 use super::course::{Course, Place};
 use super::metric_names;
-use super::rule::{LogRule, text};
+use super::rule::LogRule;
+use super::values::NamedValue;
 use crate::model::digest::{Digest, Metric};
 
 const MOST_METRICS: usize = 20;
-const MOST_IN_A_LINE: usize = 48;
-
-/// A value in a line, as it was printed.
-pub type NamedValue<'a> = (String, &'a str);
 
 /// What a log has shown of one name.
 struct Tracked {
@@ -34,38 +29,8 @@ pub struct Metrics {
 }
 
 impl Metrics {
-    pub fn in_line<'a>(&self, line: &'a [u8]) -> Vec<NamedValue<'a>> {
-        let found = LogRule::NamedValue.find_all(line).take(MOST_IN_A_LINE);
-        found.filter_map(|found| self.named_value(line, &found)).collect()
-    }
-
-    fn named_value<'a>(&self, line: &'a [u8], found: &Captures<'a>) -> Option<NamedValue<'a>> {
-        let before = &line[..found.get(0)?.start()];
-        let bare = text(found.name("name"))?;
-        let name = match qualifier(before) {
-            Some(qualifier) => format!("{qualifier}_{bare}"),
-            None => bare.to_owned(),
-        };
-        let value = text(found.name("value"))?;
-        if self.is_wanted(&name) {
-            return Some((name, value));
-        }
-        if metric_names::is_ignored(&name) {
-            return None;
-        }
-        // With only a space before it, a number may as well be part of a sentence.
-        if found.name("sign").is_none() && !metric_names::is_loss(&name) {
-            let is_listed =
-                before.trim_ascii_end().last().is_some_and(|last| b"0123456789|,;".contains(last));
-            if !value.contains('.') || !(is_listed || metric_names::best(&name).is_some()) {
-                return None;
-            }
-        }
-        Some((name, value))
-    }
-
     fn is_wanted(&self, name: &str) -> bool {
-        self.wanted.as_ref().is_some_and(|wanted| wanted.eq_ignore_ascii_case(name))
+        self.wanted.as_ref().is_some_and(|wanted| metric_names::are_same(wanted, name))
     }
 
     /// Whether the name that the user has asked for has no value that is known to be its latest.
@@ -137,12 +102,26 @@ impl Metrics {
         self.tracked.iter().filter(|each| each.seen_at >= self.unread_before)
     }
 
+    /// Leaves out a split that was taken from earlier in the line, unless it tells two metrics apart.
+    fn shown_name(&self, metric: &Metric) -> String {
+        let Some((split, bare)) = metric.name.split_once(' ') else { return metric.name.clone() };
+        let namesakes = self.tracked.iter().filter(|each| {
+            each.metric.name.rsplit(' ').next().is_some_and(|own| own.eq_ignore_ascii_case(bare))
+        });
+        if metric.is_wanted || namesakes.count() > 1 {
+            format!("{split}_{bare}")
+        } else {
+            bare.to_owned()
+        }
+    }
+
     /// Lists those that are worth showing, with their courses.
     pub fn list(&self) -> Vec<Metric> {
         let mut metrics = Vec::new();
         for tracked in self.current().filter(|each| each.is_key || recurs(&each.metric)) {
             let mut metric = tracked.metric.clone();
             metric.is_wanted = self.is_wanted(&metric.name);
+            metric.name = self.shown_name(&metric);
             tracked.course.fill(&mut metric);
             metrics.push(metric);
         }
@@ -150,22 +129,8 @@ impl Metrics {
     }
 }
 
-/// Picks from a table's row the cells that are metrics.
-pub fn in_row(mut row: Vec<NamedValue<'_>>) -> Vec<NamedValue<'_>> {
-    row.retain(|(name, cell)| cell.parse::<f64>().is_ok() && !metric_names::is_ignored(name));
-    row
-}
-
 fn recurs(metric: &Metric) -> bool {
     metric.count > 1 && !metric.is_setting
-}
-
-/// Finds a word before a name that belongs to it, as `val` does in `val loss: 0.3`.
-fn qualifier(before: &[u8]) -> Option<&'static str> {
-    let word = before.strip_suffix(b" ")?.rsplit(|byte| !byte.is_ascii_alphanumeric()).next()?;
-    ["val", "valid", "validation", "eval", "test", "best"]
-        .into_iter()
-        .find(|known| word.eq_ignore_ascii_case(known.as_bytes()))
 }
 
 /// Picks the metrics to show, the loss first. Of two logs that have one, the later written counts.
@@ -181,15 +146,25 @@ pub fn shown(digests: &[&Digest]) -> Vec<Metric> {
             metrics.push(metric.clone());
         }
     }
-    metrics.sort_by_cached_key(|metric| (!metric_names::is_loss(&metric.name), !is_known(metric)));
+    metrics.sort_by_cached_key(|metric| {
+        let is_whole_loss = LogRule::WholeLoss.is_in(metric.name.as_bytes());
+        (!is_whole_loss, !metric_names::is_loss(&metric.name), !is_known(metric))
+    });
     metrics
 }
 
 /// Finds the metric which shows that a job has diverged, if it has.
 pub fn diverged(metrics: &[Metric]) -> Option<&Metric> {
+    let is_whole_loss = |metric: &Metric| LogRule::WholeLoss.is_in(metric.name.as_bytes());
+    let is_learning = metrics.iter().any(|each| is_whole_loss(each) && each.value().is_normal());
     metrics.iter().filter(|metric| !metric.value().is_finite()).find(|metric| {
         if !metric_names::is_loss(&metric.name) {
             return metric_names::is_vital(&metric.name) && metric.count > 1;
+        }
+        // A term that is no number is not part of a loss that is one.
+        if is_learning && !is_whole_loss(metric) && !LogRule::HeldOut.is_in(metric.name.as_bytes())
+        {
+            return false;
         }
         // A validation loss is often shown as infinite until there is one.
         let is_yet_to_come = metric.name.contains("val") && metric.values.is_empty();

@@ -22,6 +22,7 @@ mod tally;
 mod tests;
 mod tick;
 pub mod totals;
+mod values;
 
 use std::time::Duration;
 
@@ -147,10 +148,15 @@ pub fn assess(signs: &Signs<'_>) -> Health {
 }
 
 impl Health {
-    /// Finds a metric by its name, or else by that name in another case.
+    /// Finds the metric that a user means by a name. `train_loss` is also the plain `loss`, and `acc` is
+    /// `val_acc` where there is no other.
     pub fn metric(&self, name: &str) -> Option<&Metric> {
-        let exact = self.metrics.iter().find(|metric| metric.name == name);
-        exact.or_else(|| self.metrics.iter().find(|metric| metric.name.eq_ignore_ascii_case(name)))
+        if let Some(exact) = self.metrics.iter().find(|metric| metric.name == name) {
+            return Some(exact);
+        }
+        metric_names::readings(name).iter().find_map(|name| {
+            self.metrics.iter().find(|metric| metric_names::are_same(&metric.name, name))
+        })
     }
 
     /// Whether its log counts its work, and only does not say how much there is.

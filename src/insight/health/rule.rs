@@ -47,12 +47,20 @@ log_rules! {
     /// `3/6` or `3:20`. Lightning pads `nan` to `nan.0`.
     NamedValue = concat!(
         r#"(?i)\b(?<name>[a-z_][\w/.@-]{0,39})(?:\([a-z]{1,3}\))?"#,
-        r#"(?:['"]? {0,2}(?<sign>[=:]) *['"]?(?:tensor\(|np\.float\d+\()?| +)"#,
+        r#"(?:['"]? {0,2}(?<sign>[=:]) *['"]?(?:tensor\(|np\.float\d+\()?| +(?:(?:so far )?is )?)"#,
         r#"(?<value>[-+]?(?:\d{1,3}(?:,\d{3})+|\d+\.?\d*(?:e[-+]?\d+)?|\.\d+|nan|inf(?:inity)?))"#,
         r#"(?:\.0)?(?:$|[\s,;|%'")\]}]|\.$)"#
     );
     /// The name of a loss.
     Loss = r"(?i)loss$|^loss[/_](?:train|total)";
+    /// The name of the loss that is minimized, and not of one of its terms.
+    WholeLoss = r"(?i)^(?:(?:train(?:ing)?|total|avg|mean)[_/])?loss(?:[_/](?:train|total))?$";
+    /// A word that says of the values after it which part of the data they are of.
+    Split = r"(?i)(?:^|[\s\[(|*])(?<split>train(?:ing)?|val|valid|validation|eval|test)[\s:\])]";
+    /// A name that says by itself that it is of the data that is held out.
+    HeldOut = r"(?i)val|test|dev";
+    /// A layer of a model, as PyTorch prints it with its sizes.
+    Layer = r"^ *\([\w-]+\): \w";
     /// The name of a value that begins as infinity on purpose.
     BestSoFar = r"(?i)best|min|max|prev|last";
 

@@ -93,6 +93,8 @@ fn each_kind_of_count_is_read_in_one_look() {
         ("Progress: 42.0%\n".into(), (42, None)),
         ("frame 3 of 12, step 1/2\n".into(), (25, None)),
         ("step 10/100\nstep 11/10".into(), (10, None)),
+        ("epoch 2/50 step 400/600 loss 0.1\nepoch 2/50 step 500/600 loss 0.1\n".into(), (4, None)),
+        ("Epoch: [1/2]  [ 50/100]  eta: 0:00:50  loss: 4.2\n".into(), (25, Some(150))),
     ] {
         assert_eq!(progress(&log), Some(expected), "{log:?}");
     }
@@ -180,6 +182,9 @@ fn a_loss_that_is_not_a_number_is_told_from_its_look_alikes() {
         "{'loss': inf, 'lr': 0.1}\n",
         "step 5 | train_loss NaN\n",
         "Loss: -nan, acc: 0\n",
+        "Iteration 8/50\tLoss: nan\tRc Loss: nan\tKL Loss: 0.286\n",
+        "Epoch 8, Step 25, avg loss so far is nan\n",
+        "loss=0.3 val_loss=nan\n",
     ] {
         assert_eq!(alerts(&[(5, log)], 9), [AlertKind::NotANumber], "{log:?}");
     }
@@ -189,6 +194,7 @@ fn a_loss_that_is_not_a_number_is_told_from_its_look_alikes() {
         "best_loss=inf loss=2\nbest loss: inf\n",
         "val_loss: inf\nloss_scale=inf grad_norm=nan\n",
         "loss=nan\nloss=2.0\n",
+        "Iteration 8/50\tLoss: 0.125\tTriplet Loss: nan\n",
     ] {
         assert_eq!(alerts(&[(5, log)], 9), [], "{log:?}");
     }
@@ -250,6 +256,62 @@ fn any_name_that_recurs_is_a_metric_and_what_each_rank_prints_once_is_not() {
     let values: Vec<(&str, f64)> =
         metrics.iter().map(|each| (each.name.as_str(), each.value())).collect();
     assert_eq!(values, [("sacrebleu", 12.5), ("tps", 6900.0), ("mAP@0.5", 0.61), ("wobble", 0.4)]);
+}
+
+#[test]
+fn values_of_one_name_are_told_apart_by_the_words_around_them() {
+    for (log, expected) in [
+        ("Loss: 3\tRc Loss: 2\tKL Loss: 1\n", "Loss=3 Rc_Loss=2 KL_Loss=1"),
+        ("Task Loss: 7.1 || KD Loss: 0.3|| Lr: 0.1\n", "Task_Loss=7.1 KD_Loss=0.3"),
+        (
+            "Train Loss: 1, Acc: 80.5%\nVal Loss: 2, Acc: 70.5%\n",
+            "Loss=1 val_Loss=2 Acc=80.5 val_Acc=70.5",
+        ),
+        (
+            "[train] loss 1.5 acc 0.5 [test] loss 2.5 acc 0.4\n",
+            "loss=1.5 test_loss=2.5 acc=0.5 test_acc=0.4",
+        ),
+        (
+            "Loss: 0.2\nTest set: Average loss: 0.04, Accuracy: 98.1\n",
+            "Loss=0.2 test_loss=0.04 Accuracy=98.1",
+        ),
+        ("Epoch 7, val mse is 0.143, test mse is 0.25.\n", "val_mse=0.143 test_mse=0.25"),
+        ("val loss: 0.3, loss: 0.2\n", "loss=0.2 val_loss=0.3"),
+        ("  (0): Linear(in_features=9, bias=1)\n  (1): Linear(in_features=4, bias=0)\n", ""),
+        ("\rtrain: 28%|# | 28/100 [00:28<00:32]\rtrain: 29%|# | 29/100 [00:29<00:31]", ""),
+    ] {
+        let metrics = health(&[(1, log)], 2).metrics;
+        let found: Vec<String> =
+            metrics.iter().map(|each| format!("{}={}", each.name, each.latest)).collect();
+        assert_eq!(found.join(" "), expected);
+    }
+}
+
+#[test]
+fn a_metric_is_found_by_the_name_that_a_user_gives_it() {
+    let health = health(&[(1, "Train Loss: 1\nVal Loss: 2, Val Acc: 3\n")], 2);
+    for (name, value) in
+        [("loss", 1.0), ("train_loss", 1.0), ("Val Loss", 2.0), ("val_acc", 3.0), ("acc", 3.0)]
+    {
+        assert_eq!(health.metric(name).map(Metric::value), Some(value), "{name}");
+    }
+    assert_eq!(health.metric("train_acc"), None);
+}
+
+#[test]
+fn an_unlabelled_validation_does_not_set_the_pace() {
+    let whole = |total: u32| bar("", 0, total, 0, total) + &bar("", total, total, total, 0) + "\n";
+    let (training, check) = (whole(30), bar("", 4, 8, 4, 4));
+    // Held back by `srun`, it comes after the number of the next epoch.
+    let late = format!("Epoch 1/20\n{training}Epoch 2/20\n{check}");
+    assert_eq!(progress(&late), Some((5, Some(570))));
+    let apart = |epoch: &str, bars: String| {
+        let progress = health(&[(1, epoch), (2, &format!("!{bars}"))], 3).progress.unwrap();
+        ((100.0 * progress.fraction).round(), progress.left.map(|left| left.as_secs_f64().round()))
+    };
+    assert_eq!(apart("Epoch 1/20\n", format!("{training}{check}")).1, None);
+    let second = format!("{training}{}{training}{check}", whole(8));
+    assert_eq!(apart("Epoch 2/20\n", second), (10.0, Some(540.0)));
 }
 
 #[test]
