@@ -95,7 +95,10 @@ fn what_an_earlier_version_left_open_is_closed_when_next_used() {
     lab.admin(&["install", "-d", "-o", "alice", "project"]);
     let [alice, bob] = ["alice", "bob"].map(|name| Member::new(&lab, name, "022"));
     let job = alice.lines("sbatch --parsable --hold -J hunter2 --wrap true").remove(0);
-    alice.lines("slurmtop submit -- true hunter2; slurmtop jobs --record old; cp -r old shared");
+    // With another test's job in it, whose name is not UTF-8, the reply would be recorded in base64.
+    alice.lines(&format!(
+        "slurmtop submit -- true hunter2; slurmtop jobs -j {job} --record old; cp -r old shared"
+    ));
     let use_cache = format!("slurmtop logs {job} || true");
     alice.lines(&use_cache);
     assert_eq!(alice.lines("find ~/.cache/slurmtop -perm /077"), [""; 0]);
@@ -106,7 +109,9 @@ fn what_an_earlier_version_left_open_is_closed_when_next_used() {
     assert!(["/runs/", "/log-paths/", "/old/"].iter().all(|place| open.contains(place)), "{open}");
 
     alice.lines(&format!("slurmtop runs; {use_cache}"));
-    alice.lines("slurmtop jobs --replay old; slurmtop jobs --replay shared");
+    alice.lines(&format!(
+        "slurmtop jobs -j {job} --replay old; slurmtop jobs -j {job} --replay shared"
+    ));
     // A recording that its owner has opened stays so.
     assert_eq!(bob.files_with("hunter2"), bob.lines("ls ../project/shared/*"));
 }
