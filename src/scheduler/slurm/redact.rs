@@ -2,7 +2,7 @@
 //! so a field that is added later is left out until it is listed.
 
 use super::frame::ReplyLayout;
-use super::{Tool, body, failure, jobstats, scontrol, squeue, usage, values};
+use super::{Tool, body, failure, jobstats, log_path, scontrol, squeue, usage, values};
 use crate::model::aliases::{AliasKind, Aliases};
 use crate::model::reason::Reason;
 use crate::query::Query;
@@ -165,6 +165,10 @@ fn field(name: &str, value: &str, aliases: &mut Aliases) -> Option<String> {
             Some((state, uid)) => format!("{state} by {}", aliases.uid(uid.parse().ok()?)),
             None => value.into(),
         },
+        "SubmitLine" => {
+            let minutes = log_path::time_in_submit_line(value)?.as_secs() / 60;
+            format!("sbatch --time={minutes}")
+        }
         "AdminComment" => jobstats::redacted(value)?,
         "Reason" => reason(value)?,
         _ => return None,
@@ -205,6 +209,8 @@ mod tests {
         let reason = "Job's account not permitted to use this partition (gpu allows bio not chem)";
         assert_eq!(field("Reason", reason, &mut aliases).unwrap(), "AccountNotAllowed");
         assert_eq!(field("SubmitLine", "sbatch secret.sh", &mut aliases), None);
+        let line = field("SubmitLine", "sbatch -J secret -t 2:00:00 secret.sh", &mut aliases);
+        assert_eq!(line.unwrap(), "sbatch --time=120");
         assert_eq!(field("UserName", "zed(1007)", &mut aliases).unwrap(), "user1");
         let stderr =
             "squeue: error: Invalid user: zed, see /home/zed/notes (Access/permission denied)";
