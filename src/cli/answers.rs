@@ -12,7 +12,6 @@ use crate::output::json::{self, Snapshot, answers};
 use crate::output::limits::Extent;
 use crate::output::{self, Abilities, describe, health, print, table, tables};
 use crate::request::resources::ResourceArgs;
-use crate::session::questions::Subject;
 use crate::text::printable;
 
 pub async fn jobs(context: &Context, args: &FilterArgs) -> Result<ExitStatus> {
@@ -130,8 +129,9 @@ pub async fn limits(context: &Context, all: bool) -> Result<ExitStatus> {
     Ok(ExitStatus::Done)
 }
 
-pub async fn why(context: &Context, subject: &Subject) -> Result<ExitStatus> {
-    let why = context.session.why(subject).await?;
+pub async fn why(context: &Context, word: &str) -> Result<ExitStatus> {
+    let subject = context.meaning(word).await?.subject;
+    let why = context.session.why(&subject).await?;
     if context.json {
         json::print(&answers::Why::new(&why))?;
     } else {

@@ -11,7 +11,6 @@ use super::logs::LogsArgs;
 use super::options::{GlobalArgs, WatchArgs};
 use super::shell::ShellArgs;
 use crate::request::resources::ResourceArgs;
-use crate::session::questions::Subject;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -79,9 +78,9 @@ pub enum Command {
     },
     /// Explain why a job waits, or why it ended
     Why {
-        /// A job id, such as 123 or 123_4, or a run's id
+        /// A job id, such as 123 or 123_4, or a run: its id, its name or `last`
         #[arg(value_name = "JOB|RUN")]
-        job: Subject,
+        job: String,
     },
     /// Print the end of a job's log
     Logs(LogsArgs),
@@ -98,7 +97,7 @@ pub enum Command {
     Dask(Box<DaskCommand>),
     /// List what you launched, or show one run
     Runs {
-        /// A run's id
+        /// A run's id, its name, or `last`
         run: Option<String>,
         /// List every run, not only the latest
         #[arg(short, long)]

@@ -9,7 +9,6 @@ use super::context::Context;
 use super::filter::{FilterArgs, NameMatchArg};
 use super::prompt::{self, Consent};
 use crate::host::debug_log::OrLog;
-use crate::host::journal::is_run_id;
 use crate::insight::questions;
 use crate::model::action::Verb;
 use crate::model::error::bad_request;
@@ -23,12 +22,12 @@ use crate::output::{Abilities, acting, note, print};
 use crate::query::Failure;
 use crate::query::readings::Readings;
 use crate::session::act::{ActionOutcome, ActionReport};
-use crate::session::questions::narrow;
+use crate::session::questions::{Subject, narrow};
 use crate::text::printable;
 
 #[derive(Debug, Args)]
 pub struct CancelArgs {
-    /// Job ids, such as 123, 123_4 or 123_[1-9], or the ids of runs
+    /// Job ids, such as 123, 123_4 or 123_[1-9], or runs: by id, by name or as `last`
     #[arg(value_name = "JOB|RUN", conflicts_with = "run")]
     ids: Vec<String>,
     /// Cancel what a filter matches without asking
@@ -40,9 +39,25 @@ pub struct CancelArgs {
 
 pub async fn run(context: &Context, args: &CancelArgs) -> Result<ExitStatus> {
     let session = &context.session;
-    let (mut runs, ids): (Vec<String>, Vec<String>) =
-        args.ids.iter().cloned().partition(|id| is_run_id(id));
-    runs.extend(args.filter.run.clone());
+    let mut runs = Vec::new();
+    let mut ids = Vec::new();
+    let mut has_alias = false;
+    for word in &args.ids {
+        // A list of ids, such as `12,13`.
+        if word.contains(',') && word.starts_with(|c: char| c.is_ascii_digit()) {
+            ids.push(word.clone());
+            continue;
+        }
+        let meaning = context.meaning(word.trim()).await?;
+        has_alias |= meaning.alias.is_some();
+        match meaning.subject {
+            Subject::Job(_) => ids.push(word.clone()),
+            Subject::Run(id) => runs.push(id),
+        }
+    }
+    if let Some(word) = &args.filter.run {
+        runs.push(context.run_id(word).await.map_err(|error| error.of_option("run"))?);
+    }
     let filter = args.filter.to_filter_with(NameMatchArg::Whole, &ids)?;
     let named = filter.ids.clone();
     let by_id = !args.ids.is_empty();
@@ -61,7 +76,7 @@ pub async fn run(context: &Context, args: &CancelArgs) -> Result<ExitStatus> {
     let Matches { jobs, unknown, is_whole } =
         session.ask(|readings| Matches::of(&filters, readings)).await?;
     let (ended, jobs): (Vec<Job>, Vec<Job>) = jobs.into_iter().partition(Job::is_finished);
-    if !by_id && !args.yes && !jobs.is_empty() && !session.rehearses() {
+    if (!by_id || has_alias) && !args.yes && !jobs.is_empty() && !session.rehearses() {
         confirm(&jobs).await?;
     }
     let mut report = session.act(Verb::Cancel, jobs).await;

@@ -13,10 +13,11 @@ use crate::model::error::{BadRequest, bad_request};
 use crate::model::filter::Filter;
 use crate::output::note;
 use crate::plan::dask::Manager;
+use crate::query::NoAnswer;
 use crate::query::schedule::Timing;
 use crate::scheduler::slurm::Target;
 use crate::session::Session;
-use crate::session::questions::narrow;
+use crate::session::questions::{Meaning, Subject, narrow};
 use crate::source::{Live, Recording, Replay, Source};
 use crate::submit::Launcher;
 
@@ -73,11 +74,31 @@ impl Context {
         Launcher::new(self.session.clone(), self.site.clone(), self.config.max_gpu_hours)
     }
 
+    /// What a typed word stands for. If it is `last` or a name, this says which run that is.
+    pub async fn meaning(&self, word: &str) -> Result<Meaning, NoAnswer> {
+        let meaning = self.session.meaning(word).await?;
+        if let Some(alias) = &meaning.alias {
+            note(&alias.to_string());
+        }
+        Ok(meaning)
+    }
+
+    /// The id of the run that a typed word stands for.
+    pub async fn run_id(&self, word: &str) -> Result<String, NoAnswer> {
+        match self.meaning(word).await?.subject {
+            Subject::Run(id) => Ok(id),
+            Subject::Job(id) => {
+                Err(bad_request!("there is no run {word:?}: {id} is a job's id").into())
+            }
+        }
+    }
+
     /// The filter that the options describe. That of `--run` takes a look at the run.
     pub async fn filter(&self, args: &FilterArgs) -> Result<Filter> {
         let filter = args.to_filter()?;
         let Some(run) = &args.run else { return Ok(filter) };
-        let status = self.session.run_status(run).await.map_err(|error| error.of_option("run"))?;
+        let run = self.run_id(run).await.map_err(|error| error.of_option("run"))?;
+        let status = self.session.run_status(&run).await.map_err(|error| error.of_option("run"))?;
         Ok(narrow(filter, &status)?)
     }
 }

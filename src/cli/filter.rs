@@ -45,7 +45,7 @@ pub struct FilterArgs {
     /// Jobs on these nodes, such as gpu[01-04]
     #[arg(short = 'w', long, value_name = "NODES")]
     nodelist: Vec<String>,
-    /// The jobs of this run
+    /// The jobs of this run: its id, its name, or `last`
     #[arg(long, conflicts_with_all = ["jobs", "user", "all"])]
     pub run: Option<String>,
 }

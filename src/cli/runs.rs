@@ -45,7 +45,12 @@ pub fn order(name: &str, maximize: bool, minimize: bool) -> MetricOrder {
     MetricOrder::new(name, chosen)
 }
 
-pub async fn show(context: &Context, id: &str, order: Option<&MetricOrder>) -> Result<ExitStatus> {
+pub async fn show(
+    context: &Context,
+    word: &str,
+    order: Option<&MetricOrder>,
+) -> Result<ExitStatus> {
+    let id = &context.run_id(word).await?;
     let metrics = match order {
         Some(order) => Metrics::Including(&order.name),
         None if context.json => Metrics::All,

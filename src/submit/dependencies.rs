@@ -14,6 +14,18 @@ use crate::query::{NoAnswer, Query};
 use crate::session::Session;
 use crate::session::questions::Subject;
 
+/// Replaces `last` and the names of runs with their ids. By the time of a retry they mean other runs.
+pub async fn fix_names(session: &Session, after: &mut [String]) -> Result<(), NoAnswer> {
+    for word in after {
+        let meaning = session.meaning(word).await.map_err(|error| error.of_option("after"))?;
+        if let (Subject::Run(id), Some(alias)) = (meaning.subject, meaning.alias) {
+            session.warn(&alias.to_string());
+            *word = id;
+        }
+    }
+    Ok(())
+}
+
 /// The jobs that a launch is to come after.
 #[derive(Default)]
 pub struct Parents {

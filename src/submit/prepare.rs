@@ -10,7 +10,7 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 use tokio::sync::Mutex;
 
-use super::dependencies::Parents;
+use super::dependencies::{self, Parents};
 use super::{Prepared, defaults, origin};
 use crate::config::sites;
 use crate::host::caller::Caller;
@@ -84,6 +84,7 @@ impl Launcher {
         } else {
             self.complete(&work, &mut settings)?;
         }
+        dependencies::fix_names(&self.session, &mut settings.after).await?;
         let origin = origin::of(&self.caller).await?;
         if settings.snapshot && origin.git.is_none() {
             let why = origin::why_no_git(&origin.folder).await;

@@ -55,6 +55,8 @@ pub struct Prepared {
     pub replaced: Vec<Job>,
     /// What an earlier attempt held, and did not live to release.
     pub held: Vec<Sent>,
+    /// Whether it rests on something that the user has not seen, and so needs a yes even in a script.
+    pub needs_consent: bool,
 }
 
 impl Prepared {
@@ -81,6 +83,7 @@ impl Prepared {
             unfinished: HashMap::new(),
             replaced: Vec::new(),
             held: Vec::new(),
+            needs_consent: false,
         }
     }
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::{Result, bail, ensure};
 
 use super::defaults::find_image;
-use super::{Launcher, Prepared, origin};
+use super::{Launcher, Prepared, dependencies, origin};
 use crate::insight::failures::Member;
 use crate::insight::run::{MoreResources, RunStatus};
 use crate::launch::retry::{self, Retry, RetryChoice};
@@ -43,6 +43,7 @@ impl Launcher {
         let retry = Retry::choose(&status, &choice, &failures, self.session.user().uid)?;
         let warnings = self.warnings(&status, &retry, &changes).await;
         find_image(&mut changes, &self.caller)?;
+        dependencies::fix_names(&self.session, &mut changes.after).await?;
         let (work, settings) = retry.changed(changes);
         let is_taken = |spec, point| retry.takes((spec, point));
         let prepared = self.prepare(&work, &settings, origin.clone(), is_taken).await?;

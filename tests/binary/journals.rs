@@ -163,3 +163,48 @@ fn a_recorded_run_refuses_what_a_journal_does() {
         replayed(old, new).exits(2).says("\"moved\"").says("use a newer slurmtop");
     }
 }
+
+/// A home with the sweep and a copy of it, `copy22`, whose launch began a year later and ended first.
+fn with_a_later_copy(edit: impl Fn(&str) -> String) -> Home {
+    let home = holding(SWEEP, "no file", str::to_owned);
+    let runs = ".local/state/slurmtop/runs";
+    let original = home.read(&format!("{runs}/{SWEEP}/attempt-1.jsonl"));
+    let (before, after) = original.split_once("\"started\":\"").unwrap();
+    let year: u32 = after[..4].parse().unwrap();
+    let later = format!("{before}\"started\":\"{}{}", year + 1, &after[4..]);
+    let path = home.write(&format!("{runs}/copy22/attempt-1.jsonl"), edit(&later));
+    let file = fs::File::options().append(true).open(path).unwrap();
+    file.set_modified(std::time::SystemTime::UNIX_EPOCH).unwrap();
+    home
+}
+
+fn name_of(home: &Home, run: &str) -> String {
+    home.run(&["runs", run, "--json"]).json()["runs"][0]["name"].as_str().unwrap().to_owned()
+}
+
+#[test]
+fn last_and_a_name_stand_for_the_run_that_was_launched_last() {
+    let home = with_a_later_copy(str::to_owned);
+    for word in ["last", &name_of(&home, SWEEP)] {
+        home.run(&["runs", word]).exits(0).prints("Run copy22").says("is run copy22");
+        home.run(&["why", word]).says("is run copy22");
+        home.run(&["jobs", "--run", word]).says("is run copy22");
+    }
+    home.run(&["runs", "lost"]).exits(2).says("there is no run \"lost\"");
+}
+
+#[test]
+fn an_id_wins_over_a_name() {
+    let name = name_of(&holding(SWEEP, "no file", str::to_owned), SWEEP);
+    let home =
+        with_a_later_copy(|text| text.replace(&format!("\"{name}\""), &format!("\"{SWEEP}\"")));
+    assert_eq!(name_of(&home, "copy22"), SWEEP);
+    home.run(&["runs", SWEEP]).exits(0).prints(&format!("Run {SWEEP}"));
+}
+
+#[test]
+fn last_is_not_taken_for_an_older_run_when_the_newest_cannot_be_read() {
+    let home = holding(SWEEP, "no file", str::to_owned);
+    home.write(".local/state/slurmtop/runs/zz2222/attempt-1.jsonl", "damaged\n");
+    home.run(&["cancel", "last", "--yes"]).exits(2).says("may be run zz2222");
+}

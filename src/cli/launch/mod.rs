@@ -28,6 +28,7 @@ use crate::plan::Work;
 use crate::plan::settings::LaunchSettings;
 use crate::request::pipeline::PipelineRequest;
 use crate::request::sweep::SweepRequest;
+use crate::session::questions::{Meaning, Subject};
 use crate::submit::{Prepared, RetryChoice, Submission, own_script};
 use crate::text;
 
@@ -75,7 +76,7 @@ pub struct PipelineArgs {
 
 #[derive(Debug, Args)]
 pub struct RetryArgs {
-    /// The run's id, as slurmtop runs lists it
+    /// The run's id, its name, or `last`
     run: String,
     /// Also take the jobs that you cancelled
     #[arg(long)]
@@ -146,8 +147,13 @@ pub async fn retry(context: &Context, args: &RetryArgs) -> Result<ExitStatus> {
         causes: args.causes.clone(),
     };
     let prepare = async {
-        let prepared = context.launcher().retry(&args.run, args.settings.clone(), choice).await;
-        prepared.with_context(|| format!("cannot retry {}", args.run))
+        let Meaning { subject, alias } = context.meaning(&args.run).await?;
+        let Subject::Run(id) = subject else {
+            bail!(bad_request!("there is no run {:?}", args.run))
+        };
+        let prepared = context.launcher().retry(&id, args.settings.clone(), choice).await;
+        let prepared = prepared.with_context(|| format!("cannot retry {id}"))?;
+        Ok(Prepared { needs_consent: alias.is_some(), ..prepared })
     };
     run(context, &args.launch, prepare).await
 }
@@ -180,6 +186,21 @@ async fn run(
     Ok(status)
 }
 
+async fn confirm(prepared: &Prepared) -> Result<()> {
+    let table = words::plan(prepared).render(Abilities::detect());
+    let question = format!("Submit {}?", words::cost(prepared));
+    match prompt::confirm(&table, &question).await? {
+        Consent::Refused => bail!("nothing was submitted"),
+        Consent::NoTerminal if prepared.needs_consent => bail!(
+            bad_request!(
+                "nothing was submitted. {question} There is no terminal to ask on, so add --yes"
+            )
+            .of_option("yes")
+        ),
+        Consent::Given | Consent::NoTerminal => Ok(()),
+    }
+}
+
 /// Sets `launched` to the run's id as soon as there is one.
 async fn launch(
     context: &Context,
@@ -208,12 +229,8 @@ async fn launch(
         *launched = earlier;
         return Ok(());
     }
-    if prepared.job_count() > 1 && !args.yes {
-        let table = words::plan(&prepared).render(Abilities::detect());
-        let question = format!("Submit {}?", words::cost(&prepared));
-        if prompt::confirm(&table, &question).await? == Consent::Refused {
-            bail!("nothing was submitted");
-        }
+    if (prepared.job_count() > 1 || prepared.needs_consent) && !args.yes {
+        confirm(&prepared).await?;
     }
     let session = context.session.warning_with(sending::note_above_bar);
     let submission =

@@ -26,9 +26,9 @@ const MOST_LINES: usize = 100_000;
 
 #[derive(Debug, Args)]
 pub struct LogsArgs {
-    /// A job id, such as 123 or 123_4, or a run's id
+    /// A job id, such as 123 or 123_4, or a run: its id, its name or `last`
     #[arg(value_name = "JOB|RUN", required_unless_present = "paths")]
-    job: Option<Subject>,
+    job: Option<String>,
     /// List the logs under slurm/log, the oldest first
     #[arg(long, conflicts_with_all = ["job", "follow", "stderr", "lines"])]
     pub paths: bool,
@@ -66,7 +66,8 @@ fn worth_reading(rows: &[Job]) -> Option<&Job> {
 }
 
 pub async fn run(context: &Context, args: &LogsArgs) -> Result<ExitStatus> {
-    let subject = args.job.as_ref().ok_or_else(|| bad_request!("name a job or a run"))?;
+    let word = args.job.as_ref().ok_or_else(|| bad_request!("name a job or a run"))?;
+    let subject = &context.meaning(word).await?.subject;
     let mut store = Store::default();
     let rows = match context.session.rows_of(subject, &mut store).await {
         Err(NoAnswer::Unread(failure)) if args.follow && failure.kind == FailureKind::Outage => {

@@ -48,7 +48,10 @@ pub async fn run(context: &Context, cli: &Cli) -> Result<ExitStatus> {
     let run = cli.filter.run.as_deref();
     let watch = Watch { context, args: &cli.watch, require_match: cli.require_match };
     match run {
-        Some(id) if cli.watch.until_empty => watch.await_run(id, cli.filter.to_filter()?).await,
+        Some(word) if cli.watch.until_empty => {
+            let id = context.run_id(word).await.map_err(|error| error.of_option("run"))?;
+            watch.await_run(&id, cli.filter.to_filter()?).await
+        }
         _ => match watch.jobs(context.filter(&cli.filter).await?).await? {
             Watched::Over(status) => Ok(status),
             Watched::ToItsEnd(monitor) => interruptible(watch.conclude(&monitor, None, None)).await,

@@ -3,11 +3,13 @@
 
 mod health;
 mod history;
+mod naming;
 mod runs;
 mod subject;
 mod why;
 
 pub use self::health::JobProgress;
+pub use self::naming::Meaning;
 pub use self::runs::{Metrics, RunDetail, narrow};
 pub use self::subject::Subject;
 pub use self::why::Why;
