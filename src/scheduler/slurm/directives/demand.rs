@@ -169,7 +169,7 @@ fn node_range(text: &str) -> Option<(u32, u32)> {
     Some((*counts.first()?, *counts.last()?))
 }
 
-fn time_limit(text: &str) -> Option<Limit> {
+pub(super) fn time_limit(text: &str) -> Option<Limit> {
     if ["-1", "infinite", "unlimited"].contains(&text.to_ascii_lowercase().as_str()) {
         return Some(Limit::Unlimited);
     }

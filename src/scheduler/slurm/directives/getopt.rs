@@ -56,16 +56,30 @@ impl Syntax {
     /// Reads options. One that is not known, such as a plug-in's, is kept as it is spelled, and a
     /// word that belongs to no option is passed over.
     pub fn read(&self, words: &[String]) -> Vec<Given> {
-        let mut options = Vec::new();
-        let mut words = words.iter().map(String::as_str);
-        while let Some(word) = words.next() {
-            if let Some(long) = word.strip_prefix("--") {
-                options.push(self.read_long(long, &mut words));
+        self.read_by_word(words).into_iter().flat_map(|(_, options)| options).collect()
+    }
+
+    /// Gives the index of each word that is no option's value, with the options that it holds.
+    pub fn read_by_word(&self, words: &[String]) -> Vec<(usize, Vec<Given>)> {
+        let mut read = Vec::new();
+        let mut rest = words.iter().map(String::as_str);
+        while let Some(word) = rest.next() {
+            let index = words.len() - rest.len() - 1;
+            let options = if let Some(long) = word.strip_prefix("--") {
+                vec![self.read_long(long, &mut rest)]
             } else if let Some(bundle) = word.strip_prefix('-') {
-                options.extend(self.read_bundle(bundle, &mut words));
-            }
+                self.read_bundle(bundle, &mut rest)
+            } else {
+                Vec::new()
+            };
+            read.push((index, options));
         }
-        options
+        read
+    }
+
+    /// Lists the full names of all the options.
+    pub fn names(&self) -> impl Iterator<Item = &'static str> {
+        self.all().map(|known| known.name)
     }
 
     /// Whether the option would take the next word, whatever that is, for its value.

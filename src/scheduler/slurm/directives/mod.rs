@@ -1,14 +1,17 @@
 //! What a script's directives and a command line say to `sbatch`, and how to write a directive.
 
 mod demand;
+pub mod environment;
 mod foreign;
 mod getopt;
+pub mod lines;
 mod options;
 mod removal;
 mod words;
 
 pub use self::demand::UnreadOption;
 use self::getopt::Given;
+pub use self::options::option_names;
 pub use self::removal::{script_without, words_without};
 use self::words::is_space;
 use super::batch_script;
@@ -20,7 +23,7 @@ pub const MEMORY_OPTIONS: [&str; 3] = ["mem", "mem-per-cpu", "mem-per-gpu"];
 /// Options that slurmtop relies on setting itself, or on leaving out.
 const RESERVED: [&str; 6] = ["array", "job-name", "comment", "output", "error", "wrap"];
 /// With these, `sbatch` prints no id, or none until the job has ended.
-const HIDE_THE_ID: [&str; 3] = ["wait", "quiet", "test-only"];
+pub const HIDE_THE_ID: [&str; 3] = ["wait", "quiet", "test-only"];
 /// With these on its command line, `sbatch` succeeds and makes no job.
 const ONLY_PRINT: [&str; 4] = ["help", "usage", "version", "autocomplete"];
 /// A heterogeneous job cannot have more.

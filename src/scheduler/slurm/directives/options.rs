@@ -20,8 +20,8 @@ const IN_20_11: &str = "account/A= acctg-freq= array/a= batch= bb= bbf= begin/b=
 const BY_22_05: &str = "container= context= prefer=";
 const BY_24_05: &str =
     "autocomplete= container-id= extra= resv-ports? segment= stepmgr tres-bind= tres-per-task=";
-const BY_26_05: &str = "consolidate-segments external mem-update= oom-kill-step? resources= \
-    runtime= spread-segments";
+const BY_26_05: &str = "consolidate-segments container-type= external mem-update= oom-kill-step? \
+    resources= runtime= spread-segments";
 
 /// What a component of a heterogeneous job takes over from the one before, of all that slurmtop
 /// reads. Its size, partition and constraint start afresh.
@@ -43,15 +43,20 @@ pub(super) static SBATCH: LazyLock<Syntax> =
 
 /// Reads the words of directives or of a command line. An option with two names gets its usual one.
 pub(super) fn read(words: &[String]) -> Vec<Given> {
-    let mut options = SBATCH.read(words);
-    for option in &mut options {
-        match option.name.as_str() {
-            "cluster" => option.name = "clusters".into(),
-            "tasks-per-node" => option.name = "ntasks-per-node".into(),
-            _ => {}
-        }
+    SBATCH.read(words).into_iter().map(with_usual_name).collect()
+}
+
+pub(super) fn with_usual_name(option: Given) -> Given {
+    match option.name.as_str() {
+        "cluster" => Given { name: "clusters".into(), ..option },
+        "tasks-per-node" => Given { name: "ntasks-per-node".into(), ..option },
+        _ => option,
     }
-    options
+}
+
+/// Lists the full names of the options of every release. A site's plug-ins may add others.
+pub fn option_names() -> impl Iterator<Item = &'static str> {
+    SBATCH.names()
 }
 
 pub(super) fn is_inherited(option: &Given) -> bool {

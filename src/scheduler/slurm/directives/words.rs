@@ -15,12 +15,25 @@ pub(super) fn split(line: &str) -> Vec<String> {
             return words;
         }
         words.push(word);
-        rest = after;
+        rest = after.unwrap_or_default();
     }
 }
 
-/// Takes one word, and returns it with the rest of the line. A backslash works in any quotes.
-fn first_word(line: &str) -> (String, &str) {
+/// Whether a quote is still open where the line ends, which `sbatch` refuses.
+pub(super) fn has_open_quote(line: &str) -> bool {
+    let mut rest = line;
+    loop {
+        match first_word(rest.trim_start_matches(is_space)) {
+            (_, None) => return true,
+            (word, _) if word.is_empty() => return false,
+            (_, Some(after)) => rest = after,
+        }
+    }
+}
+
+/// Takes one word, and returns it with the rest of the line, unless the line ends within quotes.
+/// A backslash works in any quotes.
+fn first_word(line: &str) -> (String, Option<&str>) {
     let mut word = String::new();
     let mut quote = None;
     let mut chars = line.chars();
@@ -30,12 +43,12 @@ fn first_word(line: &str) -> (String, &str) {
             (_, Some(open)) if c == open => quote = None,
             (_, Some(_)) => word.push(c),
             ('"' | '\'', None) => quote = Some(c),
-            ('#', None) => return (word, ""),
+            ('#', None) => return (word, Some("")),
             (_, None) if is_space(c) => break,
             (_, None) => word.push(c),
         }
     }
-    (word, chars.as_str())
+    if quote.is_some() { (word, None) } else { (word, Some(chars.as_str())) }
 }
 
 #[cfg(test)]
