@@ -16,9 +16,25 @@ use crate::text::plural;
 pub struct LaunchOutlook {
     /// For each spec.
     pub grants: Vec<Grant>,
-    pub warnings: Vec<String>,
+    pub warnings: Vec<Warning>,
     /// The rules that could not be read, each with the reason.
     pub unchecked: Vec<String>,
+}
+
+/// What the user should know before the jobs go in.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Warning {
+    /// A reservation or a budget holds them up, or may end them.
+    Barrier(String),
+    /// They will wait their turn, or take more of a node than they need.
+    Remark(String),
+}
+
+impl From<Warning> for String {
+    fn from(warning: Warning) -> Self {
+        let (Warning::Barrier(words) | Warning::Remark(words)) = warning;
+        words
+    }
 }
 
 /// Some jobs of one shape.
@@ -48,8 +64,8 @@ pub fn of(plan: &Plan, batches: &[Batch], readings: &Readings<'_>) -> LaunchOutl
     let grants = lot_of_spec.iter().map(|&lot| lots[lot].forecast.grant).collect();
     lots.retain(|lot| lot.jobs > 0);
     let mut warnings = delays(&lots);
-    warnings.extend(lots.iter().flat_map(remarks).collect::<BTreeSet<String>>());
-    warnings.extend(overdrafts(&lots, readings));
+    warnings.extend(lots.iter().flat_map(remarks).collect::<BTreeSet<Warning>>());
+    warnings.extend(overdrafts(&lots, readings).into_iter().map(Warning::Barrier));
     LaunchOutlook { grants, warnings, unchecked: readings.gaps() }
 }
 
@@ -64,7 +80,7 @@ fn forecast(plan: &Plan, spec: usize, readings: &Readings<'_>) -> Forecast {
     forecast
 }
 
-fn delays(lots: &[Lot]) -> Vec<String> {
+fn delays(lots: &[Lot]) -> Vec<Warning> {
     let all: u64 = lots.iter().map(|lot| lot.jobs).sum();
     let mut delayed: BTreeMap<&Delay, u64> = BTreeMap::new();
     for lot in lots {
@@ -79,27 +95,28 @@ fn delays(lots: &[Lot]) -> Vec<String> {
             _ => "the jobs".to_owned(),
         };
         match delay {
-            Delay::Partition(state) => format!("{state}, so {who} will wait"),
-            Delay::Rule(why) => format!("{who} cannot start now: {why}"),
-            Delay::Budget(why) => {
-                format!("{who} can never start unless the budget is raised: {why}")
-            }
+            Delay::Partition(state) => Warning::Remark(format!("{state}, so {who} will wait")),
+            Delay::Rule(why) => Warning::Remark(format!("{who} cannot start now: {why}")),
+            Delay::Barrier(why) => Warning::Barrier(format!("{who} cannot start now: {why}")),
+            Delay::Budget(why) => Warning::Barrier(format!(
+                "{who} can never start unless the budget is raised: {why}"
+            )),
         }
     };
     delayed.into_iter().map(words).collect()
 }
 
-fn remarks(lot: &Lot) -> Vec<String> {
-    let mut remarks: Vec<String> = lot
+fn remarks(lot: &Lot) -> Vec<Warning> {
+    let mut remarks: Vec<Warning> = lot
         .forecast
         .caveats
         .iter()
-        .map(|caveat| format!("once a job has started, {caveat}"))
+        .map(|caveat| Warning::Barrier(format!("once a job has started, {caveat}")))
         .collect();
     if let Some(crowding) = &lot.forecast.crowding
         && lot.jobs > crowding.jobs_per_node
     {
-        remarks.push(crowding.words.clone());
+        remarks.push(Warning::Remark(crowding.words.clone()));
     }
     remarks
 }

@@ -124,7 +124,7 @@ impl Launcher {
             .session
             .ask_with(&mut recent.store, |readings| outlook::of(&plan, &batches, readings))
             .await;
-        warnings.extend(outlook.warnings);
+        warnings.extend(outlook.warnings.into_iter().map(String::from));
         let mut prepared = Prepared {
             grants: outlook.grants,
             unchecked: outlook.unchecked,

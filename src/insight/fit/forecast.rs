@@ -36,6 +36,8 @@ pub enum Delay {
     Partition(String),
     /// A rule holds it up. The words are about the one job.
     Rule(String),
+    /// The same, where the rule is a reservation or a budget, and so may not pass soon.
+    Barrier(String),
     /// It can only start if its budget is raised.
     Budget(String),
 }
@@ -106,7 +108,7 @@ pub fn shell_warnings(request: &ResourceRequest, readings: &Readings<'_>) -> Vec
                 .map(|(_, problem)| format!("the shell may never start: {}", problem.message)),
         );
     }
-    if let Some(Delay::Rule(why) | Delay::Budget(why)) = forecast.wait {
+    if let Some(Delay::Rule(why) | Delay::Barrier(why) | Delay::Budget(why)) = forecast.wait {
         warnings.push(format!("the shell cannot start now: {why}"));
     }
     warnings
@@ -138,6 +140,7 @@ fn delay(rules: &PartitionRules, ruling: Ruling) -> Option<Delay> {
         }
         Grounds::Room => Delay::Partition(format!("partition {} is full", rules.name)),
         Grounds::Budget if ruling.verdict == FitVerdict::Never => Delay::Budget(ruling.reason),
+        Grounds::Budget | Grounds::Reservation => Delay::Barrier(ruling.reason),
         _ => Delay::Rule(ruling.reason),
     })
 }
