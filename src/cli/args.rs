@@ -3,6 +3,7 @@
 use clap::{Parser, Subcommand};
 
 use super::cancel::CancelArgs;
+use super::check::CheckArgs;
 use super::dask::DaskCommand;
 use super::filter::FilterArgs;
 use super::history::HistoryArgs;
@@ -19,6 +20,7 @@ Examples:
   slurmtop why 123                         why it waits, or why it failed
   slurmtop free --gpus 4 --time 2h         where that would start now
   slurmtop limits                          budgets, limits and coming maintenance
+  slurmtop check job.sh                    what would go wrong with a batch script
   slurmtop sweep --gpus 1,2,4 train.py     three jobs, followed as one run
   slurmtop jobs --all --json               everyone's jobs, for a script
   slurmtop --demo                          try it without a cluster
@@ -86,6 +88,8 @@ pub enum Command {
     Logs(LogsArgs),
     /// Open a shell inside a running job, or in a new allocation
     Shell(ShellArgs),
+    /// Say what would go wrong with a batch script here, and what it would get and cost
+    Check(CheckArgs),
     /// Submit one job
     Submit(Box<SubmitArgs>),
     /// Submit a job for each GPU count, command and combination of parameters

@@ -41,6 +41,7 @@ impl Needs {
         let hidden_partitions = match &cli.command {
             Some(
                 Command::Free(_)
+                | Command::Check(_)
                 | Command::Submit(_)
                 | Command::Sweep(_)
                 | Command::Pipeline(_)

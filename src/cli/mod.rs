@@ -3,6 +3,7 @@
 mod answers;
 mod args;
 mod cancel;
+mod check;
 mod context;
 mod dask;
 mod filter;
@@ -108,6 +109,7 @@ async fn subcommand(context: &Context, command: &Command) -> Result<ExitStatus> 
         Command::Free(resources) => interruptible(answers::free(context, resources)).await,
         Command::Limits { all } => interruptible(answers::limits(context, *all)).await,
         Command::Why { job } => interruptible(answers::why(context, job)).await,
+        Command::Check(args) => interruptible(check::run(context, args)).await,
         Command::Doctor => interruptible(answers::doctor(context)).await,
         Command::History(args) => interruptible(history::run(context, args)).await,
         Command::Runs { run: Some(id), metric, maximize, minimize, .. } => {

@@ -3,6 +3,7 @@
 pub mod absence;
 pub mod bash;
 pub mod changes;
+pub mod check;
 pub mod cost;
 pub mod dask;
 mod directives;

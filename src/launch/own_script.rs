@@ -28,6 +28,22 @@ pub fn script_spec(
 ) -> Result<Spec, BadRequest> {
     check_needs_no_change(given, settings)?;
     let own = Directives::checked(text.as_bytes()).map_err(|problem| problem.about(file_name))?;
+    let options = command_line(&own, settings, gpu_option)?;
+    let spec = spec_with(file_name, text, options);
+    if let Some(tasks) = own.get("array")
+        && spec.points.is_none()
+    {
+        return Err(bad_request!("--array={tasks} is not a list of tasks"));
+    }
+    Ok(Spec { name: settings.name.clone().unwrap_or(spec.name), ..spec })
+}
+
+/// Lists the options of `sbatch` by which the settings override a script's own directives.
+pub fn command_line(
+    own: &Directives,
+    settings: &LaunchSettings,
+    gpu_option: GpuOption,
+) -> Result<Vec<String>, BadRequest> {
     let mut options = Vec::new();
     push_option(&mut options, "nodes", settings.nodes);
     push_option(&mut options, "ntasks-per-node", settings.tasks_per_node);
@@ -41,19 +57,22 @@ pub fn script_spec(
     options.extend(common_options(settings)?);
     let nodes = node_count(&own.clone().with(&options));
     if let Some(gpus) = asked_gpus(settings, nodes)? {
-        let option = match gpu_option_of(&own).unwrap_or(gpu_option) {
+        let option = match gpu_option_of(own).unwrap_or(gpu_option) {
             GpuOption::Gres if gpus == 0 => "--gres=none".into(),
             way => way.asking(settings.gpu_type.as_deref(), gpus / nodes, nodes),
         };
         options.insert(0, option);
     }
+    Ok(options)
+}
 
+/// Makes the spec of a script that goes to `sbatch` with these options.
+pub fn spec_with(file_name: &str, text: &ScriptText, options: Vec<String>) -> Spec {
     let all = Directives::of(&as_sent(text, &options).to_text()).with(&options);
     // An option that cannot be read here is left for sbatch to judge.
     let demand = all.first().demand().ok();
-    let name = settings.name.as_deref().or(all.get("job-name"));
-    Ok(Spec {
-        name: name.map_or_else(|| stem(file_name), str::to_owned),
+    Spec {
+        name: all.get("job-name").map_or_else(|| stem(file_name), str::to_owned),
         command: file_name.to_owned(),
         layout: None,
         gpus: demand.as_ref().and_then(JobSize::as_asked).and_then(|size| size.gpus.exact()),
@@ -63,13 +82,13 @@ pub fn script_spec(
         options,
         purge_modules: false,
         modules: Vec::new(),
-        points: array_tasks(&all)?,
-    })
+        points: all.get("array").filter(|tasks| TaskSet::parse(tasks).is_ok()).map(str::to_owned),
+    }
 }
 
 /// Gives a script as it goes to `sbatch` with these options. Where they ask for memory in one way,
 /// its directives that ask in another are taken out, since `sbatch` would refuse the two together.
-pub(super) fn as_sent<'a>(text: &'a ScriptText, options: &[String]) -> Cow<'a, ScriptText> {
+pub fn as_sent<'a>(text: &'a ScriptText, options: &[String]) -> Cow<'a, ScriptText> {
     let given = Directives::default().with(options);
     let Some(chosen) = given.last_of(&MEMORY_OPTIONS) else { return Cow::Borrowed(text) };
     let others: Vec<&str> = MEMORY_OPTIONS.into_iter().filter(|name| *name != chosen).collect();
@@ -180,14 +199,6 @@ fn is_given(option: &str, settings: &LaunchSettings) -> bool {
         "reservation" => settings.reservation.is_some(),
         _ => false,
     }
-}
-
-fn array_tasks(own: &Directives) -> Result<Option<String>, BadRequest> {
-    let Some(tasks) = own.get("array") else { return Ok(None) };
-    if TaskSet::parse(tasks).is_err() {
-        return Err(bad_request!("--array={tasks} is not a list of tasks"));
-    }
-    Ok(Some(tasks.to_owned()))
 }
 
 /// Picks the part of a pipeline's defaults that a script can take, and does not settle itself.

@@ -41,6 +41,8 @@ pub struct ClusterSettings {
     pub billing: Billing,
     /// A partition that names an account means those below it too.
     pub admits_sub_accounts: bool,
+    /// A job whose log is in a folder that does not exist makes that folder, and does not fail.
+    pub makes_log_folders: bool,
     /// A plugin of the site's sees each job as it goes in, and may refuse or change it.
     pub has_submit_filter: bool,
     pub schedules_memory: bool,

@@ -5,6 +5,8 @@
 pub enum ExitStatus {
     Done,
     JobFailed,
+    /// A check has found something to mend.
+    Findings,
     /// slurmtop could not do what was asked.
     Trouble,
     /// A job left the queue, and nothing says how it ended.
@@ -23,7 +25,7 @@ impl ExitStatus {
     pub fn code(self) -> u8 {
         match self {
             Self::Done => 0,
-            Self::JobFailed => 1,
+            Self::JobFailed | Self::Findings => 1,
             Self::Trouble => 2,
             Self::OutcomeUnknown => 3,
             Self::TimedOut => 124,

@@ -1,6 +1,7 @@
 //! Tables, JSON and messages for scripts and for people outside the dashboard.
 
 pub mod acting;
+pub mod check;
 pub mod dask;
 pub mod describe;
 pub mod doctor;

@@ -9,8 +9,10 @@ use crate::model::demand::Memory;
 use crate::model::error::{BadRequest, bad_request};
 use crate::model::request::{Constraint, ResourceRequest};
 use crate::model::units::{Bytes, MINUTE, parse_size, parse_time};
+use crate::plan::settings::LaunchSettings;
+use crate::plan::values::{Mebibytes, Minutes};
 
-/// The resources of one job, as `free` and `shell` take them.
+/// The resources of one job, as `free`, `shell` and `check` take them.
 #[derive(Debug, Args)]
 #[command(next_help_heading = "Resources")]
 pub struct ResourceArgs {
@@ -78,6 +80,35 @@ impl ResourceArgs {
             (_, Some(size), _) => Some(Memory::PerCpu(size)),
             (_, _, size) => size.map(Memory::PerGpu),
         }
+    }
+
+    /// The same options as those of a launch, in which they override a script's directives.
+    pub fn to_settings(&self) -> Result<LaunchSettings, BadRequest> {
+        let size = |size: Option<Bytes>| size.map(|size| Mebibytes(size.0.div_ceil(1 << 20)));
+        let settings = LaunchSettings {
+            gpus: self.gpus.into_iter().collect(),
+            gpu_type: self.gpu_type.clone(),
+            nodes: self.nodes,
+            cpus: self.cpus,
+            mem: size(self.mem),
+            mem_per_cpu: size(self.mem_per_cpu),
+            mem_per_gpu: size(self.mem_per_gpu),
+            time: self.time.map(Minutes::of),
+            time_min: self.time_min.map(Minutes::of),
+            partition: if self.partition.is_empty() {
+                None
+            } else {
+                Some(self.partition.join(","))
+            },
+            qos: self.qos.clone(),
+            account: self.account.clone(),
+            reservation: self.reservation.clone(),
+            constraint: self.constraint.as_ref().map(|constraint| constraint.text.clone()),
+            exclusive: self.exclusive,
+            ..LaunchSettings::default()
+        };
+        settings.check()?;
+        Ok(settings)
     }
 
     pub fn to_request(&self) -> Result<ResourceRequest, BadRequest> {

@@ -3,6 +3,7 @@
 //! The rules of sending and of retrying are pure, and live in `launch`.
 
 mod call;
+mod check;
 mod dask;
 mod defaults;
 mod dependencies;
@@ -20,6 +21,7 @@ mod snapshot;
 mod trial;
 
 pub use self::call::Called;
+pub use self::check::Checked;
 pub use self::prepare::{Launcher, own_script};
 pub use self::prepared::Prepared;
 pub use self::send::{Sending, Submission};

@@ -168,7 +168,7 @@ impl Launcher {
     }
 
     /// Works out what each spec's job would get, and notes that in the plan.
-    async fn costs(&self, plan: &mut Plan, store: &mut Store) -> Vec<JobCost> {
+    pub(super) async fn costs(&self, plan: &mut Plan, store: &mut Store) -> Vec<JobCost> {
         let has_host_file = self.caller.variable("SLURM_HOSTFILE").is_some();
         let costs = self
             .session
@@ -202,7 +202,7 @@ impl Launcher {
 
 /// The cluster's settings. Once they have come, it also needs all that planning will, so that this is
 /// fetched together: each of accounting's answers takes a third of a second.
-fn read_cluster(readings: &Readings<'_>) -> Result<Arc<ClusterSettings>, Failure> {
+pub(super) fn read_cluster(readings: &Readings<'_>) -> Result<Arc<ClusterSettings>, Failure> {
     let cluster = readings.shared::<ClusterSettings>(Query::Settings)?;
     readings.rows::<Node>(Query::Nodes);
     readings.rows::<PartitionRules>(Query::PartitionRules);

@@ -122,6 +122,16 @@ impl Prepared {
         Ok(total)
     }
 
+    /// What its CPUs come to if each job runs once to its time limit, where all that is known.
+    pub fn cpu_hours(&self) -> Option<f64> {
+        let of_batch = |batch: &Batch| {
+            let cpus = f64::from(self.grants.get(batch.spec)?.cpus?);
+            let hours = self.plan.specs[batch.spec].time?.duration().as_secs_f64() / 3600.0;
+            Some(cpus * hours * batch.job_count() as f64)
+        };
+        self.batches.iter().map(of_batch).sum()
+    }
+
     /// The costs of the specs that this attempt sends.
     pub fn job_costs(&self) -> impl Iterator<Item = &JobCost> {
         self.batches.iter().filter_map(|batch| self.costs.get(batch.spec))

@@ -18,6 +18,13 @@ use crate::query::store::Store;
 use crate::scheduler::slurm::directives::Directives;
 use crate::scheduler::slurm::sbatch::{self, Trial};
 
+/// What Slurm holds against a job, once all that would only make it wait is set aside.
+pub(super) enum Objection {
+    /// These are the site's notices.
+    None(Vec<String>),
+    Lasting(String),
+}
+
 impl Launcher {
     /// Refuses what Slurm would, and gives the site's notices. One trial serves all jobs of a shape.
     pub(super) async fn ask_slurm_first(
@@ -31,26 +38,21 @@ impl Launcher {
             if plan.is_forced(batch.spec) || !recent.tried.insert(plan.shape_of(batch.spec)) {
                 continue;
             }
-            let words = match self.trial(prepared, batch, &[]).await? {
-                Trial::Passed(own) => {
+            let words = match self.objection(prepared, batch, &mut recent.store).await? {
+                Objection::None(own) => {
                     notices.extend(own);
                     continue;
                 }
-                Trial::Objection(words) => words,
+                Objection::Lasting(words) => words,
             };
             let directives = plan.directives(batch.spec);
-            if sbatch::blames_the_start(&words) && directives.has("reservation") {
-                continue;
-            }
             let mut problem = format!("Slurm would refuse it: {words}");
-            if sbatch::blames_the_nodes(&words) {
-                if self.may_only_wait(prepared, batch, &directives, &mut recent.store).await? {
-                    continue;
-                }
-                // On 22.05 the default for each CPU must fit even beside `--mem-per-gpu`.
-                if !directives.has("mem") && !directives.has("mem-per-cpu") {
-                    problem += "; if the site's default memory for its CPUs is more than a node has, set --mem";
-                }
+            // On 22.05 the default for each CPU must fit even beside `--mem-per-gpu`.
+            if sbatch::blames_the_nodes(&words)
+                && !directives.has("mem")
+                && !directives.has("mem-per-cpu")
+            {
+                problem += "; if the site's default memory for its CPUs is more than a node has, set --mem";
             }
             let problem = bad_request!("{problem}");
             match plan.pipeline() {
@@ -59,6 +61,27 @@ impl Launcher {
             }
         }
         Ok(notices)
+    }
+
+    pub(super) async fn objection(
+        &self,
+        prepared: &Prepared,
+        batch: &Batch,
+        store: &mut Store,
+    ) -> Result<Objection> {
+        let words = match self.trial(prepared, batch, &[]).await? {
+            Trial::Passed(notices) => return Ok(Objection::None(notices)),
+            Trial::Objection(words) => words,
+        };
+        let directives = prepared.plan.directives(batch.spec);
+        let awaits_reservation = sbatch::blames_the_start(&words) && directives.has("reservation");
+        if awaits_reservation
+            || (sbatch::blames_the_nodes(&words)
+                && self.may_only_wait(prepared, batch, &directives, store).await?)
+        {
+            return Ok(Objection::None(Vec::new()));
+        }
+        Ok(Objection::Lasting(words))
     }
 
     /// Whether a job for which a trial finds no node may lack only nodes that are down or reserved.

@@ -123,11 +123,19 @@ pub fn nearest<'a>(wanted: &str, candidates: impl IntoIterator<Item = &'a str>) 
 
 /// ` (did you mean "x"?)` with the nearest candidate, or nothing if none is alike.
 pub fn did_you_mean<'a>(wanted: &str, candidates: impl IntoIterator<Item = &'a str>) -> String {
-    const ALIKE: f64 = 0.65;
-    match nearest(wanted, candidates).first() {
-        Some(best) if likeness(wanted, best) >= ALIKE => format!(" (did you mean {best:?}?)"),
-        _ => String::new(),
+    match nearest_alike(wanted, candidates) {
+        Some(best) => format!(" (did you mean {best:?}?)"),
+        None => String::new(),
     }
+}
+
+/// The nearest candidate, if it is like enough to have been meant.
+pub fn nearest_alike<'a>(
+    wanted: &str,
+    candidates: impl IntoIterator<Item = &'a str>,
+) -> Option<&'a str> {
+    const ALIKE: f64 = 0.65;
+    nearest(wanted, candidates).first().copied().filter(|best| likeness(wanted, best) >= ALIKE)
 }
 
 /// From 0, for nothing in common, to 1.

@@ -116,11 +116,17 @@ impl SubmitArgs {
 pub async fn submit(context: &Context, args: &SubmitArgs) -> Result<ExitStatus> {
     let work = args.work()?;
     let prepare = async {
-        context
-            .launcher()
-            .launch(work, args.settings.clone())
-            .await
-            .context("cannot submit the job")
+        let launcher = context.launcher();
+        let mut prepared = launcher.launch(work.clone(), args.settings.clone()).await;
+        if let Work::Script { file_name, text, .. } = &work {
+            for finding in launcher.script_warnings(text, prepared.as_ref().ok()).await {
+                match &mut prepared {
+                    Ok(prepared) => prepared.warnings.push(finding.in_file(file_name)),
+                    Err(_) => note(&finding.in_file(file_name)),
+                }
+            }
+        }
+        prepared.context("cannot submit the job")
     };
     run(context, &args.launch, prepare).await
 }

@@ -56,5 +56,13 @@ pub fn commands(line: &str) -> Vec<Vec<Word>> {
     outline.commands.iter().map(|command| command.call().to_vec()).collect()
 }
 
+/// Lists the parts of a script that its commands take as text: their words, and here-documents.
+/// A `#` there begins no comment.
+pub fn texts(script: &str) -> Vec<outline::Span> {
+    let (_, outline) = reader::Reader::new(script, &[]).read();
+    let here_documents = outline.here_documents.into_iter().map(|(_, text)| text);
+    outline.commands.iter().flat_map(outline::Command::sources).chain(here_documents).collect()
+}
+
 #[cfg(test)]
 mod tests;

@@ -2,6 +2,7 @@
 //! freely: a key here is a promise, and is never renamed or removed.
 
 pub mod answers;
+pub mod check;
 pub mod error;
 pub mod events;
 pub mod health;

@@ -77,6 +77,7 @@ pub fn settings(stdout: &[u8]) -> Option<ClusterSettings> {
         renewal: renewal(get("PriorityDecayHalfLife"), get("PriorityUsageResetPeriod")),
         billing: billing(get("PriorityFlags")),
         admits_sub_accounts: !is_before_23_02,
+        makes_log_folders: !is_before_23_02,
         schedules_memory: selects.contains("MEMORY"),
         default_memory: default_memory(get),
         most_memory_per_cpu: memory_limit(get("MaxMemPerCPU")),
