@@ -3,6 +3,7 @@
 //! administrator's part is played as root.
 
 mod acting;
+mod checking;
 mod cost;
 mod endings;
 mod faults;
