@@ -38,15 +38,16 @@ fn a_job_that_ran_and_was_forgotten_is_not_sent_again() {
     let lab = Lab::own(&format!("{NO_ACCOUNTING} MinJobAge=2"));
     break_second_call(&lab, KILLED_AFTER);
     lab.run_line(SWEEP);
-    let sweep = only_run(&lab);
     lab.home.write("calls", "\n");
     lab.home.write("job.sh", "#!/bin/sh\necho c >> ran\n");
     lab.run_line("submit --script job.sh");
-    let script = only_run(&lab);
     until("the controller to forget them", || {
         lab.admin(&["squeue", "--noheader", "--states=all"]).is_empty()
     });
     assert_eq!(lab.lines("ran"), ["a", "b", "c"]);
+    // An earlier look could have seen the jobs end, and kept that.
+    let listed = lab.run(&["runs", "--json"]).json();
+    let [script, sweep] = [0, 1].map(|index| texts(&listed["runs"], "run")[index].to_owned());
 
     let first: u32 = first_id(&lab).parse().unwrap();
     assert_eq!(texts(&lab.run_jobs(&sweep), "id"), [first, first + 1].map(|id| id.to_string()));
