@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use compact_str::CompactString;
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use super::hostlist::Hostlist;
 use super::job::Job;
@@ -15,8 +15,8 @@ use super::units::Timestamp;
 #[derive(Debug, Clone, PartialEq, Eq, Default)]
 pub struct Backlog {
     lines: HashMap<CompactString, WaitingLine>,
-    /// When Slurm plans to give each node to a waiting job. `None` if its plans were not read.
-    plans: Option<HashMap<CompactString, Timestamp>>,
+    /// When Slurm plans to give each node to waiting jobs, and to which. `None` if its plans were not read.
+    plans: Option<HashMap<CompactString, Vec<(Timestamp, u32)>>>,
 }
 
 /// The jobs that wait in one partition.
@@ -38,37 +38,47 @@ struct WaitingLine {
 struct Contender {
     priority: u32,
     id: u32,
-    /// The row's own jobs until the line is sorted, and from then on the jobs ahead of it. One field
-    /// serves for both, since a line may have 100,000 rows.
-    jobs: u64,
+    /// Once the line is sorted: the jobs ahead of it.
+    ahead: u64,
+    jobs: u32,
+    start: Option<Timestamp>,
+    /// It has no estimate, although the nodes that it needs are there.
+    awaits_estimate: bool,
 }
 
 impl WaitingLine {
     fn add(&mut self, job: &Job) {
-        let jobs = u64::from(job.id.job_count());
-        self.waiting += jobs;
-        if !job.waits_for_room() {
-            return;
+        self.waiting += u64::from(job.id.job_count());
+        if job.waits_for_room() {
+            self.push(Contender {
+                priority: job.priority.unwrap_or(0),
+                id: job.id.base,
+                ahead: 0,
+                jobs: job.id.job_count(),
+                start: job.expected_start,
+                awaits_estimate: job.expected_start.is_none()
+                    && !job.reason.as_ref().is_some_and(Reason::lacks_nodes),
+            });
         }
-        let priority = job.priority.unwrap_or(0);
-        self.awaits_estimate |=
-            job.expected_start.is_none() && !job.reason.as_ref().is_some_and(Reason::lacks_nodes);
-        self.top_priority = self.top_priority.max(priority);
-        self.contenders.push(Contender { priority, id: job.id.base, jobs });
-        if let Some(start) = job.expected_start
+    }
+
+    fn push(&mut self, contender: Contender) {
+        self.awaits_estimate |= contender.awaits_estimate;
+        self.top_priority = self.top_priority.max(contender.priority);
+        if let Some(start) = contender.start
             && self.earliest_start.is_none_or(|earliest| start < earliest)
         {
             self.earliest_start = Some(start);
         }
+        self.contenders.push(contender);
     }
 
     /// Counts the jobs ahead of each contender, and then orders the contenders for look-up by id.
     fn sort(&mut self) {
         self.contenders.sort_unstable_by_key(|row| (Reverse(row.priority), row.id, row.jobs));
         for contender in &mut self.contenders {
-            let own = contender.jobs;
-            contender.jobs = self.contending;
-            self.contending += own;
+            contender.ahead = self.contending;
+            self.contending += u64::from(contender.jobs);
         }
         self.contenders.sort_by_key(|row| row.id);
     }
@@ -81,12 +91,37 @@ impl Backlog {
     }
 
     /// Notes that Slurm plans to start a job on these nodes.
-    pub fn plan(&mut self, nodes: &Hostlist, start: Timestamp) {
+    pub fn plan(&mut self, id: u32, nodes: &Hostlist, start: Timestamp) {
         let Some(plans) = &mut self.plans else { return };
         for name in nodes.names() {
-            let earliest = plans.entry(name.into()).or_insert(start);
-            *earliest = start.min(*earliest);
+            plans.entry(name.into()).or_default().push((start, id));
         }
+    }
+
+    /// Leaves a waiting job out, to see what it is up against. If it `keeps_place`, so are those behind
+    /// it in its partitions, since Slurm plans for them only after it.
+    pub fn without(&self, job: &Job, keeps_place: bool) -> Self {
+        let place = (Reverse(job.priority.unwrap_or(0)), job.id.base);
+        let mut left_out = HashSet::from_iter([job.id.base]);
+        let mut lines = HashMap::default();
+        for (name, line) in &self.lines {
+            let is_its_line = keeps_place && job.partitions().any(|own| own == name);
+            let mut rest = WaitingLine::default();
+            for row in &line.contenders {
+                if row.id == job.id.base || (is_its_line && (Reverse(row.priority), row.id) > place)
+                {
+                    left_out.insert(row.id);
+                } else {
+                    rest.push(row.clone());
+                }
+            }
+            lines.insert(name.clone(), rest);
+        }
+        let mut plans = self.plans.clone();
+        for starts in plans.iter_mut().flat_map(HashMap::values_mut) {
+            starts.retain(|(_, id)| !left_out.contains(id));
+        }
+        Self { lines, plans }.sorted()
     }
 
     pub fn has_plans(&self) -> bool {
@@ -95,7 +130,7 @@ impl Backlog {
 
     /// When Slurm plans to give the node to a waiting job.
     pub fn planned_on(&self, node: &str) -> Option<Timestamp> {
-        self.plans.as_ref()?.get(node).copied()
+        self.plans.as_ref()?.get(node)?.iter().map(|(start, _)| *start).min()
     }
 
     /// Whether its contenders all lack nodes that are out of service, so that none is set aside for them.
@@ -156,7 +191,7 @@ impl Backlog {
     pub fn ahead_of(&self, job: &Job, partition: &str) -> Option<u64> {
         let contenders = &self.lines.get(partition)?.contenders;
         let first = contenders.partition_point(|row| row.id < job.id.base);
-        contenders.get(first).filter(|row| row.id == job.id.base).map(|row| row.jobs)
+        contenders.get(first).filter(|row| row.id == job.id.base).map(|row| row.ahead)
     }
 }
 

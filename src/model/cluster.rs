@@ -32,6 +32,8 @@ pub struct ClusterSettings {
     pub measures_jobs: bool,
     pub metering: Metering,
     pub enforces_limits: bool,
+    /// A waiting job that moves to another partition, QoS or account loses the priority of its age.
+    pub moves_cost_age: bool,
     pub enforces_associations: bool,
     /// A job may only have a QoS that its association lists.
     pub enforces_qos: bool,

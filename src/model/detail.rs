@@ -22,6 +22,7 @@ pub struct Detail {
     pub request: Option<String>,
     /// Slurm may allocate more: all the threads of each core, or whole nodes.
     pub asked_cpus: Option<u32>,
+    pub cpus_per_task: Option<u32>,
     pub comment: Option<String>,
     pub submit_line: Option<String>,
     pub dependencies: Option<Dependencies>,

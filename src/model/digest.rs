@@ -1,7 +1,9 @@
 //! What has been gathered from one log as it grew. Recordings keep it, so fields are only ever added.
 
 use std::collections::HashMap;
+use std::hash::{Hash, Hasher};
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -21,6 +23,23 @@ pub struct LogProbe {
     pub command: Option<JobCommand>,
     /// The name of a metric to look for, however it is written and however seldom.
     pub wanted: Option<String>,
+}
+
+/// The logs that are read at one time. The dashboard looks their query up for every frame, so it is
+/// hashed and compared without going through them.
+#[derive(Debug, Clone, Default, Eq)]
+pub struct LogProbes(pub Arc<[LogProbe]>);
+
+impl PartialEq for LogProbes {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0) || self.0 == other.0
+    }
+}
+
+impl Hash for LogProbes {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.0.len().hash(state);
+    }
 }
 
 /// What a job runs, which may say how many epochs or steps there are.

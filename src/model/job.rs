@@ -186,6 +186,12 @@ impl Job {
         }
     }
 
+    /// How many tasks it asks for, where its detail has been read from the queue.
+    pub fn task_count(&self) -> u32 {
+        let Some(detail) = &self.detail else { return 1 };
+        (detail.asked_cpus.unwrap_or(1) / detail.cpus_per_task.unwrap_or(1)).max(1)
+    }
+
     pub fn partitions(&self) -> impl Iterator<Item = &str> {
         self.partition.split(',')
     }

@@ -9,6 +9,7 @@ pub mod cluster;
 pub mod demand;
 pub mod detail;
 pub mod digest;
+pub mod edit;
 pub mod error;
 pub mod exit_status;
 pub mod fate;

@@ -12,7 +12,7 @@ use crate::insight::health::idle::UseSigns;
 use crate::insight::health::{Health, Patience, Signs};
 use crate::insight::locate::log_file;
 use crate::model::cluster::User;
-use crate::model::digest::{Digest, Digests, JobCommand, LogProbe, SKEW};
+use crate::model::digest::{Digest, Digests, JobCommand, LogProbe, LogProbes, SKEW};
 use crate::model::id::JobKey;
 use crate::model::job::Job;
 use crate::model::listing::Listing;
@@ -43,6 +43,8 @@ pub struct HealthTracker {
     jobs: Vec<ProbedJob>,
     /// Finished jobs whose metrics are on screen.
     also_read: Vec<ProbedJob>,
+    /// The logs of both.
+    probes: LogProbes,
     /// The digests of the logs, and when they were read.
     digests: Option<(Arc<Digests>, Timestamp)>,
     memory: MemoryTracker,
@@ -183,6 +185,7 @@ impl HealthTracker {
     }
 
     fn review(&mut self) {
+        self.list_probes();
         self.memory.review(self.jobs.iter().map(|probed| &probed.job), self.steady);
         self.assess();
     }
@@ -190,6 +193,7 @@ impl HealthTracker {
     /// Reads the logs of the finished jobs among these too, in place of those given before.
     pub fn also_read<'a>(&mut self, jobs: impl Iterator<Item = &'a Job>, readings: &Readings<'_>) {
         self.also_read = with_probes(jobs.filter(|job| job.is_finished()), readings);
+        self.list_probes();
         self.assess();
     }
 
@@ -200,12 +204,22 @@ impl HealthTracker {
                 probe.wanted = Some(name.to_owned());
             }
         }
+        self.list_probes();
+    }
+
+    /// Keeps the list that it has if that is still right, since that one is quick to compare.
+    fn list_probes(&mut self) {
+        let all = || self.jobs.iter().chain(&self.also_read).flat_map(|probed| &probed.probes);
+        if !all().eq(self.probes.0.iter()) {
+            self.probes = LogProbes(all().cloned().collect());
+        }
     }
 
     pub fn logs_query(&self) -> Option<Query> {
-        let jobs = self.jobs.iter().chain(&self.also_read);
-        let probes: Arc<[LogProbe]> = jobs.flat_map(|probed| &probed.probes).cloned().collect();
-        if probes.is_empty() { None } else { Some(Query::Local(Local::Digests(probes))) }
+        if self.probes.0.is_empty() {
+            return None;
+        }
+        Some(Query::Local(Local::Digests(self.probes.clone())))
     }
 
     /// Gives the queries for the memory of every job, for a command that looks only once.

@@ -8,11 +8,10 @@ pub mod store;
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
-use std::sync::Arc;
 
 pub use self::answer::{Answer, JournalReading, Payload, SeenLogs};
 pub use self::failure::{Failure, FailureKind, NoAnswer};
-use crate::model::digest::LogProbe;
+use crate::model::digest::LogProbes;
 use crate::model::filter::Scope;
 use crate::model::id::JobId;
 use crate::model::log::{LogPlace, LogRequest};
@@ -35,6 +34,8 @@ pub enum Query {
     Siblings(Scope),
     /// One queued job with its details, by raw id.
     Detail(u32),
+    /// The queued jobs with these ids, a row for each task. Otherwise `squeue` joins waiting tasks that differ.
+    Tasks(Vec<u32>),
     Script(u32),
     Partitions,
     PartitionRules,
@@ -69,7 +70,7 @@ pub const ANY_TEXT: &str = "\0";
 pub enum Local {
     Log(LogRequest),
     /// What these logs have shown so far.
-    Digests(Arc<[LogProbe]>),
+    Digests(LogProbes),
     /// The log paths that a job had when it was last seen in the queue.
     SeenLogs(u32),
     /// The names in a folder that fit the last part of this path, with `ANY_TEXT` in it.
@@ -98,6 +99,7 @@ impl Query {
             Self::Backlog => "backlog",
             Self::Roster { .. } => "roster",
             Self::Detail(_) => "detail",
+            Self::Tasks(_) => "tasks",
             Self::Script(_) => "script",
             Self::Partitions => "partitions",
             Self::PartitionRules => "partition_rules",
@@ -139,7 +141,9 @@ impl Query {
             Self::Jobs(Scope::Jobs(ids))
             | Self::History(Scope::Jobs(ids), _)
             | Self::OarJobs(Scope::Jobs(ids)) => comma_list(ids.iter().map(|id| id.base)),
-            Self::Outcomes(ids) | Self::Steps(ids) => comma_list(ids.iter().copied()),
+            Self::Outcomes(ids) | Self::Steps(ids) | Self::Tasks(ids) => {
+                comma_list(ids.iter().copied())
+            }
             Self::Detail(id)
             | Self::Script(id)
             | Self::Allocation(id)
@@ -193,7 +197,9 @@ impl Query {
     pub fn subject(&self) -> &'static str {
         match self {
             Self::Jobs(_) | Self::Backlog | Self::Roster { .. } => "the other jobs in the queue",
-            Self::Detail(_) | Self::Script(_) | Self::Allocation(_) => "the job's details",
+            Self::Detail(_) | Self::Tasks(_) | Self::Script(_) | Self::Allocation(_) => {
+                "the job's details"
+            }
             Self::OarJobs(_) => "OAR's jobs",
             Self::Siblings(_) => "the other clusters of the federation",
             Self::Local(Local::Marks(_)) => "which jobs have started",

@@ -3,7 +3,7 @@
 
 use std::collections::HashSet;
 use std::path::Path;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError, mpsc};
 use std::time::Duration;
 
 use nix::unistd::{self, Group, Uid, User};
@@ -20,7 +20,7 @@ use crate::host::logs::digest::Digester;
 use crate::host::logs::{path_cache, read};
 use crate::host::marks;
 use crate::insight::health::Pattern;
-use crate::model::digest::Digests;
+use crate::model::digest::{Digests, LogProbes};
 use crate::model::job::Job;
 use crate::model::log::{Log, LogPlace, LogRequest};
 use crate::model::marks::StartMarks;
@@ -47,6 +47,22 @@ pub struct Files {
     writer: Arc<Semaphore>,
     noted: Mutex<HashSet<u32>>,
     digester: Arc<Mutex<Digester>>,
+    /// Regular expressions build their tables anew for each thread, so one stays to read all digests.
+    digesting: OnceLock<Option<mpsc::Sender<Work>>>,
+}
+
+type Work = Box<dyn FnOnce() + Send>;
+
+/// Starts a thread that does the work which it is sent, for as long as more can be.
+fn lasting_thread() -> Option<mpsc::Sender<Work>> {
+    let (sender, receiver) = mpsc::channel::<Work>();
+    let serve = move || {
+        for work in receiver {
+            work();
+        }
+    };
+    std::thread::Builder::new().spawn(serve).ok_or_log("start a thread to read logs")?;
+    Some(sender)
 }
 
 /// A place in `Files::busy`, which is given up even if its thread never starts.
@@ -73,6 +89,7 @@ impl Files {
             writer: Arc::new(Semaphore::new(1)),
             noted: Mutex::default(),
             digester: Arc::new(Mutex::new(Digester::new(patterns))),
+            digesting: OnceLock::new(),
         }
     }
 
@@ -83,7 +100,7 @@ impl Files {
         let deadline = if searching { SEARCH_DEADLINE } else { DEADLINE };
         // All digests are gathered by one thread, whichever logs they are of.
         let key = if let Local::Digests(_) = local {
-            Local::Digests(Arc::default())
+            Local::Digests(LogProbes::default())
         } else {
             local.clone()
         };
@@ -113,6 +130,7 @@ impl Files {
                 drop(permit);
                 tokio::time::sleep(Duration::from_millis(20)).await;
             };
+            let is_of_digests = matches!(key, Local::Digests(_));
             let claim = InFlight::of(key, &self.busy);
             let (sender, receiver) = oneshot::channel();
             let thread = move || {
@@ -123,7 +141,11 @@ impl Files {
                 }
                 drop(permit);
             };
-            std::thread::Builder::new().spawn(thread).ok()?;
+            if is_of_digests {
+                self.digesting.get_or_init(lasting_thread).as_ref()?.send(Box::new(thread)).ok()?;
+            } else {
+                std::thread::Builder::new().spawn(thread).ok()?;
+            }
             receiver.await.ok()
         };
         timeout(deadline, run).await.ok().flatten()
@@ -195,7 +217,7 @@ fn answer(local: &Local, digester: &Mutex<Digester>) -> Vec<u8> {
     match local {
         Local::Log(request) => json(&read::read(request)),
         Local::Digests(probes) => {
-            json(&digester.lock().unwrap_or_else(PoisonError::into_inner).refresh(probes))
+            json(&digester.lock().unwrap_or_else(PoisonError::into_inner).refresh(&probes.0))
         }
         Local::SeenLogs(id) => json(&path_cache::load(*id)),
         Local::UserName(uid) => json(&Vec::from_iter(

@@ -52,6 +52,7 @@ fn question(query: &Query, aliases: &mut Aliases) -> Query {
         | Query::Backlog
         | Query::Roster { .. }
         | Query::Detail(_)
+        | Query::Tasks(_)
         | Query::Script(_)
         | Query::Partitions
         | Query::PartitionRules

@@ -13,9 +13,10 @@ use crate::model::units::Timestamp;
 
 /// For one refresh, shared among the logs. A log that has outrun its share is read from its end.
 const BYTES: usize = 4 << 20;
-const LINES: usize = 2000;
+const LINES: usize = 1000;
 /// A first look gets more, since it is the only one that a command has.
-const FIRST_LOOK_FACTOR: usize = 4;
+const BYTES_AT_FIRST: usize = 4 * BYTES;
+const LINES_AT_FIRST: usize = 8 * LINES;
 const MOST_BYTES_EACH: usize = 512 << 10;
 const MOST_LOGS: usize = 2000;
 
@@ -92,8 +93,9 @@ impl Digester {
             return Ok(());
         }
         let is_first_look = cursor.size == 0;
-        let factor = if is_first_look { FIRST_LOOK_FACTOR } else { 1 };
-        let share = (factor * BYTES / count).min(MOST_BYTES_EACH) as u64;
+        let (all_bytes, all_lines) =
+            if is_first_look { (BYTES_AT_FIRST, LINES_AT_FIRST) } else { (BYTES, LINES) };
+        let share = (all_bytes / count).min(MOST_BYTES_EACH) as u64;
         let start = cursor.offset.max(size.saturating_sub(share));
         let gatherer = &mut cursor.gatherer;
         let mut bytes = vec![0; (size - start) as usize];
@@ -113,7 +115,7 @@ impl Digester {
         }
         let end = cut + lines::whole(&bytes[cut..]);
         let offset = start + cut as u64;
-        let piece = Piece { bytes: &bytes[cut..end], offset, quota: factor * LINES / count };
+        let piece = Piece { bytes: &bytes[cut..end], offset, quota: all_lines / count };
         gatherer.absorb(piece, modified, &self.patterns);
         if is_first_look {
             sample::missing_metric(&file, offset, count, gatherer)?;

@@ -121,7 +121,7 @@ fn each_node_is_free_until_the_start_that_slurm_plans_on_it() {
         expected_start: Some(start),
         ..job("9", "PD")
     });
-    site.backlog.plan(&"a".parse().unwrap(), start);
+    site.backlog.plan(1, &"a".parse().unwrap(), start);
     assert_eq!(site.verdict(8, 1, 5), FitVerdict::Likely);
     assert_eq!(site.verdict(8, 2, 1), FitVerdict::Likely);
     assert_eq!(site.verdict(8, 2, 5), FitVerdict::Queue);

@@ -99,6 +99,7 @@ pub fn tool(query: &Query) -> Option<Tool> {
         | Query::Backlog
         | Query::Roster { .. }
         | Query::Detail(_)
+        | Query::Tasks(_)
         | Query::Siblings(_) => Tool::Squeue,
         Query::Partitions => Tool::Sinfo,
         Query::Outcomes(_) | Query::Record(_) | Query::History(..) => Tool::Sacct,
@@ -197,8 +198,9 @@ pub fn command(
             .with([every_state(version), "--sibling"])
             .formatted(squeue::full_layout(version, nonce))
             .with(choice(scope, Some("--me"), None)),
-        Query::Detail(_) => command
+        Query::Detail(_) | Query::Tasks(_) => command
             .with(queue)
+            .with_if(matches!(query, Query::Tasks(_)), "--array")
             .with([every_state(version)])
             .formatted(squeue::full_layout(version, nonce))
             .with([format!("--jobs={argument}")]),

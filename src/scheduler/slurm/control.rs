@@ -1,19 +1,24 @@
 //! The commands that act on jobs, and the reading of their complaints.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use super::GpuOption;
 use super::Version;
 use super::command::{SlurmCommand, Target, Tool};
 use crate::model::action::Verb;
 use crate::model::demand::Memory;
+use crate::model::edit::Change;
 use crate::model::id::{JobId, Part};
 use crate::model::job::Job;
 use crate::model::request::ResourceRequest;
 use crate::model::tasks::TaskSet;
+use crate::model::units::Bytes;
 use crate::scheduler::{CommandExit, Complaint, Output};
 
 const IDS_PER_CALL: usize = 200;
+/// They are all in one argument.
+const IDS_PER_UPDATE: usize = 20;
 /// Keeps one argument far below the length that Slurm and the kernel accept.
 const TASKS_PER_ID: usize = 500;
 
@@ -71,6 +76,49 @@ pub fn batches<'a>(
         }
     };
     ids.chunks(IDS_PER_CALL).map(|ids| (command(ids), ids)).collect()
+}
+
+/// The calls that make changes to jobs with this many tasks each, and the ids that each is given.
+pub fn updates<'a>(
+    changes: &[Change],
+    tasks: u32,
+    ids: &'a [JobId],
+    target: &Target,
+) -> Vec<(SlurmCommand, &'a [JobId])> {
+    let command = |ids: &[JobId]| {
+        let ids: Vec<String> = ids.iter().map(ToString::to_string).collect();
+        SlurmCommand::new(Tool::Scontrol, target)
+            .with(["update".to_owned(), format!("jobid={}", ids.join(","))])
+            .with(changes.iter().flat_map(|change| settings(change, tasks)))
+    };
+    ids.chunks(IDS_PER_UPDATE).map(|ids| (command(ids), ids)).collect()
+}
+
+fn settings(change: &Change, tasks: u32) -> Vec<String> {
+    let minutes = |time: &Duration| time.as_secs().div_ceil(60);
+    let mebibytes = |size: &Bytes| size.0.div_ceil(1 << 20);
+    vec![match change {
+        Change::Time(time) => format!("timelimit={}", minutes(time)),
+        Change::LeastTime(time) => format!("timemin={}", minutes(time)),
+        Change::Partitions(names) => format!("partition={names}"),
+        Change::Qos(name) => format!("qos={name}"),
+        Change::Account(name) => format!("account={name}"),
+        Change::Reservation(name) => format!("reservationname={name}"),
+        Change::MemoryPerNode(size) => format!("minmemorynode={}", mebibytes(size)),
+        Change::MemoryPerCpu(size) => format!("minmemorycpu={}", mebibytes(size)),
+        Change::Name(name) => format!("jobname={name}"),
+        Change::Dependency(text) => format!("dependency={text}"),
+        Change::MostRunning(count) => format!("arraytaskthrottle={count}"),
+        // Slurm keeps three counts, and does not work out one from another after submission.
+        Change::CpusPerTask(cpus) => {
+            let in_all = cpus.saturating_mul(tasks);
+            return vec![
+                format!("cpuspertask={cpus}"),
+                format!("mincpusnode={cpus}"),
+                format!("numcpus={in_all}"),
+            ];
+        }
+    }]
 }
 
 /// The call that lets a job of a federation run only on one cluster.

@@ -64,7 +64,7 @@ pub fn parse(
     output: Output,
 ) -> Result<Answer, Failure> {
     if failure::is_unknown_job(&output)
-        && matches!(query, Query::Jobs(Scope::Jobs(_)) | Query::Detail(_))
+        && matches!(query, Query::Jobs(Scope::Jobs(_)) | Query::Detail(_) | Query::Tasks(_))
     {
         return Ok(Listing::<Job>::default().into());
     }
@@ -97,9 +97,11 @@ fn answer(query: &Query, layout: &ReplyLayout, rows: Vec<u8>) -> Option<Answer> 
         jobs
     };
     Some(match query {
-        Query::Jobs(_) | Query::Roster { .. } | Query::Detail(_) | Query::Siblings(_) => {
-            narrowed(readable(squeue::jobs(layout, rows))?).into()
-        }
+        Query::Jobs(_)
+        | Query::Roster { .. }
+        | Query::Detail(_)
+        | Query::Tasks(_)
+        | Query::Siblings(_) => narrowed(readable(squeue::jobs(layout, rows))?).into(),
         Query::Backlog => squeue::backlog(layout, stdout)?.into(),
         Query::Partitions => readable(sinfo::groups(layout, stdout))?.into(),
         Query::PartitionRules => readable(scontrol::partitions(stdout))?.into(),

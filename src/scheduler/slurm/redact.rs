@@ -26,7 +26,7 @@ const KEPT: &str = "JobID JobIDRaw ArrayJobID ArrayTaskID HetJobID HetJobOffset 
     ExclusiveUser TotalCPUs TRES MaxCPUsPerNode TRESBillingWeights PriorityTier PriorityJobFactor GraceTime \
     PreemptType PreemptMode PreemptExemptTime Preempt Priority UsageFactor LimitFactor PriorityType \
     PriorityFlags PriorityDecayHalfLife PriorityUsageResetPeriod PriorityWeightFairShare PriorityWeightQOS \
-    PriorityWeightPartition GrpTRESRunMins GrpWall GrpSubmitJobs MaxTRESPJ MaxTRESPN MaxTRESMinsPJ MinTRESPJ \
+    PriorityWeightPartition PriorityWeightAge GrpTRESRunMins GrpWall GrpSubmitJobs MaxTRESPJ MaxTRESPN MaxTRESMinsPJ MinTRESPJ \
     MaxTRESRunMinsPU MaxTRESRunMinsPA MaxSubmitJobs MaxSubmitJobsPU MaxSubmitJobsPA CoreIDs \
     AllowedPartitions MinTime MinMemory mem-per-tres SchedNodes Licenses JobSubmitPlugins CliFilterPlugins";
 const WITHHELD: &str = "(withheld)";

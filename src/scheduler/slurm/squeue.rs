@@ -126,7 +126,7 @@ pub fn backlog(layout: &ReplyLayout, stdout: &[u8]) -> Option<Backlog> {
         if let Some(nodes) = values::optional(row.bytes(columns.planned))
             && let (Phase::Waiting, Some(start), Ok(nodes)) = (state.phase(), start, nodes.parse())
         {
-            backlog.plan(&nodes, start);
+            backlog.plan(base, &nodes, start);
         }
         backlog.add(&Job {
             state,
@@ -224,6 +224,8 @@ impl Columns {
             request: self.request(row),
             comment: text(self.comment),
             asked_cpus: self.asked_cpus(row),
+            cpus_per_task: values::count(row.get(self.cpus_per_task))
+                .filter(|count| (1..0xfffe).contains(count)),
             submit_line: None,
             dependencies: dependency::read(row.get(self.dependency)),
             constraint: text(self.constraint),

@@ -68,6 +68,9 @@ pub fn settings(stdout: &[u8]) -> Option<ClusterSettings> {
         measures_jobs: !matches!(get("JobAcctGatherType"), "" | "(null)" | "jobacct_gather/none"),
         metering: metering(get),
         enforces_limits: lists("AccountingStorageEnforce", "limits"),
+        moves_cost_age: lists("AccountingStorageEnforce", "limits")
+            && !lists("PriorityFlags", "ACCRUE_ALWAYS")
+            && !matches!(get("PriorityWeightAge"), "" | "0"),
         enforces_associations: lists("AccountingStorageEnforce", "associations"),
         has_submit_filter: ["JobSubmitPlugins", "CliFilterPlugins"]
             .into_iter()
