@@ -111,7 +111,12 @@ impl<'a> Retry<'a> {
         let left_out = reasons.into_iter().filter(|(count, _)| *count > 0);
         let left_out =
             left_out.map(|(count, why)| format!("leaving out {} {why}", plural(count, "job")));
-        Ok(Self { status, taken, cut_off, left_out: left_out.collect() })
+        let mut retry = Self { status, taken, cut_off, left_out: left_out.collect() };
+        if retry.edited().is_none() {
+            let note = "leaving out the edits to these jobs, since they differ; give the options that all should have";
+            retry.left_out.push(note.into());
+        }
+        Ok(retry)
     }
 
     pub fn takes(&self, slot: Slot) -> bool {
@@ -131,11 +136,28 @@ impl<'a> Retry<'a> {
         // A job that has run shows that `--after` was met, by jobs that Slurm may have forgotten since.
         let has_run = |job: &Job| job.node_list.is_some() && job.phase() != Phase::Waiting;
         let after_is_met = changes.after.is_empty() && self.status.jobs().any(has_run);
+        let changes = self.edited().unwrap_or_default().overridden_by(changes);
         let (work, mut settings) = self.overridden_by(changes);
         if after_is_met {
             settings.after.clear();
         }
         (work, settings)
+    }
+
+    /// Gives what was changed of the jobs while they waited, or `None` if that differs among them.
+    fn edited(&self) -> Option<LaunchSettings> {
+        let status = self.status;
+        let of_item = |item: &RunItem| {
+            let (job, call) = item.job().zip(status.call_of(item))?;
+            let edits = status.run.edits.iter().filter(|edit| edit.is_of(&call.tag, &job.id));
+            Some(edits.fold(LaunchSettings::default(), |all, edit| {
+                all.overridden_by(edit.settings.clone())
+            }))
+        };
+        let mut each =
+            self.taken_items().filter(|item| item.skipped_for.is_none()).filter_map(of_item);
+        let first = each.next().unwrap_or_default();
+        if each.all(|other| other == first) { Some(first) } else { None }
     }
 
     /// In a pipeline, new resources go to the nodes that failed, and not to those that they held up.

@@ -2,6 +2,7 @@
 
 pub mod batch;
 pub mod dask;
+pub mod edits;
 pub mod layout;
 pub mod pipeline;
 pub mod run;

@@ -10,6 +10,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::model::units::Timestamp;
 use crate::plan::batch::Batch;
+use crate::plan::edits::KeptEdit;
 use crate::plan::stored::StoredRun;
 use crate::plan::{MOST_JOBS, Plan, Spec};
 
@@ -136,6 +137,9 @@ pub struct Run {
     /// For each attempt but the latest: how many events there were at its end, and its specs.
     pub earlier: Vec<(usize, Vec<Spec>)>,
     pub outcomes: Vec<KeptOutcome>,
+    /// The oldest first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub edits: Vec<KeptEdit>,
     /// Says which process is submitting it now, if one is.
     pub busy: Option<String>,
     pub dask: Option<DaskReport>,

@@ -13,6 +13,7 @@ use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
 use super::dask::Manager;
+use super::edits::KeptEdit;
 use super::pipeline::{Pipeline, PipelineNode};
 use super::run::{DaskReport, FORMAT, JournalEvent, JournalHeader, KeptOutcome, Run};
 use super::settings::LaunchSettings;
@@ -222,6 +223,8 @@ pub(super) struct StoredRun {
     #[serde(default)]
     earlier: Vec<(usize, Vec<Spec>)>,
     outcomes: Vec<KeptOutcome>,
+    #[serde(default)]
+    edits: Vec<KeptEdit>,
     busy: Option<String>,
     dask: Option<DaskReport>,
     #[serde(default)]
@@ -257,6 +260,7 @@ impl From<StoredRun> for Run {
             events: run.events.into_iter().filter_map(|event| event.0).collect(),
             earlier: run.earlier,
             outcomes: run.outcomes,
+            edits: run.edits,
             busy: run.busy,
             dask: run.dask,
             unknown_settings: run.unknown_settings,

@@ -7,10 +7,13 @@ use std::path::Path;
 use anyhow::Result;
 
 use super::{Backend, Live, Source};
+use crate::host::apart::apart;
 use crate::host::caller::Caller;
 use crate::host::exec::{self, Helper};
+use crate::host::journal;
 use crate::insight::doctor::{self, DoctorCheck};
 use crate::plan::dask::Manager;
+use crate::plan::edits::KeptEdit;
 use crate::plan::run::{KeptOutcome, Origin};
 use crate::query::Failure;
 use crate::scheduler::slurm::{SlurmCommand, Target, Tool, Version};
@@ -109,6 +112,12 @@ impl Source {
         {
             live.files.keep_outcomes(run.to_owned(), outcomes.to_vec()).await;
         }
+    }
+
+    /// Adds edits to a run's journal.
+    pub async fn keep_edits(&self, run: &str, edits: Vec<KeptEdit>) -> Result<()> {
+        let run = run.to_owned();
+        apart(async move { journal::keep_edits(&run, &edits) }).await?
     }
 
     /// Gives what is still being written a moment to reach the disk.

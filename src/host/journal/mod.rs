@@ -14,11 +14,12 @@ use etcetera::BaseStrategy;
 #[cfg(any(test, fuzzing))]
 pub use self::reader::read;
 pub use self::reader::{list, load};
-pub use self::writer::{Attempt, keep_dask_report, keep_outcomes};
+pub use self::writer::{Attempt, keep_dask_report, keep_edits, keep_outcomes};
 use super::debug_log::OrLog;
 use super::private;
 
 const DASK_FILE: &str = "dask.json";
+const EDITS_PREFIX: &str = "edits-";
 const OUTCOMES_PREFIX: &str = "outcomes-";
 
 /// Earlier versions left it open. Closing it closes all that they wrote in it.

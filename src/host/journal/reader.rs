@@ -9,10 +9,12 @@ use anyhow::{Context, Result, bail};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::{DASK_FILE, OUTCOMES_PREFIX, attempt_file, host, is_run_id, process_start, root};
+use super::{
+    DASK_FILE, EDITS_PREFIX, OUTCOMES_PREFIX, attempt_file, host, is_run_id, process_start, root,
+};
 use crate::host::debug_log::OrLog;
 use crate::host::files;
-use crate::plan::run::{DaskReport, JournalEvent, JournalHeader, KeptOutcome, Run};
+use crate::plan::run::{DaskReport, JournalEvent, JournalHeader, Run};
 use crate::plan::stored;
 use crate::text::did_you_mean;
 
@@ -67,7 +69,7 @@ pub fn read(id: &str, folder: &Path) -> Result<Run> {
             written.push(attempt);
         }
     }
-    let outcomes = outcomes(folder)?;
+    let outcomes = kept(folder, OUTCOMES_PREFIX)?;
     let latest = written.pop().context("it holds no plan, so nothing was submitted")?;
     let launched = written.first().unwrap_or(&latest).header.started;
     let mut events = Vec::new();
@@ -85,6 +87,7 @@ pub fn read(id: &str, folder: &Path) -> Result<Run> {
         events,
         earlier,
         outcomes,
+        edits: kept(folder, EDITS_PREFIX)?,
         busy,
         dask: dask_report(folder)?,
         unknown_settings: latest.unknown_settings,
@@ -138,19 +141,19 @@ fn active_writer(attempt: Option<&WrittenAttempt>, silent_for: Duration) -> Opti
     if is_alive { Some(format!("process {} on {}", header.pid, header.host)) } else { None }
 }
 
-/// All the outcomes that were kept, the oldest first.
-fn outcomes(folder: &Path) -> Result<Vec<KeptOutcome>> {
+/// All the records in the files whose names begin with `prefix`, the oldest first.
+fn kept<T: DeserializeOwned>(folder: &Path, prefix: &str) -> Result<Vec<T>> {
     let mut paths: Vec<PathBuf> = fs::read_dir(folder)?
         .flatten()
-        .filter(|entry| entry.file_name().to_string_lossy().starts_with(OUTCOMES_PREFIX))
+        .filter(|entry| entry.file_name().to_string_lossy().starts_with(prefix))
         .map(|entry| entry.path())
         .collect();
     paths.sort();
-    let mut outcomes = Vec::new();
+    let mut all = Vec::new();
     for path in paths {
-        outcomes.extend(records(&path)?);
+        all.extend(records(&path)?);
     }
-    Ok(outcomes)
+    Ok(all)
 }
 
 fn dask_report(folder: &Path) -> Result<Option<DaskReport>> {

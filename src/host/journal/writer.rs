@@ -9,11 +9,15 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use anyhow::{Context, Result, bail};
 use serde::Serialize;
 
-use super::{DASK_FILE, OUTCOMES_PREFIX, attempt_file, host, new_id, process_start, root};
+use super::{
+    DASK_FILE, EDITS_PREFIX, OUTCOMES_PREFIX, attempt_file, host, is_run_id, new_id, process_start,
+    root,
+};
 use crate::host::debug_log::OrLog;
 use crate::host::private;
 use crate::model::units::Timestamp;
 use crate::plan::Plan;
+use crate::plan::edits::KeptEdit;
 use crate::plan::run::{DaskReport, FORMAT, JournalHeader, KeptOutcome, Origin};
 
 /// The writer of one attempt.
@@ -101,15 +105,24 @@ fn line_of(value: &impl Serialize) -> Result<Vec<u8>> {
 /// Accounting usually has them too, so failing to keep them is no error.
 pub fn keep_outcomes(run: &str, outcomes: &[KeptOutcome]) {
     if !outcomes.is_empty() {
-        write_outcomes(run, outcomes).or_log(&format!("keep the outcomes of run {run}"));
+        write_records(run, OUTCOMES_PREFIX, &outcomes)
+            .or_log(&format!("keep the outcomes of run {run}"));
     }
 }
 
-fn write_outcomes(run: &str, outcomes: &[KeptOutcome]) -> Result<()> {
+/// Keeps edits in the same way. A job may bear the tag of a run whose journal is on another machine.
+pub fn keep_edits(run: &str, edits: &[KeptEdit]) -> Result<()> {
+    if !is_run_id(run) || !root()?.join(run).is_dir() {
+        return Ok(());
+    }
+    write_records(run, EDITS_PREFIX, &edits)
+}
+
+fn write_records(run: &str, prefix: &str, records: &impl Serialize) -> Result<()> {
     let now = chrono::Utc::now().timestamp_millis();
-    let name = format!("{OUTCOMES_PREFIX}{now}-{}.jsonl", new_id());
+    let name = format!("{prefix}{now}-{}.jsonl", new_id());
     let mut file = private::create_new(&root()?.join(run).join(name))?;
-    Ok(file.write_all(&line_of(&outcomes)?)?)
+    Ok(file.write_all(&line_of(records)?)?)
 }
 
 /// Replaces the run's report. It is only for show, so failing to keep it is no error.

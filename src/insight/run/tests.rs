@@ -40,6 +40,7 @@ pub fn run(events: Vec<JournalEvent>) -> Run {
         events,
         earlier: Vec::new(),
         outcomes: Vec::new(),
+        edits: Vec::new(),
         busy: None,
         dask: None,
         unknown_settings: Vec::new(),

@@ -126,7 +126,7 @@ impl Program<'_> {
             lines.push(ranks::NO_RANKS.to_owned());
         }
         if let Some(cpus) = self.layout.cpus_per_task {
-            lines.push(format!("export SRUN_CPUS_PER_TASK={cpus}"));
+            lines.push(format!("export SRUN_CPUS_PER_TASK={}", given_cpus(cpus)));
         }
         lines
     }
@@ -134,7 +134,7 @@ impl Program<'_> {
     fn srun(&self, is_lone: bool, command: &str) -> String {
         // Slurm 22.05 and 23.02 do not pass the job's CPUs per task on to srun.
         let cpus = match self.layout.cpus_per_task {
-            Some(cpus) => format!(" --cpus-per-task={cpus}"),
+            Some(cpus) => format!(" --cpus-per-task=\"{}\"", given_cpus(cpus)),
             None => String::new(),
         };
         // A script that calls srun would otherwise wait for ever for what its own step holds.
@@ -159,4 +159,9 @@ impl Program<'_> {
         let runtime = "\"$(command -v singularity || echo apptainer)\"";
         format!("{runtime} exec \"$SLURMTOP_GPU_FLAG\" {} ", quote(image))
     }
+}
+
+/// Writes a task's CPUs so that they follow an edit of the job while it waits.
+fn given_cpus(planned: u32) -> String {
+    format!("${{SLURM_CPUS_PER_TASK:-{planned}}}")
 }
