@@ -4,6 +4,7 @@ pub mod allocation;
 pub mod budgets;
 pub mod cautions;
 pub mod doctor;
+pub mod edit;
 pub mod efficiency;
 pub mod failures;
 pub mod fit;

@@ -173,6 +173,7 @@ impl<'a> Surveyor<'a> {
             time: time.unwrap_or(rules.max_time),
             least_time: demand.least_time,
             lacks_time: time.is_none(),
+            is_queued: self.is_queued,
             ..cheapest.clone()
         };
         // Memory that is not scheduled is only counted by a QoS that judges a job as it is submitted.
@@ -270,7 +271,8 @@ impl<'a> Surveyor<'a> {
 
     /// Rules on the worst limit that the claim meets.
     pub fn worst_limit(&self, limits: &Limits<'_>, claim: &Claim) -> Option<Ruling> {
-        let breaches = limits.breaches(claim, self.readings);
+        let mut breaches = limits.breaches(claim, self.readings);
+        breaches.retain(|breach| !self.is_queued || breach.holds_up_a_queued_job());
         breaches.iter().rev().map(|breach| self.rule_on(breach)).max_by_key(|ruling| ruling.verdict)
     }
 

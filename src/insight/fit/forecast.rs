@@ -114,7 +114,10 @@ pub fn shell_warnings(request: &ResourceRequest, readings: &Readings<'_>) -> Vec
     warnings
 }
 
-fn objection(rules: &PartitionRules, Ruling { reason, grounds, .. }: Ruling) -> BadRequest {
+pub(super) fn objection(
+    rules: &PartitionRules,
+    Ruling { reason, grounds, .. }: Ruling,
+) -> BadRequest {
     let name = &rules.name;
     match grounds {
         Grounds::Size if !reason.contains(&format!("partition {name}")) => {
@@ -179,7 +182,7 @@ impl<'a> Surveyor<'a> {
     }
 }
 
-fn charges(way: &WayIn<'_>, readings: &Readings<'_>) -> Vec<Charge> {
+pub(super) fn charges(way: &WayIn<'_>, readings: &Readings<'_>) -> Vec<Charge> {
     let charge = |budget: Budget| {
         Some(Charge { minutes: budget.cost_of(&way.claim, &way.limits.terms)?, budget })
     };

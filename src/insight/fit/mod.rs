@@ -3,6 +3,7 @@
 //! times assume that every job runs to its limit and that nothing is backfilled.
 
 mod admission;
+mod amended;
 mod calendar;
 mod competition;
 mod footprint;
@@ -20,11 +21,12 @@ use std::collections::BTreeMap;
 use compact_str::CompactString;
 
 use self::admission::Ways;
+pub use self::amended::{Amended, Prospect};
 pub use self::calendar::Closure;
 use self::footprint::Footprint;
 pub use self::footprint::Grant;
 pub use self::forecast::{Delay, Forecast, forecast, shell_warnings};
-pub use self::queued::Queued;
+pub use self::queued::{Queued, demand_of};
 use self::vacancy::Tenants;
 use crate::insight::{allocation, reservations};
 use crate::model::backlog::Backlog;
@@ -154,6 +156,8 @@ struct Surveyor<'a> {
     reservations: Vec<&'a Reservation>,
     /// `None` where the jobs that wait cannot be seen, or are not looked at.
     backlog: Option<&'a Backlog>,
+    /// The job is in the queue under these terms already, and past the checks of submission.
+    is_queued: bool,
     own_tenants: OnceCell<Tenants<'a>>,
     all_tenants: OnceCell<Tenants<'a>>,
     readings: &'a Readings<'a>,
@@ -173,6 +177,7 @@ impl<'a> Surveyor<'a> {
             settings,
             reservations,
             backlog: None,
+            is_queued: false,
             own_tenants: OnceCell::new(),
             all_tenants: OnceCell::new(),
             readings,

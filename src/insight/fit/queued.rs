@@ -187,7 +187,7 @@ impl<'a> Queued<'a> {
 }
 
 /// Rebuilds a request from what the queue shows, with an even share for each node.
-fn demand_of(job: &Job, readings: &Readings<'_>) -> Demand {
+pub fn demand_of(job: &Job, readings: &Readings<'_>) -> Demand {
     let Resources { nodes, cpus, gpus, gpu_type, .. } = &job.resources;
     let nodes = nodes.unwrap_or(1).max(1);
     let mut demand = Demand {
