@@ -56,6 +56,7 @@ pub fn results(report: &ActionReport) -> Table {
             ActionOutcome::Refused(words) => {
                 Cell::from(format!("failed: {words}")).role(Role::Failed)
             }
+            ActionOutcome::Needless(words) => Cell::text(words),
             ActionOutcome::NotRun => Cell::text("not run"),
         };
         vec![Cell::text(&job.id), Cell::text(&job.name), result]

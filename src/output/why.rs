@@ -44,7 +44,7 @@ fn opening(why: &Why) -> Vec<String> {
 
 /// What to do, and what could not be checked.
 fn closing(why: &Why) -> Vec<String> {
-    let mut sentences = Vec::from_iter(why.explanation.advice.clone());
+    let mut sentences = why.explanation.remedies();
     sentences.extend(why.alerts.iter().map(|alert| format!("{} {}", alert.evidence, alert.advice)));
     if let Some(unchecked) = text::unchecked(&why.unchecked) {
         sentences.push(unchecked);

@@ -36,6 +36,8 @@ pub struct ActionReport {
 pub enum ActionOutcome {
     Done,
     AlreadyEnded,
+    /// The job already is as the action would leave it, in these words.
+    Needless(&'static str),
     Refused(String),
     NotRun,
 }

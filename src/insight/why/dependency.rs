@@ -67,7 +67,7 @@ pub fn failed(job: &Job, readings: &Readings<'_>, links: u32) -> Explanation {
 fn never(job: &Job, why: &str) -> Explanation {
     Explanation::new(Outlook::Never, format!("can never start: {why}")).advice(format!(
         "Cancel it with `slurmtop cancel {0}`, or let it run anyway with \
-         `scontrol update job={0} dependency=`.",
+         `slurmtop edit {0} --dependency none`.",
         job.id.base
     ))
 }

@@ -116,10 +116,7 @@ pub fn breaks_limit(job: &Job, breach: &Breach) -> Explanation {
 
 fn lower_time(job: &Job, breach: &Breach) -> Option<String> {
     let minutes = breach.minutes_that_fit?;
-    Some(format!(
-        "Lower its time limit with `scontrol update job={} timelimit={minutes}`.",
-        target(job)
-    ))
+    Some(format!("Lower its time limit with `slurmtop edit {} --time {minutes}`.", target(job)))
 }
 
 /// Explains a job whose limit other jobs have filled or spent.

@@ -4,23 +4,26 @@ pub(super) mod causes;
 mod dependency;
 mod ended;
 mod failed;
+mod fixes;
 mod limited;
 mod logs;
 mod requeued;
 mod reserved;
 mod room;
 mod root;
+mod sooner;
 #[cfg(test)]
 mod tests;
 mod timed_out;
 mod waiting;
 
+pub use self::fixes::{Fix, FixAction, Start, add_record};
 use crate::model::identity::run_of;
 use crate::model::job::Job;
 use crate::model::reason::{Obstacle, Reason};
 use crate::model::state::{JobState, Phase};
 use crate::model::units::brief;
-use crate::query::readings::Readings;
+use crate::query::readings::{Depth, Readings};
 
 /// What can be expected of a job.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -49,6 +52,8 @@ pub struct Explanation {
     pub kind: Option<String>,
     /// Lines of the log that show it.
     pub evidence: Vec<String>,
+    /// The best first. Only an explanation in full has any.
+    pub fixes: Vec<Fix>,
 }
 
 impl Explanation {
@@ -61,6 +66,7 @@ impl Explanation {
             cause: None,
             kind: None,
             evidence: Vec::new(),
+            fixes: Vec::new(),
         }
     }
 
@@ -81,6 +87,17 @@ impl Explanation {
         Self { evidence, ..self }
     }
 
+    /// Gives the advice, and each fix that it does not name already.
+    pub fn remedies(&self) -> Vec<String> {
+        let is_named = |fix: &&Fix| {
+            self.advice
+                .as_ref()
+                .is_some_and(|advice| advice.contains(&format!("`{}`", fix.command)))
+        };
+        let others = self.fixes.iter().filter(|fix| !is_named(fix)).map(Fix::sentence);
+        self.advice.iter().cloned().chain(others).collect()
+    }
+
     pub fn sentence(&self, job: &Job) -> String {
         format!("Job {} {}.", job.id, self.predicate)
     }
@@ -92,6 +109,16 @@ pub fn explain(job: &Job, readings: &Readings<'_>) -> Explanation {
     if let Some(earlier) = requeued::earlier_run(job, readings) {
         let link = if job.is_finished() { "then" } else { "now" };
         explanation.predicate = format!("{earlier}, and {link} {}", explanation.predicate);
+    }
+    if readings.depth == Depth::Full && readings.is_mine(job) {
+        explanation.fixes = readings.optionally(|| fixes::of(job, &explanation, readings));
+        // Advice to edit or cancel the job is only a stand-in for an edit that has been tried out.
+        let is_stand_in = |advice: &String| advice.contains("`slurmtop ");
+        if let Some(best) = explanation.fixes.first().filter(|fix| fix.start.is_some())
+            && explanation.advice.as_ref().is_none_or(is_stand_in)
+        {
+            explanation.advice = Some(best.sentence());
+        }
     }
     explanation
 }

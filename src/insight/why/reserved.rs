@@ -37,7 +37,7 @@ fn explain(job: &Job, closure: Closure<'_>, readings: &Readings<'_>) -> Explanat
     let short = if reservation.is_maintenance { "after maintenance" } else { "nodes reserved" };
     let mut advice = closure.longest.map(|time| {
         format!(
-            "If that is enough, lower it with `scontrol update job={} timelimit={}`.",
+            "If that is enough, lower it with `slurmtop edit {} --time {}`.",
             target(job),
             time.as_secs() / 60
         )
@@ -47,7 +47,7 @@ fn explain(job: &Job, closure: Closure<'_>, readings: &Readings<'_>) -> Explanat
         && reservations::is_usable(reservation, readings) == Some(true)
     {
         let own = format!(
-            "That reservation is open to you: `scontrol update job={} reservation={}` moves the job into it.",
+            "That reservation is open to you: `slurmtop edit {} --reservation {}` moves the job into it.",
             target(job),
             reservation.name
         );
@@ -82,7 +82,7 @@ pub fn with_forgotten(explanation: Explanation, job: &Job, readings: &Readings<'
     let whose = if readings.is_mine(job) { "Your" } else { "Its owner's" };
     explanation.short(format!("not in reservation {name}")).advice(format!(
         "{whose} reservation {name} has room for it, but it was submitted without --reservation. \
-         Move it there with `scontrol update job={} reservation={name}`{but}.",
+         Move it there with `slurmtop edit {} --reservation {name}`{but}.",
         target(job)
     ))
 }

@@ -141,7 +141,7 @@ fn reason_text(job: &Job) -> &str {
     job.reason.as_ref().map_or("", Reason::text)
 }
 
-/// Writes the job's id as `scontrol` takes it.
+/// Writes the job's id as a command takes it.
 pub(super) fn target(job: &Job) -> String {
     if job.id.tasks().is_some() { job.id.base.to_string() } else { job.id.to_string() }
 }
@@ -154,10 +154,7 @@ pub(super) fn resubmit(job: &Job) -> String {
 }
 
 fn shorten(job: &Job) -> String {
-    format!(
-        "A shorter limit may let it start sooner: `scontrol update job={} timelimit=MINUTES`.",
-        target(job)
-    )
+    format!("A shorter limit may let it start sooner: `slurmtop edit {} --time T`.", target(job))
 }
 
 /// Explains a job that Slurm's reason alone rules out.
@@ -226,10 +223,9 @@ fn unexplained(
             let predicate = format!(
                 "is stopped by a budget or a limit in minutes ({code}), which no job without a time limit of its own can meet"
             );
-            Explanation::new(NeedsAction, predicate).short("needs a time limit").advice(format!(
-                "Give it one with `scontrol update job={} timelimit=MINUTES`.",
-                target(job)
-            ))
+            Explanation::new(NeedsAction, predicate)
+                .short("needs a time limit")
+                .advice(format!("Give it one with `slurmtop edit {} --time T`.", target(job)))
         }
         _ if job.may_be_shortened() => Explanation::new(
             WillStart,
@@ -267,7 +263,7 @@ fn held(job: &Job, readings: &Readings<'_>) -> Explanation {
         if readings.is_mine(job) { "You".to_owned() } else { format!("Its owner, {},", job.user) };
     Explanation::new(NeedsAction, format!("{verb} held{why}"))
         .short(format!("held{why}"))
-        .advice(format!("{who} can release it with `scontrol release {}`.", target(job)))
+        .advice(format!("{who} can release it with `slurmtop release {}`.", target(job)))
 }
 
 fn held_by_admin(job: &Job, why: &str) -> Explanation {

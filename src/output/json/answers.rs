@@ -12,7 +12,7 @@ use crate::insight::fit::{FitVerdict, GpuRoom, Grant};
 use crate::insight::locate::LogFile;
 use crate::insight::questions::{Holdings, NodeList, Room};
 use crate::insight::users::Holder;
-use crate::insight::why::Outlook;
+use crate::insight::why::{self as explained, Outlook, Start};
 use crate::model::id::JobId;
 use crate::model::node::{self, NodeState};
 use crate::model::state::JobState;
@@ -34,6 +34,25 @@ pub struct Why<'a> {
     unchecked: &'a [String],
     failures: Vec<Failures<'a>>,
     job: Job<'a>,
+    fixes: Vec<Fix<'a>>,
+}
+
+#[derive(Serialize)]
+struct Fix<'a> {
+    command: &'a str,
+    effect: &'a str,
+    starts: Option<&'static str>,
+}
+
+impl<'a> From<&'a explained::Fix> for Fix<'a> {
+    fn from(fix: &'a explained::Fix) -> Self {
+        let starts = fix.start.map(|start| match start {
+            Start::Now => "now",
+            Start::LikelyNow => "likely_now",
+            Start::Later => "later",
+        });
+        Self { command: &fix.command, effect: &fix.effect, starts }
+    }
 }
 
 impl<'a> Why<'a> {
@@ -49,6 +68,7 @@ impl<'a> Why<'a> {
             unchecked: &answer.unchecked,
             failures: Failures::list(&answer.failures),
             job: (&answer.job).into(),
+            fixes: explanation.fixes.iter().map(Into::into).collect(),
         }
     }
 }
@@ -376,7 +396,7 @@ struct Acted<'a> {
     message: Option<&'a str>,
 }
 
-/// The answer of `cancel`.
+/// The answer of `cancel`, `hold`, `release` and `requeue`.
 #[derive(Serialize)]
 pub struct Action<'a> {
     jobs: Vec<Acted<'a>>,
@@ -390,6 +410,7 @@ impl<'a> Action<'a> {
                 ActionOutcome::Done => (report.verb.past(), None),
                 ActionOutcome::AlreadyEnded => ("already_ended", None),
                 ActionOutcome::Refused(words) => ("refused", Some(words.as_str())),
+                ActionOutcome::Needless(words) => ("unchanged", Some(*words)),
                 ActionOutcome::NotRun => ("not_run", None),
             };
             Acted {

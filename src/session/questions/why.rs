@@ -5,11 +5,12 @@ use super::health::Memory;
 use super::runs::jobs_of;
 use crate::insight::failures::{FailureGroup, Member};
 use crate::insight::health::{Alert, idle};
-use crate::insight::why::{Explanation, explain, most_telling};
+use crate::insight::why::{Explanation, add_record, explain, most_telling};
 use crate::model::error::bad_request;
 use crate::model::job::Job;
 use crate::monitor::health::timed_out;
 use crate::query::NoAnswer;
+use crate::query::readings::Readings;
 use crate::query::store::Store;
 use crate::session::Session;
 
@@ -46,8 +47,12 @@ impl Session {
         let mut job =
             most_telling(&rows).ok_or_else(|| bad_request!("there is no {subject}"))?.clone();
         self.logs_of(&timed_out([&job], self.user()), None).await.note_time_needed(&mut job);
-        let (explanation, unchecked) =
-            self.ask_with(&mut store, |readings| (explain(&job, readings), readings.gaps())).await;
+        let explained = |readings: &Readings<'_>| {
+            let mut explanation = explain(&job, readings);
+            add_record(&mut explanation, &job, readings);
+            (explanation, readings.gaps())
+        };
+        let (explanation, unchecked) = self.ask_with(&mut store, explained).await;
         let alerts = self.alerts(&job).await;
         Ok(Why { subject: subject.clone(), rows, job, explanation, alerts, failures, unchecked })
     }

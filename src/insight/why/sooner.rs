@@ -1,0 +1,251 @@
+//! Looks for the smallest changes with which a waiting job would start now, or at all.
+
+use std::collections::BTreeSet;
+
+use super::Outlook;
+use super::fixes::{Fix, FixAction, Start};
+use crate::insight::fit::{Amended, FitVerdict, Prospect};
+use crate::insight::limits::{association_in, associations};
+use crate::insight::{edit, reservations};
+use crate::model::edit::{Change, shortest_time};
+use crate::model::job::Job;
+use crate::model::node::Node;
+use crate::model::policy::PartitionRules;
+use crate::model::units::{MINUTE, brief};
+use crate::query::Query;
+use crate::query::readings::Readings;
+
+const MOST_FIXES: usize = 4;
+/// No limit is offered that is shorter than this, or than that part of the job's own.
+const SHORTEST_MINUTES: u32 = 5;
+const SMALLEST_PART: u32 = 20;
+/// A window shrinks while the command is typed, and backfill plans in whole minutes.
+const MINUTES_IN_HAND: u32 = 2;
+/// A job with no time limit is tried with limits up to this.
+const YEAR_IN_MINUTES: u32 = 365 * 24 * 60;
+
+/// Lists edits for one of the user's jobs, the best first.
+pub fn edits(job: &Job, outlook: Outlook, readings: &Readings<'_>) -> Vec<Fix> {
+    let Some(amended) = Amended::new(job, readings) else { return Vec::new() };
+    let Some(present) = amended.with(&[]) else { return Vec::new() };
+    // It is about to start, or something that cannot be read holds it up. No change is known to help.
+    if present.starts() {
+        return Vec::new();
+    }
+    let is_stuck = outlook != Outlook::WillStart && present.verdict == FitVerdict::Never;
+    let search = Search { job, amended, is_stuck, readings };
+    let mut found = search.shorter(&[]);
+    let in_place = found.first().cloned();
+    // A move that also cuts the job's time must gain something over the cut alone.
+    let gains = |(changes, start): &(Vec<Change>, Start)| {
+        in_place.as_ref().is_none_or(|(cut, cut_start)| {
+            let is_sooner = *cut_start == Start::Later && *start != Start::Later;
+            is_sooner || shortest_time(changes) > shortest_time(cut)
+        })
+    };
+    for moves in search.places() {
+        // The first way into each partition that helps is the smallest.
+        let helps = moves.iter().find_map(|changes| search.as_it_is(changes));
+        let with_less_time = |changes: &Vec<Change>| search.shorter(changes).into_iter().next();
+        found.extend(helps.or_else(|| moves.iter().filter_map(with_less_time).find(gains)));
+    }
+    let all = found.clone();
+    found.retain(|(changes, start)| {
+        let is_part = |(fewer, as_soon): &(Vec<Change>, Start)| {
+            fewer.len() < changes.len()
+                && as_soon <= start
+                && fewer.iter().all(|each| changes.contains(each))
+        };
+        !all.iter().any(is_part)
+    });
+    // A move that keeps the job's time comes before one that cuts it.
+    found.sort_by_key(|(changes, start)| {
+        let is_cut = shortest_time(changes).is_some();
+        let is_other_account = changes.iter().any(|change| matches!(change, Change::Account(_)));
+        (*start == Start::Later, is_other_account, changes.len(), is_cut && !is_stuck)
+    });
+    if found
+        .iter()
+        .any(|(changes, start)| *start != Start::Later && shortest_time(changes).is_none())
+    {
+        found.retain(|(_, start)| *start != Start::Later);
+    }
+    found.truncate(MOST_FIXES);
+    found.into_iter().map(|(changes, start)| search.fix(changes, start)).collect()
+}
+
+struct Search<'a> {
+    job: &'a Job,
+    amended: Amended<'a>,
+    /// As it is, the job will never start, so a change that only lets it wait its turn is a help too.
+    is_stuck: bool,
+    readings: &'a Readings<'a>,
+}
+
+impl Search<'_> {
+    fn start_of(&self, prospect: &Prospect) -> Option<Start> {
+        match prospect.verdict {
+            FitVerdict::Now if self.readings.gaps().is_empty() => Some(Start::Now),
+            FitVerdict::Now | FitVerdict::Likely => Some(Start::LikelyNow),
+            FitVerdict::Queue | FitVerdict::Full | FitVerdict::Limit if self.is_stuck => {
+                Some(Start::Later)
+            }
+            _ => None,
+        }
+    }
+
+    fn as_it_is(&self, changes: &[Change]) -> Option<(Vec<Change>, Start)> {
+        Some((changes.to_vec(), self.start_of(&self.amended.with(changes)?)?))
+    }
+
+    /// Adds to some changes the longest time limit that helps, and then that time as a least time.
+    fn shorter(&self, changes: &[Change]) -> Vec<(Vec<Change>, Start)> {
+        let own = self.job.time_limit.duration().map(|limit| limit.as_secs() / 60);
+        let own = own.and_then(|own| u32::try_from(own).ok()).unwrap_or(YEAR_IN_MINUTES);
+        // Slurm refuses a limit below the least time, which its owner has said is the least that will do.
+        let least = self.job.detail.as_ref().and_then(|detail| detail.least_time);
+        let with = |minutes: u32| [changes, &[Change::Time(MINUTE * minutes)]].concat();
+        let mut low = match least {
+            Some(least) => u32::try_from(least.as_secs() / 60).unwrap_or(own),
+            None if self.is_stuck && changes.is_empty() => 1,
+            None if own == YEAR_IN_MINUTES => SHORTEST_MINUTES,
+            None => SHORTEST_MINUTES.max(own / SMALLEST_PART),
+        };
+        let shortest = low;
+        if low >= own || self.as_it_is(&with(low)).is_none() {
+            return Vec::new();
+        }
+        let mut high = own;
+        while high - low > 1 {
+            let middle = low.midpoint(high);
+            if self.as_it_is(&with(middle)).is_some() { low = middle } else { high = middle }
+        }
+        let is_fixed = self.amended.with(&with(high)).is_some_and(|next| next.is_fixed);
+        let minutes = if is_fixed { low } else { with_time_in_hand(low) };
+        if minutes < shortest {
+            return Vec::new();
+        }
+        let mut found = Vec::from_iter(self.as_it_is(&with(minutes)));
+        if !is_fixed && least.is_none() {
+            found
+                .extend(self.as_it_is(&[changes, &[Change::LeastTime(MINUTE * minutes)]].concat()));
+        }
+        found
+    }
+
+    /// Lists, for each place that the job could move to, the ways to get there, the smallest first.
+    fn places(&self) -> Vec<Vec<Vec<Change>>> {
+        let partitions =
+            self.readings.rows::<PartitionRules>(Query::PartitionRules).unwrap_or_default();
+        let mut places = Vec::new();
+        if let Some(own) = partitions.iter().find(|rules| self.is_in(rules)) {
+            places.push(self.other_terms(own));
+        }
+        for rules in partitions.iter().filter(|rules| self.may_move_to(rules)) {
+            let moved = Change::Partitions(rules.name.to_string());
+            let mut ways = vec![vec![moved.clone()]];
+            for terms in self.other_terms(rules) {
+                ways.push([vec![moved.clone()], terms].concat());
+            }
+            places.push(ways);
+        }
+        if self.job.detail.as_ref().is_some_and(|detail| detail.reservation.is_none()) {
+            for each in reservations::all(self.readings).unwrap_or_default() {
+                if each.is_active(self.readings.now) && !each.is_maintenance {
+                    places.push(vec![vec![Change::Reservation(each.name.to_string())]]);
+                }
+            }
+        }
+        places
+    }
+
+    fn is_in(&self, rules: &PartitionRules) -> bool {
+        self.job.partitions().any(|name| name == rules.name)
+    }
+
+    /// Sites do not want a job without GPUs on the nodes that have them.
+    fn may_move_to(&self, rules: &PartitionRules) -> bool {
+        let nodes = self.readings.rows::<Node>(Query::Nodes).unwrap_or_default();
+        let has_plain_nodes =
+            nodes.iter().any(|node| node.is_in(&rules.name) && node.gpus.is_empty());
+        !rules.hidden
+            && !self.is_in(rules)
+            && (self.job.resources.gpus > Some(0) || has_plain_nodes)
+    }
+
+    /// Lists the user's other QoS in a partition. Another account is other people's money, so it is
+    /// offered only to a job that cannot start otherwise.
+    fn other_terms(&self, rules: &PartitionRules) -> Vec<Vec<Change>> {
+        let own = self.readings.optionally(|| associations(&self.job.user, self.readings));
+        let own = own.unwrap_or_default();
+        let mut terms = Vec::new();
+        for &association in &own {
+            let is_same_account = self.job.account.as_ref() == Some(&association.account);
+            let applies =
+                association_in(&own, Some(&association.account), &rules.name) == Some(association);
+            if !applies || !(is_same_account || self.is_stuck) {
+                continue;
+            }
+            for qos in &association.qos {
+                let mut changes = Vec::new();
+                if self.job.qos.as_ref() != Some(qos) {
+                    changes.push(Change::Qos(qos.to_string()));
+                }
+                if !is_same_account {
+                    changes.push(Change::Account(association.account.to_string()));
+                }
+                if !changes.is_empty() {
+                    terms.push((!is_same_account, changes));
+                }
+            }
+        }
+        terms.sort_by_key(|(is_other_account, changes)| (*is_other_account, changes.len()));
+        terms.into_iter().map(|(_, changes)| changes).collect()
+    }
+
+    fn fix(&self, changes: Vec<Change>, start: Start) -> Fix {
+        let subject = if self.job.id.job_count() > 1 { "its first task" } else { "it" };
+        let mut effect = match start {
+            Start::Now => format!("{subject} starts now"),
+            Start::LikelyNow => format!("{subject} is likely to start now"),
+            Start::Later => format!("{subject} can then start, once its turn has come"),
+        };
+        for change in &changes {
+            match change {
+                Change::LeastTime(time) => {
+                    effect +=
+                        &format!(", with all the time that is free, and at least {}", brief(*time));
+                }
+                Change::Partitions(name) => effect += &self.other_gpus(name).unwrap_or_default(),
+                _ => {}
+            }
+        }
+        for note in edit::prices(self.job, &changes, self.readings) {
+            effect += &format!("; {note}");
+        }
+        Fix::new(self.job, FixAction::Edit(changes), effect, Some(start))
+    }
+
+    /// Names the GPUs of a partition, if the job takes any type and they are not those that it waits for.
+    fn other_gpus(&self, partition: &str) -> Option<String> {
+        if self.job.resources.gpus <= Some(0) || self.job.resources.gpu_type.is_some() {
+            return None;
+        }
+        let nodes = self.readings.rows::<Node>(Query::Nodes)?;
+        let kinds_in = |name: &str| {
+            let gpus = nodes.iter().filter(|node| node.is_in(name)).flat_map(|node| &node.gpus);
+            gpus.filter_map(|gpus| gpus.kind.as_deref()).collect::<BTreeSet<_>>()
+        };
+        let kinds = kinds_in(partition);
+        if kinds.is_empty() || self.job.partitions().any(|own| kinds_in(own) == kinds) {
+            return None;
+        }
+        Some(format!(", on {} GPUs", Vec::from_iter(kinds).join(" or ")))
+    }
+}
+
+/// Takes a little off a window, and rounds a long one down to five minutes.
+fn with_time_in_hand(minutes: u32) -> u32 {
+    let minutes = minutes.saturating_sub(MINUTES_IN_HAND);
+    if minutes < 60 { minutes } else { minutes - minutes % 5 }
+}
