@@ -2,9 +2,10 @@
 
 use clap::{Parser, Subcommand};
 
-use super::cancel::CancelArgs;
+use super::act::ActArgs;
 use super::check::CheckArgs;
 use super::dask::DaskCommand;
+use super::edit::EditArgs;
 use super::filter::FilterArgs;
 use super::history::HistoryArgs;
 use super::launch::{PipelineArgs, RetryArgs, SubmitArgs, SweepArgs};
@@ -119,7 +120,15 @@ pub enum Command {
     /// Submit again the jobs of a run that failed or never went in
     Retry(Box<RetryArgs>),
     /// Cancel jobs, by id or by filter; --name compares whole names
-    Cancel(CancelArgs),
+    Cancel(ActArgs),
+    /// Change jobs that wait: their time, partition, QoS, memory and more
+    Edit(Box<EditArgs>),
+    /// Keep waiting jobs from starting, by id or by filter
+    Hold(ActArgs),
+    /// Let held jobs start, by id or by filter
+    Release(ActArgs),
+    /// Put jobs that have started back in the queue, by id or by filter
+    Requeue(ActArgs),
     /// Check what works on this cluster, and say what will be missing and why
     Doctor,
     /// Print a completion script

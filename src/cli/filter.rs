@@ -9,7 +9,7 @@ use crate::model::id::JobId;
 use crate::model::state::JobState;
 use crate::text::did_you_mean;
 
-#[derive(Debug, Args)]
+#[derive(Debug, Default, Args)]
 #[command(next_help_heading = "Choosing jobs (each takes a comma list)")]
 pub struct FilterArgs {
     /// Names that contain this text, in any case; with * or ?, a pattern for the whole name

@@ -1,11 +1,13 @@
 //! Turns the command line into a subcommand, and its result into an exit status.
 
+mod act;
 mod answers;
 mod args;
-mod cancel;
 mod check;
+mod choice;
 mod context;
 mod dask;
+mod edit;
 mod filter;
 mod history;
 mod launch;
@@ -29,6 +31,7 @@ use self::context::{Context, Needs};
 use crate::bridge;
 use crate::host::signals::ExitSignals;
 use crate::host::{allocator, debug_log};
+use crate::model::action::Verb;
 use crate::model::exit_status::ExitStatus;
 use crate::output;
 
@@ -118,7 +121,11 @@ async fn subcommand(context: &Context, command: &Command) -> Result<ExitStatus> 
         }
         Command::Runs { all, .. } => interruptible(runs::list(context, *all)).await,
         Command::Logs(args) => interruptible(logs::run(context, args)).await,
-        Command::Cancel(args) => interruptible(cancel::run(context, args)).await,
+        Command::Cancel(args) => interruptible(act::run(context, Verb::Cancel, args)).await,
+        Command::Hold(args) => interruptible(act::run(context, Verb::Hold, args)).await,
+        Command::Release(args) => interruptible(act::run(context, Verb::Release, args)).await,
+        Command::Requeue(args) => interruptible(act::run(context, Verb::Requeue, args)).await,
+        Command::Edit(args) => interruptible(edit::run(context, args)).await,
         Command::Completions { .. } | Command::Man | Command::Dask(_) => {
             unreachable!("these need no session")
         }

@@ -5,6 +5,7 @@ pub mod check;
 pub mod dask;
 pub mod describe;
 pub mod doctor;
+pub mod edit;
 pub mod error;
 pub mod gpus;
 pub mod graph;

@@ -63,7 +63,7 @@ pub struct ResourceArgs {
     exclusive: bool,
 }
 
-fn time_limit(text: &str) -> Result<Duration, BadRequest> {
+pub(super) fn time_limit(text: &str) -> Result<Duration, BadRequest> {
     let time = parse_time(text, MINUTE)?;
     if time.is_zero() {
         return Err("the time must be more than zero".into());

@@ -4,6 +4,7 @@
 pub mod act;
 mod ask;
 mod doctor;
+pub mod edit;
 pub mod follow;
 pub mod poller;
 pub mod questions;

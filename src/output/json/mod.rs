@@ -3,6 +3,7 @@
 
 pub mod answers;
 pub mod check;
+pub mod edit;
 pub mod error;
 pub mod events;
 pub mod health;

@@ -1,0 +1,100 @@
+//! `slurmtop cancel`, `hold`, `release` and `requeue`
+
+use anyhow::Result;
+use clap::Args;
+
+use super::choice::{Choice, confirm};
+use super::context::Context;
+use super::filter::FilterArgs;
+use crate::host::debug_log::OrLog;
+use crate::model::action::Verb;
+use crate::model::exit_status::ExitStatus;
+use crate::model::id::JobId;
+use crate::model::job::{Job, Tally};
+use crate::model::state::Phase;
+use crate::output::json::{self, answers};
+use crate::output::{Abilities, acting, note, print};
+use crate::session::act::{ActionOutcome, ActionReport};
+use crate::text::printable;
+
+#[derive(Debug, Args)]
+pub struct ActArgs {
+    /// Job ids, such as 123, 123_4 or 123_[1-9], or runs: by id, by name or as `last`
+    #[arg(value_name = "JOB|RUN", conflicts_with = "run")]
+    ids: Vec<String>,
+    /// Do not ask first
+    #[arg(short, long)]
+    yes: bool,
+    #[command(flatten)]
+    filter: FilterArgs,
+}
+
+pub async fn run(context: &Context, verb: Verb, args: &ActArgs) -> Result<ExitStatus> {
+    let session = &context.session;
+    let mut choice = Choice::of(context, verb.name(), &args.ids, &args.filter).await?;
+    let by_id = !args.ids.is_empty();
+    let (jobs, others): (Vec<Job>, Vec<Job>) = std::mem::take(&mut choice.jobs)
+        .into_iter()
+        .partition(|job| verb.does_not_apply(job).is_none());
+    // The id of an array or a run also takes the jobs that have completed, and stops those that run.
+    let is_sweeping =
+        verb == Verb::Requeue && jobs.iter().collect::<Tally>().total() > choice.named.len() as u64;
+    if (!by_id || choice.has_alias || is_sweeping)
+        && !args.yes
+        && !jobs.is_empty()
+        && !session.rehearses()
+    {
+        let listed = acting::targets(&jobs).render(Abilities::detect());
+        confirm(&listed, &acting::question(verb, &jobs), verb.past()).await?;
+    }
+    let mut report = session.act(verb, jobs).await;
+    add_others(&mut report, others, &choice.named, by_id);
+    let is_whole = choice.note_misses();
+    show(context, &report, &Vec::from_iter(&choice.unknown))?;
+    if verb == Verb::Cancel {
+        for run in &choice.runs {
+            // Without accounting, only this keeps them from reading as lost later.
+            session.run_status(run).await.or_log("keep the outcomes of cancelled jobs");
+        }
+    }
+    Ok(if is_whole && !report.any_refused() { ExitStatus::Done } else { ExitStatus::Trouble })
+}
+
+/// Reports the jobs that the action did not apply to, if the user named them, or named an array of
+/// which nothing was left.
+fn add_others(report: &mut ActionReport, mut others: Vec<Job>, named: &[JobId], by_id: bool) {
+    let verb = report.verb;
+    let is_all_over =
+        |job: &Job| !report.results.iter().any(|(other, _)| other.id.base == job.id.base);
+    others
+        .retain(|job| named.contains(&job.id) || (by_id && !named.is_empty() && is_all_over(job)));
+    for job in others {
+        let why = verb.does_not_apply(&job).unwrap_or_default();
+        let outcome = match (verb, job.phase()) {
+            (Verb::Cancel, _) => ActionOutcome::AlreadyEnded,
+            // It is as the user wants it.
+            (_, Phase::Waiting) | (Verb::Release, _) => ActionOutcome::Needless(why),
+            _ => ActionOutcome::Refused(why.to_owned()),
+        };
+        report.results.push((job, outcome));
+    }
+}
+
+fn show(context: &Context, report: &ActionReport, unknown: &[&JobId]) -> Result<()> {
+    if context.json {
+        json::print(&answers::Action::new(report, unknown))?;
+    } else if !report.results.is_empty() {
+        let table = acting::results(report).render(Abilities::detect());
+        print(&format!("{table}{}\n", printable(&acting::headline(report))))?;
+    }
+    if report.results.is_empty() && unknown.is_empty() {
+        let wanted = match report.verb {
+            Verb::Cancel => "unfinished job",
+            Verb::Hold => "job that waits and is not held",
+            Verb::Release => "held job",
+            Verb::Requeue => "batch job that has started",
+        };
+        note(&format!("no {wanted} matches, so nothing was {}", report.verb.past()));
+    }
+    Ok(())
+}
