@@ -33,7 +33,10 @@ impl App {
 
     /// Asks whether to act on the chosen jobs, leaving out those that the action cannot apply to.
     pub(super) fn propose(&mut self, verb: Verb) {
-        let mut chosen = self.chosen_jobs();
+        self.propose_for(verb, self.chosen_jobs());
+    }
+
+    pub(super) fn propose_for(&mut self, verb: Verb, mut chosen: Vec<Job>) {
         chosen.sort_by_key(|job| job.id.key());
         let (jobs, skipped): (Vec<Job>, Vec<Job>) =
             chosen.into_iter().partition(|job| verb.does_not_apply(job).is_none());
@@ -52,13 +55,14 @@ impl App {
         self.open_dialog(Dialog {
             title: acting::question(verb, &jobs),
             note,
+            remarks: Vec::new(),
             sheet: acting::targets(&jobs).into(),
             proposal: Some(Task::Act(verb, jobs)),
         });
     }
 
     /// Returns the marked jobs, or else those of the selected row.
-    fn chosen_jobs(&self) -> Vec<Job> {
+    pub(super) fn chosen_jobs(&self) -> Vec<Job> {
         match (&self.page, self.view) {
             (None, View::Overview) => self.chosen_in_overview(),
             (None, View::Runs) => self.chosen_in_runs(),
@@ -111,6 +115,8 @@ impl App {
         self.notices.clear();
         match done {
             Done::Acted(report) => self.show_results(&report),
+            Done::EditPlanned(plan, remarks) => self.propose_edit(plan, remarks),
+            Done::Edited(report) => self.show_edit(report),
             Done::Planned(Ok(prepared)) => self.propose_launch(prepared),
             Done::Planned(Err(error)) => self.notices.push(format!("{error:#}")),
             Done::Launched(run, message) => {
@@ -137,6 +143,7 @@ impl App {
         self.open_dialog(Dialog {
             title: format!("Submit {}?", runs::cost(&prepared)),
             note: String::new(),
+            remarks: Vec::new(),
             sheet: runs::plan(&prepared).into(),
             proposal: Some(Task::Launch(prepared)),
         });
@@ -159,12 +166,13 @@ impl App {
         self.open_dialog(Dialog {
             title: headline,
             note: String::new(),
+            remarks: Vec::new(),
             sheet: acting::results(report).into(),
             proposal: None,
         });
     }
 
-    fn open_dialog(&mut self, dialog: Dialog) {
+    pub(super) fn open_dialog(&mut self, dialog: Dialog) {
         self.overlay = Some(Overlay::Dialog(Box::new(dialog)));
     }
 }

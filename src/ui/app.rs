@@ -7,6 +7,7 @@ use tui_input::Input;
 
 use super::answers::Answers;
 use super::cautions::Cautions;
+use super::editing::EditLine;
 use super::form::Form;
 use super::jobs::JobList;
 use super::log_view::LogView;
@@ -70,6 +71,7 @@ pub enum Overlay {
     Help { scroll: usize },
     Dialog(Box<Dialog>),
     Form,
+    Edit(EditLine),
 }
 
 /// A table to read, or a proposal to confirm.
@@ -77,6 +79,8 @@ pub enum Overlay {
 pub struct Dialog {
     pub title: String,
     pub note: String,
+    /// Sentences below the table.
+    pub remarks: Vec<String>,
     pub sheet: Sheet,
     /// What a yes would do. The jobs are fixed when the dialog opens, whatever later polls bring.
     pub proposal: Option<Task>,
@@ -120,6 +124,8 @@ pub struct App {
     pub has_begun: bool,
     /// It keeps its text when it closes, so that a refused plan can be corrected.
     pub form: Form,
+    /// Which of the current job's fixes was last proposed.
+    pub fix_turn: usize,
     pub stream: Stream,
     /// Messages that stay until the next key.
     pub notices: Vec<String>,
@@ -151,6 +157,7 @@ impl App {
             cautions: Cautions::default(),
             has_begun: false,
             form: Form::default(),
+            fix_turn: 0,
             stream: Stream::Stdout,
             notices: Vec::new(),
             targets: Vec::new(),

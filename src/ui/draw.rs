@@ -27,7 +27,7 @@ pub fn frame(buffer: &mut Buffer, app: &mut App) -> Option<Position> {
     app.answers.begin_frame();
 
     let has_bars = screen.height >= ROOM_FOR_BARS;
-    let is_typing = matches!(app.overlay, Some(Overlay::Input(_)));
+    let is_typing = matches!(app.overlay, Some(Overlay::Input(_) | Overlay::Edit(_)));
     let notices = footer::notice_lines(app, screen.width);
     let needs_line = screen.height >= ROOM_FOR_BOTH && header::needs_second_line(screen.width, app);
     let [top, body, notice_area, bottom] = Layout::vertical([

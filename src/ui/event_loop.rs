@@ -21,7 +21,7 @@ use crate::model::exit_status::ExitStatus;
 use crate::model::job::Job;
 use crate::monitor::Monitor;
 use crate::output::notify::Notifier;
-use crate::output::{acting, note};
+use crate::output::{acting, edit, note};
 use crate::query::store::Update;
 use crate::session::act::rehearsal;
 use crate::session::poller::Poller;
@@ -199,7 +199,9 @@ async fn see_through(mut tasks: JoinSet<Done>, mut signals: ExitSignals) {
             done = tasks.join_next() => match done {
                 Some(Ok(Done::Acted(report))) => note(&acting::headline(&report)),
                 Some(Ok(Done::Launched(_, message))) => note(&message),
-                Some(Ok(Done::Planned(_)) | Err(_)) | None => {}
+                Some(Ok(Done::Edited(Ok(report)))) => note(&edit::headline(&report)),
+                Some(Ok(Done::Edited(Err(error)))) => note(&format!("nothing was changed: {error:#}")),
+                Some(Ok(Done::Planned(_) | Done::EditPlanned(..)) | Err(_)) | None => {}
             },
             _ = signals.next() => break,
         }

@@ -7,6 +7,7 @@ mod app;
 mod cautions;
 mod data;
 mod draw;
+mod editing;
 mod event_loop;
 mod form;
 mod jobs;

@@ -34,7 +34,10 @@ impl App {
     }
 
     fn turn_wheel(&mut self, target: Option<ClickTarget>, motion: Motion) {
-        if matches!(self.overlay, Some(Overlay::Help { .. } | Overlay::Dialog(_))) {
+        if matches!(
+            self.overlay,
+            Some(Overlay::Help { .. } | Overlay::Dialog(_) | Overlay::Edit(_))
+        ) {
             self.scroll_overlay(motion);
             return;
         }

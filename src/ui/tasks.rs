@@ -3,13 +3,16 @@
 use anyhow::Result;
 
 use crate::host::apart::apart;
+use crate::insight::edit::EditPlan;
 use crate::model::action::Verb;
+use crate::model::edit::Change;
 use crate::model::job::Job;
 use crate::plan::Work;
 use crate::plan::settings::LaunchSettings;
 use crate::request::sweep::SweepRequest;
 use crate::session::Session;
 use crate::session::act::ActionReport;
+use crate::session::edit::EditReport;
 use crate::submit::{Launcher, Prepared, RetryChoice, Submission};
 use crate::text::plural;
 
@@ -17,6 +20,9 @@ use crate::text::plural;
 #[derive(Debug, Clone, PartialEq)]
 pub enum Task {
     Act(Verb, Vec<Job>),
+    /// With sentences to add to its confirmation.
+    PlanEdit(Vec<Job>, Vec<Change>, Vec<String>),
+    Edit(Box<EditPlan>),
     /// The arguments of `slurmtop sweep`.
     Plan(Vec<String>),
     /// The run, and the one cause to take, if not all.
@@ -27,6 +33,8 @@ pub enum Task {
 /// What came of a task.
 pub enum Done {
     Acted(ActionReport),
+    EditPlanned(Result<Box<EditPlan>>, Vec<String>),
+    Edited(Result<EditReport>),
     Planned(Result<Box<Prepared>>),
     /// The run, if one was begun, and what to say.
     Launched(Option<String>, String),
@@ -37,6 +45,14 @@ impl Task {
     pub async fn run(self, launcher: Launcher) -> Done {
         match self {
             Self::Act(verb, jobs) => Done::Acted(launcher.session.act(verb, jobs).await),
+            Self::PlanEdit(jobs, changes, remarks) => {
+                let plan = apart(async move { launcher.session.plan_edit(&jobs, &changes).await });
+                Done::EditPlanned(async { Ok(Box::new(plan.await??)) }.await, remarks)
+            }
+            Self::Edit(plan) => {
+                let report = apart(async move { launcher.session.edit(&plan).await });
+                Done::Edited(async { Ok(report.await??) }.await)
+            }
             Self::Plan(words) => planned(async move { plan(&launcher, &words).await }).await,
             Self::PlanRetry(run, cause) => {
                 let choice =

@@ -104,8 +104,11 @@ fn explanation(job: &Job, depth: Depth, room: usize, app: &App) -> Vec<Cell> {
     for line in &why.evidence {
         lines.push(vec![Span::styled("│ ", MUTED), Span::raw(line.clone())]);
     }
-    if let Some(advice) = &why.advice {
-        lines.extend(paragraph(advice, room, Style::new()));
+    for remedy in why.remedies() {
+        lines.extend(paragraph(&remedy, room, Style::new()));
+    }
+    if !why.fixes.is_empty() {
+        lines.extend(paragraph("F shows what that would change, and asks.", room, MUTED));
     }
     if let Some(unchecked) = text::unchecked(&explained.unchecked) {
         lines.extend(paragraph(&unchecked, room, MUTED));

@@ -1,11 +1,12 @@
 //! The confirmation of an action, and its results.
 
 use ratatui::buffer::Buffer;
-use ratatui::layout::{Constraint, Rect};
+use ratatui::layout::{Constraint, Layout, Rect};
+use ratatui::style::Style;
 use ratatui::text::Span;
 use ratatui::widgets::{Clear, Widget};
 
-use super::{CHROME, Panel, separator, table};
+use super::{CHROME, Panel, padded, paragraph, put_lines, separator, table};
 use crate::config::Role;
 use crate::ui::app::{App, Dialog, Overlay};
 use crate::ui::table::columns::Cell;
@@ -18,10 +19,21 @@ pub fn draw(buffer: &mut Buffer, screen: Rect, app: &mut App) {
         return;
     };
     let rows = dialog.sheet.order.len();
-    let height = (rows.min(999) as u16 + CHROME).min(screen.height.saturating_sub(2).max(4));
     let width = (screen.width * 3 / 5).max(76);
+    let most_height = screen.height.saturating_sub(2).max(4);
+    let room = width.min(screen.width).saturating_sub(4).into();
+    let mut remarks: Vec<Cell> = Vec::new();
+    for remark in &dialog.remarks {
+        remarks.extend(paragraph(remark, room, Style::new()));
+    }
+    if !remarks.is_empty() {
+        remarks.insert(0, Cell::new());
+    }
+    remarks.truncate((most_height - CHROME - 1).into());
+    let below = remarks.len() as u16;
+    let height = (rows.min(999) as u16 + CHROME + below).min(most_height);
     let area = screen.centered(Constraint::Length(width), Constraint::Length(height));
-    let scrolls = rows > usize::from(height - CHROME);
+    let scrolls = rows > usize::from(height - CHROME - below);
 
     let title = vec![Span::styled(dialog.title.clone(), app.theme.bold(Role::Warning))];
     let mut status = keys(dialog, &app.theme);
@@ -33,7 +45,10 @@ pub fn draw(buffer: &mut Buffer, screen: Rect, app: &mut App) {
     }
     Clear.render(area, buffer);
     let inside = Panel { title, status, focused: true }.draw(buffer, area, &app.theme);
-    table::draw(buffer, inside, &mut dialog.sheet, &app.theme, Pane::Main, scrolls);
+    let [above, below] =
+        Layout::vertical([Constraint::Fill(1), Constraint::Length(below)]).areas(inside);
+    table::draw(buffer, above, &mut dialog.sheet, &app.theme, Pane::Main, scrolls);
+    put_lines(buffer, padded(below), &remarks);
 }
 
 /// Names the keys that answer the dialog.
@@ -42,6 +57,7 @@ fn keys(dialog: &Dialog, theme: &Theme) -> Cell {
     let action = match &dialog.proposal {
         None => return vec![key("Esc"), Span::raw(" close")],
         Some(Task::Act(verb, _)) => verb.name(),
+        Some(Task::Edit(_)) => "change",
         Some(_) => "submit",
     };
     vec![key("y"), Span::raw(format!(" {action}  ")), key("Esc"), Span::raw(" back")]

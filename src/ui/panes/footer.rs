@@ -7,9 +7,12 @@ use ratatui::text::Span;
 use super::{padded, put_input};
 use crate::config::Role;
 use crate::model::action::Verb;
+use crate::model::job::Tally;
 use crate::model::log::Stream;
-use crate::text::wrap;
+use crate::model::state::Phase;
+use crate::text::{plural, wrap};
 use crate::ui::app::{App, Overlay, Page};
+use crate::ui::editing::EditLine;
 use crate::ui::jobs::Row;
 use crate::ui::keys::{self, Action};
 use crate::ui::table::columns::{Cell, Side, cell_width, put};
@@ -22,6 +25,7 @@ type KeyHint = (Action, &'static str);
 const BACK: KeyHint = (Action::Back, "back");
 const CANCEL: KeyHint = (Action::Act(Verb::Cancel), "cancel");
 const DETAIL: KeyHint = (Action::Open, "detail");
+const EDIT: KeyHint = (Action::Edit, "edit");
 const FILTER: KeyHint = (Action::Search, "filter");
 const ITS_JOBS: KeyHint = (Action::Open, "its jobs");
 const LOG: KeyHint = (Action::Log, "log");
@@ -30,6 +34,9 @@ const NEW: KeyHint = (Action::New, "new");
 const RETRY: KeyHint = (Action::Act(Verb::Requeue), "retry");
 const SHELL: KeyHint = (Action::Shell, "shell");
 const SORT: KeyHint = (Action::NextSort, "sort");
+
+const EDIT_EXAMPLE: &str =
+    "--time 2h  --partition NAME  --qos NAME  --mem 8G  --cpus 4  --max-running 10";
 
 /// Wraps the messages to show: any error in recording, and then the others from the newest.
 pub fn notice_lines(app: &App, width: u16) -> Vec<String> {
@@ -53,6 +60,9 @@ pub fn draw_notices(buffer: &mut Buffer, area: Rect, lines: &[String], app: &App
 /// Draws the last line, and returns where the text cursor belongs, if anywhere.
 pub fn draw(buffer: &mut Buffer, area: Rect, app: &App) -> Option<Position> {
     let area = padded(area);
+    if let Some(Overlay::Edit(line)) = &app.overlay {
+        return draw_edit(buffer, area, line, app);
+    }
     let Some(Overlay::Input(input)) = &app.overlay else {
         put(buffer, area, &key_line(area.width.into(), app), Side::Left);
         return None;
@@ -60,6 +70,21 @@ pub fn draw(buffer: &mut Buffer, area: Rect, app: &App) -> Option<Position> {
     put(buffer, area, &[Span::styled("/", app.theme.bold(Role::Accent))], Side::Left);
     let field = Rect { x: area.x + 1, width: area.width.checked_sub(2)?, ..area };
     Some(put_input(buffer, field, input))
+}
+
+fn draw_edit(buffer: &mut Buffer, area: Rect, line: &EditLine, app: &App) -> Option<Position> {
+    let prompt = match &line.jobs[..] {
+        [job] if job.id.job_count() == 1 => format!("edit {} ", job.id),
+        jobs => format!("edit {} ", plural(jobs.iter().collect::<Tally>().total(), "job")),
+    };
+    let width = prompt.len() as u16;
+    put(buffer, area, &[Span::styled(prompt, app.theme.bold(Role::Accent))], Side::Left);
+    let field = Rect { x: area.x + width, width: area.width.checked_sub(width + 1)?, ..area };
+    let cursor = put_input(buffer, field, &line.input);
+    if line.input.value().is_empty() {
+        put(buffer, field, &[Span::styled(EDIT_EXAMPLE, MUTED)], Side::Left);
+    }
+    Some(cursor)
 }
 
 /// Returns as many hints as fit in `room`. Help and quit are always among them.
@@ -157,6 +182,7 @@ fn job_list_hints(app: &App) -> Vec<KeyHint> {
             (Action::Act(Verb::Hold), "hold"),
             (Action::Act(Verb::Release), "release"),
             (Action::Act(Verb::Requeue), "requeue"),
+            EDIT,
             (Action::Back, "unmark"),
         ];
     }
@@ -171,7 +197,18 @@ fn job_list_hints(app: &App) -> Vec<KeyHint> {
         _ => DETAIL,
     };
     let partitions = (Action::SwitchPane, "partitions");
-    hints.extend([open, LOG, CANCEL, NEW, owner_hint(app), MARK, SORT, SHELL, partitions]);
+    let waits = app.current_job().is_some_and(|job| job.phase() == Phase::Waiting);
+    hints.extend([
+        open,
+        if waits { EDIT } else { LOG },
+        CANCEL,
+        NEW,
+        owner_hint(app),
+        MARK,
+        SORT,
+        SHELL,
+        partitions,
+    ]);
     hints
 }
 

@@ -60,6 +60,8 @@ impl App {
         match self.overlay {
             None => self.act(action?),
             Some(Overlay::Form) => self.fill_form(key),
+            Some(Overlay::Edit(_)) => self.press_in_edit(key),
+            Some(Overlay::Dialog(_)) if action == Some(Action::Fix) => self.propose_fix(),
             Some(Overlay::Input(_)) => {
                 self.press_in_input(key, action);
                 None
@@ -106,6 +108,8 @@ impl App {
             Action::Act(Verb::Requeue) if in_runs && !on_page => return self.retry_run(),
             Action::RetryAlike if in_runs => return self.retry_same_cause(),
             Action::Act(verb) => self.propose(verb),
+            Action::Edit => self.start_edit(),
+            Action::Fix => return self.propose_fix(),
             Action::Shell => return self.ask_for_shell(),
             Action::Copy => return self.copy_id(),
 

@@ -73,6 +73,7 @@ impl App {
     fn edit(&mut self, change: impl FnOnce(&mut Input)) {
         match &mut self.overlay {
             Some(Overlay::Form) => change(&mut self.form.inputs[self.form.current]),
+            Some(Overlay::Edit(line)) => change(&mut line.input),
             Some(Overlay::Input(input)) => {
                 change(input);
                 let text = input.value().to_owned();

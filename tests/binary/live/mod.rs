@@ -5,8 +5,10 @@
 mod acting;
 mod checking;
 mod cost;
+mod editing;
 mod endings;
 mod faults;
+mod fixes;
 mod held_up;
 mod history;
 mod identity;

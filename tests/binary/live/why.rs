@@ -107,9 +107,8 @@ fn a_job_longer_than_its_partition_allows_gets_both_times_and_advice_that_works(
     let id = lab.submit("long", "-p gpu_p5 -t 2-0", "");
     let answer = why(&lab, &id);
     assert_answer(&answer, "never", &["asks for 2d", "gpu_p5 allows 20h"]);
-    let command: Vec<&str> =
-        answer["advice"].as_str().unwrap().split('`').nth(1).unwrap().split(' ').collect();
-    Ran::of(lab.command("alice", command[0]).args(&command[1..])).exits(0);
+    assert_eq!(answer["fixes"][0]["command"], format!("slurmtop edit {id} --time 20h"));
+    lab.take_fix(answer["advice"].as_str().unwrap().split('`').nth(1).unwrap());
     lab.await_state(&id, "RUNNING");
 }
 
@@ -139,7 +138,7 @@ fn a_hold_says_who_can_release_it_and_how() {
     assert_answer(
         &why(&lab, &own),
         "needs_action",
-        &["You can release", &format!("scontrol release {own}")],
+        &["You can release", &format!("slurmtop release {own}")],
     );
     assert_answer(&why(&lab, &admins), "will_start", &["may not start before"]);
     lab.admin(&["scontrol", "hold", &admins]);

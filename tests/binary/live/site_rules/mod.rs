@@ -10,7 +10,7 @@ mod waits;
 use serde_json::Value;
 
 use super::lab::Lab;
-use crate::support::{Ran, eventually};
+use crate::support::eventually;
 
 const SAFE: &str = "AccountingStorageEnforce=associations,limits,qos,safe";
 
@@ -58,11 +58,10 @@ impl Lab {
         self.run_line(&format!("why --json {id}")).json()
     }
 
-    /// Runs the `scontrol` command that `why` advises, as the job's owner.
+    /// Runs the command that `why` advises, as the job's owner.
     fn follow_advice(&self, why: &Value) {
         let command = why["advice"].as_str().unwrap().split('`').nth(1).unwrap();
-        let words: Vec<&str> = command.split(' ').collect();
-        Ran::of(self.command("alice", words[0]).args(&words[1..])).exits(0);
+        self.take_fix(command);
     }
 }
 

@@ -1,0 +1,90 @@
+//! The fixes that `why` offers, taken as a user would. The judge tries many more.
+
+use serde_json::Value;
+
+use super::lab::{Lab, NO_ACCOUNTING};
+use crate::support::pty::Terminal;
+use crate::support::{eventually, texts};
+
+impl Lab {
+    pub fn take_fix(&self, command: &str) {
+        self.run_line(&format!("{} --yes", command.strip_prefix("slurmtop ").unwrap())).exits(0);
+    }
+
+    /// Waits until a job has an edit among its fixes, and gives them all.
+    fn await_edits(&self, id: &str) -> Value {
+        eventually(|| {
+            let answer = self.run(&["why", id, "--json"]).json();
+            if answer["fixes"][0]["starts"].is_string() {
+                Ok(answer["fixes"].clone())
+            } else {
+                Err(answer.to_string())
+            }
+        })
+    }
+}
+
+#[test]
+#[ignore = "needs the lab"]
+fn a_job_is_fitted_into_the_window_before_a_wide_one_without_accounting() {
+    let lab = Lab::own(NO_ACCOUNTING);
+    let holder = lab.submit_as("bob", "holder", "-c 20 -t 120", "sleep 600");
+    lab.await_state(&holder, "RUNNING");
+    let wide = lab.submit_as("carol", "wide", "-c 40 -t 600", "true");
+    lab.await_field(&wide, "SchedNodes", "cpu01");
+    let id = lab.submit("narrow", "-c 4 -t 300", "");
+    let fixes = lab.await_edits(&id);
+    let commands =
+        ["--time 1h55m", "--time-min 1h55m"].map(|change| format!("slurmtop edit {id} {change}"));
+    assert_eq!(texts(&fixes, "command"), commands);
+    lab.take_fix(&commands[1]);
+    lab.await_state(&id, "RUNNING");
+    assert_eq!(lab.state(&wide), "PENDING");
+}
+
+#[test]
+#[ignore = "needs the lab"]
+fn a_shorter_limit_stands_beside_the_users_record_and_is_one_key_away() {
+    let lab = Lab::own("");
+    let past = lab.submit_as("alice", "train", "", "sleep 2");
+    lab.await_state(&past, "COMPLETED");
+    let id = lab.submit("train", "-p gpu_p5 --gres=gpu:1 -t 2-0", "");
+    let fixes = eventually(|| {
+        let fixes = lab.await_edits(&id);
+        if fixes.to_string().contains("your last run of train took") {
+            Ok(fixes)
+        } else {
+            Err(fixes.to_string())
+        }
+    });
+    assert_eq!(
+        texts(&fixes, "command"),
+        [format!("slurmtop edit {id} --time 20h"), format!("slurmtop cancel {id}")]
+    );
+
+    let mut terminal = Terminal::sized(&lab.slurmtop(&["--jobs", &id]), 120, 40);
+    terminal.wait_for("train");
+    terminal.press("\r");
+    terminal.wait_for(&format!("slurmtop edit {id} --time 20h"));
+    terminal.press("F");
+    terminal.wait_for("Your last run of train took");
+    terminal.press("F");
+    terminal.wait_for("Cancel 1 job?");
+    terminal.press("F");
+    terminal.wait_for_line(&["train", "time", "2d", "20h"]);
+    terminal.press("y");
+    lab.await_state(&id, "RUNNING");
+}
+
+#[test]
+#[ignore = "needs the lab"]
+fn only_the_owner_of_a_job_is_offered_a_fix() {
+    let lab = Lab::shared();
+    let fixes = |id: &str| lab.run(&["why", id, "--json"]).json()["fixes"].clone();
+    let theirs = lab.submit_as("bob", "theirs", "--hold", "true");
+    assert_eq!(fixes(&theirs), Value::Array(Vec::new()));
+    let own = lab.submit("own", "--hold", "");
+    lab.take_fix(fixes(&own)[0]["command"].as_str().unwrap());
+    lab.await_state(&own, "RUNNING");
+    assert_eq!(fixes(&own), Value::Array(Vec::new()));
+}
