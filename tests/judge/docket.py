@@ -11,17 +11,33 @@ import threading
 import time
 import traceback
 from collections import Counter
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from cluster import Cluster
 from findings import Answer, Doubt, Finding, Wrong
-from hearing import CHECKED_ANSWERS, EXCUSED, OPEN_ANSWERS, Hearing
+from hearing import (
+    CASES,
+    CASES_FIXED,
+    CHECKED_ANSWERS,
+    EXCUSED,
+    FIXES,
+    FIXES_STARTED,
+    OPEN_ANSWERS,
+    Hearing,
+)
 from lab import SCRIPT
-from layout import Release
+from layout import Release, Site
 from rules import site_of
+from scenes import scene_of
 
-LEAST_CHECKED_SHARE = 0.9
+# Each is a count, a part of it, and the least share that passes.
+TARGETS = [
+    (OPEN_ANSWERS, CHECKED_ANSWERS, 0.9),
+    (CASES, CASES_FIXED, 0.8),
+    (FIXES, FIXES_STARTED, 0.95),
+]
 
 
 def slurm_release() -> Release:
@@ -33,7 +49,8 @@ def slurm_release() -> Release:
 class Docket:
     """The counts so far, and the folder with a copy of slurmtop that alice can reach."""
 
-    def __init__(self, binary: Path) -> None:
+    def __init__(self, binary: Path, draw: Callable[[int, Release], Site]) -> None:
+        self.draw = draw
         self.folder = Path(tempfile.mkdtemp(prefix="slurmtop-judge-", dir="/tmp"))
         self.folder.chmod(0o755)
         self.binary = Path(shutil.copy(binary, self.folder / "slurmtop"))
@@ -45,7 +62,7 @@ class Docket:
 
     def open(self, seed: int) -> Hearing:
         with self.lock:
-            cluster = Cluster(site_of(seed, self.release), self.folder / f"site-{seed}")
+            cluster = Cluster(self.draw(seed, self.release), self.folder / f"site-{seed}")
         return Hearing(cluster, self.binary)
 
     def hear(self, seed: int) -> None:
@@ -84,10 +101,14 @@ class Docket:
         tally = self.tally
         year, month = self.release
         sites, requests = tally.pop("sites", 0), tally.pop("requests", 0)
+        requests += tally[CASES]
         print(
             f"{requests} requests on {sites} sites, on Slurm {year}.{month:02}, in {seconds:.0f} s"
         )
-        answers, checked = tally.pop(OPEN_ANSWERS, 0), tally.pop(CHECKED_ANSWERS, 0)
+        shares = [
+            (whole, tally.pop(whole, 0), part, tally.pop(part, 0), least)
+            for whole, part, least in TARGETS
+        ]
         for name in sorted(tally):
             print(f"{tally[name]:6}  {name}")
         excused = sum(count for name, count in tally.items() if name.startswith(EXCUSED))
@@ -96,16 +117,18 @@ class Docket:
             print(title)
             for kind in kinds:
                 print(f"{self.kinds[kind]:6}  {kind.value}")
-        is_checked_enough = checked >= LEAST_CHECKED_SHARE * answers
-        if answers:
-            verdict = "" if is_checked_enough else f": FAILED, under {LEAST_CHECKED_SHARE:.0%}"
-            share = f"{checked} of {answers} ({checked / answers:.1%})"
-            print(f"Nothing was unchecked in {share} {OPEN_ANSWERS}{verdict}")
+        is_enough = True
+        for whole, total, part, count, least in shares:
+            if total:
+                is_short = count < least * total
+                is_enough &= not is_short
+                verdict = f": FAILED, under {least:.0%}" if is_short else ""
+                print(f"{total} {whole}; {part}: {count} ({count / total:.1%}){verdict}")
         if self.failed:
             print("Seeds that failed:", *sorted(self.failed))
         if self.kinds:
             print(f"The stories, and what was counted apart, are in {self.folder}")
-        return is_checked_enough and not self.failed
+        return is_enough and not self.failed
 
     def keep(self, seed: int) -> None:
         hearing = self.open(seed)
@@ -122,6 +145,9 @@ class Docket:
 
 
 def main(usage: str, args: list[str]) -> int:
+    draw = site_of
+    if args[:1] == ["fixes"]:
+        draw, args = scene_of, args[1:]
     is_kept = args[:1] == ["keep"] and len(args) == 2
     numbers = args[1:] if is_kept else args
     if len(numbers) > 2 or not all(arg.isdecimal() for arg in numbers) or os.geteuid() != 0:
@@ -135,7 +161,7 @@ def main(usage: str, args: list[str]) -> int:
     os.umask(0o022)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     subprocess.run([SCRIPT, "install"], check=True)
-    docket = Docket(binary)
+    docket = Docket(binary, draw)
     if is_kept:
         docket.keep(int(numbers[0]))
         return 0

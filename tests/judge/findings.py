@@ -20,6 +20,7 @@ class Wrong(Enum):
     PLAN_ALLOCATION = "wrong allocation in a plan"
     WHY_NEVER = "false never from why"
     WHY_WILL_START = "false will_start from why"
+    FIX_REFUSED = "fix that could not be applied"
     NO_ANSWER = "no answer"
     UNTRIED = "site that could not be tried"
 
@@ -30,6 +31,8 @@ class Doubt(Enum):
     BACKFILL = "likely now, and it did not start"
     LATER_NEVER = "later, and it did not start on the emptied cluster"
     LAUNCH_REFUSED = "launch accepted with no warning, and sbatch refused it"
+    NO_FIX = "case that was built to have a fix, and was offered none"
+    FIX_WAITED = "fix that said now, and the job went on waiting"
     BUDGET_SPENT = "will_start, and the trials then spent the budget"
 
 

@@ -25,6 +25,10 @@ ALLOCATION_KEYS = ("nodes", "cpus", "memory_bytes", "gpus")
 OPEN_ANSWERS = "answers on sites with no filter and no PrivateData"
 CHECKED_ANSWERS = "of those, with nothing unchecked"
 EXCUSED = "excused by "
+CASES = "cases that were built to have a fix"
+CASES_FIXED = "of those, offered one that says now"
+FIXES = "fixes that said now"
+FIXES_STARTED = "of those, started their job"
 
 
 def standing(jobs: list[tuple[str, str]]) -> list[Submission]:
@@ -59,13 +63,18 @@ class Hearing:
         cluster = self.cluster
         cluster.tell("\n".join(self.site.rules))
         cluster.up()
-        running = asks.running_jobs(self.site, self.dice("running"))
-        waiting = asks.waiting_jobs(self.site, self.dice("waiting"))
+        running, waiting = self.site.jobs, self.site.waiting
+        if not self.site.cases:
+            running = asks.running_jobs(self.site, self.dice("running"))
+            waiting = asks.waiting_jobs(self.site, self.dice("waiting"))
         self.bench.fill(standing(running), standing(waiting))
         cluster.admin("squeue", "-o", "%i %u %P %q %T %l %D %C %m %b %R")
 
     def hear(self) -> None:
         self.set_up()
+        if self.site.cases:
+            self.hear_cases()
+            return
         for job in self.bench.waiting():
             if self.bench.standing[job].user == "alice":
                 self.hear_why(job, self.bench.standing[job])
@@ -82,6 +91,21 @@ class Hearing:
             self.cluster.admin("sacctmgr", "show", "cluster", quiet=True)
             self.tally["requests"] += 1
         self.hear_claims()
+
+    def hear_cases(self) -> None:
+        for number, options in enumerate(self.site.cases, 1):
+            self.label = f"case {number}"
+            self.cluster.tell(f"\n## {self.label}")
+            trial = self.bench.attempt(standing([("alice", options)])[0])
+            if not trial.job or trial.fate is not Fate.WAITED:
+                raise RuntimeError(f"a job that was built to wait did not: {options}: {trial}")
+            self.tally[CASES] += 1
+            if self.hear_fix(trial.job):
+                self.tally[CASES_FIXED] += 1
+            else:
+                answer = Answer(self.label, f"why {trial.job} ({options})", "no fix that says now")
+                self.findings.append(Finding(Doubt.NO_FIX, answer, str(trial)))
+            self.bench.clear(trial)
 
     # Asking
 
@@ -114,6 +138,8 @@ class Hearing:
             self.hear_why(trial.job, submission)
             if is_raised:
                 self.hear_raised_limit(trial.job, submission)
+            else:
+                self.hear_fix(trial.job)
         self.bench.clear(trial)
 
         claim = Claim(answer, submission, if_different=Wrong.FREE_ALLOCATION)
@@ -209,6 +235,26 @@ class Hearing:
             self.claims.append(Claim(answer, submission, if_started=Wrong.WHY_NEVER))
         if outlook == "will_start":
             self.claims.append(Claim(answer, submission, if_not=Wrong.WHY_WILL_START))
+
+    def hear_fix(self, job: str) -> bool:
+        """Applies one of a job's fixes that say now, and says whether it had any."""
+        _, reply, answer = self.ask("why", "--json", job)
+        fixes = reply["fixes"] if reply else []
+        fixes = [fix for fix in fixes if fix["starts"] in ("now", "likely_now")]
+        if not fixes:
+            return False
+        fix = self.dice(f"{self.label} fix").choice(fixes)
+        answer = replace(answer, said=f"{fix['command']}: {fix['effect']}")
+        done = self.cluster.run("alice", self.binary, *shlex.split(fix["command"])[1:], "--yes")
+        if done.returncode != 0:
+            self.findings.append(Finding(Wrong.FIX_REFUSED, answer, done.stdout + done.stderr))
+            return True
+        after = self.cluster.settle(job)[job]
+        self.tally[FIXES] += 1
+        self.tally[FIXES_STARTED] += after.runs
+        if not after.runs:
+            self.findings.append(Finding(Doubt.FIX_WAITED, answer, after.reason))
+        return True
 
     def hear_raised_limit(self, job: str, submission: Submission) -> None:
         """Asks again once an administrator has given the job more time than most limits allow."""

@@ -116,6 +116,8 @@ class Site:
         self.jobs: list[tuple[str, str]] = []
         self.waiting: list[tuple[str, str]] = []
         self.rules: list[str] = []
+        # In a scene: the options of each job that an edit would start.
+        self.cases: list[str] = []
 
     def pick(self, *choices: Any) -> Any:
         return self.dice.choice(choices)
