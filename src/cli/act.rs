@@ -1,5 +1,7 @@
 //! `slurmtop cancel`, `hold`, `release` and `requeue`
 
+use std::collections::BTreeSet;
+
 use anyhow::Result;
 use clap::Args;
 
@@ -33,6 +35,11 @@ pub async fn run(context: &Context, verb: Verb, args: &ActArgs) -> Result<ExitSt
     let session = &context.session;
     let mut choice = Choice::of(context, verb.name(), &args.ids, &args.filter).await?;
     let by_id = !args.ids.is_empty();
+    if verb == Verb::Requeue {
+        for warning in session.beyond_requeue(&whole_arrays(&choice)).await {
+            note(&warning);
+        }
+    }
     let (jobs, others): (Vec<Job>, Vec<Job>) = std::mem::take(&mut choice.jobs)
         .into_iter()
         .partition(|job| verb.does_not_apply(job).is_none());
@@ -58,6 +65,14 @@ pub async fn run(context: &Context, verb: Verb, args: &ActArgs) -> Result<ExitSt
         }
     }
     Ok(if is_whole && !report.any_refused() { ExitStatus::Done } else { ExitStatus::Trouble })
+}
+
+/// The arrays that were chosen otherwise than task by task, and the numbers that may once have been arrays.
+fn whole_arrays(choice: &Choice) -> Vec<u32> {
+    let is_by_task = |base| choice.named.iter().any(|id| id.base == base && id.is_array());
+    let queued = choice.jobs.iter().map(|job| &job.id).filter(|id| id.is_array());
+    let bases: BTreeSet<u32> = queued.chain(&choice.unknown).map(|id| id.base).collect();
+    bases.into_iter().filter(|&base| !is_by_task(base)).collect()
 }
 
 /// Reports the jobs that the action did not apply to, if the user named them, or named an array of

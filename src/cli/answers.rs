@@ -1,5 +1,7 @@
 //! The commands that ask one question, and print the answer as a table or as JSON.
 
+use std::slice;
+
 use anyhow::{Context as _, Result};
 
 use super::context::{Context, noted};
@@ -10,7 +12,7 @@ use crate::model::exit_status::ExitStatus;
 use crate::model::filter::Filter;
 use crate::output::json::{self, Snapshot, answers};
 use crate::output::limits::Extent;
-use crate::output::{self, Abilities, describe, health, print, table, tables};
+use crate::output::{self, Abilities, describe, health, note, print, table, tables};
 use crate::request::resources::ResourceArgs;
 use crate::text::printable;
 
@@ -23,8 +25,22 @@ pub async fn jobs(context: &Context, args: &FilterArgs) -> Result<ExitStatus> {
         json::print(&Snapshot::of_jobs(&jobs))?;
     } else {
         print(&jobs_table(&jobs))?;
+        note_jobs_that_left(&filter, &jobs);
     }
     Ok(ExitStatus::Done)
+}
+
+/// Points to where a job can still be found, once the queue has nothing of it.
+fn note_jobs_that_left(filter: &Filter, jobs: &ChosenJobs) {
+    let queue = jobs.listing();
+    if filter.run.is_some() || queue.broken_rows > 0 {
+        return;
+    }
+    for id in &filter.ids {
+        if queue.rows.iter().all(|job| job.named_by(slice::from_ref(id)).is_none()) {
+            note(&format!("job {id} is not in the queue; `slurmtop why {id}` asks accounting"));
+        }
+    }
 }
 
 pub async fn progress(context: &Context, args: &FilterArgs) -> Result<ExitStatus> {

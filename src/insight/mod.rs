@@ -1,6 +1,7 @@
 //! Conclusions drawn from the model. Nothing here does I/O or reads a clock.
 
 pub mod allocation;
+pub mod arrays;
 pub mod budgets;
 pub mod cautions;
 pub mod doctor;

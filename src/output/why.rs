@@ -25,12 +25,13 @@ pub fn summary(why: &Why) -> String {
 /// How the parts stand, and then the explanation of the most telling one.
 fn opening(why: &Why) -> Vec<String> {
     let mut sentences = Vec::new();
-    if why.rows.len() > 1 {
+    if why.rows.len() > 1 || !why.is_whole {
         let tally: Tally = why.rows.iter().collect();
         sentences.push(format!(
-            "Of the {} parts of {}: {}.",
-            tally.total(),
+            "Of the {} of {}{}: {}.",
+            text::plural(tally.total(), "part"),
             why.subject,
+            if why.is_whole { "" } else { " still in the queue, which may not be all" },
             describe::count_phrases(&tally).join(", ")
         ));
     }

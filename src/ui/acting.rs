@@ -1,9 +1,11 @@
 //! Acting on jobs, and launching them, from the dashboard: one confirmation, then the results.
 
 use super::app::{App, Dialog, Overlay};
+use super::jobs::Row;
 use super::tasks::{Done, Task};
 use super::update::Effect;
 use super::view::{Pane, View};
+use crate::insight::arrays;
 use crate::model::action::Verb;
 use crate::model::job::{Job, Tally};
 use crate::output::{acting, runs};
@@ -61,6 +63,30 @@ impl App {
         });
     }
 
+    /// Proposes a requeue, and meanwhile looks for the failures of its arrays that it cannot reach.
+    pub(super) fn propose_requeue(&mut self) -> Option<Effect> {
+        let is_one_task =
+            self.jobs.marks.is_empty() && matches!(self.jobs.selected(), Some(Row::Task(_)));
+        let is_of_list = self.page.is_none() && self.view == View::Overview;
+        let arrays: Vec<u32> = arrays::by_array(&self.chosen_jobs()).into_keys().collect();
+        self.propose(Verb::Requeue);
+        if is_one_task || !is_of_list || arrays.is_empty() {
+            return None;
+        }
+        Some(Effect::Start(Task::FindForgotten(arrays)))
+    }
+
+    /// Adds to the question of a requeue, or else to the messages.
+    fn warn_of_forgotten(&mut self, warnings: Vec<String>) {
+        if let Some(Overlay::Dialog(dialog)) = &mut self.overlay
+            && matches!(dialog.proposal, Some(Task::Act(Verb::Requeue, _)))
+        {
+            dialog.remarks.extend(warnings);
+        } else {
+            self.notices.extend(warnings);
+        }
+    }
+
     /// Returns the marked jobs, or else those of the selected row.
     pub(super) fn chosen_jobs(&self) -> Vec<Job> {
         match (&self.page, self.view) {
@@ -112,8 +138,11 @@ impl App {
 
     /// Shows what came of a task.
     pub fn finish(&mut self, done: Done) {
-        self.notices.clear();
+        if !matches!(done, Done::Forgotten(_)) {
+            self.notices.clear();
+        }
         match done {
+            Done::Forgotten(warnings) => self.warn_of_forgotten(warnings),
             Done::Acted(report) => self.show_results(&report),
             Done::EditPlanned(plan, remarks) => self.propose_edit(plan, remarks),
             Done::Edited(report) => self.show_edit(report),

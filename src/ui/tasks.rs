@@ -23,6 +23,8 @@ pub enum Task {
     /// With sentences to add to its confirmation.
     PlanEdit(Vec<Job>, Vec<Change>, Vec<String>),
     Edit(Box<EditPlan>),
+    /// Looks for the failed tasks of these arrays that a requeue cannot reach.
+    FindForgotten(Vec<u32>),
     /// The arguments of `slurmtop sweep`.
     Plan(Vec<String>),
     /// The run, and the one cause to take, if not all.
@@ -35,6 +37,8 @@ pub enum Done {
     Acted(ActionReport),
     EditPlanned(Result<Box<EditPlan>>, Vec<String>),
     Edited(Result<EditReport>),
+    /// A sentence for each array that has such tasks, or may have.
+    Forgotten(Vec<String>),
     Planned(Result<Box<Prepared>>),
     /// The run, if one was begun, and what to say.
     Launched(Option<String>, String),
@@ -52,6 +56,9 @@ impl Task {
             Self::Edit(plan) => {
                 let report = apart(async move { launcher.session.edit(&plan).await });
                 Done::Edited(async { Ok(report.await??) }.await)
+            }
+            Self::FindForgotten(arrays) => {
+                Done::Forgotten(launcher.session.beyond_requeue(&arrays).await)
             }
             Self::Plan(words) => planned(async move { plan(&launcher, &words).await }).await,
             Self::PlanRetry(run, cause) => {

@@ -1,8 +1,12 @@
 //! Which jobs are in the queue?
 
+use std::sync::Arc;
+
 use super::{Chosen, Finding};
+use crate::insight::arrays;
 use crate::model::cluster::ClusterSettings;
 use crate::model::filter::{Filter, Scope};
+use crate::model::id::JobId;
 use crate::model::job::Job;
 use crate::model::listing::Listing;
 use crate::query::readings::Readings;
@@ -51,10 +55,43 @@ pub fn jobs(
         }
     };
     list.retain(|job| filter.asks_for_finished() || !job.is_finished());
+    warnings.extend(add_forgotten_tasks(&mut list, filter, readings));
     let unreadable = list.listing().unreadable();
     let mut finding = Finding { value: list, warnings };
     finding.warn_of_unreadable(unreadable, "squeue");
     Ok(finding)
+}
+
+/// Completes the queued arrays that a filter names by id, and gives a warning for each that it cannot.
+pub fn add_forgotten_tasks(
+    list: &mut ChosenJobs,
+    filter: &Filter,
+    readings: &Readings<'_>,
+) -> Vec<String> {
+    if filter.ids.is_empty() || filter.run.is_some() {
+        return Vec::new();
+    }
+    let mut queued = arrays::by_array(&list.listing.rows);
+    queued.retain(|&base, rows| {
+        let is_queued = |task: &JobId| rows.iter().any(|job| job.id.includes(task));
+        let mut ids = filter.ids.iter().filter(|id| id.base == base);
+        ids.any(|id| !id.is_array() || id.retain(|task| !is_queued(task)).is_some())
+    });
+    let accounting = Query::Outcomes(queued.keys().copied().collect());
+    let mut warnings = Vec::new();
+    let mut forgotten = Vec::new();
+    for (&base, rows) in &queued {
+        match arrays::forgotten(rows, accounting.clone(), readings) {
+            Ok(tasks) => forgotten.extend(arrays::named(tasks, &filter.ids)),
+            Err(why) => warnings.push(arrays::only_a_part(base, &why)),
+        }
+    }
+    if !forgotten.is_empty() {
+        let mut listing = Listing::clone(&list.listing);
+        listing.rows.extend(forgotten);
+        *list = chosen(Arc::new(listing), filter, readings);
+    }
+    warnings
 }
 
 /// Every job that a filter matches, those that have just ended included.
@@ -75,8 +112,12 @@ fn listed(query: Query, filter: &Filter, readings: &Readings<'_>) -> Result<Chos
     let queue = readings
         .shared::<Listing<Job>>(query)
         .map_err(|failure| failure.about("cannot list the jobs"))?;
+    Ok(chosen(queue, filter, readings))
+}
+
+fn chosen(queue: Arc<Listing<Job>>, filter: &Filter, readings: &Readings<'_>) -> ChosenJobs {
     let filter = filter.among(&queue.rows, readings.me);
     let mut list = Chosen::of(queue, |job| filter.matches(job, readings.me));
     list.indices.sort_by_key(|&index| list.listing.rows[index].id.key());
-    Ok(list)
+    list
 }

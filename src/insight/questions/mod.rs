@@ -14,7 +14,7 @@ mod users;
 
 use std::sync::Arc;
 
-pub use self::jobs::{ChosenJobs, Fields, jobs, matching};
+pub use self::jobs::{ChosenJobs, Fields, add_forgotten_tasks, jobs, matching};
 pub use self::limits::{
     ComingReservation, Coverage, Enforcement, HolderLimits, Section, UserLimits, limits,
 };

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use super::{ChosenJobs, Finding, matching};
+use super::{ChosenJobs, Finding, add_forgotten_tasks, matching};
 use crate::insight::load::{self, PartitionLoad, Totals};
 use crate::model::backlog::Backlog;
 use crate::model::cluster::ClusterSettings;
@@ -60,7 +60,8 @@ pub fn overview(filter: &Filter, readings: &Readings<'_>) -> Result<Finding<Over
         Ok(Finding { value, warnings }) => (Some(value), warnings),
         Err(why) => (None, vec![why.to_string()]),
     };
-    let jobs = matching(filter, readings)?;
+    let mut jobs = matching(filter, readings)?;
+    warnings.extend(add_forgotten_tasks(&mut jobs, filter, readings));
     if let Some(warning) = text::unreadable(jobs.listing().unreadable(), "squeue") {
         warnings.push(warning);
     }

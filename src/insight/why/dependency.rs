@@ -1,6 +1,7 @@
 //! Explains a job by the jobs that it depends on.
 
 use super::{Explanation, Outlook, explain_within, most_telling};
+use crate::insight::arrays;
 use crate::model::detail::{Condition, Dependencies};
 use crate::model::job::Job;
 use crate::model::state::Phase;
@@ -22,9 +23,13 @@ impl Parent {
     /// Finds and explains the job that a condition names, unless there are no `links` left.
     fn find(condition: &Condition, readings: &Readings<'_>, links: u32) -> Option<Self> {
         let links_left = links.checked_sub(1)?;
-        let Lookup::Found(rows) = readings.find(condition.parent.as_ref()?) else {
+        let id = condition.parent.as_ref()?;
+        let Lookup::Found(mut rows) = readings.find(id) else {
             return None;
         };
+        if condition.failed {
+            rows = arrays::whole(id, rows, readings).rows;
+        }
         let culprit = rows.iter().find(|job| condition.failed && job.phase() == Phase::Failed);
         let job = culprit.or_else(|| most_telling(&rows))?;
         Some(Self { job: job.clone(), why: explain_within(job, readings, links_left) })

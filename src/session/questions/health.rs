@@ -38,9 +38,14 @@ impl Session {
         let scope = if filter.scope() == Scope::Everyone { Scope::Mine } else { filter.scope() };
         let both = |readings: &Readings<'_>| {
             let detailed = readings.shared::<Listing<Job>>(Query::Jobs(scope.clone()));
-            (questions::matching(filter, readings), detailed)
+            let mut listed = questions::matching(filter, readings);
+            let warnings = match &mut listed {
+                Ok(list) => questions::add_forgotten_tasks(list, filter, readings),
+                Err(_) => Vec::new(),
+            };
+            (listed, detailed, warnings)
         };
-        let (listed, detailed) = self.ask(both).await;
+        let (listed, detailed, mut warnings) = self.ask(both).await;
         let listed = listed?;
         let detailed = detailed.map_err(|failure| failure.about("cannot list the jobs"))?;
         let current = listed
@@ -53,7 +58,7 @@ impl Session {
             detailed.rows.iter().filter(|job| keys.contains(&job.id.key())).collect();
         let health = self.health(&own, Memory::Ask).await;
         let unreadable_rows = listed.listing().unreadable();
-        let mut warnings = health.gaps();
+        warnings.extend(health.gaps());
         if let Some(warning) = text::unreadable(unreadable_rows, "squeue") {
             warnings.push(warning);
         }

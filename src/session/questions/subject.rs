@@ -5,9 +5,11 @@ use std::str::FromStr;
 
 use super::runs::jobs_of;
 use crate::host::journal::is_run_id;
+use crate::insight::arrays::{self, WholeJob};
 use crate::model::error::{BadRequest, bad_request};
 use crate::model::id::JobId;
 use crate::model::job::Job;
+use crate::model::state::Phase;
 use crate::query::readings::{Lookup, Readings};
 use crate::query::store::Store;
 use crate::query::{NoAnswer, Query};
@@ -41,14 +43,22 @@ impl fmt::Display for Subject {
 }
 
 impl Session {
-    /// The rows of a job, or the latest try of each job of a run. There is at least one.
+    /// The rows of a job, or the latest try of each job of a run, among which to choose a log. There
+    /// is at least one.
     pub async fn rows_of(
         &self,
         subject: &Subject,
         store: &mut Store,
     ) -> Result<Vec<Job>, NoAnswer> {
         match subject {
-            Subject::Job(id) => self.find(id, store).await,
+            Subject::Job(id) => {
+                let rows = self.find(id, store).await?;
+                // Nothing is more worth reading than a task that runs, so accounting is spared.
+                if rows.iter().any(|job| job.phase() == Phase::Running) {
+                    return Ok(rows);
+                }
+                Ok(self.find_whole(id, store).await?.rows)
+            }
             Subject::Run(id) => Ok(jobs_of(&self.run_status(id).await?)?),
         }
     }
@@ -57,6 +67,20 @@ impl Session {
     /// neither knows is a bad request.
     pub async fn find(&self, id: &JobId, store: &mut Store) -> Result<Vec<Job>, NoAnswer> {
         self.ask_with(store, |readings| find(id, readings)).await
+    }
+
+    /// The same, with the tasks of a queued array that the controller has forgotten.
+    pub async fn find_whole(&self, id: &JobId, store: &mut Store) -> Result<WholeJob, NoAnswer> {
+        let rows = self.find(id, store).await?;
+        Ok(self.ask_with(store, |readings| arrays::whole(id, rows.clone(), readings)).await)
+    }
+
+    /// Says, for each of these arrays that has any, which failed tasks a requeue cannot reach.
+    pub async fn beyond_requeue(&self, arrays: &[u32]) -> Vec<String> {
+        let of_each = |readings: &Readings<'_>| {
+            arrays.iter().filter_map(|&array| arrays::beyond_requeue(array, readings)).collect()
+        };
+        self.ask(of_each).await
     }
 }
 

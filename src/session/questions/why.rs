@@ -3,6 +3,7 @@
 use super::Subject;
 use super::health::Memory;
 use super::runs::jobs_of;
+use crate::insight::arrays::WholeJob;
 use crate::insight::failures::{FailureGroup, Member};
 use crate::insight::health::{Alert, idle};
 use crate::insight::why::{Explanation, add_record, explain, most_telling};
@@ -18,6 +19,8 @@ use crate::session::Session;
 pub struct Why {
     pub subject: Subject,
     pub rows: Vec<Job>,
+    /// Whether they are certainly all, and not only the tasks that the controller still has.
+    pub is_whole: bool,
     /// The most telling of `rows`, which the rest is about.
     pub job: Job,
     pub explanation: Explanation,
@@ -32,9 +35,11 @@ impl Session {
     /// Explains the most telling job of a subject, and groups the failures of all of them.
     pub async fn why(&self, subject: &Subject) -> Result<Why, NoAnswer> {
         let mut store = Store::default();
+        let mut rows_gap = None;
         let (rows, failures) = match subject {
             Subject::Job(id) => {
-                let rows = self.find(id, &mut store).await?;
+                let WholeJob { rows, gap } = self.find_whole(id, &mut store).await?;
+                rows_gap = gap;
                 let members: Vec<Member<'_>> = rows.iter().map(Member::of_job).collect();
                 let failures = self.failures(&members).await;
                 (rows, failures)
@@ -52,9 +57,22 @@ impl Session {
             add_record(&mut explanation, &job, readings);
             (explanation, readings.gaps())
         };
-        let (explanation, unchecked) = self.ask_with(&mut store, explained).await;
+        let (explanation, mut unchecked) = self.ask_with(&mut store, explained).await;
+        if let Some(why) = &rows_gap {
+            unchecked.insert(0, format!("the tasks that Slurm has forgotten ({why})"));
+        }
+        let is_whole = rows_gap.is_none();
         let alerts = self.alerts(&job).await;
-        Ok(Why { subject: subject.clone(), rows, job, explanation, alerts, failures, unchecked })
+        Ok(Why {
+            subject: subject.clone(),
+            rows,
+            is_whole,
+            job,
+            explanation,
+            alerts,
+            failures,
+            unchecked,
+        })
     }
 
     async fn alerts(&self, job: &Job) -> Vec<Alert> {

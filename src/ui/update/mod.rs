@@ -107,6 +107,7 @@ impl App {
 
             Action::Act(Verb::Requeue) if in_runs && !on_page => return self.retry_run(),
             Action::RetryAlike if in_runs => return self.retry_same_cause(),
+            Action::Act(Verb::Requeue) => return self.propose_requeue(),
             Action::Act(verb) => self.propose(verb),
             Action::Edit => self.start_edit(),
             Action::Fix => return self.propose_fix(),

@@ -9,6 +9,7 @@ mod editing;
 mod endings;
 mod faults;
 mod fixes;
+mod forgotten;
 mod held_up;
 mod history;
 mod identity;
