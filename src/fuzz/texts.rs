@@ -65,6 +65,6 @@ pub fn script(input: &[u8]) {
     bash::fill(text, &params);
     black_box(&bash::check_values(text, &params));
     let job = Job::unknown(JobId::task(7, 3));
-    let patterns = log_path::from_submit_line(text);
+    let patterns = log_path::from_submit_line(text, "a b").patterns;
     log_path::resolve(&job, Path::new("/w"), &patterns, Stream::Stderr, Some("n1"));
 }

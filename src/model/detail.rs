@@ -17,6 +17,8 @@ pub struct Detail {
     pub work_dir: PathBuf,
     /// `None` where the source does not say: accounting, before 24.05.
     pub logs: Option<LogPatterns>,
+    /// Slurm's unique id for this start of the job, from 25.11. A log may be named for it.
+    pub sluid: Option<String>,
     pub command: Option<String>,
     /// What was asked for, in Slurm's notation. The allocation may be larger.
     pub request: Option<String>,

@@ -5,6 +5,8 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use super::units::Timestamp;
+
 /// One of a job's two outputs.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Stream {
@@ -77,6 +79,9 @@ pub struct Excerpt {
     pub unfinished_from: Option<u64>,
     /// The offset of the match that was asked for, if there is one.
     pub found: Option<u64>,
+    /// When the file was last written. Older recordings do not say.
+    #[serde(default)]
+    pub modified: Option<Timestamp>,
 }
 
 /// One line of a log, with the offset at which it starts.

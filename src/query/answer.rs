@@ -17,6 +17,7 @@ use crate::model::marks::StartMarks;
 use crate::model::node::{Node, NodeGroup, NodeShare};
 use crate::model::policy::PartitionRules;
 use crate::model::reservation::Reservation;
+use crate::model::units::Timestamp;
 use crate::model::usage::{GpuUse, StepUse};
 use crate::plan::run::Run;
 
@@ -74,6 +75,7 @@ answers! {
     Run(JournalReading),
     Marks(Option<StartMarks>),
     SeenLogs(Option<SeenLogs>),
+    ScriptLogs(Option<ScriptLogs>),
 }
 
 impl Answer {
@@ -101,6 +103,14 @@ impl Answer {
 pub struct SeenLogs {
     pub name: String,
     pub work_dir: PathBuf,
+    #[serde(flatten)]
+    pub patterns: LogPatterns,
+}
+
+/// The log paths in the directives of a script on disk, and when that was last changed.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ScriptLogs {
+    pub modified: Timestamp,
     #[serde(flatten)]
     pub patterns: LogPatterns,
 }

@@ -9,7 +9,7 @@ pub mod store;
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-pub use self::answer::{Answer, JournalReading, Payload, SeenLogs};
+pub use self::answer::{Answer, JournalReading, Payload, ScriptLogs, SeenLogs};
 pub use self::failure::{Failure, FailureKind, NoAnswer};
 use crate::model::digest::LogProbes;
 use crate::model::filter::Scope;
@@ -73,6 +73,8 @@ pub enum Local {
     Digests(LogProbes),
     /// The log paths that a job had when it was last seen in the queue.
     SeenLogs(u32),
+    /// The log paths in the directives of this script.
+    ScriptLogs(PathBuf),
     /// The names in a folder that fit the last part of this path, with `ANY_TEXT` in it.
     FilesLike(PathBuf),
     /// The ids of the user's runs, the newest first.
@@ -123,6 +125,7 @@ impl Query {
             Self::Local(Local::Log(LogRequest { place: LogPlace::End, .. })) => "log",
             Self::Local(Local::Log(_)) => "log_part",
             Self::Local(Local::SeenLogs(_)) => "seen_logs",
+            Self::Local(Local::ScriptLogs(_)) => "script_logs",
             Self::Local(Local::UserName(_)) => "user_name",
             Self::Local(Local::Groups) => "groups",
             Self::Local(Local::Runs) => "runs",
@@ -151,7 +154,9 @@ impl Query {
             | Self::Local(Local::SeenLogs(id) | Local::UserName(id)) => id.to_string(),
             Self::Record(id) if id.tasks().is_some() => id.base.to_string(),
             Self::Record(id) => id.to_string(),
-            Self::Local(Local::FilesLike(path) | Local::Marks(path)) => path.display().to_string(),
+            Self::Local(Local::FilesLike(path) | Local::Marks(path) | Local::ScriptLogs(path)) => {
+                path.display().to_string()
+            }
             Self::Associations(user) | Self::GroupLimits(user) => user.clone(),
             Self::Local(Local::Run(word) | Local::ProcessesWith(word)) => word.clone(),
             Self::Local(Local::Log(LogRequest { path, place, .. })) => match place {
@@ -216,7 +221,11 @@ impl Query {
             Self::Settings => "the cluster's settings",
             Self::Local(Local::Runs | Local::Run(_)) => "the journal",
             Self::Local(
-                Local::Log(_) | Local::Digests(_) | Local::SeenLogs(_) | Local::FilesLike(_),
+                Local::Log(_)
+                | Local::Digests(_)
+                | Local::SeenLogs(_)
+                | Local::ScriptLogs(_)
+                | Local::FilesLike(_),
             ) => "the log",
             Self::Local(Local::UserName(_) | Local::Groups) => "users and groups",
         }

@@ -17,7 +17,7 @@ use crate::host::command_lines;
 use crate::host::debug_log::OrLog;
 use crate::host::journal;
 use crate::host::logs::digest::Digester;
-use crate::host::logs::{path_cache, read};
+use crate::host::logs::{path_cache, read, script};
 use crate::host::marks;
 use crate::insight::health::Pattern;
 use crate::model::digest::{Digests, LogProbes};
@@ -27,7 +27,7 @@ use crate::model::marks::StartMarks;
 use crate::model::units::brief;
 use crate::plan::run::KeptOutcome;
 use crate::query::JournalReading;
-use crate::query::{ANY_TEXT, Answer, Failure, FailureKind, Local, Query, SeenLogs};
+use crate::query::{ANY_TEXT, Answer, Failure, FailureKind, Local, Query, ScriptLogs, SeenLogs};
 use crate::scheduler::{CommandExit, Output};
 use crate::text::is_unsafe;
 use crate::text::log_line::clean;
@@ -220,6 +220,7 @@ fn answer(local: &Local, digester: &Mutex<Digester>) -> Vec<u8> {
             json(&digester.lock().unwrap_or_else(PoisonError::into_inner).refresh(&probes.0))
         }
         Local::SeenLogs(id) => json(&path_cache::load(*id)),
+        Local::ScriptLogs(path) => json(&script::logs(path)),
         Local::UserName(uid) => json(&Vec::from_iter(
             User::from_uid(Uid::from_raw(*uid)).ok().flatten().map(|user| user.name),
         )),
@@ -265,6 +266,7 @@ pub fn parse(query: &Query, output: &Output) -> Result<Answer, Failure> {
         Query::Local(Local::Log(_)) => serde_json::from_slice(&output.stdout).ok().map(cleaned),
         Query::Local(Local::Digests(_)) => as_answer::<Digests>(&output.stdout),
         Query::Local(Local::SeenLogs(_)) => as_answer::<Option<SeenLogs>>(&output.stdout),
+        Query::Local(Local::ScriptLogs(_)) => as_answer::<Option<ScriptLogs>>(&output.stdout),
         Query::Local(Local::Marks(_)) => as_answer::<Option<StartMarks>>(&output.stdout),
         Query::Local(Local::Run(_)) => as_answer::<JournalReading>(&output.stdout),
         _ => as_answer::<Vec<String>>(&output.stdout),

@@ -9,7 +9,7 @@ use clap::Args;
 
 use self::reader::{Lines, LogPrinter};
 use super::context::Context;
-use crate::insight::locate::log_file;
+use crate::insight::locate::{log_file, wrote_only_to_stderr};
 use crate::model::error::{BadRequest, bad_request};
 use crate::model::exit_status::ExitStatus;
 use crate::model::id::JobId;
@@ -158,12 +158,33 @@ async fn show(context: &Context, args: &LogsArgs, job: &Job, store: &mut Store) 
     }
     let mut printer = LogPrinter::new(context, job, &file, args.lines);
     if !follows(context, args) {
+        hint_at_stderr(context, args, job, store).await;
         return printer.print_once().await;
     }
+    let has_hinted = hint_at_stderr(context, args, job, store).await;
     if !job.is_finished() {
         let has_ended = |rows: &[Job]| rows.iter().all(Job::is_finished);
         follow::until(session, &job.id, has_ended, Some(&mut printer)).await?;
     }
     // The job's state was read first, so this read comes after its last write.
-    printer.print_rest().await
+    printer.print_rest().await?;
+    if !has_hinted {
+        store.retain(|query| !matches!(query, Query::Local(_)));
+        hint_at_stderr(context, args, job, store).await;
+    }
+    Ok(())
+}
+
+/// Says so if there is nothing to print because the job wrote only to its standard error, and
+/// returns whether it did.
+async fn hint_at_stderr(context: &Context, args: &LogsArgs, job: &Job, store: &mut Store) -> bool {
+    let applies = !args.stderr
+        && context.session.ask_with(store, |readings| wrote_only_to_stderr(job, readings)).await;
+    if applies {
+        let id = &job.id;
+        note(&format!(
+            "the stdout of job {id} is empty, but its stderr is not: `slurmtop logs {id} --stderr`"
+        ));
+    }
+    applies
 }

@@ -5,4 +5,5 @@ pub mod digest;
 pub mod path_cache;
 pub mod read;
 mod sample;
+pub mod script;
 pub mod search;

@@ -9,6 +9,7 @@ use memchr::{memchr, memrchr, memrchr_iter};
 use regex::bytes::{Regex, RegexBuilder};
 
 use crate::model::log::{Excerpt, Log, LogLine, LogPlace, LogRequest};
+use crate::model::units::Timestamp;
 use crate::text::log_line::clean;
 
 const CHUNK: u64 = 64 << 10;
@@ -21,7 +22,8 @@ const SCAN_PER_LINE: u64 = 4 << 10;
 const STRIDE: u64 = 1 << 20;
 
 pub fn read(request: &LogRequest) -> Log {
-    match open(&request.path).and_then(|log| log.excerpt(request)) {
+    let excerpt = |log: OpenLog| Ok(Excerpt { modified: log.modified, ..log.excerpt(request)? });
+    match open(&request.path).and_then(excerpt) {
         Ok(excerpt) => Log::Read(excerpt),
         Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
             Log::Missing { folder_exists: request.path.parent().is_some_and(Path::is_dir) }
@@ -31,7 +33,8 @@ pub fn read(request: &LogRequest) -> Log {
 }
 
 fn open(path: &Path) -> io::Result<OpenLog> {
-    open_regular(path).map(|(file, metadata)| OpenLog { file, size: metadata.len() })
+    let (file, metadata) = open_regular(path)?;
+    Ok(OpenLog { file, size: metadata.len(), modified: metadata.modified().ok().map(Into::into) })
 }
 
 /// Opens a file for reading, unless it is a FIFO, a device or a folder.
@@ -59,6 +62,7 @@ pub(super) fn open_regular(path: &Path) -> io::Result<(File, fs::Metadata)> {
 struct OpenLog {
     file: File,
     size: u64,
+    modified: Option<Timestamp>,
 }
 
 impl OpenLog {

@@ -2,7 +2,9 @@
 
 use crate::insight::locate::{self, LogFile};
 use crate::model::job::Job;
-use crate::model::log::{Log, LogRequest, Stream};
+use crate::model::log::{Excerpt, Log, LogRequest, Stream};
+use crate::model::state::JobState;
+use crate::model::units::MINUTE;
 use crate::query::readings::Readings;
 use crate::query::{Local, Query};
 use crate::text::fit;
@@ -50,7 +52,7 @@ impl JobLogs {
         files.dedup();
         let mut logs = Self::default();
         for file in &files {
-            logs.add(file, reach, readings);
+            logs.add(job, file, reach, readings);
         }
         logs
     }
@@ -61,7 +63,7 @@ impl JobLogs {
         self.lengths.iter().map(|&length| lines.by_ref().take(length).collect()).collect()
     }
 
-    fn add(&mut self, file: &LogFile, reach: Reach, readings: &Readings<'_>) {
+    fn add(&mut self, job: &Job, file: &LogFile, reach: Reach, readings: &Readings<'_>) {
         let Some(mut log) = locate::tail(file, readings) else { return };
         if reach == Reach::Far && matches!(log, Log::Read(excerpt) if excerpt.start() > 0) {
             let request = LogRequest::long_tail(file.path.clone());
@@ -69,6 +71,10 @@ impl JobLogs {
         }
         let path = file.path.display();
         match log {
+            Log::Read(excerpt) if !file.is_own && was_written_after(job, excerpt) => {
+                let why = format!("{path} was written after the job ended, as by a later job");
+                readings.note_gap("the log", &why);
+            }
             Log::Read(excerpt) => {
                 self.lines.extend(excerpt.lines.iter().map(|line| plain(&line.text).into_owned()));
                 self.lengths.push(excerpt.lines.len());
@@ -89,6 +95,14 @@ impl JobLogs {
             Log::Unreadable(why) => readings.note_gap("the log", &format!("{path}: {why}")),
         }
     }
+}
+
+/// Whether a log was last written too long after a job's end for that to have been the job.
+fn was_written_after(job: &Job, log: &Excerpt) -> bool {
+    let (Some(ended), Some(modified)) = (job.ended, log.modified) else { return false };
+    // A job that Slurm stops has ended, on record, before its processes have.
+    let last_writes = if job.state == JobState::Failed { MINUTE } else { 10 * MINUTE };
+    modified > ended + last_writes
 }
 
 /// Cuts lines of a log to a width that can be shown.

@@ -5,9 +5,12 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use super::directives::{Directives, options_and_script};
 use crate::model::detail::LogPatterns;
+use crate::model::id::JobId;
 use crate::model::job::Job;
 use crate::model::log::Stream;
+use crate::model::state::JobState;
 use crate::model::units::{MINUTE, parse_time};
 
 /// What Slurm writes for `%a` in a job that is not part of an array.
@@ -85,7 +88,12 @@ fn replacement<'a>(letter: Option<&u8>, job: &'a Job, host: Option<&'a str>) -> 
         Some(b'A') => Number(if job.id.is_array() { job.id.base } else { job.raw_id }),
         Some(b'a') => Number(task),
         Some(b'b') => Number(task % 10),
-        Some(b'r') => Number(job.detail.as_ref().and_then(|detail| detail.restarts).unwrap_or(0)),
+        Some(b'r') => Number(restarts(job)),
+        Some(b'S') => match job.detail.as_ref().and_then(|detail| detail.sluid.as_deref()) {
+            Some(_) if job.id.tasks().is_some() => NotSettled,
+            Some(sluid) => Text(sluid),
+            None => NoSuchLetter,
+        },
         Some(b'n' | b't') => Number(0),
         Some(b's') => Text("batch"),
         Some(b'x') => Text(&job.name),
@@ -95,13 +103,67 @@ fn replacement<'a>(letter: Option<&u8>, job: &'a Job, host: Option<&'a str>) -> 
     }
 }
 
-/// The patterns among the options of an `sbatch` command line. Accounting stores it without its
-/// quotes, so this is only ever a guess.
-pub fn from_submit_line(line: &str) -> LogPatterns {
-    let words: Vec<&str> = line.split(' ').take_while(|word| !word.starts_with("--wrap")).collect();
+/// Accounting keeps a record for each start, and one for each change of size.
+fn restarts(job: &Job) -> u32 {
+    let earlier = job.earlier_records().iter().filter(|run| run.state != JobState::Resizing);
+    job.detail.as_ref().and_then(|detail| detail.restarts).unwrap_or(earlier.count() as u32)
+}
+
+/// Whether a stream's log has the job's id in its path, so that no other job writes to it.
+pub fn is_named_for_job(job: &Job, patterns: &LogPatterns, stream: Stream) -> bool {
+    let path = |job: &Job| resolve(job, Path::new(""), patterns, stream, Some(""));
+    let next = |number: u32| number.wrapping_add(1);
+    let mut fellow_task = Job { raw_id: next(job.raw_id), ..job.clone() };
+    if let Some(detail) = &mut fellow_task.detail {
+        detail.sluid = detail.sluid.as_ref().map(|_| String::new());
+    }
+    let mut later_job = fellow_task.clone();
+    later_job.id.base = next(job.id.base);
+    if let Some(index) = job.id.task_index() {
+        fellow_task.id = JobId::task(job.id.base, next(index));
+    }
+    let own = path(job);
+    own != path(&fellow_task) && own != path(&later_job)
+}
+
+/// The patterns in a script's directives.
+pub fn from_script(script: &str) -> LogPatterns {
+    patterns_in(&Directives::of(script))
+}
+
+fn patterns_in(directives: &Directives) -> LogPatterns {
     LogPatterns {
-        stdout: option_value(&words, "-o", "--output").map(PathBuf::from),
-        stderr: option_value(&words, "-e", "--error").map(PathBuf::from),
+        stdout: directives.get("output").map(PathBuf::from),
+        stderr: directives.get("error").map(PathBuf::from),
+    }
+}
+
+/// What an `sbatch` command line says of a job's logs. Accounting stores it without its quotes, so
+/// this is only ever a guess.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct SubmitLine {
+    pub patterns: LogPatterns,
+    /// As it was typed. A job from `--wrap` or from standard input has none.
+    pub script: Option<PathBuf>,
+}
+
+/// Reads the command line of a job that has this `name`, whose spaces then part no words.
+pub fn from_submit_line(line: &str, name: &str) -> SubmitLine {
+    let mut line = line.to_owned();
+    for option in [" -J ", " -J", " --job-name ", " --job-name="] {
+        if name.contains(' ') {
+            line = line.replacen(&format!("{option}{name}"), "", 1);
+        }
+    }
+    let words: Vec<String> = line.split(' ').skip(1).map(str::to_owned).collect();
+    let (mut options, mut script) = options_and_script(&words);
+    // Any word before the command is an option's, even if another value has spaces.
+    if let Some(wrap) = words.iter().position(|word| word.starts_with("--wrap")) {
+        (options, script) = (&words[..wrap], &[]);
+    }
+    SubmitLine {
+        patterns: patterns_in(&Directives::default().with(options)),
+        script: script.first().map(PathBuf::from),
     }
 }
 
@@ -171,16 +233,60 @@ mod tests {
     }
 
     #[test]
-    fn a_submit_line_gives_its_options() {
-        let found =
-            from_submit_line("sbatch --exclusive -o out/%j.log --error=err.log --wrap gcc -o x");
-        assert_eq!(
-            found,
-            LogPatterns { stdout: Some("out/%j.log".into()), stderr: Some("err.log".into()) }
-        );
-        assert_eq!(
-            from_submit_line("sbatch --open-mode=append --wrap gcc -o x"),
-            LogPatterns::default()
-        );
+    fn a_sluid_is_filled_in_where_slurm_has_them() {
+        let mut job = job("57", "R");
+        let patterns = LogPatterns { stdout: Some("%S.out".into()), stderr: None };
+        let path = |job: &Job| resolve(job, Path::new("/w"), &patterns, Stream::Stdout, None);
+        assert_eq!(path(&job).unwrap(), Path::new("/w/%S.out"));
+        job.detail.get_or_insert_default().sluid = Some("s8FNWGF0DX1E00".into());
+        assert_eq!(path(&job).unwrap(), Path::new("/w/s8FNWGF0DX1E00.out"));
+    }
+
+    #[test]
+    fn accounting_tells_the_restarts_by_its_records() {
+        let mut requeued = job("57", "CD");
+        requeued.detail.get_or_insert_default().earlier_records =
+            vec![job("57", "RQ"), job("57", "RS")];
+        assert_eq!(expand(b"try%r", &requeued, None).unwrap(), b"try1");
+    }
+
+    #[test]
+    fn a_log_is_a_jobs_own_only_if_no_other_task_or_job_would_have_its_name() {
+        for (id, pattern, expected) in [
+            ("57", "%x-%j", true),
+            ("57", "%A/log", true),
+            ("57", "%x.%N.log", false),
+            ("57", "%%j", false),
+            ("50_3", "%A_%a", true),
+            ("50_3", "%j", true),
+            ("50_3", "%A", false),
+            ("50_3", "%a", false),
+        ] {
+            let patterns = LogPatterns { stdout: Some(pattern.into()), stderr: None };
+            let is_own = is_named_for_job(&job(id, "R"), &patterns, Stream::Stdout);
+            assert_eq!(is_own, expected, "{pattern} of {id}");
+        }
+    }
+
+    #[test]
+    fn a_submit_line_gives_its_options_and_its_script() {
+        for (line, stdout, stderr, script) in [
+            (
+                "--exclusive -o out/%j.log --error=err.log --wrap gcc -o x",
+                "out/%j.log",
+                "err.log",
+                "",
+            ),
+            ("--open-mode=append --wrap gcc -o x", "", "", ""),
+            ("--comment two words -o a --wrap=true", "a", "", ""),
+            ("-p gpu -Hoa --out b job.sh -o results -e 3", "b", "", "job.sh"),
+            ("-J my job -e a /s/job.sh", "", "a", "/s/job.sh"),
+            ("-t", "", "", ""),
+        ] {
+            let path = |text: &str| if text.is_empty() { None } else { Some(PathBuf::from(text)) };
+            let patterns = LogPatterns { stdout: path(stdout), stderr: path(stderr) };
+            let found = from_submit_line(&format!("sbatch {line}"), "my job");
+            assert_eq!(found, SubmitLine { patterns, script: path(script) }, "{line}");
+        }
     }
 }

@@ -14,7 +14,7 @@ const KEPT: &str = "JobID JobIDRaw ArrayJobID ArrayTaskID HetJobID HetJobOffset 
     tres-per-job tres-per-node tres-per-task tres-per-socket cpus-per-task NodeList exit_code BatchFlag \
     PriorityLong RestartCnt Dependency Feature Nodes StateLong StateComplete CPUsState Gres GresUsed \
     Available Time ExitCode Submit Eligible Start End ElapsedRaw Timelimit AllocTRES ReqTRES NTasks \
-    TRESUsageInMax TRESUsageInMin DerivedExitCode JobAcctGatherFrequency \
+    SLUID OriginalSLUID TRESUsageInMax TRESUsageInMin DerivedExitCode JobAcctGatherFrequency \
     TotalCPU MaxRSS TRESUsageInTot Flags MaxWall MaxTRES MaxTRESPerNode MinTRES MaxTRESMins MaxTRESPU \
     MaxJobsPU MaxTRESPA MaxJobsPA MaxJobs Cluster DefaultQOS FairShare NodeName Partitions \
     AvailableFeatures CPUEfctv CPUTot CoresPerSocket CoreSpecCount CPUAlloc RealMemory MemSpecLimit \

@@ -58,6 +58,7 @@ columns! {
     partition "Partition", account "Account", qos "QOS", uid "UID", user "User", tasks "NTasks", cpu_time "TotalCPU",
     max_rss "MaxRSS", usage "TRESUsageInTot", work_dir "WorkDir", name "JobName", submit_line "SubmitLine", stdout "StdOut", stderr "StdErr",
     most "TRESUsageInMax", least "TRESUsageInMin", reservation "Reservation", step_exit "DerivedExitCode",
+    sluid "SLUID", original_sluid "OriginalSLUID",
     admin_comment "AdminComment",
 }
 
@@ -68,6 +69,10 @@ pub fn layout(version: Option<Version>, nonce: &str) -> ReplyLayout {
         if version.is_some_and(|version| version >= since) {
             columns.push(name);
         }
+    }
+    // Logs are named for the SLUID from 25.11. A change of size gives the record a new one.
+    if version >= Some(Version(25, 11)) {
+        columns.push(if version >= Some(Version(26, 5)) { "OriginalSLUID" } else { "SLUID" });
     }
     // This column is never cut. Only a reply whose codes are cut has it, so it also says that they are.
     if version.is_none_or(|version| version < WHOLE_EXIT_CODES) {
@@ -188,6 +193,10 @@ impl Columns {
             work_dir: path(self.work_dir).unwrap_or_default(),
             logs: path(self.stdout)
                 .map(|stdout| LogPatterns { stdout: Some(stdout), stderr: path(self.stderr) }),
+            sluid: [self.original_sluid, self.sluid]
+                .into_iter()
+                .find_map(|column| values::optional(row.bytes(column)))
+                .map(Into::into),
             request: values::optional(row.bytes(self.requested)).map(Into::into),
             submit_line: values::optional(row.bytes(self.submit_line)).map(Into::into),
             asked_cpus: entry(row.get(self.requested), "cpu").and_then(values::count),

@@ -56,7 +56,8 @@ pub fn full_layout(version: Option<Version>, nonce: &str) -> ReplyLayout {
         Some(_) => &["OverSubscribe"],
         None => &[],
     };
-    let plain = [ROSTER, GPU_REQUESTS, BRIEF, FULL, exclusive].concat();
+    let sluid: &[&str] = if version >= Some(Version(25, 11)) { &["SLUID"] } else { &[] };
+    let plain = [ROSTER, GPU_REQUESTS, BRIEF, FULL, exclusive, sluid].concat();
     ReplyLayout::new(
         &plain,
         &[TEXT, &["Comment", "Feature", "Reservation", "Licenses", "WorkDir", "StdOut", "StdErr"]]
@@ -98,6 +99,7 @@ columns! {
     constraint "Feature", reservation "Reservation", work_dir "WorkDir", stdout "StdOut", stderr "StdErr", comment "Comment",
     cpus_per_task "cpus-per-task", least_time "MinTime", exclusive "Exclusive", oversubscribe "OverSubscribe",
     licenses "Licenses", least_memory "MinMemory", gpu_memory "mem-per-tres", planned "SchedNodes",
+    sluid "SLUID",
 }
 
 /// Reads the jobs of a reply, which is freed as it is read.
@@ -220,6 +222,7 @@ impl Columns {
                 stdout: stdout.filter(|stdout| *stdout != invented),
             }),
             work_dir,
+            sluid: text(self.sluid),
             command: text(self.command),
             request: self.request(row),
             comment: text(self.comment),

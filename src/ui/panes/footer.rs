@@ -164,13 +164,11 @@ fn page_hints(page: &Page, app: &App) -> Vec<KeyHint> {
                 (Action::NextMatch, "matches")
             };
             let other_stream = if app.stream == Stream::Stdout { "stderr" } else { "stdout" };
-            vec![
-                BACK,
-                search,
-                (Action::Follow, "follow"),
-                (Action::Wrap, "wrap"),
-                (Action::OtherStream, other_stream),
-            ]
+            let mut hints = vec![BACK, search, (Action::Follow, "follow"), (Action::Wrap, "wrap")];
+            if !super::log::stderr_stands_in(&view.job, app) {
+                hints.push((Action::OtherStream, other_stream));
+            }
+            hints
         }
     }
 }

@@ -6,9 +6,9 @@ use ratatui::text::Span;
 
 use super::{ASKING, Panel, padded, paragraph, put_lines, put_paragraph, separator, trouble};
 use crate::config::Role;
-use crate::insight::locate::{LogFile, log_file, tail};
+use crate::insight::locate::{LogFile, log_file, tail, wrote_only_to_stderr};
 use crate::model::job::Job;
-use crate::model::log::{Excerpt, Log, LogRequest};
+use crate::model::log::{Excerpt, Log, LogRequest, Stream};
 use crate::model::state::Phase;
 use crate::model::units::Bytes;
 use crate::query::readings::Depth;
@@ -69,11 +69,19 @@ pub fn draw_page(buffer: &mut Buffer, area: Rect, app: &mut App) {
     put_lines(buffer, inside, &lines);
 }
 
+/// Whether standard error is shown unasked, because standard output has nothing.
+pub fn stderr_stands_in(job: &Job, app: &App) -> bool {
+    app.stream == Stream::Stdout
+        && app.with_readings(job, Depth::Full, |readings| wrote_only_to_stderr(job, readings))
+}
+
 /// Finds the job's log, and asks for its end to be read. The result borrows only `store`, so the
 /// rest of `app` can change while it is held.
 fn open<'a>(job: &Job, app: &App, store: &'a Store) -> Opened<'a> {
+    let stands_in = stderr_stands_in(job, app);
+    let stream = if stands_in { Stream::Stderr } else { app.stream };
     let (file, is_waiting_for_slurm) = app.with_readings(job, Depth::Full, |readings| {
-        let file = log_file(job, app.stream, readings);
+        let file = log_file(job, stream, readings);
         if let Ok(file) = &file {
             // Looking it up is what gets it read.
             tail(file, readings);
@@ -83,8 +91,11 @@ fn open<'a>(job: &Job, app: &App, store: &'a Store) -> Opened<'a> {
     let mut panel = Panel::titled(vec![
         Span::styled(job.id.to_string(), BOLD),
         separator(),
-        Span::raw(app.stream.name()),
+        Span::raw(stream.name()),
     ]);
+    if stands_in {
+        panel.title.push(Span::styled(" (stdout is empty)", app.theme.style(Role::Warning)));
+    }
     let content = match file {
         Err(_) if is_waiting_for_slurm => LogContent::Absent(ASKING.into()),
         Err(why) => LogContent::Absent(format!("No log: {why}.")),

@@ -93,3 +93,58 @@ fn without_accounting_a_part_of_an_array_is_called_a_part() {
     let young = lab.submit("young", "--array=0-1 --hold", "");
     assert_eq!(lab.run(&["jobs", "-j", &young]).exits(0).stderr, "");
 }
+
+#[test]
+#[ignore = "needs the lab"]
+fn a_log_is_found_from_the_script_of_a_job_that_nobody_saw_run() {
+    let lab = Lab::own(FORGETFUL);
+    let script = |directives: &str| {
+        format!(
+            "#!/bin/sh\n#SBATCH --mem=100 {directives}\necho out; echo 'Disk quota exceeded' >&2; exit 1\n"
+        )
+    };
+    let submit = |name: &str, directives: &str, line: &str| {
+        lab.home.write(name, script(directives));
+        lab.submit_script("alice", &line.replace("SCRIPT", name))
+    };
+    let plain = submit("plain.sh", "-o 'my %x-%j.txt' --err=%j.err", "SCRIPT -o results");
+    let overridden = submit("overridden.sh", "-o unused.txt -e %j.err", "-o given-%j.txt SCRIPT");
+    let edited = submit("edited.sh", "-o kept-%j.txt", "SCRIPT");
+    let renamed = submit("renamed.sh", "", "SCRIPT");
+    let shared = submit("shared.sh", "-o shared.txt", "SCRIPT");
+    lab.await_queue(&[]);
+    lab.home.write("renamed.sh", script("-o shared.txt"));
+    lab.admin(&["touch", "--date=+1 hour", "edited.sh", "renamed.sh", "shared.txt"]);
+
+    for (id, name) in [
+        (&plain, format!("my plain.sh-{plain}.txt")),
+        (&overridden, format!("given-{overridden}.txt")),
+        (&edited, format!("kept-{edited}.txt")),
+        (&renamed, format!("slurm-{renamed}.out")),
+    ] {
+        let log = lab.run(&["logs", id, "--json"]).json();
+        assert_eq!(log["path"], lab.home.path(&name).to_str().unwrap());
+        assert_eq!(lab.run(&["why", id, "--json"]).json()["cause"], "disk_full", "{name}");
+    }
+    let why = lab.run(&["why", &shared]).prints("shared.txt was written after the job ended");
+    assert!(!why.stdout.contains("quota"), "{}", why.stdout);
+}
+
+#[test]
+#[ignore = "needs the lab"]
+fn a_log_named_for_the_sluid_is_found_in_the_queue_and_in_accounting() {
+    let lab = Lab::own(FORGETFUL);
+    // Before 25.11 the two characters stay as they are.
+    let id = lab.submit_as(
+        "alice",
+        "unique",
+        "-o log-%S.txt",
+        "echo said; until [ -e gate ]; do sleep 0.3; done; exit 3",
+    );
+    until("its log", || lab.run(&["logs", &id]).stdout == "said\n");
+    lab.open_gate();
+    lab.await_queue(&[]);
+    assert_eq!(lab.run(&["logs", &id]).exits(0).stdout, "said\n");
+    assert_eq!(lab.run(&["why", &id, "--json"]).json()["evidence"][0], "said");
+    assert_eq!(lab.home.path("log-%S.txt").exists(), !lab.is_at_least("25.11"));
+}

@@ -150,3 +150,22 @@ fn the_detail_shows_the_request_paths_and_script() {
     owners.press(ENTER);
     owners.wait_for("echo 'a line of the script'");
 }
+
+#[test]
+#[ignore = "needs the lab"]
+fn stderr_is_offered_while_stdout_is_empty() {
+    let lab = Lab::shared();
+    let script = "echo only here >&2; until [ -e gate ]; do sleep 0.3; done; echo at last; \
+                  until [ -e end ]; do sleep 0.3; done";
+    let id = lab.submit_as("alice", "quiet", "-e %j.err", script);
+    let mut terminal = Terminal::sized(&lab.slurmtop(&["--jobs", &id]), 160, 40);
+    terminal.wait_for("only here");
+    terminal.press("l");
+    terminal.wait_for_line(&["stderr (stdout is empty)", "─"]);
+    let hint = format!("`slurmtop logs {id} --stderr`");
+    assert_eq!(lab.run(&["logs", &id]).exits(0).says(&hint).stdout, "");
+    assert_eq!(lab.run(&["logs", &id, "--stderr"]).exits(0).stderr, "");
+    lab.open_gate();
+    assert!(!terminal.wait_for("at last").contains("stdout is empty"));
+    assert_eq!(lab.run(&["logs", &id]).exits(0).stderr, "");
+}

@@ -82,6 +82,16 @@ impl Syntax {
         self.all().map(|known| known.name)
     }
 
+    /// Counts the words before the first that is neither an option nor an option's value.
+    pub fn words_of_options(&self, words: &[String]) -> usize {
+        let mut count = 0;
+        while let Some(word) = words.get(count).filter(|word| word.starts_with('-')) {
+            let options = self.read(std::slice::from_ref(word));
+            count += if options.iter().any(|option| self.lacks_value(option)) { 2 } else { 1 };
+        }
+        count.min(words.len())
+    }
+
     /// Whether the option would take the next word, whatever that is, for its value.
     pub fn lacks_value(&self, option: &Given) -> bool {
         option.value.is_none()

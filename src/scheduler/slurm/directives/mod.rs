@@ -52,6 +52,11 @@ pub fn quoted(text: &str) -> String {
     }
 }
 
+/// Parts the arguments of `sbatch` into its options, and the script with its own arguments.
+pub fn options_and_script(words: &[String]) -> (&[String], &[String]) {
+    words.split_at(options::SBATCH.words_of_options(words))
+}
+
 /// All that is said to `sbatch` for one job. Options are known by their full names, without dashes,
 /// however they were spelled.
 #[derive(Debug, Clone, Default)]
