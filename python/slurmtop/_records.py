@@ -72,6 +72,8 @@ class PastJobRecord(JobRecord):
     peak_gpu_memory_bytes: int | None
     never_used_gpu: bool | None
     suggested_gpus: int | None
+    cause: str | None
+    cause_label: str | None
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ use crate::output::json::{self, Snapshot, answers};
 use crate::output::limits::Extent;
 use crate::output::{self, Abilities, describe, health, note, print, table, tables};
 use crate::request::resources::ResourceArgs;
+use crate::session::questions::Among;
 use crate::text::printable;
 
 pub async fn jobs(context: &Context, args: &FilterArgs) -> Result<ExitStatus> {
@@ -145,8 +146,8 @@ pub async fn limits(context: &Context, all: bool) -> Result<ExitStatus> {
     Ok(ExitStatus::Done)
 }
 
-pub async fn why(context: &Context, word: &str) -> Result<ExitStatus> {
-    let subject = context.meaning(word).await?.subject;
+pub async fn why(context: &Context, word: Option<&str>) -> Result<ExitStatus> {
+    let subject = context.subject(word, Among::All).await?;
     let why = context.session.why(&subject).await?;
     if context.json {
         json::print(&answers::Why::new(&why))?;

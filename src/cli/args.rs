@@ -81,9 +81,9 @@ pub enum Command {
     },
     /// Explain why a job waits, or why it ended
     Why {
-        /// A job id, such as 123 or 123_4, or a run: its id, its name or `last`
+        /// A job id, such as 123 or 123_4, or a run: its id, its name or `last` [default: your latest job]
         #[arg(value_name = "JOB|RUN")]
-        job: String,
+        job: Option<String>,
     },
     /// Print the end of a job's log
     Logs(LogsArgs),
@@ -102,7 +102,7 @@ pub enum Command {
     Dask(Box<DaskCommand>),
     /// List what you launched, or show one run
     Runs {
-        /// A run's id, its name, or `last`
+        /// A run's id, its name, or `last`; or the id of any array
         run: Option<String>,
         /// List every run, not only the latest
         #[arg(short, long)]

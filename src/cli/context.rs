@@ -11,13 +11,14 @@ use crate::config::Config;
 use crate::insight::questions::Finding;
 use crate::model::error::{BadRequest, bad_request};
 use crate::model::filter::Filter;
+use crate::model::id::JobId;
 use crate::output::note;
 use crate::plan::dask::Manager;
 use crate::query::NoAnswer;
 use crate::query::schedule::Timing;
 use crate::scheduler::slurm::Target;
 use crate::session::Session;
-use crate::session::questions::{Meaning, Subject, narrow};
+use crate::session::questions::{Among, Meaning, Subject, narrow};
 use crate::source::{Live, Recording, Replay, Source};
 use crate::submit::Launcher;
 
@@ -82,6 +83,18 @@ impl Context {
             note(&alias.to_string());
         }
         Ok(meaning)
+    }
+
+    /// What a typed word stands for, or with no word the user's latest job, which this then names.
+    pub async fn subject(&self, word: Option<&str>, among: Among) -> Result<Subject, NoAnswer> {
+        if let Some(word) = word {
+            return Ok(self.meaning(word).await?.subject);
+        }
+        let latest = self.session.latest_job(among).await?;
+        let id = JobId::whole(latest.value.id.base);
+        note(&format!("taking job {id} ({}), your latest", latest.value.name));
+        noted(latest);
+        Ok(Subject::Job(id))
     }
 
     /// The id of the run that a typed word stands for.

@@ -64,12 +64,14 @@ pub async fn run(context: &Context, args: &HistoryArgs) -> Result<ExitStatus> {
     let history = noted(session.history(filter.scope(), since).await?);
     let filter = filter.among(history.finished(|_| true), session.user());
     let mut jobs = history.finished(|job| filter.matches(job, session.user()));
+    let causes = noted(session.past_causes(&jobs).await);
     // On a terminal the newest belongs at the bottom, beside the prompt.
     jobs.reverse();
     if context.json {
-        json::print(&answers::History::new(&jobs, history.since, history.unreadable))?;
+        json::print(&answers::History::new(&jobs, &causes, history.since, history.unreadable))?;
     } else {
-        let table = tables::history(&jobs, session.zone(), now).render(Abilities::detect());
+        let table =
+            tables::history(&jobs, &causes, session.zone(), now).render(Abilities::detect());
         print(&format!("{table}{}\n", describe::history_total(&jobs)))?;
     }
     Ok(if history.shortened { ExitStatus::Trouble } else { ExitStatus::Done })

@@ -111,7 +111,7 @@ async fn subcommand(context: &Context, command: &Command) -> Result<ExitStatus> 
         Command::Users(filter) => interruptible(answers::users(context, filter)).await,
         Command::Free(resources) => interruptible(answers::free(context, resources)).await,
         Command::Limits { all } => interruptible(answers::limits(context, *all)).await,
-        Command::Why { job } => interruptible(answers::why(context, job)).await,
+        Command::Why { job } => interruptible(answers::why(context, job.as_deref())).await,
         Command::Check(args) => interruptible(check::run(context, args)).await,
         Command::Doctor => interruptible(answers::doctor(context)).await,
         Command::History(args) => interruptible(history::run(context, args)).await,

@@ -6,10 +6,11 @@ use super::context::{Context, noted};
 use crate::insight::health::{Best, MetricOrder};
 use crate::insight::run::{self, MoreResources};
 use crate::model::exit_status::ExitStatus;
+use crate::model::id::JobId;
 use crate::output::json::runs::{Run, Runs};
 use crate::output::runs as words;
 use crate::output::{Abilities, dask, graph, health, json, note, print};
-use crate::session::questions::{Metrics, RunDetail};
+use crate::session::questions::{Metrics, RunDetail, Subject};
 use crate::text::printable;
 
 /// Each run that is listed may cost a call to accounting.
@@ -50,18 +51,43 @@ pub async fn show(
     word: &str,
     order: Option<&MetricOrder>,
 ) -> Result<ExitStatus> {
-    let id = &context.run_id(word).await?;
     let metrics = match order {
         Some(order) => Metrics::Including(&order.name),
         None if context.json => Metrics::All,
         None => Metrics::None,
     };
-    let detail = noted(context.session.run_detail(id, metrics).await?);
+    let id = match context.meaning(word).await?.subject {
+        Subject::Run(id) => id,
+        Subject::Job(id) => return show_array(context, &id, metrics, order).await,
+    };
+    let detail = noted(context.session.run_detail(&id, metrics).await?);
     if context.json {
         json::print(&Runs { runs: vec![Run::in_full(&detail, order)] })?;
     } else {
         print(&text(&detail, order))?;
     }
+    Ok(ExitStatus::Done)
+}
+
+async fn show_array(
+    context: &Context,
+    id: &JobId,
+    metrics: Metrics<'_>,
+    order: Option<&MetricOrder>,
+) -> Result<ExitStatus> {
+    let array = noted(context.session.array_detail(id, metrics).await?);
+    if context.json {
+        json::print(&Runs { runs: vec![Run::of_array(&array, order)] })?;
+        return Ok(ExitStatus::Done);
+    }
+    let table = words::tasks(&array, order).render(Abilities::detect());
+    let mut text = format!("{}\n{table}", printable(&words::array_title(&array)));
+    for line in
+        [order.map(health::ranking), words::by_cause(&array.failures, None)].into_iter().flatten()
+    {
+        text += &format!("\n{}\n", printable(&line));
+    }
+    print(&text)?;
     Ok(ExitStatus::Done)
 }
 

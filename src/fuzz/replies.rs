@@ -115,7 +115,12 @@ fn show(answer: &Answer) {
         Answer::Jobs(listing) => {
             let jobs: Vec<&Job> = listing.rows.iter().collect();
             render(&tables::jobs(&jobs));
-            render(&tables::history(&jobs, Zone::Local, Timestamp::UNIX_EPOCH));
+            render(&tables::history(
+                &jobs,
+                &Default::default(),
+                Zone::Local,
+                Timestamp::UNIX_EPOCH,
+            ));
             render(&tables::holders(tables::USERS, &users::by_user(&jobs), None));
             serde_json::to_vec(&json::Jobs(jobs.clone())).unwrap();
             load::jobs_by_node(jobs);

@@ -9,7 +9,6 @@ use crate::model::id::JobId;
 use crate::model::identity::submit_times;
 use crate::model::job::{Job, Tally};
 use crate::model::listing::Listing;
-use crate::model::state::Phase;
 use crate::model::units::{Timestamp, between};
 use crate::query::Query;
 use crate::query::readings::{Lookup, Readings};
@@ -176,7 +175,7 @@ pub fn beyond_requeue(array: u32, readings: &Readings<'_>) -> Option<String> {
             ));
         }
     };
-    let failed = tally.get(Phase::Failed) - tally.cancelled;
+    let failed = tally.failed();
     if failed == 0 {
         return None;
     }

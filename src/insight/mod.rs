@@ -14,6 +14,7 @@ pub mod limits;
 pub mod load;
 pub mod locate;
 pub mod open_partitions;
+pub mod past_causes;
 pub mod questions;
 pub mod reservations;
 pub mod run;

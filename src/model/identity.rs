@@ -71,9 +71,12 @@ pub fn tag(run: &str, attempt: u32, call: u32) -> String {
 /// Finds the tag in a job's comment, or in the command line that set the comment.
 pub fn tag_of(job: &Job) -> Option<&str> {
     let detail = job.detail.as_deref()?;
-    let texts = [&detail.comment, &detail.submit_line].into_iter().flatten();
+    [&detail.comment, &detail.submit_line].into_iter().flatten().find_map(|text| tag_in(text))
+}
+
+pub fn tag_in(text: &str) -> Option<&str> {
     let is_tag = |word: &&str| word.starts_with(TAG_PREFIX) && word.matches(':').count() == 3;
-    texts.flat_map(|text| text.split([' ', '='])).find(is_tag)
+    text.split([' ', '=']).find(is_tag)
 }
 
 /// Gives the id of the run that a job belongs to, as its tag names it.

@@ -49,6 +49,9 @@ pub struct Job {
     /// How many components the heterogeneous job has, of which this is one.
     pub components: Option<u32>,
     pub cancelled_by: Option<u32>,
+    /// For a job of a run that left the queue without starting: whether Slurm removed it because a
+    /// job that it was to follow did not complete. `None` where nothing has told.
+    pub skipped: Option<bool>,
     pub detail: Option<Box<Detail>>,
     pub usage: Option<Box<Usage>>,
 }
@@ -133,6 +136,7 @@ impl Job {
             priority: None,
             components: None,
             cancelled_by: None,
+            skipped: None,
             detail: None,
             usage: None,
         }
@@ -148,6 +152,20 @@ impl Job {
 
     pub fn phase(&self) -> Phase {
         self.state.phase()
+    }
+
+    pub fn is_skipped(&self) -> bool {
+        self.skipped == Some(true)
+    }
+
+    /// Its state, as text names it. JSON keeps to Slurm's word.
+    pub fn word(&self) -> &str {
+        if self.is_skipped() { "SKIPPED" } else { self.state.word() }
+    }
+
+    /// The same, as a code.
+    pub fn code(&self) -> &'static str {
+        if self.is_skipped() { "SK" } else { self.state.code() }
     }
 
     pub fn is_finished(&self) -> bool {
@@ -247,6 +265,8 @@ impl Job {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
 pub struct Tally {
     by_phase: [u64; 6],
+    /// Those of each phase that were skipped. They count as neither cancelled nor lost.
+    skipped: [u64; 6],
     /// Those of the failed jobs that were cancelled.
     pub cancelled: u64,
     /// Those of the failed jobs that were lost before they started.
@@ -260,6 +280,7 @@ pub struct Count {
     count: u32,
     cancelled: bool,
     lost: bool,
+    skipped: bool,
 }
 
 impl From<&Job> for Count {
@@ -269,23 +290,39 @@ impl From<&Job> for Count {
             count: job.id.job_count(),
             cancelled: job.state == JobState::Cancelled,
             lost: job.state == JobState::Lost,
+            skipped: job.is_skipped(),
         }
     }
 }
 
 impl Tally {
-    pub fn add(&mut self, Count { phase, count, cancelled, lost }: Count) {
+    pub fn add(&mut self, Count { phase, count, cancelled, lost, skipped }: Count) {
         self.by_phase[phase as usize] += u64::from(count);
-        if cancelled {
+        if skipped {
+            self.skipped[phase as usize] += u64::from(count);
+        } else if cancelled {
             self.cancelled += u64::from(count);
-        }
-        if lost {
+        } else if lost {
             self.lost += u64::from(count);
         }
     }
 
     pub fn get(&self, phase: Phase) -> u64 {
         self.by_phase[phase as usize]
+    }
+
+    /// The jobs that failed, and were not cancelled, lost or skipped.
+    pub fn failed(&self) -> u64 {
+        self.get(Phase::Failed) - self.skipped[Phase::Failed as usize] - self.cancelled - self.lost
+    }
+
+    /// The jobs that left the queue, of which not even a run's graph tells how.
+    pub fn unknown(&self) -> u64 {
+        self.get(Phase::Unknown) - self.skipped[Phase::Unknown as usize]
+    }
+
+    pub fn skipped(&self) -> u64 {
+        self.skipped.iter().sum()
     }
 
     pub fn total(&self) -> u64 {

@@ -53,6 +53,7 @@ pub fn where_or_why(job: &Job) -> String {
     let nodes = job.node_list.as_deref().unwrap_or_default();
     let interactive = if job.interactive { "interactive: " } else { "" };
     match &job.state {
+        _ if job.is_skipped() => "skipped: a job before it did not complete".into(),
         JobState::Gone => "left the queue; outcome unknown".into(),
         JobState::Lost => "left the queue without starting".into(),
         JobState::Revoked => "on another cluster".into(),
@@ -92,10 +93,11 @@ pub fn counts(tally: &Tally) -> impl Iterator<Item = (Phase, u64, &'static str)>
         of(Phase::Waiting, "waiting"),
         of(Phase::Unrecognised, "in another state"),
         of(Phase::Completed, "completed"),
-        (Phase::Failed, tally.get(Phase::Failed) - tally.cancelled - tally.lost, "failed"),
+        (Phase::Failed, tally.failed(), "failed"),
         (Phase::Failed, tally.lost, "lost"),
         (Phase::Failed, tally.cancelled, "cancelled"),
-        of(Phase::Unknown, "unknown"),
+        (Phase::Unknown, tally.skipped(), "skipped"),
+        (Phase::Unknown, tally.unknown(), "unknown"),
     ]
     .into_iter()
     .filter(|(_, count, _)| *count > 0)

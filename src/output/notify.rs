@@ -90,7 +90,7 @@ fn words(alike: &[Notification]) -> String {
         (1, _, NotificationKind::Failure) => {
             format!("{name} ({}) failed: {}", job.id, describe::where_or_why(job))
         }
-        (1, _, NotificationKind::End) => format!("{name} ({}) ended: {}", job.id, job.state.word()),
+        (1, _, NotificationKind::End) => format!("{name} ({}) ended: {}", job.id, job.word()),
         (1, ..) => format!("{name} ({}) {verb}", job.id),
         _ if alike.iter().all(|one| one.job.name == job.name) => {
             format!("{} of {name} {verb}", plural(count, "job"))

@@ -10,12 +10,13 @@ use crate::insight::health::{Health, MetricOrder};
 use crate::insight::run::{RunItem, RunStatus, Scaling, Standing};
 use crate::launch::cost::JobCost;
 use crate::model::digest::Metric;
-use crate::model::job::{Job, Tally};
+use crate::model::job::Job;
 use crate::model::state::JobState;
 use crate::model::units::{Timestamp, Zone, brief};
 use crate::plan::batch::Batch;
 use crate::plan::{Plan, Spec, Work};
 use crate::query::NoAnswer;
+use crate::session::questions::ArrayDetail;
 use crate::submit::{Prepared, Sent};
 use crate::text::{self, plural};
 
@@ -113,8 +114,7 @@ pub fn state(item: &RunItem) -> Cell {
     let word = match &item.standing {
         Standing::NotSubmitted => "NOT_SUBMITTED",
         Standing::InDoubt => "UNKNOWN",
-        Standing::Submitted(_) if item.is_skipped() => "SKIPPED",
-        Standing::Submitted(job) => job.state.word(),
+        Standing::Submitted(job) => job.word(),
     };
     Cell::text(word).role(role(item))
 }
@@ -141,16 +141,11 @@ pub fn most_urgent<'a>(items: impl IntoIterator<Item = &'a RunItem>) -> Option<&
 /// Says how far a run has got: `2 running, 5 completed, 1 skipped`.
 pub fn progress(status: &RunStatus) -> String {
     let items = &status.items;
-    let tally: Tally =
-        items.iter().filter(|item| !item.is_skipped()).filter_map(RunItem::job).collect();
-    let skipped = items.iter().filter(|item| item.is_skipped()).count();
     let in_doubt = items.iter().filter(|item| item.standing == Standing::InDoubt).count();
     let not_submitted = status.not_submitted() - in_doubt;
 
-    let mut parts = describe::count_phrases(&tally);
-    for (count, words) in
-        [(skipped, "skipped"), (in_doubt, "in doubt"), (not_submitted, "not submitted")]
-    {
+    let mut parts = describe::count_phrases(&status.tally());
+    for (count, words) in [(in_doubt, "in doubt"), (not_submitted, "not submitted")] {
         if count > 0 {
             parts.push(format!("{count} {words}"));
         }
@@ -169,7 +164,8 @@ pub fn progress(status: &RunStatus) -> String {
 pub fn skipped(status: &RunStatus) -> Vec<String> {
     let line = |items: &[RunItem]| {
         let node = status.run.header.plan.node_name(items[0].spec)?;
-        Some(format!("{node} was skipped, because {}", status.why_skipped(&items[0])?))
+        let item = items.iter().find(|item| item.is_skipped())?;
+        Some(format!("{node} was skipped, because {}", status.why_skipped(item)?))
     };
     status.items.chunk_by(|left, right| left.spec == right.spec).filter_map(line).take(10).collect()
 }
@@ -244,15 +240,7 @@ pub fn items<'a>(
     order: Option<&MetricOrder>,
     health: impl Fn(&Job) -> Option<&'a Health>,
 ) -> Table {
-    let columns: &'static [Column] = &[
-        Column("JOB", Left, 0),
-        Column("GPUS", Right, 0),
-        Column("STATE", Left, 0),
-        Column("RAN", Right, 1),
-        Column("WHAT", Left, 0),
-        Column("LATEST", Left, 0),
-    ];
-    let columns = if order.is_some() { columns } else { &columns[..columns.len() - 1] };
+    let columns = item_columns(order);
     let health = |item: &RunItem| health(item.job()?);
     let latest = |item: &RunItem| health(item)?.metric(&order?.name);
     // The graph of a pipeline has said all there is to say of a node with one job.
@@ -271,6 +259,52 @@ pub fn items<'a>(
     };
     let rows = items.into_iter().map(row).collect();
     Table { columns, rows }
+}
+
+fn item_columns(order: Option<&MetricOrder>) -> &'static [Column] {
+    let columns: &'static [Column] = &[
+        Column("JOB", Left, 0),
+        Column("GPUS", Right, 0),
+        Column("STATE", Left, 0),
+        Column("RAN", Right, 1),
+        Column("WHAT", Left, 0),
+        Column("LATEST", Left, 0),
+    ];
+    if order.is_some() { columns } else { &columns[..columns.len() - 1] }
+}
+
+/// Says what an array is, and how far it has got.
+pub fn array_title(ArrayDetail { id, rows, is_whole, .. }: &ArrayDetail) -> String {
+    let noun = if rows[0].id.is_array() { "Array" } else { "Job" };
+    let counts = describe::count_phrases(&rows.iter().collect()).join(", ");
+    let part = if *is_whole { "" } else { ", of the tasks still in the queue" };
+    format!("{noun} {id} ({}): {counts}{part}", rows[0].name)
+}
+
+/// Lists an array's tasks as `items` does a run's jobs.
+pub fn tasks(array: &ArrayDetail, order: Option<&MetricOrder>) -> Table {
+    let mut jobs: Vec<&Job> = array.rows.iter().collect();
+    if let Some(order) = order {
+        jobs.sort_by_cached_key(|job| order.key(array.health.health(job)));
+    }
+    let row = |job: &Job| {
+        let health = array.health.health(job);
+        let latest = health.zip(order).and_then(|(health, order)| health.metric(&order.name));
+        let what = match job.id.task_index() {
+            Some(index) => format!("task {index}"),
+            None if job.id.is_array() => plural(job.id.job_count().into(), "task"),
+            None => job.name.to_string(),
+        };
+        vec![
+            Cell::text(&job.id),
+            or_unknown(job.resources.gpus).into(),
+            Cell::text(job.word()).role(describe::role(job.phase())),
+            job.started.and(job.elapsed).map(brief).unwrap_or_default().into(),
+            what.into(),
+            latest_cell(latest, health.is_some_and(Health::has_diverged)),
+        ]
+    };
+    Table { columns: item_columns(order), rows: jobs.into_iter().map(row).collect() }
 }
 
 fn latest_cell(latest: Option<&Metric>, has_diverged: bool) -> Cell {

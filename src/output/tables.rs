@@ -13,17 +13,19 @@ use crate::insight::efficiency::{self, GpuEfficiency};
 use crate::insight::fit::{Fit, FitVerdict, Survey};
 use crate::insight::health::idle::{self, UseSigns};
 use crate::insight::load::PartitionLoad;
+use crate::insight::past_causes::PastCauses;
 use crate::insight::users::Holder;
 use crate::model::backlog::Backlog;
 use crate::model::id::JobId;
 use crate::model::job::Job;
 use crate::model::node::{Node, NodeState};
-use crate::model::state::JobState;
+use crate::model::state::{JobState, Phase};
 use crate::model::units::{Bytes, Timestamp, Zone, brief};
 use crate::model::usage::{GpuLoad, GpuUse, StepUse};
+use crate::text::fit;
 
 fn state(job: &Job) -> Cell {
-    Cell::text(job.state.word()).role(describe::role(job.phase()))
+    Cell::text(job.word()).role(describe::role(job.phase()))
 }
 
 /// The columns of `job_row`.
@@ -182,10 +184,10 @@ pub fn holders(columns: &'static [Column], holders: &[Holder<'_>], own: Option<&
 }
 
 /// Lists finished jobs, with what they used of what they asked for.
-pub fn history(jobs: &[&Job], zone: Zone, now: Timestamp) -> Table {
+pub fn history(jobs: &[&Job], causes: &PastCauses, zone: Zone, now: Timestamp) -> Table {
     let has_gpus = jobs.iter().any(|job| efficiency::gpus_of(job) != GpuEfficiency::default());
     let row = |job: &&Job| {
-        let mut row = history_row(job, zone, now);
+        let mut row = history_row(job, causes, zone, now);
         if has_gpus {
             row.splice(GPU_COLUMNS_AT..GPU_COLUMNS_AT, gpu_cells(job));
         }
@@ -207,8 +209,10 @@ const HISTORY: &[Column] = &[
     Column("CPU", Right, 1),
     Column("MEM", Right, 1),
     Column("TIME", Right, 2),
+    Column("CAUSE", Capped, 2),
     Column("NEXT TIME", Left, 6),
 ];
+const WIDEST_CAUSE: usize = 24;
 const GPU_COLUMNS_AT: usize = 8;
 /// The columns where anything is known of what jobs did with their GPUs.
 static HISTORY_WITH_GPUS: LazyLock<Vec<Column>> = LazyLock::new(|| {
@@ -232,7 +236,7 @@ fn gpu_cells(job: &Job) -> [Cell; 2] {
     ]
 }
 
-fn history_row(job: &Job, zone: Zone, now: Timestamp) -> Vec<Cell> {
+fn history_row(job: &Job, causes: &PastCauses, zone: Zone, now: Timestamp) -> Vec<Cell> {
     let used = efficiency::of(job);
     let outcome = if job.state == JobState::OutOfMemory {
         Cell::text("OOM").role(Role::Failed)
@@ -257,8 +261,17 @@ fn history_row(job: &Job, zone: Zone, now: Timestamp) -> Vec<Cell> {
         share_cell(job, used.cpu),
         share_cell(job, used.memory),
         share_cell(job, used.time),
+        cause_cell(job, causes),
         used.suggestion.options().into(),
     ]
+}
+
+fn cause_cell(job: &Job, causes: &PastCauses) -> Cell {
+    match causes.of(job) {
+        Some(cause) => Cell::text(fit(&cause.label, WIDEST_CAUSE, '~')),
+        None if job.phase() == Phase::Failed => Cell::text("?"),
+        None => String::new().into(),
+    }
 }
 
 fn duration_cell(job: &Job, time: Option<Duration>) -> Cell {

@@ -42,7 +42,7 @@ impl Printer {
                     self.zone.at(now).format("%H:%M:%S"),
                     job.id,
                     short_name(job),
-                    job.state.word(),
+                    job.word(),
                     describe::where_or_why(job)
                 );
                 print(&format!("{}\n", printable(line.trim_end())))

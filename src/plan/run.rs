@@ -119,6 +119,8 @@ pub struct KeptOutcome {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub time_limit_seconds: Option<u64>,
     pub cancelled_by: Option<u32>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub skipped: Option<bool>,
     #[serde(default)]
     pub node_list: Option<String>,
 }

@@ -89,7 +89,7 @@ impl Parents {
                 continue;
             }
             if job.is_finished() {
-                bail!("it is to run after job {}, which is {}", job.id, job.state.word());
+                bail!("it is to run after job {}, which is {}", job.id, job.word());
             }
             let base = job.id.base;
             match &job.id.part {

@@ -150,6 +150,8 @@ impl App {
         }
         if self.views.depends_on(self.view, &query) {
             self.rebuild_view();
+        } else if self.view == View::History && self.views.causes_need(&query) {
+            self.views.find_causes(&self.monitor, self.now, self.zone);
         } else if self.view == View::Runs && matches!(query, Query::Local(Local::Log(_))) {
             self.views.runs.find_causes(&self.monitor, self.now, self.zone);
         }

@@ -7,6 +7,8 @@ use super::limits_view::LimitsView;
 use super::runs_view::RunsView;
 use super::table::state::Sheet;
 use super::view::{Pane, View};
+use crate::insight::failures;
+use crate::insight::past_causes::PastCauses;
 use crate::insight::questions::{self, Finding};
 use crate::model::filter::{Filter, Owner, Scope};
 use crate::model::job::Job;
@@ -24,6 +26,7 @@ use crate::request::resources;
 
 const DAY: Duration = Duration::from_secs(86_400);
 const SPANS_IN_DAYS: [u32; 6] = [1, 3, 7, 30, 90, 365];
+const CAUSES_AT_A_TIME: usize = 8;
 const MOST_GPUS: u32 = 4096;
 
 /// What each view but the overview has to show.
@@ -46,6 +49,9 @@ pub struct Views {
     /// The rows of `history_sheet`.
     pub past_jobs: Vec<Job>,
     pub history_total: String,
+    causes: PastCauses,
+    /// What the next few of `causes` need.
+    logs_asked: Vec<Query>,
     pub runs: RunsView,
     pub free: FreeView,
     pub limits: LimitsView,
@@ -79,6 +85,8 @@ impl Views {
             history_sheet: Sheet::default(),
             past_jobs: Vec::new(),
             history_total: String::new(),
+            causes: PastCauses::default(),
+            logs_asked: Vec::new(),
             runs: RunsView::default(),
             free: FreeView::default(),
             limits: LimitsView::default(),
@@ -110,7 +118,8 @@ impl Views {
             View::Overview => Vec::new(),
             View::Runs => self.runs.wants(),
             View::History => {
-                Vec::from_iter(self.history.due(now).map(|query| Want(query, Pace::Asked)))
+                let due = self.history.due(now).map(|query| Want(query, Pace::Asked));
+                due.into_iter().chain(self.logs_asked.iter().map(want)).collect()
             }
             View::Nodes | View::Users | View::Free | View::Limits => {
                 self.asked.iter().map(want).collect()
@@ -180,7 +189,13 @@ impl Views {
         match view {
             View::Overview => {}
             View::Runs => self.runs.rebuild(monitor, now, zone),
-            View::History => self.show_history(filter, &readings),
+            View::History => {
+                self.show_history(
+                    filter,
+                    &Readings::new(&monitor.store, &monitor.me, now, zone, Depth::Free),
+                );
+                self.find_causes(monitor, now, zone);
+            }
             View::Nodes => self.show_nodes(&self.with_given_owner(filter), &readings),
             View::Users => self.show_users(&self.with_given_owner(filter), &readings),
             View::Free => self.free.show(&readings),
@@ -226,9 +241,37 @@ impl Views {
         }
         let filter = filter.among(self.history.finished(|_| true), readings.me);
         let jobs = self.history.finished(|job| filter.matches(job, readings.me));
-        self.history_sheet.show(tables::history(&jobs, readings.zone, readings.now));
+        self.causes.add_from_states(&jobs, readings);
+        self.history_sheet.show(tables::history(&jobs, &self.causes, readings.zone, readings.now));
         self.history_total = describe::history_total(&jobs);
         self.past_jobs = jobs.into_iter().cloned().collect();
+    }
+
+    /// Whether the causes of the history's failures wait for a reply to `query`.
+    pub fn causes_need(&self, query: &Query) -> bool {
+        self.logs_asked.contains(query)
+    }
+
+    /// Finds the causes of the history's failures a batch at a time, since a long table is dear to make anew.
+    pub fn find_causes(&mut self, monitor: &Monitor, now: Timestamp, zone: Zone) {
+        let mut has_found_any = false;
+        self.logs_asked.clear();
+        for jobs in self.causes.to_read(&self.past_jobs, &monitor.me).chunks(CAUSES_AT_A_TIME) {
+            let readings = Readings::new(&monitor.store, &monitor.me, now, zone, Depth::Glance);
+            let found: Vec<_> = jobs.iter().map(|job| failures::cause(job, &readings)).collect();
+            if readings.is_incomplete() {
+                self.logs_asked = readings.asked();
+                break;
+            }
+            for (job, cause) in jobs.iter().zip(found) {
+                self.causes.add_from_log(job, cause);
+            }
+            has_found_any = true;
+        }
+        if has_found_any {
+            let jobs = Vec::from_iter(&self.past_jobs);
+            self.history_sheet.show(tables::history(&jobs, &self.causes, zone, now));
+        }
     }
 }
 

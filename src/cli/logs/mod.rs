@@ -19,27 +19,27 @@ use crate::model::state::Phase;
 use crate::output::{self, note, print};
 use crate::query::store::Store;
 use crate::query::{FailureKind, NoAnswer, Query};
-use crate::session::questions::Subject;
+use crate::session::questions::{Among, Subject};
 
 /// The last lines are read at once, whereas "all" is read in pages.
 const MOST_LINES: usize = 100_000;
 
 #[derive(Debug, Args)]
 pub struct LogsArgs {
-    /// A job id, such as 123 or 123_4, or a run: its id, its name or `last`
-    #[arg(value_name = "JOB|RUN", required_unless_present = "paths")]
+    /// A job id, such as 123 or 123_4, or a run: its id, its name or `last` [default: your latest job]
+    #[arg(value_name = "JOB|RUN")]
     job: Option<String>,
     /// List the logs under slurm/log, the oldest first
     #[arg(long, conflicts_with_all = ["job", "follow", "stderr", "lines"])]
     pub paths: bool,
     /// With --paths: the whole name of the jobs, or a pattern
-    #[arg(short, long, conflicts_with = "job")]
+    #[arg(short, long, conflicts_with = "job", requires = "paths")]
     name: Option<String>,
     /// With --paths: text in the rest of the file's name, such as a date or an id; * joins several
-    #[arg(long, value_name = "PATTERN", conflicts_with = "job")]
+    #[arg(long, value_name = "PATTERN", conflicts_with = "job", requires = "paths")]
     contains: Option<String>,
     /// With --paths: list the .err files too
-    #[arg(long, conflicts_with = "job")]
+    #[arg(long, conflicts_with = "job", requires = "paths")]
     with_err: bool,
     /// Go on printing until the job ends
     #[arg(short, long)]
@@ -66,8 +66,7 @@ fn worth_reading(rows: &[Job]) -> Option<&Job> {
 }
 
 pub async fn run(context: &Context, args: &LogsArgs) -> Result<ExitStatus> {
-    let word = args.job.as_ref().ok_or_else(|| bad_request!("name a job or a run"))?;
-    let subject = &context.meaning(word).await?.subject;
+    let subject = &context.subject(args.job.as_deref(), Among::Batch).await?;
     let mut store = Store::default();
     let rows = match context.session.rows_of(subject, &mut store).await {
         Err(NoAnswer::Unread(failure)) if args.follow && failure.kind == FailureKind::Outage => {
@@ -118,7 +117,7 @@ async fn show_each(
     let mut status = ExitStatus::Done;
     for job in jobs.iter().filter(|job| job.phase() != Phase::Waiting) {
         if !context.json {
-            print(&format!("==> {} {}\n", job.id, job.state.word()))?;
+            print(&format!("==> {} {}\n", job.id, job.word()))?;
         }
         if let Err(error) = show(context, args, job, store).await {
             output::error::report(&error, context.json);

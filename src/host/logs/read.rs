@@ -252,7 +252,9 @@ mod tests {
             let tail = excerpt(&file(content), LogPlace::End, 3);
             assert_eq!((texts(&tail), tail.unfinished_from), (vec!["", "b", "c"], unfinished_from));
         }
-        assert_eq!(excerpt(&file(b""), LogPlace::End, 3), Excerpt::default());
+        let empty = file(b"");
+        let modified = Some(fs::metadata(empty.path()).unwrap().modified().unwrap().into());
+        assert_eq!(excerpt(&empty, LogPlace::End, 3), Excerpt { modified, ..Excerpt::default() });
     }
 
     #[test]

@@ -1,5 +1,6 @@
 //! Which jobs are in the queue?
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::{Chosen, Finding};
@@ -71,12 +72,22 @@ pub fn add_forgotten_tasks(
     if filter.ids.is_empty() || filter.run.is_some() {
         return Vec::new();
     }
-    let mut queued = arrays::by_array(&list.listing.rows);
-    queued.retain(|&base, rows| {
-        let is_queued = |task: &JobId| rows.iter().any(|job| job.id.includes(task));
-        let mut ids = filter.ids.iter().filter(|id| id.base == base);
-        ids.any(|id| !id.is_array() || id.retain(|task| !is_queued(task)).is_some())
-    });
+    let is_queued = |task: &JobId| list.listing.rows.iter().any(|job| job.id.includes(task));
+    let may_lack_tasks =
+        |id: &&JobId| !id.is_array() || id.retain(|task| !is_queued(task)).is_some();
+    let bases: BTreeSet<u32> = filter.ids.iter().filter(may_lack_tasks).map(|id| id.base).collect();
+    if bases.is_empty() {
+        return Vec::new();
+    }
+    // The reply for some tasks does not show whether the rest of their array is queued.
+    let whole = Query::Jobs(Scope::Jobs(bases.iter().copied().map(JobId::whole).collect()));
+    let rows = if filter.ids.iter().any(JobId::is_array) {
+        readings.rows(whole).unwrap_or(&list.listing.rows)
+    } else {
+        &list.listing.rows
+    };
+    let mut queued = arrays::by_array(rows);
+    queued.retain(|base, _| bases.contains(base));
     let accounting = Query::Outcomes(queued.keys().copied().collect());
     let mut warnings = Vec::new();
     let mut forgotten = Vec::new();

@@ -33,7 +33,8 @@ impl ParentNode {
 }
 
 /// Marks each job whose parent has failed, was skipped or withdrawn, or has been submitted again without it.
-/// Slurm keeps no reason for a job that it removes, so this is told from the graph.
+/// Slurm does not keep which parent that was, so it is told from the graph. So is that a job was
+/// skipped at all, where its own row does not say.
 pub fn mark_skipped(nodes: &[PipelineNode], items: &mut [RunItem]) {
     let mut earlier: Vec<ParentNode> = Vec::new();
     let items_by_node = items.chunk_by_mut(|left, right| left.spec == right.spec);
@@ -44,6 +45,12 @@ pub fn mark_skipped(nodes: &[PipelineNode], items: &mut [RunItem]) {
             } else {
                 None
             };
+            if item.skipped_for.is_some()
+                && let Some(job) = item.job_mut()
+                && job.is_finished()
+            {
+                job.skipped.get_or_insert(job.cancelled_by.is_none());
+            }
         }
         earlier.push(ParentNode::of(items));
     }

@@ -26,7 +26,7 @@ pub enum Standing {
 impl RunItem {
     /// Whether Slurm has removed it because of a parent.
     pub fn is_skipped(&self) -> bool {
-        self.skipped_for.is_some() && self.job().is_some_and(Job::is_finished)
+        self.job().is_some_and(Job::is_skipped)
     }
 
     pub fn job_mut(&mut self) -> Option<&mut Job> {

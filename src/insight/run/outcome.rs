@@ -106,7 +106,7 @@ impl<'a, 'r> Evidence<'a, 'r> {
                 (Fate::Ended(record), _)
                     if self.was_written_off(record) && self.never_started(attempt) =>
                 {
-                    Job { state: JobState::Lost, ..like(record) }
+                    Job { state: JobState::Lost, skipped: None, ..like(record) }
                 }
                 (Fate::Ended(record), _) => like(record),
                 (Fate::DroppedFromArray, _) if self.has_started(attempt) != Some(true) => {
@@ -187,6 +187,7 @@ pub fn outcome(job: &Job, call: &SbatchCall) -> Option<KeptOutcome> {
         exit_code_is_cut: matches!(job.exit, Some(Exit::CutCode(_))),
         time_limit_seconds: job.time_limit.duration().map(|limit| limit.as_secs()),
         cancelled_by: job.cancelled_by,
+        skipped: job.skipped,
         node_list: job.node_list.as_deref().map(Into::into),
     })
 }
@@ -200,6 +201,7 @@ fn as_kept(job: Job, kept: &KeptOutcome) -> Job {
             .time_limit_seconds
             .map_or(job.time_limit, |seconds| Limit::Of(Duration::from_secs(seconds))),
         cancelled_by: kept.cancelled_by,
+        skipped: kept.skipped,
         node_list: kept.node_list.as_deref().map(Into::into),
         ..job
     }

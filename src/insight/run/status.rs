@@ -168,7 +168,11 @@ fn call_at(calls: &[SbatchCall], turn: usize) -> Option<&SbatchCall> {
 /// Says what became of a node that keeps its children from running.
 fn fate_of_parent(items: &[RunItem]) -> &'static str {
     let jobs = || items.iter().filter_map(RunItem::job);
-    if items.iter().any(|item| item.skipped_for.is_some()) {
+    let is_skipped = |item: &RunItem| {
+        item.is_skipped()
+            || (item.skipped_for.is_some() && item.job().is_some_and(|job| !job.is_finished()))
+    };
+    if items.iter().any(is_skipped) {
         "was skipped"
     } else if items.iter().any(|item| item.standing == Standing::NotSubmitted) {
         "was withdrawn"

@@ -95,6 +95,7 @@ fn kept(id: &str, state: &str) -> KeptOutcome {
         exit_code_is_cut: false,
         time_limit_seconds: None,
         cancelled_by: None,
+        skipped: None,
         node_list: None,
     }
 }

@@ -55,8 +55,9 @@ fn quote_notice(notice: StopNotice, job: &Job, readings: &Readings<'_>) -> Vec<S
     }
 }
 
-fn cancelled(job: &Job, after: &str, readings: &Readings<'_>) -> Explanation {
-    let is_worth_asking = !job.has_run() && readings.is_mine(job) && readings.depth == Depth::Full;
+/// Explains a job that was skipped, with the parent to blame if its run's journal may be read.
+pub fn skipped(job: &Job, readings: &Readings<'_>) -> Explanation {
+    let is_worth_asking = readings.is_mine(job) && readings.depth == Depth::Full;
     if is_worth_asking && let Some((run, why)) = run::skipped_in(job, readings) {
         return Explanation::ended(causes::DEPENDENCY, format!("was skipped, because {why}"))
             .short(format!("skipped: {why}"))
@@ -64,6 +65,10 @@ fn cancelled(job: &Job, after: &str, readings: &Readings<'_>) -> Explanation {
                 "`slurmtop why {run}` gives the cause, and `slurmtop retry {run}` runs both."
             ));
     }
+    Explanation::ended(causes::DEPENDENCY, "was skipped, because a job before it did not complete")
+}
+
+fn cancelled(job: &Job, after: &str, readings: &Readings<'_>) -> Explanation {
     if job.reason.as_ref().map(Reason::kind) == Some(ReasonKind::DependencyFailed) {
         let predicate = "was cancelled by Slurm, because a job that it depended on failed";
         return Explanation::ended(causes::DEPENDENCY, predicate).short("dependency failed");

@@ -54,6 +54,9 @@ pub fn explain(job: &Job, after: &str, readings: &Readings<'_>) -> Explanation {
     if let Some(explanation) = left_no_log(job, &logs) {
         return explanation;
     }
+    if let Some(path) = logs.missing_folder.as_ref().or(logs.unwritten.as_ref()) {
+        readings.note_gap("the log", &format!("{path} does not exist"));
+    }
     match finding {
         Some(root) if root.cause() == causes::PROGRAM_ERROR => failed.in_own_words(&root),
         Some(root) => failed.of_root(&root),
@@ -145,8 +148,10 @@ fn has_step_out_of_memory(job: &Job, readings: &Readings<'_>) -> bool {
 
 /// Explains a job that failed at once because its log could not be opened, if it is one.
 fn left_no_log(job: &Job, logs: &JobLogs) -> Option<Explanation> {
-    let failed_at_once =
-        may_mean_log_not_opened(job.exit) || job.elapsed.is_some_and(|time| time.as_secs() <= 2);
+    // Once the queue has let a job go, its log or the folder may as well have been removed since.
+    let is_recent = job.batch.is_some();
+    let failed_at_once = may_mean_log_not_opened(job.exit)
+        || (is_recent && job.elapsed.is_some_and(|time| time.as_secs() <= 2));
     if !failed_at_once {
         return None;
     }

@@ -126,6 +126,7 @@ pub fn explain(job: &Job, readings: &Readings<'_>) -> Explanation {
 /// Explains a job, following at most `links` dependencies in a row.
 fn explain_within(job: &Job, readings: &Readings<'_>, links: u32) -> Explanation {
     match job.phase() {
+        _ if job.is_skipped() => ended::skipped(job, readings),
         Phase::Waiting => waiting::explain(job, readings, links),
         Phase::Running => running(job, readings),
         Phase::Failed if job.state == JobState::Lost => lost(job),

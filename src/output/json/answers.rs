@@ -8,8 +8,10 @@ use super::health::Failures;
 use super::{Job, Time};
 use crate::insight::doctor::{DoctorCheck, DoctorVerdict};
 use crate::insight::efficiency;
+use crate::insight::failures::FailureCause;
 use crate::insight::fit::{FitVerdict, GpuRoom, Grant};
 use crate::insight::locate::LogFile;
+use crate::insight::past_causes::PastCauses;
 use crate::insight::questions::{Holdings, NodeList, Room};
 use crate::insight::users::Holder;
 use crate::insight::why::{self as explained, Outlook, Start};
@@ -333,10 +335,12 @@ struct PastJob<'a> {
     peak_gpu_memory_bytes: Option<u64>,
     never_used_gpu: Option<bool>,
     suggested: Suggested,
+    cause: Option<&'a str>,
+    cause_label: Option<&'a str>,
 }
 
-impl<'a> From<&'a job::Job> for PastJob<'a> {
-    fn from(job: &'a job::Job) -> Self {
+impl<'a> PastJob<'a> {
+    fn new(job: &'a job::Job, cause: Option<&'a FailureCause>) -> Self {
         let used = efficiency::of(job);
         let earlier = job.earlier_records();
         Self {
@@ -346,6 +350,8 @@ impl<'a> From<&'a job::Job> for PastJob<'a> {
                 start_time: job.runs().next().and_then(|first| first.started).map(Time),
                 ..job.into()
             },
+            cause: cause.map(|found| found.cause.as_str()),
+            cause_label: cause.map(|found| found.label.as_str()),
             requeues: earlier.iter().filter(|record| record.state != JobState::Resizing).count(),
             peak_node_memory_bytes: used.peak_node_memory.map(|bytes| bytes.0),
             wait_seconds: used.wait.map(|time| time.as_secs()),
@@ -378,9 +384,14 @@ pub struct History<'a> {
 }
 
 impl<'a> History<'a> {
-    pub fn new(jobs: &[&'a job::Job], since: Timestamp, unreadable_rows: usize) -> Self {
+    pub fn new(
+        jobs: &[&'a job::Job],
+        causes: &'a PastCauses,
+        since: Timestamp,
+        unreadable_rows: usize,
+    ) -> Self {
         Self {
-            jobs: jobs.iter().map(|job| (*job).into()).collect(),
+            jobs: jobs.iter().map(|job| PastJob::new(job, causes.of(job))).collect(),
             since: Time(since),
             unreadable_rows,
         }

@@ -10,11 +10,13 @@ use super::{Time, state_of};
 use crate::insight::health::{Health, MetricOrder};
 use crate::insight::run::{self, RunStatus, Slot, Standing};
 use crate::model::id::JobId;
+use crate::model::identity::submit_times;
+use crate::model::job::Job;
 use crate::model::units::Timestamp;
 use crate::output::dask;
 use crate::plan::run::{DaskCounts, DaskReport};
 use crate::plan::{Plan, Spec};
-use crate::session::questions::RunDetail;
+use crate::session::questions::{ArrayDetail, RunDetail};
 use crate::submit::{Prepared, Sent};
 
 #[derive(Serialize)]
@@ -130,6 +132,38 @@ struct RunJob<'a> {
     diverged: Option<bool>,
 }
 
+impl<'a> RunJob<'a> {
+    fn of_task(job: &'a Job) -> Self {
+        let detail = job.detail.as_deref();
+        let command =
+            detail.and_then(|detail| detail.command.as_ref().or(detail.submit_line.as_ref()));
+        let planned = PlannedJob {
+            id: Some(job.id.to_string()),
+            name: &job.name,
+            command: command.map_or("", String::as_str),
+            params: BTreeMap::new(),
+            partition: Some(&job.partition),
+            gpus: job.resources.gpus,
+            nodes: job.resources.nodes,
+            tasks_per_node: None,
+            cpus_per_task: None,
+            time_limit_seconds: job.time_limit.duration().map(|limit| limit.as_secs()),
+            node: None,
+            after: Vec::new(),
+        };
+        Self {
+            planned,
+            state: state_of(job),
+            submitted: Some(true),
+            skipped: job.is_skipped(),
+            skipped_for: None,
+            job: Some(job.into()),
+            metrics: None,
+            diverged: None,
+        }
+    }
+}
+
 /// The order that `--metric` asks for.
 #[derive(Serialize)]
 struct Ranking<'a> {
@@ -142,9 +176,9 @@ struct Ranking<'a> {
 /// One run, with each of its jobs.
 #[derive(Serialize)]
 pub struct Run<'a> {
-    run: &'a str,
+    run: String,
     name: &'a str,
-    launch_time: Time,
+    launch_time: Option<Time>,
     attempts: u32,
     folder: String,
     git: Option<Git<'a>>,
@@ -162,7 +196,38 @@ impl<'a> Run<'a> {
     pub fn in_full(detail: &'a RunDetail, by_metric: Option<&'a MetricOrder>) -> Self {
         let RunDetail { status, failures, health: tracker } = detail;
         let health_of = |index: usize| tracker.health(status.items[index].job()?);
-        let mut run = Self { failures: Some(Failures::list(failures)), ..status.into() };
+        let run = Self { failures: Some(Failures::list(failures)), ..status.into() };
+        run.with_metrics(health_of, by_metric)
+    }
+
+    /// An array in the form of a run, whose `run` is the array's id.
+    pub fn of_array(array: &'a ArrayDetail, by_metric: Option<&'a MetricOrder>) -> Self {
+        let first = &array.rows[0];
+        let submitted = array.rows.iter().filter_map(submit_times).map(|(first, _)| first).min();
+        let folder = first.detail.as_ref().map(|detail| detail.work_dir.display().to_string());
+        let run = Self {
+            run: array.id.to_string(),
+            name: &first.name,
+            launch_time: submitted.map(Time),
+            attempts: 1,
+            folder: folder.unwrap_or_default(),
+            git: None,
+            jobs: array.rows.iter().map(RunJob::of_task).collect(),
+            scaling: Vec::new(),
+            dask: None,
+            failures: Some(Failures::list(&array.failures)),
+            ranking: None,
+        };
+        run.with_metrics(|index| array.health.health(&array.rows[index]), by_metric)
+    }
+
+    /// `health_of` takes an index into the jobs.
+    fn with_metrics(
+        self,
+        health_of: impl Fn(usize) -> Option<&'a Health>,
+        by_metric: Option<&'a MetricOrder>,
+    ) -> Self {
+        let mut run = self;
         for (index, job) in run.jobs.iter_mut().enumerate() {
             job.metrics = Some(health::metrics(health_of(index)));
             job.diverged = Some(health_of(index).is_some_and(Health::has_diverged));
@@ -246,7 +311,7 @@ impl<'a> From<&'a RunStatus> for Run<'a> {
                 Standing::NotSubmitted => Some(false),
                 Standing::InDoubt => None,
             },
-            skipped: item.is_skipped(),
+            skipped: item.skipped_for.is_some() && item.job().is_some_and(Job::is_finished),
             skipped_for: item.skipped_for.and_then(|parent| header.plan.node_name(parent)),
             job: item.job().map(Into::into),
             metrics: None,
@@ -255,9 +320,9 @@ impl<'a> From<&'a RunStatus> for Run<'a> {
         let git =
             header.origin.git.as_ref().map(|git| Git { commit: &git.commit, dirty: git.dirty });
         Self {
-            run: &run.id,
+            run: run.id.clone(),
             name: header.plan.name(),
-            launch_time: Time(run.launched),
+            launch_time: Some(Time(run.launched)),
             attempts: run.attempts,
             folder: header.origin.folder.display().to_string(),
             git,

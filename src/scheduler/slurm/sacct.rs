@@ -8,6 +8,7 @@ use super::usage::{entry, gpu_load};
 use super::{gres, jobstats, values};
 use crate::model::detail::{Detail, LogPatterns, Usage};
 use crate::model::id::JobId;
+use crate::model::identity::tag_of;
 use crate::model::interned::Interner;
 use crate::model::job::{Exit, Job, Resources};
 use crate::model::listing::Listing;
@@ -123,7 +124,7 @@ impl Columns {
         let exit = if ran && state.phase().is_finished() { self.exit(row, &state) } else { None };
         let cancelled_by = row.get(self.state).strip_prefix("CANCELLED by ");
         let resources = self.resources(row, interner);
-        Some(Job {
+        let job = Job {
             raw_id: values::count(row.get(self.raw_id))?,
             name: values::text(row.bytes(self.name)),
             uid: row.get(self.uid).parse().ok(),
@@ -144,7 +145,8 @@ impl Columns {
             cancelled_by: cancelled_by.and_then(|uid| uid.parse().ok()),
             detail: Some(Box::new(self.detail(row))),
             ..Job::unknown(row.get(self.id).parse().ok()?)
-        })
+        };
+        Some(Job { skipped: was_skipped(&job), ..job })
     }
 
     /// What the job's own row says that it used.
@@ -230,6 +232,17 @@ impl Columns {
             gpus: gpu_load(row.get(self.usage)),
         }
     }
+}
+
+/// Accounting keeps no reason. A run's job that was to follow another, and that nobody cancelled
+/// before it could start, was removed by Slurm.
+fn was_skipped(job: &Job) -> Option<bool> {
+    if job.state != JobState::Cancelled || job.has_run() || tag_of(job).is_none() {
+        return None;
+    }
+    let detail = job.detail.as_deref()?;
+    let was_to_follow = detail.submit_line.as_ref()?.contains(" --kill-on-invalid-dep=yes");
+    Some(was_to_follow && job.cancelled_by.is_none() && detail.eligible.is_none())
 }
 
 /// Reads a number of bytes. Zero means that nothing was measured, and gives `None`.

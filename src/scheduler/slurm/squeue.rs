@@ -4,10 +4,12 @@ use nom::Parser;
 use nom::combinator::all_consuming;
 
 use super::frame::{Column, ReplyLayout, Row};
+use super::reasons::ReasonKind;
 use super::{Version, dependency, gres, values};
 use crate::model::backlog::Backlog;
 use crate::model::detail::{Detail, LogPatterns};
 use crate::model::id::{JobId, Part};
+use crate::model::identity::tag_in;
 use crate::model::interned::Interner;
 use crate::model::job::{Job, Resources};
 use crate::model::listing::Listing;
@@ -36,7 +38,7 @@ const FULL: &[&str] = &[
 ];
 /// Columns of free text. The account is one, since without accounting nothing checks what a user
 /// names.
-const TEXT: &[&str] = &["Account", "Command", "Name"];
+const TEXT: &[&str] = &["Account", "Command", "Name", "Comment"];
 
 /// The fewest columns that say who runs what where, and any `more`.
 pub fn roster_layout(more: &[&str], nonce: &str) -> ReplyLayout {
@@ -60,8 +62,7 @@ pub fn full_layout(version: Option<Version>, nonce: &str) -> ReplyLayout {
     let plain = [ROSTER, GPU_REQUESTS, BRIEF, FULL, exclusive, sluid].concat();
     ReplyLayout::new(
         &plain,
-        &[TEXT, &["Comment", "Feature", "Reservation", "Licenses", "WorkDir", "StdOut", "StdErr"]]
-            .concat(),
+        &[TEXT, &["Feature", "Reservation", "Licenses", "WorkDir", "StdOut", "StdErr"]].concat(),
         nonce,
     )
 }
@@ -175,7 +176,7 @@ impl Columns {
         let node_list = values::optional(row.bytes(self.node_list));
         // A job cancelled while it waited is given a start time, but never ran.
         let ran = !waiting && (!finished || node_list.is_some());
-        Some(Job {
+        let job = Job {
             id: self.id(row, raw_id)?,
             raw_id,
             name: values::text(row.bytes(self.name)),
@@ -200,9 +201,11 @@ impl Columns {
             priority: row.get(self.priority).parse().ok(),
             components: count_ids(row.get(self.components)),
             cancelled_by: None,
+            skipped: None,
             detail: self.detail(row, raw_id),
             usage: None,
-        })
+        };
+        Some(Job { skipped: was_skipped(&job, row.get(self.comment)), ..job })
     }
 
     /// Reads the job's detail, if the reply was asked for it.
@@ -326,6 +329,15 @@ impl Columns {
         }
         resources.gpus = resources.gpus.or(Some(0));
     }
+}
+
+/// A run's job is removed as soon as its dependency fails. Any other may wait on with that reason,
+/// and keep it when a person cancels it.
+fn was_skipped(job: &Job, comment: &str) -> Option<bool> {
+    if job.state != JobState::Cancelled || job.has_run() || tag_in(comment).is_none() {
+        return None;
+    }
+    Some(job.reason.as_ref().map(Reason::kind) == Some(ReasonKind::DependencyFailed))
 }
 
 /// Counts a list such as `82-84,90`.

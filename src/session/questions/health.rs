@@ -15,7 +15,7 @@ use crate::session::Session;
 use crate::text;
 
 /// Only this many failed jobs have their logs in memory at once.
-const LOGS_AT_A_TIME: usize = 16;
+pub(super) const LOGS_AT_A_TIME: usize = 16;
 
 /// Whether to ask what memory running jobs use, which reaches each of their nodes.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -3,13 +3,15 @@
 
 mod health;
 mod history;
+mod latest;
 mod naming;
 mod runs;
 mod subject;
 mod why;
 
 pub use self::health::JobProgress;
+pub use self::latest::Among;
 pub use self::naming::Meaning;
-pub use self::runs::{Metrics, RunDetail, narrow};
+pub use self::runs::{ArrayDetail, Metrics, RunDetail, narrow};
 pub use self::subject::Subject;
 pub use self::why::Why;

@@ -4,11 +4,13 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
+use crate::insight::arrays::{self, WholeJob};
 use crate::insight::failures::{FailureGroup, Member};
 use crate::insight::questions::{self, Finding, ListedRun};
 use crate::insight::run::{RunItem, RunStatus};
 use crate::model::error::{BadRequest, bad_request};
 use crate::model::filter::{Filter, Owner, Scope};
+use crate::model::id::JobId;
 use crate::model::job::Job;
 use crate::monitor::health::{HealthTracker, timed_out};
 use crate::monitor::ledger::Ledger;
@@ -24,6 +26,17 @@ use crate::text::did_you_mean;
 /// One run, with what its logs show.
 pub struct RunDetail {
     pub status: RunStatus,
+    pub failures: Vec<FailureGroup>,
+    pub health: HealthTracker,
+}
+
+/// The tasks of an array, whoever submitted it, with what their logs show.
+pub struct ArrayDetail {
+    pub id: JobId,
+    /// There is at least one.
+    pub rows: Vec<Job>,
+    /// Whether they are certainly all, and not only the tasks that the controller still has.
+    pub is_whole: bool,
     pub failures: Vec<FailureGroup>,
     pub health: HealthTracker,
 }
@@ -104,20 +117,50 @@ impl Session {
     ) -> Result<Finding<RunDetail>, NoAnswer> {
         let status = self.run_status(id).await?;
         let failures = self.failures(&Member::of_run(&status)).await;
-        let jobs: Vec<&Job> =
-            if metrics == Metrics::None { Vec::new() } else { status.jobs().collect() };
+        let Finding { value: health, warnings } = self.metrics(status.jobs(), metrics).await;
+        Ok(Finding { value: RunDetail { status, failures, health }, warnings })
+    }
+
+    /// The same for an array that need not be a run's. Any other job is an array of one.
+    pub async fn array_detail(
+        &self,
+        id: &JobId,
+        metrics: Metrics<'_>,
+    ) -> Result<Finding<ArrayDetail>, NoAnswer> {
+        let WholeJob { mut rows, gap } = self.find_whole(id, &mut Store::default()).await?;
+        rows.sort_by_key(arrays::first_task);
+        let failures = self.failures(&Vec::from_iter(rows.iter().map(Member::of_job))).await;
+        let Finding { value: health, mut warnings } = self.metrics(rows.iter(), metrics).await;
+        if let Some(why) = &gap {
+            warnings.push(arrays::only_a_part(id.base, why));
+        }
+        let is_whole = gap.is_none();
+        Ok(Finding {
+            value: ArrayDetail { id: id.clone(), rows, is_whole, failures, health },
+            warnings,
+        })
+    }
+
+    async fn metrics<'a>(
+        &self,
+        jobs: impl Iterator<Item = &'a Job>,
+        metrics: Metrics<'_>,
+    ) -> Finding<HealthTracker> {
+        let jobs: Vec<&Job> = if metrics == Metrics::None { Vec::new() } else { jobs.collect() };
         let wanted = if let Metrics::Including(name) = metrics { Some(name) } else { None };
         let health = self.logs_of(&jobs, wanted).await;
         let mut warnings = health.gaps();
         let read = || jobs.iter().filter_map(|job| health.health(job));
-        if let Some(wanted) = wanted
+        if wanted.is_some() && jobs.iter().any(|job| job.uid != Some(self.user().uid)) {
+            warnings.push("metrics are only read from the logs of your own jobs".into());
+        } else if let Some(wanted) = wanted
             && read().all(|job| job.metric(wanted).is_none())
         {
             let names = read().flat_map(|job| &job.metrics).map(|metric| metric.name.as_str());
             let hint = did_you_mean(wanted, names);
             warnings.push(format!("found no value of {wanted:?} in the jobs' logs{hint}"));
         }
-        Ok(Finding { value: RunDetail { status, failures, health }, warnings })
+        Finding { value: health, warnings }
     }
 
     /// Adds outcomes to a run's journal.

@@ -7,7 +7,7 @@ use foldhash::HashSet;
 use super::index::Listed;
 use crate::model::hostlist::Hostlist;
 use crate::model::job::{Job, Tally};
-use crate::model::state::{JobState, Phase};
+use crate::model::state::Phase;
 
 /// The row that stands for an array.
 #[derive(Debug)]
@@ -26,8 +26,8 @@ pub struct Fold {
 pub struct FoldSummary {
     /// Tasks share nodes, so their node counts cannot be added up.
     pub distinct_nodes: usize,
-    /// How many tasks are in each state.
-    pub states: Vec<(JobState, u32)>,
+    /// How many tasks have each code of a state.
+    pub states: Vec<(&'static str, Phase, u32)>,
 }
 
 impl Fold {
@@ -57,13 +57,16 @@ impl Fold {
         })
     }
 
-    fn count_states(&self, listed: &Listed) -> Vec<(JobState, u32)> {
-        let mut states: Vec<(JobState, u32)> = Vec::new();
+    fn count_states(&self, listed: &Listed) -> Vec<(&'static str, Phase, u32)> {
+        let mut states: Vec<(&str, Phase, u32)> = Vec::new();
         for &member in &self.members {
             let job = listed.job(member);
-            match states.iter_mut().find(|(state, _)| *state == job.state) {
-                Some((_, count)) => *count += job.id.job_count(),
-                None => states.push((job.state.clone(), job.id.job_count())),
+            match states
+                .iter_mut()
+                .find(|(code, phase, _)| (*code, *phase) == (job.code(), job.phase()))
+            {
+                Some((_, _, count)) => *count += job.id.job_count(),
+                None => states.push((job.code(), job.phase(), job.id.job_count())),
             }
         }
         states

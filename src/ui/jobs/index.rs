@@ -34,7 +34,7 @@ fn texts(job: &Job) -> [&str; TEXT_FIELDS] {
         job.qos.as_deref().unwrap_or_default(),
         job.reason.as_ref().map_or("", |reason| reason.text()),
         job.node_list.as_deref().unwrap_or_default(),
-        job.state.word(),
+        job.word(),
     ]
 }
 

@@ -35,7 +35,7 @@ pub fn cell(column: JobColumn, index: usize, app: &App) -> Cell {
         JobColumn::Account => text(job.account.as_deref().unwrap_or("-").to_owned()),
         JobColumn::Qos => text(job.qos.as_deref().unwrap_or("-").to_owned()),
         JobColumn::State => {
-            vec![Span::styled(job.state.code(), app.theme.bold(describe::role(job.phase())))]
+            vec![Span::styled(job.code(), app.theme.bold(describe::role(job.phase())))]
         }
         JobColumn::Nodes => match row {
             Row::Array(fold) if job.phase() == Phase::Running => {
@@ -118,12 +118,12 @@ fn array_summary(row: &Row, fold: &Fold, app: &App) -> Cell {
     if let Some(alert) = alert {
         cell.extend([health::alert_flag(alert, &app.theme), separator()]);
     }
-    for (index, (state, count)) in fold.summary(&list.listed).states.iter().enumerate() {
+    for (index, (code, phase, count)) in fold.summary(&list.listed).states.iter().enumerate() {
         if index > 0 {
             cell.push(separator());
         }
-        let style = app.theme.style(describe::role(state.phase()));
-        cell.push(Span::styled(format!("{count} {}", state.code()), style));
+        let style = app.theme.style(describe::role(*phase));
+        cell.push(Span::styled(format!("{count} {code}"), style));
     }
     cell
 }

@@ -233,7 +233,7 @@ pub fn job_title(job: &Job, app: &App) -> Cell {
     vec![
         Span::styled(job.id.to_string(), BOLD),
         separator(),
-        Span::styled(job.state.word().to_owned(), app.theme.style(describe::role(job.phase()))),
+        Span::styled(job.word().to_owned(), app.theme.style(describe::role(job.phase()))),
         separator(),
         Span::raw(job.name.to_string()),
     ]

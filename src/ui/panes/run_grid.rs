@@ -173,7 +173,7 @@ fn cell_text(item: &RunItem, value: Option<String>) -> String {
         Standing::Submitted(job) if job.phase() == Phase::Waiting => job.state.code().to_owned(),
         Standing::Submitted(job) => {
             let figure = value.or_else(|| job.elapsed.map(brief)).unwrap_or_default();
-            format!("{} {figure}", job.state.code())
+            format!("{} {figure}", job.code())
         }
     }
 }

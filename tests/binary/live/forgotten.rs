@@ -1,10 +1,10 @@
 //! Jobs from plain `sbatch`, once the controller has forgotten them or some of their tasks.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::lab::{Lab, NO_ACCOUNTING};
 use crate::support::pty::{ESCAPE, Terminal};
-use crate::support::{texts, until};
+use crate::support::{Ran, named, texts, until};
 
 const FORGETFUL: &str = "MinJobAge=2";
 
@@ -52,6 +52,13 @@ fn an_array_counts_whole_while_the_controller_has_only_a_part() {
     lab.run(&["why", &id])
         .prints(&format!("Of the 5 parts of job {id}: 1 running, 2 completed, 2 failed."));
 
+    let ranked = lab.run(&["runs", &id, "--metric", "loss", "--json"]).json();
+    assert_eq!(ranked["runs"][0]["ranking"]["order"], json!([2, 4, 0, 1, 3]));
+    assert_eq!(ranked["runs"][0]["jobs"][2]["metrics"]["loss"], 0.3);
+    lab.run(&["runs", &id])
+        .prints("(array.sh): 1 running, 2 completed, 2 failed")
+        .prints("By cause: 2 disk");
+
     let mut terminal = Terminal::sized(&lab.slurmtop(&[]), 160, 30);
     terminal.wait_for("array.sh");
     terminal.press("R");
@@ -82,6 +89,9 @@ fn without_accounting_a_part_of_an_array_is_called_a_part() {
         .exits(0)
         .prints("still in the queue, which may not be all: 1 running.")
         .prints("the tasks that Slurm has forgotten (sacct: Slurm accounting storage is disabled)");
+    lab.run(&["runs", &id, "--metric", "loss"]).prints("still in the queue").prints("loss=0.5");
+    lab.run(&["logs"]).prints("loss=0.5").says("a later job may have left the queue");
+    Ran::of(&mut lab.slurmtop_as("bob", &["why"])).exits(2).says("you have no job in the queue");
 
     let mut terminal = Terminal::sized(&lab.slurmtop(&[]), 160, 30);
     terminal.wait_for("array.sh");
@@ -112,7 +122,12 @@ fn a_log_is_found_from_the_script_of_a_job_that_nobody_saw_run() {
     let edited = submit("edited.sh", "-o kept-%j.txt", "SCRIPT");
     let renamed = submit("renamed.sh", "", "SCRIPT");
     let shared = submit("shared.sh", "-o shared.txt", "SCRIPT");
+    lab.admin(&["mkdir", "--mode=777", "scratch"]);
+    let cleaned = submit("cleaned.sh", "-o scratch/%j.txt", "SCRIPT");
     lab.await_queue(&[]);
+    lab.admin(&["rm", "-r", "scratch"]);
+    let why = lab.run(&["why", &cleaned]).prints("scratch does not exist").prints("exit code 1");
+    assert!(!why.stdout.contains("left no log"), "{}", why.stdout);
     lab.home.write("renamed.sh", script("-o shared.txt"));
     lab.admin(&["touch", "--date=+1 hour", "edited.sh", "renamed.sh", "shared.txt"]);
 
@@ -147,4 +162,105 @@ fn a_log_named_for_the_sluid_is_found_in_the_queue_and_in_accounting() {
     assert_eq!(lab.run(&["logs", &id]).exits(0).stdout, "said\n");
     assert_eq!(lab.run(&["why", &id, "--json"]).json()["evidence"][0], "said");
     assert_eq!(lab.home.path("log-%S.txt").exists(), !lab.is_at_least("25.11"));
+}
+
+#[test]
+#[ignore = "needs the lab"]
+fn the_morning_after_needs_no_id_and_history_has_each_cause() {
+    let lab = Lab::own(FORGETFUL);
+    lab.run(&["why"]).exits(2).says("you have no job in the queue, or in the last 90 days");
+    let older = lab.submit("older", "--hold", "");
+    for (name, script) in [
+        ("fine", "true"),
+        ("silent", "exit 3"),
+        ("raises", "python3 -c 'raise KeyError(1)'"),
+        ("latest", "echo 'torch.OutOfMemoryError: CUDA out of memory.'; exit 1"),
+    ] {
+        lab.home.write(name, format!("#!/bin/sh\n#SBATCH --mem=100 -o %x.%j.txt\n{script}\n"));
+        lab.submit_script("alice", name);
+    }
+    lab.submit_as("bob", "another's", "--mem=100", "exit 1");
+    lab.await_queue(&[&older]);
+
+    let why = lab.run(&["why", "--json"]).says("(latest), your latest").json();
+    assert_eq!(why["cause"], "cuda_out_of_memory");
+    // A job of `srun` has no log, so `logs` passes over it.
+    Ran::of(lab.command("alice", "srun").args(["--mem=100", "true"])).exits(0);
+    lab.run(&["logs"]).exits(0).prints("CUDA out of memory");
+    lab.run(&["why"]).says("(true), your latest");
+    lab.run(&["logs", "--name", "fine"]).exits(2).says("--paths");
+
+    let history = lab.run(&["history", "--all", "--json"]).json();
+    let causes = ["fine", "silent", "raises", "latest", "another's"]
+        .map(|name| named(&history["jobs"], name)["cause"].as_str());
+    assert_eq!(causes, [None, Some("exit_3"), Some("KeyError"), Some("cuda_out_of_memory"), None]);
+    lab.run(&["history"]).prints("CUDA out of memory");
+    let mut terminal = Terminal::sized(&lab.slurmtop(&[]), 120, 30);
+    terminal.wait_for("older");
+    terminal.press("3");
+    terminal.wait_for_line(&["raises", "FAILED", "KeyError"]);
+}
+
+/// A parent that fails, a child that Slurm removes, and one that its owner cancels.
+const PIPELINE: &str = "[defaults]
+mem = '100M'
+[[node]]
+name = 'fit'
+command = 'until [ -e gate ]; do sleep 0.3; done; exit 1'
+[[node]]
+name = 'report'
+after = ['fit']
+command = 'true'
+[[node]]
+name = 'unwanted'
+after = ['fit']
+command = 'true'
+";
+
+#[test]
+#[ignore = "needs the lab"]
+fn a_job_that_is_skipped_in_one_place_is_skipped_in_all() {
+    let lab = Lab::own("");
+    lab.home.write("p.toml", PIPELINE);
+    let launch = lab.run(&["pipeline", "p.toml", "--json"]).json();
+    let run = launch["run"].as_str().unwrap();
+    let [_, skipped, cancelled] = texts(&launch["jobs"], "id")[..] else { panic!("{launch}") };
+    let wait = lab.start(&mut lab.slurmtop(&["--run", run, "--until-empty"]));
+    wait.wait_for("RUNNING");
+    lab.run(&["cancel", cancelled]).exits(0);
+    lab.open_gate();
+    let waited = wait.finish().exits(1).prints("1 failed, 1 cancelled, 1 skipped.");
+
+    let agrees = |text: &str| {
+        let states_of = |id: &str| -> Vec<&str> {
+            let lines = text.lines().filter(|line| line.split(' ').take(3).any(|word| word == id));
+            let words = lines.flat_map(|line| line.split(' '));
+            let mut states =
+                Vec::from_iter(words.filter(|word| ["SKIPPED", "CANCELLED"].contains(word)));
+            states.dedup();
+            states
+        };
+        assert_eq!(
+            [states_of(skipped), states_of(cancelled)],
+            [["SKIPPED"], ["CANCELLED"]],
+            "{text}"
+        );
+    };
+    agrees(&waited.stdout);
+    agrees(&lab.run(&["jobs", "--run", run]).stdout);
+    agrees(&lab.run(&["jobs", "--all", "--states", "all"]).stdout);
+    assert_eq!(lab.listed(skipped)[0]["state"], "CANCELLED");
+    for settings in ["MinJobAge=300", FORGETFUL] {
+        lab.control(&format!("set {settings}"));
+        if settings == FORGETFUL {
+            lab.await_queue(&[]);
+        }
+        agrees(&lab.run(&["logs", run]).stdout);
+        for command in ["runs", "why"] {
+            lab.run(&[command, run]).prints("1 failed, 1 cancelled, 1 skipped");
+        }
+        lab.run(&["why", skipped]).prints("was skipped, because fit failed");
+        lab.run(&["why", cancelled]).prints("was cancelled");
+    }
+    lab.run(&["runs", skipped]).prints("SKIPPED");
 }
