@@ -47,6 +47,7 @@ class JobRecord(_Record):
     exit_signal: int | None
     interactive: bool
     other_exit_code: int | None
+    comment: str | None
 
 
 @dataclass(frozen=True)

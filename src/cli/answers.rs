@@ -169,7 +169,9 @@ pub async fn doctor(context: &Context) -> Result<ExitStatus> {
 }
 
 fn jobs_table(jobs: &ChosenJobs) -> String {
-    table::render(tables::JOBS, jobs.rows().into_iter().map(tables::job_row), Abilities::detect())
+    let rows = jobs.rows();
+    let columns = tables::columns_for(rows.iter().copied(), tables::JOBS);
+    table::render(columns, rows.into_iter().map(tables::job_row), Abilities::detect())
 }
 
 fn partitions_table(list: &ChosenPartitions) -> String {

@@ -43,6 +43,7 @@ pub enum JobColumn {
     Gpus,
     Time,
     Where,
+    Comment,
 }
 
 /// What a colour stands for.

@@ -1,6 +1,7 @@
 //! The one rule for whether two rows are about the same job. An id alone does not say: a controller
 //! that crashes or loses its state gives the same ids out again, and so does one that runs out.
 
+use std::borrow::Cow;
 use std::path::Path;
 use std::time::Duration;
 
@@ -75,8 +76,19 @@ pub fn tag_of(job: &Job) -> Option<&str> {
 }
 
 pub fn tag_in(text: &str) -> Option<&str> {
-    let is_tag = |word: &&str| word.starts_with(TAG_PREFIX) && word.matches(':').count() == 3;
-    text.split([' ', '=']).find(is_tag)
+    text.split([' ', '=']).find(|word| is_tag(word))
+}
+
+/// Gives a comment as it was before a launch added its tag.
+pub fn without_tag(comment: &str) -> Cow<'_, str> {
+    if !comment.contains(TAG_PREFIX) {
+        return comment.into();
+    }
+    comment.split(' ').filter(|word| !is_tag(word)).collect::<Vec<_>>().join(" ").into()
+}
+
+fn is_tag(word: &str) -> bool {
+    word.starts_with(TAG_PREFIX) && word.matches(':').count() == 3
 }
 
 /// Gives the id of the run that a job belongs to, as its tag names it.

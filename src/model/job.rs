@@ -23,6 +23,8 @@ pub struct Job {
     /// The controller's own number, which differs from `id` for array tasks and components.
     pub raw_id: u32,
     pub name: CompactString,
+    /// What its owner or a workflow manager wrote, without slurmtop's own tag.
+    pub comment: Option<Interned>,
     pub uid: Option<u32>,
     pub user: Interned,
     pub account: Option<Interned>,
@@ -115,6 +117,7 @@ impl Job {
             raw_id: id.base,
             id,
             name: CompactString::default(),
+            comment: None,
             uid: None,
             user: Interned::new(),
             account: None,

@@ -207,6 +207,7 @@ fn ended_as(seen: Job, record: &Job) -> Job {
         batch: seen.batch,
         ..record.clone()
     };
+    job.comment = seen.comment.or(job.comment);
     job.detail = seen.detail.or(job.detail);
     // It may have been requeued since it was seen, and is still the same job.
     if let Some(detail) = &mut job.detail {

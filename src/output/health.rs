@@ -80,12 +80,12 @@ pub fn alert_line(job: &Job, alert: &Alert) -> String {
     )
 }
 
-/// The jobs' columns, with three more before the last.
+/// The jobs' columns, with three more before where it is or why it waits.
 static COLUMNS: LazyLock<Vec<Column>> = LazyLock::new(|| {
     let mut columns = tables::JOBS.to_vec();
-    let last = columns.len() - 1;
+    let place = columns.len() - 2;
     columns.splice(
-        last..last,
+        place..place,
         [Column("DONE", Right, 0), Column("LEFT", Right, 0), Column("ALERTS", Left, 0)],
     );
     columns
@@ -94,7 +94,7 @@ static COLUMNS: LazyLock<Vec<Column>> = LazyLock::new(|| {
 /// The same with one for GPUs, where Slurm measures them.
 static WITH_GPUS: LazyLock<Vec<Column>> = LazyLock::new(|| {
     let mut columns = COLUMNS.clone();
-    columns.insert(columns.len() - 2, Column("GPU USE", Right, 0));
+    columns.insert(columns.len() - 3, Column("GPU USE", Right, 0));
     columns
 });
 
@@ -105,6 +105,10 @@ pub fn table(jobs: &[(&Job, Option<&Health>)]) -> (Table, String) {
     let live_use =
         |health: Option<&Health>| health.map(|health| health.live_use).unwrap_or_default();
     let has_gpus = jobs.iter().any(|(_, health)| live_use(*health).has_gpu_figures);
+    let columns = tables::columns_for(
+        jobs.iter().map(|(job, _)| *job),
+        if has_gpus { &WITH_GPUS } else { &COLUMNS },
+    );
     for (job, health) in jobs {
         let progress = health.and_then(|health| health.progress.as_ref());
         let in_stage =
@@ -118,15 +122,16 @@ pub fn table(jobs: &[(&Job, Option<&Health>)]) -> (Table, String) {
             Cell::from(words.join(", ")).role(role),
         ];
         let mut row = tables::job_row(job).to_vec();
-        let last = row.len() - 1;
-        row.splice(last..last, added);
+        let place = row.len() - 2;
+        row.splice(place..place, added);
         if has_gpus {
-            row.insert(row.len() - 2, Cell::from(gpus::brief_use(live_use(*health))));
+            row.insert(row.len() - 3, Cell::from(gpus::brief_use(live_use(*health))));
         }
+        row.truncate(columns.len());
         rows.push(row);
         for alert in alerts {
             notes += &format!("\n{}\n", printable(&alert_line(job, alert)));
         }
     }
-    (Table { columns: if has_gpus { &WITH_GPUS } else { &COLUMNS }, rows }, notes)
+    (Table { columns, rows }, notes)
 }

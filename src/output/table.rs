@@ -6,7 +6,7 @@ use std::fmt::Display;
 
 use super::Abilities;
 use crate::config::Role;
-use crate::text::{fit, printable, width};
+use crate::text::{fit, printable, width, width_with_short_uuid};
 
 /// The side of its column that a cell keeps to.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -19,6 +19,9 @@ pub enum Align {
 
 /// The most cells that a `Capped` column takes.
 pub const CAP: usize = 48;
+/// Snakemake names its jobs with a UUID. On a narrower terminal than this, that is cut short, to
+/// leave room for the comment that says what each job is.
+const ROOM_FOR_UUID: usize = 120;
 /// The spaces between two columns.
 const GAP: usize = 2;
 
@@ -203,8 +206,10 @@ fn columns_that_fit(columns: &[Column], widths: &[usize], room: usize) -> Vec<us
 /// Returns a cell's text, made printable, and cut if its column is capped.
 fn shown(cell: &Cell, align: Align, abilities: Abilities) -> Cow<'_, str> {
     let text = printable(&cell.text);
-    if align == Align::Capped && text.len() > CAP {
-        return fit(&text, CAP, if abilities.unicode { '…' } else { '~' }).into_owned().into();
+    let is_cramped = abilities.width.is_some_and(|width| width < ROOM_FOR_UUID);
+    let cap = if is_cramped { width_with_short_uuid(&text).unwrap_or(CAP).min(CAP) } else { CAP };
+    if align == Align::Capped && text.len() > cap {
+        return fit(&text, cap, if abilities.unicode { '…' } else { '~' }).into_owned().into();
     }
     text
 }

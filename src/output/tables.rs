@@ -28,6 +28,21 @@ fn state(job: &Job) -> Cell {
     Cell::text(job.word()).role(describe::role(job.phase()))
 }
 
+/// The last column of a table of jobs.
+const COMMENT: Column = Column("COMMENT", Capped, 1);
+
+fn comment(job: &Job) -> Cell {
+    Cell::text(job.comment.as_deref().unwrap_or_default())
+}
+
+/// Leaves out the column of comments, unless one of the jobs has one.
+pub fn columns_for<'a>(
+    mut jobs: impl Iterator<Item = &'a Job>,
+    columns: &'static [Column],
+) -> &'static [Column] {
+    if jobs.any(|job| job.comment.is_some()) { columns } else { &columns[..columns.len() - 1] }
+}
+
 /// The columns of `job_row`.
 pub const JOBS: &[Column] = &[
     Column("JOB", Left, 0),
@@ -39,6 +54,7 @@ pub const JOBS: &[Column] = &[
     Column("GPUS", Right, 2),
     Column("TIME", Right, 1),
     Column("WHERE OR WHY", Left, 0),
+    COMMENT,
 ];
 
 pub fn job_row(job: &Job) -> [Cell; JOBS.len()] {
@@ -52,11 +68,14 @@ pub fn job_row(job: &Job) -> [Cell; JOBS.len()] {
         describe::gpus(job).into(),
         describe::time(job).into(),
         describe::where_or_why(job).into(),
+        comment(job),
     ]
 }
 
 pub fn jobs(jobs: &[&Job]) -> Table {
-    Table { columns: JOBS, rows: jobs.iter().map(|job| job_row(job).into()).collect() }
+    let columns = columns_for(jobs.iter().copied(), JOBS);
+    let row = |job: &&Job| job_row(job).into_iter().take(columns.len()).collect();
+    Table { columns, rows: jobs.iter().map(row).collect() }
 }
 
 pub fn partitions(loads: &[PartitionLoad], backlog: Option<&Backlog>) -> Table {
@@ -186,14 +205,16 @@ pub fn holders(columns: &'static [Column], holders: &[Holder<'_>], own: Option<&
 /// Lists finished jobs, with what they used of what they asked for.
 pub fn history(jobs: &[&Job], causes: &PastCauses, zone: Zone, now: Timestamp) -> Table {
     let has_gpus = jobs.iter().any(|job| efficiency::gpus_of(job) != GpuEfficiency::default());
+    let columns =
+        columns_for(jobs.iter().copied(), if has_gpus { &HISTORY_WITH_GPUS } else { HISTORY });
     let row = |job: &&Job| {
         let mut row = history_row(job, causes, zone, now);
         if has_gpus {
             row.splice(GPU_COLUMNS_AT..GPU_COLUMNS_AT, gpu_cells(job));
         }
+        row.truncate(columns.len());
         row
     };
-    let columns = if has_gpus { &HISTORY_WITH_GPUS } else { HISTORY };
     Table { columns, rows: jobs.iter().map(row).collect() }
 }
 
@@ -211,6 +232,7 @@ const HISTORY: &[Column] = &[
     Column("TIME", Right, 2),
     Column("CAUSE", Capped, 2),
     Column("NEXT TIME", Left, 6),
+    COMMENT,
 ];
 const WIDEST_CAUSE: usize = 24;
 const GPU_COLUMNS_AT: usize = 8;
@@ -263,6 +285,7 @@ fn history_row(job: &Job, causes: &PastCauses, zone: Zone, now: Timestamp) -> Ve
         share_cell(job, used.time),
         cause_cell(job, causes),
         used.suggestion.options().into(),
+        comment(job),
     ]
 }
 

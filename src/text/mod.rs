@@ -105,6 +105,14 @@ pub fn ascii(symbol: &str) -> char {
     }
 }
 
+/// The cells that a name which ends in a UUID takes, once all but the first group of that is an ellipsis.
+pub fn width_with_short_uuid(name: &str) -> Option<usize> {
+    let (prefix, uuid) = name.split_at_checked(name.len().checked_sub(36)?)?;
+    let is_uuid = uuid.split('-').map(str::len).eq([8, 4, 4, 4, 12])
+        && uuid.chars().all(|c| c == '-' || c.is_ascii_hexdigit());
+    if is_uuid { Some(width(prefix) + 9) } else { None }
+}
+
 /// A count with its noun: `1 job`, `2 jobs`.
 pub fn plural(count: u64, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })

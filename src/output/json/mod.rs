@@ -102,6 +102,7 @@ pub struct Job<'a> {
     exit_signal: Option<u8>,
     interactive: bool,
     other_exit_code: Option<u8>,
+    comment: Option<&'a str>,
 }
 
 impl<'a> From<&'a job::Job> for Job<'a> {
@@ -135,6 +136,7 @@ impl<'a> From<&'a job::Job> for Job<'a> {
             exit_signal,
             interactive: job.interactive,
             other_exit_code: job.exit.and_then(Exit::other_code),
+            comment: job.comment.as_deref(),
         }
     }
 }

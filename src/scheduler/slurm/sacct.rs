@@ -5,11 +5,11 @@ use std::time::Duration;
 use super::Version;
 use super::frame::{ReplyLayout, Row};
 use super::usage::{entry, gpu_load};
-use super::{gres, jobstats, values};
+use super::{directives, gres, jobstats, values};
 use crate::model::detail::{Detail, LogPatterns, Usage};
 use crate::model::id::JobId;
 use crate::model::identity::tag_of;
-use crate::model::interned::Interner;
+use crate::model::interned::{Interned, Interner};
 use crate::model::job::{Exit, Job, Resources};
 use crate::model::listing::Listing;
 use crate::model::state::JobState;
@@ -43,6 +43,7 @@ const COLUMNS: &[&str] = &[
     "TRESUsageInMin",
     "Reservation",
     "AdminComment",
+    "Comment",
     "WorkDir",
     "JobName",
 ];
@@ -60,7 +61,7 @@ columns! {
     max_rss "MaxRSS", usage "TRESUsageInTot", work_dir "WorkDir", name "JobName", submit_line "SubmitLine", stdout "StdOut", stderr "StdErr",
     most "TRESUsageInMax", least "TRESUsageInMin", reservation "Reservation", step_exit "DerivedExitCode",
     sluid "SLUID", original_sluid "OriginalSLUID",
-    admin_comment "AdminComment",
+    admin_comment "AdminComment", comment "Comment",
 }
 
 /// The columns to ask this release for. An unknown release is asked only for those that all have.
@@ -127,6 +128,7 @@ impl Columns {
         let job = Job {
             raw_id: values::count(row.get(self.raw_id))?,
             name: values::text(row.bytes(self.name)),
+            comment: self.comment(row, interner),
             uid: row.get(self.uid).parse().ok(),
             user: interner.share(&row.text(self.user)),
             account: values::shared_word(row.bytes(self.account), interner),
@@ -147,6 +149,15 @@ impl Columns {
             ..Job::unknown(row.get(self.id).parse().ok()?)
         };
         Some(Job { skipped: was_skipped(&job), ..job })
+    }
+
+    /// Accounting keeps a comment only where the site asks it to, and a command line everywhere.
+    fn comment(&self, row: &Row<'_>, interner: &mut Interner) -> Option<Interned> {
+        if !values::is_missing(row.bytes(self.comment)) {
+            return values::comment(row.bytes(self.comment), interner);
+        }
+        let line = row.text(self.submit_line);
+        values::comment(directives::comment_in_submit_line(&line)?.as_bytes(), interner)
     }
 
     /// What the job's own row says that it used.

@@ -42,7 +42,7 @@ const TEXT: &[&str] = &["Account", "Command", "Name", "Comment"];
 
 /// The fewest columns that say who runs what where, and any `more`.
 pub fn roster_layout(more: &[&str], nonce: &str) -> ReplyLayout {
-    ReplyLayout::new(&[ROSTER, more].concat(), &["Command", "Name"], nonce)
+    ReplyLayout::new(&[ROSTER, more].concat(), &["Command", "Name", "Comment"], nonce)
 }
 
 /// The columns of a list of jobs.
@@ -180,6 +180,7 @@ impl Columns {
             id: self.id(row, raw_id)?,
             raw_id,
             name: values::text(row.bytes(self.name)),
+            comment: values::comment(row.bytes(self.comment), interner),
             uid: Some(row.get(self.uid).parse().ok()?),
             user: interner.share(&row.text(self.user)),
             account: values::shared_word(row.bytes(self.account), interner),

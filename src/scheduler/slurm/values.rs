@@ -12,6 +12,7 @@ use nom::combinator::{all_consuming, opt};
 use nom::sequence::{preceded, terminated};
 use nom::{IResult, Parser};
 
+use crate::model::identity;
 use crate::model::interned::{Interned, Interner};
 use crate::model::job::Exit;
 use crate::model::units::{Bytes, Limit, Timestamp, clock};
@@ -45,6 +46,13 @@ pub fn word(bytes: &[u8]) -> Option<Interned> {
 /// Reads a name that may be missing, and that many rows have in common.
 pub fn shared_word(bytes: &[u8], interner: &mut Interner) -> Option<Interned> {
     optional(bytes).map(|text| interner.share(&text))
+}
+
+/// Reads a job's comment. One that holds only slurmtop's tag is none.
+pub fn comment(field: &[u8], interner: &mut Interner) -> Option<Interned> {
+    let text = optional(field)?;
+    let own = identity::without_tag(&text);
+    if own.trim().is_empty() { None } else { Some(interner.share(&own)) }
 }
 
 pub fn path(bytes: &[u8]) -> Option<PathBuf> {

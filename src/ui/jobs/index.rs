@@ -13,6 +13,7 @@ use crate::ui::table::search_index::{JoinedTexts, SearchIndex};
 #[derive(Debug, Clone, Copy)]
 pub enum TextField {
     Name,
+    Comment,
     User,
     Partition,
     Account,
@@ -28,6 +29,7 @@ const TEXT_FIELDS: usize = TextField::State as usize + 1;
 fn texts(job: &Job) -> [&str; TEXT_FIELDS] {
     [
         &job.name,
+        job.comment.as_deref().unwrap_or_default(),
         &job.user,
         &job.partition,
         job.account.as_deref().unwrap_or_default(),
@@ -69,6 +71,7 @@ pub struct Listed {
     chosen: Vec<usize>,
     /// For each position.
     pub sort_fields: Vec<SortFields>,
+    pub has_comments: bool,
     ids: JoinedTexts,
     texts: SearchIndex,
 }
@@ -83,6 +86,8 @@ impl Listed {
         chosen.sort_by_cached_key(|&index| listed.known(index).id.key());
         listed.chosen = chosen;
         listed.sort_fields = listed.jobs().map(SortFields::from).collect();
+        let has_comments = listed.jobs().any(|job| job.comment.is_some());
+        listed.has_comments = has_comments;
         listed.ids = listed.jobs().map(|job| &job.id).collect();
         listed.texts = SearchIndex::of(TEXT_FIELDS, listed.jobs().flat_map(texts));
         listed

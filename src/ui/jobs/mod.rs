@@ -317,6 +317,7 @@ impl JobList {
         match self.sort.column {
             JobColumn::Id => 0,
             JobColumn::Name => rank(TextField::Name),
+            JobColumn::Comment => rank(TextField::Comment),
             JobColumn::Partition => rank(TextField::Partition),
             JobColumn::User => rank(TextField::User),
             JobColumn::Account => rank(TextField::Account),

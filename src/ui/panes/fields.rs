@@ -23,6 +23,7 @@ pub fn lines(job: &Job, room: usize, app: &App) -> Vec<Cell> {
     let mut fields = FieldLines { room: room.saturating_sub(LABEL_WIDTH), lines: Vec::new() };
     app.with_readings(job, Depth::Full, |readings| {
         let detail = readings.detail(job);
+        fields.add("Comment", job.comment.as_deref());
         fields.add_ownership(job, detail);
         fields.add_resources(job, detail);
         fields.add_usage(job);

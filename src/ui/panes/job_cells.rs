@@ -12,6 +12,7 @@ use crate::model::job::Job;
 use crate::model::state::Phase;
 use crate::model::units::Bytes;
 use crate::output::describe::{self, or_unknown};
+use crate::text::{fit, width_with_short_uuid};
 use crate::ui::app::App;
 use crate::ui::jobs::fold::Fold;
 use crate::ui::jobs::{self, Row};
@@ -26,7 +27,12 @@ pub fn cell(column: JobColumn, index: usize, app: &App) -> Cell {
     let text = |text: String| vec![Span::styled(text, plain_style(job))];
     match column {
         JobColumn::Id => id(job, index, app),
-        JobColumn::Name => text(job.name.to_string()),
+        JobColumn::Name => match width_with_short_uuid(&job.name) {
+            // The comment says what such a job is, and needs the room.
+            Some(cells) if job.comment.is_some() => text(fit(&job.name, cells, '…').into_owned()),
+            _ => text(job.name.to_string()),
+        },
+        JobColumn::Comment => text(job.comment.as_deref().unwrap_or("-").to_owned()),
         JobColumn::Partition => text(job.partition.to_string()),
         JobColumn::User if app.lists_everyone() && Owner::Me.owns(job, &app.monitor.me) => {
             vec![Span::styled(job.user.to_string(), BOLD)]

@@ -23,9 +23,9 @@ use crate::ui::theme::{BOLD, MUTED};
 use crate::ui::view::Pane;
 
 #[rustfmt::skip]
-const DEFAULT_COLUMNS: [JobColumn; 13] = [
-    JobColumn::Id, JobColumn::Name, JobColumn::Partition, JobColumn::User, JobColumn::Account, JobColumn::Qos, JobColumn::State,
-    JobColumn::Nodes, JobColumn::Cpus, JobColumn::Memory, JobColumn::Gpus, JobColumn::Time, JobColumn::Where,
+const DEFAULT_COLUMNS: [JobColumn; 14] = [
+    JobColumn::Id, JobColumn::Name, JobColumn::Comment, JobColumn::Partition, JobColumn::User, JobColumn::Account, JobColumn::Qos,
+    JobColumn::State, JobColumn::Nodes, JobColumn::Cpus, JobColumn::Memory, JobColumn::Gpus, JobColumn::Time, JobColumn::Where,
 ];
 
 /// Columns are sized for this many rows from the top as well as for those on screen, so that
@@ -51,6 +51,9 @@ impl ColumnFormat {
             JobColumn::Id => left("JOB", 14, 0),
             JobColumn::State => left("ST", 3, 1),
             JobColumn::Name => left("NAME", (room / 4 + 1).clamp(8, 32), 2),
+            // Among everyone's jobs some always have one, and it must not push their owners out.
+            JobColumn::Comment if lists_several_users(app) => left("COMMENT", 16, 14),
+            JobColumn::Comment => left("COMMENT", (room / 3).clamp(8, 32), 4),
             JobColumn::Where => left("WHERE OR WHY", (room / 6).clamp(12, 34), 3),
             JobColumn::Time => right("TIME", 13, 4),
             JobColumn::User if lists_several_users(app) => left("USER", 8, 5),
@@ -119,6 +122,7 @@ fn shown_columns(room: usize, app: &App) -> Vec<JobColumn> {
     // On a modest screen, spare room is worth more to names and reasons than to another column.
     DEFAULT_COLUMNS
         .into_iter()
+        .filter(|&column| column != JobColumn::Comment || app.jobs.listed.has_comments)
         .filter(|&column| room >= 135 || ColumnFormat::of(column, room, app).rank <= 8)
         .collect()
 }

@@ -57,6 +57,32 @@ pub fn options_and_script(words: &[String]) -> (&[String], &[String]) {
     words.split_at(options::SBATCH.words_of_options(words))
 }
 
+/// Finds the comment in a command line that accounting has stored without its quotes. Only one word
+/// before another option, or before the last word, is sure to be all of it.
+pub fn comment_in_submit_line(line: &str) -> Option<String> {
+    if !line.contains(" --comment") {
+        return None;
+    }
+    let words: Vec<String> = line.split(' ').skip(1).map(str::to_owned).collect();
+    let mut comment = None;
+    let mut is_whole = true;
+    for (index, options) in options::SBATCH.read_by_word(&words) {
+        match options.last() {
+            // It is the script, or else more of the value before it.
+            None if is_whole || index + 1 == words.len() => break,
+            None => return None,
+            Some(option) if option.name == "wrap" => break,
+            Some(option) => {
+                is_whole = option.name != "comment";
+                if !is_whole {
+                    comment.clone_from(&option.value);
+                }
+            }
+        }
+    }
+    comment
+}
+
 /// All that is said to `sbatch` for one job. Options are known by their full names, without dashes,
 /// however they were spelled.
 #[derive(Debug, Clone, Default)]
@@ -251,6 +277,18 @@ mod tests {
             (directive("--job-name=a\n#SBATCH --exclusive"), directive("--job-name=myHetJob")),
             (None, None)
         );
+    }
+
+    #[test]
+    fn a_comment_is_taken_from_a_submit_line_only_where_it_is_whole() {
+        for (line, comment) in [
+            ("sbatch -J x --comment rule_a -t 5 --wrap=run --comment b -x", Some("rule_a")),
+            ("sbatch --comment=one job.sh", Some("one")),
+            ("sbatch --comment=two words job.sh", None),
+            ("sbatch job.sh --comment mine -v", None),
+        ] {
+            assert_eq!(comment_in_submit_line(line).as_deref(), comment, "{line}");
+        }
     }
 
     fn read(lines: &str) -> Directives {
