@@ -16,6 +16,9 @@ pub struct WatchArgs {
     /// Wait for the matching jobs to end, and exit with their outcome
     #[arg(long)]
     pub until_empty: bool,
+    /// With --until-empty: end only once no job has matched for this long, as between a workflow's waves
+    #[arg(long, value_name = "T", value_parser = parse_period, requires = "until_empty")]
+    pub linger: Option<Duration>,
     /// Stop after this long, with exit status 124; the jobs are left alone
     #[arg(long, value_name = "T", value_parser = parse_period)]
     pub timeout: Option<Duration>,

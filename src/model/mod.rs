@@ -35,3 +35,4 @@ pub mod steps;
 pub mod tasks;
 pub mod units;
 pub mod usage;
+pub mod workflow;

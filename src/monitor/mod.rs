@@ -175,7 +175,7 @@ impl Monitor {
     fn take_queue(&mut self, queue: &Arc<Listing<Job>>, uptime: Duration) {
         if let Some(wait) = &mut self.wait {
             self.ledger.observe(Arc::clone(queue), uptime, |job| wait.watches(job));
-            wait.observe(&queue.rows);
+            wait.observe(&queue.rows, uptime);
         } else {
             self.ledger
                 .observe(Arc::clone(queue), uptime, |job| self.filter.matches(job, &self.me));

@@ -38,6 +38,28 @@ fn accounting(monitor: &mut Monitor, jobs: &[Job]) {
     reply(monitor, query, Ok(jobs.to_vec().into()));
 }
 
+/// Gives a reading of the queue at so many seconds, and says whether the wait is then over.
+fn is_over_at(monitor: &mut Monitor, seconds: u64, jobs: &[Job]) -> bool {
+    let answered = answered(Ok(Answer::Jobs(Arc::new(jobs.to_vec().into()))), 0);
+    let update = Update { query: monitor.jobs_query(), answered, fresh_for: None };
+    monitor.apply(update, Duration::from_secs(seconds));
+    monitor.wait_is_over()
+}
+
+#[test]
+fn a_wait_lingers_from_its_start_and_anew_after_each_job_however_brief() {
+    let mut monitor = waiting(Filter::default());
+    monitor.wait.as_mut().unwrap().linger(Duration::from_secs(60));
+    let both = [job("1", "CD"), job("2", "F")];
+    assert!(!is_over_at(&mut monitor, 100, &[]));
+    assert!(!is_over_at(&mut monitor, 150, &[job("1", "R")]));
+    assert!(!is_over_at(&mut monitor, 300, &both[..1]));
+    assert!(!is_over_at(&mut monitor, 359, &both));
+    assert!(!is_over_at(&mut monitor, 418, &both));
+    assert!(is_over_at(&mut monitor, 419, &both));
+    assert_eq!(monitor.report().unwrap().jobs.len(), 2);
+}
+
 fn outcome(monitor: &Monitor) -> Vec<String> {
     assert!(monitor.wait_is_over());
     monitor

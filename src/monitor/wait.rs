@@ -13,6 +13,7 @@ use crate::model::identity::{KnownJobs, of_latest_job};
 use crate::model::job::{Job, Tally};
 use crate::model::reason::Obstacle;
 use crate::model::state::{JobState, Phase};
+use crate::model::workflow::WorkflowManager;
 use crate::query::{Failure, FailureKind};
 use crate::text;
 
@@ -81,6 +82,13 @@ pub struct Wait {
     accounting_error: Option<Failure>,
     told: HashMap<ChangeKey, JobState>,
     warned: HashSet<(u32, Stuck)>,
+    /// How long the queue must go without a job for the wait to end.
+    linger: Duration,
+    /// When the queue was last read, on the steady clock.
+    read_at: Duration,
+    /// The time of the last reading that had a job unfinished or changed, or else of the first.
+    busy_at: Duration,
+    workflow: Option<WorkflowManager>,
 }
 
 impl Wait {
@@ -99,7 +107,27 @@ impl Wait {
             accounting_error: None,
             told: HashMap::new(),
             warned: HashSet::new(),
+            linger: Duration::ZERO,
+            read_at: Duration::ZERO,
+            busy_at: Duration::ZERO,
+            workflow: None,
         }
+    }
+
+    /// Goes on until no job has matched for this long, since more may come.
+    pub fn linger(&mut self, time: Duration) {
+        self.linger = time;
+    }
+
+    /// Says how much longer it will wait for another job, if that is all that it waits for.
+    pub fn lingers_for(&self) -> Option<Duration> {
+        let left = self.busy_at.saturating_add(self.linger).saturating_sub(self.read_at);
+        if self.started && self.unfinished == 0 && !left.is_zero() { Some(left) } else { None }
+    }
+
+    /// Names the manager of a workflow between two of whose waves this wait may end.
+    pub fn may_cut_short(&self) -> Option<WorkflowManager> {
+        if self.linger.is_zero() && self.filter.ids.is_empty() { self.workflow } else { None }
     }
 
     pub fn watches(&self, job: &Job) -> bool {
@@ -116,8 +144,10 @@ impl Wait {
     }
 
     /// Takes a new reading of the queue.
-    pub fn observe(&mut self, queue: &[Job]) {
+    pub fn observe(&mut self, queue: &[Job], now: Duration) {
+        self.read_at = now;
         if !self.started {
+            self.busy_at = now;
             self.filter = self.filter.among(queue, &self.me);
         }
         let matching: Vec<&Job> =
@@ -130,6 +160,9 @@ impl Wait {
             let elsewhere = self.filter.ids.iter().filter(|id| !is_wholly_in(&named, id));
             self.to_recall = elsewhere.map(|id| id.base).collect();
         }
+        // Those that have ended count too, since the wait may have begun in a gap.
+        self.workflow =
+            self.workflow.or_else(|| matching.iter().copied().find_map(WorkflowManager::of));
         for job in matching {
             let is_current = !job.is_finished() || !self.ignored.contains(&job.id.key());
             if is_current && !self.has_inherited_its_id(job) {
@@ -210,10 +243,14 @@ impl Wait {
         let mut jobs: Vec<&Job> = ledger.known().filter(|job| self.watches(job)).collect();
         jobs.sort_by_key(|job| job.id.key());
         self.unfinished = jobs.iter().copied().collect::<Tally>().unfinished();
+        if self.unfinished > 0 {
+            self.busy_at = self.read_at;
+        }
         let mut events = Vec::new();
         for job in jobs {
             let before = self.told.insert(ChangeKey::of(job), job.state.clone());
             if before.as_ref() != Some(&job.state) {
+                self.busy_at = self.read_at;
                 events.push(WaitEvent::Changed(job.clone()));
             }
             if let Some(stuck) = Stuck::of(job)
@@ -242,6 +279,7 @@ impl Wait {
         ledger.queue().is_some_and(|queue| queue.broken_rows == 0)
             && self.to_recall.is_empty()
             && self.unfinished == 0
+            && self.lingers_for().is_none()
             && ledger.is_settled()
     }
 

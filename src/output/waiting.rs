@@ -14,6 +14,7 @@ use crate::model::job::{Job, Tally};
 use crate::model::reason::Obstacle;
 use crate::model::state::Phase;
 use crate::model::units::{Timestamp, Zone, brief};
+use crate::model::workflow::WorkflowManager;
 use crate::monitor::wait::{Stuck, WaitEvent, WaitReport};
 use crate::text::{fit, plural, printable};
 
@@ -145,7 +146,18 @@ fn outcomes(jobs: &[Job], failures: &[FailureGroup], waited: Duration) -> String
 }
 
 fn short_name(job: &Job) -> String {
-    fit(&printable(&job.name), 48, '~').into_owned()
+    let short = |text: &str| fit(&printable(text), 48, '~').into_owned();
+    match &job.comment {
+        Some(comment) => format!("{} [{}]", short(&job.name), short(comment)),
+        None => short(&job.name),
+    }
+}
+
+pub fn linger_hint(manager: WorkflowManager) -> String {
+    format!(
+        "{} submits its jobs in waves, and this wait ends at the first gap; add --linger 5m to wait for the next",
+        manager.name()
+    )
 }
 
 pub fn stuck_message(job: &Job, stuck: Stuck, why: Option<&str>) -> String {

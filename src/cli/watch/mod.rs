@@ -17,9 +17,9 @@ use crate::host::signals::ExitSignals;
 use crate::model::exit_status::ExitStatus;
 use crate::model::filter::Filter;
 use crate::monitor::Monitor;
-use crate::monitor::wait::WaitEvent;
+use crate::monitor::wait::{Wait, WaitEvent};
 use crate::output::notify::Notifier;
-use crate::output::waiting::Printer;
+use crate::output::waiting::{Printer, linger_hint};
 use crate::output::{self, note};
 use crate::query::NoAnswer;
 use crate::session::follow::{Followed, NO_DEADLINE};
@@ -127,6 +127,9 @@ impl Watch<'_> {
         }
         let start = if self.args.until_empty { Monitor::waiting } else { Monitor::new };
         let mut monitor = start(filter.clone(), session.user().clone()).watching(config.patience);
+        if let (Some(wait), Some(time)) = (&mut monitor.wait, self.args.linger) {
+            wait.linger(time);
+        }
         let mut notifier = Notifier::new(self.notify_settings(), session.timing().interval);
         let stopped;
         if self.has_dashboard() {
@@ -134,6 +137,9 @@ impl Watch<'_> {
             (monitor, stopped) =
                 ui::run(app, &mut notifier, &self.context.launcher(), config, self.deadline())
                     .await?;
+            if let Some(manager) = monitor.wait.as_ref().and_then(Wait::may_cut_short) {
+                note(&linger_hint(manager));
+            }
         } else {
             stopped = self.print_changes(&mut monitor, &mut notifier).await?;
         }
@@ -190,8 +196,15 @@ impl Watch<'_> {
         let session = self.context.session.warning_with(move |message| {
             printer.warning(message, plain.now()).or_log("print a warning");
         });
+        let mut has_hinted = false;
         let report = |monitor: &mut Monitor, events: Vec<WaitEvent>| {
             let now = session.now();
+            if !has_hinted
+                && let Some(manager) = monitor.wait.as_ref().and_then(Wait::may_cut_short)
+            {
+                has_hinted = true;
+                printer.warning(&linger_hint(manager), now)?;
+            }
             for event in &events {
                 printer.event(event, now)?;
             }

@@ -131,9 +131,10 @@ fn identity(app: &App) -> Cell {
     if let Some(wait) = &monitor.wait
         && monitor.ledger.queue().is_some()
     {
-        let text = match wait.unfinished() {
-            0 => "  asking how the jobs ended".to_owned(),
-            count => format!("  waiting for {}", plural(count, "job")),
+        let text = match (wait.unfinished(), wait.lingers_for()) {
+            (_, Some(left)) => format!("  waiting {} for more jobs", brief(left)),
+            (0, None) => "  asking how the jobs ended".to_owned(),
+            (count, None) => format!("  waiting for {}", plural(count, "job")),
         };
         spans.push(Span::styled(text, app.theme.bold(Role::Waiting)));
     }

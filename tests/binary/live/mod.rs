@@ -40,3 +40,4 @@ mod trials;
 mod waiting;
 mod watching;
 mod why;
+mod workflows;
