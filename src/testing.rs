@@ -106,6 +106,8 @@ pub fn run_status(plan: Plan) -> RunStatus {
         read: at(0),
         items: Vec::new(),
         calls: Vec::new(),
+        displaced: Default::default(),
+        withdrawals: Vec::new(),
         new_outcomes: Vec::new(),
     }
 }

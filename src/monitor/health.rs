@@ -20,6 +20,7 @@ use crate::model::log::Stream;
 use crate::model::state::JobState;
 use crate::model::units::Timestamp;
 use crate::model::usage::StepUse;
+use crate::plan::script_text::ScriptText;
 use crate::query::readings::Readings;
 use crate::query::schedule::{Pace, Want};
 use crate::query::store::Update;
@@ -283,8 +284,8 @@ impl HealthTracker {
                 let Some(probed) = self.jobs.iter().find(|probed| probed.job.raw_id == *id) else {
                     return;
                 };
-                let script = answer.and_then(String::within).map(|script| &**script);
-                self.wrapped.take(&probed.job, script, answered.steady);
+                let script = answer.and_then(ScriptText::within).map(|script| script.to_text());
+                self.wrapped.take(&probed.job, script.as_deref(), answered.steady);
             }
             _ if self.memory.overhear(query, answer) => {}
             _ => return,

@@ -40,7 +40,7 @@ impl WrappedScripts {
     }
 
     /// Takes a job's script. One that could not be read is not asked for again.
-    pub fn take(&mut self, job: &Job, script: Option<&String>, steady: Duration) {
+    pub fn take(&mut self, job: &Job, script: Option<&str>, steady: Duration) {
         let found = script.map(|text| totals::in_command(text, job.id.is_array()));
         self.totals.insert((job.id.base, job.submitted), found.unwrap_or_default());
         self.answered.retain(|at| *at + MINUTE > steady);

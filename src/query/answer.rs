@@ -20,6 +20,7 @@ use crate::model::reservation::Reservation;
 use crate::model::units::Timestamp;
 use crate::model::usage::{GpuUse, StepUse};
 use crate::plan::run::Run;
+use crate::plan::script_text::ScriptText;
 
 /// A run, or the words for why it cannot be read. Recordings store it in this form.
 pub type JournalReading = Result<Run, String>;
@@ -67,6 +68,7 @@ answers! {
     Settings(ClusterSettings),
     Shares(Vec<NodeShare>),
     Text(String),
+    Script(ScriptText),
     Names(Vec<String>),
     Log(Log),
     Digests(Digests),

@@ -37,6 +37,10 @@ pub enum Query {
     /// The queued jobs with these ids, a row for each task. Otherwise `squeue` joins waiting tasks that differ.
     Tasks(Vec<u32>),
     Script(u32),
+    /// A job's script, where accounting keeps those.
+    StoredScript(u32),
+    /// All that a queued job asks for, by raw id.
+    Request(u32),
     Partitions,
     PartitionRules,
     Nodes,
@@ -103,6 +107,8 @@ impl Query {
             Self::Detail(_) => "detail",
             Self::Tasks(_) => "tasks",
             Self::Script(_) => "script",
+            Self::StoredScript(_) => "stored_script",
+            Self::Request(_) => "request",
             Self::Partitions => "partitions",
             Self::PartitionRules => "partition_rules",
             Self::Nodes => "nodes",
@@ -149,6 +155,8 @@ impl Query {
             }
             Self::Detail(id)
             | Self::Script(id)
+            | Self::StoredScript(id)
+            | Self::Request(id)
             | Self::Allocation(id)
             | Self::Gpus(id, _)
             | Self::Local(Local::SeenLogs(id) | Local::UserName(id)) => id.to_string(),
@@ -202,9 +210,12 @@ impl Query {
     pub fn subject(&self) -> &'static str {
         match self {
             Self::Jobs(_) | Self::Backlog | Self::Roster { .. } => "the other jobs in the queue",
-            Self::Detail(_) | Self::Tasks(_) | Self::Script(_) | Self::Allocation(_) => {
-                "the job's details"
-            }
+            Self::Detail(_)
+            | Self::Tasks(_)
+            | Self::Script(_)
+            | Self::StoredScript(_)
+            | Self::Request(_)
+            | Self::Allocation(_) => "the job's details",
             Self::OarJobs(_) => "OAR's jobs",
             Self::Siblings(_) => "the other clusters of the federation",
             Self::Local(Local::Marks(_)) => "which jobs have started",

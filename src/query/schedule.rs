@@ -255,7 +255,11 @@ pub fn pace(query: &Query) -> Pace {
         Query::PartitionRules | Query::Qos | Query::Associations(_) | Query::FairShare => {
             Pace::Rarely
         }
-        Query::Settings | Query::Script(_) | Query::Local(_) => Pace::Once,
+        Query::Settings
+        | Query::Script(_)
+        | Query::StoredScript(_)
+        | Query::Request(_)
+        | Query::Local(_) => Pace::Once,
         _ => Pace::Minutely,
     }
 }

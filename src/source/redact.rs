@@ -19,7 +19,10 @@ pub(super) fn exchange(
 ) -> Option<(Query, Reply)> {
     let asked = question(query, aliases);
     let output = match (query, slurm::tool(query)) {
-        (Query::Script(_) | Query::Allocation(_), _) => return None,
+        (
+            Query::Script(_) | Query::StoredScript(_) | Query::Request(_) | Query::Allocation(_),
+            _,
+        ) => return None,
         (_, Some(tool)) => {
             slurm::redact::output(tool, query, &reply.layout, &reply.output, aliases)
         }
@@ -54,6 +57,8 @@ fn question(query: &Query, aliases: &mut Aliases) -> Query {
         | Query::Detail(_)
         | Query::Tasks(_)
         | Query::Script(_)
+        | Query::StoredScript(_)
+        | Query::Request(_)
         | Query::Partitions
         | Query::PartitionRules
         | Query::Nodes

@@ -102,9 +102,12 @@ pub fn tool(query: &Query) -> Option<Tool> {
         | Query::Tasks(_)
         | Query::Siblings(_) => Tool::Squeue,
         Query::Partitions => Tool::Sinfo,
-        Query::Outcomes(_) | Query::Record(_) | Query::History(..) => Tool::Sacct,
+        Query::Outcomes(_) | Query::Record(_) | Query::History(..) | Query::StoredScript(_) => {
+            Tool::Sacct
+        }
         Query::Settings
         | Query::Script(_)
+        | Query::Request(_)
         | Query::Allocation(_)
         | Query::PartitionRules
         | Query::Nodes
@@ -242,6 +245,10 @@ pub fn command(
                 .formatted(sacct::layout(version, nonce))
         }
         Query::Script(_) => command.with(["write", "batch_script", &argument, "-"]),
+        Query::StoredScript(_) => {
+            command.with(["--batch-script".into(), format!("--jobs={argument}")])
+        }
+        Query::Request(_) => command.with(["show", "job", &argument]),
         // A job's variables give its memory only if that was asked for, and its GPUs only on one node.
         Query::Allocation(_) => command.with(["--details", "show", "job", &argument]),
         Query::PartitionRules => command.with(["--oneliner", "--all", "show", "partition"]),

@@ -27,6 +27,7 @@ mod failure;
 mod frame;
 mod gpu_option;
 mod gres;
+pub mod job_request;
 mod jobstats;
 pub mod log_path;
 mod node_state;
@@ -54,6 +55,7 @@ use super::Output;
 use crate::model::filter::Scope;
 use crate::model::job::Job;
 use crate::model::listing::Listing;
+use crate::plan::script_text::ScriptText;
 use crate::query::{Answer, Failure, Query};
 
 /// Turns a live or recorded reply from `tool` into the answer to `query`.
@@ -71,8 +73,15 @@ pub fn parse(
     if !(*query == Query::Settings && failure::is_only_of_the_ping(&output)) {
         failure::check(tool, &output)?;
     }
-    if let Query::Script(_) = query {
-        return Ok(String::from_utf8_lossy(&output.stdout).into_owned().into());
+    match query {
+        Query::Script(_) => return Ok(ScriptText::from(output.stdout).into()),
+        Query::StoredScript(_) => {
+            return Ok(ScriptText::from(job_request::stored_script(&output.stdout)).into());
+        }
+        Query::Request(_) => {
+            return Ok(String::from_utf8_lossy(&output.stdout).into_owned().into());
+        }
+        _ => {}
     }
     if let Query::Allocation(_) = query {
         return Ok(allocation::held(&String::from_utf8_lossy(&output.stdout)).into());
@@ -117,7 +126,12 @@ fn answer(query: &Query, layout: &ReplyLayout, rows: Vec<u8>) -> Option<Answer> 
         Query::Settings => scontrol::settings(stdout)?.into(),
         Query::Steps(_) => readable(usage::steps(stdout))?.into(),
         Query::Gpus(..) => readable(usage::gpus(stdout))?.into(),
-        Query::Script(_) | Query::Allocation(_) | Query::OarJobs(_) | Query::Local(_) => {
+        Query::Script(_)
+        | Query::StoredScript(_)
+        | Query::Request(_)
+        | Query::Allocation(_)
+        | Query::OarJobs(_)
+        | Query::Local(_) => {
             return None;
         }
     })

@@ -13,6 +13,7 @@ use crate::insight::why::Outlook;
 use crate::model::job::Job;
 use crate::model::state::Phase;
 use crate::output::describe;
+use crate::plan::script_text::ScriptText;
 use crate::query::Query;
 use crate::query::readings::Depth;
 use crate::text;
@@ -123,9 +124,11 @@ fn script_lines(job: &Job, room: usize, app: &App) -> Vec<Cell> {
         return missing("Slurm keeps it only while the job is in the queue");
     }
     let query = Query::Script(job.raw_id);
-    app.with_readings(job, Depth::Full, |readings| match readings.need::<String>(query.clone()) {
-        Some(script) => highlight_directives(script, room, &app.theme),
-        None => missing(readings.store.why_missing(&query)),
+    app.with_readings(job, Depth::Full, |readings| {
+        match readings.need::<ScriptText>(query.clone()) {
+            Some(script) => highlight_directives(&script.to_text(), room, &app.theme),
+            None => missing(readings.store.why_missing(&query)),
+        }
     })
 }
 

@@ -7,6 +7,7 @@ mod getopt;
 pub mod lines;
 mod options;
 mod removal;
+pub mod submit_line;
 mod words;
 
 pub use self::demand::UnreadOption;
