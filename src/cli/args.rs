@@ -117,7 +117,7 @@ pub enum Command {
         #[arg(long, requires = "metric")]
         minimize: bool,
     },
-    /// Submit again the jobs of a run that failed or never went in
+    /// Run a job again, or the failed part of an array or a run, with any resources changed
     Retry(Box<RetryArgs>),
     /// Cancel jobs, by id or by filter; --name compares whole names
     Cancel(ActArgs),

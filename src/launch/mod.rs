@@ -1,6 +1,7 @@
 //! Turns what a user asks for into a plan, and a plan into scripts. Nothing here does I/O.
 
 pub mod absence;
+pub mod adoption;
 pub mod bash;
 pub mod changes;
 pub mod check;

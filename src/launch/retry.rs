@@ -1,8 +1,11 @@
 //! The rules of a retry: which of a run's jobs go in again, with what settings, and what is left out.
 
+mod scope;
+
 use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 
+use self::scope::Scope;
 use super::sending::Sent;
 use crate::insight::failures::FailureGroup;
 use crate::insight::run::{CallResult, RunItem, RunStatus, SbatchCall, Slot, Standing};
@@ -23,6 +26,18 @@ pub struct RetryChoice {
     pub causes: Vec<String>,
     pub cancelled: bool,
     pub unknown: bool,
+    /// Also the jobs that wait. Once all have ended, also those that completed.
+    pub again: bool,
+    /// If there is one, only it is taken, with what in a pipeline comes after it.
+    pub job: Option<NamedJob>,
+}
+
+/// A job of a run, or some of its tasks.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct NamedJob {
+    pub id: JobId,
+    /// That of the call which made it.
+    pub tag: String,
 }
 
 /// The jobs of a run that go in again.
@@ -30,6 +45,10 @@ pub struct RetryChoice {
 pub struct Retry<'a> {
     status: &'a RunStatus,
     taken: HashSet<Slot>,
+    /// The waiting jobs that stay until new ones are in the queue, held.
+    displaced: HashMap<Slot, Job>,
+    /// The specs that go in only because they wait for a job that is replaced.
+    followers: HashSet<usize>,
     /// The specs that come after a job which is left out, and will never complete.
     cut_off: HashSet<usize>,
     /// For the user: how many jobs are not taken, and why.
@@ -42,6 +61,8 @@ enum Claim {
     Wanted,
     /// It has completed, may yet complete, or failed with a cause that was not chosen.
     NotWanted,
+    /// It waits, and a new job is to take its place.
+    Replaced,
     CancelledByUser,
     OutcomeUnknown,
 }
@@ -72,7 +93,11 @@ impl<'a> Retry<'a> {
         me: u32,
     ) -> Result<Self, BadRequest> {
         let of_cause = jobs_with_causes(failures, &choice.causes)?;
+        let scope = Scope::of(status, choice)?;
         let mut taken = HashSet::new();
+        let mut displaced = HashMap::new();
+        let mut followers = HashSet::new();
+        let mut taken_specs = HashSet::new();
         // The specs with a job that has not completed, never will, and is not taken.
         let mut unsound = HashSet::new();
         let mut cut_off = HashSet::new();
@@ -82,15 +107,29 @@ impl<'a> Retry<'a> {
         for item in &status.items {
             let parents = status.run.header.plan.parents_of(item.spec);
             let is_cut_off = parents.iter().any(|parent| unsound.contains(parent));
-            match claim(status, item, choice, &of_cause, me) {
-                Claim::Wanted if is_cut_off => blocked += 1,
+            let follows = parents.iter().any(|parent| taken_specs.contains(parent));
+            let claim = match scope.claim(item, claim(status, item, choice, &of_cause, me), follows)
+            {
+                Claim::NotWanted if follows && choice.again && scope.waits(item) => {
+                    followers.insert(item.spec);
+                    Claim::Replaced
+                }
+                claim => claim,
+            };
+            match claim {
+                Claim::Wanted | Claim::Replaced if is_cut_off => blocked += 1,
                 // It may depend on an id that Slurm has lost, and would then start at once.
                 Claim::NotWanted if is_cut_off && status.is_held(item) => {
                     cut_off.insert(item.spec);
                     blocked += 1;
                 }
-                Claim::Wanted => {
-                    taken.insert((item.spec, item.point));
+                Claim::Wanted | Claim::Replaced => {
+                    let slot = (item.spec, item.point);
+                    if claim == Claim::Replaced {
+                        displaced.extend(item.job().map(|job| (slot, job.clone())));
+                    }
+                    taken.insert(slot);
+                    taken_specs.insert(item.spec);
                     continue;
                 }
                 Claim::NotWanted if is_on_course(item) => continue,
@@ -111,7 +150,9 @@ impl<'a> Retry<'a> {
         let left_out = reasons.into_iter().filter(|(count, _)| *count > 0);
         let left_out =
             left_out.map(|(count, why)| format!("leaving out {} {why}", plural(count, "job")));
-        let mut retry = Self { status, taken, cut_off, left_out: left_out.collect() };
+        let mut left_out: Vec<String> = left_out.collect();
+        left_out.extend(scope.remarks(&taken));
+        let mut retry = Self { status, taken, displaced, followers, cut_off, left_out };
         if retry.edited().is_none() {
             let note = "leaving out the edits to these jobs, since they differ; give the options that all should have";
             retry.left_out.push(note.into());
@@ -137,7 +178,16 @@ impl<'a> Retry<'a> {
         let has_run = |job: &Job| job.node_list.is_some() && job.phase() != Phase::Waiting;
         let after_is_met = changes.after.is_empty() && self.status.jobs().any(has_run);
         let changes = self.edited().unwrap_or_default().overridden_by(changes);
+        // An adopted job has the conditions that it still waited for as a directive.
+        let drops_dependency =
+            self.status.run.is_adopted() && (after_is_met || !changes.after.is_empty());
+        let typed = changes.directives.clone();
         let (work, mut settings) = self.overridden_by(changes);
+        if drops_dependency {
+            settings
+                .directives
+                .retain(|line| typed.contains(line) || !line.contains("--dependency="));
+        }
         if after_is_met {
             settings.after.clear();
         }
@@ -154,8 +204,10 @@ impl<'a> Retry<'a> {
                 all.overridden_by(edit.settings.clone())
             }))
         };
-        let mut each =
-            self.taken_items().filter(|item| item.skipped_for.is_none()).filter_map(of_item);
+        let mut each = self
+            .taken_items()
+            .filter(|item| item.skipped_for.is_none() && !self.followers.contains(&item.spec))
+            .filter_map(of_item);
         let first = each.next().unwrap_or_default();
         if each.all(|other| other == first) { Some(first) } else { None }
     }
@@ -166,7 +218,11 @@ impl<'a> Retry<'a> {
         let Some(mut pipeline) = plan.pipeline().cloned() else {
             return (plan.work.clone(), plan.settings.clone().overridden_by(changes));
         };
-        let has_failed = |item: &RunItem| item.skipped_for.is_none() && item.job().is_some();
+        let has_failed = |item: &RunItem| {
+            item.skipped_for.is_none()
+                && item.job().is_some()
+                && !self.followers.contains(&item.spec)
+        };
         let none_failed = !self.taken_items().any(has_failed);
         let changed = self.taken_items().filter(|item| none_failed || has_failed(item));
         let of_nodes = LaunchSettings { name: None, after: Vec::new(), ..changes.clone() };
@@ -186,10 +242,17 @@ impl<'a> Retry<'a> {
     /// The jobs that still wait for a parent's failed try, and are to be cancelled first.
     pub fn replaced(&self) -> Vec<Job> {
         self.taken_items()
+            .filter(|item| !self.displaced.contains_key(&(item.spec, item.point)))
             .filter_map(RunItem::job)
             .filter(|job| !job.is_finished())
             .cloned()
             .collect()
+    }
+
+    /// The jobs that are cancelled once new ones stand ready, with those that a stopped retry left so.
+    pub fn displaced(&self) -> HashMap<Slot, Job> {
+        let all = self.status.displaced.iter().chain(&self.displaced);
+        all.map(|(slot, job)| (*slot, job.clone())).collect()
     }
 
     /// For each spec, its jobs that stay in the queue. One that has completed is not named, since
@@ -245,7 +308,8 @@ impl<'a> Retry<'a> {
                 CallResult::InDoubt => None,
             }
         };
-        self.status.calls.iter().filter(|call| !call.is_journalled).filter_map(event).collect()
+        let found = self.status.calls.iter().filter(|call| !call.is_journalled).filter_map(event);
+        found.chain(self.status.withdrawals.iter().cloned()).collect()
     }
 
     /// The marks of the jobs that are taken never to have started. Each is barred before anything is
@@ -277,7 +341,7 @@ fn claim(
     me: u32,
 ) -> Claim {
     let wanted_if = |is_wanted, otherwise| if is_wanted { Claim::Wanted } else { otherwise };
-    if item.skipped_for.is_some() {
+    if item.skipped_for.is_some() && !status.displaced.contains_key(&(item.spec, item.point)) {
         return Claim::Wanted;
     }
     if !choice.causes.is_empty() {
@@ -474,6 +538,8 @@ mod tests {
             is_journalled: false,
             went_in_held: false,
             awaits_release: false,
+            replaces: Vec::new(),
+            withdrawn: Default::default(),
             job: job("1", "PD"),
         }
     }

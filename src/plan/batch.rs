@@ -35,6 +35,14 @@ impl Batch {
         let Some(tasks) = self.task_set() else { return vec![None] };
         tasks.iter().map(|task| Some((self.offset.saturating_add(task), task))).collect()
     }
+
+    /// Lists each job as its spec and point, with its task index if it is in an array.
+    pub fn slots(&self) -> impl Iterator<Item = ((usize, Option<u32>), Option<u32>)> + '_ {
+        self.jobs().into_iter().map(|job| {
+            let (point, task) = job.unzip();
+            ((self.spec, point), task)
+        })
+    }
 }
 
 /// Lists the calls that submit the `chosen` points of each spec.

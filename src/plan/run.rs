@@ -8,6 +8,7 @@ use std::path::PathBuf;
 use serde::de::Error;
 use serde::{Deserialize, Deserializer, Serialize};
 
+use crate::model::detail::LogPatterns;
 use crate::model::units::Timestamp;
 use crate::plan::batch::Batch;
 use crate::plan::edits::KeptEdit;
@@ -95,6 +96,24 @@ pub enum JournalEvent {
         tag: String,
         message: String,
     },
+    /// The call was the user's own, of plain `sbatch`. Its job has no tag, and was submitted between
+    /// the times of the call's two events.
+    Adopted {
+        tag: String,
+        logs: Option<LogPatterns>,
+    },
+    /// The call that follows goes in held, to take the place of these waiting jobs. Its intent does not
+    /// say `held`, so that a version which would not cancel them does not release it either.
+    Replacing {
+        tag: String,
+        jobs: Vec<String>,
+    },
+    /// These tasks of a call's array were cancelled while held, so their earlier tries still count.
+    Withdrawn {
+        tag: String,
+        tasks: String,
+        needed: bool,
+    },
     /// Every job that went in held has been let go.
     Released,
     /// The writer is still there, waiting for room.
@@ -152,6 +171,28 @@ pub struct Run {
 }
 
 impl Run {
+    /// A run as it will read once these events of its first attempt are written.
+    pub fn of_one_attempt(id: String, header: JournalHeader, events: Vec<JournalEvent>) -> Self {
+        Self {
+            id,
+            launched: header.started,
+            header,
+            attempts: 1,
+            events,
+            earlier: Vec::new(),
+            outcomes: Vec::new(),
+            edits: Vec::new(),
+            busy: None,
+            dask: None,
+            unknown_settings: Vec::new(),
+        }
+    }
+
+    /// Whether it was made of a job that slurmtop did not launch.
+    pub fn is_adopted(&self) -> bool {
+        self.events.iter().any(|event| matches!(event, JournalEvent::Adopted { .. }))
+    }
+
     /// A spec as it stood at the `turn`th event, since a retry can change it. Turn 0 is now.
     pub fn spec_at(&self, index: usize, turn: usize) -> &Spec {
         let then = self.earlier.iter().find(|(events, _)| (1..=*events).contains(&turn));

@@ -21,7 +21,17 @@ use super::{Spec, Work};
 use crate::model::error::FilePlace;
 use crate::model::units::Timestamp;
 
-const EVENT_KINDS: [&str; 6] = ["intent", "submitted", "refused", "released", "waiting", "closed"];
+const EVENT_KINDS: [&str; 9] = [
+    "adopted",
+    "replacing",
+    "withdrawn",
+    "intent",
+    "submitted",
+    "refused",
+    "released",
+    "waiting",
+    "closed",
+];
 const WORK_KINDS: [&str; 6] = ["sweep", "line", "program", "script", "pipeline", "dask"];
 
 /// The refusal of a file that this version would misread.

@@ -32,7 +32,8 @@ impl Submission {
         let tag = identity::tag(&self.attempt.run, self.attempt.number, self.calls);
         let mut script = self.prepared.script(batch, &self.session);
         let path = self.keep(&script)?;
-        let held = self.order().holds(batch.spec);
+        let held = self.order().holds(batch.spec) || self.is_replacing();
+        let replaced = self.replaced_by(batch);
         let mut mark = None;
         if self.leaves_mark(batch) {
             let path = self.folder_for_marks().join(self.calls.to_string());
@@ -49,13 +50,17 @@ impl Submission {
             asked: self.session.now(),
             answered: None,
         };
+        if !replaced.is_empty() {
+            self.attempt
+                .write(&JournalEvent::Replacing { tag: tag.clone(), jobs: replaced.clone() })?;
+        }
         self.attempt.commit(&JournalEvent::Intent {
             tag: tag.clone(),
             time: birth.asked,
             batch: batch.clone(),
             script: path.clone(),
             log: script.log.clone(),
-            held,
+            held: held && replaced.is_empty(),
             mark,
         })?;
         let tool = if self.manager() == Manager::Slurm { "sbatch" } else { "oarsub" };
@@ -154,6 +159,9 @@ impl Submission {
         let mut args = script.options.clone();
         args.extend(["--parsable".into(), comment]);
         args.extend(self.order().options(batch.spec));
+        if self.is_replacing() {
+            args.push("--hold".into());
+        }
         args.push(path);
         args.extend_from_slice(&script.args);
         args

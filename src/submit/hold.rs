@@ -30,6 +30,9 @@ impl Submission {
         if needs_a_look && let Err(error) = self.secure_order(&held).await {
             return Err(self.withdraw(error).await);
         }
+        if !self.prepared.displaced.is_empty() {
+            self.displace(&held).await?;
+        }
         let is_users_hold =
             |sent: &&Sent| self.prepared.plan.directives(sent.batch.spec).has("hold");
         let jobs = held.iter().filter(|sent| !is_users_hold(sent)).map(|sent| self.job(sent));
@@ -55,7 +58,7 @@ impl Submission {
         Ok(())
     }
 
-    async fn queue_surely(&self) -> Result<Vec<Job>> {
+    pub(super) async fn queue_surely(&self) -> Result<Vec<Job>> {
         let mut tries = self.session.tries(INSISTING_TRIES);
         while tries.next().await {
             if let Some(queue) = self.own_jobs().await {

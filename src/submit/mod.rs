@@ -4,6 +4,7 @@
 
 mod call;
 mod check;
+mod consequences;
 mod dask;
 mod defaults;
 mod dependencies;
@@ -14,7 +15,9 @@ mod in_doubt;
 mod origin;
 mod prepare;
 mod prepared;
+mod replace;
 mod retry;
+mod retry_job;
 mod room;
 mod send;
 mod snapshot;
@@ -23,7 +26,7 @@ mod trial;
 pub use self::call::Called;
 pub use self::check::Checked;
 pub use self::prepare::{Launcher, own_script};
-pub use self::prepared::Prepared;
+pub use self::prepared::{Asking, Prepared};
 pub use self::send::{Sending, Submission};
 pub use crate::launch::retry::RetryChoice;
 pub use crate::launch::sending::Sent;

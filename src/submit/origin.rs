@@ -54,17 +54,22 @@ pub async fn of(caller: &Caller) -> Result<Origin> {
         "Slurm cannot name logs in a folder whose path has a backslash or is not UTF-8: {}",
         folder.display()
     );
+    Ok(Origin { git: git_state(&folder).await, work_dir: folder.clone(), folder, ..bare(caller) })
+}
+
+/// The same, as far as it can be told without a look at the folder.
+pub fn bare(caller: &Caller) -> Origin {
     let environment = KEPT_VARIABLES
         .iter()
         .filter_map(|&name| Some((name.to_owned(), caller.variable(name)?.to_owned())))
         .collect();
-    Ok(Origin {
-        git: git_state(&folder).await,
-        work_dir: folder.clone(),
-        folder,
+    Origin {
+        git: None,
+        work_dir: caller.folder.clone(),
+        folder: caller.folder.clone(),
         environment,
         modules: caller.modules(),
-    })
+    }
 }
 
 /// Script lines that bring back the modules of the first attempt, if others are loaded now.

@@ -8,6 +8,7 @@ use super::Sent;
 use crate::host::caller::Caller;
 use crate::host::launch_folders::LaunchFolders;
 use crate::insight::fit::Grant;
+use crate::insight::run::{RunStatus, Slot};
 use crate::launch::cost::{JobCost, NoBound};
 use crate::launch::script::{self, Script, ScriptContext};
 use crate::model::id::JobId;
@@ -19,6 +20,16 @@ use crate::session::Session;
 
 /// A filter that names each job in its message would otherwise fill the screen.
 const MOST_NOTICES: usize = 100;
+
+/// When a launch needs a yes, if `--yes` is not given.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Asking {
+    /// If it has several jobs, and there is a terminal to ask on.
+    IfSeveral,
+    OnTerminal,
+    /// It rests on a guess, or on something else that the user has not seen, so a script must say `--yes`.
+    Always,
+}
 
 /// A plan, with the batches that this attempt will send and all that they rest on.
 #[derive(Debug, Clone, PartialEq)]
@@ -55,8 +66,11 @@ pub struct Prepared {
     pub replaced: Vec<Job>,
     /// What an earlier attempt held, and did not live to release.
     pub held: Vec<Sent>,
-    /// Whether it rests on something that the user has not seen, and so needs a yes even in a script.
-    pub needs_consent: bool,
+    /// Waiting jobs that are cancelled once the new ones are in the queue, held.
+    pub displaced: HashMap<Slot, Job>,
+    /// For the first retry of a job that slurmtop did not launch: its run, which has no journal yet.
+    pub adopted: Option<Box<RunStatus>>,
+    pub asking: Asking,
 }
 
 impl Prepared {
@@ -83,13 +97,23 @@ impl Prepared {
             unfinished: HashMap::new(),
             replaced: Vec::new(),
             held: Vec::new(),
-            needs_consent: false,
+            displaced: HashMap::new(),
+            adopted: None,
+            asking: Asking::IfSeveral,
         }
     }
 
     /// Lists all that the user should be told: the warnings, and then the site's notices.
     pub fn remarks(&self) -> Vec<String> {
         self.warnings.iter().cloned().chain(self.notices.iter().map(|line| remark(line))).collect()
+    }
+
+    /// Adds a warning that the user has to agree to.
+    pub(super) fn guess(&mut self, warning: String) {
+        if !self.is_empty() {
+            self.asking = Asking::Always;
+        }
+        self.warnings.push(warning);
     }
 
     /// Keeps the notices that are new, and gives them as remarks.

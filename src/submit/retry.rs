@@ -5,12 +5,17 @@ use std::time::Duration;
 use anyhow::{Result, bail, ensure};
 
 use super::defaults::find_image;
-use super::{Launcher, Prepared, dependencies, origin};
+use super::{Asking, Launcher, Prepared, consequences, dependencies, origin, replace};
 use crate::insight::failures::Member;
 use crate::insight::run::{MoreResources, RunStatus};
+use crate::launch::adoption::recovery::edited_since;
+use crate::launch::bash::quote;
 use crate::launch::retry::{self, Retry, RetryChoice};
 use crate::model::error::bad_request;
+use crate::model::job::Job;
+use crate::model::reason::Obstacle;
 use crate::model::units::{Timestamp, between, brief};
+use crate::plan::Work;
 use crate::plan::settings::LaunchSettings;
 use crate::query::schedule::{Pace, Want};
 use crate::query::{Answer, FailureKind, Local, Query};
@@ -27,29 +32,43 @@ impl Launcher {
     pub async fn retry(
         &self,
         id: &str,
-        mut changes: LaunchSettings,
+        changes: LaunchSettings,
         choice: RetryChoice,
     ) -> Result<Prepared> {
         let status = self.settled_status(id).await?;
+        let mut prepared = self.next_attempt(&status, changes, choice).await?;
+        if !prepared.batches.is_empty() {
+            prepared.warnings.extend(self.changes_since(&status).await);
+        }
+        Ok(prepared)
+    }
+
+    pub(super) async fn next_attempt(
+        &self,
+        status: &RunStatus,
+        mut changes: LaunchSettings,
+        choice: RetryChoice,
+    ) -> Result<Prepared> {
         let origin = &status.run.header.origin;
-        retry::check_changes(&status, &changes)?;
+        retry::check_changes(status, &changes)?;
         ensure!(
             origin.work_dir.is_dir() || self.session.rehearses(),
             "its folder, {}, is gone",
             origin.work_dir.display()
         );
-        let members = if choice.causes.is_empty() { Vec::new() } else { Member::of_run(&status) };
+        let members = if choice.causes.is_empty() { Vec::new() } else { Member::of_run(status) };
         let failures = self.session.failures(&members).await;
-        let retry = Retry::choose(&status, &choice, &failures, self.session.user().uid)?;
-        let warnings = self.warnings(&status, &retry, &changes).await;
+        let retry = Retry::choose(status, &choice, &failures, self.session.user().uid)?;
+        let warnings = advice(status, &retry, &changes, &choice);
         find_image(&mut changes, &self.caller)?;
         dependencies::fix_names(&self.session, &mut changes.after).await?;
         let (work, settings) = retry.changed(changes);
         let is_taken = |spec, point| retry.takes((spec, point));
         let prepared = self.prepare(&work, &settings, origin.clone(), is_taken).await?;
-        Ok(Prepared {
+        let mut prepared = Prepared {
+            displaced: retry.displaced(),
             warnings: [prepared.warnings, warnings].concat(),
-            attempt: Some((id.to_owned(), status.run.attempts + 1)),
+            attempt: Some((status.run.id.clone(), status.run.attempts + 1)),
             restore: origin::restoring_lines(origin, &self.caller),
             replaced: retry.replaced(),
             unfinished: retry.unfinished(),
@@ -57,26 +76,54 @@ impl Launcher {
             settled: retry.settled(),
             barred: retry.marks_to_bar(),
             ..prepared
-        })
+        };
+        self.add_consequences(&mut prepared, status).await?;
+        Ok(prepared)
     }
 
-    async fn warnings(
-        &self,
-        status: &RunStatus,
-        retry: &Retry<'_>,
-        changes: &LaunchSettings,
-    ) -> Vec<String> {
-        let mut warnings = Vec::new();
-        if changes.time.is_none()
-            && !changes.asks_for_memory()
-            && let Some(more) = MoreResources::of(status)
+    async fn add_consequences(&self, prepared: &mut Prepared, status: &RunStatus) -> Result<()> {
+        let session = &self.session;
+        if !session.rehearses()
+            && let Some(logs) =
+                consequences::overwritten_logs(prepared, status, &session.user().name)
         {
-            warnings.push(more.to_string());
+            prepared.warnings.push(logs);
+            prepared.asking = Asking::OnTerminal;
         }
-        warnings.extend_from_slice(&retry.left_out);
-        if retry.is_empty() {
-            return warnings;
+        if !status.displaced.is_empty() {
+            let note = "an earlier retry was stopped as it replaced waiting jobs; this one finishes that as it was planned";
+            prepared.warnings.push(note.into());
         }
+        let old: Vec<Job> =
+            prepared.displaced.values().filter(|job| !job.is_finished()).cloned().collect();
+        if old.is_empty() {
+            return Ok(());
+        }
+        prepared.asking = Asking::OnTerminal;
+        prepared.warnings.push(format!(
+            "{} will be cancelled once the new job is in the queue, and its place in line is lost",
+            replace::named(&old)
+        ));
+        if old.iter().any(|job| job.obstacle() == Some(Obstacle::Held))
+            && status.displaced.is_empty()
+            && !prepared.plan.directives(0).has("hold")
+        {
+            prepared.warnings.push("it is held, and the new job will not be".into());
+        }
+        if let Some(lost) = consequences::lost_dependency(&old, prepared, status) {
+            prepared.guess(lost);
+        }
+        if let Some(dependants) =
+            session.ask(|readings| consequences::dependants(&old, readings)).await?
+        {
+            prepared.guess(dependants);
+        }
+        Ok(())
+    }
+
+    /// Says what is no longer as it was at the launch.
+    async fn changes_since(&self, status: &RunStatus) -> Vec<String> {
+        let mut warnings = Vec::new();
         if !status.run.unknown_settings.is_empty() {
             warnings.push(format!(
                 "a newer slurmtop launched it, with settings that this one will not apply: {}",
@@ -153,9 +200,37 @@ impl Launcher {
     }
 }
 
-/// Whoever has mended a pipeline's file expects a retry to use it.
+/// Says what is left out, and what would give starved jobs more.
+fn advice(
+    status: &RunStatus,
+    retry: &Retry<'_>,
+    changes: &LaunchSettings,
+    choice: &RetryChoice,
+) -> Vec<String> {
+    let mut warnings = Vec::new();
+    if changes.time.is_none()
+        && !changes.asks_for_memory()
+        && !(retry.is_empty() && choice.job.is_some())
+        && let Some(mut more) = MoreResources::of(status)
+    {
+        if let Some(job) = &choice.job {
+            more.command = more.command.replacen(&status.run.id, &quote(job.id.to_string()), 1);
+        }
+        warnings.push(more.to_string());
+    }
+    warnings.extend_from_slice(&retry.left_out);
+    warnings
+}
+
+/// Whoever has mended a script, or a pipeline's file, expects a retry to use it.
 fn edited_file(status: &RunStatus) -> Option<String> {
     let header = &status.run.header;
+    if let Work::Script { file_name, .. } = &header.plan.work {
+        let path = header.origin.folder.join(file_name);
+        let is_newer =
+            Timestamp::from(path.metadata().ok()?.modified().ok()?) > status.run.launched;
+        return if is_newer { Some(edited_since(&path)) } else { None };
+    }
     let place = header.plan.pipeline()?.nodes.first()?.place.as_ref()?;
     let path = header.origin.folder.join(place.file.file_name()?);
     if Timestamp::from(path.metadata().ok()?.modified().ok()?) <= status.run.launched {

@@ -56,6 +56,10 @@ impl Submission {
             let copy = snapshot::snapshot(&prepared.origin.folder, &run).await;
             prepared.origin.work_dir = copy.context("cannot make the snapshot")?;
         }
+        if let Some(adopted) = prepared.adopted.take() {
+            journal::create_run(&adopted.run)?;
+            session.keep_outcomes(&run, &adopted.new_outcomes).await;
+        }
         let attempt = Attempt::claim(
             &run,
             number,
@@ -179,10 +183,13 @@ impl Submission {
         Ok(Sending::Finished)
     }
 
-    /// A pipeline goes in whole or not at all.
+    /// A pipeline goes in whole or not at all, and so do jobs that are to replace others.
     async fn call_or_withdraw(&mut self, batch: &Batch) -> Result<Called> {
         let called = self.call(batch).await;
-        let Some(node) = self.prepared.plan.node_name(batch.spec) else { return called };
+        let node = self.prepared.plan.node_name(batch.spec);
+        if node.is_none() && !self.is_replacing() {
+            return called;
+        }
         let error = match called {
             Ok(Called::WentIn) => return Ok(Called::WentIn),
             Ok(Called::AtLimit(words)) => anyhow!("a submit limit is reached ({words})"),
@@ -191,7 +198,10 @@ impl Submission {
             }
             Err(error) => error,
         };
-        let error = error.context(format!("node {node:?}"));
+        let error = match node {
+            Some(node) => error.context(format!("node {node:?}")),
+            None => error,
+        };
         Err(self.withdraw(error).await)
     }
 }

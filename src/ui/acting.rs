@@ -10,7 +10,7 @@ use crate::model::action::Verb;
 use crate::model::job::{Job, Tally};
 use crate::output::{acting, runs};
 use crate::session::act::{ActionOutcome, ActionReport};
-use crate::submit::Prepared;
+use crate::submit::{Asking, Prepared};
 use crate::text::plural;
 
 /// A message has room to name this many jobs. More are listed in a dialog.
@@ -168,11 +168,15 @@ impl App {
         if matches!(self.overlay, Some(Overlay::Dialog(_))) {
             return;
         }
-        self.notices = prepared.remarks();
+        // What has to be read before a yes stands in the question.
+        let mut remarks = prepared.remarks();
+        if prepared.asking == Asking::IfSeveral {
+            self.notices = std::mem::take(&mut remarks);
+        }
         self.open_dialog(Dialog {
             title: format!("Submit {}?", runs::cost(&prepared)),
             note: String::new(),
-            remarks: Vec::new(),
+            remarks,
             sheet: runs::plan(&prepared).into(),
             proposal: Some(Task::Launch(prepared)),
         });

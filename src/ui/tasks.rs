@@ -1,12 +1,13 @@
 //! Work that the dashboard starts and does not wait for: acting on jobs, planning and submitting.
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 use crate::host::apart::apart;
 use crate::insight::edit::EditPlan;
 use crate::model::action::Verb;
 use crate::model::edit::Change;
 use crate::model::job::Job;
+use crate::model::state::Phase;
 use crate::plan::Work;
 use crate::plan::settings::LaunchSettings;
 use crate::request::sweep::SweepRequest;
@@ -29,6 +30,8 @@ pub enum Task {
     Plan(Vec<String>),
     /// The run, and the one cause to take, if not all.
     PlanRetry(String, Option<String>),
+    /// A job that has ended. If it completed, it is run again.
+    PlanRetryOf(Box<Job>),
     Launch(Box<Prepared>),
 }
 
@@ -69,6 +72,9 @@ impl Task {
                 )
                 .await
             }
+            Self::PlanRetryOf(job) => {
+                planned(async move { plan_retry(&launcher, &job).await }).await
+            }
             Self::Launch(prepared) => {
                 match apart(async move { launch(&launcher.session, *prepared).await }).await {
                     Ok(done) => done,
@@ -92,6 +98,12 @@ async fn plan(launcher: &Launcher, words: &[String]) -> Result<Prepared> {
         Some(pipeline) => pipeline.prepare(launcher).await,
         None => launcher.launch(Work::Sweep, request.to_settings()?).await,
     }
+}
+
+async fn plan_retry(launcher: &Launcher, job: &Job) -> Result<Prepared> {
+    let choice = RetryChoice { again: job.phase() == Phase::Completed, ..RetryChoice::default() };
+    let prepared = launcher.retry_job(&job.id, Some(job), LaunchSettings::default(), choice).await;
+    prepared.with_context(|| format!("cannot retry job {}", job.id))
 }
 
 async fn launch(session: &Session, prepared: Prepared) -> Done {

@@ -29,7 +29,7 @@ use crate::plan::settings::LaunchSettings;
 use crate::request::pipeline::PipelineRequest;
 use crate::request::sweep::SweepRequest;
 use crate::session::questions::{Meaning, Subject};
-use crate::submit::{Prepared, RetryChoice, Submission, own_script};
+use crate::submit::{Asking, Prepared, RetryChoice, Submission, own_script};
 use crate::text;
 
 #[derive(Debug, Args)]
@@ -76,8 +76,12 @@ pub struct PipelineArgs {
 
 #[derive(Debug, Args)]
 pub struct RetryArgs {
-    /// The run's id, its name, or `last`
-    run: String,
+    /// One of your jobs, such as 123 or 123_4, or a run: its id, its name or `last`
+    #[arg(value_name = "JOB|RUN")]
+    target: String,
+    /// Also take what still waits, and cancel it; if all has ended, also what completed
+    #[arg(long, conflicts_with = "causes")]
+    again: bool,
     /// Also take the jobs that you cancelled
     #[arg(long)]
     cancelled: bool,
@@ -151,15 +155,22 @@ pub async fn retry(context: &Context, args: &RetryArgs) -> Result<ExitStatus> {
         cancelled: args.cancelled,
         unknown: args.unknown,
         causes: args.causes.clone(),
+        again: args.again,
+        job: None,
     };
     let prepare = async {
-        let Meaning { subject, alias } = context.meaning(&args.run).await?;
-        let Subject::Run(id) = subject else {
-            bail!(bad_request!("there is no run {:?}", args.run))
+        let Meaning { subject, alias } = context.meaning(&args.target).await?;
+        let launcher = context.launcher();
+        let changes = args.settings.clone();
+        let prepared = match &subject {
+            Subject::Job(id) => launcher.retry_job(id, None, changes, choice).await,
+            Subject::Run(id) => launcher.retry(id, changes, choice).await,
         };
-        let prepared = context.launcher().retry(&id, args.settings.clone(), choice).await;
-        let prepared = prepared.with_context(|| format!("cannot retry {id}"))?;
-        Ok(Prepared { needs_consent: alias.is_some(), ..prepared })
+        let mut prepared = prepared.with_context(|| format!("cannot retry {subject}"))?;
+        if alias.is_some() {
+            prepared.asking = Asking::Always;
+        }
+        Ok(prepared)
     };
     run(context, &args.launch, prepare).await
 }
@@ -197,7 +208,7 @@ async fn confirm(prepared: &Prepared) -> Result<()> {
     let question = format!("Submit {}?", words::cost(prepared));
     match prompt::confirm(&table, &question).await? {
         Consent::Refused => bail!("nothing was submitted"),
-        Consent::NoTerminal if prepared.needs_consent => bail!(
+        Consent::NoTerminal if prepared.asking == Asking::Always => bail!(
             bad_request!(
                 "nothing was submitted. {question} There is no terminal to ask on, so add --yes"
             )
@@ -223,7 +234,8 @@ async fn launch(
     if let Some(sentence) = text::unchecked(&unchecked) {
         note(&sentence);
     }
-    let earlier = prepared.attempt.as_ref().map(|(run, _)| run.clone());
+    let earlier =
+        prepared.attempt.clone().filter(|_| prepared.adopted.is_none()).map(|(run, _)| run);
     if args.dry_run || context.session.rehearses() {
         return dry_run::print_plan(context, &prepared, earlier.as_deref());
     }
@@ -235,7 +247,7 @@ async fn launch(
         *launched = earlier;
         return Ok(());
     }
-    if (prepared.job_count() > 1 || prepared.needs_consent) && !args.yes {
+    if (prepared.job_count() > 1 || prepared.asking > Asking::IfSeveral) && !args.yes {
         confirm(&prepared).await?;
     }
     let session = context.session.warning_with(sending::note_above_bar);

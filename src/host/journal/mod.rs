@@ -14,7 +14,7 @@ use etcetera::BaseStrategy;
 #[cfg(any(test, fuzzing))]
 pub use self::reader::read;
 pub use self::reader::{list, load};
-pub use self::writer::{Attempt, keep_dask_report, keep_edits, keep_outcomes};
+pub use self::writer::{Attempt, create_run, header, keep_dask_report, keep_edits, keep_outcomes};
 use super::debug_log::OrLog;
 use super::private;
 

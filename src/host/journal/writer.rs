@@ -8,6 +8,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use anyhow::{Context, Result, bail};
 use serde::Serialize;
+use tempfile::NamedTempFile;
 
 use super::{
     DASK_FILE, EDITS_PREFIX, OUTCOMES_PREFIX, attempt_file, host, is_run_id, new_id, process_start,
@@ -18,7 +19,7 @@ use crate::host::private;
 use crate::model::units::Timestamp;
 use crate::plan::Plan;
 use crate::plan::edits::KeptEdit;
-use crate::plan::run::{DaskReport, FORMAT, JournalHeader, KeptOutcome, Origin};
+use crate::plan::run::{DaskReport, FORMAT, JournalHeader, KeptOutcome, Origin, Run};
 
 /// The writer of one attempt.
 pub struct Attempt {
@@ -48,17 +49,7 @@ impl Attempt {
             created => created.with_context(|| cannot_write(&path))?,
         };
         let attempt = Self { run: run.to_owned(), number, file, length: AtomicU64::new(0), path };
-        let pid = std::process::id();
-        let header = JournalHeader {
-            format: FORMAT,
-            started: now,
-            host: host(),
-            pid,
-            pid_started: process_start(pid),
-            origin,
-            plan,
-        };
-        if let Err(error) = attempt.commit(&header) {
+        if let Err(error) = attempt.commit(&header(origin, plan, now)) {
             fs::remove_file(&attempt.path).or_log("remove an attempt that has no header");
             if number == 1 {
                 fs::remove_dir(&folder).or_log("remove the folder of a run that never began");
@@ -90,6 +81,44 @@ impl Attempt {
 
     pub fn sync(&self) -> Result<()> {
         self.file.sync_data().with_context(|| cannot_write(&self.path))
+    }
+}
+
+/// The first line of an attempt that this process makes.
+pub fn header(origin: Origin, plan: Plan, now: Timestamp) -> JournalHeader {
+    let pid = std::process::id();
+    JournalHeader {
+        format: FORMAT,
+        started: now,
+        host: host(),
+        pid,
+        pid_started: process_start(pid),
+        origin,
+        plan,
+    }
+}
+
+/// Writes a run whose first attempt is over, whole or not at all: its header alone would read as jobs
+/// that were never submitted. Fails if another process has written the run first.
+pub fn create_run(run: &Run) -> Result<()> {
+    let folder = root()?.join(&run.id);
+    let path = folder.join(attempt_file(1));
+    let mut lines = line_of(&run.header)?;
+    for event in &run.events {
+        lines.extend(line_of(event)?);
+    }
+    let write = || {
+        private::create_folder(&folder)?;
+        let mut draft = NamedTempFile::new_in(&folder)?;
+        draft.write_all(&lines)?;
+        draft.as_file().sync_data()?;
+        draft.persist_noclobber(&path).map_err(|failure| failure.error)
+    };
+    match write() {
+        Err(error) if error.kind() == ErrorKind::AlreadyExists && path.exists() => {
+            bail!("another process has just begun to retry it, as run {}", run.id)
+        }
+        written => written.map(drop).with_context(|| cannot_write(&path)),
     }
 }
 

@@ -5,10 +5,12 @@ use std::path::PathBuf;
 
 use super::Slot;
 use crate::model::cluster::User;
+use crate::model::detail::LogPatterns;
 use crate::model::id::JobId;
 use crate::model::identity::Birth;
 use crate::model::job::Job;
 use crate::model::marks;
+use crate::model::tasks::TaskSet;
 use crate::model::units::Timestamp;
 use crate::plan::Plan;
 use crate::plan::batch::Batch;
@@ -31,6 +33,10 @@ pub struct SbatchCall {
     pub went_in_held: bool,
     /// It went in held, and no attempt has got as far as letting it go, or a crash has undone that.
     pub awaits_release: bool,
+    /// The waiting jobs whose place its jobs were to take.
+    pub replaces: Vec<JobId>,
+    /// The tasks that were cancelled while held, and do not count.
+    pub withdrawn: BTreeSet<u32>,
     /// What its job is known by. The id is 0 until there is one.
     pub job: Job,
 }
@@ -57,6 +63,21 @@ impl SbatchCall {
         }
     }
 
+    /// Makes its job one that has no tag, and is known by its owner and the time of its submission.
+    fn know_by_time(&mut self, logs: Option<LogPatterns>) {
+        self.job.submitted = Some(self.asked);
+        let detail = self.job.detail.get_or_insert_default();
+        detail.comment = None;
+        detail.command = None;
+        detail.logs = logs;
+        detail.submitted_within = Some((self.asked, self.answered.unwrap_or(self.asked)));
+    }
+
+    /// Whether its jobs were to replace others, and its attempt did not live to see that through.
+    pub fn is_replacing(&self) -> bool {
+        self.awaits_release && !self.replaces.is_empty()
+    }
+
     /// The paths at which its jobs note that they have started.
     pub fn marks(&self) -> Vec<PathBuf> {
         let Some(mark) = &self.mark else { return Vec::new() };
@@ -70,6 +91,7 @@ pub fn read(run: &Run, owner: &User) -> Vec<SbatchCall> {
     let mut calls: Vec<SbatchCall> = Vec::new();
     let mut places: HashMap<&str, usize> = HashMap::new();
     let last_release = run.events.iter().rposition(|event| *event == JournalEvent::Released);
+    let mut replaces: HashMap<&str, Vec<JobId>> = HashMap::new();
     for (index, event) in run.events.iter().enumerate() {
         let (tag, result) = match event {
             JournalEvent::Intent { tag, time, batch, script, log, held, mark } => {
@@ -83,6 +105,8 @@ pub fn read(run: &Run, owner: &User) -> Vec<SbatchCall> {
                     asked: *time,
                     answered: answer_to(tag, run.events.get(index + 1)),
                 };
+                let replaces = replaces.remove(tag.as_str()).unwrap_or_default();
+                let held = *held || !replaces.is_empty();
                 places.insert(tag, calls.len());
                 calls.push(SbatchCall {
                     turn: index + 1,
@@ -94,14 +118,34 @@ pub fn read(run: &Run, owner: &User) -> Vec<SbatchCall> {
                     answered: birth.answered,
                     result: CallResult::InDoubt,
                     is_journalled: false,
-                    went_in_held: *held,
-                    awaits_release: *held && last_release < Some(index),
+                    went_in_held: held,
+                    awaits_release: held && last_release < Some(index),
+                    replaces,
+                    withdrawn: BTreeSet::new(),
                     job: birth.job(0),
                 });
                 continue;
             }
             JournalEvent::Submitted { tag, id, .. } => (tag, CallResult::Made(*id)),
             JournalEvent::Refused { tag, .. } => (tag, CallResult::NoJob),
+            JournalEvent::Replacing { tag, jobs } => {
+                replaces.insert(tag, jobs.iter().filter_map(|id| id.parse().ok()).collect());
+                continue;
+            }
+            JournalEvent::Adopted { tag, logs } => {
+                if let Some(&place) = places.get(tag.as_str()) {
+                    calls[place].know_by_time(logs.clone());
+                }
+                continue;
+            }
+            JournalEvent::Withdrawn { tag, tasks, .. } => {
+                if let (Some(&place), Ok((_, tasks))) =
+                    (places.get(tag.as_str()), TaskSet::parse(tasks))
+                {
+                    calls[place].withdrawn.extend(tasks.iter());
+                }
+                continue;
+            }
             _ => continue,
         };
         if let Some(&place) = places.get(tag.as_str()) {
@@ -146,9 +190,12 @@ impl Try<'_> {
 }
 
 /// Finds each job's latest try. A retry replaces what went before it, unless it made no job.
-pub fn latest_tries<'a>(plan: &Plan, calls: &'a [SbatchCall]) -> HashMap<Slot, Try<'a>> {
+pub fn latest_tries<'a>(
+    plan: &Plan,
+    calls: impl IntoIterator<Item = &'a SbatchCall>,
+) -> HashMap<Slot, Try<'a>> {
     let mut tries = HashMap::new();
-    for call in calls.iter().filter(|call| call.result != CallResult::NoJob) {
+    for call in calls.into_iter().filter(|call| call.result != CallResult::NoJob) {
         let Batch { spec, offset, .. } = call.batch;
         for job in call.batch.jobs() {
             let (point, task) = match job {
@@ -157,10 +204,24 @@ pub fn latest_tries<'a>(plan: &Plan, calls: &'a [SbatchCall]) -> HashMap<Slot, T
                 None if plan.dask().is_some() => (Some(offset), None),
                 None => (None, None),
             };
-            tries.insert((spec, point), Try { call, task });
+            if task.is_none_or(|task| !call.withdrawn.contains(&task)) {
+                tries.insert((spec, point), Try { call, task });
+            }
         }
     }
     tries
+}
+
+/// The event which says that some of a call's jobs were cancelled while held, if there are any.
+pub fn withdrawal(tag: &str, batch: &Batch, tasks: &[Option<u32>]) -> Option<JournalEvent> {
+    let tag = tag.to_owned();
+    if tasks.len() as u64 == batch.job_count() {
+        let message =
+            "it was cancelled while held, in favour of the job that it was to replace".into();
+        return Some(JournalEvent::Refused { tag, message });
+    }
+    let tasks = TaskSet::of(tasks.iter().flatten().copied())?.to_string();
+    Some(JournalEvent::Withdrawn { tag, tasks, needed: true })
 }
 
 /// Lists, in order, every job that the run is to have, whether it was submitted or not.

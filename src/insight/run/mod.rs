@@ -6,33 +6,19 @@ mod doubt;
 pub mod graph;
 mod item;
 mod outcome;
+mod replacement;
 mod scaling;
 mod starved;
 mod status;
-/// Gives the time limit that a job of one of the user's runs was launched with.
-pub fn time_asked_for(job: &Job, readings: &Readings<'_>) -> Option<Duration> {
-    let run = load(run_of(job)?, readings).ok()?;
-    let status = status(run, readings).ok()?;
-    let is_its = |own: &Job| job.id.includes(&own.id) && is_same(own, job);
-    let item = status.items.iter().find(|item| item.job().is_some_and(is_its))?;
-    // A later attempt may have changed the specs, and a spec without a time of its own has the partition's.
-    let plan = &status.run.header.plan;
-    if status.run.attempts > 1 || plan.settings.time.is_none() {
-        return None;
-    }
-    Some(plan.specs[item.spec].time?.duration())
-}
-
 #[cfg(test)]
 mod tests;
 
 use std::collections::HashMap;
+use std::time::Duration;
 
 use chrono::SubsecRound;
 
-use std::time::Duration;
-
-pub use self::calls::{CallResult, SbatchCall};
+pub use self::calls::{CallResult, SbatchCall, withdrawal};
 pub use self::item::{RunItem, Standing};
 use self::outcome::Evidence;
 pub use self::scaling::{Scaling, scaling};
@@ -76,6 +62,8 @@ pub fn status(run: &Run, readings: &Readings<'_>) -> Result<RunStatus, NoAnswer>
         read: readings.now,
         items: Vec::new(),
         calls: Vec::new(),
+        displaced: HashMap::new(),
+        withdrawals: Vec::new(),
         new_outcomes: Vec::new(),
     };
     if !run.header.plan.has_slurm_jobs() {
@@ -87,8 +75,11 @@ pub fn status(run: &Run, readings: &Readings<'_>) -> Result<RunStatus, NoAnswer>
         call.settle(doubt::search(call, run, queue, readings));
     }
     note_undone_releases(&mut calls, queue, readings);
-    let tries = calls::latest_tries(&run.header.plan, &calls);
-    let evidence = Evidence::gather(run, &calls, tries.values(), queue, readings);
+    let mut tries = calls::latest_tries(&run.header.plan, &calls);
+    let old_tries = replacement::old_tries(&run.header.plan, &calls, &tries);
+    let evidence =
+        Evidence::gather(run, &calls, tries.values().chain(old_tries.values()), queue, readings);
+    replacement::weigh(&mut status, &mut tries, old_tries, &evidence);
     for slot @ (spec, point) in calls::slots(&run.header.plan, &tries) {
         let mut item =
             RunItem { spec, point, standing: Standing::NotSubmitted, turn: 0, skipped_for: None };
@@ -106,6 +97,22 @@ pub fn status(run: &Run, readings: &Readings<'_>) -> Result<RunStatus, NoAnswer>
     status.calls = calls;
     status.mark_skipped();
     Ok(status)
+}
+
+/// The calls in a run's journal that made a job with this id on this cluster, or may have.
+pub fn calls_that_made(
+    id: u32,
+    run: &str,
+    cluster: &str,
+    readings: &Readings<'_>,
+) -> Result<Vec<SbatchCall>, NoAnswer> {
+    let run = load(run, readings)?;
+    if run.header.plan.cluster != cluster || !run.header.plan.has_slurm_jobs() {
+        return Ok(Vec::new());
+    }
+    let mut calls = calls::read(run, readings.me);
+    calls.retain(|call| call.job.id.base == id || !call.is_journalled);
+    Ok(calls)
 }
 
 /// A controller that crashes just after a release comes back with the jobs held again.
@@ -149,4 +156,18 @@ pub fn skipped_in(job: &Job, readings: &Readings<'_>) -> Option<(String, String)
         .iter()
         .find(|item| item.job().is_some_and(|own| job.id.includes(&own.id) && is_same(own, job)))?;
     Some((id.to_owned(), status.why_skipped(item)?))
+}
+
+/// Gives the time limit that a job of one of the user's runs was launched with.
+pub fn time_asked_for(job: &Job, readings: &Readings<'_>) -> Option<Duration> {
+    let run = load(run_of(job)?, readings).ok()?;
+    let status = status(run, readings).ok()?;
+    let is_its = |own: &Job| job.id.includes(&own.id) && is_same(own, job);
+    let item = status.items.iter().find(|item| item.job().is_some_and(is_its))?;
+    // A later attempt may have changed the specs, and a spec without a time of its own has the partition's.
+    let plan = &status.run.header.plan;
+    if status.run.attempts > 1 || plan.settings.time.is_none() {
+        return None;
+    }
+    Some(plan.specs[item.spec].time?.duration())
 }

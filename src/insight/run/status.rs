@@ -1,16 +1,16 @@
 //! A run together with its jobs, and the ways in which they are named and arranged.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 use super::outcome::{outcome, was_revived};
-use super::{RunItem, SbatchCall, Standing, graph};
+use super::{RunItem, SbatchCall, Slot, Standing, graph};
 use crate::model::fate::RowIndex;
 use crate::model::identity::KnownJobs;
 use crate::model::job::{Job, Tally};
 use crate::model::state::{JobState, Phase};
 use crate::model::units::Timestamp;
 use crate::plan::Spec;
-use crate::plan::run::{KeptOutcome, Run};
+use crate::plan::run::{JournalEvent, KeptOutcome, Run};
 
 /// A run, and where each of its jobs stood at one moment.
 #[derive(Debug, Clone, PartialEq)]
@@ -21,6 +21,10 @@ pub struct RunStatus {
     pub items: Vec<RunItem>,
     /// Of all attempts, in order.
     pub calls: Vec<SbatchCall>,
+    /// Where an item's job is held to replace another, that other.
+    pub displaced: HashMap<Slot, Job>,
+    /// What the journal does not say yet of held jobs that were cancelled before they replaced another.
+    pub withdrawals: Vec<JournalEvent>,
     /// The outcomes that the journal does not have yet.
     pub new_outcomes: Vec<KeptOutcome>,
 }

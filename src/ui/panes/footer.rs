@@ -136,7 +136,7 @@ fn hints(app: &App) -> Vec<KeyHint> {
         ],
         (View::Nodes, _) => vec![FILTER, SORT],
         (View::History, _) => {
-            vec![FILTER, DETAIL, LOG, (Action::More, "days"), SORT, owner_hint(app)]
+            vec![FILTER, DETAIL, LOG, RETRY, (Action::More, "days"), SORT, owner_hint(app)]
         }
         (View::Free, _) => vec![(Action::Search, "change the request"), (Action::More, "GPUs")],
         (View::Users, _) => vec![FILTER, SORT, (Action::SwitchPane, "other panel")],

@@ -106,6 +106,7 @@ impl App {
             Action::Back | Action::Quit if on_page => self.page = None,
 
             Action::Act(Verb::Requeue) if in_runs && !on_page => return self.retry_run(),
+            Action::Act(Verb::Requeue) if self.view == View::History => return self.retry_job(),
             Action::RetryAlike if in_runs => return self.retry_same_cause(),
             Action::Act(Verb::Requeue) => return self.propose_requeue(),
             Action::Act(verb) => self.propose(verb),

@@ -80,6 +80,13 @@ impl App {
         self.plan_retry(Some(found.cause.clone()))
     }
 
+    /// Asks for the plan of a retry of the selected job.
+    pub(super) fn retry_job(&mut self) -> Option<Effect> {
+        let job = Box::new(self.current_job()?.clone());
+        self.notices.push("asking Slurm…".into());
+        Some(Effect::Start(Task::PlanRetryOf(job)))
+    }
+
     fn plan_retry(&self, cause: Option<String>) -> Option<Effect> {
         let run = self.views.runs.selected()?.run.id.clone();
         Some(Effect::Start(Task::PlanRetry(run, cause)))
