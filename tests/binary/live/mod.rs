@@ -28,6 +28,7 @@ mod pipelines;
 mod privacy;
 mod queue;
 mod reading_logs;
+mod retrying;
 mod room;
 mod several_partitions;
 mod site;
