@@ -22,12 +22,12 @@ use crate::model::error::FilePlace;
 use crate::model::units::Timestamp;
 
 const EVENT_KINDS: [&str; 9] = [
-    "adopted",
-    "replacing",
-    "withdrawn",
     "intent",
     "submitted",
     "refused",
+    "adopted",
+    "replacing",
+    "withdrawn",
     "released",
     "waiting",
     "closed",

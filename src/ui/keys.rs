@@ -126,7 +126,7 @@ pub const BINDINGS: &[Binding] = {
         bind(&[letter('u')], Act(Verb::Release), "u", "release"),
         bind(&[letter('E')], Edit, "E", "edit a job that waits"),
         bind(&[letter('F')], Fix, "F", "take the fix in its detail"),
-        bind(&[letter('R')], Act(Verb::Requeue), "R", "requeue; retry a run or past job"),
+        bind(&[letter('R')], Act(Verb::Requeue), "R", "requeue, or run again"),
         bind(&[letter('C')], RetryAlike, "C", "run: retry the same cause"),
         bind(&[letter('m')], Metric, "m", "run, chart: next metric"),
         bind(&[letter('c')], Chart, "c", "chart the job's metrics"),

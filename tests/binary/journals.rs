@@ -214,6 +214,6 @@ fn the_retry_of_a_plain_job_is_rehearsed_in_the_demo_and_leaves_no_journal() {
     let home = Home::new();
     let retry = |line: &str| home.run(&line.split(' ').collect::<Vec<_>>()).exits(0);
     retry("--demo retry 778316 --mem 8G --yes").prints("--mem=8G").prints("Nothing was submitted");
-    retry("--demo retry 778315 --again --time 30 --yes").says("job 778315 will be cancelled");
+    retry("--demo retry 778315 --again --gpus 2 --yes").says("job 778315 will be cancelled");
     assert!(!home.path(".local/state/slurmtop/runs").exists());
 }

@@ -12,8 +12,8 @@ Scene = Callable[[Site, Partition], Callable[[], str]]
 def size(site: Site, partition: Partition) -> str:
     """Draws a job for one node, which takes up to a quarter of it."""
     options = f"-p {partition.name} {site.pick('-c 2', '-c 8', '-n 4 -N 1', '-n 2 -c 2 -N 1')}"
-    options += site.pick("", " --mem=8G", " --mem-per-cpu=1G")
-    return options + (" --gres=gpu:1" if partition.gpu_kinds else "")
+    memory: str = site.pick("", " --mem=8G", " --mem-per-cpu=1G")
+    return options + memory + (" --gres=gpu:1" if partition.gpu_kinds else "")
 
 
 def longer_than(site: Site, minutes: int) -> str:

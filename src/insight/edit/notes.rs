@@ -15,6 +15,7 @@ use crate::model::job::Job;
 use crate::model::limits::Qos;
 use crate::model::policy::PartitionRules;
 use crate::model::units::{Limit, MINUTE, between, brief};
+use crate::plan::script_text::ScriptText;
 use crate::query::Query;
 use crate::query::readings::Readings;
 
@@ -215,8 +216,8 @@ fn cpus_in_script(job: &Job, changes: &[Change], readings: &Readings<'_>) -> Opt
     if job.batch != Some(true) {
         return None;
     }
-    let script = readings.need::<String>(Query::Script(job.raw_id))?;
-    let counts = OWN_CPUS.as_ref()?.captures_iter(script);
+    let script = readings.need::<ScriptText>(Query::Script(job.raw_id))?.to_text();
+    let counts = OWN_CPUS.as_ref()?.captures_iter(&script);
     Some((counts.filter_map(|found| found[1].parse().ok()).max()?, new))
 }
 
