@@ -82,7 +82,9 @@ impl App {
             FixAction::Edit(changes) => {
                 return Some(Effect::Start(Task::PlanEdit(vec![job], changes.clone(), remarks)));
             }
-            FixAction::Retry(_) => self.notices.push(fixes[number].sentence()),
+            FixAction::Retry(changes) => {
+                return Some(Effect::Start(Task::PlanRetryWith(Box::new(job), changes.clone())));
+            }
             FixAction::Release => self.propose_for(Verb::Release, vec![job]),
             FixAction::Cancel => self.propose_for(Verb::Cancel, vec![job]),
         }

@@ -6,9 +6,11 @@ use crate::host::apart::apart;
 use crate::insight::edit::EditPlan;
 use crate::model::action::Verb;
 use crate::model::edit::Change;
+use crate::model::id::JobId;
 use crate::model::job::Job;
 use crate::model::state::Phase;
 use crate::plan::Work;
+use crate::plan::edits::settings_of;
 use crate::plan::settings::LaunchSettings;
 use crate::request::sweep::SweepRequest;
 use crate::session::Session;
@@ -32,6 +34,8 @@ pub enum Task {
     PlanRetry(String, Option<String>),
     /// A job that has ended. If it completed, it is run again.
     PlanRetryOf(Box<Job>),
+    /// A job that failed, with all the failed tasks of its array, and what to give them.
+    PlanRetryWith(Box<Job>, Vec<Change>),
     Launch(Box<Prepared>),
 }
 
@@ -73,7 +77,11 @@ impl Task {
                 .await
             }
             Self::PlanRetryOf(job) => {
-                planned(async move { plan_retry(&launcher, &job).await }).await
+                planned(async move { plan_retry(&launcher, &job.id, &job, &[]).await }).await
+            }
+            Self::PlanRetryWith(job, changes) => {
+                let whole = JobId::whole(job.id.base);
+                planned(async move { plan_retry(&launcher, &whole, &job, &changes).await }).await
             }
             Self::Launch(prepared) => {
                 match apart(async move { launch(&launcher.session, *prepared).await }).await {
@@ -100,10 +108,15 @@ async fn plan(launcher: &Launcher, words: &[String]) -> Result<Prepared> {
     }
 }
 
-async fn plan_retry(launcher: &Launcher, job: &Job) -> Result<Prepared> {
-    let choice = RetryChoice { again: job.phase() == Phase::Completed, ..RetryChoice::default() };
-    let prepared = launcher.retry_job(&job.id, Some(job), LaunchSettings::default(), choice).await;
-    prepared.with_context(|| format!("cannot retry job {}", job.id))
+async fn plan_retry(
+    launcher: &Launcher,
+    id: &JobId,
+    shown: &Job,
+    changes: &[Change],
+) -> Result<Prepared> {
+    let choice = RetryChoice { again: shown.phase() == Phase::Completed, ..RetryChoice::default() };
+    let prepared = launcher.retry_job(id, Some(shown), settings_of(changes), choice).await;
+    prepared.with_context(|| format!("cannot retry job {id}"))
 }
 
 async fn launch(session: &Session, prepared: Prepared) -> Done {

@@ -9,7 +9,7 @@ mod tests;
 use std::time::Duration;
 
 pub use self::gpus::{GpuEfficiency, of as gpus_of};
-pub use self::suggestion::Suggestion;
+pub use self::suggestion::{Suggestion, more_memory};
 use crate::model::detail::Usage;
 use crate::model::job::Job;
 use crate::model::units::{Bytes, between};

@@ -79,7 +79,8 @@ fn ran_out_of_memory(job: &Job) -> bool {
         || (job.state == JobState::Failed && memory_share(job).is_some_and(|share| share >= 1.0))
 }
 
-fn more_memory(job: &Job) -> Option<Bytes> {
+/// What to give each node of a job that ran out of memory.
+pub fn more_memory(job: &Job) -> Option<Bytes> {
     let most = node_memory(job)?.max(credible_peak(job).unwrap_or(Bytes(0)));
     Some(round_memory(most.0 as f64 * 2.0))
 }

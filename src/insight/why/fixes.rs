@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::waiting::target;
-use super::{Explanation, Outlook, sooner};
+use super::{Explanation, Outlook, causes, sooner};
 use crate::insight::edit::PastRuns;
 use crate::insight::efficiency;
 use crate::model::edit::{self, Change};
@@ -58,7 +58,7 @@ impl Fix {
         };
         let id = match (&action, job.id.tasks()) {
             // Given an array's id, it takes each task that failed.
-            (FixAction::Retry(_), _) if job.id.is_array() => job.id.base.to_string(),
+            (FixAction::Retry(_), _) => job.id.base.to_string(),
             // The array's own id would also take the tasks that run.
             (FixAction::Cancel, Some(_)) => format!("'{}'", job.id),
             _ => target(job),
@@ -82,7 +82,9 @@ impl Fix {
 pub fn of(job: &Job, explanation: &Explanation, readings: &Readings<'_>) -> Vec<Fix> {
     match job.phase() {
         Phase::Waiting => for_waiting(job, explanation.outlook, readings),
-        Phase::Failed if job.batch != Some(false) => Vec::from_iter(for_failed(job, explanation)),
+        Phase::Failed if job.batch != Some(false) => {
+            Vec::from_iter(for_failed(job, explanation, readings))
+        }
         _ => Vec::new(),
     }
 }
@@ -119,15 +121,21 @@ fn for_waiting(job: &Job, outlook: Outlook, readings: &Readings<'_>) -> Vec<Fix>
     fixes
 }
 
-fn for_failed(job: &Job, explanation: &Explanation) -> Option<Fix> {
-    let suggestion = efficiency::of(job).suggestion;
-    let (changes, effect) = match explanation.cause.as_deref()? {
-        "time_limit" => (vec![Change::Time(suggestion.time?)], "it runs again, with more time"),
-        "out_of_memory" => {
-            (vec![Change::MemoryPerNode(suggestion.memory?)], "it runs again, with more memory")
+fn for_failed(job: &Job, explanation: &Explanation, readings: &Readings<'_>) -> Option<Fix> {
+    let (more, lacked) = match explanation.cause.as_deref()? {
+        "time_limit" => (Change::Time(efficiency::of(job).suggestion.time?), "time"),
+        causes::HOST_MEMORY => (Change::MemoryPerNode(efficiency::more_memory(job)?), "memory"),
+        "node_failure" | "preempted" | "lost" => {
+            let as_it_was = FixAction::Retry(Vec::new());
+            return Some(Fix::new(job, as_it_was, "it runs again, as it was", None));
         }
-        "node_failure" | "preempted" | "lost" => (Vec::new(), "it runs again, as it was"),
         _ => return None,
+    };
+    let changes = sooner::way_to_more(job, more.clone(), readings)?;
+    let effect = if changes.contains(&more) {
+        format!("it runs again, with more {lacked}")
+    } else {
+        format!("it runs again, with the most {lacked} that it may have")
     };
     Some(Fix::new(job, FixAction::Retry(changes), effect, None))
 }

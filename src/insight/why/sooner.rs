@@ -1,6 +1,7 @@
-//! Looks for the smallest changes with which a waiting job would start now, or at all.
+//! Looks for the smallest changes with which a job would start now, or at all.
 
 use std::collections::BTreeSet;
+use std::time::Duration;
 
 use super::Outlook;
 use super::fixes::{Fix, FixAction, Start};
@@ -74,6 +75,37 @@ pub fn edits(job: &Job, outlook: Outlook, readings: &Readings<'_>) -> Vec<Fix> {
     found.into_iter().map(|(changes, start)| search.fix(changes, start)).collect()
 }
 
+/// Gives the changes with which a job that failed can have more of something: in its own partition, or
+/// else in another or with another QoS. Where no place allows so much time, it is the most that its own does.
+pub fn way_to_more(job: &Job, more: Change, readings: &Readings<'_>) -> Option<Vec<Change>> {
+    let Some(amended) = Amended::new(job, readings) else { return Some(vec![more]) };
+    let search = Search { job, amended, is_stuck: false, readings };
+    let is_allowed = |changes: &[Change]| {
+        search.amended.with(changes).is_none_or(|prospect| prospect.objection.is_none())
+    };
+    let ways = [Vec::new()].into_iter().chain(search.places().into_iter().flatten());
+    let mut ways = ways.map(|moves| [moves, vec![more.clone()]].concat());
+    if let Some(changes) = ways.find(|changes| is_allowed(changes)) {
+        return Some(changes);
+    }
+    let Change::Time(wanted) = more else { return None };
+    let minutes = |time: Duration| u32::try_from(time.as_secs() / 60).ok();
+    let had = minutes(job.time_limit.duration()?)?;
+    let longest = last_that_holds(had, minutes(wanted)?, |minutes| {
+        is_allowed(&[Change::Time(MINUTE * minutes)])
+    });
+    if longest > had { Some(vec![Change::Time(MINUTE * longest)]) } else { None }
+}
+
+/// Finds the last number for which something holds, between one for which it does and one for which it does not.
+fn last_that_holds(mut low: u32, mut high: u32, holds: impl Fn(u32) -> bool) -> u32 {
+    while high > low + 1 {
+        let middle = low.midpoint(high);
+        if holds(middle) { low = middle } else { high = middle }
+    }
+    low
+}
+
 struct Search<'a> {
     job: &'a Job,
     amended: Amended<'a>,
@@ -105,23 +137,19 @@ impl Search<'_> {
         // Slurm refuses a limit below the least time, which its owner has said is the least that will do.
         let least = self.job.detail.as_ref().and_then(|detail| detail.least_time);
         let with = |minutes: u32| [changes, &[Change::Time(MINUTE * minutes)]].concat();
-        let mut low = match least {
+        let shortest = match least {
             Some(least) => u32::try_from(least.as_secs() / 60).unwrap_or(own),
             None if self.is_stuck && changes.is_empty() => 1,
             None if own == YEAR_IN_MINUTES => SHORTEST_MINUTES,
             None => SHORTEST_MINUTES.max(own / SMALLEST_PART),
         };
-        let shortest = low;
-        if low >= own || self.as_it_is(&with(low)).is_none() {
+        let helps = |minutes: u32| self.as_it_is(&with(minutes)).is_some();
+        if shortest >= own || !helps(shortest) {
             return Vec::new();
         }
-        let mut high = own;
-        while high - low > 1 {
-            let middle = low.midpoint(high);
-            if self.as_it_is(&with(middle)).is_some() { low = middle } else { high = middle }
-        }
-        let is_fixed = self.amended.with(&with(high)).is_some_and(|next| next.is_fixed);
-        let minutes = if is_fixed { low } else { with_time_in_hand(low) };
+        let longest = last_that_holds(shortest, own, helps);
+        let is_fixed = self.amended.with(&with(longest + 1)).is_some_and(|next| next.is_fixed);
+        let minutes = if is_fixed { longest } else { with_time_in_hand(longest) };
         if minutes < shortest {
             return Vec::new();
         }

@@ -55,7 +55,7 @@ fn at_limit(job: &Job, readings: &Readings<'_>) -> Explanation {
         format!("{predicate}, which was lowered from the {} that it asked for", brief(asked));
     Explanation::ended("time_limit", predicate).advice(
         "Slurm lowers the limit of a job with --time-min, to start it sooner: raise that, or leave it out. \
-         Otherwise the site's filter or somebody's `scontrol update` lowered it.",
+         Otherwise an edit, by you or an administrator, or the site's filter lowered it.",
     )
 }
 

@@ -88,3 +88,45 @@ fn only_the_owner_of_a_job_is_offered_a_fix() {
     lab.await_state(&own, "RUNNING");
     assert_eq!(fixes(&own), Value::Array(Vec::new()));
 }
+
+#[test]
+#[ignore = "needs the lab"]
+fn a_job_that_ran_out_of_memory_runs_again_with_more_by_one_key() {
+    let lab = Lab::own("JobAcctGatherParams=OverMemoryKill");
+    let hungry = "/usr/bin/python3 -c 'import time; data = b\"x\" * 200_000_000; time.sleep(6)'";
+    let id = lab.submit_as("alice", "hungry", "--mem=150M", hungry);
+    lab.await_state(&id, "FAILED");
+    let fixes = lab.run(&["why", &id, "--json"]).json()["fixes"].clone();
+    assert_eq!(texts(&fixes, "command"), [format!("slurmtop retry {id} --mem 512M")]);
+
+    let mut terminal = Terminal::sized(&lab.slurmtop(&["--jobs", &id]), 120, 40);
+    terminal.wait_for("hungry");
+    terminal.press("\r");
+    terminal.wait_for("with more memory");
+    terminal.press("F");
+    terminal.wait_for("Submit 1 job");
+    terminal.press("y");
+    terminal.wait_for("1 job submitted");
+    lab.run(&["--run", "last", "--until-empty"]).exits(0);
+}
+
+#[test]
+#[ignore = "needs the lab"]
+fn a_job_that_timed_out_is_offered_no_more_time_than_it_may_have() {
+    let lab = Lab::own("");
+    let id = lab.submit("slow", "-t 1", "");
+    lab.await_state(&id, "TIMEOUT");
+    let fixes = |minutes: u32| {
+        lab.admin(&["scontrol", "update", "partition=cpu_p1", &format!("maxtime={minutes}")]);
+        let fixes = lab.run(&["why", &id, "--json"]).json()["fixes"].clone();
+        texts(&fixes, "command").join("; ")
+    };
+    assert_eq!(fixes(60), format!("slurmtop retry {id} --time 5m"));
+    assert_eq!(fixes(3), format!("slurmtop retry {id} --time 3m"));
+    assert_eq!(fixes(1), "");
+    lab.admin(&["scontrol", "create", "PartitionName=long", "Nodes=cpu01", "MaxTime=60"]);
+    let moved = fixes(1);
+    assert_eq!(moved, format!("slurmtop retry {id} --partition long --time 5m"));
+    lab.open_gate();
+    lab.take_fix(&format!("{moved} --until-empty"));
+}
