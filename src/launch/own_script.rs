@@ -30,7 +30,7 @@ pub fn script_spec(
     let own = Directives::checked(text.as_bytes()).map_err(|problem| problem.about(file_name))?;
     let options = command_line(&own, settings, gpu_option)?;
     let spec = spec_with(file_name, text, options);
-    if let Some(tasks) = own.get("array")
+    if let Some(tasks) = own.with(&spec.options).get("array")
         && spec.points.is_none()
     {
         return Err(bad_request!("--array={tasks} is not a list of tasks"));

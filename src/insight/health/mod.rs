@@ -36,7 +36,7 @@ use self::tally::Tally;
 use crate::model::digest::{Digest, Metric, Totals};
 use crate::model::job::Job;
 use crate::model::state::JobState;
-use crate::model::units::{Bytes, Timestamp};
+use crate::model::units::{Bytes, MINUTE, Timestamp};
 
 /// A kind of trouble that a running job can be in.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -121,7 +121,8 @@ pub fn assess(signs: &Signs<'_>) -> Health {
     let metrics = metrics::shown(signs.digests);
     let tally = Tally::of(signs);
     if signs.job.state == JobState::Timeout {
-        let time_needed = progress::of(&tally).and_then(|end| end.whole_time(signs.job.elapsed?));
+        let time_needed =
+            progress::of(&tally).and_then(|end| end.whole_time(time_given(signs.job)?));
         return Health { metrics, time_needed, ..Health::default() };
     }
     if signs.job.state != JobState::Running {
@@ -145,6 +146,16 @@ pub fn assess(signs: &Signs<'_>) -> Health {
         health.hint = stage::hint(&tally).filter(|_| !signs.digests.is_empty() && !has_stopped);
     }
     health
+}
+
+/// How long a job that timed out had to work. The queue and accounting differ on the seconds that Slurm
+/// took to stop it, and advice must not.
+fn time_given(job: &Job) -> Option<Duration> {
+    let elapsed = job.elapsed?;
+    match job.time_limit.duration() {
+        Some(limit) if (limit..limit.saturating_add(2 * MINUTE)).contains(&elapsed) => Some(limit),
+        _ => Some(elapsed),
+    }
 }
 
 impl Health {

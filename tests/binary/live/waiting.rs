@@ -138,6 +138,9 @@ fn a_job_that_the_controller_has_forgotten_is_looked_up_in_accounting() {
     if lab.is_at_least("24.05") {
         // Accounting keeps the path.
         unseen.exits(0).prints("last words");
+    } else if lab.is_at_least("21.08") {
+        // It keeps the submit line.
+        unseen.exits(0).prints("last words").says("is a guess");
     } else {
         unseen.exits(2).says(&format!("slurm-{id}.out is a guess"));
     }
