@@ -44,8 +44,11 @@ pub async fn run(context: &Context, verb: Verb, args: &ActArgs) -> Result<ExitSt
         .into_iter()
         .partition(|job| verb.does_not_apply(job).is_none());
     // The id of an array or a run also takes the jobs that have completed, and stops those that run.
-    let is_sweeping =
-        verb == Verb::Requeue && jobs.iter().collect::<Tally>().total() > choice.named.len() as u64;
+    let is_in_named_array =
+        |job: &Job| job.id.is_array() && choice.named.contains(&JobId::whole(job.id.base));
+    let is_sweeping = verb == Verb::Requeue
+        && (jobs.iter().collect::<Tally>().total() > choice.named.len() as u64
+            || jobs.iter().any(is_in_named_array));
     if (!by_id || choice.has_alias || is_sweeping)
         && !args.yes
         && !jobs.is_empty()

@@ -29,6 +29,8 @@ pub struct Detail {
     pub submit_line: Option<String>,
     pub dependencies: Option<Dependencies>,
     pub constraint: Option<String>,
+    /// The nodes that it must have, as a host list.
+    pub named_nodes: Option<String>,
     pub reservation: Option<String>,
     /// As they were asked for, such as `matlab:2`.
     pub licenses: Option<String>,

@@ -250,6 +250,11 @@ impl Job {
             && matches!(code, None | Some("Priority" | "Resources" | "SchedDefer"))
     }
 
+    /// Whether it was told not to start until later than this. Its reason says so only after a while.
+    pub fn begins_after(&self, time: Timestamp) -> bool {
+        self.detail.as_ref().is_some_and(|detail| detail.eligible > Some(time))
+    }
+
     /// The part of this row that `ids` name. A bare number also names a task by its raw id.
     pub fn named_by(&self, ids: &[JobId]) -> Option<JobId> {
         let names_all =

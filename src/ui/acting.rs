@@ -145,6 +145,7 @@ impl App {
             Done::Forgotten(warnings) => self.warn_of_forgotten(warnings),
             Done::Acted(report) => self.show_results(&report),
             Done::EditPlanned(plan, remarks) => self.propose_edit(plan, remarks),
+            Done::ActionPlanned(verb, job, remarks) => self.propose_action(verb, *job, remarks),
             Done::Edited(report) => self.show_edit(report),
             Done::Planned(Ok(prepared)) => self.propose_launch(prepared),
             Done::Planned(Err(error)) => self.notices.push(format!("{error:#}")),

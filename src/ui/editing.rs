@@ -9,12 +9,10 @@ use super::app::{App, Dialog, Overlay};
 use super::tasks::Task;
 use super::update::Effect;
 use crate::insight::edit::EditPlan;
-use crate::insight::why::FixAction;
 use crate::model::action::Verb;
 use crate::model::job::Job;
 use crate::model::state::Phase;
 use crate::output::edit;
-use crate::query::readings::Depth;
 use crate::request;
 use crate::session::edit::EditReport;
 
@@ -43,7 +41,7 @@ impl App {
             KeyCode::Esc => self.overlay = None,
             KeyCode::Enter => match request::edit::parse_line(line.input.value()) {
                 Ok(changes) => {
-                    let task = Task::PlanEdit(line.jobs.clone(), changes, Vec::new());
+                    let task = Task::PlanEdit(line.jobs.clone(), changes);
                     self.notices.push("checking…".into());
                     return Some(Effect::Start(task));
                 }
@@ -57,41 +55,21 @@ impl App {
     /// Proposes the current job's first fix or, while one is on show, its next.
     pub(super) fn propose_fix(&mut self) -> Option<Effect> {
         self.fix_turn = if self.overlay.take().is_some() { self.fix_turn + 1 } else { 0 };
-        let job = self.current_job()?.clone();
-        let explained = self.explain(&job, Depth::Full);
-        let fixes = &explained.why.fixes;
-        if fixes.is_empty() {
-            let why = if explained.provisional {
-                "still asking Slurm"
-            } else {
-                "no fix is known for this job"
-            };
-            self.notices.push(why.into());
-            return None;
+        let job = Box::new(self.current_job()?.clone());
+        self.notices.push("looking for a fix…".into());
+        Some(Effect::Start(Task::PlanFix(job, self.fix_turn)))
+    }
+
+    /// Proposes an action that is a job's fix.
+    pub(super) fn propose_action(&mut self, verb: Verb, job: Job, remarks: Vec<String>) {
+        // A `y` that was meant for something else must not act on it.
+        if self.overlay.is_some() {
+            return;
         }
-        let number = self.fix_turn % fixes.len();
-        let mut remarks = Vec::new();
-        if fixes.len() > 1 {
-            remarks.push(format!(
-                "This is fix {} of {}; F shows the next.",
-                number + 1,
-                fixes.len()
-            ));
-        }
-        match &fixes[number].action {
-            FixAction::Edit(changes) => {
-                return Some(Effect::Start(Task::PlanEdit(vec![job], changes.clone(), remarks)));
-            }
-            FixAction::Retry(changes) => {
-                return Some(Effect::Start(Task::PlanRetryWith(Box::new(job), changes.clone())));
-            }
-            FixAction::Release => self.propose_for(Verb::Release, vec![job]),
-            FixAction::Cancel => self.propose_for(Verb::Cancel, vec![job]),
-        }
+        self.propose_for(verb, vec![job]);
         if let Some(Overlay::Dialog(dialog)) = &mut self.overlay {
             dialog.remarks = remarks;
         }
-        None
     }
 
     pub(super) fn propose_edit(&mut self, plan: Result<Box<EditPlan>>, more_remarks: Vec<String>) {

@@ -201,7 +201,7 @@ async fn see_through(mut tasks: JoinSet<Done>, mut signals: ExitSignals) {
                 Some(Ok(Done::Launched(_, message))) => note(&message),
                 Some(Ok(Done::Edited(Ok(report)))) => note(&edit::headline(&report)),
                 Some(Ok(Done::Edited(Err(error)))) => note(&format!("nothing was changed: {error:#}")),
-                Some(Ok(Done::Planned(_) | Done::EditPlanned(..) | Done::Forgotten(_)) | Err(_)) | None => {}
+                Some(Ok(Done::Planned(_) | Done::EditPlanned(..) | Done::ActionPlanned(..) | Done::Forgotten(_)) | Err(_)) | None => {}
             },
             _ = signals.next() => break,
         }

@@ -1,9 +1,10 @@
 //! Work that the dashboard starts and does not wait for: acting on jobs, planning and submitting.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 
 use crate::host::apart::apart;
 use crate::insight::edit::EditPlan;
+use crate::insight::why::{FixAction, explain};
 use crate::model::action::Verb;
 use crate::model::edit::Change;
 use crate::model::id::JobId;
@@ -23,8 +24,9 @@ use crate::text::plural;
 #[derive(Debug, Clone, PartialEq)]
 pub enum Task {
     Act(Verb, Vec<Job>),
-    /// With sentences to add to its confirmation.
-    PlanEdit(Vec<Job>, Vec<Change>, Vec<String>),
+    PlanEdit(Vec<Job>, Vec<Change>),
+    /// Plans the fix with this number among a job's, counted round and round.
+    PlanFix(Box<Job>, usize),
     Edit(Box<EditPlan>),
     /// Looks for the failed tasks of these arrays that a requeue cannot reach.
     FindForgotten(Vec<u32>),
@@ -34,15 +36,15 @@ pub enum Task {
     PlanRetry(String, Option<String>),
     /// A job that has ended. If it completed, it is run again.
     PlanRetryOf(Box<Job>),
-    /// A job that failed, with all the failed tasks of its array, and what to give them.
-    PlanRetryWith(Box<Job>, Vec<Change>),
     Launch(Box<Prepared>),
 }
 
 /// What came of a task.
 pub enum Done {
     Acted(ActionReport),
+    /// With sentences to add to its confirmation, as the next has.
     EditPlanned(Result<Box<EditPlan>>, Vec<String>),
+    ActionPlanned(Verb, Box<Job>, Vec<String>),
     Edited(Result<EditReport>),
     /// A sentence for each array that has such tasks, or may have.
     Forgotten(Vec<String>),
@@ -56,10 +58,8 @@ impl Task {
     pub async fn run(self, launcher: Launcher) -> Done {
         match self {
             Self::Act(verb, jobs) => Done::Acted(launcher.session.act(verb, jobs).await),
-            Self::PlanEdit(jobs, changes, remarks) => {
-                let plan = apart(async move { launcher.session.plan_edit(&jobs, &changes).await });
-                Done::EditPlanned(async { Ok(Box::new(plan.await??)) }.await, remarks)
-            }
+            Self::PlanEdit(jobs, changes) => plan_edit(launcher, jobs, changes, Vec::new()).await,
+            Self::PlanFix(job, turn) => plan_fix(launcher, job, turn).await,
             Self::Edit(plan) => {
                 let report = apart(async move { launcher.session.edit(&plan).await });
                 Done::Edited(async { Ok(report.await??) }.await)
@@ -79,16 +79,44 @@ impl Task {
             Self::PlanRetryOf(job) => {
                 planned(async move { plan_retry(&launcher, &job.id, &job, &[]).await }).await
             }
-            Self::PlanRetryWith(job, changes) => {
-                let whole = JobId::whole(job.id.base);
-                planned(async move { plan_retry(&launcher, &whole, &job, &changes).await }).await
-            }
             Self::Launch(prepared) => {
                 match apart(async move { launch(&launcher.session, *prepared).await }).await {
                     Ok(done) => done,
                     Err(error) => Done::Launched(None, format!("nothing was submitted: {error}")),
                 }
             }
+        }
+    }
+}
+
+async fn plan_edit(
+    launcher: Launcher,
+    jobs: Vec<Job>,
+    changes: Vec<Change>,
+    remarks: Vec<String>,
+) -> Done {
+    let plan = apart(async move { launcher.session.plan_edit(&jobs, &changes).await });
+    Done::EditPlanned(async { Ok(Box::new(plan.await??)) }.await, remarks)
+}
+
+async fn plan_fix(launcher: Launcher, job: Box<Job>, turn: usize) -> Done {
+    let fixes = launcher.session.ask(|readings| explain(&job, readings).fixes).await;
+    if fixes.is_empty() {
+        return Done::Planned(Err(anyhow!("no fix is known for job {}", job.id)));
+    }
+    let number = turn % fixes.len();
+    let mut remarks = Vec::new();
+    if fixes.len() > 1 {
+        remarks.push(format!("This is fix {} of {}; F shows the next.", number + 1, fixes.len()));
+    }
+    match fixes[number].action.clone() {
+        FixAction::Edit(changes) => plan_edit(launcher, vec![*job], changes, remarks).await,
+        FixAction::Release => Done::ActionPlanned(Verb::Release, job, remarks),
+        FixAction::Cancel => Done::ActionPlanned(Verb::Cancel, job, remarks),
+        FixAction::Retry(changes) => {
+            // As its command does, it takes all the failed tasks of an array.
+            let whole = JobId::whole(job.id.base);
+            planned(async move { plan_retry(&launcher, &whole, &job, &changes).await }).await
         }
     }
 }

@@ -1,6 +1,7 @@
 //! What an edit would do to waiting jobs, and what it then did.
 
 mod notes;
+mod parents;
 mod record;
 mod rows;
 
@@ -124,6 +125,9 @@ fn reviewed(mut plan: EditPlan, readings: &Readings<'_>) -> EditPlan {
             &format!("only the first {MOST_CHECKED} are tried"),
         );
     }
+    if !jobs.is_empty() {
+        plan.objection = parents::check(changes, readings).err();
+    }
     for job in &jobs {
         let mut notes = notes::about(job, changes, readings);
         match check(job, changes, readings) {
@@ -209,7 +213,7 @@ fn check(
         let message = format!("job {} would never start: {}", job.id, problem.message);
         return Err(BadRequest { message, ..problem });
     }
-    Ok(notes::outlook(job, changes, &after))
+    Ok(notes::outlook(job, changes, &after, readings))
 }
 
 fn check_times(job: &Job, changes: &[Change]) -> Result<(), BadRequest> {

@@ -80,7 +80,7 @@ fn more_time(job: &Job, change: &Change) -> String {
     format!(
         "Slurm gives more time only to a job that still waits, and a site may forbid that too. \
          `slurmtop retry {} --again {}` then submits it anew.",
-        job.id.base,
+        shlex::try_quote(&job.id.to_string()).unwrap_or_default(),
         edit::options(std::slice::from_ref(change))
     )
 }
@@ -167,11 +167,18 @@ fn of_lower_tier(job: &Job, names: &str, readings: &Readings<'_>) -> Option<Stri
 }
 
 /// Says how a job would fare after an edit, and what it may take of each budget.
-pub fn outlook(job: &Job, changes: &[Change], after: &Prospect) -> Option<String> {
+pub fn outlook(
+    job: &Job,
+    changes: &[Change],
+    after: &Prospect,
+    readings: &Readings<'_>,
+) -> Option<String> {
     let keeps_dependencies =
         job.detail.as_ref().is_some_and(|detail| detail.dependencies.is_some());
+    // The queue does not always show that only so many of an array's tasks may run.
     let is_kept_otherwise = job.priority == Some(0)
-        || job.reason.as_ref().is_some_and(|reason| reason.code() == "BeginTime")
+        || job.begins_after(readings.now)
+        || job.id.is_array()
         || keeps_dependencies
         || changes.iter().any(|change| matches!(change, Change::Dependency(_)));
     let mut sentences = Vec::new();

@@ -9,11 +9,15 @@ use crate::model::backlog::Backlog;
 use crate::model::demand::{Demand, Memory};
 use crate::model::edit::Change;
 use crate::model::error::BadRequest;
+use crate::model::hostlist::Hostlist;
 use crate::model::job::Job;
+use crate::model::node::Node;
+use crate::model::policy::PartitionRules;
 use crate::model::units::Limit;
 use crate::query::Query;
 use crate::query::readings::Readings;
 use crate::query::store::PRIVATE_JOBS;
+use crate::scheduler::slurm::job_request;
 use crate::text::did_you_mean;
 
 /// A waiting job, on which changes can be tried.
@@ -69,6 +73,7 @@ impl<'a> Amended<'a> {
             qos: job.qos.as_ref().map(ToString::to_string),
             time: Some(job.time_limit).filter(|limit| *limit != Limit::Unknown),
             tasks_per_node: Some(1),
+            excluded_nodes: excluded_nodes(job, readings).unwrap_or_default(),
             ..demand_of(job, readings)
         };
         // The queue may guess at more nodes than the job has GPUs.
@@ -103,6 +108,12 @@ impl<'a> Amended<'a> {
                 return Some(Prospect::refused(BadRequest::from(problem).of_option("partition")));
             };
             let members = surveyor.members(rules);
+            if let Some(node) = demand.named_nodes.names().find(|name| self.is_outside(name, rules))
+            {
+                let problem = format!("it asks for node {node}, which is not in partition {name}");
+                prospects.push(Prospect::refused(BadRequest::from(problem).of_option("partition")));
+                continue;
+            }
             let footprint = Footprint::new(demand.clone(), rules, surveyor.settings, members);
             let assessment = surveyor.assess(&footprint, Ways::AsGiven);
             let ruling = assessment.ruling;
@@ -120,6 +131,16 @@ impl<'a> Amended<'a> {
             });
         }
         prospects.into_iter().min_by_key(|each| (each.verdict, each.objection.is_some()))
+    }
+
+    fn is_outside(&self, name: &str, rules: &PartitionRules) -> bool {
+        let nodes = self.readings.rows::<Node>(Query::Nodes).unwrap_or_default();
+        nodes.iter().any(|node| node.name == name && !node.is_in(&rules.name))
+    }
+
+    /// Whether it names only some of its nodes. Those are then not told from the rest.
+    pub fn names_some_nodes(&self) -> bool {
+        (1..self.demand.least_nodes.unwrap_or(1).into()).contains(&self.demand.named_nodes.count())
     }
 
     fn demand_with(&self, changes: &[Change]) -> Demand {
@@ -150,4 +171,14 @@ impl<'a> Amended<'a> {
         }
         demand
     }
+}
+
+/// Older releases of `squeue` have no field for these.
+fn excluded_nodes(job: &Job, readings: &Readings<'_>) -> Option<Hostlist> {
+    if job.is_finished() {
+        return None;
+    }
+    let shown = readings.optionally(|| readings.need::<String>(Query::Request(job.raw_id)))?;
+    let options = job_request::read(shown, job.raw_id)?.options;
+    options.iter().find(|option| option.name == "exclude")?.value.as_ref()?.parse().ok()
 }

@@ -200,6 +200,8 @@ pub fn demand_of(job: &Job, readings: &Readings<'_>) -> Demand {
     demand.gpus_of(gpu_type.as_deref()).per_node = gpus.unwrap_or(0) / nodes;
     if let Some(detail) = readings.detail(job) {
         demand.constraint = detail.constraint.as_ref().and_then(|text| text.parse().ok());
+        let named = detail.named_nodes.as_ref().and_then(|list| list.parse().ok());
+        demand.named_nodes = named.unwrap_or_default();
         demand.reservation = detail.reservation.clone();
         demand.least_time = detail.least_time;
         // The queue also says "exclusive" of a job that was last tried in such a partition.

@@ -101,6 +101,7 @@ fn for_waiting(job: &Job, outlook: Outlook, readings: &Readings<'_>) -> Vec<Fix>
     }
     let has_other_cause = job.obstacle() == Some(Obstacle::Held)
         || job.detail.as_ref().is_some_and(|detail| detail.dependencies.is_some())
+        || job.begins_after(readings.now)
         || matches!(job.id.part, Part::Component(_))
         || matches!(
             kind,

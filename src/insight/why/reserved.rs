@@ -36,8 +36,10 @@ fn explain(job: &Job, closure: Closure<'_>, readings: &Readings<'_>) -> Explanat
     let outlook = if reservation.floats { NeedsAction } else { WillStart };
     let short = if reservation.is_maintenance { "after maintenance" } else { "nodes reserved" };
     let mut advice = closure.longest.map(|time| {
+        let has_least = readings.detail(job).is_some_and(|detail| detail.least_time.is_some());
+        let option = if has_least { "--time-min" } else { "--time" };
         format!(
-            "If that is enough, lower it with `slurmtop edit {} --time {}`.",
+            "If that is enough, lower it with `slurmtop edit {} {option} {}`.",
             target(job),
             time.as_secs() / 60
         )

@@ -117,6 +117,9 @@ struct Search<'a> {
 impl Search<'_> {
     fn start_of(&self, prospect: &Prospect) -> Option<Start> {
         match prospect.verdict {
+            FitVerdict::Now | FitVerdict::Likely if self.amended.names_some_nodes() => {
+                if self.is_stuck { Some(Start::Later) } else { None }
+            }
             FitVerdict::Now if self.readings.gaps().is_empty() => Some(Start::Now),
             FitVerdict::Now | FitVerdict::Likely => Some(Start::LikelyNow),
             FitVerdict::Queue | FitVerdict::Full | FitVerdict::Limit if self.is_stuck => {

@@ -17,6 +17,19 @@ pub fn read(field: &str) -> Option<Dependencies> {
     Some(Dependencies { text: field.to_owned(), any: field.contains('?'), conditions })
 }
 
+/// Lists the conditions of a dependency as it is typed, where `afterok:1:2` makes two.
+pub fn typed(text: &str) -> Vec<Condition> {
+    let mut conditions = Vec::new();
+    for part in text.split([',', '?']) {
+        let (kind, jobs) = part.split_once(':').unwrap_or((part, ""));
+        for job in jobs.split(':') {
+            let parent = parent(job).ok().map(|(_, id)| id);
+            conditions.push(Condition { kind: kind.to_owned(), parent, failed: false });
+        }
+    }
+    conditions
+}
+
 fn condition(input: &str) -> IResult<&str, Condition> {
     let status = delimited(char('('), alpha1, char(')'));
     let (rest, (kind, parent, status)) =

@@ -21,7 +21,7 @@ pub mod batch_script;
 mod body;
 mod command;
 pub mod control;
-mod dependency;
+pub mod dependency;
 pub mod directives;
 mod failure;
 mod frame;

@@ -28,7 +28,7 @@ const KEPT: &str = "JobID JobIDRaw ArrayJobID ArrayTaskID HetJobID HetJobOffset 
     PriorityFlags PriorityDecayHalfLife PriorityUsageResetPeriod PriorityWeightFairShare PriorityWeightQOS \
     PriorityWeightPartition PriorityWeightAge GrpTRESRunMins GrpWall GrpSubmitJobs MaxTRESPJ MaxTRESPN MaxTRESMinsPJ MinTRESPJ \
     MaxTRESRunMinsPU MaxTRESRunMinsPA MaxSubmitJobs MaxSubmitJobsPU MaxSubmitJobsPA CoreIDs \
-    AllowedPartitions MinTime MinMemory mem-per-tres SchedNodes Licenses JobSubmitPlugins CliFilterPlugins";
+    AllowedPartitions ReqNodes MinTime MinMemory mem-per-tres SchedNodes Licenses JobSubmitPlugins CliFilterPlugins";
 const WITHHELD: &str = "(withheld)";
 
 /// Redacts what one command printed.

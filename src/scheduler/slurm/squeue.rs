@@ -39,6 +39,8 @@ const FULL: &[&str] = &[
 /// Columns of free text. The account is one, since without accounting nothing checks what a user
 /// names.
 const TEXT: &[&str] = &["Account", "Command", "Name", "Comment"];
+const DETAIL_TEXT: &[&str] =
+    &["Feature", "ReqNodes", "Reservation", "Licenses", "WorkDir", "StdOut", "StdErr"];
 
 /// The fewest columns that say who runs what where, and any `more`.
 pub fn roster_layout(more: &[&str], nonce: &str) -> ReplyLayout {
@@ -60,11 +62,7 @@ pub fn full_layout(version: Option<Version>, nonce: &str) -> ReplyLayout {
     };
     let sluid: &[&str] = if version >= Some(Version(25, 11)) { &["SLUID"] } else { &[] };
     let plain = [ROSTER, GPU_REQUESTS, BRIEF, FULL, exclusive, sluid].concat();
-    ReplyLayout::new(
-        &plain,
-        &[TEXT, &["Feature", "Reservation", "Licenses", "WorkDir", "StdOut", "StdErr"]].concat(),
-        nonce,
-    )
+    ReplyLayout::new(&plain, &[TEXT, DETAIL_TEXT].concat(), nonce)
 }
 
 /// The columns that place a waiting job in line.
@@ -100,7 +98,7 @@ columns! {
     constraint "Feature", reservation "Reservation", work_dir "WorkDir", stdout "StdOut", stderr "StdErr", comment "Comment",
     cpus_per_task "cpus-per-task", least_time "MinTime", exclusive "Exclusive", oversubscribe "OverSubscribe",
     licenses "Licenses", least_memory "MinMemory", gpu_memory "mem-per-tres", planned "SchedNodes",
-    sluid "SLUID",
+    sluid "SLUID", named_nodes "ReqNodes",
 }
 
 /// Reads the jobs of a reply, which is freed as it is read.
@@ -236,6 +234,7 @@ impl Columns {
             submit_line: None,
             dependencies: dependency::read(row.get(self.dependency)),
             constraint: text(self.constraint),
+            named_nodes: text(self.named_nodes),
             reservation: text(self.reservation),
             licenses: text(self.licenses),
             least_time: values::duration(row.get(self.least_time)).filter(|time| !time.is_zero()),

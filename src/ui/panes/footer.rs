@@ -146,6 +146,9 @@ fn hints(app: &App) -> Vec<KeyHint> {
 
 fn page_hints(page: &Page, app: &App) -> Vec<KeyHint> {
     match page {
+        Page::Detail { job, .. } if job.phase() == Phase::Waiting => {
+            vec![BACK, EDIT, (Action::Fix, "fix"), CANCEL, (Action::Copy, "copy id")]
+        }
         Page::Detail { .. } => vec![
             BACK,
             LOG,

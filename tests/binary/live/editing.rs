@@ -201,3 +201,38 @@ fn marked_rows_are_edited_after_one_confirmation() {
     terminal.wait_for("2 jobs changed");
     assert_eq!(lab.of_tasks(&ids, "%l"), ["7:00"; 2]);
 }
+
+#[test]
+#[ignore = "needs the lab"]
+fn a_dependency_that_slurm_would_drop_or_never_meet_is_refused() {
+    let lab = Lab::shared();
+    let failed = lab.run_job("", "false", "FAILED");
+    let parent = lab.submit("parent", "--hold", "");
+    let id = lab.submit("child", &format!("-d afterok:{parent}"), "");
+    let edit = |dependency: &str| lab.run(&["edit", &id, "--dependency", dependency, "--yes"]);
+    edit(&format!("afterok:{parent}:9999999")).exits(2).says("no job 9999999");
+    edit(&format!("afterok:{failed}")).exits(2).says("never start");
+    assert_eq!(lab.of_tasks(&id, "%E"), [format!("afterok:{parent}(unfulfilled)")]);
+    edit(&format!("afterok:{failed}?afterok:{parent}")).exits(0);
+}
+
+#[test]
+#[ignore = "needs the lab"]
+fn an_edit_promises_no_start_before_its_time_and_advises_only_on_the_task_named() {
+    let lab = Lab::shared();
+    let later = lab.submit("later", "--begin=now+1hour", "");
+    let shown = lab.run_line(&format!("edit {later} --time 5 --dry-run")).exits(0);
+    assert!(!(shown.stdout + &shown.stderr).contains("should then start"));
+    let array = lab.submit("array", "--hold --array=1-3", "");
+    lab.run_line(&format!("edit {array}_2 --time 20 --yes"))
+        .says(&format!("retry {array}_2 --again"));
+}
+
+#[test]
+#[ignore = "needs the lab"]
+fn the_requeue_of_an_array_asks_though_it_has_only_one_task() {
+    let lab = Lab::shared();
+    let id = lab.submit("array", "--array=1", "");
+    lab.await_state(&format!("{id}_1"), "RUNNING");
+    lab.run(&["requeue", &id]).exits(2).says("add --yes");
+}

@@ -101,8 +101,6 @@ fn a_job_that_ran_out_of_memory_runs_again_with_more_by_one_key() {
 
     let mut terminal = Terminal::sized(&lab.slurmtop(&["--jobs", &id]), 120, 40);
     terminal.wait_for("hungry");
-    terminal.press("\r");
-    terminal.wait_for("with more memory");
     terminal.press("F");
     terminal.wait_for("Submit 1 job");
     terminal.press("y");
@@ -129,4 +127,20 @@ fn a_job_that_timed_out_is_offered_no_more_time_than_it_may_have() {
     assert_eq!(moved, format!("slurmtop retry {id} --partition long --time 5m"));
     lab.open_gate();
     lab.take_fix(&format!("{moved} --until-empty"));
+}
+
+#[test]
+#[ignore = "needs the lab"]
+fn a_job_is_not_sent_where_it_cannot_have_the_nodes_that_it_names() {
+    let lab = Lab::own("");
+    let holder = lab.submit_as("bob", "holder", "-c 40 -t 120", "sleep 600");
+    lab.await_state(&holder, "RUNNING");
+    lab.admin(&["scontrol", "create", "PartitionName=both", "Nodes=cpu01,a100-1"]);
+    let free = lab.submit("free", "-t 300", "");
+    let bound = ["-w cpu01", "-x a100-1"].map(|nodes| lab.submit("bound", nodes, ""));
+    lab.await_edits(&free);
+    for id in bound {
+        assert_eq!(lab.run(&["why", &id, "--json"]).json()["fixes"], Value::Array(Vec::new()));
+        lab.run_line(&format!("edit {id} -p gpu_p5 --yes")).exits(2).says("would never start");
+    }
 }
