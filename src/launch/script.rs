@@ -1,6 +1,7 @@
 //! Writes the batch script for some of a plan's jobs. It must be readable, and work when given to
 //! `sbatch` by hand.
 
+pub mod array_extent;
 mod program;
 mod ranks;
 mod time_limit;
@@ -116,7 +117,8 @@ pub fn write(plan: &Plan, batch: &Batch, context: &ScriptContext<'_>) -> Script 
 fn ready_made(work: &Work, spec: &Spec, batch: &Batch) -> (ScriptText, Vec<String>) {
     match work {
         Work::Script { text, args, .. } => {
-            (as_sent(text, &spec.options).into_owned(), args.clone())
+            let text = as_sent(text, &spec.options).into_owned();
+            (array_extent::restored(text, spec, batch), args.clone())
         }
         Work::Dask(cluster) => {
             (cluster.script.replace(dask::NUMBER, &batch.offset.to_string()).into(), Vec::new())

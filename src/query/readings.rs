@@ -157,9 +157,12 @@ impl<'a> Readings<'a> {
                 Some(found) if found.is_empty() => {}
                 // Accounting may go on calling a job running after the queue has lost it.
                 Some(found) if matches!(query, Query::Record(_)) => {
-                    return Lookup::Found(
-                        of_latest_job(&found).into_iter().map(Job::departed).collect(),
-                    );
+                    // The id may also have been the number of a task in an older array.
+                    let latest =
+                        found.iter().max_by_key(|job| job.submitted).map(|job| job.id.base);
+                    let mut rows = of_latest_job(&found);
+                    rows.retain(|job| Some(job.id.base) == latest);
+                    return Lookup::Found(rows.into_iter().map(Job::departed).collect());
                 }
                 Some(found) => return Lookup::Found(found),
                 None => return Lookup::Unavailable(query),

@@ -200,6 +200,10 @@ impl Launcher {
                     prepared.add_notices(notices);
                     break;
                 }
+                Objection::AtLimit(words) => {
+                    checked.findings.push(rules::at_limit(&draft.text.to_text(), &words));
+                    break;
+                }
                 Objection::Lasting(words) => words,
             };
             match refusal::of(&draft.text.to_text(), &words, &offer) {

@@ -1,11 +1,13 @@
-//! What a retry does to things outside its run: logs that it writes over, and jobs that it leaves stranded.
+//! What a retry does that the user may not expect: logs that it writes over, jobs that it leaves stranded,
+//! and arrays that do not go in as they were.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 use std::path::PathBuf;
 
 use super::Prepared;
 use super::replace::named;
-use crate::insight::run::RunStatus;
+use crate::insight::run::{RunItem, RunStatus, Slot};
+use crate::launch::script::array_extent;
 use crate::model::detail::LogPatterns;
 use crate::model::fate::RowIndex;
 use crate::model::filter::Scope;
@@ -13,7 +15,9 @@ use crate::model::id::JobId;
 use crate::model::job::Job;
 use crate::model::listing::Listing;
 use crate::model::log::Stream;
+use crate::model::state::Phase;
 use crate::plan::Work;
+use crate::plan::batch::Batch;
 use crate::query::readings::Readings;
 use crate::query::{Failure, Query};
 use crate::scheduler::slurm::log_path;
@@ -54,6 +58,75 @@ pub fn overwritten_logs(prepared: &Prepared, status: &RunStatus, user: &str) -> 
     Some(format!(
         "it will overwrite {first}{others}; --directive=--open-mode=append keeps what is there"
     ))
+}
+
+/// Says how some tasks of the user's own array run otherwise than they did among the rest.
+pub fn of_arrays(prepared: &Prepared) -> Vec<String> {
+    let plan = &prepared.plan;
+    let mut notes = BTreeSet::new();
+    for batch in &prepared.batches {
+        if let Work::Script { text, .. } = plan.work_of(batch.spec)
+            && array_extent::is_part(&plan.specs[batch.spec], batch)
+            && !array_extent::is_shell_script(text)
+        {
+            notes.insert("SLURM_ARRAY_TASK_COUNT, _MIN and _MAX will be those of the tasks that go in again, and not of the whole array".to_owned());
+        }
+        if let Some(most) = plan.throttle(batch.spec)
+            && let Some(id) = prepared.unfinished.get(&batch.spec).and_then(|ids| ids.first())
+        {
+            notes.insert(format!(
+                "it waits until the rest of job {} has ended, so that no more than {most} run at once",
+                id.base
+            ));
+        }
+    }
+    notes.into_iter().collect()
+}
+
+/// Says in what the tasks that go in again differ, as after an edit. One array gives all the same.
+pub fn unlike_tasks(
+    prepared: &Prepared,
+    status: &RunStatus,
+    readings: &Readings<'_>,
+) -> Option<String> {
+    let slots: HashSet<Slot> =
+        prepared.batches.iter().flat_map(Batch::slots).map(|(slot, _)| slot).collect();
+    let taken = status.items.iter().filter(|item| slots.contains(&(item.spec, item.point)));
+    let taken: Vec<&Job> = taken.filter_map(RunItem::job).collect();
+    let base = taken.get(1)?.id.base;
+    let is_waiting = |job: &&Job| job.phase() == Phase::Waiting;
+    // The queue joins tasks that wait, whatever they ask for, unless it is told not to.
+    let (waiting, ended): (Vec<&Job>, Vec<&Job>) = taken.into_iter().partition(is_waiting);
+    let ids: HashSet<&JobId> = waiting.iter().map(|job| &job.id).collect();
+    let each = if ids.is_empty() { None } else { readings.rows::<Job>(Query::Tasks(vec![base])) };
+    let waiting: Vec<&Job> =
+        each.into_iter().flatten().filter(|job| ids.contains(&job.id)).collect();
+    let (what, one, other) = difference(&waiting).or_else(|| difference(&ended))?;
+    Some(format!(
+        "tasks {} and {} differ in their {what}, and the new ones will all be alike; --dry-run shows how",
+        one.id, other.id
+    ))
+}
+
+fn difference<'a>(tasks: &[&'a Job]) -> Option<(&'static str, &'a Job, &'a Job)> {
+    let waits = |job: &Job| job.phase() == Phase::Waiting;
+    let dependencies = |job: &'a Job| job.detail.as_ref()?.dependencies.as_ref();
+    let least_time = |job: &Job| job.detail.as_ref()?.least_time;
+    let (&first, others) = tasks.split_first()?;
+    others.iter().find_map(|&other| {
+        // A job that has started shows what it was given, which may differ though the request did not.
+        let differences = [
+            ("time limit", first.time_limit != other.time_limit && least_time(first).is_none()),
+            ("QoS", first.qos != other.qos),
+            ("account", first.account != other.account),
+            ("partition", waits(first) && first.partition != other.partition),
+            ("dependencies", waits(first) && dependencies(first) != dependencies(other)),
+            ("memory", first.resources.memory != other.resources.memory),
+            ("CPUs", first.resources.cpus != other.resources.cpus),
+        ];
+        let (what, _) = differences.into_iter().find(|(_, differs)| *differs)?;
+        Some((what, first, other))
+    })
 }
 
 /// Names a condition that an old job waits for and the new ones would not, as after an edit.

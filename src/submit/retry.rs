@@ -88,7 +88,14 @@ impl Launcher {
                 consequences::overwritten_logs(prepared, status, &session.user().name)
         {
             prepared.warnings.push(logs);
-            prepared.asking = Asking::OnTerminal;
+            prepared.asking = prepared.asking.max(Asking::OnTerminal);
+        }
+        prepared.warnings.extend(consequences::of_arrays(prepared));
+        if status.run.is_adopted()
+            && let Some(unlike) =
+                session.ask(|readings| consequences::unlike_tasks(prepared, status, readings)).await
+        {
+            prepared.guess(unlike);
         }
         if !status.displaced.is_empty() {
             let note = "an earlier retry was stopped as it replaced waiting jobs; this one finishes that as it was planned";
@@ -99,7 +106,7 @@ impl Launcher {
         if old.is_empty() {
             return Ok(());
         }
-        prepared.asking = Asking::OnTerminal;
+        prepared.asking = prepared.asking.max(Asking::OnTerminal);
         prepared.warnings.push(format!(
             "{} will be cancelled once the new job is in the queue, and its place in line is lost",
             replace::named(&old)

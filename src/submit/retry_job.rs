@@ -29,7 +29,7 @@ use crate::plan::script_text::ScriptText;
 use crate::plan::settings::LaunchSettings;
 use crate::query::readings::Readings;
 use crate::query::store::Store;
-use crate::query::{FailureKind, NoAnswer, Query};
+use crate::query::{FailureKind, Query};
 use crate::scheduler::slurm::job_request;
 
 /// Journals are read so many at a time.
@@ -66,14 +66,11 @@ impl Launcher {
             |readings: &Readings<'_>| readings.shared::<ClusterSettings>(Query::Settings);
         let cluster = session.ask_with(&mut store, settings).await?;
         let named = match session.find(id, &mut store).await {
-            Err(NoAnswer::Unread(failure)) if failure.kind != FailureKind::Withheld => {
-                bail!(failure)
-            }
             Err(forgotten) => {
                 let home = self.home_of(id.base, &[], &cluster.name).await?.ok_or(forgotten)?;
                 let mut prepared = self.retry_within(&home, id.clone(), changes, choice).await?;
                 prepared.guess(format!(
-                    "Slurm has forgotten job {id}; the last job with that id in your journals is of run {}",
+                    "Slurm does not tell of job {id}; the last job with that id in your journals is of run {}",
                     home.run
                 ));
                 return Ok(prepared);
@@ -102,7 +99,10 @@ impl Launcher {
         match self.home_of(id.base, &rows, &cluster.name).await? {
             Some(home) => self.retry_within(&home, id, changes, choice).await,
             None => {
-                let job = named.iter().min_by_key(|job| worth_copying(job)).unwrap_or(first);
+                let job = named
+                    .iter()
+                    .min_by_key(|job| worth_copying(job, choice.again))
+                    .unwrap_or(first);
                 let (status, recovered) = self.adopted(job, &rows, &cluster, &mut store).await?;
                 self.first_retry(&status, recovered, id, changes, choice).await
             }
@@ -216,6 +216,7 @@ impl Launcher {
         );
         let plan = adoption::plan(work, settings, &cluster.name)?;
         remarks.notes.push(self.environment_note(&plan));
+        remarks.guesses.extend(self.missing_variable(&plan));
         let events = adoption::events(&id, &plan, rows, session.now());
         let run = Run::of_one_attempt(id, journal::header(origin, plan, session.now()), events);
         Ok((session.ask(|readings| run::status(&run, readings)).await?, remarks))
@@ -293,6 +294,17 @@ impl Launcher {
         })
     }
 
+    /// Names a variable that `--export` takes from the shell, and that this shell lacks.
+    fn missing_variable(&self, plan: &Plan) -> Option<String> {
+        let directives = plan.directives(0);
+        let is_missing = |name: &&str| {
+            let is_keyword = ["ALL", "NONE", "NIL"].contains(&name.to_uppercase().as_str());
+            !is_keyword && !name.contains('=') && self.caller.variable(name).is_none()
+        };
+        let name = directives.get("export")?.split(',').find(is_missing)?;
+        Some(format!("its --export takes {name} from the shell, and this one does not set that"))
+    }
+
     fn environment_note(&self, plan: &Plan) -> String {
         if let Some(export) = plan.directives(0).get("export")
             && !export.to_uppercase().starts_with("ALL")
@@ -309,8 +321,9 @@ impl Launcher {
 }
 
 /// Of an array's rows, one that would go in again has the resources to copy.
-fn worth_copying(job: &Job) -> (bool, bool, bool) {
-    (job.id.part == Part::Whole, job.phase() != Phase::Waiting, job.phase() != Phase::Failed)
+fn worth_copying(job: &Job, again: bool) -> (bool, bool, bool) {
+    let is_replaced = again && job.phase() == Phase::Waiting;
+    (job.id.part == Part::Whole, !is_replaced, job.phase() != Phase::Failed)
 }
 
 fn submit_line(job: &Job) -> Option<&str> {

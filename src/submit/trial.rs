@@ -22,6 +22,7 @@ use crate::scheduler::slurm::sbatch::{self, Trial};
 pub(super) enum Objection {
     /// These are the site's notices.
     None(Vec<String>),
+    AtLimit(String),
     Lasting(String),
 }
 
@@ -43,6 +44,7 @@ impl Launcher {
                     notices.extend(own);
                     continue;
                 }
+                Objection::AtLimit(_) => continue,
                 Objection::Lasting(words) => words,
             };
             let directives = plan.directives(batch.spec);
@@ -71,6 +73,7 @@ impl Launcher {
     ) -> Result<Objection> {
         let words = match self.trial(prepared, batch, &[]).await? {
             Trial::Passed(notices) => return Ok(Objection::None(notices)),
+            Trial::AtLimit(words) => return Ok(Objection::AtLimit(words)),
             Trial::Objection(words) => words,
         };
         let directives = prepared.plan.directives(batch.spec);
@@ -123,7 +126,7 @@ impl Launcher {
             shortest.push("--begin=now");
         }
         Ok(match self.trial(prepared, batch, &shortest).await? {
-            Trial::Passed(_) => true,
+            Trial::Passed(_) | Trial::AtLimit(_) => true,
             Trial::Objection(words) => !sbatch::blames_the_nodes(&words),
         })
     }

@@ -136,13 +136,21 @@ fn read_line(
         SbatchOption::new("job-name", &traces.job.name),
         SbatchOption::new("chdir", detail.work_dir.display()),
     ];
-    values.extend(detail.comment.iter().map(|comment| SbatchOption::new("comment", comment)));
+    let comment = detail.comment.as_deref().or(traces.job.comment.as_deref());
+    values.extend(comment.map(|comment| SbatchOption::new("comment", comment)));
     values.extend(wrapped.map(|command| SbatchOption::new("wrap", command)));
     // A job with no name of its own is named after its script, whose file may be gone.
     let is_named_so = |path: &str| Path::new(path).file_name() == Some(traces.job.name.as_ref());
+    let is_named_for_script = traces.submit_line.as_ref().is_some_and(|line| {
+        let words: Vec<&str> = line.split(' ').collect();
+        let is_name = |word: &str| word == "-J" || word.starts_with("--job");
+        words.windows(2).any(|pair| is_named_so(pair[1]) && !is_name(pair[0]))
+    });
+    let is_script =
+        |path: &str| is_named_so(path) || (!is_named_for_script && open(path).is_some());
     let clues = Clues {
         values: &values,
-        is_script: &|path| wrapped.is_none() && (open(path).is_some() || is_named_so(path)),
+        is_script: &|path| wrapped.is_none() && is_script(path),
         bears_out: &|option| options::bears_out(traces.job, option),
     };
     let without_options = |program| SubmitLine { options: Vec::new(), program, is_exact: true };

@@ -47,6 +47,14 @@ pub fn barred(script: &str, options: &[String], readings: &Readings<'_>) -> Vec<
     findings
 }
 
+/// Tells of a limit on the jobs that a user may have in the queue, in the `words` of `sbatch`.
+pub fn at_limit(script: &str, words: &str) -> ScriptFinding {
+    let message = format!(
+        "sbatch refuses it now, since you would have too many jobs in the queue, where each task of an array counts ({words}); submit fewer, or wait for others to end"
+    );
+    ScriptFinding::error(line_of(script, &["array", "qos"]), message)
+}
+
 /// Puts a warning about the launch as a whole on the line that can mend it.
 pub fn placed(script: &str, warning: Warning) -> ScriptFinding {
     match warning {

@@ -4,6 +4,7 @@ use super::{ScriptFinding, variables};
 use crate::launch::bash;
 use crate::model::units::{MINUTE, brief};
 use crate::scheduler::slurm::batch_script;
+use crate::scheduler::slurm::directives::MEMORY_OPTIONS;
 use crate::scheduler::slurm::directives::lines::{self, Written};
 use crate::scheduler::slurm::directives::{Directives, option_names};
 
@@ -30,7 +31,8 @@ pub fn findings(script: &str, home: Option<&str>) -> Vec<ScriptFinding> {
     for option in &lines::written(script) {
         let finding = variables::unexpanded(option, home)
             .or_else(|| one_dash(option))
-            .or_else(|| minutes_and_seconds(option));
+            .or_else(|| minutes_and_seconds(option))
+            .or_else(|| megabytes(option));
         findings.extend(finding);
     }
     findings
@@ -153,4 +155,12 @@ fn minutes_and_seconds(option: &Written) -> Option<ScriptFinding> {
         return Some(ScriptFinding::note(option.line, message));
     }
     Some(ScriptFinding::warning(option.line, message))
+}
+
+/// Finds a size such as `16`, which has no unit and is too small to be meant in megabytes.
+fn megabytes(option: &Written) -> Option<ScriptFinding> {
+    let name = MEMORY_OPTIONS.into_iter().find(|name| option.is(name))?;
+    let size @ 1..=64 = option.value.as_deref()?.parse::<u32>().ok()? else { return None };
+    let message = format!("--{name}={size} is {size} megabytes; for gigabytes, write {size}G");
+    Some(ScriptFinding::note(option.line, message))
 }

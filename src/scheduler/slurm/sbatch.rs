@@ -84,6 +84,8 @@ pub enum SubmitReply {
 pub enum Trial {
     /// Nothing lasting stands in the job's way. These are the site's notices.
     Passed(Vec<String>),
+    /// The user may not have so many jobs in the queue. A launch waits for room, and plain `sbatch` fails.
+    AtLimit(String),
     Objection(String),
 }
 
@@ -173,6 +175,9 @@ pub fn notices(output: &Output) -> Vec<String> {
 pub fn trial(output: &Output) -> Trial {
     match objection(output) {
         Some(words) => Trial::Objection(words),
+        None if output.ending != CommandExit::Exited(0) && output.stderr.contains("SubmitJob") => {
+            Trial::AtLimit(own_words(output))
+        }
         None => Trial::Passed(notices(output)),
     }
 }

@@ -259,3 +259,11 @@ fn three_runs_that_the_controller_has_forgotten_show_a_request_far_above_use() {
     lab.run_line("submit --dry-run --script job.sh").exits(0).says(note);
     assert!(!lab.run_line("check job.sh --time 5").exits(0).stdout.contains(note));
 }
+
+#[test]
+#[ignore = "needs the lab"]
+fn an_array_of_more_tasks_than_may_be_submitted_is_an_error() {
+    let lab = Lab::own("");
+    lab.finds("#SBATCH --qos=five_jobs\n#SBATCH --array=1-10", 3, "error", "too many jobs");
+    lab.sbatch().exits(1).says("MaxSubmitJob");
+}

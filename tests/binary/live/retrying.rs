@@ -356,7 +356,7 @@ fn the_script_comes_from_accounting_where_that_keeps_it_and_history_retries_with
     lab.open_gate();
     let mut terminal = Terminal::sized(&lab.slurmtop(&[]), 160, 40);
     terminal.wait_for("History");
-    terminal.click("History");
+    terminal.press("3");
     terminal.wait_for_line(&[&id, "job.sh", "FAILED"]);
     terminal.press("R");
     terminal.wait_for("the copy that accounting kept");
@@ -388,4 +388,56 @@ fn without_accounting_the_queue_gives_the_request_and_the_journal_outlasts_it() 
     lab.run(&["retry", &id, "--yes"]).exits(0).says("retried already");
     lab.run(&["retry", &lone, "--yes"]).exits(2).says("accounting");
     assert_eq!(lab.lines("tasks"), ["1", "2", "2", "3", "4", "4"]);
+}
+
+#[test]
+#[ignore = "needs the lab"]
+fn a_task_that_goes_in_again_knows_the_extent_of_its_whole_array() {
+    let lab = Lab::shared();
+    let task = "srun printenv SLURM_ARRAY_TASK_COUNT SLURM_ARRAY_TASK_MIN SLURM_ARRAY_TASK_MAX \
+        SLURM_ARRAY_TASK_STEP | xargs >>extents; [ -e gate -o $SLURM_ARRAY_TASK_ID != 4 ]";
+    let id = lab.submit_as("alice", "shards", "--array=2-6:2", task);
+    lab.await_all_ended();
+    lab.open_gate();
+    lab.run(&["retry", &id, "--until-empty"]).exits(0);
+    assert_eq!(lab.lines("extents"), ["3 2 6 2"; 4]);
+}
+
+#[test]
+#[ignore = "needs the lab"]
+fn tasks_that_differ_are_not_made_alike_without_a_yes() {
+    let lab = Lab::shared();
+    let parent = lab.submit("parent", "--hold", "");
+    for (change, what) in
+        [("--mem 300M".into(), "memory"), (format!("--after {parent}"), "dependencies")]
+    {
+        let id = lab.submit("array", "--begin=now+1hour --array=0-3", "");
+        lab.run_line(&format!("edit {id}_2 {change} --yes")).exits(0);
+        lab.run(&["retry", &id, "--again"]).exits(2).says(&format!("differ in their {what}"));
+    }
+    let alike = lab.submit("array", "--begin=now+1hour --array=0-3%2", "");
+    lab.run_line(&format!("retry {alike}_[0-1] --again")).exits(0).says("no more than 2 run");
+}
+
+#[test]
+#[ignore = "needs the lab"]
+fn a_script_that_a_comment_names_is_not_taken_for_the_one_that_ran() {
+    let lab = Lab::own("MinJobAge=2 AccountingStoreFlags=");
+    lab.home.write("job.sh", JOB);
+    lab.home.write("other.sh", "#!/bin/sh\necho other >>ran\n");
+    let ids = ["", "-J named "]
+        .map(|name| lab.plain_job(&format!("{name}--comment 'see other.sh' job.sh")));
+    let exporting = Ran::of(
+        lab.command("alice", "sbatch").env("X", "7").args(words("--parsable --export=X job.sh")),
+    );
+    lab.await_all_forgotten();
+    lab.run(&["retry", &ids[0]]).exits(2).says("'--comment=see other.sh' job.sh");
+    lab.run(&["retry", &ids[1]]).exits(2).says("is a guess");
+    lab.run(&["retry", exporting.stdout.trim()]).exits(2).says("takes X from the shell");
+
+    lab.open_gate();
+    lab.run(&["retry", &ids[0], "--yes", "--until-empty"]).exits(0);
+    assert_eq!(lab.lines("ran"), ["[][]", "[][]", "[][]", "[][]7"]);
+    lab.control("stop slurmdbd");
+    lab.run(&["retry", &ids[0], "--yes"]).exits(0).says("retried already");
 }

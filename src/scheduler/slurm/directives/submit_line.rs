@@ -93,6 +93,10 @@ pub fn read(line: &str, clues: &Clues<'_>) -> SubmitLine {
         } else if word.starts_with('-') && word.len() > 1 {
             rest = read.take_option(rest, clues);
         } else if let Some(program) = script_at(rest, clues) {
+            // This script may be the end of the value before it, and the one that ran a later word.
+            let follows_value = read.options.last().is_some_and(|option| option.value.is_some());
+            let has_rival = matches!(&program, Program::File { args, .. } if args.iter().any(|arg| (clues.is_script)(arg)));
+            read.is_exact &= !(follows_value && has_rival);
             return read.running(program);
         } else {
             if without_file.is_none() && !word.is_empty() {
