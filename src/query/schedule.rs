@@ -15,6 +15,7 @@ const LONGEST_REST: Duration = Duration::from_secs(120);
 const LONGEST_BACK_OFF: Duration = MINUTE;
 /// Between calls of one kind about different jobs. A selection that moves fast skips those it passes.
 const LANE_REST: Duration = Duration::from_millis(250);
+const MANY_LOGS: usize = 100;
 const IDLE_AFTER: Duration = Duration::from_secs(600);
 
 /// The pause after some failures in a row: `first`, doubled each time, as far as a minute.
@@ -28,12 +29,15 @@ pub fn rest_after(took: Duration) -> Duration {
 }
 
 /// `sinfo` has the controller pack every node, which on a large cluster is most of what a dashboard
-/// costs it. So that call counts four times over, as far as a rest of 15 s.
+/// costs it. So that call counts four times over, as far as a rest of 15 s. Hundreds of logs are most
+/// of what a dashboard costs the login node, and count six times over.
 fn weighed(query: &Query, took: Duration) -> Duration {
-    match query {
-        Query::Partitions => took.max((took * 4).min(Duration::from_secs(15) / REST_FACTOR)),
-        _ => took,
-    }
+    let weight = match query {
+        Query::Partitions => 4,
+        Query::Local(Local::Digests(logs)) if logs.0.len() > MANY_LOGS => 6,
+        _ => 1,
+    };
+    took.max((took * weight).min(Duration::from_secs(15) / REST_FACTOR))
 }
 
 /// How often the user, and the site, allow a query to be repeated.

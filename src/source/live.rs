@@ -124,7 +124,7 @@ impl Live {
 
 /// Leaves out the time for which this process was stopped, as by Ctrl-Z. That would pass for a slow
 /// controller, and earn the query a long rest.
-async fn timed<T>(call: impl Future<Output = T>) -> (T, Duration) {
+pub(super) async fn timed<T>(call: impl Future<Output = T>) -> (T, Duration) {
     const TICK: Duration = Duration::from_millis(50);
     let mut call = std::pin::pin!(call);
     let mut took = Duration::ZERO;

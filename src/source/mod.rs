@@ -31,7 +31,7 @@ use crate::model::job::Job;
 use crate::model::listing::Listing;
 use crate::model::units::{Timestamp, Zone, between};
 use crate::query::store::Answered;
-use crate::query::{Answer, Failure, Query};
+use crate::query::{Answer, Failure, Local, Query};
 use crate::scheduler::Output;
 use crate::scheduler::oar;
 use crate::scheduler::slurm::{self, ReplyLayout, Tool};
@@ -166,6 +166,10 @@ impl Source {
         recorder: Option<Arc<Recorder>>,
         query: &Query,
     ) -> Answered {
+        if let (Query::Local(Local::Digests(probes)), None) = (query, &recorder) {
+            let (result, took) = live::timed(live.files.digests(probes.clone())).await;
+            return Answered { result, at: self.clock.now(), steady: self.clock.steady(), took };
+        }
         let reply = live.ask(query, &self.clock).await;
         let Reply { at, took, .. } = reply;
         let steady = self.clock.steady();
