@@ -15,12 +15,19 @@ use crate::plan::pipeline::{Pipeline, PipelineNode};
 use crate::plan::run::Origin;
 use crate::plan::settings::LaunchSettings;
 use crate::plan::{Plan, Spec, Work};
+use crate::query::schedule::Timing;
 use crate::query::store::Answered;
 use crate::query::{Answer, Failure};
 
 /// Property tests try the same inputs on every run.
 pub fn seeded() -> Config {
     Config { rng_seed: RngSeed::Fixed(20_110), failure_persistence: None, ..Config::default() }
+}
+
+/// That of a user who has set nothing.
+pub fn usual_timing() -> Timing {
+    let interval = Duration::from_secs(5);
+    Timing { interval, floor: Duration::from_secs(1), keeps_interval: false }
 }
 
 pub fn alice() -> User {

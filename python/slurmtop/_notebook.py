@@ -83,14 +83,15 @@ def gpu_jobs_submitter(
     return launch.ids
 
 
-def display_slurm_queue(name: str | None = None, timestep: float = 5) -> None:
+def display_slurm_queue(name: str | None = None, timestep: float | None = None) -> None:
     """Shows your jobs, or those with exactly this name, until they have all ended.
 
+    It asks every `timestep` seconds. By default that is 5, and longer while nothing happens.
     Interrupting it leaves the jobs alone. In a notebook it then returns; in a script,
     `KeyboardInterrupt` goes on up.
     """
     name = check.optional(check.text, "name", name) or None
-    seconds = check.period("timestep", timestep)
+    seconds = check.optional(check.period, "timestep", timestep)
     display = Display()
     try:
         _bridge.shared().call(

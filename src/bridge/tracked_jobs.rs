@@ -4,11 +4,13 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
+use crate::model::cluster::ClusterSettings;
 use crate::model::filter::Scope;
 use crate::model::id::JobId;
 use crate::model::job::Job;
 use crate::model::listing::Listing;
 use crate::monitor::ledger::Ledger;
+use crate::monitor::rest::Rest;
 use crate::plan::dask::Manager;
 use crate::query::schedule::{Pace, Want};
 use crate::query::store::Update;
@@ -23,6 +25,8 @@ pub struct TrackedJobs {
     /// Those in the queue, where even a finished job can be requeued.
     queued: HashSet<JobId>,
     ledger: Ledger,
+    rest: Rest,
+    settings: Option<Arc<ClusterSettings>>,
     /// Why they may be out of date.
     pub trouble: Option<String>,
 }
@@ -37,8 +41,14 @@ impl TrackedJobs {
         self.queued.contains(id) || self.jobs.get(id).is_some_and(|job| !job.is_finished())
     }
 
-    /// At a slow pace, the queue is read only while some job is unfinished.
-    pub fn wants(&self, manager: Manager, pace: Pace) -> Vec<Want> {
+    /// While the program does not ask, the queue is read only if some job is unfinished, and slowly.
+    pub fn wants(&self, manager: Manager, is_asked: bool) -> Vec<Want> {
+        let is_in_flux = !self.unseen.is_empty() || !self.ledger.is_settled();
+        let pace = match is_asked {
+            false => Pace::Minutely,
+            true if is_in_flux || manager == Manager::Oar => Pace::Always,
+            true => self.rest.pace(self.settings.as_deref()),
+        };
         let mut unfinished: Vec<JobId> =
             self.jobs.values().filter(|job| !job.is_finished()).map(|job| job.id.clone()).collect();
         let mut wants = Vec::new();
@@ -48,8 +58,9 @@ impl TrackedJobs {
                 unfinished.sort_by_key(JobId::key);
                 wants.push(Want(Query::OarJobs(Scope::Jobs(unfinished)), pace));
             }
-            Manager::Slurm if pace == Pace::Always || !unfinished.is_empty() => {
+            Manager::Slurm if is_asked || !unfinished.is_empty() => {
                 wants.push(Want(Query::Jobs(Scope::Mine), pace));
+                wants.extend(self.rest.wants());
             }
             Manager::Oar | Manager::Slurm => {}
         }
@@ -63,6 +74,9 @@ impl TrackedJobs {
     pub fn apply(&mut self, Update { query, answered, .. }: Update, uptime: Duration) {
         let reply = answered.result.as_ref().map(Listing::<Job>::within);
         match (query, reply) {
+            (Query::Settings, _) => {
+                self.settings = answered.result.iter().find_map(ClusterSettings::within).cloned();
+            }
             (Query::Outcomes(asked), reply) => {
                 let rows = reply.map(|jobs| jobs.map_or(&[][..], |jobs| &jobs.rows));
                 self.ledger.settle(&asked, rows, uptime);
@@ -78,6 +92,8 @@ impl TrackedJobs {
                 self.queued = queue.rows.iter().map(|job| job.id.clone()).collect();
                 self.ledger
                     .observe(Arc::clone(queue), uptime, |job| self.jobs.contains_key(&job.id));
+                let followed = queue.rows.iter().filter(|job| self.jobs.contains_key(&job.id));
+                self.rest.observe(followed, uptime);
                 let began = answered.steady.saturating_sub(answered.took);
                 let covered = self.unseen.extract_if(.., |(_, submitted)| *submitted < began);
                 self.ledger.recall(covered.map(|(job, _)| job).collect(), uptime);
@@ -120,6 +136,6 @@ mod tests {
         );
         reply(&mut tracked, Query::Outcomes(vec![7]), vec![job("7", "TO")], 111);
         assert_eq!(tracked.jobs[&id].state, JobState::Timeout);
-        assert!(tracked.wants(Manager::Slurm, Pace::Minutely).is_empty());
+        assert!(tracked.wants(Manager::Slurm, false).is_empty());
     }
 }

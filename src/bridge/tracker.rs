@@ -15,7 +15,7 @@ use crate::model::job::Job;
 use crate::model::state::{JobState, Phase};
 use crate::plan::dask::Manager;
 use crate::query::Query;
-use crate::query::schedule::{Pace, Want};
+use crate::query::schedule::Want;
 use crate::query::store::Update;
 use crate::session::Session;
 use crate::session::act::ActionOutcome;
@@ -135,7 +135,7 @@ impl Follower for Desk {
             .iter()
             .flat_map(|question| &question.ids)
             .any(|id| self.tracked.can_change(id));
-        self.tracked.wants(self.manager, if is_asked { Pace::Always } else { Pace::Minutely })
+        self.tracked.wants(self.manager, is_asked)
     }
 
     /// No failure ends it: each answer says whether it is out of date.

@@ -25,7 +25,8 @@ use crate::text::printable;
 #[derive(Deserialize)]
 pub struct WatchRequest {
     name: Option<String>,
-    seconds: f64,
+    /// `None` if the user gave no interval.
+    seconds: Option<f64>,
     screen: ScreenSize,
 }
 
@@ -41,7 +42,10 @@ pub struct ScreenSize {
 const STUCK_SHOWN: usize = 3;
 
 pub async fn run(session: &Session, request: WatchRequest, channel: ReplyChannel) -> Result<Value> {
-    let session = session.every(Duration::try_from_secs_f64(request.seconds)?);
+    let session = match request.seconds {
+        Some(seconds) => session.every(Duration::try_from_secs_f64(seconds)?),
+        None => session.clone(),
+    };
     let names = Vec::from_iter(request.name.as_deref().map(NamePattern::exact));
     let filter = Filter { names, ..Filter::default() };
     let mut monitor = Monitor::waiting(filter.clone(), session.user().clone());

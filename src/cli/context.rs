@@ -171,7 +171,13 @@ fn timing(cli: &Cli, config: &Config) -> Timing {
     if asked.is_some_and(|asked| asked < floor) {
         note(&format!("the interval is raised to {}s, the min_interval here", floor.as_secs_f64()));
     }
-    Timing { interval: asked.unwrap_or(config.interval).max(floor), floor }
+    // A replay costs nobody anything.
+    let is_replay = cli.global.demo || cli.global.replay.is_some();
+    Timing {
+        interval: asked.unwrap_or(config.interval).max(floor),
+        floor,
+        keeps_interval: asked.is_some() || config.is_interval_chosen || is_replay,
+    }
 }
 
 /// `sacct` ignores `SLURM_CLUSTERS`, so the variable is turned into an option for every command.

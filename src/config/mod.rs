@@ -75,6 +75,8 @@ impl Commands {
 #[derive(Debug, Clone)]
 pub struct Config {
     pub interval: Duration,
+    /// Whether the user's own file sets it.
+    pub is_interval_chosen: bool,
     min_interval: Option<Duration>,
     pub command_timeout: Duration,
     pub mouse: bool,
@@ -93,6 +95,7 @@ impl Default for Config {
     fn default() -> Self {
         Self {
             interval: Duration::from_secs(5),
+            is_interval_chosen: false,
             min_interval: None,
             command_timeout: Duration::from_secs(60),
             mouse: true,
@@ -123,13 +126,14 @@ impl Config {
         {
             config.overlay(toml_file::read(Path::new(&site))?);
         }
-        if let Some(chosen) = chosen {
-            config.overlay(toml_file::read_for_option(chosen, "config")?);
-        } else if let Some(own) = user_folder().map(|folder| folder.join("config.toml"))
-            && own.exists()
+        let own: ConfigFile = match (chosen, user_folder().map(|folder| folder.join("config.toml")))
         {
-            config.overlay(toml_file::read(&own)?);
-        }
+            (Some(chosen), _) => toml_file::read_for_option(chosen, "config")?,
+            (None, Some(own)) if own.exists() => toml_file::read(&own)?,
+            (None, _) => ConfigFile::default(),
+        };
+        config.is_interval_chosen = own.interval.is_some();
+        config.overlay(own);
         Ok(config)
     }
 

@@ -25,6 +25,7 @@ pub struct ClusterSettings {
     pub private_reservations: bool,
     /// It hides the cloud nodes that are switched off.
     pub hides_cloud_nodes: bool,
+    pub has_accounting: bool,
     pub has_gpus: bool,
     /// Accounting tracks GPUs of every type, and not only some by name.
     pub accounts_for_gpus: bool,

@@ -6,6 +6,7 @@ pub mod history;
 pub mod ledger;
 mod memory;
 pub mod notifications;
+pub mod rest;
 mod tracking;
 pub mod wait;
 mod wrapped;
@@ -15,6 +16,7 @@ use std::time::Duration;
 
 use self::health::HealthTracker;
 use self::notifications::{ChangeDetector, Notification};
+use self::rest::Rest;
 use crate::insight::health::{Health, Patience};
 use crate::insight::why::{Outlook, explain};
 use crate::model::cluster::User;
@@ -52,6 +54,7 @@ pub struct Monitor {
     /// One of the user's jobs runs that has been seen only among everyone's.
     lacks_paths: bool,
     changes: ChangeDetector,
+    rest: Rest,
     /// What has happened since this was last emptied.
     pub pending: Vec<Notification>,
 }
@@ -68,6 +71,7 @@ impl Monitor {
             tracker: None,
             lacks_paths: false,
             changes: ChangeDetector::default(),
+            rest: Rest::default(),
             pending: Vec::new(),
         }
     }
@@ -99,8 +103,9 @@ impl Monitor {
     /// Lists what to ask the cluster, and how often.
     pub fn wants(&self) -> Vec<Want> {
         let urgent = self.wait.is_some() || self.filter.scope() == Scope::Mine;
-        let pace = if urgent { Pace::Always } else { Pace::Attended };
+        let pace = if urgent { self.pace() } else { Pace::Attended };
         let mut wants = vec![Want(self.jobs_query(), pace)];
+        wants.extend(self.rest.wants());
         let sought = match &self.wait {
             Some(wait) if !wait.to_recall().is_empty() => wait.to_recall().to_vec(),
             _ => self.ledger.sought(),
@@ -121,6 +126,18 @@ impl Monitor {
         wants
     }
 
+    /// How often to read jobs whose end must not be missed.
+    fn pace(&self) -> Pace {
+        let lingers_for = self.wait.as_ref().and_then(Wait::lingers_for);
+        let is_ending = lingers_for.is_some_and(|left| left <= rest::LONGEST_REST);
+        let is_recalling = self.wait.as_ref().is_some_and(|wait| !wait.to_recall().is_empty());
+        // What may end a wait, or show that a job is gone, has to be a call of the user's own.
+        if !self.ledger.is_settled() || is_recalling || is_ending {
+            return Pace::Always;
+        }
+        self.rest.pace(self.store.settings().map(Arc::as_ref))
+    }
+
     /// Takes a reply, and returns what it means for the wait, if there is one.
     pub fn apply(&mut self, update: Update, uptime: Duration) -> Vec<WaitEvent> {
         if let Some(tracker) = &mut self.tracker {
@@ -130,6 +147,12 @@ impl Monitor {
         let now = update.answered.at;
         // Digests are the tracker's alone, and do not go in the store.
         if let Query::Local(Local::Digests(_)) = query {
+            if let Ok(Answer::Digests(digests)) = &update.answered.result {
+                let written = digests
+                    .iter()
+                    .map(|(path, digest)| (path.as_path(), digest.modified.timestamp_millis()));
+                self.rest.observe_logs(written, uptime);
+            }
             self.watch_over(&query, now, uptime);
             return Vec::new();
         }
@@ -176,10 +199,13 @@ impl Monitor {
         if let Some(wait) = &mut self.wait {
             self.ledger.observe(Arc::clone(queue), uptime, |job| wait.watches(job));
             wait.observe(&queue.rows, uptime);
+            self.rest.observe(queue.rows.iter().filter(|job| wait.watches(job)), uptime);
         } else {
             self.ledger
                 .observe(Arc::clone(queue), uptime, |job| self.filter.matches(job, &self.me));
             self.ledger.keep_latest(REMEMBERED);
+            let is_own = |job: &&Job| job.uid == Some(self.me.uid);
+            self.rest.observe(queue.rows.iter().filter(is_own), uptime);
         }
     }
 

@@ -16,7 +16,8 @@ const LONGEST_BACK_OFF: Duration = MINUTE;
 /// Between calls of one kind about different jobs. A selection that moves fast skips those it passes.
 const LANE_REST: Duration = Duration::from_millis(250);
 const MANY_LOGS: usize = 100;
-const IDLE_AFTER: Duration = Duration::from_secs(600);
+/// With no key for this long, nobody is taken to be looking.
+const IDLE_AFTER: Duration = Duration::from_secs(300);
 
 /// The pause after some failures in a row: `first`, doubled each time, as far as a minute.
 pub fn back_off(first: Duration, failures: u32) -> Duration {
@@ -46,6 +47,8 @@ pub struct Timing {
     pub interval: Duration,
     /// Not even the refresh key repeats a query sooner than this.
     pub floor: Duration,
+    /// The user asked for this interval, so it holds while nobody looks and nothing happens.
+    pub keeps_interval: bool,
 }
 
 /// How often a query is wanted. The order is from the fastest to the slowest.
@@ -59,11 +62,15 @@ pub enum Pace {
     Searching,
     /// Every interval, whether or not anyone is at the keyboard.
     Always,
+    /// After this pause, but every interval while someone is at the keyboard.
+    Resting(Duration),
     /// Every interval, or once a minute when no key has been pressed for a while.
     Attended,
     /// Every half minute, for what reaches a job's nodes. It slows to `Rarely` when no key is pressed.
     Gentle,
     Minutely,
+    /// Once a minute, for what is only looked at. It slows to `Rarely` when no key is pressed.
+    Background,
     /// Every ten minutes, for what administrators set.
     Rarely,
     /// Until it has been answered.
@@ -91,17 +98,18 @@ struct LastCall {
 #[derive(Debug)]
 pub struct Schedule {
     timing: Timing,
-    last_activity: Duration,
+    /// `None` where there is no keyboard.
+    last_key: Option<Duration>,
     slots: HashMap<Query, LastCall>,
 }
 
 impl Schedule {
     pub fn new(timing: Timing) -> Self {
-        Self { timing, last_activity: Duration::ZERO, slots: HashMap::new() }
+        Self { timing, last_key: None, slots: HashMap::new() }
     }
 
     pub fn note_activity(&mut self, now: Duration) {
-        self.last_activity = now;
+        self.last_key = Some(now);
     }
 
     pub fn remembers(&self, query: &Query) -> bool {
@@ -232,29 +240,31 @@ impl Schedule {
     }
 
     fn period(&self, pace: Pace, took: Duration, now: Duration) -> Option<Duration> {
-        let idle = now >= self.last_activity + IDLE_AFTER;
+        let idle = now >= self.last_key.unwrap_or_default() + IDLE_AFTER;
+        let may_rest = !self.timing.keeps_interval;
         let least = match pace {
             Pace::Once => return None,
             Pace::Asked => return Some(Duration::ZERO),
             Pace::Searching => return Some(self.timing.interval),
             Pace::Minutely => MINUTE,
             Pace::Gentle if !idle => MINUTE / 2,
-            Pace::Rarely | Pace::Gentle => 10 * MINUTE,
-            Pace::Attended | Pace::Following if idle => MINUTE,
+            Pace::Background if !idle => MINUTE,
+            Pace::Rarely | Pace::Gentle | Pace::Background => 10 * MINUTE,
+            Pace::Resting(pause) if may_rest && (idle || self.last_key.is_none()) => pause,
+            Pace::Attended | Pace::Following if may_rest && idle => MINUTE,
             Pace::Following => {
                 return Some((took * 10).clamp(Duration::from_secs(1), LONGEST_REST));
             }
-            Pace::Attended | Pace::Always => Duration::ZERO,
+            Pace::Attended | Pace::Resting(_) | Pace::Always => Duration::ZERO,
         };
         Some(self.timing.interval.max(least).max(rest_after(took)))
     }
 }
 
-/// How often an answer's ingredient is worth asking for again.
+/// How often the dashboard asks again for an answer's ingredient.
 pub fn pace(query: &Query) -> Pace {
     match query {
-        Query::Jobs(Scope::Mine) => Pace::Always,
-        Query::Jobs(Scope::Jobs(_)) | Query::Local(Local::Marks(_)) => Pace::Attended,
+        Query::Jobs(Scope::Mine | Scope::Jobs(_)) | Query::Local(Local::Marks(_)) => Pace::Attended,
         Query::Local(Local::FilesLike(_)) => Pace::Minutely,
         Query::PartitionRules | Query::Qos | Query::Associations(_) | Query::FairShare => {
             Pace::Rarely
@@ -264,172 +274,9 @@ pub fn pace(query: &Query) -> Pace {
         | Query::StoredScript(_)
         | Query::Request(_)
         | Query::Local(_) => Pace::Once,
-        _ => Pace::Minutely,
+        _ => Pace::Background,
     }
 }
 
 #[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn seconds(count: f64) -> Duration {
-        Duration::from_secs_f64(count)
-    }
-
-    fn schedule() -> Schedule {
-        Schedule::new(Timing { interval: seconds(5.0), floor: seconds(2.0) })
-    }
-
-    /// Makes one call that ends at `at`, and returns the pause until the next.
-    fn call(
-        schedule: &mut Schedule,
-        pace: Pace,
-        at: f64,
-        took: f64,
-        failure: Option<FailureKind>,
-    ) -> Option<f64> {
-        let wants = [Want(Query::Partitions, pace)];
-        assert_eq!(schedule.start_due(&wants, seconds(at)).0, [Query::Partitions]);
-        schedule.finish(&Query::Partitions, seconds(took), failure, seconds(at), 0.0);
-        schedule.start_due(&wants, seconds(at)).1.map(|due| due.as_secs_f64() - at)
-    }
-
-    #[test]
-    fn a_large_cluster_is_asked_for_its_partitions_less_often_than_for_jobs() {
-        let rests = |query: Query| {
-            [10, 50, 100, 1000].map(|millis| {
-                let mut schedule =
-                    Schedule::new(Timing { interval: seconds(5.0), floor: seconds(1.0) });
-                schedule.start_due(&[Want(query.clone(), Pace::Attended)], seconds(0.0));
-                let took = Duration::from_millis(millis);
-                schedule.finish(&query, took, None, took, 0.0).unwrap().as_secs()
-            })
-        };
-        assert_eq!(rests(Query::Partitions), [5, 10, 15, 50]);
-        assert_eq!(rests(Query::Backlog), [5, 5, 5, 50]);
-    }
-
-    #[test]
-    fn a_slow_query_is_held_to_two_percent_of_the_time() {
-        for (took, pause) in [(0.01, 5.0), (0.5, 25.0), (30.0, 120.0)] {
-            assert_eq!(call(&mut schedule(), Pace::Always, 0.0, took, None), Some(pause));
-        }
-    }
-
-    #[test]
-    fn only_one_call_of_a_kind_is_in_flight() {
-        let mut schedule = schedule();
-        let want = |id| [Want(Query::Outcomes(vec![id]), Pace::Always)];
-        assert_eq!(schedule.start_due(&want(1), seconds(0.0)).0.len(), 1);
-        assert_eq!(schedule.start_due(&want(1), seconds(900.0)), (vec![], None));
-        assert_eq!(schedule.start_due(&want(2), seconds(900.0)), (vec![], None));
-    }
-
-    #[test]
-    fn when_the_selection_moves_fast_only_the_newest_request_is_made() {
-        let mut schedule = schedule();
-        let want = |id| [Want(Query::Detail(id), Pace::Once)];
-        schedule.start_due(&want(1), seconds(0.0));
-        schedule.finish(&Query::Detail(1), seconds(0.0), None, seconds(0.0), 0.0);
-        assert_eq!(schedule.start_due(&want(2), seconds(0.1)), (vec![], Some(LANE_REST)));
-        assert_eq!(schedule.start_due(&want(3), LANE_REST).0, [Query::Detail(3)]);
-    }
-
-    #[test]
-    fn failures_back_off_until_one_call_succeeds() {
-        let mut schedule = schedule();
-        let pauses: Vec<_> = (0..6)
-            .map(|n| {
-                call(
-                    &mut schedule,
-                    Pace::Always,
-                    f64::from(n) * 60.0,
-                    9.0,
-                    Some(FailureKind::Outage),
-                )
-                .unwrap()
-            })
-            .collect();
-        assert_eq!(pauses, [5.0, 10.0, 20.0, 40.0, 60.0, 60.0]);
-        assert_eq!(call(&mut schedule, Pace::Always, 400.0, 0.0, None), Some(5.0));
-    }
-
-    #[test]
-    fn only_a_second_slow_call_after_an_outage_earns_a_long_rest() {
-        let mut schedule = schedule();
-        call(&mut schedule, Pace::Always, 0.0, 9.0, Some(FailureKind::Outage));
-        assert_eq!(call(&mut schedule, Pace::Always, 20.0, 8.0, None), Some(5.0));
-        assert_eq!(call(&mut schedule, Pace::Always, 40.0, 8.0, None), Some(120.0));
-    }
-
-    #[test]
-    fn jitter_spreads_retries() {
-        let mut schedule = schedule();
-        schedule.start_due(&[Want(Query::Backlog, Pace::Always)], seconds(0.0));
-        assert_eq!(
-            schedule.finish(
-                &Query::Backlog,
-                seconds(0.0),
-                Some(FailureKind::Outage),
-                seconds(0.0),
-                1.0
-            ),
-            Some(seconds(6.25))
-        );
-    }
-
-    #[test]
-    fn what_the_site_withholds_is_not_asked_for_again() {
-        assert_eq!(
-            call(&mut schedule(), Pace::Always, 0.0, 0.0, Some(FailureKind::Withheld)),
-            None
-        );
-    }
-
-    #[test]
-    fn an_unattended_dashboard_slows_down_until_the_next_key() {
-        assert_eq!(call(&mut schedule(), Pace::Always, 700.0, 0.0, None), Some(5.0));
-        let mut schedule = schedule();
-        assert_eq!(call(&mut schedule, Pace::Attended, 700.0, 0.0, None), Some(60.0));
-        schedule.note_activity(seconds(710.0));
-        assert_eq!(call(&mut schedule, Pace::Attended, 710.0, 0.0, None), Some(5.0));
-    }
-
-    #[test]
-    fn refresh_skips_the_rest_but_not_the_floor() {
-        let mut schedule = schedule();
-        call(&mut schedule, Pace::Always, 0.0, 1.0, None);
-        schedule.refresh(|_| true);
-        let wants = [Want(Query::Partitions, Pace::Always)];
-        assert_eq!(schedule.start_due(&wants, seconds(0.5)), (vec![], Some(seconds(2.0))));
-    }
-
-    #[test]
-    fn a_faster_pace_shortens_the_pause_after_a_failure() {
-        let mut schedule = Schedule::new(Timing { interval: seconds(5.0), floor: seconds(1.0) });
-        let want = |pace| [Want(Query::Backlog, pace)];
-        schedule.start_due(&want(Pace::Minutely), Duration::ZERO);
-        schedule.finish(
-            &Query::Backlog,
-            Duration::ZERO,
-            Some(FailureKind::Outage),
-            seconds(1.0),
-            0.0,
-        );
-        assert_eq!(schedule.start_due(&want(Pace::Always), seconds(2.0)).1, Some(seconds(6.0)));
-    }
-
-    #[test]
-    fn a_poll_whose_argument_changes_keeps_the_floor_and_the_back_off() {
-        let mut schedule = schedule();
-        let mut pause_after = |id, at, failure| {
-            let want = |id| [Want(Query::Outcomes(vec![id]), Pace::Always)];
-            assert_eq!(schedule.start_due(&want(id), seconds(at)).0.len(), 1);
-            schedule.finish(&Query::Outcomes(vec![id]), seconds(0.0), failure, seconds(at), 0.0);
-            schedule.start_due(&want(id + 1), seconds(at)).1.unwrap().as_secs_f64() - at
-        };
-        assert_eq!(pause_after(1, 0.0, None), 2.0);
-        assert_eq!(pause_after(2, 2.0, Some(FailureKind::Outage)), 5.0);
-        assert_eq!(pause_after(3, 7.0, Some(FailureKind::Outage)), 10.0);
-    }
-}
+mod tests;

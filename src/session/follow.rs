@@ -5,9 +5,11 @@ use std::future::pending;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
+use tokio::time::timeout;
 
 use super::Session;
 use super::poller::Poller;
+use crate::host::debug_log::OrLog;
 use crate::model::units::{MINUTE, brief};
 use crate::monitor::Monitor;
 use crate::monitor::wait::WaitEvent;
@@ -18,6 +20,9 @@ use crate::text;
 
 /// Follow for as long as it takes.
 pub const NO_DEADLINE: Duration = Duration::MAX;
+
+/// How far past its deadline the last reading of a wait may go.
+const LAST_LOOK: Duration = Duration::from_secs(3);
 
 /// Whether a follower has seen enough.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -105,6 +110,33 @@ impl Session {
         report: impl FnMut(&mut Monitor, Vec<WaitEvent>) -> Result<()>,
     ) -> Result<Followed> {
         self.follow(&mut JobFollower { monitor, report }, deadline).await
+    }
+
+    /// Reads the jobs of a wait a last time, since it may have rested up to its deadline.
+    pub async fn look_once_more(&self, monitor: &mut Monitor) -> Vec<WaitEvent> {
+        let mut events = Vec::new();
+        let is_answering = monitor.ledger.queue().is_some() && monitor.trouble().is_none();
+        if monitor.wait.is_none() || !is_answering || self.rehearses() {
+            return events;
+        }
+        let look = async {
+            events.extend(self.read_into(monitor, monitor.jobs_query()).await);
+            // A job is gone only once two readings lack it.
+            if !monitor.ledger.is_settled() {
+                events.extend(self.read_into(monitor, monitor.jobs_query()).await);
+            }
+            let sought = monitor.ledger.sought();
+            if !sought.is_empty() {
+                events.extend(self.read_into(monitor, Query::Outcomes(sought)).await);
+            }
+        };
+        timeout(LAST_LOOK, look).await.or_log("read the queue a last time");
+        events
+    }
+
+    async fn read_into(&self, monitor: &mut Monitor, query: Query) -> Vec<WaitEvent> {
+        let update = self.read(query).await;
+        monitor.apply(update, self.clock().uptime())
     }
 
     /// Repeats one query until `is_done` says so of an answer.

@@ -50,7 +50,8 @@ impl Session {
 
     /// The same session at another interval, which the site's floor still bounds.
     pub fn every(&self, interval: Duration) -> Self {
-        let timing = Timing { interval: interval.max(self.timing.floor), ..self.timing };
+        let interval = interval.max(self.timing.floor);
+        let timing = Timing { interval, keeps_interval: true, ..self.timing };
         Self { timing, ..self.clone() }
     }
 

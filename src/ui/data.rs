@@ -61,7 +61,7 @@ impl App {
         if overview {
             wants.push(Want(
                 Query::Jobs(scope.clone()),
-                if self.is_falling_back() { Pace::Minutely } else { Pace::Attended },
+                if self.is_falling_back() { Pace::Background } else { Pace::Attended },
             ));
         }
         match (&self.page, self.view) {
@@ -83,7 +83,7 @@ impl App {
                 wants.push(Want(Query::Partitions, Pace::Attended));
                 // It takes the first reply to know whether everyone's jobs will be listed anyway.
                 if self.monitor.store.reading(&self.monitor.jobs_query()).is_some() {
-                    wants.push(Want(Query::Backlog, Pace::Minutely));
+                    wants.push(Want(Query::Backlog, Pace::Background));
                 }
             }
             (None, view) => wants.extend(self.views.wants(view, self.now)),

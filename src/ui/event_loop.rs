@@ -77,6 +77,7 @@ impl Dashboard {
     ) -> Result<Option<ExitStatus>> {
         let session = self.launcher.session.clone();
         let clock = session.clock();
+        self.poller.note_activity();
         let mut continued = signal(SignalKind::from_raw(nix::libc::SIGCONT))?;
         loop {
             let pending = std::mem::take(&mut self.app.monitor.pending);

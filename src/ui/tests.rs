@@ -17,10 +17,11 @@ use crate::model::job::Tally;
 use crate::monitor::Monitor;
 use crate::output::Abilities;
 use crate::query::Query;
-use crate::query::schedule::Timing;
+use crate::scheduler::slurm::{self, Tool};
 use crate::session::Session;
 use crate::session::poller::Poller;
 use crate::source::{Replay, Source};
+use crate::testing::usual_timing;
 
 /// A dashboard whose clock moves only when it is told to.
 struct Scene {
@@ -40,9 +41,8 @@ impl Scene {
         } else {
             Replay::open(&folder).map_err(Into::into)
         };
-        let timing = Timing { interval: Duration::from_secs(5), floor: Duration::from_secs(1) };
-        let session =
-            Session::new(Source::replay(replay.unwrap()), timing, Config::default().patience);
+        let source = Source::replay(replay.unwrap());
+        let session = Session::new(source, usual_timing(), Config::default().patience);
         session.clock().skip_sleeps();
         let mut app = App::new(
             Monitor::new(filter.clone(), session.user().clone())
@@ -52,7 +52,8 @@ impl Scene {
             &session,
         );
         app.theme.abilities = Abilities { colour: true, unicode: true, width: None };
-        let poller = Poller::new(&session);
+        let mut poller = Poller::new(&session);
+        poller.note_activity();
         let mut scene = Self {
             app,
             poller,
@@ -248,4 +249,17 @@ async fn the_headers_old_reading_of_shared_limits_explains_no_job() {
     scene.play(130).await.app.forget_unless(|_| true);
     assert!(scene.app.monitor.store.reading(&shared).is_none());
     assert!(scene.press("7").await.screen().contains("GPU-hours"));
+}
+
+#[tokio::test]
+async fn eight_hours_with_no_key_and_no_change_take_under_600_calls_of_squeue() {
+    let mut scene = scene("queue", SMALL).await;
+    scene.play(8 * 3600).await;
+    let calls = |scene: &Scene| {
+        scene.asked.iter().filter(|query| slurm::tool(query) == Some(Tool::Squeue)).count()
+    };
+    let quiet = calls(&scene);
+    assert!((480..=600).contains(&quiet), "{quiet}");
+    scene.poller.note_activity();
+    assert!(calls(scene.play(60).await) >= quiet + 12);
 }

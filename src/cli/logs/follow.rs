@@ -1,14 +1,17 @@
 //! `slurmtop logs --follow`: waits for a job to start, and prints its log until it ends.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
 
 use super::reader::LogPrinter;
+use crate::model::cluster::ClusterSettings;
 use crate::model::filter::Scope;
 use crate::model::id::JobId;
 use crate::model::job::Job;
-use crate::query::schedule::{Pace, Want};
+use crate::monitor::rest::Rest;
+use crate::query::schedule::Want;
 use crate::query::store::Update;
 use crate::query::{Answer, FailureKind, Query};
 use crate::session::Session;
@@ -24,7 +27,15 @@ pub async fn until(
     printer: Option<&mut LogPrinter<'_>>,
 ) -> Result<()> {
     let query = Query::Jobs(Scope::Jobs(vec![id.clone()]));
-    let mut follower = LogFollower { session, query, is_over, printer, next_read: Duration::ZERO };
+    let mut follower = LogFollower {
+        session,
+        query,
+        is_over,
+        printer,
+        next_read: Duration::ZERO,
+        rest: Rest::default(),
+        settings: None,
+    };
     session.follow(&mut follower, NO_DEADLINE).await?;
     Ok(())
 }
@@ -35,21 +46,30 @@ struct LogFollower<'a, 'p> {
     is_over: fn(&[Job]) -> bool,
     printer: Option<&'a mut LogPrinter<'p>>,
     next_read: Duration,
+    rest: Rest,
+    settings: Option<Arc<ClusterSettings>>,
 }
 
 impl Follower for LogFollower<'_, '_> {
     fn wants(&self) -> Vec<Want> {
-        vec![Want(self.query.clone(), Pace::Always)]
+        let pace = self.rest.pace(self.settings.as_deref());
+        [Want(self.query.clone(), pace)].into_iter().chain(self.rest.wants()).collect()
     }
 
     fn vital(&self) -> Option<Query> {
         Some(self.query.clone())
     }
 
-    fn receive(&mut self, update: Update, _: Duration) -> Result<Flow> {
+    fn receive(&mut self, update: Update, uptime: Duration) -> Result<Flow> {
         match update.answered.result {
-            // A row that could not be read may be the job's.
+            Ok(Answer::Settings(settings)) => {
+                self.settings = Some(settings);
+                Ok(Flow::GoOn)
+            }
+            Err(_) if update.query == Query::Settings => Ok(Flow::GoOn),
             Ok(Answer::Jobs(jobs)) => {
+                self.rest.observe(jobs.rows.iter(), uptime);
+                // A row that could not be read may be the job's.
                 Ok(Flow::done_if(jobs.broken_rows == 0 && (self.is_over)(&jobs.rows)))
             }
             // Unlike a wait, this has no --timeout, and nothing is lost by stopping.
@@ -70,6 +90,9 @@ impl Follower for LogFollower<'_, '_> {
     async fn attend(&mut self) -> Result<Flow> {
         if let Some(printer) = &mut self.printer {
             printer.print_while_running().await?;
+            let (path, size) = printer.extent();
+            let log = (path, size.cast_signed());
+            self.rest.observe_logs([log].into_iter(), self.session.clock().uptime());
         }
         self.next_read = self.session.clock().uptime() + BETWEEN_READS;
         Ok(Flow::GoOn)

@@ -1,5 +1,7 @@
 //! Prints a log a page at a time, from where it last stopped.
 
+use std::path::Path;
+
 use anyhow::{Result, bail};
 
 use crate::cli::context::Context;
@@ -56,6 +58,11 @@ impl<'a> LogPrinter<'a> {
             provisional: false,
             collected: Vec::new(),
         }
+    }
+
+    /// The log's path, and its size when it was last read.
+    pub fn extent(&self) -> (&Path, u64) {
+        (&self.file.path, self.size)
     }
 
     /// Prints the log as it stands. As JSON that is one object, even if it has no lines.

@@ -131,7 +131,7 @@ impl Watch<'_> {
             wait.linger(time);
         }
         let mut notifier = Notifier::new(self.notify_settings(), session.timing().interval);
-        let stopped;
+        let mut stopped;
         if self.has_dashboard() {
             let app = ui::App::new(monitor, filter, config, session);
             (monitor, stopped) =
@@ -144,6 +144,9 @@ impl Watch<'_> {
             stopped = self.print_changes(&mut monitor, &mut notifier).await?;
         }
         let finishing = interruptible(async {
+            if stopped == Some(ExitStatus::TimedOut) {
+                stopped = self.look_once_more(&mut monitor, &mut notifier).await?;
+            }
             for trouble in notifier.finish(session.now()).await {
                 note(&trouble);
             }
@@ -158,6 +161,26 @@ impl Watch<'_> {
             }
             signalled => Ok(Watched::Over(signalled)),
         }
+    }
+
+    /// Gives the status of a wait whose time is up, unless its jobs have just ended.
+    async fn look_once_more(
+        &self,
+        monitor: &mut Monitor,
+        notifier: &mut Notifier,
+    ) -> Result<Option<ExitStatus>> {
+        let session = &self.context.session;
+        let events = session.look_once_more(monitor).await;
+        let (now, uptime) = (session.now(), session.clock().uptime());
+        if !self.has_dashboard() {
+            for event in &events {
+                self.printer().event(event, now)?;
+            }
+        }
+        for trouble in notifier.pass_on(std::mem::take(&mut monitor.pending), uptime, now) {
+            note(&trouble);
+        }
+        Ok(if monitor.wait_is_over() { None } else { Some(ExitStatus::TimedOut) })
     }
 
     fn has_dashboard(&self) -> bool {

@@ -20,7 +20,7 @@ const KEPT: &str = "JobID JobIDRaw ArrayJobID ArrayTaskID HetJobID HetJobOffset 
     AvailableFeatures CPUEfctv CPUTot CoresPerSocket CoreSpecCount CPUAlloc RealMemory MemSpecLimit \
     AllocMem PartitionName Default Hidden RootOnly ReqResv OverSubscribe Exclusive AllowQos DenyQos QoS \
     MaxTime DefaultTime MinNodes MaxNodes DefMemPerCPU DefMemPerNode ClusterName GrpTRES GrpTRESMins \
-    GrpJobs PrivateData AccountingStorageEnforce AccountingStorageTRES GresTypes JobAcctGatherType \
+    GrpJobs PrivateData AccountingStorageType AccountingStorageEnforce AccountingStorageTRES GresTypes JobAcctGatherType \
     SelectType OverTimeLimit TotalNodes SelectTypeParameters SchedulerParameters MaxArraySize BOOT_TIME \
     MinJobAge MaxJobCount MaxMemPerCPU SLURM_VERSION MaxMemPerNode JobDefaults \
     ExclusiveUser TotalCPUs TRES MaxCPUsPerNode TRESBillingWeights PriorityTier PriorityJobFactor GraceTime \

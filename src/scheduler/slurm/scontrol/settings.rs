@@ -63,6 +63,7 @@ pub fn settings(stdout: &[u8]) -> Option<ClusterSettings> {
         private_usage: lists("PrivateData", "usage"),
         private_reservations: lists("PrivateData", "reservations"),
         hides_cloud_nodes: is_before_23_02 && !lists("PrivateData", "cloud"),
+        has_accounting: get("AccountingStorageType") == "accounting_storage/slurmdbd",
         has_gpus: lists("GresTypes", "gpu"),
         accounts_for_gpus: lists("AccountingStorageTRES", "gres/gpu"),
         measures_jobs: !matches!(get("JobAcctGatherType"), "" | "(null)" | "jobacct_gather/none"),
