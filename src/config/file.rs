@@ -10,7 +10,7 @@ use serde::de::{self, Visitor};
 use serde::{Deserialize, Deserializer};
 
 use super::notify;
-use super::{JobColumn, Role};
+use super::{JobColumn, PublishedFolder, Role};
 use crate::insight::health::Pattern;
 use crate::model::error::{BadRequest, bad_request};
 use crate::model::units::parse_period;
@@ -34,6 +34,15 @@ pub struct ConfigFile {
     pub progress: ProgressTable,
     #[serde(default)]
     pub notify: notify::NotifySettings,
+    pub published: Option<PublishedFolder>,
+}
+
+pub fn absolute<'de, D: Deserializer<'de>>(deserializer: D) -> Result<PathBuf, D::Error> {
+    let path = PathBuf::deserialize(deserializer)?;
+    if path.is_relative() {
+        return Err(de::Error::custom(format!("the folder {path:?} must begin with /")));
+    }
+    Ok(path)
 }
 
 /// The keys of the `[progress]` table. `expecting` is what an error calls it.

@@ -71,6 +71,15 @@ impl Commands {
     }
 }
 
+/// Where `slurmtop publish` writes, and as whom.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a table with folder and owner")]
+pub struct PublishedFolder {
+    #[serde(deserialize_with = "file::absolute")]
+    pub folder: PathBuf,
+    pub owner: String,
+}
+
 /// The settings in force, once every file has been read.
 #[derive(Debug, Clone)]
 pub struct Config {
@@ -89,6 +98,7 @@ pub struct Config {
     pub patterns: Vec<Pattern>,
     pub patience: Patience,
     pub notify: notify::NotifySettings,
+    pub published: Option<PublishedFolder>,
 }
 
 impl Default for Config {
@@ -109,6 +119,7 @@ impl Default for Config {
                 idle_after: Duration::from_secs(1200),
             },
             notify: notify::NotifySettings::default(),
+            published: None,
         }
     }
 }
@@ -142,6 +153,11 @@ impl Config {
         self.min_interval.unwrap_or(DEFAULT_FLOOR)
     }
 
+    /// Returns the floor that a file has set, unless that only allows more than the default does.
+    pub fn set_floor(&self) -> Option<Duration> {
+        self.min_interval.filter(|floor| *floor >= DEFAULT_FLOOR)
+    }
+
     fn overlay(&mut self, file: ConfigFile) {
         if let Some(Period(interval)) = file.interval {
             self.interval = interval;
@@ -172,6 +188,7 @@ impl Config {
         // A later file's patterns are tried first.
         self.patterns.splice(0..0, file.progress.patterns);
         self.notify.overlay(file.notify);
+        self.published = file.published.or(self.published.take());
     }
 }
 

@@ -55,7 +55,7 @@ pub fn answers_in(folder: &Path) -> Option<(Arc<Source>, Store)> {
     let mut store = Store::default();
     let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap();
     for query in QUERIES.clone() {
-        let answered = runtime.block_on(source.ask(&query));
+        let answered = runtime.block_on(source.ask(&query, Default::default()));
         store.apply(Update { query, answered, fresh_for: None });
     }
     Some((source, store))
@@ -94,6 +94,7 @@ pub fn to_queries(input: &[u8]) {
         at: Timestamp::UNIX_EPOCH,
         steady: Default::default(),
         took: Default::default(),
+        age: Default::default(),
     };
     store.apply(Update { query: query.clone(), answered, fresh_for: None });
     let readings = readings_in(&store);

@@ -15,6 +15,7 @@ pub mod load;
 pub mod locate;
 pub mod open_partitions;
 pub mod past_causes;
+pub mod publishing;
 pub mod questions;
 pub mod reservations;
 pub mod run;

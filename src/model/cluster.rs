@@ -23,6 +23,12 @@ pub struct ClusterSettings {
     pub private_usage: bool,
     /// It hides the reservations that the user cannot use.
     pub private_reservations: bool,
+    pub private_nodes: bool,
+    pub private_partitions: bool,
+    /// What a user sees depends on their MCS label.
+    pub private_labels: bool,
+    /// The name of the user that the controller runs as.
+    pub slurm_user: String,
     /// It hides the cloud nodes that are switched off.
     pub hides_cloud_nodes: bool,
     pub has_accounting: bool,

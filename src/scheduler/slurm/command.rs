@@ -63,6 +63,8 @@ pub struct Target {
     pub uid: u32,
     /// Also list partitions that are hidden, or closed to the user's groups.
     pub hidden_partitions: bool,
+    /// It is known to be in no federation, so the commands need not ask.
+    pub stands_alone: bool,
 }
 
 /// A call of one of Slurm's programs, with the layout that its reply will have.
@@ -97,6 +99,7 @@ pub fn tool(query: &Query) -> Option<Tool> {
     Some(match query {
         Query::Jobs(_)
         | Query::Backlog
+        | Query::PublicJobs
         | Query::Roster { .. }
         | Query::Detail(_)
         | Query::Tasks(_)
@@ -113,7 +116,7 @@ pub fn tool(query: &Query) -> Option<Tool> {
         | Query::Nodes
         | Query::Reservations
         | Query::GroupLimits(_) => Tool::Scontrol,
-        Query::Qos | Query::Associations(_) => Tool::Sacctmgr,
+        Query::Qos | Query::Associations(_) | Query::Privileges(_) => Tool::Sacctmgr,
         Query::FairShare => Tool::Sshare,
         Query::Steps(_) => Tool::Sstat,
         Query::Gpus(..) => Tool::Srun,
@@ -123,6 +126,20 @@ pub fn tool(query: &Query) -> Option<Tool> {
 
 pub fn depends_on_version(query: &Query) -> bool {
     matches!(tool(query), Some(Tool::Squeue | Tool::Sacct | Tool::Srun)) || *query == Query::Qos
+}
+
+/// Whether the query's command, without `--local`, makes a request of its own to learn of a federation.
+pub fn asks_about_federation(query: &Query) -> bool {
+    match query {
+        Query::Jobs(scope) => *scope != Scope::Everyone,
+        Query::Detail(_) | Query::Tasks(_) | Query::Request(_) | Query::Allocation(_) => true,
+        _ => false,
+    }
+}
+
+/// The command that prints the cluster's federation, and nothing if it has none.
+pub fn show_federation(target: &Target) -> SlurmCommand {
+    SlurmCommand::new(Tool::Scontrol, target).with(["show", "federation"])
 }
 
 impl SlurmCommand {
@@ -174,7 +191,8 @@ pub fn command(
     version: Option<Version>,
     nonce: &str,
 ) -> Option<SlurmCommand> {
-    let command = SlurmCommand::new(tool(query)?, target);
+    let is_local = target.stands_alone && asks_about_federation(query);
+    let command = SlurmCommand::new(tool(query)?, target).with_if(is_local, "--local");
     let argument = query.argument();
     let choice = |scope: &Scope, mine: Option<&str>, everyone: Option<&str>| match scope {
         Scope::Mine => mine.map(str::to_owned),
@@ -214,6 +232,13 @@ pub fn command(
                 .with([every_state(version)])
                 .formatted(squeue::roster_layout(requests, nonce))
         }
+        Query::PublicJobs => {
+            command.with(queue).with([every_state(version)]).formatted(squeue::public_layout(nonce))
+        }
+        Query::Privileges(user) => command
+            .with(barred)
+            .with(["show", "user", &format!("name={user}"), "withcoord"])
+            .formatted(ReplyLayout::barred(sacctmgr::PRIVILEGES)),
         Query::Backlog => command.with(queue).formatted(squeue::backlog_layout(nonce)),
         Query::Partitions => command
             .with(["--noconvert"])

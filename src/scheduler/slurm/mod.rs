@@ -31,6 +31,7 @@ pub mod job_request;
 mod jobstats;
 pub mod log_path;
 mod node_state;
+pub mod public;
 pub mod reasons;
 pub mod redact;
 mod sacct;
@@ -45,8 +46,8 @@ mod values;
 mod version;
 
 pub use self::command::{
-    POLL_ENVIRONMENT, SlurmCommand, Target, Tool, command, depends_on_version, is_filter_variable,
-    is_job_variable, tool,
+    POLL_ENVIRONMENT, SlurmCommand, Target, Tool, asks_about_federation, command,
+    depends_on_version, is_filter_variable, is_job_variable, show_federation, tool,
 };
 pub use self::frame::ReplyLayout;
 pub use self::gpu_option::GpuOption;
@@ -107,6 +108,7 @@ fn answer(query: &Query, layout: &ReplyLayout, rows: Vec<u8>) -> Option<Answer> 
     };
     Some(match query {
         Query::Jobs(_)
+        | Query::PublicJobs
         | Query::Roster { .. }
         | Query::Detail(_)
         | Query::Tasks(_)
@@ -120,6 +122,9 @@ fn answer(query: &Query, layout: &ReplyLayout, rows: Vec<u8>) -> Option<Answer> 
         }
         Query::Qos => readable(sacctmgr::qos(layout, stdout))?.into(),
         Query::Associations(_) => readable(sacctmgr::associations(layout, stdout))?.into(),
+        Query::Privileges(_) => {
+            readable(sacctmgr::privileges(layout, stdout))?.rows.concat().into()
+        }
         Query::GroupLimits(_) => readable(scontrol::groups(stdout))?.into(),
         Query::Reservations => readable(scontrol::reservations(stdout))?.into(),
         Query::FairShare => readable(sacctmgr::shares(layout, stdout))?.into(),

@@ -1,6 +1,9 @@
 //! Rewrites replies for a recording that can be shared. Only the fields that are listed here are kept,
 //! so a field that is added later is left out until it is listed.
 
+use std::collections::HashSet;
+use std::sync::LazyLock;
+
 use super::frame::ReplyLayout;
 use super::{Tool, body, failure, jobstats, log_path, scontrol, squeue, usage, values};
 use crate::model::aliases::{AliasKind, Aliases};
@@ -133,9 +136,15 @@ fn settings(text: &str, aliases: &mut Aliases) -> String {
     kept
 }
 
+/// Whether a field names nobody, and holds no path or free text.
+pub(super) fn is_impersonal(name: &str) -> bool {
+    static NAMES: LazyLock<HashSet<&str>> = LazyLock::new(|| KEPT.split(' ').collect());
+    NAMES.contains(name)
+}
+
 /// What to record in place of a field's value, or `None` to leave it out.
 fn field(name: &str, value: &str, aliases: &mut Aliases) -> Option<String> {
-    if KEPT.split(' ').any(|kept| kept == name) {
+    if is_impersonal(name) {
         return Some(value.into());
     }
     Some(match name {

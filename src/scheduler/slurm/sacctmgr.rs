@@ -43,6 +43,7 @@ pub const ASSOCIATION: &[&str] = &[
     "MaxTRESPerNode",
     "MaxTRESMins",
 ];
+pub const PRIVILEGES: &[&str] = &["User", "AdminLevel", "Coordinators"];
 pub const SHARE: &[&str] = &["Account", "FairShare"];
 
 const TRES_LIMITS: [(&str, Reach); 6] = [
@@ -77,6 +78,23 @@ pub fn preempt_mode(list: &str) -> Option<PreemptMode> {
         "suspend" => Some(PreemptMode::Suspend),
         "cancel" | "requeue" => Some(PreemptMode::Stop),
         _ => None,
+    })
+}
+
+/// Names each role of a user's that shows them more than others see, as in `an operator`.
+pub fn privileges(layout: &ReplyLayout, stdout: &[u8]) -> Listing<Vec<String>> {
+    layout.rows(stdout, |row| {
+        let mut roles = Vec::new();
+        match row.get(layout.column("AdminLevel")) {
+            "None" | "Not Set" => {}
+            "Operator" => roles.push("an operator".to_owned()),
+            "Administrator" => roles.push("an administrator".to_owned()),
+            _ => return None,
+        }
+        if let Some(accounts) = values::optional(row.bytes(layout.column("Coordinators"))) {
+            roles.push(format!("a coordinator of {accounts}"));
+        }
+        Some(roles)
     })
 }
 

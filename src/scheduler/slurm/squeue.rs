@@ -52,6 +52,12 @@ pub fn brief_layout(nonce: &str) -> ReplyLayout {
     ReplyLayout::new(&[ROSTER, GPU_REQUESTS, BRIEF].concat(), TEXT, nonce)
 }
 
+/// The columns of a list of jobs and of the backlog, without any path, command or comment.
+pub fn public_layout(nonce: &str) -> ReplyLayout {
+    let plain = [ROSTER, GPU_REQUESTS, BRIEF, &["SchedNodes"]].concat();
+    ReplyLayout::new(&plain, &["Account", "Name"], nonce)
+}
+
 /// The columns of a list of jobs, and those of each job's `Detail`.
 pub fn full_layout(version: Option<Version>, nonce: &str) -> ReplyLayout {
     // Up to 25.11, a job that wants whole nodes is one whose `OverSubscribe` is `NO`.

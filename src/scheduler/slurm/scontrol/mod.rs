@@ -130,3 +130,14 @@ pub fn rewritten(stdout: &[u8], mut keep: impl FnMut(&str, &str) -> Option<Strin
     let line = |record: &Record<'_>| Some(record.rewritten(&mut keep) + "\n");
     records(stdout, &["NodeName=", "PartitionName=", "ReservationName="], line).rows.concat()
 }
+
+/// Writes nodes or partitions again, with only these keys and the reason why a node is out of service.
+pub fn only(stdout: &[u8], is_kept: impl Fn(&str) -> bool) -> String {
+    let line = |record: &Record<'_>| {
+        let kept = record.pairs.iter().filter(|(key, _)| is_kept(key));
+        let words: Vec<String> = kept.map(|(key, value)| format!("{key}={value}")).collect();
+        let reason = nodes::node_reason(record.free_text).map(|reason| format!("{REASON}{reason}"));
+        Some(format!("{}{}\n", words.join(" "), reason.unwrap_or_default()))
+    };
+    records(stdout, &["NodeName=", "PartitionName="], line).rows.concat()
+}

@@ -46,7 +46,7 @@ fn cores(record: &Record<'_>) -> Option<u32> {
 }
 
 /// The administrator's words on why a node is out of service.
-fn node_reason(free_text: &str) -> Option<&str> {
+pub(super) fn node_reason(free_text: &str) -> Option<&str> {
     let (_, rest) = free_text.split_once(REASON)?;
     let reason = rest[..first_of(&AFTER_REASON, rest)].trim_end();
     // Slurm appends `[user@time]`.
