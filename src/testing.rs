@@ -27,7 +27,7 @@ pub fn seeded() -> Config {
 /// That of a user who has set nothing.
 pub fn usual_timing() -> Timing {
     let interval = Duration::from_secs(5);
-    Timing { interval, floor: Duration::from_secs(1), keeps_interval: false }
+    Timing { interval, floor: Duration::from_secs(1), is_floor_set: false, keeps_interval: false }
 }
 
 pub fn alice() -> User {
@@ -54,7 +54,7 @@ pub fn job(id: &str, state: &str) -> Job {
 /// A reply that came this long after the start, with no jump of the clock.
 pub fn answered(result: Result<Answer, Failure>, seconds: u64) -> Answered {
     let steady = Duration::from_secs(seconds);
-    Answered { result, at: at(0) + steady, steady, took: Duration::ZERO }
+    Answered { result, at: at(0) + steady, steady, took: Duration::ZERO, age: Duration::ZERO }
 }
 
 fn spec() -> Spec {

@@ -264,7 +264,7 @@ impl HealthTracker {
     /// Takes note of a reply, if it is of interest.
     pub fn apply(&mut self, Update { query, answered, .. }: &Update) {
         self.steady = self.steady.max(answered.steady);
-        let began = *self.began.get_or_insert(answered.at - answered.steady);
+        let began = *self.began.get_or_insert(answered.at + answered.age - answered.steady);
         // A clock that jumps ahead must not make every log look silent.
         let read_at = answered.at.min(began + answered.steady);
         let answer = answered.result.as_ref().ok();

@@ -172,7 +172,7 @@ impl Monitor {
                 true
             }
             (query, Ok(answer)) if *query == self.jobs_query() => {
-                self.take_queue(&jobs_in(answer), uptime);
+                self.take_queue(&jobs_in(answer), uptime.saturating_sub(update.answered.age));
                 true
             }
             (query, _) => self.limits_wanted.contains(query),

@@ -1,8 +1,10 @@
 //! The questions that can be asked, of the scheduler or of the files that its jobs write.
 
 mod answer;
+pub mod batch;
 mod failure;
 pub mod readings;
+pub mod reuse;
 pub mod schedule;
 pub mod store;
 
@@ -30,6 +32,8 @@ pub enum Query {
         /// Needed where a job's totals leave its GPUs out.
         gpu_requests: bool,
     },
+    /// Everyone's jobs, with no field that holds a path, a command or a comment.
+    PublicJobs,
     /// The user's jobs on all the clusters of the federation, or those of these users.
     Siblings(Scope),
     /// One queued job with its details, by raw id.
@@ -52,6 +56,8 @@ pub enum Query {
     Qos,
     Associations(String),
     GroupLimits(String),
+    /// What this user may see in accounting that others may not.
+    Privileges(String),
     Reservations,
     FairShare,
     Settings,
@@ -103,6 +109,8 @@ impl Query {
             Self::Siblings(_) => "sibling_jobs",
             Self::Local(Local::Marks(_)) => "start_marks",
             Self::Backlog => "backlog",
+            Self::PublicJobs => "public_jobs",
+            Self::Privileges(_) => "privileges",
             Self::Roster { .. } => "roster",
             Self::Detail(_) => "detail",
             Self::Tasks(_) => "tasks",
@@ -165,7 +173,9 @@ impl Query {
             Self::Local(Local::FilesLike(path) | Local::Marks(path) | Local::ScriptLogs(path)) => {
                 path.display().to_string()
             }
-            Self::Associations(user) | Self::GroupLimits(user) => user.clone(),
+            Self::Associations(user) | Self::GroupLimits(user) | Self::Privileges(user) => {
+                user.clone()
+            }
             Self::Local(Local::Run(word) | Local::ProcessesWith(word)) => word.clone(),
             Self::Local(Local::Log(LogRequest { path, place, .. })) => match place {
                 LogPlace::End => path.display().to_string(),
@@ -195,6 +205,19 @@ impl Query {
         }
     }
 
+    /// Whether only an administrator changes the answer, and no launch or action does.
+    pub fn is_of_rules(&self) -> bool {
+        matches!(
+            self,
+            Self::Settings
+                | Self::PartitionRules
+                | Self::Qos
+                | Self::Associations(_)
+                | Self::Reservations
+                | Self::FairShare
+        )
+    }
+
     /// Calls that share a lane are made one at a time. Each log has its own, so that one on a
     /// stalled file system holds up no other.
     pub fn shares_lane_with(&self, other: &Self) -> bool {
@@ -209,7 +232,9 @@ impl Query {
     /// What it finds out, for saying that it could not be checked.
     pub fn subject(&self) -> &'static str {
         match self {
-            Self::Jobs(_) | Self::Backlog | Self::Roster { .. } => "the other jobs in the queue",
+            Self::Jobs(_) | Self::Backlog | Self::Roster { .. } | Self::PublicJobs => {
+                "the other jobs in the queue"
+            }
             Self::Detail(_)
             | Self::Tasks(_)
             | Self::Script(_)
@@ -224,6 +249,7 @@ impl Query {
             Self::Nodes => "the nodes",
             Self::Outcomes(_) | Self::Record(_) | Self::History(..) => "accounting",
             Self::Qos => "the QoS limits",
+            Self::Privileges(_) => "the user's rights",
             Self::Associations(_) => "the account's limits",
             Self::GroupLimits(_) => "the budgets and shared limits",
             Self::Reservations => "reservations",

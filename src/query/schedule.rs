@@ -6,7 +6,8 @@ use std::time::Duration;
 
 use super::Local;
 use crate::model::filter::Scope;
-use crate::model::units::MINUTE;
+use crate::model::units::{MINUTE, Timestamp};
+use crate::query::reuse::{Purpose, Reuse};
 use crate::query::{FailureKind, Query};
 
 /// A query rests for this many times as long as it took, which holds it to 2% of wall time.
@@ -47,6 +48,8 @@ pub struct Timing {
     pub interval: Duration,
     /// Not even the refresh key repeats a query sooner than this.
     pub floor: Duration,
+    /// A file sets the floor, so it holds for commands that ask once as well.
+    pub is_floor_set: bool,
     /// The user asked for this interval, so it holds while nobody looks and nothing happens.
     pub keeps_interval: bool,
 }
@@ -60,6 +63,8 @@ pub enum Pace {
     Following,
     /// Every interval, however slow the last call was, for a search that soon ends.
     Searching,
+    /// Every interval, or up to a tenth of the time, for a call that serves all users.
+    Publishing,
     /// Every interval, whether or not anyone is at the keyboard.
     Always,
     /// After this pause, but every interval while someone is at the keyboard.
@@ -92,6 +97,8 @@ struct LastCall {
     period: Option<Duration>,
     failures: u32,
     refresh: bool,
+    /// What would do in place of the call.
+    reuse: Reuse,
 }
 
 /// The calls that were made lately, from which follows when the next are due.
@@ -157,6 +164,7 @@ impl Schedule {
                         period: None,
                         failures,
                         refresh: false,
+                        reuse: self.reuse_at(query, *pace, now),
                     };
                     self.slots.insert(query.clone(), slot);
                     started.push(query.clone());
@@ -166,6 +174,40 @@ impl Schedule {
             }
         }
         (started, next)
+    }
+
+    /// What will do in place of a call that has been started.
+    pub fn reuse(&self, query: &Query) -> Reuse {
+        self.slots.get(query).map(|slot| slot.reuse).unwrap_or_default()
+    }
+
+    fn reuse_at(&self, query: &Query, pace: Pace, now: Duration) -> Reuse {
+        let last = self.slots.get(query);
+        let age = match last {
+            Some(last) if last.refresh => self.timing.floor,
+            Some(last) if last.failures == 0 && pace != Pace::Asked => {
+                self.period(pace, last.took, now).unwrap_or(self.timing.interval)
+            }
+            _ => self.timing.interval,
+        };
+        let purpose = match pace {
+            Pace::Searching | Pace::Publishing => return Reuse::default(),
+            Pace::Asked | Pace::Following | Pace::Always => Purpose::Decision,
+            _ if last.is_some_and(|last| last.refresh) => Purpose::Decision,
+            Pace::Resting(_) | Pace::Minutely => Purpose::Watch,
+            _ => Purpose::Display,
+        };
+        Reuse { age, since: None, last: last.and_then(|last| last.reuse.last), purpose }
+    }
+
+    /// Notes when the reading that answered a query was begun, and how old it was as it came. The next is
+    /// due a period after that reading, so those who share it come to ask at one time, and make one call.
+    pub fn note_reading(&mut self, query: &Query, began: Timestamp, age: Duration) {
+        if let Some(slot) = self.slots.get_mut(query) {
+            slot.reuse.last = Some(began);
+            let most = slot.period.unwrap_or_default() * 3 / 4;
+            slot.finished = slot.finished.saturating_sub(age.min(most));
+        }
     }
 
     /// Notes a reply, and returns the pause until the next call, if there is to be one.
@@ -246,6 +288,9 @@ impl Schedule {
             Pace::Once => return None,
             Pace::Asked => return Some(Duration::ZERO),
             Pace::Searching => return Some(self.timing.interval),
+            Pace::Publishing => {
+                return Some((took * 10).min(LONGEST_REST).max(self.timing.interval));
+            }
             Pace::Minutely => MINUTE,
             Pace::Gentle if !idle => MINUTE / 2,
             Pace::Background if !idle => MINUTE,
@@ -259,6 +304,11 @@ impl Schedule {
         };
         Some(self.timing.interval.max(least).max(rest_after(took)))
     }
+}
+
+/// The pause that follows a call which took this long, while all goes well.
+pub fn usual_pause(timing: Timing, Want(query, pace): &Want, took: Duration) -> Option<Duration> {
+    Schedule::new(timing).period(*pace, weighed(query, took), Duration::ZERO)
 }
 
 /// How often the dashboard asks again for an answer's ingredient.

@@ -18,10 +18,20 @@ use crate::query::{Answer, Failure, Payload, Query};
 #[derive(Debug)]
 pub struct Answered {
     pub result: Result<Answer, Failure>,
+    /// When Slurm gave it.
     pub at: Timestamp,
-    /// The same moment on the clock that never jumps.
+    /// When it came here, on the clock that never jumps.
     pub steady: Duration,
     pub took: Duration,
+    /// How old it was by then, if another process made the call.
+    pub age: Duration,
+}
+
+impl Answered {
+    /// When the call began.
+    pub fn began(&self) -> Timestamp {
+        self.at - self.took
+    }
 }
 
 /// A reply, on its way to the store.
@@ -37,6 +47,8 @@ pub struct Update {
 #[derive(Debug, Clone, Default)]
 pub struct Reading {
     good: Option<(Answer, Duration)>,
+    /// How old that was as it came.
+    first_age: Duration,
     /// When the call for the good answer began.
     pub asked: Option<Timestamp>,
     fresh_for: Option<Duration>,
@@ -45,11 +57,11 @@ pub struct Reading {
 
 impl Reading {
     pub fn apply(&mut self, answered: Answered, fresh_for: Option<Duration>) {
+        let asked = Some(answered.began());
         match answered.result {
             Ok(answer) => {
-                let asked = Some(answered.at - answered.took);
-                *self =
-                    Self { good: Some((answer, answered.steady)), asked, fresh_for, error: None }
+                let good = Some((answer, answered.steady));
+                *self = Self { good, first_age: answered.age, asked, fresh_for, error: None }
             }
             Err(failure) => self.error = Some(failure),
         }
@@ -64,7 +76,7 @@ impl Reading {
     }
 
     pub fn age(&self, steady: Duration) -> Option<Duration> {
-        self.good.as_ref().map(|(_, read)| steady.saturating_sub(*read))
+        self.good.as_ref().map(|(_, read)| steady.saturating_sub(*read) + self.first_age)
     }
 
     /// The age of data that can no longer be trusted to be current.
@@ -97,6 +109,11 @@ impl Store {
 
     pub fn retain(&mut self, keep: impl Fn(&Query) -> bool) {
         self.readings.retain(|query, _| keep(query));
+    }
+
+    /// Whether any of its answers was asked for before this time.
+    pub fn has_any_before(&self, time: Timestamp) -> bool {
+        self.readings.values().any(|reading| reading.asked.is_some_and(|asked| asked < time))
     }
 
     pub fn reading(&self, query: &Query) -> Option<&Reading> {
