@@ -28,7 +28,7 @@ pub enum Performed<T> {
 }
 
 impl Source {
-    fn cluster(&self) -> Option<&Live> {
+    pub(super) fn cluster(&self) -> Option<&Live> {
         match &self.backend {
             Backend::Live(live, _) => Some(live),
             Backend::Replay(_) => None,
@@ -58,20 +58,34 @@ impl Source {
         Tool::ALL.map(check).into()
     }
 
+    /// Whether readings can be shared with the user's other processes, and had from a publisher.
+    pub async fn check_sharing(&self) -> Vec<DoctorCheck> {
+        let Some(live) = self.cluster() else { return Vec::new() };
+        let own = match live.shared.check().await {
+            Ok(folder) => DoctorCheck::ok("sharing", folder),
+            Err(error) => DoctorCheck::lacking(
+                "sharing",
+                format!("cannot keep readings: {error}; XDG_RUNTIME_DIR can name another folder"),
+                "its savings, since each of your processes asks Slurm itself",
+            ),
+        };
+        [own].into_iter().chain(self.check_publisher(live).await).collect()
+    }
+
     /// Runs a command that acts on jobs.
     pub async fn run(&self, call: &Call) -> Performed<Output> {
-        match self.cluster() {
-            Some(live) => Performed::Done(live.run(call).await),
-            None => Performed::Rehearsed(call.line()),
-        }
+        let Some(live) = self.cluster() else { return Performed::Rehearsed(call.line()) };
+        let output = live.run(call).await;
+        live.shared.note_action().await;
+        Performed::Done(output)
     }
 
     /// Runs a command that submits a job, in the folder and environment of a run.
     pub async fn submit(&self, call: &Call, origin: &Origin, caller: &Caller) -> Performed<Output> {
-        match self.cluster() {
-            Some(live) => Performed::Done(live.submit(call, origin, caller).await),
-            None => Performed::Rehearsed(call.line()),
-        }
+        let Some(live) = self.cluster() else { return Performed::Rehearsed(call.line()) };
+        let output = live.submit(call, origin, caller).await;
+        live.shared.note_action().await;
+        Performed::Done(output)
     }
 
     /// Gives a command the terminal, after `hand_over` has freed it, and returns its exit status.

@@ -1,6 +1,8 @@
 //! Asks the real cluster, and runs commands on it.
 
+use std::env;
 use std::path::Path;
+use std::sync::Mutex;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -9,15 +11,17 @@ use tokio::sync::OnceCell;
 use tokio::time::{Instant, timeout};
 
 use super::local::Files;
+use super::published::Published;
+use super::shared::{Obtained, Shared, Sought, Terms};
 use super::{Clock, Reply};
 use crate::config::{Commands, Config};
 use crate::host::caller::Caller;
 use crate::host::exec;
-use crate::model::units::MINUTE;
+use crate::model::units::{MINUTE, Timestamp, between};
 use crate::plan::dask::Manager;
 use crate::plan::run::Origin;
 use crate::query::{Failure, FailureKind, Query};
-use crate::scheduler::slurm::{self, ReplyLayout, Target, Tool, Version};
+use crate::scheduler::slurm::{self, ReplyLayout, SlurmCommand, Target, Tool, Version};
 use crate::scheduler::{Call, CommandExit, Output, oar};
 
 /// `--version` asks no daemon, so a longer wait means a wrapper that is stuck.
@@ -30,7 +34,13 @@ pub struct Live {
     deadline: Duration,
     pub(super) target: Target,
     pub(super) files: Files,
+    pub(super) shared: Shared,
+    pub(super) published: Option<Published>,
+    /// Where one is set, the user's commands take readings from each other, so each leaves its own.
+    pub(super) floor: Option<Duration>,
     version: OnceCell<Option<Version>>,
+    /// Whether the cluster is in no federation, and when that was learnt.
+    pub(super) membership: Mutex<Option<(bool, Instant)>>,
 }
 
 impl Live {
@@ -40,7 +50,11 @@ impl Live {
             deadline: config.command_timeout,
             target: Target { uid: getuid().as_raw(), ..target },
             files: Files::new(config.patterns.clone()),
+            shared: Shared::default(),
+            published: config.published.clone().map(Published::new),
+            floor: config.set_floor(),
             version: OnceCell::new(),
+            membership: Mutex::default(),
         }
     }
 
@@ -64,20 +78,110 @@ impl Live {
         Err(Failure { kind: FailureKind::Setup, message })
     }
 
-    pub(super) async fn ask(&self, query: &Query, clock: &Clock) -> Reply {
-        let version = if slurm::depends_on_version(query) { self.version().await } else { None };
+    /// Makes a query's call, unless another process of the user's has a reply that meets one of the `terms`.
+    pub(super) async fn ask(&self, query: &Query, terms: Vec<Terms>, clock: &Clock) -> Obtained {
+        let (version, stands_alone) = tokio::join!(
+            async { if slurm::depends_on_version(query) { self.version().await } else { None } },
+            async {
+                if slurm::asks_about_federation(query) {
+                    self.known_to_stand_alone().await
+                } else {
+                    Some(false)
+                }
+            },
+        );
+        let is_repeated = !terms.is_empty();
+        let obtained = self.ask_as(query, version, stands_alone == Some(true), terms, clock).await;
+        // It is learnt for later calls, of this process or of others, once the controller has answered.
+        if stands_alone.is_none()
+            && let Obtained::Own(reply) = &obtained
+            && reply.output.ending == CommandExit::Exited(0)
+            && (is_repeated || self.shared.check().await.is_ok())
+        {
+            self.stands_alone(clock).await;
+        }
+        obtained
+    }
+
+    async fn ask_as(
+        &self,
+        query: &Query,
+        version: Option<Version>,
+        stands_alone: bool,
+        terms: Vec<Terms>,
+        clock: &Clock,
+    ) -> Obtained {
+        let target = Target { stands_alone, ..self.target.clone() };
         let nonce: String = std::iter::repeat_with(fastrand::alphabetic).take(9).collect();
-        let mut layout = ReplyLayout::default();
-        let (output, took) = match (query, slurm::command(query, &self.target, version, &nonce)) {
-            (_, Some(command)) => {
-                layout = command.layout.clone();
-                timed(self.run(&Call::Slurm(command))).await
-            }
-            (Query::OarJobs(scope), _) => timed(self.run(&Call::Oar(oar::status(scope)))).await,
-            (Query::Local(local), _) => timed(self.files.ask(local.clone())).await,
-            (_, None) => unreachable!("every other query has a command of Slurm's"),
+        let Some(command) = slurm::command(query, &target, version, &nonce) else {
+            let (output, took) = match query {
+                Query::OarJobs(scope) => timed(self.run(&Call::Oar(oar::status(scope)))).await,
+                Query::Local(local) => timed(self.files.ask(local.clone())).await,
+                _ => unreachable!("every other query has a command of Slurm's"),
+            };
+            return Obtained::Own(Reply {
+                at: clock.now(),
+                took,
+                layout: ReplyLayout::default(),
+                output,
+            });
         };
-        Reply { at: clock.now(), took, layout, output }
+        let call = self.call(&command, self.deadline, clock);
+        if terms.is_empty() && self.floor.is_none() && !query.is_of_rules() {
+            return Obtained::Own(call.await);
+        }
+        self.shared.obtain(self.sought(query, version, terms, clock), call).await
+    }
+
+    /// Gives a reply that another process of the user's has left, if one meets the `terms`.
+    pub(super) async fn recall(&self, query: &Query, terms: Terms, clock: &Clock) -> Option<Reply> {
+        let version = if slurm::depends_on_version(query) { self.version().await } else { None };
+        self.shared.find(self.sought(query, version, vec![terms], clock)).await
+    }
+
+    fn sought(
+        &self,
+        query: &Query,
+        version: Option<Version>,
+        terms: Vec<Terms>,
+        clock: &Clock,
+    ) -> Sought {
+        // A span of history starts later with each second, and is still the same span.
+        let (steady, span_start) = match query {
+            Query::History(scope, start) => {
+                let hours = (between(*start, clock.now()) + 30 * MINUTE).as_secs() / 3600;
+                let stand_in = Timestamp::UNIX_EPOCH + Duration::from_secs(hours * 3600);
+                (Query::History(scope.clone(), stand_in), Some(*start))
+            }
+            _ => (query.clone(), None),
+        };
+        let command = slurm::command(&steady, &self.target, version, "");
+        let call = command.map(|command| self.describe(&command)).unwrap_or_default();
+        Sought {
+            kind: query.kind(),
+            call,
+            span_start,
+            outlasts_actions: query.is_of_rules(),
+            terms,
+        }
+    }
+
+    pub(super) async fn call(
+        &self,
+        command: &SlurmCommand,
+        deadline: Duration,
+        clock: &Clock,
+    ) -> Reply {
+        let (output, took) =
+            timed(exec::poll(self.path(command.tool), &command.args, deadline)).await;
+        Reply { at: clock.now(), took, layout: command.layout.clone(), output }
+    }
+
+    /// Writes down all that a command's reply depends on.
+    pub(super) fn describe(&self, command: &SlurmCommand) -> String {
+        let program = exec::locate(self.path(command.tool));
+        let cluster = ["SLURM_CONF", "SLURM_CONF_SERVER"].map(env::var_os);
+        format!("{} {program:?} {:?} {cluster:?}", env!("CARGO_PKG_VERSION"), command.args)
     }
 
     pub(super) async fn run(&self, call: &Call) -> Output {

@@ -20,7 +20,11 @@ pub(super) fn exchange(
     let asked = question(query, aliases);
     let output = match (query, slurm::tool(query)) {
         (
-            Query::Script(_) | Query::StoredScript(_) | Query::Request(_) | Query::Allocation(_),
+            Query::Script(_)
+            | Query::StoredScript(_)
+            | Query::Request(_)
+            | Query::Allocation(_)
+            | Query::Privileges(_),
             _,
         ) => return None,
         (_, Some(tool)) => {
@@ -53,6 +57,8 @@ fn question(query: &Query, aliases: &mut Aliases) -> Query {
         | Query::History(Scope::Mine | Scope::Everyone | Scope::Jobs(_), _)
         | Query::Siblings(Scope::Mine | Scope::Everyone | Scope::Jobs(_))
         | Query::Backlog
+        | Query::PublicJobs
+        | Query::Privileges(_)
         | Query::Roster { .. }
         | Query::Detail(_)
         | Query::Tasks(_)
