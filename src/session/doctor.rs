@@ -24,6 +24,7 @@ impl Session {
         }
         if !self.source.is_replay() {
             checks.push(check_journal());
+            checks.extend(self.source.check_sharing().await);
         }
         let interval = brief(self.timing.interval);
         let floor = self.timing.floor.as_secs_f64();

@@ -5,13 +5,21 @@ mod clock;
 mod effects;
 mod federation;
 mod format;
+mod kept;
 mod live;
 mod local;
+mod membership;
+mod outlet;
+mod published;
 mod record;
 mod redact;
 mod replay;
+mod shared;
+mod sparing;
+mod subscribing;
 
-use std::sync::{Arc, OnceLock};
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::Duration;
 
 use anyhow::Result;
@@ -21,15 +29,18 @@ use tokio::time::timeout;
 pub use self::clock::Clock;
 pub use self::effects::Performed;
 pub use self::live::Live;
+pub use self::outlet::Outlet;
 use self::record::Recorder;
 pub use self::record::Recording;
 pub use self::replay::Replay;
+use self::shared::{Obtained, Terms};
 use crate::host::caller::current_user;
 use crate::host::debug_log::OrLog;
 use crate::model::cluster::{ClusterSettings, User};
 use crate::model::job::Job;
 use crate::model::listing::Listing;
 use crate::model::units::{Timestamp, Zone, between};
+use crate::query::reuse::Reuse;
 use crate::query::store::Answered;
 use crate::query::{Answer, Failure, Local, Query};
 use crate::scheduler::Output;
@@ -56,6 +67,11 @@ pub struct Source {
     pub zone: Zone,
     /// The first that were read.
     settings: OnceLock<Arc<ClusterSettings>>,
+    memory: sparing::Memory,
+    /// When Slurm gave the oldest answer so far, and the greatest age at which any came.
+    oldest: Mutex<Option<(Timestamp, Duration)>>,
+    /// For a publisher: the latest reply to each query.
+    replies: OnceLock<Mutex<HashMap<Query, Reply>>>,
 }
 
 enum Backend {
@@ -70,23 +86,43 @@ impl Source {
         let recorder = recording
             .map(|recording| Recorder::create(recording, &user, clock.now()))
             .transpose()?;
-        Ok(Self {
-            backend: Backend::Live(Box::new(live), recorder.map(Arc::new)),
-            clock,
-            user,
-            zone: Zone::Local,
-            settings: OnceLock::new(),
-        })
+        let backend = Backend::Live(Box::new(live), recorder.map(Arc::new));
+        Ok(Self::new(backend, clock, user, Zone::Local))
     }
 
     pub fn replay(replay: Replay) -> Self {
+        let clock = Clock::recorded(replay.start, replay.end);
+        let (user, zone) = (replay.user.clone(), replay.zone);
+        Self::new(Backend::Replay(replay), clock, user, zone)
+    }
+
+    fn new(backend: Backend, clock: Clock, user: User, zone: Zone) -> Self {
         Self {
-            clock: Clock::recorded(replay.start, replay.end),
-            user: replay.user.clone(),
-            zone: replay.zone,
+            backend,
+            clock,
+            user,
+            zone,
             settings: OnceLock::new(),
-            backend: Backend::Replay(replay),
+            memory: sparing::Memory::default(),
+            oldest: Mutex::default(),
+            replies: OnceLock::new(),
         }
+    }
+
+    fn recorder(&self) -> Option<&Arc<Recorder>> {
+        match &self.backend {
+            Backend::Live(_, recorder) => recorder.as_ref(),
+            Backend::Replay(_) => None,
+        }
+    }
+
+    fn is_recording(&self) -> bool {
+        self.recorder().is_some()
+    }
+
+    /// When Slurm gave the oldest answer so far, and the greatest age at which any came.
+    pub fn oldest_reading(&self) -> Option<(Timestamp, Duration)> {
+        *self.oldest.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Whether the answers are those of a recording, so that nothing can be changed.
@@ -96,25 +132,27 @@ impl Source {
 
     /// Why the recording stopped early, if it did.
     pub fn recording_error(&self) -> Option<String> {
-        match &self.backend {
-            Backend::Live(_, Some(recorder)) => recorder.error(),
-            _ => None,
-        }
+        self.recorder()?.error()
     }
 
-    pub async fn ask(&self, query: &Query) -> Answered {
-        let mut answered = self.ask_backend(query).await;
+    pub async fn ask(&self, query: &Query, reuse: Reuse) -> Answered {
+        let mut answered = self.ask_backend(query, reuse).await;
+        if answered.result.is_ok() && slurm::tool(query).is_some() {
+            let mut oldest = self.oldest.lock().unwrap_or_else(PoisonError::into_inner);
+            let (at, age) = oldest.unwrap_or((answered.at, answered.age));
+            *oldest = Some((at.min(answered.at), age.max(answered.age)));
+        }
         if let (Some(Tool::Squeue), Ok(Answer::Jobs(jobs))) =
             (slurm::tool(query), &mut answered.result)
         {
-            self.follow_to_siblings(query, jobs).await;
+            self.follow_to_siblings(query, jobs, reuse).await;
         }
         // Accounting lists no GPUs both for a job that had none and where the site does not track them.
         if let (Some(Tool::Sacct), Ok(Answer::Jobs(jobs))) =
             (slurm::tool(query), &mut answered.result)
             && !jobs.rows.is_empty()
             && jobs.rows.iter().all(|job| job.resources.gpus == Some(0))
-            && self.may_have_untracked_gpus().await
+            && self.may_have_untracked_gpus(reuse).await
         {
             for job in &mut Arc::make_mut(jobs).rows {
                 job.resources.gpus = None;
@@ -123,7 +161,7 @@ impl Source {
         // What accounting's figures for GPUs are worth depends on how the site measures.
         if let Ok(Answer::Jobs(jobs)) = &mut answered.result
             && jobs.rows.iter().any(Job::has_gpu_figures)
-            && let Some(settings) = self.settings_for_accounting().await
+            && let Some(settings) = self.settings_for_accounting(reuse).await
         {
             for job in &mut Arc::make_mut(jobs).rows {
                 job.set_metering(settings.metering);
@@ -132,45 +170,53 @@ impl Source {
         answered
     }
 
-    async fn may_have_untracked_gpus(&self) -> bool {
-        let settings = self.settings_for_accounting().await;
+    async fn may_have_untracked_gpus(&self, reuse: Reuse) -> bool {
+        let settings = self.settings_for_accounting(reuse).await;
         settings.map_or(!self.is_replay(), ClusterSettings::has_untracked_gpus)
     }
 
     /// Accounting answers while the controller is down, so the settings are not waited for long.
-    async fn settings_for_accounting(&self) -> Option<&ClusterSettings> {
+    async fn settings_for_accounting(&self, reuse: Reuse) -> Option<&ClusterSettings> {
         if self.settings.get().is_none() {
-            let asked = timeout(SETTINGS_DEADLINE, self.ask_backend(&Query::Settings)).await;
+            let asking = self.ask_backend(&Query::Settings, Reuse::within(reuse.age));
+            let asked = timeout(SETTINGS_DEADLINE, asking).await;
             asked.or_log("learn how accounting treats GPUs");
         }
         self.settings.get().map(Arc::as_ref)
     }
 
-    async fn ask_backend(&self, query: &Query) -> Answered {
+    async fn ask_backend(&self, query: &Query, reuse: Reuse) -> Answered {
         let answered = match &self.backend {
-            Backend::Live(live, recorder) => self.ask_cluster(live, recorder.clone(), query).await,
+            Backend::Live(live, _) => self.ask_sparingly(live, query, reuse).await,
             Backend::Replay(replay) => self.ask_recording(replay, query).await,
         };
         if let Err(failure) = &answered.result {
             log::warn!("no answer to {} {}: {failure}", query.kind(), query.argument());
         }
+        self.memory.note(query, &answered);
         if let Ok(Answer::Settings(settings)) = &answered.result {
             self.settings.get_or_init(|| Arc::clone(settings));
         }
         answered
     }
 
-    async fn ask_cluster(
-        &self,
-        live: &Live,
-        recorder: Option<Arc<Recorder>>,
-        query: &Query,
-    ) -> Answered {
-        if let (Query::Local(Local::Digests(probes)), None) = (query, &recorder) {
+    async fn ask_cluster(&self, live: &Live, query: &Query, terms: Vec<Terms>) -> Answered {
+        if let Query::Local(Local::Digests(probes)) = query
+            && !self.is_recording()
+        {
             let (result, took) = live::timed(live.files.digests(probes.clone())).await;
-            return Answered { result, at: self.clock.now(), steady: self.clock.steady(), took };
+            let (at, steady) = (self.clock.now(), self.clock.steady());
+            return Answered { result, at, steady, took, age: Duration::ZERO };
         }
-        let reply = live.ask(query, &self.clock).await;
+        let (age, reply) = match live.ask(query, terms, &self.clock).await {
+            Obtained::Own(reply) => (Duration::ZERO, reply),
+            Obtained::Reused(reply) => (between(reply.at, self.clock.now()), reply),
+        };
+        if let Some(replies) = self.replies.get() {
+            let mut replies = replies.lock().unwrap_or_else(PoisonError::into_inner);
+            replies.insert(query.clone(), reply.clone());
+        }
+        let recorder = self.recorder().cloned();
         let Reply { at, took, .. } = reply;
         let steady = self.clock.steady();
         let asked = query.clone();
@@ -184,7 +230,7 @@ impl Source {
         if let (Query::Jobs(_), Ok(Answer::Jobs(jobs))) = (query, &result) {
             live.files.note_logs(jobs.rows.iter().filter(|job| job.uid == Some(self.user.uid)));
         }
-        Answered { result, at, steady, took }
+        Answered { result, at, steady, took, age }
     }
 
     /// Reading a large reply takes time too, and earns the query a rest as a slow call does.
@@ -206,6 +252,7 @@ impl Source {
             at,
             steady: between(replay.start, at),
             took: self.clock.uptime() - began,
+            age: Duration::ZERO,
         }
     }
 }

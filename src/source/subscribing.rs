@@ -1,0 +1,170 @@
+//! Turns what the site's publisher has written into this user's answers.
+
+use std::io;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::time::sleep;
+
+use super::published::{self, CHANGES, Published, Unchanged};
+use super::{Live, Source, aside, parse};
+use crate::insight::doctor::DoctorCheck;
+use crate::model::cluster::ClusterSettings;
+use crate::model::listing::Listing;
+use crate::model::policy::{Access, PartitionRules};
+use crate::model::units::{MINUTE, between};
+use crate::query::reuse::{Purpose, Reuse};
+use crate::query::store::Answered;
+use crate::query::{Answer, Local, Payload, Query};
+
+const MOST_JITTER: Duration = Duration::from_secs(5);
+
+impl Source {
+    /// Gives `None` where Slurm has to be asked.
+    pub(super) async fn ask_publisher(
+        &self,
+        live: &Live,
+        query: &Query,
+        reuse: Reuse,
+    ) -> Option<Answered> {
+        let published = live.published.as_ref()?;
+        let name = published::source_of(query)?.kind();
+        let is_of_jobs = matches!(query, Query::Jobs(_) | Query::Roster { .. });
+        let most_age = match reuse.purpose {
+            Purpose::Display => Duration::MAX,
+            Purpose::Answer if !is_of_jobs => reuse.age,
+            Purpose::Answer | Purpose::Watch | Purpose::Decision => return None,
+        };
+        let answered = match self.read_published(live, published, query).await {
+            Ok(answered) => answered,
+            Err(error) => return do_without(published, name, &error, reuse).await,
+        };
+        let is_outdated =
+            !query.is_of_rules() && Some(answered.began()) <= live.shared.latest_action().await;
+        if is_outdated || answered.age >= most_age { None } else { Some(answered) }
+    }
+
+    /// For how long the publisher has seen no change in the user's jobs.
+    pub(super) async fn unchanged(&self, live: &Live, reuse: Reuse) -> Option<Unchanged> {
+        let published = live.published.as_ref()?;
+        let (cluster, stands_alone) =
+            tokio::join!(self.own_settings(live), live.stands_alone(&self.clock));
+        // The publisher sees no job on another cluster of a federation.
+        let cluster = cluster.ok().filter(|cluster| stands_alone && !cluster.private_jobs)?;
+        match published.unchanged(self.user.uid, &cluster.name).await {
+            Ok(unchanged) => Some(unchanged),
+            Err(error) => do_without(published, CHANGES, &error, reuse).await,
+        }
+    }
+
+    /// Says whether the publisher's files can be used, if the configuration names one.
+    pub(super) async fn check_publisher(&self, live: &Live) -> Option<DoctorCheck> {
+        let published = live.published.as_ref()?;
+        let mut problems = Vec::new();
+        for query in [Query::Backlog, Query::Partitions, Query::PartitionRules, Query::Nodes] {
+            if let Err(error) = self.read_published(live, published, &query).await
+                && !problems.contains(&error.to_string())
+            {
+                problems.push(error.to_string());
+            }
+        }
+        if problems.is_empty() {
+            return Some(DoctorCheck::ok("publisher", "its readings are in use"));
+        }
+        let missing = "its savings, since Slurm is asked instead";
+        Some(DoctorCheck::lacking("publisher", problems.join("; "), missing))
+    }
+
+    async fn read_published(
+        &self,
+        live: &Live,
+        published: &Published,
+        query: &Query,
+    ) -> io::Result<Answered> {
+        let mut answered = self.read_as_it_is(live, published, query).await?;
+        if matches!(query, Query::Partitions | Query::Nodes) && !live.target.hidden_partitions {
+            let rules = self.read_as_it_is(live, published, &Query::PartitionRules).await?.result;
+            let rules = rules.iter().find_map(Listing::<PartitionRules>::within);
+            let unseen = self.unseen(live, rules.map_or(&[], |rules| &rules.rows)).await;
+            if let Ok(answer) = &mut answered.result {
+                leave_out(&unseen, answer);
+            }
+        }
+        Ok(answered)
+    }
+
+    async fn read_as_it_is(
+        &self,
+        live: &Live,
+        published: &Published,
+        query: &Query,
+    ) -> io::Result<Answered> {
+        let name = published::source_of(query).ok_or(io::ErrorKind::NotFound)?.kind();
+        let reply = published.read(name, &self.own_settings(live).await?.name).await?;
+        let (at, took, asked) = (reply.at, reply.took, query.clone());
+        let answer = aside(reply.output.stdout.len(), move || parse(&asked, reply)).await;
+        let result = Ok(answer.map_err(|failure| io::Error::other(failure.message))?);
+        let age = between(at, self.clock.now());
+        Ok(Answered { result, at, steady: self.clock.steady(), took, age })
+    }
+
+    /// The settings by the user's own call, which say whether a publication is of this cluster.
+    async fn own_settings(&self, live: &Live) -> io::Result<Arc<ClusterSettings>> {
+        if let Some(settings) = self.settings.get() {
+            return Ok(Arc::clone(settings));
+        }
+        let reuse = Reuse::within(10 * MINUTE);
+        match self.ask_once_for_all(live, &Query::Settings, reuse).await.result {
+            Ok(Answer::Settings(settings)) => {
+                Ok(Arc::clone(self.settings.get_or_init(|| settings)))
+            }
+            _ => Err(io::Error::other("the cluster's own name cannot be read")),
+        }
+    }
+
+    /// The partitions that Slurm shows to this user only with `--all`.
+    async fn unseen<'a>(&self, live: &Live, all: &'a [PartitionRules]) -> Vec<&'a str> {
+        if self.user.uid == 0 {
+            return Vec::new();
+        }
+        let mut groups: Arc<Vec<String>> = Arc::default();
+        if all.iter().any(|rules| rules.groups != Access::All)
+            && let Ok(Answer::Names(own)) =
+                self.ask_cluster(live, &Query::Local(Local::Groups), Vec::new()).await.result
+        {
+            groups = own;
+        }
+        let is_open = |rules: &PartitionRules| {
+            rules.groups == Access::All || groups.iter().any(|group| rules.groups.admits(group))
+        };
+        let unseen = all.iter().filter(|rules| rules.hidden || !is_open(rules));
+        unseen.map(|rules| rules.name.as_str()).collect()
+    }
+}
+
+async fn do_without<T>(
+    published: &Published,
+    name: &str,
+    error: &io::Error,
+    reuse: Reuse,
+) -> Option<T> {
+    log::warn!("cannot use the publisher's reading: {error}");
+    sleep(published.jitter(name, reuse.age.min(MOST_JITTER))).await;
+    None
+}
+
+/// Takes partitions out of an answer, and the nodes that are in no other.
+fn leave_out(unseen: &[&str], answer: &mut Answer) {
+    match answer {
+        Answer::Partitions(groups) => {
+            let rows = &mut Arc::make_mut(groups).rows;
+            rows.retain(|group| !unseen.contains(&group.partition.name.as_str()));
+        }
+        Answer::Nodes(nodes) => Arc::make_mut(nodes).rows.retain_mut(|node| {
+            let had_none = node.partitions.is_empty();
+            node.partitions.retain(|name| !unseen.contains(&name.as_str()));
+            had_none || !node.partitions.is_empty()
+        }),
+        _ => {}
+    }
+}
