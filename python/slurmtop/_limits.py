@@ -89,8 +89,8 @@ class Limits:
         return "\n\n".join(f"{name}:\n{getattr(self, name)!r}" for name in names)
 
 
-def _if_read(kind: type[R], rows: list[Mapping[str, Any]] | None) -> Records[R] | None:
-    return None if rows is None else from_json(kind, rows)
+def _if_read(kind: type[R], answer: Mapping[str, Any], listed: str) -> Records[R] | None:
+    return None if answer[listed] is None else from_json(kind, answer, listed)
 
 
 def limits(*, clusters: str | None = None) -> Limits:
@@ -98,9 +98,9 @@ def limits(*, clusters: str | None = None) -> Limits:
     answer = _ask("limits", {"clusters": clusters})
     return Limits(
         enforcement=answer["enforcement"],
-        budgets=_if_read(BudgetRecord, answer["budgets"]),
-        limits=from_json(LimitRecord, answer["limits"]),
-        fair_share=_if_read(FairShareRecord, answer["fair_share"]),
-        reservations=_if_read(ReservationRecord, answer["reservations"]),
+        budgets=_if_read(BudgetRecord, answer, "budgets"),
+        limits=from_json(LimitRecord, answer, "limits"),
+        fair_share=_if_read(FairShareRecord, answer, "fair_share"),
+        reservations=_if_read(ReservationRecord, answer, "reservations"),
         unchecked=tuple(answer["unchecked"]),
     )

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from datetime import datetime
 from typing import Any, ClassVar, TypeVar
@@ -119,7 +119,12 @@ def _printable(value: object) -> str:
 
 
 class Records(list[R]):
-    """A list that shows as a table, and that `pandas.DataFrame` takes."""
+    """A list that shows as a table, and that `pandas.DataFrame` takes.
+
+    `read_time` is when Slurm gave them. Where the site sets a floor, that may be a while ago.
+    """
+
+    read_time: datetime | None = None
 
     def _table(self) -> tuple[list[tuple[str, bool]], list[list[str]], str]:
         names, shown = self[0]._SHOWN.split(), self[:_SHOWN_ROWS]
@@ -147,10 +152,16 @@ class Records(list[R]):
         return html_table(columns, ([(text, None) for text in row] for row in rows)) + more
 
 
-def from_json(kind: type[R], rows: Iterable[Mapping[str, Any]]) -> Records[R]:
+def _time(text: str) -> datetime:
+    return datetime.fromisoformat(text.replace("Z", "+00:00"))
+
+
+def from_json(kind: type[R], answer: Mapping[str, Any], listed: str) -> Records[R]:
     names = [field.name for field in fields(kind)]
     records: Records[R] = Records()
-    for row in rows:
+    if answer["read_time"] is not None:
+        records.read_time = _time(answer["read_time"])
+    for row in answer[listed]:
         flat = dict(row)
         for key, value in row.items():
             if isinstance(value, dict):
@@ -158,6 +169,6 @@ def from_json(kind: type[R], rows: Iterable[Mapping[str, Any]]) -> Records[R]:
             elif key == "gpu_types":
                 flat[key] = tuple(gpus["type"] for gpus in value if gpus["type"])
             elif key.endswith("_time") and value is not None:
-                flat[key] = datetime.fromisoformat(value.replace("Z", "+00:00"))
+                flat[key] = _time(value)
         records.append(kind(*(flat[name] for name in names)))
     return records

@@ -56,12 +56,12 @@ def _ask(command: str, filters: Mapping[str, object], since: str | None = None) 
 
 def jobs(**filters: Unpack[Filters]) -> Records[JobRecord]:
     """Your jobs in the queue, or those that the filters choose, as `slurmtop jobs` lists them."""
-    return from_json(JobRecord, _ask("jobs", filters)["jobs"])
+    return from_json(JobRecord, _ask("jobs", filters), "jobs")
 
 
 def partitions(**filters: Unpack[Filters]) -> Records[PartitionRecord]:
     """How full each partition is, as `slurmtop partitions` counts it."""
-    return from_json(PartitionRecord, _ask("partitions", filters)["partitions"])
+    return from_json(PartitionRecord, _ask("partitions", filters), "partitions")
 
 
 def history(
@@ -73,4 +73,4 @@ def history(
     elif isinstance(since, date):
         since = (since.astimezone() if isinstance(since, datetime) else since).isoformat()
     answer = _ask("history", filters, check.optional(check.text, "since", since))
-    return from_json(PastJobRecord, answer["jobs"])
+    return from_json(PastJobRecord, answer, "jobs")

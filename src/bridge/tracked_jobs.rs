@@ -94,7 +94,7 @@ impl TrackedJobs {
                     .observe(Arc::clone(queue), uptime, |job| self.jobs.contains_key(&job.id));
                 let followed = queue.rows.iter().filter(|job| self.jobs.contains_key(&job.id));
                 self.rest.observe(followed, uptime);
-                let began = answered.steady.saturating_sub(answered.took);
+                let began = answered.steady.saturating_sub(answered.took + answered.age);
                 let covered = self.unseen.extract_if(.., |(_, submitted)| *submitted < began);
                 self.ledger.recall(covered.map(|(job, _)| job).collect(), uptime);
             }

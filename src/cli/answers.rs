@@ -23,7 +23,7 @@ pub async fn jobs(context: &Context, args: &FilterArgs) -> Result<ExitStatus> {
     let jobs =
         noted(context.session.ask(|readings| questions::jobs(&filter, fields, readings)).await?);
     if context.json {
-        json::print(&Snapshot::of_jobs(&jobs))?;
+        context.print_json(&Snapshot::of_jobs(&jobs))?;
     } else {
         print(&jobs_table(&jobs))?;
         note_jobs_that_left(&filter, &jobs);
@@ -47,7 +47,7 @@ fn note_jobs_that_left(filter: &Filter, jobs: &ChosenJobs) {
 pub async fn progress(context: &Context, args: &FilterArgs) -> Result<ExitStatus> {
     let progress = noted(context.session.progress(&context.filter(args).await?).await?);
     if context.json {
-        json::print(&json::health::Progress::new(&progress, context.session.now()))?;
+        context.print_json(&json::health::Progress::new(&progress, context.session.now()))?;
     } else {
         let jobs: Vec<_> =
             progress.jobs.iter().map(|job| (job, progress.health.health(job))).collect();
@@ -62,7 +62,7 @@ pub async fn partitions(context: &Context, args: &FilterArgs) -> Result<ExitStat
     let partitions =
         noted(context.session.ask(|readings| questions::partitions(&filter, readings)).await?);
     if context.json {
-        json::print(&Snapshot::of_partitions(&partitions))?;
+        context.print_json(&Snapshot::of_partitions(&partitions))?;
     } else {
         print(&partitions_table(&partitions))?;
     }
@@ -74,7 +74,7 @@ pub async fn overview(context: &Context, filter: &Filter) -> Result<ExitStatus> 
     let overview =
         noted(context.session.ask(|readings| questions::overview(filter, readings)).await?);
     if context.json {
-        json::print(&Snapshot::of_overview(&overview))?;
+        context.print_json(&Snapshot::of_overview(&overview))?;
         return Ok(ExitStatus::Done);
     }
     if let Some(partitions) = &overview.partitions {
@@ -88,7 +88,7 @@ pub async fn nodes(context: &Context, args: &FilterArgs) -> Result<ExitStatus> {
     let filter = context.filter(args).await?;
     let list = noted(context.session.ask(|readings| questions::nodes(&filter, readings)).await?);
     if context.json {
-        json::print(&answers::Nodes::new(&list))?;
+        context.print_json(&answers::Nodes::new(&list))?;
     } else {
         print(
             &tables::nodes(&list.nodes.rows(), list.jobs_by_node().as_ref())
@@ -103,7 +103,7 @@ pub async fn users(context: &Context, args: &FilterArgs) -> Result<ExitStatus> {
     let holdings =
         noted(context.session.ask(|readings| questions::users(&filter, readings)).await?);
     if context.json {
-        json::print(&answers::Users::new(&holdings))?;
+        context.print_json(&answers::Users::new(&holdings))?;
         return Ok(ExitStatus::Done);
     }
     let me = &context.session.user().name;
@@ -123,7 +123,7 @@ pub async fn free(context: &Context, resources: &ResourceArgs) -> Result<ExitSta
     let room = context.session.ask(|readings| questions::free(&request, readings)).await;
     let room = noted(room.context("cannot tell where there is room")?);
     if context.json {
-        json::print(&answers::Free::new(&room))?;
+        context.print_json(&answers::Free::new(&room))?;
         return Ok(ExitStatus::Done);
     }
     if let Some(line) = describe::free_gpus(&room.survey.gpus) {
@@ -137,7 +137,7 @@ pub async fn limits(context: &Context, all: bool) -> Result<ExitStatus> {
     let session = &context.session;
     let answer = noted(session.ask(questions::limits).await.context("cannot read the limits")?);
     if context.json {
-        json::print(&json::limits::Limits::new(&answer))?;
+        context.print_json(&json::limits::Limits::new(&answer))?;
         return Ok(ExitStatus::Done);
     }
     let extent = if all { Extent::All } else { Extent::Glance };
@@ -150,7 +150,7 @@ pub async fn why(context: &Context, word: Option<&str>) -> Result<ExitStatus> {
     let subject = context.subject(word, Among::All).await?;
     let why = context.session.why(&subject).await?;
     if context.json {
-        json::print(&answers::Why::new(&why))?;
+        context.print_json(&answers::Why::new(&why))?;
     } else {
         print(&output::why::text(&why, Abilities::detect()))?;
     }

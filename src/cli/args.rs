@@ -1,5 +1,8 @@
 //! The command line, as it is typed. The rest of the program sees only validated values.
 
+use std::path::PathBuf;
+use std::time::Duration;
+
 use clap::{Parser, Subcommand};
 
 use super::act::ActArgs;
@@ -12,6 +15,7 @@ use super::launch::{PipelineArgs, RetryArgs, SubmitArgs, SweepArgs};
 use super::logs::LogsArgs;
 use super::options::{GlobalArgs, WatchArgs};
 use super::shell::ShellArgs;
+use crate::model::units::parse_period;
 use crate::request::resources::ResourceArgs;
 
 const EXAMPLES: &str = "\
@@ -129,6 +133,15 @@ pub enum Command {
     Release(ActArgs),
     /// Put jobs that have started back in the queue, by id or by filter
     Requeue(ActArgs),
+    /// For administrators: read the cluster once for all the users of this login node
+    Publish {
+        /// The folder to write, which the site's configuration names under [published]
+        #[arg(value_name = "DIR")]
+        folder: PathBuf,
+        /// Time between polls, such as 10s or 1m [default: 5s]
+        #[arg(long, value_name = "T", value_parser = parse_period)]
+        interval: Option<Duration>,
+    },
     /// Check what works on this cluster, and say what will be missing and why
     Doctor,
     /// Print a completion script
@@ -156,6 +169,28 @@ impl Cli {
             ) => Some(filter),
             Some(Command::History(args)) => Some(&args.filter),
             Some(_) => None,
+        }
+    }
+
+    /// Whether it asks once, and changes nothing.
+    pub(super) fn only_looks(&self) -> bool {
+        match &self.command {
+            Some(Command::Logs(args)) => !args.follow,
+            Some(
+                Command::Jobs { .. }
+                | Command::Partitions(_)
+                | Command::Nodes(_)
+                | Command::Users(_)
+                | Command::History(_)
+                | Command::Free(_)
+                | Command::Limits { .. }
+                | Command::Why { .. }
+                | Command::Check(_)
+                | Command::Runs { .. }
+                | Command::Doctor,
+            ) => true,
+            Some(_) => false,
+            None => !self.watch.until_empty && !self.watch.has_dashboard(self.global.json),
         }
     }
 

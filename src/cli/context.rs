@@ -1,8 +1,9 @@
 //! What every subcommand starts from: the configuration, and a session.
 
-use std::env;
+use std::{env, io};
 
 use anyhow::Result;
+use serde::Serialize;
 
 use super::args::{Cli, Command};
 use super::filter::FilterArgs;
@@ -12,6 +13,8 @@ use crate::insight::questions::Finding;
 use crate::model::error::{BadRequest, bad_request};
 use crate::model::filter::Filter;
 use crate::model::id::JobId;
+use crate::model::units::brief;
+use crate::output::json::{self, Dated, Time};
 use crate::output::note;
 use crate::plan::dask::Manager;
 use crate::query::NoAnswer;
@@ -47,6 +50,7 @@ impl Needs {
                 | Command::Sweep(_)
                 | Command::Pipeline(_)
                 | Command::Retry(_)
+                | Command::Publish { .. }
                 | Command::PythonBridge,
             ) => true,
             _ => cli.filter().is_some_and(FilterArgs::wants_hidden_partitions),
@@ -69,7 +73,29 @@ impl Context {
         let source = open_source(args, &config, &needs)?;
         let session =
             Session::new(source, timing(cli, &config), config.patience).warning_with(note);
+        let session = if cli.only_looks() { session.for_display() } else { session };
         Ok(Self { config, session, json: args.json, site: args.site.clone() })
+    }
+
+    /// Prints an answer as JSON, with the time at which Slurm gave the oldest part of it.
+    pub fn print_json(&self, body: &impl Serialize) -> io::Result<()> {
+        let read_time = self.session.oldest_reading().map(|(time, _)| Time(time));
+        json::print(&Dated { body, read_time })
+    }
+
+    /// Says so, if the floor has made an answer in text older than it looks.
+    pub fn note_age(&self) {
+        if let Some(floor) = self.config.set_floor()
+            && let Some((_, age)) = self.session.oldest_reading()
+            && age.as_secs() > 0
+            && !self.json
+        {
+            note(&format!(
+                "this was read {} ago; min_interval is {} here",
+                brief(age),
+                brief(floor)
+            ));
+        }
     }
 
     pub fn launcher(&self) -> Launcher {
@@ -176,6 +202,7 @@ fn timing(cli: &Cli, config: &Config) -> Timing {
     Timing {
         interval: asked.unwrap_or(config.interval).max(floor),
         floor,
+        is_floor_set: config.set_floor().is_some(),
         keeps_interval: asked.is_some() || config.is_interval_chosen || is_replay,
     }
 }

@@ -12,7 +12,7 @@ use crate::model::error::{BadRequest, bad_request};
 use crate::model::exit_status::ExitStatus;
 use crate::model::units::{MINUTE, Timestamp, parse_time};
 use crate::monitor::history::DEFAULT_SPAN;
-use crate::output::json::{self, answers};
+use crate::output::json::answers;
 use crate::output::{Abilities, describe, print, tables};
 
 #[derive(Debug, Args)]
@@ -68,7 +68,12 @@ pub async fn run(context: &Context, args: &HistoryArgs) -> Result<ExitStatus> {
     // On a terminal the newest belongs at the bottom, beside the prompt.
     jobs.reverse();
     if context.json {
-        json::print(&answers::History::new(&jobs, &causes, history.since, history.unreadable))?;
+        context.print_json(&answers::History::new(
+            &jobs,
+            &causes,
+            history.since,
+            history.unreadable,
+        ))?;
     } else {
         let table =
             tables::history(&jobs, &causes, session.zone(), now).render(Abilities::detect());

@@ -87,6 +87,9 @@ async fn dispatch(cli: &Cli) -> Result<ExitStatus> {
     };
     context.session.finish().await;
     let status = result?;
+    if cli.only_looks() {
+        context.note_age();
+    }
     if let Some(error) = context.session.recording_error() {
         bail!(error);
     }
@@ -114,6 +117,11 @@ async fn subcommand(context: &Context, command: &Command) -> Result<ExitStatus> 
         Command::Why { job } => interruptible(answers::why(context, job.as_deref())).await,
         Command::Check(args) => interruptible(check::run(context, args)).await,
         Command::Doctor => interruptible(answers::doctor(context)).await,
+        Command::Publish { folder, interval } => {
+            let session =
+                context.session.every(interval.unwrap_or(context.session.timing().interval));
+            interruptible(async { session.publish(folder).await.map(|()| ExitStatus::Done) }).await
+        }
         Command::History(args) => interruptible(history::run(context, args)).await,
         Command::Runs { run: Some(id), metric, maximize, minimize, .. } => {
             let order = metric.as_deref().map(|name| runs::order(name, *maximize, *minimize));

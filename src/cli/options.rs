@@ -6,6 +6,7 @@ use std::time::Duration;
 use clap::Args;
 
 use crate::model::units::parse_period;
+use crate::output;
 
 #[derive(Debug, Args)]
 #[command(next_help_heading = "Watching")]
@@ -57,4 +58,10 @@ pub struct GlobalArgs {
     /// Show another cluster [default: $SLURM_CLUSTERS, or the local one]
     #[arg(short = 'M', long, global = true, value_name = "NAME")]
     pub clusters: Option<String>,
+}
+
+impl WatchArgs {
+    pub fn has_dashboard(&self, json: bool) -> bool {
+        output::is_terminal() && !self.plain && !json
+    }
 }

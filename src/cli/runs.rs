@@ -9,7 +9,7 @@ use crate::model::exit_status::ExitStatus;
 use crate::model::id::JobId;
 use crate::output::json::runs::{Run, Runs};
 use crate::output::runs as words;
-use crate::output::{Abilities, dask, graph, health, json, note, print};
+use crate::output::{Abilities, dask, graph, health, note, print};
 use crate::session::questions::{Metrics, RunDetail, Subject};
 use crate::text::printable;
 
@@ -32,7 +32,7 @@ pub async fn list(context: &Context, all: bool) -> Result<ExitStatus> {
             Err(why) => note(&why.to_string()),
         }
     }
-    json::print(&Runs { runs })?;
+    context.print_json(&Runs { runs })?;
     Ok(ExitStatus::Done)
 }
 
@@ -62,7 +62,7 @@ pub async fn show(
     };
     let detail = noted(context.session.run_detail(&id, metrics).await?);
     if context.json {
-        json::print(&Runs { runs: vec![Run::in_full(&detail, order)] })?;
+        context.print_json(&Runs { runs: vec![Run::in_full(&detail, order)] })?;
     } else {
         print(&text(&detail, order))?;
     }
@@ -77,7 +77,7 @@ async fn show_array(
 ) -> Result<ExitStatus> {
     let array = noted(context.session.array_detail(id, metrics).await?);
     if context.json {
-        json::print(&Runs { runs: vec![Run::of_array(&array, order)] })?;
+        context.print_json(&Runs { runs: vec![Run::of_array(&array, order)] })?;
         return Ok(ExitStatus::Done);
     }
     let table = words::tasks(&array, order).render(Abilities::detect());

@@ -1,15 +1,17 @@
 //! Asking once. A question is a function of `Readings`; it is called, what it found missing is
 //! fetched, and it is called again.
 
-use std::sync::Arc;
+use std::collections::HashMap;
+use std::time::Duration;
 
 use tokio::task::JoinSet;
 
 use super::Session;
+use crate::query::batch::OutcomeBatch;
 use crate::query::readings::{Depth, Readings};
+use crate::query::reuse::Reuse;
 use crate::query::store::{Answered, Store, Update};
 use crate::query::{FailureKind, Query};
-use crate::source::Source;
 
 impl Session {
     /// Answers a question from fresh readings.
@@ -49,40 +51,54 @@ impl Session {
 
     /// Asks one query, for a caller that keeps a state of its own in place of a store.
     pub(super) async fn read(&self, query: Query) -> Update {
-        Update { answered: self.source.ask(&query).await, query, fresh_for: None }
+        let answered = self.source.ask(&query, Reuse::within(self.oldest)).await;
+        Update { answered, query, fresh_for: None }
+    }
+
+    /// Gives a good reading that another of the user's processes has taken lately. It asks Slurm nothing.
+    pub async fn recall(&self, query: Query, age: Duration) -> Option<Update> {
+        let answered = self.source.recall(&query, age).await?;
+        Some(Update { query, answered, fresh_for: None })
     }
 
     /// Asks each query once. Those of different kinds are asked at the same time.
     async fn fetch(&self, store: &mut Store, queries: Vec<Query>) {
-        let mut lanes: Vec<Vec<Query>> = Vec::new();
+        let (batches, mut queries) = OutcomeBatch::gather(queries);
+        queries.extend(batches.iter().map(OutcomeBatch::query));
+        let mut calls = JoinSet::new();
+        let mut lanes: HashMap<&str, Vec<Query>> = HashMap::new();
         for query in queries {
-            let is_command = !matches!(query, Query::Local(_));
-            match lanes.iter_mut().find(|lane| is_command && lane[0].shares_lane_with(&query)) {
-                Some(lane) => lane.push(query),
-                None => lanes.push(vec![query]),
+            match query {
+                Query::Local(_) => _ = calls.spawn(self.clone().in_turn(vec![query])),
+                _ => lanes.entry(query.kind()).or_default().push(query),
             }
         }
-        let calls: JoinSet<_> =
-            lanes.into_iter().map(|lane| in_turn(Arc::clone(&self.source), lane)).collect();
+        for lane in lanes.into_values() {
+            calls.spawn(self.clone().in_turn(lane));
+        }
         for update in calls.join_all().await.into_iter().flatten() {
+            for part in batches.iter().flat_map(|batch| batch.parts(&update)) {
+                store.apply(part);
+            }
             store.apply(update);
         }
     }
-}
 
-/// Asks the queries of one lane. An outage is met only once, since each call may take a minute to fail.
-async fn in_turn(source: Arc<Source>, queries: Vec<Query>) -> Vec<Update> {
-    let mut updates: Vec<Update> = Vec::new();
-    for query in queries {
-        let answered = match updates.last().map(|last| &last.answered) {
-            Some(last @ Answered { result: Err(failure), .. })
-                if failure.kind == FailureKind::Outage =>
-            {
-                Answered { result: Err(failure.clone()), ..*last }
-            }
-            _ => source.ask(&query).await,
-        };
-        updates.push(Update { query, answered, fresh_for: None });
+    /// Asks the queries of one lane. An outage is met only once, since each call may take a minute to fail.
+    async fn in_turn(self, queries: Vec<Query>) -> Vec<Update> {
+        let mut updates: Vec<Update> = Vec::new();
+        for query in queries {
+            let update = match updates.last().map(|last| &last.answered) {
+                Some(last @ Answered { result: Err(failure), .. })
+                    if failure.kind == FailureKind::Outage =>
+                {
+                    let answered = Answered { result: Err(failure.clone()), ..*last };
+                    Update { query, answered, fresh_for: None }
+                }
+                _ => self.read(query).await,
+            };
+            updates.push(update);
+        }
+        updates
     }
-    updates
 }

@@ -74,7 +74,7 @@ impl Session {
         follower: &mut impl Follower,
         deadline: Duration,
     ) -> Result<Followed> {
-        let mut poller = Poller::new(self);
+        let mut poller = Poller::new(self).for_a_wait();
         let mut vital = Vital::default();
         loop {
             if self.clock().past_the_end().is_some_and(|past| past > 10 * MINUTE) {

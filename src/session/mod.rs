@@ -7,6 +7,7 @@ mod doctor;
 pub mod edit;
 pub mod follow;
 pub mod poller;
+mod publish;
 pub mod questions;
 pub mod shell;
 mod submit;
@@ -33,6 +34,8 @@ pub struct Session {
     timing: Timing,
     /// How long a log may be silent before its job counts as stalled.
     patience: Patience,
+    /// The oldest reading that will do for a question that is asked once.
+    oldest: Duration,
     warn: Arc<dyn Fn(&str) + Send + Sync>,
 }
 
@@ -40,7 +43,7 @@ impl Session {
     /// Its warnings go only to the debug log, until `warning_with` says otherwise.
     pub fn new(source: Source, timing: Timing, patience: Patience) -> Self {
         let warn = Arc::new(|message: &str| log::warn!("{message}"));
-        Self { source: Arc::new(source), timing, patience, warn }
+        Self { source: Arc::new(source), timing, patience, oldest: Duration::ZERO, warn }
     }
 
     /// The same session, with another way to tell the user what holds their work up.
@@ -53,6 +56,17 @@ impl Session {
         let interval = interval.max(self.timing.floor);
         let timing = Timing { interval, keeps_interval: true, ..self.timing };
         Self { timing, ..self.clone() }
+    }
+
+    /// The same session, for questions whose answers are only shown. Those keep to a floor that is set.
+    pub fn for_display(&self) -> Self {
+        let oldest = if self.timing.is_floor_set { self.timing.floor } else { Duration::ZERO };
+        Self { oldest, ..self.clone() }
+    }
+
+    /// When Slurm gave the oldest of the readings so far, and how old that was as it came.
+    pub fn oldest_reading(&self) -> Option<(Timestamp, Duration)> {
+        self.source.oldest_reading()
     }
 
     pub fn warn(&self, message: &str) {

@@ -8,6 +8,8 @@ use std::time::Duration;
 use tokio::task::JoinSet;
 
 use super::Session;
+use crate::model::units::Timestamp;
+use crate::query::reuse::{Purpose, Reuse};
 use crate::query::schedule::{Schedule, Want};
 use crate::query::store::{Answered, Update};
 use crate::query::{Local, Query};
@@ -22,6 +24,8 @@ pub struct Poller {
     schedule: Schedule,
     calls: JoinSet<(Query, Answered)>,
     last_start: Duration,
+    /// When the wait began, if this serves one.
+    since: Option<Timestamp>,
 }
 
 impl Poller {
@@ -31,7 +35,13 @@ impl Poller {
             schedule: Schedule::new(session.timing),
             calls: JoinSet::new(),
             last_start: Duration::ZERO,
+            since: None,
         }
+    }
+
+    /// Takes no reading of jobs from before now, since one may lack a job that has just been submitted.
+    pub fn for_a_wait(self) -> Self {
+        Self { since: Some(self.source.clock.now()), ..self }
     }
 
     pub fn note_activity(&mut self) {
@@ -66,12 +76,24 @@ impl Poller {
         for query in due {
             self.last_start = now;
             let source = Arc::clone(&self.source);
+            let reuse = self.reuse(&query);
             self.calls.spawn(async move {
-                let answered = source.ask(&query).await;
+                let answered = source.ask(&query, reuse).await;
                 (query, answered)
             });
         }
         next_due
+    }
+
+    fn reuse(&self, query: &Query) -> Reuse {
+        let reuse = self.schedule.reuse(query);
+        if self.since.is_none() || !matches!(query, Query::Jobs(_) | Query::Outcomes(_)) {
+            return reuse;
+        }
+        // What is on screen in a wait is also what ends it.
+        let purpose =
+            if reuse.purpose == Purpose::Display { Purpose::Watch } else { reuse.purpose };
+        Reuse { since: self.since, purpose, ..reuse }
     }
 
     /// Starts each wanted query as it falls due, and returns the next reply, or `None` once the
@@ -105,6 +127,8 @@ impl Poller {
             return Update { query, answered, fresh_for: None };
         }
         let period = self.schedule.finish(&query, answered.took, failure, now, fastrand::f64());
-        Update { query, answered, fresh_for: period.map(|period| period * STALE_AFTER_PERIODS) }
+        self.schedule.note_reading(&query, answered.began(), answered.age);
+        let fresh_for = period.map(|period| answered.age + period * STALE_AFTER_PERIODS);
+        Update { query, answered, fresh_for }
     }
 }

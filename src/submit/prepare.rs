@@ -111,10 +111,41 @@ impl Launcher {
         let mut remembered = self.recent.lock().await;
         // It is put back only after a success, so that a failed reading is not remembered.
         let mut recent = std::mem::take(&mut *remembered);
-        let now = self.session.clock().uptime();
-        if now > recent.since + MINUTE || recent.store.settings().is_none() {
-            recent = Recent { since: now, ..Recent::default() };
+        let began = self.session.now();
+        let uptime = self.session.clock().uptime();
+        if uptime > recent.since + MINUTE || recent.store.settings().is_none() {
+            recent = Recent { since: uptime, ..Recent::default() };
+            self.recall_limits(&mut recent.store).await;
         }
+        let mut prepared = self.prepare_from(&mut recent, work, settings, &origin, &chosen).await;
+        if prepared.is_err() && !self.session.rehearses() && recent.store.has_any_before(began) {
+            // What stood in its way may have been lifted since.
+            recent = Recent { since: uptime, ..Recent::default() };
+            prepared = self.prepare_from(&mut recent, work, settings, &origin, &chosen).await;
+        }
+        if prepared.is_ok() {
+            *remembered = recent;
+        }
+        prepared
+    }
+
+    /// Takes accounting's limits from any of the user's processes that has read them in the last minute.
+    async fn recall_limits(&self, store: &mut Store) {
+        for query in [Query::Qos, Query::Associations(self.session.user().name.clone())] {
+            if let Some(update) = self.session.recall(query, MINUTE).await {
+                store.apply(update);
+            }
+        }
+    }
+
+    async fn prepare_from(
+        &self,
+        recent: &mut Recent,
+        work: &Work,
+        settings: &LaunchSettings,
+        origin: &Origin,
+        chosen: impl Fn(usize, Option<u32>) -> bool,
+    ) -> Result<Prepared> {
         let cluster = self.session.ask_with(&mut recent.store, read_cluster).await?;
         let Planned { mut plan, mut warnings } =
             self.plan(work, settings, &cluster, &mut recent.store).await?;
@@ -133,15 +164,14 @@ impl Launcher {
             warnings,
             most_jobs: cluster.most_jobs,
             has_submit_filter: cluster.has_submit_filter,
-            ..Prepared::of(plan, origin, Arc::clone(&self.caller))
+            ..Prepared::of(plan, origin.clone(), Arc::clone(&self.caller))
         };
         if !prepared.batches.is_empty() {
             prepared.after = Parents::find(&self.session, &settings.after).await?.unfinished()?;
         }
         self.check_cost(&prepared)?;
-        let notices = self.ask_slurm_first(&prepared, &mut recent).await?;
+        let notices = self.ask_slurm_first(&prepared, recent).await?;
         prepared.add_notices(notices);
-        *remembered = recent;
         Ok(prepared)
     }
 

@@ -67,12 +67,12 @@ impl Cautions {
 
 #[cfg(test)]
 mod tests {
-    use std::time::Duration;
 
     use super::*;
     use crate::model::cluster::{ClusterSettings, User};
     use crate::model::filter::Filter;
-    use crate::query::store::{Answered, Update};
+    use crate::query::store::Update;
+    use crate::testing::answered;
     use crate::testing::at;
 
     #[test]
@@ -84,7 +84,7 @@ mod tests {
             ..ClusterSettings::default()
         };
         let result = Ok(settings.into());
-        let answered = Answered { result, at: at(0), steady: Duration::ZERO, took: Duration::ZERO };
+        let answered = answered(result, 0);
         let mut monitor = Monitor::new(Filter::default(), User { name: "alice".into(), uid: 1 });
         monitor.store.apply(Update { query: Query::Settings, answered, fresh_for: None });
         let mut cautions = Cautions::default();

@@ -54,8 +54,8 @@ impl App {
             && scope == Scope::Everyone
             && !self.is_falling_back()
         {
-            for want in &mut wants {
-                want.1 = Pace::Minutely;
+            for want in wants.iter_mut().filter(|want| want.0 == self.monitor.jobs_query()) {
+                want.1 = Pace::Background;
             }
         }
         if overview {

@@ -42,9 +42,11 @@ pub async fn run(
     let session = launcher
         .session
         .warning_with(move |message| warn.send(message.to_owned()).or_log("show a warning"));
+    let poller = Poller::new(&session);
+    let poller = if app.monitor.wait.is_some() { poller.for_a_wait() } else { poller };
     let mut dashboard = Dashboard {
         app,
-        poller: Poller::new(&session),
+        poller,
         launcher: Launcher { session, ..launcher.clone() },
         warnings,
         tasks: JoinSet::new(),

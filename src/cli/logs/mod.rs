@@ -43,7 +43,7 @@ pub struct LogsArgs {
     with_err: bool,
     /// Go on printing until the job ends
     #[arg(short, long)]
-    follow: bool,
+    pub follow: bool,
     /// Show standard error, where it has a file of its own
     #[arg(long)]
     stderr: bool,

@@ -18,9 +18,9 @@ use crate::model::exit_status::ExitStatus;
 use crate::model::filter::Filter;
 use crate::monitor::Monitor;
 use crate::monitor::wait::{Wait, WaitEvent};
+use crate::output::note;
 use crate::output::notify::Notifier;
 use crate::output::waiting::{Printer, linger_hint};
-use crate::output::{self, note};
 use crate::query::NoAnswer;
 use crate::session::follow::{Followed, NO_DEADLINE};
 use crate::session::questions::narrow;
@@ -184,7 +184,7 @@ impl Watch<'_> {
     }
 
     fn has_dashboard(&self) -> bool {
-        output::is_terminal() && !self.args.plain && !self.context.json
+        self.args.has_dashboard(self.context.json)
     }
 
     fn deadline(&self) -> Duration {

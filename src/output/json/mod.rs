@@ -75,6 +75,15 @@ impl Serialize for Time {
     }
 }
 
+/// An answer about the cluster.
+#[derive(Serialize)]
+pub struct Dated<T> {
+    #[serde(flatten)]
+    pub body: T,
+    /// `null` if it needed nothing of Slurm.
+    pub read_time: Option<Time>,
+}
+
 /// A job, wherever one is given.
 #[derive(Debug, Serialize)]
 pub struct Job<'a> {
