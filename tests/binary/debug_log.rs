@@ -39,7 +39,13 @@ fn mode(home: &Home) -> u32 {
 #[test]
 fn it_is_off_by_default_and_when_the_variable_is_empty() {
     let home = with_squeue("exit 1");
-    let files = || fs::read_dir(home.path(".")).unwrap().count();
+    let files = || {
+        fs::read_dir(home.path("."))
+            .unwrap()
+            .flatten()
+            .filter(|entry| entry.file_name() != ".cache")
+            .count()
+    };
     let before = files();
     let plain = home.run(&["jobs"]);
     let empty = Ran::of(home.slurmtop(&["jobs"]).env("SLURMTOP_LOG", ""));

@@ -37,7 +37,7 @@ fn bash_completes_subcommands_and_their_options() {
         );
         Ran::of(Home::new().command("/bin/bash").args(["-c", &script])).exits(0).stdout
     };
-    assert_eq!(complete("p"), "partitions pipeline\n");
+    assert_eq!(complete("p"), "partitions pipeline publish\n");
     assert_eq!(complete("sweep --max-r"), "--max-running\n");
     assert_eq!(complete("jobs --reda"), "--redact\n");
 }
