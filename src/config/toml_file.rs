@@ -5,6 +5,8 @@ use std::path::{Path, PathBuf};
 use serde::de::DeserializeOwned;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue, ValueDeserializer};
+use toml_parser::Source;
+use toml_parser::lexer::TokenKind;
 
 use crate::host::files;
 use crate::model::error::{BadRequest, FilePlace, bad_request};
@@ -54,6 +56,28 @@ impl TomlFile {
         // A line break inside a string must not depend on the editor either.
         let text = text.replace("\r\n", "\n");
         Ok(Self { name, breaks: memchr::memchr_iter(b'\n', text.as_bytes()).collect(), text })
+    }
+
+    /// Finds where a list has more than `most` values, without the memory that parsing them takes.
+    pub fn check_lists(&self, most: u64) -> Result<(), BadRequest> {
+        let mut commas = 0;
+        for token in Source::new(&self.text).lex() {
+            commas += u64::from(token.kind() == TokenKind::Comma);
+            if commas > most {
+                let problem = format!("its lists have more than {most} values, which is the limit");
+                return Err(BadRequest::from(problem).at(self.place(token.span().start())));
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether the word stands anywhere as a key, or in the heading of a table.
+    pub fn may_have_key(&self, key: &str) -> bool {
+        let source = Source::new(&self.text);
+        let is_key = |token| {
+            source.get(token).is_some_and(|raw| raw.as_str().trim_matches(['"', '\'']) == key)
+        };
+        source.lex().any(is_key)
     }
 
     fn line(&self, offset: usize) -> usize {

@@ -31,8 +31,10 @@ pub struct PipelineRequest {
 
 /// Whether a file has nodes, which a sweep's file never has.
 pub fn is_pipeline(path: &Path) -> bool {
-    TomlFile::open(path)
-        .is_ok_and(|file| file.table().is_ok_and(|top| top.get_ref().contains_key("node")))
+    TomlFile::open(path).is_ok_and(|file| {
+        file.may_have_key("node")
+            && file.table().is_ok_and(|top| top.get_ref().contains_key("node"))
+    })
 }
 
 impl PipelineRequest {

@@ -7,10 +7,14 @@ use clap::Args;
 
 use super::pipeline::{PipelineRequest, is_pipeline};
 use super::words;
-use crate::config::toml_file;
+use crate::config::toml_file::{self, TomlFile};
 use crate::model::error::bad_request;
+use crate::plan::MOST_JOBS;
 use crate::plan::settings::LaunchSettings;
 use crate::plan::values::Param;
+
+/// No sweep that is within the limit on jobs comes near this.
+const MOST_VALUES: u64 = 2 * MOST_JOBS;
 
 /// The options of `slurmtop sweep` that say what to run.
 #[derive(Debug, Args)]
@@ -63,6 +67,10 @@ impl SweepRequest {
             ..self.settings.clone()
         };
         let Some(path) = &self.file else { return Ok(given) };
+        // A file that cannot be read is told of below, with its option.
+        if let Ok(file) = TomlFile::open(path) {
+            file.check_lists(MOST_VALUES)?;
+        }
         Ok(toml_file::read_for_option::<LaunchSettings>(path, "file")?.overridden_by(given))
     }
 }
@@ -105,6 +113,17 @@ mod tests {
         fs::write(&file, "gpus = 1\ngpu_tpye = 'a100'").unwrap();
         let problem = refusal(&["--file", file.to_str().unwrap()]);
         assert_eq!((problem.option, problem.place), (None, Some(FilePlace { file, line: 2 })));
+    }
+
+    #[test]
+    fn a_list_that_no_sweep_can_have_is_refused_before_it_is_parsed() {
+        let folder = TempDir::new().unwrap();
+        let file = folder.path().join("sweep.toml");
+        // The list is never closed, which parsing would have found.
+        fs::write(&file, format!("[params]\na = [{}", "1,".repeat(300_000))).unwrap();
+        let problem = refusal(&["--file", file.to_str().unwrap()]);
+        assert!(problem.message.contains("more than 200000 values"), "{problem}");
+        assert_eq!(problem.place, Some(FilePlace { file, line: 2 }));
     }
 
     #[test]
