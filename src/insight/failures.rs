@@ -70,17 +70,9 @@ impl<'a> Member<'a> {
         Self::with_traits(job, Vec::new())
     }
 
-    /// Lists the jobs of a run. Nodes that were skipped are not failures of their own.
+    /// Lists the jobs of a run.
     pub fn of_run(status: &'a RunStatus) -> Vec<Self> {
-        if status.run.header.plan.dask().is_some() {
-            return Vec::new();
-        }
-        status
-            .items
-            .iter()
-            .filter(|item| item.skipped_for.is_none())
-            .filter_map(|item| Self::of_item(item, status))
-            .collect()
+        items_of_run(status).filter_map(|item| Self::of_item(item, status)).collect()
     }
 
     fn of_item(item: &'a RunItem, status: &'a RunStatus) -> Option<Self> {
@@ -108,6 +100,17 @@ impl<'a> Member<'a> {
     pub fn has_failed(&self) -> bool {
         self.job.phase() == Phase::Failed
     }
+}
+
+/// The jobs of a run that may have a cause of their own.
+pub fn jobs_of_run(status: &RunStatus) -> impl Iterator<Item = &Job> {
+    items_of_run(status).filter_map(RunItem::job)
+}
+
+/// Nodes that were skipped are not failures of their own, and nor are Dask's workers.
+fn items_of_run(status: &RunStatus) -> impl Iterator<Item = &RunItem> {
+    let is_dask = status.run.header.plan.dask().is_some();
+    status.items.iter().filter(move |item| !is_dask && item.skipped_for.is_none())
 }
 
 /// The jobs that failed of one cause.

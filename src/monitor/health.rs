@@ -80,7 +80,7 @@ impl ProbedJob {
             started: job.started,
             is_restarted: detail.is_some_and(|detail| detail.restarts > Some(0)),
             command: line.map(|line| JobCommand {
-                line: line.clone(),
+                line: line.to_string(),
                 submitted: job.submitted,
                 is_array: job.id.is_array(),
             }),

@@ -170,6 +170,23 @@ pub fn skipped(status: &RunStatus) -> Vec<String> {
     status.items.chunk_by(|left, right| left.spec == right.spec).filter_map(line).take(10).collect()
 }
 
+/// Counts the failures whose causes are known, while `left` more are still being looked into.
+pub fn by_cause_so_far(groups: &[FailureGroup], left: u64) -> Option<String> {
+    let counted: u64 = groups.iter().map(|group| group.count).sum();
+    if counted + left <= 1 {
+        return None;
+    }
+    // What the first few have in common, the rest may not.
+    let counts: Vec<String> =
+        groups.iter().map(|group| format!(" {} {}", group.count, group.cause.label)).collect();
+    let colon = if counts.is_empty() { "" } else { ":" };
+    Some(format!(
+        "Still counting causes, {counted} of {} so far{colon}{}",
+        counted + left,
+        counts.join(",")
+    ))
+}
+
 /// Counts failures by cause, if more than one job failed. With several causes and a `run`, it
 /// also says how to retry one group.
 pub fn by_cause(groups: &[FailureGroup], run: Option<&str>) -> Option<String> {

@@ -10,6 +10,7 @@ use super::cautions::Cautions;
 use super::editing::EditLine;
 use super::form::Form;
 use super::jobs::JobList;
+use super::jobs::index::Listed;
 use super::log_view::LogView;
 use super::partition_list::PartitionList;
 use super::table::state::Sheet;
@@ -116,6 +117,8 @@ pub struct App {
     pub page: Option<Page>,
     pub overlay: Option<Overlay>,
     pub jobs: JobList,
+    /// The list for the reply that is about to be applied, if it has been made ahead.
+    pub next_list: Option<Listed>,
     pub partitions: PartitionList,
     pub views: Views,
     pub answers: Answers,
@@ -152,6 +155,7 @@ impl App {
             page: None,
             overlay: None,
             jobs: JobList::default(),
+            next_list: None,
             partitions: PartitionList::default(),
             answers: Answers::default(),
             cautions: Cautions::default(),

@@ -9,8 +9,10 @@ use super::app::{App, ClickTarget, Overlay, Page, usage_queries};
 use super::runs_view::CellValue;
 use super::view::{Pane, View};
 use super::views::Views;
+use crate::insight::failures::Causes;
 use crate::model::filter::{Owner, Scope};
 use crate::model::job::Job;
+use crate::model::listing::Listing;
 use crate::model::state::JobState;
 use crate::monitor::Monitor;
 use crate::monitor::health::timed_out;
@@ -20,6 +22,7 @@ use crate::query::readings::{Depth, Readings};
 use crate::query::schedule::{Pace, Want};
 use crate::query::store::Update;
 use crate::query::{ANY_TEXT, Local, Query};
+use crate::session::Session;
 
 /// How long the use of shared limits still explains a job, once only the header asks for it.
 const SHARED_USE_LASTS: Duration = Duration::from_secs(120);
@@ -152,9 +155,20 @@ impl App {
             self.rebuild_view();
         } else if self.view == View::History && self.views.causes_need(&query) {
             self.views.find_causes(&self.monitor, self.now, self.zone);
-        } else if self.view == View::Runs && matches!(query, Query::Local(Local::Log(_))) {
-            self.views.runs.find_causes(&self.monitor, self.now, self.zone);
         }
+    }
+
+    /// Gives the search for the next causes that the Runs view lacks, if it lacks any.
+    pub fn seek_causes(&self, session: &Session) -> Option<impl Future<Output = Causes> + use<>> {
+        if self.view != View::Runs {
+            return None;
+        }
+        let jobs = self.views.runs.next_failures();
+        if jobs.is_empty() {
+            return None;
+        }
+        let (session, store) = (session.for_display(), self.monitor.store.clone());
+        Some(async move { session.causes(&Vec::from_iter(&jobs), store).await })
     }
 
     /// Whether the jobs have been answered, and the partitions too if they are on screen.
@@ -177,8 +191,18 @@ impl App {
     }
 
     pub fn list_jobs(&mut self) {
-        let Monitor { me, ledger, .. } = &self.monitor;
+        let me = &self.monitor.me;
         let queue = self.monitor.store.jobs(&self.scope()).cloned().unwrap_or_default();
+        self.partitions.note_own(queue.rows.iter().filter(|job| Owner::Me.owns(job, me)));
+        match self.next_list.take() {
+            Some(listed) => self.jobs.show_listed(|| listed),
+            None => self.index_jobs(queue),
+        }
+        self.renew_shown_job();
+    }
+
+    fn index_jobs(&mut self, queue: Arc<Listing<Job>>) {
+        let Monitor { me, ledger, .. } = &self.monitor;
         let mut departed: Vec<Job> = ledger.departed().cloned().collect();
         // The ledger may follow a newer reading than the one listed, in which a job is still queued.
         if !departed.is_empty()
@@ -187,7 +211,6 @@ impl App {
             let listed: HashSet<_> = queue.rows.iter().map(|job| job.id.key()).collect();
             departed.retain(|job| !listed.contains(&job.id.key()));
         }
-        self.partitions.note_own(queue.rows.iter().filter(|job| Owner::Me.owns(job, me)));
         let everything = self.is_falling_back();
         let filter = self.filter.among(queue.rows.iter().chain(&departed), me);
         let waited_for = |job: &Job| {
@@ -196,6 +219,10 @@ impl App {
         };
         self.jobs
             .show(queue, departed, |job| everything || filter.matches(job, me) || waited_for(job));
+    }
+
+    /// Gives the job on a page its latest row.
+    fn renew_shown_job(&mut self) {
         let shown: Option<&mut Job> = match &mut self.page {
             Some(Page::Detail { job, .. } | Page::Chart { job, .. } | Page::Usage { job }) => {
                 Some(job)
@@ -246,7 +273,7 @@ impl App {
             }
         }
         if in_runs_view {
-            self.views.runs.find_causes(&self.monitor, self.now, self.zone);
+            self.views.runs.arrange(&self.monitor);
         }
     }
 }

@@ -11,13 +11,16 @@ use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 
 use super::App;
+use super::groundwork::Groundwork;
 use super::tasks::Done;
 use super::terminal::Screen;
 use super::update::Effect;
 use crate::config::Config;
 use crate::host::debug_log::OrLog;
 use crate::host::signals::ExitSignals;
+use crate::insight::failures::Causes;
 use crate::model::exit_status::ExitStatus;
+use crate::model::filter::Scope;
 use crate::model::job::Job;
 use crate::monitor::Monitor;
 use crate::output::notify::Notifier;
@@ -50,6 +53,8 @@ pub async fn run(
         launcher: Launcher { session, ..launcher.clone() },
         warnings,
         tasks: JoinSet::new(),
+        causes: JoinSet::new(),
+        indexing: JoinSet::new(),
         signals: ExitSignals::listen_with_hangup()?,
         screen: Screen::open(config)?,
     };
@@ -67,6 +72,10 @@ struct Dashboard {
     launcher: Launcher,
     warnings: mpsc::UnboundedReceiver<String>,
     tasks: JoinSet<Done>,
+    /// At most one search for the causes of failures.
+    causes: JoinSet<Causes>,
+    /// At most one large reading, on its way to the screen. No other reply is taken meanwhile.
+    indexing: JoinSet<(Update, Groundwork)>,
     signals: ExitSignals,
     screen: Screen,
 }
@@ -99,6 +108,11 @@ impl Dashboard {
             // The ages on screen count in seconds.
             let next_second = Duration::from_secs(clock.uptime().as_secs() + 1);
             let wants = self.app.wants();
+            if self.causes.is_empty()
+                && let Some(search) = self.app.seek_causes(&session)
+            {
+                self.causes.spawn(search);
+            }
             tokio::select! {
                 event = self.screen.next_event() => if let Break(status) = self.handle_all(event).await? {
                     return Ok(Some(status));
@@ -113,11 +127,28 @@ impl Dashboard {
                     self.app.finish(done);
                     self.poller.refresh_jobs();
                 }
-                update = self.poller.next(&wants, next_second.min(deadline)) => if let Some(update) = update {
-                    self.apply(update, &session);
+                Some(Ok(causes)) = self.causes.join_next() => self.app.views.runs.causes.extend(causes),
+                Some(Ok((update, groundwork))) = self.indexing.join_next() => self.apply_large(update, groundwork, &session),
+                update = self.poller.next(&wants, next_second.min(deadline)), if self.indexing.is_empty() => if let Some(update) = update {
+                    self.receive(update, &session);
                 },
             }
         }
+    }
+
+    fn receive(&mut self, update: Update, session: &Session) {
+        match self.app.groundwork_for(&update, session.clock().uptime()) {
+            Some(work) => _ = self.indexing.spawn_blocking(|| (update, work())),
+            None => self.apply(update, session),
+        }
+    }
+
+    fn apply_large(&mut self, update: Update, groundwork: Groundwork, session: &Session) {
+        // Freeing the reading that this one replaces takes long too.
+        let earlier = self.app.monitor.store.jobs(&Scope::Everyone).cloned();
+        self.app.take_groundwork(groundwork);
+        self.apply(update, session);
+        tokio::task::spawn_blocking(|| drop(earlier));
     }
 
     fn apply(&mut self, update: Update, session: &Session) {

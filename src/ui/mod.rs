@@ -10,6 +10,7 @@ mod draw;
 mod editing;
 mod event_loop;
 mod form;
+mod groundwork;
 mod jobs;
 mod keys;
 mod limits_view;

@@ -5,11 +5,12 @@ use std::collections::HashSet;
 use super::marks::Marks;
 use super::table::cursor::Cursor;
 use super::table::state::Sheet;
-use crate::insight::failures::{self, Causes, Member};
+use crate::insight::failures::{self, Causes};
 use crate::insight::health::{Health, MetricOrder};
 use crate::insight::questions::{self, ListedRun};
 use crate::insight::run::{RunItem, RunStatus};
 use crate::model::job::Job;
+use crate::model::state::Phase;
 use crate::model::units::{Timestamp, Zone};
 use crate::monitor::Monitor;
 use crate::output::runs;
@@ -21,7 +22,8 @@ use crate::query::{Failure, FailureKind};
 use crate::query::{Local, Query};
 
 const LISTED: usize = 15;
-const CAUSES_AT_A_TIME: usize = 8;
+/// The count on screen moves on by this many failures at a time.
+const CAUSES_AT_A_TIME: usize = 256;
 
 /// What the cells of the grid show.
 #[derive(Debug, Default, Clone, PartialEq, Eq)]
@@ -59,8 +61,6 @@ pub struct RunsView {
     order: Vec<usize>,
     pub marks: Marks,
     pub causes: Causes,
-    /// What the next few causes need.
-    logs_asked: Vec<Query>,
 }
 
 impl RunsView {
@@ -140,31 +140,15 @@ impl RunsView {
         Some(order)
     }
 
-    /// Finds the causes of the selected run's failures, a few at a time.
-    pub fn find_causes(&mut self, monitor: &Monitor, now: Timestamp, zone: Zone) {
-        let mut found = Vec::new();
-        let mut asked = Vec::new();
-        let mut open = 0;
-        let members = self.selected().map(Member::of_run).unwrap_or_default();
-        for member in members
-            .iter()
-            .filter(|member| member.has_failed() && !self.causes.contains_key(&member.job.id))
-        {
-            let readings = Readings::new(&monitor.store, &monitor.me, now, zone, Depth::Glance);
-            let cause = failures::cause(member.job, &readings);
-            if !readings.is_incomplete() {
-                found.push((member.job.id.clone(), cause));
-                continue;
-            }
-            asked.extend(readings.asked());
-            open += 1;
-            if open == CAUSES_AT_A_TIME {
-                break;
-            }
-        }
-        self.causes.extend(found);
-        self.logs_asked = asked;
-        self.arrange(monitor);
+    /// The selected run's failures whose causes have yet to be found.
+    pub fn without_cause(&self) -> impl Iterator<Item = &Job> {
+        let jobs = self.selected().into_iter().flat_map(failures::jobs_of_run);
+        jobs.filter(|job| job.phase() == Phase::Failed && !self.causes.contains_key(&job.id))
+    }
+
+    /// The next of those to look into.
+    pub fn next_failures(&self) -> Vec<Job> {
+        self.without_cause().take(CAUSES_AT_A_TIME).cloned().collect()
     }
 
     pub fn item(&self) -> Option<&RunItem> {
@@ -182,11 +166,7 @@ impl RunsView {
             Query::Outcomes(_) => Pace::Rarely,
             _ => pace(query),
         };
-        self.asked
-            .iter()
-            .chain(&self.logs_asked)
-            .map(|query| Want(query.clone(), pace(query)))
-            .collect()
+        self.asked.iter().map(|query| Want(query.clone(), pace(query))).collect()
     }
 
     pub fn rebuild(&mut self, monitor: &Monitor, now: Timestamp, zone: Zone) {

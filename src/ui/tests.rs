@@ -69,6 +69,9 @@ impl Scene {
         let until = self.session.clock().uptime() + Duration::from_secs(seconds);
         loop {
             self.screen();
+            while let Some(search) = self.app.seek_causes(&self.session) {
+                self.app.views.runs.causes.extend(search.await);
+            }
             let Some(update) = self.poller.next(&self.app.wants(), until).await else {
                 return self;
             };

@@ -140,7 +140,7 @@ impl<'a> RunJob<'a> {
         let planned = PlannedJob {
             id: Some(job.id.to_string()),
             name: &job.name,
-            command: command.map_or("", String::as_str),
+            command: command.map_or("", |command| command),
             params: BTreeMap::new(),
             partition: Some(&job.partition),
             gpus: job.resources.gpus,

@@ -10,7 +10,7 @@ use crate::model::listing::Listing;
 use crate::monitor::health::HealthTracker;
 use crate::query::readings::{Depth, Readings};
 use crate::query::store::Store;
-use crate::query::{Failure, Query};
+use crate::query::{Failure, Local, Query};
 use crate::session::Session;
 use crate::text;
 
@@ -114,13 +114,24 @@ impl Session {
     pub async fn failures(&self, members: &[Member<'_>]) -> Vec<FailureGroup> {
         let failed: Vec<&Job> =
             members.iter().filter(|member| member.has_failed()).map(|member| member.job).collect();
+        failures::groups(members, &self.causes(&failed, Store::default()).await)
+    }
+
+    /// Finds why each of these jobs failed. What `store` holds is not asked for again.
+    pub async fn causes(&self, failed: &[&Job], mut store: Store) -> Causes {
         let mut causes = Causes::new();
         for jobs in failed.chunks(LOGS_AT_A_TIME) {
+            store.retain(|query| {
+                !matches!(
+                    query,
+                    Query::Local(Local::Log(_) | Local::SeenLogs(_) | Local::FilesLike(_))
+                )
+            });
             let find = |readings: &Readings<'_>| -> Vec<_> {
                 jobs.iter().map(|job| (job.id.clone(), failures::cause(job, readings))).collect()
             };
-            causes.extend(self.ask_to(Depth::Glance, &mut Store::default(), find).await);
+            causes.extend(self.ask_to(Depth::Glance, &mut store, find).await);
         }
-        failures::groups(members, &causes)
+        causes
     }
 }

@@ -109,6 +109,10 @@ impl JobList {
     }
 
     fn count_marks(&mut self) {
+        if self.marks.is_empty() {
+            self.marked_count = 0;
+            return;
+        }
         let parts = self.listed.jobs().filter_map(|job| self.marks.part_of(job));
         self.marked_count = parts.map(|id| u64::from(id.job_count())).sum();
     }
@@ -147,11 +151,15 @@ impl JobList {
         departed: Vec<Job>,
         keep: impl Fn(&Job) -> bool,
     ) {
+        self.show_listed(|| Listed::new(queue, departed, keep));
+    }
+
+    pub fn show_listed(&mut self, make: impl FnOnce() -> Listed) {
         let anchor = self.anchor();
         // The earlier reading is dropped first, so that there is never more than one index in memory.
         self.listed = Listed::default();
         self.rows = Vec::new();
-        self.listed = Listed::new(queue, departed, keep);
+        self.listed = make();
         self.unfolded.retain(|&base| !self.listed.family(base).is_empty());
         self.count_marks();
         self.rebuild(anchor);

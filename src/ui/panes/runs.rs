@@ -93,7 +93,11 @@ fn draw_dask(buffer: &mut Buffer, area: Rect, status: &RunStatus, theme: &Theme)
 /// Counts the run's failures by cause in the top of `area`, and returns the rest.
 fn draw_causes(buffer: &mut Buffer, area: Rect, status: &RunStatus, app: &App) -> Rect {
     let groups = failures::groups(&Member::of_run(status), &app.views.runs.causes);
-    let Some(text) = runs::by_cause(&groups, None) else {
+    let text = match app.views.runs.without_cause().count() as u64 {
+        0 => runs::by_cause(&groups, None),
+        left => runs::by_cause_so_far(&groups, left),
+    };
+    let Some(text) = text else {
         return area;
     };
     let lines =
