@@ -120,7 +120,7 @@ pub async fn users(context: &Context, args: &FilterArgs) -> Result<ExitStatus> {
 
 pub async fn free(context: &Context, resources: &ResourceArgs) -> Result<ExitStatus> {
     let request = resources.to_request()?;
-    let room = context.session.ask(|readings| questions::free(&request, readings)).await;
+    let room = context.session.ask(|readings| questions::free_at_once(&request, readings)).await;
     let room = noted(room.context("cannot tell where there is room")?);
     if context.json {
         context.print_json(&answers::Free::new(&room))?;

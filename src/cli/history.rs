@@ -13,7 +13,7 @@ use crate::model::exit_status::ExitStatus;
 use crate::model::units::{MINUTE, Timestamp, parse_time};
 use crate::monitor::history::DEFAULT_SPAN;
 use crate::output::json::answers;
-use crate::output::{Abilities, describe, print, tables};
+use crate::output::{Abilities, describe, print, table, tables};
 
 #[derive(Debug, Args)]
 pub struct HistoryArgs {
@@ -75,9 +75,9 @@ pub async fn run(context: &Context, args: &HistoryArgs) -> Result<ExitStatus> {
             history.unreadable,
         ))?;
     } else {
-        let table =
-            tables::history(&jobs, &causes, session.zone(), now).render(Abilities::detect());
-        print(&format!("{table}{}\n", describe::history_total(&jobs)))?;
+        let (columns, row) = tables::history_layout(&jobs, &causes, session.zone(), now);
+        table::print_in_pieces(columns, &jobs, row, Abilities::detect())?;
+        print(&format!("{}\n", describe::history_total(&jobs)))?;
     }
     Ok(if history.shortened { ExitStatus::Trouble } else { ExitStatus::Done })
 }

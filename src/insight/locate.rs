@@ -46,7 +46,7 @@ pub fn log_file(job: &Job, stream: Stream, readings: &Readings<'_>) -> Result<Lo
         return Err(NoLog::InFirstComponent(job.id.base));
     }
     let detail = readings.detail(job).ok_or(NoLog::PathUnknown)?;
-    let known = detail.logs.clone().or_else(|| patterns_seen(job, detail, readings));
+    let known = detail.logs.as_deref().cloned().or_else(|| patterns_seen(job, detail, readings));
     let guessed = known.is_none();
     let patterns = known.unwrap_or_else(|| guess(job, detail, readings));
     let resolve =

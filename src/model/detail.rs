@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::cluster::Metering;
 use super::id::JobId;
+use super::interned::Interned;
 use super::job::Job;
 use super::units::{Bytes, Timestamp};
 use super::usage::GpuLoad;
@@ -16,24 +17,24 @@ use super::usage::GpuLoad;
 pub struct Detail {
     pub work_dir: PathBuf,
     /// `None` where the source does not say: accounting, before 24.05.
-    pub logs: Option<LogPatterns>,
+    pub logs: Option<Box<LogPatterns>>,
     /// Slurm's unique id for this start of the job, from 25.11. A log may be named for it.
-    pub sluid: Option<String>,
-    pub command: Option<String>,
+    pub sluid: Option<Interned>,
+    pub command: Option<Interned>,
     /// What was asked for, in Slurm's notation. The allocation may be larger.
-    pub request: Option<String>,
+    pub request: Option<Interned>,
     /// Slurm may allocate more: all the threads of each core, or whole nodes.
     pub asked_cpus: Option<u32>,
     pub cpus_per_task: Option<u32>,
-    pub comment: Option<String>,
-    pub submit_line: Option<String>,
-    pub dependencies: Option<Dependencies>,
-    pub constraint: Option<String>,
+    pub comment: Option<Interned>,
+    pub submit_line: Option<Interned>,
+    pub dependencies: Option<Box<Dependencies>>,
+    pub constraint: Option<Interned>,
     /// The nodes that it must have, as a host list.
-    pub named_nodes: Option<String>,
-    pub reservation: Option<String>,
+    pub named_nodes: Option<Interned>,
+    pub reservation: Option<Interned>,
     /// As they were asked for, such as `matlab:2`.
-    pub licenses: Option<String>,
+    pub licenses: Option<Interned>,
     /// The time limit that Slurm may lower its own to.
     pub least_time: Option<Duration>,
     /// Its memory for each node or for each CPU; the queue does not say which.

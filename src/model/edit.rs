@@ -78,7 +78,9 @@ impl Change {
             (Self::Partitions(_), _) => Some(job.partition.to_string()),
             (Self::Qos(_), _) => job.qos.as_ref().map(ToString::to_string),
             (Self::Account(_), _) => job.account.as_ref().map(ToString::to_string),
-            (Self::Reservation(_), _) => detail.and_then(|detail| detail.reservation.clone()),
+            (Self::Reservation(_), _) => {
+                detail.and_then(|detail| detail.reservation.as_deref()).map(str::to_owned)
+            }
             (Self::MemoryPerNode(_) | Self::MemoryPerCpu(_), _) => {
                 Some(self.memory_of(job, memory))
             }

@@ -45,9 +45,9 @@ impl Birth<'_> {
         });
         let detail = Detail {
             work_dir: self.work_dir.to_owned(),
-            logs,
-            command: Some(self.script.display().to_string()),
-            comment: Some(self.tag.to_owned()),
+            logs: logs.map(Box::new),
+            command: Some(self.script.display().to_string().into()),
+            comment: Some(self.tag.into()),
             submitted_within: Some((
                 self.asked.trunc_subsecs(0) - CLOCK_SKEW,
                 answered + CLOCK_SKEW,
@@ -329,7 +329,7 @@ mod tests {
     fn a_job_in_disguise_still_writes_the_log_that_it_was_given() {
         let writing = |mut job: Job, log: &str| {
             job.detail.get_or_insert_default().logs =
-                Some(LogPatterns { stdout: Some(log.into()), stderr: None });
+                Some(Box::new(LogPatterns { stdout: Some(log.into()), stderr: None }));
             job
         };
         let launched = writing(launched(), "/w/slurm/log/train_%j.out");

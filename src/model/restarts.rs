@@ -14,24 +14,28 @@ use super::units::between;
 const LONGEST_CLEAN_UP: Duration = Duration::from_secs(3600);
 
 /// Joins the records of each job, which must be in order.
-pub fn join_all(records: Vec<Job>) -> Vec<Job> {
-    let mut jobs: Vec<Job> = Vec::with_capacity(records.len());
+pub fn join_all(mut jobs: Vec<Job>) -> Vec<Job> {
     let mut interrupted: HashMap<JobId, usize> = HashMap::new();
-    for mut record in records {
-        let mut place = jobs.len();
-        if let Some(earlier) = interrupted.remove(&record.id)
-            && goes_on_from(&jobs[earlier], &record)
+    // The list is compacted where it is, since it may fill most of the memory in use.
+    let mut kept = 0;
+    for index in 0..jobs.len() {
+        let mut place = kept;
+        if let Some(earlier) = interrupted.remove(&jobs[index].id)
+            && goes_on_from(&jobs[earlier], &jobs[index])
         {
-            std::mem::swap(&mut jobs[earlier], &mut record);
+            jobs.swap(earlier, index);
+            let record = std::mem::replace(&mut jobs[index], Job::unknown(JobId::whole(0)));
             join(&mut jobs[earlier], record);
             place = earlier;
         } else {
-            jobs.push(record);
+            jobs.swap(kept, index);
+            kept += 1;
         }
         if may_go_on(&jobs[place]) {
             interrupted.insert(jobs[place].id.clone(), place);
         }
     }
+    jobs.truncate(kept);
     jobs
 }
 

@@ -1,18 +1,19 @@
 //! Finished jobs from accounting. After the first call, only the time since the last one is asked for.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
+use std::ops::Range;
+use std::sync::Arc;
 use std::time::Duration;
 
 use crate::model::filter::Scope;
 use crate::model::identity::submit_times;
 use crate::model::job::Job;
-use crate::model::listing::Listing;
 use crate::model::restarts;
 use crate::model::state::JobState;
 use crate::model::units::{MINUTE, Timestamp, between};
 use crate::query::schedule::rest_after;
 use crate::query::store::{Reading, Update};
-use crate::query::{FailureKind, Query};
+use crate::query::{Answer, FailureKind, Query};
 
 pub const DEFAULT_SPAN: Duration = Duration::from_secs(7 * 86_400);
 /// Records arrive late, so each call looks back this far before the previous one.
@@ -29,8 +30,8 @@ pub struct History {
     pub shortened: bool,
     pub reading: Reading,
     pub unreadable: usize,
-    /// By raw id and time of submission, since ids are reused.
-    jobs: BTreeMap<(u32, Option<Timestamp>), Job>,
+    /// In order of `key`. A plain list takes half the room of a tree.
+    jobs: Vec<Job>,
     answered_at: Option<Timestamp>,
     pause: Duration,
     /// When the steady clock began, by the time of day as it last stood.
@@ -45,7 +46,7 @@ impl History {
             shortened: false,
             reading: Reading::default(),
             unreadable: 0,
-            jobs: BTreeMap::new(),
+            jobs: Vec::new(),
             answered_at: None,
             pause: MINUTE,
             began: None,
@@ -83,7 +84,7 @@ impl History {
     }
 
     /// Takes a reply. Returns whether the span was refused, and a shorter one is now due.
-    pub fn apply(&mut self, update: Update, now: Timestamp) -> bool {
+    pub fn apply(&mut self, mut update: Update, now: Timestamp) -> bool {
         let Query::History(scope, since) = &update.query else {
             return false;
         };
@@ -100,30 +101,43 @@ impl History {
             return true;
         }
         self.pause = rest_after(update.answered.took).max(MINUTE);
-        self.reading.apply(update.answered, update.fresh_for.map(|_| 3 * self.pause));
-        if self.reading.error.is_none()
-            && let Some(listing) = self.reading.value::<Listing<Job>>().cloned()
-        {
-            for job in &listing.rows {
-                self.add(job.clone());
-            }
+        if let Ok(Answer::Jobs(listing)) = &mut update.answered.result {
             // What an earlier call lost is still missing.
             self.unreadable = self.unreadable.max(listing.unreadable());
+            self.add(std::mem::take(&mut Arc::make_mut(listing).rows));
             self.answered_at = Some(now);
         }
+        self.reading.apply(update.answered, update.fresh_for.map(|_| 3 * self.pause));
         false
     }
 
-    /// Takes a reading of a job, in place of what earlier calls gave for it.
-    fn add(&mut self, mut job: Job) {
-        while let Some((&key, known)) =
-            self.jobs.range((job.raw_id, None)..=(job.raw_id, job.submitted)).next_back()
-            && restarts::are_of_one_job(known, &job)
-            && let Some(known) = self.jobs.remove(&key)
-        {
-            restarts::join(&mut job, known);
+    /// Takes readings of jobs, in place of what earlier calls gave for them.
+    fn add(&mut self, mut jobs: Vec<Job>) {
+        let mut is_replaced = vec![false; self.jobs.len()];
+        for job in &mut jobs {
+            for index in self.up_to(job).rev() {
+                if !restarts::are_of_one_job(&self.jobs[index], job) {
+                    break;
+                }
+                restarts::join(job, self.jobs[index].clone());
+                is_replaced[index] = true;
+            }
         }
-        self.jobs.insert((job.raw_id, job.submitted), job);
+        let mut is_replaced = is_replaced.into_iter();
+        self.jobs.retain(|_| is_replaced.next() != Some(true));
+        if self.jobs.is_empty() {
+            self.jobs = jobs;
+        } else {
+            self.jobs.append(&mut jobs);
+        }
+        self.jobs.sort_unstable_by_key(key);
+        self.jobs.dedup_by_key(|job| key(job));
+    }
+
+    /// Where the jobs are that have this one's raw id, and were submitted no later.
+    fn up_to(&self, job: &Job) -> Range<usize> {
+        let first = self.jobs.partition_point(|known| known.raw_id < job.raw_id);
+        first..self.jobs.partition_point(|known| key(known) <= key(job))
     }
 
     /// Gives the queries for the records that a span may leave out: a requeued job's runs from
@@ -135,16 +149,15 @@ impl History {
             is_from_before || (restarts::may_go_on(job) && job.state != JobState::Timeout)
         };
         let ids: BTreeSet<u32> =
-            self.jobs.values().filter(may_lack_some).map(|job| job.id.base).collect();
+            self.jobs.iter().filter(may_lack_some).map(|job| job.id.base).collect();
         Vec::from_iter(ids).chunks(IDS_PER_CALL).map(|ids| Query::Outcomes(ids.to_vec())).collect()
     }
 
     /// Takes the answer to one of `missing_records`. It has no steps, so what is known is kept.
     pub fn add_missing(&mut self, records: &[Job]) {
         for record in records.iter().filter(|record| !record.earlier_records().is_empty()) {
-            let same_id =
-                self.jobs.range((record.raw_id, None)..=(record.raw_id, record.submitted));
-            let Some((&key, known)) = same_id.last() else { continue };
+            let Some(index) = self.up_to(record).last() else { continue };
+            let known = &self.jobs[index];
             if !restarts::are_of_one_job(known, record) {
                 continue;
             }
@@ -155,31 +168,33 @@ impl History {
                 restarts::join(&mut job, known.clone());
             }
             restarts::join(&mut job, record.clone());
-            self.jobs.remove(&key);
-            self.jobs.insert((job.raw_id, job.submitted), job);
+            self.jobs[index] = job;
         }
     }
 
     pub fn jobs_mut(&mut self) -> impl Iterator<Item = &mut Job> {
-        self.jobs.values_mut()
+        self.jobs.iter_mut()
     }
 
     /// Lists the finished jobs that `keep` accepts, the newest first.
     pub fn finished(&self, keep: impl Fn(&Job) -> bool) -> Vec<&Job> {
         let in_span = |job: &Job| job.ended.is_none_or(|ended| ended >= self.since);
-        let mut jobs: Vec<&Job> = self
-            .jobs
-            .values()
-            .filter(|job| job.is_finished() && in_span(job) && keep(job))
-            .collect();
+        let mut jobs: Vec<&Job> =
+            self.jobs.iter().filter(|job| job.is_finished() && in_span(job) && keep(job)).collect();
         jobs.sort_by_key(|job| std::cmp::Reverse((job.ended, job.id.key())));
         jobs
     }
 }
 
+/// Tells jobs apart, though ids are reused.
+fn key(job: &Job) -> (u32, Option<Timestamp>) {
+    (job.raw_id, job.submitted)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::model::listing::Listing;
     use crate::query::Failure;
     use crate::testing::{answered, at, job};
 

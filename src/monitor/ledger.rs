@@ -22,14 +22,14 @@ const PATIENCE: Duration = Duration::from_secs(30);
 const IDS_PER_CALL: usize = 1000;
 
 /// The latest reading of the queue, and the jobs that have left it.
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub struct Ledger {
     queue: Option<Arc<Listing<Job>>>,
     departed: Vec<Departed>,
 }
 
 /// A job that has left the queue.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 struct Departed {
     job: Job,
     /// Since when its outcome has been sought. `None` once it is known or given up on.

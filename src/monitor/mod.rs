@@ -19,6 +19,7 @@ use self::notifications::{ChangeDetector, Notification};
 use self::rest::Rest;
 use crate::insight::health::{Health, Patience};
 use crate::insight::why::{Outlook, explain};
+use crate::model::backlog::Backlog;
 use crate::model::cluster::User;
 use crate::model::filter::{Filter, Scope};
 use crate::model::job::Job;
@@ -57,6 +58,15 @@ pub struct Monitor {
     rest: Rest,
     /// What has happened since this was last emptied.
     pub pending: Vec<Notification>,
+    pub foreseen: Option<Foreseen>,
+}
+
+/// What the next reply, a reading of everyone's jobs, comes to. It has been worked out ahead.
+#[derive(Debug)]
+pub struct Foreseen {
+    /// `None` if those are not the jobs that are followed.
+    pub ledger: Option<Ledger>,
+    pub backlog: Backlog,
 }
 
 impl Monitor {
@@ -73,6 +83,7 @@ impl Monitor {
             changes: ChangeDetector::default(),
             rest: Rest::default(),
             pending: Vec::new(),
+            foreseen: None,
         }
     }
 
@@ -165,6 +176,11 @@ impl Monitor {
 
     /// Gives a reply to the ledger, the wait and the store, and returns the wait's events.
     fn take(&mut self, update: Update, uptime: Duration) -> Vec<WaitEvent> {
+        if let Some(Foreseen { ledger, backlog }) = self.foreseen.take() {
+            self.ledger = ledger.unwrap_or_else(|| std::mem::take(&mut self.ledger));
+            self.store.apply_with(update, |_| backlog);
+            return Vec::new();
+        }
         let now = update.answered.at;
         let bears_on_wait = match (&update.query, &update.answered.result) {
             (Query::Outcomes(asked), result) => {
@@ -201,9 +217,7 @@ impl Monitor {
             wait.observe(&queue.rows, uptime);
             self.rest.observe(queue.rows.iter().filter(|job| wait.watches(job)), uptime);
         } else {
-            self.ledger
-                .observe(Arc::clone(queue), uptime, |job| self.filter.matches(job, &self.me));
-            self.ledger.keep_latest(REMEMBERED);
+            follow_queue(&mut self.ledger, queue, &self.filter, &self.me, uptime);
             let is_own = |job: &&Job| job.uid == Some(self.me.uid);
             self.rest.observe(queue.rows.iter().filter(is_own), uptime);
         }
@@ -262,6 +276,18 @@ impl Monitor {
     pub fn report(&self) -> Option<WaitReport> {
         self.wait.as_ref().map(|wait| wait.report(&self.ledger))
     }
+}
+
+/// Gives a ledger a reading, where no wait needs every job that has left.
+pub fn follow_queue(
+    ledger: &mut Ledger,
+    queue: &Arc<Listing<Job>>,
+    filter: &Filter,
+    me: &User,
+    uptime: Duration,
+) {
+    ledger.observe(Arc::clone(queue), uptime, |job| filter.matches(job, me));
+    ledger.keep_latest(REMEMBERED);
 }
 
 fn jobs_in(answer: &Answer) -> Arc<Listing<Job>> {

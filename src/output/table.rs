@@ -3,8 +3,9 @@
 
 use std::borrow::Cow;
 use std::fmt::Display;
+use std::io;
 
-use super::Abilities;
+use super::{Abilities, print};
 use crate::config::Role;
 use crate::text::{fit, printable, width, width_with_short_uuid};
 
@@ -22,6 +23,7 @@ pub const CAP: usize = 48;
 /// Snakemake names its jobs with a UUID. On a narrower terminal than this, that is cut short, to
 /// leave room for the comment that says what each job is.
 const ROOM_FOR_UUID: usize = 120;
+const ROWS_HELD: usize = 10_000;
 /// The spaces between two columns.
 const GAP: usize = 2;
 
@@ -114,6 +116,31 @@ enum Emphasis {
     Colour(Role),
 }
 
+/// Prints a table that may be too long to hold. Each row is made twice: to be measured, and to be printed.
+pub fn print_in_pieces<T>(
+    columns: &[Column],
+    items: &[T],
+    row: impl Fn(&T) -> Vec<Cell>,
+    abilities: Abilities,
+) -> io::Result<()> {
+    let mut table = MeasuredTable::new(columns, abilities);
+    if items.len() > ROWS_HELD {
+        for item in items {
+            table.add_row(&row(item));
+            table.clear();
+        }
+        table = MeasuredTable { widths: table.widths, ..MeasuredTable::new(columns, abilities) };
+    }
+    for (index, item) in items.iter().enumerate() {
+        if index > 0 && index % ROWS_HELD == 0 {
+            print(&table.finish())?;
+            table.clear();
+        }
+        table.add_row(&row(item));
+    }
+    print(&table.finish())
+}
+
 impl<'a> MeasuredTable<'a> {
     fn new(columns: &'a [Column], abilities: Abilities) -> Self {
         let widths = vec![0; columns.len()];
@@ -141,7 +168,13 @@ impl<'a> MeasuredTable<'a> {
         self.widths[column] = self.widths[column].max(width);
     }
 
-    fn finish(self) -> String {
+    /// Drops the rows, and keeps the widths.
+    fn clear(&mut self) {
+        self.texts.clear();
+        self.cells.clear();
+    }
+
+    fn finish(&self) -> String {
         let room = self.abilities.width.unwrap_or(usize::MAX);
         let kept = columns_that_fit(self.columns, &self.widths, room);
         let blanks = " ".repeat(self.widths.iter().max().unwrap_or(&0) + GAP);

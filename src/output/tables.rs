@@ -204,10 +204,21 @@ pub fn holders(columns: &'static [Column], holders: &[Holder<'_>], own: Option<&
 
 /// Lists finished jobs, with what they used of what they asked for.
 pub fn history(jobs: &[&Job], causes: &PastCauses, zone: Zone, now: Timestamp) -> Table {
+    let (columns, row) = history_layout(jobs, causes, zone, now);
+    Table { columns, rows: jobs.iter().map(row).collect() }
+}
+
+/// The columns of that table, and what makes each of its rows.
+pub fn history_layout<'a>(
+    jobs: &[&Job],
+    causes: &'a PastCauses,
+    zone: Zone,
+    now: Timestamp,
+) -> (&'static [Column], impl Fn(&&Job) -> Vec<Cell> + use<'a>) {
     let has_gpus = jobs.iter().any(|job| efficiency::gpus_of(job) != GpuEfficiency::default());
     let columns =
         columns_for(jobs.iter().copied(), if has_gpus { &HISTORY_WITH_GPUS } else { HISTORY });
-    let row = |job: &&Job| {
+    let row = move |job: &&Job| {
         let mut row = history_row(job, causes, zone, now);
         if has_gpus {
             row.splice(GPU_COLUMNS_AT..GPU_COLUMNS_AT, gpu_cells(job));
@@ -215,7 +226,7 @@ pub fn history(jobs: &[&Job], causes: &PastCauses, zone: Zone, now: Timestamp) -
         row.truncate(columns.len());
         row
     };
-    Table { columns, rows: jobs.iter().map(row).collect() }
+    (columns, row)
 }
 
 const HISTORY: &[Column] = &[

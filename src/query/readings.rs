@@ -4,6 +4,8 @@
 use std::cell::{Cell, RefCell};
 use std::sync::Arc;
 
+use foldhash::HashMap;
+
 use super::Failure;
 use crate::model::cluster::User;
 use crate::model::detail::Detail;
@@ -34,7 +36,8 @@ pub struct Readings<'a> {
     pub now: Timestamp,
     pub zone: Zone,
     pub depth: Depth,
-    asked: RefCell<Vec<Query>>,
+    /// Each with its place in the order in which they were first needed.
+    asked: RefCell<HashMap<Query, usize>>,
     gaps: RefCell<Vec<String>>,
     incomplete: Cell<bool>,
 }
@@ -64,7 +67,10 @@ impl<'a> Readings<'a> {
 
     /// The queries that the answer rests on.
     pub fn asked(&self) -> Vec<Query> {
-        self.asked.borrow().clone()
+        let asked = self.asked.borrow();
+        let mut queries: Vec<&Query> = asked.keys().collect();
+        queries.sort_by_cached_key(|query| asked[*query]);
+        queries.into_iter().cloned().collect()
     }
 
     /// Whether something that was asked for has not come yet.
@@ -101,9 +107,9 @@ impl<'a> Readings<'a> {
                 (None, None) => self.incomplete.set(true),
                 (Some(_), _) => {}
             }
-            if !self.asked.borrow().contains(&query) {
-                self.asked.borrow_mut().push(query);
-            }
+            let mut asked = self.asked.borrow_mut();
+            let place = asked.len();
+            asked.entry(query).or_insert(place);
         }
         value
     }

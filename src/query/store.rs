@@ -93,12 +93,18 @@ pub struct Store {
 }
 
 impl Store {
-    pub fn apply(&mut self, Update { query, answered, fresh_for }: Update) {
+    pub fn apply(&mut self, update: Update) {
+        self.apply_with(update, Backlog::of);
+    }
+
+    /// The same, with another way to count the backlog.
+    pub fn apply_with(&mut self, update: Update, count: impl FnOnce(&[Job]) -> Backlog) {
+        let Update { query, answered, fresh_for } = update;
         // Everyone's jobs hold the backlog too, which saves asking for it.
         if let (Query::Jobs(Scope::Everyone), Ok(Answer::Jobs(jobs))) = (&query, &answered.result)
             && jobs.broken_rows == 0
         {
-            let backlog = Answered { result: Ok(Backlog::of(&jobs.rows).into()), ..answered };
+            let backlog = Answered { result: Ok(count(&jobs.rows).into()), ..answered };
             self.readings
                 .entry(Query::Backlog)
                 .or_default()

@@ -202,7 +202,10 @@ fn job(id: u32, record: &Value, now: Timestamp) -> Option<Job> {
     let ended = time(&["stopTime", "stop_time"]);
     let detail = Detail {
         work_dir: text(&["launchingDirectory", "launching_directory"]).unwrap_or_default().into(),
-        logs: Some(LogPatterns { stdout: log("stdout_file"), stderr: log("stderr_file") }),
+        logs: Some(Box::new(LogPatterns {
+            stdout: log("stdout_file"),
+            stderr: log("stderr_file"),
+        })),
         command: text(&["command"]).map(Into::into),
         ..Detail::default()
     };

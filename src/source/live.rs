@@ -90,13 +90,15 @@ impl Live {
                 }
             },
         );
-        let is_repeated = !terms.is_empty();
+        let is_once = terms.is_empty();
+        let is_repeated = terms.iter().any(|terms| terms.begun_after.is_some());
         let obtained = self.ask_as(query, version, stands_alone == Some(true), terms, clock).await;
         // It is learnt for later calls, of this process or of others, once the controller has answered.
+        // A first screen does not wait for that.
         if stands_alone.is_none()
             && let Obtained::Own(reply) = &obtained
             && reply.output.ending == CommandExit::Exited(0)
-            && (is_repeated || self.shared.check().await.is_ok())
+            && (is_repeated || (is_once && self.shared.check().await.is_ok()))
         {
             self.stands_alone(clock).await;
         }

@@ -105,8 +105,10 @@ impl Source {
     async fn own_jobs(&self, live: &Live, reuse: Reuse) -> Answered {
         let query = Query::Jobs(Scope::Mine);
         let unchanged = match reuse.purpose {
-            Purpose::Watch | Purpose::Display => self.unchanged(live, reuse).await,
-            Purpose::Answer | Purpose::Decision => None,
+            Purpose::Watch | Purpose::Display if reuse.last.is_some() => {
+                self.unchanged(live, reuse).await
+            }
+            _ => None,
         };
         let mut terms = Vec::from_iter(self.terms(live, &query, reuse));
         if let Some(unchanged) = unchanged {

@@ -34,7 +34,7 @@ pub fn of(job: &Job) -> Option<SeenLogs> {
     Some(SeenLogs {
         name: job.name.to_string(),
         work_dir: detail.work_dir.clone(),
-        patterns: detail.logs.clone()?,
+        patterns: *detail.logs.clone()?,
     })
 }
 

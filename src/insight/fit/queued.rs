@@ -202,7 +202,7 @@ pub fn demand_of(job: &Job, readings: &Readings<'_>) -> Demand {
         demand.constraint = detail.constraint.as_ref().and_then(|text| text.parse().ok());
         let named = detail.named_nodes.as_ref().and_then(|list| list.parse().ok());
         demand.named_nodes = named.unwrap_or_default();
-        demand.reservation = detail.reservation.clone();
+        demand.reservation = detail.reservation.as_deref().map(str::to_owned);
         demand.least_time = detail.least_time;
         // The queue also says "exclusive" of a job that was last tried in such a partition.
         let may_be_partitions = job.partitions().any(|name| {

@@ -20,7 +20,7 @@ pub use self::limits::{
 };
 pub use self::nodes::{NodeList, nodes};
 pub use self::partitions::{ChosenPartitions, Overview, overview, partitions};
-pub use self::room::{Room, free};
+pub use self::room::{Room, free, free_at_once};
 pub use self::runs::{ListedRun, run, run_ids, runs};
 pub use self::users::{Holdings, users};
 use crate::model::listing::Listing;

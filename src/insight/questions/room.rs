@@ -2,8 +2,10 @@
 
 use super::Finding;
 use crate::insight::fit::{self, Survey};
+use crate::model::limits::{Association, Qos};
 use crate::model::request::ResourceRequest;
 use crate::query::NoAnswer;
+use crate::query::Query;
 use crate::query::readings::Readings;
 use crate::text;
 
@@ -19,4 +21,16 @@ pub fn free(request: &ResourceRequest, readings: &Readings<'_>) -> Result<Findin
     let unchecked = readings.gaps();
     let warnings = Vec::from_iter(text::unchecked(&unchecked));
     Ok(Finding { value: Room { survey, unchecked }, warnings })
+}
+
+/// The same for a command, which asks accounting beside the nodes and not after them. Each takes long.
+pub fn free_at_once(
+    request: &ResourceRequest,
+    readings: &Readings<'_>,
+) -> Result<Finding<Room>, NoAnswer> {
+    readings.optionally(|| {
+        readings.rows::<Association>(Query::Associations(readings.me.name.clone()));
+        readings.rows::<Qos>(Query::Qos);
+    });
+    free(request, readings)
 }

@@ -69,7 +69,7 @@ impl SbatchCall {
         let detail = self.job.detail.get_or_insert_default();
         detail.comment = None;
         detail.command = None;
-        detail.logs = logs;
+        detail.logs = logs.map(Box::new);
         detail.submitted_within = Some((self.asked, self.answered.unwrap_or(self.asked)));
     }
 

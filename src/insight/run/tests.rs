@@ -79,7 +79,9 @@ pub fn submitted(call: u32, id: u32) -> JournalEvent {
 
 pub fn tagged(job: Job, call: u32) -> Job {
     Job {
-        detail: Some(Detail { comment: Some(tag("r1", 1, call)), ..Detail::default() }.into()),
+        detail: Some(
+            Detail { comment: Some(tag("r1", 1, call).into()), ..Detail::default() }.into(),
+        ),
         ..job
     }
 }

@@ -37,7 +37,7 @@ impl Parent {
 }
 
 fn dependencies_of<'a>(job: &'a Job, readings: &Readings<'a>) -> Option<&'a Dependencies> {
-    readings.detail(job)?.dependencies.as_ref()
+    readings.detail(job)?.dependencies.as_deref()
 }
 
 /// Gives the verb for what the parent has to do.

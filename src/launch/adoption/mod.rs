@@ -78,7 +78,7 @@ pub fn events(id: &str, plan: &Plan, rows: &[Job], now: Timestamp) -> Vec<Journa
             id: job.id.base,
             time: Some(last),
         });
-        let logs = job.detail.as_ref().and_then(|detail| detail.logs.clone());
+        let logs = job.detail.as_ref().and_then(|detail| detail.logs.as_deref().cloned());
         events.push(JournalEvent::Adopted { tag, logs });
     }
     events.push(JournalEvent::Closed);

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 
 use super::health::Failures;
 use super::{Job, Time};
@@ -375,26 +375,34 @@ impl<'a> PastJob<'a> {
     }
 }
 
+/// Each is made as it is written, so that there is never a second list.
+struct PastJobs<'a> {
+    jobs: &'a [&'a job::Job],
+    causes: &'a PastCauses,
+}
+
+impl Serialize for PastJobs<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(self.jobs.iter().map(|job| PastJob::new(job, self.causes.of(job))))
+    }
+}
+
 /// The answer of `history`.
 #[derive(Serialize)]
 pub struct History<'a> {
-    jobs: Vec<PastJob<'a>>,
+    jobs: PastJobs<'a>,
     since: Time,
     unreadable_rows: usize,
 }
 
 impl<'a> History<'a> {
     pub fn new(
-        jobs: &[&'a job::Job],
+        jobs: &'a [&'a job::Job],
         causes: &'a PastCauses,
         since: Timestamp,
         unreadable_rows: usize,
     ) -> Self {
-        Self {
-            jobs: jobs.iter().map(|job| PastJob::new(job, causes.of(job))).collect(),
-            since: Time(since),
-            unreadable_rows,
-        }
+        Self { jobs: PastJobs { jobs, causes }, since: Time(since), unreadable_rows }
     }
 }
 

@@ -115,7 +115,7 @@ pub fn is_named_for_job(job: &Job, patterns: &LogPatterns, stream: Stream) -> bo
     let next = |number: u32| number.wrapping_add(1);
     let mut fellow_task = Job { raw_id: next(job.raw_id), ..job.clone() };
     if let Some(detail) = &mut fellow_task.detail {
-        detail.sluid = detail.sluid.as_ref().map(|_| String::new());
+        detail.sluid = detail.sluid.as_ref().map(|_| "".into());
     }
     let mut later_job = fellow_task.clone();
     later_job.id.base = next(job.id.base);

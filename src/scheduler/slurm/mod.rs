@@ -118,7 +118,7 @@ fn answer(query: &Query, layout: &ReplyLayout, rows: Vec<u8>) -> Option<Answer> 
         Query::PartitionRules => readable(scontrol::partitions(stdout))?.into(),
         Query::Nodes => readable(scontrol::nodes(stdout))?.into(),
         Query::Outcomes(_) | Query::Record(_) | Query::History(..) => {
-            narrowed(readable(sacct::jobs(layout, stdout))?).into()
+            narrowed(readable(sacct::jobs(layout, rows))?).into()
         }
         Query::Qos => readable(sacctmgr::qos(layout, stdout))?.into(),
         Query::Associations(_) => readable(sacctmgr::associations(layout, stdout))?.into(),

@@ -83,13 +83,13 @@ pub fn layout(version: Option<Version>, nonce: &str) -> ReplyLayout {
     ReplyLayout::new(&[], &columns, nonce)
 }
 
-/// Reads the jobs of a reply. The rows of steps only add to their job's usage.
-pub fn jobs(layout: &ReplyLayout, stdout: &[u8]) -> Listing<Job> {
+/// Reads the jobs of a reply, which is freed as it is read. The rows of steps only add to their job's usage.
+pub fn jobs(layout: &ReplyLayout, stdout: Vec<u8>) -> Listing<Job> {
     let columns = Columns::of(layout);
     let mut interner = Interner::default();
     let mut jobs: Vec<Job> = Vec::new();
     let mut steps_of_last = Vec::new();
-    let Listing { broken_rows, stray_lines, .. } = layout.rows(stdout, |row| {
+    let Listing { broken_rows, stray_lines, .. } = layout.drain_rows(stdout, |row| {
         let Some((owner, step)) = row.get(columns.id).split_once('.') else {
             finish_last(&mut jobs, &mut steps_of_last);
             jobs.push(columns.job(row, &mut interner)?);
@@ -145,7 +145,7 @@ impl Columns {
             time_limit: values::limit(row.get(self.limit)),
             exit,
             cancelled_by: cancelled_by.and_then(|uid| uid.parse().ok()),
-            detail: Some(Box::new(self.detail(row))),
+            detail: Some(Box::new(self.detail(row, interner))),
             ..Job::unknown(row.get(self.id).parse().ok()?)
         };
         Some(Job { skipped: was_skipped(&job), ..job })
@@ -200,20 +200,21 @@ impl Columns {
         resources
     }
 
-    fn detail(&self, row: &Row<'_>) -> Detail {
+    fn detail(&self, row: &Row<'_>, interner: &mut Interner) -> Detail {
         let path = |column| values::path(row.bytes(column));
+        let mut shared = |column| values::shared_word(row.bytes(column), interner);
         Detail {
             work_dir: path(self.work_dir).unwrap_or_default(),
-            logs: path(self.stdout)
-                .map(|stdout| LogPatterns { stdout: Some(stdout), stderr: path(self.stderr) }),
+            logs: path(self.stdout).map(|stdout| {
+                Box::new(LogPatterns { stdout: Some(stdout), stderr: path(self.stderr) })
+            }),
             sluid: [self.original_sluid, self.sluid]
                 .into_iter()
-                .find_map(|column| values::optional(row.bytes(column)))
-                .map(Into::into),
-            request: values::optional(row.bytes(self.requested)).map(Into::into),
-            submit_line: values::optional(row.bytes(self.submit_line)).map(Into::into),
+                .find_map(|column| values::word(row.bytes(column))),
+            request: shared(self.requested),
+            submit_line: shared(self.submit_line),
             asked_cpus: entry(row.get(self.requested), "cpu").and_then(values::count),
-            reservation: values::optional(row.bytes(self.reservation)).map(Into::into),
+            reservation: shared(self.reservation),
             eligible: values::instant(row.get(self.eligible)),
             ..Detail::default()
         }
@@ -272,8 +273,7 @@ mod tests {
     /// Parses generated rows.
     fn parse(rows: &[&[(&str, &str)]]) -> Vec<Job> {
         let layout = layout(Some(Version(22, 5)), "TOKEN");
-        jobs(&layout, &rows.iter().flat_map(|fields| layout.print(fields)).collect::<Vec<u8>>())
-            .rows
+        jobs(&layout, rows.iter().flat_map(|fields| layout.print(fields)).collect::<Vec<u8>>()).rows
     }
 
     #[test]
@@ -370,7 +370,7 @@ mod tests {
         let exit = |version| {
             let layout = layout(version, "TOKEN");
             let failed = [("State", "FAILED"), ("NodeList", "n1"), ("ExitCode", "127:0")];
-            jobs(&layout, &layout.print(&[JOB, &failed].concat())).rows[0].exit.unwrap()
+            jobs(&layout, layout.print(&[JOB, &failed].concat())).rows[0].exit.unwrap()
         };
         assert_eq!(
             [None, Some(Version(25, 5)), Some(Version(25, 11))].map(exit),

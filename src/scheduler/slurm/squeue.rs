@@ -218,27 +218,27 @@ impl Columns {
         if !self.work_dir.is_present() {
             return None;
         }
-        let text = |column: Column| values::optional(row.bytes(column)).map(String::from);
+        let text = |column: Column| values::word(row.bytes(column));
         let work_dir = values::path(row.bytes(self.work_dir)).unwrap_or_default();
         let stdout = values::path(row.bytes(self.stdout));
         let stderr = values::path(row.bytes(self.stderr));
         // Up to 23.11, squeue makes this name up when none was given, and it is wrong for array tasks.
         let invented = work_dir.join(format!("slurm-{raw_id}.out"));
         Some(Box::new(Detail {
-            logs: Some(LogPatterns {
+            logs: Some(Box::new(LogPatterns {
                 stderr: stderr.filter(|stderr| Some(stderr) != stdout.as_ref()),
                 stdout: stdout.filter(|stdout| *stdout != invented),
-            }),
+            })),
             work_dir,
             sluid: text(self.sluid),
             command: text(self.command),
-            request: self.request(row),
+            request: self.request(row).map(Into::into),
             comment: text(self.comment),
             asked_cpus: self.asked_cpus(row),
             cpus_per_task: values::count(row.get(self.cpus_per_task))
                 .filter(|count| (1..0xfffe).contains(count)),
             submit_line: None,
-            dependencies: dependency::read(row.get(self.dependency)),
+            dependencies: dependency::read(row.get(self.dependency)).map(Box::new),
             constraint: text(self.constraint),
             named_nodes: text(self.named_nodes),
             reservation: text(self.reservation),
@@ -432,9 +432,9 @@ mod tests {
                 .logs
                 .unwrap()
         };
-        assert_eq!(logs("/w/slurm-90.out"), LogPatterns::default());
+        assert_eq!(*logs("/w/slurm-90.out"), LogPatterns::default());
         assert_eq!(
-            logs("/w/slurm-%j.out"),
+            *logs("/w/slurm-%j.out"),
             LogPatterns { stdout: Some("/w/slurm-%j.out".into()), stderr: None }
         );
     }
