@@ -27,21 +27,40 @@ impl Bench {
 
     /// The figure after `key` in the line of `sdiag` that begins with `line`, or 0.
     pub fn controller_count(&self, line: &str, key: &str) -> u64 {
-        let report = Ran::of(self.home.command("/usr/bin/sdiag").env("SLURM_CONF", &self.conf))
-            .exits(0)
-            .stdout;
-        let found = report.lines().find(|own| own.split_whitespace().next() == Some(line));
-        let figure =
-            found.and_then(|line| line.split_whitespace().find_map(|word| word.strip_prefix(key)));
-        figure.map_or(0, |figure| figure.parse().unwrap())
+        self.controller_sum(&[line], key)
+    }
+
+    /// The same, added up over several lines.
+    pub fn controller_sum(&self, lines: &[&str], key: &str) -> u64 {
+        let report = self.as_root("sdiag");
+        let is_wanted =
+            |own: &&str| own.split_whitespace().next().is_some_and(|name| lines.contains(&name));
+        let figure = |line: &str| {
+            line.split_whitespace().find_map(|word| word.strip_prefix(key)?.parse::<u64>().ok())
+        };
+        report.lines().filter(is_wanted).filter_map(figure).sum()
+    }
+
+    pub fn as_root(&self, script: &str) -> String {
+        let mut command = self.home.command("/bin/sh");
+        command
+            .args(["-c", script])
+            .env("SLURM_CONF", &self.conf)
+            .env("PATH", "/usr/sbin:/usr/bin");
+        Ran::of(&mut command).exits(0).stdout
     }
 
     /// A command line, run as alice.
     pub fn command(&self, line: &str) -> Command {
+        self.command_of("alice", line)
+    }
+
+    pub fn command_of(&self, user: &str, line: &str) -> Command {
         let mut command = self.home.command("/usr/bin/setpriv");
-        command.args(["--reuid=alice", "--regid=alice", "--init-groups"]).args(line.split(' '));
+        command.args(["--reuid", user, "--regid", user, "--init-groups"]).args(line.split(' '));
+        command.env("XDG_CACHE_HOME", self.home.path(&format!("cache-{user}")));
         // Login shells set the user's name, and seldom a time zone.
-        command.env_remove("TZ").envs([("USER", "alice"), ("LOGNAME", "alice")]);
+        command.env_remove("TZ").envs([("USER", user), ("LOGNAME", user)]);
         command
             .env("SLURM_CONF", &self.conf)
             .env("PATH", format!("{}:/usr/bin", self.home.path("").display()));
@@ -74,8 +93,10 @@ impl Bench {
         self.open(line, &["NODES A/I/O/T", "WHERE OR WHY"])
     }
 
-    /// Starts a program in a terminal, and returns it once all the texts show.
+    /// Starts a program in a terminal, and returns it once all the texts show. It finds no reading
+    /// that an earlier round has left.
     pub fn open(&self, line: &str, texts: &[&str]) -> (Terminal, Duration) {
+        self.as_root("rm -rf cache-alice/slurmtop/readings");
         let began = Instant::now();
         let mut terminal = Terminal::sized(&self.command(line), 120, 40);
         let mut answered = [0; ANSWERS.len()];

@@ -15,8 +15,10 @@ mod bench;
 mod keys;
 mod launches;
 mod logs;
+mod past;
 mod peers;
 mod queue;
+mod sharing;
 mod soak;
 
 fn main() {
@@ -28,6 +30,9 @@ fn main() {
             "queue" => queue::commands(&bench),
             "peers" => peers::at_rest(&bench),
             "keys" => keys::on_large_replays(&bench),
+            "sharing" => sharing::requests(&bench),
+            "history" => past::history(&bench),
+            "failures" => past::failures(&bench),
             "soak" => soak::polls(&bench),
             "launches" => launches::launches(&bench),
             "pipelines" => launches::pipelines(&bench),

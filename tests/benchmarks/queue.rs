@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 
 use crate::bench::{Bench, compare};
+use crate::sharing;
 use crate::support::{process::Process, until};
 
 pub const TWELVE_FIELDS: &str = "squeue -a -t all -O JobID:0,ArrayTaskID:0,Name:0,UserName:0,Partition:0,\
@@ -36,6 +37,18 @@ pub fn commands(bench: &Bench) {
     ] {
         compare(line, || bench.run(line), "squeue", squeue);
     }
+    let (terminal, _) = bench.dashboard("slurmtop");
+    std::thread::sleep(Duration::from_secs(45));
+    let peak = Process(terminal.pid()).mebibytes("VmHWM");
+    println!("{:42} {peak:5.1} MiB at most", "the default view, over 45 s");
+    drop(terminal);
+    let _publisher = sharing::publisher(bench);
+    compare(
+        "first screen, from a publisher",
+        || bench.dashboard("slurmtop --config published.toml").1,
+        "grouped sinfo",
+        || bench.run(GROUPED_SINFO),
+    );
 }
 
 fn leave(bench: &Bench) -> Duration {

@@ -197,7 +197,7 @@ fn a_launch_plans_from_recent_limits_and_refuses_only_on_fresh_ones() {
     lab.home.stand_in("sacctmgr", "echo $3 >>asked; exec sacctmgr \"$@\"");
     let set_limit = |minutes: &str| {
         lab.admin(&[
-            "sacctmgr",
+            "/usr/bin/sacctmgr",
             "-i",
             "modify",
             "qos",

@@ -50,9 +50,13 @@ impl Process {
     }
 
     pub fn mebibytes(self, field: &str) -> f64 {
-        let status = fs::read_to_string(format!("/proc/{}/status", self.0)).unwrap();
-        let line = status.lines().find(|line| line.starts_with(field)).unwrap();
-        line.split_whitespace().nth(1).unwrap().parse::<f64>().unwrap() / 1024.0
+        self.mebibytes_if_alive(field).unwrap()
+    }
+
+    pub fn mebibytes_if_alive(self, field: &str) -> Option<f64> {
+        let status = fs::read_to_string(format!("/proc/{}/status", self.0)).ok()?;
+        let line = status.lines().find(|line| line.starts_with(field))?;
+        Some(line.split_whitespace().nth(1)?.parse::<f64>().ok()? / 1024.0)
     }
 
     pub fn descriptors(self) -> usize {
