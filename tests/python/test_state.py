@@ -96,3 +96,11 @@ print(*{name.split('.')[0] for name in set(sys.modules) - before} - sys.stdlib_m
     assert lab.run(sys.executable, "-c", code, env=environment).stdout == "slurmtop\n"
     version = lab.run(sys.executable, "-m", "slurmtop", "--version", env=environment).stdout
     assert version.startswith("slurmtop 0.")
+
+
+def test_under_a_floor_a_loop_gets_one_reading_and_its_time(lab):
+    lab.write(".config/slurmtop/config.toml", "min_interval = '1h'")
+    first = slurmtop.jobs()
+    assert first.read_time.tzinfo is not None
+    lab.until(lambda: datetime.now(timezone.utc) - first.read_time > timedelta(seconds=1))
+    assert slurmtop.jobs().read_time == first.read_time
