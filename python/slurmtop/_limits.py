@@ -83,6 +83,7 @@ class Limits:
     fair_share: Records[FairShareRecord] | None
     reservations: Records[ReservationRecord] | None
     unchecked: tuple[str, ...]
+    read_time: datetime | None = None
 
     def __repr__(self) -> str:
         names = ("budgets", "limits", "fair_share", "reservations", "enforcement", "unchecked")
@@ -96,11 +97,13 @@ def _if_read(kind: type[R], answer: Mapping[str, Any], listed: str) -> Records[R
 def limits(*, clusters: str | None = None) -> Limits:
     """Your budgets, limits and fair share, and the reservations to come."""
     answer = _ask("limits", {"clusters": clusters})
+    own_limits = from_json(LimitRecord, answer, "limits")
     return Limits(
         enforcement=answer["enforcement"],
         budgets=_if_read(BudgetRecord, answer, "budgets"),
-        limits=from_json(LimitRecord, answer, "limits"),
+        limits=own_limits,
         fair_share=_if_read(FairShareRecord, answer, "fair_share"),
         reservations=_if_read(ReservationRecord, answer, "reservations"),
         unchecked=tuple(answer["unchecked"]),
+        read_time=own_limits.read_time,
     )
