@@ -52,7 +52,7 @@ fn peak_memory(bench: &Bench, line: &str) -> (f64, usize) {
     (peak, lines)
 }
 
-/// Each task prints an error, and fails.
+/// Each task prints an error, and fails. Hundreds at once would stall the machine that runs the lab.
 pub fn failures(bench: &Bench) {
     bench
         .home
@@ -61,7 +61,7 @@ pub fn failures(bench: &Bench) {
         let values =
             |count: usize| Vec::from_iter((0..count).map(|value| value.to_string())).join(",");
         let sweep = format!(
-            "slurmtop sweep -p gpu_p13,gpu_p2 --gpus 0 --cpus 1 --mem 50M --until-empty --param a={} --param b={} sh\tfail.sh\t{{a}}{{b}}",
+            "slurmtop sweep -p gpu_p13,gpu_p2 --gpus 0 --cpus 1 --mem 50M --max-running 24 --until-empty --param a={} --param b={} sh\tfail.sh\t{{a}}{{b}}",
             values(hundreds),
             values(100)
         );
