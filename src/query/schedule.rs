@@ -92,7 +92,10 @@ struct LastCall {
     pace: Pace,
     in_flight: bool,
     finished: Duration,
+    /// The time by which it rests.
     took: Duration,
+    /// How long the latest call that has ended really took.
+    latest_took: Option<Duration>,
     /// The pause that was settled on at the last reply. Staleness is measured against it.
     period: Option<Duration>,
     failures: u32,
@@ -161,6 +164,7 @@ impl Schedule {
                         in_flight: true,
                         finished: now,
                         took: Duration::ZERO,
+                        latest_took: self.slots.get(query).and_then(|last| last.latest_took),
                         period: None,
                         failures,
                         refresh: false,
@@ -222,6 +226,8 @@ impl Schedule {
     ) -> Option<Duration> {
         let mut slot = self.slots.remove(query)?;
         let took = weighed(query, took);
+        // One slow call may only have met a stall, so it takes two in a row to slow the polls.
+        let took = slot.latest_took.replace(took).map_or(took, |before| before.min(took));
         // The call that ends an outage has mostly waited for that end, so it rests as a failed one would.
         let took = match slot.failures {
             0 => took,

@@ -47,6 +47,14 @@ fn a_slow_query_is_held_to_two_percent_of_the_time() {
 }
 
 #[test]
+fn one_slow_call_does_not_slow_the_polls_and_two_do() {
+    let mut schedule = schedule();
+    for (at, took, pause) in [(0.0, 0.01, 5.0), (20.0, 9.0, 5.0), (40.0, 1.0, 50.0)] {
+        assert_eq!(call(&mut schedule, Pace::Always, at, took, None), Some(pause));
+    }
+}
+
+#[test]
 fn only_one_call_of_a_kind_is_in_flight() {
     let mut schedule = schedule();
     let want = |id| [Want(Query::Outcomes(vec![id]), Pace::Always)];
