@@ -172,7 +172,7 @@ impl Cli {
         }
     }
 
-    /// Whether it asks once, and changes nothing.
+    /// Whether it asks once and changes nothing, so that a floor holds for it. `doctor` must try Slurm itself.
     pub(super) fn only_looks(&self) -> bool {
         match &self.command {
             Some(Command::Logs(args)) => !args.follow,
@@ -186,8 +186,7 @@ impl Cli {
                 | Command::Limits { .. }
                 | Command::Why { .. }
                 | Command::Check(_)
-                | Command::Runs { .. }
-                | Command::Doctor,
+                | Command::Runs { .. },
             ) => true,
             Some(_) => false,
             None => !self.watch.until_empty && !self.watch.has_dashboard(self.global.json),

@@ -28,7 +28,8 @@ impl Session {
         let outlet = Outlet::open(folder, &site.name, &self.source)
             .map_err(|error| bad_request!("cannot publish in {}: {error:#}", folder.display()))?;
         self.warn(&format!("publishing the cluster {} in {}", site.name, folder.display()));
-        let mut publisher = Publisher { session: self, site, outlet, told: HashMap::new() };
+        let mut publisher =
+            Publisher { session: self, site, outlet, told: HashMap::new(), doubted: None };
         publisher.withdraw_what_is_private()?;
         self.follow(&mut publisher, NO_DEADLINE).await?;
         Ok(())
@@ -52,6 +53,9 @@ struct Publisher<'a> {
     outlet: Outlet,
     /// Why each query that is not being published is not.
     told: HashMap<Query, String>,
+    /// A reading with no job of another user, as all are once the site makes jobs private. It is held
+    /// until the settings have been read again.
+    doubted: Option<Update>,
 }
 
 impl Publisher<'_> {
@@ -63,6 +67,20 @@ impl Publisher<'_> {
             }
         }
         Ok(())
+    }
+
+    fn shows_only_own_jobs(&self, update: &Update) -> bool {
+        let Ok(Answer::Jobs(jobs)) = &update.answered.result else { return false };
+        jobs.rows.iter().all(|job| job.uid == Some(self.session.user().uid))
+    }
+
+    fn publish_if_public(&mut self, update: &Update) {
+        if let Some(want) = PUBLISHED.iter().find(|want| want.0 == update.query)
+            && withheld_by(&want.0, &self.site).is_none()
+        {
+            let trouble = self.publish(want, update).err().map(|error| format!("{error:#}"));
+            self.tell(&want.0, trouble);
+        }
     }
 
     fn publish(&mut self, want: &Want, update: &Update) -> Result<()> {
@@ -95,9 +113,10 @@ impl Follower for Publisher<'_> {
     fn wants(&self) -> Vec<Want> {
         let mut wants = PUBLISHED.to_vec();
         wants.retain(|want| withheld_by(&want.0, &self.site).is_none());
-        wants.push(Want(Query::Settings, Pace::Minutely));
+        let pace = if self.doubted.is_some() { Pace::Asked } else { Pace::Minutely };
+        wants.push(Want(Query::Settings, pace));
         if self.site.has_accounting {
-            wants.push(Want(Query::Privileges(self.session.user().name.clone()), Pace::Rarely));
+            wants.push(Want(Query::Privileges(self.session.user().name.clone()), Pace::Minutely));
         }
         wants
     }
@@ -112,15 +131,21 @@ impl Follower for Publisher<'_> {
             Ok(Answer::Settings(site)) => {
                 self.site = Arc::clone(site);
                 self.withdraw_what_is_private()?;
+                let is_earlier = |jobs: &mut Update| jobs.answered.at <= update.answered.began();
+                if let Some(jobs) = self.doubted.take_if(is_earlier) {
+                    self.publish_if_public(&jobs);
+                }
             }
             Ok(Answer::Names(roles)) => check_account(self.session.user(), &self.site, roles)?,
             _ => {}
         }
-        if let Some(want) = PUBLISHED.iter().find(|want| want.0 == update.query)
-            && withheld_by(&want.0, &self.site).is_none()
-        {
-            let trouble = self.publish(want, &update).err().map(|error| format!("{error:#}"));
-            self.tell(&want.0, trouble);
+        if update.query == Query::PublicJobs {
+            self.doubted = None;
+        }
+        if self.shows_only_own_jobs(&update) {
+            self.doubted = Some(update);
+        } else {
+            self.publish_if_public(&update);
         }
         Ok(Flow::GoOn)
     }

@@ -137,7 +137,8 @@ impl Source {
 
     pub async fn ask(&self, query: &Query, reuse: Reuse) -> Answered {
         let mut answered = self.ask_backend(query, reuse).await;
-        if answered.result.is_ok() && slurm::tool(query).is_some() {
+        // The settings only say how to read the rest.
+        if answered.result.is_ok() && slurm::tool(query).is_some() && *query != Query::Settings {
             let mut oldest = self.oldest.lock().unwrap_or_else(PoisonError::into_inner);
             let (at, age) = oldest.unwrap_or((answered.at, answered.age));
             *oldest = Some((at.min(answered.at), age.max(answered.age)));

@@ -51,6 +51,10 @@ impl Outlet {
         if found.mode() & 0o022 != 0 {
             bail!("others can write in it");
         }
+        if found.mode() & 0o011 == 0 {
+            bail!("no other user can enter it");
+        }
+        tempfile::tempfile_in(folder).context("it cannot be written")?;
         let Ok(lock) = Flock::lock(opened, FlockArg::LockExclusiveNonblock) else {
             bail!("another publisher is writing there");
         };

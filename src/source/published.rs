@@ -1,6 +1,6 @@
 //! Reads what the site's publisher has written. Slurm signs nothing, so all trust is in the files' owner.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::fs::Metadata;
 use std::io;
 use std::os::unix::fs::MetadataExt;
@@ -88,16 +88,24 @@ impl Published {
     /// Gives the reply in the file of this name, or says why it cannot be used.
     pub async fn read(&self, name: &'static str, cluster: &str) -> io::Result<Reply> {
         let (place, cluster) = (Arc::clone(&self.place), cluster.to_owned());
-        match self.hurried.run(move || place.read(name, &cluster)).await {
-            Ok(reply) => {
-                self.last_good().insert(name, Instant::now());
-                Ok(reply)
-            }
-            Err(error) => {
-                let path = self.place.folder.join(name);
-                Err(io::Error::new(error.kind(), format!("{}: {error}", path.display())))
+        let reply = self.hurried.run(move || place.read(name, &cluster)).await?;
+        self.last_good().insert(name, Instant::now());
+        Ok(reply)
+    }
+
+    /// Says what is wrong with some files, each cause once. It is empty if nothing is.
+    pub fn describe(&self, files: &[(&str, Option<io::Error>)]) -> String {
+        let mut names_by_cause: BTreeMap<String, Vec<&str>> = BTreeMap::new();
+        for (name, error) in files {
+            if let Some(error) = error {
+                names_by_cause.entry(error.to_string()).or_default().push(name);
             }
         }
+        let folder = self.place.folder.display();
+        let line = |(cause, names): (String, Vec<&str>)| {
+            format!("{} in {folder}: {cause}", names.join(", "))
+        };
+        names_by_cause.into_iter().map(line).collect::<Vec<_>>().join("; ")
     }
 
     pub async fn unchanged(&self, uid: u32, cluster: &str) -> io::Result<Unchanged> {

@@ -175,5 +175,6 @@ fn bring_up_to(time: Timestamp, answered: &mut Answered) {
         }
     }
     answered.at = time;
+    answered.took = Duration::ZERO;
     answered.age = answered.age.saturating_sub(gap);
 }

@@ -9,11 +9,13 @@ use tokio::time::sleep;
 use super::published::{self, CHANGES, Published, Unchanged};
 use super::{Live, Source, aside, parse};
 use crate::insight::doctor::DoctorCheck;
+use crate::insight::publishing::{PUBLISHED, withheld_by};
 use crate::model::cluster::ClusterSettings;
 use crate::model::listing::Listing;
 use crate::model::policy::{Access, PartitionRules};
 use crate::model::units::{MINUTE, between};
 use crate::query::reuse::{Purpose, Reuse};
+use crate::query::schedule::Want;
 use crate::query::store::Answered;
 use crate::query::{Answer, Local, Payload, Query};
 
@@ -60,19 +62,38 @@ impl Source {
     /// Says whether the publisher's files can be used, if the configuration names one.
     pub(super) async fn check_publisher(&self, live: &Live) -> Option<DoctorCheck> {
         let published = live.published.as_ref()?;
-        let mut problems = Vec::new();
-        for query in [Query::Backlog, Query::Partitions, Query::PartitionRules, Query::Nodes] {
-            if let Err(error) = self.read_published(live, published, &query).await
-                && !problems.contains(&error.to_string())
-            {
-                problems.push(error.to_string());
+        let missing = "its savings, since Slurm is asked instead";
+        let site = match self.own_settings(live).await {
+            Ok(site) => site,
+            Err(error) => {
+                return Some(DoctorCheck::lacking("publisher", error.to_string(), missing));
+            }
+        };
+        let mut files = Vec::new();
+        let mut withheld = Vec::new();
+        for Want(query, _) in &PUBLISHED {
+            match withheld_by(query, &site) {
+                Some(setting) => withheld.push(format!("; not {}, under {setting}", query.kind())),
+                None if *query == Query::PublicJobs => {
+                    files.push((
+                        query.kind(),
+                        self.read_as_it_is(live, published, &Query::Backlog).await.err(),
+                    ));
+                    files.push((
+                        CHANGES,
+                        published.unchanged(self.user.uid, &site.name).await.err(),
+                    ));
+                }
+                None => files
+                    .push((query.kind(), self.read_as_it_is(live, published, query).await.err())),
             }
         }
+        let problems = published.describe(&files);
         if problems.is_empty() {
-            return Some(DoctorCheck::ok("publisher", "its readings are in use"));
+            let detail = format!("its readings are in use{}", withheld.concat());
+            return Some(DoctorCheck::ok("publisher", detail));
         }
-        let missing = "its savings, since Slurm is asked instead";
-        Some(DoctorCheck::lacking("publisher", problems.join("; "), missing))
+        Some(DoctorCheck::lacking("publisher", problems, missing))
     }
 
     async fn read_published(
@@ -85,9 +106,9 @@ impl Source {
         if matches!(query, Query::Partitions | Query::Nodes) && !live.target.hidden_partitions {
             let rules = self.read_as_it_is(live, published, &Query::PartitionRules).await?.result;
             let rules = rules.iter().find_map(Listing::<PartitionRules>::within);
-            let unseen = self.unseen(live, rules.map_or(&[], |rules| &rules.rows)).await;
+            let seen = self.seen(live, rules.map_or(&[], |rules| &rules.rows)).await;
             if let Ok(answer) = &mut answered.result {
-                leave_out(&unseen, answer);
+                keep_only(&seen, answer);
             }
         }
         Ok(answered)
@@ -103,7 +124,10 @@ impl Source {
         let reply = published.read(name, &self.own_settings(live).await?.name).await?;
         let (at, took, asked) = (reply.at, reply.took, query.clone());
         let answer = aside(reply.output.stdout.len(), move || parse(&asked, reply)).await;
-        let result = Ok(answer.map_err(|failure| io::Error::other(failure.message))?);
+        let result = Ok(answer.map_err(|failure| {
+            log::warn!("cannot read the published {name}: {failure}");
+            io::Error::other("it does not hold what its name says")
+        })?);
         let age = between(at, self.clock.now());
         Ok(Answered { result, at, steady: self.clock.steady(), took, age })
     }
@@ -122,10 +146,11 @@ impl Source {
         }
     }
 
-    /// The partitions that Slurm shows to this user only with `--all`.
-    async fn unseen<'a>(&self, live: &Live, all: &'a [PartitionRules]) -> Vec<&'a str> {
+    /// The partitions that Slurm shows to this user without `--all`. One that is newer than the rules
+    /// may be hidden, and so is not among them.
+    async fn seen<'a>(&self, live: &Live, all: &'a [PartitionRules]) -> Vec<&'a str> {
         if self.user.uid == 0 {
-            return Vec::new();
+            return all.iter().map(|rules| rules.name.as_str()).collect();
         }
         let mut groups: Arc<Vec<String>> = Arc::default();
         if all.iter().any(|rules| rules.groups != Access::All)
@@ -137,8 +162,8 @@ impl Source {
         let is_open = |rules: &PartitionRules| {
             rules.groups == Access::All || groups.iter().any(|group| rules.groups.admits(group))
         };
-        let unseen = all.iter().filter(|rules| rules.hidden || !is_open(rules));
-        unseen.map(|rules| rules.name.as_str()).collect()
+        let seen = all.iter().filter(|rules| !rules.hidden && is_open(rules));
+        seen.map(|rules| rules.name.as_str()).collect()
     }
 }
 
@@ -148,21 +173,21 @@ async fn do_without<T>(
     error: &io::Error,
     reuse: Reuse,
 ) -> Option<T> {
-    log::warn!("cannot use the publisher's reading: {error}");
+    log::warn!("cannot use the published {name}: {error}");
     sleep(published.jitter(name, reuse.age.min(MOST_JITTER))).await;
     None
 }
 
-/// Takes partitions out of an answer, and the nodes that are in no other.
-fn leave_out(unseen: &[&str], answer: &mut Answer) {
+/// Takes all other partitions out of an answer, and the nodes that are only in those.
+fn keep_only(seen: &[&str], answer: &mut Answer) {
     match answer {
         Answer::Partitions(groups) => {
             let rows = &mut Arc::make_mut(groups).rows;
-            rows.retain(|group| !unseen.contains(&group.partition.name.as_str()));
+            rows.retain(|group| seen.contains(&group.partition.name.as_str()));
         }
         Answer::Nodes(nodes) => Arc::make_mut(nodes).rows.retain_mut(|node| {
             let had_none = node.partitions.is_empty();
-            node.partitions.retain(|name| !unseen.contains(&name.as_str()));
+            node.partitions.retain(|name| seen.contains(&name.as_str()));
             had_none || !node.partitions.is_empty()
         }),
         _ => {}

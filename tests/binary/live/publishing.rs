@@ -51,6 +51,9 @@ fn a_dashboard_draws_from_the_publisher_and_asks_for_its_own_jobs_only_when_they
     lab.admin(&["scontrol", "create", "PartitionName=hers", "Nodes=cpu01", "AllowGroups=alice"]);
     let id = lab.submit("mine", "--hold", "");
     let _publisher = lab.publisher(&FILES);
+    let folder = lab.home.path("public");
+    let floor = format!("min_interval = '1h'\n[published]\nfolder = {folder:?}\nowner = 'carol'");
+    lab.home.write("floor.toml", floor);
     lab.home.stand_in("sinfo", "[ $(id -un) = alice ] && touch asked; exec sinfo \"$@\"");
     let dashboard = Terminal::sized(&lab.slurmtop(&[]), 120, 40);
     dashboard.wait_for("hers");
@@ -62,8 +65,11 @@ fn a_dashboard_draws_from_the_publisher_and_asks_for_its_own_jobs_only_when_they
     let (own, rounds) = (lab.requests(OWN_JOBS), lab.requests("REQUEST_JOB_INFO"));
     until("five publications", || lab.requests("REQUEST_JOB_INFO") >= rounds + 5);
     assert!(lab.requests(OWN_JOBS) <= own + 2);
+    lab.admin(&["scontrol", "create", "PartitionName=newer", "Nodes=cpu01", "Hidden=yes"]);
+    until("the new partition", || lab.home.read("public/partitions").contains("newer"));
     lab.admin(&["scontrol", "release", &id]);
     dashboard.wait_for_line(&["mine", " R "]);
+    assert!(!lab.run_line("partitions --config floor.toml").exits(0).stdout.contains("newer"));
     assert!(!lab.home.path("asked").exists());
     lab.doctor_says("its readings are in use");
 }
@@ -132,6 +138,8 @@ fn a_file_that_cannot_be_trusted_is_passed_over_and_doctor_says_why() {
         lab.doctor_says(words);
     }
     lab.doctor_says("s old");
+    fs::write(lab.home.path("public/changes"), "junk").unwrap();
+    lab.doctor_says("changes in");
     let id = lab.submit("mine", "--hold", "");
     let dashboard = Terminal::open(&lab.slurmtop(&[]));
     dashboard.wait_for_line(&[&id, "mine"]);
@@ -167,6 +175,10 @@ fn an_account_that_sees_more_than_others_is_refused_and_so_is_an_open_folder() {
     refuses("carol", ".", "not a folder of your own");
     Ran::of(lab.command("carol", "mkdir").args(["-m", "775", "open"])).exits(0);
     refuses("carol", "open", "others can write");
+    for (mode, words) in [("700", "no other user can enter"), ("555", "cannot be written")] {
+        Ran::of(lab.command("carol", "chmod").args([mode, "open"])).exits(0);
+        refuses("carol", "open", words);
+    }
     let _publisher = lab.publisher(&FILES);
     refuses("carol", "public", "another publisher");
 }
@@ -177,6 +189,7 @@ fn nothing_that_the_site_keeps_private_is_published() {
     let lab = Lab::own("PrivateData=jobs");
     let publisher = lab.publisher(&FILES[1..4]);
     publisher.wait_for("the site has PrivateData=jobs");
+    lab.doctor_says("not public_jobs, under PrivateData=jobs");
     let id = lab.submit("mine", "", "");
     let wait = lab.start(&mut lab.slurmtop(&["--until-empty", "--json"]));
     wait.wait_for("RUNNING");
@@ -189,4 +202,19 @@ fn nothing_that_the_site_keeps_private_is_published() {
     drop(publisher);
     lab.set("PrivateData", "nodes");
     lab.publisher(&["changes", "public_jobs"]);
+}
+
+#[test]
+#[ignore = "needs the lab"]
+fn a_site_that_makes_jobs_private_never_has_them_published_as_gone() {
+    let lab = Lab::own(NO_ACCOUNTING);
+    lab.submit("mine", "--hold", "");
+    let publisher = lab.publisher(&FILES);
+    lab.set("PrivateData", "jobs");
+    until("the withdrawal", || {
+        let Ok(jobs) = fs::read_to_string(lab.home.path("public/public_jobs")) else { return true };
+        assert!(jobs.contains("mine"), "{jobs}");
+        false
+    });
+    publisher.wait_for("the site has PrivateData=jobs");
 }
