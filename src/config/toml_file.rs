@@ -20,10 +20,7 @@ pub fn read<T: DeserializeOwned>(path: &Path) -> Result<T, BadRequest> {
 
 /// Reads the file that an option names. A fault that is at no line of the file is the option's.
 pub fn read_for_option<T: DeserializeOwned>(path: &Path, option: &str) -> Result<T, BadRequest> {
-    read(path).map_err(|problem| match problem.place {
-        Some(_) => problem,
-        None => problem.of_option(option),
-    })
+    read(path).map_err(|problem| problem.or_option(option))
 }
 
 /// Reads text that is already at hand. `name` is what errors call it.

@@ -15,6 +15,12 @@ impl LaunchSettings {
     /// such as `false`.
     pub fn with(mut self, newer: Self, written: impl Fn(&str) -> bool) -> Self {
         self.give_way_to(&newer);
+        if written("env") && newer.env.is_empty() {
+            self.env.clear();
+        }
+        self.env.retain(|entry| {
+            newer.variables().all(|(name, _)| entry.split('=').next() != Some(name))
+        });
         let unset = Self::default();
         macro_rules! take {
             ($($field:ident)*) => {$(
@@ -25,7 +31,8 @@ impl LaunchSettings {
         }
         take!(gpus gpu_type nodes cpus mem mem_per_cpu mem_per_gpu time time_min partition qos account reservation constraint exclusive);
         take!(name after snapshot force gpus_per_task tasks_per_node own_ranks bind_gpus no_ranks modules image setup directives);
-        take!(verbose email mail_type requeue signal commands max_running);
+        take!(verbose email mail_type requeue signal commands max_running paired search);
+        self.env.extend(newer.env);
         for param in newer.params {
             match self.params.iter_mut().find(|own| own.name == param.name) {
                 Some(own) => *own = param,
@@ -126,7 +133,9 @@ mod tests {
     fn settings_that_the_release_lacks_are_stored_only_when_set() {
         let forced = LaunchSettings { force: true, ..LaunchSettings::default() };
         let stored = serde_json::to_value(forced).unwrap();
-        for key in ["mem_per_cpu", "mem_per_gpu", "time_min", "reservation", "force"] {
+        for key in
+            ["mem_per_cpu", "mem_per_gpu", "time_min", "reservation", "env", "paired", "force"]
+        {
             assert!(stored.get(key).is_none(), "{key}");
             assert_eq!(LaunchSettings::keys().contains(&key.to_owned()), key != "force");
         }

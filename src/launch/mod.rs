@@ -19,4 +19,5 @@ pub mod script;
 pub mod sending;
 mod shape;
 pub mod site;
+pub mod slips;
 mod starter;

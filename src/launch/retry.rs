@@ -3,6 +3,7 @@
 mod scope;
 
 use std::collections::{HashMap, HashSet};
+use std::ops::Range;
 use std::path::PathBuf;
 
 use self::scope::Scope;
@@ -158,6 +159,21 @@ impl<'a> Retry<'a> {
             retry.left_out.push(note.into());
         }
         Ok(retry)
+    }
+
+    /// Takes none of a run's jobs again, and only its new points.
+    pub fn of_new_points(status: &'a RunStatus, points: Range<u32>) -> Self {
+        let specs = 0..status.run.header.plan.specs.len();
+        Self {
+            status,
+            taken: specs
+                .flat_map(|spec| points.clone().map(move |point| (spec, Some(point))))
+                .collect(),
+            displaced: HashMap::new(),
+            followers: HashSet::new(),
+            cut_off: HashSet::new(),
+            left_out: Vec::new(),
+        }
     }
 
     pub fn takes(&self, slot: Slot) -> bool {

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 
 use self::program::Program;
 use self::time_limit::TimeLimit;
-use super::bash::{self, quote};
+use super::bash::quote;
 use super::dask;
 use super::own_script::as_sent;
 use crate::plan::batch::Batch;
@@ -218,6 +218,9 @@ impl GeneratedJob<'_> {
         if params.is_empty() {
             return Vec::new();
         }
+        if self.settings.paired {
+            return self.paired_parameters();
+        }
         let mut lines = vec![format!("point=$((SLURM_ARRAY_TASK_ID + {}))", self.batch.offset)];
         for (index, param) in params.iter().enumerate() {
             let later = &params[index + 1..];
@@ -226,9 +229,24 @@ impl GeneratedJob<'_> {
             lines.push(format!("values=({})", values.join(" ")));
             lines.push(format!(
                 "export {}=\"${{values[point / {stride} % {}]}}\"",
-                bash::variable(param),
+                param.variable(),
                 values.len()
             ));
+        }
+        lines
+    }
+
+    /// The same for a table, of which the script holds only the rows of its own tasks.
+    fn paired_parameters(&self) -> Vec<String> {
+        let jobs = self.batch.jobs();
+        let mut lines = Vec::new();
+        for param in &self.settings.params {
+            let entry = |&(point, task): &(u32, u32)| {
+                Some(format!("[{task}]={}", quote(param.values.get(point as usize)?)))
+            };
+            let entries: Vec<String> = jobs.iter().flatten().filter_map(entry).collect();
+            lines.push(format!("values=({})", entries.join(" ")));
+            lines.push(format!("export {}=\"${{values[SLURM_ARRAY_TASK_ID]}}\"", param.variable()));
         }
         lines
     }

@@ -30,6 +30,11 @@ impl BadRequest {
         Self { option: Some(option.to_owned()), ..self }
     }
 
+    /// Blames an option, unless a line of the file that it names is blamed already.
+    pub fn or_option(self, option: &str) -> Self {
+        if self.place.is_some() { self } else { self.of_option(option) }
+    }
+
     /// Blames a line of a file, unless a nearer one is blamed already.
     pub fn at(self, place: impl Into<Option<FilePlace>>) -> Self {
         Self { place: self.place.or(place.into()), ..self }

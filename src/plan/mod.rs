@@ -5,6 +5,7 @@ pub mod dask;
 pub mod edits;
 pub mod layout;
 pub mod pipeline;
+pub mod points;
 pub mod run;
 pub mod script_text;
 pub mod settings;
@@ -141,17 +142,16 @@ impl Plan {
         Some(&self.pipeline()?.nodes[spec].name)
     }
 
-    /// The values at a point of the grid. The first parameter changes slowest.
-    pub fn values(&self, spec: usize, mut point: u32) -> Vec<(&str, &str)> {
-        let mut values = Vec::new();
-        for param in self.settings_of(spec).params.iter().rev() {
-            let count = param.values.len();
-            if count > 0 {
-                values.push((param.name.as_str(), param.values[point as usize % count].as_str()));
-                point /= count as u32;
-            }
+    pub fn values(&self, spec: usize, point: u32) -> Vec<(&str, &str)> {
+        self.settings_of(spec).values_at(point)
+    }
+
+    /// Names what a version must know, to read this plan rightly.
+    pub fn needs(&self) -> Vec<String> {
+        let mut needs = Vec::new();
+        if (0..self.specs.len()).any(|spec| self.settings_of(spec).paired) {
+            needs.push(stored::PAIRED_VALUES.to_owned());
         }
-        values.reverse();
-        values
+        needs
     }
 }

@@ -27,6 +27,9 @@ pub struct JournalHeader {
     /// When the process began, in the kernel's ticks. It tells the writer from a later process with its id.
     pub pid_started: Option<u64>,
     pub origin: Origin,
+    /// What a reader must know of, since it could not safely pass over it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub needs: Vec<String>,
     #[serde(deserialize_with = "sound_plan")]
     pub plan: Plan,
 }
@@ -47,7 +50,7 @@ fn sound_batch<'de, D: Deserializer<'de>>(from: D) -> Result<Batch, D::Error> {
     Ok(batch)
 }
 
-/// Where a run was launched from. No other variable is ever kept: they may hold secrets.
+/// Where a run was launched from. No other variable is kept unless the user names it: they may hold secrets.
 #[derive(Debug, Clone, PartialEq, Eq, Default, Serialize, Deserialize)]
 pub struct Origin {
     pub folder: PathBuf,

@@ -1,16 +1,20 @@
 //! Everything that can be said about a launch. One struct serves the options, the sweep file and
 //! the journal, so the three cannot drift apart; its keys are a promise.
 
+use std::collections::HashMap;
 use std::ops::Not;
 
 use clap::Args;
 use serde::{Deserialize, Serialize};
 
+use super::points::RandomSearch;
 use super::values::{Mebibytes, Minutes, Param, PreLimitSignal, one_or_many, params};
 use crate::model::error::{BadRequest, bad_request};
 
 /// The most that a count such as `--nodes` may be.
 const LARGEST_COUNT: u32 = 1_000_000;
+/// The settings that slurmtop works out, and that no file may give.
+const ONLY_STORED: [&str; 2] = ["paired", "search"];
 pub const ONE_KIND_OF_MEMORY: &str = "give only one of --mem, --mem-per-cpu and --mem-per-gpu";
 
 /// The options of a launch, as the user gave them.
@@ -79,6 +83,10 @@ pub struct LaunchSettings {
     /// Run from a copy of the files that git tracks, so that later edits do not reach the jobs
     #[arg(long, help_heading = "Launch")]
     pub snapshot: bool,
+    /// Record this variable, with its present value or another, for the jobs and for retries
+    #[arg(long, value_name = "NAME[=VALUE]", help_heading = "Launch")]
+    #[serde(deserialize_with = "one_or_many", skip_serializing_if = "Vec::is_empty")]
+    pub env: Vec<String>,
     /// Leave it to Slurm to judge the jobs; the cost ceiling still holds
     #[arg(long, help_heading = "Launch")]
     // It is said anew for each attempt, so neither a file nor a journal has it.
@@ -145,12 +153,19 @@ pub struct LaunchSettings {
     #[arg(skip)]
     #[serde(with = "params")]
     pub params: Vec<Param>,
+    /// The parameters are the columns of a table, with a point in each row, and not the axes of a grid.
+    #[arg(skip)]
+    #[serde(skip_serializing_if = "Not::not")]
+    pub paired: bool,
+    #[arg(skip)]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub search: Option<RandomSearch>,
     #[arg(skip)]
     pub max_running: Option<u32>,
 }
 
 impl LaunchSettings {
-    /// The names of all settings, as they are written in a file.
+    /// The names of all settings, as they are written in a journal.
     pub fn keys() -> Vec<String> {
         // Some are left out while they are unset, since older versions refuse a key they lack.
         let all = Self {
@@ -160,10 +175,28 @@ impl LaunchSettings {
             mem_per_gpu: Some(Mebibytes(1)),
             time_min: Some(Minutes(1)),
             reservation: Some(String::new()),
+            env: vec![String::new()],
+            paired: true,
+            search: Some(RandomSearch { ranges: Vec::new(), seed: 0 }),
             ..Self::default()
         };
         let value = serde_json::to_value(all).unwrap_or_default();
         value.as_object().map(|table| table.keys().cloned().collect()).unwrap_or_default()
+    }
+
+    /// The names of those that a file may give.
+    pub fn file_keys() -> Vec<String> {
+        let mut keys = Self::keys();
+        keys.retain(|key| !ONLY_STORED.contains(&key.as_str()));
+        keys
+    }
+
+    /// The recorded variables, each with its value once that has been taken.
+    pub fn variables(&self) -> impl Iterator<Item = (&str, Option<&str>)> {
+        self.env.iter().map(|entry| match entry.split_once('=') {
+            Some((name, value)) => (name, Some(value)),
+            None => (entry.as_str(), None),
+        })
     }
 
     /// The reservation to run in. An empty name takes back that of a file, a variable or an
@@ -172,9 +205,24 @@ impl LaunchSettings {
         self.reservation.as_deref().filter(|name| !name.is_empty())
     }
 
-    /// How many points the grid has: 1 if there is none.
+    /// How many points there are: 1 if there is no parameter.
     pub fn points(&self) -> u64 {
-        self.params.iter().fold(1, |points, param| points.saturating_mul(param.values.len() as u64))
+        let counts = self.params.iter().map(|param| param.values.len() as u64);
+        if self.paired { counts.max().unwrap_or(1) } else { counts.fold(1, u64::saturating_mul) }
+    }
+
+    /// The values at a point. In a grid, the first parameter changes slowest.
+    pub fn values_at(&self, mut point: u32) -> Vec<(&str, &str)> {
+        let mut values = Vec::new();
+        for param in self.params.iter().rev().filter(|param| !param.values.is_empty()) {
+            let count = param.values.len();
+            values.push((param.name.as_str(), param.values[point as usize % count].as_str()));
+            if !self.paired {
+                point /= count as u32;
+            }
+        }
+        values.reverse();
+        values
     }
 
     /// Finds what is wrong whatever the cluster.
@@ -183,6 +231,7 @@ impl LaunchSettings {
         self.check_words()?;
         self.check_commands()?;
         self.check_combinations()?;
+        self.check_variables()?;
         self.check_params()
     }
 
@@ -275,20 +324,42 @@ impl LaunchSettings {
         Ok(())
     }
 
-    fn check_params(&self) -> Result<(), BadRequest> {
-        for Param { name, values } in &self.params {
-            let is_word = name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
-            if values.is_empty() || name.is_empty() || !is_word {
-                return Err(bad_request!(
-                    "the parameter {name:?} needs a name of letters, digits and _, and at least one value").of_option("param"));
-            }
+    fn check_variables(&self) -> Result<(), BadRequest> {
+        for (name, value) in self.variables() {
+            let is_name = name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
+                && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+            let problem = if !is_name || value.is_some_and(|value| value.contains('\0')) {
+                bad_request!("--env takes NAME or NAME=VALUE, and {name:?} is no variable's name")
+            } else if name.starts_with("SBATCH_")
+                || ["SLURM_CONF", "SLURM_CLUSTERS"].contains(&name)
+            {
+                bad_request!("--env cannot set {name}, which would change what sbatch does")
+            } else {
+                continue;
+            };
+            return Err(problem.of_option("env"));
         }
-        for (index, Param { name, .. }) in self.params.iter().enumerate() {
-            if self.params[..index].iter().any(|earlier| earlier.name == *name) {
-                return Err(
-                    bad_request!("the parameter {name:?} is given twice").of_option("param")
-                );
-            }
+        Ok(())
+    }
+
+    pub fn check_params(&self) -> Result<(), BadRequest> {
+        let mut names = HashMap::new();
+        for param in &self.params {
+            let name = &param.name;
+            let problem = match names.insert(param.variable(), name) {
+                _ if param.values.is_empty() || !Param::is_name(name) => bad_request!(
+                    "the parameter {name:?} needs a name of letters, digits and _.-, and at least one value"
+                ),
+                Some(other) if other == name => {
+                    bad_request!("the parameter {name:?} is given twice")
+                }
+                Some(other) => bad_request!(
+                    "the parameters {other:?} and {name:?} would share the variable {}; rename one",
+                    param.variable()
+                ),
+                None => continue,
+            };
+            return Err(problem.of_option("param"));
         }
         Ok(())
     }

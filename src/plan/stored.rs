@@ -33,6 +33,8 @@ const EVENT_KINDS: [&str; 9] = [
     "closed",
 ];
 const WORK_KINDS: [&str; 6] = ["sweep", "line", "program", "script", "pipeline", "dask"];
+/// Read as a grid, such parameters would give each job another's values.
+pub const PAIRED_VALUES: &str = "paired_values";
 
 /// The refusal of a file that this version would misread.
 #[derive(Debug, thiserror::Error)]
@@ -71,16 +73,15 @@ pub fn is_set(value: &Value) -> bool {
     }
 }
 
-/// Refuses a header's `needs` if it names anything, since this version knows no names.
+/// Refuses a header's `needs` if it names anything that this version does not know.
 pub fn check_needs(needs: &Value) -> Result<(), NeedsNewer> {
     if !is_set(needs) {
         return Ok(());
     }
-    let names = match needs.as_array() {
-        Some(names) => names.iter().map(Value::to_string).collect::<Vec<_>>().join(", "),
-        None => needs.to_string(),
-    };
-    Err(NeedsNewer::Unknown(names))
+    let names = needs.as_array().map_or(std::slice::from_ref(needs), Vec::as_slice);
+    let unknown: Vec<String> =
+        names.iter().filter(|name| **name != PAIRED_VALUES).map(Value::to_string).collect();
+    if unknown.is_empty() { Ok(()) } else { Err(NeedsNewer::Unknown(unknown.join(", "))) }
 }
 
 /// Refuses the header of an attempt if only a newer version can read it. Damage is left for the

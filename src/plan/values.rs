@@ -12,7 +12,7 @@ use crate::model::error::{BadRequest, bad_request};
 use crate::model::units::{MINUTE, parse_size, parse_time};
 
 /// Any single value, as text.
-struct Scalar(String);
+pub struct Scalar(pub String);
 
 impl<'de> Deserialize<'de> for Scalar {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
@@ -90,8 +90,6 @@ impl fmt::Display for Minutes {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Mebibytes(pub u64);
 
-impl Mebibytes {}
-
 impl FromStr for Mebibytes {
     type Err = BadRequest;
     fn from_str(text: &str) -> Result<Self, BadRequest> {
@@ -146,7 +144,7 @@ impl fmt::Display for PreLimitSignal {
     }
 }
 
-/// One axis of a grid: a name, and the values that take the place of `{name}`.
+/// A parameter: a name, and the values that take the place of `{name}`.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct Param {
     pub name: String,
@@ -160,8 +158,52 @@ impl FromStr for Param {
             .split_once('=')
             .filter(|(_, values)| !values.is_empty())
             .ok_or("write it as KEY=A,B")?;
-        Ok(Self { name: name.to_owned(), values: values.split(',').map(str::to_owned).collect() })
+        Ok(Self { name: name.to_owned(), values: split_values(values) })
     }
+}
+
+impl Param {
+    /// Whether a character may stand in a parameter's name.
+    pub fn is_name_char(c: char) -> bool {
+        c.is_ascii_alphanumeric() || "_.-".contains(c)
+    }
+
+    pub fn is_name(text: &str) -> bool {
+        text.starts_with(|c: char| c.is_ascii_alphanumeric() || c == '_')
+            && text.chars().all(Self::is_name_char)
+            && !text.contains("..")
+    }
+
+    /// Names the variable that holds its value in the job.
+    pub fn variable(&self) -> String {
+        format!("SLURMTOP_PARAM_{}", self.name.replace(['.', '-'], "_"))
+    }
+}
+
+/// Splits at each comma that no pair of brackets encloses.
+fn split_values(text: &str) -> Vec<String> {
+    let mut open: Vec<(char, usize)> = Vec::new();
+    let mut commas = Vec::new();
+    for (at, c) in text.char_indices() {
+        match c {
+            ',' => commas.push(at),
+            '[' => open.push((']', commas.len())),
+            '(' => open.push((')', commas.len())),
+            '{' => open.push(('}', commas.len())),
+            _ => {
+                if let Some((_, before)) = open.pop_if(|(closing, _)| *closing == c) {
+                    commas.truncate(before);
+                }
+            }
+        }
+    }
+    let mut values = Vec::new();
+    let mut start = 0;
+    for end in commas.into_iter().chain([text.len()]) {
+        values.push(text[start..end].to_owned());
+        start = end + 1;
+    }
+    values
 }
 
 /// Parameters as a table of lists, in the order in which they were written.
@@ -215,4 +257,21 @@ pub fn one_or_many<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
         }
     }
     deserializer.deserialize_any(Items(PhantomData))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_comma_inside_brackets_does_not_split_a_value() {
+        for (text, values) in [
+            ("[1,2],[3,[4,5]]", &["[1,2]", "[3,[4,5]]"][..]),
+            ("{a:1,b:2},f(1,2),3", &["{a:1,b:2}", "f(1,2)", "3"]),
+            ("(a,b)x],", &["(a,b)x]", ""]),
+            ("[a,b", &["[a", "b"]),
+        ] {
+            assert_eq!(split_values(text), values);
+        }
+    }
 }

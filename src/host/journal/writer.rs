@@ -94,6 +94,7 @@ pub fn header(origin: Origin, plan: Plan, now: Timestamp) -> JournalHeader {
         pid,
         pid_started: process_start(pid),
         origin,
+        needs: plan.needs(),
         plan,
     }
 }

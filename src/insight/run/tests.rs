@@ -30,6 +30,7 @@ pub fn run(events: Vec<JournalEvent>) -> Run {
         pid: 1,
         pid_started: None,
         origin: Origin::default(),
+        needs: Vec::new(),
         plan,
     };
     Run {

@@ -8,7 +8,7 @@ mod params;
 mod reader;
 
 pub use self::outline::Word;
-pub use self::params::{check_values, fill, variable};
+pub use self::params::{check_values, fill, unfilled, unused};
 use crate::text::is_unsafe;
 
 /// Makes one word that bash reads back byte for byte. It never holds a line break, which `sbatch`
@@ -54,6 +54,15 @@ pub fn words(line: &str) -> Vec<String> {
 pub fn commands(line: &str) -> Vec<Vec<Word>> {
     let (_, outline) = reader::Reader::new(line, &[]).read();
     outline.commands.iter().map(|command| command.call().to_vec()).collect()
+}
+
+/// Lists the variables that a line expands and does not set itself.
+pub fn inherited_variables(line: &str) -> Vec<String> {
+    let (_, outline) = reader::Reader::new(line, &[]).read();
+    let words = outline.commands.iter().flat_map(|command| &command.words);
+    let assigned: Vec<&str> = words.filter_map(Word::assigned).collect();
+    let names = outline.expansions.iter().map(|(_, name)| name);
+    names.filter(|name| !assigned.contains(&name.as_str())).cloned().collect()
 }
 
 /// Lists the parts of a script that its commands take as text: their words, and here-documents.

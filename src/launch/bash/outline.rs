@@ -8,6 +8,8 @@ pub type Span = Range<usize>;
 #[derive(Default)]
 pub struct Outline {
     pub slots: Vec<Slot>,
+    /// The names in braces that are no parameter's.
+    pub unfilled: Vec<String>,
     /// Each `$name` that the line's own shell expands, with its position.
     pub expansions: Vec<(usize, String)>,
     pub commands: Vec<Command>,

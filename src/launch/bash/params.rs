@@ -7,11 +7,6 @@ use crate::model::error::{BadRequest, bad_request};
 use crate::plan::values::Param;
 use crate::text::is_unsafe;
 
-/// Names the variable that holds a parameter's value in the job.
-pub fn variable(param: &Param) -> String {
-    format!("SLURMTOP_PARAM_{}", param.name)
-}
-
 /// Replaces each `{name}` with that parameter's variable, as one word whatever quotes it stands in.
 /// Also returns which parameters were used, in that way or by their variable's name.
 pub fn fill(line: &str, params: &[Param]) -> (String, Vec<bool>) {
@@ -20,12 +15,24 @@ pub fn fill(line: &str, params: &[Param]) -> (String, Vec<bool>) {
     }
     let (filled, _) = Reader::new(line, params).read();
     let is_used = |param| {
-        let variable = variable(param);
+        let variable = Param::variable(param);
         let is_whole = |(at, _)| leading_name(&filled[at..]) == variable;
         filled.match_indices(&variable).any(is_whole)
     };
     let used = params.iter().map(is_used).collect();
     (filled, used)
+}
+
+/// Lists the parameters that none of the lines uses.
+pub fn unused<'a>(lines: &[String], params: &'a [Param]) -> Vec<&'a str> {
+    let uses: Vec<Vec<bool>> = lines.iter().map(|line| fill(line, params).1).collect();
+    let is_unused = |(index, _): &(usize, &Param)| uses.iter().all(|used| !used[*index]);
+    params.iter().enumerate().filter(is_unused).map(|(_, param)| param.name.as_str()).collect()
+}
+
+/// Lists the names in braces that stand where a parameter's would be filled, and are none.
+pub fn unfilled(line: &str, params: &[Param]) -> Vec<String> {
+    Reader::new(line, params).read().1.unfilled
 }
 
 /// Refuses a value that the line would run or evaluate, and a placeholder that cannot be filled.

@@ -4,7 +4,6 @@ use std::mem;
 
 use super::here_documents::HereDocument;
 use super::outline::{Outline, Place, Slot, Span, Word, leading_name};
-use super::params::variable;
 use crate::plan::values::Param;
 
 /// Substitutions may nest this deep, which bounds the recursion.
@@ -103,14 +102,16 @@ impl<'a> Reader<'a> {
     pub fn placeholder(&mut self, quotes: Quotes) -> bool {
         let before = &self.line[..self.at];
         let Some(after_brace) = self.rest().strip_prefix('{') else { return false };
-        let name = leading_name(after_brace);
-        let Some(param) = self.params.iter().position(|param| param.name == name) else {
-            return false;
-        };
-        if before.ends_with('$') || !after_brace[name.len()..].starts_with('}') {
+        let length = after_brace.find(|c| !Param::is_name_char(c)).unwrap_or(after_brace.len());
+        let name = &after_brace[..length];
+        if before.ends_with('$') || !after_brace[length..].starts_with('}') {
             return false;
         }
-        let value = format!("${{{}}}", variable(&self.params[param]));
+        let Some(param) = self.params.iter().position(|param| param.name == name) else {
+            self.outline.unfilled.push(name.to_owned());
+            return false;
+        };
+        let value = format!("${{{}}}", self.params[param].variable());
         let expansion = match quotes {
             Quotes::None => format!("\"{value}\""),
             Quotes::Single => format!("'\"{value}\"'"),

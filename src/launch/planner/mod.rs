@@ -4,12 +4,12 @@ mod ranks;
 
 use std::collections::{BTreeSet, HashMap};
 
-use super::bash;
 use super::layout::{self, Pool};
 use super::own_script::{self, script_spec};
 use super::shape::{Shaped, Shaper};
 use super::site::Site;
 use super::starter::starts_ranks;
+use super::{bash, slips};
 use crate::model::cluster::ClusterSettings;
 use crate::model::error::{BadRequest, bad_request};
 use crate::model::node::Node;
@@ -316,21 +316,15 @@ fn checked_points(work: &Work, settings: &LaunchSettings) -> Result<Option<u64>,
     Ok(Some(points))
 }
 
+/// A table may have columns that only describe its rows.
 fn check_params_are_used(settings: &LaunchSettings) -> Result<(), BadRequest> {
-    for (index, param) in settings.params.iter().enumerate() {
-        let uses_it = |command: &String| {
-            let (_, used) = bash::fill(command, &settings.params);
-            used[index]
-        };
-        if !settings.commands.iter().any(uses_it) {
-            let problem = bad_request!(
-                "no command uses {{{}}}, so every value would run the same thing",
-                param.name
-            );
-            return Err(problem.of_option("param"));
+    let unused = bash::unused(&settings.commands, &settings.params);
+    match unused.first() {
+        Some(name) if !settings.paired || unused.len() == settings.params.len() => {
+            Err(slips::unused_parameter(name))
         }
+        _ => Ok(()),
     }
-    Ok(())
 }
 
 /// Refuses a folder whose name is not known before the job starts, since it must be made by then.
