@@ -24,6 +24,8 @@ use crate::output::{self, graph};
 use crate::plan::Work;
 use crate::plan::settings::LaunchSettings;
 use crate::request::pipeline::PipelineRequest;
+use crate::request::sweep::SweepRequest;
+use crate::request::table_file::TableFile;
 use crate::text::is_unsafe;
 use crate::text::log_line;
 
@@ -112,9 +114,15 @@ fn plan(work: &Work, settings: &LaunchSettings, site: &Site) {
     }
 }
 
+/// Reads the input as a sweep's file, and as its table.
 pub fn sweep(input: &[u8]) {
-    if let Ok(settings) = toml_file::read(&saved("sweep.toml", input).1) {
-        plan(&Work::Sweep, &settings, &Site::default());
+    let (_folder, path) = saved("sweep.toml", input);
+    black_box(&TableFile::parse(&path, input));
+    let request = SweepRequest::from_words(&["--file".into(), path.display().to_string()]).unwrap();
+    if let Ok(mut file) = request.read()
+        && file.space.fill(&mut file.settings).is_ok()
+    {
+        plan(&Work::Sweep, &file.settings, &Site::default());
     }
 }
 

@@ -61,7 +61,7 @@ struct PipelineReader<'a> {
 
 impl<'a> PipelineReader<'a> {
     fn new(file: &'a TomlFile, folder: &'a Path) -> Self {
-        let mut shared_keys = LaunchSettings::keys();
+        let mut shared_keys = LaunchSettings::file_keys();
         shared_keys.retain(|key| {
             let key = key.as_str();
             key != "commands" && !NODE_KEYS.contains(&key) && !GRID_KEYS.contains(&key)

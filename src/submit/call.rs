@@ -145,9 +145,8 @@ impl Submission {
             }
             Manager::Oar => vec![path],
         };
-        self.session
-            .submit(self.manager(), args, &self.prepared.origin, &self.prepared.caller)
-            .await
+        let origin = self.prepared.origin_of(batch.spec);
+        self.session.submit(self.manager(), args, &origin, &self.prepared.caller).await
     }
 
     /// The last of an option wins, so slurmtop's own come after the user's.

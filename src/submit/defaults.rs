@@ -1,10 +1,22 @@
 //! Completes a launch's settings from the caller's environment and folder.
 
-use crate::host::caller::Caller;
+use std::collections::BTreeSet;
+use std::ffi::OsStr;
+
+use crate::host::caller::{Caller, KEPT_VARIABLES};
+use crate::launch::bash;
 use crate::model::error::{BadRequest, bad_request};
 use crate::plan::Work;
 use crate::plan::settings::LaunchSettings;
+use crate::scheduler::slurm;
 use crate::scheduler::slurm::directives::Directives;
+
+/// These are the same in each of a user's shells, or are set anew for a job.
+#[rustfmt::skip]
+const NEED_NO_RECORD: [&str; 12] = [
+    "HOME", "USER", "LOGNAME", "SHELL", "PWD", "OLDPWD", "HOSTNAME", "TMPDIR", "LANG", "TERM",
+    "CUDA_VISIBLE_DEVICES", "_",
+];
 
 /// Takes the `SBATCH_` variables that sites set on purpose. They become part of the plan, since
 /// `sbatch` is run without them. A script's own directive wins over them.
@@ -23,6 +35,53 @@ pub(super) fn take_from_environment(work: &Work, settings: &mut LaunchSettings, 
     settings.qos = settings.qos.take().or(default("qos"));
     settings.partition = settings.partition.take().or(default("partition"));
     settings.reservation = settings.reservation.take().or(default("reservation"));
+}
+
+/// Gives each variable of `--env` that has no value the one that the caller has now.
+pub(super) fn record_variables(
+    settings: &mut LaunchSettings,
+    caller: &Caller,
+) -> Result<(), BadRequest> {
+    for name in settings.env.iter_mut().filter(|entry| !entry.contains('=')) {
+        let Some(value) = caller.variables.get(OsStr::new(name)).and_then(|value| value.to_str())
+        else {
+            let problem = bad_request!(
+                "--env {name}: that variable is not exported here, or is not UTF-8; write {name}=VALUE"
+            );
+            return Err(problem.of_option("env"));
+        };
+        *name = format!("{name}={value}");
+    }
+    Ok(())
+}
+
+/// Warns of the variables that the commands take from this shell, and a retry would take from its own.
+pub fn unrecorded_variables<'a>(
+    launches: impl IntoIterator<Item = &'a LaunchSettings>,
+    caller: &Caller,
+) -> Option<String> {
+    let mut names = BTreeSet::new();
+    for settings in launches {
+        let is_unrecorded = |name: &String| {
+            caller.variable(name).is_some()
+                && !KEPT_VARIABLES.contains(&name.as_str())
+                && !NEED_NO_RECORD.contains(&name.as_str())
+                && !slurm::is_job_variable(name)
+                && settings.variables().all(|(own, _)| own != name)
+        };
+        let script = [&settings.setup[..], &settings.commands].concat().join("\n");
+        names.extend(bash::inherited_variables(&script).into_iter().filter(is_unrecorded));
+    }
+    if names.is_empty() {
+        return None;
+    }
+    let used: Vec<String> = names.iter().map(|name| format!("${name}")).collect();
+    let options: Vec<String> = names.iter().map(|name| format!("--env {name}")).collect();
+    Some(format!(
+        "a retry would take {} from whichever shell it runs in; {} records today's value",
+        used.join(", "),
+        options.join(" ")
+    ))
 }
 
 /// Makes the path of a container image absolute, and checks that it is there.

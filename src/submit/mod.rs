@@ -8,6 +8,7 @@ mod consequences;
 mod dask;
 mod defaults;
 mod dependencies;
+mod extend;
 mod files;
 mod filter;
 mod hold;
@@ -25,6 +26,7 @@ mod trial;
 
 pub use self::call::Called;
 pub use self::check::Checked;
+pub use self::defaults::unrecorded_variables;
 pub use self::prepare::{Launcher, own_script};
 pub use self::prepared::{Asking, Prepared};
 pub use self::send::{Sending, Submission};

@@ -96,6 +96,7 @@ impl Launcher {
 
     fn complete(&self, work: &Work, settings: &mut LaunchSettings) -> Result<(), BadRequest> {
         defaults::take_from_environment(work, settings, &self.caller);
+        defaults::record_variables(settings, &self.caller)?;
         defaults::find_image(settings, &self.caller)
     }
 

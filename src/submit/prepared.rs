@@ -161,6 +161,15 @@ impl Prepared {
         self.batches.iter().filter_map(|batch| self.costs.get(batch.spec))
     }
 
+    /// The origin, with the variables that are recorded for a spec's jobs.
+    pub(super) fn origin_of(&self, spec: usize) -> Origin {
+        let mut origin = self.origin.clone();
+        for (name, value) in self.plan.settings_of(spec).variables() {
+            origin.environment.insert(name.to_owned(), value.unwrap_or_default().to_owned());
+        }
+        origin
+    }
+
     pub fn script(&self, batch: &Batch, session: &Session) -> Script {
         let datetime = session.zone().at(session.now()).format("%Y-%m-%d_%H:%M:%S").to_string();
         script::write(

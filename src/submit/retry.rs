@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
 
-use super::defaults::find_image;
+use super::defaults::{find_image, record_variables};
 use super::{Asking, Launcher, Prepared, consequences, dependencies, origin, replace};
 use crate::insight::failures::Member;
 use crate::insight::run::{MoreResources, RunStatus};
@@ -46,20 +46,38 @@ impl Launcher {
     pub(super) async fn next_attempt(
         &self,
         status: &RunStatus,
-        mut changes: LaunchSettings,
+        changes: LaunchSettings,
         choice: RetryChoice,
     ) -> Result<Prepared> {
-        let origin = &status.run.header.origin;
-        retry::check_changes(status, &changes)?;
-        ensure!(
-            origin.work_dir.is_dir() || self.session.rehearses(),
-            "its folder, {}, is gone",
-            origin.work_dir.display()
-        );
+        self.check_changes(status, &changes)?;
         let members = if choice.causes.is_empty() { Vec::new() } else { Member::of_run(status) };
         let failures = self.session.failures(&members).await;
         let retry = Retry::choose(status, &choice, &failures, self.session.user().uid)?;
         let warnings = advice(status, &retry, &changes, &choice);
+        self.attempt(status, &retry, changes, warnings).await
+    }
+
+    pub(super) fn check_changes(&self, status: &RunStatus, changes: &LaunchSettings) -> Result<()> {
+        retry::check_changes(status, changes)?;
+        let folder = &status.run.header.origin.work_dir;
+        ensure!(
+            folder.is_dir() || self.session.rehearses(),
+            "its folder, {}, is gone",
+            folder.display()
+        );
+        Ok(())
+    }
+
+    /// Plans an attempt that sends what `retry` takes.
+    pub(super) async fn attempt(
+        &self,
+        status: &RunStatus,
+        retry: &Retry<'_>,
+        mut changes: LaunchSettings,
+        warnings: Vec<String>,
+    ) -> Result<Prepared> {
+        let origin = &status.run.header.origin;
+        record_variables(&mut changes, &self.caller)?;
         find_image(&mut changes, &self.caller)?;
         dependencies::fix_names(&self.session, &mut changes.after).await?;
         let (work, settings) = retry.changed(changes);
@@ -129,7 +147,7 @@ impl Launcher {
     }
 
     /// Says what is no longer as it was at the launch.
-    async fn changes_since(&self, status: &RunStatus) -> Vec<String> {
+    pub(super) async fn changes_since(&self, status: &RunStatus) -> Vec<String> {
         let mut warnings = Vec::new();
         if !status.run.unknown_settings.is_empty() {
             warnings.push(format!(
@@ -149,7 +167,7 @@ impl Launcher {
     }
 
     /// The run's status, once any `sbatch` that a killed launch left behind has had its say.
-    async fn settled_status(&self, id: &str) -> Result<RunStatus> {
+    pub(super) async fn settled_status(&self, id: &str) -> Result<RunStatus> {
         let status = self.session.run_status(id).await?;
         if status.run.header.plan.dask().is_some() {
             bail!(bad_request!(

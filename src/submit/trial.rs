@@ -138,6 +138,6 @@ impl Launcher {
         let mut args = script.options;
         args.extend(changes.iter().map(|&option| option.to_owned()));
         args.push(file.path().display().to_string());
-        Ok(self.session.trial(args, &prepared.origin, &self.caller).await)
+        Ok(self.session.trial(args, &prepared.origin_of(batch.spec), &self.caller).await)
     }
 }

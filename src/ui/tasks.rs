@@ -132,7 +132,7 @@ async fn plan(launcher: &Launcher, words: &[String]) -> Result<Prepared> {
     let request = SweepRequest::from_words(words)?;
     match request.as_pipeline()? {
         Some(pipeline) => pipeline.prepare(launcher).await,
-        None => launcher.launch(Work::Sweep, request.to_settings()?).await,
+        None => request.prepare(launcher, Work::Sweep).await,
     }
 }
 

@@ -132,22 +132,24 @@ pub async fn submit(context: &Context, args: &SubmitArgs) -> Result<ExitStatus> 
         }
         prepared.context("cannot submit the job")
     };
-    run(context, &args.launch, prepare).await
+    run(context, &args.launch, "submit", prepare).await
 }
 
 pub async fn sweep(context: &Context, args: &SweepArgs) -> Result<ExitStatus> {
-    let settings = args.request.to_settings()?;
+    let typed = std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned());
+    args.request.check_quoting(&typed.collect::<Vec<_>>())?;
     let prepare = async {
-        context.launcher().launch(Work::Sweep, settings).await.context("cannot submit the sweep")
+        let launcher = context.launcher();
+        args.request.prepare(&launcher, Work::Sweep).await.context("cannot submit the sweep")
     };
-    run(context, &args.launch, prepare).await
+    run(context, &args.launch, "add", prepare).await
 }
 
 pub async fn pipeline(context: &Context, args: &PipelineArgs) -> Result<ExitStatus> {
     let prepare = async {
         args.request.prepare(&context.launcher()).await.context("cannot submit the pipeline")
     };
-    run(context, &args.launch, prepare).await
+    run(context, &args.launch, "run", prepare).await
 }
 
 pub async fn retry(context: &Context, args: &RetryArgs) -> Result<ExitStatus> {
@@ -172,18 +174,19 @@ pub async fn retry(context: &Context, args: &RetryArgs) -> Result<ExitStatus> {
         }
         Ok(prepared)
     };
-    run(context, &args.launch, prepare).await
+    run(context, &args.launch, "retry", prepare).await
 }
 
-/// Prepares a launch, sends it, and waits for its jobs if asked to.
+/// Prepares a launch, sends it, and waits for its jobs if asked to. `verb` says what it does with jobs.
 async fn run(
     context: &Context,
     args: &LaunchArgs,
+    verb: &str,
     prepare: impl Future<Output = Result<Prepared>>,
 ) -> Result<ExitStatus> {
     let mut launched = None;
     let work = interruptible(async {
-        launch(context, args, prepare.await?, &mut launched).await?;
+        launch(context, args, verb, prepare.await?, &mut launched).await?;
         Ok(ExitStatus::Done)
     });
     let limit = match args.watch.timeout {
@@ -222,6 +225,7 @@ async fn confirm(prepared: &Prepared) -> Result<()> {
 async fn launch(
     context: &Context,
     args: &LaunchArgs,
+    verb: &str,
     prepared: Prepared,
     launched: &mut Option<String>,
 ) -> Result<()> {
@@ -240,7 +244,7 @@ async fn launch(
         return dry_run::print_plan(context, &prepared, earlier.as_deref());
     }
     if prepared.is_empty() {
-        note("there is nothing to retry");
+        note(&format!("there is nothing to {verb}"));
         if context.json {
             json::print(&Launch::new(earlier.as_deref(), &prepared, &[]))?;
         }
