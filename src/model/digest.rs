@@ -23,6 +23,8 @@ pub struct LogProbe {
     pub command: Option<JobCommand>,
     /// The name of a metric to look for, however it is written and however seldom.
     pub wanted: Option<String>,
+    /// All of the log is to be searched for that metric's lowest and highest value.
+    pub wants_extremes: bool,
 }
 
 /// The logs that are read at one time. The dashboard looks their query up for every frame, so it is
@@ -277,6 +279,16 @@ pub struct Metric {
     pub is_wanted: bool,
     /// The log has 0 for it, beside a gradient that is no number. Hugging Face's Trainer prints NaN so.
     pub was_shown_as_zero: bool,
+    /// Only if they were asked for, and all of the log was read.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub extremes: Option<Extremes>,
+}
+
+/// The ends of a metric's finite values.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Extremes {
+    pub lowest: f64,
+    pub highest: f64,
 }
 
 /// What the places of a metric's values count.

@@ -9,7 +9,7 @@ use super::memory::{self, MemoryTracker};
 use super::wrapped::WrappedScripts;
 use crate::insight::health;
 use crate::insight::health::idle::UseSigns;
-use crate::insight::health::{Health, Patience, Signs};
+use crate::insight::health::{Health, MetricOrder, Patience, Signs, Which};
 use crate::insight::locate::log_file;
 use crate::model::cluster::User;
 use crate::model::digest::{Digest, Digests, JobCommand, LogProbe, LogProbes, SKEW};
@@ -199,10 +199,11 @@ impl HealthTracker {
     }
 
     /// Has the logs searched for a metric, however it is written and however seldom.
-    pub fn look_for(&mut self, name: &str) {
+    pub fn look_for(&mut self, order: &MetricOrder) {
         for probed in self.jobs.iter_mut().chain(&mut self.also_read) {
             for probe in &mut probed.probes {
-                probe.wanted = Some(name.to_owned());
+                probe.wanted = Some(order.name.clone());
+                probe.wants_extremes = order.which == Which::Best;
             }
         }
         self.list_probes();

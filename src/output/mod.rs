@@ -13,6 +13,7 @@ pub mod health;
 pub mod json;
 pub mod limits;
 pub mod notify;
+pub mod results;
 pub mod runs;
 pub mod table;
 pub mod tables;

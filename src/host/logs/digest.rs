@@ -120,6 +120,11 @@ impl Digester {
         if is_first_look {
             sample::missing_metric(&file, offset, count, gatherer)?;
         }
+        if probe.wants_extremes
+            && let Some(name) = &probe.wanted
+        {
+            sample::extremes(&file, size, count, name, gatherer)?;
+        }
         cursor.offset = offset + lines::settled(&bytes[cut..]) as u64;
         cursor.size = size;
         Ok(())
@@ -209,6 +214,23 @@ mod tests {
         let digest = &Digester::default().refresh(std::slice::from_ref(&probe))[&probe.path];
         let found = digest.metrics.iter().find(|metric| metric.name == "chrF2pp");
         assert_eq!(found.unwrap().latest, "41.5");
+    }
+
+    #[test]
+    fn the_best_value_is_found_on_the_one_line_that_has_it() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("log");
+        let line = |step| {
+            let loss = if step == 7_777 { 0.125 } else { 2.0 + f64::from(step % 3) };
+            format!("step {step} loss={loss} val_loss=0.01 {}\n", "and more words ".repeat(8))
+        };
+        fs::write(&path, (0..12_000).map(line).collect::<String>()).unwrap();
+        let wanted = Some("loss".into());
+        let probe = LogProbe { path, wanted, wants_extremes: true, ..LogProbe::default() };
+        let digest = &Digester::default().refresh(std::slice::from_ref(&probe))[&probe.path];
+        let loss = digest.metrics.iter().find(|metric| metric.name == "loss").unwrap();
+        assert!(!loss.values.contains(&0.125));
+        assert_eq!(loss.extremes.map(|ends| (ends.lowest, ends.highest)), Some((0.125, 4.0)));
     }
 
     #[test]

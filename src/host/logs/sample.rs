@@ -8,8 +8,9 @@ use std::os::unix::fs::FileExt;
 use memchr::{memchr2, memrchr2};
 use regex::bytes::RegexBuilder;
 
-use crate::insight::health::Pattern;
+use crate::insight::health::extremes::ExtremeSearch;
 use crate::insight::health::gather::{Gatherer, Piece};
+use crate::insight::health::{Pattern, lines};
 
 /// For the samples of all the logs together, and of one.
 const BYTES: u64 = 32 << 20;
@@ -20,6 +21,8 @@ const SHORTEST_SAMPLE: u64 = 2 << 10;
 const MOST_SAMPLES: u64 = 64;
 /// For all the logs together, to find a metric that the user has asked for and their ends lack.
 const BYTES_TO_SEARCH: u64 = 256 << 20;
+/// For all the logs together, to find the best value of a metric.
+const BYTES_FOR_EXTREMES: u64 = 1 << 30;
 const SEARCHED_AT_A_TIME: u64 = 256 << 10;
 
 /// Reads the start of one of `logs` logs, and samples that are evenly spread from there to `end`.
@@ -81,6 +84,34 @@ pub fn missing_metric(
         // The line that was cut is read whole next time, unless it has filled all of this stretch.
         end = if offset < end { offset } else { start };
     }
+    Ok(())
+}
+
+/// Searches a whole log for the ends of a metric's values, unless it is larger than its share.
+pub fn extremes(
+    file: &File,
+    size: u64,
+    logs: usize,
+    name: &str,
+    gatherer: &mut Gatherer,
+) -> io::Result<()> {
+    if size > BYTES_FOR_EXTREMES / logs as u64 {
+        return Ok(());
+    }
+    let mut search = ExtremeSearch::new(name).map_err(io::Error::other)?;
+    let mut start = 0;
+    while start < size {
+        let mut bytes = vec![0; SEARCHED_AT_A_TIME.min(size - start) as usize];
+        file.read_exact_at(&mut bytes, start)?;
+        if start + SEARCHED_AT_A_TIME < size
+            && let Some(end) = memrchr2(b'\n', b'\r', &bytes)
+        {
+            bytes.truncate(end + 1);
+        }
+        start += bytes.len() as u64;
+        search.take(&bytes[..lines::whole(&bytes)]);
+    }
+    gatherer.take_extremes(search);
     Ok(())
 }
 

@@ -2,6 +2,7 @@
 
 use super::counters::{self, LineContext};
 use super::course::Place;
+use super::extremes::ExtremeSearch;
 use super::forms::FormRole;
 use super::metrics::Metrics;
 use super::rule::LogRule;
@@ -120,6 +121,10 @@ impl Gatherer {
         self.digest.rounds = None;
         self.digest.stage = None;
         self.planner = Planner::default();
+    }
+
+    pub fn take_extremes(&mut self, search: ExtremeSearch) {
+        self.metrics.extremes = search.found;
     }
 
     /// The metric that the user has asked for, if its latest value has not been found.

@@ -1,10 +1,12 @@
 //! Keeps the values in the lines of a log, and tells what is measured from what is set.
 
+use std::collections::HashMap;
+
 use super::course::{Course, Place};
 use super::metric_names;
 use super::rule::LogRule;
 use super::values::NamedValue;
-use crate::model::digest::{Digest, Metric};
+use crate::model::digest::{Digest, Extremes, Metric};
 
 const MOST_METRICS: usize = 20;
 
@@ -26,6 +28,7 @@ pub struct Metrics {
     pub wanted: Option<String>,
     /// A value from before this offset may have been followed by others that were not read.
     pub unread_before: u64,
+    pub extremes: HashMap<String, Extremes>,
 }
 
 impl Metrics {
@@ -121,6 +124,7 @@ impl Metrics {
         for tracked in self.current().filter(|each| each.is_key || recurs(&each.metric)) {
             let mut metric = tracked.metric.clone();
             metric.is_wanted = self.is_wanted(&metric.name);
+            metric.extremes = self.extremes.get(&metric.name).copied();
             metric.name = self.shown_name(&metric);
             tracked.course.fill(&mut metric);
             metrics.push(metric);

@@ -3,11 +3,19 @@
 use super::Health;
 use super::metric_names::{self, Best};
 
+/// The value of a metric by which a job is ranked.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Which {
+    Latest,
+    Best,
+}
+
 /// A metric to rank jobs by, and which way.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct MetricOrder {
     pub name: String,
     pub best: Best,
+    pub which: Which,
     /// Neither the user nor the name has said which end is best.
     pub is_guess: bool,
 }
@@ -19,16 +27,34 @@ impl MetricOrder {
         Self {
             name: name.to_owned(),
             best: known.unwrap_or(Best::Lowest),
+            which: Which::Latest,
             is_guess: known.is_none(),
         }
     }
 
+    /// Gives the value that a job is ranked by.
+    pub fn value(&self, health: Option<&Health>) -> Option<f64> {
+        let metric = health?.metric(&self.name)?;
+        if self.which == Which::Latest {
+            return Some(metric.value());
+        }
+        let known: Vec<f64> = match metric.extremes {
+            Some(ends) => vec![ends.lowest, ends.highest],
+            // Through its text, 0.1 stays 0.1 in the wider type.
+            None => {
+                metric.values.iter().filter_map(|value| value.to_string().parse().ok()).collect()
+            }
+        };
+        let better = if self.best == Best::Lowest { f64::min } else { f64::max };
+        Some(known.into_iter().reduce(better).unwrap_or(metric.value()))
+    }
+
     /// Gives a sort key that puts the best first. After the numbers come the jobs that have no value,
-    /// and last those that have diverged, whatever value they had reached.
+    /// and last those that have diverged. The best value of such a job still counts.
     pub fn key(&self, health: Option<&Health>) -> impl Ord + use<> {
-        let value =
-            health.and_then(|health| health.metric(&self.name)).map(|metric| metric.value());
-        let has_diverged = health.is_some_and(Health::has_diverged)
+        let value = self.value(health);
+        let has_diverged = (self.which == Which::Latest
+            && health.is_some_and(Health::has_diverged))
             || value.is_some_and(|value| !value.is_finite());
         let signed = match self.best {
             Best::Lowest => value,

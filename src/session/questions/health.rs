@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use crate::insight::failures::{self, Causes, FailureGroup, Member};
+use crate::insight::health::MetricOrder;
 use crate::insight::questions::{self, Finding};
 use crate::model::filter::{Filter, Scope};
 use crate::model::job::Job;
@@ -93,7 +94,11 @@ impl Session {
 
     /// One look at the logs of the user's jobs among these, whether they run or have finished.
     /// `wanted` names a metric to search them for.
-    pub(super) async fn logs_of(&self, jobs: &[&Job], wanted: Option<&str>) -> HealthTracker {
+    pub(super) async fn logs_of(
+        &self,
+        jobs: &[&Job],
+        wanted: Option<&MetricOrder>,
+    ) -> HealthTracker {
         let find_logs = |readings: &Readings<'_>| {
             let mut tracker = HealthTracker::new(self.patience);
             tracker.observe(jobs.iter().copied(), readings);
@@ -101,8 +106,8 @@ impl Session {
             tracker
         };
         let mut tracker = self.ask_to(Depth::Glance, &mut Store::default(), find_logs).await;
-        if let Some(name) = wanted {
-            tracker.look_for(name);
+        if let Some(order) = wanted {
+            tracker.look_for(order);
         }
         if let Some(query) = tracker.logs_query() {
             tracker.apply(&self.read(query).await);
