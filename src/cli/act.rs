@@ -54,7 +54,8 @@ pub async fn run(context: &Context, verb: Verb, args: &ActArgs) -> Result<ExitSt
         && !jobs.is_empty()
         && !session.rehearses()
     {
-        let listed = acting::targets(&jobs).render(Abilities::detect());
+        let named = session.point_names(&jobs).await.all_named(&jobs);
+        let listed = acting::targets(&named).render(Abilities::detect());
         confirm(&listed, &acting::question(verb, &jobs), verb.past()).await?;
     }
     let mut report = session.act(verb, jobs).await;

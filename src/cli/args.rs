@@ -14,6 +14,7 @@ use super::history::HistoryArgs;
 use super::launch::{PipelineArgs, RetryArgs, SubmitArgs, SweepArgs};
 use super::logs::LogsArgs;
 use super::options::{GlobalArgs, WatchArgs};
+use super::runs::RunsArgs;
 use super::shell::ShellArgs;
 use crate::model::units::parse_period;
 use crate::request::resources::ResourceArgs;
@@ -105,22 +106,7 @@ pub enum Command {
     #[command(subcommand)]
     Dask(Box<DaskCommand>),
     /// List what you launched, or show one run
-    Runs {
-        /// A run's id, its name, or `last`; or the id of any array
-        run: Option<String>,
-        /// List every run, not only the latest
-        #[arg(short, long)]
-        all: bool,
-        /// Show each job's latest value of this, such as loss, with the best first
-        #[arg(long, value_name = "NAME", requires = "run")]
-        metric: Option<String>,
-        /// Take the highest value of the metric for the best, whatever its name
-        #[arg(long, requires = "metric", conflicts_with = "minimize")]
-        maximize: bool,
-        /// Take the lowest value of the metric for the best, whatever its name
-        #[arg(long, requires = "metric")]
-        minimize: bool,
-    },
+    Runs(RunsArgs),
     /// Run a job again, or the failed part of an array or a run, with any resources changed
     Retry(Box<RetryArgs>),
     /// Cancel jobs, by id or by filter; --name compares whole names
@@ -186,7 +172,7 @@ impl Cli {
                 | Command::Limits { .. }
                 | Command::Why { .. }
                 | Command::Check(_)
-                | Command::Runs { .. },
+                | Command::Runs(_),
             ) => true,
             Some(_) => false,
             None => !self.watch.until_empty && !self.watch.has_dashboard(self.global.json),

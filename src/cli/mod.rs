@@ -123,11 +123,7 @@ async fn subcommand(context: &Context, command: &Command) -> Result<ExitStatus> 
             interruptible(async { session.publish(folder).await.map(|()| ExitStatus::Done) }).await
         }
         Command::History(args) => interruptible(history::run(context, args)).await,
-        Command::Runs { run: Some(id), metric, maximize, minimize, .. } => {
-            let order = metric.as_deref().map(|name| runs::order(name, *maximize, *minimize));
-            interruptible(runs::show(context, id, order.as_ref())).await
-        }
-        Command::Runs { all, .. } => interruptible(runs::list(context, *all)).await,
+        Command::Runs(args) => interruptible(runs::run(context, args)).await,
         Command::Logs(args) => interruptible(logs::run(context, args)).await,
         Command::Cancel(args) => interruptible(act::run(context, Verb::Cancel, args)).await,
         Command::Hold(args) => interruptible(act::run(context, Verb::Hold, args)).await,

@@ -1,22 +1,91 @@
 //! `slurmtop runs`
 
-use anyhow::Result;
+use anyhow::{Result, bail};
+use clap::{ArgGroup, Args};
 
 use super::context::{Context, noted};
-use crate::insight::health::{Best, MetricOrder};
+use crate::insight::health::{Best, MetricOrder, Which};
 use crate::insight::run::{self, MoreResources};
+use crate::model::error::bad_request;
 use crate::model::exit_status::ExitStatus;
-use crate::model::id::JobId;
 use crate::output::json::runs::{Run, Runs};
 use crate::output::runs as words;
-use crate::output::{Abilities, dask, graph, health, note, print};
-use crate::session::questions::{Metrics, RunDetail, Subject};
+use crate::output::{Abilities, dask, graph, health, note, print, results};
+use crate::plan::points::RandomSearch;
+use crate::session::questions::{ArrayDetail, Metrics, RunDetail, Subject};
 use crate::text::printable;
 
 /// Each run that is listed may cost a call to accounting.
 const LISTED: usize = 30;
 
-pub async fn list(context: &Context, all: bool) -> Result<ExitStatus> {
+#[derive(Debug, Args)]
+#[command(group(ArgGroup::new("ranked").args(["metric", "best"]).multiple(true)))]
+pub struct RunsArgs {
+    /// A run's id, its name, or `last`; or the id of any array
+    run: Option<String>,
+    /// List every run, not only the latest
+    #[arg(short, long)]
+    all: bool,
+    /// Show each job's latest value of this, such as loss, with the best first
+    #[arg(long, value_name = "NAME", requires = "run")]
+    metric: Option<String>,
+    /// Rank by each job's best value in place of its latest [default metric: the logs' first]
+    #[arg(long, requires = "run")]
+    best: bool,
+    /// Take the highest value of the metric for the best, whatever its name
+    #[arg(long, requires = "ranked", conflicts_with = "minimize")]
+    maximize: bool,
+    /// Take the lowest value of the metric for the best, whatever its name
+    #[arg(long, requires = "ranked")]
+    minimize: bool,
+    /// Print a row for each job, with its parameters, state, time and metrics
+    #[arg(long, requires = "run")]
+    csv: bool,
+}
+
+pub async fn run(context: &Context, args: &RunsArgs) -> Result<ExitStatus> {
+    let Some(word) = &args.run else { return list(context, args.all).await };
+    if args.csv && context.json {
+        bail!(bad_request!("give only one of --csv and --json").of_option("csv"));
+    }
+    let subject = context.meaning(word).await?.subject;
+    let order = order(context, args, &subject).await?;
+    let order = order.as_ref();
+    let metrics = match order {
+        Some(order) => Metrics::Including(order),
+        None if context.json || args.csv => Metrics::All,
+        None => Metrics::None,
+    };
+    match &subject {
+        Subject::Run(id) => {
+            let detail = noted(context.session.run_detail(id, metrics).await?);
+            if context.json {
+                context.print_json(&Runs { runs: vec![Run::in_full(&detail, order)] })?;
+            } else {
+                print(&if args.csv {
+                    results::of_run(&detail, order)?
+                } else {
+                    text(&detail, order)
+                })?;
+            }
+        }
+        Subject::Job(id) => {
+            let array = noted(context.session.array_detail(id, metrics).await?);
+            if context.json {
+                context.print_json(&Runs { runs: vec![Run::of_array(&array, order)] })?;
+            } else {
+                print(&if args.csv {
+                    results::of_array(&array, order)?
+                } else {
+                    array_text(&array, order)
+                })?;
+            }
+        }
+    }
+    Ok(ExitStatus::Done)
+}
+
+async fn list(context: &Context, all: bool) -> Result<ExitStatus> {
     let session = &context.session;
     let listed = noted(session.runs(if all { usize::MAX } else { LISTED }).await?);
     if !context.json {
@@ -36,59 +105,35 @@ pub async fn list(context: &Context, all: bool) -> Result<ExitStatus> {
     Ok(ExitStatus::Done)
 }
 
-/// Turns `--metric`, `--maximize` and `--minimize` into an order.
-pub fn order(name: &str, maximize: bool, minimize: bool) -> MetricOrder {
-    let chosen = match (maximize, minimize) {
+/// Turns the options that rank jobs into an order.
+async fn order(
+    context: &Context,
+    args: &RunsArgs,
+    subject: &Subject,
+) -> Result<Option<MetricOrder>> {
+    let name = match &args.metric {
+        Some(name) => name.clone(),
+        None if args.best => context.session.first_metric(subject).await?,
+        None => return Ok(None),
+    };
+    let chosen = match (args.maximize, args.minimize) {
         (true, _) => Some(Best::Highest),
         (_, true) => Some(Best::Lowest),
         _ => None,
     };
-    MetricOrder::new(name, chosen)
+    let which = if args.best { Which::Best } else { Which::Latest };
+    Ok(Some(MetricOrder { which, ..MetricOrder::new(&name, chosen) }))
 }
 
-pub async fn show(
-    context: &Context,
-    word: &str,
-    order: Option<&MetricOrder>,
-) -> Result<ExitStatus> {
-    let metrics = match order {
-        Some(order) => Metrics::Including(&order.name),
-        None if context.json => Metrics::All,
-        None => Metrics::None,
-    };
-    let id = match context.meaning(word).await?.subject {
-        Subject::Run(id) => id,
-        Subject::Job(id) => return show_array(context, &id, metrics, order).await,
-    };
-    let detail = noted(context.session.run_detail(&id, metrics).await?);
-    if context.json {
-        context.print_json(&Runs { runs: vec![Run::in_full(&detail, order)] })?;
-    } else {
-        print(&text(&detail, order))?;
-    }
-    Ok(ExitStatus::Done)
-}
-
-async fn show_array(
-    context: &Context,
-    id: &JobId,
-    metrics: Metrics<'_>,
-    order: Option<&MetricOrder>,
-) -> Result<ExitStatus> {
-    let array = noted(context.session.array_detail(id, metrics).await?);
-    if context.json {
-        context.print_json(&Runs { runs: vec![Run::of_array(&array, order)] })?;
-        return Ok(ExitStatus::Done);
-    }
-    let table = words::tasks(&array, order).render(Abilities::detect());
-    let mut text = format!("{}\n{table}", printable(&words::array_title(&array)));
+fn array_text(array: &ArrayDetail, order: Option<&MetricOrder>) -> String {
+    let table = words::tasks(array, order).render(Abilities::detect());
+    let mut text = format!("{}\n{table}", printable(&words::array_title(array)));
     for line in
         [order.map(health::ranking), words::by_cause(&array.failures, None)].into_iter().flatten()
     {
         text += &format!("\n{}\n", printable(&line));
     }
-    print(&text)?;
-    Ok(ExitStatus::Done)
+    text
 }
 
 fn text(detail: &RunDetail, order: Option<&MetricOrder>) -> String {
@@ -104,6 +149,10 @@ fn text(detail: &RunDetail, order: Option<&MetricOrder>) -> String {
     let mut text = format!("{}\n{}", printable(&title), tables(detail, order).join("\n"));
     if let Some(order) = order {
         text += &format!("\n{}\n", printable(&health::ranking(order)));
+    }
+    if let Some(RandomSearch { ranges, seed }) = &header.plan.settings.search {
+        let ranges = ranges.join(" ");
+        text += &format!("\nLast drawn from {}, with --random-seed {seed}.\n", printable(&ranges));
     }
     let scaling = run::scaling(status);
     if !scaling.is_empty() {

@@ -6,7 +6,7 @@ use super::table::Align::{Left, Right};
 use super::table::{Cell, Column, Table};
 use super::{gpus, tables};
 use crate::config::Role;
-use crate::insight::health::{Alert, Best, Health, MetricOrder, Progress, Stage};
+use crate::insight::health::{Alert, Best, Health, MetricOrder, Progress, Stage, Which};
 use crate::model::digest::Metric;
 use crate::model::job::Job;
 use crate::model::units::brief;
@@ -39,9 +39,10 @@ pub fn end(best: Best) -> &'static str {
 /// Says which way jobs are ranked, and how to turn that.
 pub fn ranking(order: &MetricOrder) -> String {
     let option = if order.best == Best::Lowest { "--maximize" } else { "--minimize" };
+    let which = if order.which == Which::Best { "each job's best " } else { "" };
     let guess = if order.is_guess { ", which is a guess" } else { "" };
     format!(
-        "Ranked by {}, {} first{guess}; {option} turns that round.",
+        "Ranked by {which}{}, {} first{guess}; {option} turns that round.",
         order.name,
         end(order.best)
     )

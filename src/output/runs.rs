@@ -6,10 +6,9 @@ use super::table::Align::{Capped, Left, Right};
 use super::table::{Cell, Column, Table};
 use crate::config::Role;
 use crate::insight::failures::{self, FailureGroup};
-use crate::insight::health::{Health, MetricOrder};
+use crate::insight::health::{Health, MetricOrder, Which};
 use crate::insight::run::{RunItem, RunStatus, Scaling, Standing};
 use crate::launch::cost::JobCost;
-use crate::model::digest::Metric;
 use crate::model::job::Job;
 use crate::model::state::JobState;
 use crate::model::units::{Timestamp, Zone, brief};
@@ -111,12 +110,15 @@ pub fn cost(prepared: &Prepared) -> String {
 
 /// Returns an item's state as a cell, in Slurm's word if it has a job.
 pub fn state(item: &RunItem) -> Cell {
-    let word = match &item.standing {
+    Cell::text(state_word(item)).role(role(item))
+}
+
+pub fn state_word(item: &RunItem) -> &str {
+    match &item.standing {
         Standing::NotSubmitted => "NOT_SUBMITTED",
         Standing::InDoubt => "UNKNOWN",
         Standing::Submitted(job) => job.word(),
-    };
-    Cell::text(word).role(role(item))
+    }
 }
 
 /// Returns the role that colours an item's state.
@@ -251,7 +253,7 @@ fn unreadable_run_row(id: &str, why: &NoAnswer) -> Vec<Cell> {
     ]
 }
 
-/// Lists a run's jobs. With a metric, each has its latest value, and the best come first.
+/// Lists a run's jobs. With a metric, each has its value, and the best come first.
 pub fn items<'a>(
     status: &RunStatus,
     order: Option<&MetricOrder>,
@@ -270,24 +272,29 @@ pub fn items<'a>(
     if let Some(order) = order {
         items.sort_by_cached_key(|item| order.key(health(item)));
     }
-    let row = |item| {
-        let has_diverged = health(item).is_some_and(Health::has_diverged);
-        item_row(status, item, latest_cell(latest(item), has_diverged))
-    };
+    let row = |item| item_row(status, item, metric_cell(health(item), order));
     let rows = items.into_iter().map(row).collect();
     Table { columns, rows }
 }
 
 fn item_columns(order: Option<&MetricOrder>) -> &'static [Column] {
-    let columns: &'static [Column] = &[
-        Column("JOB", Left, 0),
-        Column("GPUS", Right, 0),
-        Column("STATE", Left, 0),
-        Column("RAN", Right, 1),
-        Column("WHAT", Left, 0),
-        Column("LATEST", Left, 0),
-    ];
-    if order.is_some() { columns } else { &columns[..columns.len() - 1] }
+    const fn ending_in(heading: &'static str) -> [Column; 6] {
+        [
+            Column("JOB", Left, 0),
+            Column("GPUS", Right, 0),
+            Column("STATE", Left, 0),
+            Column("RAN", Right, 1),
+            Column("WHAT", Left, 0),
+            Column(heading, Left, 0),
+        ]
+    }
+    static LATEST: [Column; 6] = ending_in("LATEST");
+    static BEST: [Column; 6] = ending_in("BEST");
+    match order.map(|order| order.which) {
+        Some(Which::Latest) => &LATEST,
+        Some(Which::Best) => &BEST,
+        None => &LATEST[..5],
+    }
 }
 
 /// Says what an array is, and how far it has got.
@@ -305,8 +312,6 @@ pub fn tasks(array: &ArrayDetail, order: Option<&MetricOrder>) -> Table {
         jobs.sort_by_cached_key(|job| order.key(array.health.health(job)));
     }
     let row = |job: &Job| {
-        let health = array.health.health(job);
-        let latest = health.zip(order).and_then(|(health, order)| health.metric(&order.name));
         let what = match job.id.task_index() {
             Some(index) => format!("task {index}"),
             None if job.id.is_array() => plural(job.id.job_count().into(), "task"),
@@ -318,14 +323,21 @@ pub fn tasks(array: &ArrayDetail, order: Option<&MetricOrder>) -> Table {
             Cell::text(job.word()).role(describe::role(job.phase())),
             job.started.and(job.elapsed).map(brief).unwrap_or_default().into(),
             what.into(),
-            latest_cell(latest, health.is_some_and(Health::has_diverged)),
+            metric_cell(array.health.health(job), order),
         ]
     };
     Table { columns: item_columns(order), rows: jobs.into_iter().map(row).collect() }
 }
 
-fn latest_cell(latest: Option<&Metric>, has_diverged: bool) -> Cell {
-    let value = latest.map(|metric| format!("{}={}", metric.name, super::health::value(metric)));
+fn metric_cell(health: Option<&Health>, order: Option<&MetricOrder>) -> Cell {
+    let has_diverged = health.is_some_and(Health::has_diverged);
+    let value = health.zip(order).and_then(|(health, order)| {
+        let mut metric = health.metric(&order.name)?.clone();
+        if order.which == Which::Best {
+            metric.latest = order.value(Some(health))?.to_string();
+        }
+        Some(format!("{}={}", metric.name, super::health::value(&metric)))
+    });
     match value {
         Some(value) if has_diverged => {
             Cell::from(format!("{value} (diverged)")).role(Role::Warning)

@@ -9,6 +9,7 @@ use super::json::{self, Time};
 use super::{Abilities, describe, note, print, tables};
 use crate::insight::failures::{self, FailureGroup};
 use crate::insight::health::Alert;
+use crate::insight::run::PointNames;
 use crate::model::exit_status::ExitStatus;
 use crate::model::job::{Job, Tally};
 use crate::model::reason::Obstacle;
@@ -29,10 +30,10 @@ pub struct Printer {
 }
 
 impl Printer {
-    pub fn event(&self, event: &WaitEvent, now: Timestamp) -> io::Result<()> {
+    pub fn event(&self, event: &WaitEvent, names: &PointNames, now: Timestamp) -> io::Result<()> {
         match event {
             WaitEvent::Stuck(job, stuck, why) => {
-                self.warning(&stuck_message(job, *stuck, why.as_deref()), now)
+                self.warning(&stuck_message(&names.named(job), *stuck, why.as_deref()), now)
             }
             WaitEvent::Changed(job) if self.json => {
                 json::print(&WaitLine::Job { time: Time(now), job: Box::new(job.into()) })
@@ -42,7 +43,7 @@ impl Printer {
                     "{}  {}  {}  {}  {}",
                     self.zone.at(now).format("%H:%M:%S"),
                     job.id,
-                    short_name(job),
+                    short_name(&names.named(job)),
                     job.word(),
                     describe::where_or_why(job)
                 );
@@ -76,6 +77,7 @@ impl Printer {
     pub fn summary(
         &self,
         report: &WaitReport,
+        names: &PointNames,
         failures: &[FailureGroup],
         status: ExitStatus,
         waited: Duration,
@@ -102,7 +104,7 @@ impl Printer {
                 failures: Failures::list(failures),
             });
         }
-        let mut text = outcomes(&report.jobs, failures, waited);
+        let mut text = outcomes(&names.all_named(&report.jobs), failures, waited);
         if let Some(how) = cut_short {
             text += &format!("{how}; the jobs are left alone.\n");
         }

@@ -39,7 +39,10 @@ fn opening(why: &Why) -> Vec<String> {
     if let Some(causes) = runs::by_cause(&why.failures, run) {
         sentences.push(causes);
     }
-    sentences.push(why.explanation.sentence(&why.job));
+    sentences.push(match &why.values {
+        Some(values) => format!("Job {} ({values}) {}.", why.job.id, why.explanation.predicate),
+        None => why.explanation.sentence(&why.job),
+    });
     sentences
 }
 

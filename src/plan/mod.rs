@@ -146,6 +146,14 @@ impl Plan {
         self.settings_of(spec).values_at(point)
     }
 
+    /// Writes a point's values, as in `lr=0.1 seed=2`, if it has any.
+    pub fn values_text(&self, spec: usize, point: u32) -> Option<String> {
+        let values = self.values(spec, point);
+        let pairs: Vec<String> =
+            values.iter().map(|(name, value)| format!("{name}={value}")).collect();
+        if pairs.is_empty() { None } else { Some(pairs.join(" ")) }
+    }
+
     /// Names what a version must know, to read this plan rightly.
     pub fn needs(&self) -> Vec<String> {
         let mut needs = Vec::new();

@@ -6,6 +6,7 @@ use super::tasks::{Done, Task};
 use super::update::Effect;
 use super::view::{Pane, View};
 use crate::insight::arrays;
+use crate::insight::run::PointNames;
 use crate::model::action::Verb;
 use crate::model::job::{Job, Tally};
 use crate::output::{acting, runs};
@@ -54,11 +55,13 @@ impl App {
             let count = plural(skipped.iter().collect::<Tally>().total(), "job");
             format!("{count} left out: {reasons}")
         };
+        let runs = self.views.runs.runs.iter().filter_map(|(_, status)| status.as_ref().ok());
+        let named = PointNames::of_runs(runs.map(|status| &status.run)).all_named(&jobs);
         self.open_dialog(Dialog {
             title: acting::question(verb, &jobs),
             note,
             remarks: Vec::new(),
-            sheet: acting::targets(&jobs).into(),
+            sheet: acting::targets(&named).into(),
             proposal: Some(Task::Act(verb, jobs)),
         });
     }

@@ -41,8 +41,10 @@ impl Watch<'_> {
                 (self.verdict(&report, run), session.failures(&members).await)
             }
         };
+        let names = session.point_names(&report.jobs).await;
         let printed = self.printer().summary(
             &report,
+            &names,
             &failures,
             status,
             session.clock().uptime(),

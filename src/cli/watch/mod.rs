@@ -14,6 +14,7 @@ use super::{Cli, answers, interruptible};
 use crate::config::notify::{NotifySettings, TerminalChannel};
 use crate::host::debug_log::OrLog;
 use crate::host::signals::ExitSignals;
+use crate::insight::run::PointNames;
 use crate::model::exit_status::ExitStatus;
 use crate::model::filter::Filter;
 use crate::monitor::Monitor;
@@ -52,7 +53,7 @@ pub async fn run(context: &Context, cli: &Cli) -> Result<ExitStatus> {
             let id = context.run_id(word).await.map_err(|error| error.of_option("run"))?;
             watch.await_run(&id, cli.filter.to_filter()?).await
         }
-        _ => match watch.jobs(context.filter(&cli.filter).await?).await? {
+        _ => match watch.jobs(context.filter(&cli.filter).await?, &PointNames::default()).await? {
             Watched::Over(status) => Ok(status),
             Watched::ToItsEnd(monitor) => interruptible(watch.conclude(&monitor, None, None)).await,
         },
@@ -79,7 +80,8 @@ impl Watch<'_> {
             Break(status) => return Ok(status),
         };
         loop {
-            let monitor = match self.jobs(narrow(filter.clone(), &run)?).await? {
+            let names = PointNames::of_runs([&run.run]);
+            let monitor = match self.jobs(narrow(filter.clone(), &run)?, &names).await? {
                 Watched::Over(status) => return Ok(status),
                 Watched::ToItsEnd(monitor) => monitor,
             };
@@ -113,7 +115,7 @@ impl Watch<'_> {
         }
     }
 
-    async fn jobs(&self, filter: Filter) -> Result<Watched> {
+    async fn jobs(&self, filter: Filter, names: &PointNames) -> Result<Watched> {
         let Context { session, config, .. } = self.context;
         if !self.has_dashboard() {
             session.clock().skip_sleeps();
@@ -141,11 +143,11 @@ impl Watch<'_> {
                 note(&linger_hint(manager));
             }
         } else {
-            stopped = self.print_changes(&mut monitor, &mut notifier).await?;
+            stopped = self.print_changes(&mut monitor, &mut notifier, names).await?;
         }
         let finishing = interruptible(async {
             if stopped == Some(ExitStatus::TimedOut) {
-                stopped = self.look_once_more(&mut monitor, &mut notifier).await?;
+                stopped = self.look_once_more(&mut monitor, &mut notifier, names).await?;
             }
             for trouble in notifier.finish(session.now()).await {
                 note(&trouble);
@@ -168,13 +170,14 @@ impl Watch<'_> {
         &self,
         monitor: &mut Monitor,
         notifier: &mut Notifier,
+        names: &PointNames,
     ) -> Result<Option<ExitStatus>> {
         let session = &self.context.session;
         let events = session.look_once_more(monitor).await;
         let (now, uptime) = (session.now(), session.clock().uptime());
         if !self.has_dashboard() {
             for event in &events {
-                self.printer().event(event, now)?;
+                self.printer().event(event, names, now)?;
             }
         }
         for trouble in notifier.pass_on(std::mem::take(&mut monitor.pending), uptime, now) {
@@ -213,6 +216,7 @@ impl Watch<'_> {
         &self,
         monitor: &mut Monitor,
         notifier: &mut Notifier,
+        names: &PointNames,
     ) -> Result<Option<ExitStatus>> {
         let printer = self.printer();
         let plain = self.context.session.clone();
@@ -229,7 +233,7 @@ impl Watch<'_> {
                 printer.warning(&linger_hint(manager), now)?;
             }
             for event in &events {
-                printer.event(event, now)?;
+                printer.event(event, names, now)?;
             }
             let notifications = std::mem::take(&mut monitor.pending);
             for notification in &notifications {

@@ -5,6 +5,7 @@ mod calls;
 mod doubt;
 pub mod graph;
 mod item;
+mod names;
 mod outcome;
 mod replacement;
 mod scaling;
@@ -20,6 +21,7 @@ use chrono::SubsecRound;
 
 pub use self::calls::{CallResult, SbatchCall, withdrawal};
 pub use self::item::{RunItem, Standing};
+pub use self::names::PointNames;
 use self::outcome::Evidence;
 pub use self::scaling::{Scaling, scaling};
 pub use self::starved::MoreResources;

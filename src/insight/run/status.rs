@@ -74,14 +74,12 @@ impl RunStatus {
         if plan.dask().is_some() {
             return format!("workers {point}");
         }
-        let values = plan.values(item.spec, point);
-        let values: Vec<String> =
-            values.iter().map(|(name, value)| format!("{name}={value}")).collect();
-        let own = if values.is_empty() { format!("task {point}") } else { values.join(" ") };
+        let values = plan.values_text(item.spec, point);
+        let own = values.clone().unwrap_or_else(|| format!("task {point}"));
         let commands = plan.settings.commands.len();
         if let Some(node) = node {
             format!("{node} {own}")
-        } else if commands > 1 && !values.is_empty() {
+        } else if commands > 1 && values.is_some() {
             format!("#{} {own}", item.spec % commands + 1)
         } else {
             own

@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::answers::Allocation;
 use super::health::{self, Failures};
 use super::{Time, state_of};
-use crate::insight::health::{Health, MetricOrder};
+use crate::insight::health::{Health, MetricOrder, Which};
 use crate::insight::run::{self, RunStatus, Slot, Standing};
 use crate::model::id::JobId;
 use crate::model::identity::submit_times;
@@ -130,7 +130,13 @@ struct RunJob<'a> {
     metrics: Option<BTreeMap<&'a str, f64>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     diverged: Option<bool>,
+    /// With `--best`, and then `null` for a job that has no value.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    best: Option<BestValue>,
 }
+
+#[derive(Serialize)]
+struct BestValue(Option<f64>);
 
 impl<'a> RunJob<'a> {
     fn of_task(job: &'a Job) -> Self {
@@ -160,6 +166,7 @@ impl<'a> RunJob<'a> {
             job: Some(job.into()),
             metrics: None,
             diverged: None,
+            best: None,
         }
     }
 }
@@ -189,6 +196,8 @@ pub struct Run<'a> {
     failures: Option<Vec<Failures<'a>>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     ranking: Option<Ranking<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    random_seed: Option<u32>,
 }
 
 impl<'a> Run<'a> {
@@ -217,6 +226,7 @@ impl<'a> Run<'a> {
             dask: None,
             failures: Some(Failures::list(&array.failures)),
             ranking: None,
+            random_seed: None,
         };
         run.with_metrics(|index| array.health.health(&array.rows[index]), by_metric)
     }
@@ -231,6 +241,8 @@ impl<'a> Run<'a> {
         for (index, job) in run.jobs.iter_mut().enumerate() {
             job.metrics = Some(health::metrics(health_of(index)));
             job.diverged = Some(health_of(index).is_some_and(Health::has_diverged));
+            let by_best = by_metric.filter(|order| order.which == Which::Best);
+            job.best = by_best.map(|order| BestValue(order.value(health_of(index))));
         }
         if let Some(by_metric) = by_metric {
             let mut order: Vec<usize> = (0..run.jobs.len()).collect();
@@ -316,6 +328,7 @@ impl<'a> From<&'a RunStatus> for Run<'a> {
             job: item.job().map(Into::into),
             metrics: None,
             diverged: None,
+            best: None,
         });
         let git =
             header.origin.git.as_ref().map(|git| Git { commit: &git.commit, dirty: git.dirty });
@@ -330,6 +343,7 @@ impl<'a> From<&'a RunStatus> for Run<'a> {
             scaling: run::scaling(status).into_iter().map(Into::into).collect(),
             failures: None,
             ranking: None,
+            random_seed: header.plan.settings.search.as_ref().map(|search| search.seed),
             dask: run.dask.as_ref().map(|report| Dask::new(report, status.read)),
         }
     }

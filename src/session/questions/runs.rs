@@ -4,10 +4,12 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
+use super::Subject;
 use crate::insight::arrays::{self, WholeJob};
 use crate::insight::failures::{FailureGroup, Member};
+use crate::insight::health::{MetricOrder, Which};
 use crate::insight::questions::{self, Finding, ListedRun};
-use crate::insight::run::{RunItem, RunStatus};
+use crate::insight::run::{PointNames, RunItem, RunStatus};
 use crate::model::error::{BadRequest, bad_request};
 use crate::model::filter::{Filter, Owner, Scope};
 use crate::model::id::JobId;
@@ -21,7 +23,7 @@ use crate::query::{Failure, NoAnswer, Query};
 use crate::scheduler::slurm::control;
 use crate::session::Session;
 use crate::session::follow::{Flow, Follower, NO_DEADLINE};
-use crate::text::did_you_mean;
+use crate::text::{did_you_mean, plural};
 
 /// One run, with what its logs show.
 pub struct RunDetail {
@@ -47,7 +49,7 @@ pub enum Metrics<'a> {
     None,
     All,
     /// All of them too. This one is searched for, with a warning if no log has it.
-    Including(&'a str),
+    Including(&'a MetricOrder),
 }
 
 impl Session {
@@ -141,26 +143,53 @@ impl Session {
         })
     }
 
+    /// Names the metric that the logs of a run or an array put first, which is the loss if they have one.
+    pub async fn first_metric(&self, subject: &Subject) -> Result<String, NoAnswer> {
+        let jobs = match subject {
+            Subject::Run(id) => jobs_of(&self.run_status(id).await?)?,
+            Subject::Job(id) => self.find_whole(id, &mut Store::default()).await?.rows,
+        };
+        let logs = self.logs_of(&Vec::from_iter(&jobs), None).await;
+        let first = jobs.iter().find_map(|job| logs.health(job)?.metrics.first());
+        let lack =
+            || bad_request!("the jobs' logs show no metric yet; --metric names one to search for");
+        Ok(first.ok_or_else(lack)?.name.clone())
+    }
+
     async fn metrics<'a>(
         &self,
         jobs: impl Iterator<Item = &'a Job>,
         metrics: Metrics<'_>,
     ) -> Finding<HealthTracker> {
         let jobs: Vec<&Job> = if metrics == Metrics::None { Vec::new() } else { jobs.collect() };
-        let wanted = if let Metrics::Including(name) = metrics { Some(name) } else { None };
+        let wanted = if let Metrics::Including(order) = metrics { Some(order) } else { None };
         let health = self.logs_of(&jobs, wanted).await;
         let mut warnings = health.gaps();
         let read = || jobs.iter().filter_map(|job| health.health(job));
         if wanted.is_some() && jobs.iter().any(|job| job.uid != Some(self.user().uid)) {
             warnings.push("metrics are only read from the logs of your own jobs".into());
-        } else if let Some(wanted) = wanted
+        } else if let Some(MetricOrder { name: wanted, .. }) = wanted
             && read().all(|job| job.metric(wanted).is_none())
         {
             let names = read().flat_map(|job| &job.metrics).map(|metric| metric.name.as_str());
             let hint = did_you_mean(wanted, names);
             warnings.push(format!("found no value of {wanted:?} in the jobs' logs{hint}"));
         }
+        if let Some(order) = wanted.filter(|order| order.which == Which::Best) {
+            let metrics = read().filter_map(|job| job.metric(&order.name));
+            let sampled =
+                metrics.filter(|metric| metric.extremes.is_none() && !metric.values.is_empty());
+            if let count @ 1.. = sampled.count() {
+                let jobs = plural(count as u64, "job");
+                warnings.push(format!("the best of {jobs} is that of a sample, since not all of the log could be searched"));
+            }
+        }
         Finding { value: health, warnings }
+    }
+
+    /// Learns the parameters of the user's tasks among these jobs.
+    pub async fn point_names(&self, jobs: &[Job]) -> PointNames {
+        self.ask(|readings| PointNames::of_jobs(jobs, readings)).await
     }
 
     /// Adds outcomes to a run's journal.

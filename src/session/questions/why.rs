@@ -23,6 +23,8 @@ pub struct Why {
     pub is_whole: bool,
     /// The most telling of `rows`, which the rest is about.
     pub job: Job,
+    /// Its parameters, if it is a task of a sweep.
+    pub values: Option<String>,
     pub explanation: Explanation,
     pub alerts: Vec<Alert>,
     /// Among all of `rows`.
@@ -63,7 +65,9 @@ impl Session {
         }
         let is_whole = rows_gap.is_none();
         let alerts = self.alerts(&job).await;
+        let values = self.point_names(std::slice::from_ref(&job)).await.values(&job);
         Ok(Why {
+            values,
             subject: subject.clone(),
             rows,
             is_whole,
