@@ -92,11 +92,12 @@ pub fn sweep_plan(points: u32) -> Plan {
 /// A pipeline with a node for each list of parents.
 pub fn pipeline_plan(parents: &[&[usize]]) -> Plan {
     let node = |(index, parents): (usize, &&[usize])| PipelineNode {
-        name: format!("node{index}"),
-        work: Work::Line { logs: None },
-        settings: LaunchSettings::default(),
         parents: parents.to_vec(),
-        place: None,
+        ..PipelineNode::new(
+            format!("node{index}"),
+            Work::Line { logs: None },
+            LaunchSettings::default(),
+        )
     };
     let pipeline =
         Pipeline { name: "steps".into(), nodes: parents.iter().enumerate().map(node).collect() };

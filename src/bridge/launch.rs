@@ -51,13 +51,8 @@ struct NodeRequest {
 
 impl NodeRequest {
     fn draft(self) -> Result<Draft, BadRequest> {
-        let mut node = PipelineNode {
-            name: self.name,
-            work: Work::Line { logs: None },
-            settings: LaunchSettings::default(),
-            parents: Vec::new(),
-            place: None,
-        };
+        let mut node =
+            PipelineNode::new(self.name, Work::Line { logs: None }, LaunchSettings::default());
         node.settings = settings(self.settings).map_err(|unfit| node.blame(unfit.message))?;
         let after = self.after.into_iter().map(|text| Mention { text, place: None }).collect();
         Ok(Draft { node, after, inputs: Vec::new(), outputs: Vec::new() })
@@ -138,7 +133,7 @@ pub async fn run(
     let mut work = request.work;
     if let Work::Pipeline(pipeline) = &mut work {
         let drafts = request.nodes.into_iter().map(NodeRequest::draft).collect::<Result<_, _>>()?;
-        pipeline.nodes = link(drafts, &Selection::default(), &launcher.caller.folder)?.nodes;
+        pipeline.nodes = link(drafts, &[], &Selection::default(), &launcher.caller.folder)?.nodes;
     }
     let prepared = launcher.launch(work, settings).await?;
     for remark in prepared.remarks() {

@@ -36,6 +36,11 @@ impl Batch {
         tasks.iter().map(|task| Some((self.offset.saturating_add(task), task))).collect()
     }
 
+    /// Makes arrays of some of its points.
+    pub fn with_points(&self, points: &[u32]) -> Vec<Self> {
+        arrays(self.spec, points, self.offset)
+    }
+
     /// Lists each job as its spec and point, with its task index if it is in an array.
     pub fn slots(&self) -> impl Iterator<Item = ((usize, Option<u32>), Option<u32>)> + '_ {
         self.jobs().into_iter().map(|job| {
@@ -81,16 +86,18 @@ pub fn batches(
 /// Divides a spec's points among arrays whose task indices are all below `span`.
 fn push_arrays(batches: &mut Vec<Batch>, spec: usize, points: &[u32], span: u32) {
     for group in points.chunk_by(|left, right| left / span == right / span) {
-        let offset = group[0] / span * span;
-        let tasks = task_list(group, offset);
-        if tasks.as_ref().is_none_or(|list| list.len() <= LONGEST_TASK_LIST) {
-            batches.push(Batch { spec, tasks, offset });
-            continue;
-        }
-        for part in group.chunks(MOST_SCATTERED_TASKS) {
-            batches.push(Batch { spec, tasks: task_list(part, offset), offset });
-        }
+        batches.extend(arrays(spec, group, group[0] / span * span));
     }
+}
+
+/// Makes one array of the points, or several if its list of tasks would be too long.
+fn arrays(spec: usize, points: &[u32], offset: u32) -> Vec<Batch> {
+    let array = |points: &[u32]| Batch { spec, tasks: task_list(points, offset), offset };
+    let whole = array(points);
+    if whole.tasks.as_ref().is_none_or(|list| list.len() <= LONGEST_TASK_LIST) {
+        return vec![whole];
+    }
+    points.chunks(MOST_SCATTERED_TASKS).map(array).collect()
 }
 
 fn task_list(points: &[u32], offset: u32) -> Option<String> {

@@ -4,7 +4,9 @@ pub mod batch;
 pub mod dask;
 pub mod edits;
 pub mod layout;
+pub mod node_files;
 pub mod pipeline;
+mod pipeline_edges;
 pub mod points;
 pub mod run;
 pub mod script_text;
@@ -99,7 +101,7 @@ impl Plan {
     /// Whether its size and its indices are in range. Those of a plan from a file may not be.
     pub fn is_sound(&self) -> bool {
         let is_ordered = |(index, node): (usize, &PipelineNode)| {
-            node.parents.iter().all(|parent| *parent < index)
+            node.parents.iter().chain(&node.row_parents).all(|parent| *parent < index)
         };
         self.job_count() <= MOST_JOBS
             && self.pipeline().is_none_or(|Pipeline { nodes, .. }| {
@@ -136,6 +138,11 @@ impl Plan {
     /// The specs that must complete before this one starts.
     pub fn parents_of(&self, spec: usize) -> &[usize] {
         self.pipeline().map_or(&[], |pipeline| &pipeline.nodes[spec].parents)
+    }
+
+    /// Those of them of which each row waits only for the same row.
+    pub fn row_parents_of(&self, spec: usize) -> &[usize] {
+        self.pipeline().map_or(&[], |pipeline| &pipeline.nodes[spec].row_parents)
     }
 
     pub fn node_name(&self, spec: usize) -> Option<&str> {

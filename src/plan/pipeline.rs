@@ -1,26 +1,27 @@
 //! A pipeline: nodes that are each a launch of their own, and the order among them.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeSet, BinaryHeap, HashMap};
-use std::path::{Component, Path, PathBuf};
+use std::collections::{BTreeMap, BinaryHeap, HashMap};
+use std::path::{Path, PathBuf};
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
+use super::node_files::{self, RowSet};
+use super::pipeline_edges::{self, NodeInput};
 use super::settings::LaunchSettings;
-use super::values::Param;
 use super::{MOST_JOBS, Work};
 use crate::model::error::{BadRequest, FilePlace, bad_request};
 use crate::text::did_you_mean;
 
 /// A named list of nodes, in which each comes after its parents. Node `i` becomes spec `i` of the plan.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct Pipeline {
     pub name: String,
     pub nodes: Vec<PipelineNode>,
 }
 
 /// One step of a pipeline: a launch that waits for its parents to complete.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct PipelineNode {
     pub name: String,
     pub work: Work,
@@ -28,9 +29,53 @@ pub struct PipelineNode {
     pub parents: Vec<usize>,
     /// Where it is written.
     pub place: Option<FilePlace>,
+    /// The set whose rows are its points.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub for_each: Option<String>,
+    /// The parents of which each of its rows waits only for the same row.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub row_parents: Vec<usize>,
+    /// As they are written.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub outputs: Vec<String>,
+    /// The points to run, such as `30-31`, where some were chosen.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub points: Option<String>,
 }
 
 impl PipelineNode {
+    /// A node that has no edges yet.
+    pub fn new(name: String, work: Work, settings: LaunchSettings) -> Self {
+        Self {
+            name,
+            work,
+            settings,
+            parents: Vec::new(),
+            place: None,
+            for_each: None,
+            row_parents: Vec::new(),
+            outputs: Vec::new(),
+            points: None,
+        }
+    }
+
+    /// Lists its points, or only `None` if it has no parameter.
+    pub fn all_points(&self) -> Vec<Option<u32>> {
+        if self.settings.params.is_empty() {
+            return vec![None];
+        }
+        (0..self.settings.points() as u32).map(Some).collect()
+    }
+
+    pub fn values(&self, point: Option<u32>) -> Vec<(&str, &str)> {
+        point.map(|point| self.settings.values_at(point)).unwrap_or_default()
+    }
+
+    pub fn output_paths(&self, point: Option<u32>, folder: &Path) -> Vec<PathBuf> {
+        let values = self.values(point);
+        self.outputs.iter().map(|output| node_files::path(output, &values, folder)).collect()
+    }
+
     /// Makes a problem this node's, at the line of its name unless a nearer one is known.
     pub fn blame(&self, problem: impl Into<BadRequest>) -> BadRequest {
         problem.into().about(&format!("node {:?}", self.name)).at(self.place.clone())
@@ -55,7 +100,7 @@ pub struct Draft {
 
 impl Draft {
     /// Makes a problem this node's, at the line where some of its words are written.
-    fn blame(&self, mention: &Mention, problem: impl Into<BadRequest>) -> BadRequest {
+    pub(super) fn blame(&self, mention: &Mention, problem: impl Into<BadRequest>) -> BadRequest {
         self.node.blame(problem.into().at(mention.place.clone()))
     }
 }
@@ -76,12 +121,32 @@ pub struct Selection {
 pub struct Linked {
     pub nodes: Vec<PipelineNode>,
     pub needed: Vec<(PathBuf, BadRequest)>,
+    /// For each of `nodes`.
+    pub inputs: Vec<NodeInputs>,
+}
+
+/// The files that a node reads, by its points. Those under `None` are read at every point.
+pub type NodeInputs = HashMap<Option<u32>, Vec<PathBuf>>;
+
+/// How much of a parent a job waits for. Of two edges between the same nodes, the greater holds.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Edge {
+    SameRow,
+    Whole,
+}
+
+type Edges = BTreeMap<usize, Edge>;
+
+fn add_edge(edges: &mut Edges, parent: usize, edge: Edge) {
+    let known = edges.entry(parent).or_insert(edge);
+    *known = edge.max(*known);
 }
 
 /// Finds the edges among the nodes, and puts the chosen ones in order. Paths are taken from
 /// `folder`, which is absolute.
 pub fn link(
     drafts: Vec<Draft>,
+    sets: &[RowSet],
     selection: &Selection,
     folder: &Path,
 ) -> Result<Linked, BadRequest> {
@@ -91,48 +156,53 @@ pub fn link(
             "the pipeline has more than {MOST_JOBS} jobs, which is the limit"
         ));
     }
-    let graph = DraftGraph::of(&drafts, folder)?;
+    let graph = DraftGraph::of(&drafts, sets, folder)?;
     let order = graph.order()?;
     let chosen = graph.chosen(selection, &order)?;
-    Ok(Linked { nodes: graph.nodes(&order, &chosen), needed: graph.needed(&chosen, folder) })
+    let nodes = graph.nodes(&order, &chosen);
+    let needed = graph.needed(&chosen, folder);
+    let mut inputs = vec![NodeInputs::new(); drafts.len()];
+    for NodeInput { reader: (node, point), path, .. } in graph.inputs {
+        inputs[node].entry(point).or_default().push(path);
+    }
+    let listed = order.into_iter().filter(|&node| chosen[node]);
+    let inputs = listed.map(|node| std::mem::take(&mut inputs[node])).collect();
+    Ok(Linked { nodes, needed, inputs })
 }
 
 /// The drafts and the edges among them. A node is known by its index in `drafts`.
 struct DraftGraph<'a> {
     drafts: &'a [Draft],
     names: NodeNames<'a>,
-    parents: Vec<BTreeSet<usize>>,
+    parents: Vec<Edges>,
     inputs: Vec<NodeInput<'a>>,
-}
-
-/// A file that a node reads.
-struct NodeInput<'a> {
-    reader: usize,
-    path: PathBuf,
-    mention: &'a Mention,
-    /// The node that makes it, or makes a folder that holds it.
-    maker: Option<usize>,
 }
 
 impl<'a> DraftGraph<'a> {
     /// Makes each node a child of those that it names in `after`, and of those that make its inputs.
-    fn of(drafts: &'a [Draft], folder: &Path) -> Result<Self, BadRequest> {
+    fn of(drafts: &'a [Draft], sets: &[RowSet], folder: &Path) -> Result<Self, BadRequest> {
         let names = NodeNames::of(drafts)?;
-        let makers = makers(drafts, folder)?;
-        let mut parents = vec![BTreeSet::new(); drafts.len()];
-        let mut inputs = Vec::new();
+        let inputs = pipeline_edges::inputs(drafts, sets, folder)?;
+        let usual_edge = |child: usize, parent: usize| {
+            let set = &drafts[child].node.for_each;
+            if set.is_some() && *set == drafts[parent].node.for_each {
+                Edge::SameRow
+            } else {
+                Edge::Whole
+            }
+        };
+        let mut parents = vec![Edges::new(); drafts.len()];
         for (index, draft) in drafts.iter().enumerate() {
             for name in &draft.after {
                 let parent =
                     names.find(&name.text).map_err(|problem| draft.blame(name, problem))?;
-                parents[index].insert(parent);
+                add_edge(&mut parents[index], parent, usual_edge(index, parent));
             }
-            for (path, mention) in paths(draft, &draft.inputs, folder) {
-                let maker = path.ancestors().find_map(|path| makers.get(path)).copied();
-                if let Some(maker) = maker {
-                    parents[index].insert(maker);
-                }
-                inputs.push(NodeInput { reader: index, path, mention, maker });
+        }
+        for NodeInput { reader: (child, point), maker, .. } in &inputs {
+            if let Some((parent, made_at)) = *maker {
+                let edge = if made_at == *point { usual_edge(*child, parent) } else { Edge::Whole };
+                add_edge(&mut parents[*child], parent, edge);
             }
         }
         Ok(Self { drafts, names, parents, inputs })
@@ -142,11 +212,11 @@ impl<'a> DraftGraph<'a> {
     fn order(&self) -> Result<Vec<usize>, BadRequest> {
         let mut children = vec![Vec::new(); self.parents.len()];
         for (child, parents) in self.parents.iter().enumerate() {
-            for &parent in parents {
+            for &parent in parents.keys() {
                 children[parent].push(child);
             }
         }
-        let mut parents_left: Vec<usize> = self.parents.iter().map(BTreeSet::len).collect();
+        let mut parents_left: Vec<usize> = self.parents.iter().map(Edges::len).collect();
         let mut ready: BinaryHeap<_> =
             (0..parents_left.len()).filter(|&node| parents_left[node] == 0).map(Reverse).collect();
         let mut order = Vec::new();
@@ -176,7 +246,7 @@ impl<'a> DraftGraph<'a> {
             if let Some(first) = step_of.insert(node, walk.len() - 1) {
                 return Some(walk[first..].iter().rev().copied().collect());
             }
-            node = self.parents[node].iter().copied().find(|&parent| parents_left[parent] > 0)?;
+            node = self.parents[node].keys().copied().find(|&parent| parents_left[parent] > 0)?;
         }
     }
 
@@ -188,7 +258,7 @@ impl<'a> DraftGraph<'a> {
             chosen[self.names.find_for_option(name, "from")?] = true;
         }
         for &node in order {
-            chosen[node] |= self.parents[node].iter().any(|&parent| chosen[parent]);
+            chosen[node] |= self.parents[node].keys().any(|&parent| chosen[parent]);
         }
         for name in only {
             chosen[self.names.find_for_option(name, "only")?] = true;
@@ -200,18 +270,25 @@ impl<'a> DraftGraph<'a> {
     /// passes its own parents on, so that the order of the others holds.
     fn nodes(&self, order: &[usize], chosen: &[bool]) -> Vec<PipelineNode> {
         // For each draft, the listed nodes that its children must wait for.
-        let mut stand_ins: Vec<BTreeSet<usize>> = vec![BTreeSet::new(); self.drafts.len()];
+        let mut stand_ins = vec![Edges::new(); self.drafts.len()];
         let mut nodes = Vec::new();
         for &index in order {
-            let before: BTreeSet<usize> = self.parents[index]
-                .iter()
-                .flat_map(|&parent| &stand_ins[parent])
-                .copied()
-                .collect();
+            let mut before = Edges::new();
+            for (&parent, &edge) in &self.parents[index] {
+                for (&listed, &further) in &stand_ins[parent] {
+                    add_edge(&mut before, listed, edge.max(further));
+                }
+            }
             if chosen[index] {
-                stand_ins[index] = BTreeSet::from([nodes.len()]);
-                let parents = before.into_iter().collect();
-                nodes.push(PipelineNode { parents, ..self.drafts[index].node.clone() });
+                stand_ins[index] = Edges::from([(nodes.len(), Edge::SameRow)]);
+                let Draft { node, outputs, .. } = &self.drafts[index];
+                let by_row = before.iter().filter(|(_, edge)| **edge == Edge::SameRow);
+                nodes.push(PipelineNode {
+                    parents: before.keys().copied().collect(),
+                    row_parents: by_row.map(|(parent, _)| *parent).collect(),
+                    outputs: outputs.iter().map(|output| output.text.clone()).collect(),
+                    ..node.clone()
+                });
             } else {
                 stand_ins[index] = before;
             }
@@ -221,13 +298,13 @@ impl<'a> DraftGraph<'a> {
 
     fn needed(&self, chosen: &[bool], folder: &Path) -> Vec<(PathBuf, BadRequest)> {
         let mut needed = Vec::new();
-        for NodeInput { reader, path, mention, maker } in &self.inputs {
+        for NodeInput { reader: (reader, _), path, mention, maker } in &self.inputs {
             if !chosen[*reader] {
                 continue;
             }
             let why = match *maker {
-                Some(maker) if chosen[maker] => continue,
-                Some(maker) => {
+                Some((maker, _)) if chosen[maker] => continue,
+                Some((maker, _)) => {
                     format!("{:?}, which makes it, is left out", self.drafts[maker].node.name)
                 }
                 None => "no node makes it".to_owned(),
@@ -271,69 +348,16 @@ impl<'a> NodeNames<'a> {
     }
 }
 
-/// Finds the node that makes each output, and refuses an output that two nodes make.
-fn makers(drafts: &[Draft], folder: &Path) -> Result<HashMap<PathBuf, usize>, BadRequest> {
-    let mut makers = HashMap::new();
-    for (index, draft) in drafts.iter().enumerate() {
-        for (path, output) in paths(draft, &draft.outputs, folder) {
-            if let Some(other) = makers.insert(path, index)
-                && other != index
-            {
-                let other = &drafts[other].node.name;
-                let problem = format!("its output {:?} is also made by {other:?}", output.text);
-                return Err(draft.blame(output, problem));
-            }
-        }
-    }
-    Ok(makers)
-}
-
-/// Lists each path in one spelling, and once for each value of the parameters that it names.
-fn paths<'a>(draft: &Draft, files: &'a [Mention], folder: &Path) -> Vec<(PathBuf, &'a Mention)> {
-    let mut paths = Vec::new();
-    for file in files {
-        for text in with_each_value(&file.text, &draft.node.settings.params) {
-            paths.push((tidied(&folder.join(text)), file));
-        }
-    }
-    paths
-}
-
-fn with_each_value(pattern: &str, params: &[Param]) -> Vec<String> {
-    let mut texts = vec![pattern.to_owned()];
-    for param in params {
-        let placeholder = format!("{{{}}}", param.name);
-        if !pattern.contains(&placeholder) {
-            continue;
-        }
-        let mut filled = Vec::new();
-        for text in &texts {
-            filled.extend(param.values.iter().map(|value| text.replace(&placeholder, value)));
-        }
-        texts = filled;
-    }
-    texts
-}
-
-/// Resolves `.` and `..` without looking at the disk, where the file need not be yet.
-fn tidied(path: &Path) -> PathBuf {
-    let mut tidy = PathBuf::new();
-    for part in path.components() {
-        if part == Component::ParentDir {
-            tidy.pop();
-        } else {
-            tidy.push(part);
-        }
-    }
-    tidy
-}
-
 #[cfg(test)]
 pub mod tests {
     use super::*;
+    use crate::plan::values::Param;
 
-    /// Each line is a name, then `^parent`, `<input` and `>output` words.
-    fn linked(lines: &str, selection: &Selection) -> Result<Linked, BadRequest> {
+    /// Each line is a name, then `^parent`, `<input` and `>output` words. With `*`, it runs for each
+    /// of the rows x, y and z, as `{s}`.
+    pub fn linked(lines: &str, selection: &Selection) -> Result<Linked, BadRequest> {
+        let rows: Param = "s=x,y,z".parse().unwrap();
+        let sets = [RowSet { name: "rows".into(), table: rows.clone().into() }];
         let draft = |line: &str| {
             let words = |mark| {
                 let marked = line.split(' ').filter_map(|word| word.strip_prefix(mark));
@@ -341,16 +365,16 @@ pub mod tests {
             };
             let params =
                 if line.contains("{v}") { vec!["v=1,2".parse().unwrap()] } else { Vec::new() };
-            let node = PipelineNode {
-                name: line.split(' ').next().unwrap().into(),
-                work: Work::Line { logs: None },
-                settings: LaunchSettings { params, ..LaunchSettings::default() },
-                parents: Vec::new(),
-                place: None,
-            };
+            let name = line.split(' ').next().unwrap().into();
+            let settings = LaunchSettings { params, ..LaunchSettings::default() };
+            let mut node = PipelineNode::new(name, Work::Line { logs: None }, settings);
+            if line.contains('*') {
+                node.for_each = Some("rows".into());
+                node.settings.params = vec![rows.clone()];
+            }
             Draft { node, after: words('^'), inputs: words('<'), outputs: words('>') }
         };
-        link(lines.split(", ").map(draft).collect(), selection, Path::new("/top"))
+        link(lines.split(", ").map(draft).collect(), &sets, selection, Path::new("/top"))
     }
 
     pub fn nodes(lines: &str) -> Vec<PipelineNode> {
@@ -359,7 +383,11 @@ pub mod tests {
 
     fn edges(nodes: &[PipelineNode]) -> String {
         let line = |node: &PipelineNode| {
-            let parents = node.parents.iter().map(|&parent| format!(" ^{}", nodes[parent].name));
+            let mark = |parent| if node.row_parents.contains(&parent) { '=' } else { '^' };
+            let parents = node
+                .parents
+                .iter()
+                .map(|&parent| format!(" {}{}", mark(parent), nodes[parent].name));
             node.name.clone() + &parents.collect::<String>()
         };
         nodes.iter().map(line).collect::<Vec<_>>().join(", ")
@@ -369,6 +397,20 @@ pub mod tests {
     fn files_make_edges_however_they_are_spelt() {
         let nodes = nodes("c </top/x/../b.txt, b >./b.txt <out/part, a >out/, d >{v}.pt, e <2.pt");
         assert_eq!(edges(&nodes), "a, b ^a, c ^b, d, e ^d");
+    }
+
+    #[test]
+    fn a_row_waits_for_its_own_row_unless_it_reads_anothers() {
+        let lines = "a * >{s}.a, b * <{s}.a >{s}.b, c * ^b, d * <{s}.a <x.a, all <{s}.b, e * ^all";
+        assert_eq!(edges(&nodes(lines)), "a, b =a, c =b, d ^a, all ^b, e ^all");
+        let only = Selection { only: ["a", "c", "e"].map(Into::into).into(), from: Vec::new() };
+        assert_eq!(edges(&linked(lines, &only).unwrap().nodes), "a, c =a, e ^a");
+    }
+
+    #[test]
+    fn rows_that_would_write_one_file_are_refused() {
+        let problem = linked("a * >out.bam", &Selection::default()).err().unwrap();
+        assert!(problem.message.contains("several of its rows would write"), "{problem}");
     }
 
     #[test]

@@ -215,10 +215,22 @@ pub(super) fn pipeline<'de, D: Deserializer<'de>>(from: D) -> Result<Pipeline, D
         settings: LaunchSettings,
         parents: Vec<usize>,
         place: Option<FilePlace>,
+        for_each: Option<String>,
+        #[serde(default)]
+        row_parents: Vec<usize>,
+        #[serde(default)]
+        outputs: Vec<String>,
+        points: Option<String>,
     }
     let StoredPipeline { name, nodes } = StoredPipeline::deserialize(from)?;
-    let nodes = nodes.into_iter().map(|StoredNode { name, work, settings, parents, place }| {
-        PipelineNode { name, work, settings, parents, place }
+    let nodes = nodes.into_iter().map(|node| PipelineNode {
+        parents: node.parents,
+        place: node.place,
+        for_each: node.for_each,
+        row_parents: node.row_parents,
+        outputs: node.outputs,
+        points: node.points,
+        ..PipelineNode::new(node.name, node.work, node.settings)
     });
     Ok(Pipeline { name, nodes: nodes.collect() })
 }

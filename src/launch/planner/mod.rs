@@ -197,7 +197,7 @@ impl Planner<'_> {
         for node in &pipeline.nodes {
             let spec = self.node_spec(node, whole).map_err(|error| blame_node(node, error))?;
             let name = whole.name.clone().unwrap_or_else(|| fit(&node.name, 200, '~').into_owned());
-            specs.push(Spec { name, ..spec });
+            specs.push(Spec { name, points: node.points.clone().or(spec.points), ..spec });
         }
         Ok(specs)
     }

@@ -151,11 +151,8 @@ fn an_own_script_blames_an_option_but_never_for_its_directives() {
 fn a_node_of_a_pipeline_is_blamed_at_its_line_with_the_option() {
     let place = FilePlace { file: "train.toml".into(), line: 7 };
     let node = PipelineNode {
-        name: "fit".into(),
-        work: Work::Line { logs: None },
-        settings: settings("gpus = [1, 2]"),
-        parents: Vec::new(),
         place: Some(place.clone()),
+        ..PipelineNode::new("fit".into(), Work::Line { logs: None }, settings("gpus = [1, 2]"))
     };
     let work = Work::Pipeline(Pipeline { name: "train".into(), nodes: vec![node] });
     assert_eq!(
