@@ -7,7 +7,7 @@ use std::ops::Range;
 use std::path::PathBuf;
 
 use self::scope::Scope;
-use super::sending::Sent;
+use super::sending::{Sent, Unfinished};
 use crate::insight::failures::FailureGroup;
 use crate::insight::run::{CallResult, RunItem, RunStatus, SbatchCall, Slot, Standing};
 use crate::model::error::{BadRequest, bad_request};
@@ -15,9 +15,9 @@ use crate::model::id::JobId;
 use crate::model::job::Job;
 use crate::model::marks;
 use crate::model::state::{JobState, Phase};
-use crate::plan::Work;
 use crate::plan::run::JournalEvent;
 use crate::plan::settings::LaunchSettings;
+use crate::plan::{Plan, Work};
 use crate::text::plural;
 
 /// What a retry takes besides the jobs that failed or never went in.
@@ -68,6 +68,30 @@ enum Claim {
     OutcomeUnknown,
 }
 
+/// Some jobs of a run, kept so as to tell which others come after one of them.
+#[derive(Default)]
+struct Marked {
+    specs: HashSet<usize>,
+    slots: HashSet<Slot>,
+}
+
+impl Marked {
+    fn insert(&mut self, item: &RunItem) {
+        self.specs.insert(item.spec);
+        self.slots.insert((item.spec, item.point));
+    }
+
+    fn has_parent_of(&self, item: &RunItem, plan: &Plan) -> bool {
+        plan.parents_of(item.spec).iter().any(|parent| {
+            if plan.row_parents_of(item.spec).contains(parent) {
+                self.slots.contains(&(*parent, item.point))
+            } else {
+                self.specs.contains(parent)
+            }
+        })
+    }
+}
+
 /// Refuses new settings that cannot apply to a run.
 pub fn check_changes(status: &RunStatus, changes: &LaunchSettings) -> Result<(), BadRequest> {
     let earlier = &status.run.header.plan.settings;
@@ -95,20 +119,19 @@ impl<'a> Retry<'a> {
     ) -> Result<Self, BadRequest> {
         let of_cause = jobs_with_causes(failures, &choice.causes)?;
         let scope = Scope::of(status, choice)?;
-        let mut taken = HashSet::new();
+        let plan = &status.run.header.plan;
+        let mut taken = Marked::default();
         let mut displaced = HashMap::new();
         let mut followers = HashSet::new();
-        let mut taken_specs = HashSet::new();
-        // The specs with a job that has not completed, never will, and is not taken.
-        let mut unsound = HashSet::new();
+        // The jobs that have not completed, never will, and are not taken.
+        let mut unsound = Marked::default();
         let mut cut_off = HashSet::new();
         let mut cancelled = 0;
         let mut unknown = 0;
         let mut blocked = 0;
         for item in &status.items {
-            let parents = status.run.header.plan.parents_of(item.spec);
-            let is_cut_off = parents.iter().any(|parent| unsound.contains(parent));
-            let follows = parents.iter().any(|parent| taken_specs.contains(parent));
+            let is_cut_off = unsound.has_parent_of(item, plan);
+            let follows = taken.has_parent_of(item, plan);
             let claim = match scope.claim(item, claim(status, item, choice, &of_cause, me), follows)
             {
                 Claim::NotWanted if follows && choice.again && scope.waits(item) => {
@@ -129,8 +152,7 @@ impl<'a> Retry<'a> {
                     if claim == Claim::Replaced {
                         displaced.extend(item.job().map(|job| (slot, job.clone())));
                     }
-                    taken.insert(slot);
-                    taken_specs.insert(item.spec);
+                    taken.insert(item);
                     continue;
                 }
                 Claim::NotWanted if is_on_course(item) => continue,
@@ -138,8 +160,9 @@ impl<'a> Retry<'a> {
                 Claim::CancelledByUser => cancelled += 1,
                 Claim::OutcomeUnknown => unknown += 1,
             }
-            unsound.insert(item.spec);
+            unsound.insert(item);
         }
+        let taken = taken.slots;
         let reasons = [
             (cancelled, "cancelled by you or by nobody on record; --cancelled takes them too"),
             (
@@ -191,7 +214,6 @@ impl<'a> Retry<'a> {
     /// What to plan again: the run's work and settings, with the user's changes.
     pub fn changed(&self, changes: LaunchSettings) -> (Work, LaunchSettings) {
         // A job that has run shows that `--after` was met, by jobs that Slurm may have forgotten since.
-        let has_run = |job: &Job| job.node_list.is_some() && job.phase() != Phase::Waiting;
         let after_is_met = changes.after.is_empty() && self.status.jobs().any(has_run);
         let changes = self.edited().unwrap_or_default().overridden_by(changes);
         // An adopted job has the conditions that it still waited for as a directive.
@@ -246,6 +268,10 @@ impl<'a> Retry<'a> {
             let settings = &mut pipeline.nodes[index].settings;
             *settings = std::mem::take(settings).overridden_by(of_nodes.clone());
         }
+        // As for `--after`, a job that has run shows that what its node awaited has completed.
+        for item in self.status.items.iter().filter(|item| item.job().is_some_and(has_run)) {
+            pipeline.nodes[item.spec].settings.after.clear();
+        }
         let of_run = LaunchSettings {
             name: changes.name,
             after: changes.after,
@@ -271,16 +297,16 @@ impl<'a> Retry<'a> {
         all.map(|(slot, job)| (*slot, job.clone())).collect()
     }
 
-    /// For each spec, its jobs that stay in the queue. One that has completed is not named, since
-    /// Slurm forgets it and then rejects the dependency.
-    pub fn unfinished(&self) -> HashMap<usize, Vec<JobId>> {
-        let mut ids: HashMap<usize, Vec<JobId>> = HashMap::new();
+    /// The jobs that stay in the queue. One that has completed is not named, since Slurm forgets it
+    /// and then rejects the dependency.
+    pub fn unfinished(&self) -> Unfinished {
+        let mut ids = Unfinished::new();
         for item in &self.status.items {
             if let Some(job) = item.job()
                 && !job.is_finished()
                 && !self.takes((item.spec, item.point))
             {
-                ids.entry(item.spec).or_default().push(job.id.clone());
+                ids.insert((item.spec, item.point), job.id.clone());
             }
         }
         ids
@@ -388,6 +414,10 @@ fn is_cancelled_by(me: u32, job: &Job) -> bool {
     job.state == JobState::Cancelled
         && job.cancelled_by.is_none_or(|uid| uid == me)
         && !job.reason.as_ref().is_some_and(|reason| reason.is_dependency())
+}
+
+fn has_run(job: &Job) -> bool {
+    job.node_list.is_some() && job.phase() != Phase::Waiting
 }
 
 fn is_on_course(item: &RunItem) -> bool {
@@ -522,7 +552,7 @@ mod tests {
         status.items[3].skipped_for = Some(0);
         let retry = choose(&status, &RetryChoice::default());
         assert_eq!(retry.replaced(), [job("4", "PD")]);
-        assert_eq!(retry.unfinished(), HashMap::from([(1, vec![JobId::whole(2)])]));
+        assert_eq!(retry.unfinished(), Unfinished::from([((1, None), JobId::whole(2))]));
         let changes = LaunchSettings { time: Some(Minutes(90)), ..LaunchSettings::default() };
         let (Work::Pipeline(pipeline), _) = retry.changed(changes) else { panic!() };
         let times: Vec<_> = pipeline.nodes.iter().map(|node| node.settings.time).collect();

@@ -1,8 +1,10 @@
 //! The rules of sending: which jobs go in next, how an array shrinks under a submit limit, and what
 //! each job waits for.
 
-use std::collections::{BTreeSet, HashMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
 
+use super::rows;
+use crate::insight::run::Slot;
 use crate::model::id::JobId;
 use crate::model::job::Job;
 use crate::model::tasks::TaskSet;
@@ -157,6 +159,14 @@ fn part(whole: &Batch, tasks: &[u32]) -> Batch {
     }
 }
 
+/// The jobs of earlier attempts that have yet to complete.
+pub type Unfinished = BTreeMap<Slot, JobId>;
+
+/// Lists those of one spec.
+pub fn unfinished_of(unfinished: &Unfinished, spec: usize) -> impl Iterator<Item = &JobId> {
+    unfinished.range((spec, None)..(spec + 1, None)).map(|(_, id)| id)
+}
+
 /// What a batch may have to wait for.
 #[derive(Debug, Clone, Copy)]
 pub struct Order<'a> {
@@ -165,8 +175,9 @@ pub struct Order<'a> {
     pub sent: &'a [Sent],
     /// The jobs of `--after` that have yet to complete.
     pub after: &'a [JobId],
-    /// For each spec, its jobs from earlier attempts that have yet to complete.
-    pub unfinished: &'a HashMap<usize, Vec<JobId>>,
+    /// For each node, the jobs of other runs that it comes after, and that have yet to complete.
+    pub awaited: &'a HashMap<usize, Vec<JobId>>,
+    pub unfinished: &'a Unfinished,
 }
 
 impl Order<'_> {
@@ -176,18 +187,33 @@ impl Order<'_> {
     pub fn holds(&self, spec: usize) -> bool {
         let has_own_folder = matches!(self.plan.work_of(spec), Work::Line { logs: Some(_) });
         // A federation starts a job that is released at once on a sibling, whatever it depends on.
-        let follows_in_federation = self.parents(spec).into_iter().any(JobId::is_federated);
+        let follows_in_federation = self
+            .plan
+            .parents_of(spec)
+            .iter()
+            .flat_map(|&parent| self.sent_of(parent))
+            .any(|sent| JobId::is_federated(sent.id));
         has_own_folder || (self.plan.pipeline().is_some() && !follows_in_federation)
     }
 
-    /// The options of `sbatch` that hold a spec's next batch back. They take in the user's own dependency.
-    pub fn options(&self, spec: usize) -> Vec<String> {
+    /// The options of `sbatch` that hold a batch back. They take in the user's own dependency.
+    pub fn options(&self, batch: &Batch) -> Vec<String> {
+        let spec = batch.spec;
         let needed = self.must_complete(spec);
         let turns: Vec<String> = self.arrays_before(spec).iter().map(u32::to_string).collect();
         let mut conditions = Vec::new();
         if !needed.is_empty() {
             conditions.push(format!("afterok:{}", needed.join(":")));
         }
+        for &parent in self.plan.row_parents_of(spec) {
+            conditions.extend(rows::condition(
+                batch,
+                parent,
+                self.sent_of(parent),
+                self.unfinished,
+            ));
+        }
+        let has_parents = !conditions.is_empty();
         if !turns.is_empty() {
             conditions.push(format!("afterany:{}", turns.join(":")));
         }
@@ -198,7 +224,7 @@ impl Order<'_> {
             }
             options.push(format!("--dependency={}", conditions.join(",")));
         }
-        if !needed.is_empty() {
+        if has_parents {
             options.push("--kill-on-invalid-dep=yes".into());
         }
         if self.holds(spec) {
@@ -207,26 +233,27 @@ impl Order<'_> {
         options
     }
 
-    /// A job with a parent in this attempt comes after `--after` through that parent.
+    /// A job that waits for a whole parent of this attempt comes after `--after` through that parent.
     fn must_complete(&self, spec: usize) -> Vec<String> {
-        let earlier =
-            self.plan.parents_of(spec).iter().filter_map(|parent| self.unfinished.get(parent));
-        let mut ids: Vec<String> = earlier.flatten().map(JobId::to_string).collect();
-        let parents = self.parents(spec);
-        if parents.is_empty() {
+        let by_row = self.plan.row_parents_of(spec);
+        let parents =
+            || self.plan.parents_of(spec).iter().filter(|parent| !by_row.contains(parent));
+        let earlier = parents().flat_map(|&parent| unfinished_of(self.unfinished, parent));
+        let awaited = self.awaited.get(&spec).into_iter().flatten();
+        let mut ids: Vec<String> = earlier.chain(awaited).map(JobId::to_string).collect();
+        let sent: Vec<&Sent> = parents().flat_map(|&parent| self.sent_of(parent)).collect();
+        if sent.is_empty() {
             ids.extend(self.after.iter().map(JobId::to_string));
         }
-        ids.extend(parents.iter().map(u32::to_string));
+        ids.extend(sent.iter().map(|sent| sent.id.to_string()));
         ids
     }
 
-    /// The ids of this attempt's jobs that a spec comes after.
-    fn parents(&self, spec: usize) -> Vec<u32> {
-        let jobs_of = |&parent: &usize| {
-            let later = &self.sent[self.sent.partition_point(|sent| sent.batch.spec < parent)..];
-            later.iter().take_while(move |sent| sent.batch.spec == parent).map(|sent| sent.id)
-        };
-        self.plan.parents_of(spec).iter().flat_map(jobs_of).collect()
+    /// This attempt's batches of one spec.
+    fn sent_of(&self, spec: usize) -> &[Sent] {
+        let start = self.sent.partition_point(|sent| sent.batch.spec < spec);
+        let end = self.sent.partition_point(|sent| sent.batch.spec <= spec);
+        &self.sent[start..end]
     }
 
     /// Slurm throttles each array alone, so they take turns, those of earlier attempts first.
@@ -240,8 +267,8 @@ impl Order<'_> {
         {
             return [last.id].into();
         }
-        let earlier = self.unfinished.iter().filter(|(other, _)| shares_limit(**other));
-        earlier.flat_map(|(_, ids)| ids).map(|id| id.base).collect()
+        let earlier = self.unfinished.iter().filter(|((other, _), _)| shares_limit(*other));
+        earlier.map(|(_, id)| id.base).collect()
     }
 }
 
@@ -317,15 +344,16 @@ mod tests {
             plan: &plan,
             sent: &[],
             after: &[JobId::whole(5)],
-            unfinished: &HashMap::new(),
+            awaited: &HashMap::new(),
+            unfinished: &Unfinished::new(),
         };
         assert_eq!(
-            order.options(0),
+            order.options(&sent(0, 0).batch),
             ["--dependency=afterok:5", "--kill-on-invalid-dep=yes", "--hold"]
         );
         let later = Order { sent: &[sent(0, 8)], ..order };
         assert_eq!(
-            later.options(1),
+            later.options(&sent(1, 0).batch),
             ["--dependency=afterok:8", "--kill-on-invalid-dep=yes", "--hold"]
         );
     }
@@ -333,9 +361,15 @@ mod tests {
     #[test]
     fn a_retried_node_waits_for_a_parent_of_an_earlier_attempt() {
         let plan = pipeline_plan(&[&[], &[], &[0, 1]]);
-        let unfinished = HashMap::from([(0, vec![JobId::task(3, 1)])]);
-        let order = Order { plan: &plan, sent: &[sent(1, 9)], after: &[], unfinished: &unfinished };
-        assert_eq!(order.options(2)[0], "--dependency=afterok:3_1:9");
+        let unfinished = Unfinished::from([((0, Some(1)), JobId::task(3, 1))]);
+        let order = Order {
+            plan: &plan,
+            sent: &[sent(1, 9)],
+            after: &[],
+            awaited: &HashMap::new(),
+            unfinished: &unfinished,
+        };
+        assert_eq!(order.options(&sent(2, 0).batch)[0], "--dependency=afterok:3_1:9");
     }
 
     #[test]
@@ -343,10 +377,16 @@ mod tests {
         let mut plan = sweep_plan(20);
         plan.settings.max_running = Some(2);
         plan.specs[0].options.push("--dependency=singleton".into());
-        let order = Order { plan: &plan, sent: &[], after: &[], unfinished: &HashMap::new() };
-        assert_eq!(order.options(0), [""; 0]);
+        let order = Order {
+            plan: &plan,
+            sent: &[],
+            after: &[],
+            awaited: &HashMap::new(),
+            unfinished: &Unfinished::new(),
+        };
+        assert_eq!(order.options(&sent(0, 0).batch), [""; 0]);
         assert_eq!(
-            Order { sent: &[sent(0, 7)], ..order }.options(0),
+            Order { sent: &[sent(0, 7)], ..order }.options(&sent(0, 0).batch),
             ["--dependency=afterany:7,singleton"]
         );
     }

@@ -55,8 +55,12 @@ pub fn joined(words: &[String]) -> String {
 /// Warns of braces that will reach the job, or its name, as they are.
 pub fn unfilled_braces(settings: &LaunchSettings) -> Vec<String> {
     let params = &settings.params;
-    let names: BTreeSet<String> =
-        settings.commands.iter().flat_map(|command| bash::unfilled(command, params)).collect();
+    let names: BTreeSet<String> = settings
+        .commands
+        .iter()
+        .filter(|command| command.contains('{'))
+        .flat_map(|command| bash::unfilled(command, params))
+        .collect();
     let mut warnings = Vec::new();
     for name in names {
         let is_word = name.starts_with(|c: char| c.is_ascii_alphabetic()) && Param::is_name(&name);

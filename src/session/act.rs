@@ -132,6 +132,11 @@ impl Session {
         self.insist(Insisted::Cancel(manager), jobs).await
     }
 
+    /// Holds jobs, through a short outage if need be.
+    pub async fn hold_surely(&self, jobs: Vec<Job>) -> Result<()> {
+        self.insist(Insisted::Hold, jobs).await
+    }
+
     /// Releases held jobs, through a short outage if need be.
     pub async fn release_surely(&self, jobs: Vec<Job>) -> Result<()> {
         self.insist(Insisted::Release, jobs).await
@@ -160,6 +165,7 @@ impl Session {
             let report = match action {
                 Insisted::Cancel(Manager::Oar) => self.cancel_on_oar(tried).await,
                 Insisted::Cancel(Manager::Slurm) => self.act(Verb::Cancel, tried).await,
+                Insisted::Hold => self.act(Verb::Hold, tried).await,
                 Insisted::Release => self.act(Verb::Release, tried).await,
             };
             for (job, outcome) in report.results {
@@ -209,6 +215,7 @@ impl Session {
 #[derive(Clone, Copy)]
 enum Insisted {
     Cancel(Manager),
+    Hold,
     Release,
 }
 

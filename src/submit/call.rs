@@ -122,8 +122,8 @@ impl Submission {
     }
 
     fn order(&self) -> Order<'_> {
-        let Prepared { plan, after, unfinished, .. } = &self.prepared;
-        Order { plan, sent: &self.sent, after, unfinished }
+        let Prepared { plan, after, awaited, unfinished, .. } = &self.prepared;
+        Order { plan, sent: &self.sent, after, awaited, unfinished }
     }
 
     async fn submit(
@@ -157,7 +157,7 @@ impl Submission {
         };
         let mut args = script.options.clone();
         args.extend(["--parsable".into(), comment]);
-        args.extend(self.order().options(batch.spec));
+        args.extend(self.order().options(batch));
         if self.is_replacing() {
             args.push("--hold".into());
         }

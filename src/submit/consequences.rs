@@ -8,6 +8,7 @@ use super::Prepared;
 use super::replace::named;
 use crate::insight::run::{RunItem, RunStatus, Slot};
 use crate::launch::script::array_extent;
+use crate::launch::sending::unfinished_of;
 use crate::model::detail::LogPatterns;
 use crate::model::fate::RowIndex;
 use crate::model::filter::Scope;
@@ -72,7 +73,7 @@ pub fn of_arrays(prepared: &Prepared) -> Vec<String> {
             notes.insert("SLURM_ARRAY_TASK_COUNT, _MIN and _MAX will be those of the tasks that go in again, and not of the whole array".to_owned());
         }
         if let Some(most) = plan.throttle(batch.spec)
-            && let Some(id) = prepared.unfinished.get(&batch.spec).and_then(|ids| ids.first())
+            && let Some(id) = unfinished_of(&prepared.unfinished, batch.spec).next()
         {
             notes.insert(format!(
                 "it waits until the rest of job {} has ended, so that no more than {most} run at once",

@@ -70,7 +70,9 @@ pub fn unrecorded_variables<'a>(
                 && settings.variables().all(|(own, _)| own != name)
         };
         let script = [&settings.setup[..], &settings.commands].concat().join("\n");
-        names.extend(bash::inherited_variables(&script).into_iter().filter(is_unrecorded));
+        if script.contains('$') {
+            names.extend(bash::inherited_variables(&script).into_iter().filter(is_unrecorded));
+        }
     }
     if names.is_empty() {
         return None;

@@ -30,6 +30,9 @@ impl Submission {
         if needs_a_look && let Err(error) = self.secure_order(&held).await {
             return Err(self.withdraw(error).await);
         }
+        if let Err(error) = self.split_arrays(&held).await {
+            return Err(self.withdraw(error).await);
+        }
         if !self.prepared.displaced.is_empty() {
             self.displace(&held).await?;
         }
@@ -38,6 +41,20 @@ impl Submission {
         let jobs = held.iter().filter(|sent| !is_users_hold(sent)).map(|sent| self.job(sent));
         self.session.release_surely(jobs.collect()).await?;
         self.attempt.write(&JournalEvent::Released)
+    }
+
+    /// Gives each task that waits for its own row a record of its own, which naming part of an array does.
+    /// Otherwise Slurm looks at only ten of them at a time: ten slow rows would hold up the rest, and a
+    /// row that was looked at after Slurm had forgotten its parent would run though that had failed.
+    async fn split_arrays(&self, held: &[Sent]) -> Result<()> {
+        let plan = &self.prepared.plan;
+        let mut parts = Vec::new();
+        for sent in held.iter().filter(|sent| !plan.row_parents_of(sent.batch.spec).is_empty()) {
+            let Some(tasks) = sent.batch.task_set() else { continue };
+            let task = |index| Job { id: JobId::task(sent.id, index), ..self.job(sent) };
+            parts.extend(tasks.iter().skip(1).map(task));
+        }
+        self.session.hold_surely(parts).await
     }
 
     /// Makes sure that no job will start before its parents, once it is released.

@@ -1,13 +1,13 @@
 //! Everything that happens before the first job is submitted: planning, and every check.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::fs;
 use std::io::{self, ErrorKind};
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use tokio::sync::Mutex;
 
 use super::dependencies::{self, Parents};
@@ -21,6 +21,7 @@ use crate::launch::site::Site;
 use crate::model::cluster::ClusterSettings;
 use crate::model::demand::Span;
 use crate::model::error::{BadRequest, bad_request};
+use crate::model::id::JobId;
 use crate::model::limits::{Association, LimitGroup, Qos};
 use crate::model::node::Node;
 use crate::model::policy::PartitionRules;
@@ -91,7 +92,9 @@ impl Launcher {
             let problem = bad_request!("--snapshot copies what git tracks, and {why}");
             bail!(problem.of_option("snapshot"));
         }
-        self.prepare(&work, &settings, origin, |_, _| true).await
+        let mut prepared = self.prepare(&work, &settings, origin, |_, _| true).await?;
+        prepared.divide_by_rows();
+        Ok(prepared)
     }
 
     fn complete(&self, work: &Work, settings: &mut LaunchSettings) -> Result<(), BadRequest> {
@@ -170,10 +173,24 @@ impl Launcher {
         if !prepared.batches.is_empty() {
             prepared.after = Parents::find(&self.session, &settings.after).await?.unfinished()?;
         }
+        prepared.awaited = self.awaited_by_nodes(&prepared).await?;
         self.check_cost(&prepared)?;
         let notices = self.ask_slurm_first(&prepared, recent).await?;
         prepared.add_notices(notices);
         Ok(prepared)
+    }
+
+    async fn awaited_by_nodes(&self, prepared: &Prepared) -> Result<HashMap<usize, Vec<JobId>>> {
+        let mut awaited = HashMap::new();
+        let Some(pipeline) = prepared.plan.pipeline() else { return Ok(awaited) };
+        for batches in prepared.batches.chunk_by(|left, right| left.spec == right.spec) {
+            let node = &pipeline.nodes[batches[0].spec];
+            let parents = Parents::find(&self.session, &node.settings.after).await?.unfinished();
+            let blame =
+                || format!("node {:?}, which `slurmtop pipeline --missing` plans anew", node.name);
+            awaited.insert(batches[0].spec, parents.with_context(blame)?);
+        }
+        Ok(awaited)
     }
 
     async fn plan(

@@ -10,7 +10,9 @@ use crate::host::launch_folders::LaunchFolders;
 use crate::insight::fit::Grant;
 use crate::insight::run::{RunStatus, Slot};
 use crate::launch::cost::{JobCost, NoBound};
+use crate::launch::rows;
 use crate::launch::script::{self, Script, ScriptContext};
+use crate::launch::sending::Unfinished;
 use crate::model::id::JobId;
 use crate::model::job::Job;
 use crate::plan::Plan;
@@ -60,8 +62,11 @@ pub struct Prepared {
     /// The marks of earlier jobs that are replaced, and so must never start.
     pub barred: Vec<PathBuf>,
     pub restore: Vec<String>,
-    /// For each node, its jobs from earlier attempts that have yet to complete.
-    pub unfinished: HashMap<usize, Vec<JobId>>,
+    pub unfinished: Unfinished,
+    /// For each node, the jobs of other runs that it comes after.
+    pub awaited: HashMap<usize, Vec<JobId>>,
+    /// The jobs of other runs that are doing work which this one leaves out.
+    pub left_to_others: Vec<Job>,
     /// Jobs that wait for a parent's failed try, and are to be cancelled first.
     pub replaced: Vec<Job>,
     /// What an earlier attempt held, and did not live to release.
@@ -94,7 +99,9 @@ impl Prepared {
             settled: Vec::new(),
             barred: Vec::new(),
             restore: Vec::new(),
-            unfinished: HashMap::new(),
+            unfinished: Unfinished::new(),
+            awaited: HashMap::new(),
+            left_to_others: Vec::new(),
             replaced: Vec::new(),
             held: Vec::new(),
             displaced: HashMap::new(),
@@ -126,6 +133,12 @@ impl Prepared {
             }
         }
         remarks
+    }
+
+    /// Divides the batches, once it is known what is unfinished, so that each row waits only for its own.
+    pub(super) fn divide_by_rows(&mut self) {
+        self.batches =
+            rows::divide(std::mem::take(&mut self.batches), &self.plan, &self.unfinished);
     }
 
     pub fn is_empty(&self) -> bool {

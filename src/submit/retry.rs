@@ -95,6 +95,7 @@ impl Launcher {
             barred: retry.marks_to_bar(),
             ..prepared
         };
+        prepared.divide_by_rows();
         self.add_consequences(&mut prepared, status).await?;
         Ok(prepared)
     }

@@ -1,8 +1,10 @@
 //! What follows from the edges of a pipeline: which nodes are skipped, and which path is longest.
 
+use std::collections::HashMap;
+use std::slice;
 use std::time::Duration;
 
-use super::{RunItem, Standing};
+use super::{RunItem, Slot, Standing};
 use crate::model::job::Job;
 use crate::model::state::{JobState, Phase};
 use crate::plan::pipeline::PipelineNode;
@@ -37,11 +39,19 @@ impl ParentNode {
 /// skipped at all, where its own row does not say.
 pub fn mark_skipped(nodes: &[PipelineNode], items: &mut [RunItem]) {
     let mut earlier: Vec<ParentNode> = Vec::new();
+    let mut rows: HashMap<Slot, ParentNode> = HashMap::new();
     let items_by_node = items.chunk_by_mut(|left, right| left.spec == right.spec);
     for (node, items) in nodes.iter().zip(items_by_node) {
         for item in &mut *items {
+            let blocks = |parent: &usize| {
+                if node.row_parents.contains(parent) {
+                    rows.get(&(*parent, item.point)).is_some_and(|row| row.blocks(item))
+                } else {
+                    earlier[*parent].blocks(item)
+                }
+            };
             item.skipped_for = if item.job().is_some_and(never_ran) {
-                node.parents.iter().copied().find(|&parent| earlier[parent].blocks(item))
+                node.parents.iter().copied().find(blocks)
             } else {
                 None
             };
@@ -50,6 +60,9 @@ pub fn mark_skipped(nodes: &[PipelineNode], items: &mut [RunItem]) {
                 && job.is_finished()
             {
                 job.skipped.get_or_insert(job.cancelled_by.is_none());
+            }
+            if node.for_each.is_some() {
+                rows.insert((item.spec, item.point), ParentNode::of(slice::from_ref(item)));
             }
         }
         earlier.push(ParentNode::of(items));

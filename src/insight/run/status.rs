@@ -89,9 +89,15 @@ impl RunStatus {
     /// Says what became of the parent for which an item is skipped, as in `fit failed`.
     pub fn why_skipped(&self, item: &RunItem) -> Option<String> {
         let parent = item.skipped_for?;
-        let first = self.items.partition_point(|item| item.spec < parent);
-        let end = self.items.partition_point(|item| item.spec <= parent);
-        let name = self.run.header.plan.node_name(parent)?;
+        let plan = &self.run.header.plan;
+        let (from, to) = if plan.row_parents_of(item.spec).contains(&parent) {
+            (item.point, item.point)
+        } else {
+            (None, Some(u32::MAX))
+        };
+        let first = self.items.partition_point(|item| (item.spec, item.point) < (parent, from));
+        let end = self.items.partition_point(|item| (item.spec, item.point) <= (parent, to));
+        let name = plan.node_name(parent)?;
         Some(format!("{name} {}", fate_of_parent(&self.items[first..end])))
     }
 
