@@ -131,10 +131,11 @@ pub fn pipeline(input: &[u8]) {
     let request = PipelineRequest {
         file,
         selection: Default::default(),
+        missing: false,
         settings: LaunchSettings::default(),
     };
-    if let Ok((pipeline, settings)) = request.read(folder.path()) {
-        plan(&Work::Pipeline(pipeline), &settings, &Site::default());
+    if let Ok(read) = request.read(folder.path()) {
+        plan(&Work::Pipeline(read.pipeline), &read.whole, &Site::default());
     }
 }
 

@@ -55,11 +55,13 @@ enum NodeTimes {
 
 /// Draws a plan that has not been launched, if it is a pipeline.
 pub fn of_plan(plan: &Plan) -> Option<Drawing> {
-    let nodes = &plan.pipeline()?.nodes;
+    let nodes = &plan.pipeline().filter(|pipeline| !pipeline.nodes.is_empty())?.nodes;
     let limits: Vec<_> = plan.specs.iter().map(|spec| Some(spec.time?.duration())).collect();
     let columns = &[Column("NODE", Left, 0), Column("AFTER", Left, 0)];
     Some(draw(nodes, &limits, NodeTimes::AtMost, columns, |index| {
-        vec![names(nodes, &nodes[index].parents, ", ").into()]
+        let PipelineNode { parents, row_parents, .. } = &nodes[index];
+        let how = if !parents.is_empty() && parents == row_parents { ", row by row" } else { "" };
+        vec![(names(nodes, parents, ", ") + how).into()]
     }))
 }
 
@@ -166,12 +168,12 @@ fn node_cells(
 
 /// Says why a node was skipped, how its jobs differ, or what is wrong with its most urgent `item`.
 fn remark(status: &RunStatus, item: &RunItem, tally: &Tally) -> Option<String> {
-    if let Some(why) = status.why_skipped(item) {
-        return Some(why);
-    }
     let counts = describe::count_phrases(tally);
-    if counts.len() > 1 {
-        return Some(counts.join(", "));
+    match status.why_skipped(item) {
+        Some(why) if counts.len() > 1 => return Some(format!("{}: {why}", counts.join(", "))),
+        None if counts.len() > 1 => return Some(counts.join(", ")),
+        Some(why) => return Some(why),
+        None => {}
     }
     let job = item.job()?;
     if job.phase() == Phase::Failed || job.obstacle().is_some() {

@@ -167,6 +167,14 @@ pub fn skipped(status: &RunStatus) -> Vec<String> {
     let line = |items: &[RunItem]| {
         let node = status.run.header.plan.node_name(items[0].spec)?;
         let item = items.iter().find(|item| item.is_skipped())?;
+        let count = items.iter().filter(|item| item.is_skipped()).count();
+        if count < items.len() {
+            let why = status.why_skipped(item)?;
+            return Some(format!(
+                "{node} was skipped for {count} of its {} rows, because {why} there",
+                items.len()
+            ));
+        }
         Some(format!("{node} was skipped, because {}", status.why_skipped(item)?))
     };
     status.items.chunk_by(|left, right| left.spec == right.spec).filter_map(line).take(10).collect()

@@ -6,6 +6,7 @@ mod params_table;
 pub mod pipeline;
 mod pipeline_file;
 pub mod resources;
+mod sets;
 mod space;
 pub mod sweep;
 mod sweep_file;

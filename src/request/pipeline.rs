@@ -4,18 +4,23 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use clap::Args;
 
 use super::pipeline_file::PipelineFile;
 use crate::config::toml_file::TomlFile;
 use crate::host::caller::Caller;
+use crate::launch::missing::{self, EarlierWork};
 use crate::launch::options::stem;
+use crate::launch::slips;
 use crate::model::error::{BadRequest, bad_request};
 use crate::plan::Work;
-use crate::plan::pipeline::{Pipeline, Selection, link};
+use crate::plan::pipeline::{NodeInputs, Pipeline, Selection, link};
 use crate::plan::settings::LaunchSettings;
-use crate::submit::{Launcher, Prepared};
+use crate::submit::{Launcher, Prepared, unrecorded_variables};
+
+/// A file that a script wrote may have the same slip in every node.
+const MOST_SLIPS: usize = 10;
 
 /// The options of `slurmtop pipeline` that say what to run.
 #[derive(Debug, Args)]
@@ -25,8 +30,21 @@ pub struct PipelineRequest {
     pub file: PathBuf,
     #[command(flatten)]
     pub selection: Selection,
+    /// Run only what has absent, stale or half-written outputs, and all that comes after it
+    #[arg(long)]
+    pub missing: bool,
     #[command(flatten)]
     pub settings: LaunchSettings,
+}
+
+/// The chosen part of a pipeline's file.
+#[derive(Debug)]
+pub struct ChosenPipeline {
+    pub pipeline: Pipeline,
+    /// The settings that belong to the run as a whole.
+    pub whole: LaunchSettings,
+    inputs: Vec<NodeInputs>,
+    warnings: Vec<String>,
 }
 
 /// Whether a file has nodes, which a sweep's file never has.
@@ -40,9 +58,37 @@ pub fn is_pipeline(path: &Path) -> bool {
 impl PipelineRequest {
     pub async fn prepare(&self, launcher: &Launcher) -> Result<Prepared> {
         let folder = self.folder()?;
-        let (pipeline, whole) = self.read(&folder)?;
+        let ChosenPipeline { mut pipeline, whole, inputs, mut warnings } = self.read(&folder)?;
+        let mut queued = Vec::new();
+        if self.missing {
+            if whole.snapshot {
+                let problem = bad_request!(
+                    "--missing looks for outputs here, and a snapshot's are in its copy"
+                );
+                bail!(problem.of_option("missing"));
+            }
+            let runs = launcher.session.pipelines_from(&folder).await?;
+            let name = pipeline.name.clone();
+            let modified = |path: &Path| Some(path.metadata().ok()?.modified().ok()?.into());
+            let chosen =
+                missing::choose(pipeline, &inputs, &folder, &EarlierWork::of(&runs)?, modified);
+            pipeline = Pipeline { name, nodes: chosen.nodes };
+            queued = chosen.queued;
+            warnings.extend(chosen.warnings);
+        }
+        let slips = pipeline.nodes.iter().flat_map(|node| {
+            let slips = slips::unfilled_braces(&node.settings).into_iter();
+            slips.map(|slip| node.blame(slip).to_string())
+        });
+        warnings.extend(slips.take(MOST_SLIPS));
+        let settings = pipeline.nodes.iter().map(|node| &node.settings);
+        warnings.extend(unrecorded_variables(settings, &launcher.caller));
         let caller = Arc::new(Caller { folder, ..(*launcher.caller).clone() });
-        Launcher { caller, ..launcher.clone() }.launch(Work::Pipeline(pipeline), whole).await
+        let launcher = Launcher { caller, ..launcher.clone() };
+        let mut prepared = launcher.launch(Work::Pipeline(pipeline), whole).await?;
+        prepared.warnings.splice(..0, warnings);
+        prepared.left_to_others = queued;
+        Ok(prepared)
     }
 
     /// Finds the file's folder, from which its paths are taken and in which its jobs run.
@@ -52,13 +98,12 @@ impl PipelineRequest {
             .map_err(|error| bad_request!("cannot read {}: {error}", self.file.display()))
     }
 
-    /// Reads the chosen part of the pipeline, and the settings that belong to the run as a whole.
-    pub fn read(&self, folder: &Path) -> Result<(Pipeline, LaunchSettings)> {
+    pub fn read(&self, folder: &Path) -> Result<ChosenPipeline> {
         let given = &self.settings;
         let for_nodes = LaunchSettings { name: None, after: Vec::new(), ..given.clone() };
-        let PipelineFile { name, defaults, drafts } =
+        let PipelineFile { name, defaults, sets, drafts, warnings } =
             PipelineFile::read(&self.file, folder, for_nodes)?;
-        let linked = link(drafts, &self.selection, folder)?;
+        let linked = link(drafts, &sets, &self.selection, folder)?;
         for (path, problem) in linked.needed {
             if !path.exists() {
                 return Err(problem.into());
@@ -72,7 +117,8 @@ impl PipelineRequest {
             ..LaunchSettings::default()
         };
         let name = name.unwrap_or_else(|| stem(&self.file.to_string_lossy()));
-        Ok((Pipeline { name, nodes: linked.nodes }, whole))
+        let pipeline = Pipeline { name, nodes: linked.nodes };
+        Ok(ChosenPipeline { pipeline, whole, inputs: linked.inputs, warnings })
     }
 }
 
@@ -86,7 +132,12 @@ mod tests {
     const FIRST_NODE: &str = "[[node]]\nname = 'a'\ncommand = 'true'\n";
 
     fn request(file: PathBuf) -> PipelineRequest {
-        PipelineRequest { file, selection: Selection::default(), settings: Default::default() }
+        PipelineRequest {
+            file,
+            selection: Selection::default(),
+            missing: false,
+            settings: Default::default(),
+        }
     }
 
     fn refusal(request: &PipelineRequest) -> BadRequest {
@@ -104,6 +155,9 @@ mod tests {
             ("after = [\n'b',\n]", 5),
             ("inputs = 'absent'", 4),
             ("args = 'x'", 2),
+            ("for_each = 'absent'", 4),
+            ("[sets]\nrows = 'absent.csv'", 5),
+            ("[sets]\nrows = [\n{ a = 1 },\n{ b = 2 },\n]", 7),
             ("[[node]]\nname = ''", 5),
             ("[[node]]\nname = 'b'\nscript = 'absent.sh'", 5),
             ("[[node]]\nname = 'a'\ncommand = 'true'", 5),

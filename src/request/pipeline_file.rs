@@ -6,17 +6,20 @@ use serde::Deserialize;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
+use super::{params_table, sets};
 use crate::config::toml_file::TomlFile;
 use crate::launch::own_script::defaults_for_script;
 use crate::model::error::{BadRequest, bad_request};
 use crate::plan::Work;
+use crate::plan::node_files::RowSet;
 use crate::plan::pipeline::{Draft, Mention, PipelineNode};
 use crate::plan::settings::LaunchSettings;
-use crate::plan::values::one_or_many;
+use crate::plan::values::{Param, one_or_many};
 use crate::submit::own_script;
+use crate::text::did_you_mean;
 
 const NODE_KEYS: [&str; 7] = ["name", "command", "script", "args", "after", "inputs", "outputs"];
-const GRID_KEYS: [&str; 2] = ["params", "max_running"];
+const GRID_KEYS: [&str; 3] = ["params", "for_each", "max_running"];
 const NOT_A_NODE: &str = "write each node under [[node]]";
 
 /// What a pipeline's file holds.
@@ -24,20 +27,25 @@ pub struct PipelineFile {
     pub name: Option<String>,
     /// Its `[defaults]`, with the overrides.
     pub defaults: LaunchSettings,
+    pub sets: Vec<RowSet>,
     pub drafts: Vec<Draft>,
+    pub warnings: Vec<String>,
 }
 
 impl PipelineFile {
     /// Reads the file. Its scripts are taken from `folder`, and `overrides` go over its `[defaults]`.
     pub fn read(path: &Path, folder: &Path, overrides: LaunchSettings) -> Result<Self, BadRequest> {
         let file = TomlFile::open(path)?;
-        let reader = PipelineReader::new(&file, folder);
+        let mut reader = PipelineReader::new(&file, folder);
         let mut top = file.table()?.into_inner();
-        file.check_keys(&top, &["name", "defaults", "node"])?;
+        file.check_keys(&top, &["name", "defaults", "sets", "node"])?;
         let name = top.remove("name").map(|name| reader.name(name)).transpose()?;
         let defaults = reader.defaults(top.remove("defaults"))?.overridden_by(overrides);
+        if let Some(table) = top.remove("sets") {
+            reader.sets = sets::read(&file, table, folder, &mut reader.warnings)?;
+        }
         let drafts = reader.drafts(top.remove("node"), &defaults)?;
-        Ok(Self { name, defaults, drafts })
+        Ok(Self { name, defaults, sets: reader.sets, drafts, warnings: reader.warnings })
     }
 }
 
@@ -57,6 +65,8 @@ struct PipelineReader<'a> {
     folder: &'a Path,
     /// The settings that a node and `[defaults]` both take.
     shared_keys: Vec<String>,
+    sets: Vec<RowSet>,
+    warnings: Vec<String>,
 }
 
 impl<'a> PipelineReader<'a> {
@@ -67,7 +77,7 @@ impl<'a> PipelineReader<'a> {
             key != "commands" && !NODE_KEYS.contains(&key) && !GRID_KEYS.contains(&key)
         });
         shared_keys.push("module".into());
-        Self { file, folder, shared_keys }
+        Self { file, folder, shared_keys, sets: Vec::new(), warnings: Vec::new() }
     }
 
     /// Refuses any key that is neither one of the table's `own` nor shared.
@@ -94,7 +104,7 @@ impl<'a> PipelineReader<'a> {
     }
 
     fn drafts(
-        &self,
+        &mut self,
         nodes: Option<Spanned<DeValue<'_>>>,
         defaults: &LaunchSettings,
     ) -> Result<Vec<Draft>, BadRequest> {
@@ -111,7 +121,7 @@ impl<'a> PipelineReader<'a> {
     }
 
     fn draft(
-        &self,
+        &mut self,
         value: Spanned<DeValue<'_>>,
         defaults: &LaunchSettings,
     ) -> Result<Draft, BadRequest> {
@@ -130,9 +140,12 @@ impl<'a> PipelineReader<'a> {
         let inputs = self.take_mentions(&mut table, "inputs");
         let outputs = self.take_mentions(&mut table, "outputs");
 
+        let (for_each, params) = self.take_points(&mut table)?;
+
         // The keys that are left are its settings.
         let written: Vec<String> = table.keys().map(|key| key.get_ref().to_string()).collect();
         let own: LaunchSettings = file.value(Spanned::new(span, DeValue::Table(table)))?;
+        let own = LaunchSettings { params, paired: for_each.is_some(), ..own };
         let (work, inherited) = self
             .work(work_keys, &own, defaults)
             .map_err(|problem| problem.about(&format!("node {name:?}")).at(place.clone()))?;
@@ -143,8 +156,35 @@ impl<'a> PipelineReader<'a> {
         if is_command && !has_gpus && !written.iter().any(|key| key == "mem_per_gpu") {
             settings.mem_per_gpu = None;
         }
-        let node = PipelineNode { name, work, settings, parents: Vec::new(), place: Some(place) };
+        let node = PipelineNode {
+            place: Some(place),
+            for_each,
+            ..PipelineNode::new(name, work, settings)
+        };
         Ok(Draft { node, after: after?, inputs: inputs?, outputs: outputs? })
+    }
+
+    /// Gives the name of a node's set, if it has one, and its parameters.
+    fn take_points(
+        &mut self,
+        table: &mut DeTable<'_>,
+    ) -> Result<(Option<String>, Vec<Param>), BadRequest> {
+        let grid = table.remove("params");
+        let Some(value) = table.remove("for_each") else {
+            let Some(grid) = grid else { return Ok((None, Vec::new())) };
+            return Ok((None, params_table::params(self.file, grid, &mut self.warnings)?));
+        };
+        let start = value.span().start;
+        if grid.is_some() {
+            let problem = "give only one of for_each and params; a set can have several columns";
+            return Err(self.file.error(start, problem));
+        }
+        let name: String = self.file.value(value)?;
+        let Some(set) = self.sets.iter().find(|set| set.name == name) else {
+            let hint = did_you_mean(&name, self.sets.iter().map(|set| set.name.as_str()));
+            return Err(self.file.error(start, &format!("[sets] has no {name:?}{hint}")));
+        };
+        Ok((Some(name), set.table.columns.clone()))
     }
 
     fn take_work_keys(&self, table: &mut DeTable<'_>) -> Result<WorkKeys, BadRequest> {
@@ -193,9 +233,10 @@ impl<'a> PipelineReader<'a> {
                 let inherited = LaunchSettings { commands: vec![command], ..defaults.clone() };
                 Ok((Work::Line { logs: None }, inherited))
             }
-            (None, Some(_)) if !own.params.is_empty() => {
-                Err("a script goes in unchanged, so it takes no params; use its --array".into())
-            }
+            (None, Some(_)) if !own.params.is_empty() => Err(
+                "a script goes in unchanged, so it takes no params or for_each; use its --array"
+                    .into(),
+            ),
             (None, Some(file_name)) => {
                 let text = own_script(&self.folder.join(&file_name))
                     .map_err(|error| bad_request!("{error:#}"))?;

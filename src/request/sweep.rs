@@ -58,6 +58,7 @@ impl SweepRequest {
         Ok(Some(PipelineRequest {
             file,
             selection: Default::default(),
+            missing: false,
             settings: self.settings.clone(),
         }))
     }

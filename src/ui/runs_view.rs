@@ -151,6 +151,21 @@ impl RunsView {
         self.without_cause().take(CAUSES_AT_A_TIME).cloned().collect()
     }
 
+    /// Chooses a failed job of the selected step of a pipeline, if it has one.
+    pub fn seek_failure(&mut self) {
+        if self.selected().is_none_or(|status| status.run.header.plan.pipeline().is_none()) {
+            return;
+        }
+        let has_failed = |item: &&RunItem| {
+            item.skipped_for.is_none() && item.job().is_some_and(|job| job.phase() == Phase::Failed)
+        };
+        if let Some(column) =
+            self.grid().get(self.row.row).and_then(|row| row.iter().position(has_failed))
+        {
+            self.column = column;
+        }
+    }
+
     pub fn item(&self) -> Option<&RunItem> {
         let grid = self.grid();
         let row = grid.get(self.row.row).or(grid.last())?;

@@ -28,6 +28,7 @@ use crate::plan::Work;
 use crate::plan::settings::LaunchSettings;
 use crate::request::pipeline::PipelineRequest;
 use crate::request::sweep::SweepRequest;
+use crate::scheduler::slurm::control;
 use crate::session::questions::{Meaning, Subject};
 use crate::submit::{Asking, Prepared, RetryChoice, Submission, own_script};
 use crate::text;
@@ -185,23 +186,36 @@ async fn run(
     prepare: impl Future<Output = Result<Prepared>>,
 ) -> Result<ExitStatus> {
     let mut launched = None;
+    let mut others = Vec::new();
     let work = interruptible(async {
-        launch(context, args, verb, prepare.await?, &mut launched).await?;
+        let prepared = prepare.await?;
+        if !args.dry_run {
+            others = control::exact_ids(&prepared.left_to_others);
+        }
+        launch(context, args, verb, prepared, &mut launched).await?;
         Ok(ExitStatus::Done)
     });
     let limit = match args.watch.timeout {
         Some(limit) if args.watch.until_empty => limit,
         _ => Duration::MAX,
     };
-    let status = tokio::time::timeout(limit, work).await.unwrap_or(Ok(ExitStatus::TimedOut))?;
-    let Some(run) = launched else { return Ok(status) };
-    if status != ExitStatus::Done {
+    let mut status = tokio::time::timeout(limit, work).await.unwrap_or(Ok(ExitStatus::TimedOut))?;
+    if status != ExitStatus::Done
+        && let Some(run) = &launched
+    {
         note(&format!(
             "stopped before every job was submitted; `slurmtop retry {run}` sends the rest"
         ));
-    } else if args.watch.until_empty {
-        let watch = Watch { context, args: &args.watch, require_match: false };
-        return watch.await_run(&run, Filter::default()).await;
+    }
+    if status != ExitStatus::Done || !args.watch.until_empty {
+        return Ok(status);
+    }
+    let watch = Watch { context, args: &args.watch, require_match: false };
+    if let Some(run) = &launched {
+        status = watch.await_run(run, Filter::default()).await?;
+    }
+    if status == ExitStatus::Done && !others.is_empty() {
+        status = watch.await_jobs(Filter { ids: others, ..Filter::default() }).await?;
     }
     Ok(status)
 }

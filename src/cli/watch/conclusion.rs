@@ -31,6 +31,9 @@ impl Watch<'_> {
             Some(status) => (status, Vec::new()),
             None => {
                 if let (Some(run), Some(wait)) = (run, &monitor.wait) {
+                    for line in session.absent_outputs(run) {
+                        note(&line);
+                    }
                     note_what_is_left(run);
                     wait.complete(&mut report, run.jobs());
                 }

@@ -53,14 +53,19 @@ pub async fn run(context: &Context, cli: &Cli) -> Result<ExitStatus> {
             let id = context.run_id(word).await.map_err(|error| error.of_option("run"))?;
             watch.await_run(&id, cli.filter.to_filter()?).await
         }
-        _ => match watch.jobs(context.filter(&cli.filter).await?, &PointNames::default()).await? {
-            Watched::Over(status) => Ok(status),
-            Watched::ToItsEnd(monitor) => interruptible(watch.conclude(&monitor, None, None)).await,
-        },
+        _ => watch.await_jobs(context.filter(&cli.filter).await?).await,
     }
 }
 
 impl Watch<'_> {
+    /// Shows the jobs that a filter chooses, or waits for them.
+    pub async fn await_jobs(&self, filter: Filter) -> Result<ExitStatus> {
+        match self.jobs(filter, &PointNames::default()).await? {
+            Watched::Over(status) => Ok(status),
+            Watched::ToItsEnd(monitor) => interruptible(self.conclude(&monitor, None, None)).await,
+        }
+    }
+
     /// Waits for the jobs of a run, and for those that a launch or a retry adds meanwhile.
     pub async fn await_run(&self, id: &str, filter: Filter) -> Result<ExitStatus> {
         let session = &self.context.session;

@@ -5,6 +5,7 @@ mod health;
 mod history;
 mod latest;
 mod naming;
+mod pipelines;
 mod runs;
 mod subject;
 mod why;

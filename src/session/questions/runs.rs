@@ -119,7 +119,8 @@ impl Session {
     ) -> Result<Finding<RunDetail>, NoAnswer> {
         let status = self.run_status(id).await?;
         let failures = self.failures(&Member::of_run(&status)).await;
-        let Finding { value: health, warnings } = self.metrics(status.jobs(), metrics).await;
+        let Finding { value: health, mut warnings } = self.metrics(status.jobs(), metrics).await;
+        warnings.extend(self.absent_outputs(&status));
         Ok(Finding { value: RunDetail { status, failures, health }, warnings })
     }
 

@@ -30,6 +30,7 @@ impl App {
             (View::Runs, Pane::Other) => {
                 let rows = self.views.runs.selected().map_or(0, |status| status.grid().len());
                 self.views.runs.row.go(motion, rows);
+                self.views.runs.seek_failure();
             }
             _ => {
                 if let Some(sheet) = self.sheet(pane) {

@@ -12,7 +12,10 @@ impl App {
     pub(super) fn act_on_runs(&mut self, action: Action) {
         match (action, self.focus) {
             (Action::Metric, _) => self.show_next_metric(),
-            (Action::Open, Pane::Main) => self.focus = Pane::Other,
+            (Action::Open, Pane::Main) => {
+                self.focus = Pane::Other;
+                self.views.runs.seek_failure();
+            }
             (_, Pane::Main) => self.act_on_sheet(action),
             (_, Pane::Other | Pane::Third) => self.act_on_grid(action),
         }

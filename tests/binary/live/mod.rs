@@ -31,6 +31,8 @@ mod queue;
 mod reading_logs;
 mod retrying;
 mod room;
+mod samples;
+mod searches;
 mod several_partitions;
 mod sharing;
 mod site;

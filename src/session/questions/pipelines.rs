@@ -1,0 +1,71 @@
+//! What have earlier pipelines done, and did a node make what it said it would?
+
+use std::path::Path;
+
+use crate::insight::questions;
+use crate::insight::run::{self, RunStatus};
+use crate::model::state::Phase;
+use crate::query::NoAnswer;
+use crate::query::readings::Readings;
+use crate::session::Session;
+use crate::text::plural;
+
+/// So many absent outputs are named, and the others counted.
+const NAMED: usize = 5;
+
+impl Session {
+    /// Where each pipeline stands that the user has launched from a folder, on this cluster.
+    pub async fn pipelines_from(&self, folder: &Path) -> Result<Vec<RunStatus>, NoAnswer> {
+        let statuses = |readings: &Readings<'_>| -> Vec<_> {
+            let ids = questions::run_ids(readings).iter();
+            ids.filter_map(|id| run::load(id, readings).ok())
+                .filter(|run| {
+                    run.header.origin.folder == folder && run.header.plan.pipeline().is_some()
+                })
+                .map(|run| run::status(run, readings))
+                .collect()
+        };
+        let mut runs = Vec::new();
+        for status in self.ask(statuses).await {
+            match status {
+                Ok(status) => {
+                    self.keep_outcomes(&status.run.id, &status.new_outcomes).await;
+                    runs.push(status);
+                }
+                Err(NoAnswer::BadRequest(elsewhere)) => {
+                    log::info!("passing over a run: {elsewhere}")
+                }
+                Err(failure) => return Err(failure),
+            }
+        }
+        Ok(runs)
+    }
+
+    /// Names the outputs that are not there, though their node completed.
+    pub fn absent_outputs(&self, status: &RunStatus) -> Vec<String> {
+        let folder = &status.run.header.origin.work_dir;
+        let mut lines = Vec::new();
+        let Some(pipeline) = status.run.header.plan.pipeline() else { return lines };
+        if self.rehearses() || !folder.is_dir() {
+            return lines;
+        }
+        for item in &status.items {
+            if item.job().is_none_or(|job| job.phase() != Phase::Completed) {
+                continue;
+            }
+            let outputs = pipeline.nodes[item.spec].output_paths(item.point, folder);
+            if let Some(path) = outputs.iter().find(|path| !path.exists()) {
+                let shown = path.strip_prefix(folder).unwrap_or(path).display();
+                lines.push(format!(
+                    "{} completed, but its output {shown} does not exist",
+                    status.label(item)
+                ));
+            }
+        }
+        if let more @ 1.. = lines.len().saturating_sub(NAMED) {
+            lines.truncate(NAMED);
+            lines.push(format!("the same holds for {}", plural(more as u64, "more job")));
+        }
+        lines
+    }
+}
