@@ -52,7 +52,8 @@ impl Submission {
         for sent in held.iter().filter(|sent| !plan.row_parents_of(sent.batch.spec).is_empty()) {
             let Some(tasks) = sent.batch.task_set() else { continue };
             let task = |index| Job { id: JobId::task(sent.id, index), ..self.job(sent) };
-            parts.extend(tasks.iter().skip(1).map(task));
+            // Slurm may have split off the first few already, so it is the last that is left out.
+            parts.extend(tasks.iter().take(tasks.count() as usize - 1).map(task));
         }
         self.session.hold_surely(parts).await
     }
