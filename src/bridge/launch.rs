@@ -5,19 +5,27 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::{ReplyChannel, Services};
 use crate::host::caller::Caller;
-use crate::model::error::BadRequest;
+use crate::insight::run::Slot;
+use crate::model::error::{BadRequest, bad_request};
+use crate::model::id::JobId;
+use crate::model::job::Job;
 use crate::model::log::Stream;
+use crate::output::json::runs::Launch;
 use crate::output::runs::sent_lines;
-use crate::plan::Work;
 use crate::plan::pipeline::{Draft, Mention, PipelineNode, Selection, link};
+use crate::plan::points::PointTable;
 use crate::plan::settings::{LaunchSettings, ONE_KIND_OF_MEMORY};
+use crate::plan::values::Param;
+use crate::plan::{Plan, Work};
+use crate::request::sweep::SweepRequest;
+use crate::session::questions::Subject;
 use crate::submit::Sent;
 use crate::submit::{Launcher, Submission};
 
@@ -33,6 +41,31 @@ pub struct LaunchRequest {
     /// Those of a pipeline, whose `work` comes without any.
     #[serde(default)]
     nodes: Vec<NodeRequest>,
+    /// With this, the result is the launch's JSON.
+    sweep: Option<PointsRequest>,
+    #[serde(default)]
+    dry_run: bool,
+}
+
+/// The points of a sweep. Lists and rows come apart from its options, so that no value is split.
+#[derive(Deserialize)]
+struct PointsRequest {
+    words: Vec<String>,
+    params: Vec<(String, Vec<String>)>,
+    rows: Option<Vec<(String, Vec<String>)>>,
+}
+
+impl PointsRequest {
+    fn with(self, settings: LaunchSettings) -> Result<SweepRequest> {
+        let params = |lists: Vec<(String, Vec<String>)>| {
+            lists.into_iter().map(|(name, values)| Param { name, values }).collect()
+        };
+        let mut request = SweepRequest::from_words(&self.words)?;
+        request.settings = settings;
+        request.space.params = params(self.params);
+        request.space.rows = self.rows.map(|columns| PointTable { columns: params(columns) });
+        Ok(request)
+    }
 }
 
 impl LaunchRequest {
@@ -135,9 +168,17 @@ pub async fn run(
         let drafts = request.nodes.into_iter().map(NodeRequest::draft).collect::<Result<_, _>>()?;
         pipeline.nodes = link(drafts, &[], &Selection::default(), &launcher.caller.folder)?.nodes;
     }
-    let prepared = launcher.launch(work, settings).await?;
+    let is_sweep = request.sweep.is_some();
+    let prepared = match request.sweep {
+        Some(points) => points.with(settings)?.prepare(&launcher, work).await?,
+        None => launcher.launch(work, settings).await?,
+    };
     for remark in prepared.remarks() {
         launcher.session.warn(&remark);
+    }
+    if request.dry_run || prepared.is_empty() {
+        let run = prepared.attempt.as_ref().map(|(run, _)| run.as_str());
+        return Ok(json!(Launch::new(run, &prepared, &[])));
     }
     let mut submission = Submission::begin(&launcher.session, prepared).await?;
     channel.send(json!({"run": submission.run()}));
@@ -145,21 +186,54 @@ pub async fn run(
         let job = submission.job(sent);
         let [stdout, stderr] = [Stream::Stdout, Stream::Stderr]
             .map(|stream| submission.log_path(sent, stream).map(|path| path.display().to_string()));
-        channel.send(json!({
-            "text": sent_lines(&submission.prepared.plan, &submission.sent),
-            "notices": submission.prepared.notices,
-            "job": {"id": job.id.to_string(), "stdout": stdout, "stderr": stderr},
-        }));
-        if matches!(submission.prepared.plan.work, Work::Line { .. }) {
-            services.slurm_jobs.expect(job);
+        let plan = &submission.prepared.plan;
+        let mut tasks = Vec::new();
+        if matches!(plan.work, Work::Line { .. }) {
+            for ((spec, point), task) in sent.batch.slots() {
+                let id = task.map_or(job.id.clone(), |task| JobId::task(sent.id, task));
+                tasks.push((id.to_string(), first_value(plan, (spec, point))));
+                services.slurm_jobs.expect(Job { id, ..job.clone() });
+            }
         }
+        channel.send(json!({
+            "text": sent_lines(plan, &submission.sent),
+            "notices": submission.prepared.notices,
+            "job": {"id": job.id.to_string(), "stdout": stdout, "stderr": stderr, "tasks": tasks},
+        }));
     };
     let sent = submission.send_all(report).await;
     if submission.sent.is_empty() {
         channel.send(json!({"withdrawn": true}));
     }
     sent?;
-    Ok(Value::Null)
+    if !is_sweep {
+        return Ok(Value::Null);
+    }
+    Ok(json!(Launch::new(Some(submission.run()), &submission.prepared, &submission.sent)))
+}
+
+/// The value by which the package's Executor knows a job.
+fn first_value(plan: &Plan, (spec, point): Slot) -> Option<&str> {
+    Some(plan.values(spec, point?).first()?.1)
+}
+
+/// Follows the jobs of a run that another process launched, and lists them.
+pub async fn attach(services: &Services, word: &str) -> Result<Value> {
+    let session = services.session();
+    let Subject::Run(id) = session.meaning(word).await?.subject else {
+        bail!(bad_request!("{word} is a job's id, and not a run's"));
+    };
+    let status = session.run_status(&id).await?;
+    let plan = &status.run.header.plan;
+    let mut tasks = Vec::new();
+    for item in &status.items {
+        let id = item.job().map(|job| job.id.to_string());
+        tasks.push((id, first_value(plan, (item.spec, item.point))));
+    }
+    for job in status.jobs() {
+        services.slurm_jobs.expect(job.clone());
+    }
+    Ok(json!({"run": id, "command": plan.settings.commands.concat(), "tasks": tasks}))
 }
 
 #[cfg(test)]

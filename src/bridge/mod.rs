@@ -14,6 +14,7 @@ mod watch;
 use std::collections::HashMap;
 use std::io::{self, BufRead};
 use std::panic;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -26,6 +27,7 @@ use tokio::task::{AbortHandle, JoinSet};
 use self::tracker::Tracker;
 use crate::host::apart::apart;
 use crate::host::debug_log::OrLog;
+use crate::host::launch_folders::LaunchFolders;
 use crate::host::signals::ExitSignals;
 use crate::model::exit_status::ExitStatus;
 use crate::output::json as lines;
@@ -50,6 +52,13 @@ enum Operation {
     },
     Cancel {
         job: String,
+    },
+    Attach {
+        run: String,
+    },
+    /// Makes the folder in which the user's launches from this one keep their files.
+    OwnFolder {
+        folder: PathBuf,
     },
     Watch(watch::WatchRequest),
     Dask(Box<dask::DaskRequest>),
@@ -185,6 +194,10 @@ impl Services {
             }
             Operation::States { jobs } => self.slurm_jobs.states(&jobs).await,
             Operation::Cancel { job } => self.slurm_jobs.cancel(&job).await,
+            Operation::Attach { run } => launch::attach(&self, &run).await,
+            Operation::OwnFolder { folder } => {
+                Ok(json!(folder.join(LaunchFolders::make(&folder)?.own)))
+            }
             Operation::Watch(request) => watch::run(self.session(), request, channel).await,
             Operation::Follow { run, screen } => {
                 follow::run(self.session(), &run, screen, channel).await

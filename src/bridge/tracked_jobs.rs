@@ -22,8 +22,10 @@ pub struct TrackedJobs {
     pub jobs: HashMap<JobId, Job>,
     /// Submitted at these times, and not yet covered by a reading of the queue.
     unseen: Vec<(Job, Duration)>,
-    /// Those in the queue, where even a finished job can be requeued.
-    queued: HashSet<JobId>,
+    /// The numbers of their ids. One row of the queue may stand for many tasks of an array.
+    bases: HashSet<u32>,
+    /// The numbers in the queue, where even a finished job can be requeued.
+    queued: HashSet<u32>,
     ledger: Ledger,
     rest: Rest,
     settings: Option<Arc<ClusterSettings>>,
@@ -34,11 +36,12 @@ pub struct TrackedJobs {
 impl TrackedJobs {
     pub fn expect(&mut self, job: Job, now: Duration) {
         self.jobs.insert(job.id.clone(), job.clone());
+        self.bases.insert(job.id.base);
         self.unseen.push((job, now));
     }
 
     pub fn can_change(&self, id: &JobId) -> bool {
-        self.queued.contains(id) || self.jobs.get(id).is_some_and(|job| !job.is_finished())
+        self.queued.contains(&id.base) || self.jobs.get(id).is_some_and(|job| !job.is_finished())
     }
 
     /// While the program does not ask, the queue is read only if some job is unfinished, and slowly.
@@ -89,10 +92,10 @@ impl TrackedJobs {
             // A row that could not be read may be one of the jobs.
             (_, Ok(Some(queue))) if queue.broken_rows == 0 => {
                 self.trouble = None;
-                self.queued = queue.rows.iter().map(|job| job.id.clone()).collect();
+                self.queued = queue.rows.iter().map(|job| job.id.base).collect();
                 self.ledger
-                    .observe(Arc::clone(queue), uptime, |job| self.jobs.contains_key(&job.id));
-                let followed = queue.rows.iter().filter(|job| self.jobs.contains_key(&job.id));
+                    .observe(Arc::clone(queue), uptime, |job| self.bases.contains(&job.id.base));
+                let followed = queue.rows.iter().filter(|job| self.bases.contains(&job.id.base));
                 self.rest.observe(followed, uptime);
                 let began = answered.steady.saturating_sub(answered.took + answered.age);
                 let covered = self.unseen.extract_if(.., |(_, submitted)| *submitted < began);
@@ -101,9 +104,15 @@ impl TrackedJobs {
             (_, Ok(_)) => self.trouble = Some("squeue gave rows that cannot be read".into()),
             (_, Err(failure)) => self.trouble = Some(failure.to_string()),
         }
-        for job in self.ledger.known() {
-            if let Some(known) = self.jobs.get_mut(&job.id) {
-                known.clone_from(job);
+        for row in self.ledger.known().filter(|row| self.bases.contains(&row.id.base)) {
+            let ids = match row.id.tasks() {
+                Some(tasks) => tasks.iter().map(|task| JobId::task(row.id.base, task)).collect(),
+                None => vec![row.id.clone()],
+            };
+            for id in ids {
+                if let Some(known) = self.jobs.get_mut(&id) {
+                    *known = Job { id, ..row.clone() };
+                }
             }
         }
     }
