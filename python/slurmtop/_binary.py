@@ -7,6 +7,7 @@ import functools
 import json
 import os
 import subprocess
+import sys
 import warnings
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -48,9 +49,8 @@ def messages(stderr: str) -> list[str]:
     return [line.removeprefix("slurmtop: ") for line in stderr.splitlines() if line.strip()]
 
 
-def ask(words: Sequence[str]) -> Any:
-    """Runs a command that prints one object. What it says beside the answer becomes a warning."""
-    ended = subprocess.run(
+def _run(words: Sequence[str]) -> subprocess.CompletedProcess[str]:
+    return subprocess.run(
         [*command(), "--json", *words],
         stdin=subprocess.DEVNULL,
         capture_output=True,
@@ -58,11 +58,27 @@ def ask(words: Sequence[str]) -> Any:
         errors="replace",
         check=False,
     )
-    if not ended.stdout.endswith("\n"):
+
+
+def ask_all(words: Sequence[str]) -> list[Any]:
+    """Runs a command that prints objects. What it says beside them becomes a warning."""
+    ended = _run(words)
+    if not ended.stdout.endswith("\n") and ended.returncode != 0:
         raise _failure(ended)
     for message in messages(ended.stderr):
         warnings.warn(message, RuntimeWarning, stacklevel=4)
-    return json.loads(ended.stdout)
+    return [json.loads(line) for line in ended.stdout.split("\n") if line]
+
+
+def launch(words: Sequence[str]) -> Any:
+    """Runs a command that submits jobs. It fails unless all went in."""
+    ended = _run(words)
+    if ended.returncode != 0:
+        raise _failure(ended)
+    answer = json.loads(ended.stdout)
+    for warning in answer["warnings"]:
+        print(f"slurmtop: {warning}", file=sys.stderr)
+    return answer
 
 
 def _failure(ended: subprocess.CompletedProcess[str]) -> SlurmtopError:

@@ -3,6 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from ._answers import Why
 
 
 class SlurmtopError(RuntimeError):
@@ -45,3 +49,21 @@ class SubmissionError(SlurmtopError):
 
 class UnfitRequest(SubmissionError, ValueError):
     """A refusal that the arguments are to blame for."""
+
+
+class JobError(SlurmtopError):
+    """A call's job ended without its outcome, as by a time-out or for lack of memory.
+
+    `why` is the answer of `slurmtop.why`, or None if that could not be had.
+    """
+
+    def __init__(self, job_id: str, state: str, run: str, why: Why | None) -> None:
+        super().__init__(job_id, state, run, why)
+        self.job_id = job_id
+        self.state = state
+        self.run = run
+        self.why = why
+
+    def __str__(self) -> str:
+        told = f"job {self.job_id} of run {self.run} is {self.state}, and left no result."
+        return told if self.why is None else f"{told} {self.why!r}"

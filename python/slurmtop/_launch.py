@@ -53,8 +53,8 @@ class Launch:
         settings: Settings,
         show: Callable[[str], object] | None = None,
         **fields: Any,
-    ) -> None:
-        """`show` gets the lines that the command line would print."""
+    ) -> Any:
+        """`show` gets the lines that the command line would print. A sweep returns its JSON."""
 
         def hear(event: dict[str, Any]) -> None:
             self.run = event.get("run", self.run)
@@ -69,7 +69,7 @@ class Launch:
                     show(event["text"])
 
         try:
-            self.bridge.call(
+            return self.bridge.call(
                 "launch",
                 hear,
                 caller=_bridge.caller(),

@@ -129,6 +129,6 @@ def search_log(
     }
     both = check.flag("with_err", with_err)
     words = [f"--{option}={value}" for option, value in options.items() if value]
-    found = _binary.ask(["logs", "--paths", "--with-err", *words])
+    [found] = _binary.ask_all(["logs", "--paths", "--with-err", *words])
     stdout: list[str] = found["stdout"]
     return {"stdout": stdout, "stderr": found["stderr"]} if both else stdout

@@ -152,23 +152,26 @@ class Records(list[R]):
         return html_table(columns, ([(text, None) for text in row] for row in rows)) + more
 
 
-def _time(text: str) -> datetime:
+def parse_time(text: str) -> datetime:
     return datetime.fromisoformat(text.replace("Z", "+00:00"))
 
 
+def record(kind: type[R], row: Mapping[str, Any]) -> R:
+    flat = dict(row)
+    for key, value in row.items():
+        if isinstance(value, dict):
+            flat.update({f"{key}_{part}": number for part, number in value.items()})
+        elif key == "gpu_types":
+            flat[key] = tuple(gpus["type"] for gpus in value if gpus["type"])
+        elif isinstance(value, list):
+            flat[key] = tuple(value)
+        elif key.endswith("_time") and value is not None:
+            flat[key] = parse_time(value)
+    return kind(*(flat[field.name] for field in fields(kind)))
+
+
 def from_json(kind: type[R], answer: Mapping[str, Any], listed: str) -> Records[R]:
-    names = [field.name for field in fields(kind)]
-    records: Records[R] = Records()
-    if answer["read_time"] is not None:
-        records.read_time = _time(answer["read_time"])
-    for row in answer[listed]:
-        flat = dict(row)
-        for key, value in row.items():
-            if isinstance(value, dict):
-                flat.update({f"{key}_{part}": number for part, number in value.items()})
-            elif key == "gpu_types":
-                flat[key] = tuple(gpus["type"] for gpus in value if gpus["type"])
-            elif key.endswith("_time") and value is not None:
-                flat[key] = _time(value)
-        records.append(kind(*(flat[name] for name in names)))
+    records = Records(record(kind, row) for row in answer[listed])
+    if answer.get("read_time") is not None:
+        records.read_time = parse_time(answer["read_time"])
     return records

@@ -46,7 +46,7 @@ def _ask(command: str, filters: Mapping[str, object], since: str | None = None) 
     for key, values in given.items():
         words += [f"--{key}={value}" for value in values] or [f"--{key}"]
     try:
-        return _binary.ask(words)
+        return _binary.ask_all(words)[0]
     except Refusal as refusal:
         if refusal.key not in given:
             raise
