@@ -49,4 +49,37 @@ pub fn pipelines(bench: &Bench) {
             || plan(count / 10),
         );
     }
+    samples(bench);
+}
+
+/// Five steps over 1,000 samples. No job starts.
+fn samples(bench: &Bench) {
+    let rows: String = (0..1000).map(|row| format!("s{row}\n")).collect();
+    bench.home.write("samples.csv", format!("sample\n{rows}"));
+    let mut file = "[sets]\nsamples = 'samples.csv'\n".to_owned();
+    for step in 0..5 {
+        file += &format!(
+            "[[node]]\nname = 'n{step}'\nfor_each = 'samples'\ncommand = 'step {{sample}}'\n"
+        );
+        file += &format!("outputs = '{step}/{{sample}}'\n");
+        if step > 0 {
+            file += &format!("inputs = '{}/{{sample}}'\n", step - 1);
+        }
+    }
+    bench.home.write("samples.toml", file);
+    compare(
+        "dry run of 1,000 samples by 5 steps",
+        || bench.run("slurmtop pipeline samples.toml --missing --dry-run"),
+        "1,000 plain nodes",
+        || bench.run("slurmtop pipeline 1000.toml --dry-run"),
+    );
+    let calls = || bench.controller_count("REQUEST_SUBMIT_BATCH_JOB", "count:");
+    let before = calls();
+    let took = bench.launch("slurmtop pipeline samples.toml --name timed --directive=--hold");
+    println!(
+        "{:42} {:5} ms, in {} calls of sbatch",
+        "their launch",
+        took.as_millis(),
+        calls() - before
+    );
 }
