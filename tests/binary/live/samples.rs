@@ -125,3 +125,13 @@ fn what_a_failed_job_left_is_made_again_and_an_absent_output_is_named() {
     lab.home.write("report", "");
     lab.run_line("pipeline p.toml --missing").exits(0).says("there is nothing to run");
 }
+
+#[test]
+#[ignore = "needs the lab"]
+fn the_example_runs() {
+    let lab = Lab::shared();
+    lab.home.write("pipeline.toml", include_str!("../../../assets/samples/pipeline.toml"));
+    lab.home.write("samples.csv", include_str!("../../../assets/samples/samples.csv"));
+    lab.run_line("pipeline pipeline.toml --until-empty").exits(0);
+    assert_eq!(lab.lines("report.txt"), ["liver 19", "lung 271", "skin 1"]);
+}
