@@ -155,9 +155,8 @@ class Calls:
     def _take_files(self, jobs: Sequence[CallJob]) -> None:
         present = set(os.listdir(self.folder))
         for job in jobs:
-            for name in present.intersection((f"{job.label}.out", f"{job.label}.{job.id}.err")):
+            if (name := f"{job.label}.{job.id}.out") in present:
                 self._settle(job, self.folder / name)
-                break
 
     def _settle(self, job: CallJob, path: Path) -> None:
         try:

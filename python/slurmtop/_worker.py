@@ -1,8 +1,7 @@
 """What a job of an Executor runs: `python _worker.py FOLDER CALLS`. It imports nothing of slurmtop.
 
 `CALLS.in` holds the caller's import path, the name of the function's file, and the arguments of
-each call. The outcomes go to `CALLS.out` if every call returned, and otherwise to `CALLS.JOB.err`,
-so that a retry's job is never judged by an earlier one's.
+each call. The outcomes go to `CALLS.JOB.out`, so that a retry is never judged by an earlier job.
 """
 
 from __future__ import annotations
@@ -14,19 +13,35 @@ import sys
 import tempfile
 import traceback
 from pathlib import Path
-from typing import Optional
+from typing import Any, Optional
 
 # The pickled value or exception, and the traceback if it is an exception.
 Outcome = tuple[bytes, Optional[str]]
 
 
+class _Rebuilt:
+    """Unpickles as an exception, without the `__init__` that may want other arguments."""
+
+    def __init__(self, kind: type[BaseException], state: dict[str, object]) -> None:
+        self._kind = kind
+        self._state = state
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self._kind.__new__, (self._kind,), self._state
+
+
 def _failure(error: BaseException) -> Outcome:
+    """Keeps as much of an exception as comes through pickling."""
     text = traceback.format_exc()
     print(text, end="", file=sys.stderr)
-    with contextlib.suppress(Exception):
-        import cloudpickle
+    whole = _Rebuilt(type(error), {**vars(error), "args": error.args})
+    for form in (error, whole, _Rebuilt(type(error), {"args": (str(error),)})):
+        with contextlib.suppress(Exception):
+            import cloudpickle
 
-        return cloudpickle.dumps(error), text
+            pickled = cloudpickle.dumps(form)
+            pickle.loads(pickled)
+            return pickled, text
     return pickle.dumps(RuntimeError(f"{type(error).__name__}: {error}")), text
 
 
@@ -49,7 +64,7 @@ def main(folder: Path, calls: str) -> int:
         job = f"{os.environ['SLURM_ARRAY_JOB_ID']}_{os.environ['SLURM_ARRAY_TASK_ID']}"
         with tempfile.NamedTemporaryFile(dir=folder, prefix=".", delete=False) as draft:
             pickle.dump(outcomes, draft)
-        os.rename(draft.name, folder / (f"{calls}.{job}.err" if has_failed else f"{calls}.out"))
+        os.rename(draft.name, folder / f"{calls}.{job}.out")
     return int(has_failed)
 
 

@@ -83,7 +83,7 @@ def test_a_job_that_is_killed_raises_with_the_answer_of_why(lab):
     with slurmtop.Executor(**{**SMALL, "mem": "100M"}) as pool:
         error = pool.submit(hoard).exception(150)
     assert isinstance(error, slurmtop.JobError)
-    assert error.why.cause == "out_of_memory"
+    assert error.why.cause == "host_memory"
     assert error.why.summary in str(error)
 
 
@@ -96,3 +96,28 @@ def test_a_waiting_call_can_be_cancelled(lab):
         pool.shutdown(cancel_futures=True)
     assert second.cancelled()
     lab.until(lambda: not lab.queue())
+
+
+def test_an_exception_that_does_not_pickle_keeps_its_type(lab):
+    class Picky(Exception):
+        def __init__(self, one, other):
+            super().__init__(f"{one} and {other}")
+            self.one = one
+
+    def fail(kind, *args):
+        raise kind(*(args or [threading.Lock()]))
+
+    with slurmtop.Executor(**SMALL) as pool:
+        picky, locked = pool.submit(fail, Picky, 1, 2), pool.submit(fail, ValueError)
+    error = picky.exception()
+    assert (type(error), str(error), error.one) == (Picky, "1 and 2", 1)
+    with pytest.raises(ValueError, match="lock object"):
+        locked.result()
+
+
+def test_a_call_that_is_run_again_does_not_give_its_old_result(lab):
+    with slurmtop.Executor(**SMALL) as pool:
+        first = pool.submit(os.getenv, "SLURM_JOB_ID").result()
+    lab.run("slurmtop", "--run", pool.run, "--until-empty")
+    slurmtop.retry(pool.run, again=True)
+    assert int(slurmtop.attach(pool.run)[0].result(150)) > int(first)
