@@ -70,9 +70,12 @@ fn write(mut rows: Vec<ResultRow<'_>>, order: Option<&MetricOrder>) -> Result<St
 
     let mut headings =
         [&["job".into()], &traits[..], &["state".into(), "elapsed_seconds".into()]].concat();
-    for name in metrics.iter().cloned().chain(best.map(|order| format!("best_{}", order.name))) {
-        headings.push(if headings.contains(&name) { format!("metric.{name}") } else { name });
+    let best_heading = best.map(|order| format!("best_{}", order.name));
+    for name in &metrics {
+        let is_taken = headings.contains(name) || best_heading.as_ref() == Some(name);
+        headings.push(if is_taken { format!("metric.{name}") } else { name.clone() });
     }
+    headings.extend(best_heading);
     let mut writer = csv::Writer::from_writer(Vec::new());
     writer.write_record(headings.iter().map(|heading| harmless(heading)))?;
     for ResultRow { job, traits: own, state, health } in &rows {

@@ -95,8 +95,10 @@ impl Files {
 
     /// The answer as JSON, so that it is recorded and replayed like a command's.
     pub async fn ask(&self, local: Local) -> Output {
-        let searching =
-            matches!(&local, Local::Log(LogRequest { place: LogPlace::Match { .. }, .. }));
+        let searching = matches!(
+            &local,
+            Local::Log(LogRequest { place: LogPlace::Match { .. }, .. })
+        ) || matches!(&local, Local::Digests(probes) if probes.0.iter().any(|probe| probe.wants_extremes));
         let deadline = if searching { SEARCH_DEADLINE } else { DEADLINE };
         // All digests are gathered by one thread, whichever logs they are of.
         let key = if let Local::Digests(_) = local {
@@ -115,12 +117,14 @@ impl Files {
 
     /// The same for digests, without the way through JSON. That is a sixth of the cost of watching many jobs.
     pub async fn digests(&self, probes: LogProbes) -> Result<Answer, Failure> {
+        let searching = probes.0.iter().any(|probe| probe.wants_extremes);
+        let deadline = if searching { SEARCH_DEADLINE } else { DEADLINE };
         let digester = Arc::clone(&self.digester);
         let refresh =
             move || digester.lock().unwrap_or_else(PoisonError::into_inner).refresh(&probes.0);
-        match self.detached(Local::Digests(LogProbes::default()), DEADLINE, refresh).await {
+        match self.detached(Local::Digests(LogProbes::default()), deadline, refresh).await {
             Some(digests) => Ok(digests.into()),
-            None => Err(Failure { kind: FailureKind::Outage, message: stalled(DEADLINE).stderr }),
+            None => Err(Failure { kind: FailureKind::Outage, message: stalled(deadline).stderr }),
         }
     }
 

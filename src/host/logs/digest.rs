@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::io;
 use std::os::unix::fs::{FileExt, MetadataExt};
+use std::time::{Duration, Instant};
 
 use super::read::open_regular;
 use super::{command, sample};
@@ -19,6 +20,7 @@ const BYTES_AT_FIRST: usize = 4 * BYTES;
 const LINES_AT_FIRST: usize = 8 * LINES;
 const MOST_BYTES_EACH: usize = 512 << 10;
 const MOST_LOGS: usize = 2000;
+const TIME_TO_SEARCH: Duration = Duration::from_secs(90);
 
 /// How far one log has been read, and what was found in it.
 #[derive(Default)]
@@ -38,15 +40,18 @@ struct LogCursor {
 pub struct Digester {
     patterns: Vec<Pattern>,
     cursors: HashMap<LogProbe, LogCursor>,
+    /// When this refresh stops searching whole logs.
+    search_deadline: Option<Instant>,
 }
 
 impl Digester {
     pub fn new(patterns: Vec<Pattern>) -> Self {
-        Self { patterns, cursors: HashMap::new() }
+        Self { patterns, ..Self::default() }
     }
 
     /// Reads what is new in each log. Logs that are not asked about any more are forgotten.
     pub fn refresh(&mut self, probes: &[LogProbe]) -> Digests {
+        self.search_deadline = Some(Instant::now() + TIME_TO_SEARCH);
         let mut earlier = std::mem::take(&mut self.cursors);
         let mut digests = Digests::new();
         let count = probes.len().clamp(1, MOST_LOGS);
@@ -121,9 +126,10 @@ impl Digester {
             sample::missing_metric(&file, offset, count, gatherer)?;
         }
         if probe.wants_extremes
+            && let Some(deadline) = self.search_deadline
             && let Some(name) = &probe.wanted
         {
-            sample::extremes(&file, size, count, name, gatherer)?;
+            sample::extremes(&file, size, count, name, deadline, gatherer)?;
         }
         cursor.offset = offset + lines::settled(&bytes[cut..]) as u64;
         cursor.size = size;

@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io;
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
+use std::time::Instant;
 
 use memchr::{memchr2, memrchr2};
 use regex::bytes::RegexBuilder;
@@ -87,12 +88,14 @@ pub fn missing_metric(
     Ok(())
 }
 
-/// Searches a whole log for the ends of a metric's values, unless it is larger than its share.
+/// Searches a whole log for the ends of a metric's values, unless it is larger than its share or
+/// the `deadline` passes.
 pub fn extremes(
     file: &File,
     size: u64,
     logs: usize,
     name: &str,
+    deadline: Instant,
     gatherer: &mut Gatherer,
 ) -> io::Result<()> {
     if size > BYTES_FOR_EXTREMES / logs as u64 {
@@ -101,6 +104,9 @@ pub fn extremes(
     let mut search = ExtremeSearch::new(name).map_err(io::Error::other)?;
     let mut start = 0;
     while start < size {
+        if Instant::now() > deadline {
+            return Ok(());
+        }
         let mut bytes = vec![0; SEARCHED_AT_A_TIME.min(size - start) as usize];
         file.read_exact_at(&mut bytes, start)?;
         if start + SEARCHED_AT_A_TIME < size
