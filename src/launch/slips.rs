@@ -71,8 +71,16 @@ pub fn unfilled_braces(settings: &LaunchSettings) -> Vec<String> {
             ));
         }
     }
-    for Param { name, .. } in params {
-        if settings.name.as_ref().is_some_and(|own| own.contains(&format!("{{{name}}}"))) {
+    for param @ Param { name, .. } in params {
+        let braced = format!("{{{name}}}");
+        let has_it = |text: &String| text.replace(&format!("${braced}"), "").contains(&braced);
+        if settings.setup.iter().chain(&settings.env).any(has_it) {
+            warnings.push(format!(
+                "{braced} is not filled in --setup or --env; set the variable in the command, where ${} has its value too",
+                param.variable()
+            ));
+        }
+        if settings.name.as_ref().is_some_and(has_it) {
             warnings.push(format!(
                 "{{{name}}} is not filled in the jobs' name, which all of an array share; `slurmtop runs` shows each job's values"
             ));
@@ -123,10 +131,15 @@ mod tests {
     fn only_braces_that_could_be_a_parameter_are_warned_of() {
         let text = r#"name = "a{lr}"
             command = '''t.py {lr} {wd} ${HOME} \{x} {1..3} {a,b} {} | awk '{print}' # {y}'''
+            env = "OUT=runs/{lr}"
             params = { lr = [1] }"#;
         let warnings = unfilled_braces(&toml::from_str(text).unwrap());
-        assert_eq!(warnings.len(), 2, "{warnings:?}");
-        assert!(warnings[0].contains("{wd} reaches") && warnings[1].contains("jobs' name"));
+        assert_eq!(warnings.len(), 3, "{warnings:?}");
+        assert!(
+            warnings[0].contains("{wd} reaches")
+                && warnings[1].contains("--env")
+                && warnings[2].contains("jobs' name")
+        );
     }
 
     #[test]

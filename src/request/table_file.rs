@@ -126,6 +126,19 @@ impl TableFile {
         if rows == 0 {
             return Err(BadRequest::from("there is no row under these headings").at(self.header));
         }
+        let is_number = |value: &String| value.trim().parse::<f64>().is_ok();
+        for Param { name, values } in &self.table.columns {
+            // An empty cell, or a row of units under the headings.
+            let is_odd = |(row, value): &(usize, &String)| {
+                !is_number(value) && (*row == 0 || value.is_empty())
+            };
+            if values.iter().filter(|value| is_number(value)).count() == (rows - 1).max(2)
+                && let Some((row, value)) = values.iter().enumerate().find(is_odd)
+            {
+                let file = self.header.file.display();
+                self.warnings.push(format!("{file}: {name} is {value:?} in row {} under the headings, and a number in every other", row + 1));
+            }
+        }
         if let repeats @ 1.. = rows - self.table.distinct().row_count() {
             self.warnings.push(format!(
                 "{} has {} with the values of an earlier one",
@@ -261,6 +274,15 @@ mod tests {
             let problem = read(text).unwrap_err();
             assert!(problem.message.contains(cause), "{problem}");
             assert_eq!(problem.place.as_ref().unwrap().line, line, "{problem}");
+        }
+    }
+
+    #[test]
+    fn a_row_of_units_or_a_gap_among_numbers_is_warned_of() {
+        for (text, warnings) in
+            [("a\nms\n1\n2\n", 1), ("a,b\n1,x\n,y\n2,z\n", 1), ("a\n1\n2\nnone\n", 0)]
+        {
+            assert_eq!(read(text).unwrap().warnings.len(), warnings, "{text:?}");
         }
     }
 

@@ -42,6 +42,9 @@ impl Launcher {
         if let skipped @ 1.. = table.extend_with(given)? {
             warnings.push(format!("leaving out {} that it has", plural(skipped as u64, "point")));
         }
+        if changes.env.iter().any(|entry| !own.env.contains(entry)) {
+            warnings.push("the new --env also holds for any retry of its earlier points".into());
+        }
         let retry = Retry::of_new_points(&status, before..table.row_count() as u32);
         let changes = LaunchSettings { params: table.columns, paired: true, ..changes };
         let mut prepared = self.attempt(&status, &retry, changes, warnings).await?;
