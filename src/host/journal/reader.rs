@@ -240,6 +240,17 @@ mod tests {
     }
 
     #[test]
+    fn an_extended_search_and_a_pipeline_over_rows_open_whole() {
+        let sample = |id| edited(id, |_, text| text).unwrap().header.plan;
+        let (search, rows) = (sample("wf5stc"), sample("kwcq27"));
+        assert_eq!(search.values(0, 5), [("opt.lr", "0.04017"), ("seed", "2")]);
+        assert_eq!((search.job_count(), &search.settings.env[..]), (6, &["A=1".to_owned()][..]));
+        assert_eq!(search.settings.search.unwrap().ranges, ["opt.lr=1e-3..1:log"]);
+        assert_eq!((rows.job_count(), rows.row_parents_of(2)), (4, &[1][..]));
+        assert_eq!(rows.values(2, 3), [("sample", "bone"), ("reads", "70")]);
+    }
+
+    #[test]
     fn a_newer_format_is_refused_by_number() {
         let folder = tempfile::tempdir().unwrap();
         fs::write(folder.path().join("attempt-1.jsonl"), "{\"format\":2}\n").unwrap();
