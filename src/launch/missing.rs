@@ -1,11 +1,12 @@
 //! Chooses the jobs of a pipeline whose work is missing, from its files and from the runs before it.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use crate::insight::run::{RunStatus, Standing};
-use crate::model::error::{BadRequest, bad_request};
+use super::bash;
+use super::earlier_work::{EarlierWork, OtherJob, WorkKey, keys};
+use crate::model::error::BadRequest;
 use crate::model::job::Job;
 use crate::model::state::Phase;
 use crate::model::tasks::TaskSet;
@@ -15,63 +16,6 @@ use crate::text::plural;
 
 /// The clocks of a node and of a file server may differ by this much.
 const SKEW: Duration = Duration::from_secs(60);
-
-/// What shows that jobs of two runs do the same work.
-#[derive(Debug, Clone, PartialEq, Eq, Hash)]
-enum WorkKey {
-    Output(PathBuf),
-    /// The pipeline's name, the node's, and its values.
-    Place(String, String, Vec<(String, String)>),
-}
-
-fn keys(pipeline: &str, node: &PipelineNode, point: Option<u32>, folder: &Path) -> Vec<WorkKey> {
-    let values = node.values(point).into_iter().map(|(name, value)| (name.into(), value.into()));
-    let place = WorkKey::Place(pipeline.to_owned(), node.name.clone(), values.collect());
-    node.output_paths(point, folder).into_iter().map(WorkKey::Output).chain([place]).collect()
-}
-
-/// What earlier runs did of each piece of work.
-#[derive(Default)]
-pub struct EarlierWork<'a> {
-    /// With the id of its run.
-    queued: HashMap<WorkKey, (&'a Job, &'a str)>,
-    /// The last job that ran, and when it was submitted.
-    ended: HashMap<WorkKey, (&'a Job, Timestamp)>,
-}
-
-impl<'a> EarlierWork<'a> {
-    /// Refuses runs that may have jobs which cannot be seen yet.
-    pub fn of(runs: &'a [RunStatus]) -> Result<Self, BadRequest> {
-        let mut earlier = Self::default();
-        for status in runs {
-            let id = status.run.id.as_str();
-            let header = &status.run.header;
-            let Some(pipeline) = header.plan.pipeline() else { continue };
-            if let Some(writer) = &status.run.busy {
-                return Err(bad_request!("{writer} is submitting run {id} from this folder now"));
-            }
-            for item in &status.items {
-                if item.standing == Standing::InDoubt {
-                    return Err(bad_request!(
-                        "run {id} may or may not have submitted a job; `slurmtop retry {id} --unknown` settles that"
-                    ));
-                }
-                let Some((job, call)) = item.job().zip(status.call_of(item)) else { continue };
-                let node = &pipeline.nodes[item.spec];
-                for key in keys(&pipeline.name, node, item.point, &header.origin.work_dir) {
-                    if !job.is_finished() && item.skipped_for.is_none() {
-                        earlier.queued.insert(key, (job, id));
-                    } else if job.node_list.is_some()
-                        && earlier.ended.get(&key).is_none_or(|(_, asked)| *asked < call.asked)
-                    {
-                        earlier.ended.insert(key, (job, call.asked));
-                    }
-                }
-            }
-        }
-        Ok(earlier)
-    }
-}
 
 /// The part of a pipeline that is to run.
 pub struct Missing {
@@ -85,51 +29,69 @@ pub struct Missing {
 #[derive(Default)]
 struct NodeChoice<'a> {
     chosen: BTreeSet<Option<u32>>,
-    queued: BTreeMap<Option<u32>, &'a Job>,
+    queued: BTreeMap<Option<u32>, Vec<&'a OtherJob<'a>>>,
     /// The ids of the queued jobs that its chosen ones must come after.
     awaited: BTreeSet<String>,
 }
 
-/// Keeps the jobs whose work is missing, and all that come after them. `modified` tells when a file
-/// was last written, if it exists.
+/// All that is known of the work that has been done.
+pub struct Evidence<'a> {
+    pub folder: &'a Path,
+    pub earlier: &'a EarlierWork<'a>,
+    /// When a file was last written, if it exists.
+    pub modified: &'a dyn Fn(&Path) -> Option<Timestamp>,
+}
+
+/// Keeps the jobs whose work is missing, and all that come after them.
 pub fn choose(
     pipeline: Pipeline,
     inputs: &[NodeInputs],
-    folder: &Path,
-    earlier: &EarlierWork<'_>,
-    modified: impl Fn(&Path) -> Option<Timestamp>,
-) -> Missing {
+    evidence: &Evidence<'_>,
+) -> Result<Missing, BadRequest> {
+    let Evidence { folder, earlier, modified } = *evidence;
     let mut choices: Vec<NodeChoice<'_>> = Vec::new();
-    let mut runs = BTreeSet::new();
+    let mut remade = HashSet::new();
     for (node, inputs) in pipeline.nodes.iter().zip(inputs) {
         let mut choice = NodeChoice::default();
-        let newest = |point| {
-            inputs.get(&point).into_iter().flatten().filter_map(|path| modified(path)).max()
-        };
+        let read_at = |point| inputs.get(&point).into_iter().flatten();
+        let newest = |point| read_at(point).filter_map(|path| modified(path)).max();
         let newest_of_all = newest(None);
+        let unused = bash::unused(&node.settings.commands, &node.settings.params);
         for point in node.all_points() {
             let keys = keys(&pipeline.name, node, point, folder);
-            let own = keys.iter().find_map(|key| earlier.queued.get(key));
-            let (follows, awaited) = before(node, point, &choices);
-            if !follows && let Some(&(job, run)) = own {
-                choice.queued.insert(point, job);
-                runs.insert(run);
+            let own = earlier.queued_for(&keys);
+            let (follows, mut awaited) = before(node, point, &choices);
+            if !follows && !own.is_empty() {
+                choice.queued.insert(point, own);
                 continue;
             }
-            let ended: Vec<_> =
-                keys.iter().filter_map(|key| earlier.ended.get(key).copied()).collect();
-            let made = node.output_paths(point, folder).iter().map(|path| modified(path)).collect();
-            let newest_input = point.and_then(|_| newest(point)).max(newest_of_all);
-            if follows || !awaited.is_empty() || is_missing(made, newest_input, &ended) {
-                choice.chosen.insert(point);
-                let jobs = awaited.into_iter().chain(own.map(|(job, _)| *job));
-                choice.awaited.extend(jobs.map(|job| job.id.to_string()));
+            let outputs = node.output_paths(point, folder);
+            let mut values = node.values(point);
+            values.retain(|(name, _)| node.for_each.is_some() && !unused.contains(name));
+            let signs = Signs {
+                made: outputs.iter().map(|path| modified(path)).collect(),
+                newest_input: point.and_then(|_| newest(point)).max(newest_of_all),
+                ended: earlier.ended_for(&keys),
+                values,
+            };
+            if !follows && awaited.is_empty() && !signs.is_missing() {
+                continue;
             }
+            for input in
+                read_at(None).chain(point.into_iter().flat_map(|point| read_at(Some(point))))
+            {
+                awaited.extend(evidence.makers_of(input, &remade).map_err(|why| node.blame(why))?);
+            }
+            choice.awaited.extend(awaited.iter().chain(&own).map(|other| other.job.id.to_string()));
+            choice.chosen.insert(point);
+            remade.extend(outputs);
         }
         choices.push(choice);
     }
-    let queued: Vec<Job> =
-        choices.iter().flat_map(|choice| choice.queued.values()).map(|&job| job.clone()).collect();
+    let others = || choices.iter().flat_map(|choice| choice.queued.values().flatten());
+    let runs: BTreeSet<&str> = others().map(|other| other.run).collect();
+    let queued: BTreeMap<_, &Job> = others().map(|other| (other.job.id.key(), other.job)).collect();
+    let queued: Vec<Job> = queued.into_values().cloned().collect();
     let mut warnings = Vec::new();
     if !queued.is_empty() {
         warnings.push(format!(
@@ -138,7 +100,37 @@ pub fn choose(
             Vec::from_iter(runs).join(", ")
         ));
     }
-    Missing { nodes: keep_chosen(pipeline.nodes, choices), queued, warnings }
+    Ok(Missing { nodes: keep_chosen(pipeline.nodes, choices), queued, warnings })
+}
+
+impl<'a> Evidence<'a> {
+    /// Lists the queued jobs that are writing an input, whose node `--only` or `--from` may have left
+    /// out. Refuses one that a failed job left, unless it is among those to be `remade`.
+    fn makers_of(
+        &self,
+        input: &Path,
+        remade: &HashSet<PathBuf>,
+    ) -> Result<Vec<&'a OtherJob<'a>>, String> {
+        if remade.contains(input) {
+            return Ok(Vec::new());
+        }
+        let key = [WorkKey::Output(input.to_owned())];
+        let queued = self.earlier.queued_for(&key);
+        if queued.is_empty()
+            && let Some(made) = (self.modified)(input)
+            && let [OtherJob { job, .. }] = self.earlier.ended_for(&key)[..]
+            && job.phase() == Phase::Failed
+            && may_have_written(job, made)
+        {
+            let shown = input.strip_prefix(self.folder).unwrap_or(input);
+            return Err(format!(
+                "its input {shown:?} was left by job {}, which is {}, and the node that makes it is left out",
+                job.id,
+                job.word()
+            ));
+        }
+        Ok(queued)
+    }
 }
 
 /// Says whether a job comes after one that is chosen, and which queued jobs it comes after.
@@ -146,42 +138,58 @@ fn before<'a>(
     node: &PipelineNode,
     point: Option<u32>,
     choices: &[NodeChoice<'a>],
-) -> (bool, Vec<&'a Job>) {
+) -> (bool, Vec<&'a OtherJob<'a>>) {
     let mut follows = false;
     let mut awaited = Vec::new();
     for parent in &node.parents {
         let NodeChoice { chosen, queued, .. } = &choices[*parent];
         if node.row_parents.contains(parent) {
             follows |= chosen.contains(&point);
-            awaited.extend(queued.get(&point).copied());
+            awaited.extend(queued.get(&point).into_iter().flatten());
         } else {
             follows |= !chosen.is_empty();
-            awaited.extend(queued.values().copied());
+            awaited.extend(queued.values().flatten());
         }
     }
     (follows, awaited)
 }
 
-/// Judges a job by when its outputs were `made`, and by the last jobs that did its work.
-fn is_missing(
+/// What tells whether one job's work has been done.
+struct Signs<'a> {
+    /// When each of its outputs was written, if it exists.
     made: Vec<Option<Timestamp>>,
     newest_input: Option<Timestamp>,
-    ended: &[(&Job, Timestamp)],
-) -> bool {
-    let Some(oldest) = made.into_iter().min() else {
-        // With no output to show for it, only a job that completed since its inputs changed will do.
-        let is_done = |(job, _): &(&Job, Timestamp)| {
-            job.phase() == Phase::Completed
-                && job.ended.is_none_or(|end| Some(end + SKEW) >= newest_input)
+    /// The last jobs that did its work.
+    ended: Vec<&'a OtherJob<'a>>,
+    /// Those of its row that its command uses.
+    values: Vec<(&'a str, &'a str)>,
+}
+
+impl Signs<'_> {
+    fn is_missing(&self) -> bool {
+        let Some(&made) = self.made.iter().min() else {
+            // With no output to show for it, only a job that completed since its inputs changed will do.
+            let is_done = |OtherJob { job, .. }: &&OtherJob<'_>| {
+                job.phase() == Phase::Completed
+                    && job.ended.is_none_or(|end| Some(end + SKEW) >= self.newest_input)
+            };
+            return !self.ended.iter().any(is_done);
         };
-        return !ended.iter().any(is_done);
-    };
-    let Some(oldest) = oldest else { return true };
-    // A file that is newer than the failure has been made again by other means.
-    let left_it = |(job, _): &(&Job, Timestamp)| {
-        job.phase() == Phase::Failed && job.ended.is_none_or(|end| oldest <= end + SKEW)
-    };
-    Some(oldest) < newest_input || ended.iter().any(left_it)
+        let Some(made) = made else { return true };
+        let has_changed = |(name, value): &(&str, &str)| {
+            self.values.iter().any(|(own, now)| own == name && now != value)
+        };
+        let spoilt_it = |other: &&OtherJob<'_>| {
+            (other.job.phase() == Phase::Failed || other.values.iter().any(has_changed))
+                && may_have_written(other.job, made)
+        };
+        Some(made) < self.newest_input || self.ended.iter().any(spoilt_it)
+    }
+}
+
+/// A file that is newer than a job's end has been made again by other means.
+fn may_have_written(job: &Job, made: Timestamp) -> bool {
+    job.ended.is_none_or(|end| made <= end + SKEW)
 }
 
 /// All that comes after a chosen job is chosen, so no order is lost with the nodes that are dropped.
@@ -206,6 +214,8 @@ fn keep_chosen(nodes: Vec<PipelineNode>, choices: Vec<NodeChoice<'_>>) -> Vec<Pi
 
 #[cfg(test)]
 mod tests {
+    use std::collections::HashMap;
+
     use super::*;
     use crate::plan::pipeline::Selection;
     use crate::plan::pipeline::tests::linked;
@@ -215,23 +225,42 @@ mod tests {
     const DONE: &str = "x.in y.in z.in x.a y.a z.a x.b y.b z.b all";
 
     /// Each file is newer than those before it. Gives each node with its points and what it awaits.
-    fn chosen(files: &str, earlier: &EarlierWork<'_>) -> String {
-        let linked = linked(STEPS, &Selection::default()).unwrap();
+    fn chosen_of(
+        only: &[&str],
+        files: &str,
+        earlier: &EarlierWork<'_>,
+    ) -> Result<String, BadRequest> {
+        let only = only.iter().map(|name| (*name).to_owned()).collect();
+        let mut linked = linked(STEPS, &Selection { only, from: Vec::new() }).unwrap();
+        linked.nodes[0].settings.commands = vec!["use {s}".into()];
         let modified = |path: &Path| {
             files.split(' ').position(|name| path.ends_with(name)).map(|index| at(index as i64))
         };
-        let pipeline = Pipeline { name: "p".into(), nodes: linked.nodes };
-        let missing = choose(pipeline, &linked.inputs, Path::new("/top"), earlier, modified);
+        let evidence = Evidence { folder: Path::new("/top"), earlier, modified: &modified };
+        let missing =
+            choose(Pipeline { name: "p".into(), nodes: linked.nodes }, &linked.inputs, &evidence)?;
         let shown = |node: &PipelineNode| {
             let points = node.points.iter().map(|points| format!("[{points}]"));
             let awaited = node.settings.after.iter().map(|id| format!("^{id}"));
             node.name.clone() + &points.chain(awaited).collect::<String>()
         };
-        missing.nodes.iter().map(shown).collect::<Vec<_>>().join(" ")
+        Ok(missing.nodes.iter().map(shown).collect::<Vec<_>>().join(" "))
+    }
+
+    fn chosen(files: &str, earlier: &EarlierWork<'_>) -> String {
+        chosen_of(&[], files, earlier).unwrap()
     }
 
     fn output(name: &str) -> WorkKey {
         WorkKey::Output(Path::new("/top").join(name))
+    }
+
+    fn other(job: &Job) -> OtherJob<'_> {
+        OtherJob { job, run: "r", submitted: at(0), values: Vec::new() }
+    }
+
+    fn having_made_the_first(other: OtherJob<'_>) -> EarlierWork<'_> {
+        EarlierWork { ended: HashMap::from([(output("x.a"), other)]), ..EarlierWork::default() }
     }
 
     #[test]
@@ -246,17 +275,35 @@ mod tests {
     fn what_a_failed_job_left_is_made_again_unless_it_is_newer_than_the_failure() {
         for (ended, expected) in [(10, "a[0] b[0] all"), (-100, "")] {
             let failed = Job { ended: Some(at(ended)), ..job("7_0", "F") };
-            let ended = HashMap::from([(output("x.a"), (&failed, at(0)))]);
-            assert_eq!(chosen(DONE, &EarlierWork { ended, ..EarlierWork::default() }), expected);
+            assert_eq!(chosen(DONE, &having_made_the_first(other(&failed))), expected);
+        }
+    }
+
+    #[test]
+    fn a_part_of_the_pipeline_does_not_read_what_a_failed_job_left() {
+        let failed = job("7_0", "F");
+        let refusal = chosen_of(&["b"], "x.a y.a z.a", &having_made_the_first(other(&failed)));
+        assert!(refusal.unwrap_err().message.contains("\"x.a\" was left by job 7_0"));
+    }
+
+    #[test]
+    fn a_row_runs_again_if_a_value_that_it_uses_has_changed() {
+        let done = job("7_0", "CD");
+        for (value, expected) in [("w", "a[0] b[0] all"), ("x", "")] {
+            let then = OtherJob { values: vec![("s", value), ("note", "old")], ..other(&done) };
+            assert_eq!(chosen(DONE, &having_made_the_first(then)), expected);
         }
     }
 
     #[test]
     fn work_in_the_queue_is_left_out_and_waited_for() {
-        let [row, last] = [job("7_0", "R"), job("8", "PD")];
-        let queued = HashMap::from([(output("x.b"), (&row, "r")), (output("all"), (&last, "r"))]);
+        let [row, last, later] = [job("7_0", "R"), job("8", "PD"), job("9", "PD")];
+        let queued = HashMap::from([
+            (output("x.b"), vec![other(&row)]),
+            (output("all"), vec![other(&last), other(&later)]),
+        ]);
         let earlier = &EarlierWork { queued, ..EarlierWork::default() };
         assert_eq!(chosen("x.in y.in z.in x.a y.a z.a y.b z.b", earlier), "");
-        assert_eq!(chosen("x.in y.in z.in x.a y.a y.b", earlier), "a[2] b[2] all^7_0^8");
+        assert_eq!(chosen("x.in y.in z.in x.a y.a y.b", earlier), "a[2] b[2] all^7_0^8^9");
     }
 }

@@ -8,6 +8,7 @@ pub mod check;
 pub mod cost;
 pub mod dask;
 mod directives;
+pub mod earlier_work;
 mod layers;
 pub mod layout;
 pub mod missing;

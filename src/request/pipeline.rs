@@ -10,7 +10,8 @@ use clap::Args;
 use super::pipeline_file::PipelineFile;
 use crate::config::toml_file::TomlFile;
 use crate::host::caller::Caller;
-use crate::launch::missing::{self, EarlierWork};
+use crate::launch::earlier_work::{EarlierWork, check_settled};
+use crate::launch::missing::{self, Evidence};
 use crate::launch::options::stem;
 use crate::launch::slips;
 use crate::model::error::{BadRequest, bad_request};
@@ -70,8 +71,10 @@ impl PipelineRequest {
             let runs = launcher.session.pipelines_from(&folder).await?;
             let name = pipeline.name.clone();
             let modified = |path: &Path| Some(path.metadata().ok()?.modified().ok()?.into());
-            let chosen =
-                missing::choose(pipeline, &inputs, &folder, &EarlierWork::of(&runs)?, modified);
+            check_settled(&runs)?;
+            let earlier = &EarlierWork::of(&runs);
+            let evidence = Evidence { folder: &folder, earlier, modified: &modified };
+            let chosen = missing::choose(pipeline, &inputs, &evidence)?;
             pipeline = Pipeline { name, nodes: chosen.nodes };
             queued = chosen.queued;
             warnings.extend(chosen.warnings);

@@ -186,8 +186,12 @@ impl Launcher {
         for batches in prepared.batches.chunk_by(|left, right| left.spec == right.spec) {
             let node = &pipeline.nodes[batches[0].spec];
             let parents = Parents::find(&self.session, &node.settings.after).await?.unfinished();
-            let blame =
-                || format!("node {:?}, which `slurmtop pipeline --missing` plans anew", node.name);
+            let blame = || {
+                format!(
+                    "use `slurmtop pipeline FILE --missing`, since node {:?} waits for another run",
+                    node.name
+                )
+            };
             awaited.insert(batches[0].spec, parents.with_context(blame)?);
         }
         Ok(awaited)

@@ -10,12 +10,14 @@ use crate::insight::failures::Member;
 use crate::insight::run::{MoreResources, RunStatus};
 use crate::launch::adoption::recovery::edited_since;
 use crate::launch::bash::quote;
+use crate::launch::earlier_work::EarlierWork;
 use crate::launch::retry::{self, Retry, RetryChoice};
 use crate::model::error::bad_request;
 use crate::model::job::Job;
 use crate::model::reason::Obstacle;
 use crate::model::units::{Timestamp, between, brief};
 use crate::plan::Work;
+use crate::plan::batch::Batch;
 use crate::plan::settings::LaunchSettings;
 use crate::query::schedule::{Pace, Want};
 use crate::query::{Answer, FailureKind, Local, Query};
@@ -96,8 +98,26 @@ impl Launcher {
             ..prepared
         };
         prepared.divide_by_rows();
+        self.check_later_runs(&mut prepared, status).await?;
         self.add_consequences(&mut prepared, status).await?;
         Ok(prepared)
+    }
+
+    /// Refuses to repeat rows that a later run has taken over. Other pipelines only get a warning, since
+    /// running one again while an earlier run is mended can be meant.
+    async fn check_later_runs(&self, prepared: &mut Prepared, status: &RunStatus) -> Result<()> {
+        let header = &status.run.header;
+        let Some(pipeline) = header.plan.pipeline() else { return Ok(()) };
+        let runs = self.session.pipelines_from(&header.origin.folder).await?;
+        let slots = prepared.batches.iter().flat_map(Batch::slots).map(|(slot, _)| slot);
+        let Some(overlap) = EarlierWork::of(&runs).overtaken(status, slots) else { return Ok(()) };
+        if !prepared.plan.settings.force
+            && pipeline.nodes.iter().any(|node| node.for_each.is_some())
+        {
+            bail!(bad_request!("{overlap}, and --force retries all the same"));
+        }
+        prepared.warnings.push(overlap);
+        Ok(())
     }
 
     async fn add_consequences(&self, prepared: &mut Prepared, status: &RunStatus) -> Result<()> {

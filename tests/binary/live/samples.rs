@@ -116,11 +116,13 @@ fn what_a_failed_job_left_is_made_again_and_an_absent_output_is_named() {
         .exits(1)
         .says("sort was skipped for 1 of its 2 rows, because align failed");
     assert!(lab.home.path("s01.bam").exists());
+    let first = only_run(&lab);
     std::fs::remove_file(bad).unwrap();
     lab.home.write("p.toml", STEPS.replace("[\"merged\"]", "[\"merged\", \"report\"]"));
     lab.run_line("pipeline p.toml --missing --until-empty")
         .exits(0)
         .says("merge completed, but its output report does not exist");
+    lab.run(&["retry", &first]).exits(2).says("has done the work of 4 jobs since");
     assert_nothing_ran_twice(&lab, 7);
     lab.home.write("report", "");
     lab.run_line("pipeline p.toml --missing").exits(0).says("there is nothing to run");
