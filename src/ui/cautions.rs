@@ -48,10 +48,12 @@ impl Cautions {
                 self.groups = Some(Arc::clone(groups));
             }
             let groups = self.groups.as_ref().map_or(&[][..], |groups| &groups.rows);
-            let queue = ledger.queue().into_iter().flat_map(|queue| &queue.rows);
-            let jobs: Vec<&Job> =
-                queue.filter(|job| readings.is_mine(job) && !job.is_finished()).collect();
-            self.budgets = cautions::low_budgets(groups, &jobs, &readings);
+            // Until the jobs are known, telling whose a budget is would take a call to the database.
+            if let Some(queue) = ledger.queue() {
+                let is_charged = |job: &&Job| readings.is_mine(job) && !job.is_finished();
+                let jobs: Vec<&Job> = queue.rows.iter().filter(is_charged).collect();
+                self.budgets = cautions::low_budgets(groups, &jobs, &readings);
+            }
 
             let mut rules = groups.iter().flat_map(|group| &group.rules);
             let is_withheld =

@@ -46,6 +46,8 @@ fn note_calls(lab: &Lab) {
 /// Opens the dashboard, lets it poll twice more after `expected` shows, and returns its screen and calls.
 fn watch(lab: &Lab, expected: &str) -> (String, String) {
     let _ = std::fs::remove_file(lab.home.path("calls"));
+    // The last dashboard's reading may be recent enough to be shared, and lack a new job.
+    let _ = std::fs::remove_dir_all(lab.home.path(".cache"));
     let terminal = Terminal::open(&lab.slurmtop(&[]));
     terminal.wait_for(expected);
     let polls = || lab.home.read("calls").matches("sinfo --noconvert").count();
