@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 T = TypeVar("T")
-_WORKER = Path(__file__).with_name("_worker.py")
+_WORKER = "_worker.py"
 
 
 def _pickled(value: object) -> bytes:
@@ -172,7 +172,9 @@ class Executor(concurrent.futures.Executor):
         launch = Launch(calls.bridge)
         with self._sending:
             if calls.run is None:
-                program = shlex.join([sys.executable, "-u", str(_WORKER), str(calls.folder)])
+                # The binary's own copy of the package has no `__file__`, and must still import.
+                worker = Path(__file__).with_name(_WORKER)
+                program = shlex.join([sys.executable, "-u", str(worker), str(calls.folder)])
                 settings = {**self._settings, "commands": ("fn", [program + " {call}"])}
                 words = [] if self._max_running is None else [f"--max-running={self._max_running}"]
             else:
@@ -209,7 +211,7 @@ def attach(run: str) -> list[CallFuture]:
     except Refusal as refusal:
         raise (ValueError if refusal.unfit else SlurmtopError)(str(refusal)) from None
     words = shlex.split(found["command"])
-    if len(words) != 5 or Path(words[2]).name != _WORKER.name:
+    if len(words) != 5 or Path(words[2]).name != _WORKER:
         raise ValueError(f"run {found['run']} was not launched by a slurmtop.Executor")
     folder = Path(words[3])
     if not folder.is_dir():
