@@ -138,8 +138,10 @@ fn within(paths: Vec<Partial>, part: &str) -> Result<Vec<Partial>, BadRequest> {
             let entry = entry.map_err(unreadable)?.file_name();
             let text = entry.to_string_lossy();
             // As in a shell. Copies from a Mac bring a hidden `._` twin of each file.
-            let is_hidden = text.starts_with('.') && !part.starts_with('.');
-            let Some(captures) = shape.captures(&text).filter(|_| !is_hidden) else { continue };
+            if text.starts_with('.') && !part.starts_with('.') {
+                continue;
+            }
+            let Some(captures) = shape.captures(&text) else { continue };
             if entry.to_str().is_none() {
                 return Err(bad_request!("the name of {:?} is not UTF-8", path.join(&entry)));
             }

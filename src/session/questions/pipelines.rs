@@ -5,8 +5,8 @@ use std::path::Path;
 use crate::insight::questions;
 use crate::insight::run::{self, RunStatus};
 use crate::model::state::Phase;
-use crate::query::NoAnswer;
 use crate::query::readings::Readings;
+use crate::query::{Failure, FailureKind, Local, NoAnswer, Query};
 use crate::session::Session;
 use crate::text::plural;
 
@@ -16,17 +16,8 @@ const NAMED: usize = 5;
 impl Session {
     /// Where each pipeline stands that the user has launched from a folder, on this cluster.
     pub async fn pipelines_from(&self, folder: &Path) -> Result<Vec<RunStatus>, NoAnswer> {
-        let statuses = |readings: &Readings<'_>| -> Vec<_> {
-            let ids = questions::run_ids(readings).iter();
-            ids.filter_map(|id| run::load(id, readings).ok())
-                .filter(|run| {
-                    run.header.origin.folder == folder && run.header.plan.pipeline().is_some()
-                })
-                .map(|run| run::status(run, readings))
-                .collect()
-        };
         let mut runs = Vec::new();
-        for status in self.ask(statuses).await {
+        for status in self.ask(|readings| statuses_from(folder, readings)).await? {
             match status {
                 Ok(status) => {
                     self.keep_outcomes(&status.run.id, &status.new_outcomes).await;
@@ -68,4 +59,26 @@ impl Session {
         }
         lines
     }
+}
+
+/// It fails if the file system stalls, since a journal that was not read may have jobs in the queue.
+fn statuses_from(
+    folder: &Path,
+    readings: &Readings<'_>,
+) -> Result<Vec<Result<RunStatus, NoAnswer>>, Failure> {
+    let ids = questions::run_ids(readings);
+    let mut statuses = Vec::new();
+    for run in ids.iter().filter_map(|id| run::load(id, readings).ok()) {
+        if run.header.origin.folder == folder && run.header.plan.pipeline().is_some() {
+            statuses.push(run::status(run, readings));
+        }
+    }
+    for local in ids.iter().cloned().map(Local::Run).chain([Local::Runs]) {
+        if let Some(failure) = readings.store.error(&Query::Local(local))
+            && failure.kind == FailureKind::Outage
+        {
+            return Err(failure.clone().about("cannot read the earlier runs"));
+        }
+    }
+    Ok(statuses)
 }
