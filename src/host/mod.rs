@@ -3,7 +3,6 @@
 pub mod allocator;
 pub mod apart;
 pub mod caller;
-pub mod command_lines;
 pub mod debug_log;
 pub mod exec;
 pub mod files;
@@ -16,3 +15,4 @@ pub mod private;
 pub mod sealed;
 pub mod shared_folder;
 pub mod signals;
+pub mod system;

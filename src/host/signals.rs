@@ -4,6 +4,7 @@ use std::io;
 
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
+use super::system::ignores_hangup;
 use crate::model::exit_status::ExitStatus;
 
 /// Listeners for SIGINT, SIGTERM and SIGHUP.
@@ -42,13 +43,4 @@ impl ExitSignals {
             Some(()) = async { self.hangup.as_mut()?.recv().await } => ExitStatus::HungUp,
         }
     }
-}
-
-fn ignores_hangup() -> bool {
-    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
-    let ignored = status.lines().find_map(|line| line.strip_prefix("SigIgn:"));
-    // SIGHUP is the mask's lowest bit.
-    ignored
-        .and_then(|mask| u64::from_str_radix(mask.trim(), 16).ok())
-        .is_none_or(|mask| mask & 1 == 1)
 }

@@ -6,19 +6,18 @@ use std::path::Path;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError, mpsc};
 use std::time::Duration;
 
-use nix::unistd::{self, Group, Uid, User};
+use nix::unistd::{Uid, User};
 use regex::Regex;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tokio::sync::{Semaphore, oneshot};
 use tokio::time::timeout;
 
-use crate::host::command_lines;
 use crate::host::debug_log::OrLog;
 use crate::host::journal;
 use crate::host::logs::digest::Digester;
 use crate::host::logs::{path_cache, read, script};
-use crate::host::marks;
+use crate::host::{marks, system};
 use crate::insight::health::Pattern;
 use crate::model::digest::{Digests, LogProbes};
 use crate::model::job::Job;
@@ -240,16 +239,13 @@ fn answer(local: &Local, digester: &Mutex<Digester>) -> Vec<u8> {
             User::from_uid(Uid::from_raw(*uid)).ok().flatten().map(|user| user.name),
         )),
         Local::FilesLike(path) => json(&files_like(path).unwrap_or_default()),
-        Local::ProcessesWith(word) => json(&command_lines::processes_with(word)),
+        Local::ProcessesWith(word) => json(&system::processes_with(word)),
         Local::Marks(folder) => {
             json(&marks::read(folder).ok_or_log("read the marks of started jobs"))
         }
         Local::Runs => json(&journal::list()),
         Local::Run(id) => json(&journal::load(id).map_err(|error| format!("{error:#}"))),
-        Local::Groups => {
-            let ids = unistd::getgroups().unwrap_or_default().into_iter().chain([unistd::getgid()]);
-            json(&ids.filter_map(|id| Some(Group::from_gid(id).ok()??.name)).collect::<Vec<_>>())
-        }
+        Local::Groups => json(&system::groups()),
     }
 }
 

@@ -5,7 +5,6 @@
 mod reader;
 mod writer;
 
-use std::fs;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
@@ -17,6 +16,7 @@ pub use self::reader::{list, load};
 pub use self::writer::{Attempt, create_run, header, keep_dask_report, keep_edits, keep_outcomes};
 use super::debug_log::OrLog;
 use super::private;
+use super::system::process_start;
 
 const DASK_FILE: &str = "dask.json";
 const EDITS_PREFIX: &str = "edits-";
@@ -50,17 +50,6 @@ pub fn new_id() -> String {
 /// The name of this machine.
 pub fn host() -> String {
     nix::unistd::gethostname().unwrap_or_default().to_string_lossy().into_owned()
-}
-
-/// When a process began, in the kernel's ticks. `None` if there is no such process, or it has ended.
-fn process_start(pid: u32) -> Option<u64> {
-    let stat = fs::read_to_string(format!("/proc/{pid}/stat")).ok()?;
-    let mut fields = stat.rsplit_once(") ")?.1.split(' ');
-    let state = fields.next()?;
-    if state == "Z" {
-        return None;
-    }
-    fields.nth(18)?.parse().ok()
 }
 
 fn attempt_file(number: u32) -> String {
