@@ -22,12 +22,20 @@ mod linux {
         nix::unistd::getgroups().unwrap_or_default()
     }
 
+    /// This very binary, even if an upgrade has replaced its file.
+    pub fn own_program() -> std::io::Result<std::path::PathBuf> {
+        let path = std::env::current_exe()?;
+        Ok(if path.exists() { path } else { "/proc/self/exe".into() })
+    }
+
     /// Whether this process ignores SIGHUP, as under `nohup`.
     pub fn ignores_hangup() -> bool {
         let status = fs::read_to_string("/proc/self/status").unwrap_or_default();
         let ignored = status.lines().find_map(|line| line.strip_prefix("SigIgn:"));
         // SIGHUP is the mask's lowest bit.
-        ignored.and_then(|mask| u64::from_str_radix(mask.trim(), 16).ok()).is_none_or(|mask| mask & 1 == 1)
+        ignored
+            .and_then(|mask| u64::from_str_radix(mask.trim(), 16).ok())
+            .is_none_or(|mask| mask & 1 == 1)
     }
 
     /// When a process began, in the kernel's ticks. `None` if there is no such process, or it has ended.
@@ -58,6 +66,8 @@ mod linux {
 
 #[cfg(not(target_os = "linux"))]
 mod other {
+    pub use std::env::current_exe as own_program;
+
     pub(super) fn further_groups() -> Vec<super::Gid> {
         Vec::new()
     }

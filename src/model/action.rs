@@ -1,11 +1,14 @@
 //! What a user can do to jobs.
 
+use serde::{Deserialize, Serialize};
+
 use super::job::Job;
 use super::reason::Obstacle;
 use super::state::Phase;
 
 /// An action that changes a job in the queue.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Verb {
     Cancel,
     Hold,

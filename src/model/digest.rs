@@ -14,8 +14,10 @@ use super::units::Timestamp;
 pub const SKEW: Duration = Duration::from_secs(5);
 
 /// A log to gather from. A job that starts again gets a fresh digest.
-#[derive(Debug, Clone, PartialEq, Eq, Hash, Default)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct LogProbe {
+    #[serde(with = "crate::model::sent_text::path")]
     pub path: PathBuf,
     pub started: Option<Timestamp>,
     /// The log may also hold earlier starts of the job.
@@ -29,7 +31,7 @@ pub struct LogProbe {
 
 /// The logs that are read at one time. The dashboard looks their query up for every frame, so it is
 /// hashed and compared without going through them.
-#[derive(Debug, Clone, Default, Eq)]
+#[derive(Debug, Clone, Default, Eq, Serialize, Deserialize)]
 pub struct LogProbes(pub Arc<[LogProbe]>);
 
 impl PartialEq for LogProbes {
@@ -45,7 +47,7 @@ impl Hash for LogProbes {
 }
 
 /// What a job runs, which may say how many epochs or steps there are.
-#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct JobCommand {
     /// The path of its script with its arguments, or else the `sbatch` line.
     pub line: String,

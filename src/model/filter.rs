@@ -1,5 +1,7 @@
 //! Which jobs the user asked about. One filter serves the dashboard, tables and waiting.
 
+use serde::{Deserialize, Serialize};
+
 use super::identity::KnownJobs;
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -52,7 +54,8 @@ pub enum States {
 }
 
 /// The part of the queue to ask the controller for.
-#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Scope {
     Mine,
     Users(Vec<String>),

@@ -9,6 +9,8 @@ use nom::character::complete::{char, u32 as number};
 use nom::combinator::{all_consuming, success};
 use nom::sequence::{delimited, preceded};
 
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
 use super::tasks::TaskSet;
 use crate::model::error::{BadRequest, bad_request};
 
@@ -137,6 +139,18 @@ impl FromStr for JobId {
                 "{text:?} is not a job id; ids look like 123, 123_4, 123_[1-9] or 123+1"
             )),
         }
+    }
+}
+
+impl Serialize for JobId {
+    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        to.collect_str(self)
+    }
+}
+
+impl<'de> Deserialize<'de> for JobId {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        String::deserialize(from)?.parse().map_err(serde::de::Error::custom)
     }
 }
 

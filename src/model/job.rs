@@ -54,6 +54,8 @@ pub struct Job {
     /// For a job of a run that left the queue without starting: whether Slurm removed it because a
     /// job that it was to follow did not complete. `None` where nothing has told.
     pub skipped: Option<bool>,
+    /// The name of its cluster, where several are shown.
+    pub host: Option<Interned>,
     pub detail: Option<Box<Detail>>,
     pub usage: Option<Box<Usage>>,
 }
@@ -140,6 +142,7 @@ impl Job {
             components: None,
             cancelled_by: None,
             skipped: None,
+            host: None,
             detail: None,
             usage: None,
         }
@@ -159,6 +162,14 @@ impl Job {
 
     pub fn is_skipped(&self) -> bool {
         self.skipped == Some(true)
+    }
+
+    /// Its id, after its cluster's name where several are shown.
+    pub fn full_id(&self) -> String {
+        match &self.host {
+            Some(host) => format!("{host} {}", self.id),
+            None => self.id.to_string(),
+        }
     }
 
     /// Its state, as text names it. JSON keeps to Slurm's word.
@@ -339,6 +350,21 @@ impl Tally {
 
     pub fn unfinished(&self) -> u64 {
         self.get(Phase::Running) + self.get(Phase::Waiting) + self.get(Phase::Unrecognised)
+    }
+}
+
+impl std::iter::Sum for Tally {
+    fn sum<I: Iterator<Item = Self>>(tallies: I) -> Self {
+        let mut all = Self::default();
+        for tally in tallies {
+            for phase in 0..all.by_phase.len() {
+                all.by_phase[phase] += tally.by_phase[phase];
+                all.skipped[phase] += tally.skipped[phase];
+            }
+            all.cancelled += tally.cancelled;
+            all.lost += tally.lost;
+        }
+        all
     }
 }
 

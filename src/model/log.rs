@@ -24,8 +24,9 @@ impl Stream {
 }
 
 /// A request for some lines of a log.
-#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct LogRequest {
+    #[serde(with = "crate::model::sent_text::path")]
     pub path: PathBuf,
     pub place: LogPlace,
     pub lines: usize,
@@ -44,7 +45,8 @@ impl LogRequest {
 }
 
 /// Where in a log to read. Offsets are in bytes.
-#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum LogPlace {
     End,
     From(u64),

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 
-use crate::text::{is_unsafe, width};
+use crate::text::{is_unsafe, printable, width};
 
 /// Matches a control sequence; a string such as a title or a clipboard write; or any other escape.
 /// A test checks that the pattern compiles.
@@ -16,6 +16,7 @@ static ESCAPE: LazyLock<Option<Regex>> = LazyLock::new(|| {
 });
 
 const TAB_STOP: usize = 8;
+const LONGEST_COLOUR: usize = 64;
 
 /// Turns a raw line into the text that a terminal would show, with its colours.
 pub fn clean(raw: &[u8]) -> String {
@@ -68,6 +69,32 @@ fn is_colour(sequence: &str) -> bool {
     parameters.is_some_and(|parameters| {
         parameters.bytes().all(|byte| byte.is_ascii_digit() || byte == b';')
     })
+}
+
+/// Makes what another host has printed fit for a terminal. Lines, tabs and colours stay, and any other
+/// control is spelled out.
+pub fn harmless(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    let mut rest = text;
+    while let Some((at, c)) =
+        rest.char_indices().find(|(_, c)| is_unsafe(*c) && !matches!(c, '\n' | '\t'))
+    {
+        shown += &rest[..at];
+        rest = &rest[at..];
+        let end = rest.bytes().take(LONGEST_COLOUR).position(|byte| byte == b'm');
+        let length = match end.map(|end| &rest[..=end]) {
+            Some(sequence) if is_colour(sequence) => {
+                shown += sequence;
+                sequence.len()
+            }
+            _ => {
+                shown += &printable(&rest[..c.len_utf8()]);
+                c.len_utf8()
+            }
+        };
+        rest = &rest[length..];
+    }
+    shown + rest
 }
 
 /// A cleaned line without its colours.

@@ -48,6 +48,11 @@ pub async fn attend(mut command: Command) -> Result<u8> {
     Ok(status_of(status))
 }
 
-fn is_in_foreground() -> bool {
+/// Whether this process has a terminal of its own, whatever its streams are.
+pub fn has_terminal() -> bool {
+    File::open("/dev/tty").is_ok()
+}
+
+pub fn is_in_foreground() -> bool {
     File::open("/dev/tty").is_ok_and(|terminal| tcgetpgrp(terminal) == Ok(getpgrp()))
 }

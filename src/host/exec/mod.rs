@@ -5,6 +5,8 @@ mod collect;
 mod helper;
 mod hook;
 mod process;
+pub mod relay;
+pub mod ssh;
 mod trace;
 
 use std::collections::BTreeMap;
@@ -18,6 +20,7 @@ use nix::unistd::{AccessFlags, access};
 use tokio::process::Command;
 
 use self::attend::attend;
+pub use self::attend::{has_terminal, is_in_foreground};
 use self::collect::collect;
 pub use self::helper::Helper;
 pub use self::hook::run_hook;
