@@ -35,6 +35,8 @@ pub struct ConfigFile {
     #[serde(default)]
     pub notify: notify::NotifySettings,
     pub published: Option<PublishedFolder>,
+    #[serde(default)]
+    pub hosts: super::hosts::Hosts,
 }
 
 pub fn absolute<'de, D: Deserializer<'de>>(deserializer: D) -> Result<PathBuf, D::Error> {

@@ -1,6 +1,7 @@
 //! Settings from the system's file, then the site's, then the user's. Every file is optional.
 
 mod file;
+pub mod hosts;
 pub mod notify;
 pub mod sites;
 pub mod toml_file;
@@ -99,6 +100,7 @@ pub struct Config {
     pub patience: Patience,
     pub notify: notify::NotifySettings,
     pub published: Option<PublishedFolder>,
+    pub hosts: hosts::Hosts,
 }
 
 impl Default for Config {
@@ -120,6 +122,7 @@ impl Default for Config {
             },
             notify: notify::NotifySettings::default(),
             published: None,
+            hosts: hosts::Hosts::default(),
         }
     }
 }
@@ -158,6 +161,13 @@ impl Config {
         self.min_interval.filter(|floor| *floor >= DEFAULT_FLOOR)
     }
 
+    /// Takes another ceiling on the cost of a launch, if that is lower.
+    pub fn lower_ceiling(&mut self, gpu_hours: Option<f64>) {
+        if let Some(hours) = gpu_hours {
+            self.max_gpu_hours = Some(self.max_gpu_hours.map_or(hours, |most| most.min(hours)));
+        }
+    }
+
     fn overlay(&mut self, file: ConfigFile) {
         if let Some(Period(interval)) = file.interval {
             self.interval = interval;
@@ -168,9 +178,7 @@ impl Config {
         if let Some(Period(timeout)) = file.command_timeout {
             self.command_timeout = timeout;
         }
-        if let Some(hours) = file.max_gpu_hours {
-            self.max_gpu_hours = Some(self.max_gpu_hours.map_or(hours, |most| most.min(hours)));
-        }
+        self.lower_ceiling(file.max_gpu_hours);
         if let Some(mouse) = file.mouse {
             self.mouse = mouse;
         }
@@ -189,6 +197,9 @@ impl Config {
         self.patterns.splice(0..0, file.progress.patterns);
         self.notify.overlay(file.notify);
         self.published = file.published.or(self.published.take());
+        for (name, settings) in file.hosts.0 {
+            self.hosts.add(name, settings);
+        }
     }
 }
 

@@ -13,6 +13,10 @@ pub enum TerminalChannel {
     Osc777,
 }
 
+impl TerminalChannel {
+    pub const ALL: [Self; 3] = [Self::Bell, Self::Osc9, Self::Osc777];
+}
+
 /// The keys of the `[notify]` table.
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]

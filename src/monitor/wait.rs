@@ -59,6 +59,17 @@ pub struct WaitReport {
     pub accounting_error: Option<Failure>,
 }
 
+impl WaitReport {
+    /// Adds that of another cluster. An id need only be known to one of them.
+    pub fn join(mut self, other: Self) -> Self {
+        self.jobs.extend(other.jobs);
+        self.unknown_ids.retain(|id| other.unknown_ids.contains(id));
+        self.nearest_names.extend(other.nearest_names);
+        self.accounting_error = self.accounting_error.or(other.accounting_error);
+        self
+    }
+}
+
 /// A wait for the jobs that match a filter.
 ///
 /// A job is watched from the moment that it matches until it ends, even if it stops matching on

@@ -11,6 +11,8 @@ pub mod store;
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
+use serde::{Deserialize, Serialize};
+
 pub use self::answer::{Answer, JournalReading, Payload, ScriptLogs, SeenLogs};
 pub use self::failure::{Failure, FailureKind, NoAnswer};
 use crate::model::digest::LogProbes;
@@ -19,8 +21,10 @@ use crate::model::id::JobId;
 use crate::model::log::{LogPlace, LogRequest};
 use crate::model::units::Timestamp;
 
-/// One thing to ask, which takes one command or one read of a file.
-#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+/// One thing to ask, which takes one command or one read of a file. It goes between hosts as it stands, so
+/// variants are only ever added.
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Query {
     /// Jobs in the queue, including those that ended in the last few minutes. All but everyone's
     /// come with their details.
@@ -76,7 +80,8 @@ pub enum Query {
 pub const ANY_TEXT: &str = "\0";
 
 /// What this machine can answer without the scheduler.
-#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Local {
     Log(LogRequest),
     /// What these logs have shown so far.
@@ -84,18 +89,25 @@ pub enum Local {
     /// The log paths that a job had when it was last seen in the queue.
     SeenLogs(u32),
     /// The log paths in the directives of this script.
-    ScriptLogs(PathBuf),
+    ScriptLogs(#[serde(with = "crate::model::sent_text::path")] PathBuf),
     /// The names in a folder that fit the last part of this path, with `ANY_TEXT` in it.
-    FilesLike(PathBuf),
+    FilesLike(#[serde(with = "crate::model::sent_text::path")] PathBuf),
     /// The ids of the user's runs, the newest first.
     Runs,
     Run(String),
     /// Which jobs of an attempt have started, from the marks in this folder.
-    Marks(PathBuf),
+    Marks(#[serde(with = "crate::model::sent_text::path")] PathBuf),
     UserName(u32),
     Groups,
     /// The ids of the processes that have this word on their command line.
     ProcessesWith(String),
+    /// Which of these paths do not exist. None counts, if the folder that they were made in has gone.
+    Absent {
+        folder: PathBuf,
+        paths: Vec<PathBuf>,
+    },
+    /// Where the Jupyter server that keeps its files in this folder listens.
+    Server(PathBuf),
 }
 
 impl Query {
@@ -142,6 +154,8 @@ impl Query {
             Self::Local(Local::ScriptLogs(_)) => "script_logs",
             Self::Local(Local::UserName(_)) => "user_name",
             Self::Local(Local::Groups) => "groups",
+            Self::Local(Local::Absent { .. }) => "absent_files",
+            Self::Local(Local::Server(_)) => "server",
             Self::Local(Local::Runs) => "runs",
             Self::Local(Local::Run(_)) => "run",
             Self::Local(Local::FilesLike(_)) => "files_like",
@@ -170,9 +184,13 @@ impl Query {
             | Self::Local(Local::SeenLogs(id) | Local::UserName(id)) => id.to_string(),
             Self::Record(id) if id.tasks().is_some() => id.base.to_string(),
             Self::Record(id) => id.to_string(),
-            Self::Local(Local::FilesLike(path) | Local::Marks(path) | Local::ScriptLogs(path)) => {
-                path.display().to_string()
-            }
+            Self::Local(
+                Local::FilesLike(path)
+                | Local::Marks(path)
+                | Local::ScriptLogs(path)
+                | Local::Absent { folder: path, .. }
+                | Local::Server(path),
+            ) => path.display().to_string(),
             Self::Associations(user) | Self::GroupLimits(user) | Self::Privileges(user) => {
                 user.clone()
             }
@@ -255,6 +273,8 @@ impl Query {
             Self::Reservations => "reservations",
             Self::FairShare => "fair share",
             Self::Steps(_) | Self::Gpus(..) => "what the job uses",
+            Self::Local(Local::Absent { .. }) => "the outputs",
+            Self::Local(Local::Server(_)) => "the server",
             Self::Settings => "the cluster's settings",
             Self::Local(Local::Runs | Local::Run(_)) => "the journal",
             Self::Local(

@@ -2,10 +2,13 @@
 
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
+
 use crate::model::units::Timestamp;
 
 /// What an asker accepts. By default that is only a call of its own.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Reuse {
     /// The oldest reading that will do.
     pub age: Duration,
@@ -17,7 +20,8 @@ pub struct Reuse {
 }
 
 /// What a reading is for, which decides how far the site's publisher may stand in for the user's own call.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Purpose {
     /// A command that asks once. It takes no published jobs, which lack some fields.
     #[default]

@@ -51,7 +51,13 @@ impl Session {
 
     /// Asks one query, for a caller that keeps a state of its own in place of a store.
     pub(super) async fn read(&self, query: Query) -> Update {
-        let answered = self.source.ask(&query, Reuse::within(self.oldest)).await;
+        let reuse = Reuse::within(self.oldest);
+        // On the heap, since every question holds this future, many times over.
+        let answered = if self.outlasts_loss {
+            Box::pin(self.source.ask_through_loss(&query, reuse)).await
+        } else {
+            Box::pin(self.source.ask(&query, reuse)).await
+        };
         Update { answered, query, fresh_for: None }
     }
 

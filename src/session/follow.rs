@@ -107,7 +107,21 @@ impl Session {
         &self,
         monitor: &mut Monitor,
         deadline: Duration,
-        report: impl FnMut(&mut Monitor, Vec<WaitEvent>) -> Result<()>,
+        mut report: impl FnMut(&mut Monitor, Vec<WaitEvent>) -> Result<()>,
+    ) -> Result<Followed> {
+        let report = |monitor: &mut Monitor, events| {
+            report(monitor, events)?;
+            Ok(Flow::done_if(monitor.wait_is_over()))
+        };
+        self.follow_jobs_until(monitor, deadline, report).await
+    }
+
+    /// The same, until `report` has seen enough.
+    pub async fn follow_jobs_until(
+        &self,
+        monitor: &mut Monitor,
+        deadline: Duration,
+        report: impl FnMut(&mut Monitor, Vec<WaitEvent>) -> Result<Flow>,
     ) -> Result<Followed> {
         self.follow(&mut JobFollower { monitor, report }, deadline).await
     }
@@ -198,7 +212,7 @@ struct JobFollower<'a, F> {
     report: F,
 }
 
-impl<F: FnMut(&mut Monitor, Vec<WaitEvent>) -> Result<()>> Follower for JobFollower<'_, F> {
+impl<F: FnMut(&mut Monitor, Vec<WaitEvent>) -> Result<Flow>> Follower for JobFollower<'_, F> {
     fn wants(&self) -> Vec<Want> {
         self.monitor.wants()
     }
@@ -209,8 +223,7 @@ impl<F: FnMut(&mut Monitor, Vec<WaitEvent>) -> Result<()>> Follower for JobFollo
 
     fn receive(&mut self, update: Update, uptime: Duration) -> Result<Flow> {
         let events = self.monitor.apply(update, uptime);
-        (self.report)(self.monitor, events)?;
-        Ok(Flow::done_if(self.monitor.wait_is_over()))
+        (self.report)(self.monitor, events)
     }
 }
 

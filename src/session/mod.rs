@@ -15,6 +15,7 @@ mod submit;
 use std::sync::Arc;
 use std::time::Duration;
 
+use crate::host::link::Link;
 use crate::insight::health::Patience;
 use crate::model::cluster::User;
 use crate::model::units::{Timestamp, Zone};
@@ -22,6 +23,7 @@ use crate::plan::dask::Manager;
 use crate::query::Failure;
 use crate::query::schedule::{Timing, back_off};
 pub use crate::source::Performed;
+use crate::source::remote::{Ask, SentReply};
 use crate::source::{Clock, Source};
 
 /// The pause before a second try. Later ones grow as those of a query do.
@@ -36,6 +38,8 @@ pub struct Session {
     patience: Patience,
     /// The oldest reading that will do for a question that is asked once.
     oldest: Duration,
+    /// Whether such a question waits for a lost link to come back.
+    outlasts_loss: bool,
     warn: Arc<dyn Fn(&str) + Send + Sync>,
 }
 
@@ -43,7 +47,14 @@ impl Session {
     /// Its warnings go only to the debug log, until `warning_with` says otherwise.
     pub fn new(source: Source, timing: Timing, patience: Patience) -> Self {
         let warn = Arc::new(|message: &str| log::warn!("{message}"));
-        Self { source: Arc::new(source), timing, patience, oldest: Duration::ZERO, warn }
+        Self {
+            source: Arc::new(source),
+            timing,
+            patience,
+            oldest: Duration::ZERO,
+            outlasts_loss: false,
+            warn,
+        }
     }
 
     /// The same session, with another way to tell the user what holds their work up.
@@ -62,6 +73,21 @@ impl Session {
     pub fn for_display(&self) -> Self {
         let oldest = if self.timing.is_floor_set { self.timing.floor } else { Duration::ZERO };
         Self { oldest, ..self.clone() }
+    }
+
+    /// The same session, for a question in the middle of a wait, which a lost link must not end.
+    pub fn through_loss(&self) -> Self {
+        Self { outlasts_loss: true, ..self.clone() }
+    }
+
+    /// The link to the cluster, if that is on another host.
+    pub fn link(&self) -> Option<&Link> {
+        self.source.link()
+    }
+
+    /// Answers a query of slurmtop on another host.
+    pub async fn serve(&self, ask: &Ask) -> Option<(SentReply, Vec<u8>)> {
+        self.source.serve(ask).await
     }
 
     /// When Slurm gave the oldest of the readings so far, and how old that was as it came.

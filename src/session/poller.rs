@@ -5,9 +5,11 @@ use std::panic;
 use std::sync::Arc;
 use std::time::Duration;
 
+use tokio::sync::watch;
 use tokio::task::JoinSet;
 
 use super::Session;
+use crate::host::link::{Link, LinkState};
 use crate::model::units::Timestamp;
 use crate::query::reuse::{Purpose, Reuse};
 use crate::query::schedule::{Schedule, Want};
@@ -26,6 +28,7 @@ pub struct Poller {
     last_start: Duration,
     /// When the wait began, if this serves one.
     since: Option<Timestamp>,
+    link: Option<watch::Receiver<LinkState>>,
 }
 
 impl Poller {
@@ -36,6 +39,7 @@ impl Poller {
             calls: JoinSet::new(),
             last_start: Duration::ZERO,
             since: None,
+            link: session.link().map(Link::watch),
         }
     }
 
@@ -78,7 +82,11 @@ impl Poller {
             let source = Arc::clone(&self.source);
             let reuse = self.reuse(&query);
             self.calls.spawn(async move {
-                let answered = source.ask(&query, reuse).await;
+                let answered = match query {
+                    // After some failures, a job's outcome is taken to be beyond learning.
+                    Query::Outcomes(_) => source.ask_through_loss(&query, reuse).await,
+                    _ => source.ask(&query, reuse).await,
+                };
                 (query, answered)
             });
         }
@@ -109,6 +117,8 @@ impl Poller {
                     let (query, answered) = call.unwrap_or_else(|error| panic::resume_unwind(error.into_panic()));
                     return Some(self.finish(query, answered));
                 }
+                // A link's loss shows at once, and so does its return.
+                Some(()) = async { self.link.as_mut()?.changed().await.ok() } => self.schedule.refresh(|_| true),
                 () = clock.sleep_until(wake_at), if may_sleep => {
                     if clock.uptime() >= until {
                         return None;

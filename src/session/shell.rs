@@ -1,11 +1,16 @@
 //! Hands the terminal to a shell, inside a job or in a new allocation.
 
 use anyhow::{Result, bail};
+use base64::Engine;
+use base64::prelude::BASE64_URL_SAFE_NO_PAD;
+use serde::{Deserialize, Serialize};
 
 use super::{Performed, Session};
+use crate::host::link::Link;
 use crate::model::error::bad_request;
 use crate::model::job::Job;
 use crate::model::request::ResourceRequest;
+use crate::model::sent_text::SentText;
 use crate::model::state::JobState;
 use crate::scheduler::slurm::{GpuOption, control};
 
@@ -14,6 +19,38 @@ use crate::scheduler::slurm::{GpuOption, control};
 pub enum ShellPlace<'a> {
     Inside(&'a Job),
     NewAllocation(&'a ResourceRequest, GpuOption),
+}
+
+/// A `slurmtop shell` to run on another host. A terminal takes an ssh session of its own, so this goes as
+/// one word of that session's command line.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct RemoteShell {
+    pub words: Vec<SentText>,
+    pub cluster: Option<String>,
+    pub folder: Option<String>,
+}
+
+impl RemoteShell {
+    pub fn inside(job: &Job, cluster: Option<String>) -> Self {
+        Self {
+            words: ["shell".into(), job.id.to_string()].map(SentText::Text).into(),
+            cluster,
+            folder: None,
+        }
+    }
+
+    /// Returns the shell's exit status.
+    pub async fn run(&self, link: &Link) -> Result<u8> {
+        link.attach(&format!(
+            "--attach={}",
+            BASE64_URL_SAFE_NO_PAD.encode(serde_json::to_vec(self)?)
+        ))
+        .await
+    }
+
+    pub fn read(word: &str) -> Result<Self> {
+        Ok(serde_json::from_slice(&BASE64_URL_SAFE_NO_PAD.decode(word)?)?)
+    }
 }
 
 impl Session {
@@ -36,7 +73,7 @@ impl Session {
         self.source.attach(&command, hand_over).await
     }
 
-    fn check_can_enter(&self, job: &Job) -> Result<()> {
+    pub fn check_can_enter(&self, job: &Job) -> Result<()> {
         let Job { id, state, user, .. } = job;
         if *state != JobState::Running {
             bail!(bad_request!(

@@ -3,13 +3,15 @@
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
-use chrono::Utc;
+use chrono::{TimeDelta, Utc};
 
 use crate::model::units::{Timestamp, between};
 
 /// The source of every time that the program shows or waits for.
 pub struct Clock {
     began: Instant,
+    /// How far it is ahead of this machine's.
+    offset: TimeDelta,
     /// The start and the end of the recording, in a replay.
     recorded: Option<(Timestamp, Timestamp)>,
     skipping: AtomicBool,
@@ -20,10 +22,16 @@ impl Clock {
     pub fn real() -> Self {
         Self {
             began: Instant::now(),
+            offset: TimeDelta::zero(),
             recorded: None,
             skipping: false.into(),
             skipped_nanos: 0.into(),
         }
+    }
+
+    /// That of another machine.
+    pub fn ahead_by(offset: TimeDelta) -> Self {
+        Self { offset, ..Self::real() }
     }
 
     /// Runs at normal speed from `start`, and stands still at `end`.
@@ -53,7 +61,7 @@ impl Clock {
     pub fn now(&self) -> Timestamp {
         match self.recorded {
             Some((start, _)) => start + self.steady(),
-            None => Utc::now(),
+            None => Utc::now() + self.offset,
         }
     }
 

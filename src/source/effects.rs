@@ -6,6 +6,7 @@ use std::path::Path;
 
 use anyhow::Result;
 
+use super::remote::Remote;
 use super::{Backend, Live, Source};
 use crate::host::apart::apart;
 use crate::host::caller::Caller;
@@ -15,7 +16,7 @@ use crate::insight::doctor::{self, DoctorCheck};
 use crate::plan::dask::Manager;
 use crate::plan::edits::KeptEdit;
 use crate::plan::run::{KeptOutcome, Origin};
-use crate::query::Failure;
+use crate::query::{Failure, FailureKind};
 use crate::scheduler::slurm::{SlurmCommand, Target, Tool, Version};
 use crate::scheduler::{Call, Output};
 
@@ -30,8 +31,9 @@ pub enum Performed<T> {
 impl Source {
     pub(super) fn cluster(&self) -> Option<&Live> {
         match &self.backend {
-            Backend::Live(live, _) => Some(live),
-            Backend::Replay(_) => None,
+            Backend::Live(live) => Some(live),
+            // Whatever changes a remote cluster is run there as a whole, and never comes this way.
+            Backend::Remote(_) | Backend::Replay(_) => None,
         }
     }
 
@@ -47,7 +49,14 @@ impl Source {
 
     /// Fails if the scheduler's commands are needed, and missing.
     pub fn require(&self, manager: Manager) -> Result<(), Failure> {
-        self.cluster().map_or(Ok(()), |live| live.require(manager))
+        match &self.backend {
+            Backend::Live(live) => live.require(manager),
+            Backend::Remote(Remote { link, lacks: Some(why) }) => Err(Failure {
+                kind: FailureKind::Setup,
+                message: format!("on {}: {why}", link.host()),
+            }),
+            Backend::Remote(_) | Backend::Replay(_) => Ok(()),
+        }
     }
 
     /// Whether each of Slurm's commands is installed. A replay needs none.
@@ -121,10 +130,13 @@ impl Source {
 
     /// Adds outcomes to a run's journal. The runs of a replay are not this user's.
     pub async fn keep_outcomes(&self, run: &str, outcomes: &[KeptOutcome]) {
-        if let Some(live) = self.cluster()
-            && !outcomes.is_empty()
-        {
-            live.files.keep_outcomes(run.to_owned(), outcomes.to_vec()).await;
+        match &self.backend {
+            _ if outcomes.is_empty() => {}
+            Backend::Live(live) => {
+                live.files.keep_outcomes(run.to_owned(), outcomes.to_vec()).await
+            }
+            Backend::Remote(remote) => remote.keep_outcomes(run, outcomes).await,
+            Backend::Replay(_) => {}
         }
     }
 

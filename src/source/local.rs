@@ -17,7 +17,7 @@ use crate::host::debug_log::OrLog;
 use crate::host::journal;
 use crate::host::logs::digest::Digester;
 use crate::host::logs::{path_cache, read, script};
-use crate::host::{marks, system};
+use crate::host::{marks, servers, system};
 use crate::insight::health::Pattern;
 use crate::model::digest::{Digests, LogProbes};
 use crate::model::job::Job;
@@ -231,7 +231,11 @@ fn answer(local: &Local, digester: &Mutex<Digester>) -> Vec<u8> {
     match local {
         Local::Log(request) => json(&read::read(request)),
         Local::Digests(probes) => {
-            json(&digester.lock().unwrap_or_else(PoisonError::into_inner).refresh(&probes.0))
+            let mut digests =
+                digester.lock().unwrap_or_else(PoisonError::into_inner).refresh(&probes.0);
+            // Such a path cannot be a key, and would spoil them all.
+            digests.retain(|path, _| path.to_str().is_some());
+            json(&digests)
         }
         Local::SeenLogs(id) => json(&path_cache::load(*id)),
         Local::ScriptLogs(path) => json(&script::logs(path)),
@@ -243,6 +247,11 @@ fn answer(local: &Local, digester: &Mutex<Digester>) -> Vec<u8> {
         Local::Marks(folder) => {
             json(&marks::read(folder).ok_or_log("read the marks of started jobs"))
         }
+        Local::Absent { folder, paths } => {
+            let is_kept = folder.is_dir();
+            json(&Vec::from_iter(paths.iter().filter(|path| is_kept && !path.exists())))
+        }
+        Local::Server(folder) => json(&servers::address(folder)),
         Local::Runs => json(&journal::list()),
         Local::Run(id) => json(&journal::load(id).map_err(|error| format!("{error:#}"))),
         Local::Groups => json(&system::groups()),

@@ -1,5 +1,5 @@
-//! Answers queries, from the live cluster or from a recording. Both kinds of reply go through
-//! the same parsers.
+//! Answers queries, from the live cluster, from slurmtop on another host or from a recording.
+//! All their replies go through the same parsers.
 
 mod clock;
 mod effects;
@@ -13,7 +13,9 @@ mod outlet;
 mod published;
 mod record;
 mod redact;
+pub mod remote;
 mod replay;
+mod serving;
 mod shared;
 mod sparing;
 mod subscribing;
@@ -32,11 +34,14 @@ pub use self::live::Live;
 pub use self::outlet::Outlet;
 use self::record::Recorder;
 pub use self::record::Recording;
+use self::remote::{Greeting, Remote};
 pub use self::replay::Replay;
 use self::shared::{Obtained, Terms};
 use crate::host::caller::current_user;
 use crate::host::debug_log::OrLog;
+use crate::host::link::Link;
 use crate::model::cluster::{ClusterSettings, User};
+use crate::model::interned::Interned;
 use crate::model::job::Job;
 use crate::model::listing::Listing;
 use crate::model::units::{Timestamp, Zone, between};
@@ -59,9 +64,22 @@ struct Reply {
     output: Output,
 }
 
+/// An answer, with what slurmtop on another host needs in order to come to the same.
+struct Grounded {
+    answered: Answered,
+    /// It is kept only by a source that serves.
+    reply: Option<Reply>,
+    /// The partitions that the answer was narrowed to, if it was.
+    seen: Option<Vec<String>>,
+}
+
 /// Where answers come from, and where commands go.
 pub struct Source {
     backend: Backend,
+    recorder: Option<Arc<Recorder>>,
+    is_serving: bool,
+    /// What its jobs are marked with, where it is one of several.
+    pub name: Option<Interned>,
     pub clock: Clock,
     pub user: User,
     pub zone: Zone,
@@ -75,19 +93,38 @@ pub struct Source {
 }
 
 enum Backend {
-    Live(Box<Live>, Option<Arc<Recorder>>),
+    Live(Box<Live>),
+    Remote(Remote),
     Replay(Replay),
 }
 
 impl Source {
     pub fn live(live: Live, recording: Option<Recording<'_>>) -> Result<Self> {
-        let user = current_user();
-        let clock = Clock::real();
-        let recorder = recording
-            .map(|recording| Recorder::create(recording, &user, clock.now()))
-            .transpose()?;
-        let backend = Backend::Live(Box::new(live), recorder.map(Arc::new));
-        Ok(Self::new(backend, clock, user, Zone::Local))
+        Self::new(Backend::Live(Box::new(live)), Clock::real(), current_user(), Zone::Local)
+            .recording(recording)
+    }
+
+    pub fn remote(
+        link: Link,
+        greeting: &Greeting,
+        recording: Option<Recording<'_>>,
+    ) -> Result<Self> {
+        let user = User { name: greeting.user.clone(), uid: greeting.uid };
+        let remote = Remote { link, lacks: greeting.lacks.clone() };
+        Self::new(Backend::Remote(remote), greeting.clock(), user, Zone::Local).recording(recording)
+    }
+
+    fn recording(mut self, recording: Option<Recording<'_>>) -> Result<Self> {
+        if let Some(recording) = recording {
+            self.recorder =
+                Some(Arc::new(Recorder::create(recording, &self.user, self.clock.now())?));
+        }
+        Ok(self)
+    }
+
+    /// Makes it keep the replies that `serve` passes on.
+    pub fn for_serving(self) -> Self {
+        Self { is_serving: true, ..self }
     }
 
     pub fn replay(replay: Replay) -> Self {
@@ -99,6 +136,9 @@ impl Source {
     fn new(backend: Backend, clock: Clock, user: User, zone: Zone) -> Self {
         Self {
             backend,
+            recorder: None,
+            is_serving: false,
+            name: None,
             clock,
             user,
             zone,
@@ -109,15 +149,13 @@ impl Source {
         }
     }
 
-    fn recorder(&self) -> Option<&Arc<Recorder>> {
-        match &self.backend {
-            Backend::Live(_, recorder) => recorder.as_ref(),
-            Backend::Replay(_) => None,
-        }
+    fn is_recording(&self) -> bool {
+        self.recorder.is_some()
     }
 
-    fn is_recording(&self) -> bool {
-        self.recorder().is_some()
+    /// The link to the cluster, if that is on another host.
+    pub fn link(&self) -> Option<&Link> {
+        if let Backend::Remote(remote) = &self.backend { Some(&remote.link) } else { None }
     }
 
     /// When Slurm gave the oldest answer so far, and the greatest age at which any came.
@@ -132,7 +170,7 @@ impl Source {
 
     /// Why the recording stopped early, if it did.
     pub fn recording_error(&self) -> Option<String> {
-        self.recorder()?.error()
+        self.recorder.as_ref()?.error()
     }
 
     pub async fn ask(&self, query: &Query, reuse: Reuse) -> Answered {
@@ -168,7 +206,25 @@ impl Source {
                 job.set_metering(settings.metering);
             }
         }
+        if let (Some(name), Ok(Answer::Jobs(jobs))) = (&self.name, &mut answered.result) {
+            for job in &mut Arc::make_mut(jobs).rows {
+                job.host = Some(name.clone());
+            }
+        }
         answered
+    }
+
+    /// Asks again once a lost link is back, for however long that takes.
+    pub async fn ask_through_loss(&self, query: &Query, reuse: Reuse) -> Answered {
+        loop {
+            let answered = self.ask(query, reuse).await;
+            match self.link() {
+                Some(link) if answered.result.is_err() && link.way().is_err() => {
+                    _ = link.until_up().await
+                }
+                _ => return answered,
+            }
+        }
     }
 
     async fn may_have_untracked_gpus(&self, reuse: Reuse) -> bool {
@@ -188,26 +244,33 @@ impl Source {
 
     async fn ask_backend(&self, query: &Query, reuse: Reuse) -> Answered {
         let answered = match &self.backend {
-            Backend::Live(live, _) => self.ask_sparingly(live, query, reuse).await,
+            Backend::Live(live) => self.ask_sparingly(live, query, reuse).await.answered,
+            Backend::Remote(remote) => self.ask_remote(remote, query, reuse).await,
             Backend::Replay(replay) => self.ask_recording(replay, query).await,
         };
-        if let Err(failure) = &answered.result {
-            log::warn!("no answer to {} {}: {failure}", query.kind(), query.argument());
-        }
-        self.memory.note(query, &answered);
-        if let Ok(Answer::Settings(settings)) = &answered.result {
-            self.settings.get_or_init(|| Arc::clone(settings));
-        }
+        self.note(query, &answered);
         answered
     }
 
-    async fn ask_cluster(&self, live: &Live, query: &Query, terms: Vec<Terms>) -> Answered {
+    fn note(&self, query: &Query, answered: &Answered) {
+        if let Err(failure) = &answered.result {
+            log::warn!("no answer to {} {}: {failure}", query.kind(), query.argument());
+        }
+        self.memory.note(query, answered);
+        if let Ok(Answer::Settings(settings)) = &answered.result {
+            self.settings.get_or_init(|| Arc::clone(settings));
+        }
+    }
+
+    async fn ask_cluster(&self, live: &Live, query: &Query, terms: Vec<Terms>) -> Grounded {
         if let Query::Local(Local::Digests(probes)) = query
             && !self.is_recording()
+            && !self.is_serving
         {
             let (result, took) = live::timed(live.files.digests(probes.clone())).await;
             let (at, steady) = (self.clock.now(), self.clock.steady());
-            return Answered { result, at, steady, took, age: Duration::ZERO };
+            let answered = Answered { result, at, steady, took, age: Duration::ZERO };
+            return Grounded { answered, reply: None, seen: None };
         }
         let (age, reply) = match live.ask(query, terms, &self.clock).await {
             Obtained::Own(reply) => (Duration::ZERO, reply),
@@ -217,21 +280,32 @@ impl Source {
             let mut replies = replies.lock().unwrap_or_else(PoisonError::into_inner);
             replies.insert(query.clone(), reply.clone());
         }
-        let recorder = self.recorder().cloned();
         let Reply { at, took, .. } = reply;
         let steady = self.clock.steady();
+        let kept = self.copy_to_serve(&reply);
+        let result = self.record_and_parse(query, reply).await;
+        if let (Query::Jobs(_), Ok(Answer::Jobs(jobs))) = (query, &result) {
+            live.files.note_logs(jobs.rows.iter().filter(|job| job.uid == Some(self.user.uid)));
+        }
+        Grounded { answered: Answered { result, at, steady, took, age }, reply: kept, seen: None }
+    }
+
+    fn copy_to_serve(&self, reply: &Reply) -> Option<Reply> {
+        if self.is_serving { Some(reply.clone()) } else { None }
+    }
+
+    async fn record_and_parse(&self, query: &Query, reply: Reply) -> Result<Answer, Failure> {
+        // A server's address holds its token.
+        let is_secret = matches!(query, Query::Local(Local::Server(_)));
+        let recorder = if is_secret { None } else { self.recorder.clone() };
         let asked = query.clone();
-        let result = aside(reply.output.stdout.len(), move || {
+        aside(reply.output.stdout.len(), move || {
             if let Some(recorder) = recorder {
                 recorder.save(&asked, &reply);
             }
             parse(&asked, reply)
         })
-        .await;
-        if let (Query::Jobs(_), Ok(Answer::Jobs(jobs))) = (query, &result) {
-            live.files.note_logs(jobs.rows.iter().filter(|job| job.uid == Some(self.user.uid)));
-        }
-        Answered { result, at, steady, took, age }
+        .await
     }
 
     /// Reading a large reply takes time too, and earns the query a rest as a slow call does.

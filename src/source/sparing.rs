@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use super::published::Unchanged;
 use super::shared::Terms;
-use super::{Live, Reply, Source, parse};
+use super::{Grounded, Live, Reply, Source, parse};
 use crate::model::filter::Scope;
 use crate::model::id::JobId;
 use crate::model::job::Job;
@@ -40,7 +40,7 @@ enum Owners {
 }
 
 impl Source {
-    pub(super) async fn ask_sparingly(&self, live: &Live, query: &Query, reuse: Reuse) -> Answered {
+    pub(super) async fn ask_sparingly(&self, live: &Live, query: &Query, reuse: Reuse) -> Grounded {
         let is_publisher = self.replies.get().is_some();
         if is_publisher {
             return self.ask_cluster(live, query, Vec::new()).await;
@@ -53,7 +53,7 @@ impl Source {
             Query::Jobs(Scope::Mine) => self.own_jobs(live, reuse).await,
             Query::Jobs(Scope::Jobs(ids)) => self.named_jobs(live, ids, reuse).await,
             _ => match self.ask_publisher(live, query, reuse).await {
-                Some(answered) => answered,
+                Some(published) => published,
                 None => self.ask_once_for_all(live, query, reuse).await,
             },
         }
@@ -79,7 +79,7 @@ impl Source {
         live: &Live,
         query: &Query,
         reuse: Reuse,
-    ) -> Answered {
+    ) -> Grounded {
         self.ask_cluster(live, query, Vec::from_iter(self.terms(live, query, reuse))).await
     }
 
@@ -102,7 +102,7 @@ impl Source {
     }
 
     /// Takes the last reading of the user's jobs again, if the publisher has seen no change in them since.
-    async fn own_jobs(&self, live: &Live, reuse: Reuse) -> Answered {
+    async fn own_jobs(&self, live: &Live, reuse: Reuse) -> Grounded {
         let query = Query::Jobs(Scope::Mine);
         let unchanged = match reuse.purpose {
             Purpose::Watch | Purpose::Display if reuse.last.is_some() => {
@@ -115,44 +115,45 @@ impl Source {
             let begun_after = reuse.since.max(Some(unchanged.from));
             terms.push(Terms { age: OWN_JOBS_LAST, age_of_failure: Duration::ZERO, begun_after });
         }
-        let mut answered = self.ask_cluster(live, &query, terms).await;
+        let mut grounded = self.ask_cluster(live, &query, terms).await;
+        let answered = &mut grounded.answered;
         if let Some(Unchanged { from, until }) = unchanged
             && from < answered.began()
             && answered.at < until
         {
-            bring_up_to(until, &mut answered);
+            bring_up_to(until, answered);
         }
-        answered
+        grounded
     }
 
     /// Picks jobs out of the user's own, so that one call serves every wait and command.
-    async fn named_jobs(&self, live: &Live, ids: &[JobId], reuse: Reuse) -> Answered {
+    async fn named_jobs(&self, live: &Live, ids: &[JobId], reuse: Reuse) -> Grounded {
         let owners = || self.memory.owners.lock().unwrap_or_else(PoisonError::into_inner);
         let known = owners().get(ids).copied();
         // The first reading of a wait is its own call in any case, and a call by id is the cheaper.
         let is_start_of_wait = reuse.since.is_some() && known.is_none();
         if known != Some(Owners::OthersToo) && !is_start_of_wait {
-            let mut answered = self.own_jobs(live, reuse).await;
-            let Ok(Answer::Jobs(jobs)) = &mut answered.result else { return answered };
+            let mut own = self.own_jobs(live, reuse).await;
+            let Ok(Answer::Jobs(jobs)) = &mut own.answered.result else { return own };
             let named = |job: &Job| Some(Job { id: job.named_by(ids)?, ..job.clone() });
             let rows: Vec<Job> = jobs.rows.iter().filter_map(named).collect();
             let has = |id| rows.iter().any(|job| job.named_by(slice::from_ref(id)).is_some());
             if known.is_some() || ids.iter().all(has) {
                 owners().insert(ids.to_vec(), Owners::OnlyTheUser);
                 *jobs = Arc::new(Listing { rows, ..**jobs });
-                return answered;
+                return own;
             }
         }
         let query = Query::Jobs(Scope::Jobs(ids.to_vec()));
-        let answered = self.ask_once_for_all(live, &query, reuse).await;
-        if let Ok(Answer::Jobs(jobs)) = &answered.result
+        let named = self.ask_once_for_all(live, &query, reuse).await;
+        if let Ok(Answer::Jobs(jobs)) = &named.answered.result
             && jobs.broken_rows == 0
         {
             let is_own = jobs.rows.iter().all(|job| job.uid == Some(self.user.uid));
             let found = if is_own { Owners::OnlyTheUser } else { Owners::OthersToo };
             owners().entry(ids.to_vec()).or_insert(found);
         }
-        answered
+        named
     }
 }
 
@@ -166,7 +167,7 @@ impl Memory {
 }
 
 /// Makes a reading of jobs into one of a later time, up to which they are known not to have changed.
-fn bring_up_to(time: Timestamp, answered: &mut Answered) {
+pub(super) fn bring_up_to(time: Timestamp, answered: &mut Answered) {
     let Ok(Answer::Jobs(jobs)) = &mut answered.result else { return };
     let gap = between(answered.at, time);
     for job in &mut Arc::make_mut(jobs).rows {

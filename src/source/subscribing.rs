@@ -7,7 +7,7 @@ use std::time::Duration;
 use tokio::time::sleep;
 
 use super::published::{self, CHANGES, Published, Unchanged};
-use super::{Live, Source, aside, parse};
+use super::{Grounded, Live, Source, aside, parse};
 use crate::insight::doctor::DoctorCheck;
 use crate::insight::publishing::{PUBLISHED, withheld_by};
 use crate::model::cluster::ClusterSettings;
@@ -28,7 +28,7 @@ impl Source {
         live: &Live,
         query: &Query,
         reuse: Reuse,
-    ) -> Option<Answered> {
+    ) -> Option<Grounded> {
         let published = live.published.as_ref()?;
         let name = published::source_of(query)?.kind();
         let is_of_jobs = matches!(query, Query::Jobs(_) | Query::Roster { .. });
@@ -37,13 +37,14 @@ impl Source {
             Purpose::Answer if !is_of_jobs => reuse.age,
             Purpose::Answer | Purpose::Watch | Purpose::Decision => return None,
         };
-        let answered = match self.read_published(live, published, query).await {
-            Ok(answered) => answered,
+        let grounded = match self.read_published(live, published, query).await {
+            Ok(grounded) => grounded,
             Err(error) => return do_without(published, name, &error, reuse).await,
         };
+        let answered = &grounded.answered;
         let is_outdated =
             !query.is_of_rules() && Some(answered.began()) <= live.shared.latest_action().await;
-        if is_outdated || answered.age >= most_age { None } else { Some(answered) }
+        if is_outdated || answered.age >= most_age { None } else { Some(grounded) }
     }
 
     /// For how long the publisher has seen no change in the user's jobs.
@@ -101,17 +102,19 @@ impl Source {
         live: &Live,
         published: &Published,
         query: &Query,
-    ) -> io::Result<Answered> {
-        let mut answered = self.read_as_it_is(live, published, query).await?;
+    ) -> io::Result<Grounded> {
+        let mut grounded = self.read_as_it_is(live, published, query).await?;
         if matches!(query, Query::Partitions | Query::Nodes) && !live.target.hidden_partitions {
-            let rules = self.read_as_it_is(live, published, &Query::PartitionRules).await?.result;
+            let rules =
+                self.read_as_it_is(live, published, &Query::PartitionRules).await?.answered.result;
             let rules = rules.iter().find_map(Listing::<PartitionRules>::within);
             let seen = self.seen(live, rules.map_or(&[], |rules| &rules.rows)).await;
-            if let Ok(answer) = &mut answered.result {
+            if let Ok(answer) = &mut grounded.answered.result {
                 keep_only(&seen, answer);
             }
+            grounded.seen = Some(seen);
         }
-        Ok(answered)
+        Ok(grounded)
     }
 
     async fn read_as_it_is(
@@ -119,17 +122,19 @@ impl Source {
         live: &Live,
         published: &Published,
         query: &Query,
-    ) -> io::Result<Answered> {
+    ) -> io::Result<Grounded> {
         let name = published::source_of(query).ok_or(io::ErrorKind::NotFound)?.kind();
         let reply = published.read(name, &self.own_settings(live).await?.name).await?;
         let (at, took, asked) = (reply.at, reply.took, query.clone());
+        let kept = self.copy_to_serve(&reply);
         let answer = aside(reply.output.stdout.len(), move || parse(&asked, reply)).await;
         let result = Ok(answer.map_err(|failure| {
             log::warn!("cannot read the published {name}: {failure}");
             io::Error::other("it does not hold what its name says")
         })?);
         let age = between(at, self.clock.now());
-        Ok(Answered { result, at, steady: self.clock.steady(), took, age })
+        let answered = Answered { result, at, steady: self.clock.steady(), took, age };
+        Ok(Grounded { answered, reply: kept, seen: None })
     }
 
     /// The settings by the user's own call, which say whether a publication is of this cluster.
@@ -138,7 +143,7 @@ impl Source {
             return Ok(Arc::clone(settings));
         }
         let reuse = Reuse::within(10 * MINUTE);
-        match self.ask_once_for_all(live, &Query::Settings, reuse).await.result {
+        match self.ask_once_for_all(live, &Query::Settings, reuse).await.answered.result {
             Ok(Answer::Settings(settings)) => {
                 Ok(Arc::clone(self.settings.get_or_init(|| settings)))
             }
@@ -148,14 +153,17 @@ impl Source {
 
     /// The partitions that Slurm shows to this user without `--all`. One that is newer than the rules
     /// may be hidden, and so is not among them.
-    async fn seen<'a>(&self, live: &Live, all: &'a [PartitionRules]) -> Vec<&'a str> {
+    async fn seen(&self, live: &Live, all: &[PartitionRules]) -> Vec<String> {
         if self.user.uid == 0 {
-            return all.iter().map(|rules| rules.name.as_str()).collect();
+            return all.iter().map(|rules| rules.name.to_string()).collect();
         }
         let mut groups: Arc<Vec<String>> = Arc::default();
         if all.iter().any(|rules| rules.groups != Access::All)
-            && let Ok(Answer::Names(own)) =
-                self.ask_cluster(live, &Query::Local(Local::Groups), Vec::new()).await.result
+            && let Ok(Answer::Names(own)) = self
+                .ask_cluster(live, &Query::Local(Local::Groups), Vec::new())
+                .await
+                .answered
+                .result
         {
             groups = own;
         }
@@ -163,7 +171,7 @@ impl Source {
             rules.groups == Access::All || groups.iter().any(|group| rules.groups.admits(group))
         };
         let seen = all.iter().filter(|rules| !rules.hidden && is_open(rules));
-        seen.map(|rules| rules.name.as_str()).collect()
+        seen.map(|rules| rules.name.to_string()).collect()
     }
 }
 
@@ -179,15 +187,16 @@ async fn do_without<T>(
 }
 
 /// Takes all other partitions out of an answer, and the nodes that are only in those.
-fn keep_only(seen: &[&str], answer: &mut Answer) {
+pub(super) fn keep_only(seen: &[String], answer: &mut Answer) {
+    let is_seen = |name: &str| seen.iter().any(|own| own == name);
     match answer {
         Answer::Partitions(groups) => {
             let rows = &mut Arc::make_mut(groups).rows;
-            rows.retain(|group| seen.contains(&group.partition.name.as_str()));
+            rows.retain(|group| is_seen(&group.partition.name));
         }
         Answer::Nodes(nodes) => Arc::make_mut(nodes).rows.retain_mut(|node| {
             let had_none = node.partitions.is_empty();
-            node.partitions.retain(|name| seen.contains(&name.as_str()));
+            node.partitions.retain(|name| is_seen(name));
             had_none || !node.partitions.is_empty()
         }),
         _ => {}

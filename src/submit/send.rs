@@ -9,7 +9,7 @@ use super::room::RoomSeen;
 use super::{Called, Prepared, Sent, files, snapshot};
 use crate::host::debug_log::OrLog;
 use crate::host::journal::{self, Attempt};
-use crate::host::marks;
+use crate::host::{marks, relayed};
 use crate::launch::sending::{AtLimit, Outbox};
 use crate::model::detail::LogPatterns;
 use crate::model::job::Job;
@@ -51,6 +51,7 @@ impl Submission {
     pub async fn begin(session: &Session, mut prepared: Prepared) -> Result<Self> {
         ensure!(!session.rehearses(), "a replay submits nothing");
         let (run, number) = prepared.attempt.clone().unwrap_or_else(|| (journal::new_id(), 1));
+        relayed::go_ahead(Some(&run)).await?;
         files::make_folders(&mut prepared)?;
         if number == 1 && prepared.plan.settings.snapshot {
             let copy = snapshot::snapshot(&prepared.origin.folder, &run).await;

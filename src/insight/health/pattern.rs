@@ -36,6 +36,10 @@ impl TryFrom<String> for Pattern {
 }
 
 impl Pattern {
+    pub fn text(&self) -> &str {
+        self.0.as_str()
+    }
+
     pub(super) fn tick(&self, line: &[u8]) -> Option<Tick> {
         let found = self.0.captures(line)?;
         if let Some(done) = number(found.name("done"))

@@ -144,6 +144,7 @@ impl Columns {
             elapsed: self.elapsed(row),
             time_limit: values::limit(row.get(self.limit)),
             exit,
+            host: None,
             cancelled_by: cancelled_by.and_then(|uid| uid.parse().ok()),
             detail: Some(Box::new(self.detail(row, interner))),
             ..Job::unknown(row.get(self.id).parse().ok()?)

@@ -207,6 +207,7 @@ impl Columns {
             components: count_ids(row.get(self.components)),
             cancelled_by: None,
             skipped: None,
+            host: None,
             detail: self.detail(row, raw_id),
             usage: None,
         };

@@ -1,9 +1,10 @@
 //! What have earlier pipelines done, and did a node make what it said it would?
 
+use std::collections::HashSet;
 use std::path::Path;
 
 use crate::insight::questions;
-use crate::insight::run::{self, RunStatus};
+use crate::insight::run::{self, RunItem, RunStatus};
 use crate::model::state::Phase;
 use crate::query::readings::Readings;
 use crate::query::{Failure, FailureKind, Local, NoAnswer, Query};
@@ -33,19 +34,23 @@ impl Session {
     }
 
     /// Names the outputs that are not there, though their node completed.
-    pub fn absent_outputs(&self, status: &RunStatus) -> Vec<String> {
+    pub async fn absent_outputs(&self, status: &RunStatus) -> Vec<String> {
         let folder = &status.run.header.origin.work_dir;
+        let Some(pipeline) = status.run.header.plan.pipeline() else { return Vec::new() };
+        let is_completed =
+            |item: &&RunItem| item.job().is_some_and(|job| job.phase() == Phase::Completed);
+        let completed: Vec<&RunItem> = status.items.iter().filter(is_completed).collect();
+        let outputs = |item: &RunItem| pipeline.nodes[item.spec].output_paths(item.point, folder);
+        let paths = completed.iter().flat_map(|item| outputs(item)).collect();
+        let query = Query::Local(Local::Absent { folder: folder.clone(), paths });
+        let absent = self
+            .ask(|readings| readings.shared::<Vec<String>>(query.clone()))
+            .await
+            .unwrap_or_default();
+        let absent: HashSet<&Path> = absent.iter().map(Path::new).collect();
         let mut lines = Vec::new();
-        let Some(pipeline) = status.run.header.plan.pipeline() else { return lines };
-        if self.rehearses() || !folder.is_dir() {
-            return lines;
-        }
-        for item in &status.items {
-            if item.job().is_none_or(|job| job.phase() != Phase::Completed) {
-                continue;
-            }
-            let outputs = pipeline.nodes[item.spec].output_paths(item.point, folder);
-            if let Some(path) = outputs.iter().find(|path| !path.exists()) {
+        for item in completed {
+            if let Some(path) = outputs(item).iter().find(|path| absent.contains(path.as_path())) {
                 let shown = path.strip_prefix(folder).unwrap_or(path).display();
                 lines.push(format!(
                     "{} completed, but its output {shown} does not exist",

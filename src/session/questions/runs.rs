@@ -60,8 +60,20 @@ impl Session {
 
     /// The same, once any outage is over.
     pub async fn await_run_status(&self, id: &str) -> Result<RunStatus> {
-        let mut store = self.await_own_jobs().await?;
-        Ok(self.run_status_with(id, &mut store).await?)
+        loop {
+            let mut store = self.await_own_jobs().await?;
+            let status = self.through_loss().run_status_with(id, &mut store).await?;
+            // Another process may have begun it, and have sent nothing yet.
+            if status.jobs().next().is_some() || !self.is_being_submitted(&status) {
+                return Ok(status);
+            }
+            self.pause(self.timing().interval).await;
+        }
+    }
+
+    /// A Dask cluster's writer stays for as long as the cluster does, and does not count.
+    fn is_being_submitted(&self, status: &RunStatus) -> bool {
+        status.run.busy.is_some() && status.run.header.plan.dask().is_none() && !self.rehearses()
     }
 
     /// Reads a run again once the jobs that it had `before` have ended, with the outcomes that only
@@ -73,10 +85,7 @@ impl Session {
             status.new_outcomes.clear();
             status.recall(seen.known());
             self.keep_outcomes(id, &status.new_outcomes).await;
-            // A Dask cluster's writer stays for as long as the cluster does.
-            let is_being_submitted =
-                status.run.busy.is_some() && status.run.header.plan.dask().is_none();
-            if !is_being_submitted || self.rehearses() || status.jobs_made() != before.jobs_made() {
+            if !self.is_being_submitted(&status) || status.jobs_made() != before.jobs_made() {
                 return Ok(status);
             }
             self.pause(self.timing().interval).await;
@@ -120,7 +129,7 @@ impl Session {
         let status = self.run_status(id).await?;
         let failures = self.failures(&Member::of_run(&status)).await;
         let Finding { value: health, mut warnings } = self.metrics(status.jobs(), metrics).await;
-        warnings.extend(self.absent_outputs(&status));
+        warnings.extend(self.absent_outputs(&status).await);
         Ok(Finding { value: RunDetail { status, failures, health }, warnings })
     }
 
