@@ -17,9 +17,11 @@ mod plan;
 mod query;
 mod request;
 mod scheduler;
+mod serve;
 mod session;
 mod source;
 mod submit;
+mod task;
 #[cfg(test)]
 mod testing;
 mod text;

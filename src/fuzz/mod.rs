@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used, reason = "a fault should stop the run")]
 
 mod files;
+mod links;
 mod replies;
 mod seeds;
 mod texts;
@@ -15,7 +16,7 @@ pub struct Parser {
     pub seeds: fn() -> Vec<Vec<u8>>,
 }
 
-pub const PARSERS: [Parser; 11] = [
+pub const PARSERS: [Parser; 12] = [
     Parser { name: "replies", feed: replies::to_queries, seeds: seeds::replies },
     Parser { name: "submissions", feed: replies::to_submissions, seeds: seeds::submissions },
     Parser { name: "values", feed: texts::values, seeds: seeds::values },
@@ -27,6 +28,7 @@ pub const PARSERS: [Parser; 11] = [
     Parser { name: "pipelines", feed: files::pipeline, seeds: seeds::pipelines },
     Parser { name: "journals", feed: files::journal, seeds: seeds::journals },
     Parser { name: "recordings", feed: files::recording, seeds: seeds::recordings },
+    Parser { name: "links", feed: links::link, seeds: links::seeds },
 ];
 
 #[cfg(test)]

@@ -7,7 +7,8 @@ use regex::Regex;
 
 /// From the top down. A module may import only from the lines below its own.
 const LAYERS: &str = "cli
-    ui bridge
+    ui bridge serve
+    task
     output request
     submit
     session

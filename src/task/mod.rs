@@ -1,0 +1,115 @@
+//! Work that the dashboard starts and does not wait for: acting on jobs, planning and submitting.
+//! It is done where the cluster is, and what comes back is only what there is to show.
+
+mod proposals;
+pub mod remote;
+mod sent;
+mod worker;
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+pub use self::worker::{Guest, Worker};
+use crate::host::link::Link;
+use crate::model::action::Verb;
+use crate::model::job::Job;
+use crate::output::table::Table;
+use crate::submit::Launcher;
+
+/// Something to do while the keys go on working.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Task {
+    Act(Verb, #[serde(with = "sent::jobs")] Vec<Job>),
+    /// With the options of `slurmtop edit`.
+    PlanEdit(#[serde(with = "sent::jobs")] Vec<Job>, String),
+    /// Plans the fix with this number among a job's, counted round and round.
+    PlanFix(#[serde(with = "sent::job")] Box<Job>, usize),
+    /// Looks for the failed tasks of these arrays that a requeue cannot reach.
+    FindForgotten(Vec<u32>),
+    /// The arguments of `slurmtop sweep`.
+    Plan(Vec<String>),
+    /// The run, and the one cause to take, if not all.
+    PlanRetry(String, Option<String>),
+    /// A job that has ended. If it completed, it is run again.
+    PlanRetryOf(#[serde(with = "sent::job")] Box<Job>),
+    /// Carries out what was proposed, which can be done only once.
+    Confirm(Ticket),
+}
+
+impl Task {
+    pub fn changes_something(&self) -> bool {
+        matches!(self, Self::Act(..) | Self::Confirm(_))
+    }
+}
+
+/// The name of a plan that is kept until the user has answered.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Ticket {
+    number: u64,
+    pub deed: Deed,
+}
+
+/// What a yes would do.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Deed {
+    Act(Verb),
+    Edit,
+    Launch,
+}
+
+/// What came of a task.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Done {
+    Said(Vec<String>),
+    /// A sentence for each array that has such tasks, or may have.
+    Forgotten(Vec<String>),
+    Proposed {
+        ticket: Ticket,
+        question: String,
+        details: Details,
+        notices: Vec<String>,
+    },
+    Reported {
+        headline: String,
+        details: Details,
+    },
+    Launched {
+        run: String,
+        message: String,
+    },
+}
+
+/// A table, and sentences to go below it.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Details {
+    #[serde(with = "sent::table")]
+    pub table: Table,
+    pub remarks: Vec<String>,
+}
+
+/// Whoever does a cluster's tasks.
+#[derive(Clone)]
+pub enum Workplace {
+    Here(Arc<Worker>),
+    There(Link),
+}
+
+impl Workplace {
+    pub fn of(launcher: Launcher) -> Self {
+        match launcher.session.link() {
+            Some(link) => Self::There(link.clone()),
+            None => Self::Here(Arc::new(Worker::new(launcher, None))),
+        }
+    }
+
+    pub async fn run(self, task: Task) -> Done {
+        match self {
+            Self::Here(worker) => worker.run(task).await,
+            Self::There(link) => remote::run(&link, &task).await,
+        }
+    }
+}
