@@ -2,20 +2,15 @@
 
 use super::app::{App, Dialog, Overlay};
 use super::jobs::Row;
-use super::tasks::{Done, Task};
 use super::update::Effect;
 use super::view::{Pane, View};
 use crate::insight::arrays;
 use crate::insight::run::PointNames;
 use crate::model::action::Verb;
 use crate::model::job::{Job, Tally};
-use crate::output::{acting, runs};
-use crate::session::act::{ActionOutcome, ActionReport};
-use crate::submit::{Asking, Prepared};
+use crate::output::acting;
+use crate::task::{Deed, Details, Done, Task};
 use crate::text::plural;
-
-/// A message has room to name this many jobs. More are listed in a dialog.
-const NAMED_IN_A_NOTICE: usize = 8;
 
 impl App {
     pub(super) fn ask_for_shell(&self) -> Option<Effect> {
@@ -36,10 +31,7 @@ impl App {
 
     /// Asks whether to act on the chosen jobs, leaving out those that the action cannot apply to.
     pub(super) fn propose(&mut self, verb: Verb) {
-        self.propose_for(verb, self.chosen_jobs());
-    }
-
-    pub(super) fn propose_for(&mut self, verb: Verb, mut chosen: Vec<Job>) {
+        let mut chosen = self.chosen_jobs();
         chosen.sort_by_key(|job| job.id.key());
         let (jobs, skipped): (Vec<Job>, Vec<Job>) =
             chosen.into_iter().partition(|job| verb.does_not_apply(job).is_none());
@@ -146,70 +138,53 @@ impl App {
         }
         match done {
             Done::Forgotten(warnings) => self.warn_of_forgotten(warnings),
-            Done::Acted(report) => self.show_results(&report),
-            Done::EditPlanned(plan, remarks) => self.propose_edit(plan, remarks),
-            Done::ActionPlanned(verb, job, remarks) => self.propose_action(verb, *job, remarks),
-            Done::Edited(report) => self.show_edit(report),
-            Done::Planned(Ok(prepared)) => self.propose_launch(prepared),
-            Done::Planned(Err(error)) => self.notices.push(format!("{error:#}")),
-            Done::Launched(run, message) => {
-                self.notices.push(message);
-                if run.is_some() {
-                    self.views.runs.sought = run;
-                    self.show(View::Runs);
+            Done::Said(messages) => self.notices = messages,
+            Done::Proposed { ticket, question, details, notices } => {
+                // A `y` that was meant for something else must not answer this.
+                let may_ask = matches!(
+                    (&self.overlay, ticket.deed),
+                    (None, _)
+                        | (Some(Overlay::Edit(_)), Deed::Edit)
+                        | (
+                            Some(Overlay::Form | Overlay::Input(_) | Overlay::Help { .. }),
+                            Deed::Launch
+                        )
+                );
+                if may_ask {
+                    self.notices = notices;
+                    self.open_details(question, details, Some(Task::Confirm(ticket)));
                 }
+            }
+            // A dialog must not replace what the user has opened meanwhile.
+            Done::Reported { headline, .. } if self.overlay.is_some() => {
+                self.notices.push(headline)
+            }
+            Done::Reported { headline, details } => self.open_details(headline, details, None),
+            Done::Launched { run, message } => {
+                self.notices.push(message);
+                self.views.runs.sought = Some(run);
+                self.show(View::Runs);
             }
         }
     }
 
-    fn propose_launch(&mut self, prepared: Box<Prepared>) {
-        if prepared.is_empty() {
-            self.notices.extend(prepared.remarks());
-            self.notices.push("there is nothing to retry".into());
-            return;
-        }
-        // A `y` that was meant for another question must not launch anything.
-        if matches!(self.overlay, Some(Overlay::Dialog(_))) {
-            return;
-        }
-        // What has to be read before a yes stands in the question.
-        let mut remarks = prepared.remarks();
-        if prepared.asking == Asking::IfSeveral {
-            self.notices = std::mem::take(&mut remarks);
-        }
+    fn open_details(
+        &mut self,
+        title: String,
+        Details { table, remarks }: Details,
+        proposal: Option<Task>,
+    ) {
         self.open_dialog(Dialog {
-            title: format!("Submit {}?", runs::cost(&prepared)),
+            title,
             note: String::new(),
             remarks,
-            sheet: runs::plan(&prepared).into(),
-            proposal: Some(Task::Launch(prepared)),
+            sheet: table.into(),
+            proposal,
         });
     }
 
-    fn show_results(&mut self, report: &ActionReport) {
-        let headline = acting::headline(report);
-        let all_done = report.count(|outcome| *outcome != ActionOutcome::Done) == 0;
-        if all_done && report.results.len() <= NAMED_IN_A_NOTICE {
-            let ids: Vec<String> =
-                report.results.iter().map(|(job, _)| job.id.to_string()).collect();
-            self.notices.push(format!("{headline}: {}", ids.join(", ")));
-            return;
-        }
-        // A dialog must not replace what the user has opened meanwhile.
-        if !report.rehearsed.is_empty() || self.overlay.is_some() {
-            self.notices.push(headline);
-            return;
-        }
-        self.open_dialog(Dialog {
-            title: headline,
-            note: String::new(),
-            remarks: Vec::new(),
-            sheet: acting::results(report).into(),
-            proposal: None,
-        });
-    }
-
-    pub(super) fn open_dialog(&mut self, dialog: Dialog) {
+    fn open_dialog(&mut self, mut dialog: Dialog) {
+        dialog.title = self.titled(&dialog.title);
         self.overlay = Some(Overlay::Dialog(Box::new(dialog)));
     }
 }

@@ -14,7 +14,6 @@ use super::jobs::index::Listed;
 use super::log_view::LogView;
 use super::partition_list::PartitionList;
 use super::table::state::Sheet;
-use super::tasks::Task;
 use super::theme::Theme;
 use super::view::{Pane, View};
 use super::views::Views;
@@ -24,12 +23,14 @@ use crate::model::cluster::User;
 use crate::model::filter::{Filter, Owner, Scope};
 use crate::model::job::Job;
 use crate::model::log::Stream;
+use crate::model::place::Place;
 use crate::model::state::JobState;
 use crate::model::units::{Timestamp, Zone};
 use crate::monitor::Monitor;
 use crate::output::Abilities;
 use crate::query::Query;
 use crate::session::Session;
+use crate::task::Task;
 
 /// One job on the whole screen, in place of the view.
 #[derive(Debug)]
@@ -141,6 +142,11 @@ pub struct App {
     pub zone: Zone,
     pub playback: Playback,
     pub recording_error: Option<String>,
+    pub place: Place,
+    /// Whether other clusters are shown beside it.
+    pub has_company: bool,
+    /// Why its host cannot be reached, if it cannot.
+    pub link_trouble: Option<String>,
 }
 
 impl App {
@@ -172,6 +178,9 @@ impl App {
             zone: session.zone(),
             playback: if session.rehearses() { Playback::Replaying } else { Playback::Live },
             recording_error: None,
+            place: Place::default(),
+            has_company: false,
+            link_trouble: None,
         }
     }
 
@@ -182,6 +191,42 @@ impl App {
         self.recording_error = session.recording_error();
         if session.clock().past_the_end().is_some() {
             self.playback = Playback::Ended;
+        }
+    }
+
+    /// Makes it one of several. The list that they share never falls back on everyone's jobs.
+    pub fn join_others(&mut self) {
+        self.has_company = true;
+        if self.filter.owner == Owner::Unspecified {
+            self.filter.owner = Owner::Me;
+        }
+        self.home = self.filter.owner.clone();
+    }
+
+    /// Goes back to the jobs that it began with, as the shared list shows them.
+    pub fn rest(&mut self) {
+        self.show(View::Overview);
+        if self.filter.owner != self.home {
+            self.filter.owner = self.home.clone();
+            self.monitor.follow(self.filter.clone());
+            self.list_jobs();
+        }
+    }
+
+    pub fn has_nothing_to_close(&self) -> bool {
+        self.view == View::Overview
+            && self.page.is_none()
+            && self.focus == Pane::Main
+            && self.jobs.search.is_empty()
+            && self.jobs.marks.is_empty()
+    }
+
+    /// Puts the cluster's name before a title, unless it is simply this machine's.
+    pub fn titled(&self, title: &str) -> String {
+        if self.place == Place::default() {
+            title.to_owned()
+        } else {
+            format!("{}: {title}", self.place)
         }
     }
 

@@ -5,11 +5,13 @@ use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Position, Rect};
 
 use super::app::{App, Overlay, Page};
+use super::board::{Board, Showing};
 use super::panes::{
-    CHROME, chart, detail, dialog, footer, form, free, header, help, history, jobs, limits, log,
-    nodes, partitions, runs, usage, users,
+    CHROME, chart, detail, dialog, footer, form, free, header, help, history, hosts, jobs, limits,
+    log, nodes, partitions, runs, usage, users,
 };
 use super::view::{Pane, View};
+use crate::text::wrap;
 
 /// A shorter screen has no header, and a footer only while the user types in it.
 const ROOM_FOR_BARS: u16 = 7;
@@ -21,6 +23,15 @@ const ROOM_FOR_DETAIL: u16 = 11;
 const ROOM_BESIDE: u16 = 150;
 
 /// Fills an empty buffer, and returns where the cursor is to show.
+pub fn board(buffer: &mut Buffer, board: &mut Board) -> Option<Position> {
+    let shows_all = board.showing == Showing::All;
+    match board.app() {
+        Some(app) if !shows_all || app.page.is_some() => frame(buffer, app),
+        _ => hosts::draw(buffer, board),
+    }
+}
+
+/// The same for one cluster.
 pub fn frame(buffer: &mut Buffer, app: &mut App) -> Option<Position> {
     let screen = buffer.area;
     app.targets.clear();
@@ -28,7 +39,10 @@ pub fn frame(buffer: &mut Buffer, app: &mut App) -> Option<Position> {
 
     let has_bars = screen.height >= ROOM_FOR_BARS;
     let is_typing = matches!(app.overlay, Some(Overlay::Input(_) | Overlay::Edit(_)));
-    let notices = footer::notice_lines(app, screen.width);
+    let mut notices = footer::notice_lines(app, screen.width);
+    if let Some(trouble) = &app.link_trouble {
+        notices.extend(wrap(trouble, screen.width.saturating_sub(2).into()));
+    }
     let needs_line = screen.height >= ROOM_FOR_BOTH && header::needs_second_line(screen.width, app);
     let [top, body, notice_area, bottom] = Layout::vertical([
         Length(u16::from(has_bars) + u16::from(needs_line)),
@@ -41,12 +55,17 @@ pub fn frame(buffer: &mut Buffer, app: &mut App) -> Option<Position> {
     header::draw(buffer, top, app);
     draw_body(buffer, body, app);
     footer::draw_notices(buffer, notice_area, &notices, app);
-    let footer_cursor = footer::draw(buffer, bottom, app);
-    let form_cursor = form::draw(buffer, body, app);
-    help::draw(buffer, screen, app);
-    dialog::draw(buffer, screen, app);
+    let cursor = footer::draw(buffer, bottom, app, None).or(overlays(buffer, body, app));
     app.theme.adapt(buffer);
-    footer_cursor.or(form_cursor)
+    cursor
+}
+
+/// Draws the form, the help or a dialog, and returns where the form's cursor is.
+pub fn overlays(buffer: &mut Buffer, body: Rect, app: &mut App) -> Option<Position> {
+    let cursor = form::draw(buffer, body, app);
+    help::draw(buffer, buffer.area, app);
+    dialog::draw(buffer, buffer.area, app);
+    cursor
 }
 
 /// Draws the open page, or else the view.
@@ -72,23 +91,26 @@ fn draw_overview(buffer: &mut Buffer, area: Rect, app: &mut App) {
     if !upper.is_empty() {
         partitions::draw(buffer, upper, app);
     }
-    if lower.height < ROOM_FOR_DETAIL {
-        return jobs::draw(buffer, lower, app);
+    let list = beside_list(buffer, lower, app);
+    jobs::draw(buffer, list, app);
+}
+
+/// Describes the selected job in a part of `area`, and returns the rest, which is for the list.
+pub fn beside_list(buffer: &mut Buffer, area: Rect, app: &mut App) -> Rect {
+    if area.height < ROOM_FOR_DETAIL {
+        return area;
     }
-    let Some(job) = app.current_job().cloned() else {
-        return jobs::draw(buffer, lower, app);
-    };
-    if lower.width >= ROOM_BESIDE {
-        let [left, right] = Layout::horizontal([Fill(3), Fill(2)]).areas(lower);
-        jobs::draw(buffer, left, app);
+    let Some(job) = app.current_job().cloned() else { return area };
+    if area.width >= ROOM_BESIDE {
+        let [list, right] = Layout::horizontal([Fill(3), Fill(2)]).areas(area);
         let below = detail::draw_pane(buffer, right, &job, app);
         log::draw_pane(buffer, below, &job, app);
-    } else {
-        let [list, below] =
-            Layout::vertical([Fill(1), Length((lower.height / 3).clamp(4, 14))]).areas(lower);
-        jobs::draw(buffer, list, app);
-        detail::draw_brief(buffer, below, &job, app);
+        return list;
     }
+    let [list, below] =
+        Layout::vertical([Fill(1), Length((area.height / 3).clamp(4, 14))]).areas(area);
+    detail::draw_brief(buffer, below, &job, app);
+    list
 }
 
 fn partitions_height(area: Rect, screen_height: u16, app: &App) -> u16 {

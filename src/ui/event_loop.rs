@@ -1,4 +1,4 @@
-//! The dashboard's only loop, over keys, signals, replies and the ends of tasks.
+//! The dashboard's only loop, over keys, signals, logins, replies and the ends of tasks.
 
 use std::io;
 use std::ops::ControlFlow::{self, Break, Continue};
@@ -6,159 +6,186 @@ use std::time::Duration;
 
 use anyhow::Result;
 use crossterm::event::Event;
+use futures_util::future::LocalBoxFuture;
+use futures_util::stream::FuturesUnordered;
+use futures_util::{FutureExt, StreamExt};
 use tokio::signal::unix::{SignalKind, signal};
-use tokio::sync::mpsc;
-use tokio::task::JoinSet;
 
 use super::App;
-use super::groundwork::Groundwork;
-use super::tasks::Done;
+use super::board::{Board, Showing};
+use super::seat::Seat;
 use super::terminal::Screen;
+use super::theme::Theme;
 use super::update::Effect;
 use crate::config::Config;
-use crate::host::debug_log::OrLog;
+use crate::host::link::{self, Link};
 use crate::host::signals::ExitSignals;
-use crate::insight::failures::Causes;
 use crate::model::exit_status::ExitStatus;
-use crate::model::filter::Scope;
 use crate::model::job::Job;
+use crate::model::place::Place;
 use crate::monitor::Monitor;
 use crate::output::notify::Notifier;
-use crate::output::{acting, edit, note};
-use crate::query::store::Update;
+use crate::output::{Abilities, note};
+use crate::session::Performed;
 use crate::session::act::rehearsal;
-use crate::session::poller::Poller;
-use crate::session::shell::ShellPlace;
-use crate::session::{Performed, Session};
+use crate::session::shell::{RemoteShell, ShellPlace};
 use crate::submit::Launcher;
+use crate::task::Done;
+
+/// How often a login that is under way is looked at.
+const BETWEEN_LOOKS: Duration = Duration::from_millis(250);
+
+/// A cluster to show.
+pub struct Arrival<'a> {
+    pub place: Place,
+    pub link: Option<Link>,
+    /// It is ready once the cluster has been reached.
+    pub app: LocalBoxFuture<'a, Result<(App, Launcher)>>,
+}
 
 /// Runs until the wait is over or cannot go on. If anything else ends it, its status is returned.
 pub async fn run(
-    app: App,
+    arrivals: Vec<Arrival<'_>>,
     notifier: &mut Notifier,
-    launcher: &Launcher,
     config: &Config,
     deadline: Duration,
-) -> Result<(Monitor, Option<ExitStatus>)> {
-    // What a task has to say while it waits goes on the screen, and not over it.
-    let (warn, warnings) = mpsc::unbounded_channel();
-    let session = launcher
-        .session
-        .warning_with(move |message| warn.send(message.to_owned()).or_log("show a warning"));
-    let poller = Poller::new(&session);
-    let poller = if app.monitor.wait.is_some() { poller.for_a_wait() } else { poller };
+) -> Result<(Vec<Monitor>, Option<ExitStatus>)> {
+    link::end_prompts().await;
+    let places = arrivals.iter().map(|arrival| arrival.place.clone()).collect();
+    let links: Vec<Option<Link>> = arrivals.iter().map(|arrival| arrival.link.clone()).collect();
+    for link in links.iter().flatten() {
+        link.offer("press r to log in");
+    }
+    let numbered = arrivals.into_iter().enumerate();
     let mut dashboard = Dashboard {
-        app,
-        poller,
-        launcher: Launcher { session, ..launcher.clone() },
-        warnings,
-        tasks: JoinSet::new(),
-        causes: JoinSet::new(),
-        indexing: JoinSet::new(),
+        board: Board::new(places, Theme::new(config.colors.clone(), Abilities::detect())),
+        seats: links.iter().map(|_| None).collect(),
+        arriving: numbered
+            .map(|(host, arrival)| arrival.app.map(move |app| (host, app)).boxed_local())
+            .collect(),
+        links,
         signals: ExitSignals::listen_with_hangup()?,
         screen: Screen::open(config)?,
     };
     let stopped = dashboard.run(notifier, deadline).await?;
-    let Dashboard { app, screen, tasks, signals, .. } = dashboard;
+    let Dashboard { board, screen, seats, signals, .. } = dashboard;
     drop(screen);
-    see_through(tasks, signals).await;
-    Ok((app.monitor, stopped))
+    see_through(seats, signals).await;
+    Ok((board.hosts.into_iter().filter_map(|host| Some(host.app?.monitor)).collect(), stopped))
 }
 
-/// The `App`, with all that it needs of the world outside.
-struct Dashboard {
-    app: App,
-    poller: Poller,
-    launcher: Launcher,
-    warnings: mpsc::UnboundedReceiver<String>,
-    tasks: JoinSet<Done>,
-    /// At most one search for the causes of failures.
-    causes: JoinSet<Causes>,
-    /// At most one large reading, on its way to the screen. No other reply is taken meanwhile.
-    indexing: JoinSet<(Update, Groundwork)>,
+type Arrived = (usize, Result<(App, Launcher)>);
+
+/// The board, with all that it needs of the world outside. The lists are by host.
+struct Dashboard<'a> {
+    board: Board,
+    seats: Vec<Option<Seat>>,
+    links: Vec<Option<Link>>,
+    arriving: FuturesUnordered<LocalBoxFuture<'a, Arrived>>,
     signals: ExitSignals,
     screen: Screen,
 }
 
-impl Dashboard {
+/// What has woken the loop, if more is to be done about it than to draw.
+enum Wake {
+    Event(io::Result<Event>),
+    Arrived(Box<Arrived>),
+    Finished(usize, Done),
+    Continued,
+    Nothing,
+}
+
+impl Dashboard<'_> {
     async fn run(
         &mut self,
         notifier: &mut Notifier,
         deadline: Duration,
     ) -> Result<Option<ExitStatus>> {
-        let session = self.launcher.session.clone();
-        let clock = session.clock();
-        self.poller.note_activity();
         let mut continued = signal(SignalKind::from_raw(nix::libc::SIGCONT))?;
+        while let Some(Some(arrived)) = self.arriving.next().now_or_never() {
+            self.seat(arrived);
+        }
         loop {
-            let pending = std::mem::take(&mut self.app.monitor.pending);
-            self.app.notices.extend(notifier.pass_on(pending, clock.uptime(), clock.now()));
-            let monitor = &self.app.monitor;
-            if (monitor.wait_is_over() && self.tasks.is_empty()) || monitor.fatal_error().is_some()
-            {
+            self.tick(notifier);
+            if self.is_over() {
                 return Ok(None);
             }
-            if clock.uptime() >= deadline {
+            if self.seats.iter().flatten().any(|seat| seat.session.clock().uptime() >= deadline) {
                 return Ok(Some(ExitStatus::TimedOut));
             }
-            self.app.tick(&session);
-            if self.screen.draw(&mut self.app).is_err() {
+            if self.screen.draw(&mut self.board).is_err() {
                 return Ok(Some(ExitStatus::HungUp));
             }
-            // The ages on screen count in seconds.
-            let next_second = Duration::from_secs(clock.uptime().as_secs() + 1);
-            let wants = self.app.wants();
-            if self.causes.is_empty()
-                && let Some(search) = self.app.seek_causes(&session)
-            {
-                self.causes.spawn(search);
-            }
-            tokio::select! {
-                event = self.screen.next_event() => if let Break(status) = self.handle_all(event).await? {
-                    return Ok(Some(status));
-                },
+            let is_logging_in = !self.arriving.is_empty();
+            let wake = tokio::select! {
+                event = self.screen.next_event() => Wake::Event(event),
                 status = self.signals.next() => return Ok(Some(status)),
                 // A terminal that closes sends this too, beside SIGHUP.
-                _ = continued.recv() => if self.screen.resume().is_err() {
-                    return Ok(Some(ExitStatus::HungUp));
-                },
-                Some(warning) = self.warnings.recv() => self.app.notices.push(warning),
-                Some(Ok(done)) = self.tasks.join_next() => {
-                    self.app.finish(done);
-                    self.poller.refresh_jobs();
+                _ = continued.recv() => Wake::Continued,
+                Some(arrived) = self.arriving.next() => Wake::Arrived(Box::new(arrived)),
+                () = tokio::time::sleep(BETWEEN_LOOKS), if is_logging_in => Wake::Nothing,
+                Some(wake) = advance(&mut self.board, &mut self.seats, deadline) => wake,
+            };
+            match wake {
+                Wake::Event(event) => {
+                    if let Break(status) = self.handle_all(event).await? {
+                        return Ok(Some(status));
+                    }
                 }
-                Some(Ok(causes)) = self.causes.join_next() => self.app.views.runs.causes.extend(causes),
-                Some(Ok((update, groundwork))) = self.indexing.join_next() => self.apply_large(update, groundwork, &session),
-                update = self.poller.next(&wants, next_second.min(deadline)), if self.indexing.is_empty() => if let Some(update) = update {
-                    self.receive(update, &session);
-                },
+                Wake::Continued if self.screen.resume().is_err() => {
+                    return Ok(Some(ExitStatus::HungUp));
+                }
+                Wake::Arrived(arrived) => self.seat(*arrived),
+                Wake::Finished(host, done) => self.board.finish(host, done),
+                Wake::Continued | Wake::Nothing => {}
             }
         }
     }
 
-    fn receive(&mut self, update: Update, session: &Session) {
-        match self.app.groundwork_for(&update, session.clock().uptime()) {
-            Some(work) => _ = self.indexing.spawn_blocking(|| (update, work())),
-            None => self.apply(update, session),
+    fn seat(&mut self, (host, arrived): Arrived) {
+        match arrived {
+            Ok((app, launcher)) => {
+                self.seats[host] = Some(Seat::new(&app, launcher));
+                self.board.seat(host, app);
+            }
+            Err(error) => {
+                self.links[host] = None;
+                self.board.hosts[host].trouble = Some(format!("{error:#}"));
+            }
         }
     }
 
-    fn apply_large(&mut self, update: Update, groundwork: Groundwork, session: &Session) {
-        // Freeing the reading that this one replaces takes long too.
-        let earlier = self.app.monitor.store.jobs(&Scope::Everyone).cloned();
-        self.app.take_groundwork(groundwork);
-        self.apply(update, session);
-        tokio::task::spawn_blocking(|| drop(earlier));
+    /// Brings each host up to the present, and passes on its notifications.
+    fn tick(&mut self, notifier: &mut Notifier) {
+        let mut pending = Vec::new();
+        for ((host, seat), link) in self.board.hosts.iter_mut().zip(&self.seats).zip(&self.links) {
+            if let Some(link) = link {
+                host.trouble = link.trouble();
+            }
+            if let (Some(app), Some(seat)) = (&mut host.app, seat) {
+                app.tick(&seat.session);
+                app.link_trouble.clone_from(&host.trouble);
+                pending.append(&mut app.monitor.pending);
+            }
+        }
+        // Bursts are timed on one clock, which is that of the first to have come.
+        let clocks = self.seats.iter().flatten().map(|seat| seat.session.clock());
+        if let Some(clock) = clocks.max_by_key(|clock| clock.uptime()) {
+            self.board.tell(notifier.pass_on(pending, clock.uptime(), clock.now()));
+        }
     }
 
-    fn apply(&mut self, update: Update, session: &Session) {
-        self.app.tick(session);
-        self.app.apply(update, session.clock().uptime());
-        self.app.forget_unless(|query| self.poller.remembers(query));
-        for (run, outcomes) in self.app.views.runs.take_new_outcomes() {
-            let session = session.clone();
-            tokio::spawn(async move { session.keep_outcomes(&run, &outcomes).await });
+    fn is_over(&self) -> bool {
+        let is_vital =
+            |app: &&App| self.board.showing == Showing::TheOnlyOne || app.monitor.wait.is_some();
+        if self.board.apps().filter(is_vital).any(|app| app.monitor.fatal_error().is_some()) {
+            return true;
         }
+        self.board
+            .hosts
+            .iter()
+            .all(|host| host.app.as_ref().is_some_and(|app| app.monitor.wait_is_over()))
+            && self.seats.iter().flatten().all(|seat| seat.tasks.is_empty())
     }
 
     /// Handles an event, and all that are already waiting, before the next frame is drawn.
@@ -166,8 +193,10 @@ impl Dashboard {
         let mut next = Some(first);
         while let Some(event) = next {
             let Ok(event) = event else { return Ok(Break(ExitStatus::HungUp)) };
-            self.poller.note_activity();
-            if let Some(effect) = self.app.handle(&event)
+            for seat in self.seats.iter_mut().flatten() {
+                seat.poller.note_activity();
+            }
+            if let Some(effect) = self.board.handle(&event)
                 && let Break(status) = self.carry_out(effect).await?
             {
                 return Ok(Break(status));
@@ -184,11 +213,15 @@ impl Dashboard {
             Effect::Repaint => self.screen.resume(),
             Effect::Copy(text) => self.screen.copy(&text),
             Effect::Refresh => {
-                self.poller.refresh();
-                Ok(())
+                for seat in self.seats.iter_mut().flatten() {
+                    seat.poller.refresh();
+                }
+                return self.log_in().await;
             }
             Effect::Start(task) => {
-                self.tasks.spawn(task.run(self.launcher.clone()));
+                if let Some(seat) = &mut self.seats[self.board.current] {
+                    seat.start(task);
+                }
                 Ok(())
             }
             Effect::Shell(job) => {
@@ -200,44 +233,99 @@ impl Dashboard {
         Ok(if written.is_ok() { Continue(()) } else { Break(ExitStatus::HungUp) })
     }
 
+    /// Hands the terminal to ssh for each link that needs the user, and takes it back.
+    async fn log_in(&mut self) -> Result<ControlFlow<ExitStatus>> {
+        let links: Vec<&Link> =
+            self.links.iter().flatten().filter(|link| link.needs_user()).collect();
+        if links.is_empty() {
+            return Ok(Continue(()));
+        }
+        self.screen.release();
+        for link in links {
+            tokio::select! {
+                () = link.log_in() => {}
+                status = self.signals.next() => return Ok(Break(status)),
+            }
+        }
+        Ok(if self.screen.resume().is_ok() { Continue(()) } else { Break(ExitStatus::HungUp) })
+    }
+
     /// Hands the terminal to a shell inside the job, and takes it back.
     async fn open_shell(&mut self, job: &Job) -> io::Result<()> {
+        let Some(Seat { session, .. }) = &self.seats[self.board.current] else { return Ok(()) };
         let mut is_handed_over = false;
-        let hand_over = || {
+        let mut hand_over = || {
             self.screen.release();
             is_handed_over = true;
             note(&format!("a shell in job {}; exit it to return to the dashboard", job.id));
             Ok(())
         };
-        let ended = self.launcher.session.attach(ShellPlace::Inside(job), hand_over).await;
+        let ended = match session.link() {
+            None => session.attach(ShellPlace::Inside(job), hand_over).await,
+            Some(link) => {
+                let shell = RemoteShell::inside(
+                    job,
+                    self.board.hosts[self.board.current].place.cluster.clone(),
+                );
+                async {
+                    session.check_can_enter(job)?;
+                    link.way()?;
+                    hand_over()?;
+                    Ok(Performed::Done(shell.run(link).await?))
+                }
+                .await
+            }
+        };
         if is_handed_over {
             self.screen.resume()?;
         }
-        self.app.notices.push(match ended {
+        self.board.tell([match ended {
             Ok(Performed::Done(0)) => return Ok(()),
             Ok(Performed::Done(status)) => format!(
                 "the shell ended with status {status}; what it printed shows after you quit"
             ),
             Ok(Performed::Rehearsed(line)) => rehearsal(&[line]),
             Err(error) => format!("{error:#}"),
-        });
+        }]);
         Ok(())
     }
 }
 
+/// Waits until something has happened for any host that has been reached.
+async fn advance(
+    board: &mut Board,
+    seats: &mut [Option<Seat>],
+    deadline: Duration,
+) -> Option<Wake> {
+    let mut advancing = FuturesUnordered::new();
+    for (index, (host, seat)) in board.hosts.iter_mut().zip(seats).enumerate() {
+        if let (Some(app), Some(seat)) = (&mut host.app, seat) {
+            advancing.push(
+                seat.advance(app, deadline).map(move |done| {
+                    done.map_or(Wake::Nothing, |done| Wake::Finished(index, done))
+                }),
+            );
+        }
+    }
+    advancing.next().await
+}
+
 /// Waits for the actions that were confirmed, unless the user insists.
-async fn see_through(mut tasks: JoinSet<Done>, mut signals: ExitSignals) {
-    while !tasks.is_empty() {
-        note("waiting for Slurm to answer the last action");
-        tokio::select! {
-            done = tasks.join_next() => match done {
-                Some(Ok(Done::Acted(report))) => note(&acting::headline(&report)),
-                Some(Ok(Done::Launched(_, message))) => note(&message),
-                Some(Ok(Done::Edited(Ok(report)))) => note(&edit::headline(&report)),
-                Some(Ok(Done::Edited(Err(error)))) => note(&format!("nothing was changed: {error:#}")),
-                Some(Ok(Done::Planned(_) | Done::EditPlanned(..) | Done::ActionPlanned(..) | Done::Forgotten(_)) | Err(_)) | None => {}
-            },
-            _ = signals.next() => break,
+async fn see_through(seats: Vec<Option<Seat>>, mut signals: ExitSignals) {
+    for Seat { mut tasks, .. } in seats.into_iter().flatten() {
+        while !tasks.is_empty() {
+            note("waiting for Slurm to answer the last action");
+            let messages = tokio::select! {
+                done = tasks.join_next() => match done {
+                    Some(Ok(Done::Said(messages))) => messages,
+                    Some(Ok(Done::Reported { headline: message, .. } | Done::Launched { message, .. })) => vec![message],
+                    Some(Ok(Done::Proposed { .. } | Done::Forgotten(_)) | Err(_)) | None => Vec::new(),
+                },
+                _ = signals.next() => return,
+            };
+            for message in messages {
+                note(&message);
+            }
         }
     }
 }

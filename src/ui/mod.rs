@@ -1,9 +1,10 @@
 //! The dashboard. Events and replies change the `App`, which is then drawn.
-//! Only `event_loop`, `terminal` and `tasks` do I/O.
+//! Only `event_loop`, `seat` and `terminal` do I/O.
 
 mod acting;
 mod answers;
 mod app;
+mod board;
 mod cautions;
 mod data;
 mod draw;
@@ -20,8 +21,8 @@ mod mouse;
 mod panes;
 mod partition_list;
 mod runs_view;
+mod seat;
 mod table;
-mod tasks;
 mod terminal;
 #[cfg(test)]
 mod tests;
@@ -31,4 +32,4 @@ mod view;
 mod views;
 
 pub use self::app::App;
-pub use self::event_loop::run;
+pub use self::event_loop::{Arrival, run};

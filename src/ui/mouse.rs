@@ -7,7 +7,7 @@ use super::app::{App, ClickTarget, Overlay};
 use super::table::cursor::Motion;
 use super::view::{Pane, View};
 
-const WHEEL_ROWS: isize = 3;
+pub const WHEEL_ROWS: isize = 3;
 
 impl App {
     /// Applies a click or a turn of the wheel to what is under the pointer.

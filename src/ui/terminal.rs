@@ -20,7 +20,7 @@ use ratatui::backend::CrosstermBackend;
 use ratatui::buffer::Buffer;
 use ratatui::layout::Position;
 
-use super::app::App;
+use super::board::Board;
 use super::draw;
 use crate::config::Config;
 use crate::host::debug_log::OrLog;
@@ -82,13 +82,13 @@ impl Screen {
     }
 
     /// Draws a frame. It writes nothing at all if the screen would look the same.
-    pub fn draw(&mut self, app: &mut App) -> io::Result<()> {
+    pub fn draw(&mut self, board: &mut Board) -> io::Result<()> {
         // A terminal that has closed sends no signal to a process that has left its session.
         if !io::stdout().is_terminal() {
             return Err(io::ErrorKind::BrokenPipe.into());
         }
         let mut buffer = Buffer::empty(self.terminal.size()?.into());
-        let cursor = draw::frame(&mut buffer, app);
+        let cursor = draw::board(&mut buffer, board);
         let picture = Picture { buffer, cursor };
         if self.shown.as_ref() == Some(&picture) {
             return Ok(());

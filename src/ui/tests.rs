@@ -8,12 +8,14 @@ use ratatui::Terminal;
 use ratatui::backend::TestBackend;
 
 use super::app::Overlay;
-use super::tasks::Task;
+use super::board::Board;
 use super::update::Effect;
 use super::{App, draw};
 use crate::config::Config;
+use crate::model::action::Verb;
 use crate::model::filter::{Filter, Owner};
 use crate::model::job::Tally;
+use crate::model::place::Place;
 use crate::monitor::Monitor;
 use crate::output::Abilities;
 use crate::query::Query;
@@ -21,6 +23,7 @@ use crate::scheduler::slurm::{self, Tool};
 use crate::session::Session;
 use crate::session::poller::Poller;
 use crate::source::{Replay, Source};
+use crate::task::Task;
 use crate::testing::usual_timing;
 
 /// A dashboard whose clock moves only when it is told to.
@@ -265,4 +268,34 @@ async fn eight_hours_with_no_key_and_no_change_take_under_600_calls_of_squeue() 
     assert!((480..=600).contains(&quiet), "{quiet}");
     scene.poller.note_activity();
     assert!(calls(scene.play(60).await) >= quiet + 12);
+}
+
+#[tokio::test]
+async fn a_key_in_the_joint_list_goes_to_the_cluster_of_the_selected_job() {
+    let places =
+        ["jz", "mila", "cedar"].map(|host| Place { host: Some(host.into()), cluster: None });
+    let mut board = Board::new(places.to_vec(), scene("queue", SMALL).await.app.theme);
+    for (host, fixture) in ["queue", "names"].into_iter().enumerate() {
+        board.seat(host, App { place: places[host].clone(), ..scene(fixture, SMALL).await.app });
+    }
+    board.hosts[2].trouble = Some("the link to cedar is down; press r to log in".into());
+    let mut terminal = Terminal::new(TestBackend::new(100, 30)).unwrap();
+    terminal.draw(|frame| _ = draw::board(frame.buffer_mut(), &mut board)).unwrap();
+    insta::assert_snapshot!("several_clusters_100x30", terminal.backend().to_string());
+
+    let press = |board: &mut Board, key| board.handle(&Event::Key(KeyCode::Char(key).into()));
+    while board.current == 0 {
+        press(&mut board, 'j');
+    }
+    let selected = board.app().unwrap().current_job().unwrap().clone();
+    press(&mut board, ' ');
+    // The mark holds, wherever the selection has gone.
+    for key in "g x".chars() {
+        press(&mut board, key);
+    }
+    let effect = press(&mut board, 'y');
+    assert_eq!(
+        (board.current, effect),
+        (1, Some(Effect::Start(Task::Act(Verb::Cancel, vec![selected]))))
+    );
 }

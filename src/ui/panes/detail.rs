@@ -106,7 +106,7 @@ fn explanation(job: &Job, depth: Depth, room: usize, app: &App) -> Vec<Cell> {
         lines.push(vec![Span::styled("│ ", MUTED), Span::raw(line.clone())]);
     }
     for remedy in why.remedies() {
-        lines.extend(paragraph(&remedy, room, Style::new()));
+        lines.extend(paragraph(&app.place.aim(&remedy), room, Style::new()));
     }
     if !why.fixes.is_empty() {
         lines.extend(paragraph("F shows what that would change, and asks.", room, MUTED));

@@ -8,9 +8,9 @@ use ratatui::widgets::{Clear, Widget};
 
 use super::{CHROME, Panel, padded, paragraph, put_lines, separator, table};
 use crate::config::Role;
+use crate::task::{Deed, Task, Ticket};
 use crate::ui::app::{App, Dialog, Overlay};
 use crate::ui::table::columns::Cell;
-use crate::ui::tasks::Task;
 use crate::ui::theme::{MUTED, Theme};
 use crate::ui::view::Pane;
 
@@ -24,7 +24,7 @@ pub fn draw(buffer: &mut Buffer, screen: Rect, app: &mut App) {
     let room = width.min(screen.width).saturating_sub(4).into();
     let mut remarks: Vec<Cell> = Vec::new();
     for remark in &dialog.remarks {
-        remarks.extend(paragraph(remark, room, Style::new()));
+        remarks.extend(paragraph(&app.place.aim(remark), room, Style::new()));
     }
     if !remarks.is_empty() {
         remarks.insert(0, Cell::new());
@@ -57,7 +57,8 @@ fn keys(dialog: &Dialog, theme: &Theme) -> Cell {
     let action = match &dialog.proposal {
         None => return vec![key("Esc"), Span::raw(" close")],
         Some(Task::Act(verb, _)) => verb.name(),
-        Some(Task::Edit(_)) => "change",
+        Some(Task::Confirm(Ticket { deed: Deed::Act(verb), .. })) => verb.name(),
+        Some(Task::Confirm(Ticket { deed: Deed::Edit, .. })) => "change",
         Some(_) => "submit",
     };
     vec![key("y"), Span::raw(format!(" {action}  ")), key("Esc"), Span::raw(" back")]

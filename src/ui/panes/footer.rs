@@ -46,7 +46,7 @@ pub fn notice_lines(app: &App, width: u16) -> Vec<String> {
         lines.extend(wrap(error, room));
     }
     for notice in app.notices.iter().rev().take(4) {
-        lines.extend(wrap(notice, room));
+        lines.extend(wrap(&app.place.aim(notice), room));
     }
     lines
 }
@@ -57,14 +57,27 @@ pub fn draw_notices(buffer: &mut Buffer, area: Rect, lines: &[String], app: &App
     }
 }
 
-/// Draws the last line, and returns where the text cursor belongs, if anywhere.
-pub fn draw(buffer: &mut Buffer, area: Rect, app: &App) -> Option<Position> {
+/// Draws the last line while the selected cluster has not been reached.
+pub fn draw_without_host(buffer: &mut Buffer, area: Rect, theme: &Theme) {
+    let hints =
+        [(Action::Refresh, "log in"), (Action::SwitchPane, "other panel"), (Action::Quit, "quit")];
+    put(
+        buffer,
+        padded(area),
+        &Vec::from_iter(hints.into_iter().flat_map(|hint| spans(hint, theme))),
+        Side::Left,
+    );
+}
+
+/// Draws the last line, and returns where the text cursor belongs, if anywhere. `joint` is the pane that
+/// has the keys, if the screen is that of several clusters.
+pub fn draw(buffer: &mut Buffer, area: Rect, app: &App, joint: Option<Pane>) -> Option<Position> {
     let area = padded(area);
     if let Some(Overlay::Edit(line)) = &app.overlay {
         return draw_edit(buffer, area, line, app);
     }
     let Some(Overlay::Input(input)) = &app.overlay else {
-        put(buffer, area, &key_line(area.width.into(), app), Side::Left);
+        put(buffer, area, &key_line(area.width.into(), app, joint), Side::Left);
         return None;
     };
     put(buffer, area, &[Span::styled("/", app.theme.bold(Role::Accent))], Side::Left);
@@ -88,13 +101,13 @@ fn draw_edit(buffer: &mut Buffer, area: Rect, line: &EditLine, app: &App) -> Opt
 }
 
 /// Returns as many hints as fit in `room`. Help and quit are always among them.
-fn key_line(room: usize, app: &App) -> Cell {
+fn key_line(room: usize, app: &App, joint: Option<Pane>) -> Cell {
     let quit = if app.page.is_some() { "close" } else { "quit" };
     let help = spans((Action::Help, "help"), &app.theme);
     let quit = spans((Action::Quit, quit), &app.theme);
     let mut used = cell_width(&help) + cell_width(&quit);
     let mut line = Cell::new();
-    for hint in hints(app) {
+    for hint in hints_among_hosts(app, joint) {
         let hint = spans(hint, &app.theme);
         used += cell_width(&hint);
         if used > room {
@@ -112,6 +125,24 @@ fn spans((action, word): KeyHint, theme: &Theme) -> [Span<'static>; 2] {
         Span::styled(keys::label(action), theme.bold(Role::Accent)),
         Span::styled(format!(" {word}  "), MUTED),
     ]
+}
+
+fn hints_among_hosts(app: &App, joint: Option<Pane>) -> Vec<KeyHint> {
+    let mut hints = hints(app);
+    match joint {
+        Some(Pane::Main) => {
+            hints.retain(|(action, _)| {
+                !matches!(action, Action::SwitchPane | Action::ToggleEveryone)
+            });
+            hints.splice(0..0, [(Action::Hosts, "its cluster"), (Action::SwitchPane, "clusters")]);
+        }
+        Some(_) => hints = vec![(Action::Open, "go into it"), NEW, BACK],
+        None if app.has_company && app.page.is_none() => {
+            hints.insert(0, (Action::Hosts, "all clusters"))
+        }
+        None => {}
+    }
+    hints
 }
 
 /// Lists the hints for what is on screen, the most useful first.

@@ -26,7 +26,7 @@ pub fn draw(buffer: &mut Buffer, screen: Rect, app: &App) -> Option<Position> {
     );
     Clear.render(area, buffer);
     let panel = Panel {
-        title: vec![Span::styled("New sweep or pipeline", BOLD)],
+        title: vec![Span::styled(app.titled("New sweep or pipeline"), BOLD)],
         status: vec![Span::styled("Enter previews the plan · ↑ ↓ move · Esc closes", MUTED)],
         focused: true,
     };

@@ -58,7 +58,7 @@ pub fn needs_second_line(width: u16, app: &App) -> bool {
 }
 
 /// Warns of the largest maintenance and the lowest budget, and counts the others.
-fn cautions(app: &App) -> Cell {
+pub fn cautions(app: &App) -> Cell {
     let Cautions { maintenances, budgets, .. } = &app.cautions;
     let others = |all: usize| if all > 1 { format!(" (+{})", all - 1) } else { String::new() };
     let mut spans = Cell::new();
@@ -123,6 +123,8 @@ fn put_next(buffer: &mut Buffer, rest: &mut Rect, cell: &[Span<'_>], gap: u16) -
 fn identity(app: &App) -> Cell {
     let monitor = &app.monitor;
     let (user, cluster) = match monitor.store.settings() {
+        // The name that the user typed tells two clusters apart, whatever they call themselves.
+        _ if app.place.host.is_some() => (format!("{}@", monitor.me.name), app.place.to_string()),
         Some(settings) => (format!("{}@", monitor.me.name), settings.name.clone()),
         None => (monitor.me.name.clone(), String::new()),
     };

@@ -54,7 +54,7 @@ pub fn alert_lines(job: &Job, room: usize, app: &App) -> Vec<Cell> {
     for alert in &health.alerts {
         let evidence = format!("! {}. {}", alert.alert.short(), alert.evidence);
         lines.extend(paragraph(&evidence, room, app.theme.style(Role::Warning)));
-        lines.extend(paragraph(&alert.advice, room, Style::new()));
+        lines.extend(paragraph(&app.place.aim(&alert.advice), room, Style::new()));
     }
     lines
 }

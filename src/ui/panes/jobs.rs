@@ -13,13 +13,15 @@ use super::{
 };
 use crate::config::{JobColumn, Role};
 use crate::model::filter::{NamePattern, Owner, Scope};
+use crate::model::job::Tally;
 use crate::model::state::Phase;
 use crate::output::describe;
 use crate::query::Query;
 use crate::query::store::PRIVATE_JOBS;
 use crate::ui::app::{App, ClickTarget};
 use crate::ui::table::columns::{self, Cell, Side, Track, cell_width, put};
-use crate::ui::theme::{BOLD, MUTED};
+use crate::ui::table::cursor::Cursor;
+use crate::ui::theme::{BOLD, MUTED, Theme};
 use crate::ui::view::Pane;
 
 #[rustfmt::skip]
@@ -88,30 +90,86 @@ pub fn draw(buffer: &mut Buffer, area: Rect, app: &mut App) {
         return placeholder(buffer, inside, app, &query, text);
     }
 
+    let mut cursor = app.jobs.cursor.clone();
+    let shown = &*app;
+    let rows = ListedRows { count, at: &|index| (shown, index), has_hosts: false, focused };
+    let targets = draw_rows(buffer, inside, &rows, &mut cursor);
+    app.jobs.cursor = cursor;
+    app.targets.extend(targets);
+}
+
+/// The rows of a list of jobs, of which there is at least one.
+pub struct ListedRows<'a> {
+    pub count: usize,
+    /// Gives the dashboard that a row is from, and its place in that one's own list.
+    pub at: &'a dyn Fn(usize) -> (&'a App, usize),
+    pub has_hosts: bool,
+    pub focused: bool,
+}
+
+impl ListedRows<'_> {
+    fn cell(&self, column: JobColumn, index: usize) -> Cell {
+        let (app, row) = (self.at)(index);
+        cell(column, row, app)
+    }
+}
+
+/// Draws the headings and the rows, and returns what the mouse can point at.
+pub fn draw_rows(
+    buffer: &mut Buffer,
+    inside: Rect,
+    rows: &ListedRows<'_>,
+    cursor: &mut Cursor,
+) -> Vec<(Rect, ClickTarget)> {
+    let (app, _) = (rows.at)(0);
     let has_headings = inside.height > 1;
     let list = if has_headings { below_headings(inside) } else { inside };
-    let window = app.jobs.cursor.window(count, list.height.into());
-    let room = usize::from(inside.width);
+    let window = cursor.window(rows.count, list.height.into());
+    let mut top = headings_line(inside);
+    if rows.has_hosts {
+        top = draw_hosts(buffer, top, list, rows, &window);
+    }
+    let room = usize::from(top.width) + 1;
     let shown = shown_columns(room, app);
     let tracks: Vec<Track> =
-        shown.iter().map(|&column| track(column, &window, room, app)).collect();
-    let places = columns::layout(&tracks, headings_line(inside));
-    for (column, place) in shown.into_iter().zip(places) {
+        shown.iter().map(|&column| track(column, &window, room, rows)).collect();
+    let mut targets = Vec::new();
+    for (column, place) in shown.into_iter().zip(columns::layout(&tracks, top)) {
         let Some(place) = place else { continue };
         let format = ColumnFormat::of(column, room, app);
         if has_headings {
             put(buffer, place, &heading(column, &format, app), format.side);
-            app.targets.push((place, ClickTarget::Heading(column)));
+            targets.push((place, ClickTarget::Heading(column)));
         }
         for (index, y) in window.clone().zip(list.y..) {
-            put(buffer, Rect { y, ..place }, &cell(column, index, app), format.side);
+            put(buffer, Rect { y, ..place }, &rows.cell(column, index), format.side);
         }
     }
     for (index, line) in window.clone().zip(list.rows()) {
-        app.targets.push((line, ClickTarget::Row(Pane::Main, index)));
-        highlight_row(buffer, line, index, app);
+        targets.push((line, ClickTarget::Row(Pane::Main, index)));
+        highlight_row(buffer, line, rows, index, index == cursor.row);
     }
-    scrollbar(buffer, list, &window, count);
+    scrollbar(buffer, list, &window, rows.count);
+    targets
+}
+
+/// Draws each row's cluster below the start of the line `top`, and returns the rest of that line.
+fn draw_hosts(
+    buffer: &mut Buffer,
+    top: Rect,
+    list: Rect,
+    rows: &ListedRows<'_>,
+    window: &Range<usize>,
+) -> Rect {
+    let hosts: Vec<Cell> =
+        window.clone().map(|index| vec![Span::raw((rows.at)(index).0.place.to_string())]).collect();
+    let width =
+        (hosts.iter().map(|host| cell_width(host)).fold(4, usize::max) as u16).min(top.width / 5);
+    put(buffer, Rect { width, ..top }, &[Span::styled("HOST", MUTED.patch(BOLD))], Side::Left);
+    for (host, y) in hosts.iter().zip(list.y..) {
+        put(buffer, Rect { y, width, ..top }, host, Side::Left);
+    }
+    Rect { x: top.x + width + 1, width: top.width.saturating_sub(width + 1), ..top }
 }
 
 /// Returns the columns that the user has configured, or else those that suit `room`.
@@ -128,15 +186,16 @@ fn shown_columns(room: usize, app: &App) -> Vec<JobColumn> {
 }
 
 /// Works out the width that `column` asks for, when the rows in `window` are on screen.
-fn track(column: JobColumn, window: &Range<usize>, room: usize, app: &App) -> Track {
+fn track(column: JobColumn, window: &Range<usize>, room: usize, rows: &ListedRows<'_>) -> Track {
+    let (app, _) = (rows.at)(0);
     // An explanation may need a log read, so only the rows on screen get one.
     let top_rows = if column == JobColumn::Where { 0 } else { MEASURED_ROWS };
-    let top = 0..top_rows.min(app.jobs.rows.len());
+    let top = 0..top_rows.min(rows.count);
     let rest_of_window = window.start.max(top_rows)..window.end;
     let format = ColumnFormat::of(column, room, app);
     let widest = top
         .chain(rest_of_window)
-        .map(|index| cell_width(&cell(column, index, app)))
+        .map(|index| cell_width(&rows.cell(column, index)))
         .fold(cell_width(&heading(column, &format, app)), usize::max);
     Track { least: format.least, wanted: widest.min(room / 2), rank: format.rank }
 }
@@ -154,17 +213,23 @@ fn heading(column: JobColumn, format: &ColumnFormat, app: &App) -> Cell {
 }
 
 /// Shows, over a row that is already drawn, whether it is marked or selected.
-fn highlight_row(buffer: &mut Buffer, line: Rect, index: usize, app: &App) {
+fn highlight_row(
+    buffer: &mut Buffer,
+    line: Rect,
+    rows: &ListedRows<'_>,
+    index: usize,
+    is_selected: bool,
+) {
+    let (app, index) = (rows.at)(index);
     let list = &app.jobs;
     let is_marked = list.members(&list.rows[index]).any(|job| list.marks.part_of(job).is_some());
-    let is_selected = index == list.cursor.row;
     if is_marked {
         buffer.set_style(line, app.theme.bold(Role::Warning));
         put(buffer, line, &[Span::raw("●")], Side::Left);
     } else if is_selected {
         put(buffer, line, &[Span::raw("▸")], Side::Left);
     }
-    if is_selected && app.focus == Pane::Main {
+    if is_selected && rows.focused {
         buffer.set_style(line, app.theme.selected());
     }
 }
@@ -185,17 +250,26 @@ fn title(app: &App) -> Cell {
         let marked = format!("{} marked", app.jobs.marked_count);
         title.extend([separator(), Span::styled(marked, theme.bold(Role::Warning))]);
     }
-    for (phase, count, word) in describe::counts(&app.jobs.tally) {
-        let word = if phase == Phase::Completed { "done" } else { word };
-        let style = theme.style(describe::role(phase));
-        title.extend([separator(), Span::styled(format!("{count} {word}"), style)]);
-    }
+    title.extend(counts(&app.jobs.tally, theme));
     let alerted = jobs_with_alerts(app);
     if alerted > 0 {
         title
             .extend([separator(), Span::styled(format!("! {alerted}"), theme.bold(Role::Warning))]);
     }
     title
+}
+
+/// Counts jobs by phase, with a separator before each count.
+pub fn counts(tally: &Tally, theme: &Theme) -> Cell {
+    let mut cell = Cell::new();
+    for (phase, count, word) in describe::counts(tally) {
+        let word = if phase == Phase::Completed { "done" } else { word };
+        cell.extend([
+            separator(),
+            Span::styled(format!("{count} {word}"), theme.style(describe::role(phase))),
+        ]);
+    }
+    cell
 }
 
 fn whose_jobs(app: &App) -> String {

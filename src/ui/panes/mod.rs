@@ -11,6 +11,7 @@ pub mod header;
 mod health;
 pub mod help;
 pub mod history;
+pub mod hosts;
 mod job_cells;
 pub mod jobs;
 pub mod limits;
@@ -231,7 +232,7 @@ pub fn absence(buffer: &mut Buffer, area: Rect, app: &App, reading: Option<&Read
 /// Returns the title of a pane about one job: its id, state and name.
 pub fn job_title(job: &Job, app: &App) -> Cell {
     vec![
-        Span::styled(job.id.to_string(), BOLD),
+        Span::styled(job.full_id(), BOLD),
         separator(),
         Span::styled(job.word().to_owned(), app.theme.style(describe::role(job.phase()))),
         separator(),

@@ -12,12 +12,12 @@ use crossterm::event::{Event, KeyCode, KeyEvent, KeyEventKind};
 
 use super::app::{App, Overlay};
 use super::keys::{self, Action};
-use super::tasks::Task;
 use super::view::View;
 use crate::model::action::Verb;
 use crate::model::exit_status::ExitStatus;
 use crate::model::job::Job;
 use crate::model::log::Stream;
+use crate::task::Task;
 
 /// Work that a key asks for and that needs I/O, so that only the loop can do it.
 #[derive(Debug, Clone, PartialEq)]

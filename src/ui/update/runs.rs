@@ -1,11 +1,11 @@
 //! The keys of the Runs view: its list of runs, and the grid of the selected one.
 
 use super::Effect;
+use crate::task::Task;
 use crate::ui::app::App;
 use crate::ui::keys::Action;
 use crate::ui::runs_view::{CellValue, Ranking};
 use crate::ui::table::cursor::Motion;
-use crate::ui::tasks::Task;
 use crate::ui::view::Pane;
 
 impl App {

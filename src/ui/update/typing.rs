@@ -5,9 +5,9 @@ use tui_input::backend::crossterm::EventHandler;
 use tui_input::{Input, InputRequest};
 
 use super::Effect;
+use crate::task::Task;
 use crate::ui::app::{App, Overlay, Page};
 use crate::ui::keys::Action;
-use crate::ui::tasks::Task;
 use crate::ui::view::{Pane, View};
 
 impl App {
