@@ -9,6 +9,7 @@ pub mod cost;
 pub mod dask;
 mod directives;
 pub mod earlier_work;
+pub mod jupyter;
 mod layers;
 pub mod layout;
 pub mod missing;

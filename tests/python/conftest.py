@@ -32,6 +32,7 @@ def pytest_configure(config):
 
 class Lab:
     project = PROJECT
+    conf = LAB / "slurm.conf"
     # It runs until `open_gate`.
     gated = "until [ -e gate ]; do sleep 0.2; done"
 
