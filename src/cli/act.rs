@@ -9,6 +9,7 @@ use super::choice::{Choice, confirm};
 use super::context::Context;
 use super::filter::FilterArgs;
 use crate::host::debug_log::OrLog;
+use crate::host::relayed;
 use crate::model::action::Verb;
 use crate::model::exit_status::ExitStatus;
 use crate::model::id::JobId;
@@ -23,12 +24,12 @@ use crate::text::printable;
 pub struct ActArgs {
     /// Job ids, such as 123, 123_4 or 123_[1-9], or runs: by id, by name or as `last`
     #[arg(value_name = "JOB|RUN", conflicts_with = "run")]
-    ids: Vec<String>,
+    pub ids: Vec<String>,
     /// Do not ask first
     #[arg(short, long)]
     yes: bool,
     #[command(flatten)]
-    filter: FilterArgs,
+    pub filter: FilterArgs,
 }
 
 pub async fn run(context: &Context, verb: Verb, args: &ActArgs) -> Result<ExitStatus> {
@@ -58,6 +59,7 @@ pub async fn run(context: &Context, verb: Verb, args: &ActArgs) -> Result<ExitSt
         let listed = acting::targets(&named).render(Abilities::detect());
         confirm(&listed, &acting::question(verb, &jobs), verb.past()).await?;
     }
+    relayed::go_ahead(None).await?;
     let mut report = session.act(verb, jobs).await;
     add_others(&mut report, others, &choice.named, by_id);
     let is_whole = choice.note_misses();

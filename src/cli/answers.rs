@@ -12,9 +12,9 @@ use crate::model::exit_status::ExitStatus;
 use crate::model::filter::Filter;
 use crate::output::json::{self, Snapshot, answers};
 use crate::output::limits::Extent;
-use crate::output::{self, Abilities, describe, health, note, print, table, tables};
+use crate::output::{self, Abilities, describe, health, note, print, section, table, tables};
 use crate::request::resources::ResourceArgs;
-use crate::session::questions::Among;
+use crate::session::questions::{Among, Why};
 use crate::text::printable;
 
 pub async fn jobs(context: &Context, args: &FilterArgs) -> Result<ExitStatus> {
@@ -148,13 +148,26 @@ pub async fn limits(context: &Context, all: bool) -> Result<ExitStatus> {
 
 pub async fn why(context: &Context, word: Option<&str>) -> Result<ExitStatus> {
     let subject = context.subject(word, Among::All).await?;
-    let why = context.session.why(&subject).await?;
+    let why = aimed(context.session.why(&subject).await?);
     if context.json {
         context.print_json(&answers::Why::new(&why))?;
     } else {
         print(&output::why::text(&why, Abilities::detect()))?;
     }
     Ok(ExitStatus::Done)
+}
+
+/// Makes the commands that an explanation advises go to its own cluster.
+pub fn aimed(mut why: Why) -> Why {
+    let explanation = &mut why.explanation;
+    explanation.advice = explanation.advice.as_deref().map(section::aim);
+    for fix in &mut explanation.fixes {
+        fix.command = section::aim_command(&fix.command);
+    }
+    for alert in &mut why.alerts {
+        alert.advice = section::aim(&alert.advice);
+    }
+    why
 }
 
 pub async fn doctor(context: &Context) -> Result<ExitStatus> {

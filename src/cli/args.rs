@@ -13,7 +13,9 @@ use super::filter::FilterArgs;
 use super::history::HistoryArgs;
 use super::launch::{PipelineArgs, RetryArgs, SubmitArgs, SweepArgs};
 use super::logs::LogsArgs;
+use super::open::OpenArgs;
 use super::options::{GlobalArgs, WatchArgs};
+use super::remote::serve::ServeArgs;
 use super::runs::RunsArgs;
 use super::shell::ShellArgs;
 use crate::model::units::parse_period;
@@ -28,6 +30,7 @@ Examples:
   slurmtop limits                          budgets, limits and coming maintenance
   slurmtop check job.sh                    what would go wrong with a batch script
   slurmtop sweep --gpus 1,2,4 train.py     three jobs, followed as one run
+  slurmtop -H jz,mila                      your jobs on two clusters, over ssh
   slurmtop jobs --all --json               everyone's jobs, for a script
   slurmtop --demo                          try it without a cluster
 
@@ -41,7 +44,7 @@ Exit status:
 
 /// A terminal dashboard for Slurm clusters
 #[derive(Debug, Parser)]
-#[command(version, after_help = EXAMPLES, max_term_width = 100)]
+#[command(version, bin_name = "slurmtop", after_help = EXAMPLES, max_term_width = 100)]
 // As with sbatch, the last of an option holds, so that advice can be added to a command.
 #[command(args_override_self = true)]
 pub struct Cli {
@@ -94,6 +97,8 @@ pub enum Command {
     Logs(LogsArgs),
     /// Open a shell inside a running job, or in a new allocation
     Shell(ShellArgs),
+    /// Start Jupyter on a compute node, or find it again, and print the address to open
+    Open(Box<OpenArgs>),
     /// Say what would go wrong with a batch script here, and what it would get and cost
     Check(CheckArgs),
     /// Submit one job
@@ -140,6 +145,9 @@ pub enum Command {
     /// Serve the Python package
     #[command(hide = true)]
     PythonBridge,
+    /// Serve slurmtop on another host, which has logged in with -H
+    #[command(hide = true)]
+    Serve(ServeArgs),
 }
 
 impl Cli {

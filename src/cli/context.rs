@@ -1,9 +1,11 @@
 //! What every subcommand starts from: the configuration, and a session.
 
-use std::{env, io};
+use std::cell::RefCell;
+use std::io;
 
 use anyhow::Result;
 use serde::Serialize;
+use serde_json::Value;
 
 use super::args::{Cli, Command};
 use super::filter::FilterArgs;
@@ -13,31 +15,31 @@ use crate::insight::questions::Finding;
 use crate::model::error::{BadRequest, bad_request};
 use crate::model::filter::Filter;
 use crate::model::id::JobId;
+use crate::model::place::Place;
 use crate::model::units::brief;
 use crate::output::json::{self, Dated, Time};
 use crate::output::note;
-use crate::plan::dask::Manager;
 use crate::query::NoAnswer;
-use crate::query::schedule::Timing;
-use crate::scheduler::slurm::Target;
 use crate::session::Session;
 use crate::session::questions::{Among, Meaning, Subject, narrow};
-use crate::source::{Live, Recording, Replay, Source};
 use crate::submit::Launcher;
 
-/// The configuration and the session of one run of the program.
+/// The configuration, and the session with one cluster.
 pub struct Context {
     pub config: Config,
     pub session: Session,
     pub json: bool,
+    pub place: Place,
     site: Option<String>,
+    /// Where a listing goes that is to be merged with those of other clusters.
+    kept: Option<RefCell<Option<Value>>>,
 }
 
 /// What a subcommand needs of the cluster.
 pub struct Needs {
     /// Whether it is of no use without Slurm's commands.
-    slurm: bool,
-    hidden_partitions: bool,
+    pub slurm: bool,
+    pub hidden_partitions: bool,
 }
 
 impl Needs {
@@ -50,42 +52,55 @@ impl Needs {
                 | Command::Sweep(_)
                 | Command::Pipeline(_)
                 | Command::Retry(_)
+                | Command::Open(_)
                 | Command::Publish { .. }
                 | Command::PythonBridge,
             ) => true,
             _ => cli.filter().is_some_and(FilterArgs::wants_hidden_partitions),
         };
         // The bridge also serves Dask on OAR, and `doctor` says itself what is missing.
-        let slurm = !matches!(cli.command, Some(Command::PythonBridge | Command::Doctor));
+        let slurm = !matches!(
+            cli.command,
+            Some(Command::PythonBridge | Command::Dask(_) | Command::Doctor)
+        );
         Self { slurm, hidden_partitions }
     }
 }
 
 impl Context {
-    pub fn new(cli: &Cli, needs: Needs) -> Result<Self> {
-        let args = &cli.global;
-        refuse_conflicts(args)?;
-        // A filter that is wrong is said to be so even where there is no cluster.
-        if let Some(filter) = cli.filter() {
-            filter.to_filter()?;
+    pub fn new(cli: &Cli, config: Config, place: Place, session: Session) -> Self {
+        Self {
+            config,
+            session,
+            json: cli.global.json,
+            place,
+            site: cli.global.site.clone(),
+            kept: None,
         }
-        let config = Config::load(args.config.as_deref())?;
-        let source = open_source(args, &config, &needs)?;
-        let session =
-            Session::new(source, timing(cli, &config), config.patience).warning_with(note);
-        let session = if cli.only_looks() { session.for_display() } else { session };
-        Ok(Self { config, session, json: args.json, site: args.site.clone() })
+    }
+
+    /// Makes `print_json` keep its answer, for `kept_json`.
+    pub fn keeping_json(self) -> Self {
+        Self { kept: Some(RefCell::default()), ..self }
+    }
+
+    pub fn kept_json(self) -> Option<Value> {
+        self.kept?.into_inner()
     }
 
     /// Prints an answer as JSON, with the time at which Slurm gave the oldest part of it.
     pub fn print_json(&self, body: &impl Serialize) -> io::Result<()> {
         let read_time = self.session.oldest_reading().map(|(time, _)| Time(time));
-        json::print(&Dated { body, read_time })
+        let dated = Dated { body, read_time };
+        let Some(kept) = &self.kept else { return json::print(&dated) };
+        kept.replace(Some(serde_json::to_value(dated)?));
+        Ok(())
     }
 
     /// Says so, if the floor has made an answer in text older than it looks.
     pub fn note_age(&self) {
-        if let Some(floor) = self.config.set_floor()
+        let timing = self.session.timing();
+        if timing.is_floor_set
             && let Some((_, age)) = self.session.oldest_reading()
             && age.as_secs() > 0
             && !self.json
@@ -93,7 +108,7 @@ impl Context {
             note(&format!(
                 "this was read {} ago; min_interval is {} here",
                 brief(age),
-                brief(floor)
+                brief(timing.floor)
             ));
         }
     }
@@ -158,6 +173,7 @@ pub fn refuse_conflicts(args: &GlobalArgs) -> Result<(), BadRequest> {
         ("replay", args.replay.is_some()),
         ("record", args.record.is_some()),
         ("clusters", args.clusters.is_some()),
+        ("host", !args.host.is_empty()),
     ];
     let given: Vec<&str> =
         sources.iter().filter(|(_, is_given)| *is_given).map(|(name, _)| *name).collect();
@@ -168,56 +184,4 @@ pub fn refuse_conflicts(args: &GlobalArgs) -> Result<(), BadRequest> {
         return Err(bad_request!("--redact needs --record DIR").of_option("redact"));
     }
     Ok(())
-}
-
-fn open_source(args: &GlobalArgs, config: &Config, needs: &Needs) -> Result<Source> {
-    if let Some(folder) = &args.replay {
-        return Ok(Source::replay(Replay::open(folder)?));
-    }
-    if args.demo {
-        return Ok(Source::replay(Replay::demo()?));
-    }
-    let target = Target {
-        cluster: cluster(args)?,
-        hidden_partitions: needs.hidden_partitions,
-        ..Target::default()
-    };
-    let live = Live::new(config, target);
-    if needs.slurm {
-        live.require(Manager::Slurm)?;
-    }
-    let recording =
-        args.record.as_deref().map(|folder| Recording { folder, redacted: args.redact });
-    Source::live(live, recording)
-}
-
-fn timing(cli: &Cli, config: &Config) -> Timing {
-    let floor = config.floor();
-    let asked = cli.watch().interval;
-    if asked.is_some_and(|asked| asked < floor) {
-        note(&format!("the interval is raised to {}s, the min_interval here", floor.as_secs_f64()));
-    }
-    // A replay costs nobody anything.
-    let is_replay = cli.global.demo || cli.global.replay.is_some();
-    Timing {
-        interval: asked.unwrap_or(config.interval).max(floor),
-        floor,
-        is_floor_set: config.set_floor().is_some(),
-        keeps_interval: asked.is_some() || config.is_interval_chosen || is_replay,
-    }
-}
-
-/// `sacct` ignores `SLURM_CLUSTERS`, so the variable is turned into an option for every command.
-pub fn cluster(args: &GlobalArgs) -> Result<Option<String>, BadRequest> {
-    let from_environment = || env::var("SLURM_CLUSTERS").ok().filter(|name| !name.is_empty());
-    let Some(name) = args.clusters.clone().or_else(from_environment) else {
-        return Ok(None);
-    };
-    if name.is_empty() || name == "all" || name.contains(',') {
-        let problem = bad_request!(
-            "cannot show the clusters {name:?}: slurmtop shows one at a time; name it with -M"
-        );
-        return Err(problem.of_option("clusters"));
-    }
-    Ok(Some(name))
 }

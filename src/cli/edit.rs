@@ -6,13 +6,14 @@ use clap::Args;
 use super::choice::{Choice, confirm};
 use super::context::Context;
 use super::filter::FilterArgs;
+use crate::host::relayed;
 use crate::insight::edit::EditPlan;
 use crate::model::error::{BadRequest, bad_request};
 use crate::model::exit_status::ExitStatus;
 use crate::model::job::Job;
 use crate::model::state::Phase;
 use crate::output::json::{self, edit::Edit};
-use crate::output::{Abilities, edit, note, print};
+use crate::output::{Abilities, edit, note, print, section};
 use crate::request::edit::ChangeArgs;
 use crate::text::printable;
 
@@ -20,7 +21,7 @@ use crate::text::printable;
 pub struct EditArgs {
     /// Job ids, such as 123, 123_4 or 123_[1-9], or runs: by id, by name or as `last`
     #[arg(value_name = "JOB|RUN", required = true)]
-    ids: Vec<String>,
+    pub ids: Vec<String>,
     /// Do not ask first
     #[arg(short, long)]
     yes: bool,
@@ -74,6 +75,7 @@ pub async fn run(context: &Context, args: &EditArgs) -> Result<ExitStatus> {
     } else {
         confirm(&details(&plan), &edit::question(&plan), "changed").await?;
     }
+    relayed::go_ahead(None).await?;
     let report = session.edit(&plan).await?;
     for remark in
         edit::left_out(&report.left_out[plan.left_out.len()..]).iter().chain(&report.troubles)
@@ -92,7 +94,7 @@ pub async fn run(context: &Context, args: &EditArgs) -> Result<ExitStatus> {
 fn details(plan: &EditPlan) -> String {
     let mut text = edit::plan(plan).render(Abilities::detect());
     for remark in edit::remarks(plan) {
-        text += &format!("{}\n", printable(&remark));
+        text += &format!("{}\n", printable(&section::aim(&remark)));
     }
     text
 }

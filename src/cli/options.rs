@@ -55,9 +55,15 @@ pub struct GlobalArgs {
     /// The site profile for launches, by name or as a file [default: by the cluster's name]
     #[arg(long, global = true, value_name = "NAME")]
     pub site: Option<String>,
-    /// Show another cluster [default: $SLURM_CLUSTERS, or the local one]
+    /// Clusters that share accounting with this one, as a comma list [default: $SLURM_CLUSTERS]
     #[arg(short = 'M', long, global = true, value_name = "NAME")]
     pub clusters: Option<String>,
+    /// Reach these clusters over ssh, as a comma list; "local" is this machine's
+    #[arg(short = 'H', long, global = true, value_name = "HOST")]
+    pub host: Vec<String>,
+    /// With -H: the folder on the cluster to launch from [default: your home there]
+    #[arg(global = true, value_name = "DIR", id = "remote_folder", long = "folder")]
+    pub folder: Option<String>,
 }
 
 impl WatchArgs {

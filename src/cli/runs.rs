@@ -22,7 +22,7 @@ const LISTED: usize = 30;
 #[command(group(ArgGroup::new("ranked").args(["metric", "best"]).multiple(true)))]
 pub struct RunsArgs {
     /// A run's id, its name, or `last`; or the id of any array
-    run: Option<String>,
+    pub run: Option<String>,
     /// List every run, not only the latest
     #[arg(short, long)]
     all: bool,
@@ -160,6 +160,7 @@ fn text(detail: &RunDetail, order: Option<&MetricOrder>) -> String {
     }
     let more = MoreResources::of(status).map(|more| more.to_string());
     for advice in [words::by_cause(failures, Some(id)), more].into_iter().flatten() {
+        let advice = crate::output::section::aim(&advice);
         text += &format!("\n{}\n", printable(&advice));
     }
     text

@@ -24,7 +24,7 @@ use crate::text::printable;
 #[derive(Debug, Args)]
 pub struct ShellArgs {
     /// A running job to enter; without one, a new allocation is made
-    job: Option<JobId>,
+    pub job: Option<JobId>,
     #[command(flatten)]
     resources: ResourceArgs,
 }

@@ -14,7 +14,7 @@ pub fn text(file: &str, checked: &Checked) -> String {
         Some(launch) => lines.extend([allocation(launch), cost(launch)]),
         None => lines.push("Slurm would allocate nothing until the errors are mended.".into()),
     }
-    lines.iter().map(|line| format!("{}\n", printable(line))).collect()
+    lines.iter().map(|line| format!("{}\n", printable(&super::section::aim(line)))).collect()
 }
 
 fn allocation(launch: &Prepared) -> String {

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use crate::config::Role;
 use crate::insight::efficiency;
-use crate::insight::fit::GpuRoom;
+use crate::insight::fit::{Fit, FitVerdict, GpuRoom};
 use crate::insight::load::{Capacity, Load, Totals};
 use crate::insight::time_out::{self, TimeOut};
 use crate::model::job::{Exit, Job, Tally};
@@ -188,6 +188,24 @@ pub fn free_gpus(gpus: &GpuRoom) -> Option<String> {
         kinds.push(text);
     }
     Some(format!("Free GPUs: {}", kinds.join(", ")))
+}
+
+/// Sums up where a request would start first, given the best partition of the clusters that answered.
+pub fn first_start(host: &str, best: &Fit, have_all_answered: bool) -> String {
+    let place = format!("{} on {host}", best.partition);
+    let sentence = match best.verdict {
+        FitVerdict::Now => return format!("It would start now in {place}."),
+        FitVerdict::Likely => format!("It is likely to start now in {place}"),
+        FitVerdict::Queue => {
+            format!("It would start nowhere now. There is room in {place}, but others wait for it")
+        }
+        FitVerdict::Full => format!(
+            "It would start nowhere now. Of the full partitions, {place} has the shortest line"
+        ),
+        FitVerdict::Limit => "A limit keeps it from starting anywhere now".to_owned(),
+        FitVerdict::Never => "It would never start anywhere".to_owned(),
+    };
+    sentence + if have_all_answered { "." } else { ", of the clusters that answered." }
 }
 
 /// Gives the user's fair-share factor in each account, or says why it is not known.

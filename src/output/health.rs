@@ -77,7 +77,7 @@ pub fn alert_line(job: &Job, alert: &Alert) -> String {
         job.name,
         alert.alert.short(),
         alert.evidence,
-        alert.advice
+        super::section::aim(&alert.advice)
     )
 }
 

@@ -15,6 +15,7 @@ pub mod limits;
 pub mod notify;
 pub mod results;
 pub mod runs;
+pub mod section;
 pub mod table;
 pub mod tables;
 pub mod waiting;
@@ -24,6 +25,7 @@ use std::env;
 use std::io::{self, IsTerminal, Write};
 
 use crate::host::debug_log::OrLog;
+use crate::host::relayed::{self, RelayTerms};
 use crate::text::printable;
 
 /// What the terminal and the user's environment allow.
@@ -37,6 +39,10 @@ pub struct Abilities {
 
 impl Abilities {
     pub fn detect() -> Self {
+        if let Some(relay) = relayed::get() {
+            let RelayTerms { colour, unicode, width, .. } = relay.terms;
+            return Self { colour, unicode, width };
+        }
         let set = |name: &&str| env::var_os(name).filter(|value| !value.is_empty());
         let locale = ["LC_ALL", "LC_CTYPE", "LANG"].iter().find_map(set).unwrap_or_default();
         Self {
@@ -69,11 +75,16 @@ pub fn is_terminal() -> bool {
 /// Writes text that is already safe. Unlike `print!`, it returns the error of a closed pipe.
 pub fn print(text: &str) -> io::Result<()> {
     let mut stdout = io::stdout().lock();
+    if let Some(heading) = section::heading() {
+        stdout.write_all(heading.as_bytes())?;
+    }
     stdout.write_all(text.as_bytes())?;
     stdout.flush()
 }
 
 /// Tells the user something on standard error, whatever text from the cluster it quotes.
 pub fn note(message: &str) {
-    writeln!(io::stderr(), "slurmtop: {}", printable(message)).or_log("write to standard error");
+    let name = section::name().map(|name| name + ": ").unwrap_or_default();
+    writeln!(io::stderr(), "slurmtop: {name}{}", printable(&section::aim(message)))
+        .or_log("write to standard error");
 }

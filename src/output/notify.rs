@@ -86,17 +86,25 @@ fn words(alike: &[Notification]) -> String {
     };
     let count: u64 = alike.iter().map(|one| u64::from(one.job.id.job_count())).sum();
     match (count, alert, kind) {
-        (1, Some(alert), _) => format!("{name} ({}): {}", job.id, alert.alert.short()),
+        (1, Some(alert), _) => format!("{name} ({}): {}", job.full_id(), alert.alert.short()),
         (1, _, NotificationKind::Failure) => {
-            format!("{name} ({}) failed: {}", job.id, describe::where_or_why(job))
+            format!("{name} ({}) failed: {}", job.full_id(), describe::where_or_why(job))
         }
-        (1, _, NotificationKind::End) => format!("{name} ({}) ended: {}", job.id, job.word()),
-        (1, ..) => format!("{name} ({}) {verb}", job.id),
+        (1, _, NotificationKind::End) => {
+            format!("{name} ({}) ended: {}", job.full_id(), job.word())
+        }
+        (1, ..) => format!("{name} ({}) {verb}", job.full_id()),
         _ if alike.iter().all(|one| one.job.name == job.name) => {
             format!("{} of {name} {verb}", plural(count, "job"))
         }
         _ => format!("{} {verb}", plural(count, "job")),
     }
+}
+
+/// Sends one message through the terminal: by the channels that the user has chosen, or else by all.
+pub fn call_for_attention(settings: &NotifySettings, message: &str) {
+    let channels = settings.terminal.as_deref().unwrap_or(&TerminalChannel::ALL);
+    ring(channels, &printable(message)).or_log("notify through the terminal");
 }
 
 /// Writes to the terminal itself, since standard output may be a pipe or a file.

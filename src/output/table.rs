@@ -5,12 +5,15 @@ use std::borrow::Cow;
 use std::fmt::Display;
 use std::io;
 
+use serde::{Deserialize, Serialize};
+
 use super::{Abilities, print};
 use crate::config::Role;
 use crate::text::{fit, printable, width, width_with_short_uuid};
 
 /// The side of its column that a cell keeps to.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Align {
     Left,
     Right,

@@ -78,6 +78,19 @@ pub fn jobs(jobs: &[&Job]) -> Table {
     Table { columns, rows: jobs.iter().map(row).collect() }
 }
 
+const HOST: Column = Column("HOST", Left, 0);
+static JOBS_OF_SEVERAL: LazyLock<Vec<Column>> = LazyLock::new(|| [&[HOST], JOBS].concat());
+
+/// The same with each job's cluster.
+pub fn jobs_of_several(jobs: &[&Job]) -> Table {
+    let columns = columns_for(jobs.iter().copied(), &JOBS_OF_SEVERAL);
+    let row = |job: &&Job| {
+        let host = Cell::text(job.host.as_deref().unwrap_or_default());
+        [host].into_iter().chain(job_row(job)).take(columns.len()).collect()
+    };
+    Table { columns, rows: jobs.iter().map(row).collect() }
+}
+
 pub fn partitions(loads: &[PartitionLoad], backlog: Option<&Backlog>) -> Table {
     let columns = &[
         Column("PARTITION", Left, 0),
@@ -321,17 +334,25 @@ fn if_it_ran(job: &Job, figure: Option<String>) -> Cell {
     if job.has_run() { or_unknown(figure).into() } else { Cell::text("-") }
 }
 
+const FITS: &[Column] = &[
+    HOST,
+    Column("PARTITION", Left, 0),
+    Column("STARTS", Left, 0),
+    Column("FREE GPUS", Left, 1),
+    Column("FREE CPUS", Right, 3),
+    Column("IN LINE", Right, 2),
+    Column("WHY", Left, 0),
+];
+
 /// Lists the partitions, with when a request would start in each.
 pub fn fits(survey: &Survey) -> Table {
-    let columns = &[
-        Column("PARTITION", Left, 0),
-        Column("STARTS", Left, 0),
-        Column("FREE GPUS", Left, 1),
-        Column("FREE CPUS", Right, 3),
-        Column("IN LINE", Right, 2),
-        Column("WHY", Left, 0),
-    ];
-    Table { columns, rows: survey.fits.iter().map(fit_row).collect() }
+    Table { columns: &FITS[1..], rows: survey.fits.iter().map(fit_row).collect() }
+}
+
+/// The same with each partition's cluster.
+pub fn fits_of_several(fits: &[(String, Fit)]) -> Table {
+    let row = |(host, fit): &(String, Fit)| [vec![Cell::text(host)], fit_row(fit)].concat();
+    Table { columns: FITS, rows: fits.iter().map(row).collect() }
 }
 
 fn fit_row(fit: &Fit) -> Vec<Cell> {

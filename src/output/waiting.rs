@@ -42,7 +42,7 @@ impl Printer {
                 let line = format!(
                     "{}  {}  {}  {}  {}",
                     self.zone.at(now).format("%H:%M:%S"),
-                    job.id,
+                    job.full_id(),
                     short_name(&names.named(job)),
                     job.word(),
                     describe::where_or_why(job)
@@ -74,10 +74,11 @@ impl Printer {
         }
     }
 
+    /// `named` are the report's jobs, with the parameters of tasks in their names.
     pub fn summary(
         &self,
         report: &WaitReport,
-        names: &PointNames,
+        named: &[Job],
         failures: &[FailureGroup],
         status: ExitStatus,
         waited: Duration,
@@ -104,7 +105,7 @@ impl Printer {
                 failures: Failures::list(failures),
             });
         }
-        let mut text = outcomes(&names.all_named(&report.jobs), failures, waited);
+        let mut text = outcomes(named, failures, waited);
         if let Some(how) = cut_short {
             text += &format!("{how}; the jobs are left alone.\n");
         }
@@ -131,7 +132,8 @@ fn outcomes(jobs: &[Job], failures: &[FailureGroup], waited: Duration) -> String
     let tally: Tally = jobs.iter().collect();
     let mut jobs: Vec<&Job> = jobs.iter().collect();
     jobs.sort_by_key(|job| job.phase());
-    let mut text = tables::jobs(&jobs[..jobs.len().min(LISTED)]).render(Abilities::detect());
+    let table = if jobs[0].host.is_some() { tables::jobs_of_several } else { tables::jobs };
+    let mut text = table(&jobs[..jobs.len().min(LISTED)]).render(Abilities::detect());
     if let Some(more @ 1..) = jobs.len().checked_sub(LISTED) {
         text += &format!("... and {}\n", plural(more as u64, "more row"));
     }

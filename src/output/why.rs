@@ -37,7 +37,7 @@ fn opening(why: &Why) -> Vec<String> {
     }
     let run = if let Subject::Run(id) = &why.subject { Some(id.as_str()) } else { None };
     if let Some(causes) = runs::by_cause(&why.failures, run) {
-        sentences.push(causes);
+        sentences.push(super::section::aim(&causes));
     }
     sentences.push(match &why.values {
         Some(values) => format!("Job {} ({values}) {}.", why.job.id, why.explanation.predicate),

@@ -13,9 +13,8 @@ use serde_json::json;
 
 pub use self::args::DaskCommand;
 use self::args::{Common, RunArgs};
+use super::interruptible;
 use super::options::GlobalArgs;
-use super::{context, interruptible};
-use crate::config::Config;
 use crate::host::exec::{self, Helper};
 use crate::host::signals::ExitSignals;
 use crate::launch::bash::quote;
@@ -74,14 +73,10 @@ pub async fn run(command: &DaskCommand, global: &GlobalArgs) -> Result<ExitStatu
     result
 }
 
-/// The driver's own copy of slurmtop reads these again, but would blame Python for their faults.
 fn check_global_options(global: &GlobalArgs) -> Result<()> {
     if global.demo || global.replay.is_some() || global.record.is_some() {
         bail!(bad_request!("a Dask cluster can be neither recorded nor replayed"));
     }
-    context::refuse_conflicts(global)?;
-    Config::load(global.config.as_deref())?;
-    context::cluster(global)?;
     Ok(())
 }
 

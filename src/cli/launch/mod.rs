@@ -1,6 +1,6 @@
 //! `slurmtop submit`, `sweep`, `pipeline` and `retry`
 
-mod dry_run;
+pub mod dry_run;
 mod sending;
 
 use std::ffi::OsString;
@@ -16,11 +16,13 @@ use super::interruptible;
 use super::options::WatchArgs;
 use super::prompt::{self, Consent};
 use super::watch::Watch;
+use crate::host::relayed::{self, FromCommand};
 use crate::insight::fit;
 use crate::launch::bash::quote;
 use crate::model::error::bad_request;
 use crate::model::exit_status::ExitStatus;
 use crate::model::filter::Filter;
+use crate::model::id::JobId;
 use crate::output::json::runs::Launch;
 use crate::output::runs as words;
 use crate::output::{Abilities, json, note};
@@ -79,7 +81,7 @@ pub struct PipelineArgs {
 pub struct RetryArgs {
     /// One of your jobs, such as 123 or 123_4, or a run: its id, its name or `last`
     #[arg(value_name = "JOB|RUN")]
-    target: String,
+    pub target: String,
     /// Also take what still waits, and cancel it; if all has ended, also what completed
     #[arg(long, conflicts_with = "causes")]
     again: bool,
@@ -199,7 +201,7 @@ async fn run(
         Some(limit) if args.watch.until_empty => limit,
         _ => Duration::MAX,
     };
-    let mut status = tokio::time::timeout(limit, work).await.unwrap_or(Ok(ExitStatus::TimedOut))?;
+    let status = tokio::time::timeout(limit, work).await.unwrap_or(Ok(ExitStatus::TimedOut))?;
     if status != ExitStatus::Done
         && let Some(run) = &launched
     {
@@ -210,14 +212,50 @@ async fn run(
     if status != ExitStatus::Done || !args.watch.until_empty {
         return Ok(status);
     }
-    let watch = Watch { context, args: &args.watch, require_match: false };
-    if let Some(run) = &launched {
+    // Its user waits on their own host, where the wait outlasts a lost link.
+    if let Some(relay) = relayed::get() {
+        relay.tell(&FromCommand::Launched { run: launched, others });
+        return Ok(status);
+    }
+    await_launched(context, &args.watch, launched, others).await
+}
+
+/// Waits for a run, and then for the jobs of other runs that do a part of its work.
+pub async fn await_launched(
+    context: &Context,
+    args: &WatchArgs,
+    run: Option<String>,
+    others: Vec<JobId>,
+) -> Result<ExitStatus> {
+    let watch = Watch { contexts: std::slice::from_ref(context), args, require_match: false };
+    let mut status = ExitStatus::Done;
+    if let Some(run) = &run {
         status = watch.await_run(run, Filter::default()).await?;
     }
     if status == ExitStatus::Done && !others.is_empty() {
         status = watch.await_jobs(Filter { ids: others, ..Filter::default() }).await?;
     }
     Ok(status)
+}
+
+/// Says what the user should know of a launch before it is made.
+pub fn tell_of(prepared: &Prepared, is_dry_run: bool) {
+    if let Some(relay) = relayed::get() {
+        note(&format!(
+            "this runs on {}, in {}",
+            relay.terms.place,
+            prepared.origin.work_dir.display()
+        ));
+    }
+    for remark in prepared.remarks() {
+        note(&remark);
+    }
+    let mut unchecked = prepared.unchecked.clone();
+    // What a filter does to a job that is submitted is read back, and told then.
+    unchecked.retain(|rule| is_dry_run || !rule.starts_with(fit::SUBMIT_FILTER));
+    if let Some(sentence) = text::unchecked(&unchecked) {
+        note(&sentence);
+    }
 }
 
 async fn confirm(prepared: &Prepared) -> Result<()> {
@@ -243,15 +281,7 @@ async fn launch(
     prepared: Prepared,
     launched: &mut Option<String>,
 ) -> Result<()> {
-    for remark in prepared.remarks() {
-        note(&remark);
-    }
-    let mut unchecked = prepared.unchecked.clone();
-    // What a filter does to a job that is submitted is read back, and told then.
-    unchecked.retain(|rule| args.dry_run || !rule.starts_with(fit::SUBMIT_FILTER));
-    if let Some(sentence) = text::unchecked(&unchecked) {
-        note(&sentence);
-    }
+    tell_of(&prepared, args.dry_run);
     let earlier =
         prepared.attempt.clone().filter(|_| prepared.adopted.is_none()).map(|(run, _)| run);
     if args.dry_run || context.session.rehearses() {

@@ -7,6 +7,7 @@ use anyhow::{Context, Result, bail};
 
 use crate::cli::options::WatchArgs;
 use crate::host::debug_log::OrLog;
+use crate::host::relayed;
 use crate::output::json::runs::Launch;
 use crate::output::runs as words;
 use crate::output::{json, note, print};
@@ -57,7 +58,11 @@ impl Sender {
                         self.warn_of_limit(&words);
                         has_warned = true;
                     }
-                    self.submission.await_room().await?;
+                    tokio::select! {
+                        room = self.submission.await_room() => room?,
+                        // That could take days, and nothing is to be left running on a login node.
+                        () = relayed::until_abandoned() => bail!("the link was lost"),
+                    }
                 }
             }
         }

@@ -28,7 +28,7 @@ const MOST_LINES: usize = 100_000;
 pub struct LogsArgs {
     /// A job id, such as 123 or 123_4, or a run: its id, its name or `last` [default: your latest job]
     #[arg(value_name = "JOB|RUN")]
-    job: Option<String>,
+    pub job: Option<String>,
     /// List the logs under slurm/log, the oldest first
     #[arg(long, conflicts_with_all = ["job", "follow", "stderr", "lines"])]
     pub paths: bool,

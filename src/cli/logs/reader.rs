@@ -11,7 +11,8 @@ use crate::model::log::{Excerpt, Log, LogLine, LogPlace, LogRequest};
 use crate::model::state::Phase;
 use crate::output::json::{self, answers};
 use crate::output::{self, Abilities, note, print};
-use crate::query::{Local, Query};
+use crate::query::{Failure, FailureKind, Local, Query};
+use crate::session::Session;
 use crate::text::fit;
 use crate::text::log_line::plain;
 
@@ -34,6 +35,7 @@ enum Writer {
 /// One log, and how far it has been printed.
 pub struct LogPrinter<'a> {
     context: &'a Context,
+    session: Session,
     job: &'a Job,
     file: &'a LogFile,
     lines: Lines,
@@ -50,6 +52,7 @@ impl<'a> LogPrinter<'a> {
     pub fn new(context: &'a Context, job: &'a Job, file: &'a LogFile, lines: Lines) -> Self {
         Self {
             context,
+            session: context.session.clone(),
             job,
             file,
             lines,
@@ -76,12 +79,23 @@ impl<'a> LogPrinter<'a> {
 
     /// Prints the finished lines that are new.
     pub async fn print_while_running(&mut self) -> Result<()> {
-        self.catch_up(Writer::Running).await?;
+        match self.catch_up(Writer::Running).await {
+            // The next read goes on from the same place.
+            Err(error)
+                if error
+                    .downcast_ref()
+                    .is_some_and(|failure: &Failure| failure.kind == FailureKind::Outage) =>
+            {
+                log::warn!("{error:#}");
+            }
+            caught_up => caught_up?,
+        }
         self.print_new_json()
     }
 
     /// Prints all that is new, once the job has ended.
     pub async fn print_rest(&mut self) -> Result<()> {
+        self.session = self.session.through_loss();
         self.catch_up(Writer::Gone).await?;
         self.print_new_json()
     }
@@ -124,11 +138,8 @@ impl<'a> LogPrinter<'a> {
     async fn read(&self, place: LogPlace, lines: usize, writer: Writer) -> Result<Option<Excerpt>> {
         let path = &self.file.path;
         let query = Query::Local(Local::Log(LogRequest { path: path.clone(), place, lines }));
-        let log = self
-            .context
-            .session
-            .ask(|readings| readings.require::<Log>(query.clone()).cloned())
-            .await;
+        let log =
+            self.session.ask(|readings| readings.require::<Log>(query.clone()).cloned()).await;
         let subject = format!("cannot read {}", path.display());
         let why = match log.map_err(|failure| failure.about(&subject))? {
             Log::Read(excerpt) => return Ok(Some(excerpt)),

@@ -16,22 +16,26 @@ impl Watch<'_> {
     /// Prints how a wait has ended, and gives the status to exit with.
     pub(super) async fn conclude(
         &self,
-        monitor: &Monitor,
+        monitors: &[Monitor],
         stopped: Option<ExitStatus>,
         run: Option<&RunStatus>,
     ) -> Result<ExitStatus> {
-        let session = &self.context.session;
-        if let Some(failure) = monitor.fatal_error() {
-            bail!(failure.clone().about("cannot list the jobs"));
-        }
-        let Some(mut report) = monitor.report() else {
-            return Ok(stopped.unwrap_or(ExitStatus::Done));
-        };
-        let (status, failures) = match stopped {
-            Some(status) => (status, Vec::new()),
-            None => {
+        let mut reports = Vec::new();
+        let (mut named, mut failures) = (Vec::new(), Vec::new());
+        for (context, monitor) in self.contexts.iter().zip(monitors) {
+            let session = &context.session;
+            if let Some(failure) = monitor.fatal_error() {
+                let place = if monitors.len() > 1 {
+                    format!(" of {}", context.place)
+                } else {
+                    String::new()
+                };
+                bail!(failure.clone().about(&format!("cannot list the jobs{place}")));
+            }
+            let Some(mut report) = monitor.report() else { continue };
+            if stopped.is_none() {
                 if let (Some(run), Some(wait)) = (run, &monitor.wait) {
-                    for line in session.absent_outputs(run) {
+                    for line in session.absent_outputs(run).await {
                         note(&line);
                     }
                     note_what_is_left(run);
@@ -41,13 +45,19 @@ impl Watch<'_> {
                     Some(run) => Member::of_run(run),
                     None => report.jobs.iter().map(Member::of_job).collect(),
                 };
-                (self.verdict(&report, run), session.failures(&members).await)
+                failures.extend(session.failures(&members).await);
             }
+            named.extend(session.point_names(&report.jobs).await.all_named(&report.jobs));
+            reports.push(report);
+        }
+        let Some(report) = reports.into_iter().reduce(WaitReport::join) else {
+            return Ok(stopped.unwrap_or(ExitStatus::Done));
         };
-        let names = session.point_names(&report.jobs).await;
+        let status = stopped.unwrap_or_else(|| self.verdict(&report, run));
+        let session = &self.context().session;
         let printed = self.printer().summary(
             &report,
-            &names,
+            &named,
             &failures,
             status,
             session.clock().uptime(),

@@ -1,38 +1,42 @@
 //! `slurmtop` with no subcommand: the dashboard, or a wait, or both.
 
 mod conclusion;
+mod dashboard;
+mod plain;
 
 use std::ops::ControlFlow::{self, Break, Continue};
 use std::time::Duration;
 
 use anyhow::Result;
+use futures_util::future::join_all;
 use tokio::time::timeout;
 
+pub use self::dashboard::dashboard_of;
 use super::context::Context;
 use super::options::WatchArgs;
 use super::{Cli, answers, interruptible};
+use crate::config::Config;
 use crate::config::notify::{NotifySettings, TerminalChannel};
-use crate::host::debug_log::OrLog;
 use crate::host::signals::ExitSignals;
 use crate::insight::run::PointNames;
 use crate::model::exit_status::ExitStatus;
 use crate::model::filter::Filter;
 use crate::monitor::Monitor;
-use crate::monitor::wait::{Wait, WaitEvent};
 use crate::output::note;
 use crate::output::notify::Notifier;
-use crate::output::waiting::{Printer, linger_hint};
+use crate::output::section::{self, Manner};
+use crate::output::waiting::Printer;
 use crate::query::NoAnswer;
-use crate::session::follow::{Followed, NO_DEADLINE};
+use crate::session::follow::NO_DEADLINE;
 use crate::session::questions::narrow;
-use crate::ui;
 
 /// How long the last reading of a run may take, however near `--timeout` is.
 const LAST_LOOK: Duration = Duration::from_secs(10);
 
 /// What to watch, and how.
 pub struct Watch<'a> {
-    pub context: &'a Context,
+    /// There is at least one. A run is on one cluster alone.
+    pub contexts: &'a [Context],
     pub args: &'a WatchArgs,
     pub require_match: bool,
 }
@@ -42,12 +46,16 @@ enum Watched {
     /// All has been said.
     Over(ExitStatus),
     /// The jobs of a wait have all ended, and its summary is still to come.
-    ToItsEnd(Box<Monitor>),
+    ToItsEnd(Vec<Monitor>),
 }
 
 pub async fn run(context: &Context, cli: &Cli) -> Result<ExitStatus> {
     let run = cli.filter.run.as_deref();
-    let watch = Watch { context, args: &cli.watch, require_match: cli.require_match };
+    let watch = Watch {
+        contexts: std::slice::from_ref(context),
+        args: &cli.watch,
+        require_match: cli.require_match,
+    };
     match run {
         Some(word) if cli.watch.until_empty => {
             let id = context.run_id(word).await.map_err(|error| error.of_option("run"))?;
@@ -57,18 +65,57 @@ pub async fn run(context: &Context, cli: &Cli) -> Result<ExitStatus> {
     }
 }
 
+/// Waits for the jobs of several clusters.
+pub async fn run_on_all(contexts: &[Context], cli: &Cli) -> Result<ExitStatus> {
+    let watch = Watch { contexts, args: &cli.watch, require_match: cli.require_match };
+    watch.await_jobs(cli.filter.to_filter()?).await
+}
+
+fn new_monitor(context: &Context, args: &WatchArgs, filter: &Filter) -> Monitor {
+    let start = if args.until_empty { Monitor::waiting } else { Monitor::new };
+    let mut monitor =
+        start(filter.clone(), context.session.user().clone()).watching(context.config.patience);
+    if let (Some(wait), Some(time)) = (&mut monitor.wait, args.linger) {
+        wait.linger(time);
+    }
+    monitor
+}
+
+fn notify_settings(config: &Config, args: &WatchArgs) -> NotifySettings {
+    let mut settings = config.notify.clone();
+    if args.notify && settings.terminal.as_ref().is_none_or(Vec::is_empty) {
+        settings.terminal = Some(TerminalChannel::ALL.into());
+    }
+    settings
+}
+
 impl Watch<'_> {
+    fn context(&self) -> &Context {
+        &self.contexts[0]
+    }
+
+    /// Does work for one of the clusters, whose messages then name it.
+    async fn about<T>(&self, context: &Context, work: impl Future<Output = T>) -> T {
+        if self.contexts.len() == 1 {
+            work.await
+        } else {
+            section::about(&context.place, Manner::Named, work).await
+        }
+    }
+
     /// Shows the jobs that a filter chooses, or waits for them.
     pub async fn await_jobs(&self, filter: Filter) -> Result<ExitStatus> {
         match self.jobs(filter, &PointNames::default()).await? {
             Watched::Over(status) => Ok(status),
-            Watched::ToItsEnd(monitor) => interruptible(self.conclude(&monitor, None, None)).await,
+            Watched::ToItsEnd(monitors) => {
+                interruptible(self.conclude(&monitors, None, None)).await
+            }
         }
     }
 
     /// Waits for the jobs of a run, and for those that a launch or a retry adds meanwhile.
     pub async fn await_run(&self, id: &str, filter: Filter) -> Result<ExitStatus> {
-        let session = &self.context.session;
+        let session = &self.context().session;
         if !self.has_dashboard() {
             session.clock().skip_sleeps();
         }
@@ -86,20 +133,20 @@ impl Watch<'_> {
         };
         loop {
             let names = PointNames::of_runs([&run.run]);
-            let monitor = match self.jobs(narrow(filter.clone(), &run)?, &names).await? {
+            let monitors = match self.jobs(narrow(filter.clone(), &run)?, &names).await? {
                 Watched::Over(status) => return Ok(status),
-                Watched::ToItsEnd(monitor) => monitor,
+                Watched::ToItsEnd(monitors) => monitors,
             };
             let latest = match self
-                .unless_stopped(session.run_after_wait(&run, &monitor.ledger), LAST_LOOK)
+                .unless_stopped(session.run_after_wait(&run, &monitors[0].ledger), LAST_LOOK)
                 .await?
             {
                 Continue(latest) => latest,
-                Break(status) => return self.conclude(&monitor, Some(status), None).await,
+                Break(status) => return self.conclude(&monitors, Some(status), None).await,
             };
             // A narrower wait would lose the jobs that no longer match.
             if filter.narrows() || latest.jobs_made() == run.jobs_made() {
-                return interruptible(self.conclude(&monitor, None, Some(&latest))).await;
+                return interruptible(self.conclude(&monitors, None, Some(&latest))).await;
             }
             run = latest;
         }
@@ -111,7 +158,7 @@ impl Watch<'_> {
         work: impl Future<Output = Result<T>>,
         grace: Duration,
     ) -> Result<ControlFlow<ExitStatus, T>> {
-        let left = self.deadline().saturating_sub(self.context.session.clock().uptime());
+        let left = self.deadline().saturating_sub(self.context().session.clock().uptime());
         let mut signals = ExitSignals::listen()?;
         tokio::select! {
             done = work => Ok(Continue(done?)),
@@ -121,38 +168,38 @@ impl Watch<'_> {
     }
 
     async fn jobs(&self, filter: Filter, names: &PointNames) -> Result<Watched> {
-        let Context { session, config, .. } = self.context;
+        let Context { session, config, .. } = self.context();
         if !self.has_dashboard() {
             session.clock().skip_sleeps();
             if !self.args.until_empty {
                 let once = timeout(
                     self.deadline(),
-                    interruptible(answers::overview(self.context, &filter)),
+                    interruptible(answers::overview(self.context(), &filter)),
                 );
                 return once.await.unwrap_or(Ok(ExitStatus::TimedOut)).map(Watched::Over);
             }
         }
-        let start = if self.args.until_empty { Monitor::waiting } else { Monitor::new };
-        let mut monitor = start(filter.clone(), session.user().clone()).watching(config.patience);
-        if let (Some(wait), Some(time)) = (&mut monitor.wait, self.args.linger) {
-            wait.linger(time);
-        }
-        let mut notifier = Notifier::new(self.notify_settings(), session.timing().interval);
-        let mut stopped;
-        if self.has_dashboard() {
-            let app = ui::App::new(monitor, filter, config, session);
-            (monitor, stopped) =
-                ui::run(app, &mut notifier, &self.context.launcher(), config, self.deadline())
-                    .await?;
-            if let Some(manager) = monitor.wait.as_ref().and_then(Wait::may_cut_short) {
-                note(&linger_hint(manager));
-            }
+        // A replay rings no bell and runs no command.
+        let settings = if session.rehearses() {
+            NotifySettings::default()
         } else {
-            stopped = self.print_changes(&mut monitor, &mut notifier, names).await?;
+            notify_settings(config, self.args)
+        };
+        let mut notifier = Notifier::new(settings, session.timing().interval);
+        let (mut monitors, mut stopped);
+        if self.has_dashboard() {
+            (monitors, stopped) = self.show(&filter, &mut notifier).await?;
+        } else {
+            monitors = self
+                .contexts
+                .iter()
+                .map(|context| new_monitor(context, self.args, &filter))
+                .collect();
+            stopped = self.print_changes(&mut monitors, &mut notifier, names).await?;
         }
         let finishing = interruptible(async {
             if stopped == Some(ExitStatus::TimedOut) {
-                stopped = self.look_once_more(&mut monitor, &mut notifier, names).await?;
+                stopped = self.look_once_more(&mut monitors, &mut notifier, names).await?;
             }
             for trouble in notifier.finish(session.now()).await {
                 note(&trouble);
@@ -160,11 +207,11 @@ impl Watch<'_> {
             Ok(ExitStatus::Done)
         });
         match finishing.await? {
-            ExitStatus::Done if stopped.is_none() && monitor.wait_is_over() => {
-                Ok(Watched::ToItsEnd(Box::new(monitor)))
+            ExitStatus::Done if stopped.is_none() && monitors.iter().all(Monitor::wait_is_over) => {
+                Ok(Watched::ToItsEnd(monitors))
             }
             ExitStatus::Done => {
-                interruptible(self.conclude(&monitor, stopped, None)).await.map(Watched::Over)
+                interruptible(self.conclude(&monitors, stopped, None)).await.map(Watched::Over)
             }
             signalled => Ok(Watched::Over(signalled)),
         }
@@ -173,26 +220,36 @@ impl Watch<'_> {
     /// Gives the status of a wait whose time is up, unless its jobs have just ended.
     async fn look_once_more(
         &self,
-        monitor: &mut Monitor,
+        monitors: &mut [Monitor],
         notifier: &mut Notifier,
         names: &PointNames,
     ) -> Result<Option<ExitStatus>> {
-        let session = &self.context.session;
-        let events = session.look_once_more(monitor).await;
+        let looks = self
+            .contexts
+            .iter()
+            .zip(&mut *monitors)
+            .map(|(context, monitor)| context.session.look_once_more(monitor));
+        let events = join_all(looks).await;
+        let session = &self.context().session;
         let (now, uptime) = (session.now(), session.clock().uptime());
         if !self.has_dashboard() {
-            for event in &events {
+            for event in events.iter().flatten() {
                 self.printer().event(event, names, now)?;
             }
         }
-        for trouble in notifier.pass_on(std::mem::take(&mut monitor.pending), uptime, now) {
+        let pending = monitors.iter_mut().flat_map(|monitor| std::mem::take(&mut monitor.pending));
+        for trouble in notifier.pass_on(pending.collect(), uptime, now) {
             note(&trouble);
         }
-        Ok(if monitor.wait_is_over() { None } else { Some(ExitStatus::TimedOut) })
+        Ok(if monitors.iter().all(Monitor::wait_is_over) {
+            None
+        } else {
+            Some(ExitStatus::TimedOut)
+        })
     }
 
     fn has_dashboard(&self) -> bool {
-        self.args.has_dashboard(self.context.json)
+        self.args.has_dashboard(self.context().json)
     }
 
     fn deadline(&self) -> Duration {
@@ -200,64 +257,6 @@ impl Watch<'_> {
     }
 
     fn printer(&self) -> Printer {
-        Printer { json: self.context.json, zone: self.context.session.zone() }
-    }
-
-    /// A replay rings no bell and runs no command.
-    fn notify_settings(&self) -> NotifySettings {
-        if self.context.session.rehearses() {
-            return NotifySettings::default();
-        }
-        let mut settings = self.context.config.notify.clone();
-        if self.args.notify && settings.terminal.as_ref().is_none_or(Vec::is_empty) {
-            settings.terminal =
-                Some(vec![TerminalChannel::Bell, TerminalChannel::Osc9, TerminalChannel::Osc777]);
-        }
-        settings
-    }
-
-    /// Prints a line per change until the wait is over. Returns a status if it was stopped before that.
-    async fn print_changes(
-        &self,
-        monitor: &mut Monitor,
-        notifier: &mut Notifier,
-        names: &PointNames,
-    ) -> Result<Option<ExitStatus>> {
-        let printer = self.printer();
-        let plain = self.context.session.clone();
-        let session = self.context.session.warning_with(move |message| {
-            printer.warning(message, plain.now()).or_log("print a warning");
-        });
-        let mut has_hinted = false;
-        let report = |monitor: &mut Monitor, events: Vec<WaitEvent>| {
-            let now = session.now();
-            if !has_hinted
-                && let Some(manager) = monitor.wait.as_ref().and_then(Wait::may_cut_short)
-            {
-                has_hinted = true;
-                printer.warning(&linger_hint(manager), now)?;
-            }
-            for event in &events {
-                printer.event(event, names, now)?;
-            }
-            let notifications = std::mem::take(&mut monitor.pending);
-            for notification in &notifications {
-                if let Some(alert) = &notification.alert {
-                    printer.alert(&notification.job, alert, now)?;
-                }
-            }
-            for trouble in notifier.pass_on(notifications, session.clock().uptime(), now) {
-                note(&trouble);
-            }
-            Ok(())
-        };
-        let mut signals = ExitSignals::listen()?;
-        tokio::select! {
-            followed = session.follow_jobs(monitor, self.deadline(), report) => match followed? {
-                Followed::Done => Ok(None),
-                Followed::DeadlinePassed => Ok(Some(ExitStatus::TimedOut)),
-            },
-            status = signals.next() => Ok(Some(status)),
-        }
+        Printer { json: self.context().json, zone: self.context().session.zone() }
     }
 }

@@ -106,7 +106,7 @@ impl<'a> Log<'a> {
     }
 }
 
-fn verdict_name(verdict: FitVerdict) -> &'static str {
+pub(super) fn verdict_name(verdict: FitVerdict) -> &'static str {
     match verdict {
         FitVerdict::Now => "now",
         FitVerdict::Likely => "backfill",

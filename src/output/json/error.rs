@@ -35,7 +35,7 @@ impl<'a> ErrorLine<'a> {
         };
         let error = Error {
             kind,
-            message: format!("{error:#}"),
+            message: crate::output::section::aim(&format!("{error:#}")),
             option: blame.and_then(|blame| blame.option.as_ref()).map(|name| format!("--{name}")),
             file: place.map(|place| place.file.to_string_lossy()),
             line: place.map(|place| place.line),

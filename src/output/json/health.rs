@@ -16,12 +16,16 @@ use crate::session::questions::JobProgress;
 pub struct Alert<'a> {
     alert: &'static str,
     evidence: &'a str,
-    advice: &'a str,
+    advice: String,
 }
 
 impl<'a> From<&'a health::Alert> for Alert<'a> {
     fn from(alert: &'a health::Alert) -> Self {
-        Self { alert: alert_name(alert.alert), evidence: &alert.evidence, advice: &alert.advice }
+        Self {
+            alert: alert_name(alert.alert),
+            evidence: &alert.evidence,
+            advice: crate::output::section::aim(&alert.advice),
+        }
     }
 }
 

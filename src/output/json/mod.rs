@@ -8,7 +8,9 @@ pub mod error;
 pub mod events;
 pub mod health;
 pub mod limits;
+pub mod merged;
 pub mod runs;
+pub mod server;
 
 use std::io::{self, BufWriter, Write};
 
@@ -36,11 +38,13 @@ pub fn write(to: impl Write, body: &impl Serialize) -> io::Result<()> {
     #[derive(Serialize)]
     struct Document<T> {
         format: u32,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        host: Option<String>,
         #[serde(flatten)]
         body: T,
     }
     let mut to = BufWriter::with_capacity(64 << 10, to);
-    Document { format: FORMAT, body }
+    Document { format: FORMAT, host: super::section::name(), body }
         .serialize(&mut serde_json::Serializer::with_formatter(&mut to, Harmless))?;
     to.write_all(b"\n")?;
     to.flush()
@@ -112,6 +116,8 @@ pub struct Job<'a> {
     interactive: bool,
     other_exit_code: Option<u8>,
     comment: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    host: Option<&'a str>,
 }
 
 impl<'a> From<&'a job::Job> for Job<'a> {
@@ -146,6 +152,7 @@ impl<'a> From<&'a job::Job> for Job<'a> {
             interactive: job.interactive,
             other_exit_code: job.exit.and_then(Exit::other_code),
             comment: job.comment.as_deref(),
+            host: job.host.as_deref(),
         }
     }
 }

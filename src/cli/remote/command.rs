@@ -1,0 +1,171 @@
+//! The user's end of a command that runs on another host.
+
+use std::io::{self, Write};
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+use tokio::time::timeout;
+
+use crate::cli::args::{Cli, Command};
+use crate::cli::context::Context;
+use crate::cli::prompt::{self, Consent};
+use crate::host::debug_log::OrLog;
+use crate::host::link::wire::Message;
+use crate::host::link::{Call, Link, Patience};
+use crate::host::relayed::{FromCommand, RelayTerms, ToCommand};
+use crate::host::signals::ExitSignals;
+use crate::model::exit_status::ExitStatus;
+use crate::model::id::JobId;
+use crate::model::sent_text::SentText;
+use crate::output::{Abilities, note, print};
+use crate::query::Failure;
+use crate::serve::command::{COMMAND, SentCommand};
+use crate::text::log_line::harmless;
+
+/// How long the far side gets to stop at a signal. A Dask cluster has jobs to cancel.
+const TIME_TO_STOP: Duration = Duration::from_secs(15);
+
+/// How the command has ended.
+pub struct Ending {
+    pub status: ExitStatus,
+    /// What there is to wait for: a run, and jobs of other runs.
+    pub launched: Option<(Option<String>, Vec<JobId>)>,
+}
+
+/// How far the command has come.
+enum Stage {
+    NothingDone,
+    /// It was told to go ahead, with the run if it is a launch.
+    UnderWay(Option<String>),
+}
+
+struct Relayed {
+    call: Call,
+    stage: Stage,
+    launched: Option<(Option<String>, Vec<JobId>)>,
+    is_stopping: bool,
+}
+
+pub async fn run(
+    context: &Context,
+    link: &Link,
+    cli: &Cli,
+    words: Vec<SentText>,
+) -> Result<Ending> {
+    let Abilities { colour, unicode, width } = Abilities::detect();
+    let (place, max_gpu_hours) = (context.place.clone(), context.config.max_gpu_hours);
+    let terms =
+        RelayTerms { place, colour, unicode, width, can_ask: prompt::can_ask(), max_gpu_hours };
+    let command = SentCommand { words, needs_folder: cli.takes_paths(), terms };
+    // These last only as long as their connection, so it is worth waiting for.
+    let lasts = matches!(cli.command, Some(Command::Dask(_) | Command::Publish { .. }));
+    let patience = if lasts { Patience::UntilClosed } else { Patience::UntilSilence };
+    let mut signals = ExitSignals::listen()?;
+    let call = link.call(patience, |id| Message::new(id, COMMAND, &command))?;
+    let mut relayed =
+        Relayed { call, stage: Stage::NothingDone, launched: None, is_stopping: false };
+    let followed = tokio::select! {
+        followed = relayed.follow() => followed?,
+        status = signals.next() => {
+            relayed.stop(status, link.host(), &mut signals).await;
+            return Ok(Ending { status, launched: None });
+        }
+    };
+    let failure = match followed {
+        Ok(status) => {
+            return Ok(Ending { status: ExitStatus::OfChild(status), launched: relayed.launched });
+        }
+        Err(failure) => failure,
+    };
+    let loss = failure.message.split(';').next().unwrap_or_default();
+    let waits = cli.watch().until_empty || matches!(cli.command, Some(Command::Open(_)));
+    let message = match relayed.stage {
+        _ if failure.kind != crate::query::FailureKind::Outage => bail!(failure),
+        _ if lasts => format!("{loss}, which ends the command there"),
+        Stage::NothingDone => format!("{loss}; nothing was changed"),
+        Stage::UnderWay(Some(run)) if waits => {
+            note(&format!(
+                "{loss} while run {run} was being submitted; the launch goes on there, and so does this wait"
+            ));
+            return Ok(Ending {
+                status: ExitStatus::Done,
+                launched: Some((Some(run), Vec::new())),
+            });
+        }
+        Stage::UnderWay(run) => format!("{loss}. {}", goes_on(run.as_deref())),
+    };
+    bail!(Failure { message, ..failure })
+}
+
+fn goes_on(run: Option<&str>) -> String {
+    match run {
+        Some(run) => format!(
+            "The launch goes on there, so do not make it again: `slurmtop runs {run}` shows what went in"
+        ),
+        None => "The change had been sent, and is most likely made; `slurmtop jobs` shows".into(),
+    }
+}
+
+impl Relayed {
+    /// Gives the command's exit status, or why it cannot be had.
+    async fn follow(&mut self) -> io::Result<Result<u8, Failure>> {
+        loop {
+            let event = match self.call.next().await {
+                Ok((event, _)) => event,
+                Err(failure) => return Ok(Err(failure)),
+            };
+            match event {
+                // A reader that has gone away does not stop a launch half-way.
+                FromCommand::Output { text } if matches!(self.stage, Stage::UnderWay(_)) => {
+                    print(&harmless(&text)).or_log("print")
+                }
+                FromCommand::Output { text } => print(&harmless(&text))?,
+                FromCommand::Errors { text } => io::stderr()
+                    .write_all(harmless(&text).as_bytes())
+                    .or_log("write to standard error"),
+                FromCommand::Confirm { .. } | FromCommand::Ready { .. } if self.is_stopping => {
+                    self.call.send(&ToCommand::No)
+                }
+                FromCommand::Confirm { details, question } => {
+                    let consent =
+                        prompt::confirm(&harmless(&details), &harmless(&question)).await?;
+                    self.call.send(&if consent == Consent::Given {
+                        ToCommand::Yes
+                    } else {
+                        ToCommand::No
+                    });
+                }
+                FromCommand::Ready { run } => {
+                    self.stage = Stage::UnderWay(run);
+                    self.call.send(&ToCommand::Yes);
+                }
+                FromCommand::Launched { run, others } => self.launched = Some((run, others)),
+                FromCommand::Ended { status } => return Ok(Ok(status)),
+                FromCommand::Unknown => {}
+            }
+        }
+    }
+
+    /// Passes a signal on, and shows what the command says to it. A terminal that has closed stops no launch.
+    async fn stop(&mut self, status: ExitStatus, host: &str, signals: &mut ExitSignals) {
+        if status == ExitStatus::HungUp {
+            return;
+        }
+        self.is_stopping = true;
+        self.call.send(&if status == ExitStatus::Interrupted {
+            ToCommand::Interrupt
+        } else {
+            ToCommand::Terminate
+        });
+        let has_stopped = tokio::select! {
+            followed = timeout(TIME_TO_STOP, self.follow()) => matches!(followed, Ok(Ok(Ok(_)))),
+            _ = signals.next() => false,
+        };
+        if let (false, Stage::UnderWay(run)) = (has_stopped, &self.stage) {
+            note(&format!(
+                "{host} may not have heard that it is to stop. {}",
+                goes_on(run.as_deref())
+            ));
+        }
+    }
+}

@@ -1,0 +1,63 @@
+//! `slurmtop serve`, which only `-H` runs.
+
+use std::ffi::OsString;
+
+use anyhow::{Context as _, Result, bail};
+use clap::{Args, Parser};
+
+use crate::cli::args::{Cli, Command};
+use crate::cli::door::Door;
+use crate::cli::shell;
+use crate::config::Config;
+use crate::host::link::start::SPEAKS;
+use crate::host::link::wire::PROTOCOL;
+use crate::model::exit_status::ExitStatus;
+use crate::model::place::Place;
+use crate::output::{note, print};
+use crate::serve;
+use crate::session::shell::RemoteShell;
+
+#[derive(Debug, Args)]
+pub struct ServeArgs {
+    /// Only say whether this protocol is known
+    #[arg(long, value_name = "N")]
+    speaks: Option<u32>,
+    /// Open a shell on the terminal
+    #[arg(long, value_name = "REQUEST")]
+    attach: Option<String>,
+}
+
+pub async fn run(args: &ServeArgs) -> Result<ExitStatus> {
+    match args.speaks {
+        Some(PROTOCOL) => print(&format!("{SPEAKS}\n"))?,
+        Some(other) => bail!(
+            "this is slurmtop {}, whose protocol is {PROTOCOL}, not {other}",
+            env!("CARGO_PKG_VERSION")
+        ),
+        None => match &args.attach {
+            Some(request) => {
+                return attach(
+                    RemoteShell::read(request).context("cannot read the request for a shell")?,
+                )
+                .await;
+            }
+            None => serve::run(Config::load(None)?).await?,
+        },
+    }
+    Ok(ExitStatus::Done)
+}
+
+async fn attach(RemoteShell { words, cluster, folder }: RemoteShell) -> Result<ExitStatus> {
+    let words =
+        [OsString::from("slurmtop")].into_iter().chain(words.into_iter().map(OsString::from));
+    let cli = Cli::try_parse_from(words)?;
+    let Some(Command::Shell(args)) = &cli.command else {
+        bail!("only a shell is given the terminal")
+    };
+    if let Err(error) = serve::enter(folder.as_deref()) {
+        note(&format!("{error:#}"));
+    }
+    let config = Config::load(None)?;
+    let context = Door::to(Place { host: None, cluster }, &cli, &config).enter().await?;
+    shell::run(&context, args).await
+}
