@@ -14,7 +14,7 @@ const ANSWERS: [(&str, &str); 2] = [("\x1b[6n", "\x1b[1;1R"), ("\x1b[c", "\x1b[?
 
 pub struct Bench {
     pub home: Home,
-    conf: PathBuf,
+    pub conf: PathBuf,
 }
 
 impl Bench {
@@ -96,9 +96,13 @@ impl Bench {
     /// Starts a program in a terminal, and returns it once all the texts show. It finds no reading
     /// that an earlier round has left.
     pub fn open(&self, line: &str, texts: &[&str]) -> (Terminal, Duration) {
-        self.as_root("rm -rf cache-alice/slurmtop/readings");
+        self.open_command(&self.command(line), texts)
+    }
+
+    pub fn open_command(&self, command: &Command, texts: &[&str]) -> (Terminal, Duration) {
+        self.as_root("rm -rf cache-alice/slurmtop/readings .cache/slurmtop/readings");
         let began = Instant::now();
-        let mut terminal = Terminal::sized(&self.command(line), 120, 40);
+        let mut terminal = Terminal::sized(command, 120, 40);
         let mut answered = [0; ANSWERS.len()];
         loop {
             let (written, screen, raw) = (terminal.written(), terminal.screen(), terminal.raw());

@@ -18,6 +18,7 @@ mod logs;
 mod past;
 mod peers;
 mod queue;
+mod remote;
 mod sharing;
 mod soak;
 
@@ -28,6 +29,7 @@ fn main() {
             "logs" => logs::huge(&bench),
             "watching" => logs::watching(&bench),
             "queue" => queue::commands(&bench),
+            "remote" => remote::dashboard(&bench),
             "peers" => peers::at_rest(&bench),
             "keys" => keys::on_large_replays(&bench),
             "sharing" => sharing::requests(&bench),

@@ -116,3 +116,15 @@ fn without_json_there_are_only_words() {
     let passed_on = run(&["submit", "--bogus", "--", "train", "--json"]).exits(2);
     assert!(!passed_on.stderr.contains('{'), "{passed_on:#?}");
 }
+
+#[test]
+fn a_host_is_never_read_as_an_option_or_as_shell() {
+    let home = Home::new();
+    home.stand_in("ssh", "touch ~/ran");
+    for host in ["-oProxyCommand=id", "alice@-oX", "jz;id", "$(id)", "jz,", "a b"] {
+        home.run(&[&format!("--host={host}"), "jobs"]).exits(2).says("is not a host");
+    }
+    home.write(".config/slurmtop/config.toml", "hosts = ['-v']");
+    home.run(&["jobs"]).exits(2).says("config.toml").says("is not a host");
+    assert!(!home.path("ran").exists());
+}

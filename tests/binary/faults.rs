@@ -42,7 +42,7 @@ fn a_wrapper_that_refuses_the_options_ends_the_wait_with_its_own_error() {
 
 #[test]
 fn several_clusters_at_once_are_refused() {
-    run(&["jobs", "-M", "north,south"]).exits(2).says("one at a time");
+    run(&["jobs", "-M", "all"]).exits(2).says("name each one");
 }
 
 const STUCK: &str = "[ \"$1\" = --version ] && exit; sleep 1000 & echo $! > pid; wait";

@@ -29,6 +29,7 @@ mod privacy;
 mod publishing;
 mod queue;
 mod reading_logs;
+mod remote;
 mod retrying;
 mod room;
 mod samples;

@@ -1,7 +1,9 @@
 //! Runs the binary in a scratch folder, with an environment of its own.
 
+pub mod laptop;
 pub mod process;
 pub mod pty;
+pub mod relay;
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
