@@ -6,7 +6,7 @@ use std::fs::{self, File};
 use std::net::{Ipv4Addr, TcpListener};
 use std::path::PathBuf;
 use std::process::{Child, Command};
-use std::sync::{LazyLock, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
+use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 
 use crate::support::process::Process;
 use crate::support::{BINARY, Home, Ran, eventually, until};
@@ -27,7 +27,8 @@ static FOLDER: LazyLock<PathBuf> = LazyLock::new(|| {
     assert!(Command::new("install").arg(BINARY).arg(&folder).status().unwrap().success());
     folder
 });
-static TURN: RwLock<()> = RwLock::new(());
+/// Held by the test that has the second full cluster.
+static TURN: Mutex<()> = Mutex::new(());
 
 /// Dropping it cancels the test's jobs and undoes its changes to the cluster.
 pub struct Lab {
@@ -36,10 +37,10 @@ pub struct Lab {
     undo: RefCell<Vec<Vec<String>>>,
     /// Where the cluster keeps its state.
     folder: PathBuf,
-    _turn: Turn,
+    turn: Turn,
 }
 
-type Turn = (Option<RwLockReadGuard<'static, ()>>, Option<RwLockWriteGuard<'static, ()>>);
+type Turn = Option<MutexGuard<'static, ()>>;
 
 /// The first of 30 ports in a row that are free, and that no other test has been given.
 fn free_ports() -> u16 {
@@ -59,12 +60,17 @@ fn free_ports() -> u16 {
 impl Lab {
     /// For a test that looks only at its own jobs.
     pub fn shared() -> Self {
-        Self::with((Some(TURN.read().unwrap_or_else(PoisonError::into_inner)), None))
+        Self::with(None)
     }
 
-    /// For a test that needs an empty cluster, or changes it.
+    /// For a test that needs an empty cluster, or changes it. Those take turns on a second one, which
+    /// stops with the first.
     pub fn alone() -> Self {
-        let lab = Self::with((None, Some(TURN.write().unwrap_or_else(PoisonError::into_inner))));
+        let mut lab = Self::with(Some(TURN.lock().unwrap_or_else(PoisonError::into_inner)));
+        lab.folder = FOLDER.join("alone");
+        if !lab.folder.exists() {
+            lab.admin(&["env", &format!("LAB_PORT={}", free_ports()), SCRIPT, "up"]);
+        }
         until("an empty queue", || lab.admin(&["squeue", "--noheader"]).is_empty());
         lab
     }
@@ -72,7 +78,7 @@ impl Lab {
     /// For a test that stops a daemon, or needs a site set up otherwise: a cluster of two nodes,
     /// with these changes to slurm.conf.
     pub fn own(settings: &str) -> Self {
-        let (mut lab, port) = (Self::with((None, None)), free_ports());
+        let (mut lab, port) = (Self::with(None), free_ports());
         lab.folder = FOLDER.join(format!("own-{port}"));
         let (port, settings) = (format!("LAB_PORT={port}"), format!("LAB_SETTINGS={settings}"));
         lab.change(&["env", &port, &settings, SCRIPT, "up", "tiny"], &[SCRIPT, "down"]);
@@ -87,7 +93,7 @@ impl Lab {
             jobs: RefCell::default(),
             undo: RefCell::default(),
             folder: FOLDER.clone(),
-            _turn: turn,
+            turn,
         }
     }
 
@@ -280,7 +286,7 @@ impl Drop for Lab {
         for words in self.undo.take().iter().rev() {
             let _ = self.command("root", &words[0]).args(&words[1..]).output();
         }
-        if self.folder != *FOLDER {
+        if self.folder != *FOLDER && self.turn.is_none() {
             return;
         }
         // Jobs that slurmtop submitted are known by their folder.

@@ -22,13 +22,17 @@ pub fn fixture(name: &str) -> String {
 
 /// Waits for `probe` to give a value. The limit only turns a hang into a failure.
 pub fn eventually<T>(mut probe: impl FnMut() -> Result<T, String>) -> T {
-    let limit = Instant::now() + Duration::from_secs(100);
+    let began = Instant::now();
+    let limit = began + Duration::from_secs(100);
     loop {
         match probe() {
             Ok(value) => return value,
             Err(state) => assert!(Instant::now() < limit, "gave up waiting: {state}"),
         }
-        std::thread::sleep(Duration::from_millis(40));
+        // A probe often starts a process, and many tests wait at once.
+        std::thread::sleep(
+            (began.elapsed() / 8).clamp(Duration::from_millis(40), Duration::from_millis(400)),
+        );
     }
 }
 
