@@ -17,7 +17,7 @@ const DEADLINE: Duration = Duration::from_secs(30);
 
 /// Runs a shell line with `input`. The error says how it failed.
 pub async fn run_hook(line: &str, input: String) -> Result<()> {
-    let mut command = Command::new("sh");
+    let mut command = Command::new("/bin/sh");
     command.args(["-c", line]).stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::piped());
     let (mut child, mut trace) = spawn(command.process_group(0))?;
     let group = ProcessGroup::led_by(&child);

@@ -145,7 +145,7 @@ fn the_dashboard_reads_acts_launches_and_notifies_across_the_link() {
     terminal.press("exit\r");
     terminal.wait_for("alice@jz");
 
-    terminal.press("GE--time 3\r");
+    terminal.press(&format!("/{held}{ENTER}E--time 3{ENTER}"));
     terminal.wait_for("jz: Change 1 job?");
     terminal.press("y");
     terminal.wait_for("1 job changed");
@@ -154,7 +154,7 @@ fn the_dashboard_reads_acts_launches_and_notifies_across_the_link() {
     terminal.wait_for("jz: Release 1 job?");
     terminal.press("y");
     lab.await_state(&held, "RUNNING");
-    terminal.press(&format!("/{running}{ENTER}x"));
+    terminal.press(&format!("/\x15{running}{ENTER}x"));
     terminal.wait_for("jz: Cancel 1 job?");
     terminal.press("y");
     lab.await_state(&running, "CANCELLED");

@@ -53,9 +53,9 @@ fn two_clusters_that_give_out_the_same_id_are_shown_together_and_never_confused(
     terminal.wait_for("mila: Cancel 1 job?");
     terminal.press("y");
     second.await_state(&extra, "CANCELLED");
-    terminal.press("2");
-    let nodes = terminal.wait_for("a100-1");
-    assert!(nodes.contains("alice@mila") && !nodes.contains("octo1"), "{nodes}");
+    terminal.press("6");
+    let free = terminal.wait_for("gpu_p5");
+    assert!(free.contains("alice@mila") && !free.contains("gpu_p2"), "{free}");
     terminal.press("H");
     terminal.wait_for("Jobs on all clusters");
     terminal.press(ESCAPE);
