@@ -1,6 +1,8 @@
 //! What each kind of system tells in a way of its own. Linux has `/proc`; elsewhere less is known, which
 //! matters little, since Slurm's commands run only on Linux.
 
+use std::time::Duration;
+
 use nix::unistd::{Gid, Group, getgid};
 
 #[cfg(target_os = "linux")]
@@ -14,9 +16,18 @@ pub fn groups() -> Vec<String> {
     ids.filter_map(|id| Some(Group::from_gid(id).ok()??.name)).collect()
 }
 
+/// A time that never steps back. Unlike `Instant`, it goes on while a laptop sleeps.
+pub fn steady_time() -> Duration {
+    STEADY_CLOCK.now().map(Duration::from).unwrap_or_default()
+}
+
 #[cfg(target_os = "linux")]
 mod linux {
     use std::fs;
+
+    use nix::time::ClockId;
+
+    pub(super) const STEADY_CLOCK: ClockId = ClockId::CLOCK_BOOTTIME;
 
     pub(super) fn further_groups() -> Vec<super::Gid> {
         nix::unistd::getgroups().unwrap_or_default()
@@ -66,6 +77,8 @@ mod linux {
 
 #[cfg(not(target_os = "linux"))]
 mod other {
+    pub(super) const STEADY_CLOCK: nix::time::ClockId = nix::time::ClockId::CLOCK_MONOTONIC;
+
     pub use std::env::current_exe as own_program;
 
     pub(super) fn further_groups() -> Vec<super::Gid> {

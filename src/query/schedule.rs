@@ -134,6 +134,13 @@ impl Schedule {
         }
     }
 
+    /// Makes all due, even those under way, whose replies may be from before the program was stopped.
+    pub fn start_over(&mut self) {
+        for slot in self.slots.values_mut() {
+            slot.refresh = true;
+        }
+    }
+
     /// Marks the queries that are due as started and returns them, with when the next one is due.
     pub fn start_due(&mut self, wants: &[Want], now: Duration) -> (Vec<Query>, Option<Duration>) {
         self.slots.retain(|query, slot| {

@@ -61,6 +61,11 @@ impl Poller {
         self.schedule.refresh(|_| true);
     }
 
+    /// For after the program has been stopped.
+    pub fn start_over(&mut self) {
+        self.schedule.start_over();
+    }
+
     /// For after an action or a launch.
     pub fn refresh_jobs(&mut self) {
         self.schedule.refresh(|query| {

@@ -1,15 +1,16 @@
 //! The time: the machine's, or that of a recording.
 
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use chrono::{TimeDelta, Utc};
 
+use crate::host::system::steady_time;
 use crate::model::units::{Timestamp, between};
 
 /// The source of every time that the program shows or waits for.
 pub struct Clock {
-    began: Instant,
+    began: Duration,
     /// How far it is ahead of this machine's.
     offset: TimeDelta,
     /// The start and the end of the recording, in a replay.
@@ -21,7 +22,7 @@ pub struct Clock {
 impl Clock {
     pub fn real() -> Self {
         Self {
-            began: Instant::now(),
+            began: steady_time(),
             offset: TimeDelta::zero(),
             recorded: None,
             skipping: false.into(),
@@ -53,7 +54,7 @@ impl Clock {
         if self.is_skipping() {
             Duration::from_nanos(self.skipped_nanos.load(Relaxed))
         } else {
-            self.began.elapsed()
+            steady_time().saturating_sub(self.began)
         }
     }
 

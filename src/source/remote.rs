@@ -142,6 +142,7 @@ impl Source {
         let reuse = if self.is_recording() { Reuse::default() } else { reuse };
         let ask = Ask { query: query.clone(), reuse };
         let first = |id| Message::new(id, ASK, &ask).in_series(series(query));
+        let asked = self.clock.steady();
         let sent: Result<_, Failure> =
             async { remote.link.call(Patience::UntilSilence, first)?.next::<SentReply>().await }
                 .await;
@@ -169,6 +170,8 @@ impl Source {
         let layout = ReplyLayout { columns, plain: plain_columns, token, headed };
         let reply = Reply { at: given, took, layout, output: Output { ending, stdout, stderr } };
         let result = self.record_and_parse(query, reply).await;
+        // A reply may have lain in a stalled link, or in the pipe of a process that was stopped.
+        let steady = steady.min(asked + took);
         let mut answered = Answered { result, at: given, steady, took, age: Duration::ZERO };
         if near(sent.at) > given {
             sparing::bring_up_to(near(sent.at), &mut answered);

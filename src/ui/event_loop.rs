@@ -132,12 +132,17 @@ impl Dashboard<'_> {
                         return Ok(Some(status));
                     }
                 }
-                Wake::Continued if self.screen.resume().is_err() => {
-                    return Ok(Some(ExitStatus::HungUp));
+                Wake::Continued => {
+                    if self.screen.resume().is_err() {
+                        return Ok(Some(ExitStatus::HungUp));
+                    }
+                    for seat in self.seats.iter_mut().flatten() {
+                        seat.poller.start_over();
+                    }
                 }
                 Wake::Arrived(arrived) => self.seat(*arrived),
                 Wake::Finished(host, done) => self.board.finish(host, done),
-                Wake::Continued | Wake::Nothing => {}
+                Wake::Nothing => {}
             }
         }
     }
