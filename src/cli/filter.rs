@@ -41,7 +41,7 @@ pub struct FilterArgs {
     qos: Vec<String>,
     /// These jobs, such as 123, 123_4, 123_[1-9] or 123+1
     #[arg(short, long, value_name = "ID")]
-    jobs: Vec<String>,
+    pub jobs: Vec<String>,
     /// Jobs on these nodes, such as gpu[01-04]
     #[arg(short = 'w', long, value_name = "NODES")]
     nodelist: Vec<String>,

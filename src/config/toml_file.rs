@@ -88,7 +88,8 @@ impl TomlFile {
     /// Blames the line that holds the byte at `offset`.
     pub fn error(&self, offset: usize, problem: &str) -> BadRequest {
         let line = self.text.lines().nth(self.line(offset) - 1).unwrap_or_default();
-        bad_request!("{problem}{}", pasted_character_hint(line)).at(self.place(offset))
+        bad_request!("{problem}{}{}", pasted_character_hint(line), dotted_name_hint(line))
+            .at(self.place(offset))
     }
 
     fn explain(&self, error: &toml::de::Error, otherwise_at: usize) -> BadRequest {
@@ -152,6 +153,17 @@ fn unknown(noun: &str, wrong: &str, valid: &[&str]) -> String {
         did_you_mean(wrong, valid.iter().copied()),
         valid.join(", ")
     )
+}
+
+/// TOML reads `[hosts.login.example.org]` as tables within tables.
+fn dotted_name_hint(line: &str) -> String {
+    let heading = line.trim().strip_prefix('[').and_then(|rest| rest.split(']').next());
+    match heading.and_then(|heading| heading.split_once('.')) {
+        Some((table, name)) if name.contains('.') && !name.contains(['"', '\'']) => {
+            format!("; a name with dots goes in quotes, as in [{table}.\"{name}\"]")
+        }
+        _ => String::new(),
+    }
 }
 
 /// Points out a character that only looks like one of TOML's, as text copied from a web page or a

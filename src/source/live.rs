@@ -68,7 +68,7 @@ impl Live {
         let message = match manager {
             Manager::Slurm if exec::locate(squeue).is_none() => format!(
                 "cannot find Slurm: there is no program {squeue:?} to run. Log in to a cluster, load its Slurm \
-                 module or set [commands] in the configuration; or try slurmtop --demo"
+                 module or set [commands] in the configuration. -H HOST shows a cluster over ssh; or try slurmtop --demo"
             ),
             Manager::Oar if exec::locate(Path::new(oar::OARSUB)).is_none() => {
                 format!("cannot find OAR: there is no program {:?} to run", oar::OARSUB)

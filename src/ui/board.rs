@@ -15,6 +15,7 @@ use crate::config::JobColumn;
 use crate::model::exit_status::ExitStatus;
 use crate::model::place::Place;
 use crate::model::state::Phase;
+use crate::text::plural;
 
 /// One cluster of the board.
 pub struct Host {
@@ -249,6 +250,17 @@ impl Board {
             Action::Mark => {
                 self.pass_on(event);
                 self.select(Motion::Rows(1));
+            }
+            Action::MarkAll => {
+                self.pass_on(event);
+                let left_out = self.rows.iter().filter(|(host, _)| *host != self.current).count();
+                if left_out > 0 && marked.is_none() {
+                    let (place, rows) =
+                        (&self.hosts[self.current].place, plural(left_out as u64, "row"));
+                    self.tell([format!(
+                        "only the jobs on {place} are marked, and not the {rows} of other clusters"
+                    )]);
+                }
             }
             Action::Act(_) | Action::Edit | Action::Back => {
                 self.current = marked.unwrap_or(self.current);

@@ -32,7 +32,10 @@ impl Forward {
         let bind = |port: u16| TcpListener::bind((Ipv4Addr::LOCALHOST, port)).map(|_| port);
         let port = match port {
             Some(port) => bind(port).map_err(|error| {
-                bad_request!("cannot use the port {port} here: {error}").of_option("port")
+                bad_request!(
+                    "cannot use the port {port} here: {error}; without --port a free one is chosen"
+                )
+                .of_option("port")
             })?,
             None => (USUAL_PORT..USUAL_PORT + PORTS_TRIED)
                 .find_map(|port| bind(port).ok())

@@ -51,6 +51,10 @@ impl Cli {
                 Command::Runs(_) | Command::Free(_) | Command::Limits { .. } | Command::Doctor,
             ) => return Reach::Each,
             _ => match self.filter() {
+                // The exit status must not take in another cluster's job of the same id.
+                Some(filter) if self.watch.until_empty && !filter.jobs.is_empty() => {
+                    filter.jobs.iter().collect()
+                }
                 Some(filter) if filter.run.is_none() => return Reach::Each,
                 Some(filter) => filter.run.iter().collect(),
                 None => Vec::new(),

@@ -1,8 +1,9 @@
 //! The user's own `ssh`. It runs in a process group of its own, as a shell's background job does. So
 //! Ctrl-C does not reach it, and it stops when it wants to prompt, until it is given the terminal.
 
-use std::fs::File;
+use std::fs::{File, Permissions};
 use std::io::{self, PipeReader, PipeWriter};
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -21,6 +22,8 @@ use crate::host::debug_log::OrLog;
 use crate::scheduler::{CommandExit, Output};
 
 const SSH: &str = "ssh";
+/// ssh's own status for a failure.
+pub const SSH_FAILED: i32 = 255;
 const CONTROL_DEADLINE: Duration = Duration::from_secs(20);
 
 /// How ssh may get in.
@@ -51,7 +54,10 @@ impl Master {
         {
             return Ok(Self::Theirs(path.into()));
         }
-        Ok(Self::Own(TempDir::with_prefix_in("slurmtop-", "/tmp")?))
+        let private = Permissions::from_mode(0o700);
+        Ok(Self::Own(
+            tempfile::Builder::new().prefix("slurmtop-").permissions(private).tempdir_in("/tmp")?,
+        ))
     }
 
     fn socket(&self) -> String {

@@ -12,7 +12,7 @@ use tokio::time::{Instant, sleep};
 use super::connection::{Connection, Opening};
 use super::{Destination, start};
 use crate::host::debug_log::OrLog;
-use crate::host::exec::ssh::{Entry, LentTerminal, Master, Ssh, SshState};
+use crate::host::exec::ssh::{Entry, LentTerminal, Master, SSH_FAILED, Ssh, SshState};
 use crate::host::exec::{has_terminal, is_in_foreground};
 use crate::model::units::brief;
 use crate::text::{fit, printable};
@@ -21,8 +21,6 @@ const BETWEEN_LOOKS: Duration = Duration::from_millis(25);
 /// A login that takes longer shows what ssh prints, which may be an address to visit.
 const QUIET_FOR: Duration = Duration::from_secs(3);
 const KEPT_LINES: usize = 16;
-/// ssh's own status for a failure.
-const SSH_FAILED: i32 = 255;
 /// Trying again after one of these could lock the account.
 const REFUSALS: [&str; 4] = [
     "Permission denied",
@@ -135,7 +133,12 @@ pub async fn log_in(to: &Destination, occasion: Occasion) -> Result<LoggedIn, Lo
     let opening = tokio::select! {
         biased;
         Ok(opening) = &mut milestones.opened => opening,
-        (obstacle, why) = login.until_failure() => return Err(failure(obstacle, &why)),
+        (obstacle, mut why) = login.until_failure() => {
+            if obstacle == Obstacle::NeedsUser && occasion == Occasion::First && entry == Entry::WithoutPrompts {
+                why += " There is no terminal to ask you on.";
+            }
+            return Err(failure(obstacle, &why));
+        }
     };
     let Login { prompting, mut ssh, connection, .. } = login;
     drop(prompting);
@@ -228,7 +231,13 @@ impl Login<'_> {
             text += &format!("slurmtop: logging in to {}\n", self.to.host);
         }
         for line in self.connection.take_errors() {
-            text += &format!("{}\n", printable(&line.replace('\t', "    ")));
+            let shown = printable(&line.replace('\t', "    ")).into_owned();
+            // The next prompt is on the screen before this has come through the pipe.
+            text += &if shown.contains("please try again") {
+                format!("({shown}) ")
+            } else {
+                shown + "\n"
+            };
             self.said.push(line);
         }
         self.said.drain(..self.said.len().saturating_sub(KEPT_LINES));

@@ -12,18 +12,19 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tokio::sync::{mpsc, oneshot, watch};
+use tokio::time::timeout;
 
 use self::connection::Connection;
 pub use self::connection::Patience;
 use self::keeper::Keeper;
 pub use self::login::{LoginFailure, Obstacle, await_prompts, end_prompts};
-use self::wire::{MORE, Message, UNKNOWN};
+use self::wire::{MORE, Message, PING, UNKNOWN};
 use crate::host::debug_log::OrLog;
-use crate::host::exec::ssh::{Master, SshGroup};
+use crate::host::exec::ssh::{Master, SSH_FAILED, SshGroup};
 use crate::query::{Failure, FailureKind};
 
 /// How long the far side waits for the word to go ahead with a change. It is less than a silence that
@@ -180,7 +181,16 @@ impl Link {
     pub async fn attach(&self, arguments: &str) -> Result<u8> {
         let line = start::line(self.0.to.program.as_deref(), arguments);
         let way = self.way()?;
-        way.master.attach(self.host(), &line, way.group).await
+        // While a call is open, a silent connection is waited for, and not replaced.
+        let _open = self.call(Patience::UntilClosed, |_| Message::new(0, PING, &()))?;
+        let status = way.master.attach(self.host(), &line, way.group).await?;
+        if i32::from(status) == SSH_FAILED {
+            // The master's own end is seen a moment after that of its session.
+            timeout(Duration::from_millis(300), self.watch().changed()).await.ok();
+            let is_same = self.way().is_ok_and(|now| Arc::ptr_eq(&now.connection, &way.connection));
+            ensure!(is_same, "the link to {} was lost, and the shell with it", self.host());
+        }
+        Ok(status)
     }
 
     fn too_old(&self) -> Failure {
@@ -191,11 +201,10 @@ impl Link {
         }
         let greeting = self.way().map(|way| way.greeting).unwrap_or_default();
         let Built { version, machine } = serde_json::from_str(&greeting).unwrap_or_default();
-        let line = start::install_line(self.host(), self.0.to.program.as_deref(), &machine, true);
-        let message = format!(
-            "slurmtop {version} on {} is too old for this; this line replaces it: {line}",
-            self.host()
-        );
+        let advice =
+            start::replace_advice(self.host(), self.0.to.program.as_deref(), &machine, true);
+        let message =
+            format!("slurmtop {version} on {} is too old for this. {advice}", self.host());
         Failure { kind: FailureKind::Withheld, message }
     }
 }

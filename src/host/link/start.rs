@@ -47,18 +47,42 @@ pub fn line(program: Option<&str>, arguments: &str) -> String {
 /// Explains what followed `LACKS`, which is the host's kind of machine and what any program said.
 pub fn explain_lack(host: &str, program: Option<&str>, said: &str) -> String {
     let (machine, found) = said.trim().split_once(' ').unwrap_or((said.trim(), ""));
-    let problem = match (found, program) {
-        ("", None) => format!("slurmtop is not installed on {host}"),
-        ("", Some(path)) => format!("there is no program {path} on {host}"),
-        _ => format!("the slurmtop on {host} is too old, or cannot run there ({found})"),
+    if !found.is_empty() {
+        // This very binary may be the one that cannot run.
+        let advice = replace_advice(host, program, machine, !found.contains("GLIBC"));
+        return format!(
+            "the slurmtop on {host} is too old, or cannot run there ({found}). {advice}"
+        );
+    }
+    let problem = match program {
+        None => format!("slurmtop is not installed on {host}"),
+        Some(path) => format!("there is no program {path} on {host}"),
     };
-    // This very binary may be the one that cannot run.
-    let can_copy = !found.contains("GLIBC");
     format!(
-        "{problem}. `program` under [hosts.{}] in the configuration can name its path, and this line installs it: {}",
-        toml::Value::from(host).to_string().replace('"', if is_bare_key(host) { "" } else { "\"" }),
-        install_line(host, program, machine, can_copy)
+        "{problem}. `program` under {} in the configuration can name its path, and this line installs it: {}",
+        table_of(host),
+        install_line(host, program, machine, true)
     )
+}
+
+/// Never advises writing over the user's `program`, which may be a wrapper or something else altogether.
+pub fn replace_advice(host: &str, program: Option<&str>, machine: &str, can_copy: bool) -> String {
+    let line = install_line(host, None, machine, can_copy);
+    match program {
+        None => format!("This line installs one that works: {line}"),
+        Some(_) => format!(
+            "Take `program` out of {} in the configuration; this line installs one that works: {line}",
+            table_of(host)
+        ),
+    }
+}
+
+fn table_of(host: &str) -> String {
+    if is_bare_key(host) {
+        format!("[hosts.{host}]")
+    } else {
+        format!("[hosts.{}]", toml::Value::from(host))
+    }
 }
 
 fn is_bare_key(key: &str) -> bool {
@@ -66,7 +90,7 @@ fn is_bare_key(key: &str) -> bool {
 }
 
 /// Gives the line that copies this binary to a host of its own kind, and else builds one for it.
-pub fn install_line(host: &str, program: Option<&str>, machine: &str, can_copy: bool) -> String {
+fn install_line(host: &str, program: Option<&str>, machine: &str, can_copy: bool) -> String {
     // The far side chose this word, and the user is to run the line.
     let machine = if machine == "aarch64" { "aarch64" } else { "x86_64" };
     let path = program.unwrap_or(".local/bin/slurmtop").trim_start_matches("~/");
@@ -104,6 +128,16 @@ mod tests {
     fn a_binary_that_needs_a_newer_glibc_is_not_offered_again() {
         let said = "x86_64 /home/a/.local/bin/slurmtop says: version `GLIBC_2.34' not found";
         assert!(explain_lack("jz", None, said).contains("scripts/release x86_64"));
+    }
+
+    #[test]
+    fn a_program_that_the_user_named_is_never_written_over() {
+        let advice =
+            explain_lack("jz", Some("/bin/ls"), "x86_64 /bin/ls says: unrecognized option");
+        assert!(
+            advice.contains("mv .local/bin/slurmtop.new ") && !advice.contains("ls.new"),
+            "{advice}"
+        );
     }
 
     #[test]

@@ -160,7 +160,7 @@ fn the_dashboard_reads_acts_launches_and_notifies_across_the_link() {
     lab.await_state(&running, "CANCELLED");
     until("a notification on the laptop", || laptop.home.read("told").contains(&running));
 
-    terminal.press("nsleep 1\r");
+    terminal.press("nsleep 1\t\t\tgpu_p2\r");
     terminal.wait_for("jz: Submit 1 job");
     terminal.wait_for("It runs in /tmp/");
     terminal.press("y");

@@ -106,7 +106,7 @@ fn the_line_that_is_given_for_a_missing_or_old_slurmtop_installs_it() {
 
     // sshd starts in the account's own home, which is not the test's.
     lab.home.write(".bashrc", "cd");
-    let line = ran.stderr.split_once("installs it: ").unwrap().1;
+    let line = ran.stderr.split_once("installs one that works: ").unwrap().1;
     Ran::of(laptop.command(Path::new("/bin/sh")).args(["-c", line])).exits(0);
     laptop.run(&["-H", "jz", "jobs"]).exits(0);
 

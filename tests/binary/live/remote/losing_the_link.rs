@@ -179,3 +179,18 @@ fn a_link_that_needs_a_password_waits_for_the_user() {
     }
     assert!(!node.log().contains("Failed password"), "{}", node.log());
 }
+
+#[test]
+#[ignore]
+fn a_shell_says_that_it_ended_with_its_link() {
+    let lab = Lab::shared();
+    let (laptop, node) = reach(&lab, &[]);
+    let id = lab.submit("link-shell", "", "true");
+    lab.await_state(&id, "RUNNING");
+    let mut terminal = Terminal::sized(&laptop.slurmtop(&["-H", "jz", "shell", &id]), 140, 30);
+    terminal.press("echo in-$SLURM_JOB_ID\r");
+    terminal.wait_for(&format!("in-{id}"));
+    node.relay.cut();
+    terminal.wait_for("the link to jz was lost, and the shell with it");
+    assert_eq!(terminal.exit_status(), 2);
+}

@@ -35,6 +35,7 @@ fn two_clusters_that_give_out_the_same_id_are_shown_together_and_never_confused(
     for command in ["cancel", "why", "requeue"] {
         laptop.run(&[command, &id]).exits(2).says("name it with -H jz or -H mila");
     }
+    laptop.run(&["--jobs", &id, "--until-empty"]).exits(2).says("name it with -H jz or -H mila");
     laptop.run(&["sweep", "true"]).exits(2).says("name it with -H jz or -H mila");
 
     // On a login node, its own cluster is among them.
@@ -49,7 +50,9 @@ fn two_clusters_that_give_out_the_same_id_are_shown_together_and_never_confused(
     let mut terminal = Terminal::sized(&laptop.slurmtop(&["--name", "both-"]), 120, 30);
     terminal.wait_for_line(&["jz", &id, "both-jz"]);
     terminal.wait_for_line(&["mila", &extra, "both-extra"]);
-    terminal.press("/extra\rx");
+    terminal.press("*");
+    terminal.wait_for("only the jobs on jz are marked, and not the 2 rows of other clusters");
+    terminal.press("*/extra\rx");
     terminal.wait_for("mila: Cancel 1 job?");
     terminal.press("y");
     second.await_state(&extra, "CANCELLED");
