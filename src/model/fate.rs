@@ -7,6 +7,7 @@ use foldhash::HashMap;
 use super::id::{JobId, JobKey, Part};
 use super::identity::is_same;
 use super::job::Job;
+use super::state::JobState;
 
 /// What has become of a single job.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -35,7 +36,8 @@ pub fn fate<'a>(
         Some(record) if record.id.tasks().is_none() => Fate::Unknown,
         _ if id.is_array()
             && known.started.is_none()
-            && went_on_without(known, queue, accounting) =>
+            && (went_on_without(known, queue, accounting)
+                || was_cancelled_whole(known, queue, accounting)) =>
         {
             Fate::DroppedFromArray
         }
@@ -52,6 +54,17 @@ fn went_on_without(array: &Job, queue: &RowIndex<'_>, accounting: &RowIndex<'_>)
         has_part(&accounting.finished_tasks) || has_part(&accounting.unfinished_tasks);
     let is_queued = has_part(&queue.finished_tasks) || has_part(&queue.unfinished_tasks);
     is_on_record && (is_queued || !has_part(&accounting.unfinished_tasks))
+}
+
+/// An array that is cancelled before the scheduler has looked at it leaves one row, with no tasks in its id.
+/// A record that nobody cancelled is of a job that the controller lost.
+fn was_cancelled_whole(array: &Job, queue: &RowIndex<'_>, accounting: &RowIndex<'_>) -> bool {
+    let whole = JobId::whole(array.id.base);
+    let is_cancelled = |row: &Job| row.id == whole && row.state == JobState::Cancelled;
+    queue.find(array, &whole).is_some_and(is_cancelled)
+        || accounting
+            .find(array, &whole)
+            .is_some_and(|record| is_cancelled(record) && record.cancelled_by.is_some())
 }
 
 /// Rows of the queue or of accounting, by the ids of the single jobs that they stand for.

@@ -375,3 +375,16 @@ fn optional_real_torchrun_on_two_nodes() {
     }
     assert_eq!(lab.lines("sums").join(","), "0 10,0 10,1 10,1 10,2 10,2 10,3 10,3 10");
 }
+
+#[test]
+#[ignore = "needs the lab"]
+fn a_sweep_that_is_cancelled_before_it_may_begin_is_cancelled_and_not_lost() {
+    let lab = Lab::shared();
+    lab.run_line(
+        "sweep -n unbegun --gpus 0 -t 10 --directive=--begin=now+1hour --range n=1..2 {n}",
+    )
+    .exits(0);
+    lab.run_line("cancel unbegun --yes").exits(0);
+    lab.run_line("runs unbegun").exits(0).prints(": 2 cancelled\n");
+    lab.run_line("retry unbegun --dry-run").says("--cancelled");
+}
