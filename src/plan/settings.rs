@@ -47,7 +47,7 @@ pub struct LaunchSettings {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub mem_per_gpu: Option<Mebibytes>,
     /// The time limit, such as 2h30m; a bare number is minutes [default in a sweep: 2h]
-    #[arg(long, value_name = "T")]
+    #[arg(short, long, value_name = "T")]
     pub time: Option<Minutes>,
     /// The least time that will do; Slurm may cut the limit to this, to start the job sooner
     #[arg(long, value_name = "T")]

@@ -21,7 +21,7 @@ const DEPENDENCY_KINDS: [&str; 7] =
 #[command(next_help_heading = "Changes")]
 pub struct ChangeArgs {
     /// The time limit, such as 2h30m; a bare number is minutes
-    #[arg(long, value_name = "T", value_parser = time_limit)]
+    #[arg(short, long, value_name = "T", value_parser = time_limit)]
     time: Option<Duration>,
     /// Let Slurm lower the time limit as far as this, to start sooner; or none
     #[arg(long, value_name = "T", value_parser = least_time)]

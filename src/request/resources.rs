@@ -38,7 +38,7 @@ pub struct ResourceArgs {
     #[arg(long, value_name = "SIZE", value_parser = parse_size, conflicts_with_all = ["mem", "mem_per_cpu"])]
     mem_per_gpu: Option<Bytes>,
     /// The time limit, such as 2h30m; a bare number is minutes
-    #[arg(long, value_name = "T", value_parser = time_limit)]
+    #[arg(short, long, value_name = "T", value_parser = time_limit)]
     time: Option<Duration>,
     /// Let Slurm lower the time limit as far as this, to start sooner
     #[arg(long, value_name = "T", value_parser = time_limit)]
