@@ -3,7 +3,7 @@
 use std::fmt;
 use std::time::Duration;
 
-use chrono::{DateTime, FixedOffset, Local, Utc};
+use chrono::{DateTime, Datelike, FixedOffset, Local, Utc};
 use nom::branch::alt;
 use nom::bytes::complete::tag;
 use nom::character::complete::{char, digit1, one_of, u32 as number};
@@ -40,8 +40,13 @@ pub enum Zone {
 impl Zone {
     /// The time of day, with the date if that is not today's.
     pub fn brief(self, time: Timestamp, now: Timestamp) -> String {
-        let today = self.at(time).date_naive() == self.at(now).date_naive();
-        self.at(time).format(if today { "%H:%M" } else { "%b %d %H:%M" }).to_string()
+        let (then, today) = (self.at(time), self.at(now).date_naive());
+        let format = match then.date_naive() {
+            day if day == today => "%H:%M",
+            day if day.year() == today.year() => "%b %d %H:%M",
+            _ => "%Y %b %d %H:%M",
+        };
+        then.format(format).to_string()
     }
 
     pub fn at(self, time: Timestamp) -> DateTime<FixedOffset> {
@@ -262,5 +267,16 @@ mod tests {
         ] {
             assert_eq!(brief(Duration::from_secs(seconds)), text);
         }
+    }
+
+    #[test]
+    fn a_date_of_another_year_has_its_year() {
+        let zone = Zone::Fixed(FixedOffset::east_opt(0).unwrap());
+        let time = |text: &str| format!("{text}T09:30:00Z").parse::<Timestamp>().unwrap();
+        let brief = |then| zone.brief(time(then), time("2027-01-02"));
+        assert_eq!(
+            ["2027-01-02", "2027-01-01", "2026-12-31"].map(brief),
+            ["09:30", "Jan 01 09:30", "2026 Dec 31 09:30"]
+        );
     }
 }
