@@ -81,7 +81,7 @@ pub enum Command {
     History(HistoryArgs),
     /// Show which partitions have room for a request now
     Free(ResourceArgs),
-    /// Show your budgets, limits and fair share, and the reservations to come
+    /// Show your budgets, limits and fair share, and coming maintenance
     Limits {
         /// List every account, QoS, partition and reservation, not only those that matter most
         #[arg(short, long)]
@@ -97,22 +97,24 @@ pub enum Command {
     Logs(LogsArgs),
     /// Open a shell inside a running job, or in a new allocation
     Shell(ShellArgs),
-    /// Start Jupyter on a compute node, or find it again, and print the address to open
+    /// Start Jupyter on a compute node, and print the address to open
     Open(Box<OpenArgs>),
-    /// Say what would go wrong with a batch script here, and what it would get and cost
+    /// Say what would go wrong with a batch script, and what it costs
     Check(CheckArgs),
     /// Submit one job
     Submit(Box<SubmitArgs>),
-    /// Submit a job for each GPU count, command and combination of parameters
+    /// Submit a job for each GPU count, command and set of parameters
     Sweep(Box<SweepArgs>),
-    /// Submit the nodes of a pipeline file, each as a job; resources here replace its [defaults]
+    /// Submit the steps of a pipeline file, each as a job
+    ///
+    /// Resources that are given here replace those under [defaults] in the file.
     Pipeline(Box<PipelineArgs>),
-    /// Start Dask clusters: inside an allocation, or through Slurm or OAR jobs
+    /// Start a Dask cluster, in an allocation or as Slurm or OAR jobs
     #[command(subcommand)]
     Dask(Box<DaskCommand>),
     /// List what you launched, or show one run
     Runs(RunsArgs),
-    /// Run a job again, or the failed part of an array or a run, with any resources changed
+    /// Run a job again, or the failed part of an array or a run
     Retry(Box<RetryArgs>),
     /// Cancel jobs, by id or by filter; --name compares whole names
     Cancel(ActArgs),
@@ -124,7 +126,7 @@ pub enum Command {
     Release(ActArgs),
     /// Put jobs that have started back in the queue, by id or by filter
     Requeue(ActArgs),
-    /// For administrators: read the cluster once for all the users of this login node
+    /// For administrators: read the cluster once for a whole login node
     Publish {
         /// The folder to write, which the site's configuration names under [published]
         #[arg(value_name = "DIR")]
@@ -133,7 +135,7 @@ pub enum Command {
         #[arg(long, value_name = "T", value_parser = parse_period)]
         interval: Option<Duration>,
     },
-    /// Check what works on this cluster, and say what will be missing and why
+    /// Check what works on this cluster, and say why the rest does not
     Doctor,
     /// Print a completion script
     Completions {

@@ -2,8 +2,9 @@
 
 use std::env;
 
+use clap::builder::styling::Style;
 use clap::parser::ValueSource;
-use clap::{Arg, ArgMatches, CommandFactory, FromArgMatches};
+use clap::{Arg, ArgMatches, Command, CommandFactory, FromArgMatches};
 
 use super::Cli;
 use crate::host::debug_log::OrLog;
@@ -11,9 +12,40 @@ use crate::model::error::{BadRequest, bad_request};
 use crate::output;
 use crate::request::words;
 
+/// The subcommands, as `--help` lists them.
+const GROUPS: [(&str, &[&str]); 5] = [
+    ("See the cluster", &["free", "partitions", "nodes", "users", "limits"]),
+    ("Follow your jobs", &["jobs", "why", "logs", "runs", "history"]),
+    ("Start work", &["check", "submit", "sweep", "pipeline", "shell", "open", "dask"]),
+    ("Change jobs", &["cancel", "edit", "retry", "hold", "release", "requeue"]),
+    ("Set up", &["doctor", "completions", "man", "publish"]),
+];
+
+/// clap has one heading for all subcommands, so they are hidden from it and listed here.
+fn with_groups(command: Command) -> Command {
+    let mut listing = String::new();
+    for (heading, names) in GROUPS {
+        listing += &format!("\n{HEADING}{heading}:{HEADING:#}\n");
+        for subcommand in names.iter().filter_map(|name| command.find_subcommand(name)) {
+            let about = subcommand.get_about().map(ToString::to_string).unwrap_or_default();
+            listing += &format!("  {NAME}{:13}{NAME:#}{about}\n", subcommand.get_name());
+        }
+    }
+    let command = command
+        .before_help(listing.trim_end().to_owned())
+        .override_usage("slurmtop [OPTIONS] [COMMAND]")
+        .help_template(
+            "{about-with-newline}\n{usage-heading} {usage}\n{before-help}{all-args}{after-help}",
+        );
+    command.mut_subcommands(|subcommand| subcommand.hide(true))
+}
+
+const HEADING: Style = Style::new().bold().underline();
+const NAME: Style = Style::new().bold();
+
 /// The process's arguments, or `None` once it has said what is wrong with them. It exits after `--help`.
 pub fn parse() -> Option<Cli> {
-    let parsed = Cli::command()
+    let parsed = with_groups(Cli::command())
         .try_get_matches()
         .and_then(|matches| Ok((Cli::from_arg_matches(&matches)?, matches)));
     match parsed {
@@ -49,11 +81,27 @@ fn misplaced_option(matches: &ArgMatches) -> Option<BadRequest> {
     let option = command.get_arguments().filter(|arg| !arg.is_global_set()).find(is_given)?;
     let long = option.get_long().unwrap_or_default();
     let takes_it =
-        |command: &clap::Command| command.get_arguments().any(|arg| arg.get_long() == Some(long));
+        |command: &Command| command.get_arguments().any(|arg| arg.get_long() == Some(long));
     let problem = if command.find_subcommand(subcommand).is_some_and(takes_it) {
         bad_request!("--{long} must come after the subcommand: slurmtop {subcommand} --{long} ...")
     } else {
         bad_request!("--{long} cannot be used with the subcommand {subcommand}")
     };
     Some(problem.of_option(long))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_public_subcommand_is_in_one_group() {
+        let command = Cli::command();
+        let public = command.get_subcommands().filter(|subcommand| !subcommand.is_hide_set());
+        let mut public: Vec<&str> = public.map(Command::get_name).collect();
+        let mut grouped = GROUPS.map(|(_, names)| names).concat();
+        public.sort_unstable();
+        grouped.sort_unstable();
+        assert_eq!(grouped, public);
+    }
 }

@@ -4,8 +4,8 @@ use crate::support::{BINARY, Home, Ran, run};
 
 fn subcommands() -> Vec<String> {
     let help = run(&["--help"]).exits(0).stdout;
-    let listed = help.split_once("Commands:\n").unwrap().1.split_once("\n\n").unwrap().0;
-    let names = listed.lines().filter(|line| !line.starts_with("   "));
+    let listed = help.split_once("See the cluster:\n").unwrap().1.split_once("Options:").unwrap().0;
+    let names = listed.lines().filter(|line| line.starts_with("  "));
     names.map(|line| line.split_whitespace().next().unwrap().to_owned()).collect()
 }
 
