@@ -1,4 +1,4 @@
-"""Shows a table that changes: in place in Jupyter and on a terminal, or else at each change."""
+"""Shows a table that changes: in place in Jupyter and on a terminal, or else row by row."""
 
 from __future__ import annotations
 
@@ -49,6 +49,22 @@ def in_notebook() -> bool:
     return ipython is not None and hasattr(ipython.get_ipython(), "kernel")
 
 
+def _standing(row: Sequence[Cell]) -> str:
+    """What a row is about and its states, without the times that change at every poll."""
+    return repr([row[0], *(cell for cell in row if cell[1] is not None)])
+
+
+def _changes(previous: dict[str, Any], frame: dict[str, Any]) -> str:
+    """The lines of a frame that are new, for output that cannot be drawn over."""
+    heading, *lines = frame["text"].split("\n")
+    known = set(map(_standing, previous["rows"]))
+    new = [line for line, row in zip(lines, frame["rows"]) if _standing(row) not in known]
+    if new and not known:
+        new.insert(0, heading)
+    new += [note for note in frame["notes"] if note not in previous["notes"]]
+    return "".join(f"{line}\n" for line in new)
+
+
 class Display:
     """Takes the frames that `src/bridge/watch.rs` makes."""
 
@@ -57,7 +73,7 @@ class Display:
         self._terminal = (
             not self._notebook and sys.stdout.isatty() and os.environ.get("TERM") != "dumb"
         )
-        self._frame: dict[str, Any] = {"rows": [], "text": "", "notes": [], "news": None}
+        self._frame: dict[str, Any] = {"rows": [], "text": "", "notes": []}
         self._handle: Any = None
         self._height = 0
 
@@ -78,11 +94,11 @@ class Display:
             up = f"\x1b[{self._height}F" if self._height else ""
             print(f"{up}\x1b[J\x1b[?7l{text}\x1b[?7h", end="", flush=True)
             self._height = text.count("\n")
-        elif frame["news"] != previous["news"]:
-            print(text, flush=True)
+        else:
+            print(_changes(previous, frame), end="", flush=True)
 
     def add_note(self, note: str) -> None:
-        self.show({**self._frame, "notes": [*self._frame["notes"], note], "news": note})
+        self.show({**self._frame, "notes": [*self._frame["notes"], note]})
 
     def _show_in_notebook(self, text: str) -> None:
         frame = self._frame

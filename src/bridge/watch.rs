@@ -132,7 +132,7 @@ fn of_earlier_launches(jobs: &[&Job]) -> HashSet<JobId> {
     jobs.iter().filter(is_past).map(|job| job.id.clone()).collect()
 }
 
-/// A table and the lines under it, as text and as cells. `news` changes only when a state does.
+/// A table and the lines under it, as text and as cells.
 pub fn frame(mut table: Table, mut notes: Vec<String>, screen: ScreenSize) -> Value {
     notes.retain(|note| !note.is_empty());
     let shown = screen.rows.saturating_sub(notes.len() + 3).max(1);
@@ -149,7 +149,6 @@ pub fn frame(mut table: Table, mut notes: Vec<String>, screen: ScreenSize) -> Va
         .iter()
         .map(|row| row.iter().map(|cell| (printable(&cell.text), cell.role)).collect())
         .collect();
-    let states: Vec<_> = rows.iter().flatten().filter(|(_, role)| role.is_some()).collect();
     let text = if rows.is_empty() { String::new() } else { table.render(abilities) };
-    json!({"columns": columns, "rows": rows, "text": text, "notes": notes, "news": [states, notes]})
+    json!({"columns": columns, "rows": rows, "text": text, "notes": notes})
 }

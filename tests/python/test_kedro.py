@@ -54,7 +54,9 @@ def test_slurm_makes_the_same_files_as_kedros_own_runner(project, lab):
     project.run(*options)
     expected = project.take_files()
     assert expected["page.txt"] == """It's $(a) {title}: {"even": 56, "odd": 35}\n"""
-    assert "5 completed" in project.run(*options, "--async", ON_SLURM)
+    said = project.run(*options, "--async", ON_SLURM)
+    assert "5 completed" in said
+    assert len(re.findall(r"make_numbers .*COMPLETED", said)) == 1
     assert project.take_files() == expected
     [run] = project.runs()
     first, even, odd, report, _ = run["jobs"]
@@ -92,6 +94,7 @@ def test_data_that_would_stay_in_memory_is_refused(project, entry):
     said = project.run(ON_SLURM, status=1)
     assert "even.sum, odd.sum would pass between jobs only in memory" in said
     assert '"odd.sum":\n  type: pickle.PickleDataset' in said
+    assert "Traceback" not in said
     assert project.runs() == []
 
 

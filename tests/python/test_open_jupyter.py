@@ -110,7 +110,9 @@ def test_a_cell_runs_through_the_forwarded_port_also_after_a_lost_link(lab):
     found = lab.until(lambda: re.search(r"http://127.0.0.1:(\d+)/\?token=(\w+)", lab.output()))
     port, token = int(found[1]), found[2]
     job = re.search(r"`slurmtop -H jz cancel (\d+)`", lab.output())[1]
-    code = "import os; e = os.environ; print(e['SLURM_JOB_ID'], e['CUDA_VISIBLE_DEVICES'].isdigit())"
+    code = (
+        "from os import environ as e; print(e['SLURM_JOB_ID'], e['CUDA_VISIBLE_DEVICES'].isdigit())"
+    )
     assert run_cell(port, token, code) == f"{job} True\n"
     lab.until(lambda: "reaches its time limit in 8m" in lab.output())
 

@@ -5,9 +5,12 @@ from __future__ import annotations
 import json
 import shlex
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import click
 from kedro.framework import project
 from kedro.pipeline import Pipeline
 from kedro.runner import AbstractRunner
@@ -19,6 +22,18 @@ from .._launch import Launch, values
 from . import _catalog
 from ._hooks import notes
 from ._node import settings_of
+
+
+@contextmanager
+def _plainly_in_kedros_command() -> Iterator[None]:
+    """`kedro run` would print a refusal below a long traceback. Other callers get the exception."""
+    try:
+        yield
+    except SlurmtopError as error:
+        context = click.get_current_context(silent=True)
+        if context is None or not type(context.find_root().command).__module__.startswith("kedro."):
+            raise
+        raise click.ClickException(str(error)) from error
 
 
 def _session_of(pipeline: Pipeline) -> dict[str, Any]:
@@ -64,12 +79,13 @@ class SLURMRunner(AbstractRunner):
     def run(
         self, pipeline: Pipeline, catalog: Any, hook_manager: Any = None, *_: Any, **options: Any
     ) -> dict[str, Any]:
-        self._session = {**_session_of(pipeline), "is_async": self._is_async}
-        if options.get("only_missing_outputs"):
-            pipeline = self._filter_pipeline_for_missing_outputs(pipeline, catalog)
-        _catalog.check(pipeline, catalog)
-        if pipeline.nodes:
-            self._run(pipeline, catalog)
+        with _plainly_in_kedros_command():
+            self._session = {**_session_of(pipeline), "is_async": self._is_async}
+            if options.get("only_missing_outputs"):
+                pipeline = self._filter_pipeline_for_missing_outputs(pipeline, catalog)
+            _catalog.check(pipeline, catalog)
+            if pipeline.nodes:
+                self._run(pipeline, catalog)
         if hasattr(catalog, "_get_dataset"):
             return {}
         return {name: catalog[name] for name in pipeline.outputs() if name in catalog}
