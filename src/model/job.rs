@@ -164,6 +164,11 @@ impl Job {
         self.skipped == Some(true)
     }
 
+    /// Whether it went wrong by itself, and was not cancelled or skipped.
+    pub fn has_failed(&self) -> bool {
+        self.phase() == Phase::Failed && self.state != JobState::Cancelled && !self.is_skipped()
+    }
+
     /// Its id, after its cluster's name where several are shown.
     pub fn full_id(&self) -> String {
         match &self.host {

@@ -96,6 +96,7 @@ fn plan_row(prepared: &Prepared, batches: &[Batch]) -> Vec<Cell> {
 pub fn cost(prepared: &Prepared) -> String {
     let jobs = plural(prepared.job_count(), "job");
     match prepared.gpu_hours() {
+        Ok(0.0) => format!("{jobs}, with no GPU"),
         Ok(hours) if prepared.job_costs().any(JobCost::may_requeue_itself) => format!(
             "{jobs}, at most {} GPU-hours unless the program requeues itself on the signal",
             text::hours(hours)
@@ -261,7 +262,7 @@ fn unreadable_run_row(id: &str, why: &NoAnswer) -> Vec<Cell> {
     ]
 }
 
-/// Lists a run's jobs. With a metric, each has its value, and the best come first.
+/// Lists a run's jobs, the failed ones first. With a metric, each has its value, and the best come first.
 pub fn items<'a>(
     status: &RunStatus,
     order: Option<&MetricOrder>,
@@ -279,6 +280,8 @@ pub fn items<'a>(
         .collect();
     if let Some(order) = order {
         items.sort_by_cached_key(|item| order.key(health(item)));
+    } else {
+        items.sort_by_key(|item| !item.job().is_some_and(Job::has_failed));
     }
     let row = |item| item_row(status, item, metric_cell(health(item), order));
     let rows = items.into_iter().map(row).collect();
@@ -318,6 +321,8 @@ pub fn tasks(array: &ArrayDetail, order: Option<&MetricOrder>) -> Table {
     let mut jobs: Vec<&Job> = array.rows.iter().collect();
     if let Some(order) = order {
         jobs.sort_by_cached_key(|job| order.key(array.health.health(job)));
+    } else {
+        jobs.sort_by_key(|job| !job.has_failed());
     }
     let row = |job: &Job| {
         let what = match job.id.task_index() {

@@ -15,8 +15,8 @@ use crate::model::exit_status::ExitStatus;
 use crate::model::id::JobId;
 use crate::model::job::Job;
 use crate::model::log::Stream;
-use crate::model::state::Phase;
-use crate::output::{self, note, print};
+use crate::model::state::{JobState, Phase};
+use crate::output::{self, describe, note, print};
 use crate::query::store::Store;
 use crate::query::{FailureKind, NoAnswer, Query};
 use crate::session::questions::{Among, Subject};
@@ -119,13 +119,27 @@ async fn show_each(
         if !context.json {
             print(&format!("==> {} {}\n", job.id, job.word()))?;
         }
+        if never_started(job) {
+            continue;
+        }
         if let Err(error) = show(context, args, job, store).await {
             output::error::report(&error, context.json);
             status = ExitStatus::Trouble;
         }
         store.retain(|query| !matches!(query, Query::Local(_)));
     }
+    let counts =
+        describe::count_phrases(&jobs.iter().filter(|job| never_started(job)).collect()).join(", ");
+    if !counts.is_empty() {
+        note(&format!("the jobs that have not started have no log: {counts}"));
+    }
     Ok(status)
+}
+
+fn never_started(job: &Job) -> bool {
+    job.phase() == Phase::Waiting
+        || job.is_skipped()
+        || (job.state == JobState::Cancelled && !job.has_run())
 }
 
 /// Returns once a part of the job has started, or none of it waits any more.

@@ -105,7 +105,7 @@ fn a_terminal_is_asked_once_before_several_jobs() {
     let lab = Lab::shared();
     for (answer, status) in [("n\r", 2), ("y\r", 0)] {
         let mut terminal = Terminal::open(lab.slurmtop(&[]).args(words(SWEEP)));
-        terminal.wait_for("Submit 3 jobs, at most 0.00 GPU-hours? [y/N]");
+        terminal.wait_for("Submit 3 jobs, with no GPU? [y/N]");
         terminal.press(answer);
         assert_eq!(terminal.exit_status(), status);
     }

@@ -68,6 +68,7 @@ fn a_failed_side_skips_its_dependents_and_a_retry_runs_nothing_twice() {
     assert_eq!((&jobs[3]["skipped"], &jobs[3]["skipped_for"]), (&true.into(), &"left".into()));
     lab.run(&["runs", &run]).prints("2 completed, 1 failed, 2 skipped").prints("SKIPPED");
     lab.run(&["why", &lab.node(&run, 3)]).prints("was skipped, because left failed");
+    lab.run(&["logs", &run]).exits(0).says("the jobs that have not started have no log: 2 skipped");
     lab.home.write("mended", "");
     assert!(!lab.run(&["retry", &run, "--dry-run"]).exits(0).stderr.contains("has changed"));
     lab.home.write("p.toml", "edited");
