@@ -32,20 +32,37 @@ pub struct Holder<'a> {
     pub waiting: Holding,
 }
 
+/// By whom jobs are grouped.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Holders {
+    Users,
+    Accounts,
+}
+
+impl Holders {
+    /// Jobs without an account are under the empty name.
+    pub fn name_of(self, job: &Job) -> &str {
+        match self {
+            Self::Users => &job.user,
+            Self::Accounts => job.account.as_deref().unwrap_or_default(),
+        }
+    }
+}
+
 /// Sums the jobs of each user, the largest holder first.
 pub fn by_user<'a>(jobs: &[&'a Job]) -> Vec<Holder<'a>> {
-    grouped(jobs, |job| &job.user)
+    grouped(jobs, Holders::Users)
 }
 
-/// Sums the jobs of each account, the largest first. Jobs without one are under the empty name.
+/// Sums the jobs of each account, the largest first.
 pub fn by_account<'a>(jobs: &[&'a Job]) -> Vec<Holder<'a>> {
-    grouped(jobs, |job| job.account.as_deref().unwrap_or_default())
+    grouped(jobs, Holders::Accounts)
 }
 
-fn grouped<'a>(jobs: &[&'a Job], name_of: impl Fn(&'a Job) -> &'a str) -> Vec<Holder<'a>> {
+fn grouped<'a>(jobs: &[&'a Job], by: Holders) -> Vec<Holder<'a>> {
     let mut holders: HashMap<&str, Holder<'a>> = HashMap::new();
     for job in jobs.iter().filter(|job| matches!(job.phase(), Phase::Running | Phase::Waiting)) {
-        let name = name_of(job);
+        let name = by.name_of(job);
         let holder = holders.entry(name).or_insert(Holder {
             name,
             running: Holding::default(),

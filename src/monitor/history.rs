@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::model::filter::Scope;
-use crate::model::identity::submit_times;
+use crate::model::identity::{is_same, submit_times};
 use crate::model::job::Job;
 use crate::model::restarts;
 use crate::model::state::JobState;
@@ -170,6 +170,14 @@ impl History {
             restarts::join(&mut job, record.clone());
             self.jobs[index] = job;
         }
+    }
+
+    /// The runs that a queued job had before it was last requeued. The queue does not keep those.
+    pub fn earlier_runs<'a>(&'a self, job: &'a Job) -> impl Iterator<Item = &'a Job> {
+        let was_requeued = job.detail.as_ref().is_some_and(|detail| detail.restarts > Some(0));
+        let known = &self.jobs[if was_requeued { self.up_to(job) } else { 0..0 }];
+        let runs = known.iter().filter(|known| is_same(known, job)).flat_map(Job::runs);
+        runs.filter(|run| run.submitted < job.submitted)
     }
 
     pub fn jobs_mut(&mut self) -> impl Iterator<Item = &mut Job> {

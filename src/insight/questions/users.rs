@@ -1,11 +1,13 @@
 //! Who holds how much?
 
+use std::cmp::Reverse;
 use std::sync::Arc;
 
 use super::{ChosenJobs, Finding, matching};
-use crate::insight::users::{self, Holder};
+use crate::insight::users::{self, Holder, Holders};
 use crate::model::cluster::ClusterSettings;
 use crate::model::filter::Filter;
+use crate::model::job::Job;
 use crate::model::limits::FairShare;
 use crate::model::listing::Listing;
 use crate::query::readings::Readings;
@@ -26,6 +28,14 @@ impl Holdings {
 
     pub fn by_account(&self) -> Vec<Holder<'_>> {
         users::by_account(&self.jobs.rows())
+    }
+
+    /// The unfinished jobs of one of them: those that run first, and then the largest.
+    pub fn jobs_of(&self, holders: Holders, name: &str) -> Vec<&Job> {
+        let mut jobs = self.jobs.rows();
+        jobs.retain(|job| !job.is_finished() && holders.name_of(job) == name);
+        jobs.sort_by_key(|job| (job.phase(), Reverse((job.resources.gpus, job.resources.cpus))));
+        jobs
     }
 }
 

@@ -5,6 +5,7 @@ mod calls;
 mod doubt;
 pub mod graph;
 mod item;
+pub mod matrix;
 mod names;
 mod outcome;
 mod replacement;
