@@ -11,6 +11,7 @@ pub mod journal;
 pub mod launch_folders;
 pub mod link;
 pub mod logs;
+pub mod looks;
 pub mod marks;
 pub mod private;
 pub mod relayed;

@@ -57,6 +57,8 @@ pub enum Query {
     /// The same for one job, with what its steps used.
     Record(JobId),
     History(Scope, Timestamp),
+    /// The user's jobs that have ended since then. Unlike a history, it has those that were never eligible.
+    Ended(Timestamp),
     Qos,
     Associations(String),
     GroupLimits(String),
@@ -108,6 +110,10 @@ pub enum Local {
     },
     /// Where the Jupyter server that keeps its files in this folder listens.
     Server(PathBuf),
+    /// When the user last had the dashboard of this cluster before them.
+    LastLook(String),
+    /// Keeps that time, and has no answer.
+    NoteLook(String, Timestamp),
 }
 
 impl Query {
@@ -136,6 +142,7 @@ impl Query {
             Self::Record(_) => "record",
             Self::History(Scope::Everyone, _) => "all_history",
             Self::History(..) => "history",
+            Self::Ended(_) => "ended",
             Self::Qos => "qos",
             Self::Associations(_) => "associations",
             Self::GroupLimits(_) => "group_limits",
@@ -156,6 +163,8 @@ impl Query {
             Self::Local(Local::Groups) => "groups",
             Self::Local(Local::Absent { .. }) => "absent_files",
             Self::Local(Local::Server(_)) => "server",
+            Self::Local(Local::LastLook(_)) => "last_look",
+            Self::Local(Local::NoteLook(..)) => "note_look",
             Self::Local(Local::Runs) => "runs",
             Self::Local(Local::Run(_)) => "run",
             Self::Local(Local::FilesLike(_)) => "files_like",
@@ -265,7 +274,9 @@ impl Query {
             Self::Local(Local::ProcessesWith(_)) => "the processes on this machine",
             Self::Partitions | Self::PartitionRules => "the partition's limits",
             Self::Nodes => "the nodes",
-            Self::Outcomes(_) | Self::Record(_) | Self::History(..) => "accounting",
+            Self::Outcomes(_) | Self::Record(_) | Self::History(..) | Self::Ended(_) => {
+                "accounting"
+            }
             Self::Qos => "the QoS limits",
             Self::Privileges(_) => "the user's rights",
             Self::Associations(_) => "the account's limits",
@@ -275,6 +286,7 @@ impl Query {
             Self::Steps(_) | Self::Gpus(..) => "what the job uses",
             Self::Local(Local::Absent { .. }) => "the outputs",
             Self::Local(Local::Server(_)) => "the server",
+            Self::Local(Local::LastLook(_) | Local::NoteLook(..)) => "when you last looked",
             Self::Settings => "the cluster's settings",
             Self::Local(Local::Runs | Local::Run(_)) => "the journal",
             Self::Local(

@@ -17,7 +17,7 @@ use crate::host::debug_log::OrLog;
 use crate::host::journal;
 use crate::host::logs::digest::Digester;
 use crate::host::logs::{path_cache, read, script};
-use crate::host::{marks, servers, system};
+use crate::host::{looks, marks, servers, system};
 use crate::insight::health::Pattern;
 use crate::model::digest::{Digests, LogProbes};
 use crate::model::job::Job;
@@ -252,6 +252,11 @@ fn answer(local: &Local, digester: &Mutex<Digester>) -> Vec<u8> {
             json(&Vec::from_iter(paths.iter().filter(|path| is_kept && !path.exists())))
         }
         Local::Server(folder) => json(&servers::address(folder)),
+        Local::LastLook(cluster) => json(&Vec::from_iter(looks::last(cluster))),
+        Local::NoteLook(cluster, time) => {
+            looks::note(cluster, *time).or_log("note this look");
+            json(&[(); 0])
+        }
         Local::Runs => json(&journal::list()),
         Local::Run(id) => json(&journal::load(id).map_err(|error| format!("{error:#}"))),
         Local::Groups => json(&system::groups()),

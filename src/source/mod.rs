@@ -314,14 +314,16 @@ impl Source {
         let began = self.clock.uptime();
         let asked = query.clone();
         let place = replay.find(query, now);
-        let (at, result) =
-            aside(place.as_ref().map_or(0, |place| place.length), move || {
-                match place.and_then(|place| place.read()) {
-                    Ok(reply) => (reply.at, parse(&asked, reply)),
-                    Err(failure) => (now, Err(failure)),
-                }
-            })
-            .await;
+        let (at, mut result) = aside(place.as_ref().map_or(0, |place| place.length), move || {
+            match place.and_then(|place| place.read()) {
+                Ok(reply) => (reply.at, parse(&asked, reply)),
+                Err(failure) => (now, Err(failure)),
+            }
+        })
+        .await;
+        if let Ok(Answer::Digests(digests)) = &mut result {
+            replay::fill_in(Arc::make_mut(digests), query, &replay.around(query, now));
+        }
         Answered {
             result,
             at,

@@ -54,6 +54,7 @@ fn question(query: &Query, aliases: &mut Aliases) -> Query {
         Query::Local(Local::UserName(uid)) => Query::Local(Local::UserName(aliases.uid(*uid))),
         // Each is listed, so that a new one must be thought about. These hold no names, or are left out.
         Query::Jobs(Scope::Mine | Scope::Everyone | Scope::Jobs(_))
+        | Query::Ended(_)
         | Query::History(Scope::Mine | Scope::Everyone | Scope::Jobs(_), _)
         | Query::Siblings(Scope::Mine | Scope::Everyone | Scope::Jobs(_))
         | Query::Backlog

@@ -15,10 +15,11 @@ use crate::host::caller::current_user;
 use crate::host::debug_log::OrLog;
 use crate::host::{files, private};
 use crate::model::cluster::User;
+use crate::model::digest::Digests;
 use crate::model::error::{BadRequest, bad_request};
 use crate::model::units::{Timestamp, Zone};
 use crate::plan::stored::{self, NeedsNewer};
-use crate::query::{Failure, FailureKind, Query};
+use crate::query::{Answer, Failure, FailureKind, Local, Query};
 
 const DEMO: &[u8] = include_bytes!("../../assets/demo/slurmtop-demo.jsonl.gz");
 /// For one line, and for a compressed file as a whole.
@@ -26,6 +27,7 @@ const LARGEST_IN_MEMORY: u64 = 500 << 20;
 /// A reply to the very query that is asked has more fields, so it wins over one that is only this
 /// many seconds nearer.
 const AS_NEAR_SECONDS: i64 = 5;
+const REPLIES_AROUND: usize = 12;
 
 /// A file of a recording: on the disk, or unpacked in memory.
 trait RecordedFile: BufRead + Seek + Send {}
@@ -105,6 +107,33 @@ impl Replay {
         let same_query = candidates
             .find(|entry| is_as_near(entry) && entry.kind == query.kind() && answers(entry));
         Ok(same_query.unwrap_or(nearest).place.clone())
+    }
+
+    /// The last few replies of the query's kind, the newest first, and then the next few.
+    pub(super) fn around(&self, query: &Query, now: Timestamp) -> Vec<ReplyPlace> {
+        let (past, future) =
+            self.index.split_at(self.index.partition_point(|entry| entry.time <= now));
+        let is_alike = |entry: &&IndexEntry| entry.kind == query.kind();
+        let earlier = past.iter().rev().filter(is_alike).take(REPLIES_AROUND);
+        let later = future.iter().filter(is_alike).take(REPLIES_AROUND);
+        earlier.chain(later).map(|entry| entry.place.clone()).collect()
+    }
+}
+
+/// Adds the logs that a reply of digests lacks, from others. Each command that recorded read only its own.
+pub(super) fn fill_in(digests: &mut Digests, query: &Query, others: &[ReplyPlace]) {
+    let Query::Local(Local::Digests(probes)) = query else { return };
+    for place in others {
+        if probes.0.iter().all(|probe| digests.contains_key(&probe.path)) {
+            return;
+        }
+        let Ok(Answer::Digests(more)) = place.read().and_then(|reply| super::parse(query, reply))
+        else {
+            continue;
+        };
+        for (path, digest) in more.iter() {
+            digests.entry(path.clone()).or_insert_with(|| digest.clone());
+        }
     }
 }
 

@@ -90,6 +90,7 @@ impl Source {
             _ if !reuse.is_allowed() => return None,
             // Each poll goes on from the moment of the last.
             Query::History(..) if !is_once => return None,
+            Query::Ended(_) => return None,
             // A job that has left the queue is looked for in accounting as it stood after that.
             Query::Outcomes(_) | Query::Record(_) => {
                 let queue_read = self.memory.queue_read.lock();

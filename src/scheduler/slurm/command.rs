@@ -105,9 +105,11 @@ pub fn tool(query: &Query) -> Option<Tool> {
         | Query::Tasks(_)
         | Query::Siblings(_) => Tool::Squeue,
         Query::Partitions => Tool::Sinfo,
-        Query::Outcomes(_) | Query::Record(_) | Query::History(..) | Query::StoredScript(_) => {
-            Tool::Sacct
-        }
+        Query::Outcomes(_)
+        | Query::Record(_)
+        | Query::History(..)
+        | Query::Ended(_)
+        | Query::StoredScript(_) => Tool::Sacct,
         Query::Settings
         | Query::Script(_)
         | Query::Request(_)
@@ -269,6 +271,15 @@ pub fn command(
                 .with(choice(scope, Some(&mine), Some("--allusers")))
                 .formatted(sacct::layout(version, nonce))
         }
+        // With states, sacct goes by when a job ended, and not by when it was eligible.
+        Query::Ended(since) => command
+            .with(accounting)
+            .with(["--duplicates", "--state=BF,CA,CD,DL,F,NF,OOM,PR,TO", "--endtime=now"])
+            .with([
+                format!("--starttime=uts{}", since.timestamp().max(1)),
+                format!("--user={}", target.uid),
+            ])
+            .formatted(sacct::layout(version, nonce)),
         Query::Script(_) => command.with(["write", "batch_script", &argument, "-"]),
         Query::StoredScript(_) => {
             command.with(["--batch-script".into(), format!("--jobs={argument}")])

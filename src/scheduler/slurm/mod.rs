@@ -117,7 +117,7 @@ fn answer(query: &Query, layout: &ReplyLayout, rows: Vec<u8>) -> Option<Answer> 
         Query::Partitions => readable(sinfo::groups(layout, stdout))?.into(),
         Query::PartitionRules => readable(scontrol::partitions(stdout))?.into(),
         Query::Nodes => readable(scontrol::nodes(stdout))?.into(),
-        Query::Outcomes(_) | Query::Record(_) | Query::History(..) => {
+        Query::Outcomes(_) | Query::Record(_) | Query::History(..) | Query::Ended(_) => {
             narrowed(readable(sacct::jobs(layout, rows))?).into()
         }
         Query::Qos => readable(sacctmgr::qos(layout, stdout))?.into(),
