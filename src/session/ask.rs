@@ -50,7 +50,7 @@ impl Session {
     }
 
     /// Asks one query, for a caller that keeps a state of its own in place of a store.
-    pub(super) async fn read(&self, query: Query) -> Update {
+    pub async fn read(&self, query: Query) -> Update {
         let reuse = Reuse::within(self.oldest);
         // On the heap, since every question holds this future, many times over.
         let answered = if self.outlasts_loss {

@@ -11,6 +11,7 @@ mod publish;
 pub mod questions;
 pub mod shell;
 mod submit;
+pub mod viewing;
 
 use std::sync::Arc;
 use std::time::Duration;

@@ -1,8 +1,9 @@
 //! Hands the terminal to a shell, inside a job or in a new allocation.
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::{Performed, Session};
@@ -31,26 +32,19 @@ pub struct RemoteShell {
 }
 
 impl RemoteShell {
-    pub fn inside(job: &Job, cluster: Option<String>) -> Self {
-        Self {
-            words: ["shell".into(), job.id.to_string()].map(SentText::Text).into(),
-            cluster,
-            folder: None,
-        }
-    }
-
     /// Returns the shell's exit status.
     pub async fn run(&self, link: &Link) -> Result<u8> {
-        link.attach(&format!(
-            "--attach={}",
-            BASE64_URL_SAFE_NO_PAD.encode(serde_json::to_vec(self)?)
-        ))
-        .await
+        link.attach(&format!("--attach={}", as_word(self)?)).await.context("the shell has ended")
     }
+}
 
-    pub fn read(word: &str) -> Result<Self> {
-        Ok(serde_json::from_slice(&BASE64_URL_SAFE_NO_PAD.decode(word)?)?)
-    }
+/// Writes a request so that no shell changes it.
+pub(super) fn as_word(request: &impl Serialize) -> Result<String> {
+    Ok(BASE64_URL_SAFE_NO_PAD.encode(serde_json::to_vec(request)?))
+}
+
+pub fn from_word<T: DeserializeOwned>(word: &str) -> Result<T> {
+    Ok(serde_json::from_slice(&BASE64_URL_SAFE_NO_PAD.decode(word)?)?)
 }
 
 impl Session {
@@ -73,7 +67,24 @@ impl Session {
         self.source.attach(&command, hand_over).await
     }
 
-    pub fn check_can_enter(&self, job: &Job) -> Result<()> {
+    /// Does the same inside a job, on this host or over the link. `cluster` is that of `-M`.
+    pub async fn enter(
+        &self,
+        job: &Job,
+        cluster: Option<String>,
+        hand_over: impl FnOnce() -> Result<()>,
+    ) -> Result<Performed<u8>> {
+        let Some(link) = self.link() else {
+            return self.attach(ShellPlace::Inside(job), hand_over).await;
+        };
+        self.check_can_enter(job)?;
+        link.way()?;
+        hand_over()?;
+        let words = ["shell".into(), job.id.to_string()].map(SentText::Text).into();
+        Ok(Performed::Done(RemoteShell { words, cluster, folder: None }.run(link).await?))
+    }
+
+    fn check_can_enter(&self, job: &Job) -> Result<()> {
         let Job { id, state, user, .. } = job;
         if *state != JobState::Running {
             bail!(bad_request!(

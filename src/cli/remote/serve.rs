@@ -15,7 +15,8 @@ use crate::model::exit_status::ExitStatus;
 use crate::model::place::Place;
 use crate::output::{note, print};
 use crate::serve;
-use crate::session::shell::RemoteShell;
+use crate::session::shell::{RemoteShell, from_word};
+use crate::session::viewing::Viewing;
 
 #[derive(Debug, Args)]
 pub struct ServeArgs {
@@ -25,9 +26,16 @@ pub struct ServeArgs {
     /// Open a shell on the terminal
     #[arg(long, value_name = "REQUEST")]
     attach: Option<String>,
+    /// Open a log in the pager or the editor
+    #[arg(long, value_name = "REQUEST")]
+    view: Option<String>,
 }
 
 pub async fn run(args: &ServeArgs) -> Result<ExitStatus> {
+    if let Some(request) = &args.view {
+        let viewing: Viewing = from_word(request).context("cannot read the request for a log")?;
+        return Ok(ExitStatus::OfChild(viewing.run().await?));
+    }
     match args.speaks {
         Some(PROTOCOL) => print(&format!("{SPEAKS}\n"))?,
         Some(other) => bail!(
@@ -36,10 +44,8 @@ pub async fn run(args: &ServeArgs) -> Result<ExitStatus> {
         ),
         None => match &args.attach {
             Some(request) => {
-                return attach(
-                    RemoteShell::read(request).context("cannot read the request for a shell")?,
-                )
-                .await;
+                return attach(from_word(request).context("cannot read the request for a shell")?)
+                    .await;
             }
             None => serve::run(Config::load(None)?).await?,
         },

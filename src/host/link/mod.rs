@@ -188,7 +188,7 @@ impl Link {
             // The master's own end is seen a moment after that of its session.
             timeout(Duration::from_millis(300), self.watch().changed()).await.ok();
             let is_same = self.way().is_ok_and(|now| Arc::ptr_eq(&now.connection, &way.connection));
-            ensure!(is_same, "the link to {} was lost, and the shell with it", self.host());
+            ensure!(is_same, "the link to {} was lost", self.host());
         }
         Ok(status)
     }

@@ -137,6 +137,11 @@ fn the_dashboard_reads_acts_launches_and_notifies_across_the_link() {
     terminal.wait_for_line(&[&running, "%"]);
     terminal.press("gl");
     terminal.wait_for("Epoch 3/10");
+    lab.home.stand_in("less", "echo \"paging $1\"; read -r _");
+    terminal.press("o");
+    terminal.wait_for(&format!("paging {}", lab.home.path("").display()));
+    terminal.press(ENTER);
+    terminal.wait_for("alice@jz");
     terminal.press("l!");
     terminal.wait_for("exit it to return");
     terminal.wait_for("$");

@@ -191,6 +191,6 @@ fn a_shell_says_that_it_ended_with_its_link() {
     terminal.press("echo in-$SLURM_JOB_ID\r");
     terminal.wait_for(&format!("in-{id}"));
     node.relay.cut();
-    terminal.wait_for("the link to jz was lost, and the shell with it");
+    terminal.wait_for("the shell has ended: the link to jz was lost");
     assert_eq!(terminal.exit_status(), 2);
 }
