@@ -3,11 +3,12 @@
 use std::collections::HashSet;
 
 use super::marks::Marks;
-use super::table::cursor::Cursor;
+use super::table::cursor::{Cursor, Motion};
 use super::table::state::Sheet;
 use crate::insight::failures::{self, Causes};
 use crate::insight::health::{Health, MetricOrder};
 use crate::insight::questions::{self, ListedRun};
+use crate::insight::run::matrix::{self, Axis, Matrix};
 use crate::insight::run::{RunItem, RunStatus};
 use crate::model::job::Job;
 use crate::model::state::Phase;
@@ -25,11 +26,16 @@ const LISTED: usize = 15;
 /// The count on screen moves on by this many failures at a time.
 const CAUSES_AT_A_TIME: usize = 256;
 
+/// A larger run shows a metric only when it is asked to, since that takes a read of every log.
+const MOST_READ_UNASKED: usize = 200;
+
 /// What the cells of the grid show.
 #[derive(Debug, Default, Clone, PartialEq, Eq)]
 pub enum CellValue {
     #[default]
     Time,
+    /// The times, until the logs have shown that there is a metric.
+    AnyMetric,
     /// The first metric, as soon as the logs have shown which there are.
     FirstMetric,
     Metric(String),
@@ -59,6 +65,14 @@ pub struct RunsView {
     pub ranking: Ranking,
     /// Where each row of the grid is on screen, if that is not its place in the run.
     order: Vec<usize>,
+    /// The order has just been chosen, so the selection is on whichever row comes first.
+    stays_on_top: bool,
+    /// The selected sweep's rows, in its own order.
+    pub matrix: Matrix,
+    /// The run that `matrix` is of, with its count of items.
+    laid_out: Option<(String, usize)>,
+    /// The ways to draw that run, with the chosen one first.
+    layouts: Vec<Option<Axis>>,
     pub marks: Marks,
     pub causes: Causes,
 }
@@ -75,17 +89,113 @@ impl RunsView {
         selected.into_iter().flat_map(|status| &mut status.items).filter_map(RunItem::job_mut)
     }
 
-    pub fn grid(&self) -> Vec<Vec<&RunItem>> {
-        let mut grid = self.selected().map(RunStatus::grid).unwrap_or_default();
-        if self.order.len() != grid.len() {
-            return grid;
+    /// A sweep's rows as they are on screen: a label, and places among the run's items.
+    pub fn rows(&self) -> Vec<&(String, Vec<usize>)> {
+        if self.order.len() != self.matrix.rows.len() {
+            return self.matrix.rows.iter().collect();
         }
-        self.order.iter().map(|&row| std::mem::take(&mut grid[row])).collect()
+        self.order.iter().map(|&row| &self.matrix.rows[row]).collect()
+    }
+
+    /// The items of each row on screen, of a sweep or of a pipeline.
+    pub fn grid(&self) -> Vec<Vec<&RunItem>> {
+        let Some(status) = self.selected() else { return Vec::new() };
+        if status.run.header.plan.pipeline().is_some() {
+            return status.grid();
+        }
+        let items =
+            |places: &[usize]| places.iter().filter_map(|place| status.items.get(*place)).collect();
+        self.rows().into_iter().map(|(_, places)| items(places)).collect()
+    }
+
+    /// Makes the rows of the selected run, if it is another than before, or has grown.
+    pub fn lay_out(&mut self) {
+        let Some(status) = self.selected() else { return };
+        let laid_out = (status.run.id.clone(), status.items.len());
+        if self.laid_out.as_ref() == Some(&laid_out) {
+            return;
+        }
+        let is_sweep = status.run.header.plan.pipeline().is_none();
+        self.layouts = if is_sweep { matrix::layouts(status) } else { Vec::new() };
+        if self.laid_out.as_ref().is_none_or(|(id, _)| *id != laid_out.0) {
+            self.shown = if is_sweep && laid_out.1 <= MOST_READ_UNASKED {
+                CellValue::AnyMetric
+            } else {
+                CellValue::Time
+            };
+            self.ranking = Ranking::AsLaunched;
+        }
+        self.laid_out = Some(laid_out);
+        self.make_matrix();
+    }
+
+    /// A ranking is of single jobs, so it is always a list.
+    fn make_matrix(&mut self) {
+        let Some(status) = self.selected() else { return };
+        let across = match self.layouts.first() {
+            Some(Some(axis)) if self.ranking == Ranking::AsLaunched => {
+                Matrix::across(status, *axis)
+            }
+            Some(_) => None,
+            None => Some(Matrix::default()),
+        };
+        self.matrix = across.unwrap_or_else(|| Matrix::list(status));
+        self.order.clear();
+    }
+
+    /// Draws the run in its next way, with the selection on the same job. Says whether there is another.
+    pub fn next_layout(&mut self) -> bool {
+        if self.layouts.len() < 2 {
+            return false;
+        }
+        let chosen =
+            self.rows().get(self.row.row).and_then(|(_, places)| places.get(self.column).copied());
+        if self.ranking == Ranking::AsLaunched {
+            self.layouts.rotate_left(1);
+        }
+        self.ranking = Ranking::AsLaunched;
+        self.stays_on_top = false;
+        self.make_matrix();
+        for (row, (_, places)) in self.matrix.rows.iter().enumerate() {
+            if let Some(column) = places.iter().position(|place| Some(*place) == chosen) {
+                self.row.row = row;
+                self.column = column;
+            }
+        }
+        true
+    }
+
+    pub fn rank(&mut self, ranking: Ranking) {
+        self.ranking = ranking;
+        self.stays_on_top = true;
+        if matches!(self.shown, CellValue::Time | CellValue::AnyMetric) {
+            self.shown = CellValue::FirstMetric;
+        }
+        self.make_matrix();
+    }
+
+    pub fn go(&mut self, motion: Motion) {
+        self.stays_on_top = false;
+        let rows = self.grid().len();
+        self.row.go(motion, rows);
+        self.seek_failure();
     }
 
     pub fn marked(&self) -> Vec<Job> {
-        let jobs = self.selected().into_iter().flat_map(RunStatus::jobs);
-        jobs.filter(|job| self.marks.part_of(job).is_some()).cloned().collect()
+        self.marked_with_labels().into_iter().map(|(_, job)| job).collect()
+    }
+
+    pub fn marked_with_labels(&self) -> Vec<(String, Job)> {
+        let Some(status) = self.selected() else { return Vec::new() };
+        let mut marked = Vec::new();
+        for item in &status.items {
+            if let Some(job) = item.job()
+                && self.marks.part_of(job).is_some()
+            {
+                marked.push((matrix::full_label(status, item), job.clone()));
+            }
+        }
+        marked
     }
 
     /// The names of the selected run's metrics.
@@ -104,7 +214,7 @@ impl RunsView {
 
     /// Puts the rows in order. The selection stays with its row, so that a key never meets another job.
     pub fn arrange(&mut self, monitor: &Monitor) {
-        if self.shown == CellValue::FirstMetric
+        if matches!(self.shown, CellValue::FirstMetric | CellValue::AnyMetric)
             && let Some(&first) = self.metrics(monitor).first()
         {
             self.shown = CellValue::Metric(first.to_owned());
@@ -112,6 +222,9 @@ impl RunsView {
         let chosen = self.order.get(self.row.row).copied().unwrap_or(self.row.row);
         self.order = self.ranked_rows(monitor).unwrap_or_default();
         self.row.row = self.order.iter().position(|&row| row == chosen).unwrap_or(chosen);
+        if self.stays_on_top {
+            self.row.row = 0;
+        }
     }
 
     /// The rows of a sweep by the metric on show. Those without a value come after those with one, either way.
@@ -121,19 +234,15 @@ impl RunsView {
         if self.ranking == Ranking::AsLaunched || status.run.header.plan.pipeline().is_some() {
             return None;
         }
-        let grid = status.grid();
-        let health = |item: &RunItem| monitor.health(item.job()?);
+        let health = |row: usize| monitor.health(status.items.get(row)?.job()?);
         let by_metric = MetricOrder::new(name, None);
-        let mut order: Vec<usize> = (0..grid.len()).collect();
-        order.sort_by_cached_key(|&row| {
-            grid[row].iter().map(|item| by_metric.key(health(item))).min()
-        });
+        let mut order: Vec<usize> = (0..status.items.len()).collect();
+        order.sort_by_cached_key(|&row| by_metric.key(health(row)));
         if self.ranking == Ranking::WorstFirst {
             let is_judged =
                 |health: &Health| health.has_diverged() || health.metric(name).is_some();
-            let (mut judged, rest): (Vec<usize>, Vec<usize>) = order
-                .iter()
-                .partition(|&&row| grid[row].iter().filter_map(|item| health(item)).any(is_judged));
+            let (mut judged, rest): (Vec<usize>, Vec<usize>) =
+                order.iter().partition(|&&row| health(row).is_some_and(is_judged));
             judged.reverse();
             order = [judged, rest].concat();
         }

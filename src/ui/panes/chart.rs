@@ -1,67 +1,143 @@
-//! A chart of one of a job's metrics.
+//! A chart of one metric, of one job or of several laid over each other.
 
 use ratatui::buffer::Buffer;
-use ratatui::layout::Rect;
+use ratatui::layout::Constraint::{Fill, Length};
+use ratatui::layout::{Layout, Rect};
 use ratatui::symbols::Marker;
 use ratatui::text::Span;
 use ratatui::widgets::{Axis, Chart, Dataset, GraphType, Widget};
 
-use super::{Panel, job_title, padded, put_paragraph, separator};
+use super::{Panel, job_title, padded, put_lines, put_paragraph, separator};
 use crate::config::Role;
 use crate::model::digest::{self, Metric};
+use crate::output::health;
+use crate::text::plural;
 use crate::ui::app::{App, Page};
+use crate::ui::table::columns::Cell;
 use crate::ui::theme::{BOLD, MUTED, Theme};
 
 const NO_VALUES: &str =
     "No values to draw. They are taken from lines such as loss=2.31, in your own jobs' logs.";
+/// Each curve also has its number on it, for where there is no colour.
+pub const CURVES: [Role; 6] =
+    [Role::Accent, Role::Running, Role::Waiting, Role::Warning, Role::Completed, Role::Failed];
 
 pub fn draw_page(buffer: &mut Buffer, area: Rect, app: &App) {
-    let Some(Page::Chart { job, metric }) = &app.page else {
-        return;
+    let Some(Page::Chart { job, overlaid, metric }) = &app.page else { return };
+    let metrics_of = |job| app.monitor.health(job).map_or(&[][..], |health| &health.metrics);
+    let jobs = if overlaid.is_empty() {
+        vec![&**job]
+    } else {
+        overlaid.iter().map(|(_, job)| job).collect()
     };
-    let metrics = app.monitor.health(job).map_or(&[][..], |health| &health.metrics);
-    let metric = metrics.get(metric % metrics.len().max(1));
-    let mut title = job_title(job, app);
-    if let Some(metric) = metric {
-        let latest = format!("{} {}", metric.name, metric.latest);
-        title.extend([separator(), Span::styled(latest, BOLD)]);
+    let names = jobs
+        .iter()
+        .map(|job| metrics_of(job))
+        .find(|metrics| !metrics.is_empty())
+        .unwrap_or_default();
+    let chosen = names.get(metric % names.len().max(1));
+    let curves: Vec<Option<&Metric>> = jobs
+        .iter()
+        .map(|job| {
+            metrics_of(job).iter().find(|own| Some(&own.name) == chosen.map(|chosen| &chosen.name))
+        })
+        .collect();
+    let mut title = if overlaid.is_empty() {
+        job_title(job, app)
+    } else {
+        vec![Span::styled(plural(jobs.len() as u64, "job"), BOLD)]
+    };
+    if let Some(metric) = chosen {
+        let latest =
+            if overlaid.is_empty() { format!(" {}", metric.latest) } else { String::new() };
+        title.extend([separator(), Span::styled(format!("{}{latest}", metric.name), BOLD)]);
     }
     let status = vec![Span::styled("sampled from the whole log", MUTED)];
     let inside = padded(Panel { title, status, focused: true }.draw(buffer, area, &app.theme));
-    match metric {
-        Some(metric) if metric.values.len() > 1 => plot(buffer, inside, metric, &app.theme),
-        _ => put_paragraph(buffer, inside, NO_VALUES, MUTED),
+    let [above, below] = Layout::vertical([Fill(1), Length(overlaid.len() as u16)]).areas(inside);
+    let entry = |(index, ((label, job), curve)): (
+        usize,
+        (&(String, crate::model::job::Job), &Option<&Metric>),
+    )|
+     -> Cell {
+        let latest = curve.map_or("-".into(), health::value);
+        let name =
+            Span::styled(format!("{} ── {latest:9}", index + 1), app.theme.bold(CURVES[index]));
+        vec![
+            name,
+            Span::styled(format!("{} {} ", job.id, job.code()), MUTED),
+            Span::raw(label.clone()),
+        ]
+    };
+    put_lines(buffer, below, &Vec::from_iter(overlaid.iter().zip(&curves).enumerate().map(entry)));
+    if curves.iter().flatten().any(|metric| metric.values.len() > 1) {
+        plot(buffer, above, &curves, &app.theme);
+    } else {
+        put_paragraph(buffer, above, NO_VALUES, MUTED);
     }
 }
 
-fn plot(buffer: &mut Buffer, area: Rect, metric: &Metric, theme: &Theme) {
-    let values = &metric.values;
-    let (places, labels) = match (metric.axis, &metric.places[..]) {
-        (Some(axis), [first, .., last]) => {
-            let label = |place: f32| match axis {
-                digest::Axis::Step => format!("step {place:.0}"),
-                digest::Axis::Epoch => format!("{place:.1} epochs"),
-            };
-            (metric.places.clone(), [label(*first), label(*last)])
-        }
-        _ => ((0..values.len()).map(|at| at as f32).collect(), ["earlier".into(), "latest".into()]),
+fn plot(buffer: &mut Buffer, area: Rect, curves: &[Option<&Metric>], theme: &Theme) {
+    // Curves share an axis of steps or of epochs only if all of them have it.
+    let mut axes = curves
+        .iter()
+        .flatten()
+        .map(|metric| if metric.places.len() > 1 { metric.axis } else { None });
+    let axis = axes.next().flatten().filter(|first| axes.all(|axis| axis == Some(*first)));
+    let points: Vec<Vec<(f64, f64)>> = curves
+        .iter()
+        .map(|metric| metric.map(|metric| points(metric, axis)).unwrap_or_default())
+        .collect();
+    let bounds = extent(points.iter().flatten().map(|(place, _)| *place));
+    let labels = match axis {
+        Some(digest::Axis::Step) => bounds.map(|place| format!("step {place:.0}")),
+        Some(digest::Axis::Epoch) => bounds.map(|place| format!("{place:.1} epochs")),
+        None => ["earlier".into(), "latest".into()],
     };
-    let points: Vec<(f64, f64)> =
-        places.iter().zip(values).map(|(at, value)| (f64::from(*at), f64::from(*value))).collect();
-    let bounds = [points.first(), points.last()].map(|point| point.map_or(0.0, |(at, _)| *at));
     let marker = if theme.abilities.unicode { Marker::Braille } else { Marker::Custom('*') };
-    let line = Dataset::default()
-        .marker(marker)
-        .graph_type(GraphType::Line)
-        .style(theme.style(Role::Accent))
-        .data(&points);
+    let mut datasets = Vec::new();
+    for (points, role) in points.iter().zip(CURVES) {
+        datasets.push(
+            Dataset::default()
+                .marker(marker)
+                .graph_type(GraphType::Line)
+                .style(theme.style(role))
+                .data(points),
+        );
+    }
+    if curves.len() > 1 {
+        for (index, (points, number)) in points.iter().zip('1'..).enumerate() {
+            // Each at a place of its own, since curves often end together.
+            let at = points.len() * (index + 2) / (curves.len() + 2);
+            let point = points.get(at..=at).unwrap_or_default();
+            datasets.push(
+                Dataset::default()
+                    .marker(Marker::Custom(number))
+                    .style(theme.bold(CURVES[index]))
+                    .data(point),
+            );
+        }
+    }
     let time_axis = Axis::default().bounds(bounds).labels(labels).style(MUTED);
-    Chart::new(vec![line]).x_axis(time_axis).y_axis(value_axis(values)).render(area, buffer);
+    let values = extent(points.iter().flatten().map(|(_, value)| *value));
+    Chart::new(datasets).x_axis(time_axis).y_axis(value_axis(values)).render(area, buffer);
 }
 
-fn value_axis(values: &[f32]) -> Axis<'static> {
-    let mut low = values.iter().copied().map(f64::from).fold(f64::MAX, f64::min);
-    let mut high = values.iter().copied().map(f64::from).fold(f64::MIN, f64::max);
+/// Without an axis, each curve takes the whole width.
+fn points(metric: &Metric, axis: Option<digest::Axis>) -> Vec<(f64, f64)> {
+    let values = metric.values.iter().copied().map(f64::from);
+    let last = metric.values.len().max(2) as f64 - 1.0;
+    match axis {
+        Some(_) => metric.places.iter().copied().map(f64::from).zip(values).collect(),
+        None => (0..).map(|at| f64::from(at) / last).zip(values).collect(),
+    }
+}
+
+fn extent(values: impl Iterator<Item = f64>) -> [f64; 2] {
+    values.fold([f64::MAX, f64::MIN], |[low, high], value| [low.min(value), high.max(value)])
+}
+
+fn value_axis([mut low, mut high]: [f64; 2]) -> Axis<'static> {
     // A flat line is drawn in the middle.
     if high <= low {
         low -= 1.0;

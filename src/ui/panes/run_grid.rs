@@ -1,5 +1,4 @@
-//! A run as a grid, with a row for each command or set of parameters, and a column for each GPU
-//! count.
+//! A sweep: as a matrix of one thing against another, or as a list with each job's progress and metrics.
 
 use std::ops::Range;
 
@@ -8,59 +7,95 @@ use ratatui::layout::Rect;
 use ratatui::text::Span;
 
 use super::runs::run_title;
-use super::{Panel, below_headings, padded, scrollbar, separator};
+use super::{Panel, below_headings, line, padded, scrollbar, separator};
 use crate::config::Role;
-use crate::insight::health::{Best, MetricOrder};
-use crate::insight::run::MoreResources;
-use crate::insight::run::{RunItem, RunStatus, Standing};
+use crate::insight::health::{Best, Health, MetricOrder};
+use crate::insight::run::{MoreResources, RunItem, RunStatus, Standing};
 use crate::model::state::Phase;
 use crate::model::units::brief;
-use crate::output::describe::or_unknown;
 use crate::output::{health, runs};
-use crate::text::width;
+use crate::text::{printable, width};
 use crate::ui::app::{App, ClickTarget};
 use crate::ui::runs_view::{CellValue, Ranking};
-use crate::ui::table::columns::{Cell, Side, put};
+use crate::ui::table::columns::{Cell, Side, cell_width, put};
 use crate::ui::theme::{BOLD, MUTED, Theme};
 use crate::ui::view::Pane;
 
-/// The widths of a column that shows times, and of one that shows a metric, each with its gap.
-const TIME_WIDTH: u16 = 8;
-const METRIC_WIDTH: u16 = 12;
+/// The widths of a column, with its gap.
+const NARROWEST: u16 = 11;
+const WIDEST: u16 = 26;
+const PROGRESS_WIDTH: u16 = 26;
+const METRIC_WIDTH: u16 = 24;
+/// From the worst value to the best.
+const SHADES: [(&str, Role); 4] =
+    [("░", Role::Full), ("▒", Role::High), ("▓", Role::Completed), ("█", Role::Low)];
 
 pub fn draw(buffer: &mut Buffer, area: Rect, app: &mut App) {
     let view = &app.views.runs;
-    let Some(status) = view.selected() else {
-        return;
-    };
+    let Some(status) = view.selected() else { return };
     app.targets.push((area, ClickTarget::Pane(Pane::Other)));
     let focused = app.focus == Pane::Other;
-    let panel = Panel { title: title(status, app), status: advice(status, &app.theme), focused };
+    let shading = Shading::of(status, app);
+    let panel = Panel {
+        title: title(status, app),
+        status: footnote(status, shading.as_ref(), &app.theme),
+        focused,
+    };
     let inside = panel.draw(buffer, area, &app.theme);
 
-    let rows = view.grid();
+    let rows = view.rows();
     let list = below_headings(inside);
     let mut cursor = view.row.clone();
     let window = cursor.window(rows.len(), list.height.into());
-    let columns = rows.first().map_or(0, Vec::len);
-    let chosen_column = view.column.min(columns.saturating_sub(1));
-    let longest_label = rows[window.clone()].iter().map(|row| width(&status.label(row[0]))).max();
-    let column_width = if view.shown == CellValue::Time { TIME_WIDTH } else { METRIC_WIDTH };
-    let layout = GridLayout::new(padded(inside), longest_label.unwrap_or(0), columns, column_width);
+    let headings = &view.matrix.headings;
+    let chosen_column = view.column.min(headings.len().saturating_sub(1));
+    let longest_label =
+        rows[window.clone()].iter().map(|(label, _)| width(&printable(label))).max();
+    let layout = GridLayout::new(padded(inside), longest_label.unwrap_or(0), headings.len());
     let shown = layout.columns_up_to(chosen_column);
-
+    for (slot, heading) in (0..).zip(headings.iter().take(shown.end).skip(shown.start)) {
+        put(
+            buffer,
+            layout.cell(slot, inside.y),
+            &[Span::styled(heading, MUTED.patch(BOLD))],
+            Side::Left,
+        );
+    }
+    let mut metrics = view.metrics(&app.monitor);
+    // A list has the metric on show beside each state, and then its curve.
+    if let CellValue::Metric(name) = &view.shown
+        && headings.is_empty()
+    {
+        metrics.sort_by_key(|own| own != name);
+        put(buffer, layout.cell(0, inside.y), &[Span::styled(name, MUTED.patch(BOLD))], Side::Left);
+    }
     for (index, y) in window.clone().zip(list.y..) {
-        let row = &rows[index];
-        put(buffer, layout.label(y), &[Span::raw(status.label(row[0]))], Side::Left);
+        let (label, items) = &rows[index];
+        put(buffer, layout.label(y), &[Span::raw(label.as_str())], Side::Left);
         for (slot, column) in (0..).zip(shown.clone()) {
-            let Some(item) = row.get(column) else { break };
+            let Some(item) = items.get(column).and_then(|index| status.items.get(*index)) else {
+                break;
+            };
             let place = layout.cell(slot, y);
-            put(buffer, Rect { y: layout.area.y, ..place }, &[heading(status, item)], Side::Left);
-            let mut cell = cell(item, usize::from(column_width - 1), app);
+            let mut cell = cell(item, place.width.into(), shading.as_ref(), app);
             if focused && index == cursor.row && column == chosen_column {
-                cell.style = cell.style.reversed();
+                cell[0].style = cell[0].style.reversed();
+                put(
+                    buffer,
+                    Rect { x: place.x.saturating_sub(1), ..place },
+                    &[Span::raw("▸")],
+                    Side::Left,
+                );
             }
-            put(buffer, place, &[cell], Side::Left);
+            put(buffer, place, &cell, Side::Left);
+            if headings.is_empty() {
+                let rest = Rect {
+                    x: place.right() + 2,
+                    width: layout.area.right().saturating_sub(place.right() + 2),
+                    ..place
+                };
+                draw_figures(buffer, rest, line(inside, 0).y, item, &metrics, app);
+            }
         }
     }
     scrollbar(buffer, list, &window, rows.len());
@@ -77,9 +112,16 @@ struct GridLayout {
 
 impl GridLayout {
     /// Gives the labels what the columns leave, or a quarter of the width if that is more.
-    fn new(area: Rect, longest_label: usize, columns: usize, column_width: u16) -> Self {
-        let left_over = area.width.saturating_sub(column_width * columns.min(99) as u16 + 1);
-        let label_width = (longest_label.min(999) as u16).min(left_over.max(area.width / 4));
+    fn new(area: Rect, longest_label: usize, columns: usize) -> Self {
+        let needed =
+            if columns == 0 { area.width / 2 } else { NARROWEST * columns.min(99) as u16 + 2 };
+        let label_width = (longest_label.min(999) as u16)
+            .min(area.width.saturating_sub(needed).max(area.width / 4));
+        let room = area.width.saturating_sub(label_width + 1);
+        let column_width = room
+            .checked_div(columns as u16)
+            .unwrap_or(room / 5)
+            .clamp(NARROWEST + u16::from(columns == 0) * 5, WIDEST);
         Self { area, label_width, column_width }
     }
 
@@ -97,8 +139,46 @@ impl GridLayout {
 
     /// Returns the place of a cell. `slot` counts from the first column on screen.
     fn cell(&self, slot: u16, y: u16) -> Rect {
-        let x = self.area.x + self.label_width + 1 + slot * self.column_width;
+        let x = self.area.x + self.label_width + 2 + slot * self.column_width;
         Rect::new(x, y, self.column_width - 1, 1).intersection(self.area)
+    }
+}
+
+/// The values of the metric on show, by which each is ranked.
+struct Shading {
+    order: MetricOrder,
+    /// The lowest first.
+    values: Vec<f64>,
+}
+
+impl Shading {
+    /// Only jobs that have completed take part, since an early loss says little beside a final one.
+    fn of(status: &RunStatus, app: &App) -> Option<Self> {
+        let CellValue::Metric(name) = &app.views.runs.shown else { return None };
+        let order = MetricOrder::new(name, None);
+        let completed = status.jobs().filter(|job| job.phase() == Phase::Completed);
+        let mut values: Vec<f64> = completed
+            .filter_map(|job| order.value(app.monitor.health(job)))
+            .filter(|value| value.is_finite())
+            .collect();
+        values.sort_by(f64::total_cmp);
+        values.dedup();
+        if values.len() > 1 { Some(Self { order, values }) } else { None }
+    }
+
+    /// It goes by rank, so that one wild value does not make all the others look alike.
+    fn shade(&self, health: Option<&Health>) -> Option<(&'static str, Role)> {
+        let value = self.order.value(health)?;
+        let place = self.values.binary_search_by(|other| other.total_cmp(&value)).ok()?;
+        let last = self.values.len() - 1;
+        let from_worst = if self.order.best == Best::Lowest { last - place } else { place };
+        Some(
+            SHADES[if from_worst == last {
+                SHADES.len() - 1
+            } else {
+                from_worst * (SHADES.len() - 1) / last
+            }],
+        )
     }
 }
 
@@ -107,7 +187,7 @@ fn title(status: &RunStatus, app: &App) -> Cell {
     let view = &app.views.runs;
     let mut title = run_title(status);
     let words = match (&view.shown, view.ranking) {
-        (CellValue::Time, _) => return title,
+        (CellValue::Time | CellValue::AnyMetric, _) => return title,
         (CellValue::FirstMetric, _) => "no metric in the logs yet".to_owned(),
         (CellValue::Metric(name), Ranking::AsLaunched) => name.clone(),
         (CellValue::Metric(name), Ranking::BestFirst) => {
@@ -132,18 +212,24 @@ fn ranked_by(order: &MetricOrder, quality: &str, end: Best) -> String {
     format!("{}, {quality} first ({end})", order.name)
 }
 
-/// Returns the retry that would give the run's starved jobs more, if it has any.
-fn advice(status: &RunStatus, theme: &Theme) -> Cell {
-    let Some(more) = MoreResources::of(status) else { return Cell::new() };
-    vec![Span::styled(format!("consider: {}", more.command), theme.style(Role::Warning))]
+/// Returns the retry that would give the run's starved jobs more, or else what the shades mean.
+fn footnote(status: &RunStatus, shading: Option<&Shading>, theme: &Theme) -> Cell {
+    if let Some(more) = MoreResources::of(status) {
+        return vec![Span::styled(
+            format!("consider: {}", more.command),
+            theme.style(Role::Warning),
+        )];
+    }
+    let Some(Shading { order, .. }) = shading else { return Cell::new() };
+    let mut legend = vec![Span::styled(format!("{} ", health::end(order.best.other())), MUTED)];
+    legend.extend(SHADES.map(|(shade, role)| Span::styled(shade, theme.style(role))));
+    legend
+        .push(Span::styled(format!(" {}, of the completed jobs", health::end(order.best)), MUTED));
+    legend
 }
 
-fn heading(status: &RunStatus, item: &RunItem) -> Span<'static> {
-    Span::styled(format!("{} GPU", or_unknown(status.gpus(item))), MUTED.patch(BOLD))
-}
-
-/// Returns an item's cell, padded to `width` so that a selection covers all of it.
-fn cell(item: &RunItem, width: usize, app: &App) -> Span<'static> {
+/// Returns an item's state and its figure, and then its shade or its progress as far as `room` reaches.
+fn cell(item: &RunItem, room: usize, shading: Option<&Shading>, app: &App) -> Cell {
     let view = &app.views.runs;
     let health = item.job().and_then(|job| app.monitor.health(job));
     let is_marked = item.job().is_some_and(|job| view.marks.part_of(job).is_some());
@@ -155,14 +241,27 @@ fn cell(item: &RunItem, width: usize, app: &App) -> Span<'static> {
         ("", runs::role(item))
     };
     let value = match &view.shown {
-        CellValue::Time => None,
+        CellValue::Time | CellValue::AnyMetric => None,
         CellValue::FirstMetric => Some("-".into()),
         CellValue::Metric(name) => Some(
             health.and_then(|health| health.metric(name)).map_or_else(|| "-".into(), health::value),
         ),
     };
     let text = format!("{sign}{}", cell_text(item, value));
-    Span::styled(format!("{text:width$}"), app.theme.bold(role))
+    let mut cell = vec![Span::styled(format!("{text:8} "), app.theme.bold(role))];
+    let left = room.saturating_sub(cell_width(&cell) + usize::from(room > 11));
+    match (item.job().map(|job| job.phase()), health.and_then(|health| health.progress)) {
+        (Some(Phase::Completed), _) => cell.extend(
+            shading
+                .and_then(|shading| shading.shade(health))
+                .map(|(shade, role)| Span::styled(shade.repeat(left), app.theme.style(role))),
+        ),
+        (Some(Phase::Running), Some(progress)) if left >= 3 && !view.matrix.headings.is_empty() => {
+            cell.push(Span::styled(health::percent(&progress), MUTED))
+        }
+        _ => {}
+    }
+    cell
 }
 
 /// Gives an item's state and how long it has run. A metric's `value` takes the place of the time.
@@ -175,5 +274,77 @@ fn cell_text(item: &RunItem, value: Option<String>) -> String {
             let figure = value.or_else(|| job.elapsed.map(brief)).unwrap_or_default();
             format!("{} {figure}", job.code())
         }
+    }
+}
+
+/// Fills the rest of a list's row with the job's progress, and with as many metrics as fit.
+fn draw_figures(
+    buffer: &mut Buffer,
+    mut rest: Rect,
+    headings_y: u16,
+    item: &RunItem,
+    metrics: &[&str],
+    app: &App,
+) {
+    let job = item.job();
+    let health = job.and_then(|job| app.monitor.health(job));
+    let mut column = |heading: &str, width: u16, cell: Cell| {
+        if rest.width < width / 2 {
+            return;
+        }
+        let place = Rect { width: rest.width.min(width - 1), ..rest };
+        put(
+            buffer,
+            Rect { y: headings_y, ..place },
+            &[Span::styled(heading, MUTED.patch(BOLD))],
+            Side::Left,
+        );
+        put(buffer, place, &cell, Side::Left);
+        rest = Rect {
+            x: rest.x + width.min(rest.width),
+            width: rest.width.saturating_sub(width),
+            ..rest
+        };
+    };
+    let progress = match (job, health.and_then(|health| health.progress)) {
+        (Some(job), Some(progress)) if job.phase() == Phase::Running => {
+            let filled = (progress.fraction.clamp(0.0, 1.0) * 8.0) as usize;
+            let words = format!(
+                " {} {}",
+                health::percent(&progress),
+                health::left(&progress).unwrap_or_default()
+            );
+            vec![
+                Span::styled("■".repeat(filled), app.theme.style(Role::Running)),
+                Span::styled("·".repeat(8 - filled), MUTED),
+                Span::raw(words),
+            ]
+        }
+        (Some(job), _) if job.phase() == Phase::Failed => {
+            let cause = app.views.runs.causes.get(&job.id).map(|cause| cause.label.clone());
+            vec![Span::styled(cause.unwrap_or_default(), app.theme.style(Role::Failed))]
+        }
+        (Some(job), _) if job.started.is_some() => {
+            vec![Span::styled(format!("ran {}", job.elapsed.map(brief).unwrap_or_default()), MUTED)]
+        }
+        _ => Cell::new(),
+    };
+    column("PROGRESS", PROGRESS_WIDTH, progress);
+    for name in metrics {
+        let is_on_show = matches!(&app.views.runs.shown, CellValue::Metric(shown) if shown == name);
+        let figure = health.and_then(|health| health.metric(name)).map(|metric| {
+            let value =
+                if is_on_show { String::new() } else { format!("{:8} ", health::value(metric)) };
+            let curve = health::sparkline(
+                &metric.values,
+                usize::from(METRIC_WIDTH) - 3 - value.len().min(12),
+            );
+            vec![Span::raw(value), Span::styled(curve, app.theme.style(Role::Accent))]
+        });
+        column(
+            if is_on_show { "ITS CURVE" } else { name },
+            METRIC_WIDTH,
+            figure.unwrap_or_default(),
+        );
     }
 }

@@ -59,7 +59,8 @@ fn draw_selected(buffer: &mut Buffer, area: Rect, app: &mut App) {
         return;
     }
     let area = draw_causes(buffer, area, status, app);
-    let height = (status.grid().len().min(999) as u16 + CHROME).min(area.height * 2 / 3).max(4);
+    let height =
+        (app.views.runs.grid().len().min(999) as u16 + CHROME).min(area.height * 2 / 3).max(4);
     let [upper, lower] = Layout::vertical([Length(height), Fill(1)]).areas(area);
     let scaling = scaling(status);
     let job = app.current_job().cloned();

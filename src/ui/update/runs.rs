@@ -12,6 +12,11 @@ impl App {
     pub(super) fn act_on_runs(&mut self, action: Action) {
         match (action, self.focus) {
             (Action::Metric, _) => self.show_next_metric(),
+            (Action::Axes, _) => {
+                if !self.views.runs.next_layout() {
+                    self.notices.push("this run has no other axes".into());
+                }
+            }
             (Action::Open, Pane::Main) => {
                 self.focus = Pane::Other;
                 self.views.runs.seek_failure();
@@ -35,14 +40,11 @@ impl App {
                     Ranking::BestFirst
                 };
                 // The same key again puts the rows back in the run's own order.
-                runs.ranking = if runs.ranking == asked { Ranking::AsLaunched } else { asked };
-                if runs.shown == CellValue::Time {
-                    runs.shown = CellValue::FirstMetric;
-                }
+                runs.rank(if runs.ranking == asked { Ranking::AsLaunched } else { asked });
             }
             Action::Back if !runs.marks.is_empty() => runs.marks.clear(),
             Action::Back => self.focus = Pane::Main,
-            _ => {}
+            _ => self.decline(action),
         }
     }
 
@@ -58,7 +60,7 @@ impl App {
     fn show_next_metric(&mut self) {
         let runs = &mut self.views.runs;
         runs.shown = match &runs.shown {
-            CellValue::Time => CellValue::FirstMetric,
+            CellValue::Time | CellValue::AnyMetric => CellValue::FirstMetric,
             CellValue::FirstMetric => CellValue::Time,
             CellValue::Metric(current) => {
                 let names = runs.metrics(&self.monitor);

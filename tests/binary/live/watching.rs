@@ -192,7 +192,7 @@ fn a_run_is_ranked_by_a_metric_and_its_failures_are_grouped_and_retried_by_cause
     let mut terminal = Terminal::open(&lab.slurmtop(&[]));
     terminal.press("4");
     terminal.wait_for(causes);
-    terminal.press(&format!("{ENTER}m"));
+    terminal.press(ENTER);
     terminal.wait_for("CD 1.64");
 
     lab.home.write("mended", "");
