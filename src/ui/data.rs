@@ -6,6 +6,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::app::{App, ClickTarget, Overlay, Page, usage_queries};
+use super::catch_up::CatchUp;
+use super::free_view::LongestLimits;
 use super::runs_view::CellValue;
 use super::view::{Pane, View};
 use super::views::Views;
@@ -49,7 +51,7 @@ impl App {
 
     pub fn wants(&self) -> Vec<Want> {
         let scope = self.scope();
-        let overview = self.view == View::Overview || self.page.is_some();
+        let overview = self.view.lists_jobs() || self.page.is_some();
         let mut wants = self.monitor.wants();
         // The jobs are followed from any view, but everyone's are too dear for that.
         if !overview
@@ -85,7 +87,9 @@ impl App {
             {
                 wants.push(Want(Query::Partitions, Pace::Attended));
                 // It takes the first reply to know whether everyone's jobs will be listed anyway.
-                if self.monitor.store.reading(&self.monitor.jobs_query()).is_some() {
+                if !self.partitions.is_folded
+                    && self.monitor.store.reading(&self.monitor.jobs_query()).is_some()
+                {
                     wants.push(Want(Query::Backlog, Pace::Background));
                 }
             }
@@ -105,6 +109,12 @@ impl App {
         }
         if self.has_begun {
             wants.extend_from_slice(self.cautions.wants());
+            wants.extend(
+                self.monitor
+                    .store
+                    .settings()
+                    .and_then(|settings| self.catch_up.want(&settings.name)),
+            );
         }
         // Everyone's jobs hold the backlog too.
         if wants.iter().any(|want| want.0 == Query::Jobs(Scope::Everyone)) {
@@ -116,6 +126,14 @@ impl App {
     pub fn apply(&mut self, update: Update, uptime: Duration) {
         let query = update.query.clone();
         let answered = update.answered.result.is_ok();
+        if CatchUp::awaits(&query) {
+            let queue = self.monitor.ledger.queue().map_or(&[][..], |queue| &queue.rows);
+            self.catch_up.apply(update, queue, self.now);
+            if matches!(query, Query::Ended(_)) {
+                self.list_jobs();
+            }
+            return;
+        }
         match (&query, &mut self.page) {
             (Query::History(..), _) => _ = self.views.history.apply(update, self.now),
             (Query::Local(Local::Log(_)), Some(Page::Log(log)))
@@ -144,6 +162,7 @@ impl App {
                 self.partitions.show(&self.filter.partitions_of(&groups.rows))
             }
             (Query::Outcomes(_), _) => self.list_jobs(),
+            (Query::History(..), _) if self.view == View::Timeline => self.list_jobs(),
             (Query::Jobs(_), _)
                 if query == Query::Jobs(self.scope()) || query == self.monitor.jobs_query() =>
             {
@@ -169,6 +188,14 @@ impl App {
         }
         let (session, store) = (session.for_display(), self.monitor.store.clone());
         Some(async move { session.causes(&Vec::from_iter(&jobs), store).await })
+    }
+
+    /// Gives the search for the longest limits, if the Free view is due one. It is too slow for a key to wait for.
+    pub fn seek_longest(&mut self) -> Option<impl FnOnce() -> LongestLimits + use<>> {
+        if self.view != View::Free {
+            return None;
+        }
+        self.views.free.search(&self.monitor, self.now, self.zone)
     }
 
     /// Whether the jobs have been answered, and the partitions too if they are on screen.
@@ -204,25 +231,55 @@ impl App {
     fn index_jobs(&mut self, queue: Arc<Listing<Job>>) {
         let Monitor { me, ledger, .. } = &self.monitor;
         let mut departed: Vec<Job> = ledger.departed().cloned().collect();
+        let recalled = self.recalled();
         // The ledger may follow a newer reading than the one listed, in which a job is still queued.
-        if !departed.is_empty()
-            && !ledger.queue().is_some_and(|followed| Arc::ptr_eq(followed, &queue))
-        {
-            let listed: HashSet<_> = queue.rows.iter().map(|job| job.id.key()).collect();
-            departed.retain(|job| !listed.contains(&job.id.key()));
+        let is_followed = ledger.queue().is_some_and(|followed| Arc::ptr_eq(followed, &queue));
+        if !recalled.is_empty() || (!departed.is_empty() && !is_followed) {
+            let mut listed: HashSet<_> = queue.rows.iter().map(|job| job.id.key()).collect();
+            departed.extend(recalled.into_iter().cloned());
+            departed.retain(|job| listed.insert(job.id.key()));
         }
+        let earliest =
+            if self.view == View::Timeline { Some(self.now - self.zoom.reach()) } else { None };
         let everything = self.is_falling_back();
         let filter = self.filter.among(queue.rows.iter().chain(&departed), me);
         let waited_for = |job: &Job| {
             self.monitor.wait.as_ref().is_some_and(|wait| wait.watches(job))
                 && filter.owner.owns(job, me)
         };
-        self.jobs
-            .show(queue, departed, |job| everything || filter.matches(job, me) || waited_for(job));
+        let is_too_old =
+            |job: &Job| job.is_finished() && job.ended.is_some() && job.ended < earliest;
+        self.jobs.show(queue, departed, |job| {
+            !is_too_old(job) && (everything || filter.matches(job, me) || waited_for(job))
+        });
+    }
+
+    /// The jobs from accounting that are listed beside those of the queue.
+    fn recalled(&self) -> Vec<&Job> {
+        if self.view == View::Timeline {
+            let earliest = Some(self.now - self.zoom.reach());
+            return self.views.history.finished(|job| job.ended >= earliest);
+        }
+        if self.catch_up.is_showing() { self.catch_up.jobs.iter().collect() } else { Vec::new() }
+    }
+
+    /// Gives the query that notes how far the user has seen, for when they quit.
+    pub fn last_look(&self) -> Option<Query> {
+        let store = &self.monitor.store;
+        let seen = store.reading(&self.monitor.jobs_query())?.asked?;
+        self.catch_up.note(&store.settings()?.name, seen)
     }
 
     /// Gives the job on a page its latest row.
     fn renew_shown_job(&mut self) {
+        if let Some(Page::Chart { overlaid, .. }) = &mut self.page {
+            for (_, job) in overlaid {
+                if let Some(newer) = self.jobs.find(job.id.key()).filter(|newer| newer.id == job.id)
+                {
+                    job.clone_from(newer);
+                }
+            }
+        }
         let shown: Option<&mut Job> = match &mut self.page {
             Some(Page::Detail { job, .. } | Page::Chart { job, .. } | Page::Usage { job }) => {
                 Some(job)
@@ -246,20 +303,23 @@ impl App {
     pub fn show_run(&mut self) {
         let Views { runs, history, .. } = &mut self.views;
         let in_runs_view = self.view == View::Runs;
-        let charted = match &self.page {
-            Some(Page::Chart { job, .. }) => Some(&**job),
-            _ => None,
+        runs.lay_out();
+        let charted: Vec<&Job> = match &self.page {
+            Some(Page::Chart { job, overlaid, .. }) => {
+                overlaid.iter().map(|(_, job)| job).chain([&**job]).collect()
+            }
+            _ => Vec::new(),
         };
         let Monitor { tracker, store, me, .. } = &mut self.monitor;
         let of_run: Vec<&Job> =
             runs.selected().into_iter().flat_map(|status| status.jobs()).collect();
         let jobs: Vec<&Job> = match self.view {
-            View::Runs if runs.shown != CellValue::Time || charted.is_some() => of_run,
+            View::Runs if runs.shown != CellValue::Time || !charted.is_empty() => of_run,
             View::Runs => timed_out(of_run, me),
-            View::History if charted.is_none() => {
+            View::History if charted.is_empty() => {
                 timed_out(history.finished(|job| job.state == JobState::Timeout), me)
             }
-            _ => charted.into_iter().collect(),
+            _ => charted,
         };
         if let Some(tracker) = tracker {
             tracker.also_read(

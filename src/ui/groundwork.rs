@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use super::app::App;
 use super::jobs::index::Listed;
+use super::view::View;
 use crate::model::backlog::Backlog;
 use crate::model::filter::{Owner, Scope};
 use crate::monitor::ledger::Ledger;
@@ -35,8 +36,7 @@ impl App {
         else {
             return None;
         };
-        if queue.rows.len() < LONG || self.monitor.wait.is_some() || self.scope() != Scope::Everyone
-        {
+        if queue.rows.len() < LONG || self.monitor.wait.is_some() || !self.lists_the_whole_queue() {
             return None;
         }
         let queue = Arc::clone(queue);
@@ -58,9 +58,14 @@ impl App {
         })
     }
 
+    /// The Timeline adds jobs from accounting.
+    fn lists_the_whole_queue(&self) -> bool {
+        self.scope() == Scope::Everyone && self.view != View::Timeline
+    }
+
     /// Takes the result, just before its reply. A key may have changed the filter meanwhile.
     pub fn take_groundwork(&mut self, Groundwork { foreseen, listed, owner }: Groundwork) {
-        if owner == self.filter.owner {
+        if owner == self.filter.owner && self.lists_the_whole_queue() {
             self.monitor.foreseen = Some(foreseen);
             self.next_list = Some(listed);
         }

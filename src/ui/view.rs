@@ -9,19 +9,26 @@ pub enum View {
     Runs,
     Users,
     Free,
+    Timeline,
     Limits,
 }
 
 impl View {
-    pub const ALL: [Self; 7] = [
+    pub const ALL: [Self; 8] = [
         Self::Overview,
         Self::Nodes,
         Self::History,
         Self::Runs,
         Self::Users,
         Self::Free,
+        Self::Timeline,
         Self::Limits,
     ];
+
+    /// Whether its rows are those of the list of jobs, with its marks and folded arrays.
+    pub fn lists_jobs(self) -> bool {
+        matches!(self, Self::Overview | Self::Timeline)
+    }
 
     /// Returns the tab to the right, or the first after the last.
     pub fn next(self) -> Self {
@@ -31,7 +38,8 @@ impl View {
             Self::History => Self::Runs,
             Self::Runs => Self::Users,
             Self::Users => Self::Free,
-            Self::Free => Self::Limits,
+            Self::Free => Self::Timeline,
+            Self::Timeline => Self::Limits,
             Self::Limits => Self::Overview,
         }
     }

@@ -213,7 +213,7 @@ fn heading(column: JobColumn, format: &ColumnFormat, app: &App) -> Cell {
 }
 
 /// Shows, over a row that is already drawn, whether it is marked or selected.
-fn highlight_row(
+pub fn highlight_row(
     buffer: &mut Buffer,
     line: Rect,
     rows: &ListedRows<'_>,
@@ -237,6 +237,20 @@ fn highlight_row(
 fn title(app: &App) -> Cell {
     let theme = &app.theme;
     let mut title = vec![Span::styled(whose_jobs(app), BOLD)];
+    title.extend(choices(app));
+    title.extend(counts(&app.jobs.tally, theme));
+    let alerted = jobs_with_alerts(app);
+    if alerted > 0 {
+        title
+            .extend([separator(), Span::styled(format!("! {alerted}"), theme.bold(Role::Warning))]);
+    }
+    title
+}
+
+/// Says what narrows the list, and how many of its jobs are marked.
+pub fn choices(app: &App) -> Cell {
+    let theme = &app.theme;
+    let mut title = Cell::new();
     let names: Vec<&str> = app.filter.names.iter().map(NamePattern::text).collect();
     if !names.is_empty() {
         title.push(Span::styled(format!(" named {}", names.join(", ")), theme.style(Role::Accent)));
@@ -249,12 +263,6 @@ fn title(app: &App) -> Cell {
     if !app.jobs.marks.is_empty() {
         let marked = format!("{} marked", app.jobs.marked_count);
         title.extend([separator(), Span::styled(marked, theme.bold(Role::Warning))]);
-    }
-    title.extend(counts(&app.jobs.tally, theme));
-    let alerted = jobs_with_alerts(app);
-    if alerted > 0 {
-        title
-            .extend([separator(), Span::styled(format!("! {alerted}"), theme.bold(Role::Warning))]);
     }
     title
 }

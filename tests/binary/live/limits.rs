@@ -140,7 +140,7 @@ fn limits_come_with_their_use_and_many_still_fit_a_screen() {
 
     let mut terminal = Terminal::open(&lab.slurmtop(&[]));
     terminal.wait_for("Partitions");
-    terminal.press("7");
+    terminal.press("8");
     terminal.wait_for_line(&["QoS two_gpus", "50%"]);
     terminal.press("p/q15\r");
     terminal.wait_for("QoS q15: 1h15m per job");
@@ -246,7 +246,7 @@ fn what_a_site_keeps_private_is_not_shown_as_none() {
     assert_eq!(answer_with_budgets(&lab, 1)["budgets"][0]["scope"], "user");
     let mut terminal = Terminal::open(&lab.slurmtop(&[]));
     terminal.wait_for("Partitions");
-    terminal.press("7");
+    terminal.press("8");
     terminal.wait_for_line(&["Budgets", "not all: this site shows only your own share"]);
     terminal.wait_for("There may be reservations");
 }

@@ -1,0 +1,353 @@
+//! Each job as a bar on an axis of time. Facts are solid and estimates are shaded, whatever the colours.
+
+use std::ops::Range;
+use std::time::Duration;
+
+use chrono::Timelike;
+use ratatui::buffer::Buffer;
+use ratatui::layout::Constraint::{Fill, Length};
+use ratatui::layout::{Layout, Rect};
+use ratatui::style::Style;
+use ratatui::text::Span;
+
+use super::job_cells::cell;
+use super::jobs::{self, ListedRows};
+use super::{
+    CHROME, Panel, below_headings, detail, headings_line, placeholder, scrollbar, separator,
+    staleness, trouble,
+};
+use crate::config::{JobColumn, Role};
+use crate::insight::timeline::{self, Doing, Stretch};
+use crate::insight::why::Outlook;
+use crate::model::job::Job;
+use crate::model::reservation::Reservation;
+use crate::model::state::Phase;
+use crate::model::units::{Timestamp, between, brief};
+use crate::output::describe;
+use crate::query::Query;
+use crate::ui::app::{App, ClickTarget};
+use crate::ui::jobs::Row;
+use crate::ui::table::columns::{self, Cell, Side, Track, cell_width, put};
+use crate::ui::theme::{BOLD, MUTED};
+use crate::ui::view::Pane;
+
+const NOW: &str = "│";
+const MAINTENANCE: &str = "×";
+/// With fewer lines, the bars take them all, and the selected job is not described.
+const ROOM_FOR_DETAIL: u16 = 18;
+/// The minutes between two labels of the axis.
+const TICKS: [u64; 13] = [1, 2, 5, 10, 15, 30, 60, 120, 180, 360, 720, 1440, 2880];
+const LABEL_WIDTH: u64 = 9;
+const LABELS: [(JobColumn, &str); 4] = [
+    (JobColumn::Id, "JOB"),
+    (JobColumn::Name, "NAME"),
+    (JobColumn::State, "ST"),
+    (JobColumn::Where, "WHERE OR WHY"),
+];
+
+fn glyph(doing: Doing) -> &'static str {
+    match doing {
+        Doing::Ran => "■",
+        Doing::WillRun => "░",
+        Doing::MayRun => "·",
+        Doing::Waited => "─",
+        Doing::WillWait => "╌",
+    }
+}
+
+/// Turns times into columns. Now has a column to itself, so that no fact and estimate share one.
+struct Scale {
+    now: Timestamp,
+    now_column: i64,
+    seconds_per_column: f64,
+    width: i64,
+}
+
+impl Scale {
+    fn new(now: Timestamp, (before, after): (Duration, Duration), width: u16) -> Self {
+        let seconds_per_column = (before + after).as_secs_f64() / f64::from(width.max(3) - 2);
+        Self {
+            now,
+            now_column: (before.as_secs_f64() / seconds_per_column).ceil() as i64,
+            seconds_per_column,
+            width: width.into(),
+        }
+    }
+
+    /// It may be off the screen. A time of this very moment counts as ahead, or as past.
+    fn column(&self, time: Timestamp, is_ahead: bool) -> i64 {
+        let columns = (time - self.now).as_seconds_f64() / self.seconds_per_column;
+        self.now_column
+            + if is_ahead {
+                (columns.ceil() as i64).max(1)
+            } else {
+                (columns.floor() as i64).min(-1)
+            }
+    }
+
+    fn columns(&self, from: Timestamp, until: Timestamp) -> Range<usize> {
+        let is_ahead = until > self.now;
+        let first = self.column(from, is_ahead && from >= self.now).clamp(0, self.width);
+        first as usize..(self.column(until, is_ahead) + 1).clamp(first, self.width) as usize
+    }
+}
+
+pub fn draw(buffer: &mut Buffer, area: Rect, app: &mut App) {
+    let job = app.current_job().cloned().filter(|_| area.height >= ROOM_FOR_DETAIL);
+    let needed =
+        app.jobs.rows.len().min(999) as u16 + CHROME + maintenances(area, app).len() as u16;
+    let detail_height = if job.is_some() {
+        area.height.saturating_sub(needed).max((area.height / 5).clamp(4, 10))
+    } else {
+        0
+    };
+    let [upper, lower] = Layout::vertical([Fill(1), Length(detail_height)]).areas(area);
+    app.targets.push((upper, ClickTarget::Pane(Pane::Main)));
+    let query = Query::Jobs(app.scope());
+    let frame = frame(app);
+    let inside = Panel { title: title(frame.0, app), status: status(&query, app), focused: true }
+        .draw(buffer, upper, &app.theme);
+    if app.jobs.rows.is_empty() {
+        let text = format!(
+            "No job is in the queue, or has ended in the last {}.",
+            brief(app.zoom.reach())
+        );
+        return placeholder(buffer, inside, app, &query, &text);
+    }
+    draw_rows(buffer, inside, frame, app);
+    if let Some(job) = job {
+        detail::draw_brief(buffer, lower, &job, app);
+    }
+}
+
+/// Gives how much to show before now and after.
+fn frame(app: &mut App) -> (Duration, Duration) {
+    let (mut back, mut ahead) = (Duration::ZERO, Duration::ZERO);
+    for stretch in app.jobs.listed.jobs().flat_map(|job| with_earlier_runs(job, None, app)) {
+        back = back.max(between(stretch.from, app.now));
+        ahead = ahead.max(between(app.now, stretch.until));
+    }
+    app.zoom.frame(back, ahead)
+}
+
+/// Each has a row of its own, since it holds up only the jobs that need its nodes.
+fn maintenances(area: Rect, app: &App) -> &[Reservation] {
+    let all = &app.cautions.maintenances;
+    &all[..all.len().min(usize::from(area.height / 8)).min(2)]
+}
+
+fn title(shown: Duration, app: &App) -> Cell {
+    let mut title = vec![
+        Span::styled("Timeline", BOLD),
+        separator(),
+        Span::raw(format!("last {}", brief(shown))),
+    ];
+    title.extend(jobs::choices(app));
+    title.extend(jobs::counts(&app.jobs.tally, &app.theme));
+    title
+}
+
+/// Reports any trouble with the data, or else says what the marks mean.
+fn status(query: &Query, app: &App) -> Cell {
+    let history = &app.views.history;
+    if let Some(trouble) = trouble(app, query)
+        .or_else(|| staleness(app, &history.reading, "sacct", history.unreadable))
+    {
+        return trouble;
+    }
+    if let Some(failure) = &history.reading.error {
+        return vec![Span::styled(
+            format!("finished jobs are missing: {failure}"),
+            app.theme.style(Role::Warning),
+        )];
+    }
+    let marks = [
+        (glyph(Doing::Waited), "waited"),
+        (glyph(Doing::Ran), "ran"),
+        ("╌░", "estimated"),
+        (glyph(Doing::MayRun), "time left"),
+        (NOW, "now"),
+    ];
+    marks
+        .into_iter()
+        .flat_map(|(mark, word)| [Span::raw(mark), Span::styled(format!(" {word}  "), MUTED)])
+        .collect()
+}
+
+fn with_earlier_runs(job: &Job, left: Option<Duration>, app: &App) -> Vec<Stretch> {
+    let mut stretches = timeline::stretches(job, left, app.now);
+    stretches.extend(app.views.history.earlier_runs(job).flat_map(timeline::past));
+    stretches
+}
+
+fn stretches_of(job: &Job, app: &App) -> Vec<Stretch> {
+    let left = app.monitor.health(job).and_then(|health| health.progress?.left);
+    let mut stretches = with_earlier_runs(job, left, app);
+    // Slurm plans a start even for a job that a limit will never let start.
+    if job.phase() == Phase::Waiting
+        && job.expected_start.is_some()
+        && matches!(app.glance_at(job).why.outlook, Outlook::Never | Outlook::NeedsAction)
+    {
+        stretches.retain(|stretch| stretch.until <= app.now);
+    }
+    stretches
+}
+
+fn draw_rows(buffer: &mut Buffer, inside: Rect, frame: (Duration, Duration), app: &mut App) {
+    let closures = maintenances(inside, app);
+    let [above, list] =
+        Layout::vertical([Length(closures.len() as u16), Fill(1)]).areas(below_headings(inside));
+    let mut cursor = app.jobs.cursor.clone();
+    let window = cursor.window(app.jobs.rows.len(), list.height.into());
+    let top = headings_line(inside);
+    let bars = draw_labels(buffer, top, list, &window, app);
+
+    let scale = Scale::new(app.now, frame, bars.width);
+    draw_axis(buffer, bars, &scale, app);
+    for (maintenance, line) in closures.iter().zip(above.rows()) {
+        let style = app.theme.style(Role::Warning);
+        let label =
+            format!("maintenance of {}", maintenance.node_list.as_deref().unwrap_or("no node"));
+        put(
+            buffer,
+            Rect { y: line.y, width: bars.x.saturating_sub(top.x + 1), ..top },
+            &[Span::styled(label, style)],
+            Side::Left,
+        );
+        let columns = scale.columns(maintenance.start, maintenance.end);
+        let (text, side) = if columns.is_empty() {
+            (format!("from {} →", app.zone.brief(maintenance.start, app.now)), Side::Right)
+        } else {
+            (" ".repeat(columns.start) + &MAINTENANCE.repeat(columns.len()), Side::Left)
+        };
+        put(buffer, Rect { y: line.y, ..bars }, &[Span::styled(text, style)], side);
+    }
+    let shown = &*app;
+    let rows = ListedRows {
+        count: shown.jobs.rows.len(),
+        at: &|index| (shown, index),
+        has_hosts: false,
+        focused: true,
+    };
+    let mut targets = Vec::new();
+    for (index, line) in window.clone().zip(list.rows()) {
+        targets.push((line, ClickTarget::Row(Pane::Main, index)));
+        put(buffer, Rect { y: line.y, ..bars }, &bar(index, &scale, shown), Side::Left);
+        // A selection over the bar would hide its colours.
+        jobs::highlight_row(
+            buffer,
+            Rect { width: bars.x.saturating_sub(line.x + 1), ..line },
+            &rows,
+            index,
+            index == cursor.row,
+        );
+    }
+    scrollbar(buffer, list, &window, rows.count);
+    app.jobs.cursor = cursor;
+    app.targets.extend(targets);
+}
+
+/// Draws what names each job, and returns the part of the line `top` that is left for the bars.
+fn draw_labels(
+    buffer: &mut Buffer,
+    top: Rect,
+    list: Rect,
+    window: &Range<usize>,
+    app: &App,
+) -> Rect {
+    let shown = &LABELS[..if top.width >= 110 { 4 } else { 3 }];
+    let cells =
+        |column| -> Vec<Cell> { window.clone().map(|index| cell(column, index, app)).collect() };
+    let cells: Vec<Vec<Cell>> = shown.iter().map(|(column, _)| cells(*column)).collect();
+    let track = |(rank, cells): (u8, &Vec<Cell>)| {
+        let wanted = cells.iter().map(|cell| cell_width(cell)).fold(3, usize::max).min(30);
+        Track { least: wanted.min(if rank == 0 { 14 } else { 10 }), wanted, rank }
+    };
+    let tracks: Vec<Track> = [0, 2, 1, 3].into_iter().zip(&cells).map(track).collect();
+    let mut right = top.x;
+    for (index, place) in
+        columns::layout(&tracks, Rect { width: top.width * 9 / 20, ..top }).into_iter().enumerate()
+    {
+        let Some(place) = place else { continue };
+        put(buffer, place, &[Span::styled(shown[index].1, MUTED.patch(BOLD))], Side::Left);
+        for (cell, y) in cells[index].iter().zip(list.y..) {
+            put(buffer, Rect { y, ..place }, cell, Side::Left);
+        }
+        right = right.max(place.right());
+    }
+    Rect { x: right + 2, width: top.right().saturating_sub(right + 3), ..top }
+}
+
+fn draw_axis(buffer: &mut Buffer, line: Rect, scale: &Scale, app: &App) {
+    let mut label = |column: i64, text: String, style: Style| {
+        if (0..=scale.width - text.chars().count() as i64).contains(&column) {
+            put(
+                buffer,
+                Rect { x: line.x + column as u16, width: line.width - column as u16, ..line },
+                &[Span::styled(text, style)],
+                Side::Left,
+            );
+        }
+    };
+    let least = (scale.seconds_per_column * LABEL_WIDTH as f64 / 60.0).ceil() as u64;
+    let step = Duration::from_secs(
+        60 * TICKS.into_iter().find(|minutes| *minutes >= least).unwrap_or(7 * 1440),
+    );
+    let into_day = u64::from(app.zone.at(app.now).num_seconds_from_midnight());
+    let last_tick = app.now - Duration::from_secs(into_day % step.as_secs());
+    for turn in 0..scale.width as u32 {
+        for time in [last_tick - step * turn, last_tick + step * (turn + 1)] {
+            let local = app.zone.at(time);
+            let text = local.format(if local.num_seconds_from_midnight() == 0 {
+                "%b %d"
+            } else {
+                "%H:%M"
+            });
+            let column = scale.column(time, time > app.now);
+            if !(-7..5).contains(&(column - scale.now_column)) {
+                label(column, format!("╷{text}"), MUTED);
+            }
+        }
+    }
+    label(scale.now_column, "╷now".into(), app.theme.bold(Role::Accent));
+}
+
+/// An array's bar shows, at each time, the most that any of its tasks did.
+fn bar(index: usize, scale: &Scale, app: &App) -> Cell {
+    let mut cells: Vec<Option<(Doing, std::cmp::Reverse<Phase>)>> =
+        vec![None; scale.width as usize];
+    for job in app.jobs.members(&app.jobs.rows[index]) {
+        for Stretch { doing, from, until } in stretches_of(job, app) {
+            for cell in &mut cells[scale.columns(from, until)] {
+                *cell = (*cell).max(Some((doing, std::cmp::Reverse(job.phase()))));
+            }
+        }
+    }
+    let span = |cell: Option<(Doing, std::cmp::Reverse<Phase>)>| match cell {
+        None => Span::raw(" "),
+        Some((doing @ Doing::MayRun, _)) => Span::styled(glyph(doing), MUTED),
+        Some((doing @ (Doing::Waited | Doing::WillWait), _)) => {
+            Span::styled(glyph(doing), app.theme.style(Role::Waiting).patch(MUTED))
+        }
+        Some((doing, phase)) => {
+            Span::styled(glyph(doing), app.theme.style(describe::role(phase.0)))
+        }
+    };
+    let mut bar: Cell = cells.iter().copied().map(span).collect();
+    // An array's waiting tasks have no plan, and it must not seem to end with those that run.
+    if let Row::Array(fold) = &app.jobs.rows[index]
+        && let waiting @ 1.. = fold.tally.get(Phase::Waiting)
+    {
+        let words = format!(" +{waiting} waiting");
+        let end = cells.iter().rposition(Option::is_some).map_or(0, |last| last + 1);
+        let start =
+            end.min(cells.len().saturating_sub(words.len())).max(scale.now_column as usize + 1);
+        for (cell, letter) in bar.iter_mut().skip(start).zip(words.chars()) {
+            *cell = Span::styled(letter.to_string(), app.theme.style(Role::Waiting));
+        }
+    }
+    if let Some(now) = bar.get_mut(scale.now_column as usize) {
+        *now = Span::styled(NOW, app.theme.style(Role::Accent));
+    }
+    bar
+}
