@@ -6,6 +6,7 @@ use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 
 use super::App;
+use super::free_view::LongestLimits;
 use super::groundwork::Groundwork;
 use crate::host::debug_log::OrLog;
 use crate::insight::failures::Causes;
@@ -25,6 +26,8 @@ pub struct Seat {
     pub tasks: JoinSet<Done>,
     /// At most one search for the causes of failures.
     causes: JoinSet<Causes>,
+    /// At most one search for the Free view.
+    longest: JoinSet<LongestLimits>,
     /// At most one large reading, on its way to the screen. No other reply is taken meanwhile.
     indexing: JoinSet<(Update, Groundwork)>,
 }
@@ -46,6 +49,7 @@ impl Seat {
             warnings,
             tasks: JoinSet::new(),
             causes: JoinSet::new(),
+            longest: JoinSet::new(),
             indexing: JoinSet::new(),
         }
     }
@@ -65,6 +69,11 @@ impl Seat {
         {
             self.causes.spawn(search);
         }
+        if self.longest.is_empty()
+            && let Some(search) = app.seek_longest()
+        {
+            self.longest.spawn_blocking(search);
+        }
         let wake_at = if deadline > self.session.clock().uptime() {
             next_second.min(deadline)
         } else {
@@ -77,6 +86,7 @@ impl Seat {
                 return Some(done);
             }
             Some(Ok(causes)) = self.causes.join_next() => app.views.runs.causes.extend(causes),
+            Some(Ok(longest)) = self.longest.join_next() => app.views.free.longest = longest,
             Some(Ok((update, groundwork))) = self.indexing.join_next() => self.apply_large(app, update, groundwork),
             update = self.poller.next(&wants, wake_at), if self.indexing.is_empty() => if let Some(update) = update {
                 self.receive(app, update);

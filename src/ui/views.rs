@@ -3,31 +3,29 @@
 
 use std::time::Duration;
 
+use super::free_view::FreeView;
 use super::limits_view::LimitsView;
 use super::runs_view::RunsView;
 use super::table::state::Sheet;
 use super::view::{Pane, View};
 use crate::insight::failures;
 use crate::insight::past_causes::PastCauses;
-use crate::insight::questions::{self, Finding};
+use crate::insight::questions::{self, Finding, Holdings};
+use crate::insight::spending::Spending;
 use crate::model::filter::{Filter, Owner, Scope};
 use crate::model::job::Job;
 use crate::model::node::Node;
-use crate::model::request::ResourceRequest;
 use crate::model::units::{Timestamp, Zone};
 use crate::monitor::Monitor;
 use crate::monitor::history::{DEFAULT_SPAN, History};
-use crate::output::table::Table;
 use crate::output::{describe, tables};
+use crate::query::Query;
 use crate::query::readings::{Depth, Readings};
 use crate::query::schedule::{Pace, Want, pace};
-use crate::query::{NoAnswer, Query};
-use crate::request::resources;
 
 const DAY: Duration = Duration::from_secs(86_400);
 const SPANS_IN_DAYS: [u32; 6] = [1, 3, 7, 30, 90, 365];
 const CAUSES_AT_A_TIME: usize = 8;
-const MOST_GPUS: u32 = 4096;
 
 /// What each view but the overview has to show.
 #[derive(Debug)]
@@ -49,6 +47,8 @@ pub struct Views {
     /// The rows of `history_sheet`.
     pub past_jobs: Vec<Job>,
     pub history_total: String,
+    /// The hours of `past_jobs`, with the number of rows that they were last shared among.
+    pub spending: Option<(usize, Option<Spending>)>,
     causes: PastCauses,
     /// What the next few of `causes` need.
     logs_asked: Vec<Query>,
@@ -58,17 +58,8 @@ pub struct Views {
     pub users_sheet: Sheet,
     pub accounts_sheet: Sheet,
     pub fair_share: String,
-}
-
-/// A request, and where there is room for it.
-#[derive(Debug, Default)]
-pub struct FreeView {
-    /// The request, as options.
-    pub line: String,
-    pub sheet: Sheet,
-    pub gpus: Option<String>,
-    /// Why there is no answer, or what it could not take into account.
-    pub problem: Option<String>,
+    /// The jobs behind those two sheets, while they are on screen.
+    pub holdings: Option<Holdings>,
 }
 
 impl Views {
@@ -85,6 +76,7 @@ impl Views {
             history_sheet: Sheet::default(),
             past_jobs: Vec::new(),
             history_total: String::new(),
+            spending: None,
             causes: PastCauses::default(),
             logs_asked: Vec::new(),
             runs: RunsView::default(),
@@ -93,12 +85,13 @@ impl Views {
             users_sheet: Sheet::default(),
             accounts_sheet: Sheet::default(),
             fair_share: String::new(),
+            holdings: None,
         }
     }
 
     pub fn sheet(&mut self, view: View, pane: Pane) -> Option<&mut Sheet> {
         match (view, pane) {
-            (View::Overview, _) | (View::Runs, Pane::Other | Pane::Third) => None,
+            (View::Overview | View::Timeline, _) | (View::Runs, Pane::Other | Pane::Third) => None,
             (View::Runs, Pane::Main) => Some(&mut self.runs.sheet),
             (View::Nodes, _) => Some(&mut self.nodes_sheet),
             (View::History, _) => Some(&mut self.history_sheet),
@@ -114,27 +107,26 @@ impl Views {
             Query::Nodes => Want(Query::Nodes, Pace::Attended),
             _ => Want(query.clone(), pace(query)),
         };
+        let due = self.history.due(now).into_iter().map(|query| Want(query, Pace::Asked));
         match view {
             View::Overview => Vec::new(),
             View::Runs => self.runs.wants(),
-            View::History => {
-                let due = self.history.due(now).map(|query| Want(query, Pace::Asked));
-                due.into_iter().chain(self.logs_asked.iter().map(want)).collect()
-            }
-            View::Nodes | View::Users | View::Free | View::Limits => {
-                self.asked.iter().map(want).collect()
-            }
+            View::History => due.chain(self.logs_asked.iter().map(want)).collect(),
+            View::Timeline => due.collect(),
+            View::Free => self.asked.iter().chain(&self.free.longest.asked).map(want).collect(),
+            View::Nodes | View::Users | View::Limits => self.asked.iter().map(want).collect(),
         }
     }
 
     /// Whether a reply to `query` may change what the view shows.
     pub fn depends_on(&self, view: View, query: &Query) -> bool {
         match view {
-            View::Overview => false,
+            View::Overview | View::Timeline => false,
             View::Runs => self.runs.asked.contains(query),
             View::History => matches!(query, Query::History(..)),
             // Everyone's jobs hold the backlog too.
             View::Free if *query == Query::Jobs(Scope::Everyone) => true,
+            View::Free if self.free.longest.asked.contains(query) => true,
             View::Nodes | View::Users | View::Free | View::Limits => self.asked.contains(query),
         }
     }
@@ -152,16 +144,7 @@ impl Views {
         Filter { owner: self.given_owner.clone(), ..filter.clone() }
     }
 
-    /// Steps the span of the history, or the GPUs of the request.
-    pub fn step(&mut self, view: View, up: bool, now: Timestamp) {
-        match view {
-            View::History => self.step_span(up, now),
-            View::Free => self.free.step_gpus(up),
-            _ => {}
-        }
-    }
-
-    fn step_span(&mut self, up: bool, now: Timestamp) {
+    pub fn step_span(&mut self, up: bool, now: Timestamp) {
         let mut spans = SPANS_IN_DAYS.iter().map(|days| DAY * *days);
         let next = if up {
             spans.find(|span| *span > self.history_span)
@@ -185,9 +168,11 @@ impl Views {
     ) {
         let readings = Readings::new(&monitor.store, &monitor.me, now, zone, Depth::Full);
         self.lacking = None;
+        self.holdings = None;
         self.warnings.clear();
         match view {
             View::Overview => {}
+            View::Timeline => self.cover(filter, DEFAULT_SPAN.max(self.history_span), now),
             View::Runs => self.runs.rebuild(monitor, now, zone),
             View::History => {
                 self.show_history(
@@ -232,13 +217,21 @@ impl Views {
         ));
         self.accounts_sheet.show(tables::holders(tables::ACCOUNTS, &holdings.by_account(), None));
         self.fair_share = describe::fair_share(&holdings.fair_share);
+        self.holdings = Some(holdings);
         self.warnings = warnings;
     }
 
-    fn show_history(&mut self, filter: &Filter, readings: &Readings<'_>) {
-        if self.history.scope != filter.scope() {
-            self.history = History::new(filter.scope(), readings.now - self.history_span);
+    /// Begins the history anew, unless it is of these jobs and this span already.
+    fn cover(&mut self, filter: &Filter, span: Duration, now: Timestamp) {
+        if self.history.scope != filter.scope() || self.history_span != span {
+            self.history = History::new(filter.scope(), now - span);
+            self.history_span = span;
         }
+    }
+
+    fn show_history(&mut self, filter: &Filter, readings: &Readings<'_>) {
+        self.cover(filter, self.history_span, readings.now);
+        self.spending = None;
         let filter = filter.among(self.history.finished(|_| true), readings.me);
         let jobs = self.history.finished(|job| filter.matches(job, readings.me));
         self.causes.add_from_states(&jobs, readings);
@@ -272,45 +265,5 @@ impl Views {
             let jobs = Vec::from_iter(&self.past_jobs);
             self.history_sheet.show(tables::history(&jobs, &self.causes, zone, now));
         }
-    }
-}
-
-impl FreeView {
-    fn show(&mut self, readings: &Readings<'_>) {
-        let request = resources::parse_line(&self.line).map_err(NoAnswer::from);
-        let room = request.and_then(|request| questions::free(&request, readings));
-        self.gpus = None;
-        self.problem = None;
-        let mut table = Table::default();
-        match room {
-            // A verdict that the limits may yet overturn is not shown.
-            _ if readings.is_incomplete() => {}
-            Ok(Finding { value: room, warnings }) => {
-                table = tables::fits(&room.survey);
-                self.gpus = describe::free_gpus(&room.survey.gpus);
-                self.problem = warnings.into_iter().next();
-            }
-            Err(error) => self.problem = Some(error.to_string()),
-        }
-        self.sheet.show(table);
-    }
-
-    /// Doubles or halves the GPUs, unless the request also fixes the nodes.
-    fn step_gpus(&mut self, up: bool) {
-        let Ok(ResourceRequest { gpus, nodes: None, .. }) = resources::parse_line(&self.line)
-        else {
-            return;
-        };
-        let gpus = gpus.unwrap_or(0);
-        let gpus = if up { (gpus * 2).clamp(1, MOST_GPUS) } else { gpus / 2 };
-        let mut words = shlex::split(&self.line).unwrap_or_default();
-        if let Some(at) =
-            words.iter().position(|word| word == "--gpus" || word.starts_with("--gpus="))
-        {
-            words.drain(at..at + 1 + usize::from(words[at] == "--gpus"));
-        }
-        let rest = shlex::try_join(words.iter().map(String::as_str)).unwrap_or_default();
-        self.line =
-            if gpus == 0 { rest } else { format!("--gpus {gpus} {rest}").trim_end().to_owned() };
     }
 }

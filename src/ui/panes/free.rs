@@ -6,16 +6,36 @@ use ratatui::layout::{Layout, Margin, Rect};
 use ratatui::style::Style;
 use ratatui::text::Span;
 
-use super::{CHROME, Panel, paragraph, put_lines, separator, table, trouble};
+use super::{CHROME, Panel, longest, paragraph, put_lines, separator, table, trouble};
 use crate::config::Role;
 use crate::query::Query;
 use crate::ui::app::App;
 use crate::ui::theme::{BOLD, MUTED};
 use crate::ui::view::Pane;
 
+/// The lines that the answer for the request needs beside its rows.
+const AROUND_ROWS: u16 = 8;
+
 pub fn draw(buffer: &mut Buffer, area: Rect, app: &mut App) {
     let free = &app.views.free;
-    let request = if free.line.trim().is_empty() { "the smallest job" } else { &free.line };
+    let rows =
+        if free.longest.line == free.line { free.longest.rows.len().min(999) as u16 } else { 0 };
+    let spare = area.height.saturating_sub(free.sheet.order.len().min(6) as u16 + AROUND_ROWS);
+    let height = if rows > 0 && spare > CHROME { spare.min(rows + CHROME) } else { 0 };
+    let [upper, lower] = Layout::vertical([Length(height), Fill(1)]).areas(area);
+    if height > 0 {
+        longest::draw(buffer, upper, app);
+    }
+    draw_room(buffer, lower, app);
+}
+
+fn draw_room(buffer: &mut Buffer, area: Rect, app: &mut App) {
+    let free = &app.views.free;
+    let request = if free.line.trim().is_empty() {
+        "the smallest job, with the default time limit"
+    } else {
+        &free.line
+    };
     let title = vec![
         Span::styled("Room for ", BOLD),
         Span::styled(request.to_owned(), app.theme.style(Role::Accent).patch(BOLD)),

@@ -5,7 +5,7 @@ use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Rect};
 use ratatui::text::Span;
 
-use super::{Panel, absence, detail, searched, separator, staleness, table};
+use super::{Panel, absence, detail, searched, separator, spending, staleness, table};
 use crate::config::Role;
 use crate::insight::efficiency;
 use crate::model::job::Job;
@@ -16,12 +16,25 @@ use crate::ui::theme::{BOLD, MUTED};
 use crate::ui::view::Pane;
 
 /// With fewer lines, the list takes them all, and the selected job is not described.
-const ROOM_FOR_DETAIL: u16 = 16;
+const ROOM_FOR_DETAIL: u16 = 15;
+const ROOM_FOR_PICTURES: u16 = 20;
 
 pub fn draw(buffer: &mut Buffer, area: Rect, app: &mut App) {
     let job = app.current_job().cloned();
+    let mut area = area;
+    if let Some(job) = &job
+        && area.height >= ROOM_FOR_PICTURES
+    {
+        let [pictures, rest] = Layout::vertical([
+            Length(if area.height < 30 { 6 } else { (area.height / 4).clamp(10, 12) }),
+            Fill(1),
+        ])
+        .areas(area);
+        spending::draw(buffer, pictures, job, app);
+        area = rest;
+    }
     let has_detail = job.is_some() && area.height >= ROOM_FOR_DETAIL;
-    let detail_height = if has_detail { (area.height / 4).clamp(5, 12) } else { 0 };
+    let detail_height = if has_detail { (area.height / 4).clamp(4, 12) } else { 0 };
     let [list, below] = Layout::vertical([Fill(1), Length(detail_height)]).areas(area);
     let panel = Panel { title: title(app), status: status(job.as_ref(), app), focused: true };
     let inside = panel.draw(buffer, list, &app.theme);

@@ -6,7 +6,9 @@ use ratatui::layout::{Layout, Rect};
 use ratatui::style::Style;
 use ratatui::text::Span;
 
-use super::{ASKING, CHROME, Panel, padded, put_paragraph, searched, separator, table, trouble};
+use super::{
+    ASKING, CHROME, Panel, bars, padded, put_paragraph, searched, separator, table, trouble,
+};
 use crate::config::Role;
 use crate::query::Query;
 use crate::ui::app::{App, ClickTarget};
@@ -76,5 +78,19 @@ fn draw_list(buffer: &mut Buffer, area: Rect, app: &mut App, pane: Pane) {
         return;
     }
     let sheet = app.views.limits.sheet(pane);
-    app.targets.extend(table::draw(buffer, inside, sheet, &app.theme, pane, focused));
+    let [list, beside] =
+        if pane == Pane::Third { [inside, Rect::ZERO] } else { bars::split(inside, sheet) };
+    app.targets.extend(table::draw_within(
+        buffer,
+        [inside, list],
+        sheet,
+        &app.theme,
+        pane,
+        focused,
+    ));
+    match pane {
+        Pane::Main => bars::budgets(buffer, beside, sheet, &app.theme),
+        Pane::Other => bars::fullness(buffer, beside, sheet, &app.theme),
+        Pane::Third => {}
+    }
 }

@@ -22,6 +22,18 @@ pub fn draw(
     pane: Pane,
     focused: bool,
 ) -> Vec<(Rect, ClickTarget)> {
+    draw_within(buffer, [area, area], sheet, theme, pane, focused)
+}
+
+/// Does the same in the left part, `area`, of a `whole` that has the scroll bar at its edge.
+pub fn draw_within(
+    buffer: &mut Buffer,
+    [whole, area]: [Rect; 2],
+    sheet: &mut Sheet,
+    theme: &Theme,
+    pane: Pane,
+    focused: bool,
+) -> Vec<(Rect, ClickTarget)> {
     let list = below_headings(area);
     let window = sheet.cursor.window(sheet.order.len(), list.height.into());
     let tracks: Vec<Track> = (0..sheet.table.columns.len())
@@ -29,7 +41,7 @@ pub fn draw(
         .collect();
     let places = columns::layout(&tracks, headings_line(area));
 
-    let mut targets = vec![(area, ClickTarget::Pane(pane))];
+    let mut targets = vec![(whole, ClickTarget::Pane(pane))];
     for (column, place) in places.into_iter().enumerate() {
         let Some(place) = place else { continue };
         let Column(_, align, _) = sheet.table.columns[column];
@@ -49,8 +61,15 @@ pub fn draw(
             buffer.set_style(line, theme.selected());
         }
     }
-    scrollbar(buffer, list, &window, sheet.order.len());
+    scrollbar(buffer, below_headings(whole), &window, sheet.order.len());
     targets
+}
+
+/// The width in which no cell is cut, with room for the arrow of a sorted column.
+pub fn full_width(sheet: &Sheet) -> u16 {
+    let widths = sheet.table.columns.iter().zip(&sheet.widths);
+    widths.map(|(column, width)| (column.0.len() + 1).max(*width).min(999) as u16 + 1).sum::<u16>()
+        + 1
 }
 
 fn title(sheet: &Sheet, column: usize, theme: &Theme) -> Cell {

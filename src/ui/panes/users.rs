@@ -1,22 +1,41 @@
 //! Who holds how much, by user and by account.
 
 use ratatui::buffer::Buffer;
-use ratatui::layout::Constraint::Fill;
+use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Rect};
 use ratatui::text::Span;
 
-use super::{Panel, placeholder, searched, separator, table, trouble};
+use super::{CHROME, Panel, bars, jobs, placeholder, searched, separator, table, trouble};
+use crate::insight::users::Holders;
+use crate::output::tables;
 use crate::ui::app::App;
 use crate::ui::theme::{BOLD, MUTED};
 use crate::ui::view::{Pane, View};
+use crate::ui::views::Views;
+
+/// From this width, the accounts sit beside the users.
+const ROOM_BESIDE: u16 = 180;
+const LEAST_FOR_JOBS: u16 = 5;
 
 pub fn draw(buffer: &mut Buffer, area: Rect, app: &mut App) {
-    let layout = if area.width >= 150 {
-        Layout::horizontal([Fill(1), Fill(1)])
+    let Views { users_sheet, accounts_sheet, .. } = &app.views;
+    let [users, accounts] = [users_sheet, accounts_sheet]
+        .map(|sheet| sheet.table.rows.len().clamp(1, 999) as u16 + CHROME);
+    let (layout, needed) = if area.width >= ROOM_BESIDE {
+        (Layout::horizontal([Fill(1), Fill(1)]), users.max(accounts))
+    } else if users + accounts <= area.height {
+        (Layout::vertical([Fill(users), Fill(accounts)]), users + accounts)
     } else {
-        Layout::vertical([Fill(3), Fill(2)])
+        (Layout::vertical([Fill(3), Fill(2)]), area.height)
     };
-    let [first, second] = layout.areas(area);
+    let spare = area.height.saturating_sub(needed).max(area.height.saturating_sub(30) / 2);
+    let [lists, below] =
+        Layout::vertical([Fill(1), Length(if spare >= LEAST_FOR_JOBS { spare } else { 0 })])
+            .areas(area);
+    if !below.is_empty() {
+        draw_jobs(buffer, below, app);
+    }
+    let [first, second] = layout.areas(lists);
     let query = app.views.users_query(&app.filter);
     let status = trouble(app, &query).unwrap_or_default();
     draw_pane(buffer, first, app, Pane::Main, status);
@@ -46,6 +65,38 @@ fn draw_pane(
         let query = app.views.users_query(&app.filter);
         placeholder(buffer, inside, app, &query, "Nobody has a job that matches.");
     } else if let Some(shown) = app.views.sheet(View::Users, pane) {
-        app.targets.extend(table::draw(buffer, inside, shown, &app.theme, pane, focused));
+        let [list, beside] = bars::split(inside, shown);
+        app.targets.extend(table::draw_within(
+            buffer,
+            [inside, list],
+            shown,
+            &app.theme,
+            pane,
+            focused,
+        ));
+        bars::shares(buffer, beside, shown, &app.theme);
     }
+}
+
+/// Lists the jobs of the selected user or account, those that hold the most first.
+fn draw_jobs(buffer: &mut Buffer, area: Rect, app: &App) {
+    let Views { users_sheet, accounts_sheet, holdings: Some(holdings), .. } = &app.views else {
+        return;
+    };
+    let (sheet, holders) = if app.focus == Pane::Main {
+        (users_sheet, Holders::Users)
+    } else {
+        (accounts_sheet, Holders::Accounts)
+    };
+    let Some(row) = sheet.selected() else { return };
+    let name = &sheet.table.rows[row][0].text;
+    let mut held = holdings.jobs_of(holders, name);
+    let mut title = vec![Span::styled(format!("Jobs of {name}"), BOLD)];
+    title.extend(jobs::counts(&held.iter().copied().collect(), &app.theme));
+    let more = held.len().saturating_sub(area.height.saturating_sub(CHROME).into());
+    held.truncate(held.len() - more);
+    let status =
+        if more > 0 { vec![Span::styled(format!("and {more} more"), MUTED)] } else { Vec::new() };
+    let inside = Panel { title, status, focused: false }.draw(buffer, area, &app.theme);
+    table::draw(buffer, inside, &mut tables::jobs(&held).into(), &app.theme, Pane::Third, false);
 }
