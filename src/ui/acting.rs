@@ -1,6 +1,6 @@
 //! Acting on jobs, and launching them, from the dashboard: one confirmation, then the results.
 
-use super::app::{App, Dialog, Overlay};
+use super::app::{App, Dialog, Overlay, Page};
 use super::jobs::Row;
 use super::update::Effect;
 use super::view::{Pane, View};
@@ -20,7 +20,7 @@ impl App {
 
     /// Copies the id of the selected row, which may be a whole array, or else of the current job.
     pub(super) fn copy_id(&mut self) -> Option<Effect> {
-        let id = if self.page.is_none() && self.view == View::Overview {
+        let id = if self.page.is_none() && self.view.lists_jobs() {
             self.jobs.id(self.jobs.selected()?)
         } else {
             self.current_job()?.id.to_string()
@@ -62,7 +62,7 @@ impl App {
     pub(super) fn propose_requeue(&mut self) -> Option<Effect> {
         let is_one_task =
             self.jobs.marks.is_empty() && matches!(self.jobs.selected(), Some(Row::Task(_)));
-        let is_of_list = self.page.is_none() && self.view == View::Overview;
+        let is_of_list = self.page.is_none() && self.view.lists_jobs();
         let arrays: Vec<u32> = arrays::by_array(&self.chosen_jobs()).into_keys().collect();
         self.propose(Verb::Requeue);
         if is_one_task || !is_of_list || arrays.is_empty() {
@@ -85,8 +85,11 @@ impl App {
     /// Returns the marked jobs, or else those of the selected row.
     pub(super) fn chosen_jobs(&self) -> Vec<Job> {
         match (&self.page, self.view) {
-            (None, View::Overview) => self.chosen_in_overview(),
+            (None, View::Overview | View::Timeline) => self.chosen_in_overview(),
             (None, View::Runs) => self.chosen_in_runs(),
+            (Some(Page::Chart { overlaid, .. }), _) if !overlaid.is_empty() => {
+                overlaid.iter().map(|(_, job)| job.clone()).collect()
+            }
             _ => self.current_job_alone(),
         }
     }

@@ -6,6 +6,7 @@ use ratatui::layout::Rect;
 use tui_input::Input;
 
 use super::answers::Answers;
+use super::catch_up::CatchUp;
 use super::cautions::Cautions;
 use super::editing::EditLine;
 use super::form::Form;
@@ -17,6 +18,7 @@ use super::table::state::Sheet;
 use super::theme::Theme;
 use super::view::{Pane, View};
 use super::views::Views;
+use super::zoom::Zoom;
 use crate::config::{Config, JobColumn};
 use crate::insight::why::most_telling;
 use crate::model::cluster::User;
@@ -43,6 +45,8 @@ pub enum Page {
     /// `metric` counts round the job's metrics.
     Chart {
         job: Box<Job>,
+        /// The marked jobs, each with its label. If there are any, `job` is the first.
+        overlaid: Vec<(String, Job)>,
         metric: usize,
     },
     Usage {
@@ -124,6 +128,8 @@ pub struct App {
     pub views: Views,
     pub answers: Answers,
     pub cautions: Cautions,
+    pub catch_up: CatchUp,
+    pub zoom: Zoom,
     /// The first screen's replies have come, so the header's calls no longer hold it up.
     pub has_begun: bool,
     /// It keeps its text when it closes, so that a refused plan can be corrected.
@@ -151,8 +157,12 @@ pub struct App {
 
 impl App {
     pub fn new(monitor: Monitor, filter: Filter, config: &Config, session: &Session) -> Self {
+        let is_general_look =
+            monitor.wait.is_none() && !filter.narrows() && filter.scope() == Scope::Mine;
         Self {
             monitor,
+            catch_up: CatchUp::new(is_general_look, session.now()),
+            zoom: Zoom::default(),
             home: if filter.owner.is_named() { filter.owner.clone() } else { Owner::Me },
             views: Views::new(&filter, session.now()),
             filter,
@@ -219,6 +229,7 @@ impl App {
             && self.focus == Pane::Main
             && self.jobs.search.is_empty()
             && self.jobs.marks.is_empty()
+            && !self.catch_up.is_showing()
     }
 
     /// Puts the cluster's name before a title, unless it is simply this machine's.
@@ -237,6 +248,8 @@ impl App {
         self.filter.owner == Owner::Unspecified
             && !self.filter.narrows()
             && self.monitor.wait.is_none()
+            && self.view != View::Timeline
+            && !self.catch_up.is_showing()
             && ledger
                 .queue()
                 .is_some_and(|queue| !queue.rows.iter().chain(ledger.departed()).any(own))
@@ -259,7 +272,7 @@ impl App {
                 Some(job)
             }
             (Some(Page::Log(log)), _) => Some(&log.job),
-            (None, View::Overview) => {
+            (None, View::Overview | View::Timeline) => {
                 let row = self.jobs.selected()?;
                 let lead = self.jobs.lead(row);
                 if lead.started.is_some() {

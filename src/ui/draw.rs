@@ -7,8 +7,8 @@ use ratatui::layout::{Layout, Position, Rect};
 use super::app::{App, Overlay, Page};
 use super::board::{Board, Showing};
 use super::panes::{
-    CHROME, chart, detail, dialog, footer, form, free, header, help, history, hosts, jobs, limits,
-    log, nodes, partitions, runs, usage, users,
+    CHROME, catch_up, chart, detail, dialog, footer, form, free, header, help, history, hosts,
+    jobs, limits, log, nodes, partitions, runs, timeline, usage, users,
 };
 use super::view::{Pane, View};
 use crate::text::wrap;
@@ -19,8 +19,6 @@ const ROOM_FOR_BARS: u16 = 7;
 const ROOM_FOR_BOTH: u16 = 12;
 /// With fewer lines, the jobs take them all, and the selected one is not described.
 const ROOM_FOR_DETAIL: u16 = 11;
-/// From this width, the detail and the log sit beside the jobs instead of below them.
-const ROOM_BESIDE: u16 = 150;
 
 /// Fills an empty buffer, and returns where the cursor is to show.
 pub fn board(buffer: &mut Buffer, board: &mut Board) -> Option<Position> {
@@ -81,6 +79,7 @@ fn draw_body(buffer: &mut Buffer, area: Rect, app: &mut App) {
         (None, View::Runs) => runs::draw(buffer, area, app),
         (None, View::Free) => free::draw(buffer, area, app),
         (None, View::Users) => users::draw(buffer, area, app),
+        (None, View::Timeline) => timeline::draw(buffer, area, app),
         (None, View::Limits) => limits::draw(buffer, area, app),
     }
 }
@@ -91,6 +90,7 @@ fn draw_overview(buffer: &mut Buffer, area: Rect, app: &mut App) {
     if !upper.is_empty() {
         partitions::draw(buffer, upper, app);
     }
+    let lower = catch_up::draw(buffer, lower, app);
     let list = beside_list(buffer, lower, app);
     jobs::draw(buffer, list, app);
 }
@@ -101,7 +101,7 @@ pub fn beside_list(buffer: &mut Buffer, area: Rect, app: &mut App) -> Rect {
         return area;
     }
     let Some(job) = app.current_job().cloned() else { return area };
-    if area.width >= ROOM_BESIDE {
+    if area.width >= detail::ROOM_BESIDE {
         let [list, right] = Layout::horizontal([Fill(3), Fill(2)]).areas(area);
         let below = detail::draw_pane(buffer, right, &job, app);
         log::draw_pane(buffer, below, &job, app);
@@ -114,6 +114,9 @@ pub fn beside_list(buffer: &mut Buffer, area: Rect, app: &mut App) -> Rect {
 }
 
 fn partitions_height(area: Rect, screen_height: u16, app: &App) -> u16 {
+    if screen_height >= ROOM_FOR_BOTH && app.partitions.is_folded {
+        return 1;
+    }
     if screen_height >= ROOM_FOR_BOTH {
         let wanted = app.partitions.len().clamp(1, 999) as u16 + CHROME;
         return wanted.min((screen_height * 2 / 5).max(5));

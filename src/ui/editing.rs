@@ -21,6 +21,9 @@ pub struct EditLine {
 impl App {
     pub(super) fn start_edit(&mut self) {
         let mut jobs = self.chosen_jobs();
+        if jobs.is_empty() {
+            return self.notices.push("no job is selected".into());
+        }
         if !jobs.iter().any(|job| job.phase() == Phase::Waiting) {
             self.notices.push("nothing to edit: only a job that waits can be changed".into());
             return;

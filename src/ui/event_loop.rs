@@ -6,18 +6,20 @@ use std::time::Duration;
 
 use anyhow::Result;
 use crossterm::event::Event;
-use futures_util::future::LocalBoxFuture;
+use futures_util::future::{LocalBoxFuture, join_all};
 use futures_util::stream::FuturesUnordered;
 use futures_util::{FutureExt, StreamExt};
 use tokio::signal::unix::{SignalKind, signal};
+use tokio::time::timeout;
 
 use super::App;
-use super::board::{Board, Showing};
+use super::board::{Board, Host, Showing};
 use super::seat::Seat;
 use super::terminal::Screen;
 use super::theme::Theme;
 use super::update::Effect;
 use crate::config::Config;
+use crate::host::debug_log::OrLog;
 use crate::host::link::{self, Link};
 use crate::host::signals::ExitSignals;
 use crate::model::exit_status::ExitStatus;
@@ -28,12 +30,13 @@ use crate::output::notify::Notifier;
 use crate::output::{Abilities, note};
 use crate::session::Performed;
 use crate::session::act::rehearsal;
-use crate::session::shell::{RemoteShell, ShellPlace};
+use crate::session::viewing::Viewing;
 use crate::submit::Launcher;
 use crate::task::Done;
 
 /// How often a login that is under way is looked at.
 const BETWEEN_LOOKS: Duration = Duration::from_millis(250);
+const NOTING_DEADLINE: Duration = Duration::from_millis(300);
 
 /// A cluster to show.
 pub struct Arrival<'a> {
@@ -213,7 +216,10 @@ impl Dashboard<'_> {
 
     async fn carry_out(&mut self, effect: Effect) -> Result<ControlFlow<ExitStatus>> {
         let written = match effect {
-            Effect::Quit(status) => return Ok(Break(status)),
+            Effect::Quit(status) => {
+                self.note_looks().await;
+                return Ok(Break(status));
+            }
             Effect::Suspend => self.screen.suspend(),
             Effect::Repaint => self.screen.resume(),
             Effect::Copy(text) => self.screen.copy(&text),
@@ -229,11 +235,8 @@ impl Dashboard<'_> {
                 }
                 Ok(())
             }
-            Effect::Shell(job) => {
-                let written = self.open_shell(&job).await;
-                self.signals.forget_interrupts()?;
-                written
-            }
+            Effect::Shell(job) => self.lend_terminal(Guest::Shell(&job)).await,
+            Effect::View(viewing) => self.lend_terminal(Guest::Viewer(&viewing)).await,
         };
         Ok(if written.is_ok() { Continue(()) } else { Break(ExitStatus::HungUp) })
     }
@@ -255,45 +258,55 @@ impl Dashboard<'_> {
         Ok(if self.screen.resume().is_ok() { Continue(()) } else { Break(ExitStatus::HungUp) })
     }
 
-    /// Hands the terminal to a shell inside the job, and takes it back.
-    async fn open_shell(&mut self, job: &Job) -> io::Result<()> {
+    /// Hands the terminal to another program, and takes it back.
+    async fn lend_terminal(&mut self, guest: Guest<'_>) -> io::Result<()> {
         let Some(Seat { session, .. }) = &self.seats[self.board.current] else { return Ok(()) };
         let mut is_handed_over = false;
-        let mut hand_over = || {
+        let hand_over = || {
             self.screen.release();
             is_handed_over = true;
-            note(&format!("a shell in job {}; exit it to return to the dashboard", job.id));
+            if let Guest::Shell(job) = guest {
+                note(&format!("a shell in job {}; exit it to return to the dashboard", job.id));
+            }
             Ok(())
         };
-        let ended = match session.link() {
-            None => session.attach(ShellPlace::Inside(job), hand_over).await,
-            Some(link) => {
-                let shell = RemoteShell::inside(
-                    job,
-                    self.board.hosts[self.board.current].place.cluster.clone(),
-                );
-                async {
-                    session.check_can_enter(job)?;
-                    link.way()?;
-                    hand_over()?;
-                    Ok(Performed::Done(shell.run(link).await?))
-                }
-                .await
+        let cluster = self.board.hosts[self.board.current].place.cluster.clone();
+        let (name, ended) = match guest {
+            Guest::Shell(job) => ("shell", session.enter(job, cluster, hand_over).await),
+            Guest::Viewer(viewing) => {
+                (viewing.viewer.name(), session.view(viewing, hand_over).await)
             }
         };
         if is_handed_over {
             self.screen.resume()?;
         }
+        self.signals.forget_interrupts()?;
         self.board.tell([match ended {
             Ok(Performed::Done(0)) => return Ok(()),
             Ok(Performed::Done(status)) => format!(
-                "the shell ended with status {status}; what it printed shows after you quit"
+                "the {name} ended with status {status}; what it printed shows after you quit"
             ),
             Ok(Performed::Rehearsed(line)) => rehearsal(&[line]),
             Err(error) => format!("{error:#}"),
         }]);
         Ok(())
     }
+
+    /// Notes on each cluster how far the user has seen. A host that is slow does not hold up the end.
+    async fn note_looks(&self) {
+        let note = async |(host, seat): (&Host, &Option<Seat>)| {
+            Some(seat.as_ref()?.session.read(host.app.as_ref()?.last_look()?).await)
+        };
+        let notes = join_all(self.board.hosts.iter().zip(&self.seats).map(note));
+        timeout(NOTING_DEADLINE, notes).await.or_log("note this look in time");
+    }
+}
+
+/// A program that is given the terminal.
+#[derive(Clone, Copy)]
+enum Guest<'a> {
+    Shell(&'a Job),
+    Viewer(&'a Viewing),
 }
 
 /// Waits until something has happened for any host that has been reached.

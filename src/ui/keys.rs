@@ -6,6 +6,7 @@ use super::app::Page;
 use super::table::cursor::Motion;
 use super::view::View;
 use crate::model::action::Verb;
+use crate::session::viewing::Viewer;
 
 /// What a key stands for. What it then does depends on what is on screen.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -39,6 +40,10 @@ pub enum Action {
     Fix,
     Shell,
     Copy,
+    CopyPath,
+    OpenLog(Viewer),
+    FoldPartitions,
+    Axes,
     OtherStream,
     Wrap,
     Follow,
@@ -95,7 +100,7 @@ pub const BINDINGS: &[Binding] = {
         bind(&[Plain(PageDown), Control('f')], Move(Motion::Pages(1)), "", ""),
         bind(&[Plain(Home), letter('g')], Move(Motion::To(0)), "", ""),
         bind(&[Plain(End), letter('G')], Move(Motion::To(usize::MAX)), "", ""),
-        bind(&[Plain(Tab)], NextView, "Tab 1-7", "switch views"),
+        bind(&[Plain(Tab)], NextView, "Tab 1-8", "switch views"),
         bind(&[Plain(BackTab)], PreviousView, "", ""),
         bind(&[letter('1')], Show(View::Overview), "", ""),
         bind(&[letter('2')], Show(View::Nodes), "", ""),
@@ -103,7 +108,8 @@ pub const BINDINGS: &[Binding] = {
         bind(&[letter('4')], Show(View::Runs), "", ""),
         bind(&[letter('5')], Show(View::Users), "", ""),
         bind(&[letter('6')], Show(View::Free), "", ""),
-        bind(&[letter('7')], Show(View::Limits), "", ""),
+        bind(&[letter('7')], Show(View::Timeline), "", ""),
+        bind(&[letter('8')], Show(View::Limits), "", ""),
         bind(&[Plain(Enter)], Open, "Enter", "detail; unfold an array"),
         bind(&[Plain(KeyCode::Right)], Right, "→ ←", "unfold, fold; pan a log"),
         bind(&[Plain(KeyCode::Left)], Left, "", ""),
@@ -113,7 +119,8 @@ pub const BINDINGS: &[Binding] = {
         bind(&[letter('S')], ReverseSort, "S", "reverse the order"),
         bind(&[letter('a')], ToggleEveryone, "a", "my jobs, or everyone's"),
         bind(&[letter('p')], SwitchPane, "p", "to the next panel"),
-        bind(&[letter('+'), letter('=')], More, "+ -", "more or fewer days, or GPUs"),
+        bind(&[letter('P')], FoldPartitions, "P", "fold the partitions"),
+        bind(&[letter('+'), letter('=')], More, "+ -", "zoom; days; GPUs"),
         bind(&[letter('-')], Less, "", ""),
         bind(&[letter('y')], Copy, "y", "copy the job's id"),
         bind(&[letter('H')], Hosts, "H", "one cluster, or all"),
@@ -131,10 +138,14 @@ pub const BINDINGS: &[Binding] = {
         bind(&[letter('R')], Act(Verb::Requeue), "R", "requeue, or run again"),
         bind(&[letter('C')], RetryAlike, "C", "run: retry the same cause"),
         bind(&[letter('m')], Metric, "m", "run, chart: next metric"),
-        bind(&[letter('c')], Chart, "c", "chart the job's metrics"),
+        bind(&[letter('v')], Axes, "v", "run: other axes, or a list"),
+        bind(&[letter('c')], Chart, "c", "chart a job, or the marked"),
         bind(&[letter('t')], Usage, "t", "CPU, memory and GPU use"),
         bind(&[letter('!')], Shell, "!", "open a shell in the job"),
         bind(&[letter('l')], Log, "l", "read the log"),
+        bind(&[letter('o')], OpenLog(Viewer::Pager), "o O", "log: in $PAGER, $EDITOR"),
+        bind(&[letter('O')], OpenLog(Viewer::Editor), "", ""),
+        bind(&[letter('Y')], CopyPath, "Y", "log: copy its path"),
         bind(&[letter('e')], OtherStream, "e", "log: stderr or stdout"),
         bind(&[letter('w')], Wrap, "w", "log: wrap long lines"),
         bind(&[letter('f')], Follow, "f", "log: follow its end"),
@@ -168,6 +179,15 @@ fn bound_to(key: Key) -> Option<Action> {
 /// Returns the keys of an action, as the help and the footer show them.
 pub fn label(action: Action) -> &'static str {
     BINDINGS.iter().find(|binding| binding.action == action).map_or("", |binding| binding.label)
+}
+
+/// Says what the keys of an action are for, where they have nothing to do.
+pub fn misplaced(action: Action) -> String {
+    let from_own = BINDINGS.iter().rev().skip_while(|binding| binding.action != action);
+    match from_own.into_iter().find(|binding| !binding.label.is_empty()) {
+        Some(Binding { label, help, .. }) => format!("{label} ({help}) does not apply here"),
+        None => "that key does not apply here".into(),
+    }
 }
 
 #[cfg(test)]

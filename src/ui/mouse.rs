@@ -5,7 +5,7 @@ use ratatui::layout::Position;
 
 use super::app::{App, ClickTarget, Overlay};
 use super::table::cursor::Motion;
-use super::view::{Pane, View};
+use super::view::Pane;
 
 pub const WHEEL_ROWS: isize = 3;
 
@@ -67,6 +67,6 @@ impl App {
 
     /// Tells whether the job list has the keys, with this row selected.
     fn is_selected_job(&self, row: usize) -> bool {
-        self.view == View::Overview && self.focus == Pane::Main && self.jobs.cursor.row == row
+        self.view.lists_jobs() && self.focus == Pane::Main && self.jobs.cursor.row == row
     }
 }

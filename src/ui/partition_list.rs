@@ -21,6 +21,8 @@ pub struct PartitionList {
     order: Vec<usize>,
     pub totals: Totals,
     pub cursor: Cursor,
+    /// Only what is free in total is shown, on one line.
+    pub is_folded: bool,
     /// Percent used at each of the latest readings, the newest last.
     trends: HashMap<CompactString, VecDeque<u64>>,
     /// The partitions in which the user has had jobs.

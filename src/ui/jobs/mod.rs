@@ -267,12 +267,12 @@ impl JobList {
         (rows, tally)
     }
 
-    /// Adds the row, and below an unfolded array its tasks, in order of id.
+    /// Adds the row, and below an unfolded array its tasks: the failed ones first, and then in order of id.
     fn push_with_tasks(&mut self, row: Row) {
         match &row {
             Row::Array(fold) if fold.unfolded => {
                 let mut tasks = fold.members.clone();
-                tasks.sort_unstable();
+                tasks.sort_unstable_by_key(|&task| (!self.listed.job(task).has_failed(), task));
                 self.rows.push(row);
                 self.rows.extend(tasks.into_iter().map(Row::Task));
             }

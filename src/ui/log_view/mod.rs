@@ -1,10 +1,12 @@
 //! The full-screen log: a window of lines that moves through a file of any size.
 
+mod bar;
 mod search;
 mod wrap;
 
 use std::path::PathBuf;
 
+pub use self::bar::with_short_bar;
 pub use self::search::SearchDirection;
 pub use self::wrap::rows;
 use super::table::columns::Cell;

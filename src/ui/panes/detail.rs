@@ -1,7 +1,8 @@
 //! Everything about one job, starting with why it waits or why it ended.
 
 use ratatui::buffer::Buffer;
-use ratatui::layout::Rect;
+use ratatui::layout::Constraint::Fill;
+use ratatui::layout::{Layout, Rect};
 use ratatui::style::Style;
 use ratatui::text::Span;
 
@@ -22,6 +23,9 @@ use crate::ui::app::{App, Page};
 use crate::ui::table::columns::Cell;
 use crate::ui::theme::{BOLD, MUTED, Theme};
 
+/// From this width, a job's detail and its log are both shown.
+pub const ROOM_BESIDE: u16 = 150;
+const ROOM_FOR_FIELDS: u16 = 10;
 const SCRIPT_LINES_SHOWN: usize = 5000;
 
 pub fn draw_page(buffer: &mut Buffer, area: Rect, app: &mut App) {
@@ -47,14 +51,20 @@ pub fn draw_page(buffer: &mut Buffer, area: Rect, app: &mut App) {
 /// Draws in the top of `area`, and returns the rest.
 pub fn draw_pane(buffer: &mut Buffer, area: Rect, job: &Job, app: &App) -> Rect {
     let lines = description(job, Depth::Glance, room_in(area), app);
-    let height = (lines.len() as u16 + 2).max(area.height * 2 / 5).min(area.height * 2 / 3);
+    let most = if job.phase() == Phase::Waiting { area.height * 4 / 5 } else { area.height / 2 };
+    let height = (lines.len() as u16 + 2).min(most).max(4);
     draw_framed(buffer, Rect { height, ..area }, job, &lines, app);
     Rect { y: area.y + height, height: area.height - height, ..area }
 }
 
 /// Draws what matters most, for a small space: any alerts, or else the log of a job that is doing
-/// well, or else the explanation.
+/// well, or else the explanation. A large space has the detail beside the log.
 pub fn draw_brief(buffer: &mut Buffer, area: Rect, job: &Job, app: &App) {
+    if area.width >= ROOM_BESIDE && area.height >= ROOM_FOR_FIELDS {
+        let [left, right] = Layout::horizontal([Fill(1), Fill(1)]).areas(area);
+        draw_framed(buffer, left, job, &description(job, Depth::Glance, room_in(left), app), app);
+        return log::draw_pane(buffer, right, job, app);
+    }
     let room = room_in(area);
     let alerts = health::alert_lines(job, room, app);
     if !alerts.is_empty() {
@@ -90,7 +100,7 @@ fn description(job: &Job, depth: Depth, room: usize, app: &App) -> Vec<Cell> {
     let mut lines = explanation(job, depth, room, app);
     lines.extend(health::lines(job, room, app));
     lines.push(Cell::new());
-    lines.extend(fields::lines(job, room, app));
+    lines.extend(fields::lines(job, depth, room, app));
     lines.extend(health::hint_lines(job, room, app));
     lines
 }

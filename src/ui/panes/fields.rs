@@ -18,8 +18,8 @@ use crate::ui::theme::MUTED;
 
 const LABEL_WIDTH: usize = 11;
 
-/// Lists what is known of `job`, in lines of at most `room` cells.
-pub fn lines(job: &Job, room: usize, app: &App) -> Vec<Cell> {
+/// Lists what is known of `job`, in lines of at most `room` cells. A glance leaves out the paths.
+pub fn lines(job: &Job, depth: Depth, room: usize, app: &App) -> Vec<Cell> {
     let mut fields = FieldLines { room: room.saturating_sub(LABEL_WIDTH), lines: Vec::new() };
     app.with_readings(job, Depth::Full, |readings| {
         let detail = readings.detail(job);
@@ -29,8 +29,10 @@ pub fn lines(job: &Job, room: usize, app: &App) -> Vec<Cell> {
         fields.add_usage(job);
         fields.add_times(job, readings.zone);
         fields.add_scheduling(job, detail);
-        fields.add_command(detail);
-        fields.add_logs(job, readings);
+        if depth == Depth::Full {
+            fields.add_command(detail);
+            fields.add_logs(job, readings);
+        }
     });
     fields.lines
 }

@@ -10,6 +10,7 @@ use crate::model::action::Verb;
 use crate::model::job::Tally;
 use crate::model::log::Stream;
 use crate::model::state::Phase;
+use crate::session::viewing::Viewer;
 use crate::text::{plural, wrap};
 use crate::ui::app::{App, Overlay, Page};
 use crate::ui::editing::EditLine;
@@ -152,17 +153,29 @@ fn hints(app: &App) -> Vec<KeyHint> {
     }
     match (app.view, app.focus) {
         (View::Overview, Pane::Main) => job_list_hints(app),
+        (View::Timeline, _) if !app.jobs.marks.is_empty() => job_list_hints(app),
+        (View::Timeline, _) => {
+            vec![(Action::More, "zoom"), DETAIL, LOG, CANCEL, FILTER, MARK, owner_hint(app)]
+        }
         (View::Overview, _) => vec![ITS_JOBS, BACK],
         (View::Runs, Pane::Main) => vec![ITS_JOBS, NEW, RETRY, CANCEL, FILTER],
+        (View::Runs, _) if !app.views.runs.marks.is_empty() => {
+            vec![CANCEL, (Action::Chart, "chart"), MARK, (Action::Back, "unmark")]
+        }
+        (View::Runs, _) if app.views.runs.matrix.rows.is_empty() => {
+            vec![DETAIL, LOG, CANCEL, RETRY, BACK, MARK, (Action::RetryAlike, "retry alike")]
+        }
         (View::Runs, _) => vec![
             DETAIL,
             LOG,
             (Action::Metric, "metric"),
+            (Action::Axes, "axes"),
+            (Action::NextSort, "rank"),
+            MARK,
+            (Action::Chart, "chart"),
             CANCEL,
             RETRY,
             BACK,
-            (Action::NextSort, "rank"),
-            MARK,
             (Action::RetryAlike, "retry alike"),
         ],
         (View::Nodes, _) => vec![FILTER, SORT],
@@ -202,6 +215,10 @@ fn page_hints(page: &Page, app: &App) -> Vec<KeyHint> {
             if !super::log::stderr_stands_in(&view.job, app) {
                 hints.push((Action::OtherStream, other_stream));
             }
+            hints.extend([
+                (Action::OpenLog(Viewer::Pager), "pager, editor"),
+                (Action::CopyPath, "copy path"),
+            ]);
             hints
         }
     }
@@ -215,6 +232,7 @@ fn job_list_hints(app: &App) -> Vec<KeyHint> {
             (Action::Act(Verb::Release), "release"),
             (Action::Act(Verb::Requeue), "requeue"),
             EDIT,
+            (Action::Chart, "chart"),
             (Action::Back, "unmark"),
         ];
     }
@@ -235,6 +253,7 @@ fn job_list_hints(app: &App) -> Vec<KeyHint> {
         if waits { EDIT } else { LOG },
         CANCEL,
         NEW,
+        (Action::FoldPartitions, if app.partitions.is_folded { "unfold" } else { "fold top" }),
         owner_hint(app),
         MARK,
         SORT,

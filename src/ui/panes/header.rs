@@ -22,10 +22,14 @@ use crate::ui::view::View;
 /// The longest words for the age of the data, with the gaps between the parts of the line.
 const ROOM_FOR_FRESHNESS: usize = 24;
 
+const RAISED: [char; View::ALL.len()] = ['¹', '²', '³', '⁴', '⁵', '⁶', '⁷', '⁸'];
+
 /// How the tabs of the views that are not showing are labelled.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 enum OtherTabs {
     Named,
+    /// With a raised number, which takes less room than one with a space.
+    Tight,
     Numbered,
 }
 
@@ -41,7 +45,7 @@ pub fn draw(buffer: &mut Buffer, area: Rect, app: &mut App) {
     let mut rest = Rect { width: room as u16, ..area };
     put_next(buffer, &mut rest, identity, 1);
     for view in View::ALL {
-        let place = put_next(buffer, &mut rest, &[tab(view, others, app)], 0);
+        let place = put_next(buffer, &mut rest, &tab(view, others, app), 0);
         app.targets.push((place, ClickTarget::Tab(view)));
     }
     let mut rest = if below.is_empty() { rest.inner(Margin::new(2, 0)) } else { below };
@@ -52,7 +56,7 @@ pub fn draw(buffer: &mut Buffer, area: Rect, app: &mut App) {
 /// Whether there are cautions that do not fit beside the rest.
 pub fn needs_second_line(width: u16, app: &App) -> bool {
     let cautions = cell_width(&cautions(app));
-    let tabs = View::ALL.map(|view| tab(view, OtherTabs::Named, app));
+    let tabs = View::ALL.map(|view| tab(view, OtherTabs::Named, app)).concat();
     let rest = cell_width(&identity(app)) + cell_width(&tabs) + ROOM_FOR_FRESHNESS;
     cautions > 0 && cautions + rest > usize::from(width)
 }
@@ -87,11 +91,13 @@ fn shorten<'a>(
     let choices = [
         (identity, OtherTabs::Named),
         (without_program, OtherTabs::Named),
-        (&identity[2..], OtherTabs::Named),
+        (identity, OtherTabs::Tight),
+        (without_program, OtherTabs::Tight),
+        (&identity[2..], OtherTabs::Tight),
         (identity, OtherTabs::Numbered),
     ];
     for (identity, others) in choices {
-        let tabs = View::ALL.map(|view| tab(view, others, app));
+        let tabs = View::ALL.map(|view| tab(view, others, app)).concat();
         if cell_width(identity) + 1 + cell_width(&tabs) <= room {
             return (identity, others);
         }
@@ -99,15 +105,16 @@ fn shorten<'a>(
     (without_program, OtherTabs::Numbered)
 }
 
-fn tab(view: View, others: OtherTabs, app: &App) -> Span<'static> {
+fn tab(view: View, others: OtherTabs, app: &App) -> [Span<'static>; 2] {
     let number = view as usize + 1;
-    if view == app.view {
-        return Span::styled(format!(" {number} {view:?} "), app.theme.selected());
-    }
-    match others {
-        OtherTabs::Named => Span::styled(format!(" {number} {view:?}"), MUTED),
-        OtherTabs::Numbered => Span::styled(format!(" {number}"), MUTED),
-    }
+    let raised = RAISED[number - 1];
+    let text = match others {
+        OtherTabs::Tight => format!("{raised}{view:?}"),
+        OtherTabs::Numbered if view != app.view => format!(" {number}"),
+        OtherTabs::Named | OtherTabs::Numbered => format!(" {number} {view:?} "),
+    };
+    let gap = Span::raw(if others == OtherTabs::Tight { " " } else { "" });
+    [Span::styled(text, if view == app.view { app.theme.selected() } else { MUTED }), gap]
 }
 
 /// Draws `cell` at the left of `rest`, moves `rest` past it and a `gap`, and returns its place.
@@ -169,7 +176,7 @@ fn freshness(app: &App) -> Cell {
 fn main_reading(app: &App) -> Option<&Reading> {
     let store = &app.monitor.store;
     match app.view {
-        View::Overview => store.reading(&Query::Jobs(app.scope())),
+        View::Overview | View::Timeline => store.reading(&Query::Jobs(app.scope())),
         View::Nodes | View::Free => store.reading(&Query::Nodes),
         View::History => Some(&app.views.history.reading),
         View::Runs => store.reading(&Query::Jobs(Scope::Mine)),

@@ -1,12 +1,14 @@
 //! A job's log: its end in a pane, or all of it on the whole screen.
 
+use std::path::PathBuf;
+
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::text::Span;
 
 use super::{ASKING, Panel, padded, paragraph, put_lines, put_paragraph, separator, trouble};
 use crate::config::Role;
-use crate::insight::locate::{LogFile, log_file, tail, wrote_only_to_stderr};
+use crate::insight::locate::{LogFile, NoLog, log_file, tail, wrote_only_to_stderr};
 use crate::model::job::Job;
 use crate::model::log::{Excerpt, Log, LogRequest, Stream};
 use crate::model::state::Phase;
@@ -15,7 +17,7 @@ use crate::query::readings::Depth;
 use crate::query::store::Store;
 use crate::query::{Local, Query};
 use crate::ui::app::{App, Page};
-use crate::ui::log_view::{LogView, rows};
+use crate::ui::log_view::{LogView, rows, with_short_bar};
 use crate::ui::table::columns::Cell;
 use crate::ui::theme::{BOLD, MUTED, Theme};
 
@@ -73,6 +75,12 @@ pub fn draw_page(buffer: &mut Buffer, area: Rect, app: &mut App) {
 pub fn stderr_stands_in(job: &Job, app: &App) -> bool {
     app.stream == Stream::Stdout
         && app.with_readings(job, Depth::Full, |readings| wrote_only_to_stderr(job, readings))
+}
+
+/// Gives the path of the log that is shown for the job, or says why there is none.
+pub fn path(job: &Job, app: &App) -> Result<PathBuf, NoLog> {
+    let stream = if stderr_stands_in(job, app) { Stream::Stderr } else { app.stream };
+    app.with_readings(job, Depth::Full, |readings| Ok(log_file(job, stream, readings)?.path))
 }
 
 /// Finds the job's log, and asks for its end to be read. The result borrows only `store`, so the
@@ -145,7 +153,8 @@ fn last_lines(tail: &Excerpt, area: Rect) -> Vec<Cell> {
     let start = end.saturating_sub(area.height.into());
     // A little more than fits, so that a line that is cut gets its ellipsis.
     let room = usize::from(area.width) + 2;
-    tail.lines[start..end].iter().map(|line| rows(&line.text, room, "").swap_remove(0)).collect()
+    let row = |text: &str| rows(&with_short_bar(text, area.width.into()), room, "").swap_remove(0);
+    tail.lines[start..end].iter().map(|line| row(&line.text)).collect()
 }
 
 /// Says where in which file the view is.
@@ -157,6 +166,7 @@ fn position(view: &LogView, file: &LogFile, theme: &Theme) -> Cell {
     } else {
         format!("{}%", view.top_offset() * 100 / view.window.size.max(1))
     };
-    let about = format!("{} · {}", Bytes(view.window.size), file.path.display());
+    let unit = if view.window.size < 1024 { " bytes" } else { "" };
+    let about = format!("{}{unit} · {}", Bytes(view.window.size), file.path.display());
     vec![Span::styled(place, theme.style(Role::Accent)), separator(), Span::styled(about, MUTED)]
 }

@@ -1,5 +1,7 @@
 //! One file per pane, and the frame that they share.
 
+mod bars;
+pub mod catch_up;
 pub mod chart;
 pub mod detail;
 pub mod dialog;
@@ -16,11 +18,14 @@ mod job_cells;
 pub mod jobs;
 pub mod limits;
 pub mod log;
+mod longest;
 pub mod nodes;
 pub mod partitions;
 mod run_grid;
 pub mod runs;
+mod spending;
 mod table;
+pub mod timeline;
 pub mod usage;
 pub mod users;
 

@@ -60,6 +60,13 @@ const TREND_BARS: [&str; 7] = ["▁", "▂", "▃", "▄", "▅", "▆", "▇"];
 
 pub fn draw(buffer: &mut Buffer, area: Rect, app: &mut App) {
     app.targets.push((area, ClickTarget::Pane(Pane::Other)));
+    if app.partitions.is_folded {
+        let mut line = title(app);
+        line.extend([separator()].into_iter().chain(
+            trouble(app, &Query::Partitions).unwrap_or(vec![Span::styled("P unfolds", MUTED)]),
+        ));
+        return put(buffer, padded(area), &line, Side::Left);
+    }
     app.partitions.fit_into(area.height.saturating_sub(CHROME).into());
     let focused = app.focus == Pane::Other;
     let inside =

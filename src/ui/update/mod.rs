@@ -8,15 +8,18 @@ mod runs;
 mod typing;
 mod views;
 
-use crossterm::event::{Event, KeyCode, KeyEvent, KeyEventKind};
+use crossterm::event::{Event, KeyCode, KeyEvent, KeyEventKind, KeyModifiers};
 
 use super::app::{App, Overlay};
+use super::jobs::Row;
 use super::keys::{self, Action};
 use super::view::View;
 use crate::model::action::Verb;
 use crate::model::exit_status::ExitStatus;
 use crate::model::job::Job;
 use crate::model::log::Stream;
+use crate::model::state::Phase;
+use crate::session::viewing::Viewing;
 use crate::task::Task;
 
 /// Work that a key asks for and that needs I/O, so that only the loop can do it.
@@ -29,6 +32,7 @@ pub enum Effect {
     Copy(String),
     Start(Task),
     Shell(Box<Job>),
+    View(Viewing),
 }
 
 impl App {
@@ -58,7 +62,14 @@ impl App {
             return self.act(action);
         }
         match self.overlay {
-            None => self.act(action?),
+            None => {
+                if let (None, KeyCode::Char(letter)) = (action, key.code) {
+                    let control =
+                        if key.modifiers.contains(KeyModifiers::CONTROL) { "Ctrl-" } else { "" };
+                    self.notices.push(format!("{control}{letter} does nothing; ? lists the keys"));
+                }
+                self.act(action?)
+            }
             Some(Overlay::Form) => self.fill_form(key),
             Some(Overlay::Edit(_)) => self.press_in_edit(key),
             Some(Overlay::Dialog(_)) if action == Some(Action::Fix) => self.propose_fix(),
@@ -90,7 +101,22 @@ impl App {
     fn act(&mut self, action: Action) -> Option<Effect> {
         let on_page = self.page.is_some();
         let in_runs = self.view == View::Runs;
+        let needs_job = matches!(
+            action,
+            Action::Log
+                | Action::Chart
+                | Action::Usage
+                | Action::Fix
+                | Action::Shell
+                | Action::Copy
+                | Action::CopyPath
+                | Action::OpenLog(_)
+                | Action::OtherStream
+        );
         match action {
+            _ if needs_job && self.current_job().is_none() => {
+                self.notices.push("no job is selected".into())
+            }
             Action::Move(motion) => self.go(self.focus, motion),
             Action::Search => self.start_input(),
             Action::Show(view) => self.show(view),
@@ -106,7 +132,11 @@ impl App {
             Action::Back | Action::Quit if on_page => self.page = None,
 
             Action::Act(Verb::Requeue) if in_runs && !on_page => return self.retry_run(),
-            Action::Act(Verb::Requeue) if self.view == View::History => return self.retry_job(),
+            Action::Act(Verb::Requeue)
+                if self.view == View::History || self.is_on_recalled_job() =>
+            {
+                return self.retry_job();
+            }
             Action::RetryAlike if in_runs => return self.retry_same_cause(),
             Action::Act(Verb::Requeue) => return self.propose_requeue(),
             Action::Act(verb) => self.propose(verb),
@@ -114,6 +144,15 @@ impl App {
             Action::Fix => return self.propose_fix(),
             Action::Shell => return self.ask_for_shell(),
             Action::Copy => return self.copy_id(),
+            Action::CopyPath => return self.copy_log_path(),
+            Action::OpenLog(_)
+                if self.current_job().is_some_and(|job| job.phase() == Phase::Waiting) =>
+            {
+                self.notices.push("no log: it has not started".into());
+            }
+            Action::OpenLog(viewer) => {
+                return Some(Effect::View(Viewing { viewer, path: self.log_path()? }));
+            }
 
             Action::Refresh => return Some(self.refresh()),
             Action::Repaint => return Some(Effect::Repaint),
@@ -125,6 +164,19 @@ impl App {
             _ => self.act_on_view(action),
         }
         None
+    }
+
+    /// Says that a key has nothing to do on this screen.
+    fn decline(&mut self, action: Action) {
+        self.notices.push(keys::misplaced(action));
+    }
+
+    /// Whether the selection is one job that only accounting knows, which Slurm cannot requeue.
+    fn is_on_recalled_job(&self) -> bool {
+        let is_one_job = self.view.lists_jobs()
+            && self.jobs.marks.is_empty()
+            && !matches!(self.jobs.selected(), Some(Row::Array(_)));
+        is_one_job && self.current_job().is_some_and(|job| job.is_finished() && job.batch.is_none())
     }
 
     fn switch_stream(&mut self) {

@@ -22,15 +22,13 @@ impl App {
 
     fn move_selection(&mut self, pane: Pane, motion: Motion) {
         match (self.view, pane) {
-            (View::Overview, Pane::Main) => self.jobs.go(motion),
+            (View::Overview, Pane::Main) | (View::Timeline, _) => self.jobs.go(motion),
             (View::Overview, Pane::Other) => {
                 let rows = self.partitions.len();
                 self.partitions.cursor.go(motion, rows);
             }
             (View::Runs, Pane::Other) => {
-                let rows = self.views.runs.selected().map_or(0, |status| status.grid().len());
-                self.views.runs.row.go(motion, rows);
-                self.views.runs.seek_failure();
+                self.views.runs.go(motion);
             }
             _ => {
                 if let Some(sheet) = self.sheet(pane) {

@@ -15,9 +15,10 @@ impl App {
     pub(super) fn start_input(&mut self) {
         let text = match (&self.page, self.view) {
             (Some(Page::Log(_)), _) => String::new(),
-            (Some(_), _) => return,
+            (Some(_), _) => return self.decline(Action::Search),
+            (None, View::Runs) if self.focus != Pane::Main => return self.decline(Action::Search),
             (None, View::Free) => self.views.free.line.clone(),
-            (None, View::Overview) => {
+            (None, View::Overview | View::Timeline) => {
                 self.focus = Pane::Main;
                 self.jobs.search.clone()
             }
@@ -88,7 +89,7 @@ impl App {
         if self.page.is_some() || self.view == View::Free {
             return;
         }
-        if self.view == View::Overview {
+        if self.view.lists_jobs() {
             self.jobs.set_search(text);
         } else if let Some(sheet) = self.sheet(self.focus) {
             sheet.set_search(text);

@@ -9,10 +9,14 @@ use crate::ui::view::{Pane, View};
 impl App {
     /// Switches to the view, and closes any page.
     pub fn show(&mut self, view: View) {
+        let changes_list = (view == View::Timeline) != (self.view == View::Timeline);
         self.view = view;
         self.focus = Pane::Main;
         self.page = None;
         self.rebuild_view();
+        if changes_list {
+            self.list_jobs();
+        }
     }
 
     pub(super) fn act_on_view(&mut self, action: Action) {
@@ -20,8 +24,9 @@ impl App {
             (Action::ToggleEveryone, _) => self.toggle_everyone(),
             (Action::SwitchPane, View::Overview | View::Users | View::Runs | View::Limits) => {
                 self.focus = self.focus.next_in(self.view);
+                self.partitions.is_folded &= self.view != View::Overview;
             }
-            (_, View::Overview) => self.act_on_overview(action),
+            (_, View::Overview | View::Timeline) => self.act_on_overview(action),
             (_, View::Runs) => self.act_on_runs(action),
             _ => self.act_on_sheet(action),
         }
@@ -30,8 +35,8 @@ impl App {
     fn toggle_everyone(&mut self) {
         self.filter.owner = if self.lists_everyone() { self.home.clone() } else { Owner::Everyone };
         self.monitor.follow(self.filter.clone());
-        self.list_jobs();
         self.rebuild_view();
+        self.list_jobs();
     }
 
     pub(super) fn act_on_sheet(&mut self, action: Action) {
@@ -51,12 +56,16 @@ impl App {
             Action::Back if sheet.search.is_empty() => self.show(View::Overview),
             Action::Back => sheet.set_search(""),
             Action::Open if self.view == View::Free => self.start_input(),
-            Action::Open => self.open_detail(),
-            Action::More | Action::Less => {
-                self.views.step(self.view, action == Action::More, self.now);
+            Action::Open if self.view == View::History => self.open_detail(),
+            Action::More | Action::Less if self.view == View::History => {
+                self.views.step_span(action == Action::More, self.now);
                 self.rebuild_view();
             }
-            _ => {}
+            Action::More | Action::Less if self.view == View::Free => {
+                self.views.free.step_gpus(action == Action::More);
+                self.rebuild_view();
+            }
+            _ => self.decline(action),
         }
     }
 }
