@@ -75,6 +75,9 @@ impl Scene {
             while let Some(search) = self.app.seek_causes(&self.session) {
                 self.app.views.runs.causes.extend(search.await);
             }
+            if let Some(search) = self.app.seek_longest() {
+                self.app.views.free.longest = search();
+            }
             let Some(update) = self.poller.next(&self.app.wants(), until).await else {
                 return self;
             };
@@ -143,7 +146,8 @@ screens! {
     finished_run: "demo", 175, "4j";
     form: "demo", 0, "ntrain.py";
     users: "demo", 60, "5";
-    limits: "demo", 60, "7";
+    timeline: "demo", 100, "7";
+    limits: "demo", 60, "8";
     confirmation: "queue", 0, "/Imagenet\r*x";
 }
 
@@ -206,7 +210,12 @@ async fn every_screen_draws_at_every_size() {
         "5",
         "6",
         "7",
-        "7pp",
+        "7+++",
+        "8",
+        "8pp",
+        "P",
+        "4\rv",
+        "4\r  c",
         "nabc",
     ] {
         let mut scene = scene("demo", SMALL).await;
@@ -254,7 +263,7 @@ async fn the_headers_old_reading_of_shared_limits_explains_no_job() {
     let mut scene = scene("demo", SMALL).await;
     scene.play(130).await.app.forget_unless(|_| true);
     assert!(scene.app.monitor.store.reading(&shared).is_none());
-    assert!(scene.press("7").await.screen().contains("GPU-hours"));
+    assert!(scene.press("8").await.screen().contains("GPU-hours"));
 }
 
 #[tokio::test]
@@ -298,4 +307,57 @@ async fn a_key_in_the_joint_list_goes_to_the_cluster_of_the_selected_job() {
         (board.current, effect),
         (1, Some(Effect::Start(Task::Act(Verb::Cancel, vec![selected]))))
     );
+}
+
+#[tokio::test]
+async fn a_key_that_does_not_apply_says_so() {
+    for (keys, notice) in [
+        ("z", "z does nothing; ? lists the keys"),
+        ("w", "w (log: wrap long lines) does not apply here"),
+        ("2-", "+ - (zoom; days; GPUs) does not apply here"),
+        ("5l", "no job is selected"),
+        ("l*", "* (mark all that are listed) does not apply here"),
+    ] {
+        assert_eq!(scene("queue", SMALL).await.press(keys).await.app.notices, [notice]);
+    }
+}
+
+#[tokio::test]
+async fn folded_partitions_give_their_rows_to_the_jobs() {
+    let mut scene = scene("queue", SMALL).await;
+    assert!(!scene.screen().contains("preprocess"));
+    let screen = scene.press("P").await.screen();
+    assert!(
+        screen.contains("preprocess") && screen.contains("free: ") && !screen.contains("TREND"),
+        "{screen}"
+    );
+    assert!(scene.press("p").await.screen().contains("TREND"));
+}
+
+#[tokio::test]
+async fn the_demo_has_no_gap_in_any_view_or_job() {
+    for seconds in [1, 60, 170] {
+        let mut scene = scene("demo", LARGE).await;
+        scene.play(seconds).await;
+        for (view, rows) in [
+            ("1", 20),
+            ("2", 1),
+            ("3", 25),
+            ("4", 3),
+            ("4\r", 5),
+            ("5", 1),
+            ("6", 1),
+            ("7", 20),
+            ("8", 1),
+        ] {
+            scene.press(view).await;
+            for _ in 0..rows {
+                let screen = scene.press("j").await.screen();
+                assert!(
+                    !screen.contains("not recorded") && !screen.contains("Asking Slurm"),
+                    "{screen}"
+                );
+            }
+        }
+    }
 }

@@ -19,14 +19,14 @@ fn each_answer_keeps_its_json_keys() {
     }
     let mut keys = std::collections::BTreeSet::new();
     for line in [
-        "why 778306",
-        "logs 778306",
+        "why 778303",
+        "logs 778303",
         "free --gpus 2",
         "limits",
         "nodes",
         "users",
         "history",
-        "cancel 778306",
+        "cancel 778303",
         "runs",
         "sweep -p gpu_p2 true",
         "logs --paths",
@@ -66,15 +66,15 @@ fn under_a_replay_an_action_shows_its_command_and_runs_nothing() {
     }
     let jobs = home.run(&["jobs", "--demo", "--name", "lr_scan", "--json"]).json();
     let tasks = format!("{}_[1-2]", &jobs["jobs"][0]["id"].as_str().unwrap()[..6]);
-    home.run(&["cancel", "--demo", &tasks, "778306"])
+    home.run(&["cancel", "--demo", &tasks, "778303"])
         .exits(0)
-        .prints(&format!("scancel --verbose 778306 '{tasks}'"));
-    home.run(&["shell", "--demo", "778306"]).exits(0).prints("--overlap");
+        .prints(&format!("scancel --verbose 778303 '{tasks}'"));
+    home.run(&["shell", "--demo", "778303"]).exits(0).prints("--overlap");
     let mut terminal = Terminal::open(&home.slurmtop(&["--demo"]));
     terminal.wait_for("Imagenet");
     terminal.press("Ry");
     terminal.wait_for("nothing was run");
-    terminal.wait_for("778306");
+    terminal.wait_for("778303");
     assert!(!home.path("ran").exists());
 }
 
@@ -91,8 +91,8 @@ fn bad_requests_name_the_cause() {
         ("free -p gpu_p55", "did you mean \"gpu_p5\""),
         ("history --since 3", "give 3 a unit"),
         ("history --since 2999-01-01", "in the future"),
-        ("shell 778306 --gpus 1", "not both"),
-        ("shell 778290", "it belongs to bob"),
+        ("shell 778303 --gpus 1", "not both"),
+        ("shell 778291", "it belongs to bob"),
     ] {
         run(&line.split(' ').chain(["--demo"]).collect::<Vec<_>>()).exits(2).says(message);
     }

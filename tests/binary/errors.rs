@@ -39,7 +39,7 @@ fn a_bad_option_is_named() {
         ("sweep -p gpu_p55 true", "--partition"),
         ("sweep -p gpu_p2 --nodes 0 true", "--nodes"),
         ("submit --script missing.sh", "--script"),
-        ("retry kkrmmt --cause oom", "--cause"),
+        ("retry lr_scan --cause oom", "--cause"),
     ] {
         let error = on_the_demo(line);
         assert_eq!([&error["kind"], &error["option"]], ["bad_request", option], "{line}: {error}");

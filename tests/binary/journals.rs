@@ -213,7 +213,7 @@ fn last_is_not_taken_for_an_older_run_when_the_newest_cannot_be_read() {
 fn the_retry_of_a_plain_job_is_rehearsed_in_the_demo_and_leaves_no_journal() {
     let home = Home::new();
     let retry = |line: &str| home.run(&line.split(' ').collect::<Vec<_>>()).exits(0);
-    retry("--demo retry 778316 --mem 8G --yes").prints("--mem=8G").prints("Nothing was submitted");
-    retry("--demo retry 778315 --again --gpus 2 --yes").says("job 778315 will be cancelled");
+    retry("--demo retry 778317 --mem 8G --yes").prints("--mem=8G").prints("Nothing was submitted");
+    retry("--demo retry 778316 --again --gpus 2 --yes").says("job 778316 will be cancelled");
     assert!(!home.path(".local/state/slurmtop/runs").exists());
 }

@@ -82,10 +82,10 @@ fn answers_about_a_job_keep_their_types() {
     }
     types.add("progress", "demo", "jobs --progress");
     types.add("progress", "runs", "jobs --progress");
-    types.add("logs", "demo", "logs 778306");
+    types.add("logs", "demo", "logs 778303");
     types.add("paths", "demo", "logs --paths");
     types.add("paths", "demo", "logs --paths --with-err");
-    types.add("cancel", "demo", "cancel 778306");
+    types.add("cancel", "demo", "cancel 778303");
     insta::assert_snapshot!(types.listed());
 }
 

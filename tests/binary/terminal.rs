@@ -116,7 +116,7 @@ fn no_color_and_an_ascii_locale_are_honoured() {
     let terminal =
         Terminal::open(home.slurmtop(&["--demo"]).env("NO_COLOR", "1").env("LC_ALL", "C"));
     terminal.wait_for_line(&["gpu_p6", "####"]);
-    terminal.wait_for_line(&["|>", "Imagenet"]);
+    terminal.wait_for_line(&["|>", "align"]);
     assert!(terminal.raw().is_ascii() && !terminal.raw().contains("38;5"));
 }
 
