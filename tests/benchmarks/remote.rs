@@ -51,7 +51,7 @@ pub fn dashboard(bench: &Bench) {
     );
 
     drop(near);
-    until("the waiting jobs", || !far.screen().contains(" ? "));
+    until("the waiting jobs", || !far.screen().replace("? help", "").contains(" ? "));
     let before = node.relay.bytes();
     sleep(REST);
     println!(
