@@ -19,6 +19,9 @@ from PIL import Image, ImageColor, ImageDraw, ImageFont
 DARK = "#16181d #d4d7de #16181d #ec6a72 #8fc774 #e3bd6c #64a8f0 #c581e0 #58b8c4 #d4d7de"
 LIGHT = "#fbfbfa #30323a #30323a #cf3a32 #2f8a3c #a87400 #2a62d4 #9a2aa0 #0a7f9c #fbfbfa"
 CELL_WIDTH, CELL_HEIGHT, MARGIN, FONT_SIZE = 12, 24, 14, 20
+BRAILLE = 0x2800
+# The column and row of each of a pattern's dots, from its lowest bit.
+DOTS = [(0, 0), (0, 1), (0, 2), (1, 0), (1, 1), (1, 2), (0, 3), (1, 3)]
 
 
 @dataclass(frozen=True)
@@ -66,6 +69,14 @@ def mix(ink: str, paper: str, share: float) -> str:
     return "#" + "".join(f"{round(a * share + b * (1 - share)):02x}" for a, b in pairs)
 
 
+def draw_dots(draw: ImageDraw.ImageDraw, x: int, y: int, bits: int, ink: str) -> None:
+    """The font lacks the Braille patterns that charts are made of."""
+    for bit, (column, row) in enumerate(DOTS):
+        if bits >> bit & 1:
+            left, top = x + 1 + column * CELL_WIDTH // 2, y + 1 + row * CELL_HEIGHT // 4
+            draw.ellipse((left, top, left + 3, top + 3), fill=ink)
+
+
 def render(screen: str, palette: list[str]) -> Image.Image:
     background, foreground, *colours = palette
     drawn = list(cells(screen))
@@ -83,7 +94,10 @@ def render(screen: str, palette: list[str]) -> Image.Image:
         if pen.reverse:
             draw.rectangle(box, fill=ink)
             ink = background
-        draw.text((x, y), character, fill=ink, font=bold if pen.bold else regular)
+        if ord(character) >> 8 == BRAILLE >> 8:
+            draw_dots(draw, x, y, ord(character) - BRAILLE, ink)
+        else:
+            draw.text((x, y), character, fill=ink, font=bold if pen.bold else regular)
     return image
 
 

@@ -5,6 +5,7 @@
 mod answers;
 mod config;
 mod debug_log;
+mod docs;
 mod errors;
 mod faults;
 mod gpus;
