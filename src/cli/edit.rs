@@ -52,7 +52,9 @@ pub async fn run(context: &Context, args: &EditArgs) -> Result<ExitStatus> {
     if plan.entries.is_empty() {
         bail!(bad_request!("nothing was changed. {}", edit::left_out(&plan.left_out).join(" ")));
     }
-    if let Some(problem) = plan.objection.clone().filter(|_| !args.force) {
+    if !args.force
+        && let Some(problem) = plan.objection.clone()
+    {
         let message =
             format!("{}. Nothing was changed; --force leaves it to Slurm", problem.message);
         bail!(BadRequest { message, ..problem });

@@ -6,10 +6,7 @@ use chrono::Timelike;
 
 use crate::model::job::Job;
 use crate::model::state::{JobState, Phase};
-use crate::model::units::{MINUTE, Timestamp, Zone, between};
-
-const HOUR: Duration = Duration::from_secs(3600);
-pub const DAY: Duration = Duration::from_secs(86_400);
+use crate::model::units::{DAY, HOUR, MINUTE, Timestamp, Zone, between};
 
 /// How the hours of a run of a job ended.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -18,11 +18,13 @@ use crate::model::error::{BadRequest, bad_request};
 pub type Timestamp = DateTime<Utc>;
 
 pub const MINUTE: Duration = Duration::from_secs(60);
-const HOUR: u64 = 3600;
-const DAY: u64 = 86_400;
+pub const HOUR: Duration = Duration::from_secs(HOUR_SECONDS);
+pub const DAY: Duration = Duration::from_secs(DAY_SECONDS);
+const HOUR_SECONDS: u64 = 3600;
+const DAY_SECONDS: u64 = 86_400;
 
 /// Longer times are refused, which keeps all arithmetic on them in range.
-const LONGEST: Duration = Duration::from_secs(100 * 365 * DAY);
+const LONGEST: Duration = Duration::from_secs(100 * 365 * DAY_SECONDS);
 
 /// The time from `earlier` to `later`, or zero if a clock stepped back between them.
 pub fn between(earlier: Timestamp, later: Timestamp) -> Duration {
@@ -40,7 +42,8 @@ pub enum Zone {
 impl Zone {
     /// The time of day, with the date if that is not today's.
     pub fn brief(self, time: Timestamp, now: Timestamp) -> String {
-        let (then, today) = (self.at(time), self.at(now).date_naive());
+        let then = self.at(time);
+        let today = self.at(now).date_naive();
         let format = match then.date_naive() {
             day if day == today => "%H:%M",
             day if day.year() == today.year() => "%b %d %H:%M",
@@ -95,7 +98,8 @@ impl Limit {
 /// A duration in its two largest units at most: `45s`, `38m`, `2h05m`, `4d4h`.
 pub fn brief(duration: Duration) -> String {
     let seconds = duration.as_secs();
-    match (seconds / DAY, seconds % DAY / HOUR, seconds % HOUR / 60) {
+    match (seconds / DAY_SECONDS, seconds % DAY_SECONDS / HOUR_SECONDS, seconds % HOUR_SECONDS / 60)
+    {
         (0, 0, 0) => format!("{seconds}s"),
         (0, 0, minutes) => format!("{minutes}m"),
         (0, hours, 0) => format!("{hours}h"),
@@ -155,9 +159,9 @@ fn with_units(input: &str) -> IResult<&str, Duration> {
         let seconds = match unit.to_ascii_lowercase() {
             's' => 1,
             'm' => 60,
-            'h' => HOUR,
-            'd' => DAY,
-            _ => 7 * DAY,
+            'h' => HOUR_SECONDS,
+            'd' => DAY_SECONDS,
+            _ => 7 * DAY_SECONDS,
         };
         count * seconds as f64
     });
@@ -186,7 +190,7 @@ pub fn clock(input: &str) -> IResult<&str, Duration> {
 
 fn clock_time(days: u32, hours: u32, minutes: u32, seconds: u32) -> Duration {
     let hours = u64::from(days) * 24 + u64::from(hours);
-    Duration::from_secs(hours * HOUR + u64::from(minutes) * 60 + u64::from(seconds))
+    Duration::from_secs(hours * HOUR_SECONDS + u64::from(minutes) * 60 + u64::from(seconds))
 }
 
 #[cfg(test)]

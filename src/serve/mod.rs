@@ -164,7 +164,8 @@ impl Server {
         let launcher = Launcher::new(session.clone(), site, config.max_gpu_hours);
         let worker =
             Arc::new(Worker::new(launcher, Some(Guest { bad_folder: bad_folder.clone() })));
-        let (work, changes) = (JoinSet::new(), JoinSet::new());
+        let work = JoinSet::new();
+        let changes = JoinSet::new();
         Ok(Self { session, worker, bad_folder, outgoing, calls: HashMap::new(), work, changes })
     }
 
@@ -192,7 +193,8 @@ impl Server {
     }
 
     fn begin(&mut self, first: &Message) -> Result<()> {
-        let (exchange, session) = (self.exchange(first.id), self.session.clone());
+        let exchange = self.exchange(first.id);
+        let session = self.session.clone();
         match first.kind.as_str() {
             PING => self.work.spawn(async move { exchange.send(&()).await }),
             ASK => self.work.spawn(answer(session, first.body()?, exchange)),

@@ -129,7 +129,8 @@ impl Source {
 
     pub fn replay(replay: Replay) -> Self {
         let clock = Clock::recorded(replay.start, replay.end);
-        let (user, zone) = (replay.user.clone(), replay.zone);
+        let user = replay.user.clone();
+        let zone = replay.zone;
         Self::new(Backend::Replay(replay), clock, user, zone)
     }
 
@@ -268,7 +269,8 @@ impl Source {
             && !self.is_serving
         {
             let (result, took) = live::timed(live.files.digests(probes.clone())).await;
-            let (at, steady) = (self.clock.now(), self.clock.steady());
+            let at = self.clock.now();
+            let steady = self.clock.steady();
             let answered = Answered { result, at, steady, took, age: Duration::ZERO };
             return Grounded { answered, reply: None, seen: None };
         }

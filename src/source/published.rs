@@ -87,7 +87,8 @@ impl Published {
 
     /// Gives the reply in the file of this name, or says why it cannot be used.
     pub async fn read(&self, name: &'static str, cluster: &str) -> io::Result<Reply> {
-        let (place, cluster) = (Arc::clone(&self.place), cluster.to_owned());
+        let place = Arc::clone(&self.place);
+        let cluster = cluster.to_owned();
         let reply = self.hurried.run(move || place.read(name, &cluster)).await?;
         self.last_good().insert(name, Instant::now());
         Ok(reply)

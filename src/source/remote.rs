@@ -69,6 +69,7 @@ pub struct Opening {
     pub max_gpu_hours: Option<f64>,
 }
 
+/// A query, with the readings of others that will do for it.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Ask {
     pub query: Query,
@@ -76,6 +77,7 @@ pub struct Ask {
     pub reuse: Reuse,
 }
 
+/// Outcomes to add to the journal of a run.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Keep {
     pub run: String,
@@ -146,7 +148,8 @@ impl Source {
         let sent: Result<_, Failure> =
             async { remote.link.call(Patience::UntilSilence, first)?.next::<SentReply>().await }
                 .await;
-        let (now, steady) = (self.clock.now(), self.clock.steady());
+        let now = self.clock.now();
+        let steady = self.clock.steady();
         let (sent, stdout) = match sent {
             Ok(sent) => sent,
             Err(failure) => {
@@ -166,7 +169,8 @@ impl Source {
         };
         let near = |time: Timestamp| time.clamp(now - LONGEST, now + LONGEST);
         let SentReply { columns, plain_columns, token, headed, stderr, .. } = sent;
-        let (given, took) = (near(sent.given), sent.took.min(LONGEST));
+        let given = near(sent.given);
+        let took = sent.took.min(LONGEST);
         let layout = ReplyLayout { columns, plain: plain_columns, token, headed };
         let reply = Reply { at: given, took, layout, output: Output { ending, stdout, stderr } };
         let result = self.record_and_parse(query, reply).await;

@@ -182,7 +182,8 @@ impl Worker {
             FixAction::Cancel => self.plan_action(Verb::Cancel, job, remarks).await,
             FixAction::Retry(changes) => {
                 // As its command does, it takes all the failed tasks of an array.
-                let (whole, launcher) = (JobId::whole(job.id.base), self.launcher.clone());
+                let whole = JobId::whole(job.id.base);
+                let launcher = self.launcher.clone();
                 self.plan_launch(async move { plan_retry(&launcher, &whole, &job, &changes).await })
                     .await
             }

@@ -186,7 +186,8 @@ impl App {
         if jobs.is_empty() {
             return None;
         }
-        let (session, store) = (session.for_display(), self.monitor.store.clone());
+        let session = session.for_display();
+        let store = self.monitor.store.clone();
         Some(async move { session.causes(&Vec::from_iter(&jobs), store).await })
     }
 

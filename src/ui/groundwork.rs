@@ -43,7 +43,8 @@ impl App {
         let is_followed = self.monitor.jobs_query() == update.query;
         let mut ledger: Option<Ledger> =
             if is_followed { Some(self.monitor.ledger.clone()) } else { None };
-        let (filter, me) = (self.filter.clone(), self.monitor.me.clone());
+        let filter = self.filter.clone();
+        let me = self.monitor.me.clone();
         let lists_all = self.is_falling_back();
         Some(move || {
             if let Some(ledger) = &mut ledger {

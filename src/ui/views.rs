@@ -15,7 +15,7 @@ use crate::insight::spending::Spending;
 use crate::model::filter::{Filter, Owner, Scope};
 use crate::model::job::Job;
 use crate::model::node::Node;
-use crate::model::units::{Timestamp, Zone};
+use crate::model::units::{DAY, Timestamp, Zone};
 use crate::monitor::Monitor;
 use crate::monitor::history::{DEFAULT_SPAN, History};
 use crate::output::{describe, tables};
@@ -23,7 +23,6 @@ use crate::query::Query;
 use crate::query::readings::{Depth, Readings};
 use crate::query::schedule::{Pace, Want, pace};
 
-const DAY: Duration = Duration::from_secs(86_400);
 const SPANS_IN_DAYS: [u32; 6] = [1, 3, 7, 30, 90, 365];
 const CAUSES_AT_A_TIME: usize = 8;
 

@@ -2,9 +2,8 @@
 
 use std::time::Duration;
 
-use crate::model::units::MINUTE;
+use crate::model::units::{DAY, MINUTE};
 
-const DAY: Duration = Duration::from_secs(86_400);
 /// How far back it can look, in minutes.
 const STEPS: [u32; 10] = [1, 5, 15, 60, 180, 360, 720, 1440, 3 * 1440, 7 * 1440];
 

@@ -282,8 +282,11 @@ async fn launch(
     launched: &mut Option<String>,
 ) -> Result<()> {
     tell_of(&prepared, args.dry_run);
-    let earlier =
-        prepared.attempt.clone().filter(|_| prepared.adopted.is_none()).map(|(run, _)| run);
+    let earlier = if prepared.adopted.is_none() {
+        prepared.attempt.clone().map(|(run, _)| run)
+    } else {
+        None
+    };
     if args.dry_run || context.session.rehearses() {
         return dry_run::print_plan(context, &prepared, earlier.as_deref());
     }

@@ -32,7 +32,8 @@ const BETWEEN_POLLS: Duration = Duration::from_secs(30);
 
 /// Sees the server of a run through, for as long as the user stays.
 pub async fn attend(context: &Context, args: &OpenArgs, run: &str) -> Result<ExitStatus> {
-    let (mut server, mut forward) = (None, None);
+    let mut server = None;
+    let mut forward = None;
     let status = interruptible(async {
         let status = context.session.await_run_status(run).await?;
         let job = status.jobs().next().with_context(|| format!("run {run} has no job"))?.clone();
@@ -177,7 +178,8 @@ impl Watched<'_> {
         port: u16,
         ssh_command: Option<String>,
     ) -> Result<()> {
-        let (session, url) = (&self.context.session, address.url(port));
+        let session = &self.context.session;
+        let url = address.url(port);
         if self.context.json {
             return Ok(json::print(&Server::new(&self.job, run, address, port, ssh_command))?);
         }

@@ -53,7 +53,8 @@ pub async fn run(
     words: Vec<SentText>,
 ) -> Result<Ending> {
     let Abilities { colour, unicode, width } = Abilities::detect();
-    let (place, max_gpu_hours) = (context.place.clone(), context.config.max_gpu_hours);
+    let place = context.place.clone();
+    let max_gpu_hours = context.config.max_gpu_hours;
     let terms =
         RelayTerms { place, colour, unicode, width, can_ask: prompt::can_ask(), max_gpu_hours };
     let command = SentCommand { words, needs_folder: cli.takes_paths(), terms };

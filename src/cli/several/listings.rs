@@ -92,7 +92,8 @@ async fn as_json(doors: &[Door<'_>], cli: &Cli) -> Result<ExitStatus> {
         .iter()
         .zip(join_all(doors.iter().map(|door| ask(door, Manner::Named, true, &run))).await)
     {
-        let (host, listing) = (door.place.to_string(), listing?);
+        let host = door.place.to_string();
+        let listing = listing?;
         is_whole &= listing.is_ok();
         match listing {
             Ok(listing) => merged.add(&host, listing),

@@ -21,7 +21,8 @@ impl Watch<'_> {
         run: Option<&RunStatus>,
     ) -> Result<ExitStatus> {
         let mut reports = Vec::new();
-        let (mut named, mut failures) = (Vec::new(), Vec::new());
+        let mut named = Vec::new();
+        let mut failures = Vec::new();
         for (context, monitor) in self.contexts.iter().zip(monitors) {
             let session = &context.session;
             if let Some(failure) = monitor.fatal_error() {

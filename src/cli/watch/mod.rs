@@ -231,7 +231,8 @@ impl Watch<'_> {
             .map(|(context, monitor)| context.session.look_once_more(monitor));
         let events = join_all(looks).await;
         let session = &self.context().session;
-        let (now, uptime) = (session.now(), session.clock().uptime());
+        let now = session.now();
+        let uptime = session.clock().uptime();
         if !self.has_dashboard() {
             for event in events.iter().flatten() {
                 self.printer().event(event, names, now)?;

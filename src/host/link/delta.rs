@@ -12,7 +12,8 @@ pub fn encode(base: &[u8], new: &[u8]) -> Vec<u8> {
         base.chunks_exact(BLOCK).zip((0..).step_by(BLOCK)).collect();
     let mut steps = Vec::new();
     // The ends of the last copy, in `new` and in `base`.
-    let (mut written, mut copied) = (0, 0);
+    let mut written = 0;
+    let mut copied = 0;
     let mut at = 0;
     while !base.is_empty() && at + BLOCK <= new.len() {
         let unmoved = copied + (at - written);

@@ -146,7 +146,8 @@ pub async fn log_in(to: &Destination, occasion: Occasion) -> Result<LoggedIn, Lo
         Opening::Greeting(greeting) => {
             ssh.spares_group = matches!(master, Master::Theirs(_));
             connection.take_errors();
-            let (connection, master) = (Arc::new(connection), Arc::new(master));
+            let connection = Arc::new(connection);
+            let master = Arc::new(master);
             Ok(LoggedIn { connection, master, greeting, closed: milestones.closed, ssh })
         }
         Opening::Lacks(said) => Err(LoginFailure {

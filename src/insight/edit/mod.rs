@@ -131,7 +131,8 @@ fn reviewed(mut plan: EditPlan, readings: &Readings<'_>) -> EditPlan {
     for job in &jobs {
         let mut notes = notes::about(job, changes, readings);
         match check(job, changes, readings) {
-            Ok(outlook) => notes.extend(outlook.filter(|_| jobs.len() == 1)),
+            Ok(outlook) if jobs.len() == 1 => notes.extend(outlook),
+            Ok(_) => {}
             Err(problem) => _ = plan.objection.get_or_insert(problem),
         }
         for note in notes {
@@ -229,7 +230,8 @@ fn check_times(job: &Job, changes: &[Change]) -> Result<(), BadRequest> {
     if let (Some(time), Some(least)) = (time, least)
         && least > time
     {
-        let (time, least) = (Change::Time(time).value(), Change::Time(least).value());
+        let time = Change::Time(time).value();
+        let least = Change::Time(least).value();
         let problem = bad_request!(
             "job {} would have a limit of {time}, below its least time of {least}; give both --time and --time-min",
             job.id

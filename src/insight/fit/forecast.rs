@@ -191,7 +191,8 @@ pub(super) fn charges(way: &WayIn<'_>, readings: &Readings<'_>) -> Vec<Charge> {
 
 fn crowding(footprint: &Footprint<'_>) -> Option<Crowding> {
     let slot = footprint.slots.iter().min_by_key(|slot| slot.node.memory)?;
-    let (node, share) = (slot.node, slot.share);
+    let node = slot.node;
+    let share = slot.share;
     let by_memory = node.memory.0.checked_div(share.memory.0)?;
     let by_gpus = node.gpus_of(footprint.gpu_type()).1.checked_div(share.gpus);
     let otherwise = u64::from(by_gpus.unwrap_or(u32::MAX).min(node.cpus.checked_div(share.cpus)?));

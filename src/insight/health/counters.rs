@@ -204,7 +204,8 @@ fn is_beside(digest: &Digest, tick: Tick, is_nested: bool) -> bool {
         (Some(own), Some(others)) => own / others,
         _ => tick.total / main.total,
     };
-    let (is_shorter, is_far_shorter) = (share < 1.0, share < 0.5);
+    let is_shorter = share < 1.0;
+    let is_far_shorter = share < 0.5;
     match main.in_epoch {
         // `srun` holds a bar back, so that of a validation may come after the next epoch's number.
         InEpoch::Earlier => is_far_shorter || (is_nested && is_shorter),

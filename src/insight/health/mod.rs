@@ -144,7 +144,9 @@ pub fn assess(signs: &Signs<'_>) -> Health {
     let mut health = Health { progress, alerts, metrics, live_use, ..Health::default() };
     if progress.is_none() {
         health.stage = stage::of(&tally);
-        health.hint = stage::hint(&tally).filter(|_| !signs.digests.is_empty() && !has_stopped);
+        if !signs.digests.is_empty() && !has_stopped {
+            health.hint = stage::hint(&tally);
+        }
     }
     health
 }

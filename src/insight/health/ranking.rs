@@ -60,7 +60,7 @@ impl MetricOrder {
             Best::Lowest => value,
             Best::Highest => value.map(|value| -value),
         };
-        (has_diverged, value.is_none(), signed.filter(|_| !has_diverged).map(sortable))
+        (has_diverged, value.is_none(), if has_diverged { None } else { signed.map(sortable) })
     }
 }
 

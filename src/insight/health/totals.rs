@@ -21,7 +21,8 @@ impl Planner {
     pub fn note(&mut self, digest: &mut Digest, seen: &Sighting<'_>) {
         if let Some(epochs) = seen.planned_epochs {
             // Among one run's settings, a smaller number is that of a part, such as the warm-up.
-            let earlier = digest.planned_epochs.filter(|_| !self.has_run_epochs).unwrap_or(0.0);
+            let earlier =
+                if self.has_run_epochs { 0.0 } else { digest.planned_epochs.unwrap_or(0.0) };
             digest.planned_epochs = Some(epochs.max(earlier));
             self.has_run_epochs = false;
         }

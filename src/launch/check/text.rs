@@ -140,7 +140,8 @@ fn minutes_and_seconds(option: &Written) -> Option<ScriptFinding> {
     let value = option.value.as_deref()?;
     let (left, right) = value.split_once(':')?;
     let (left, right): (u16, u8) = (left.parse().ok()?, right.parse().ok()?);
-    let (left, right) = (u32::from(left), u32::from(right));
+    let left = u32::from(left);
+    let right = u32::from(right);
     let minutes = left + right.div_ceil(60);
     let is_whole = right == 0 || right == 59;
     if is_whole && minutes.is_multiple_of(5) {

@@ -45,7 +45,8 @@ pub(super) fn expansion(value: &str) -> Option<&str> {
 }
 
 pub(super) fn unexpanded(option: &Written, home: Option<&str>) -> Option<ScriptFinding> {
-    let (name, value) = (option.name.as_deref()?, option.value.as_deref()?);
+    let name = option.name.as_deref()?;
+    let value = option.value.as_deref()?;
     // A plug-in may expand its own values, and the text of `--wrap` does reach a shell.
     if !option.is_known() || name == "wrap" {
         return None;

@@ -1,18 +1,15 @@
 //! Which job did the user submit last? It may have left the queue, while older ones are still there.
 
-use std::time::Duration;
-
 use crate::insight::questions::Finding;
 use crate::model::error::bad_request;
 use crate::model::filter::Scope;
 use crate::model::identity::submit_times;
 use crate::model::job::Job;
 use crate::model::listing::Listing;
-use crate::model::units::Timestamp;
+use crate::model::units::{DAY, Timestamp};
 use crate::query::{Failure, NoAnswer, Query};
 use crate::session::Session;
 
-const DAY: Duration = Duration::from_secs(86_400);
 /// Accounting is asked further back only while a later job may be there.
 const SPANS_IN_DAYS: [u32; 3] = [1, 7, 90];
 

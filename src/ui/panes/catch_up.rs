@@ -19,11 +19,10 @@ const LEAST_HEIGHT: u16 = 11;
 
 /// Draws in the top of `area`, if there is anything to tell, and returns the rest.
 pub fn draw(buffer: &mut Buffer, area: Rect, app: &App) -> Rect {
-    let Some(since) =
-        app.catch_up.since.filter(|_| app.catch_up.is_showing() && area.height >= LEAST_HEIGHT)
-    else {
+    let Some(since) = app.catch_up.since else { return area };
+    if !app.catch_up.is_showing() || area.height < LEAST_HEIGHT {
         return area;
-    };
+    }
     let ended = &app.catch_up.jobs;
     // The tasks of an array that fared alike share a line.
     let mut groups: Vec<(&Job, u32)> = Vec::new();

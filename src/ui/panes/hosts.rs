@@ -51,7 +51,8 @@ pub fn draw(buffer: &mut Buffer, board: &mut Board) -> Option<Position> {
     };
     draw_jobs(buffer, list, board);
     put_lines(buffer, padded(notice_area), &notices);
-    let (focus, headings) = (board.focus, board.targets.clone());
+    let focus = board.focus;
+    let headings = board.targets.clone();
     let mut cursor = None;
     if let Some(app) = board.app() {
         app.targets.extend(

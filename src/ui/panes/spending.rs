@@ -13,7 +13,7 @@ use crate::config::Role;
 use crate::insight::efficiency;
 use crate::insight::spending::{self, Ending, Spending};
 use crate::model::job::Job;
-use crate::model::units::{Bytes, brief};
+use crate::model::units::{Bytes, DAY, brief};
 use crate::text::{hours, plural};
 use crate::ui::app::App;
 use crate::ui::table::columns::Cell;
@@ -26,7 +26,8 @@ const HEIGHTS: [&str; 8] = ["▁", "▂", "▃", "▄", "▅", "▆", "▇", "�
 pub fn draw(buffer: &mut Buffer, area: Rect, selected: &Job, app: &mut App) {
     let [left, right] = Layout::horizontal([Fill(1), Fill(1)]).areas(area);
     let rows = usize::from(Panel::inside(left).height);
-    let (now, zone) = (app.now, app.zone);
+    let now = app.now;
+    let zone = app.zone;
     let views = &mut app.views;
     // A year's history is too long to add up for each frame.
     if views.spending.as_ref().is_none_or(|(height, _)| *height != rows) {
@@ -57,7 +58,7 @@ fn draw_hours(buffer: &mut Buffer, area: Rect, spending: Option<&Spending>, app:
             Panel::titled(vec![Span::styled("Hours", BOLD)]).draw(buffer, area, &app.theme);
         return put_paragraph(buffer, padded(inside), "None of these jobs has run.", MUTED);
     };
-    let by = if *period == spending::DAY { "day".into() } else { brief(*period) };
+    let by = if *period == DAY { "day".into() } else { brief(*period) };
     let most = rows.iter().map(|(_, hours)| hours.iter().sum()).fold(f64::MIN_POSITIVE, f64::max);
     let (unit, per_hour) = if most < 1.0 { ("minutes", 60.0) } else { ("hours", 1.0) };
     let title = vec![
@@ -74,13 +75,13 @@ fn draw_hours(buffer: &mut Buffer, area: Rect, spending: Option<&Spending>, app:
     let inside = padded(Panel { title, status, focused: false }.draw(buffer, area, &app.theme));
     let width = f64::from(inside.width.saturating_sub(14));
     let line = |(start, shares): &(_, [f64; 4])| {
-        let when =
-            app.zone.at(*start).format(if *period < spending::DAY { "%H:%M " } else { "%b %d" });
+        let when = app.zone.at(*start).format(if *period < DAY { "%H:%M " } else { "%b %d" });
         let mut line = vec![
             Span::styled(format!("{when} "), MUTED),
             Span::raw(format!("{:>5} ", hours(shares.iter().sum::<f64>() * per_hour))),
         ];
-        let (mut sum, mut drawn) = (0.0, 0);
+        let mut sum = 0.0;
+        let mut drawn = 0;
         for (ending, share) in Ending::ALL.into_iter().zip(shares) {
             sum += share;
             let cells = ((sum / most * width).round() as usize).saturating_sub(drawn);

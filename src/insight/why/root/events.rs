@@ -180,7 +180,7 @@ impl<'a> Scanner<'_, 'a> {
         let is_indented = line.text.starts_with("  ") || line.text.starts_with(['\t', '#']);
         let is_work = self.forms.work.is_match(line.text);
         // `Failed at step 3` is no work.
-        if let Some(hint) = error.filter(|_| !is_indented) {
+        if !is_indented && let Some(hint) = error {
             self.add(line, hint);
         } else if is_work {
             self.events.last_work = Some(at);

@@ -1,5 +1,10 @@
 //! A sweep: as a matrix of one thing against another, or as a list with each job's progress and metrics.
 
+mod figures;
+mod shading;
+
+use self::figures::draw_figures;
+use self::shading::{SHADES, Shading};
 use std::ops::Range;
 
 use ratatui::buffer::Buffer;
@@ -9,7 +14,7 @@ use ratatui::text::Span;
 use super::runs::run_title;
 use super::{Panel, below_headings, line, padded, scrollbar, separator};
 use crate::config::Role;
-use crate::insight::health::{Best, Health, MetricOrder};
+use crate::insight::health::{Best, MetricOrder};
 use crate::insight::run::{MoreResources, RunItem, RunStatus, Standing};
 use crate::model::state::Phase;
 use crate::model::units::brief;
@@ -24,11 +29,6 @@ use crate::ui::view::Pane;
 /// The widths of a column, with its gap.
 const NARROWEST: u16 = 11;
 const WIDEST: u16 = 26;
-const PROGRESS_WIDTH: u16 = 26;
-const METRIC_WIDTH: u16 = 24;
-/// From the worst value to the best.
-const SHADES: [(&str, Role); 4] =
-    [("░", Role::Full), ("▒", Role::High), ("▓", Role::Completed), ("█", Role::Low)];
 
 pub fn draw(buffer: &mut Buffer, area: Rect, app: &mut App) {
     let view = &app.views.runs;
@@ -144,44 +144,6 @@ impl GridLayout {
     }
 }
 
-/// The values of the metric on show, by which each is ranked.
-struct Shading {
-    order: MetricOrder,
-    /// The lowest first.
-    values: Vec<f64>,
-}
-
-impl Shading {
-    /// Only jobs that have completed take part, since an early loss says little beside a final one.
-    fn of(status: &RunStatus, app: &App) -> Option<Self> {
-        let CellValue::Metric(name) = &app.views.runs.shown else { return None };
-        let order = MetricOrder::new(name, None);
-        let completed = status.jobs().filter(|job| job.phase() == Phase::Completed);
-        let mut values: Vec<f64> = completed
-            .filter_map(|job| order.value(app.monitor.health(job)))
-            .filter(|value| value.is_finite())
-            .collect();
-        values.sort_by(f64::total_cmp);
-        values.dedup();
-        if values.len() > 1 { Some(Self { order, values }) } else { None }
-    }
-
-    /// It goes by rank, so that one wild value does not make all the others look alike.
-    fn shade(&self, health: Option<&Health>) -> Option<(&'static str, Role)> {
-        let value = self.order.value(health)?;
-        let place = self.values.binary_search_by(|other| other.total_cmp(&value)).ok()?;
-        let last = self.values.len() - 1;
-        let from_worst = if self.order.best == Best::Lowest { last - place } else { place };
-        Some(
-            SHADES[if from_worst == last {
-                SHADES.len() - 1
-            } else {
-                from_worst * (SHADES.len() - 1) / last
-            }],
-        )
-    }
-}
-
 /// Returns the run's title, with the metric that the grid shows after its name.
 fn title(status: &RunStatus, app: &App) -> Cell {
     let view = &app.views.runs;
@@ -274,77 +236,5 @@ fn cell_text(item: &RunItem, value: Option<String>) -> String {
             let figure = value.or_else(|| job.elapsed.map(brief)).unwrap_or_default();
             format!("{} {figure}", job.code())
         }
-    }
-}
-
-/// Fills the rest of a list's row with the job's progress, and with as many metrics as fit.
-fn draw_figures(
-    buffer: &mut Buffer,
-    mut rest: Rect,
-    headings_y: u16,
-    item: &RunItem,
-    metrics: &[&str],
-    app: &App,
-) {
-    let job = item.job();
-    let health = job.and_then(|job| app.monitor.health(job));
-    let mut column = |heading: &str, width: u16, cell: Cell| {
-        if rest.width < width / 2 {
-            return;
-        }
-        let place = Rect { width: rest.width.min(width - 1), ..rest };
-        put(
-            buffer,
-            Rect { y: headings_y, ..place },
-            &[Span::styled(heading, MUTED.patch(BOLD))],
-            Side::Left,
-        );
-        put(buffer, place, &cell, Side::Left);
-        rest = Rect {
-            x: rest.x + width.min(rest.width),
-            width: rest.width.saturating_sub(width),
-            ..rest
-        };
-    };
-    let progress = match (job, health.and_then(|health| health.progress)) {
-        (Some(job), Some(progress)) if job.phase() == Phase::Running => {
-            let filled = (progress.fraction.clamp(0.0, 1.0) * 8.0) as usize;
-            let words = format!(
-                " {} {}",
-                health::percent(&progress),
-                health::left(&progress).unwrap_or_default()
-            );
-            vec![
-                Span::styled("■".repeat(filled), app.theme.style(Role::Running)),
-                Span::styled("·".repeat(8 - filled), MUTED),
-                Span::raw(words),
-            ]
-        }
-        (Some(job), _) if job.phase() == Phase::Failed => {
-            let cause = app.views.runs.causes.get(&job.id).map(|cause| cause.label.clone());
-            vec![Span::styled(cause.unwrap_or_default(), app.theme.style(Role::Failed))]
-        }
-        (Some(job), _) if job.started.is_some() => {
-            vec![Span::styled(format!("ran {}", job.elapsed.map(brief).unwrap_or_default()), MUTED)]
-        }
-        _ => Cell::new(),
-    };
-    column("PROGRESS", PROGRESS_WIDTH, progress);
-    for name in metrics {
-        let is_on_show = matches!(&app.views.runs.shown, CellValue::Metric(shown) if shown == name);
-        let figure = health.and_then(|health| health.metric(name)).map(|metric| {
-            let value =
-                if is_on_show { String::new() } else { format!("{:8} ", health::value(metric)) };
-            let curve = health::sparkline(
-                &metric.values,
-                usize::from(METRIC_WIDTH) - 3 - value.len().min(12),
-            );
-            vec![Span::raw(value), Span::styled(curve, app.theme.style(Role::Accent))]
-        });
-        column(
-            if is_on_show { "ITS CURVE" } else { name },
-            METRIC_WIDTH,
-            figure.unwrap_or_default(),
-        );
     }
 }

@@ -1,13 +1,14 @@
 //! Each job as a bar on an axis of time. Facts are solid and estimates are shaded, whatever the colours.
 
+mod axis;
+
+use self::axis::{Scale, draw_axis};
 use std::ops::Range;
 use std::time::Duration;
 
-use chrono::Timelike;
 use ratatui::buffer::Buffer;
 use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Rect};
-use ratatui::style::Style;
 use ratatui::text::Span;
 
 use super::job_cells::cell;
@@ -22,7 +23,7 @@ use crate::insight::why::Outlook;
 use crate::model::job::Job;
 use crate::model::reservation::Reservation;
 use crate::model::state::Phase;
-use crate::model::units::{Timestamp, between, brief};
+use crate::model::units::{between, brief};
 use crate::output::describe;
 use crate::query::Query;
 use crate::ui::app::{App, ClickTarget};
@@ -35,9 +36,6 @@ const NOW: &str = "│";
 const MAINTENANCE: &str = "×";
 /// With fewer lines, the bars take them all, and the selected job is not described.
 const ROOM_FOR_DETAIL: u16 = 18;
-/// The minutes between two labels of the axis.
-const TICKS: [u64; 13] = [1, 2, 5, 10, 15, 30, 60, 120, 180, 360, 720, 1440, 2880];
-const LABEL_WIDTH: u64 = 9;
 const LABELS: [(JobColumn, &str); 4] = [
     (JobColumn::Id, "JOB"),
     (JobColumn::Name, "NAME"),
@@ -55,45 +53,8 @@ fn glyph(doing: Doing) -> &'static str {
     }
 }
 
-/// Turns times into columns. Now has a column to itself, so that no fact and estimate share one.
-struct Scale {
-    now: Timestamp,
-    now_column: i64,
-    seconds_per_column: f64,
-    width: i64,
-}
-
-impl Scale {
-    fn new(now: Timestamp, (before, after): (Duration, Duration), width: u16) -> Self {
-        let seconds_per_column = (before + after).as_secs_f64() / f64::from(width.max(3) - 2);
-        Self {
-            now,
-            now_column: (before.as_secs_f64() / seconds_per_column).ceil() as i64,
-            seconds_per_column,
-            width: width.into(),
-        }
-    }
-
-    /// It may be off the screen. A time of this very moment counts as ahead, or as past.
-    fn column(&self, time: Timestamp, is_ahead: bool) -> i64 {
-        let columns = (time - self.now).as_seconds_f64() / self.seconds_per_column;
-        self.now_column
-            + if is_ahead {
-                (columns.ceil() as i64).max(1)
-            } else {
-                (columns.floor() as i64).min(-1)
-            }
-    }
-
-    fn columns(&self, from: Timestamp, until: Timestamp) -> Range<usize> {
-        let is_ahead = until > self.now;
-        let first = self.column(from, is_ahead && from >= self.now).clamp(0, self.width);
-        first as usize..(self.column(until, is_ahead) + 1).clamp(first, self.width) as usize
-    }
-}
-
 pub fn draw(buffer: &mut Buffer, area: Rect, app: &mut App) {
-    let job = app.current_job().cloned().filter(|_| area.height >= ROOM_FOR_DETAIL);
+    let job = if area.height >= ROOM_FOR_DETAIL { app.current_job().cloned() } else { None };
     let needed =
         app.jobs.rows.len().min(999) as u16 + CHROME + maintenances(area, app).len() as u16;
     let detail_height = if job.is_some() {
@@ -122,7 +83,8 @@ pub fn draw(buffer: &mut Buffer, area: Rect, app: &mut App) {
 
 /// Gives how much to show before now and after.
 fn frame(app: &mut App) -> (Duration, Duration) {
-    let (mut back, mut ahead) = (Duration::ZERO, Duration::ZERO);
+    let mut back = Duration::ZERO;
+    let mut ahead = Duration::ZERO;
     for stretch in app.jobs.listed.jobs().flat_map(|job| with_earlier_runs(job, None, app)) {
         back = back.max(between(stretch.from, app.now));
         ahead = ahead.max(between(app.now, stretch.until));
@@ -276,40 +238,6 @@ fn draw_labels(
         right = right.max(place.right());
     }
     Rect { x: right + 2, width: top.right().saturating_sub(right + 3), ..top }
-}
-
-fn draw_axis(buffer: &mut Buffer, line: Rect, scale: &Scale, app: &App) {
-    let mut label = |column: i64, text: String, style: Style| {
-        if (0..=scale.width - text.chars().count() as i64).contains(&column) {
-            put(
-                buffer,
-                Rect { x: line.x + column as u16, width: line.width - column as u16, ..line },
-                &[Span::styled(text, style)],
-                Side::Left,
-            );
-        }
-    };
-    let least = (scale.seconds_per_column * LABEL_WIDTH as f64 / 60.0).ceil() as u64;
-    let step = Duration::from_secs(
-        60 * TICKS.into_iter().find(|minutes| *minutes >= least).unwrap_or(7 * 1440),
-    );
-    let into_day = u64::from(app.zone.at(app.now).num_seconds_from_midnight());
-    let last_tick = app.now - Duration::from_secs(into_day % step.as_secs());
-    for turn in 0..scale.width as u32 {
-        for time in [last_tick - step * turn, last_tick + step * (turn + 1)] {
-            let local = app.zone.at(time);
-            let text = local.format(if local.num_seconds_from_midnight() == 0 {
-                "%b %d"
-            } else {
-                "%H:%M"
-            });
-            let column = scale.column(time, time > app.now);
-            if !(-7..5).contains(&(column - scale.now_column)) {
-                label(column, format!("╷{text}"), MUTED);
-            }
-        }
-    }
-    label(scale.now_column, "╷now".into(), app.theme.bold(Role::Accent));
 }
 
 /// An array's bar shows, at each time, the most that any of its tasks did.
