@@ -7,6 +7,7 @@ use anyhow::{Result, bail};
 
 use super::{Performed, Session};
 use crate::model::action::Verb;
+use crate::model::detail::Dependencies;
 use crate::model::filter::Scope;
 use crate::model::id::JobId;
 use crate::model::identity::is_same;
@@ -152,6 +153,12 @@ impl Session {
             bail!("job {id} cannot be kept on the cluster {cluster}: {words}");
         }
         Ok(())
+    }
+
+    /// Lets a task start after its own parents alone. If Slurm refuses, it only starts later.
+    pub async fn pair(&self, task: &JobId, dependencies: &Dependencies) {
+        let Some(command) = control::pairing(task, dependencies, &self.target()) else { return };
+        self.source.run(&Call::Slurm(command)).await;
     }
 
     async fn insist(&self, action: Insisted, mut jobs: Vec<Job>) -> Result<()> {

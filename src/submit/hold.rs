@@ -14,6 +14,9 @@ use crate::model::log::Stream;
 use crate::plan::run::JournalEvent;
 use crate::session::act::INSISTING_TRIES;
 
+/// How many waiting tasks of an array Slurm pairs with their parents at a time.
+const LOOKED_AT: u32 = 10;
+
 impl Submission {
     /// Lets the held jobs go, those that a killed attempt left included.
     pub(super) async fn release(&mut self) -> Result<()> {
@@ -49,13 +52,30 @@ impl Submission {
     async fn split_arrays(&self, held: &[Sent]) -> Result<()> {
         let plan = &self.prepared.plan;
         let mut parts = Vec::new();
+        let mut last_tasks = Vec::new();
         for sent in held.iter().filter(|sent| !plan.row_parents_of(sent.batch.spec).is_empty()) {
             let Some(tasks) = sent.batch.task_set() else { continue };
             let task = |index| Job { id: JobId::task(sent.id, index), ..self.job(sent) };
             // Slurm may have split off the first few already, so it is the last that is left out.
             parts.extend(tasks.iter().take(tasks.count() as usize - 1).map(task));
+            if tasks.count() > LOOKED_AT {
+                last_tasks.extend(tasks.iter().last().map(task));
+            }
         }
-        self.session.hold_surely(parts).await
+        self.session.hold_surely(parts).await?;
+        if last_tasks.is_empty() {
+            return Ok(());
+        }
+        // In 26.05 the last stays the array's own record, which is not paired while ten others wait.
+        for row in self.queue_surely().await? {
+            if last_tasks.iter().any(|task| task.id == row.id && is_same(task, &row))
+                && let Some(dependencies) =
+                    row.detail.as_ref().and_then(|detail| detail.dependencies.as_ref())
+            {
+                self.session.pair(&row.id, dependencies).await;
+            }
+        }
+        Ok(())
     }
 
     /// Makes sure that no job will start before its parents, once it is released.

@@ -149,8 +149,18 @@ fn queue_of<'a>(run: &Run, readings: &Readings<'a>) -> Result<&'a Listing<Job>, 
     Ok(queue)
 }
 
-/// Gives the run's id and the reason, for a job of one of the user's pipelines that was skipped.
-pub fn skipped_in(job: &Job, readings: &Readings<'_>) -> Option<(String, String)> {
+/// What its run knows of a job that Slurm's own record shows as skipped.
+pub enum Skip {
+    Because {
+        run: String,
+        why: String,
+    },
+    /// This user had cancelled it. Since 24.11, a restart of the controller wipes that from accounting.
+    CancelledBy(u32),
+}
+
+/// Looks such a job up, if it is of one of the user's pipelines.
+pub fn skipped_in(job: &Job, readings: &Readings<'_>) -> Option<Skip> {
     let id = run_of(job)?;
     let run = load(id, readings).ok().filter(|run| run.header.plan.pipeline().is_some())?;
     let status = status(run, readings).ok()?;
@@ -158,7 +168,12 @@ pub fn skipped_in(job: &Job, readings: &Readings<'_>) -> Option<(String, String)
         .items
         .iter()
         .find(|item| item.job().is_some_and(|own| job.id.includes(&own.id) && is_same(own, job)))?;
-    Some((id.to_owned(), status.why_skipped(item)?))
+    if let Some(uid) = item.job()?.cancelled_by
+        && !item.is_skipped()
+    {
+        return Some(Skip::CancelledBy(uid));
+    }
+    Some(Skip::Because { run: id.to_owned(), why: status.why_skipped(item)? })
 }
 
 /// Gives the time limit that a job of one of the user's runs was launched with.

@@ -2,7 +2,7 @@
 
 use super::logs::{JobLogs, quote};
 use super::{Explanation, Outlook, causes, failed, timed_out};
-use crate::insight::run;
+use crate::insight::run::{self, Skip};
 use crate::model::job::Job;
 use crate::model::reason::Reason;
 use crate::model::state::JobState;
@@ -58,14 +58,22 @@ fn quote_notice(notice: StopNotice, job: &Job, readings: &Readings<'_>) -> Vec<S
 /// Explains a job that was skipped, with the parent to blame if its run's journal may be read.
 pub fn skipped(job: &Job, readings: &Readings<'_>) -> Explanation {
     let is_worth_asking = readings.is_mine(job) && readings.depth == Depth::Full;
-    if is_worth_asking && let Some((run, why)) = run::skipped_in(job, readings) {
-        return Explanation::ended(causes::DEPENDENCY, format!("was skipped, because {why}"))
-            .short(format!("skipped: {why}"))
-            .advice(format!(
-                "`slurmtop why {run}` gives the cause, and `slurmtop retry {run}` runs both."
-            ));
+    match if is_worth_asking { run::skipped_in(job, readings) } else { None } {
+        Some(Skip::Because { run, why }) => {
+            Explanation::ended(causes::DEPENDENCY, format!("was skipped, because {why}"))
+                .short(format!("skipped: {why}"))
+                .advice(format!(
+                    "`slurmtop why {run}` gives the cause, and `slurmtop retry {run}` runs both."
+                ))
+        }
+        Some(Skip::CancelledBy(uid)) => {
+            cancelled(&Job { cancelled_by: Some(uid), ..job.clone() }, "", readings)
+        }
+        None => Explanation::ended(
+            causes::DEPENDENCY,
+            "was skipped, because a job before it did not complete",
+        ),
     }
-    Explanation::ended(causes::DEPENDENCY, "was skipped, because a job before it did not complete")
 }
 
 fn cancelled(job: &Job, after: &str, readings: &Readings<'_>) -> Explanation {

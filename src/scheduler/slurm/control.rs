@@ -8,6 +8,7 @@ use super::Version;
 use super::command::{SlurmCommand, Target, Tool};
 use crate::model::action::Verb;
 use crate::model::demand::Memory;
+use crate::model::detail::{Condition, Dependencies};
 use crate::model::edit::Change;
 use crate::model::id::{JobId, Part};
 use crate::model::job::Job;
@@ -128,6 +129,27 @@ pub fn keeping_on(cluster: &str, id: u32, target: &Target) -> SlurmCommand {
         format!("jobid={id}"),
         format!("clusters={cluster}"),
     ])
+}
+
+/// The call that makes a task wait for its own task of each array that it is paired with, by name. It is `None`
+/// if the task is paired with none, or has a condition that cannot be written again as it was.
+pub fn pairing(task: &JobId, dependencies: &Dependencies, target: &Target) -> Option<SlurmCommand> {
+    let conditions = &dependencies.conditions;
+    if dependencies.any || conditions.iter().all(|condition| condition.kind != "aftercorr") {
+        return None;
+    }
+    let mut words = Vec::new();
+    for Condition { kind, parent, .. } in conditions {
+        let parent = parent.as_ref()?;
+        words.push(match kind.as_str() {
+            "aftercorr" => format!("afterok:{}", JobId::task(parent.base, task.task_index()?)),
+            "afterok" | "afterany" => format!("{kind}:{parent}"),
+            _ => return None,
+        });
+    }
+    let arguments =
+        ["update".into(), format!("jobid={task}"), format!("dependency={}", words.join(","))];
+    Some(SlurmCommand::new(Tool::Scontrol, target).with(arguments))
 }
 
 /// What Slurm said against `verb`, for each job that it did not act on.

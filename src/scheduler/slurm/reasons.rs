@@ -1,6 +1,8 @@
 //! The words in which Slurm says why a job waits or ended, read into kinds. `insight` matches on
 //! the kinds and writes its own sentences.
 
+use chrono::NaiveDateTime;
+
 use crate::model::detail::Condition;
 use crate::model::interned::Interner;
 use crate::model::job::Exit;
@@ -283,12 +285,20 @@ impl LogLineKind {
         let is_from_srun = line.starts_with("srun: ");
         if is_from_srun && line.contains("Exited with exit code") {
             Self::FailedTask
-        } else if is_from_srun || line.starts_with("slurmstepd") {
+        } else if is_from_srun || line.starts_with("slurmstepd") || is_dated_error(line) {
             Self::Slurm
         } else {
             Self::Program
         }
     }
+}
+
+/// In 26.05, slurmstepd begins its lines with the time, and no longer with its name.
+fn is_dated_error(line: &str) -> bool {
+    let time = line.strip_prefix('[').and_then(|rest| rest.split_once("] error: "));
+    time.is_some_and(|(time, _)| {
+        NaiveDateTime::parse_from_str(time, "%Y-%m-%dT%H:%M:%S%.3f").is_ok()
+    })
 }
 
 /// Whether a line is Slurm's notice that it is ending a step, whose remaining tasks it then kills.
@@ -360,6 +370,8 @@ mod tests {
             ("srun: error: n1: task 0: Exited with exit code 1", LogLineKind::FailedTask),
             ("srun: Terminating StepId=7.0", LogLineKind::Slurm),
             ("slurmstepd-n1: error: Exceeded job memory limit", LogLineKind::Slurm),
+            ("[2026-12-31T10:19:19.194] error: Exceeded job memory limit", LogLineKind::Slurm),
+            ("[2026-12-31 10:19:19,194] error: no such column", LogLineKind::Program),
             ("worker: Exited with exit code 1", LogLineKind::Program),
         ] {
             assert_eq!(LogLineKind::of(line), kind, "{line}");

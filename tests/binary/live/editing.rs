@@ -135,6 +135,11 @@ fn what_a_filter_does_to_an_edit_is_reported_without_accounting() {
         .says("--again --time 1h30m")
         .prints("1 failed");
     let ran = lab.run_line(&format!("edit {id} --time 1h --yes")).exits(2);
+    if lab.is_at_least("26.05") {
+        // Without accounting, it refuses any change of partition.
+        ran.prints("failed: Resource temporarily unavailable");
+        return;
+    }
     ran.prints("not the 1h that was asked for")
         .prints("gpu_p5")
         .prints("changed by Slurm, unasked");

@@ -49,6 +49,7 @@ fn a_shorter_limit_stands_beside_the_users_record_and_is_one_key_away() {
     let past = lab.submit_as("alice", "train", "", "sleep 2");
     lab.await_state(&past, "COMPLETED");
     let id = lab.submit("train", "-p gpu_p5 --gres=gpu:1 -t 2-0", "");
+    lab.await_field(&id, "Reason", "PartitionTimeLimit");
     let fixes = eventually(|| {
         let fixes = lab.await_edits(&id);
         if fixes.to_string().contains("your last run of train took") {

@@ -105,6 +105,7 @@ fn an_accounts_limits_are_read_and_compared() {
 fn a_job_longer_than_its_partition_allows_gets_both_times_and_advice_that_works() {
     let lab = Lab::shared();
     let id = lab.submit("long", "-p gpu_p5 -t 2-0", "");
+    lab.await_field(&id, "Reason", "PartitionTimeLimit");
     let answer = why(&lab, &id);
     assert_answer(&answer, "never", &["asks for 2d", "gpu_p5 allows 20h"]);
     assert_eq!(answer["fixes"][0]["command"], format!("slurmtop edit {id} --time 20h"));

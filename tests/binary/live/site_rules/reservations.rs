@@ -72,7 +72,7 @@ fn a_magnetic_reservation_is_room_without_asking() {
     if takes_long_jobs {
         lab.running("alice", "-t 180");
     } else {
-        lab.held_up("-t 180", "Res");
+        lab.held_up("-t 180", "reserved");
     }
 }
 

@@ -1,6 +1,7 @@
 //! Jobs that `why` must not call hopeless, and some that it must.
 
 use super::{Lab, assert_has};
+use crate::support::eventually;
 
 #[test]
 #[ignore = "needs the lab"]
@@ -64,7 +65,13 @@ fn the_limits_of_a_relative_qos_are_percentages() {
         return;
     }
     // Half of the cluster's 104 CPUs.
-    lab.account("modify qos qos_gpu-t4 set Flags=Relative MaxTRES=cpu=50", "MaxTRESPJ=cpu=52");
+    lab.account("modify qos qos_gpu-t4 set Flags=Relative MaxTRES=cpu=50", "MaxTRESPJ=cpu=5");
+    // 26.05 may apply the flag only as it reads its configuration.
+    lab.root("scontrol reconfigure");
+    eventually(|| {
+        let shown = lab.root("scontrol --oneliner show assoc_mgr");
+        if shown.contains("MaxTRESPJ=cpu=52") { Ok(()) } else { Err("52 CPUs".into()) }
+    });
     let request = "-p gpu_p5 -q qos_gpu-t4 --cpus";
     assert_eq!(lab.free(&format!("{request} 53"))["verdict"], "never");
     lab.run_line(&format!("submit --dry-run {request} 52 -- true")).exits(0);
