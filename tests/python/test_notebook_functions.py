@@ -49,7 +49,7 @@ def test_a_sweep_is_submitted_watched_and_read(lab, capsys, monkeypatch):
         *(f"Submitted batch job {job}" for job in ids[2:]),
     ]
     assert display_slurm_queue("scale", 0.5) is None
-    assert capsys.readouterr().out.endswith("Done: 4 completed.\n\n")
+    assert capsys.readouterr().out.endswith("\nDone: 4 completed.\n")
     paths = search_log("scale")
     assert [re.fullmatch(r"\./slurm/log/scale@.*_(\d+)\.out", path)[1] for path in paths] == ids
     assert Path(paths[-1]).read_text() == "loaded -b 128\n" * 16
@@ -161,7 +161,7 @@ def test_the_name_is_matched_whole_and_an_early_failure_is_shown(lab, capsys):
     lab.until(lambda: time.strftime("%Y-%m-%dT%H:%M:%S") > ended)
     gpu_jobs_submitter("true", partition="gpu_p2", name="whole1")
     display_slurm_queue("whole1", 0.5)
-    assert capsys.readouterr().out.endswith("Done: 1 completed.\n\n")
+    assert capsys.readouterr().out.endswith("\nDone: 1 completed.\n")
     display_slurm_queue("whole100")
     assert '"whole10"' in capsys.readouterr().out
 
@@ -179,7 +179,7 @@ def test_the_display_waits_through_an_outage(lab):
     lab.resume()
     lab.open_gate()
     assert watcher.wait(120) == 0
-    assert lab.output().endswith("Done: 1 completed.\n\n")
+    assert lab.output().endswith("\nDone: 1 completed.\n")
 
 
 def test_a_terminal_is_redrawn_in_place_and_a_script_stops_at_ctrl_c(lab):
