@@ -66,6 +66,8 @@ pub struct ScriptContext<'a> {
     pub datetime: &'a str,
     /// Lines that restore the environment of the first attempt.
     pub restore: &'a [String],
+    /// On this Slurm, an `srun` inside a step would wait for ever.
+    pub steps_cannot_nest: bool,
 }
 
 /// A batch script, with all else that one call of `sbatch` needs.
@@ -172,6 +174,7 @@ impl GeneratedJob<'_> {
             context.folder.join(context.scripts).join(format!(".limits_{}_", context.datetime));
         let time_limit = TimeLimit::of(settings, tally);
         let time_limit = time_limit.as_ref();
+        let steps_cannot_nest = context.steps_cannot_nest;
         let mut head = vec!["#!/bin/bash".to_owned()];
         head.extend(options.iter().filter_map(|option| directives::directive(option)));
         let sections = [
@@ -181,7 +184,7 @@ impl GeneratedJob<'_> {
             self.environment(context.restore),
             self.parameters(),
             self.rendezvous(),
-            Program { work, settings, spec, layout, time_limit }.lines(),
+            Program { work, settings, spec, layout, time_limit, steps_cannot_nest }.lines(),
         ];
         let sections = sections.iter().filter(|lines| !lines.is_empty());
         sections.map(|lines| lines.join("\n") + "\n").collect::<Vec<_>>().join("\n")

@@ -63,6 +63,8 @@ pub struct ClusterSettings {
     pub grain: Grain,
     /// A magnetic reservation takes only jobs that end before it does.
     pub magnets_mind_the_end: bool,
+    /// A step holds its memory and GPUs even under `--overlap`, so one that it starts waits for ever.
+    pub steps_cannot_nest: bool,
     pub preemption: Option<PreemptBy>,
     pub yielding: Yielding,
     /// `None` where jobs go in their order of submission, or the factors are not scaled from 0 to 1.

@@ -168,6 +168,7 @@ impl Launcher {
             warnings,
             most_jobs: cluster.most_jobs,
             has_submit_filter: cluster.has_submit_filter,
+            steps_cannot_nest: cluster.steps_cannot_nest,
             ..Prepared::of(plan, origin.clone(), Arc::clone(&self.caller))
         };
         if !prepared.batches.is_empty() {

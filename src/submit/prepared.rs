@@ -53,6 +53,7 @@ pub struct Prepared {
     /// What the site has printed so far, each line once.
     pub notices: Vec<String>,
     pub has_submit_filter: bool,
+    pub steps_cannot_nest: bool,
     /// The most jobs that the cluster can hold, if that is known.
     pub most_jobs: Option<u32>,
     /// For a retry: the run, and the number of this attempt.
@@ -94,6 +95,7 @@ impl Prepared {
             warnings: Vec::new(),
             notices: Vec::new(),
             has_submit_filter: false,
+            steps_cannot_nest: false,
             most_jobs: None,
             attempt: None,
             settled: Vec::new(),
@@ -195,6 +197,7 @@ impl Prepared {
                 work_dir: &self.origin.work_dir,
                 datetime: &datetime,
                 restore: &self.restore,
+                steps_cannot_nest: self.steps_cannot_nest,
             },
         )
     }

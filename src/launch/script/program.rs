@@ -21,6 +21,7 @@ pub struct Program<'a> {
     pub spec: &'a Spec,
     pub layout: TaskLayout,
     pub time_limit: Option<&'a TimeLimit>,
+    pub steps_cannot_nest: bool,
 }
 
 impl Program<'_> {
@@ -37,8 +38,9 @@ impl Program<'_> {
         let command = self.command(&line, &calls);
         let is_lone = self.layout.nodes * self.layout.tasks_per_node == 1;
         let spans_nodes = calls.iter().any(|call| call.starter.spans_nodes());
+        let may_need_steps = self.steps_cannot_nest || matches!(self.work, Work::Line { .. });
         // These stay outside any step, so that they can start steps of their own.
-        let command = if spans_nodes || (is_lone && matches!(self.work, Work::Line { .. })) {
+        let command = if spans_nodes || (is_lone && may_need_steps) {
             lines.extend(self.batch_variables(is_lone, &calls));
             self.relay() + &command
         } else {

@@ -92,6 +92,7 @@ pub fn settings(stdout: &[u8]) -> Option<ClusterSettings> {
         most_memory_per_node: memory_limit(get("MaxMemPerNode")),
         gpu_defaults: gpu_defaults(get("JobDefaults")),
         magnets_mind_the_end: release >= Some(Version(26, 5)),
+        steps_cannot_nest: release.is_some_and(|release| release < Version(22, 5)),
         grain: grain(&selects),
         preemption: match get("PreemptType") {
             "preempt/partition_prio" => Some(PreemptBy::Partition),
