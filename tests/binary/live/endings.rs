@@ -83,11 +83,17 @@ fn a_time_out_is_blamed_on_the_budget_the_reservation_or_the_lowered_limit() {
     let wait = lab.run(&["--run", &run, "--until-empty"]).exits(1).prints("stopped early");
     assert!(!wait.stderr.contains("--time"), "{}", wait.stderr);
     let budget = ["before its time limit", "account xyz@a100 has a budget of 0 CPU-minutes"];
+    // Earlier releases give no reason in the log, and drop the reservation's name from the job.
+    let (blamed, named) = if lab.is_at_least("22.05") {
+        ("reservation_ended", "reservation")
+    } else {
+        ("stopped_early", "before its time limit")
+    };
     for (id, cause, words) in [
         (&shared, "budget", &budget[..]),
         (&unlogged, "budget", &budget),
         (&single, "budget", &["the budget for one job", "QoS qos_gpu-t4"]),
-        (&reserved, "reservation_ended", &["reservation"]),
+        (&reserved, blamed, &[named]),
     ] {
         let summary = await_cause(&lab, id, cause, words);
         assert!(!summary.contains("--time"), "{summary}");
@@ -109,7 +115,8 @@ fn a_time_out_is_blamed_on_the_budget_the_reservation_or_the_lowered_limit() {
 fn a_job_that_was_requeued_by_a_node_failure_is_told_so() {
     let lab = Lab::own("");
     let id = lab.submit("unlucky", "", "");
-    lab.await_state(&id, "RUNNING");
+    // Slurm 20.11 puts a run down to root if it ends before accounting has heard of it.
+    until("its record", || lab.admin(&["sacct", "-nXj", &id, "-o", "State"]) == "RUNNING");
     lab.admin(&["scontrol", "update", "nodename=cpu01", "state=down", "reason=smoke"]);
     eventually(|| {
         let answer = lab.run(&["why", &id]).stdout;

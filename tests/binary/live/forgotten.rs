@@ -125,6 +125,11 @@ fn a_log_is_found_from_the_script_of_a_job_that_nobody_saw_run() {
     lab.admin(&["mkdir", "--mode=777", "scratch"]);
     let cleaned = submit("cleaned.sh", "-o scratch/%j.txt", "SCRIPT");
     lab.await_queue(&[]);
+    if !lab.is_at_least("21.08") {
+        // Without the submit line, the option that overrode the script is not known.
+        lab.run(&["logs", &overridden]).exits(2).says("unused.txt is a guess");
+        return;
+    }
     lab.admin(&["rm", "-r", "scratch"]);
     let why = lab.run(&["why", &cleaned]).prints("scratch does not exist").prints("exit code 1");
     assert!(!why.stdout.contains("left no log"), "{}", why.stdout);
@@ -259,7 +264,10 @@ fn a_job_that_is_skipped_in_one_place_is_skipped_in_all() {
         for command in ["runs", "why"] {
             lab.run(&[command, run]).prints("1 failed, 1 cancelled, 1 skipped");
         }
-        lab.run(&["why", skipped]).prints("was skipped, because fit failed");
+        // Accounting ties a job to its run only through the submit line, which older releases lack.
+        let is_tied = settings != FORGETFUL || lab.is_at_least("21.08");
+        let fate = if is_tied { "was skipped, because fit failed" } else { "was cancelled before" };
+        lab.run(&["why", skipped]).prints(fate);
         lab.run(&["why", cancelled]).prints("was cancelled");
     }
     lab.run(&["runs", skipped]).prints("SKIPPED");

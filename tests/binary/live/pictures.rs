@@ -42,9 +42,14 @@ fn a_dashboard_opens_with_what_ended_since_the_last_and_the_timeline_has_it_too(
     second.wait_for_line(&["F ", &id, "overnight · ", "tokenizers"]);
     assert_eq!(lab.home.read("calls").matches("--starttime").count(), 1);
     second.press("/overnight\rR");
-    second.wait_for("Submit 1 job");
-    second.press("n");
-    second.wait_without("Submit 1 job");
+    // Before that, accounting has no submit line, and so a forgotten job cannot be retried.
+    if lab.is_at_least("21.08") {
+        second.wait_for("Submit 1 job");
+        second.press("n");
+        second.wait_without("Submit 1 job");
+    } else {
+        second.wait_for("Slurm no longer has its script");
+    }
     second.press(ESCAPE);
     second.wait_without("/overnight");
     second.press(ESCAPE);

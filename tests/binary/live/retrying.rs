@@ -11,6 +11,8 @@ use super::launching::words;
 use crate::support::pty::Terminal;
 use crate::support::{Ran, texts, until};
 
+/// The refusal where accounting keeps no submit line, as before Slurm 21.08.
+const NO_SUBMIT_LINE: &str = "no longer has its script, and does not say which file it was";
 /// Notes its arguments, and fails until the gate is open.
 const JOB: &str = "#!/bin/sh\n#SBATCH --time=7\n#SBATCH --mem-per-cpu=50\n\
     echo \"[$1][$2]$X\" >>ran; [ -e gate ]\n";
@@ -88,7 +90,9 @@ fn a_failed_job_goes_in_again_once_with_its_options_and_the_changes() {
             .exits(0)
             .says(&format!("retried already, as {new}, which is COMPLETED"));
     }
-    assert_eq!(lab.lines("ran"), ["[a;b][]7"; 2]);
+    // `--export` is only in the submit line, which earlier releases do not keep.
+    let again = if lab.is_at_least("21.08") { "[a;b][]7" } else { "[a;b][]" };
+    assert_eq!(lab.lines("ran"), [again, "[a;b][]7"]);
     lab.run_line(&format!("retry {new}")).exits(0).says("--again runs those too");
     lab.run_line(&format!("retry {new} --again --until-empty")).exits(0).says("belongs to run");
     assert_eq!(lab.lines("ran").len(), 3);
@@ -333,6 +337,10 @@ fn a_job_that_the_controller_has_forgotten_is_recovered_from_its_submit_line_and
     file.set_modified(SystemTime::now() + Duration::from_secs(60)).unwrap();
 
     lab.run(&["retry", &gone, "--yes"]).exits(2).says("no longer has its script");
+    if !lab.is_at_least("21.08") {
+        lab.run(&["retry", &unclear]).exits(2).says(NO_SUBMIT_LINE);
+        return;
+    }
     lab.run(&["retry", &unclear]).exits(2).says("--job-name=last --wrap 'false -n 30'");
     let plan = lab.run(&["retry", &from_file, "--dry-run"]).exits(0).says("newer than the job");
     plan.prints("--cpus-per-task=2").prints("--time=5").prints("#SBATCH --mem-per-cpu=80M");
@@ -348,6 +356,10 @@ fn a_job_that_the_controller_has_forgotten_is_recovered_from_its_submit_line_and
 #[test]
 #[ignore = "needs the lab"]
 fn the_script_comes_from_accounting_where_that_keeps_it_and_history_retries_with_a_key() {
+    // Earlier releases have no such setting, and do not start with it.
+    if !Lab::shared().is_at_least("21.08") {
+        return;
+    }
     let lab = Lab::own("MinJobAge=2 AccountingStoreFlags=job_script");
     lab.home.write("job.sh", JOB);
     let id = lab.plain_job("job.sh");
@@ -431,6 +443,10 @@ fn a_script_that_a_comment_names_is_not_taken_for_the_one_that_ran() {
         lab.command("alice", "sbatch").env("X", "7").args(words("--parsable --export=X job.sh")),
     );
     lab.await_all_forgotten();
+    if !lab.is_at_least("21.08") {
+        lab.run(&["retry", &ids[0], "--yes"]).exits(2).says(NO_SUBMIT_LINE);
+        return;
+    }
     lab.run(&["retry", &ids[0]]).exits(2).says("'--comment=see other.sh' job.sh");
     lab.run(&["retry", &ids[1]]).exits(2).says("is a guess");
     lab.run(&["retry", exporting.stdout.trim()]).exits(2).says("takes X from the shell");

@@ -97,7 +97,9 @@ fn srun_works_where_slurm_raises_the_cpus_to_cover_the_memory() {
     let lab = Lab::own(&format!("{NO_ACCOUNTING} MaxMemPerCPU=2000"));
     lab.home.write("nodes.toml", "[[node]]\nname = 'a'\ncommand = 'srun touch ran'");
     let (_, launch) = lab.launch("pipeline nodes.toml --until-empty", 0);
-    lab.await_field(texts(&launch["jobs"], "id")[0], "NumCPUs", "6");
+    // Slurm 20.11 raises only the least that a node must have.
+    let raised = if lab.is_at_least("21.08") { "NumCPUs" } else { "MinCPUs" };
+    lab.await_field(texts(&launch["jobs"], "id")[0], raised, "6");
     assert!(lab.home.path("ran").exists());
 }
 

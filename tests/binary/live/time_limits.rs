@@ -135,7 +135,9 @@ fn only_time_limits_count_whoever_requeues_the_job() {
     warn(&lab, id);
     restart(&lab, id, 4);
     warn(&lab, id);
-    lab.await_state(id, "FAILED");
+    // Slurm 24.11 puts the failure down to the pre-emption of an earlier run.
+    let remembers = lab.is_at_least("24.11") && !lab.is_at_least("25.05");
+    lab.await_state(id, if remembers { "PREEMPTED" } else { "FAILED" });
     lab.run(&["logs", id, "--stderr"]).prints("could not be requeued again (at most 1 times)");
 
     // A job that is requeued all the same does not start its program again.

@@ -14,7 +14,9 @@ use crate::support::{Home, Ran, texts};
 fn two_clusters_that_give_out_the_same_id_are_shown_together_and_never_confused() {
     let first = Lab::shared();
     let id = first.submit("both-jz", "", "true");
-    let second = Lab::own(&format!("FirstJobId={id}"));
+    // Slurm 20.11 begins one above that setting.
+    let skipped = u32::from(!first.is_at_least("21.08"));
+    let second = Lab::own(&format!("FirstJobId={}", id.parse::<u32>().unwrap() - skipped));
     assert_eq!(second.submit("both-mila", "", "exit 3"), id);
     let (laptop, _jz) = reach(&first, &[]);
     let mila = laptop.host("mila", &second.home, &second.conf(), Duration::ZERO, &[]);

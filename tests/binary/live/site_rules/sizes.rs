@@ -39,6 +39,13 @@ fn a_cap_on_memory_for_each_cpu_raises_the_cpus() {
 fn defaults_for_each_gpu_count() {
     let lab = Lab::own("");
     lab.root("scontrol update partition=gpu_p5 JobDefaults=DefCpuPerGPU=20,DefMemPerGPU=100000");
+    if !lab.is_at_least("21.08") {
+        // It cannot fit a single task to that default, and a launch passes its refusal on.
+        lab.run_line("submit -p gpu_p5 --gpus 2 --tasks-per-node 1 -- true")
+            .exits(2)
+            .says("Requested node configuration is not available");
+        return;
+    }
     assert_allocated_as_promised(&lab, "-p gpu_p5 --gpus 2", "-p gpu_p5 --gres=gpu:2");
     assert_eq!(lab.free("-p gpu_p5 --gpus 2")["verdict"], "full");
     assert_eq!(lab.free("-p gpu_p5 --gpus 3 --cpus 1")["verdict"], "full");
