@@ -18,7 +18,6 @@ pub mod outlook;
 pub mod own_script;
 pub mod planner;
 pub mod retry;
-pub mod rows;
 pub mod script;
 pub mod sending;
 mod shape;

@@ -6,7 +6,6 @@ pub mod edits;
 pub mod layout;
 pub mod node_files;
 pub mod pipeline;
-mod pipeline_edges;
 pub mod points;
 pub mod run;
 pub mod script_text;

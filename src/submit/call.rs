@@ -9,7 +9,7 @@ use super::{Prepared, Sent, Submission};
 use crate::host::debug_log::OrLog;
 use crate::launch::bash::quote;
 use crate::launch::script::Script;
-use crate::launch::sending::Order;
+use crate::launch::sending::order::Order;
 use crate::model::identity::{self, Birth};
 use crate::plan::batch::Batch;
 use crate::plan::dask::Manager;

@@ -2,6 +2,7 @@
 //! each call of `sbatch`, and a call whose result is in doubt is looked for by its tag.
 //! The rules of sending and of retrying are pure, and live in `launch`.
 
+mod adopt;
 mod call;
 mod check;
 mod consequences;
@@ -20,6 +21,7 @@ mod replace;
 mod retry;
 mod retry_job;
 mod room;
+mod script_file;
 mod send;
 mod snapshot;
 mod trial;
@@ -27,8 +29,9 @@ mod trial;
 pub use self::call::Called;
 pub use self::check::Checked;
 pub use self::defaults::unrecorded_variables;
-pub use self::prepare::{Launcher, own_script};
+pub use self::prepare::Launcher;
 pub use self::prepared::{Asking, Prepared};
+pub use self::script_file::own_script;
 pub use self::send::{Sending, Submission};
 pub use crate::launch::retry::RetryChoice;
 pub use crate::launch::sending::Sent;

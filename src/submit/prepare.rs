@@ -1,9 +1,6 @@
 //! Everything that happens before the first job is submitted: planning, and every check.
 
 use std::collections::{HashMap, HashSet};
-use std::fs;
-use std::io::{self, ErrorKind};
-use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -29,7 +26,6 @@ use crate::model::reservation::Reservation;
 use crate::model::units::MINUTE;
 use crate::plan::batch::batches;
 use crate::plan::run::Origin;
-use crate::plan::script_text::ScriptText;
 use crate::plan::settings::LaunchSettings;
 use crate::plan::{Plan, Work};
 use crate::query::readings::Readings;
@@ -37,8 +33,6 @@ use crate::query::store::Store;
 use crate::query::{Failure, NoAnswer, Query};
 use crate::session::Session;
 use crate::text;
-
-const LARGEST_SCRIPT: u64 = 4 << 20;
 
 /// Prepares launches for one caller.
 #[derive(Clone)]
@@ -268,21 +262,4 @@ pub(super) fn read_cluster(readings: &Readings<'_>) -> Result<Arc<ClusterSetting
         readings.rows::<Qos>(Query::Qos);
     }
     Ok(cluster)
-}
-
-/// Reads a batch script that the user wrote.
-pub fn own_script(path: &Path) -> Result<ScriptText, BadRequest> {
-    let shown = path.display();
-    let unreadable = |error: io::Error| match error.kind() {
-        ErrorKind::NotFound => bad_request!("the script {shown} does not exist"),
-        _ => bad_request!("cannot read the script {shown}: {error}"),
-    };
-    let file = path.metadata().map_err(unreadable)?;
-    if !file.is_file() {
-        return Err(bad_request!("the script {shown} is not a regular file"));
-    }
-    if file.len() > LARGEST_SCRIPT {
-        return Err(bad_request!("the script {shown} is larger than 4 MiB"));
-    }
-    Ok(fs::read(path).map_err(unreadable)?.into())
 }

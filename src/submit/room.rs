@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 
 use super::Submission;
 use super::dependencies::Parents;
-use crate::launch::sending::{may_fill_cluster, places_for_a_launch};
+use crate::launch::sending::outbox::{may_fill_cluster, places_for_a_launch};
 use crate::model::filter::Scope;
 use crate::model::job::{Job, Tally};
 use crate::model::units::MINUTE;

@@ -10,7 +10,7 @@ use super::{Called, Prepared, Sent, files, snapshot};
 use crate::host::debug_log::OrLog;
 use crate::host::journal::{self, Attempt};
 use crate::host::{marks, relayed};
-use crate::launch::sending::{AtLimit, Outbox};
+use crate::launch::sending::outbox::{AtLimit, Outbox};
 use crate::model::detail::LogPatterns;
 use crate::model::job::Job;
 use crate::model::log::Stream;

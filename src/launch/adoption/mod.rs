@@ -1,6 +1,7 @@
 //! Makes a run of a job that slurmtop did not launch. The job's own submission becomes the run's
 //! first attempt, so that every rule of a retry holds from then on.
 
+mod command_line;
 mod options;
 pub mod recovery;
 

@@ -4,9 +4,8 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::options::{self, Options};
-use crate::launch::bash::quote;
-use crate::model::detail::Detail;
+use super::command_line;
+use super::options::Options;
 use crate::model::error::{BadRequest, bad_request};
 use crate::model::id::Part;
 use crate::model::identity::submit_times;
@@ -16,9 +15,7 @@ use crate::model::units::Timestamp;
 use crate::plan::Work;
 use crate::plan::script_text::ScriptText;
 use crate::plan::settings::LaunchSettings;
-use crate::scheduler::slurm::directives::submit_line::{
-    self, Clues, Program, SbatchOption, SubmitLine,
-};
+use crate::scheduler::slurm::directives::submit_line::{self, Program};
 use crate::scheduler::slurm::job_request::JobRequest;
 
 /// What a script says if it reads its arguments, in the usual languages.
@@ -87,7 +84,7 @@ pub fn recover(
     let detail = job.detail.as_deref().ok_or("Slurm does not say which folder it ran in")?;
     check_is_batch(traces)?;
     let mut remarks = Remarks::default();
-    let line = read_line(traces, detail, open)?;
+    let line = command_line::read(traces, detail, open)?;
     let text = script(traces, &line.program, open, &mut remarks)?;
     let (file_name, args) = match &line.program {
         Program::File { path, args } => (path.clone(), args.clone()),
@@ -97,7 +94,7 @@ pub fn recover(
     if !line.is_exact {
         remarks.guesses.push(format!(
             "Slurm keeps a command line without its quotes, so this is a guess: {}",
-            typed(&line)
+            command_line::typed(&line)
         ));
     }
     note_what_the_script_reads(traces, &line.program, &text.to_text(), &mut remarks);
@@ -123,56 +120,6 @@ fn check_is_batch(traces: &Traces<'_>) -> Result<(), BadRequest> {
         );
     }
     Ok(())
-}
-
-fn read_line(
-    traces: &Traces<'_>,
-    detail: &Detail,
-    open: &dyn Fn(&str) -> Option<ScriptFile>,
-) -> Result<SubmitLine, BadRequest> {
-    let kept = traces.kept_script.as_ref().map(|(_, text)| text.to_text());
-    let wrapped = kept.as_deref().and_then(submit_line::wrapped_in);
-    let mut values = vec![
-        SbatchOption::new("job-name", &traces.job.name),
-        SbatchOption::new("chdir", detail.work_dir.display()),
-    ];
-    let comment = detail.comment.as_deref().or(traces.job.comment.as_deref());
-    values.extend(comment.map(|comment| SbatchOption::new("comment", comment)));
-    values.extend(wrapped.map(|command| SbatchOption::new("wrap", command)));
-    // A job with no name of its own is named after its script, whose file may be gone.
-    let is_named_so = |path: &str| Path::new(path).file_name() == Some(traces.job.name.as_ref());
-    let is_named_for_script = traces.submit_line.as_ref().is_some_and(|line| {
-        let words: Vec<&str> = line.split(' ').collect();
-        let is_name = |word: &str| word == "-J" || word.starts_with("--job");
-        words.windows(2).any(|pair| is_named_so(pair[1]) && !is_name(pair[0]))
-    });
-    let is_script =
-        |path: &str| is_named_so(path) || (!is_named_for_script && open(path).is_some());
-    let clues = Clues {
-        values: &values,
-        is_script: &|path| wrapped.is_none() && is_script(path),
-        bears_out: &|option| options::bears_out(traces.job, option),
-    };
-    let without_options = |program| SubmitLine { options: Vec::new(), program, is_exact: true };
-    let line = match (&traces.submit_line, wrapped, &detail.command) {
-        (Some(line), _, _) => submit_line::read(line, &clues),
-        (None, Some(command), _) => without_options(Program::Wrapped(command.to_owned())),
-        (None, None, Some(command)) => submit_line::read_command(command, &clues),
-        (None, None, None) => without_options(Program::StandardInput),
-    };
-    let is_mangled = match &line.program {
-        Program::File { args, .. } => {
-            args.iter().any(|arg| arg.contains(char::REPLACEMENT_CHARACTER))
-        }
-        Program::Wrapped(command) => {
-            kept.is_none() && command.contains(char::REPLACEMENT_CHARACTER)
-        }
-        Program::StandardInput => false,
-    };
-    if is_mangled {
-        return Err("its command line is not UTF-8, and cannot be repeated exactly".into());
-    }
-    Ok(line)
 }
 
 /// Takes the script from the controller, or else from accounting, the command line or the disk.
@@ -261,16 +208,4 @@ fn note_what_the_script_reads(
             "submitit finds a job's function by the job's id, so the new job may not find it";
         remarks.guesses.push(guess.into());
     }
-}
-
-/// The line as it would be typed.
-fn typed(line: &SubmitLine) -> String {
-    let mut words = vec!["sbatch".to_owned()];
-    words.extend(line.options.iter().map(|option| quote(option.word())));
-    match &line.program {
-        Program::File { path, args } => words.extend([path].into_iter().chain(args).map(quote)),
-        Program::Wrapped(command) => words.push(format!("--wrap {}", quote(command))),
-        Program::StandardInput => {}
-    }
-    words.join(" ")
 }

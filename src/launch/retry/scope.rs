@@ -2,7 +2,8 @@
 
 use std::collections::HashSet;
 
-use super::{Claim, RetryChoice};
+use super::RetryChoice;
+use super::choice::Claim;
 use crate::insight::run::{CallResult, RunItem, RunStatus, SbatchCall, Slot};
 use crate::model::error::{BadRequest, bad_request};
 use crate::model::id::JobId;

@@ -5,7 +5,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use super::sending::{Sent, Unfinished};
+use super::{Sent, Unfinished};
 use crate::model::id::JobId;
 use crate::plan::Plan;
 use crate::plan::batch::Batch;

@@ -3,9 +3,9 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use super::node_files::{self, RowSet};
-use super::pipeline::{Draft, Mention};
+use super::{Draft, Mention};
 use crate::model::error::BadRequest;
+use crate::plan::node_files::{self, RowSet};
 
 /// Bounds the memory of a plan in which many points each read many files.
 const MOST_INPUTS: usize = 2_000_000;
@@ -62,7 +62,7 @@ impl Makers {
 }
 
 /// Lists every file that the drafts read, in one spelling.
-pub fn inputs<'a>(
+pub fn of<'a>(
     drafts: &'a [Draft],
     sets: &[RowSet],
     folder: &Path,

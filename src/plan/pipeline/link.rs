@@ -1,86 +1,15 @@
-//! A pipeline: nodes that are each a launch of their own, and the order among them.
+//! Finds the edges among a pipeline's nodes, and puts those that are to run in order.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap, HashMap};
 use std::path::{Path, PathBuf};
 
-use serde::Serialize;
-
-use super::node_files::{self, RowSet};
-use super::pipeline_edges::{self, NodeInput};
-use super::settings::LaunchSettings;
-use super::{MOST_JOBS, Work};
+use super::PipelineNode;
+use super::inputs::{self, NodeInput};
 use crate::model::error::{BadRequest, FilePlace, bad_request};
+use crate::plan::MOST_JOBS;
+use crate::plan::node_files::RowSet;
 use crate::text::did_you_mean;
-
-/// A named list of nodes, in which each comes after its parents. Node `i` becomes spec `i` of the plan.
-#[derive(Debug, Clone, PartialEq, Serialize)]
-pub struct Pipeline {
-    pub name: String,
-    pub nodes: Vec<PipelineNode>,
-}
-
-/// One step of a pipeline: a launch that waits for its parents to complete.
-#[derive(Debug, Clone, PartialEq, Serialize)]
-pub struct PipelineNode {
-    pub name: String,
-    pub work: Work,
-    pub settings: LaunchSettings,
-    pub parents: Vec<usize>,
-    /// Where it is written.
-    pub place: Option<FilePlace>,
-    /// The set whose rows are its points.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub for_each: Option<String>,
-    /// The parents of which each of its rows waits only for the same row.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub row_parents: Vec<usize>,
-    /// As they are written.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub outputs: Vec<String>,
-    /// The points to run, such as `30-31`, where some were chosen.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub points: Option<String>,
-}
-
-impl PipelineNode {
-    /// A node that has no edges yet.
-    pub fn new(name: String, work: Work, settings: LaunchSettings) -> Self {
-        Self {
-            name,
-            work,
-            settings,
-            parents: Vec::new(),
-            place: None,
-            for_each: None,
-            row_parents: Vec::new(),
-            outputs: Vec::new(),
-            points: None,
-        }
-    }
-
-    /// Lists its points, or only `None` if it has no parameter.
-    pub fn all_points(&self) -> Vec<Option<u32>> {
-        if self.settings.params.is_empty() {
-            return vec![None];
-        }
-        (0..self.settings.points() as u32).map(Some).collect()
-    }
-
-    pub fn values(&self, point: Option<u32>) -> Vec<(&str, &str)> {
-        point.map(|point| self.settings.values_at(point)).unwrap_or_default()
-    }
-
-    pub fn output_paths(&self, point: Option<u32>, folder: &Path) -> Vec<PathBuf> {
-        let values = self.values(point);
-        self.outputs.iter().map(|output| node_files::path(output, &values, folder)).collect()
-    }
-
-    /// Makes a problem this node's, at the line of its name unless a nearer one is known.
-    pub fn blame(&self, problem: impl Into<BadRequest>) -> BadRequest {
-        problem.into().about(&format!("node {:?}", self.name)).at(self.place.clone())
-    }
-}
 
 /// Some words, and where they are written.
 #[derive(Debug, Clone, Default)]
@@ -182,7 +111,7 @@ impl<'a> DraftGraph<'a> {
     /// Makes each node a child of those that it names in `after`, and of those that make its inputs.
     fn of(drafts: &'a [Draft], sets: &[RowSet], folder: &Path) -> Result<Self, BadRequest> {
         let names = NodeNames::of(drafts)?;
-        let inputs = pipeline_edges::inputs(drafts, sets, folder)?;
+        let inputs = inputs::of(drafts, sets, folder)?;
         let usual_edge = |child: usize, parent: usize| {
             let set = &drafts[child].node.for_each;
             if set.is_some() && *set == drafts[parent].node.for_each {
@@ -345,93 +274,5 @@ impl<'a> NodeNames<'a> {
 
     fn find_for_option(&self, name: &str, option: &str) -> Result<usize, BadRequest> {
         self.find(name).map_err(|problem| problem.about(&format!("--{option}")).of_option(option))
-    }
-}
-
-#[cfg(test)]
-pub mod tests {
-    use super::*;
-    use crate::plan::values::Param;
-
-    /// Each line is a name, then `^parent`, `<input` and `>output` words. With `*`, it runs for each
-    /// of the rows x, y and z, as `{s}`.
-    pub fn linked(lines: &str, selection: &Selection) -> Result<Linked, BadRequest> {
-        let rows: Param = "s=x,y,z".parse().unwrap();
-        let sets = [RowSet { name: "rows".into(), table: rows.clone().into() }];
-        let draft = |line: &str| {
-            let words = |mark| {
-                let marked = line.split(' ').filter_map(|word| word.strip_prefix(mark));
-                marked.map(|text| Mention { text: text.into(), place: None }).collect()
-            };
-            let params =
-                if line.contains("{v}") { vec!["v=1,2".parse().unwrap()] } else { Vec::new() };
-            let name = line.split(' ').next().unwrap().into();
-            let settings = LaunchSettings { params, ..LaunchSettings::default() };
-            let mut node = PipelineNode::new(name, Work::Line { logs: None }, settings);
-            if line.contains('*') {
-                node.for_each = Some("rows".into());
-                node.settings.params = vec![rows.clone()];
-            }
-            Draft { node, after: words('^'), inputs: words('<'), outputs: words('>') }
-        };
-        link(lines.split(", ").map(draft).collect(), &sets, selection, Path::new("/top"))
-    }
-
-    pub fn nodes(lines: &str) -> Vec<PipelineNode> {
-        linked(lines, &Selection::default()).unwrap().nodes
-    }
-
-    fn edges(nodes: &[PipelineNode]) -> String {
-        let line = |node: &PipelineNode| {
-            let mark = |parent| if node.row_parents.contains(&parent) { '=' } else { '^' };
-            let parents = node
-                .parents
-                .iter()
-                .map(|&parent| format!(" {}{}", mark(parent), nodes[parent].name));
-            node.name.clone() + &parents.collect::<String>()
-        };
-        nodes.iter().map(line).collect::<Vec<_>>().join(", ")
-    }
-
-    #[test]
-    fn files_make_edges_however_they_are_spelt() {
-        let nodes = nodes("c </top/x/../b.txt, b >./b.txt <out/part, a >out/, d >{v}.pt, e <2.pt");
-        assert_eq!(edges(&nodes), "a, b ^a, c ^b, d, e ^d");
-    }
-
-    #[test]
-    fn a_row_waits_for_its_own_row_unless_it_reads_anothers() {
-        let lines = "a * >{s}.a, b * <{s}.a >{s}.b, c * ^b, d * <{s}.a <x.a, all <{s}.b, e * ^all";
-        assert_eq!(edges(&nodes(lines)), "a, b =a, c =b, d ^a, all ^b, e ^all");
-        let only = Selection { only: ["a", "c", "e"].map(Into::into).into(), from: Vec::new() };
-        assert_eq!(edges(&linked(lines, &only).unwrap().nodes), "a, c =a, e ^a");
-    }
-
-    #[test]
-    fn rows_that_would_write_one_file_are_refused() {
-        let problem = linked("a * >out.bam", &Selection::default()).err().unwrap();
-        assert!(problem.message.contains("several of its rows would write"), "{problem}");
-    }
-
-    #[test]
-    fn a_cycle_is_shown_without_what_merely_hangs_from_it() {
-        let error = |lines| linked(lines, &Selection::default()).err().unwrap().to_string();
-        assert_eq!(
-            error("tail ^a, a ^c, b ^a ^root, c ^b, root"),
-            "node \"a\": it is in a cycle: a -> b -> c -> a"
-        );
-        assert!(error("a <x >x").ends_with("a -> a"));
-    }
-
-    #[test]
-    fn a_part_keeps_its_order_and_needs_what_the_rest_would_make() {
-        let lines = "a, b ^a >x, c <x, d";
-        let only = Selection { only: vec!["c".into(), "a".into()], from: Vec::new() };
-        let part = linked(lines, &only).unwrap();
-        assert_eq!(edges(&part.nodes), "a, c ^a");
-        assert!(matches!(&part.needed[..], [(path, _)] if path == Path::new("/top/x")));
-        let from = Selection { only: Vec::new(), from: vec!["b".into()] };
-        let part = linked(lines, &from).unwrap();
-        assert_eq!((edges(&part.nodes), part.needed.len()), ("b, c ^b".into(), 0));
     }
 }
