@@ -16,7 +16,8 @@ struct Kind {
     present: u32,
 }
 
-/// A node's state shows a reservation only some seconds after that has begun, so those under way are given.
+/// Whether a trial can use a node. `reserved` are the reservations under way, which a node's state
+/// shows only some seconds after they have begun.
 pub fn is_present(node: &Node, reserved: &[&Reservation]) -> bool {
     !matches!(node.state, NodeState::Unavailable | NodeState::PoweredDown)
         && !reserved.iter().any(|reservation| reservation.nodes.contains(&node.name))

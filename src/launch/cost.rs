@@ -6,7 +6,7 @@ use crate::insight::allocation::{self, Allocation, Unbounded};
 use crate::model::demand::Span;
 use crate::model::units::Limit;
 use crate::plan::values::Minutes;
-use crate::plan::{Plan, Spec, Work};
+use crate::plan::{Plan, Spec};
 use crate::query::readings::Readings;
 use crate::scheduler::slurm::batch_script;
 use crate::scheduler::slurm::directives::{Directives, UnreadOption};
@@ -87,10 +87,7 @@ pub fn of_jobs(plan: &Plan, has_host_file: bool, readings: &Readings<'_>) -> Vec
     let mut known = HashMap::new();
     let mut costs = Vec::with_capacity(plan.specs.len());
     for (index, spec) in plan.specs.iter().enumerate() {
-        let script = match plan.work_of(index) {
-            Work::Script { text, .. } => Some(text),
-            _ => None,
-        };
+        let script = plan.script_of(index);
         let (directives, allocations) = known.entry((script, &spec.options)).or_insert_with(|| {
             let directives = plan.directives(index);
             let allocations = allocations(&directives, has_host_file, readings);
@@ -127,9 +124,9 @@ fn runs(plan: &Plan, spec: usize, directives: &Directives) -> Runs {
     if directives.last_of(&["requeue", "no-requeue"]) == Some("no-requeue") {
         return Runs::AtMost(1);
     }
-    let calls_requeue = match plan.work_of(spec) {
-        Work::Script { text, .. } => batch_script::calls_requeue(&text.to_text()),
-        _ => {
+    let calls_requeue = match plan.script_of(spec) {
+        Some(text) => batch_script::calls_requeue(&text.to_text()),
+        None => {
             let mut lines = settings.setup.iter().chain([&plan.specs[spec].command]);
             lines.any(|lines| batch_script::calls_requeue(lines))
         }

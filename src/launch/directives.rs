@@ -1,6 +1,6 @@
 //! What a plan says to `sbatch`, and what follows from that.
 
-use super::own_script::as_sent;
+use super::own_script::directives_as_sent;
 use crate::model::error::{BadRequest, bad_request};
 use crate::plan::{Plan, Work};
 use crate::scheduler::slurm::directives::Directives;
@@ -9,18 +9,17 @@ impl Plan {
     /// Gathers all that is said to `sbatch` for a spec: by the user's own script, and then by the settings.
     pub fn directives(&self, spec: usize) -> Directives {
         let options = &self.specs[spec].options;
-        let own = match self.work_of(spec) {
-            Work::Script { text, .. } => Directives::of(&as_sent(text, options).to_text()),
-            Work::Dask(cluster) => Directives::of(&cluster.script),
-            _ => Directives::default(),
-        };
-        own.with(options)
+        match self.work_of(spec) {
+            Work::Script { text, .. } => directives_as_sent(text, options),
+            Work::Dask(cluster) => Directives::of(&cluster.script).with(options),
+            _ => Directives::default().with(options),
+        }
     }
 
     /// Lists all that Slurm and a site's filter judge a spec's jobs by, but for their name.
     pub fn shape_of(&self, spec: usize) -> Vec<String> {
         let mut shape = self.specs[spec].options.clone();
-        if let Work::Script { text, .. } = self.work_of(spec) {
+        if let Some(text) = self.script_of(spec) {
             shape.push(text.to_text().into_owned());
         }
         shape

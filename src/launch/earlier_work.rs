@@ -15,8 +15,7 @@ use crate::text::plural;
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub enum WorkKey {
     Output(PathBuf),
-    /// The pipeline's name, the node's, and its values.
-    Place(String, String, Vec<(String, String)>),
+    Place { pipeline: String, node: String, values: Vec<(String, String)> },
 }
 
 pub fn keys(
@@ -26,7 +25,11 @@ pub fn keys(
     folder: &Path,
 ) -> Vec<WorkKey> {
     let values = node.values(point).into_iter().map(|(name, value)| (name.into(), value.into()));
-    let place = WorkKey::Place(pipeline.to_owned(), node.name.clone(), values.collect());
+    let place = WorkKey::Place {
+        pipeline: pipeline.to_owned(),
+        node: node.name.clone(),
+        values: values.collect(),
+    };
     node.output_paths(point, folder).into_iter().map(WorkKey::Output).chain([place]).collect()
 }
 

@@ -8,12 +8,12 @@ use crate::scheduler::slurm::directives::{self, Directives, MEMORY_OPTIONS};
 impl LaunchSettings {
     /// These settings, with whatever `newer` sets in their place.
     pub fn overridden_by(self, newer: Self) -> Self {
-        self.with(newer, |_| false)
+        self.overridden_by_keys(newer, |_| false)
     }
 
     /// Like `overridden_by`, but also takes the keys that were `written` with their default value,
     /// such as `false`.
-    pub fn with(mut self, newer: Self, written: impl Fn(&str) -> bool) -> Self {
+    pub fn overridden_by_keys(mut self, newer: Self, written: impl Fn(&str) -> bool) -> Self {
         self.give_way_to(&newer);
         if written("env") && newer.env.is_empty() {
             self.env.clear();
@@ -29,9 +29,11 @@ impl LaunchSettings {
                 }
             )*};
         }
-        take!(gpus gpu_type nodes cpus mem mem_per_cpu mem_per_gpu time time_min partition qos account reservation constraint exclusive);
-        take!(name after snapshot force gpus_per_task tasks_per_node own_ranks bind_gpus no_ranks modules image setup directives);
-        take!(verbose email mail_type requeue signal commands max_running paired search);
+        take!(gpus gpu_type nodes cpus mem mem_per_cpu mem_per_gpu time time_min);
+        take!(partition qos account reservation constraint exclusive name after snapshot force);
+        take!(gpus_per_task tasks_per_node own_ranks bind_gpus no_ranks);
+        take!(modules image setup directives verbose email mail_type requeue signal);
+        take!(commands max_running paired search);
         self.env.extend(newer.env);
         for param in newer.params {
             match self.params.iter_mut().find(|own| own.name == param.name) {

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::bash;
 use super::earlier_work::{EarlierWork, OtherJob, WorkKey, keys};
-use crate::model::error::BadRequest;
+use crate::model::error::{BadRequest, bad_request};
 use crate::model::job::Job;
 use crate::model::state::Phase;
 use crate::model::tasks::TaskSet;
@@ -60,26 +60,27 @@ pub fn choose(
         for point in node.all_points() {
             let keys = keys(&pipeline.name, node, point, folder);
             let own = earlier.queued_for(&keys);
-            let (follows, mut awaited) = before(node, point, &choices);
-            if !follows && !own.is_empty() {
+            let Upstream { any_is_chosen, queued: mut awaited } =
+                Upstream::of(node, point, &choices);
+            if !any_is_chosen && !own.is_empty() {
                 choice.queued.insert(point, own);
                 continue;
             }
             let outputs = node.output_paths(point, folder);
             let mut values = node.values(point);
             values.retain(|(name, _)| node.for_each.is_some() && !unused.contains(name));
+            let newest_own = if point.is_some() { newest(point) } else { None };
             let signs = Signs {
                 made: outputs.iter().map(|path| modified(path)).collect(),
-                newest_input: point.and_then(|_| newest(point)).max(newest_of_all),
+                newest_input: newest_own.max(newest_of_all),
                 ended: earlier.ended_for(&keys),
                 values,
             };
-            if !follows && awaited.is_empty() && !signs.is_missing() {
+            if !any_is_chosen && awaited.is_empty() && !signs.is_missing() {
                 continue;
             }
-            for input in
-                read_at(None).chain(point.into_iter().flat_map(|point| read_at(Some(point))))
-            {
+            let own_inputs = point.into_iter().flat_map(|point| read_at(Some(point)));
+            for input in read_at(None).chain(own_inputs) {
                 awaited.extend(evidence.makers_of(input, &remade).map_err(|why| node.blame(why))?);
             }
             choice.awaited.extend(awaited.iter().chain(&own).map(|other| other.job.id.to_string()));
@@ -110,7 +111,7 @@ impl<'a> Evidence<'a> {
         &self,
         input: &Path,
         remade: &HashSet<PathBuf>,
-    ) -> Result<Vec<&'a OtherJob<'a>>, String> {
+    ) -> Result<Vec<&'a OtherJob<'a>>, BadRequest> {
         if remade.contains(input) {
             return Ok(Vec::new());
         }
@@ -123,7 +124,7 @@ impl<'a> Evidence<'a> {
             && may_have_written(job, made)
         {
             let shown = input.strip_prefix(self.folder).unwrap_or(input);
-            return Err(format!(
+            return Err(bad_request!(
                 "its input {shown:?} was left by job {}, which is {}, and the node that makes it is left out",
                 job.id,
                 job.word()
@@ -133,25 +134,27 @@ impl<'a> Evidence<'a> {
     }
 }
 
-/// Says whether a job comes after one that is chosen, and which queued jobs it comes after.
-fn before<'a>(
-    node: &PipelineNode,
-    point: Option<u32>,
-    choices: &[NodeChoice<'a>],
-) -> (bool, Vec<&'a OtherJob<'a>>) {
-    let mut follows = false;
-    let mut awaited = Vec::new();
-    for parent in &node.parents {
-        let NodeChoice { chosen, queued, .. } = &choices[*parent];
-        if node.row_parents.contains(parent) {
-            follows |= chosen.contains(&point);
-            awaited.extend(queued.get(&point).into_iter().flatten());
-        } else {
-            follows |= !chosen.is_empty();
-            awaited.extend(queued.values().flatten());
+/// What has become of the jobs that one job comes after.
+struct Upstream<'a> {
+    any_is_chosen: bool,
+    queued: Vec<&'a OtherJob<'a>>,
+}
+
+impl<'a> Upstream<'a> {
+    fn of(node: &PipelineNode, point: Option<u32>, choices: &[NodeChoice<'a>]) -> Self {
+        let mut upstream = Self { any_is_chosen: false, queued: Vec::new() };
+        for parent in &node.parents {
+            let NodeChoice { chosen, queued, .. } = &choices[*parent];
+            if node.row_parents.contains(parent) {
+                upstream.any_is_chosen |= chosen.contains(&point);
+                upstream.queued.extend(queued.get(&point).into_iter().flatten());
+            } else {
+                upstream.any_is_chosen |= !chosen.is_empty();
+                upstream.queued.extend(queued.values().flatten());
+            }
         }
+        upstream
     }
-    (follows, awaited)
 }
 
 /// What tells whether one job's work has been done.

@@ -59,6 +59,11 @@ pub(super) fn batch_signal(program: PreLimitSignal) -> PreLimitSignal {
     if program.signal == "TERM" { PreLimitSignal { signal: "USR1", ..program } } else { program }
 }
 
+/// Whether a job adds to its logs, and so does not empty them as it starts.
+pub fn appends_to_logs(directives: &Directives) -> bool {
+    directives.get("open-mode").is_some_and(|mode| mode.starts_with(['a', 'A']))
+}
+
 /// Names a job after a file: the file's name without its extension, or else `job`.
 pub fn stem(path: &str) -> String {
     Path::new(path).file_stem().map_or("job".into(), |stem| stem.to_string_lossy().into_owned())

@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use crate::insight::budgets::Budget;
 use crate::insight::fit::{self, Delay, Forecast, Grant};
 use crate::model::cluster::ClusterSettings;
+use crate::plan::Plan;
 use crate::plan::batch::Batch;
-use crate::plan::{Plan, Work};
 use crate::query::Query;
 use crate::query::readings::Readings;
 use crate::text::plural;
@@ -49,10 +49,7 @@ pub fn of(plan: &Plan, batches: &[Batch], readings: &Readings<'_>) -> LaunchOutl
     let mut lots: Vec<Lot> = Vec::new();
     let mut lot_of_spec = Vec::new();
     for (index, spec) in plan.specs.iter().enumerate() {
-        let script = match plan.work_of(index) {
-            Work::Script { text, .. } => Some(text),
-            _ => None,
-        };
+        let script = plan.script_of(index);
         lot_of_spec.push(*known.entry((script, &spec.options)).or_insert_with(|| {
             lots.push(Lot { forecast: forecast(plan, index, readings), jobs: 0 });
             lots.len() - 1

@@ -4,7 +4,7 @@
 use std::borrow::Cow;
 
 use super::options::{common_options, push_option, stem};
-use super::shape::of_all;
+use super::shape::joint_refusal;
 use crate::insight::allocation::{self, JobSize};
 use crate::insight::fit;
 use crate::model::error::{BadRequest, bad_request};
@@ -68,7 +68,7 @@ pub fn command_line(
 
 /// Makes the spec of a script that goes to `sbatch` with these options.
 pub fn spec_with(file_name: &str, text: &ScriptText, options: Vec<String>) -> Spec {
-    let all = Directives::of(&as_sent(text, &options).to_text()).with(&options);
+    let all = directives_as_sent(text, &options);
     // An option that cannot be read here is left for sbatch to judge.
     let demand = all.first().demand().ok();
     Spec {
@@ -93,6 +93,11 @@ pub fn as_sent<'a>(text: &'a ScriptText, options: &[String]) -> Cow<'a, ScriptTe
     let Some(chosen) = given.last_of(&MEMORY_OPTIONS) else { return Cow::Borrowed(text) };
     let others: Vec<&str> = MEMORY_OPTIONS.into_iter().filter(|name| *name != chosen).collect();
     Cow::Owned(directives::script_without(text.as_bytes(), &others).into())
+}
+
+/// Gathers all that `sbatch` is told, by a script and then by these options.
+pub(super) fn directives_as_sent(text: &ScriptText, options: &[String]) -> Directives {
+    Directives::of(&as_sent(text, options).to_text()).with(options)
 }
 
 /// Refuses the settings that only a generated script can carry out.
@@ -172,13 +177,13 @@ pub fn check_rules(
     settings: &LaunchSettings,
     readings: &Readings<'_>,
 ) -> Result<Vec<String>, BadRequest> {
-    let all = Directives::of(&as_sent(text, &spec.options).to_text()).with(&spec.options);
+    let all = directives_as_sent(text, &spec.options);
     let mut warnings = Vec::new();
     for demand in all.components().iter().filter_map(|component| component.demand().ok()) {
         let forecast = fit::forecast(&demand, readings);
         if forecast.is_hopeless {
             let mut problem =
-                of_all(forecast.barred.into_iter().map(|(_, problem)| problem).collect());
+                joint_refusal(forecast.barred.into_iter().map(|(_, problem)| problem).collect());
             // What the script's own directive asks for is no option's fault.
             problem.option = problem.option.filter(|option| is_given(option, settings));
             return Err(problem);

@@ -92,7 +92,7 @@ pub fn starts_ranks(line: &str) -> bool {
 
 /// Where in a command a word stands.
 #[derive(Clone, Copy)]
-enum Place<'a> {
+enum Position<'a> {
     /// `operands` is how many words, other than options, the wrapper takes before its program.
     BeforeProgram {
         wrapper: &'a str,
@@ -125,7 +125,7 @@ fn operands_of(wrapper: &str) -> Option<u8> {
     }
 }
 
-impl<'a> Place<'a> {
+impl<'a> Position<'a> {
     fn likelihood(self, before: &str) -> Likelihood {
         match self {
             Self::BeforeProgram { wrapper, .. }
@@ -166,18 +166,18 @@ fn find_calls(words: &[Word], depth: usize, found: &mut Vec<Call>) {
     if words.first().is_some_and(|word| RUN_NOTHING.contains(&word.program())) {
         return;
     }
-    let mut place = Place::BeforeProgram { wrapper: "", operands: 0 };
+    let mut position = Position::BeforeProgram { wrapper: "", operands: 0 };
     let mut index = 0;
     while let Some(word) = words.get(index) {
         let before = words[..index].last().map_or("", |word| word.text.as_str());
-        if let Some(call) = call_at(&words[index..], place.likelihood(before), depth > 0) {
+        if let Some(call) = call_at(&words[index..], position.likelihood(before), depth > 0) {
             index += call.name.len();
             let is_last = call.starter != Starter::Srun;
             found.push(call);
             if is_last {
                 return;
             }
-            place = Place::BeforeProgram { wrapper: "srun", operands: 0 };
+            position = Position::BeforeProgram { wrapper: "srun", operands: 0 };
             continue;
         }
         if depth < DEEPEST_SHELL
@@ -188,7 +188,7 @@ fn find_calls(words: &[Word], depth: usize, found: &mut Vec<Call>) {
             }
             return;
         }
-        place = place.after(word, before);
+        position = position.after(word, before);
         index += 1;
     }
 }

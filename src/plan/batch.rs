@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Plan;
+use super::{Plan, Spec};
 use crate::model::cluster::ClusterSettings;
 use crate::model::error::BadRequest;
 use crate::model::tasks::TaskSet;
@@ -22,6 +22,12 @@ pub struct Batch {
 }
 
 impl Batch {
+    /// Makes one call of all of a spec's jobs, with its array as it is written, less the throttle.
+    pub fn whole(index: usize, spec: &Spec) -> Self {
+        let tasks = spec.points.as_deref().and_then(|text| text.split('%').next());
+        Self { spec: index, tasks: tasks.map(str::to_owned), offset: 0 }
+    }
+
     pub fn task_set(&self) -> Option<TaskSet> {
         Some(TaskSet::parse(self.tasks.as_deref()?).ok()?.1)
     }
@@ -71,8 +77,7 @@ pub fn batches(
         let is_chosen = |point: u32| chosen(index, Some(point));
         // The user's own script may count its tasks, so its array goes in as it is written.
         if is_own_script && all_points.iter().all(is_chosen) {
-            let tasks = spec.points.as_deref().and_then(|text| text.split('%').next());
-            batches.push(Batch { spec: index, tasks: tasks.map(str::to_owned), offset: 0 });
+            batches.push(Batch::whole(index, spec));
             continue;
         }
         // It also reads its task index itself, so that cannot be shifted.

@@ -35,10 +35,8 @@ pub fn settings_of(changes: &[Change]) -> LaunchSettings {
             Change::Qos(name) => settings.qos = Some(name.clone()),
             Change::Account(name) => settings.account = Some(name.clone()),
             Change::Reservation(name) => settings.reservation = Some(name.clone()),
-            Change::MemoryPerNode(size) => settings.mem = Some(Mebibytes(size.0.div_ceil(1 << 20))),
-            Change::MemoryPerCpu(size) => {
-                settings.mem_per_cpu = Some(Mebibytes(size.0.div_ceil(1 << 20)))
-            }
+            Change::MemoryPerNode(size) => settings.mem = Some(Mebibytes::of(*size)),
+            Change::MemoryPerCpu(size) => settings.mem_per_cpu = Some(Mebibytes::of(*size)),
             Change::CpusPerTask(cpus) => settings.cpus = Some(*cpus),
             Change::LeastTime(_)
             | Change::Name(_)

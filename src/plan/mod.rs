@@ -125,6 +125,11 @@ impl Plan {
         self.pipeline().map_or(&self.work, |pipeline| &pipeline.nodes[spec].work)
     }
 
+    /// The user's own script, if that is what a spec runs.
+    pub fn script_of(&self, spec: usize) -> Option<&ScriptText> {
+        if let Work::Script { text, .. } = self.work_of(spec) { Some(text) } else { None }
+    }
+
     pub fn settings_of(&self, spec: usize) -> &LaunchSettings {
         self.pipeline().map_or(&self.settings, |pipeline| &pipeline.nodes[spec].settings)
     }

@@ -9,7 +9,7 @@ use serde::de::{self, IntoDeserializer, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::model::error::{BadRequest, bad_request};
-use crate::model::units::{MINUTE, parse_size, parse_time};
+use crate::model::units::{Bytes, MINUTE, parse_size, parse_time};
 
 /// Any single value, as text.
 pub struct Scalar(pub String);
@@ -90,10 +90,16 @@ impl fmt::Display for Minutes {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Mebibytes(pub u64);
 
+impl Mebibytes {
+    pub fn of(size: Bytes) -> Self {
+        Self(size.0.div_ceil(1 << 20))
+    }
+}
+
 impl FromStr for Mebibytes {
     type Err = BadRequest;
     fn from_str(text: &str) -> Result<Self, BadRequest> {
-        Ok(Self(parse_size(text)?.0.div_ceil(1 << 20)))
+        parse_size(text).map(Self::of)
     }
 }
 

@@ -128,11 +128,8 @@ impl ChangeArgs {
         changes.extend(self.qos.as_ref().map(|name| Change::Qos(name.to_lowercase())));
         changes.extend(self.account.as_ref().map(|name| Change::Account(name.to_lowercase())));
         if let Some(name) = &self.reservation {
-            changes.push(Change::Reservation(if name == NONE {
-                String::new()
-            } else {
-                name.clone()
-            }));
+            let name = if name == NONE { String::new() } else { name.clone() };
+            changes.push(Change::Reservation(name));
         }
         changes.extend(self.mem.map(Change::MemoryPerNode));
         changes.extend(self.mem_per_cpu.map(Change::MemoryPerCpu));
@@ -153,8 +150,7 @@ impl ChangeArgs {
 
 /// Reads options that were typed as one line.
 pub fn parse_line(line: &str) -> Result<Vec<Change>, BadRequest> {
-    let typed = shlex::split(line).ok_or("a quote is not closed")?;
-    words::parse::<ChangeArgs>(&typed)?.to_changes()
+    words::parse_line::<ChangeArgs>(line)?.to_changes()
 }
 
 #[cfg(test)]

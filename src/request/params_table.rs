@@ -7,6 +7,7 @@ use crate::config::toml_file::TomlFile;
 use crate::model::error::BadRequest;
 use crate::plan::values::{Param, Scalar};
 
+/// A value of a file, with where it is written.
 pub type Value<'a> = Spanned<DeValue<'a>>;
 
 /// Lists a table's entries. TOML makes tables of a name with dots, so those are joined again.

@@ -9,7 +9,7 @@ use toml::de::{DeTable, DeValue};
 use super::{params_table, sets};
 use crate::config::toml_file::TomlFile;
 use crate::launch::own_script::defaults_for_script;
-use crate::model::error::{BadRequest, bad_request};
+use crate::model::error::BadRequest;
 use crate::plan::Work;
 use crate::plan::node_files::RowSet;
 use crate::plan::pipeline::{Draft, Mention, PipelineNode};
@@ -149,11 +149,12 @@ impl<'a> PipelineReader<'a> {
         let (work, inherited) = self
             .work(work_keys, &own, defaults)
             .map_err(|problem| problem.about(&format!("node {name:?}")).at(place.clone()))?;
-        let mut settings = inherited.with(own, |key| written.iter().any(|own| own == key));
+        let is_written = |key: &str| written.iter().any(|own| own == key);
+        let mut settings = inherited.overridden_by_keys(own, is_written);
         // The default memory for each GPU is meant for the nodes that have some.
         let has_gpus = settings.gpus.iter().any(|&gpus| gpus > 0) || settings.gpu_type.is_some();
         let is_command = matches!(work, Work::Line { .. });
-        if is_command && !has_gpus && !written.iter().any(|key| key == "mem_per_gpu") {
+        if is_command && !has_gpus && !is_written("mem_per_gpu") {
             settings.mem_per_gpu = None;
         }
         let node = PipelineNode {
@@ -238,8 +239,7 @@ impl<'a> PipelineReader<'a> {
                     .into(),
             ),
             (None, Some(file_name)) => {
-                let text = own_script(&self.folder.join(&file_name))
-                    .map_err(|error| bad_request!("{error:#}"))?;
+                let text = own_script(&self.folder.join(&file_name))?;
                 let inherited = defaults_for_script(&text, defaults);
                 Ok((Work::Script { file_name, text, args }, inherited))
             }

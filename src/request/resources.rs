@@ -72,10 +72,8 @@ pub(super) fn time_limit(text: &str) -> Result<Duration, BadRequest> {
 }
 
 impl ResourceArgs {
-    /// As in Slurm, a size of zero asks for all that a node has.
     fn memory(&self) -> Option<Memory> {
         match (self.mem, self.mem_per_cpu, self.mem_per_gpu) {
-            (Some(Bytes(0)), _, _) | (_, Some(Bytes(0)), _) => Some(Memory::Whole),
             (Some(size), _, _) => Some(Memory::PerNode(size)),
             (_, Some(size), _) => Some(Memory::PerCpu(size)),
             (_, _, size) => size.map(Memory::PerGpu),
@@ -84,15 +82,14 @@ impl ResourceArgs {
 
     /// The same options as those of a launch, in which they override a script's directives.
     pub fn to_settings(&self) -> Result<LaunchSettings, BadRequest> {
-        let size = |size: Option<Bytes>| size.map(|size| Mebibytes(size.0.div_ceil(1 << 20)));
         let settings = LaunchSettings {
             gpus: self.gpus.into_iter().collect(),
             gpu_type: self.gpu_type.clone(),
             nodes: self.nodes,
             cpus: self.cpus,
-            mem: size(self.mem),
-            mem_per_cpu: size(self.mem_per_cpu),
-            mem_per_gpu: size(self.mem_per_gpu),
+            mem: self.mem.map(Mebibytes::of),
+            mem_per_cpu: self.mem_per_cpu.map(Mebibytes::of),
+            mem_per_gpu: self.mem_per_gpu.map(Mebibytes::of),
             time: self.time.map(Minutes::of),
             time_min: self.time_min.map(Minutes::of),
             partition: if self.partition.is_empty() {
@@ -125,7 +122,8 @@ impl ResourceArgs {
                 bad_request!("--time-min must not be longer than --time").of_option("time-min")
             );
         }
-        if self.mem_per_gpu.is_some() && self.gpus.unwrap_or(self.gpu_type.is_some().into()) == 0 {
+        let has_gpus = self.gpus.map_or(self.gpu_type.is_some(), |gpus| gpus > 0);
+        if self.mem_per_gpu.is_some() && !has_gpus {
             return Err(bad_request!("--mem-per-gpu needs --gpus").of_option("mem-per-gpu"));
         }
         Ok(ResourceRequest {
@@ -148,8 +146,7 @@ impl ResourceArgs {
 
 /// Reads options that were typed as one line.
 pub fn parse_line(line: &str) -> Result<ResourceRequest, BadRequest> {
-    let typed = shlex::split(line).ok_or("a quote is not closed")?;
-    words::parse::<ResourceArgs>(&typed)?.to_request()
+    words::parse_line::<ResourceArgs>(line)?.to_request()
 }
 
 #[cfg(test)]

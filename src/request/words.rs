@@ -13,6 +13,10 @@ pub(super) fn parse<T: Args>(words: &[String]) -> Result<T, BadRequest> {
         .map_err(|error| complaint(&error))
 }
 
+pub(super) fn parse_line<T: Args>(line: &str) -> Result<T, BadRequest> {
+    parse(&shlex::split(line).ok_or("a quote is not closed")?)
+}
+
 /// Takes clap's complaint without its usage text, and blames the option that it names.
 pub fn complaint(error: &clap::Error) -> BadRequest {
     let text = error.to_string();

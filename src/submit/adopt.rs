@@ -37,7 +37,7 @@ use crate::scheduler::slurm::job_request;
 const TRIES_FOR_A_RECORD: u32 = 4;
 
 /// What accounting says of how a job was submitted.
-enum Line {
+enum LineSearch {
     Known(String),
     NotKept,
     /// It may have the line, and cannot be asked.
@@ -61,9 +61,9 @@ impl Launcher {
         let mut guesses = Vec::new();
         if traces.submit_line.is_none() {
             match self.submit_line(job).await {
-                Line::Known(line) => traces.submit_line = Some(line),
-                Line::NotKept => {}
-                Line::Unread(why) => {
+                LineSearch::Known(line) => traces.submit_line = Some(line),
+                LineSearch::NotKept => {}
+                LineSearch::Unread(why) => {
                     guesses.push(format!("its command line cannot be read ({why})"))
                 }
             }
@@ -74,11 +74,7 @@ impl Launcher {
             ));
         }
         let folder = job.detail.as_ref().map(|detail| detail.work_dir.clone()).unwrap_or_default();
-        ensure!(
-            folder.is_dir() || session.rehearses(),
-            "its folder, {}, is gone",
-            folder.display()
-        );
+        self.check_folder(&folder)?;
         let open = |path: &str| self.script_file(&folder.join(path));
         let Recovered { work, settings, mut remarks } = recovery::recover(&traces, &open)?;
         remarks.guesses.extend(guesses);
@@ -132,7 +128,7 @@ impl Launcher {
         Ok(prepared)
     }
 
-    async fn submit_line(&self, job: &Job) -> Line {
+    async fn submit_line(&self, job: &Job) -> LineSearch {
         let query = Query::Record(job.id.clone());
         let mut tries = self.session.tries(TRIES_FOR_A_RECORD);
         while tries.next().await {
@@ -141,12 +137,12 @@ impl Launcher {
             let records = match records.await {
                 Ok(records) => records,
                 Err(failure) if failure.kind == FailureKind::Outage => {
-                    return Line::Unread(failure.message);
+                    return LineSearch::Unread(failure.message);
                 }
-                Err(_) => return Line::NotKept,
+                Err(_) => return LineSearch::NotKept,
             };
             if let Some(record) = records.rows.iter().find(|record| is_same(record, job)) {
-                return submit_line(record).map_or(Line::NotKept, |line| Line::Known(line.into()));
+                return submit_line(record).map_or(LineSearch::NotKept, |line| LineSearch::Known(line.into()));
             }
             let is_young =
                 job.submitted.is_some_and(|time| between(time, self.session.now()) < MINUTE);
@@ -155,9 +151,9 @@ impl Launcher {
             }
         }
         if self.session.rehearses() {
-            Line::NotKept
+            LineSearch::NotKept
         } else {
-            Line::Unread("accounting has no record of the job yet".into())
+            LineSearch::Unread("accounting has no record of the job yet".into())
         }
     }
 

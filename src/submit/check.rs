@@ -63,7 +63,7 @@ impl Checked {
 }
 
 /// A script on its way through a check, as plain `sbatch` would get it.
-struct Draft<'a> {
+struct ScriptDraft<'a> {
     file_name: &'a str,
     text: ScriptText,
     /// The variables of the environment, and then the user's options.
@@ -118,7 +118,7 @@ impl Launcher {
         let given = own_script::command_line(&Directives::of(&script), settings, site.gpu_option)?;
         let presets = self.presets(&script, &given);
         checked.findings = text::findings(&script, self.caller.variable("HOME"));
-        let mut draft = Draft {
+        let mut draft = ScriptDraft {
             file_name,
             // These change only what `sbatch` prints, and when.
             text: directives::script_without(text.as_bytes(), &HIDE_THE_ID).into(),
@@ -178,7 +178,7 @@ impl Launcher {
     /// Has `sbatch --test-only` read the script, and takes out each line that it cannot read.
     async fn try_out(
         &self,
-        draft: &mut Draft<'_>,
+        draft: &mut ScriptDraft<'_>,
         checked: &mut Checked,
     ) -> Result<(Prepared, Tried)> {
         let mut prepared = self.as_launch(draft)?;
@@ -196,7 +196,7 @@ impl Launcher {
         for _ in 0..MOST_REFUSED_LINES {
             let batch = &prepared.batches[0];
             let words = match self.objection(&prepared, batch, &mut draft.recent.store).await? {
-                Objection::None(notices) => {
+                Objection::Absent(notices) => {
                     prepared.add_notices(notices);
                     break;
                 }
@@ -220,8 +220,8 @@ impl Launcher {
     }
 
     /// Plans the script with none of a launch's checks, and none of a site profile's defaults.
-    fn as_launch(&self, draft: &Draft<'_>) -> Result<Prepared> {
-        let Draft { file_name, text, options, cluster, origin, .. } = draft;
+    fn as_launch(&self, draft: &ScriptDraft<'_>) -> Result<Prepared> {
+        let ScriptDraft { file_name, text, options, cluster, origin, .. } = draft;
         let mut spec = own_script::spec_with(file_name, text, options.clone());
         let own = Directives::of(&text.to_text()).with(options);
         // A launch drops the file's extension from the name, and `sbatch` keeps it.
@@ -252,7 +252,7 @@ impl Launcher {
     /// Returns whether the job that the user asked for can run.
     async fn judge(
         &self,
-        draft: &mut Draft<'_>,
+        draft: &mut ScriptDraft<'_>,
         prepared: &mut Prepared,
         tried: Tried,
         checked: &mut Checked,

@@ -7,6 +7,7 @@ use std::path::PathBuf;
 use super::Prepared;
 use super::replace::named;
 use crate::insight::run::{RunItem, RunStatus, Slot};
+use crate::launch::options::appends_to_logs;
 use crate::launch::script::array_extent;
 use crate::launch::sending::unfinished_of;
 use crate::model::detail::LogPatterns;
@@ -17,7 +18,6 @@ use crate::model::job::Job;
 use crate::model::listing::Listing;
 use crate::model::log::Stream;
 use crate::model::state::Phase;
-use crate::plan::Work;
 use crate::plan::batch::Batch;
 use crate::query::readings::Readings;
 use crate::query::{Failure, Query};
@@ -32,8 +32,7 @@ pub fn overwritten_logs(prepared: &Prepared, status: &RunStatus, user: &str) -> 
     let mut paths: BTreeSet<PathBuf> = BTreeSet::new();
     for batch in &prepared.batches {
         let directives = prepared.plan.directives(batch.spec);
-        let appends = directives.get("open-mode").is_some_and(|mode| mode.starts_with(['a', 'A']));
-        if appends || !matches!(prepared.plan.work_of(batch.spec), Work::Script { .. }) {
+        if appends_to_logs(&directives) || prepared.plan.script_of(batch.spec).is_none() {
             continue;
         }
         let path = |name| directives.get(name).map(PathBuf::from);
@@ -66,7 +65,7 @@ pub fn of_arrays(prepared: &Prepared) -> Vec<String> {
     let plan = &prepared.plan;
     let mut notes = BTreeSet::new();
     for batch in &prepared.batches {
-        if let Work::Script { text, .. } = plan.work_of(batch.spec)
+        if let Some(text) = plan.script_of(batch.spec)
             && array_extent::is_part(&plan.specs[batch.spec], batch)
             && !array_extent::is_shell_script(text)
         {

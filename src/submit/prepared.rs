@@ -61,6 +61,7 @@ pub struct Prepared {
     pub settled: Vec<JournalEvent>,
     /// The marks of earlier jobs that are replaced, and so must never start.
     pub barred: Vec<PathBuf>,
+    /// Script lines that bring back the modules of the first attempt.
     pub restore: Vec<String>,
     pub unfinished: Unfinished,
     /// For each node, the jobs of other runs that it comes after.

@@ -21,7 +21,7 @@ const MOST_HELD: usize = 16;
 
 /// Where a job that is to be replaced stands.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-enum Old {
+enum OldJob {
     Waits,
     /// It has left the queue, and never started.
     Removed,
@@ -29,7 +29,7 @@ enum Old {
     MayHaveStarted,
 }
 
-impl Old {
+impl OldJob {
     fn of(job: &Job) -> Self {
         match job.state {
             _ if job.phase() == Phase::Waiting => Self::Waits,
@@ -60,7 +60,7 @@ impl Submission {
         let in_pipeline = self.prepared.plan.pipeline().is_some();
         self.refresh(&mut old, JobState::Gone).await?;
         // Held, it cannot start in the moment before it is cancelled, and be killed as it runs.
-        let mut stopped = those(&old, Old::Waits);
+        let mut stopped = jobs_that(&old, OldJob::Waits);
         stopped.retain(|job| job.obstacle() != Some(Obstacle::Held));
         if stopped.len() > MOST_HELD {
             stopped.retain(|job| !job.id.is_array());
@@ -68,14 +68,14 @@ impl Submission {
         self.session.act(Verb::Hold, stopped.clone()).await;
         self.refresh(&mut old, JobState::Gone).await?;
         let mut trouble = None;
-        if !in_pipeline || those(&old, Old::MayHaveStarted).is_empty() {
+        if !in_pipeline || jobs_that(&old, OldJob::MayHaveStarted).is_empty() {
             trouble =
-                self.session.cancel_surely(self.manager(), those(&old, Old::Waits)).await.err();
+                self.session.cancel_surely(self.manager(), jobs_that(&old, OldJob::Waits)).await.err();
             // Slurm keeps no row of a task that is cancelled while it waits among others.
             self.refresh(&mut old, JobState::Cancelled).await?;
         }
-        let removed = those(&old, Old::Removed);
-        old.retain(|_, job| Old::of(job) != Old::Removed);
+        let removed = jobs_that(&old, OldJob::Removed);
+        old.retain(|_, job| OldJob::of(job) != OldJob::Removed);
         let staying = RowIndex::of(old.values());
         stopped.retain(|job| staying.find(job, &job.id).is_some());
         self.session.act(Verb::Release, stopped).await;
@@ -112,7 +112,7 @@ impl Submission {
     async fn refresh(&self, old: &mut HashMap<Slot, Job>, absent: JobState) -> Result<()> {
         let queue = self.queue_surely().await?;
         let rows = RowIndex::of(&queue);
-        for job in old.values_mut().filter(|job| Old::of(job) == Old::Waits) {
+        for job in old.values_mut().filter(|job| OldJob::of(job) == OldJob::Waits) {
             match rows.find(job, &job.id) {
                 Some(row) => *job = Job { id: job.id.clone(), ..row.clone() },
                 None => job.state = absent.clone(),
@@ -137,8 +137,8 @@ impl Submission {
     }
 }
 
-fn those(old: &HashMap<Slot, Job>, standing: Old) -> Vec<Job> {
-    old.values().filter(|job| Old::of(job) == standing).cloned().collect()
+fn jobs_that(old: &HashMap<Slot, Job>, standing: OldJob) -> Vec<Job> {
+    old.values().filter(|job| OldJob::of(job) == standing).cloned().collect()
 }
 
 /// Names jobs in a sentence.

@@ -1,5 +1,6 @@
 //! Prepares the next attempt of a run, once no earlier call of `sbatch` can still make a job.
 
+use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
@@ -61,7 +62,11 @@ impl Launcher {
 
     pub(super) fn check_changes(&self, status: &RunStatus, changes: &LaunchSettings) -> Result<()> {
         retry::check_changes(status, changes)?;
-        let folder = &status.run.header.origin.work_dir;
+        self.check_folder(&status.run.header.origin.work_dir)
+    }
+
+    /// Refuses a folder that is gone. Those that a recording names are not this machine's.
+    pub(super) fn check_folder(&self, folder: &Path) -> Result<()> {
         ensure!(
             folder.is_dir() || self.session.rehearses(),
             "its folder, {}, is gone",
@@ -271,15 +276,17 @@ fn advice(
 /// Whoever has mended a script, or a pipeline's file, expects a retry to use it.
 fn edited_file(status: &RunStatus) -> Option<String> {
     let header = &status.run.header;
+    let is_newer = |path: &Path| {
+        let modified = path.metadata().and_then(|file| file.modified());
+        modified.is_ok_and(|time| Timestamp::from(time) > status.run.launched)
+    };
     if let Work::Script { file_name, .. } = &header.plan.work {
         let path = header.origin.folder.join(file_name);
-        let is_newer =
-            Timestamp::from(path.metadata().ok()?.modified().ok()?) > status.run.launched;
-        return if is_newer { Some(edited_since(&path)) } else { None };
+        return if is_newer(&path) { Some(edited_since(&path)) } else { None };
     }
     let place = header.plan.pipeline()?.nodes.first()?.place.as_ref()?;
     let path = header.origin.folder.join(place.file.file_name()?);
-    if Timestamp::from(path.metadata().ok()?.modified().ok()?) <= status.run.launched {
+    if !is_newer(&path) {
         return None;
     }
     Some(format!(

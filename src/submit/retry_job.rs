@@ -1,5 +1,7 @@
 //! Prepares the retry of a job: within its run, or else in a run that is made of it.
 
+use std::cmp::Reverse;
+
 use anyhow::{Result, bail};
 
 use super::{Launcher, Prepared};
@@ -75,12 +77,10 @@ impl Launcher {
         match self.home_of(id.base, &rows, &cluster.name).await? {
             Some(home) => self.retry_within(&home, id, changes, choice).await,
             None => {
-                let job = named
-                    .iter()
-                    .min_by_key(|job| worth_copying(job, choice.again))
-                    .unwrap_or(first);
-                let (status, recovered) = self.adopted(job, &rows, &cluster, &mut store).await?;
-                self.first_retry(&status, recovered, id, changes, choice).await
+                let job = named.iter().min_by_key(|job| copying_rank(job, &choice));
+                let job = job.unwrap_or(first);
+                let (status, remarks) = self.adopted(job, &rows, &cluster, &mut store).await?;
+                self.first_retry(&status, remarks, id, changes, choice).await
             }
         }
     }
@@ -145,10 +145,13 @@ impl Launcher {
     }
 }
 
-/// Of an array's rows, one that would go in again has the resources to copy.
-fn worth_copying(job: &Job, again: bool) -> (bool, bool, bool) {
-    let is_replaced = again && job.phase() == Phase::Waiting;
-    (job.id.part == Part::Whole, !is_replaced, job.phase() != Phase::Failed)
+/// Ranks an array's rows, the best first, as the one whose resources are copied. That is a task which
+/// would go in again: one that `--again` replaces, or else one that failed.
+fn copying_rank(job: &Job, choice: &RetryChoice) -> impl Ord + use<> {
+    let is_task = job.id.part != Part::Whole;
+    let is_replaced = choice.again && job.phase() == Phase::Waiting;
+    let has_failed = job.phase() == Phase::Failed;
+    Reverse((is_task, is_replaced, has_failed))
 }
 
 pub(super) fn submit_line(job: &Job) -> Option<&str> {

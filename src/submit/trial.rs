@@ -20,8 +20,8 @@ use crate::scheduler::slurm::sbatch::{self, Trial};
 
 /// What Slurm holds against a job, once all that would only make it wait is set aside.
 pub(super) enum Objection {
-    /// These are the site's notices.
-    None(Vec<String>),
+    /// It has none, and printed these notices of the site's.
+    Absent(Vec<String>),
     AtLimit(String),
     Lasting(String),
 }
@@ -40,7 +40,7 @@ impl Launcher {
                 continue;
             }
             let words = match self.objection(prepared, batch, &mut recent.store).await? {
-                Objection::None(own) => {
+                Objection::Absent(own) => {
                     notices.extend(own);
                     continue;
                 }
@@ -72,7 +72,7 @@ impl Launcher {
         store: &mut Store,
     ) -> Result<Objection> {
         let words = match self.trial(prepared, batch, &[]).await? {
-            Trial::Passed(notices) => return Ok(Objection::None(notices)),
+            Trial::Passed(notices) => return Ok(Objection::Absent(notices)),
             Trial::AtLimit(words) => return Ok(Objection::AtLimit(words)),
             Trial::Objection(words) => words,
         };
@@ -82,7 +82,7 @@ impl Launcher {
             || (sbatch::blames_the_nodes(&words)
                 && self.may_only_wait(prepared, batch, &directives, store).await?)
         {
-            return Ok(Objection::None(Vec::new()));
+            return Ok(Objection::Absent(Vec::new()));
         }
         Ok(Objection::Lasting(words))
     }
@@ -96,23 +96,18 @@ impl Launcher {
         store: &mut Store,
     ) -> Result<bool> {
         let nodes_are_away = self.session.ask_with(store, |readings| {
-            match (
-                readings.rows::<PartitionRules>(Query::PartitionRules),
-                readings.rows(Query::Nodes),
-            ) {
-                (Some(partitions), Some(nodes)) => {
-                    let mut reserved = reservations::all(readings).unwrap_or_default();
-                    reserved.retain(|reservation| reservation.is_active(readings.now));
-                    // A filter may have sent the job to any partition.
-                    if prepared.has_submit_filter
-                        && !nodes.iter().all(|node| absence::is_present(node, &reserved))
-                    {
-                        return true;
-                    }
-                    absence::may_explain(directives, partitions, nodes, &reserved)
-                }
-                _ => true,
+            let partitions = readings.rows::<PartitionRules>(Query::PartitionRules);
+            let nodes = readings.rows(Query::Nodes);
+            let (Some(partitions), Some(nodes)) = (partitions, nodes) else { return true };
+            let mut reserved = reservations::all(readings).unwrap_or_default();
+            reserved.retain(|reservation| reservation.is_active(readings.now));
+            // A filter may have sent the job to any partition.
+            if prepared.has_submit_filter
+                && !nodes.iter().all(|node| absence::is_present(node, &reserved))
+            {
+                return true;
             }
+            absence::may_explain(directives, partitions, nodes, &reserved)
         });
         if nodes_are_away.await {
             return Ok(true);

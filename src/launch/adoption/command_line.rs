@@ -89,12 +89,10 @@ fn bears_out(job: &Job, option: &SbatchOption) -> Option<bool> {
         "nodes" => fits(demand.least_nodes, job.resources.nodes),
         "ntasks" => fits(demand.tasks, job.resources.cpus),
         "cpus-per-task" => fits(demand.cpus_per_task, job.resources.cpus),
-        "mem" => Some(
-            demand.memory
-                == Some(Memory::PerNode(Bytes(
-                    job.resources.memory?.0 / u64::from(job.resources.nodes?.max(1)),
-                ))),
-        ),
+        "mem" => {
+            let per_node = job.resources.memory?.0 / u64::from(job.resources.nodes?.max(1));
+            Some(demand.memory == Some(Memory::PerNode(Bytes(per_node))))
+        }
         _ if !demand.gpus.is_empty() => Some(job.resources.gpus? > 0),
         _ => None,
     }

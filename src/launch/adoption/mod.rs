@@ -62,11 +62,10 @@ pub fn events(id: &str, plan: &Plan, rows: &[Job], now: Timestamp) -> Vec<Journa
     let first = times().map(|(first, _)| first).min().unwrap_or(now);
     let last = times().map(|(_, last)| last).max().unwrap_or(now);
     let tag = tag(id, 1, 1);
-    let tasks = plan.specs[0].points.as_deref().and_then(|text| text.split('%').next());
     let mut events = vec![JournalEvent::Intent {
         tag: tag.clone(),
         time: first,
-        batch: Batch { spec: 0, tasks: tasks.map(str::to_owned), offset: 0 },
+        batch: Batch::whole(0, &plan.specs[0]),
         // Other jobs may run the user's own file, so its path must not count as a sign of this one.
         script: format!("(adopted by {id})").into(),
         log: None,

@@ -25,9 +25,18 @@ enum Expected {
     Pattern,
 }
 
+/// What closes a compound command.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Closer {
+    /// The `)` of a subshell.
+    Parenthesis,
+    /// A word such as `}`, `fi` or `done`.
+    Keyword,
+}
+
 /// A compound command that is still open.
 struct Block {
-    is_subshell: bool,
+    closer: Closer,
     /// The part of its pipeline that comes before it.
     upstream: Span,
     /// An index into the outline's commands.
@@ -56,7 +65,8 @@ impl Reader<'_> {
             self.blanks();
             let Some(c) = self.peek() else { break };
             let is_word = !";&|<>()".contains(c) || self.substitutes_process();
-            let in_subshell = list.blocks.last().is_some_and(|block| block.is_subshell);
+            let in_subshell =
+                list.blocks.last().is_some_and(|block| block.closer == Closer::Parenthesis);
             if c == '#' {
                 self.comment();
             } else if self.take("\n") {
@@ -98,7 +108,7 @@ impl Reader<'_> {
             self.end_command(list);
         } else if self.take("(") {
             self.end_command(list);
-            self.open_block(list, true);
+            self.open_block(list, Closer::Parenthesis);
         } else if self.take(")") {
             self.close_block(list);
         } else if self.take(";;&") || self.take(";;") || self.take(";&") {
@@ -167,15 +177,15 @@ impl Reader<'_> {
     fn first_word(&mut self, list: &mut List, written: &str, word: Word) {
         match written {
             "then" | "elif" | "else" | "do" | "!" | "time" | "coproc" => {}
-            "{" | "if" | "while" | "until" => self.open_block(list, false),
+            "{" | "if" | "while" | "until" => self.open_block(list, Closer::Keyword),
             "}" | "fi" | "done" | "esac" => self.close_block(list),
             "function" => list.expected = Expected::FunctionName,
             "case" => {
-                self.open_block(list, false);
+                self.open_block(list, Closer::Keyword);
                 list.expected = Expected::CaseSubject;
             }
             "for" | "select" => {
-                self.open_block(list, false);
+                self.open_block(list, Closer::Keyword);
                 list.command.words.push(word);
             }
             "[[" => {
@@ -186,10 +196,10 @@ impl Reader<'_> {
         }
     }
 
-    fn open_block(&mut self, list: &mut List, is_subshell: bool) {
+    fn open_block(&mut self, list: &mut List, closer: Closer) {
         let upstream = list.pipeline_start..list.command_start;
         let first_command = self.outline.commands.len();
-        list.blocks.push(Block { is_subshell, upstream, first_command });
+        list.blocks.push(Block { closer, upstream, first_command });
         self.end_pipeline(list);
     }
 

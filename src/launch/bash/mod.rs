@@ -7,7 +7,7 @@ mod outline;
 mod params;
 mod reader;
 
-pub use self::outline::Word;
+pub use self::outline::{Word, leading_name};
 pub use self::params::{check_values, fill, unfilled, unused};
 use crate::text::is_unsafe;
 
@@ -43,10 +43,7 @@ fn quote_with_escapes(word: &[u8]) -> String {
 pub fn words(line: &str) -> Vec<String> {
     let words =
         shlex::split(line).unwrap_or_else(|| line.split_whitespace().map(str::to_owned).collect());
-    let is_assignment = |word: &String| {
-        word.split_once('=')
-            .is_some_and(|(name, _)| name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_'))
-    };
+    let is_assignment = |word: &String| word[leading_name(word).len()..].starts_with('=');
     words.into_iter().skip_while(is_assignment).collect()
 }
 

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+/// A part of the line.
 pub type Span = Range<usize>;
 
 /// All that bears on where a parameter's value goes.

@@ -8,26 +8,27 @@ use crate::plan::values::Param;
 use crate::text::is_unsafe;
 
 /// Replaces each `{name}` with that parameter's variable, as one word whatever quotes it stands in.
-/// Also returns which parameters were used, in that way or by their variable's name.
-pub fn fill(line: &str, params: &[Param]) -> (String, Vec<bool>) {
+pub fn fill(line: &str, params: &[Param]) -> String {
     if params.is_empty() {
-        return (line.to_owned(), Vec::new());
+        return line.to_owned();
     }
     let (filled, _) = Reader::new(line, params).read();
-    let is_used = |param| {
-        let variable = Param::variable(param);
-        let is_whole = |(at, _)| leading_name(&filled[at..]) == variable;
-        filled.match_indices(&variable).any(is_whole)
-    };
-    let used = params.iter().map(is_used).collect();
-    (filled, used)
+    filled
 }
 
-/// Lists the parameters that none of the lines uses.
+/// Lists the parameters that none of the lines uses, in braces or by their variable's name.
 pub fn unused<'a>(lines: &[String], params: &'a [Param]) -> Vec<&'a str> {
-    let uses: Vec<Vec<bool>> = lines.iter().map(|line| fill(line, params).1).collect();
-    let is_unused = |(index, _): &(usize, &Param)| uses.iter().all(|used| !used[*index]);
-    params.iter().enumerate().filter(is_unused).map(|(_, param)| param.name.as_str()).collect()
+    let filled: Vec<String> = lines.iter().map(|line| fill(line, params)).collect();
+    let is_unused = |param: &&Param| {
+        let variable = param.variable();
+        !filled.iter().any(|line| has_name(line, &variable))
+    };
+    params.iter().filter(is_unused).map(|param| param.name.as_str()).collect()
+}
+
+/// Whether a line has this name, and not only a longer one that begins with it.
+fn has_name(line: &str, name: &str) -> bool {
+    line.match_indices(name).any(|(at, _)| leading_name(&line[at..]) == name)
 }
 
 /// Lists the names in braces that stand where a parameter's would be filled, and are none.

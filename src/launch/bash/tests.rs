@@ -32,7 +32,7 @@ fn filled_prints(line: &str, value: &str) -> String {
     if let Err(problem) = check_values(line, &params(value)) {
         panic!("{line}: {problem}");
     }
-    String::from_utf8(bash(&fill(line, &params(value)).0, value)).unwrap()
+    String::from_utf8(bash(&fill(line, &params(value)), value)).unwrap()
 }
 
 fn typed_prints(line: &str, value: &str) -> String {
@@ -51,7 +51,7 @@ fn the_shells_own_braces_are_left_alone() {
 
 #[test]
 fn a_parameter_is_used_by_its_placeholder_or_its_variable() {
-    let is_used = |line| fill(line, &params("x")).1[0];
+    let is_used = |line: &str| unused(&[line.to_owned()], &params("x")).is_empty();
     assert!(is_used("echo {v}") && is_used("bash -c 'echo $SLURMTOP_PARAM_v'"));
     assert!(!is_used("echo ${v} # {v}") && !is_used("echo $SLURMTOP_PARAM_v2"));
 }
@@ -59,7 +59,7 @@ fn a_parameter_is_used_by_its_placeholder_or_its_variable() {
 #[test]
 fn a_here_document_without_a_placeholder_is_unchanged() {
     let line = "cat <<'EOF'\n$a `b` \\\nEOF\necho `echo \\$a`";
-    assert_eq!(fill(line, &params("x")).0, line);
+    assert_eq!(fill(line, &params("x")), line);
 }
 
 #[test]

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::{ScriptFinding, line_of, variables};
 use crate::launch::bash::quote;
+use crate::launch::options::appends_to_logs;
 use crate::model::detail::LogPatterns;
 use crate::model::id::JobId;
 use crate::model::job::Job;
@@ -37,10 +38,16 @@ pub struct Logs<'a> {
     pub makes_folders: bool,
 }
 
-/// What is settled only once a job has been submitted or has started: its id and its node.
-type Fortune = (u32, &'static str);
-const ONE_FORTUNE: Fortune = (1000, "node1");
-const ANOTHER_FORTUNE: Fortune = (2111, "node2");
+/// What is settled only once a job has been submitted or has started. A path that differs between
+/// two samples cannot be known beforehand.
+#[derive(Clone, Copy)]
+struct SampleJob {
+    id: u32,
+    node: &'static str,
+}
+
+const ONE_SAMPLE: SampleJob = SampleJob { id: 1000, node: "node1" };
+const ANOTHER_SAMPLE: SampleJob = SampleJob { id: 2111, node: "node2" };
 
 impl Logs<'_> {
     /// `look` says what is at a path.
@@ -85,22 +92,15 @@ impl Logs<'_> {
     ) -> Option<ScriptFinding> {
         const FAILS: &str = "so the job will fail as it starts, and leave no log";
         let error = |message| Some(ScriptFinding::error(line, message));
-        let others = self.paths(stream, ANOTHER_FORTUNE);
-        for (path, other) in self.paths(stream, ONE_FORTUNE).iter().zip(&others) {
+        let others = self.paths(stream, ANOTHER_SAMPLE);
+        for (path, other) in self.paths(stream, ONE_SAMPLE).iter().zip(&others) {
             let folder = path.parent()?;
             let shown = self.shown(path);
+            let is_folder = || format!("the log {shown} is a folder, {FAILS}; name a file in it");
             match look(path) {
-                _ if path.to_string_lossy().ends_with('/') => {
-                    return error(format!(
-                        "the log {shown} is a folder, {FAILS}; name a file in it"
-                    ));
-                }
+                _ if path.to_string_lossy().ends_with('/') => return error(is_folder()),
                 _ if path != other => {}
-                Entry::Folder { .. } => {
-                    return error(format!(
-                        "the log {shown} is a folder, {FAILS}; name a file in it"
-                    ));
-                }
+                Entry::Folder { .. } => return error(is_folder()),
                 Entry::File { is_writable: false } => {
                     return error(format!("you may not write {shown}, {FAILS}; name another log"));
                 }
@@ -139,9 +139,8 @@ impl Logs<'_> {
 
     /// Tasks that append to one log lose nothing, and are taken to do so on purpose.
     fn shared(&self, stream: Stream, name: &str, line: usize) -> Option<ScriptFinding> {
-        let appends =
-            self.directives.get("open-mode").is_some_and(|mode| mode.starts_with(['a', 'A']));
-        let paths = self.paths(stream, ONE_FORTUNE);
+        let appends = appends_to_logs(self.directives);
+        let paths = self.paths(stream, ONE_SAMPLE);
         if appends || paths.iter().collect::<HashSet<_>>().len() == paths.len() {
             return None;
         }
@@ -153,7 +152,7 @@ impl Logs<'_> {
     }
 
     /// The log of the job, or of each of its tasks.
-    fn paths(&self, stream: Stream, (id, node): Fortune) -> Vec<PathBuf> {
+    fn paths(&self, stream: Stream, SampleJob { id, node }: SampleJob) -> Vec<PathBuf> {
         let patterns = LogPatterns {
             stdout: self.directives.get("output").map(PathBuf::from),
             stderr: self.directives.get("error").map(PathBuf::from),

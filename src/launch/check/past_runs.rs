@@ -6,6 +6,7 @@ use crate::model::demand::{Demand, Memory};
 use crate::model::job::Job;
 use crate::model::state::JobState;
 use crate::model::units::{Bytes, MINUTE, brief};
+use crate::plan::values::Minutes;
 use crate::scheduler::slurm::directives::MEMORY_OPTIONS;
 
 /// Fewer runs may all have been trials.
@@ -59,7 +60,7 @@ fn time(demand: &Demand, runs: &[(&Job, Efficiency)]) -> Option<String> {
     if asked < enough * FAR || asked <= MINUTE * 30 {
         return None;
     }
-    let minutes = enough.as_secs().div_ceil(60);
+    let Minutes(minutes) = Minutes::of(enough);
     Some(format!(
         "took at most {}, and it asks for {}, so it may wait longer than it need; --time={}:{:02}:00 would do",
         brief(took),

@@ -3,7 +3,7 @@
 use super::{ScriptFinding, line_of, refusal};
 use crate::insight::fit;
 use crate::launch::outlook::Warning;
-use crate::launch::shape::of_all;
+use crate::launch::shape::joint_refusal;
 use crate::model::demand::Demand;
 use crate::model::policy::PartitionRules;
 use crate::query::Query;
@@ -29,7 +29,7 @@ pub fn barred(script: &str, options: &[String], readings: &Readings<'_>) -> Vec<
             }));
             continue;
         }
-        let problem = of_all(forecast.barred.into_iter().map(|(_, problem)| problem).collect());
+        let problem = joint_refusal(forecast.barred.into_iter().map(|(_, problem)| problem).collect());
         let line = match problem.option.as_ref().and_then(|name| lines::line_of(script, name)) {
             Some(line) => line,
             None => culprit(script, options, index, readings),

@@ -1,6 +1,7 @@
 //! Variables in a directive, which nothing expands, and those of the environment that override one.
 
 use super::{ScriptFinding, line_of};
+use crate::launch::bash::leading_name;
 use crate::scheduler::slurm::directives::Directives;
 use crate::scheduler::slurm::directives::environment::Preset;
 use crate::scheduler::slurm::directives::lines::Written;
@@ -29,7 +30,6 @@ pub(super) fn expansion(value: &str) -> Option<&str> {
     if value == "~" || value.starts_with("~/") {
         return Some("~");
     }
-    let is_in_name = |c: char| c.is_ascii_alphanumeric() || c == '_';
     value.match_indices(['$', '`']).find_map(|(at, sign)| {
         let rest = &value[at + 1..];
         let through = |end: char| rest.find(end).map_or(rest.len(), |last| last + 1);
@@ -37,8 +37,10 @@ pub(super) fn expansion(value: &str) -> Option<&str> {
             _ if sign == "`" => through('`'),
             '{' => through('}'),
             '(' => through(')'),
-            c if is_in_name(c) => rest.find(|c| !is_in_name(c)).unwrap_or(rest.len()),
-            _ => return None,
+            _ => match leading_name(rest) {
+                "" => return None,
+                name => name.len(),
+            },
         };
         Some(&value[at..=at + length])
     })

@@ -42,7 +42,7 @@ enum WorkerMemory {
 
 /// The workers of one node.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Shape {
+pub struct WorkerShape {
     pub workers: u32,
     /// Of each worker, as is `memory`.
     pub threads: u32,
@@ -55,7 +55,7 @@ pub struct Shape {
 #[derive(Debug, Clone, PartialEq)]
 pub struct WorkerGroup {
     pub nodes: Vec<String>,
-    pub shape: Shape,
+    pub shape: WorkerShape,
 }
 
 impl AllocationOptions {
@@ -171,7 +171,7 @@ impl AllocationOptions {
         self.workers_per_node.or(most).unwrap_or(usual_processes(share.cpus)).max(1)
     }
 
-    fn shape(&self, share: &NodeShare) -> Result<Shape, BadRequest> {
+    fn shape(&self, share: &NodeShare) -> Result<WorkerShape, BadRequest> {
         let asked = self.worker_memory()?;
         let workers = self.worker_count(share, asked);
         let total = Size(share.memory.0);
@@ -190,11 +190,11 @@ impl AllocationOptions {
             ));
         }
         let threads = self.threads_per_worker.unwrap_or(share.cpus / workers).max(1);
-        Ok(Shape { workers, threads, memory, gpus: share.gpus })
+        Ok(WorkerShape { workers, threads, memory, gpus: share.gpus })
     }
 
     /// Writes the command that starts workers, all but their names and their number.
-    fn worker_command(&self, shape: Shape, contact: &Contact) -> String {
+    fn worker_command(&self, shape: WorkerShape, contact: &Contact) -> String {
         let mut words = vec![
             format!("{} -m {WORKER_MODULE} {}", quote(&self.python), quote(&contact.address)),
             format!("--nthreads {}", shape.threads),
@@ -214,7 +214,7 @@ impl AllocationOptions {
     }
 
     /// Writes what one node runs. It fails as soon as a worker does.
-    pub fn script(&self, cluster_name: &str, shape: Shape, contact: &Contact) -> String {
+    pub fn script(&self, cluster_name: &str, shape: WorkerShape, contact: &Contact) -> String {
         let workers = shape.workers;
         let worker = self.worker_command(shape, contact);
         let name = format!("{}-\"${{SLURMD_NODENAME:-local}}\"", quote(cluster_name));
@@ -247,7 +247,7 @@ fn is_resource(pair: &str) -> bool {
     !name.is_empty() && amount.parse::<f64>().is_ok()
 }
 
-impl Shape {
+impl WorkerShape {
     fn fits_cpus(self, share: &NodeShare) -> Result<(), BadRequest> {
         let needed = u64::from(self.workers) * u64::from(self.threads);
         if needed <= share.cpus.into() {

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::bash::quote;
+use super::bash::{leading_name, quote};
 use crate::model::error::BadRequest;
 
 /// The mark that stands for a worker job's number in its script. No option can hold it.
@@ -89,8 +89,7 @@ fn folder_word(folder: &str) -> String {
 /// Reads the `NAME` or `{NAME}` that follows a `$`. Returns the name, and the text after it.
 fn variable_name(text: &str) -> Option<(&str, &str)> {
     let inner = text.strip_prefix('{').unwrap_or(text);
-    let length = inner.find(|c: char| !c.is_ascii_alphanumeric() && c != '_');
-    let (name, tail) = inner.split_at(length.unwrap_or(inner.len()));
+    let (name, tail) = inner.split_at(leading_name(inner).len());
     if name.is_empty() {
         return None;
     }

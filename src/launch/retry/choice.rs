@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::scope::Scope;
+use super::scope::RetryScope;
 use super::{Retry, RetryChoice};
 use crate::insight::failures::FailureGroup;
 use crate::insight::run::{RunItem, RunStatus, Slot, Standing};
@@ -57,7 +57,7 @@ impl<'a> Retry<'a> {
         me: u32,
     ) -> Result<Self, BadRequest> {
         let of_cause = jobs_with_causes(failures, &choice.causes)?;
-        let scope = Scope::of(status, choice)?;
+        let scope = RetryScope::of(status, choice)?;
         let plan = &status.run.header.plan;
         let mut taken = Marked::default();
         let mut displaced = HashMap::new();
@@ -71,8 +71,8 @@ impl<'a> Retry<'a> {
         for item in &status.items {
             let is_cut_off = unsound.has_parent_of(item, plan);
             let follows = taken.has_parent_of(item, plan);
-            let claim = match scope.claim(item, claim(status, item, choice, &of_cause, me), follows)
-            {
+            let usual = usual_claim(status, item, choice, &of_cause, me);
+            let claim = match scope.claim(item, usual, follows) {
                 Claim::NotWanted if follows && choice.again && scope.waits(item) => {
                     followers.insert(item.spec);
                     Claim::Replaced
@@ -110,10 +110,12 @@ impl<'a> Retry<'a> {
             ),
             (blocked, "that would have to come after one that is left out"),
         ];
-        let left_out = reasons.into_iter().filter(|(count, _)| *count > 0);
-        let left_out =
-            left_out.map(|(count, why)| format!("leaving out {} {why}", plural(count, "job")));
-        let mut left_out: Vec<String> = left_out.collect();
+        let mut left_out = Vec::new();
+        for (count, why) in reasons {
+            if count > 0 {
+                left_out.push(format!("leaving out {} {why}", plural(count, "job")));
+            }
+        }
         left_out.extend(scope.remarks(&taken));
         let mut retry = Self { status, taken, displaced, followers, cut_off, left_out };
         if retry.edited().is_none() {
@@ -124,7 +126,8 @@ impl<'a> Retry<'a> {
     }
 }
 
-fn claim(
+/// An item's claim in a retry of its whole run, without `--again`.
+fn usual_claim(
     status: &RunStatus,
     item: &RunItem,
     choice: &RetryChoice,

@@ -13,7 +13,7 @@ use crate::scheduler::slurm::control;
 use crate::text::plural;
 
 /// The items of a run that a retry is about.
-pub struct Scope<'a> {
+pub struct RetryScope<'a> {
     status: &'a RunStatus,
     again: bool,
     named: Option<Named<'a>>,
@@ -27,7 +27,7 @@ struct Named<'a> {
     slots: HashSet<Slot>,
 }
 
-impl<'a> Scope<'a> {
+impl<'a> RetryScope<'a> {
     pub fn of(status: &'a RunStatus, choice: &'a RetryChoice) -> Result<Self, BadRequest> {
         let mut scope = Self { status, again: choice.again, named: None, has_ended: true };
         if let Some(job) = &choice.job {

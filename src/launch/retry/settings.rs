@@ -31,7 +31,7 @@ impl Retry<'_> {
     /// What to plan again: the run's work and settings, with the user's changes.
     pub fn changed(&self, changes: LaunchSettings) -> (Work, LaunchSettings) {
         // A job that has run shows that `--after` was met, by jobs that Slurm may have forgotten since.
-        let after_is_met = changes.after.is_empty() && self.status.jobs().any(has_run);
+        let after_is_met = changes.after.is_empty() && self.status.jobs().any(has_started);
         let changes = self.edited().unwrap_or_default().overridden_by(changes);
         // An adopted job has the conditions that it still waited for as a directive.
         let drops_dependency =
@@ -86,7 +86,7 @@ impl Retry<'_> {
             *settings = std::mem::take(settings).overridden_by(of_nodes.clone());
         }
         // As for `--after`, a job that has run shows that what its node awaited has completed.
-        for item in self.status.items.iter().filter(|item| item.job().is_some_and(has_run)) {
+        for item in self.status.items.iter().filter(|item| item.job().is_some_and(has_started)) {
             pipeline.nodes[item.spec].settings.after.clear();
         }
         let of_run = LaunchSettings {
@@ -99,6 +99,7 @@ impl Retry<'_> {
     }
 }
 
-fn has_run(job: &Job) -> bool {
+/// Unlike `Job::has_run`, it does not count a job that has been requeued and waits again.
+fn has_started(job: &Job) -> bool {
     job.node_list.is_some() && job.phase() != Phase::Waiting
 }

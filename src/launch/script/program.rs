@@ -63,7 +63,7 @@ impl Program<'_> {
         if !self.is_shell_line() {
             return format!("{python}{}", self.spec.command);
         }
-        let (line, _) = bash::fill(&self.spec.command, &self.settings.params);
+        let line = bash::fill(&self.spec.command, &self.settings.params);
         format!("{python}{line}")
     }
 

@@ -140,7 +140,7 @@ impl<'a> Shaper<'a> {
         best.into_iter().reduce(Shape::within).ok_or_else(|| {
             let problem =
                 |pool| Pool::node_count(pool, gpus).and_then(|nodes| shape_in(pool, nodes));
-            of_all(pools.iter().filter_map(|pool| problem(pool).err()).collect())
+            joint_refusal(pools.iter().filter_map(|pool| problem(pool).err()).collect())
         })
     }
 
@@ -310,7 +310,7 @@ fn time_for_all(pools: &[Pool<'_>]) -> Option<Minutes> {
 }
 
 /// Makes one refusal of those of several partitions.
-pub(super) fn of_all(mut problems: Vec<BadRequest>) -> BadRequest {
+pub(super) fn joint_refusal(mut problems: Vec<BadRequest>) -> BadRequest {
     problems.dedup();
     if problems.len() == 1 {
         return problems.swap_remove(0);

@@ -22,6 +22,7 @@ pub struct NodeInput<'a> {
     pub maker: Option<DraftPoint>,
 }
 
+/// What makes each output.
 struct Makers(HashMap<PathBuf, DraftPoint>);
 
 impl Makers {
@@ -35,17 +36,18 @@ impl Makers {
                 for point in node_files::points_of(&output.text, &node.settings) {
                     let path = node_files::path(&output.text, &node.values(point), folder);
                     let shown = path.strip_prefix(folder).unwrap_or(&path).to_owned();
-                    let maker = makers.entry(path).or_insert((index, point));
-                    let problem = if maker.0 != index {
-                        let other = &drafts[maker.0].node.name;
+                    let (maker, made_at) = makers.entry(path).or_insert((index, point));
+                    let problem = if *maker != index {
+                        let other = &drafts[*maker].node.name;
                         format!("its output {:?} is also made by {other:?}", output.text)
-                    } else if has_rows && (point.is_none() || maker.1 != point) {
+                    } else if has_rows && (point.is_none() || *made_at != point) {
                         format!(
                             "several of its rows would write {shown:?}; name what tells them apart"
                         )
                     } else {
-                        if maker.1 != point {
-                            maker.1 = None;
+                        // Several points of a grid may write one file.
+                        if *made_at != point {
+                            *made_at = None;
                         }
                         continue;
                     };

@@ -7,6 +7,7 @@ use crate::model::demand::Memory;
 use crate::model::detail::Detail;
 use crate::model::policy::DefaultMemory;
 use crate::model::units::Bytes;
+use crate::plan::values::Mebibytes;
 use crate::scheduler::slurm::directives::Directives;
 use crate::scheduler::slurm::directives::submit_line::SbatchOption;
 use crate::scheduler::slurm::job_request::{self, JobRequest};
@@ -114,7 +115,7 @@ impl Options {
         let Some(Bytes(memory @ 1..)) = totals.memory else { return };
         let per_cpu = Bytes(memory / u64::from(cpus));
         let per_node = Bytes(memory / u64::from(nodes));
-        let mebibytes = |size: Bytes| format!("{}M", size.0.div_ceil(1 << 20));
+        let mebibytes = |size: Bytes| format!("{}M", Mebibytes::of(size).0);
         // Some sites refuse `--mem`, so it is added only where the default cannot explain the record.
         let may_be_default = match traces.default_memory {
             _ if traces.has_default_per_gpu && totals.gpus > Some(0) => true,

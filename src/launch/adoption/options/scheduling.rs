@@ -11,6 +11,7 @@ use crate::model::identity::without_tag;
 use crate::model::job::Job;
 use crate::model::state::Phase;
 use crate::model::tasks::TaskSet;
+use crate::plan::values::Minutes;
 use crate::scheduler::slurm::directives::Directives;
 use crate::scheduler::slurm::directives::submit_line::SbatchOption;
 use crate::scheduler::slurm::job_request;
@@ -98,12 +99,13 @@ impl Options {
             self.set_unless_asked(asked, "reservation", detail.reservation.as_deref());
         }
         let wanted = demand.time.and_then(|time| time.duration());
+        let expected = if demand.time.is_some() { wanted } else { traces.default_time };
         let may_be_cut = demand.least_time.is_some() && job.has_run();
         if let Some(limit) = job.time_limit.duration()
-            && (if demand.time.is_some() { wanted } else { traces.default_time }) != Some(limit)
+            && expected != Some(limit)
             && !(may_be_cut && wanted > Some(limit))
         {
-            self.set(SbatchOption::new("time", limit.as_secs().div_ceil(60).max(1)));
+            self.set(SbatchOption::new("time", Minutes::of(limit).0.max(1)));
         }
     }
 
@@ -115,7 +117,7 @@ impl Options {
         asked: &Directives,
     ) {
         if detail.least_time != demand_of(asked).least_time {
-            let minutes = detail.least_time.map(|time| time.as_secs().div_ceil(60));
+            let minutes = detail.least_time.map(|time| Minutes::of(time).0);
             self.set_unless_asked(asked, "time-min", minutes);
         }
         self.set_unless_asked(asked, "constraint", detail.constraint.as_deref());
