@@ -40,7 +40,8 @@ impl Plan {
                 && named != self.cluster
             {
                 return Err(bad_request!(
-                    "a directive names the cluster {named}, and this is {}; give slurmtop the same -M, with one cluster",
+                    "a directive names the cluster {named}, and this is {}; give slurmtop the same \
+                     -M, with one cluster",
                     self.cluster
                 ));
             }

@@ -108,7 +108,8 @@ impl<'a> EarlierWork<'a> {
             return None;
         }
         Some(format!(
-            "run {} has done the work of {} since, or is doing it; `slurmtop pipeline FILE --missing` runs only what is left",
+            "run {} has done the work of {} since, or is doing it; `slurmtop pipeline FILE \
+             --missing` runs only what is left",
             Vec::from_iter(runs).join(", "),
             plural(count, "job")
         ))
@@ -124,7 +125,8 @@ pub fn check_settled(runs: &[RunStatus]) -> Result<(), BadRequest> {
         }
         if status.items.iter().any(|item| item.standing == Standing::InDoubt) {
             return Err(bad_request!(
-                "run {id} may or may not have submitted a job; `slurmtop retry {id} --unknown` settles that"
+                "run {id} may or may not have submitted a job; `slurmtop retry {id} --unknown` \
+                 settles that"
             ));
         }
     }

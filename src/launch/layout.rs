@@ -126,7 +126,8 @@ impl<'a> Pool<'a> {
             None => {
                 let below = gpus / each * each;
                 bad_request!(
-                    "{gpus} GPUs do not fill whole nodes of {each} in partition {}; the nearest counts that do are {below} and {}",
+                    "{gpus} GPUs do not fill whole nodes of {each} in partition {}; the nearest \
+                     counts that do are {below} and {}",
                     self.name(),
                     below + each
                 )
@@ -170,7 +171,8 @@ impl<'a> Pool<'a> {
         match tasks {
             Tasks::PerGpu => Ok(gpus_per_node.max(1)),
             Tasks::Once if nodes > 1 => Err(bad_request!(
-                "the job spans {nodes} nodes, so say how its tasks are laid out: --gpus-per-task, --tasks-per-node or --own-ranks"
+                "the job spans {nodes} nodes, so say how its tasks are laid out: --gpus-per-task, \
+                 --tasks-per-node or --own-ranks"
             )),
             Tasks::Once | Tasks::PerNode => Ok(1),
         }

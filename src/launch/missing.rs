@@ -125,7 +125,8 @@ impl<'a> Evidence<'a> {
         {
             let shown = input.strip_prefix(self.folder).unwrap_or(input);
             return Err(bad_request!(
-                "its input {shown:?} was left by job {}, which is {}, and the node that makes it is left out",
+                "its input {shown:?} was left by job {}, which is {}, and the node that makes it \
+                 is left out",
                 job.id,
                 job.word()
             ));

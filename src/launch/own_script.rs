@@ -119,7 +119,8 @@ fn check_needs_no_change(
     ];
     let used: Vec<&str> =
         options.into_iter().filter(|(_, is_set)| *is_set).map(|(option, _)| option).collect();
-    const PROBLEM: &str = "--script is submitted unchanged, so it takes none of --module, --image, --setup, --verbose, --own-ranks, --bind-gpus, --no-ranks, --gpus-per-task and --requeue";
+    const PROBLEM: &str = "--script is submitted unchanged, so it takes none of --module, --image, \
+        --setup, --verbose, --own-ranks, --bind-gpus, --no-ranks, --gpus-per-task and --requeue";
     match used[..] {
         [] => Ok(()),
         [only] => Err(BadRequest::from(PROBLEM).of_option(only)),

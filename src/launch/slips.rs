@@ -76,13 +76,15 @@ pub fn unfilled_braces(settings: &LaunchSettings) -> Vec<String> {
         let has_it = |text: &String| text.replace(&format!("${braced}"), "").contains(&braced);
         if settings.setup.iter().chain(&settings.env).any(has_it) {
             warnings.push(format!(
-                "{braced} is not filled in --setup or --env; set the variable in the command, where ${} has its value too",
+                "{braced} is not filled in --setup or --env; set the variable in the command, \
+                 where ${} has its value too",
                 param.variable()
             ));
         }
         if settings.name.as_ref().is_some_and(has_it) {
             warnings.push(format!(
-                "{{{name}}} is not filled in the jobs' name, which all of an array share; `slurmtop runs` shows each job's values"
+                "{{{name}}} is not filled in the jobs' name, which all of an array share; \
+                 `slurmtop runs` shows each job's values"
             ));
         }
     }

@@ -348,7 +348,8 @@ impl LaunchSettings {
             let name = &param.name;
             let problem = match names.insert(param.variable(), name) {
                 _ if param.values.is_empty() || !Param::is_name(name) => bad_request!(
-                    "the parameter {name:?} needs a name of letters, digits and _.-, and at least one value"
+                    "the parameter {name:?} needs a name of letters, digits and _.-, and at least \
+                     one value"
                 ),
                 Some(other) if other == name => {
                     bad_request!("the parameter {name:?} is given twice")

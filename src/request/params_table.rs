@@ -63,7 +63,8 @@ pub fn scalar(
         && written.trim_start_matches('+') != text
     {
         warnings.push(format!(
-            "{}: {written} reaches the job as {text}; quote it, as \"{written}\", to keep it as it is",
+            "{}: {written} reaches the job as {text}; quote it, as \"{written}\", to keep it as it \
+             is",
             file.place(start)
         ));
     }

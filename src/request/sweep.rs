@@ -74,7 +74,8 @@ impl SweepRequest {
         }
         options.push(slips::joined(&self.commands));
         Err(bad_request!(
-            "each argument is a command of its own, and {word:?} cannot be one; put the command in quotes: slurmtop {}",
+            "each argument is a command of its own, and {word:?} cannot be one; put the command in \
+             quotes: slurmtop {}",
             options.iter().map(quote).collect::<Vec<_>>().join(" ")
         ))
     }

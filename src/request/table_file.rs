@@ -96,10 +96,12 @@ impl TableFile {
         };
         let mut problem = match line.cells.iter().enumerate().find(is_stray) {
             Some((0, _)) => format!(
-                "column 1 has no heading on line {header}; name it, or save from pandas with index=False"
+                "column 1 has no heading on line {header}; name it, or save from pandas with \
+                 index=False"
             ),
             Some((index, cell)) => format!(
-                "{cell:?} is in column {}, which has no heading on line {header}; a value with a separator in it needs quotes",
+                "{cell:?} is in column {}, which has no heading on line {header}; a value with a \
+                 separator in it needs quotes",
                 index + 1
             ),
             None if line.cells.len() < names.len() => format!(
@@ -136,7 +138,11 @@ impl TableFile {
                 && let Some((row, value)) = values.iter().enumerate().find(is_odd)
             {
                 let file = self.header.file.display();
-                self.warnings.push(format!("{file}: {name} is {value:?} in row {} under the headings, and a number in every other", row + 1));
+                self.warnings.push(format!(
+                    "{file}: {name} is {value:?} in row {} under the headings, and a number in \
+                     every other",
+                    row + 1
+                ));
             }
         }
         if let repeats @ 1.. = rows - self.table.distinct().row_count() {

@@ -142,7 +142,8 @@ impl Launcher {
                 Err(_) => return LineSearch::NotKept,
             };
             if let Some(record) = records.rows.iter().find(|record| is_same(record, job)) {
-                return submit_line(record).map_or(LineSearch::NotKept, |line| LineSearch::Known(line.into()));
+                return submit_line(record)
+                    .map_or(LineSearch::NotKept, |line| LineSearch::Known(line.into()));
             }
             let is_young =
                 job.submitted.is_some_and(|time| between(time, self.session.now()) < MINUTE);

@@ -115,7 +115,8 @@ impl Submission {
     fn warn_if_given_before(&mut self, id: u32) {
         if !self.ids.insert(id) {
             self.session.warn(&format!(
-                "Slurm has given out the id {id} again, so it has lost jobs; `slurmtop retry {}` sends those that never started",
+                "Slurm has given out the id {id} again, so it has lost jobs; `slurmtop retry {}` \
+                 sends those that never started",
                 self.run()
             ));
         }

@@ -69,13 +69,16 @@ pub fn of_arrays(prepared: &Prepared) -> Vec<String> {
             && array_extent::is_part(&plan.specs[batch.spec], batch)
             && !array_extent::is_shell_script(text)
         {
-            notes.insert("SLURM_ARRAY_TASK_COUNT, _MIN and _MAX will be those of the tasks that go in again, and not of the whole array".to_owned());
+            let note = "SLURM_ARRAY_TASK_COUNT, _MIN and _MAX will be those of the tasks that go \
+                in again, and not of the whole array";
+            notes.insert(note.to_owned());
         }
         if let Some(most) = plan.throttle(batch.spec)
             && let Some(id) = unfinished_of(&prepared.unfinished, batch.spec).next()
         {
             notes.insert(format!(
-                "it waits until the rest of job {} has ended, so that no more than {most} run at once",
+                "it waits until the rest of job {} has ended, so that no more than {most} run at \
+                 once",
                 id.base
             ));
         }
@@ -103,7 +106,8 @@ pub fn unlike_tasks(
         each.into_iter().flatten().filter(|job| ids.contains(&job.id)).collect();
     let (what, one, other) = difference(&waiting).or_else(|| difference(&ended))?;
     Some(format!(
-        "tasks {} and {} differ in their {what}, and the new ones will all be alike; --dry-run shows how",
+        "tasks {} and {} differ in their {what}, and the new ones will all be alike; --dry-run \
+         shows how",
         one.id, other.id
     ))
 }
@@ -166,8 +170,9 @@ pub fn dependants(old: &[Job], readings: &Readings<'_>) -> Result<Option<String>
         return Ok(None);
     }
     Ok(Some(format!(
-        "{} depends on what is cancelled, and will not wait for the new job: with afterok it can never start, \
-         and with afterany or afternotok it starts at once. Hold it first, then give it the new id with `slurmtop edit`",
+        "{} depends on what is cancelled, and will not wait for the new job: with afterok it can \
+         never start, and with afterany or afternotok it starts at once. Hold it first, then give \
+         it the new id with `slurmtop edit`",
         named(&left)
     )))
 }

@@ -46,7 +46,8 @@ pub(super) fn record_variables(
         let Some(value) = caller.variables.get(OsStr::new(name)).and_then(|value| value.to_str())
         else {
             let problem = bad_request!(
-                "--env {name}: that variable is not exported here, or is not UTF-8; write {name}=VALUE"
+                "--env {name}: that variable is not exported here, or is not UTF-8; write \
+                 {name}=VALUE"
             );
             return Err(problem.of_option("env"));
         };

@@ -240,7 +240,8 @@ impl Launcher {
         let mut spans = prepared.job_costs().filter_map(JobCost::gpus);
         if let Some(Span { least, most }) = spans.find(|gpus| gpus.exact().is_none()) {
             problem += &format!(
-                "; Slurm may give a job from {least} to {most} GPUs, which --nodes or --constraint can narrow"
+                "; Slurm may give a job from {least} to {most} GPUs, which --nodes or --constraint \
+                 can narrow"
             );
         }
         Err(problem.into())

@@ -69,8 +69,11 @@ impl Submission {
         self.refresh(&mut old, JobState::Gone).await?;
         let mut trouble = None;
         if !in_pipeline || jobs_that(&old, OldJob::MayHaveStarted).is_empty() {
-            trouble =
-                self.session.cancel_surely(self.manager(), jobs_that(&old, OldJob::Waits)).await.err();
+            trouble = self
+                .session
+                .cancel_surely(self.manager(), jobs_that(&old, OldJob::Waits))
+                .await
+                .err();
             // Slurm keeps no row of a task that is cancelled while it waits among others.
             self.refresh(&mut old, JobState::Cancelled).await?;
         }

@@ -142,7 +142,8 @@ impl Launcher {
             prepared.guess(unlike);
         }
         if !status.displaced.is_empty() {
-            let note = "an earlier retry was stopped as it replaced waiting jobs; this one finishes that as it was planned";
+            let note = "an earlier retry was stopped as it replaced waiting jobs; this one \
+                finishes that as it was planned";
             prepared.warnings.push(note.into());
         }
         let old: Vec<Job> =
@@ -234,7 +235,8 @@ impl Launcher {
         if !patience.is_zero() {
             let most = brief(patience);
             session.warn(&format!(
-                "an earlier launch is still submitting (process {processes}); waiting up to {most} for it to end"
+                "an earlier launch is still submitting (process {processes}); waiting up to {most} \
+                 for it to end"
             ));
             let deadline = session.clock().uptime() + patience;
             let is_over = |answer: &Answer| matches!(answer, Answer::Names(ids) if ids.is_empty());
@@ -245,8 +247,8 @@ impl Launcher {
             }
         }
         bail!(
-            "process {processes} still has {tag} on its command line, so it may yet submit that job; \
-             end it, and retry again"
+            "process {processes} still has {tag} on its command line, so it may yet submit that \
+             job; end it, and retry again"
         )
     }
 }
@@ -290,7 +292,8 @@ fn edited_file(status: &RunStatus) -> Option<String> {
         return None;
     }
     Some(format!(
-        "{} has changed since the launch, and a retry does not read it; `slurmtop pipeline FILE --from NODE` does",
+        "{} has changed since the launch, and a retry does not read it; `slurmtop pipeline FILE \
+         --from NODE` does",
         path.display()
     ))
 }

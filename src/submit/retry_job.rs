@@ -48,7 +48,8 @@ impl Launcher {
                 let home = self.home_of(id.base, &[], &cluster.name).await?.ok_or(forgotten)?;
                 let mut prepared = self.retry_within(&home, id.clone(), changes, choice).await?;
                 prepared.guess(format!(
-                    "Slurm does not tell of job {id}; the last job with that id in your journals is of run {}",
+                    "Slurm does not tell of job {id}; the last job with that id in your journals \
+                     is of run {}",
                     home.run
                 ));
                 return Ok(prepared);
@@ -97,7 +98,8 @@ impl Launcher {
         let mut prepared = self.retry(&home.run, changes, RetryChoice { job, ..choice }).await?;
         prepared.warnings.insert(0, note);
         if !prepared.batches.is_empty() {
-            let note = "it runs with the run's PATH and virtual environment, and otherwise in the environment of this shell";
+            let note = "it runs with the run's PATH and virtual environment, and otherwise in the \
+                environment of this shell";
             prepared.warnings.push(note.into());
         }
         Ok(prepared)

@@ -72,7 +72,8 @@ impl Submission {
         if let Some(most) = self.prepared.most_jobs {
             ensure!(
                 jobs < most.into(),
-                "its array of {jobs} tasks can never fit: the cluster holds at most {most} jobs (MaxJobCount)"
+                "its array of {jobs} tasks can never fit: the cluster holds at most {most} jobs \
+                 (MaxJobCount)"
             );
         }
         if places >= jobs {
@@ -85,7 +86,8 @@ impl Submission {
     pub fn why_cluster_is_full(&self) -> String {
         match self.prepared.most_jobs {
             Some(most) => format!(
-                "MaxJobCount: the cluster holds at most {most} jobs, and its last places are left to others"
+                "MaxJobCount: the cluster holds at most {most} jobs, and its last places are left \
+                 to others"
             ),
             None => "MaxJobCount: the cluster holds all the jobs that it can".into(),
         }

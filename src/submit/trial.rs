@@ -54,7 +54,8 @@ impl Launcher {
                 && !directives.has("mem")
                 && !directives.has("mem-per-cpu")
             {
-                problem += "; if the site's default memory for its CPUs is more than a node has, set --mem";
+                problem += "; if the site's default memory for its CPUs is more than a node has, \
+                    set --mem";
             }
             let problem = bad_request!("{problem}");
             match plan.pipeline() {

@@ -171,11 +171,13 @@ fn from_disk(
         remarks.notes.push(format!("the script is {path}, since Slurm no longer has its copy"));
     } else if file.is_users_own {
         remarks.notes.push(format!(
-            "the script is {path}, which is newer than the job: Slurm no longer has the copy that ran"
+            "the script is {path}, which is newer than the job: Slurm no longer has the copy that \
+             ran"
         ));
     } else {
         remarks.guesses.push(format!(
-            "the script is {path}, which belongs to another user and is newer than the job; read it first"
+            "the script is {path}, which belongs to another user and is newer than the job; read \
+             it first"
         ));
     }
     Ok(file.text)

@@ -41,7 +41,8 @@ pub fn check_values(line: &str, params: &[Param]) -> Result<(), BadRequest> {
     let (_, outline) = Reader::new(line, params).read();
     if outline.is_too_deep {
         return Err(bad_request!(
-            "the command nests more than {DEEPEST} deep, so its parameters cannot be filled; move it into a script"
+            "the command nests more than {DEEPEST} deep, so its parameters cannot be filled; move \
+             it into a script"
         ));
     }
     for slot in &outline.slots {
@@ -63,20 +64,24 @@ fn check_place(Param { name, values }: &Param, place: Place) -> Result<(), BadRe
                 return Ok(());
             };
             bad_request!(
-                "{{{name}}} stands in bash's arithmetic, which takes only whole numbers, and has the value {value:?}; compute with awk or Python instead"
+                "{{{name}}} stands in bash's arithmetic, which takes only whole numbers, and has \
+                 the value {value:?}; compute with awk or Python instead"
             )
         }
         Place::Subscript => {
             let Some(value) = values.iter().find(|value| !is_plain(value)) else { return Ok(()) };
             bad_request!(
-                "{{{name}}} is an array's subscript, which bash evaluates, and its value {value:?} holds shell syntax; choose with case instead"
+                "{{{name}}} is an array's subscript, which bash evaluates, and its value {value:?} \
+                 holds shell syntax; choose with case instead"
             )
         }
         Place::Sequence => bad_request!(
-            "{{{name}}} cannot be filled in a sequence in braces; use seq, as in $(seq 1 {{{name}}})"
+            "{{{name}}} cannot be filled in a sequence in braces; use seq, as in $(seq 1 \
+             {{{name}}})"
         ),
         Place::Name => bad_request!(
-            "{{{name}}} cannot be filled in a variable's name or a here-document's delimiter; write a fixed name there"
+            "{{{name}}} cannot be filled in a variable's name or a here-document's delimiter; \
+             write a fixed name there"
         ),
     };
     Err(problem.of_option("param"))
@@ -85,8 +90,9 @@ fn check_place(Param { name, values }: &Param, place: Place) -> Result<(), BadRe
 fn check_nested(Param { name, values }: &Param, program: &str) -> Result<(), BadRequest> {
     let Some(value) = values.iter().find(|value| !is_plain(value)) else { return Ok(()) };
     let problem = bad_request!(
-        "{{{name}}} goes into text that {program} runs as shell commands, and its value {value:?} holds shell syntax; \
-         pass it as an argument, as in bash -c 'train \"$1\"' _ {{{name}}}, or quote it, as in \"train $(printf %q {{{name}}})\""
+        "{{{name}}} goes into text that {program} runs as shell commands, and its value {value:?} \
+         holds shell syntax; pass it as an argument, as in bash -c 'train \"$1\"' _ {{{name}}}, or \
+         quote it, as in \"train $(printf %q {{{name}}})\""
     );
     Err(problem.of_option("param"))
 }

@@ -128,7 +128,8 @@ impl Logs<'_> {
             }
             if !is_foreseen {
                 return error(format!(
-                    "the log's folder is named after the job's id or node, and this Slurm makes no folders, {FAILS}; use the pattern in the file's name"
+                    "the log's folder is named after the job's id or node, and this Slurm makes no \
+                     folders, {FAILS}; use the pattern in the file's name"
                 ));
             }
             let mend = format!("run `mkdir -p {}`", quote(&shown));
@@ -145,7 +146,8 @@ impl Logs<'_> {
             return None;
         }
         let message = format!(
-            "the tasks of the array share the log {}, and each will empty it as it starts; put %A_%a in its name",
+            "the tasks of the array share the log {}, and each will empty it as it starts; put \
+             %A_%a in its name",
             self.directives.get(name)?
         );
         Some(ScriptFinding::warning(line, message))

@@ -62,7 +62,8 @@ fn time(demand: &Demand, runs: &[(&Job, Efficiency)]) -> Option<String> {
     }
     let Minutes(minutes) = Minutes::of(enough);
     Some(format!(
-        "took at most {}, and it asks for {}, so it may wait longer than it need; --time={}:{:02}:00 would do",
+        "took at most {}, and it asks for {}, so it may wait longer than it need; \
+         --time={}:{:02}:00 would do",
         brief(took),
         brief(asked),
         minutes / 60,
@@ -85,7 +86,8 @@ fn memory(demand: &Demand, runs: &[(&Job, Efficiency)]) -> Option<String> {
         return None;
     }
     Some(format!(
-        "used at most {peak} on a node, and it asks for {asked}, so it may wait longer than it need; --mem={}M would do",
+        "used at most {peak} on a node, and it asks for {asked}, so it may wait longer than it \
+         need; --mem={}M would do",
         enough.0 >> 20
     ))
 }
@@ -103,7 +105,8 @@ fn cpus(demand: &Demand, runs: &[(&Job, Efficiency)]) -> Option<String> {
         return None;
     }
     Some(format!(
-        "left most of their CPUs idle, and it asks for {asked} a task, which are charged all the same; --cpus-per-task={enough} would do"
+        "left most of their CPUs idle, and it asks for {asked} a task, which are charged all the \
+         same; --cpus-per-task={enough} would do"
     ))
 }
 

@@ -98,7 +98,8 @@ pub fn without_line(script: &[u8], line: usize) -> Vec<u8> {
 
 fn open_quote(script: &str) -> Option<ScriptFinding> {
     let (line, _) = lines::head(script).find(|(_, text)| lines::has_open_quote(text))?;
-    let message = "sbatch will refuse the script, since a quote is not closed; close it, or put # before a remark";
+    let message = "sbatch will refuse the script, since a quote is not closed; close it, or put # \
+        before a remark";
     Some(ScriptFinding::error(line, message.into()))
 }
 
@@ -154,8 +155,9 @@ fn mend_of_word(option: &Written) -> String {
         if word.starts_with(['-', ':']) {
             return format!("remove {word}");
         }
-        return "join a value to its option with =, quote one that has spaces, and put # before a remark"
-            .into();
+        let mend = "join a value to its option with =, quote one that has spaces, and put # before \
+            a remark";
+        return mend.into();
     };
     if !option.is_known() {
         return match meant_option(name) {

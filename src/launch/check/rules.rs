@@ -29,7 +29,8 @@ pub fn barred(script: &str, options: &[String], readings: &Readings<'_>) -> Vec<
             }));
             continue;
         }
-        let problem = joint_refusal(forecast.barred.into_iter().map(|(_, problem)| problem).collect());
+        let problem =
+            joint_refusal(forecast.barred.into_iter().map(|(_, problem)| problem).collect());
         let line = match problem.option.as_ref().and_then(|name| lines::line_of(script, name)) {
             Some(line) => line,
             None => culprit(script, options, index, readings),
@@ -50,7 +51,8 @@ pub fn barred(script: &str, options: &[String], readings: &Readings<'_>) -> Vec<
 /// Tells of a limit on the jobs that a user may have in the queue, in the `words` of `sbatch`.
 pub fn at_limit(script: &str, words: &str) -> ScriptFinding {
     let message = format!(
-        "sbatch refuses it now, since you would have too many jobs in the queue, where each task of an array counts ({words}); submit fewer, or wait for others to end"
+        "sbatch refuses it now, since you would have too many jobs in the queue, where each task \
+         of an array counts ({words}); submit fewer, or wait for others to end"
     );
     ScriptFinding::error(line_of(script, &["array", "qos"]), message)
 }

@@ -71,7 +71,8 @@ fn late_directives(script: &str) -> Vec<ScriptFinding> {
             _ => ("this directive".to_owned(), "it"),
         };
         let message = format!(
-            "sbatch ignores {which}, since it stops reading at the first command; move {them} above line {command}{surprise}"
+            "sbatch ignores {which}, since it stops reading at the first command; move {them} \
+             above line {command}{surprise}"
         );
         ScriptFinding::warning(run[0], message)
     };
@@ -148,7 +149,8 @@ fn minutes_and_seconds(option: &Written) -> Option<ScriptFinding> {
         return None;
     }
     let message = format!(
-        "--{name}={value} is minutes and seconds, so the limit will be {}; for {}, write {value}:00",
+        "--{name}={value} is minutes and seconds, so the limit will be {}; for {}, write \
+         {value}:00",
         brief(MINUTE * minutes),
         brief(MINUTE * (left * 60 + right)),
     );

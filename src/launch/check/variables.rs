@@ -72,7 +72,8 @@ pub(super) fn unexpanded(option: &Written, home: Option<&str>) -> Option<ScriptF
         ""
     };
     let message = format!(
-        "nothing expands {written} in a directive, so --{name} is the very text {value:?}{harm}; {mend}"
+        "nothing expands {written} in a directive, so --{name} is the very text {value:?}{harm}; \
+         {mend}"
     );
     Some(ScriptFinding::warning(option.line, message))
 }
@@ -92,7 +93,8 @@ pub fn overridden(script: &str, presets: &[Preset<'_>], sender: Sender) -> Vec<S
             Sender::Slurmtop => "so plain sbatch, unlike slurmtop, would ignore",
         };
         let message = format!(
-            "{variable}={value} is in your environment, {effect} the script's {directive}; run `unset {variable}`"
+            "{variable}={value} is in your environment, {effect} the script's {directive}; run \
+             `unset {variable}`"
         );
         Some(ScriptFinding::warning(line_of(script, &[name]), message))
     };

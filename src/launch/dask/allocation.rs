@@ -115,7 +115,8 @@ impl AllocationOptions {
         let mut warnings = Vec::new();
         if let Some(nodes @ 2..) = self.nodes {
             warnings.push(format!(
-                "there is no allocation, so the workers of 1 node start here, and not those of {nodes}"
+                "there is no allocation, so the workers of 1 node start here, and not those of \
+                 {nodes}"
             ));
         }
         if let Err(problem) = shape.fits_cpus(machine) {

@@ -70,7 +70,9 @@ pub struct WorkerJob {
 impl JobOptions {
     pub fn check(self, manager: Manager) -> Result<WorkerJob, BadRequest> {
         let (Some(cores), Some(memory)) = (self.cores, &self.memory) else {
-            return Err("cores and memory must say what one job has, such as 8 and 24GB; give them, or put them in jobqueue.yaml".into());
+            let problem = "cores and memory must say what one job has, such as 8 and 24GB; give \
+                them, or put them in jobqueue.yaml";
+            return Err(problem.into());
         };
         let memory: Size = memory.parse().map_err(|problem| blame_value("memory", problem))?;
         if !(1..=100_000).contains(&cores) {

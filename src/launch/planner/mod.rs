@@ -337,7 +337,8 @@ fn check_log_folder(pattern: &str) -> Result<(), BadRequest> {
         || !plain.split('%').skip(1).all(is_known)
     {
         return Err(bad_request!(
-            "the path of the logs, {pattern:?}, may hold %j, %x, %u and %%, but no other % and no backslash"
+            "the path of the logs, {pattern:?}, may hold %j, %x, %u and %%, but no other % and no \
+             backslash"
         ));
     }
     Ok(())

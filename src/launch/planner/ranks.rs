@@ -48,17 +48,21 @@ fn rank_warning(
     let has_several_gpus = layout.gpus_per_node > layout.tasks_per_node;
     if has_several_gpus && layout.tasks_per_node > 1 && !settings.bind_gpus {
         return Some(
-            "each task sees all of its node's GPUs, and LOCAL_RANK counts tasks, so tasks that choose GPUs by it leave some idle or share them; --bind-gpus gives each task its own",
+            "each task sees all of its node's GPUs, and LOCAL_RANK counts tasks, so tasks that \
+             choose GPUs by it leave some idle or share them; --bind-gpus gives each task its own",
         );
     }
     if has_several_gpus && layout.nodes * layout.tasks_per_node == 1 && !settings.no_ranks {
         return Some(
-            "the job's one task has several GPUs, and LOCAL_RANK=0 and WORLD_SIZE=1, with which Hugging Face's Trainer and Accelerate use only the first; --no-ranks leaves those out, and --gpus-per-task 1 starts a task for each GPU",
+            "the job's one task has several GPUs, and LOCAL_RANK=0 and WORLD_SIZE=1, with which \
+             Hugging Face's Trainer and Accelerate use only the first; --no-ranks leaves those \
+             out, and --gpus-per-task 1 starts a task for each GPU",
         );
     }
     if layout.nodes > 1 && ["bash", "interactive"].contains(&spec.name.as_str()) {
         return Some(
-            "Lightning ignores Slurm's ranks in a job named bash or interactive; --name gives it another name",
+            "Lightning ignores Slurm's ranks in a job named bash or interactive; --name gives it \
+             another name",
         );
     }
     None
@@ -72,17 +76,21 @@ fn starter_warning(
     let has_image = settings.image.is_some();
     match call.starter {
         Starter::Srun if has_image && call.task_program().is_none() => Some(
-            "the program of the command's srun cannot be told, so srun itself runs in the image; write its options as --name=value",
+            "the program of the command's srun cannot be told, so srun itself runs in the image; \
+             write its options as --name=value",
         ),
         Starter::Mpi if has_image && layout.nodes > 1 => Some(
-            "mpirun runs in the image, from where it may not reach the other nodes; without it, each task runs in the image",
+            "mpirun runs in the image, from where it may not reach the other nodes; without it, \
+             each task runs in the image",
         ),
         Starter::Srun | Starter::Mpi => None,
         _ if layout.tasks_per_node > 1 => Some(
-            "the command starts its own ranks, and several copies of it will run on each node; without --gpus-per-task and --tasks-per-node there is one",
+            "the command starts its own ranks, and several copies of it will run on each node; \
+             without --gpus-per-task and --tasks-per-node there is one",
         ),
         Starter::Accelerate | Starter::DeepSpeed if call.is_nested && layout.nodes > 1 => Some(
-            "inside another shell's text, accelerate and deepspeed are not told of the other nodes; pass them $NNODES, $NODE_RANK, $MASTER_ADDR and $MASTER_PORT",
+            "inside another shell's text, accelerate and deepspeed are not told of the other \
+             nodes; pass them $NNODES, $NODE_RANK, $MASTER_ADDR and $MASTER_PORT",
         ),
         _ => None,
     }

@@ -119,7 +119,8 @@ impl<'a> Retry<'a> {
         left_out.extend(scope.remarks(&taken));
         let mut retry = Self { status, taken, displaced, followers, cut_off, left_out };
         if retry.edited().is_none() {
-            let note = "leaving out the edits to these jobs, since they differ; give the options that all should have";
+            let note = "leaving out the edits to these jobs, since they differ; give the options \
+                that all should have";
             retry.left_out.push(note.into());
         }
         Ok(retry)

@@ -293,7 +293,8 @@ impl<'a> Shaper<'a> {
             && u64::from(signal.seconds) >= time.0 * 60
         {
             let problem = bad_request!(
-                "the signal {signal} would come before the job starts, with a time limit of {time}; set --signal"
+                "the signal {signal} would come before the job starts, with a time limit of \
+                 {time}; set --signal"
             );
             return Err(problem.of_option("signal"));
         }

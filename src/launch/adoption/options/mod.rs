@@ -80,10 +80,9 @@ impl Options {
             None => options.take_totals(traces, detail, &asked),
         }
         if traces.submit_line.is_none() {
-            remarks.notes.push(
-                "Slurm does not have its command line, so an option that the queue does not show, such as --export or --signal, is lost"
-                    .into(),
-            );
+            let note = "Slurm does not have its command line, so an option that the queue does not \
+                show, such as --export or --signal, is lost";
+            remarks.notes.push(note.into());
         }
         Ok(options)
     }

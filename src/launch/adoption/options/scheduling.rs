@@ -43,7 +43,8 @@ impl Options {
         };
         if lost.contains(':') {
             remarks.guesses.push(format!(
-                "it never started, and the new job does not wait for {lost}; --after names a job to wait for"
+                "it never started, and the new job does not wait for {lost}; --after names a job \
+                 to wait for"
             ));
         }
     }
