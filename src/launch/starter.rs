@@ -51,7 +51,7 @@ pub struct Call {
     /// The words that name it: two in `accelerate launch`.
     pub name: Vec<Word>,
     pub args: Vec<Word>,
-    /// It is in the text of a nested shell, so its words have no place in the line.
+    /// It is in text that a shell reads a second time, so its words have no place in the line.
     pub is_nested: bool,
 }
 
@@ -233,6 +233,7 @@ fn call_at(words: &[Word], likelihood: Likelihood, is_nested: bool) -> Option<Ca
         _ => return None,
     };
     let (name, args) = words.split_at(length);
+    let is_nested = is_nested || name[0].is_shifted;
     let mut call = Call { starter, name: name.to_vec(), args: args.to_vec(), is_nested };
     // Given a list of hosts, DeepSpeed logs in to each of them.
     if starter == Starter::DeepSpeed
@@ -310,6 +311,14 @@ mod tests {
             let found: Vec<Starter> = calls(line).iter().map(|call| call.starter).collect();
             assert_eq!(found, expected, "{line}");
         }
+    }
+
+    #[test]
+    fn words_go_before_a_task_only_where_its_place_in_the_line_is_known() {
+        let program = |line: &'static str| Some(&line[calls(line)[0].task_program()?.span.clone()]);
+        assert_eq!(program("echo `srun -J é hostname`"), Some("hostname"));
+        assert_eq!(program(r"echo `echo \$A`; srun hostname"), Some("hostname"));
+        assert_eq!(program(r"echo `echo \$A \$B; srun -J é hostname`"), None);
     }
 
     #[test]

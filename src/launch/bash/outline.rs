@@ -83,6 +83,8 @@ pub struct Word {
     /// Without its quotes. Expansions are left as they were written.
     pub text: String,
     pub span: Span,
+    /// It is between backticks that hold escapes, so its span may be off by their backslashes.
+    pub is_shifted: bool,
 }
 
 impl Word {
@@ -93,7 +95,7 @@ impl Word {
             Some(mut words) if words.len() == 1 => words.remove(0),
             _ => written.to_owned(),
         };
-        Self { text, span }
+        Self { text, span, is_shifted: false }
     }
 
     /// The program that it would name: `bash` for `/bin/bash` and for `$(which bash)`.

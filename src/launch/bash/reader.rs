@@ -348,6 +348,7 @@ impl<'a> Reader<'a> {
         self.take("`");
         self.nested(|outer| {
             let slots_before = outer.outline.slots.len();
+            let commands_before = outer.outline.commands.len();
             let inner = Reader {
                 at: start,
                 depth: outer.depth,
@@ -356,6 +357,12 @@ impl<'a> Reader<'a> {
             };
             let filled;
             (filled, outer.outline) = inner.read();
+            if unescaped.len() < inside.end {
+                let commands = &mut outer.outline.commands[commands_before..];
+                for word in commands.iter_mut().flat_map(|command| &mut command.words) {
+                    word.is_shifted = true;
+                }
+            }
             if outer.outline.slots.len() > slots_before {
                 outer.edits.push((inside, filled.replace('\\', r"\\").replace('`', r"\`")));
             }
