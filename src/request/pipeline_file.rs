@@ -149,7 +149,9 @@ impl<'a> PipelineReader<'a> {
         let (work, inherited) = self
             .work(work_keys, &own, defaults)
             .map_err(|problem| problem.about(&format!("node {name:?}")).at(place.clone()))?;
-        let is_written = |key: &str| written.iter().any(|own| own == key);
+        let is_written = |key: &str| {
+            written.iter().any(|own| own == key || (own == "module" && key == "modules"))
+        };
         let mut settings = inherited.overridden_by_keys(own, is_written);
         // The default memory for each GPU is meant for the nodes that have some.
         let has_gpus = settings.gpus.iter().any(|&gpus| gpus > 0) || settings.gpu_type.is_some();

@@ -224,6 +224,18 @@ fn nodes_get_their_own_keys_then_the_defaults_and_a_script_keeps_its_directives(
 
 #[test]
 #[ignore = "needs the lab"]
+fn a_node_clears_the_default_modules_under_either_key() {
+    let lab = Lab::shared();
+    for (own, is_loaded) in [("", true), ("modules = []", false), ("module = []", false)] {
+        let node = format!("[[node]]\nname = 'a'\ncommand = 'true'\n{own}");
+        lab.home.write("p.toml", format!("defaults = {{ modules = ['torch'] }}\n{node}"));
+        let plan = lab.run_line("pipeline p.toml --dry-run --json").exits(0).stdout;
+        assert_eq!(plan.contains("module load torch"), is_loaded, "{own}: {plan}");
+    }
+}
+
+#[test]
+#[ignore = "needs the lab"]
 fn each_bad_file_gets_its_line_and_submits_nothing() {
     let lab = Lab::shared();
     for file in fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/bad-pipelines")).unwrap() {
