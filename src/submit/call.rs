@@ -83,11 +83,15 @@ impl Submission {
                 return Ok(Called::AtLimit(message));
             }
             // It may have tried again before it was stopped.
-            SubmitReply::ClusterFull(message) => match self.look_once(&birth.job(0)).await? {
-                Some(id) => id,
-                None => {
+            SubmitReply::ClusterFull(message) => match self.look_once(&birth.job(0)).await {
+                Ok(Some(id)) => id,
+                Ok(None) => {
                     self.put_off(tag, &path, &message)?;
                     return Ok(Called::ClusterFull);
+                }
+                Err(error) => {
+                    self.doubtful.push(birth.job(0));
+                    return Err(error);
                 }
             },
         };

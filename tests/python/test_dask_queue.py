@@ -99,6 +99,24 @@ def test_a_refused_job_raises_with_slurms_words(lab):
             client.submit(abs, 1).result(120)
 
 
+def test_a_job_that_went_in_unseen_is_cancelled_at_the_close(lab, monkeypatch):
+    blind = lab.home / "blind"
+    sbatch = f"""#!/bin/sh
+/usr/bin/sbatch --hold "$@" >/dev/null && touch {blind}
+echo 'sbatch: error: Batch job submission failed: Resource temporarily unavailable' >&2
+exit 1"""
+    lab.write("faulty/sbatch", sbatch, 0o755)
+    lab.write("faulty/squeue", f'#!/bin/sh\n[ ! -e {blind} ] && exec /usr/bin/squeue "$@"', 0o755)
+    monkeypatch.setenv("PATH", str(lab.home / "faulty"), prepend=":")
+    with SLURMCluster(**SMALL) as cluster, Client(cluster) as client:
+        cluster.scale(1)
+        with pytest.raises(SlurmtopError, match="may have gone in"):
+            client.wait_for_workers(1)
+        assert len(lab.queue()) == 1
+        blind.unlink()
+    lab.until(lambda: not lab.queue())
+
+
 def test_a_job_that_dies_at_start_up_raises_with_its_log(lab):
     prologue = ["echo tried >>tries", "echo no such module >&2; exit 4"]
     with SLURMCluster(job_script_prologue=prologue, log_directory="logs", **SMALL) as cluster:
