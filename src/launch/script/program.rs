@@ -38,7 +38,8 @@ impl Program<'_> {
         let command = self.command(&line, &calls);
         let is_lone = self.layout.nodes * self.layout.tasks_per_node == 1;
         let spans_nodes = calls.iter().any(|call| call.starter.spans_nodes());
-        let may_need_steps = self.steps_cannot_nest || matches!(self.work, Work::Line { .. });
+        let may_need_steps = matches!(self.work, Work::Line { .. })
+            || (self.steps_cannot_nest && runs_a_shell_script(&line));
         // These stay outside any step, so that they can start steps of their own.
         let command = if spans_nodes || (is_lone && may_need_steps) {
             lines.extend(self.batch_variables(is_lone, &calls));
@@ -166,4 +167,10 @@ impl Program<'_> {
 /// Writes a task's CPUs so that they follow an edit of the job while it waits.
 fn given_cpus(planned: u32) -> String {
     format!("${{SLURM_CPUS_PER_TASK:-{planned}}}")
+}
+
+fn runs_a_shell_script(line: &str) -> bool {
+    let commands = bash::commands(line);
+    let mut programs = commands.iter().filter_map(|words| words.first()).map(bash::Word::program);
+    programs.any(|program| matches!(program, "sh" | "bash") || program.ends_with(".sh"))
 }
