@@ -66,13 +66,16 @@ impl Submission {
         if last_tasks.is_empty() {
             return Ok(());
         }
-        // In 26.05 the last stays the array's own record, which is not paired while ten others wait.
-        for row in self.queue_surely().await? {
-            if last_tasks.iter().any(|task| task.id == row.id && is_same(task, &row))
+        // In 20.11 and 26.05 the last stays the array's own record, which is not paired while ten
+        // others wait. `squeue` may show it in one row with them.
+        let queue = self.queue_surely().await?;
+        for task in last_tasks {
+            if let Some(row) =
+                queue.iter().find(|row| row.id.includes(&task.id) && is_same(&task, row))
                 && let Some(dependencies) =
                     row.detail.as_ref().and_then(|detail| detail.dependencies.as_ref())
             {
-                self.session.pair(&row.id, dependencies).await;
+                self.session.pair(&task.id, dependencies).await;
             }
         }
         Ok(())
