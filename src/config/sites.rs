@@ -53,7 +53,10 @@ fn all_profiles() -> Result<Vec<NamedSite>, BadRequest> {
 
 fn profiles_in(folder: &Path) -> Result<Vec<NamedSite>, BadRequest> {
     let mut profiles = Vec::new();
-    for path in files_in(folder) {
+    let mut paths = files_in(folder);
+    // The same profile must win everywhere, if two of them name one cluster.
+    paths.sort();
+    for path in paths {
         if path.extension().is_some_and(|extension| extension == "toml") {
             let name = path.file_stem().unwrap_or_default().display().to_string();
             profiles.push(NamedSite { name, site: toml_file::read(&path)? });
