@@ -115,8 +115,7 @@ fn a_time_out_is_blamed_on_the_budget_the_reservation_or_the_lowered_limit() {
 fn a_job_that_was_requeued_by_a_node_failure_is_told_so() {
     let lab = Lab::own("");
     let id = lab.submit("unlucky", "", "");
-    // Slurm 20.11 puts a run down to root if it ends before accounting has heard of it.
-    until("its record", || lab.admin(&["sacct", "-nXj", &id, "-o", "State"]) == "RUNNING");
+    lab.await_recorded_start(&id);
     lab.admin(&["scontrol", "update", "nodename=cpu01", "state=down", "reason=smoke"]);
     eventually(|| {
         let answer = lab.run(&["why", &id]).stdout;

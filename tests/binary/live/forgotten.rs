@@ -270,5 +270,9 @@ fn a_job_that_is_skipped_in_one_place_is_skipped_in_all() {
         lab.run(&["why", skipped]).prints(fate);
         lab.run(&["why", cancelled]).prints("was cancelled");
     }
-    lab.run(&["runs", skipped]).prints("SKIPPED");
+    lab.run(&["runs", skipped]).prints(if lab.is_at_least("21.08") {
+        "SKIPPED"
+    } else {
+        "CANCELLED"
+    });
 }

@@ -276,6 +276,11 @@ impl Lab {
         });
     }
 
+    /// Slurm 20.11 puts a run down to root if it ends before accounting has heard of it.
+    pub fn await_recorded_start(&self, id: &str) {
+        until("its record", || self.admin(&["sacct", "-nXj", id, "-o", "State"]) == "RUNNING");
+    }
+
     pub fn await_state(&self, id: &str, state: &str) {
         self.await_field(id, "State", state);
     }

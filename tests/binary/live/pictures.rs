@@ -61,6 +61,7 @@ fn a_dashboard_opens_with_what_ended_since_the_last_and_the_timeline_has_it_too(
     second.wait_for_line(&[&id, "overnight", "■"]);
     second.wait_for_line(&[&running, "today", "■│·"]);
     second.wait_for_line(&[&held, "later", "─│ "]);
+    lab.await_recorded_start(&running);
     lab.admin(&["scontrol", "requeue", &running]);
     lab.await_state(&running, "PENDING");
     eventually(|| {
