@@ -359,13 +359,6 @@ mod tests {
     use super::*;
 
     #[test]
-    fn versions_are_read_from_any_packaging() {
-        assert_eq!(Version::read("slurm-wlm 22.05.8\n"), Some(Version(22, 5)));
-        assert_eq!(Version::read("Welcome\nslurm 25.11.0-0rc1\n"), Some(Version(25, 11)));
-        assert_eq!(Version::read("usage: squeue"), None);
-    }
-
-    #[test]
     fn old_releases_are_asked_for_each_state_by_name() {
         let args = |version| {
             command(&Query::Jobs(Scope::Mine), &Target::default(), version, "x")

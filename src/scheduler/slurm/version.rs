@@ -22,3 +22,15 @@ impl fmt::Display for Version {
         write!(f, "{}.{:02}", self.0, self.1)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn versions_are_read_from_any_packaging() {
+        assert_eq!(Version::read("slurm-wlm 22.05.8\n"), Some(Version(22, 5)));
+        assert_eq!(Version::read("Welcome\nslurm 25.11.0-0rc1\n"), Some(Version(25, 11)));
+        assert_eq!(Version::read("usage: squeue"), None);
+    }
+}

@@ -1,17 +1,17 @@
 //! Works out the path of a log as Slurm does.
 
+mod given;
+
 use std::ffi::OsString;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
-use super::directives::{Directives, options_and_script};
+pub use self::given::{SubmitLine, from_script, from_submit_line, time_in_submit_line};
 use crate::model::detail::LogPatterns;
 use crate::model::id::JobId;
 use crate::model::job::Job;
 use crate::model::log::Stream;
 use crate::model::state::JobState;
-use crate::model::units::{MINUTE, parse_time};
 
 /// What Slurm writes for `%a` in a job that is not part of an array.
 const NO_TASK: u32 = u32::MAX - 1;
@@ -126,79 +126,6 @@ pub fn is_named_for_job(job: &Job, patterns: &LogPatterns, stream: Stream) -> bo
     own != path(&fellow_task) && own != path(&later_job)
 }
 
-/// The patterns in a script's directives.
-pub fn from_script(script: &str) -> LogPatterns {
-    patterns_in(&Directives::of(script))
-}
-
-fn patterns_in(directives: &Directives) -> LogPatterns {
-    LogPatterns {
-        stdout: directives.get("output").map(PathBuf::from),
-        stderr: directives.get("error").map(PathBuf::from),
-    }
-}
-
-/// What an `sbatch` command line says of a job's logs. Accounting stores it without its quotes, so
-/// this is only ever a guess.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct SubmitLine {
-    pub patterns: LogPatterns,
-    /// As it was typed. A job from `--wrap` or from standard input has none.
-    pub script: Option<PathBuf>,
-}
-
-/// Reads the command line of a job that has this `name`, whose spaces then part no words.
-pub fn from_submit_line(line: &str, name: &str) -> SubmitLine {
-    let mut line = line.to_owned();
-    for option in [" -J ", " -J", " --job-name ", " --job-name="] {
-        if name.contains(' ') {
-            line = line.replacen(&format!("{option}{name}"), "", 1);
-        }
-    }
-    let words: Vec<String> = line.split(' ').skip(1).map(str::to_owned).collect();
-    let (mut options, mut script) = options_and_script(&words);
-    // Any word before the command is an option's, even if another value has spaces.
-    if let Some(wrap) = words.iter().position(|word| word.starts_with("--wrap")) {
-        (options, script) = (&words[..wrap], &[]);
-    }
-    SubmitLine {
-        patterns: patterns_in(&Directives::default().with(options)),
-        script: script.first().map(PathBuf::from),
-    }
-}
-
-/// The time limit among the options of such a command line, which is as much of a guess.
-pub fn time_in_submit_line(line: &str) -> Option<Duration> {
-    // The words after the script are its own arguments, and only an option's value can stand before it.
-    let mut words: Vec<&str> = Vec::new();
-    for word in line.split(' ').skip(1) {
-        let is_value =
-            words.last().is_some_and(|last| last.starts_with('-') && !last.contains('='));
-        if word.starts_with("--wrap") || !(word.starts_with('-') || is_value) {
-            break;
-        }
-        words.push(word);
-    }
-    // The last one counts.
-    let value =
-        (0..words.len()).rev().find_map(|from| option_value(&words[from..], "-t", "--time"));
-    parse_time(value?, MINUTE).ok()
-}
-
-/// The first value of an option, written as `-o x`, `-ox`, `--output x` or `--output=x`.
-fn option_value<'a>(words: &[&'a str], short: &str, long: &str) -> Option<&'a str> {
-    for (index, &word) in words.iter().enumerate() {
-        if word == short || word == long {
-            return words.get(index + 1).copied();
-        }
-        let after_long = word.strip_prefix(long).and_then(|rest| rest.strip_prefix('='));
-        if let Some(value) = after_long.or(word.strip_prefix(short)) {
-            return Some(value);
-        }
-    }
-    None
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -265,28 +192,6 @@ mod tests {
             let patterns = LogPatterns { stdout: Some(pattern.into()), stderr: None };
             let is_own = is_named_for_job(&job(id, "R"), &patterns, Stream::Stdout);
             assert_eq!(is_own, expected, "{pattern} of {id}");
-        }
-    }
-
-    #[test]
-    fn a_submit_line_gives_its_options_and_its_script() {
-        for (line, stdout, stderr, script) in [
-            (
-                "--exclusive -o out/%j.log --error=err.log --wrap gcc -o x",
-                "out/%j.log",
-                "err.log",
-                "",
-            ),
-            ("--open-mode=append --wrap gcc -o x", "", "", ""),
-            ("--comment two words -o a --wrap=true", "a", "", ""),
-            ("-p gpu -Hoa --out b job.sh -o results -e 3", "b", "", "job.sh"),
-            ("-J my job -e a /s/job.sh", "", "a", "/s/job.sh"),
-            ("-t", "", "", ""),
-        ] {
-            let path = |text: &str| if text.is_empty() { None } else { Some(PathBuf::from(text)) };
-            let patterns = LogPatterns { stdout: path(stdout), stderr: path(stderr) };
-            let found = from_submit_line(&format!("sbatch {line}"), "my job");
-            assert_eq!(found, SubmitLine { patterns, script: path(script) }, "{line}");
         }
     }
 }

@@ -1,11 +1,14 @@
 //! One row of the queue or of accounting. The row of a waiting array stands for many jobs,
 //! and its resources are those of each.
 
+mod tally;
+
 use std::fmt;
 use std::time::Duration;
 
 use compact_str::CompactString;
 
+pub use self::tally::{Count, Tally};
 use super::cluster::Metering;
 use super::detail::{Detail, Usage};
 use super::hostlist::Hostlist;
@@ -282,109 +285,5 @@ impl Job {
             return None;
         }
         self.id.retain(|single| ids.iter().any(|id| id.includes(single)))
-    }
-}
-
-/// Jobs counted by phase, an array by its tasks.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
-pub struct Tally {
-    by_phase: [u64; 6],
-    /// Those of each phase that were skipped. They count as neither cancelled nor lost.
-    skipped: [u64; 6],
-    /// Those of the failed jobs that were cancelled.
-    pub cancelled: u64,
-    /// Those of the failed jobs that were lost before they started.
-    pub lost: u64,
-}
-
-/// What one row adds to a tally.
-#[derive(Debug, Clone, Copy)]
-pub struct Count {
-    pub phase: Phase,
-    count: u32,
-    cancelled: bool,
-    lost: bool,
-    skipped: bool,
-}
-
-impl From<&Job> for Count {
-    fn from(job: &Job) -> Self {
-        Self {
-            phase: job.phase(),
-            count: job.id.job_count(),
-            cancelled: job.state == JobState::Cancelled,
-            lost: job.state == JobState::Lost,
-            skipped: job.is_skipped(),
-        }
-    }
-}
-
-impl Tally {
-    pub fn add(&mut self, Count { phase, count, cancelled, lost, skipped }: Count) {
-        self.by_phase[phase as usize] += u64::from(count);
-        if skipped {
-            self.skipped[phase as usize] += u64::from(count);
-        } else if cancelled {
-            self.cancelled += u64::from(count);
-        } else if lost {
-            self.lost += u64::from(count);
-        }
-    }
-
-    pub fn get(&self, phase: Phase) -> u64 {
-        self.by_phase[phase as usize]
-    }
-
-    /// The jobs that failed, and were not cancelled, lost or skipped.
-    pub fn failed(&self) -> u64 {
-        self.get(Phase::Failed) - self.skipped[Phase::Failed as usize] - self.cancelled - self.lost
-    }
-
-    /// The jobs that left the queue, of which not even a run's graph tells how.
-    pub fn unknown(&self) -> u64 {
-        self.get(Phase::Unknown) - self.skipped[Phase::Unknown as usize]
-    }
-
-    pub fn skipped(&self) -> u64 {
-        self.skipped.iter().sum()
-    }
-
-    pub fn total(&self) -> u64 {
-        self.by_phase.iter().sum()
-    }
-
-    pub fn unfinished(&self) -> u64 {
-        self.get(Phase::Running) + self.get(Phase::Waiting) + self.get(Phase::Unrecognised)
-    }
-}
-
-impl std::iter::Sum for Tally {
-    fn sum<I: Iterator<Item = Self>>(tallies: I) -> Self {
-        let mut all = Self::default();
-        for tally in tallies {
-            for phase in 0..all.by_phase.len() {
-                all.by_phase[phase] += tally.by_phase[phase];
-                all.skipped[phase] += tally.skipped[phase];
-            }
-            all.cancelled += tally.cancelled;
-            all.lost += tally.lost;
-        }
-        all
-    }
-}
-
-impl<'a> Extend<&'a Job> for Tally {
-    fn extend<I: IntoIterator<Item = &'a Job>>(&mut self, jobs: I) {
-        for job in jobs {
-            self.add(job.into());
-        }
-    }
-}
-
-impl<'a> FromIterator<&'a Job> for Tally {
-    fn from_iter<I: IntoIterator<Item = &'a Job>>(jobs: I) -> Self {
-        let mut tally = Self::default();
-        tally.extend(jobs);
-        tally
     }
 }
