@@ -1,4 +1,4 @@
-//! The jobs that wait, boiled down to what tells a place in line and a chance to start.
+//! The jobs that wait, with only what it takes to tell a job's place in line and its chance to start.
 
 use std::cmp::Reverse;
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::demand::Memory;
 use super::job::Job;
 use super::tasks::TaskSet;
-use super::units::{Bytes, Limit, brief};
+use super::units::{Bytes, brief};
 
 /// One thing to set on a job.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -69,31 +69,25 @@ impl Change {
     /// What a job has in its place now, written as `value` would write it. `memory` is how the job asks for that.
     pub fn present_value(&self, job: &Job, memory: Option<Memory>) -> String {
         let detail = job.detail.as_deref();
-        let value = match (self, memory) {
-            (Self::Time(_), _) => match job.time_limit {
-                Limit::Of(time) => Some(exact_time(time)),
-                Limit::Unlimited | Limit::Unknown => None,
-            },
-            (Self::LeastTime(_), _) => detail.and_then(|detail| detail.least_time).map(exact_time),
-            (Self::Partitions(_), _) => Some(job.partition.to_string()),
-            (Self::Qos(_), _) => job.qos.as_ref().map(ToString::to_string),
-            (Self::Account(_), _) => job.account.as_ref().map(ToString::to_string),
-            (Self::Reservation(_), _) => {
+        let value = match self {
+            Self::Time(_) => job.time_limit.duration().map(exact_time),
+            Self::LeastTime(_) => detail.and_then(|detail| detail.least_time).map(exact_time),
+            Self::Partitions(_) => Some(job.partition.to_string()),
+            Self::Qos(_) => job.qos.as_ref().map(ToString::to_string),
+            Self::Account(_) => job.account.as_ref().map(ToString::to_string),
+            Self::Reservation(_) => {
                 detail.and_then(|detail| detail.reservation.as_deref()).map(str::to_owned)
             }
-            (Self::MemoryPerNode(_) | Self::MemoryPerCpu(_), _) => {
-                Some(self.memory_of(job, memory))
-            }
-            (Self::CpusPerTask(_), _) => {
+            Self::MemoryPerNode(_) | Self::MemoryPerCpu(_) => Some(self.memory_of(job, memory)),
+            Self::CpusPerTask(_) => {
                 Some(detail.and_then(|detail| detail.cpus_per_task).unwrap_or(1).to_string())
             }
-            (Self::Name(_), _) => Some(job.name.to_string()),
-            (Self::Dependency(_), _) => {
-                detail.and_then(|detail| detail.dependencies.as_ref()).map(|dependencies| {
-                    dependencies.text.replace("(unfulfilled)", "").replace("_*", "")
-                })
+            Self::Name(_) => Some(job.name.to_string()),
+            Self::Dependency(_) => {
+                let unmet = detail.and_then(|detail| detail.dependencies.as_ref());
+                unmet.map(|unmet| unmet.text.replace("(unfulfilled)", "").replace("_*", ""))
             }
-            (Self::MostRunning(_), _) => {
+            Self::MostRunning(_) => {
                 job.id.tasks().and_then(TaskSet::throttle).map(|most| most.to_string())
             }
         };
@@ -147,7 +141,7 @@ pub fn options(changes: &[Change]) -> String {
     changes.iter().map(option).collect::<Vec<_>>().join(" ")
 }
 
-/// `brief` drops the minutes of a time that has days.
+/// Writes a time to the minute. `brief` would drop the minutes of one that has days.
 fn exact_time(time: Duration) -> String {
     let minutes = time.as_secs() / 60;
     if minutes < 24 * 60 || minutes.is_multiple_of(60) {

@@ -56,8 +56,8 @@ fn went_on_without(array: &Job, queue: &RowIndex<'_>, accounting: &RowIndex<'_>)
     is_on_record && (is_queued || !has_part(&accounting.unfinished_tasks))
 }
 
-/// An array that is cancelled before the scheduler has looked at it leaves one row, with no tasks in its id.
-/// A record that nobody cancelled is of a job that the controller lost.
+/// Whether an array was cancelled before the scheduler had looked at it, which leaves one row with
+/// no tasks in its id. A record that nobody cancelled is of a job that the controller lost.
 fn was_cancelled_whole(array: &Job, queue: &RowIndex<'_>, accounting: &RowIndex<'_>) -> bool {
     let whole = JobId::whole(array.id.base);
     let is_cancelled = |row: &Job| row.id == whole && row.state == JobState::Cancelled;

@@ -1,17 +1,16 @@
 //! Which jobs the user asked about. One filter serves the dashboard, tables and waiting.
 
-use serde::{Deserialize, Serialize};
-
-use super::identity::KnownJobs;
 use std::collections::HashSet;
 use std::sync::Arc;
 
 use compact_str::CompactString;
+use serde::{Deserialize, Serialize};
 use wildmatch::WildMatch;
 
 use super::cluster::User;
 use super::hostlist::Hostlist;
 use super::id::JobId;
+use super::identity::KnownJobs;
 use super::job::Job;
 use super::node::{Node, NodeGroup};
 use super::state::JobState;
@@ -96,6 +95,7 @@ impl NamePattern {
         Self { text: text.to_owned(), rule: NameMatch::Exact, whole: None }
     }
 
+    /// Notes that it is one item of `whole`, a list with commas.
     pub fn cut_from(self, whole: Self) -> Self {
         Self { whole: Some(Box::new(whole)), ..self }
     }
@@ -158,6 +158,7 @@ impl Filter {
             && self.allows_identity_of(job)
     }
 
+    /// Whether the job is one of the run's, if the filter is for a run.
     pub fn allows_identity_of(&self, job: &Job) -> bool {
         self.run.as_ref().is_none_or(|run| run.has(job))
     }
@@ -224,7 +225,7 @@ impl Filter {
         self.states != States::Unspecified || !self.ids.is_empty()
     }
 
-    /// The cheapest question whose answer holds every match.
+    /// The smallest part of the queue that holds every match.
     pub fn scope(&self) -> Scope {
         // Asking for several ids makes the controller send everyone's jobs.
         if self.run.is_some() {

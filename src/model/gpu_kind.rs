@@ -34,6 +34,7 @@ pub fn may_be_sliced(job: &Job) -> bool {
     names.into_iter().flatten().any(is_a_part)
 }
 
+/// Whether the job's GPUs are certainly whole cards that Slurm can measure.
 pub fn is_known_to_be_measured(job: &Job) -> bool {
     job.resources.gpu_type.as_deref().is_some_and(is_measured) && !may_be_sliced(job)
 }

@@ -8,7 +8,6 @@ use nom::branch::alt;
 use nom::character::complete::{char, u32 as number};
 use nom::combinator::{all_consuming, success};
 use nom::sequence::{delimited, preceded};
-
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::tasks::TaskSet;

@@ -160,7 +160,7 @@ fn command(job: &Job) -> Option<&str> {
     job.detail.as_ref()?.command.as_deref()
 }
 
-/// Some releases put the script's arguments after its path.
+/// Whether both have one script. Some releases put its arguments after its path.
 fn runs_same_script(left: &Job, right: &Job) -> bool {
     let (Some(left), Some(right)) = (command(left), command(right)) else { return false };
     let begins = |line: &str, script: &str| {
@@ -181,7 +181,7 @@ pub fn submit_times(job: &Job) -> Option<(Timestamp, Timestamp)> {
     within.or(job.submitted.map(|time| (time, time)))
 }
 
-/// A row without a time has nothing to tell it from another by.
+/// Whether their times of submission agree. A row without a time agrees with any.
 fn were_submitted_together(left: &Job, right: &Job) -> bool {
     let (Some((first, last)), Some((other_first, other_last))) =
         (submit_times(left), submit_times(right))
@@ -193,11 +193,11 @@ fn were_submitted_together(left: &Job, right: &Job) -> bool {
     first <= other_last + slack && other_first <= last + slack
 }
 
-/// A requeue sets the time of submission anew. Lists of everyone's jobs do not count restarts, so
-/// there the name has to do.
+/// Whether the row is the known job after a requeue, which sets the time of submission anew. Lists
+/// of everyone's jobs do not count restarts, so there the name has to do.
 fn was_submitted_again(known: &Job, row: &Job) -> bool {
-    let has_restarted = row.detail.as_ref().is_none_or(|detail| detail.restarts > Some(0));
-    has_restarted && known.name == row.name && row.submitted > known.submitted
+    let may_have_restarted = row.detail.is_none() || row.has_restarts();
+    may_have_restarted && known.name == row.name && row.submitted > known.submitted
 }
 
 /// Keeps, of all the jobs that have had one id, the records of the one that had it last.

@@ -153,23 +153,45 @@ fn add_peaks(usage: &mut Usage, steps: &[StepRecord], is_even: bool) {
 }
 
 /// Either end of a step.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Edge {
-    End,
     Start,
+    End,
 }
 
-/// Within one second, a step that ends is taken to do so before the next starts.
+/// When a step starts or ends. The fields are compared in this order.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Moment {
+    second: Option<Timestamp>,
+    turn: Turn,
+    edge: Edge,
+}
+
+/// The order that is assumed within one second, since accounting gives no finer times.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Turn {
+    /// Steps that began in an earlier second end.
+    First,
+    /// The step with this index, which took no whole second, starts and ends.
+    Own(usize),
+    /// Steps that go on into a later second start.
+    Last,
+}
+
+/// Lists the starts and the ends of the steps in order of time.
 fn timeline(steps: &[StepRecord]) -> impl Iterator<Item = (Edge, &StepRecord)> {
-    let mut edges = Vec::with_capacity(2 * steps.len());
+    let mut moments = Vec::with_capacity(2 * steps.len());
     for (index, step) in steps.iter().enumerate() {
-        // Steps that took no whole second get a turn each, before those that start in that second.
-        let turn = if step.ended > step.started { steps.len() + 1 } else { index + 1 };
-        edges.push(((step.started, turn, 0), Edge::Start, step));
-        let end =
-            if step.ended > step.started { (step.ended, 0, 0) } else { (step.started, turn, 1) };
-        edges.push((end, Edge::End, step));
+        if step.ended > step.started {
+            moments
+                .push((Moment { second: step.started, turn: Turn::Last, edge: Edge::Start }, step));
+            moments.push((Moment { second: step.ended, turn: Turn::First, edge: Edge::End }, step));
+        } else {
+            for edge in [Edge::Start, Edge::End] {
+                moments.push((Moment { second: step.started, turn: Turn::Own(index), edge }, step));
+            }
+        }
     }
-    edges.sort_by_key(|(moment, ..)| *moment);
-    edges.into_iter().map(|(_, edge, step)| (edge, step))
+    moments.sort_by_key(|(moment, _)| *moment);
+    moments.into_iter().map(|(moment, step)| (moment.edge, step))
 }

@@ -78,7 +78,7 @@ impl ProbedJob {
             detail.and_then(|detail| detail.command.as_ref().or(detail.submit_line.as_ref()));
         let probe = LogProbe {
             started: job.started,
-            is_restarted: detail.is_some_and(|detail| detail.restarts > Some(0)),
+            is_restarted: job.has_restarts(),
             command: line.map(|line| JobCommand {
                 line: line.to_string(),
                 submitted: job.submitted,
@@ -288,7 +288,7 @@ impl HealthTracker {
                 let script = answer.and_then(ScriptText::within).map(|script| script.to_text());
                 self.wrapped.take(&probed.job, script.as_deref(), answered.steady);
             }
-            _ if self.memory.overhear(query, answer) => {}
+            _ if self.memory.take_other(query, answer) => {}
             _ => return,
         }
         self.assess();

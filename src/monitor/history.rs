@@ -174,8 +174,7 @@ impl History {
 
     /// The runs that a queued job had before it was last requeued. The queue does not keep those.
     pub fn earlier_runs<'a>(&'a self, job: &'a Job) -> impl Iterator<Item = &'a Job> {
-        let was_requeued = job.detail.as_ref().is_some_and(|detail| detail.restarts > Some(0));
-        let known = &self.jobs[if was_requeued { self.up_to(job) } else { 0..0 }];
+        let known = if job.has_restarts() { &self.jobs[self.up_to(job)] } else { &[] };
         let runs = known.iter().filter(|known| is_same(known, job)).flat_map(Job::runs);
         runs.filter(|run| run.submitted < job.submitted)
     }

@@ -111,7 +111,7 @@ impl MemoryTracker {
 
     /// Takes from any other reply what bears on the figures for GPUs. Returns whether the jobs must be
     /// judged again at once.
-    pub fn overhear(&mut self, query: &Query, answer: Option<&Answer>) -> bool {
+    pub fn take_other(&mut self, query: &Query, answer: Option<&Answer>) -> bool {
         match (query, answer) {
             (_, Some(Answer::Settings(settings))) => self.metering = Some(settings.metering),
             (_, Some(Answer::Partitions(groups))) => {

@@ -87,6 +87,7 @@ impl Monitor {
         }
     }
 
+    /// A monitor that waits for the jobs that match the filter to end.
     pub fn waiting(filter: Filter, me: User) -> Self {
         Self { wait: Some(Wait::new(filter.clone(), me.clone())), ..Self::new(filter, me) }
     }
@@ -177,7 +178,9 @@ impl Monitor {
     /// Gives a reply to the ledger, the wait and the store, and returns the wait's events.
     fn take(&mut self, update: Update, uptime: Duration) -> Vec<WaitEvent> {
         if let Some(Foreseen { ledger, backlog }) = self.foreseen.take() {
-            self.ledger = ledger.unwrap_or_else(|| std::mem::take(&mut self.ledger));
+            if let Some(ledger) = ledger {
+                self.ledger = ledger;
+            }
             self.store.apply_with(update, |_| backlog);
             return Vec::new();
         }

@@ -171,9 +171,9 @@ mod tests {
 
     #[test]
     fn each_change_is_told_once_and_the_first_reading_not_at_all() {
-        let mut news = ChangeDetector::default();
+        let mut detector = ChangeDetector::default();
         let mut told = |jobs: &[Job]| {
-            news.of_jobs(jobs.iter()).iter().map(|item| item.kind).collect::<Vec<_>>()
+            detector.of_jobs(jobs.iter()).iter().map(|item| item.kind).collect::<Vec<_>>()
         };
         assert_eq!(told(&[job("1", "R"), job("2", "PD"), job("3", "F")]), []);
         assert_eq!(
@@ -188,12 +188,13 @@ mod tests {
 
     #[test]
     fn an_error_is_told_only_if_its_job_outlives_it() {
-        let (mut news, job) = (ChangeDetector::default(), job("1", "R"));
+        let mut detector = ChangeDetector::default();
+        let job = job("1", "R");
         let alert = Alert { alert: AlertKind::ErrorInLog, evidence: "".into(), advice: "".into() };
         let health = Health { alerts: vec![alert], ..Health::default() };
         let told = [0, 5, 10, 15].map(|second| {
             let now = Duration::from_secs(second);
-            news.of_health([(&job, &health)].into_iter(), now).len()
+            detector.of_health([(&job, &health)].into_iter(), now).len()
         });
         assert_eq!(told, [0, 0, 1, 0]);
     }

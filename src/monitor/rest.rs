@@ -55,7 +55,7 @@ impl Rest {
         let mut latest_end = self.latest_end;
         let mut least_left = Duration::MAX;
         for job in jobs {
-            // That Slurm later forgets such a job is no news.
+            // These are left out, so that it is no change when Slurm later forgets them.
             if job.is_finished() {
                 latest_end = latest_end.max(job.ended);
                 continue;
@@ -91,7 +91,7 @@ impl Rest {
         }
     }
 
-    /// Whether there are settings to ask for. They are needed only once a rest is near.
+    /// Asks for the site's settings, which are needed only once a rest is near.
     pub fn wants(&self) -> Option<Want> {
         if self.quiet_for() < ALERT_FOR {
             return None;
@@ -101,9 +101,10 @@ impl Rest {
 
     /// The pace of the next reading.
     pub fn pace(&self, settings: Option<&ClusterSettings>) -> Pace {
-        let (Some(settings), false) = (settings, self.has_log_stopped) else {
+        let Some(settings) = settings else { return Pace::Resting(Duration::ZERO) };
+        if self.has_log_stopped {
             return Pace::Resting(Duration::ZERO);
-        };
+        }
         let mut pause = self.quiet_for().saturating_sub(ALERT_FOR).min(LONGEST_REST);
         // Without accounting, an end that is not seen in the queue is never learnt.
         if !settings.has_accounting {
@@ -138,7 +139,8 @@ impl Growth {
     }
 }
 
-/// `None` also for a job that has passed its limit, as a site may let it do for long.
+/// The time until a running job's limit. It is `None` once that has passed, since a site may let
+/// the job run on for long.
 fn time_left(job: &Job) -> Option<Duration> {
     if job.state != JobState::Running {
         return None;

@@ -206,6 +206,7 @@ impl Wait {
         }
     }
 
+    /// The named ids that accounting has yet to be asked about.
     pub fn to_recall(&self) -> &[u32] {
         &self.to_recall
     }
@@ -315,7 +316,7 @@ impl Wait {
         let of_run: Vec<&Job> = of_run.filter(counts).collect();
         let in_run = RowIndex::of(of_run.iter().copied());
         report.jobs.retain_mut(|job| {
-            if job.phase() != Phase::Unknown && !has_no_witness(job) {
+            if job.phase() != Phase::Unknown && !may_have_been_lost(job) {
                 return true;
             }
             let Some(rest) = in_run.lacks(job) else { return false };
@@ -362,7 +363,8 @@ fn is_wholly_in(queue: &[&Job], id: &JobId) -> bool {
         .any(|job| job.id == *id || (JobId::whole(job.raw_id) == *id && job.raw_id != job.id.base))
 }
 
-/// Whether it ended by nobody's doing without having started, as a job does that a crash has struck.
-fn has_no_witness(job: &Job) -> bool {
+/// Whether it failed before it started, and nobody cancelled it. A job that the controller lost in
+/// a crash is recorded so.
+fn may_have_been_lost(job: &Job) -> bool {
     job.phase() == Phase::Failed && job.cancelled_by.is_none() && job.started.is_none()
 }

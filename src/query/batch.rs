@@ -1,4 +1,4 @@
-//! Puts the questions of many runs to accounting in one call.
+//! Joins the queries of many runs for their jobs' outcomes into one call to accounting.
 
 use std::collections::{BTreeSet, HashMap};
 

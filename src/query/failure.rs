@@ -22,6 +22,7 @@ pub enum FailureKind {
     Withheld,
     /// The answer would be larger than the site, or slurmtop, allows.
     TooWide,
+    /// The recording that is being replayed has no reply to it.
     NotRecorded,
 }
 

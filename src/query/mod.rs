@@ -1,4 +1,4 @@
-//! The questions that can be asked, of the scheduler or of the files that its jobs write.
+//! The queries that can be made, of the scheduler or of the files that its jobs write.
 
 mod answer;
 pub mod batch;
@@ -44,6 +44,7 @@ pub enum Query {
     Detail(u32),
     /// The queued jobs with these ids, a row for each task. Otherwise `squeue` joins waiting tasks that differ.
     Tasks(Vec<u32>),
+    /// A queued job's script, by raw id.
     Script(u32),
     /// A job's script, where accounting keeps those.
     StoredScript(u32),
@@ -56,11 +57,14 @@ pub enum Query {
     Outcomes(Vec<u32>),
     /// The same for one job, with what its steps used.
     Record(JobId),
+    /// Accounting's jobs from this time on, with what their steps used.
     History(Scope, Timestamp),
     /// The user's jobs that have ended since then. Unlike a history, it has those that were never eligible.
     Ended(Timestamp),
     Qos,
+    /// The accounts that this user may charge.
     Associations(String),
+    /// The limits that this user's jobs share with others, and their use.
     GroupLimits(String),
     /// What this user may see in accounting that others may not.
     Privileges(String),
@@ -96,10 +100,12 @@ pub enum Local {
     FilesLike(#[serde(with = "crate::model::sent_text::path")] PathBuf),
     /// The ids of the user's runs, the newest first.
     Runs,
+    /// The journal of the run with this id.
     Run(String),
     /// Which jobs of an attempt have started, from the marks in this folder.
     Marks(#[serde(with = "crate::model::sent_text::path")] PathBuf),
     UserName(u32),
+    /// The names of the user's Unix groups.
     Groups,
     /// The ids of the processes that have this word on their command line.
     ProcessesWith(String),

@@ -125,6 +125,7 @@ impl<'a> Readings<'a> {
         self.store.require(&query).cloned()
     }
 
+    /// As `need`, for a list. Rows that could not be read are noted as a gap.
     pub fn rows<T>(&self, query: Query) -> Option<&'a [T]>
     where
         Listing<T>: Payload,
@@ -150,13 +151,11 @@ impl<'a> Readings<'a> {
                 })
                 .collect()
         };
-        if let Some(found) = self
-            .store
-            .jobs(&Scope::Mine)
-            .map(|mine| named(&mine.rows))
-            .filter(|found| !found.is_empty())
-        {
-            return Lookup::Found(found);
+        if let Some(mine) = self.store.jobs(&Scope::Mine) {
+            let found = named(&mine.rows);
+            if !found.is_empty() {
+                return Lookup::Found(found);
+            }
         }
         for query in [Query::Jobs(Scope::Jobs(vec![id.clone()])), Query::Record(id.clone())] {
             match self.rows(query.clone()).map(named) {
@@ -177,6 +176,7 @@ impl<'a> Readings<'a> {
         Lookup::Unknown
     }
 
+    /// A job's detail: its own, or else the queue's, or else accounting's.
     pub fn detail<'j>(&self, job: &'j Job) -> Option<&'j Detail>
     where
         'a: 'j,
@@ -206,6 +206,7 @@ impl<'a> Readings<'a> {
     }
 }
 
+/// The least depth at which a query is asked.
 fn cost(query: &Query) -> Depth {
     match query {
         Query::Jobs(Scope::Mine)

@@ -126,6 +126,7 @@ impl Schedule {
         self.slots.contains_key(query)
     }
 
+    /// Makes the chosen queries due as soon as the floor allows, unless they are under way.
     pub fn refresh(&mut self, chosen: impl Fn(&Query) -> bool) {
         for (query, slot) in &mut self.slots {
             if chosen(query) {
@@ -146,18 +147,14 @@ impl Schedule {
         self.slots.retain(|query, slot| {
             slot.in_flight
                 || now < slot.finished + LONGEST_REST
-                || wants.iter().any(|want| want.0 == *query)
+                || wants.iter().any(|Want(wanted, _)| wanted == query)
         });
         let mut wants: Vec<&Want> = wants.iter().collect();
-        wants.sort_by_key(|want| want.1);
+        wants.sort_by_key(|Want(_, pace)| *pace);
         let mut started = Vec::new();
         let mut next: Option<Duration> = None;
         for Want(query, pace) in wants {
-            if self
-                .slots
-                .iter()
-                .any(|(other, slot)| slot.in_flight && other.shares_lane_with(query))
-            {
+            if self.is_lane_busy(query) {
                 continue;
             }
             let (due, failures) = match self.slots.get(query) {
@@ -185,6 +182,10 @@ impl Schedule {
             }
         }
         (started, next)
+    }
+
+    fn is_lane_busy(&self, query: &Query) -> bool {
+        self.slots.iter().any(|(other, slot)| slot.in_flight && other.shares_lane_with(query))
     }
 
     /// What will do in place of a call that has been started.
@@ -324,7 +325,7 @@ pub fn usual_pause(timing: Timing, Want(query, pace): &Want, took: Duration) -> 
     Schedule::new(timing).period(*pace, weighed(query, took), Duration::ZERO)
 }
 
-/// How often the dashboard asks again for an answer's ingredient.
+/// How often the dashboard asks again for a reading that an answer on screen rests on.
 pub fn pace(query: &Query) -> Pace {
     match query {
         Query::Jobs(Scope::Mine | Scope::Jobs(_)) | Query::Local(Local::Marks(_)) => Pace::Attended,

@@ -46,13 +46,21 @@ pub struct Update {
 /// A query's last good answer, and the error that has come since, if any.
 #[derive(Debug, Clone, Default)]
 pub struct Reading {
-    good: Option<(Answer, Duration)>,
-    /// How old that was as it came.
-    first_age: Duration,
+    good: Option<GoodAnswer>,
     /// When the call for the good answer began.
     pub asked: Option<Timestamp>,
     fresh_for: Option<Duration>,
     pub error: Option<Failure>,
+}
+
+/// An answer, with what it takes to tell its age.
+#[derive(Debug, Clone)]
+struct GoodAnswer {
+    answer: Answer,
+    /// When it came, on the steady clock.
+    came: Duration,
+    /// How old it was by then.
+    first_age: Duration,
 }
 
 impl Reading {
@@ -60,23 +68,24 @@ impl Reading {
         let asked = Some(answered.began());
         match answered.result {
             Ok(answer) => {
-                let good = Some((answer, answered.steady));
-                *self = Self { good, first_age: answered.age, asked, fresh_for, error: None }
+                let good =
+                    Some(GoodAnswer { answer, came: answered.steady, first_age: answered.age });
+                *self = Self { good, asked, fresh_for, error: None };
             }
             Err(failure) => self.error = Some(failure),
         }
     }
 
     pub fn value<T: Payload>(&self) -> Option<&Arc<T>> {
-        T::within(&self.good.as_ref()?.0)
+        T::within(&self.good.as_ref()?.answer)
     }
 
     pub fn unreadable(&self) -> usize {
-        self.good.as_ref().and_then(|(answer, _)| answer.rows()).map_or(0, |(_, lost)| lost)
+        self.good.as_ref().and_then(|good| good.answer.rows()).map_or(0, |(_, lost)| lost)
     }
 
     pub fn age(&self, steady: Duration) -> Option<Duration> {
-        self.good.as_ref().map(|(_, read)| steady.saturating_sub(*read) + self.first_age)
+        self.good.as_ref().map(|good| steady.saturating_sub(good.came) + good.first_age)
     }
 
     /// The age of data that can no longer be trusted to be current.

@@ -206,8 +206,12 @@ impl Job {
 
     /// Whether it has ever started, though it may have been requeued since.
     pub fn has_run(&self) -> bool {
-        self.runs().next().is_some()
-            || self.detail.as_ref().is_some_and(|detail| detail.restarts > Some(0))
+        self.runs().next().is_some() || self.has_restarts()
+    }
+
+    /// Whether the queue counts a restart of it. Only a row with its detail can tell.
+    pub fn has_restarts(&self) -> bool {
+        self.detail.as_ref().is_some_and(|detail| detail.restarts > Some(0))
     }
 
     /// Whether accounting has Slurm's own figures for the GPUs of any of its runs.

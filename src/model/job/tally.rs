@@ -3,12 +3,26 @@
 use super::Job;
 use crate::model::state::{JobState, Phase};
 
+const PHASES: usize = 6;
+
+/// Where a tally keeps its count for a phase.
+fn slot(phase: Phase) -> usize {
+    match phase {
+        Phase::Running => 0,
+        Phase::Waiting => 1,
+        Phase::Unrecognised => 2,
+        Phase::Failed => 3,
+        Phase::Unknown => 4,
+        Phase::Completed => 5,
+    }
+}
+
 /// Jobs counted by phase, an array by its tasks.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
 pub struct Tally {
-    by_phase: [u64; 6],
+    by_phase: [u64; PHASES],
     /// Those of each phase that were skipped. They count as neither cancelled nor lost.
-    skipped: [u64; 6],
+    skipped: [u64; PHASES],
     /// Those of the failed jobs that were cancelled.
     pub cancelled: u64,
     /// Those of the failed jobs that were lost before they started.
@@ -39,9 +53,9 @@ impl From<&Job> for Count {
 
 impl Tally {
     pub fn add(&mut self, Count { phase, count, cancelled, lost, skipped }: Count) {
-        self.by_phase[phase as usize] += u64::from(count);
+        self.by_phase[slot(phase)] += u64::from(count);
         if skipped {
-            self.skipped[phase as usize] += u64::from(count);
+            self.skipped[slot(phase)] += u64::from(count);
         } else if cancelled {
             self.cancelled += u64::from(count);
         } else if lost {
@@ -50,17 +64,17 @@ impl Tally {
     }
 
     pub fn get(&self, phase: Phase) -> u64 {
-        self.by_phase[phase as usize]
+        self.by_phase[slot(phase)]
     }
 
     /// The jobs that failed, and were not cancelled, lost or skipped.
     pub fn failed(&self) -> u64 {
-        self.get(Phase::Failed) - self.skipped[Phase::Failed as usize] - self.cancelled - self.lost
+        self.get(Phase::Failed) - self.skipped[slot(Phase::Failed)] - self.cancelled - self.lost
     }
 
     /// The jobs that left the queue, of which not even a run's graph tells how.
     pub fn unknown(&self) -> u64 {
-        self.get(Phase::Unknown) - self.skipped[Phase::Unknown as usize]
+        self.get(Phase::Unknown) - self.skipped[slot(Phase::Unknown)]
     }
 
     pub fn skipped(&self) -> u64 {
@@ -80,9 +94,9 @@ impl std::iter::Sum for Tally {
     fn sum<I: Iterator<Item = Self>>(tallies: I) -> Self {
         let mut all = Self::default();
         for tally in tallies {
-            for phase in 0..all.by_phase.len() {
-                all.by_phase[phase] += tally.by_phase[phase];
-                all.skipped[phase] += tally.skipped[phase];
+            for slot in 0..PHASES {
+                all.by_phase[slot] += tally.by_phase[slot];
+                all.skipped[slot] += tally.skipped[slot];
             }
             all.cancelled += tally.cancelled;
             all.lost += tally.lost;
