@@ -4,8 +4,8 @@
 use super::job::Job;
 
 /// Models from Pascal on, and the families of the cards for desktops.
-const MODELS: &str = "p4 p40 p100 v100 v100s t4 a2 a10 a10g a16 a30 a40 a100 a800 a2000 a4000 a4500 \
-    a5000 a5500 a6000 l4 l20 l40 l40s h20 h100 h200 h800 gh200 b100 b200 b300 gb200 gb300 \
+const MODELS: &str = "p4 p40 p100 v100 v100s t4 a2 a10 a10g a16 a30 a40 a100 a800 a2000 a4000 \
+    a4500 a5000 a5500 a6000 l4 l20 l40 l40s h20 h100 h200 h800 gh200 b100 b200 b300 gb200 gb300 \
     1080 1080ti 2080 2080ti 3080 3090 4090 5090";
 
 fn words(name: &str) -> impl Iterator<Item = String> {

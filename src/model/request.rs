@@ -111,7 +111,8 @@ impl FromStr for Constraint {
             return Ok(Self { text: text.to_owned(), term });
         }
         Err(bad_request!(
-            "{text:?} is not features joined by & or |; counts and square brackets are not supported"
+            "{text:?} is not features joined by & or |; counts and square brackets are not \
+             supported"
         ))
     }
 }

@@ -5,9 +5,8 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use super::Complaint;
 use super::slurm::sbatch::SubmitReply;
-use super::{CommandExit, Output};
+use super::{CommandExit, Complaint, Output};
 use crate::model::detail::{Detail, LogPatterns};
 use crate::model::error::{BadRequest, bad_request};
 use crate::model::filter::Scope;
@@ -27,13 +26,13 @@ pub struct OarCommand {
     pub args: Vec<String>,
 }
 
-/// `H[:M[:S]]`, so `30` is thirty hours.
+/// Reads a time limit, which OAR writes `H[:M[:S]]`, so `30` is thirty hours.
 pub fn walltime(text: &str) -> Option<Duration> {
     let parts = text.split(':').map(|part| part.parse::<u32>().ok()).collect::<Option<Vec<_>>>()?;
-    let seconds = parts.iter().zip([3600, 60, 1]).map(|(count, unit)| u64::from(*count) * unit);
     if parts.len() > 3 {
         return None;
     }
+    let seconds = parts.iter().zip([3600, 60, 1]).map(|(count, unit)| u64::from(*count) * unit);
     Some(Duration::from_secs(seconds.sum()))
 }
 
@@ -73,8 +72,8 @@ pub fn options(line: &str) -> Result<Vec<(String, String)>, BadRequest> {
     Ok(starts.iter().zip(ends).map(option).collect())
 }
 
-/// A directive holds one option, and takes the rest of its line as it stands. OAR keeps only the last
-/// condition, so they are joined.
+/// Writes options as `#OAR` lines. Each holds one option, and takes the rest of its line as it
+/// stands. OAR keeps only the last condition, so they are joined.
 pub fn directives(options: Vec<(String, String)>) -> Vec<String> {
     let (conditions, others): (Vec<_>, Vec<_>) =
         options.into_iter().partition(|(key, _)| key == "-p" || key == "--property");
@@ -89,7 +88,7 @@ pub fn directives(options: Vec<(String, String)>) -> Vec<String> {
     all.map(|(key, value)| format!("#OAR {key} {value}").trim_end().to_owned()).collect()
 }
 
-/// A refusal can print a negative id, so the exit status comes first.
+/// Reads the reply to a submission. A refusal can print a negative id, which is no job.
 pub fn reply(output: &Output) -> SubmitReply {
     let stdout = String::from_utf8_lossy(&output.stdout);
     let id = stdout

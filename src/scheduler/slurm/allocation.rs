@@ -13,20 +13,15 @@ pub(super) fn held(stdout: &str) -> Vec<NodeShare> {
     if stdout.contains("JobState=RUNNING") { shares(stdout) } else { Vec::new() }
 }
 
-/// Of a heterogeneous job, only the first component's. Memory is 0 where Slurm does not allocate it.
+/// Reads what a job holds of each node: for a heterogeneous job, only its first component. Memory
+/// is 0 where Slurm does not allocate it.
 pub fn shares(stdout: &str) -> Vec<NodeShare> {
     let first = stdout.split("\n\nJobId=").next().unwrap_or_default();
     let of_line = |line: &str| {
         let field = |key: &str| line.split(' ').find_map(|word| word.strip_prefix(key));
         let hosts: Hostlist =
             line.trim_start().strip_prefix("Nodes=")?.split(' ').next()?.parse().ok()?;
-        let width = |range: &str| {
-            let (first, last) = range.split_once('-').unwrap_or((range, range));
-            values::count(last)?.checked_sub(values::count(first)?)?.checked_add(1)
-        };
-        let cpus = field("CPU_IDs=")?
-            .split(',')
-            .try_fold(0_u32, |sum, range| sum.checked_add(width(range)?))?;
+        let cpus = values::count_in_ranges(field("CPU_IDs=")?)?;
         let memory = Bytes(u64::from(values::count(field("Mem=")?)?) << 20);
         let gpus = gres::node_gpus(field("GRES=").unwrap_or_default(), "")
             .iter()

@@ -13,15 +13,18 @@ pub fn check(script: &[u8]) -> Result<(), BadRequest> {
     let problem = if script.trim_ascii().is_empty() {
         "it is empty"
     } else if UTF16_STARTS.iter().any(|start| script.starts_with(start)) {
-        "it is saved as UTF-16, which sbatch cannot read; save it as UTF-8, or convert it with dos2unix"
+        "it is saved as UTF-16, which sbatch cannot read; save it as UTF-8, or convert it with \
+         dos2unix"
     } else if script.starts_with(UTF8_MARK) {
-        "it begins with a byte-order mark (BOM), which hides its #! from sbatch; remove that with dos2unix"
+        "it begins with a byte-order mark (BOM), which hides its #! from sbatch; remove that \
+         with dos2unix"
     } else if !script.starts_with(b"#!") {
         "a batch script must begin with #!, as in #!/bin/bash"
     } else if memmem::find(script, b"\r\n").is_some() {
         "it has DOS line breaks (CRLF), which sbatch refuses; convert it with dos2unix"
     } else if has_cr_line_ends(script) {
-        "its lines end in a bare carriage return (CR), so they would be read as one; convert it with mac2unix"
+        "its lines end in a bare carriage return (CR), so they would be read as one; convert it \
+         with mac2unix"
     } else if script.contains(&0) {
         "it has a NUL byte, which sbatch refuses"
     } else {

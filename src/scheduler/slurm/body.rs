@@ -64,7 +64,8 @@ pub fn foreign(tool: Tool, stdout: &[u8]) -> Failure {
     Failure {
         kind: FailureKind::Outage,
         message: format!(
-            "{} did not print the format it was asked for, but {printed}; if it is a wrapper, name the real one under [commands]",
+            "{} did not print the format it was asked for, but {printed}; if it is a wrapper, \
+             name the real one under [commands]",
             tool.name(),
         ),
     }

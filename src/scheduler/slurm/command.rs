@@ -126,6 +126,7 @@ pub fn tool(query: &Query) -> Option<Tool> {
     })
 }
 
+/// Whether the query's command differs between releases.
 pub fn depends_on_version(query: &Query) -> bool {
     matches!(tool(query), Some(Tool::Squeue | Tool::Sacct | Tool::Srun)) || *query == Query::Qos
 }
@@ -186,7 +187,8 @@ impl SlurmCommand {
     }
 }
 
-/// `nonce` must be letters that nobody could have put in a job name beforehand.
+/// The command that answers a query, or `None` if Slurm is not asked. `nonce` must be letters that
+/// nobody could have put in a job name beforehand.
 pub fn command(
     query: &Query,
     target: &Target,
@@ -204,7 +206,8 @@ pub fn command(
     };
     // Without --all, the user's own jobs in a hidden partition are left out.
     let queue = ["--all", "--noconvert", "--sort=i"];
-    let accounting = ["--noconvert"];
+    // Without --duplicates, sacct gives only the last job that had an id.
+    let accounting = ["--noconvert", "--duplicates"];
     let barred = ["--parsable"];
     Some(match query {
         Query::Jobs(Scope::Everyone) => {
@@ -246,16 +249,13 @@ pub fn command(
             .with(["--noconvert"])
             .with_if(target.hidden_partitions, "--all")
             .formatted(ReplyLayout::new(sinfo::PLAIN, &["Partition"], nonce)),
-        // Without --duplicates, sacct gives only the last job that had an id.
         Query::Outcomes(ids) => command
             .with(accounting)
-            .with(["--duplicates"])
             .with_if(ids.iter().any(|&id| JobId::is_federated(id)), "--federation")
             .with(["--allocations".into(), format!("--jobs={argument}")])
             .formatted(sacct::layout(version, nonce)),
         Query::Record(id) => command
             .with(accounting)
-            .with(["--duplicates"])
             .with_if(JobId::is_federated(id.base), "--federation")
             .with([format!("--jobs={argument}")])
             .formatted(sacct::layout(version, nonce)),
@@ -266,7 +266,6 @@ pub fn command(
                 [format!("--starttime=uts{}", since.timestamp().max(1)), "--endtime=now".into()];
             command
                 .with(accounting)
-                .with(["--duplicates"])
                 .with(window)
                 .with(choice(scope, Some(&mine), Some("--allusers")))
                 .formatted(sacct::layout(version, nonce))
@@ -274,7 +273,7 @@ pub fn command(
         // With states, sacct goes by when a job ended, and not by when it was eligible.
         Query::Ended(since) => command
             .with(accounting)
-            .with(["--duplicates", "--state=BF,CA,CD,DL,F,NF,OOM,PR,TO", "--endtime=now"])
+            .with(["--state=BF,CA,CD,DL,F,NF,OOM,PR,TO", "--endtime=now"])
             .with([
                 format!("--starttime=uts{}", since.timestamp().max(1)),
                 format!("--user={}", target.uid),
@@ -345,7 +344,8 @@ pub fn command(
     })
 }
 
-/// Up to 21.08, `all` leaves out jobs that carry most state flags, such as a requeue hold.
+/// The option that lists jobs in any state. Up to 21.08, `all` leaves out jobs that carry most
+/// state flags, such as a requeue hold.
 fn every_state(version: Option<Version>) -> &'static str {
     if version.is_some_and(|version| version <= Version(21, 8)) {
         "--states=PD,R,S,CD,CA,F,TO,NF,PR,BF,DL,OOM,CG,CF,RV,SE,RQ,RH,RF,RS,SI,SO,ST"

@@ -170,7 +170,7 @@ impl ReplyLayout {
         let mut texts = Vec::new();
         while let Some(rest) = self.cut_texts(&token, input, &mut texts) {
             input = rest;
-            let (before, head) = split_last_line(texts[0], self.plain);
+            let (before, head) = split_before_row(texts[0], self.plain);
             count_unframed(before, listing);
             texts[0] = head;
             if self.cut_fields(&texts, &mut row)
@@ -266,7 +266,7 @@ impl ReplyLayout {
 
 /// Splits off the lines that come before a row. The row starts on the first line that holds all
 /// its plain columns; any later newline belongs to its text.
-fn split_last_line(head: &[u8], plain: usize) -> (&[u8], &[u8]) {
+fn split_before_row(head: &[u8], plain: usize) -> (&[u8], &[u8]) {
     let mut start = 0;
     while let Some(length) = memchr::memchr(b'\n', &head[start..]) {
         if plain > 0

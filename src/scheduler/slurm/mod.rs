@@ -82,10 +82,10 @@ pub fn parse(
         Query::Request(_) => {
             return Ok(String::from_utf8_lossy(&output.stdout).into_owned().into());
         }
+        Query::Allocation(_) => {
+            return Ok(allocation::held(&String::from_utf8_lossy(&output.stdout)).into());
+        }
         _ => {}
-    }
-    if let Query::Allocation(_) = query {
-        return Ok(allocation::held(&String::from_utf8_lossy(&output.stdout)).into());
     }
     let length = body::of(tool, layout, &output.stdout)?.len();
     let mut rows = output.stdout;

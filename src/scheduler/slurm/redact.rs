@@ -12,26 +12,29 @@ use crate::query::Query;
 use crate::scheduler::Output;
 
 /// Ids, states, times, resources and limits; and the names of clusters, partitions, QoS and nodes.
-const KEPT: &str = "JobID JobIDRaw ArrayJobID ArrayTaskID HetJobID HetJobOffset HetJobIDSet QOS Partition \
-    SubmitTime StartTime EndTime EligibleTime TimeLimit TimeUsed NumNodes NumTasks Sockets tres-alloc \
-    tres-per-job tres-per-node tres-per-task tres-per-socket cpus-per-task NodeList exit_code BatchFlag \
-    PriorityLong RestartCnt Dependency Feature Nodes StateLong StateComplete CPUsState Gres GresUsed \
-    Available Time ExitCode Submit Eligible Start End ElapsedRaw Timelimit AllocTRES ReqTRES NTasks \
-    SLUID OriginalSLUID TRESUsageInMax TRESUsageInMin DerivedExitCode JobAcctGatherFrequency \
-    TotalCPU MaxRSS TRESUsageInTot Flags MaxWall MaxTRES MaxTRESPerNode MinTRES MaxTRESMins MaxTRESPU \
-    MaxJobsPU MaxTRESPA MaxJobsPA MaxJobs Cluster DefaultQOS FairShare NodeName Partitions \
-    AvailableFeatures CPUEfctv CPUTot CoresPerSocket CoreSpecCount CPUAlloc RealMemory MemSpecLimit \
-    AllocMem PartitionName Default Hidden RootOnly ReqResv OverSubscribe Exclusive AllowQos DenyQos QoS \
-    MaxTime DefaultTime MinNodes MaxNodes DefMemPerCPU DefMemPerNode ClusterName GrpTRES GrpTRESMins \
-    GrpJobs PrivateData AccountingStorageType AccountingStorageEnforce AccountingStorageTRES GresTypes JobAcctGatherType \
-    SelectType OverTimeLimit TotalNodes SelectTypeParameters SchedulerParameters MaxArraySize BOOT_TIME \
-    MinJobAge MaxJobCount MaxMemPerCPU SLURM_VERSION MaxMemPerNode JobDefaults \
-    ExclusiveUser TotalCPUs TRES MaxCPUsPerNode TRESBillingWeights PriorityTier PriorityJobFactor GraceTime \
-    PreemptType PreemptMode PreemptExemptTime Preempt Priority UsageFactor LimitFactor PriorityType \
-    PriorityFlags PriorityDecayHalfLife PriorityUsageResetPeriod PriorityWeightFairShare PriorityWeightQOS \
-    PriorityWeightPartition PriorityWeightAge GrpTRESRunMins GrpWall GrpSubmitJobs MaxTRESPJ MaxTRESPN MaxTRESMinsPJ MinTRESPJ \
-    MaxTRESRunMinsPU MaxTRESRunMinsPA MaxSubmitJobs MaxSubmitJobsPU MaxSubmitJobsPA CoreIDs \
-    AllowedPartitions ReqNodes MinTime MinMemory mem-per-tres SchedNodes Licenses JobSubmitPlugins CliFilterPlugins";
+const KEPT: &str = "JobID JobIDRaw ArrayJobID ArrayTaskID HetJobID HetJobOffset HetJobIDSet QOS \
+    Partition SubmitTime StartTime EndTime EligibleTime TimeLimit TimeUsed NumNodes NumTasks \
+    Sockets tres-alloc tres-per-job tres-per-node tres-per-task tres-per-socket cpus-per-task \
+    NodeList exit_code BatchFlag PriorityLong RestartCnt Dependency Feature Nodes StateLong \
+    StateComplete CPUsState Gres GresUsed Available Time ExitCode Submit Eligible Start End \
+    ElapsedRaw Timelimit AllocTRES ReqTRES NTasks SLUID OriginalSLUID TRESUsageInMax \
+    TRESUsageInMin DerivedExitCode JobAcctGatherFrequency TotalCPU MaxRSS TRESUsageInTot Flags \
+    MaxWall MaxTRES MaxTRESPerNode MinTRES MaxTRESMins MaxTRESPU MaxJobsPU MaxTRESPA MaxJobsPA \
+    MaxJobs Cluster DefaultQOS FairShare NodeName Partitions AvailableFeatures CPUEfctv CPUTot \
+    CoresPerSocket CoreSpecCount CPUAlloc RealMemory MemSpecLimit AllocMem PartitionName Default \
+    Hidden RootOnly ReqResv OverSubscribe Exclusive AllowQos DenyQos QoS MaxTime DefaultTime \
+    MinNodes MaxNodes DefMemPerCPU DefMemPerNode ClusterName GrpTRES GrpTRESMins GrpJobs \
+    PrivateData AccountingStorageType AccountingStorageEnforce AccountingStorageTRES GresTypes \
+    JobAcctGatherType SelectType OverTimeLimit TotalNodes SelectTypeParameters \
+    SchedulerParameters MaxArraySize BOOT_TIME MinJobAge MaxJobCount MaxMemPerCPU SLURM_VERSION \
+    MaxMemPerNode JobDefaults ExclusiveUser TotalCPUs TRES MaxCPUsPerNode TRESBillingWeights \
+    PriorityTier PriorityJobFactor GraceTime PreemptType PreemptMode PreemptExemptTime Preempt \
+    Priority UsageFactor LimitFactor PriorityType PriorityFlags PriorityDecayHalfLife \
+    PriorityUsageResetPeriod PriorityWeightFairShare PriorityWeightQOS PriorityWeightPartition \
+    PriorityWeightAge GrpTRESRunMins GrpWall GrpSubmitJobs MaxTRESPJ MaxTRESPN MaxTRESMinsPJ \
+    MinTRESPJ MaxTRESRunMinsPU MaxTRESRunMinsPA MaxSubmitJobs MaxSubmitJobsPU MaxSubmitJobsPA \
+    CoreIDs AllowedPartitions ReqNodes MinTime MinMemory mem-per-tres SchedNodes Licenses \
+    JobSubmitPlugins CliFilterPlugins";
 const WITHHELD: &str = "(withheld)";
 
 /// Redacts what one command printed.

@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use super::Version;
 use super::frame::{ReplyLayout, Row};
-use super::usage::{entry, gpu_load};
+use super::usage::gpu_load;
+use super::values::entry;
 use super::{directives, gres, jobstats, values};
 use crate::model::detail::{Detail, LogPatterns, Usage};
 use crate::model::id::JobId;
@@ -55,13 +56,14 @@ const NEWER_COLUMNS: [(Version, &str); 3] =
 const WHOLE_EXIT_CODES: Version = Version(25, 11);
 
 columns! {
-    id "JobID", raw_id "JobIDRaw", state "State", exit "ExitCode", submit "Submit", eligible "Eligible", start "Start", end "End",
-    elapsed "ElapsedRaw", limit "Timelimit", allocated "AllocTRES", requested "ReqTRES", node_list "NodeList",
-    partition "Partition", account "Account", qos "QOS", uid "UID", user "User", tasks "NTasks", cpu_time "TotalCPU",
-    max_rss "MaxRSS", usage "TRESUsageInTot", work_dir "WorkDir", name "JobName", submit_line "SubmitLine", stdout "StdOut", stderr "StdErr",
-    most "TRESUsageInMax", least "TRESUsageInMin", reservation "Reservation", step_exit "DerivedExitCode",
-    sluid "SLUID", original_sluid "OriginalSLUID",
-    admin_comment "AdminComment", comment "Comment",
+    id "JobID", raw_id "JobIDRaw", state "State", exit "ExitCode", submit "Submit",
+    eligible "Eligible", start "Start", end "End", elapsed "ElapsedRaw", limit "Timelimit",
+    allocated "AllocTRES", requested "ReqTRES", node_list "NodeList", partition "Partition",
+    account "Account", qos "QOS", uid "UID", user "User", tasks "NTasks", cpu_time "TotalCPU",
+    max_rss "MaxRSS", usage "TRESUsageInTot", work_dir "WorkDir", name "JobName",
+    submit_line "SubmitLine", stdout "StdOut", stderr "StdErr", most "TRESUsageInMax",
+    least "TRESUsageInMin", reservation "Reservation", step_exit "DerivedExitCode", sluid "SLUID",
+    original_sluid "OriginalSLUID", admin_comment "AdminComment", comment "Comment",
 }
 
 /// The columns to ask this release for. An unknown release is asked only for those that all have.
@@ -144,7 +146,6 @@ impl Columns {
             elapsed: self.elapsed(row),
             time_limit: values::limit(row.get(self.limit)),
             exit,
-            host: None,
             cancelled_by: cancelled_by.and_then(|uid| uid.parse().ok()),
             detail: Some(Box::new(self.detail(row, interner))),
             ..Job::unknown(row.get(self.id).parse().ok()?)

@@ -20,8 +20,9 @@ pub const PLAIN: &[&str] = &[
 ];
 
 columns! {
-    nodes "Nodes", state "StateLong", flags "StateComplete", cpus "CPUsState", gres "Gres", gres_used "GresUsed",
-    available "Available", limit "Time", hosts "NodeList", partition "Partition",
+    nodes "Nodes", state "StateLong", flags "StateComplete", cpus "CPUsState", gres "Gres",
+    gres_used "GresUsed", available "Available", limit "Time", hosts "NodeList",
+    partition "Partition",
 }
 
 pub fn groups(layout: &ReplyLayout, stdout: &[u8]) -> Listing<NodeGroup> {

@@ -20,8 +20,9 @@ use crate::model::units::Bytes;
 
 #[rustfmt::skip]
 const ROSTER: &[&str] = &[
-    "JobID", "ArrayJobID", "ArrayTaskID", "HetJobID", "HetJobOffset", "UserID", "UserName", "Partition",
-    "State", "Reason", "TimeLimit", "TimeUsed", "NumNodes", "tres-alloc", "NodeList", "BatchFlag",
+    "JobID", "ArrayJobID", "ArrayTaskID", "HetJobID", "HetJobOffset", "UserID", "UserName",
+    "Partition", "State", "Reason", "TimeLimit", "TimeUsed", "NumNodes", "tres-alloc", "NodeList",
+    "BatchFlag",
 ];
 pub const GPU_REQUESTS: &[&str] =
     &["NumTasks", "Sockets", "tres-per-job", "tres-per-node", "tres-per-task", "tres-per-socket"];
@@ -94,23 +95,26 @@ const NO_ID: &str = "4294967294";
 const SHELLS: &[&str] = &["sh", "bash", "zsh", "fish", "csh", "tcsh", "ksh", "dash"];
 
 columns! {
-    raw_id "JobID", array_id "ArrayJobID", tasks "ArrayTaskID", het_id "HetJobID", het_offset "HetJobOffset",
-    uid "UserID", user "UserName", qos "QOS", partition "Partition", state "State", reason "Reason",
-    submit "SubmitTime", start "StartTime", end "EndTime", limit "TimeLimit", used "TimeUsed",
-    nodes "NumNodes", task_count "NumTasks", sockets "Sockets", tres "tres-alloc", per_job "tres-per-job",
-    per_node "tres-per-node", per_task "tres-per-task", per_socket "tres-per-socket", node_list "NodeList",
-    exit "exit_code", batch "BatchFlag", account "Account", command "Command", name "Name",
-    priority "PriorityLong", components "HetJobIDSet", eligible "EligibleTime", restarts "RestartCnt", dependency "Dependency",
-    constraint "Feature", reservation "Reservation", work_dir "WorkDir", stdout "StdOut", stderr "StdErr", comment "Comment",
-    cpus_per_task "cpus-per-task", least_time "MinTime", exclusive "Exclusive", oversubscribe "OverSubscribe",
-    licenses "Licenses", least_memory "MinMemory", gpu_memory "mem-per-tres", planned "SchedNodes",
-    sluid "SLUID", named_nodes "ReqNodes",
+    raw_id "JobID", array_id "ArrayJobID", tasks "ArrayTaskID", het_id "HetJobID",
+    het_offset "HetJobOffset", uid "UserID", user "UserName", qos "QOS", partition "Partition",
+    state "State", reason "Reason", submit "SubmitTime", start "StartTime", end "EndTime",
+    limit "TimeLimit", used "TimeUsed", nodes "NumNodes", task_count "NumTasks", sockets "Sockets",
+    tres "tres-alloc", per_job "tres-per-job", per_node "tres-per-node", per_task "tres-per-task",
+    per_socket "tres-per-socket", node_list "NodeList", exit "exit_code", batch "BatchFlag",
+    account "Account", command "Command", name "Name", priority "PriorityLong",
+    components "HetJobIDSet", eligible "EligibleTime", restarts "RestartCnt",
+    dependency "Dependency", constraint "Feature", reservation "Reservation", work_dir "WorkDir",
+    stdout "StdOut", stderr "StdErr", comment "Comment", cpus_per_task "cpus-per-task",
+    least_time "MinTime", exclusive "Exclusive", oversubscribe "OverSubscribe", licenses "Licenses",
+    least_memory "MinMemory", gpu_memory "mem-per-tres", planned "SchedNodes", sluid "SLUID",
+    named_nodes "ReqNodes",
 }
 
 /// Reads the jobs of a reply, which is freed as it is read.
 pub fn jobs(layout: &ReplyLayout, stdout: Vec<u8>) -> Listing<Job> {
     let columns = Columns::of(layout);
     let mut interner = Interner::default();
+    // A row without an id is not broken, so it is read as job 0 and then dropped.
     let mut jobs = layout.drain_rows(stdout, |row| match row.get(columns.raw_id) {
         NO_ID => Some(Job::unknown(JobId::whole(0))),
         _ => columns.job(row, &mut interner),
@@ -204,7 +208,7 @@ impl Columns {
             interactive: !is_batch && is_shell(row.get(self.command)),
             batch: Some(is_batch),
             priority: row.get(self.priority).parse().ok(),
-            components: count_ids(row.get(self.components)),
+            components: values::count_in_ranges(row.get(self.components)),
             cancelled_by: None,
             skipped: None,
             host: None,
@@ -345,15 +349,6 @@ fn was_skipped(job: &Job, comment: &str) -> Option<bool> {
         return None;
     }
     Some(job.reason.as_ref().map(Reason::kind) == Some(ReasonKind::DependencyFailed))
-}
-
-/// Counts a list such as `82-84,90`.
-fn count_ids(field: &str) -> Option<u32> {
-    let count = |range: &str| {
-        let (first, last) = range.split_once('-').unwrap_or((range, range));
-        Some(values::count(last)?.checked_sub(values::count(first)?)? + 1)
-    };
-    field.split(',').try_fold(0_u32, |sum, range| sum.checked_add(count(range)?))
 }
 
 /// Whether a job's command is taken for a shell. In older releases `salloc` reports no command,

@@ -15,11 +15,11 @@ spread-job spread-segments unbuffered use-min-nodes verbose wait-for-children wh
 /// Long options that take a value, which may be the next word.
 const WITH_VALUE: &str = "accel-bind account chdir comment constraint cores-per-socket cpu-bind \
 cpu-freq cpu_bind cpus-per-gpu cpus-per-task distribution epilog error exclude export gpu-bind \
-gpu-freq gpus gpus-per-node gpus-per-socket gpus-per-task gres gres-flags hint input job-name jobid \
-mem mem-bind mem-per-cpu mem-per-gpu mpi network nodefile nodelist nodes ntasks ntasks-per-core \
-ntasks-per-gpu ntasks-per-node ntasks-per-socket open-mode output partition prolog qos relative \
-signal sockets-per-node task-epilog task-prolog tasks-per-node threads-per-core time tres-bind \
-tres-per-task wait";
+gpu-freq gpus gpus-per-node gpus-per-socket gpus-per-task gres gres-flags hint input job-name \
+jobid mem mem-bind mem-per-cpu mem-per-gpu mpi network nodefile nodelist nodes ntasks \
+ntasks-per-core ntasks-per-gpu ntasks-per-node ntasks-per-socket open-mode output partition \
+prolog qos relative signal sockets-per-node task-epilog task-prolog tasks-per-node \
+threads-per-core time tres-bind tres-per-task wait";
 
 const LETTERS_WITH_VALUE: &str = "ABCDFGJLMNSTWbcdeimnopqrtwx";
 /// Their value is optional, and so never the next word.

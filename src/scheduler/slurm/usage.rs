@@ -1,6 +1,6 @@
 //! `sstat`, and `nvidia-smi` in a step of its own. Both reach the job's nodes, so they are asked rarely.
 
-use super::values;
+use super::values::{self, entry};
 use crate::model::listing::Listing;
 use crate::model::units::Bytes;
 use crate::model::usage::{GpuLoad, GpuUse, StepUse};
@@ -29,8 +29,8 @@ fn rows<T>(stdout: &[u8], read: impl Fn(&str) -> Option<T>) -> Listing<T> {
 /// Reads what `sstat` prints.
 pub fn steps(stdout: &[u8]) -> Listing<StepUse> {
     rows(stdout, |line| {
-        let [id, tasks, totals, largest, nodes, most] = match line.split('|').collect::<Vec<_>>()[..]
-        {
+        let fields: Vec<&str> = line.split('|').collect();
+        let [id, tasks, totals, largest, nodes, most] = match fields[..] {
             [id, tasks, totals, largest, nodes, most] => [id, tasks, totals, largest, nodes, most],
             // Recordings may have only these.
             [id, tasks, totals, largest, nodes] => [id, tasks, totals, largest, nodes, ""],
@@ -51,11 +51,6 @@ pub fn steps(stdout: &[u8]) -> Listing<StepUse> {
             gpu_peak: gpu_load(most),
         })
     })
-}
-
-/// Finds one value in a list such as `cpu=00:02:00,mem=2048`.
-pub(super) fn entry<'a>(list: &'a str, name: &str) -> Option<&'a str> {
-    list.split(',').find_map(|item| item.strip_prefix(name)?.strip_prefix('='))
 }
 
 fn bytes(amount: &str) -> Option<Bytes> {

@@ -74,6 +74,21 @@ pub fn count(field: &str) -> Option<u32> {
     field.parse().ok().filter(|&count| count < NO_VALUE)
 }
 
+/// Counts the numbers in a list such as `82-84,90`.
+pub fn count_in_ranges(field: &str) -> Option<u32> {
+    let mut sum: u32 = 0;
+    for range in field.split(',') {
+        let (first, last) = range.split_once('-').unwrap_or((range, range));
+        sum = sum.checked_add(count(last)?.checked_sub(count(first)?)? + 1)?;
+    }
+    Some(sum)
+}
+
+/// Finds one value in a list such as `cpu=00:02:00,mem=2048`.
+pub fn entry<'a>(list: &'a str, name: &str) -> Option<&'a str> {
+    list.split(',').find_map(|item| item.strip_prefix(name)?.strip_prefix('='))
+}
+
 /// Reads seconds since 1970. Zero means that the time is not set.
 pub fn instant(field: &str) -> Option<Timestamp> {
     match count(field)? {

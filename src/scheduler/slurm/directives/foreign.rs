@@ -17,7 +17,8 @@ static PBS: LazyLock<Syntax> = LazyLock::new(|| {
     Syntax::new(&["start_time/a= account/A= checkpoint/c= working_dir/C= /d= error/e= hold/h \
         interactive/I join/j= job_array/J= keep/k= resource_list/l= mail_options/m= \
         mail_user_list/M= job_name/N= out/o= priority/p= destination/q= rerunable/r= \
-        script_path/S= array/t= running_user/u= variable_list/v= all_env/V attributes/W= /w= no_std/z"])
+        script_path/S= array/t= running_user/u= variable_list/v= all_env/V attributes/W= /w= \
+        no_std/z"])
 });
 
 /// Translates the options that say what a job is or gets. With any `#BSUB` line, `#PBS` is not read.

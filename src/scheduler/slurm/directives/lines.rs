@@ -1,7 +1,7 @@
 //! Where in a script each directive stands, and which lines only look like one. Lines count from 1.
 
 use super::getopt::Given;
-use super::{directive_words, foreign, is_command, options, words};
+use super::{directive_words, foreign, is_command, is_separator, options, words};
 
 /// An option in a script's directives, or a word there that belongs to none.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -31,7 +31,7 @@ pub fn written(script: &str) -> Vec<Written> {
     let mut words = Vec::new();
     for (line, text) in head(script) {
         for word in directive_words(text) {
-            if !["hetjob", "packjob"].contains(&word.to_ascii_lowercase().as_str()) {
+            if !is_separator(&word) {
                 lines.push(line);
                 words.push(word);
             }

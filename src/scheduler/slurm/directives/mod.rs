@@ -27,6 +27,8 @@ const RESERVED: [&str; 6] = ["array", "job-name", "comment", "output", "error", 
 pub const HIDE_THE_ID: [&str; 3] = ["wait", "quiet", "test-only"];
 /// With these on its command line, `sbatch` succeeds and makes no job.
 const ONLY_PRINT: [&str; 4] = ["help", "usage", "version", "autocomplete"];
+/// The words that start a new component of a heterogeneous job, in any case.
+const SEPARATORS: [&str; 2] = ["hetjob", "packjob"];
 /// A heterogeneous job cannot have more.
 const MOST_COMPONENTS: usize = 128;
 
@@ -34,13 +36,13 @@ const MOST_COMPONENTS: usize = 128;
 pub fn directive(option: &str) -> Option<String> {
     // On 20.11 these words start a new component wherever they stand.
     let lower = option.to_lowercase();
-    if option.contains(char::is_control) || lower.contains("hetjob") || lower.contains("packjob") {
+    if option.contains(char::is_control) || SEPARATORS.iter().any(|word| lower.contains(word)) {
         return None;
     }
-    Some(option.split_once('=').map_or_else(
-        || format!("#SBATCH {}", quoted(option)),
-        |(key, value)| format!("#SBATCH {}={}", quoted(key), quoted(value)),
-    ))
+    Some(match option.split_once('=') {
+        Some((key, value)) => format!("#SBATCH {}={}", quoted(key), quoted(value)),
+        None => format!("#SBATCH {}", quoted(option)),
+    })
 }
 
 /// One word of a directive.
@@ -200,13 +202,9 @@ impl<'a> Component<'a> {
 fn component_words(script: &str) -> Vec<Vec<String>> {
     let mut components = Vec::new();
     let mut current = Vec::new();
-    for line in script.split('\n') {
-        if is_command(line) {
-            break;
-        }
+    for (_, line) in lines::head(script) {
         let words = directive_words(line);
-        let first = words.first().map(|word| word.to_ascii_lowercase());
-        if matches!(first.as_deref(), Some("hetjob" | "packjob"))
+        if words.first().is_some_and(|word| is_separator(word))
             && components.len() < MOST_COMPONENTS
         {
             components.push(std::mem::take(&mut current));
@@ -215,6 +213,10 @@ fn component_words(script: &str) -> Vec<Vec<String>> {
     }
     components.push(current);
     components
+}
+
+fn is_separator(word: &str) -> bool {
+    SEPARATORS.iter().any(|separator| word.eq_ignore_ascii_case(separator))
 }
 
 /// Whether the line is neither blank nor a comment, and so ends the directives.

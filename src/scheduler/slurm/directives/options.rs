@@ -4,19 +4,20 @@ use std::sync::LazyLock;
 
 use super::getopt::{Given, Syntax};
 
-const IN_20_11: &str = "account/A= acctg-freq= array/a= batch= bb= bbf= begin/b= chdir/D= cluster= \
-    cluster-constraint= clusters/M= comment= constraint/C= contiguous core-spec/S= \
-    cores-per-socket= cpu-freq= cpus-per-gpu= cpus-per-task/c= deadline= delay-boot= dependency/d= \
-    distribution/m= error/e= exclude/x= exclusive? export= export-file= extra-node-info/B= \
-    get-user-env? gid= gpu-bind= gpu-freq= gpus/G= gpus-per-node= gpus-per-socket= gpus-per-task= \
-    gres= gres-flags= help/h hint= hold/H ignore-pbs input/i= job-name/J= kill-on-invalid-dep= \
-    licenses/L= mail-type= mail-user= mcs-label= mem= mem-bind= mem-per-cpu= mem-per-gpu= mincpus= \
-    network= nice? no-kill/k? no-requeue nodefile/F= nodelist/w= nodes/N= ntasks/n= \
-    ntasks-per-core= ntasks-per-gpu= ntasks-per-node= ntasks-per-socket= ntasks-per-tres= \
-    open-mode= output/o= overcommit/O oversubscribe/s parsable partition/p= power= priority= \
-    profile= propagate? qos/q= quiet/Q reboot requeue? reservation= signal= sockets-per-node= \
-    spread-job switches= tasks-per-node= test-only thread-spec= threads-per-core= time/t= \
-    time-min= tmp= uid= usage use-min-nodes verbose/v version/V wait/W wait-all-nodes= wckey= wrap=";
+const IN_20_11: &str = "account/A= acctg-freq= array/a= batch= bb= bbf= begin/b= chdir/D= \
+    cluster= cluster-constraint= clusters/M= comment= constraint/C= contiguous core-spec/S= \
+    cores-per-socket= cpu-freq= cpus-per-gpu= cpus-per-task/c= deadline= delay-boot= \
+    dependency/d= distribution/m= error/e= exclude/x= exclusive? export= export-file= \
+    extra-node-info/B= get-user-env? gid= gpu-bind= gpu-freq= gpus/G= gpus-per-node= \
+    gpus-per-socket= gpus-per-task= gres= gres-flags= help/h hint= hold/H ignore-pbs input/i= \
+    job-name/J= kill-on-invalid-dep= licenses/L= mail-type= mail-user= mcs-label= mem= mem-bind= \
+    mem-per-cpu= mem-per-gpu= mincpus= network= nice? no-kill/k? no-requeue nodefile/F= \
+    nodelist/w= nodes/N= ntasks/n= ntasks-per-core= ntasks-per-gpu= ntasks-per-node= \
+    ntasks-per-socket= ntasks-per-tres= open-mode= output/o= overcommit/O oversubscribe/s \
+    parsable partition/p= power= priority= profile= propagate? qos/q= quiet/Q reboot requeue? \
+    reservation= signal= sockets-per-node= spread-job switches= tasks-per-node= test-only \
+    thread-spec= threads-per-core= time/t= time-min= tmp= uid= usage use-min-nodes verbose/v \
+    version/V wait/W wait-all-nodes= wckey= wrap=";
 const BY_22_05: &str = "container= context= prefer=";
 const BY_24_05: &str =
     "autocomplete= container-id= extra= resv-ports? segment= stepmgr tres-bind= tres-per-task=";

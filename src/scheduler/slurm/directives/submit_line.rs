@@ -41,6 +41,15 @@ pub enum Program {
     StandardInput,
 }
 
+impl Program {
+    fn args(&self) -> &[String] {
+        match self {
+            Self::File { args, .. } => args,
+            Self::Wrapped(_) | Self::StandardInput => &[],
+        }
+    }
+}
+
 /// A reading of a submit line.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct SubmitLine {
@@ -95,7 +104,7 @@ pub fn read(line: &str, clues: &Clues<'_>) -> SubmitLine {
         } else if let Some(program) = script_at(rest, clues) {
             // This script may be the end of the value before it, and the one that ran a later word.
             let follows_value = read.options.last().is_some_and(|option| option.value.is_some());
-            let has_rival = matches!(&program, Program::File { args, .. } if args.iter().any(|arg| (clues.is_script)(arg)));
+            let has_rival = program.args().iter().any(|arg| (clues.is_script)(arg));
             read.is_exact &= !(follows_value && has_rival);
             return read.running(program);
         } else {
@@ -138,9 +147,10 @@ fn file(words: &[&str], length: usize) -> Program {
 }
 
 impl SubmitLine {
-    /// Any two arguments may have been one, with a space in it.
+    /// Sets the program. With several arguments the reading is not exact, since any two may have
+    /// been one with a space in it.
     fn running(self, program: Program) -> Self {
-        let has_several = matches!(&program, Program::File { args, .. } if args.len() > 1);
+        let has_several = program.args().len() > 1;
         Self { program, is_exact: self.is_exact && !has_several, ..self }
     }
 

@@ -94,6 +94,7 @@ fn own_words(output: &Output) -> String {
     if words.is_empty() { "sbatch gave no id and no message".into() } else { words }
 }
 
+/// Reads the reply to a submission.
 pub fn reply(output: &Output) -> SubmitReply {
     let stdout = String::from_utf8_lossy(&output.stdout);
     let words = own_words(output);

@@ -13,6 +13,7 @@ pub enum Trial {
     Objection(String),
 }
 
+/// Reads the reply to `sbatch --test-only`.
 pub fn trial(output: &Output) -> Trial {
     match objection(output) {
         Some(words) => Trial::Objection(words),
@@ -26,9 +27,10 @@ pub fn trial(output: &Output) -> Trial {
 /// What `--test-only` holds against a job, if that would also keep it from being accepted.
 pub fn objection(output: &Output) -> Option<String> {
     // A trial names any other limit only where a QoS refuses the job for it.
-    const PASSING: [&str; 10] = [
+    const PASSING: [&str; 11] = [
         "SubmitJob",
         "MaxJobCount",
+        "MaxJobsLimit",
         "Unable to create job record",
         "Connection reset",
         "temporarily",
@@ -39,8 +41,7 @@ pub fn objection(output: &Output) -> Option<String> {
         "nodes are busy",
     ];
     let words = own_words(output);
-    let lasting =
-        !PASSING.iter().any(|phrase| words.contains(phrase)) && !words.contains("MaxJobsLimit");
+    let lasting = !PASSING.iter().any(|phrase| words.contains(phrase));
     let has_failed = matches!(output.ending, CommandExit::Exited(1..) | CommandExit::NotStarted);
     if has_failed && lasting { Some(words) } else { None }
 }
@@ -62,6 +63,7 @@ pub enum Culprit<'a> {
     Requested(&'static [&'static str]),
 }
 
+/// Finds what an objection points at, if its words tell.
 pub fn culprit(objection: &str) -> Option<Culprit<'_>> {
     const REQUESTS: [(&str, &[&str]); 14] = [
         ("Invalid account", &["account", "partition"]),

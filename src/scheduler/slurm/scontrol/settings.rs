@@ -35,10 +35,10 @@ pub(super) fn default_memory<'a>(get: impl Fn(&str) -> &'a str) -> DefaultMemory
 
 /// Reads a list such as `DefCpuPerGPU=4,DefMemPerGPU=8000`.
 pub(super) fn gpu_defaults(list: &str) -> GpuDefaults {
-    let get = |key| list.split(',').find_map(|item| item.strip_prefix(key)).unwrap_or_default();
+    let get = |key| values::entry(list, key).unwrap_or_default();
     GpuDefaults {
-        cpus: values::count(get("DefCpuPerGPU=")).filter(|cpus| *cpus > 0),
-        memory: memory_limit(get("DefMemPerGPU=")),
+        cpus: values::count(get("DefCpuPerGPU")).filter(|cpus| *cpus > 0),
+        memory: memory_limit(get("DefMemPerGPU")),
     }
 }
 
