@@ -1,3 +1,5 @@
+//! The `slurmtop` binary.
+
 use std::process::ExitCode;
 
 fn main() -> ExitCode {

@@ -24,7 +24,7 @@ pub fn seeded() -> Config {
     Config { rng_seed: RngSeed::Fixed(20_110), failure_persistence: None, ..Config::default() }
 }
 
-/// That of a user who has set nothing.
+/// The timing of a user who has set nothing.
 pub fn usual_timing() -> Timing {
     let interval = Duration::from_secs(5);
     Timing { interval, floor: Duration::from_secs(1), is_floor_set: false, keeps_interval: false }
@@ -107,8 +107,13 @@ pub fn pipeline_plan(parents: &[&[usize]]) -> Plan {
 /// A run of this plan, with no events and no items.
 pub fn run_status(plan: Plan) -> RunStatus {
     let origin = Origin::default();
-    let header = json!({"format": 1, "started": at(0), "host": "login1", "pid": 1, "origin": origin, "plan": plan});
-    let run = json!({"id": "abc", "header": header, "launched": at(0), "attempts": 1, "events": [], "outcomes": []});
+    let header = json!({
+        "format": 1, "started": at(0), "host": "login1", "pid": 1, "origin": origin, "plan": plan,
+    });
+    let run = json!({
+        "id": "abc", "header": header, "launched": at(0), "attempts": 1, "events": [],
+        "outcomes": [],
+    });
     RunStatus {
         run: serde_json::from_value(run).unwrap(),
         read: at(0),

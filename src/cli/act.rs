@@ -5,9 +5,10 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 use clap::Args;
 
-use super::choice::{Choice, confirm};
+use super::choice::Choice;
 use super::context::Context;
 use super::filter::FilterArgs;
+use super::{done_or_trouble, prompt};
 use crate::host::debug_log::OrLog;
 use crate::host::relayed;
 use crate::model::action::Verb;
@@ -20,6 +21,7 @@ use crate::output::{Abilities, acting, note, print};
 use crate::session::act::{ActionOutcome, ActionReport};
 use crate::text::printable;
 
+/// The options of `cancel`, `hold`, `release` and `requeue`.
 #[derive(Debug, Args)]
 pub struct ActArgs {
     /// Job ids, such as 123, 123_4 or 123_[1-9], or runs: by id, by name or as `last`
@@ -50,14 +52,11 @@ pub async fn run(context: &Context, verb: Verb, args: &ActArgs) -> Result<ExitSt
     let is_sweeping = verb == Verb::Requeue
         && (jobs.iter().collect::<Tally>().total() > choice.named.len() as u64
             || jobs.iter().any(is_in_named_array));
-    if (!by_id || choice.has_alias || is_sweeping)
-        && !args.yes
-        && !jobs.is_empty()
-        && !session.rehearses()
-    {
+    let may_surprise = !by_id || choice.has_alias || is_sweeping;
+    if may_surprise && !args.yes && !jobs.is_empty() && !session.rehearses() {
         let named = session.point_names(&jobs).await.all_named(&jobs);
         let listed = acting::targets(&named).render(Abilities::detect());
-        confirm(&listed, &acting::question(verb, &jobs), verb.past()).await?;
+        prompt::require_yes(&listed, &acting::question(verb, &jobs), verb.past()).await?;
     }
     relayed::go_ahead(None).await?;
     let mut report = session.act(verb, jobs).await;
@@ -70,7 +69,7 @@ pub async fn run(context: &Context, verb: Verb, args: &ActArgs) -> Result<ExitSt
             session.run_status(run).await.or_log("keep the outcomes of cancelled jobs");
         }
     }
-    Ok(if is_whole && !report.any_refused() { ExitStatus::Done } else { ExitStatus::Trouble })
+    Ok(done_or_trouble(is_whole && !report.any_refused()))
 }
 
 /// The arrays that were chosen otherwise than task by task, and the numbers that may once have been arrays.

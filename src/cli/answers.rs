@@ -5,6 +5,7 @@ use std::slice;
 use anyhow::{Context as _, Result};
 
 use super::context::{Context, noted};
+use super::done_or_trouble;
 use super::filter::FilterArgs;
 use crate::insight::doctor::DoctorVerdict;
 use crate::insight::questions::{self, ChosenJobs, ChosenPartitions, Fields};
@@ -178,7 +179,7 @@ pub async fn doctor(context: &Context) -> Result<ExitStatus> {
         print(&output::doctor::text(&checks, Abilities::detect()))?;
     }
     let works = checks.iter().all(|check| check.verdict != DoctorVerdict::Failed);
-    Ok(if works { ExitStatus::Done } else { ExitStatus::Trouble })
+    Ok(done_or_trouble(works))
 }
 
 fn jobs_table(jobs: &ChosenJobs) -> String {

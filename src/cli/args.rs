@@ -61,6 +61,7 @@ pub struct Cli {
     pub global: GlobalArgs,
 }
 
+/// The subcommands.
 #[derive(Debug, Subcommand)]
 pub enum Command {
     /// List the jobs in the queue

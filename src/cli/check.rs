@@ -12,6 +12,7 @@ use crate::output::{self, json, print};
 use crate::request::resources::ResourceArgs;
 use crate::submit::own_script;
 
+/// The options of `check`.
 #[derive(Debug, Args)]
 #[command(after_help = "\
 Exit status:

@@ -6,7 +6,6 @@ use anyhow::{Result, bail};
 
 use super::context::Context;
 use super::filter::{FilterArgs, NameMatchArg};
-use super::prompt::{self, Consent};
 use crate::insight::questions;
 use crate::model::error::bad_request;
 use crate::model::fate::RowIndex;
@@ -30,11 +29,11 @@ pub struct Choice {
     /// A run was given by its name or as `last`, and may be another than was meant.
     pub has_alias: bool,
     /// Some rows of the queue could not be read.
-    pub is_partial: bool,
+    is_partial: bool,
 }
 
 impl Choice {
-    /// `verb` is for the message if nothing is named.
+    /// Finds the jobs that `words` and `args` choose. `verb` is for the message if neither does.
     pub async fn of(
         context: &Context,
         verb: &str,
@@ -118,18 +117,4 @@ async fn of_run(context: &Context, id: &str, filter: &Filter) -> Result<Filter> 
         note(&format!("{writer} is still submitting run {id}; stop it, or it will send more jobs"));
     }
     Ok(narrow(filter.clone(), &status)?)
-}
-
-/// Shows `details` and asks. Anything but a yes is an error, which says that nothing was `done`.
-pub async fn confirm(details: &str, question: &str, done: &str) -> Result<()> {
-    match prompt::confirm(details, question).await? {
-        Consent::Given => Ok(()),
-        Consent::Refused => bail!("nothing was {done}"),
-        Consent::NoTerminal => {
-            let problem = bad_request!(
-                "nothing was {done}. {question} There is no terminal to ask on, so add --yes"
-            );
-            bail!(problem.of_option("yes"))
-        }
-    }
 }

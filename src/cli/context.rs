@@ -7,12 +7,11 @@ use anyhow::Result;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::args::{Cli, Command};
+use super::args::Cli;
 use super::filter::FilterArgs;
-use super::options::GlobalArgs;
 use crate::config::Config;
 use crate::insight::questions::Finding;
-use crate::model::error::{BadRequest, bad_request};
+use crate::model::error::bad_request;
 use crate::model::filter::Filter;
 use crate::model::id::JobId;
 use crate::model::place::Place;
@@ -22,6 +21,7 @@ use crate::output::note;
 use crate::query::NoAnswer;
 use crate::session::Session;
 use crate::session::questions::{Among, Meaning, Subject, narrow};
+use crate::source::OldestReading;
 use crate::submit::Launcher;
 
 /// The configuration, and the session with one cluster.
@@ -33,38 +33,6 @@ pub struct Context {
     site: Option<String>,
     /// Where a listing goes that is to be merged with those of other clusters.
     kept: Option<RefCell<Option<Value>>>,
-}
-
-/// What a subcommand needs of the cluster.
-pub struct Needs {
-    /// Whether it is of no use without Slurm's commands.
-    pub slurm: bool,
-    pub hidden_partitions: bool,
-}
-
-impl Needs {
-    pub fn of(cli: &Cli) -> Self {
-        let hidden_partitions = match &cli.command {
-            Some(
-                Command::Free(_)
-                | Command::Check(_)
-                | Command::Submit(_)
-                | Command::Sweep(_)
-                | Command::Pipeline(_)
-                | Command::Retry(_)
-                | Command::Open(_)
-                | Command::Publish { .. }
-                | Command::PythonBridge,
-            ) => true,
-            _ => cli.filter().is_some_and(FilterArgs::wants_hidden_partitions),
-        };
-        // The bridge also serves Dask on OAR, and `doctor` says itself what is missing.
-        let slurm = !matches!(
-            cli.command,
-            Some(Command::PythonBridge | Command::Dask(_) | Command::Doctor)
-        );
-        Self { slurm, hidden_partitions }
-    }
 }
 
 impl Context {
@@ -90,7 +58,7 @@ impl Context {
 
     /// Prints an answer as JSON, with the time at which Slurm gave the oldest part of it.
     pub fn print_json(&self, body: &impl Serialize) -> io::Result<()> {
-        let read_time = self.session.oldest_reading().map(|(time, _)| Time(time));
+        let read_time = self.session.oldest_reading().map(|oldest| Time(oldest.time));
         let dated = Dated { body, read_time };
         let Some(kept) = &self.kept else { return json::print(&dated) };
         kept.replace(Some(serde_json::to_value(dated)?));
@@ -101,7 +69,7 @@ impl Context {
     pub fn note_age(&self) {
         let timing = self.session.timing();
         if timing.is_floor_set
-            && let Some((_, age)) = self.session.oldest_reading()
+            && let Some(OldestReading { age, .. }) = self.session.oldest_reading()
             && age.as_secs() > 0
             && !self.json
         {
@@ -164,24 +132,4 @@ pub fn noted<T>(finding: Finding<T>) -> T {
         note(warning);
     }
     finding.value
-}
-
-/// clap does not see a conflict between options on either side of a subcommand.
-pub fn refuse_conflicts(args: &GlobalArgs) -> Result<(), BadRequest> {
-    let sources = [
-        ("demo", args.demo),
-        ("replay", args.replay.is_some()),
-        ("record", args.record.is_some()),
-        ("clusters", args.clusters.is_some()),
-        ("host", !args.host.is_empty()),
-    ];
-    let given: Vec<&str> =
-        sources.iter().filter(|(_, is_given)| *is_given).map(|(name, _)| *name).collect();
-    if let [first @ ("demo" | "replay"), second, ..] = given[..] {
-        return Err(bad_request!("--{first} cannot be used with --{second}").of_option(second));
-    }
-    if args.redact && args.record.is_none() {
-        return Err(bad_request!("--redact needs --record DIR").of_option("redact"));
-    }
-    Ok(())
 }

@@ -2,11 +2,13 @@
 
 use anyhow::{Context as _, Result, bail};
 
-use super::args::Cli;
-use super::context::{Context, Needs};
+use super::args::{Cli, Command};
+use super::context::Context;
+use super::filter::FilterArgs;
 use crate::config::Config;
 use crate::host::link::wire::Message;
 use crate::host::link::{Destination, Link, LoginFailure, Obstacle, Way};
+use crate::host::relayed;
 use crate::model::place::Place;
 use crate::output::note;
 use crate::plan::dask::Manager;
@@ -48,7 +50,12 @@ impl<'a> Door<'a> {
         self.config
     }
 
-    /// Fails if the first login does.
+    /// Whether the command prints JSON.
+    pub fn prints_json(&self) -> bool {
+        self.cli.global.json
+    }
+
+    /// Opens the session. It fails if the first login does.
     pub async fn enter(&self) -> Result<Context> {
         let Some(link) = &self.link else { return self.context(None) };
         match link.first_login().await {
@@ -65,7 +72,7 @@ impl<'a> Door<'a> {
         }
     }
 
-    /// Waits for a login that works.
+    /// Opens the session once a login works, however long that takes.
     pub async fn enter_in_time(&self) -> Result<Context> {
         let Some(link) = &self.link else { return self.context(None) };
         self.context(Some((link, link.until_up().await)))
@@ -120,7 +127,8 @@ pub fn opening(place: &Place, cli: &Cli, config: &Config) -> Opening {
     }
 }
 
-/// A remote site's floor holds as a local one does, and so does its interval unless the user has chosen one.
+/// Decides how often to poll. A remote site's floor holds as a local one does, and so does its
+/// interval unless the user has chosen one.
 fn timing(cli: &Cli, config: &Config, site: Option<&Greeting>) -> Timing {
     let floor = config.floor().max(site.map(|site| site.floor).unwrap_or_default());
     let usual = match site {
@@ -128,7 +136,7 @@ fn timing(cli: &Cli, config: &Config, site: Option<&Greeting>) -> Timing {
         _ => config.interval,
     };
     let asked = cli.watch().interval;
-    if asked.is_some_and(|asked| asked < floor) && crate::host::relayed::get().is_none() {
+    if asked.is_some_and(|asked| asked < floor) && relayed::get().is_none() {
         note(&format!("the interval is raised to {}s, the min_interval here", floor.as_secs_f64()));
     }
     // A replay costs nobody anything.
@@ -136,7 +144,40 @@ fn timing(cli: &Cli, config: &Config, site: Option<&Greeting>) -> Timing {
     Timing {
         interval: asked.unwrap_or(usual).max(floor),
         floor,
-        is_floor_set: config.set_floor().is_some() || site.is_some_and(|site| site.is_floor_set),
+        is_floor_set: config.configured_floor().is_some()
+            || site.is_some_and(|site| site.is_floor_set),
         keeps_interval: asked.is_some() || config.is_interval_chosen || is_replay,
+    }
+}
+
+/// What a subcommand needs of the cluster.
+struct Needs {
+    /// Whether it is of no use without Slurm's commands.
+    slurm: bool,
+    hidden_partitions: bool,
+}
+
+impl Needs {
+    fn of(cli: &Cli) -> Self {
+        let hidden_partitions = match &cli.command {
+            Some(
+                Command::Free(_)
+                | Command::Check(_)
+                | Command::Submit(_)
+                | Command::Sweep(_)
+                | Command::Pipeline(_)
+                | Command::Retry(_)
+                | Command::Open(_)
+                | Command::Publish { .. }
+                | Command::PythonBridge,
+            ) => true,
+            _ => cli.filter().is_some_and(FilterArgs::wants_hidden_partitions),
+        };
+        // The bridge also serves Dask on OAR, and `doctor` says itself what is missing.
+        let slurm = !matches!(
+            cli.command,
+            Some(Command::PythonBridge | Command::Dask(_) | Command::Doctor)
+        );
+        Self { slurm, hidden_partitions }
     }
 }

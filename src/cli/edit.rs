@@ -3,9 +3,10 @@
 use anyhow::{Result, bail};
 use clap::Args;
 
-use super::choice::{Choice, confirm};
+use super::choice::Choice;
 use super::context::Context;
 use super::filter::FilterArgs;
+use super::{done_or_trouble, prompt};
 use crate::host::relayed;
 use crate::insight::edit::EditPlan;
 use crate::model::error::{BadRequest, bad_request};
@@ -17,6 +18,7 @@ use crate::output::{Abilities, edit, note, print, section};
 use crate::request::edit::ChangeArgs;
 use crate::text::printable;
 
+/// The options of `edit`.
 #[derive(Debug, Args)]
 pub struct EditArgs {
     /// Job ids, such as 123, 123_4 or 123_[1-9], or runs: by id, by name or as `last`
@@ -45,7 +47,8 @@ pub async fn run(context: &Context, args: &EditArgs) -> Result<ExitStatus> {
     let is_whole = choice.note_misses();
     if choice.jobs.is_empty() {
         bail!(bad_request!(
-            "nothing was changed, since none of those jobs is in the queue; `slurmtop retry` runs a job again"
+            "nothing was changed, since none of those jobs is in the queue; `slurmtop retry` runs \
+             a job again"
         ));
     }
     let plan = session.plan_edit(&choice.jobs, &changes).await?;
@@ -61,27 +64,25 @@ pub async fn run(context: &Context, args: &EditArgs) -> Result<ExitStatus> {
     }
     let is_named =
         |left_out: &[(Job, String)]| left_out.iter().any(|(job, _)| choice.named.contains(&job.id));
-    let status = |is_done| if is_done && is_whole { ExitStatus::Done } else { ExitStatus::Trouble };
     if args.dry_run {
         if context.json {
             json::print(&Edit::planned(&plan))?
         } else {
             print(&details(&plan))?
         }
-        return Ok(status(!is_named(&plan.left_out)));
+        return Ok(done_or_trouble(is_whole && !is_named(&plan.left_out)));
     }
     if args.yes || session.rehearses() {
         for remark in edit::remarks(&plan) {
             note(&remark);
         }
     } else {
-        confirm(&details(&plan), &edit::question(&plan), "changed").await?;
+        prompt::require_yes(&details(&plan), &edit::question(&plan), "changed").await?;
     }
     relayed::go_ahead(None).await?;
     let report = session.edit(&plan).await?;
-    for remark in
-        edit::left_out(&report.left_out[plan.left_out.len()..]).iter().chain(&report.troubles)
-    {
+    let newly_left_out = edit::left_out(&report.left_out[plan.left_out.len()..]);
+    for remark in newly_left_out.iter().chain(&report.troubles) {
         note(remark);
     }
     if context.json {
@@ -90,7 +91,8 @@ pub async fn run(context: &Context, args: &EditArgs) -> Result<ExitStatus> {
         let table = edit::results(&report).render(Abilities::detect());
         print(&format!("{table}{}\n", printable(&edit::headline(&report))))?;
     }
-    Ok(status(report.is_as_asked() && !report.results.is_empty() && !is_named(&report.left_out)))
+    let has_taken = report.is_as_asked() && !report.results.is_empty();
+    Ok(done_or_trouble(is_whole && has_taken && !is_named(&report.left_out)))
 }
 
 fn details(plan: &EditPlan) -> String {

@@ -9,6 +9,7 @@ use crate::model::id::JobId;
 use crate::model::state::JobState;
 use crate::text::did_you_mean;
 
+/// The options that choose jobs.
 #[derive(Debug, Default, Args)]
 #[command(next_help_heading = "Choosing jobs (each takes a comma list)")]
 pub struct FilterArgs {

@@ -15,6 +15,7 @@ use crate::monitor::history::DEFAULT_SPAN;
 use crate::output::json::answers;
 use crate::output::{Abilities, describe, print, table, tables};
 
+/// The options of `history`.
 #[derive(Debug, Args)]
 pub struct HistoryArgs {
     /// How far back: a time such as 36h or 30d, or a date such as 2026-03-01 [default: 7d]

@@ -80,7 +80,9 @@ fn start(cli: &mut Cli) -> Result<ExitStatus> {
     if let Some(relay) = relayed::get() {
         // These were for the user's own host, and have done their work.
         let global = &mut cli.global;
-        (global.host, global.folder, global.config) = (Vec::new(), None, None);
+        global.host.clear();
+        global.folder = None;
+        global.config = None;
         global.clusters.clone_from(&relay.terms.place.cluster);
     }
     // The default runtime starts a thread per core, and login nodes have many.
@@ -101,7 +103,7 @@ async fn dispatch(cli: &Cli) -> Result<ExitStatus> {
         Some(Command::Serve(args)) => return remote::serve::run(args).await,
         _ => {}
     }
-    context::refuse_conflicts(&cli.global)?;
+    cli.global.refuse_conflicts()?;
     // A filter that is wrong is said to be so even where there is no cluster.
     if let Some(filter) = cli.filter() {
         filter.to_filter()?;
@@ -159,7 +161,7 @@ async fn run_in(context: &Context, cli: &Cli) -> Result<ExitStatus> {
     Ok(status)
 }
 
-/// Launches, shells and the bridge deal with signals themselves.
+/// Runs a subcommand, until a signal. Launches, shells and the bridge deal with signals themselves.
 async fn subcommand(context: &Context, command: &Command) -> Result<ExitStatus> {
     match command {
         Command::Submit(args) => launch::submit(context, args).await,
@@ -206,6 +208,7 @@ async fn interruptible(work: impl Future<Output = Result<ExitStatus>>) -> Result
     Ok(status)
 }
 
+/// Gives the work's value, or else the status for the signal that has stopped it.
 async fn unless_signalled<T>(
     work: impl Future<Output = Result<T>>,
 ) -> Result<ControlFlow<ExitStatus, T>> {
@@ -214,6 +217,11 @@ async fn unless_signalled<T>(
         result = work => Ok(Continue(result?)),
         status = signals.next() => Ok(Break(status)),
     }
+}
+
+/// The status of a command that may have done only a part of what was asked.
+fn done_or_trouble(has_done_all: bool) -> ExitStatus {
+    if has_done_all { ExitStatus::Done } else { ExitStatus::Trouble }
 }
 
 fn is_closed_pipe(error: &anyhow::Error) -> bool {

@@ -5,9 +5,11 @@ use std::time::Duration;
 
 use clap::Args;
 
+use crate::model::error::{BadRequest, bad_request};
 use crate::model::units::parse_period;
 use crate::output;
 
+/// The options of the dashboard and of a wait.
 #[derive(Debug, Args)]
 #[command(next_help_heading = "Watching")]
 pub struct WatchArgs {
@@ -31,6 +33,7 @@ pub struct WatchArgs {
     pub notify: bool,
 }
 
+/// The options that may stand on either side of any subcommand.
 #[derive(Debug, Args)]
 #[command(next_help_heading = "Anywhere")]
 pub struct GlobalArgs {
@@ -69,5 +72,27 @@ pub struct GlobalArgs {
 impl WatchArgs {
     pub fn has_dashboard(&self, json: bool) -> bool {
         output::is_terminal() && !self.plain && !json
+    }
+}
+
+impl GlobalArgs {
+    /// Refuses options that do not go together, which clap misses on either side of a subcommand.
+    pub fn refuse_conflicts(&self) -> Result<(), BadRequest> {
+        let sources = [
+            ("demo", self.demo),
+            ("replay", self.replay.is_some()),
+            ("record", self.record.is_some()),
+            ("clusters", self.clusters.is_some()),
+            ("host", !self.host.is_empty()),
+        ];
+        let given: Vec<&str> =
+            sources.iter().filter(|(_, is_given)| *is_given).map(|(name, _)| *name).collect();
+        if let [first @ ("demo" | "replay"), second, ..] = given[..] {
+            return Err(bad_request!("--{first} cannot be used with --{second}").of_option(second));
+        }
+        if self.redact && self.record.is_none() {
+            return Err(bad_request!("--redact needs --record DIR").of_option("redact"));
+        }
+        Ok(())
     }
 }

@@ -4,13 +4,14 @@ use std::env;
 
 use super::args::{Cli, Command};
 use super::options::GlobalArgs;
+use super::several::Reach;
 use crate::config::{Config, hosts};
 use crate::host::{exec, relayed};
 use crate::model::error::{BadRequest, bad_request};
 use crate::model::place::{LOCAL, Place};
 use crate::scheduler::slurm::Tool;
 
-/// Gives at least one, and none twice.
+/// Lists the command's clusters: at least one, and none twice.
 pub fn of(cli: &Cli, config: &Config) -> Result<Vec<Place>, BadRequest> {
     let args = &cli.global;
     if args.demo || args.replay.is_some() {
@@ -66,7 +67,7 @@ fn hosts(cli: &Cli, config: &Config) -> Result<Vec<Option<String>>, BadRequest> 
         return Ok(vec![None]);
     }
     if exec::locate(config.commands.path(Tool::Squeue)).is_some() {
-        if cli.global.clusters.is_some() || cli.reach() == super::several::Reach::One {
+        if cli.global.clusters.is_some() || cli.reach() == Reach::One {
             return Ok(vec![None]);
         }
         usual.insert(0, Some(LOCAL.into()));
@@ -74,10 +75,13 @@ fn hosts(cli: &Cli, config: &Config) -> Result<Vec<Option<String>>, BadRequest> 
     Ok(usual)
 }
 
-/// `sacct` ignores `SLURM_CLUSTERS`, so the variable is turned into an option for every command.
+/// Lists the clusters of `-M`. `sacct` ignores `SLURM_CLUSTERS`, so on this machine the variable is
+/// turned into that option.
 fn clusters(args: &GlobalArgs, is_here: bool) -> Result<Vec<Option<String>>, BadRequest> {
-    let from_environment =
-        env::var("SLURM_CLUSTERS").ok().filter(|list| is_here && !list.is_empty());
+    let from_environment = match env::var("SLURM_CLUSTERS") {
+        Ok(list) if is_here && !list.is_empty() => Some(list),
+        _ => None,
+    };
     let Some(list) = args.clusters.clone().or(from_environment) else { return Ok(vec![None]) };
     let names: Vec<&str> = list.split(',').map(str::trim).collect();
     if names.iter().any(|name| name.is_empty() || *name == "all") {

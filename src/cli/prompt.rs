@@ -2,7 +2,10 @@
 
 use std::io::{self, IsTerminal, Write};
 
+use anyhow::{Result, bail};
+
 use crate::host::relayed::{self, FromCommand};
+use crate::model::error::bad_request;
 
 /// What came of asking for a yes.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -36,5 +39,19 @@ pub async fn confirm(details: &str, question: &str) -> io::Result<Consent> {
     match answer.unwrap_or_default().trim().to_lowercase().as_str() {
         "y" | "yes" => Ok(Consent::Given),
         _ => Ok(Consent::Refused),
+    }
+}
+
+/// Shows `details`, and asks. Anything but a yes is an error, which says that nothing was `done`.
+pub async fn require_yes(details: &str, question: &str, done: &str) -> Result<()> {
+    match confirm(details, question).await? {
+        Consent::Given => Ok(()),
+        Consent::Refused => bail!("nothing was {done}"),
+        Consent::NoTerminal => {
+            let problem = bad_request!(
+                "nothing was {done}. {question} There is no terminal to ask on, so add --yes"
+            );
+            bail!(problem.of_option("yes"))
+        }
     }
 }

@@ -10,7 +10,7 @@ use crate::model::error::bad_request;
 use crate::model::exit_status::ExitStatus;
 use crate::output::json::runs::{Run, Runs};
 use crate::output::runs as words;
-use crate::output::{Abilities, dask, graph, health, note, print, results};
+use crate::output::{Abilities, dask, graph, health, note, print, results, section};
 use crate::plan::points::RandomSearch;
 use crate::session::questions::{ArrayDetail, Metrics, RunDetail, Subject};
 use crate::text::printable;
@@ -18,6 +18,7 @@ use crate::text::printable;
 /// Each run that is listed may cost a call to accounting.
 const LISTED: usize = 30;
 
+/// The options of `runs`.
 #[derive(Debug, Args)]
 #[command(group(ArgGroup::new("ranked").args(["metric", "best"]).multiple(true)))]
 pub struct RunsArgs {
@@ -61,24 +62,20 @@ pub async fn run(context: &Context, args: &RunsArgs) -> Result<ExitStatus> {
             let detail = noted(context.session.run_detail(id, metrics).await?);
             if context.json {
                 context.print_json(&Runs { runs: vec![Run::in_full(&detail, order)] })?;
+            } else if args.csv {
+                print(&results::of_run(&detail, order)?)?;
             } else {
-                print(&if args.csv {
-                    results::of_run(&detail, order)?
-                } else {
-                    text(&detail, order)
-                })?;
+                print(&text(&detail, order))?;
             }
         }
         Subject::Job(id) => {
             let array = noted(context.session.array_detail(id, metrics).await?);
             if context.json {
                 context.print_json(&Runs { runs: vec![Run::of_array(&array, order)] })?;
+            } else if args.csv {
+                print(&results::of_array(&array, order)?)?;
             } else {
-                print(&if args.csv {
-                    results::of_array(&array, order)?
-                } else {
-                    array_text(&array, order)
-                })?;
+                print(&array_text(&array, order))?;
             }
         }
     }
@@ -116,10 +113,12 @@ async fn order(
         None if args.best => context.session.first_metric(subject).await?,
         None => return Ok(None),
     };
-    let chosen = match (args.maximize, args.minimize) {
-        (true, _) => Some(Best::Highest),
-        (_, true) => Some(Best::Lowest),
-        _ => None,
+    let chosen = if args.maximize {
+        Some(Best::Highest)
+    } else if args.minimize {
+        Some(Best::Lowest)
+    } else {
+        None
     };
     let which = if args.best { Which::Best } else { Which::Latest };
     Ok(Some(MetricOrder { which, ..MetricOrder::new(&name, chosen) }))
@@ -160,7 +159,7 @@ fn text(detail: &RunDetail, order: Option<&MetricOrder>) -> String {
     }
     let more = MoreResources::of(status).map(|more| more.to_string());
     for advice in [words::by_cause(failures, Some(id)), more].into_iter().flatten() {
-        let advice = crate::output::section::aim(&advice);
+        let advice = section::aim(&advice);
         text += &format!("\n{}\n", printable(&advice));
     }
     text

@@ -21,6 +21,7 @@ use crate::session::act::rehearsal;
 use crate::session::shell::ShellPlace;
 use crate::text::printable;
 
+/// The options of `shell`.
 #[derive(Debug, Args)]
 pub struct ShellArgs {
     /// A running job to enter; without one, a new allocation is made
@@ -36,8 +37,8 @@ pub async fn run(context: &Context, args: &ShellArgs) -> Result<ExitStatus> {
         if request.gpu_count() > 0 {
             gpu_option = context.launcher().site().await?.gpu_option;
         }
-        for warning in context.session.ask(|readings| fit::shell_warnings(&request, readings)).await
-        {
+        let warnings = context.session.ask(|readings| fit::shell_warnings(&request, readings));
+        for warning in warnings.await {
             output::note(&warning);
         }
         return attach(context, ShellPlace::NewAllocation(&request, gpu_option)).await;
@@ -52,11 +53,13 @@ pub async fn run(context: &Context, args: &ShellArgs) -> Result<ExitStatus> {
     attach(context, ShellPlace::Inside(job)).await
 }
 
+/// Fails if a shell would have no terminal.
+pub fn check_terminal() -> Result<()> {
+    ensure!(output::is_terminal() || io::stdin().is_terminal(), "a shell needs a terminal");
+    Ok(())
+}
+
 async fn attach(context: &Context, place: ShellPlace<'_>) -> Result<ExitStatus> {
-    let check_terminal = || {
-        ensure!(output::is_terminal() || io::stdin().is_terminal(), "a shell needs a terminal");
-        Ok(())
-    };
     match context.session.attach(place, check_terminal).await? {
         Performed::Done(status) => Ok(ExitStatus::OfChild(status)),
         Performed::Rehearsed(line) => {

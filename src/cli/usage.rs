@@ -12,6 +12,9 @@ use crate::model::error::{BadRequest, bad_request};
 use crate::output;
 use crate::request::words;
 
+const HEADING: Style = Style::new().bold().underline();
+const NAME: Style = Style::new().bold();
+
 /// The subcommands, as `--help` lists them.
 const GROUPS: [(&str, &[&str]); 5] = [
     ("See the cluster", &["free", "partitions", "nodes", "users", "limits"]),
@@ -39,9 +42,6 @@ fn with_groups(command: Command) -> Command {
         );
     command.mut_subcommands(|subcommand| subcommand.hide(true))
 }
-
-const HEADING: Style = Style::new().bold().underline();
-const NAME: Style = Style::new().bold();
 
 /// The process's arguments, or `None` once it has said what is wrong with them. It exits after `--help`.
 pub fn parse() -> Option<Cli> {

@@ -9,7 +9,8 @@ use ratatui::style::Color;
 use serde::de::{self, Visitor};
 use serde::{Deserialize, Deserializer};
 
-use super::notify;
+use super::hosts::Hosts;
+use super::notify::NotifySettings;
 use super::{JobColumn, PublishedFolder, Role};
 use crate::insight::health::Pattern;
 use crate::model::error::{BadRequest, bad_request};
@@ -33,12 +34,13 @@ pub struct ConfigFile {
     #[serde(default)]
     pub progress: ProgressTable,
     #[serde(default)]
-    pub notify: notify::NotifySettings,
+    pub notify: NotifySettings,
     pub published: Option<PublishedFolder>,
     #[serde(default)]
-    pub hosts: super::hosts::Hosts,
+    pub hosts: Hosts,
 }
 
+/// Reads the path of a folder, which must be absolute.
 pub fn absolute<'de, D: Deserializer<'de>>(deserializer: D) -> Result<PathBuf, D::Error> {
     let path = PathBuf::deserialize(deserializer)?;
     if path.is_relative() {
@@ -127,7 +129,8 @@ impl TryFrom<String> for Colour {
             return Ok(Self(color));
         }
         Err(bad_request!(
-            "{name:?} is not a colour; use a name such as \"blue\" or \"light-red\", \"0\" to \"255\", \"#rrggbb\" or \"default\""
+            "{name:?} is not a colour; use a name such as \"blue\" or \"light-red\", \"0\" to \
+             \"255\", \"#rrggbb\" or \"default\""
         ))
     }
 }

@@ -30,7 +30,8 @@ fn program<'de, D: Deserializer<'de>>(from: D) -> Result<Option<String>, D::Erro
     let path = String::deserialize(from)?;
     if !start::can_hold(&path) {
         return Err(de::Error::custom(
-            "program is the path of slurmtop there, such as \"~/bin/slurmtop\", with no variable, quote, backslash or !",
+            "program is the path of slurmtop there, such as \"~/bin/slurmtop\", with no variable, \
+             quote, backslash or !",
         ));
     }
     Ok(Some(path))

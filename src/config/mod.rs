@@ -157,7 +157,7 @@ impl Config {
     }
 
     /// Returns the floor that a file has set, unless that only allows more than the default does.
-    pub fn set_floor(&self) -> Option<Duration> {
+    pub fn configured_floor(&self) -> Option<Duration> {
         self.min_interval.filter(|floor| *floor >= DEFAULT_FLOOR)
     }
 

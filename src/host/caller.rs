@@ -23,7 +23,7 @@ pub fn current_user() -> User {
         .ok()
         .flatten()
         .map(|user| user.name)
-        .or_else(|| std::env::var("USER").ok());
+        .or_else(|| env::var("USER").ok());
     User { name: name.unwrap_or_else(|| uid.to_string()), uid: uid.as_raw() }
 }
 

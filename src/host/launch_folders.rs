@@ -70,7 +70,8 @@ impl LaunchFolders {
         create(&own)?;
         ensure!(
             !is_anothers(&own) || has_one_owner_for_all(&own),
-            "{} belongs to another user, who could replace your scripts; have it removed or renamed",
+            "{} belongs to another user, who could replace your scripts; have it removed or \
+             renamed",
             own.display()
         );
         make_sticky(&own).or_log("keep others from replacing scripts");

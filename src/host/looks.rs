@@ -1,4 +1,4 @@
-//! When the user last had the dashboard of each cluster before them.
+//! Remembers when the user last looked at the dashboard of each cluster.
 
 use std::fs;
 use std::io::Write;
@@ -9,12 +9,12 @@ use anyhow::Result;
 use super::{journal, private};
 use crate::model::units::Timestamp;
 
-/// Clusters may share a home.
+/// Each cluster has a file of its own, since clusters may share a home.
 fn file(cluster: &str) -> Result<PathBuf> {
     Ok(journal::state_folder()?.join(format!("looked-{}", cluster.replace('/', "_"))))
 }
 
-/// A file that is missing or half written tells of no look.
+/// The time of the last look, as it was written. The caller parses it, since it may be half written.
 pub fn last(cluster: &str) -> Option<String> {
     Some(fs::read_to_string(file(cluster).ok()?).ok()?.trim().to_owned())
 }

@@ -9,11 +9,11 @@ use anyhow::{Context, Result, bail};
 
 use crate::model::marks::StartMarks;
 
-/// It is older than every mark, so a purge of old files takes it first. Without it, a missing mark
-/// proves nothing.
+/// A file that is older than every mark, so a purge of old files takes it first. Without it, a
+/// missing mark proves nothing.
 const WITNESS: &str = "README";
-const EXPLANATION: &str = "slurmtop's jobs note here that they have started, so that none is sent twice.\n\
-    You may delete this whole folder, but not single files in it.\n";
+const EXPLANATION: &str = "slurmtop's jobs note here that they have started, so that none is \
+    sent twice.\nYou may delete this whole folder, but not single files in it.\n";
 
 pub fn make_folder(folder: &Path) -> Result<()> {
     DirBuilder::new()

@@ -15,7 +15,7 @@ use tokio::sync::{Mutex, mpsc, watch};
 use tokio::time::timeout;
 
 use super::debug_log::OrLog;
-use super::link::GO_AHEAD_WITHIN;
+use super::link::{GO_AHEAD_WITHIN, NO_GO_AHEAD};
 use crate::model::id::JobId;
 use crate::model::place::Place;
 
@@ -132,14 +132,14 @@ pub fn get() -> Option<&'static Relay> {
     RELAY.get()
 }
 
-/// Comes before any change. So a user who loses the link knows either that nothing was done, or which
-/// run was begun; and what was begun is finished.
+/// Waits for the user's side to confirm a change that is about to be made. So a user who loses the
+/// link knows either that nothing was done, or which run was begun; and what was begun is finished.
 pub async fn go_ahead(run: Option<&str>) -> Result<()> {
     let Some(relay) = get() else { return Ok(()) };
     relay.is_committed.store(true, SeqCst);
     let ready = FromCommand::Ready { run: run.map(str::to_owned) };
     let is_given = timeout(GO_AHEAD_WITHIN, relay.ask(&ready)).await == Ok(true);
-    ensure!(is_given, "the link was too slow to confirm it, so nothing was changed");
+    ensure!(is_given, NO_GO_AHEAD);
     Ok(())
 }
 
@@ -155,7 +155,7 @@ impl Relay {
         (&self.socket).write_all(line.as_bytes()).or_log("tell the user");
     }
 
-    /// A user who has gone says no.
+    /// Asks for a yes. A user who has gone says no.
     pub async fn ask(&self, event: &FromCommand) -> bool {
         self.tell(event);
         self.answers.lock().await.recv().await == Some(true)

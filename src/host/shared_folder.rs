@@ -68,7 +68,7 @@ impl SharedFolder {
         file.set_modified(time.into())
     }
 
-    /// It fails where an action could not have been noted, since there may have been one.
+    /// When the user last acted. It fails where that could not have been noted, as they may have.
     pub fn latest_action(&self) -> io::Result<Option<Timestamp>> {
         let found = self.writable(ACTED)?.metadata()?;
         Ok(if found.len() == 0 { None } else { Some(found.modified()?.into()) })

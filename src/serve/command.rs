@@ -52,7 +52,8 @@ async fn pass_on(command: SentCommand, exchange: &mut Exchange) -> std::io::Resu
                 Utterance::Ended(status) => return Ok(status),
             },
             Some(message) = exchange.more.recv() => {
-                child.tell(&message.body::<Value>()?).await.or_log("tell a command what its user has said");
+                let said: Value = message.body()?;
+                child.tell(&said).await.or_log("tell a command what its user has said");
             }
         }
     }

@@ -18,9 +18,10 @@ use tokio::task::JoinSet;
 use tokio::time::timeout;
 
 use crate::config::Config;
+use crate::host::caller::current_user;
 use crate::host::debug_log::OrLog;
-use crate::host::link::GO_AHEAD_WITHIN;
 use crate::host::link::wire::{GREETING, MORE, Message, PING, Reader, UNKNOWN, Writer};
+use crate::host::link::{GO_AHEAD_WITHIN, NO_GO_AHEAD};
 use crate::host::signals::ExitSignals;
 use crate::insight::health::Pattern;
 use crate::plan::dask::Manager;
@@ -66,7 +67,7 @@ pub async fn run(config: Config) -> Result<()> {
 }
 
 fn greet(config: &Config) -> Result<()> {
-    let user = crate::host::caller::current_user();
+    let user = current_user();
     let slurm = Live::new(config, Target::default()).require(Manager::Slurm);
     let greeting = Greeting {
         version: env!("CARGO_PKG_VERSION").into(),
@@ -76,7 +77,7 @@ fn greet(config: &Config) -> Result<()> {
         time: Clock::real().now(),
         interval: config.interval,
         floor: config.floor(),
-        is_floor_set: config.set_floor().is_some(),
+        is_floor_set: config.configured_floor().is_some(),
         lacks: slurm.err().map(|failure| failure.message),
     };
     // What came before may not have ended its line.
@@ -84,7 +85,7 @@ fn greet(config: &Config) -> Result<()> {
     Ok(io::stdout().flush()?)
 }
 
-/// A link that is frozen holds up only these two threads.
+/// Starts the threads that write and read messages. A link that is frozen holds up only these two.
 fn start_threads() -> io::Result<(mpsc::Sender<Message>, mpsc::Receiver<Message>)> {
     let (outgoing, mut unsent) = mpsc::channel(WAITING_MESSAGES);
     thread::Builder::new().spawn(move || {
@@ -108,20 +109,25 @@ pub fn enter(folder: Option<&str>) -> Result<()> {
     let path = PathBuf::from(env::var_os("HOME").unwrap_or_default()).join(within);
     env::set_current_dir(&path).with_context(|| {
         format!(
-            "cannot work in {} on the cluster (a folder is the cluster's, and is taken from your home there)",
+            "cannot work in {} on the cluster (a folder is the cluster's, and is taken from your \
+             home there)",
             path.display()
         )
     })
 }
 
+/// The calls of one link, and the session that answers them.
 struct Server {
     session: Session,
     worker: Arc<Worker>,
+    /// Why the folder that the user named cannot be entered, if it cannot.
     bad_folder: Option<String>,
     outgoing: mpsc::Sender<Message>,
     /// The way to each call that takes further messages.
     calls: HashMap<u64, mpsc::UnboundedSender<Message>>,
+    /// What is dropped when the link ends.
     work: JoinSet<()>,
+    /// What is finished even then.
     changes: JoinSet<()>,
 }
 
@@ -155,7 +161,7 @@ impl Server {
         let timing = Timing {
             interval: config.interval.max(floor),
             floor,
-            is_floor_set: config.set_floor().is_some(),
+            is_floor_set: config.configured_floor().is_some(),
             keeps_interval: false,
         };
         let session =
@@ -238,10 +244,7 @@ async fn work_on(worker: Arc<Worker>, task: Task, mut exchange: Exchange) {
         };
         may_go_ahead = matches!(timeout(GO_AHEAD_WITHIN, asking).await, Ok(Some(_)));
     }
-    let done = if may_go_ahead {
-        worker.run(task).await
-    } else {
-        Done::Said(vec!["the link was too slow to confirm it, so nothing was changed".into()])
-    };
+    let done =
+        if may_go_ahead { worker.run(task).await } else { Done::Said(vec![NO_GO_AHEAD.into()]) };
     timeout(LONGEST_SILENCE, exchange.send(&TaskStage::Done(done))).await.or_log("report a task");
 }

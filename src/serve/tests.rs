@@ -1,3 +1,5 @@
+//! Calls that are made straight to a `Server`, with no ssh between.
+
 use super::*;
 
 #[tokio::test]

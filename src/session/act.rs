@@ -161,6 +161,7 @@ impl Session {
         self.source.run(&Call::Slurm(command)).await;
     }
 
+    /// Tries an action again on the jobs for which it was refused.
     async fn insist(&self, action: Insisted, mut jobs: Vec<Job>) -> Result<()> {
         let mut tries = self.tries(INSISTING_TRIES);
         let mut trouble = String::new();
@@ -202,7 +203,8 @@ impl Session {
         ActionReport { verb: Verb::Cancel, results: alike(jobs, &outcome), rehearsed }
     }
 
-    /// `scancel` is silent about a task that had ended, if another that it was named with had not.
+    /// Finds the tasks that had ended before a cancel. `scancel` is silent about such a task, if
+    /// another that it was named with had not.
     async fn tasks_that_had_ended(&self, mut ids: Vec<JobId>) -> Vec<(JobId, ActionOutcome)> {
         ids.retain(|id| id.tasks().is_some());
         if ids.is_empty() {

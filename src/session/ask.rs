@@ -51,7 +51,7 @@ impl Session {
 
     /// Asks one query, for a caller that keeps a state of its own in place of a store.
     pub async fn read(&self, query: Query) -> Update {
-        let reuse = Reuse::within(self.oldest);
+        let reuse = Reuse::within(self.most_age);
         // On the heap, since every question holds this future, many times over.
         let answered = if self.outlasts_loss {
             Box::pin(self.source.ask_through_loss(&query, reuse)).await
@@ -72,15 +72,17 @@ impl Session {
         let (batches, mut queries) = OutcomeBatch::gather(queries);
         queries.extend(batches.iter().map(OutcomeBatch::query));
         let mut calls = JoinSet::new();
-        let mut lanes: HashMap<&str, Vec<Query>> = HashMap::new();
+        let mut by_kind: HashMap<&str, Vec<Query>> = HashMap::new();
         for query in queries {
             match query {
-                Query::Local(_) => _ = calls.spawn(self.clone().in_turn(vec![query])),
-                _ => lanes.entry(query.kind()).or_default().push(query),
+                Query::Local(_) => {
+                    calls.spawn(self.clone().in_turn(vec![query]));
+                }
+                _ => by_kind.entry(query.kind()).or_default().push(query),
             }
         }
-        for lane in lanes.into_values() {
-            calls.spawn(self.clone().in_turn(lane));
+        for of_one_kind in by_kind.into_values() {
+            calls.spawn(self.clone().in_turn(of_one_kind));
         }
         for update in calls.join_all().await.into_iter().flatten() {
             for part in batches.iter().flat_map(|batch| batch.parts(&update)) {
@@ -90,7 +92,8 @@ impl Session {
         }
     }
 
-    /// Asks the queries of one lane. An outage is met only once, since each call may take a minute to fail.
+    /// Asks queries one after another. After an outage the rest fail with it, since each call may
+    /// take a minute to fail.
     async fn in_turn(self, queries: Vec<Query>) -> Vec<Update> {
         let mut updates: Vec<Update> = Vec::new();
         for query in queries {

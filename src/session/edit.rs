@@ -35,6 +35,14 @@ impl EditReport {
     }
 }
 
+/// Changes that are sent alike for several jobs.
+struct JobUpdate<'a> {
+    changes: &'a [Change],
+    /// How many tasks each of the jobs has.
+    tasks: u32,
+    ids: Vec<JobId>,
+}
+
 impl Session {
     /// Works out what some changes mean for these jobs, as they are now.
     pub async fn plan_edit(&self, jobs: &[Job], changes: &[Change]) -> Result<EditPlan, Failure> {
@@ -92,7 +100,7 @@ impl Session {
         Ok(report)
     }
 
-    /// Gives the jobs that Slurm refused, each with its words.
+    /// Sends the changes, and gives the jobs that Slurm refused, each with its words.
     async fn send_updates(
         &self,
         plan: &EditPlan,
@@ -103,24 +111,25 @@ impl Session {
             .iter()
             .cloned()
             .partition(|change| matches!(change, Change::MostRunning(_)));
-        // Each is a set of changes, the tasks of a job, and the jobs.
-        let mut updates: Vec<(&[Change], u32, Vec<JobId>)> = Vec::new();
+        let mut updates = Vec::new();
         if !of_jobs.is_empty() {
             let mut by_tasks: BTreeMap<u32, Vec<JobId>> = BTreeMap::new();
             for Entry { job, .. } in &plan.entries {
                 by_tasks.entry(job.task_count()).or_default().push(job.id.clone());
             }
-            updates.extend(by_tasks.into_iter().map(|(tasks, ids)| (&of_jobs[..], tasks, ids)));
+            for (tasks, ids) in by_tasks {
+                updates.push(JobUpdate { changes: &of_jobs, tasks, ids });
+            }
         }
         if !of_arrays.is_empty() {
             // It is a setting of the whole array, and some of its tasks do not name that.
             let mut ids: Vec<JobId> =
                 plan.entries.iter().map(|entry| JobId::whole(entry.job.id.base)).collect();
             ids.dedup();
-            updates.push((&of_arrays, 1, ids));
+            updates.push(JobUpdate { changes: &of_arrays, tasks: 1, ids });
         }
         let mut refusals = Vec::new();
-        for (changes, tasks, ids) in &updates {
+        for JobUpdate { changes, tasks, ids } in &updates {
             for (command, ids) in control::updates(changes, *tasks, ids, &self.target()) {
                 match self.source.run(&Call::Slurm(command)).await {
                     Performed::Done(output) => refusals.extend(control::refusals(&output, ids)),

@@ -25,7 +25,7 @@ use crate::query::Failure;
 use crate::query::schedule::{Timing, back_off};
 pub use crate::source::Performed;
 use crate::source::remote::{Ask, SentReply};
-use crate::source::{Clock, Source};
+use crate::source::{Clock, OldestReading, Source};
 
 /// The pause before a second try. Later ones grow as those of a query do.
 const FIRST_PAUSE: Duration = Duration::from_secs(1);
@@ -37,22 +37,22 @@ pub struct Session {
     timing: Timing,
     /// How long a log may be silent before its job counts as stalled.
     patience: Patience,
-    /// The oldest reading that will do for a question that is asked once.
-    oldest: Duration,
+    /// The greatest age of a reading that will do for a question that is asked once.
+    most_age: Duration,
     /// Whether such a question waits for a lost link to come back.
     outlasts_loss: bool,
     warn: Arc<dyn Fn(&str) + Send + Sync>,
 }
 
 impl Session {
-    /// Its warnings go only to the debug log, until `warning_with` says otherwise.
+    /// Makes a session whose warnings go to the debug log, until `warning_with` says otherwise.
     pub fn new(source: Source, timing: Timing, patience: Patience) -> Self {
         let warn = Arc::new(|message: &str| log::warn!("{message}"));
         Self {
             source: Arc::new(source),
             timing,
             patience,
-            oldest: Duration::ZERO,
+            most_age: Duration::ZERO,
             outlasts_loss: false,
             warn,
         }
@@ -72,8 +72,8 @@ impl Session {
 
     /// The same session, for questions whose answers are only shown. Those keep to a floor that is set.
     pub fn for_display(&self) -> Self {
-        let oldest = if self.timing.is_floor_set { self.timing.floor } else { Duration::ZERO };
-        Self { oldest, ..self.clone() }
+        let most_age = if self.timing.is_floor_set { self.timing.floor } else { Duration::ZERO };
+        Self { most_age, ..self.clone() }
     }
 
     /// The same session, for a question in the middle of a wait, which a lost link must not end.
@@ -91,8 +91,8 @@ impl Session {
         self.source.serve(ask).await
     }
 
-    /// When Slurm gave the oldest of the readings so far, and how old that was as it came.
-    pub fn oldest_reading(&self) -> Option<(Timestamp, Duration)> {
+    /// How old the readings so far are, at worst.
+    pub fn oldest_reading(&self) -> Option<OldestReading> {
         self.source.oldest_reading()
     }
 

@@ -61,12 +61,12 @@ impl Poller {
         self.schedule.refresh(|_| true);
     }
 
-    /// For after the program has been stopped.
+    /// Starts the schedule over, after the program has been stopped.
     pub fn start_over(&mut self) {
         self.schedule.start_over();
     }
 
-    /// For after an action or a launch.
+    /// Makes the queries of jobs and runs due, after an action or a launch.
     pub fn refresh_jobs(&mut self) {
         self.schedule.refresh(|query| {
             matches!(query, Query::Jobs(_) | Query::Local(Local::Runs | Local::Run(_)))
@@ -119,11 +119,12 @@ impl Poller {
             tokio::select! {
                 biased;
                 Some(call) = self.calls.join_next() => {
-                    let (query, answered) = call.unwrap_or_else(|error| panic::resume_unwind(error.into_panic()));
+                    let (query, answered) =
+                        call.unwrap_or_else(|error| panic::resume_unwind(error.into_panic()));
                     return Some(self.finish(query, answered));
                 }
                 // A link's loss shows at once, and so does its return.
-                Some(()) = async { self.link.as_mut()?.changed().await.ok() } => self.schedule.refresh(|_| true),
+                Some(()) = async { self.link.as_mut()?.changed().await.ok() } => self.refresh(),
                 () = clock.sleep_until(wake_at), if may_sleep => {
                     if clock.uptime() >= until {
                         return None;

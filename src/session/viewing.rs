@@ -1,14 +1,14 @@
 //! Hands the terminal to the user's pager or editor, with a job's log.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
-use tokio::process::Command;
 
 use super::shell::as_word;
 use super::{Performed, Session};
-use crate::host::exec::attend;
+use crate::host::exec;
 use crate::launch::bash::quote;
 
 /// A program of the user's choice.
@@ -27,7 +27,7 @@ impl Viewer {
         }
     }
 
-    /// The variables may hold options, so a shell splits them.
+    /// The program, for a shell to expand. The variables may hold options too.
     fn line(self) -> &'static str {
         match self {
             Self::Pager => "${PAGER:-less}",
@@ -47,11 +47,11 @@ pub struct Viewing {
 impl Viewing {
     /// Runs the program on this machine, and returns its exit status.
     pub async fn run(&self) -> Result<u8> {
-        let mut command = Command::new("/bin/sh");
         let line = format!("eval \"exec {} \\\"\\$1\\\"\"", self.viewer.line());
         // A relative path could be taken for an option.
-        command.args(["-c", &line, "sh"]).arg(std::path::absolute(&self.path)?);
-        attend(command).await
+        let path = std::path::absolute(&self.path)?;
+        let words = ["/bin/sh".into(), "-c".into(), line.into(), "sh".into(), path.into()];
+        exec::wrapped(&words, &BTreeMap::new()).await
     }
 }
 

@@ -11,6 +11,7 @@ use tokio::sync::OnceCell;
 use tokio::time::{Instant, timeout};
 
 use super::local::Files;
+use super::membership::Membership;
 use super::published::Published;
 use super::shared::{Obtained, Shared, Sought, Terms};
 use super::{Clock, Reply};
@@ -39,8 +40,7 @@ pub struct Live {
     /// Where one is set, the user's commands take readings from each other, so each leaves its own.
     pub(super) floor: Option<Duration>,
     version: OnceCell<Option<Version>>,
-    /// Whether the cluster is in no federation, and when that was learnt.
-    pub(super) membership: Mutex<Option<(bool, Instant)>>,
+    pub(super) membership: Mutex<Option<Membership>>,
 }
 
 impl Live {
@@ -52,7 +52,7 @@ impl Live {
             files: Files::new(config.patterns.clone()),
             shared: Shared::default(),
             published: config.published.clone().map(Published::new),
-            floor: config.set_floor(),
+            floor: config.configured_floor(),
             version: OnceCell::new(),
             membership: Mutex::default(),
         }
@@ -67,8 +67,9 @@ impl Live {
         let squeue = self.path(Tool::Squeue);
         let message = match manager {
             Manager::Slurm if exec::locate(squeue).is_none() => format!(
-                "cannot find Slurm: there is no program {squeue:?} to run. Log in to a cluster, load its Slurm \
-                 module or set [commands] in the configuration. -H HOST shows a cluster over ssh; or try slurmtop --demo"
+                "cannot find Slurm: there is no program {squeue:?} to run. Log in to a cluster, \
+                 load its Slurm module or set [commands] in the configuration. -H HOST shows a \
+                 cluster over ssh; or try slurmtop --demo"
             ),
             Manager::Oar if exec::locate(Path::new(oar::OARSUB)).is_none() => {
                 format!("cannot find OAR: there is no program {:?} to run", oar::OARSUB)
@@ -228,8 +229,8 @@ impl Live {
     }
 }
 
-/// Leaves out the time for which this process was stopped, as by Ctrl-Z. That would pass for a slow
-/// controller, and earn the query a long rest.
+/// Times a call, leaving out the time for which this process was stopped, as by Ctrl-Z. That would
+/// pass for a slow controller, and earn the query a long rest.
 pub(super) async fn timed<T>(call: impl Future<Output = T>) -> (T, Duration) {
     const TICK: Duration = Duration::from_millis(50);
     let mut call = std::pin::pin!(call);

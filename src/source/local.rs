@@ -1,4 +1,4 @@
-//! Answers the queries that need only this machine: logs, remembered log paths and names.
+//! Answers the queries that need only this machine: logs, journals, marks, users and processes.
 //! Any of them can hang on a network file system, so each runs on a thread that can be abandoned.
 
 use std::collections::HashSet;
@@ -14,10 +14,9 @@ use tokio::sync::{Semaphore, oneshot};
 use tokio::time::timeout;
 
 use crate::host::debug_log::OrLog;
-use crate::host::journal;
 use crate::host::logs::digest::Digester;
 use crate::host::logs::{path_cache, read, script};
-use crate::host::{looks, marks, servers, system};
+use crate::host::{journal, looks, marks, servers, system};
 use crate::insight::health::Pattern;
 use crate::model::digest::{Digests, LogProbes};
 use crate::model::job::Job;
@@ -25,8 +24,9 @@ use crate::model::log::{Log, LogPlace, LogRequest};
 use crate::model::marks::StartMarks;
 use crate::model::units::brief;
 use crate::plan::run::KeptOutcome;
-use crate::query::JournalReading;
-use crate::query::{ANY_TEXT, Answer, Failure, FailureKind, Local, Query, ScriptLogs, SeenLogs};
+use crate::query::{
+    ANY_TEXT, Answer, Failure, FailureKind, JournalReading, Local, Query, ScriptLogs, SeenLogs,
+};
 use crate::scheduler::{CommandExit, Output};
 use crate::text::is_unsafe;
 use crate::text::log_line::clean;
@@ -65,18 +65,21 @@ fn lasting_thread() -> Option<mpsc::Sender<Work>> {
 }
 
 /// A place in `Files::busy`, which is given up even if its thread never starts.
-struct InFlight(Local, Arc<Mutex<HashSet<Local>>>);
+struct InFlight {
+    key: Local,
+    busy: Arc<Mutex<HashSet<Local>>>,
+}
 
 impl InFlight {
     fn of(key: Local, busy: &Arc<Mutex<HashSet<Local>>>) -> Self {
         busy.lock().unwrap_or_else(PoisonError::into_inner).insert(key.clone());
-        Self(key, Arc::clone(busy))
+        Self { key, busy: Arc::clone(busy) }
     }
 }
 
 impl Drop for InFlight {
     fn drop(&mut self) {
-        self.1.lock().unwrap_or_else(PoisonError::into_inner).remove(&self.0);
+        self.busy.lock().unwrap_or_else(PoisonError::into_inner).remove(&self.key);
     }
 }
 
@@ -94,17 +97,8 @@ impl Files {
 
     /// The answer as JSON, so that it is recorded and replayed like a command's.
     pub async fn ask(&self, local: Local) -> Output {
-        let searching = matches!(
-            &local,
-            Local::Log(LogRequest { place: LogPlace::Match { .. }, .. })
-        ) || matches!(&local, Local::Digests(probes) if probes.0.iter().any(|probe| probe.wants_extremes));
-        let deadline = if searching { SEARCH_DEADLINE } else { DEADLINE };
-        // All digests are gathered by one thread, whichever logs they are of.
-        let key = if let Local::Digests(_) = local {
-            Local::Digests(LogProbes::default())
-        } else {
-            local.clone()
-        };
+        let deadline = deadline_of(&local);
+        let key = thread_key(&local);
         let digester = Arc::clone(&self.digester);
         match self.detached(key, deadline, move || answer(&local, &digester)).await {
             Some(stdout) => {
@@ -116,8 +110,7 @@ impl Files {
 
     /// The same for digests, without the way through JSON. That is a sixth of the cost of watching many jobs.
     pub async fn digests(&self, probes: LogProbes) -> Result<Answer, Failure> {
-        let searching = probes.0.iter().any(|probe| probe.wants_extremes);
-        let deadline = if searching { SEARCH_DEADLINE } else { DEADLINE };
+        let deadline = deadline_of_digests(&probes);
         let digester = Arc::clone(&self.digester);
         let refresh =
             move || digester.lock().unwrap_or_else(PoisonError::into_inner).refresh(&probes.0);
@@ -127,6 +120,7 @@ impl Files {
         }
     }
 
+    /// Runs work on another thread, and gives `None` if it has not ended by the deadline.
     async fn detached<T: Send + 'static>(
         &self,
         key: Local,
@@ -216,6 +210,26 @@ impl Files {
     }
 }
 
+fn deadline_of(local: &Local) -> Duration {
+    match local {
+        Local::Log(LogRequest { place: LogPlace::Match { .. }, .. }) => SEARCH_DEADLINE,
+        Local::Digests(probes) => deadline_of_digests(probes),
+        _ => DEADLINE,
+    }
+}
+
+fn deadline_of_digests(probes: &LogProbes) -> Duration {
+    if probes.0.iter().any(|probe| probe.wants_extremes) { SEARCH_DEADLINE } else { DEADLINE }
+}
+
+/// What a query counts as in `Files::busy`. One thread gathers all digests, whatever their logs.
+fn thread_key(local: &Local) -> Local {
+    match local {
+        Local::Digests(_) => Local::Digests(LogProbes::default()),
+        _ => local.clone(),
+    }
+}
+
 fn stalled(deadline: Duration) -> Output {
     Output {
         ending: CommandExit::Killed,
@@ -231,11 +245,7 @@ fn answer(local: &Local, digester: &Mutex<Digester>) -> Vec<u8> {
     match local {
         Local::Log(request) => json(&read::read(request)),
         Local::Digests(probes) => {
-            let mut digests =
-                digester.lock().unwrap_or_else(PoisonError::into_inner).refresh(&probes.0);
-            // Such a path cannot be a key, and would spoil them all.
-            digests.retain(|path, _| path.to_str().is_some());
-            json(&digests)
+            json(&digester.lock().unwrap_or_else(PoisonError::into_inner).refresh(&probes.0))
         }
         Local::SeenLogs(id) => json(&path_cache::load(*id)),
         Local::ScriptLogs(path) => json(&script::logs(path)),
@@ -273,7 +283,7 @@ fn files_like(path: &Path) -> Option<Vec<String>> {
     Some(names.filter(|name| pattern.is_match(name)).take(50).collect())
 }
 
-/// A recording comes from someone else, whose lines need not have been cleaned.
+/// Cleans a log's lines again, since a recording may come from someone else.
 fn cleaned(mut log: Log) -> Answer {
     if let Log::Read(excerpt) = &mut log {
         for line in excerpt.lines.iter_mut().filter(|line| line.text.contains(is_unsafe)) {

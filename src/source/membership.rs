@@ -16,6 +16,13 @@ use crate::scheduler::slurm;
 const LASTS: Duration = Duration::from_secs(3600);
 const DEADLINE: Duration = Duration::from_secs(2);
 
+/// What has been learnt, and when.
+#[derive(Clone, Copy)]
+pub(super) struct Membership {
+    stands_alone: bool,
+    learnt: Instant,
+}
+
 impl Live {
     /// Whether the cluster is in no federation, if any of the user's processes has learnt that.
     pub(super) async fn known_to_stand_alone(&self) -> Option<bool> {
@@ -24,7 +31,7 @@ impl Live {
             return Some(false);
         }
         let known = *self.membership.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some((stands_alone, learnt)) = known
+        if let Some(Membership { stands_alone, learnt }) = known
             && learnt.elapsed() < LASTS
         {
             return Some(stands_alone);
@@ -46,7 +53,7 @@ impl Live {
         let stands_alone =
             output.ending == CommandExit::Exited(0) && output.stdout.trim_ascii().is_empty();
         let mut known = self.membership.lock().unwrap_or_else(PoisonError::into_inner);
-        *known = Some((stands_alone, Instant::now()));
+        *known = Some(Membership { stands_alone, learnt: Instant::now() });
         stands_alone
     }
 

@@ -8,6 +8,7 @@ mod format;
 mod kept;
 mod live;
 mod local;
+mod long_line;
 mod membership;
 mod outlet;
 mod published;
@@ -52,6 +53,7 @@ use crate::scheduler::Output;
 use crate::scheduler::oar;
 use crate::scheduler::slurm::{self, ReplyLayout, Tool};
 
+/// A longer reply is parsed on another thread.
 const HANDLED_IN_PLACE: usize = 256 << 10;
 const SETTINGS_DEADLINE: Duration = Duration::from_secs(3);
 
@@ -73,6 +75,15 @@ struct Grounded {
     seen: Option<Vec<String>>,
 }
 
+/// The worst that can be said of how fresh some answers are.
+#[derive(Debug, Clone, Copy)]
+pub struct OldestReading {
+    /// When Slurm gave the oldest.
+    pub time: Timestamp,
+    /// The greatest age at which any came.
+    pub age: Duration,
+}
+
 /// Where answers come from, and where commands go.
 pub struct Source {
     backend: Backend,
@@ -85,9 +96,8 @@ pub struct Source {
     pub zone: Zone,
     /// The first that were read.
     settings: OnceLock<Arc<ClusterSettings>>,
-    memory: sparing::Memory,
-    /// When Slurm gave the oldest answer so far, and the greatest age at which any came.
-    oldest: Mutex<Option<(Timestamp, Duration)>>,
+    earlier: sparing::EarlierAnswers,
+    oldest: Mutex<Option<OldestReading>>,
     /// For a publisher: the latest reply to each query.
     replies: OnceLock<Mutex<HashMap<Query, Reply>>>,
 }
@@ -144,7 +154,7 @@ impl Source {
             user,
             zone,
             settings: OnceLock::new(),
-            memory: sparing::Memory::default(),
+            earlier: sparing::EarlierAnswers::default(),
             oldest: Mutex::default(),
             replies: OnceLock::new(),
         }
@@ -159,8 +169,8 @@ impl Source {
         if let Backend::Remote(remote) = &self.backend { Some(&remote.link) } else { None }
     }
 
-    /// When Slurm gave the oldest answer so far, and the greatest age at which any came.
-    pub fn oldest_reading(&self) -> Option<(Timestamp, Duration)> {
+    /// How old the answers so far are, at worst.
+    pub fn oldest_reading(&self) -> Option<OldestReading> {
         *self.oldest.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
@@ -179,17 +189,25 @@ impl Source {
         // The settings only say how to read the rest.
         if answered.result.is_ok() && slurm::tool(query).is_some() && *query != Query::Settings {
             let mut oldest = self.oldest.lock().unwrap_or_else(PoisonError::into_inner);
-            let (at, age) = oldest.unwrap_or((answered.at, answered.age));
-            *oldest = Some((at.min(answered.at), age.max(answered.age)));
+            let oldest =
+                oldest.get_or_insert(OldestReading { time: answered.at, age: answered.age });
+            oldest.time = oldest.time.min(answered.at);
+            oldest.age = oldest.age.max(answered.age);
         }
-        if let (Some(Tool::Squeue), Ok(Answer::Jobs(jobs))) =
-            (slurm::tool(query), &mut answered.result)
-        {
+        if let Ok(Answer::Jobs(jobs)) = &mut answered.result {
+            self.complete_jobs(query, jobs, reuse).await;
+        }
+        answered
+    }
+
+    /// Adds to a list of jobs what its own reply cannot tell.
+    async fn complete_jobs(&self, query: &Query, jobs: &mut Arc<Listing<Job>>, reuse: Reuse) {
+        let tool = slurm::tool(query);
+        if tool == Some(Tool::Squeue) {
             self.follow_to_siblings(query, jobs, reuse).await;
         }
         // Accounting lists no GPUs both for a job that had none and where the site does not track them.
-        if let (Some(Tool::Sacct), Ok(Answer::Jobs(jobs))) =
-            (slurm::tool(query), &mut answered.result)
+        if tool == Some(Tool::Sacct)
             && !jobs.rows.is_empty()
             && jobs.rows.iter().all(|job| job.resources.gpus == Some(0))
             && self.may_have_untracked_gpus(reuse).await
@@ -199,20 +217,18 @@ impl Source {
             }
         }
         // What accounting's figures for GPUs are worth depends on how the site measures.
-        if let Ok(Answer::Jobs(jobs)) = &mut answered.result
-            && jobs.rows.iter().any(Job::has_gpu_figures)
+        if jobs.rows.iter().any(Job::has_gpu_figures)
             && let Some(settings) = self.settings_for_accounting(reuse).await
         {
             for job in &mut Arc::make_mut(jobs).rows {
                 job.set_metering(settings.metering);
             }
         }
-        if let (Some(name), Ok(Answer::Jobs(jobs))) = (&self.name, &mut answered.result) {
+        if let Some(name) = &self.name {
             for job in &mut Arc::make_mut(jobs).rows {
                 job.host = Some(name.clone());
             }
         }
-        answered
     }
 
     /// Asks again once a lost link is back, for however long that takes.
@@ -221,7 +237,7 @@ impl Source {
             let answered = self.ask(query, reuse).await;
             match self.link() {
                 Some(link) if answered.result.is_err() && link.way().is_err() => {
-                    _ = link.until_up().await
+                    link.until_up().await;
                 }
                 _ => return answered,
             }
@@ -233,7 +249,7 @@ impl Source {
         settings.map_or(!self.is_replay(), ClusterSettings::has_untracked_gpus)
     }
 
-    /// Accounting answers while the controller is down, so the settings are not waited for long.
+    /// The site's settings, if they come soon. Accounting answers while the controller is down.
     async fn settings_for_accounting(&self, reuse: Reuse) -> Option<&ClusterSettings> {
         if self.settings.get().is_none() {
             let asking = self.ask_backend(&Query::Settings, Reuse::within(reuse.age));
@@ -257,7 +273,7 @@ impl Source {
         if let Err(failure) = &answered.result {
             log::warn!("no answer to {} {}: {failure}", query.kind(), query.argument());
         }
-        self.memory.note(query, answered);
+        self.earlier.note(query, answered);
         if let Ok(Answer::Settings(settings)) = &answered.result {
             self.settings.get_or_init(|| Arc::clone(settings));
         }
@@ -310,7 +326,7 @@ impl Source {
         .await
     }
 
-    /// Reading a large reply takes time too, and earns the query a rest as a slow call does.
+    /// Answers from a recording. Reading a large reply earns the query a rest, as a slow call does.
     async fn ask_recording(&self, replay: &Replay, query: &Query) -> Answered {
         let now = self.clock.now();
         let began = self.clock.uptime();

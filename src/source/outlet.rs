@@ -29,14 +29,20 @@ pub struct Outlet {
     folder: PathBuf,
     cluster: String,
     _only_writer: Flock<File>,
-    /// For each user, the fingerprint of their jobs, and when that was first seen.
-    users: HashMap<u32, (Option<u64>, Timestamp)>,
+    users: HashMap<u32, UserJobs>,
     /// When the queue was first read.
     since: Option<Timestamp>,
 }
 
+/// One user's jobs, as they were last seen.
+struct UserJobs {
+    /// `None` if they have none.
+    fingerprint: Option<u64>,
+    changed: Timestamp,
+}
+
 impl Outlet {
-    /// From now on, `source` keeps its replies for this.
+    /// Checks and locks the folder. From now on, `source` keeps its replies for this.
     pub fn open(folder: &Path, cluster: &str, source: &Source) -> Result<Self> {
         source.replies.get_or_init(Mutex::default);
         if !folder.exists() {
@@ -91,20 +97,20 @@ impl Outlet {
 
     fn changes(&mut self, fingerprints: &HashMap<u32, u64>, now: Timestamp) -> Changes {
         for &uid in fingerprints.keys() {
-            self.users.entry(uid).or_insert((None, now));
+            self.users.entry(uid).or_insert(UserJobs { fingerprint: None, changed: now });
         }
-        for (uid, (known, changed)) in &mut self.users {
+        for (uid, jobs) in &mut self.users {
             let fingerprint = fingerprints.get(uid).copied();
-            if *known != fingerprint {
-                *known = fingerprint;
-                *changed = now;
+            if jobs.fingerprint != fingerprint {
+                *jobs = UserJobs { fingerprint, changed: now };
             }
         }
-        self.users
-            .retain(|_, (known, changed)| known.is_some() || between(*changed, now) < REMEMBERED);
+        self.users.retain(|_, jobs| {
+            jobs.fingerprint.is_some() || between(jobs.changed, now) < REMEMBERED
+        });
         Changes {
             since: *self.since.get_or_insert(now),
-            users: self.users.iter().map(|(&uid, &(_, changed))| (uid, changed)).collect(),
+            users: self.users.iter().map(|(&uid, jobs)| (uid, jobs.changed)).collect(),
         }
     }
 

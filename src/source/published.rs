@@ -67,13 +67,14 @@ pub fn source_of(query: &Query) -> Option<Query> {
 
 /// A reader of the folder that the configuration names.
 pub struct Published {
-    place: Arc<Place>,
+    owned: Arc<OwnedFolder>,
     hurried: Hurried,
     /// When each file could last be used.
     last_good: Mutex<HashMap<&'static str, Instant>>,
 }
 
-struct Place {
+/// The folder, and the user to whom its files must belong.
+struct OwnedFolder {
     folder: PathBuf,
     owner: String,
     uid: OnceLock<u32>,
@@ -81,15 +82,15 @@ struct Place {
 
 impl Published {
     pub fn new(PublishedFolder { folder, owner }: PublishedFolder) -> Self {
-        let place = Arc::new(Place { folder, owner, uid: OnceLock::new() });
-        Self { place, hurried: Hurried::default(), last_good: Mutex::default() }
+        let owned = Arc::new(OwnedFolder { folder, owner, uid: OnceLock::new() });
+        Self { owned, hurried: Hurried::default(), last_good: Mutex::default() }
     }
 
     /// Gives the reply in the file of this name, or says why it cannot be used.
     pub async fn read(&self, name: &'static str, cluster: &str) -> io::Result<Reply> {
-        let place = Arc::clone(&self.place);
+        let owned = Arc::clone(&self.owned);
         let cluster = cluster.to_owned();
-        let reply = self.hurried.run(move || place.read(name, &cluster)).await?;
+        let reply = self.hurried.run(move || owned.read(name, &cluster)).await?;
         self.last_good().insert(name, Instant::now());
         Ok(reply)
     }
@@ -102,7 +103,7 @@ impl Published {
                 names_by_cause.entry(error.to_string()).or_default().push(name);
             }
         }
-        let folder = self.place.folder.display();
+        let folder = self.owned.folder.display();
         let line = |(cause, names): (String, Vec<&str>)| {
             format!("{} in {folder}: {cause}", names.join(", "))
         };
@@ -129,7 +130,7 @@ impl Published {
     }
 }
 
-impl Place {
+impl OwnedFolder {
     fn read(&self, name: &str, cluster: &str) -> io::Result<Reply> {
         let file = sealed::open::<Publication>(&self.folder.join(name), |file| self.check(file))?;
         file.header.check(cluster, Utc::now())?;

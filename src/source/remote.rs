@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use chrono::TimeDelta;
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::{Clock, Reply, Source, sparing, subscribing};
@@ -114,13 +115,16 @@ pub struct Remote {
 impl Remote {
     pub(super) async fn keep_outcomes(&self, run: &str, outcomes: &[KeptOutcome]) {
         let keep = Keep { run: run.to_owned(), outcomes: outcomes.to_vec() };
-        let kept = async {
-            self.link
-                .call(Patience::UntilSilence, |id| Message::new(id, KEEP, &keep))?
-                .next::<()>()
-                .await
-        };
-        kept.await.or_log("keep outcomes");
+        self.exchange::<()>(|id| Message::new(id, KEEP, &keep)).await.or_log("keep outcomes");
+    }
+
+    /// Makes a call that has one message each way.
+    async fn exchange<T: DeserializeOwned>(
+        &self,
+        first: impl FnOnce(u64) -> Message,
+    ) -> Result<(T, Vec<u8>), Failure> {
+        let mut call = self.link.call(Patience::UntilSilence, first)?;
+        call.next().await
     }
 }
 
@@ -145,9 +149,7 @@ impl Source {
         let ask = Ask { query: query.clone(), reuse };
         let first = |id| Message::new(id, ASK, &ask).in_series(series(query));
         let asked = self.clock.steady();
-        let sent: Result<_, Failure> =
-            async { remote.link.call(Patience::UntilSilence, first)?.next::<SentReply>().await }
-                .await;
+        let sent = remote.exchange::<SentReply>(first).await;
         let now = self.clock.now();
         let steady = self.clock.steady();
         let (sent, stdout) = match sent {

@@ -26,7 +26,7 @@ const FAILURE_LASTS: Duration = Duration::from_secs(5);
 
 /// What earlier answers have shown.
 #[derive(Default)]
-pub struct Memory {
+pub struct EarlierAnswers {
     owners: Mutex<HashMap<Vec<JobId>, Owners>>,
     /// When the latest reading of the queue was begun.
     queue_read: Mutex<Option<Timestamp>>,
@@ -84,16 +84,18 @@ impl Source {
     }
 
     fn terms(&self, live: &Live, query: &Query, reuse: Reuse) -> Option<Terms> {
+        if !reuse.is_allowed() {
+            return None;
+        }
         let is_once = reuse.purpose == Purpose::Answer;
         let mut begun_after = reuse.since.max(reuse.last);
         match query {
-            _ if !reuse.is_allowed() => return None,
             // Each poll goes on from the moment of the last.
             Query::History(..) if !is_once => return None,
             Query::Ended(_) => return None,
             // A job that has left the queue is looked for in accounting as it stood after that.
             Query::Outcomes(_) | Query::Record(_) => {
-                let queue_read = self.memory.queue_read.lock();
+                let queue_read = self.earlier.queue_read.lock();
                 begun_after = begun_after.max(*queue_read.unwrap_or_else(PoisonError::into_inner));
             }
             _ => {}
@@ -129,7 +131,7 @@ impl Source {
 
     /// Picks jobs out of the user's own, so that one call serves every wait and command.
     async fn named_jobs(&self, live: &Live, ids: &[JobId], reuse: Reuse) -> Grounded {
-        let owners = || self.memory.owners.lock().unwrap_or_else(PoisonError::into_inner);
+        let owners = || self.earlier.owners.lock().unwrap_or_else(PoisonError::into_inner);
         let known = owners().get(ids).copied();
         // The first reading of a wait is its own call in any case, and a call by id is the cheaper.
         let is_start_of_wait = reuse.since.is_some() && known.is_none();
@@ -158,7 +160,7 @@ impl Source {
     }
 }
 
-impl Memory {
+impl EarlierAnswers {
     pub fn note(&self, query: &Query, answered: &Answered) {
         if let Query::Jobs(_) = query {
             let mut read = self.queue_read.lock().unwrap_or_else(PoisonError::into_inner);

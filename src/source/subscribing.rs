@@ -7,7 +7,7 @@ use std::time::Duration;
 use tokio::time::sleep;
 
 use super::published::{self, CHANGES, Published, Unchanged};
-use super::{Grounded, Live, Source, aside, parse};
+use super::{Grounded, Live, Reply, Source, aside, parse};
 use crate::insight::doctor::DoctorCheck;
 use crate::insight::publishing::{PUBLISHED, withheld_by};
 use crate::model::cluster::ClusterSettings;
@@ -52,8 +52,11 @@ impl Source {
         let published = live.published.as_ref()?;
         let (cluster, stands_alone) =
             tokio::join!(self.own_settings(live), live.stands_alone(&self.clock));
+        let cluster = cluster.ok()?;
         // The publisher sees no job on another cluster of a federation.
-        let cluster = cluster.ok().filter(|cluster| stands_alone && !cluster.private_jobs)?;
+        if !stands_alone || cluster.private_jobs {
+            return None;
+        }
         match published.unchanged(self.user.uid, &cluster.name).await {
             Ok(unchanged) => Some(unchanged),
             Err(error) => do_without(published, CHANGES, &error, reuse).await,
@@ -73,20 +76,15 @@ impl Source {
         let mut files = Vec::new();
         let mut withheld = Vec::new();
         for Want(query, _) in &PUBLISHED {
-            match withheld_by(query, &site) {
-                Some(setting) => withheld.push(format!("; not {}, under {setting}", query.kind())),
-                None if *query == Query::PublicJobs => {
-                    files.push((
-                        query.kind(),
-                        self.read_as_it_is(live, published, &Query::Backlog).await.err(),
-                    ));
-                    files.push((
-                        CHANGES,
-                        published.unchanged(self.user.uid, &site.name).await.err(),
-                    ));
-                }
-                None => files
-                    .push((query.kind(), self.read_as_it_is(live, published, query).await.err())),
+            if let Some(setting) = withheld_by(query, &site) {
+                withheld.push(format!("; not {}, under {setting}", query.kind()));
+                continue;
+            }
+            let is_of_jobs = *query == Query::PublicJobs;
+            let tried = if is_of_jobs { &Query::Backlog } else { query };
+            files.push((query.kind(), self.read_as_it_is(live, published, tried).await.err()));
+            if is_of_jobs {
+                files.push((CHANGES, published.unchanged(self.user.uid, &site.name).await.err()));
             }
         }
         let problems = published.describe(&files);
@@ -125,7 +123,8 @@ impl Source {
     ) -> io::Result<Grounded> {
         let name = published::source_of(query).ok_or(io::ErrorKind::NotFound)?.kind();
         let reply = published.read(name, &self.own_settings(live).await?.name).await?;
-        let (at, took, asked) = (reply.at, reply.took, query.clone());
+        let Reply { at, took, .. } = reply;
+        let asked = query.clone();
         let kept = self.copy_to_serve(&reply);
         let answer = aside(reply.output.stdout.len(), move || parse(&asked, reply)).await;
         let result = Ok(answer.map_err(|failure| {
@@ -158,14 +157,11 @@ impl Source {
             return all.iter().map(|rules| rules.name.to_string()).collect();
         }
         let mut groups: Arc<Vec<String>> = Arc::default();
-        if all.iter().any(|rules| rules.groups != Access::All)
-            && let Ok(Answer::Names(own)) = self
-                .ask_cluster(live, &Query::Local(Local::Groups), Vec::new())
-                .await
-                .answered
-                .result
-        {
-            groups = own;
+        if all.iter().any(|rules| rules.groups != Access::All) {
+            let asked = self.ask_cluster(live, &Query::Local(Local::Groups), Vec::new()).await;
+            if let Ok(Answer::Names(own)) = asked.answered.result {
+                groups = own;
+            }
         }
         let is_open = |rules: &PartitionRules| {
             rules.groups == Access::All || groups.iter().any(|group| rules.groups.admits(group))

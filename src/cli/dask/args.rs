@@ -7,6 +7,7 @@ use std::path::PathBuf;
 use clap::{Args, Subcommand};
 use serde::Serialize;
 
+/// The subcommands of `dask`.
 #[derive(Debug, Subcommand)]
 pub enum DaskCommand {
     /// Run a program once, with a Dask cluster on the nodes of this allocation, or on this machine
@@ -17,6 +18,7 @@ pub enum DaskCommand {
     Script(JobArgs),
 }
 
+/// The options that every `dask` subcommand has.
 #[derive(Debug, Args, Serialize)]
 pub struct Common {
     /// The Python that has Dask [default: python or python3, on PATH]
@@ -34,6 +36,7 @@ pub struct Common {
     no_tls: bool,
 }
 
+/// The options of `dask run`.
 #[derive(Debug, Args, Serialize)]
 pub struct RunArgs {
     /// Nodes to put workers on [default: all of the allocation's]
@@ -154,6 +157,7 @@ pub struct JobArgs {
     pub common: Common,
 }
 
+/// The options of `dask start`.
 #[derive(Debug, Args, Serialize)]
 pub struct StartArgs {
     /// Keep this many jobs [default: 1]

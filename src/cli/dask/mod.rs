@@ -64,8 +64,12 @@ pub async fn run(command: &DaskCommand, global: &GlobalArgs) -> Result<ExitStatu
         message = next_message(&mut driver) => match (message, command) {
             (DriverMessage::Error(why), _) => Err(WithLog(why).into()),
             (DriverMessage::Script(script), _) => show_script(&script, global.json),
-            (DriverMessage::Ready(ready), DaskCommand::Run(args)) => run_program(program, args, &ready).await,
-            (DriverMessage::Ready(ready), _) => interruptible(keep(&mut driver, &ready, global.json)).await,
+            (DriverMessage::Ready(ready), DaskCommand::Run(args)) => {
+                run_program(program, args, &ready).await
+            }
+            (DriverMessage::Ready(ready), _) => {
+                interruptible(keep(&mut driver, &ready, global.json)).await
+            }
         },
         status = signals.next() => Ok(status),
     };
@@ -139,7 +143,7 @@ async fn start_driver(python: &Path, command: &DaskCommand, global: &GlobalArgs)
     Helper::with_request(python, &["-c".into(), BOOTSTRAP.into()], &format!("{request}\n")).await
 }
 
-/// A Python may print anything as it starts.
+/// Waits for the driver's next message. Other lines are passed over: a Python may print anything.
 async fn next_message(driver: &mut Helper) -> DriverMessage {
     while let Some(line) = driver.line().await {
         match serde_json::from_str(&line) {

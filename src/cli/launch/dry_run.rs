@@ -36,7 +36,7 @@ pub fn print_plan(context: &Context, prepared: &Prepared, run: Option<&str>) -> 
     Ok(())
 }
 
-/// A line for each run of batches with one layout.
+/// Writes a line for each stretch of batches that share a layout.
 fn layout_lines(prepared: &Prepared) -> String {
     let specs = &prepared.plan.specs;
     let alike = prepared

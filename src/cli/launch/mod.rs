@@ -14,7 +14,7 @@ use clap::Args;
 use super::context::Context;
 use super::interruptible;
 use super::options::WatchArgs;
-use super::prompt::{self, Consent};
+use super::prompt;
 use super::watch::Watch;
 use crate::host::relayed::{self, FromCommand};
 use crate::insight::fit;
@@ -35,6 +35,7 @@ use crate::session::questions::{Meaning, Subject};
 use crate::submit::{Asking, Prepared, RetryChoice, Submission, own_script};
 use crate::text;
 
+/// The options that every launch has.
 #[derive(Debug, Args)]
 pub struct LaunchArgs {
     /// Print the plan, its greatest cost and the scripts, and submit nothing
@@ -47,6 +48,7 @@ pub struct LaunchArgs {
     pub watch: WatchArgs,
 }
 
+/// The options of `submit`.
 #[derive(Debug, Args)]
 pub struct SubmitArgs {
     /// Submit this batch script unchanged; options override its directives
@@ -61,6 +63,7 @@ pub struct SubmitArgs {
     pub launch: LaunchArgs,
 }
 
+/// The options of `sweep`.
 #[derive(Debug, Args)]
 pub struct SweepArgs {
     #[command(flatten)]
@@ -69,6 +72,7 @@ pub struct SweepArgs {
     pub launch: LaunchArgs,
 }
 
+/// The options of `pipeline`.
 #[derive(Debug, Args)]
 pub struct PipelineArgs {
     #[command(flatten)]
@@ -77,6 +81,7 @@ pub struct PipelineArgs {
     pub launch: LaunchArgs,
 }
 
+/// The options of `retry`.
 #[derive(Debug, Args)]
 pub struct RetryArgs {
     /// One of your jobs, such as 123 or 123_4, or a run: its id, its name or `last`
@@ -217,15 +222,21 @@ async fn run(
         relay.tell(&FromCommand::Launched { run: launched, others });
         return Ok(status);
     }
-    await_launched(context, &args.watch, launched, others).await
+    await_launched(context, &args.watch, Launched { run: launched, others }).await
+}
+
+/// What there is to wait for after a launch.
+pub struct Launched {
+    pub run: Option<String>,
+    /// The jobs of other runs that do a part of its work.
+    pub others: Vec<JobId>,
 }
 
 /// Waits for a run, and then for the jobs of other runs that do a part of its work.
 pub async fn await_launched(
     context: &Context,
     args: &WatchArgs,
-    run: Option<String>,
-    others: Vec<JobId>,
+    Launched { run, others }: Launched,
 ) -> Result<ExitStatus> {
     let watch = Watch { contexts: std::slice::from_ref(context), args, require_match: false };
     let mut status = ExitStatus::Done;
@@ -258,22 +269,17 @@ pub fn tell_of(prepared: &Prepared, is_dry_run: bool) {
     }
 }
 
+/// Asks before a launch. With no terminal it goes ahead, unless it is one that always needs a yes.
 async fn confirm(prepared: &Prepared) -> Result<()> {
+    if !prompt::can_ask() && prepared.asking != Asking::Always {
+        return Ok(());
+    }
     let table = words::plan(prepared).render(Abilities::detect());
     let question = format!("Submit {}?", words::cost(prepared));
-    match prompt::confirm(&table, &question).await? {
-        Consent::Refused => bail!("nothing was submitted"),
-        Consent::NoTerminal if prepared.asking == Asking::Always => bail!(
-            bad_request!(
-                "nothing was submitted. {question} There is no terminal to ask on, so add --yes"
-            )
-            .of_option("yes")
-        ),
-        Consent::Given | Consent::NoTerminal => Ok(()),
-    }
+    prompt::require_yes(&table, &question, "submitted").await
 }
 
-/// Sets `launched` to the run's id as soon as there is one.
+/// Shows, confirms and sends a launch. It sets `launched` to the run's id as soon as there is one.
 async fn launch(
     context: &Context,
     args: &LaunchArgs,

@@ -27,7 +27,10 @@ pub async fn send(submission: Submission, watch: &WatchArgs, json: bool) -> Resu
     let run = sender.submission.run();
     let total = plural(sender.submission.prepared.job_count(), "job");
     sent.with_context(|| match sender.submission.jobs_sent() {
-        0 => format!("no job is known to have gone in, and `slurmtop retry {run}` checks before it tries again"),
+        0 => format!(
+            "no job is known to have gone in, and `slurmtop retry {run}` checks before it tries \
+             again"
+        ),
         count => format!("{count} of {total} went in, and `slurmtop retry {run}` sends the rest"),
     })?;
     note(&format!("run {run}: {total} submitted; follow it with `slurmtop runs {run}`"));
@@ -50,7 +53,8 @@ impl Sender {
                 Sending::Sent => self.show_sent(),
                 Sending::AtLimit(words) if !watch.until_empty => {
                     bail!(
-                        "a submit limit is reached ({words}); with --until-empty, jobs are fed in as room appears"
+                        "a submit limit is reached ({words}); with --until-empty, jobs are fed in \
+                         as room appears"
                     )
                 }
                 Sending::AtLimit(words) => {
@@ -72,7 +76,8 @@ impl Sender {
         draw_bar("");
         self.announce().or_log("print the launch");
         note(&format!(
-            "a submit limit is reached ({words}). The other jobs of run {} are fed in as room appears, so slurmtop must stay running",
+            "a submit limit is reached ({words}). The other jobs of run {} are fed in as room \
+             appears, so slurmtop must stay running",
             self.submission.run()
         ));
     }

@@ -24,6 +24,7 @@ use crate::session::questions::{Among, Subject};
 /// The last lines are read at once, whereas "all" is read in pages.
 const MOST_LINES: usize = 100_000;
 
+/// The options of `logs`.
 #[derive(Debug, Args)]
 pub struct LogsArgs {
     /// A job id, such as 123 or 123_4, or a run: its id, its name or `last` [default: your latest job]
@@ -60,7 +61,7 @@ fn parse_lines(text: &str) -> Result<Lines, BadRequest> {
     }
 }
 
-/// Of an array: a task that is running, or else one that failed.
+/// Chooses the row whose log to show. Of an array, that is a task that runs, or else a failed one.
 fn worth_reading(rows: &[Job]) -> Option<&Job> {
     rows.iter().min_by_key(|job| (job.started.is_none(), job.phase(), job.id.key()))
 }
@@ -103,7 +104,7 @@ pub async fn run(context: &Context, args: &LogsArgs) -> Result<ExitStatus> {
     Ok(ExitStatus::Done)
 }
 
-/// A replay runs through at once, so there is nothing in it to follow.
+/// Whether to go on printing. A replay runs through at once, so there is nothing in it to follow.
 fn follows(context: &Context, args: &LogsArgs) -> bool {
     args.follow && !context.session.rehearses()
 }

@@ -81,13 +81,7 @@ impl<'a> LogPrinter<'a> {
     pub async fn print_while_running(&mut self) -> Result<()> {
         match self.catch_up(Writer::Running).await {
             // The next read goes on from the same place.
-            Err(error)
-                if error
-                    .downcast_ref()
-                    .is_some_and(|failure: &Failure| failure.kind == FailureKind::Outage) =>
-            {
-                log::warn!("{error:#}");
-            }
+            Err(error) if is_outage(&error) => log::warn!("{error:#}"),
             caught_up => caught_up?,
         }
         self.print_new_json()
@@ -188,4 +182,8 @@ impl<'a> LogPrinter<'a> {
         let lines = std::mem::take(&mut self.collected);
         Ok(json::print(&answers::Log::new(self.job, self.file, &lines))?)
     }
+}
+
+fn is_outage(error: &anyhow::Error) -> bool {
+    error.downcast_ref::<Failure>().is_some_and(|failure| failure.kind == FailureKind::Outage)
 }

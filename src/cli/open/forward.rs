@@ -56,7 +56,7 @@ impl Forward {
         master.control("forward", &self.words).await.context("ssh cannot forward the server's port")
     }
 
-    /// ssh takes a forward without trying it.
+    /// Fails if the server does not answer through it. ssh takes a forward without trying it.
     pub async fn check(&self) -> Result<()> {
         let ask = async {
             let mut stream = TcpStream::connect((Ipv4Addr::LOCALHOST, self.port)).await?;
@@ -66,7 +66,8 @@ impl Forward {
         if !matches!(timeout(CHECK_DEADLINE, ask).await, Ok(Ok(_))) {
             let host = self.link.host();
             bail!(
-                "the server is up, but does not answer through {host}: the site may forbid forwarding, or close the nodes' ports"
+                "the server is up, but does not answer through {host}: the site may forbid \
+                 forwarding, or close the nodes' ports"
             );
         }
         Ok(())
@@ -88,7 +89,7 @@ impl Forward {
         std::future::pending().await
     }
 
-    /// The user's own connection would keep it after slurmtop has gone.
+    /// Takes it away. The user's own connection would keep it after slurmtop has gone.
     pub async fn close(self) {
         if let Ok(way) = self.link.way() {
             way.master.control("cancel", &self.words).await.or_log("take a forward away");

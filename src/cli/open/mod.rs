@@ -24,11 +24,12 @@ use crate::model::state::JobState;
 use crate::output::note;
 use crate::plan::settings::LaunchSettings;
 use crate::query::readings::Readings;
-use crate::query::{Failure, Query};
+use crate::query::{Failure, NoAnswer, Query};
 use crate::submit::Submission;
 
 pub use self::watch::attend;
 
+/// The options of `open`.
 #[derive(Debug, Args)]
 pub struct OpenArgs {
     /// What to start
@@ -76,7 +77,8 @@ async fn find_or_submit(context: &Context, args: &OpenArgs) -> Result<Option<Str
     let found = session.ask(|readings| find(name, readings)).await;
     if let Some((run, job)) = found.context("cannot tell whether you have a server already")? {
         note(&format!(
-            "your server is job {}, which keeps the resources that it has; --name starts another beside it",
+            "your server is job {}, which keeps the resources that it has; --name starts another \
+             beside it",
             job.id
         ));
         return Ok(if is_rehearsal { None } else { Some(run) });
@@ -112,14 +114,14 @@ fn find(name: &str, readings: &Readings<'_>) -> Result<Option<(String, Job)>, Fa
             Ok(run) if jupyter::folder_of(&run.header.plan).is_some() => {
                 return Ok(Some((id.to_owned(), job.clone())));
             }
-            Err(crate::query::NoAnswer::Unread(failure)) => return Err(failure),
+            Err(NoAnswer::Unread(failure)) => return Err(failure),
             _ => {}
         }
     }
     Ok(None)
 }
 
-/// It is better to learn this now than after an hour in the queue.
+/// Fails if Jupyter seems to be missing, which is better learnt before an hour in the queue.
 fn check_installed(settings: &LaunchSettings) -> Result<()> {
     let may_be_provided = !settings.modules.is_empty()
         || !settings.setup.is_empty()
@@ -132,6 +134,7 @@ fn check_installed(settings: &LaunchSettings) -> Result<()> {
         return Ok(());
     }
     bail!(bad_request!(
-        "there is no jupyter-lab on the cluster's PATH; provide it with --module NAME or --setup 'source VENV/bin/activate', or add --force if the nodes have it"
+        "there is no jupyter-lab on the cluster's PATH; provide it with --module NAME or --setup \
+         'source VENV/bin/activate', or add --force if the nodes have it"
     ))
 }

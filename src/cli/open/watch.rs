@@ -25,12 +25,13 @@ use crate::query::store::Update;
 use crate::query::{Answer, Local, Query};
 use crate::session::follow::{Flow, Follower, NO_DEADLINE};
 use crate::session::questions::Subject;
+use crate::text::printable;
 
 /// How long before the time limit it warns.
 const WARNINGS: [Duration; 2] = [Duration::from_secs(600), Duration::from_secs(120)];
 const BETWEEN_POLLS: Duration = Duration::from_secs(30);
 
-/// Sees the server of a run through, for as long as the user stays.
+/// Prints the address of a run's server once it is up, and follows it while the user stays.
 pub async fn attend(context: &Context, args: &OpenArgs, run: &str) -> Result<ExitStatus> {
     let mut server = None;
     let mut forward = None;
@@ -39,14 +40,14 @@ pub async fn attend(context: &Context, args: &OpenArgs, run: &str) -> Result<Exi
         let job = status.jobs().next().with_context(|| format!("run {run} has no job"))?.clone();
         let folder = jupyter::folder_of(&status.run.header.plan)
             .with_context(|| format!("run {run} is no server"))?;
-        let server = server.insert(Watched { context, job, folder, address: None });
+        let server = server.insert(WatchedServer { context, job, folder, address: None });
         server.serve(args, run, &mut forward).await
     })
     .await;
     if let Some(forward) = forward {
         forward.close().await;
     }
-    if let Some(Watched { job, .. }) = server
+    if let Some(WatchedServer { job, .. }) = server
         && !job.is_finished()
     {
         note(&format!(
@@ -58,14 +59,14 @@ pub async fn attend(context: &Context, args: &OpenArgs, run: &str) -> Result<Exi
 }
 
 /// A server, as it was last seen.
-struct Watched<'a> {
+struct WatchedServer<'a> {
     context: &'a Context,
     job: Job,
     folder: PathBuf,
     address: Option<Address>,
 }
 
-impl Watched<'_> {
+impl WatchedServer<'_> {
     async fn serve(
         &mut self,
         args: &OpenArgs,
@@ -149,12 +150,8 @@ impl Watched<'_> {
 
     async fn follow(&mut self, pace: Pace, is_done: impl Fn(&Self) -> bool) -> Result<()> {
         let session = &self.context.session;
-        session
-            .follow(
-                &mut ServerFollower { server: self, pace, is_done, has_read: false },
-                NO_DEADLINE,
-            )
-            .await?;
+        let mut follower = ServerFollower { server: self, pace, is_done, has_read: false };
+        session.follow(&mut follower, NO_DEADLINE).await?;
         Ok(())
     }
 
@@ -186,7 +183,7 @@ impl Watched<'_> {
         let until = time_left(&self.job).map(|left| {
             format!(", until {}", session.zone().brief(session.now() + left, session.now()))
         });
-        let node = crate::text::printable(self.job.node_list.as_deref().unwrap_or(&address.node));
+        let node = printable(self.job.node_list.as_deref().unwrap_or(&address.node));
         let mut text = format!(
             "Jupyter runs on {node} as job {}{}.\n",
             self.job.id,
@@ -195,7 +192,8 @@ impl Watched<'_> {
         match ssh_command {
             Some(line) => {
                 text += &format!(
-                    "On your own machine, with the name by which you reach this one, run\n  {line}\nand open\n"
+                    "On your own machine, with the name by which you reach this one, run\n  \
+                     {line}\nand open\n"
                 )
             }
             None => text += "Open\n",
@@ -210,15 +208,15 @@ fn time_left(job: &Job) -> Option<Duration> {
 }
 
 struct ServerFollower<'a, 'c, F> {
-    server: &'a mut Watched<'c>,
+    server: &'a mut WatchedServer<'c>,
     pace: Pace,
     is_done: F,
     has_read: bool,
 }
 
-impl<'c, F: Fn(&Watched<'c>) -> bool> Follower for ServerFollower<'_, 'c, F> {
+impl<'c, F: Fn(&WatchedServer<'c>) -> bool> Follower for ServerFollower<'_, 'c, F> {
     fn wants(&self) -> Vec<Want> {
-        let Watched { job, folder, address, .. } = &*self.server;
+        let WatchedServer { job, folder, address, .. } = &*self.server;
         let mut wants = Vec::from_iter(self.vital().map(|query| Want(query, self.pace)));
         if address.is_none() && job.state == JobState::Running {
             wants.push(Want(Query::Local(Local::Server(folder.clone())), Pace::Following));
@@ -231,7 +229,7 @@ impl<'c, F: Fn(&Watched<'c>) -> bool> Follower for ServerFollower<'_, 'c, F> {
     }
 
     fn receive(&mut self, update: Update, _: Duration) -> Result<Flow> {
-        let Watched { job, address, .. } = &mut *self.server;
+        let WatchedServer { job, address, .. } = &mut *self.server;
         match update.answered.result {
             Ok(Answer::Names(words)) => {
                 *address = Address::read(&words).filter(|address| address.job == job.raw_id)

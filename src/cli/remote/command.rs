@@ -8,6 +8,7 @@ use tokio::time::timeout;
 
 use crate::cli::args::{Cli, Command};
 use crate::cli::context::Context;
+use crate::cli::launch::Launched;
 use crate::cli::prompt::{self, Consent};
 use crate::host::debug_log::OrLog;
 use crate::host::link::wire::Message;
@@ -15,10 +16,9 @@ use crate::host::link::{Call, Link, Patience};
 use crate::host::relayed::{FromCommand, RelayTerms, ToCommand};
 use crate::host::signals::ExitSignals;
 use crate::model::exit_status::ExitStatus;
-use crate::model::id::JobId;
 use crate::model::sent_text::SentText;
 use crate::output::{Abilities, note, print};
-use crate::query::Failure;
+use crate::query::{Failure, FailureKind};
 use crate::serve::command::{COMMAND, SentCommand};
 use crate::text::log_line::harmless;
 
@@ -28,8 +28,7 @@ const TIME_TO_STOP: Duration = Duration::from_secs(15);
 /// How the command has ended.
 pub struct Ending {
     pub status: ExitStatus,
-    /// What there is to wait for: a run, and jobs of other runs.
-    pub launched: Option<(Option<String>, Vec<JobId>)>,
+    pub launched: Option<Launched>,
 }
 
 /// How far the command has come.
@@ -39,10 +38,18 @@ enum Stage {
     UnderWay(Option<String>),
 }
 
+/// What ended the following of a command.
+enum LastHeard {
+    Exit(u8),
+    /// Its status cannot be had.
+    Failure(Failure),
+}
+
+/// A command that is under way on the far side.
 struct Relayed {
     call: Call,
     stage: Stage,
-    launched: Option<(Option<String>, Vec<JobId>)>,
+    launched: Option<Launched>,
     is_stopping: bool,
 }
 
@@ -73,24 +80,25 @@ pub async fn run(
         }
     };
     let failure = match followed {
-        Ok(status) => {
+        LastHeard::Exit(status) => {
             return Ok(Ending { status: ExitStatus::OfChild(status), launched: relayed.launched });
         }
-        Err(failure) => failure,
+        LastHeard::Failure(failure) => failure,
     };
     let loss = failure.message.split(';').next().unwrap_or_default();
     let waits = cli.watch().until_empty || matches!(cli.command, Some(Command::Open(_)));
     let message = match relayed.stage {
-        _ if failure.kind != crate::query::FailureKind::Outage => bail!(failure),
+        _ if failure.kind != FailureKind::Outage => bail!(failure),
         _ if lasts => format!("{loss}, which ends the command there"),
         Stage::NothingDone => format!("{loss}; nothing was changed"),
         Stage::UnderWay(Some(run)) if waits => {
             note(&format!(
-                "{loss} while run {run} was being submitted; the launch goes on there, and so does this wait"
+                "{loss} while run {run} was being submitted; the launch goes on there, and so \
+                 does this wait"
             ));
             return Ok(Ending {
                 status: ExitStatus::Done,
-                launched: Some((Some(run), Vec::new())),
+                launched: Some(Launched { run: Some(run), others: Vec::new() }),
             });
         }
         Stage::UnderWay(run) => format!("{loss}. {}", goes_on(run.as_deref())),
@@ -101,19 +109,20 @@ pub async fn run(
 fn goes_on(run: Option<&str>) -> String {
     match run {
         Some(run) => format!(
-            "The launch goes on there, so do not make it again: `slurmtop runs {run}` shows what went in"
+            "The launch goes on there, so do not make it again: `slurmtop runs {run}` shows what \
+             went in"
         ),
         None => "The change had been sent, and is most likely made; `slurmtop jobs` shows".into(),
     }
 }
 
 impl Relayed {
-    /// Gives the command's exit status, or why it cannot be had.
-    async fn follow(&mut self) -> io::Result<Result<u8, Failure>> {
+    /// Shows what the command says, and answers what it asks, until it ends or is out of reach.
+    async fn follow(&mut self) -> io::Result<LastHeard> {
         loop {
             let event = match self.call.next().await {
                 Ok((event, _)) => event,
-                Err(failure) => return Ok(Err(failure)),
+                Err(failure) => return Ok(LastHeard::Failure(failure)),
             };
             match event {
                 // A reader that has gone away does not stop a launch half-way.
@@ -130,18 +139,20 @@ impl Relayed {
                 FromCommand::Confirm { details, question } => {
                     let consent =
                         prompt::confirm(&harmless(&details), &harmless(&question)).await?;
-                    self.call.send(&if consent == Consent::Given {
-                        ToCommand::Yes
-                    } else {
-                        ToCommand::No
-                    });
+                    let answer = match consent {
+                        Consent::Given => ToCommand::Yes,
+                        Consent::Refused | Consent::NoTerminal => ToCommand::No,
+                    };
+                    self.call.send(&answer);
                 }
                 FromCommand::Ready { run } => {
                     self.stage = Stage::UnderWay(run);
                     self.call.send(&ToCommand::Yes);
                 }
-                FromCommand::Launched { run, others } => self.launched = Some((run, others)),
-                FromCommand::Ended { status } => return Ok(Ok(status)),
+                FromCommand::Launched { run, others } => {
+                    self.launched = Some(Launched { run, others })
+                }
+                FromCommand::Ended { status } => return Ok(LastHeard::Exit(status)),
                 FromCommand::Unknown => {}
             }
         }
@@ -153,16 +164,18 @@ impl Relayed {
             return;
         }
         self.is_stopping = true;
-        self.call.send(&if status == ExitStatus::Interrupted {
-            ToCommand::Interrupt
-        } else {
-            ToCommand::Terminate
-        });
+        let request = match status {
+            ExitStatus::Interrupted => ToCommand::Interrupt,
+            _ => ToCommand::Terminate,
+        };
+        self.call.send(&request);
         let has_stopped = tokio::select! {
-            followed = timeout(TIME_TO_STOP, self.follow()) => matches!(followed, Ok(Ok(Ok(_)))),
+            followed = timeout(TIME_TO_STOP, self.follow()) => {
+                matches!(followed, Ok(Ok(LastHeard::Exit(_))))
+            }
             _ = signals.next() => false,
         };
-        if let (false, Stage::UnderWay(run)) = (has_stopped, &self.stage) {
+        if !has_stopped && let Stage::UnderWay(run) = &self.stage {
             note(&format!(
                 "{host} may not have heard that it is to stop. {}",
                 goes_on(run.as_deref())

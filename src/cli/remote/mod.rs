@@ -9,18 +9,19 @@ use std::future::pending;
 use std::io::{self, IsTerminal};
 use std::time::Duration;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, bail};
 use tokio::sync::oneshot;
 
 use super::args::{Cli, Command};
 use super::context::Context;
-use super::{door, launch, open};
+use super::launch::{self, Launched};
+use super::{door, open, shell};
 use crate::host::exec::is_in_foreground;
 use crate::host::link::Link;
 use crate::model::error::bad_request;
 use crate::model::exit_status::ExitStatus;
 use crate::model::sent_text::SentText;
-use crate::output::{self, note};
+use crate::output::note;
 use crate::session::shell::RemoteShell;
 
 const BETWEEN_LOOKS: Duration = Duration::from_millis(500);
@@ -71,18 +72,18 @@ pub async fn run(context: &Context, link: &Link, cli: &Cli) -> Result<ExitStatus
     }
     let words: Vec<SentText> = env::args_os().skip(1).map(|word| word.as_os_str().into()).collect();
     if let Some(Command::Shell(_)) = cli.command {
-        ensure!(output::is_terminal() || io::stdin().is_terminal(), "a shell needs a terminal");
+        shell::check_terminal()?;
         let folder = door::opening(&context.place, cli, &context.config).folder;
         let shell = RemoteShell { words, cluster: context.place.cluster.clone(), folder };
         return Ok(ExitStatus::OfChild(shell.run(link).await?));
     }
     let ending = command::run(context, link, cli, words).await?;
     match (&cli.command, ending.launched) {
-        (Some(Command::Open(args)), Some((Some(run), _))) => {
+        (Some(Command::Open(args)), Some(Launched { run: Some(run), .. })) => {
             open::attend(context, args, &run).await
         }
-        (_, Some((run, others))) if cli.watch().until_empty => {
-            launch::await_launched(context, cli.watch(), run, others).await
+        (_, Some(launched)) if cli.watch().until_empty => {
+            launch::await_launched(context, cli.watch(), launched).await
         }
         _ => Ok(ending.status),
     }
@@ -101,9 +102,10 @@ pub async fn offering_logins<T>(
     };
     let links: Vec<Link> =
         contexts.iter().filter_map(|context| context.session.link().cloned()).collect();
+    let can_offer = waits_plainly && !links.is_empty() && io::stdin().is_terminal();
     tokio::select! {
         done = work => done,
-        never = offer_logins(&links), if waits_plainly && !links.is_empty() && io::stdin().is_terminal() => never,
+        never = offer_logins(&links), if can_offer => never,
     }
 }
 

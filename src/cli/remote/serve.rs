@@ -18,6 +18,7 @@ use crate::serve;
 use crate::session::shell::{RemoteShell, from_word};
 use crate::session::viewing::Viewing;
 
+/// The options of `serve`. With none, it serves a link.
 #[derive(Debug, Args)]
 pub struct ServeArgs {
     /// Only say whether this protocol is known
@@ -36,20 +37,19 @@ pub async fn run(args: &ServeArgs) -> Result<ExitStatus> {
         let viewing: Viewing = from_word(request).context("cannot read the request for a log")?;
         return Ok(ExitStatus::OfChild(viewing.run().await?));
     }
-    match args.speaks {
-        Some(PROTOCOL) => print(&format!("{SPEAKS}\n"))?,
-        Some(other) => bail!(
-            "this is slurmtop {}, whose protocol is {PROTOCOL}, not {other}",
-            env!("CARGO_PKG_VERSION")
-        ),
-        None => match &args.attach {
-            Some(request) => {
-                return attach(from_word(request).context("cannot read the request for a shell")?)
-                    .await;
-            }
-            None => serve::run(Config::load(None)?).await?,
-        },
+    if let Some(protocol) = args.speaks {
+        let version = env!("CARGO_PKG_VERSION");
+        if protocol != PROTOCOL {
+            bail!("this is slurmtop {version}, whose protocol is {PROTOCOL}, not {protocol}");
+        }
+        print(&format!("{SPEAKS}\n"))?;
+        return Ok(ExitStatus::Done);
     }
+    if let Some(request) = &args.attach {
+        let shell = from_word(request).context("cannot read the request for a shell")?;
+        return attach(shell).await;
+    }
+    serve::run(Config::load(None)?).await?;
     Ok(ExitStatus::Done)
 }
 

@@ -13,7 +13,7 @@ use crate::cli::args::{Cli, Command};
 use crate::cli::context::{Context, noted};
 use crate::cli::door::{Door, Interrupted};
 use crate::cli::filter::FilterArgs;
-use crate::cli::run_in;
+use crate::cli::{done_or_trouble, is_closed_pipe, run_in};
 use crate::host::link::await_prompts;
 use crate::insight::fit::Fit;
 use crate::insight::questions::{self, Fields};
@@ -22,6 +22,7 @@ use crate::model::job::Job;
 use crate::output::json::{self, merged::Merged};
 use crate::output::section::{self, Manner};
 use crate::output::{self, Abilities, describe, note, print, tables};
+use crate::query::NoAnswer;
 use crate::request::resources::ResourceArgs;
 use crate::text::printable;
 
@@ -38,13 +39,19 @@ pub async fn run(doors: &[Door<'_>], cli: &Cli) -> Result<ExitStatus> {
     }
 }
 
-/// Asks one cluster. A failure is reported under its name, and given back in words.
+/// What came of asking one cluster.
+enum Asked<T> {
+    Answer(T),
+    /// The error in words. It has been reported already.
+    Failed(String),
+}
+
+/// Asks one cluster, and reports a failure under its name. An error is one that ends the command.
 async fn ask<T>(
     door: &Door<'_>,
     manner: Manner,
-    json: bool,
     question: impl AsyncFn(Context) -> Result<T>,
-) -> Result<Result<T, String>> {
+) -> Result<Asked<T>> {
     section::about(&door.place, manner, async {
         let answer = async {
             let context = door.enter().await?;
@@ -52,32 +59,25 @@ async fn ask<T>(
             question(context).await
         };
         match answer.await {
-            Ok(answer) => Ok(Ok(answer)),
-            Err(error) if error.is::<Interrupted>() || crate::cli::is_closed_pipe(&error) => {
-                Err(error)
-            }
+            Ok(answer) => Ok(Asked::Answer(answer)),
+            Err(error) if error.is::<Interrupted>() || is_closed_pipe(&error) => Err(error),
             Err(error) => {
-                output::error::report(&error, json);
-                Ok(Err(format!("{error:#}")))
+                output::error::report(&error, door.prints_json());
+                Ok(Asked::Failed(format!("{error:#}")))
             }
         }
     })
     .await
 }
 
-fn status_of(is_whole: bool) -> ExitStatus {
-    if is_whole { ExitStatus::Done } else { ExitStatus::Trouble }
-}
-
 async fn in_sections(doors: &[Door<'_>], cli: &Cli) -> Result<ExitStatus> {
-    let json = cli.global.json;
-    let manner = if json { Manner::Named } else { Manner::Headed };
+    let manner = if cli.global.json { Manner::Named } else { Manner::Headed };
     let run = async |context: Context| run_in(&context, cli).await;
     let mut is_whole = true;
-    for status in join_all(doors.iter().map(|door| ask(door, manner, json, &run))).await {
-        is_whole &= status?.is_ok_and(|status| status.code() == 0);
+    for status in join_all(doors.iter().map(|door| ask(door, manner, &run))).await {
+        is_whole &= matches!(status?, Asked::Answer(status) if status.code() == 0);
     }
-    Ok(status_of(is_whole))
+    Ok(done_or_trouble(is_whole))
 }
 
 async fn as_json(doors: &[Door<'_>], cli: &Cli) -> Result<ExitStatus> {
@@ -88,16 +88,15 @@ async fn as_json(doors: &[Door<'_>], cli: &Cli) -> Result<ExitStatus> {
     };
     let mut merged = Merged::default();
     let mut is_whole = true;
-    for (door, listing) in doors
-        .iter()
-        .zip(join_all(doors.iter().map(|door| ask(door, Manner::Named, true, &run))).await)
-    {
+    let listings = join_all(doors.iter().map(|door| ask(door, Manner::Named, &run))).await;
+    for (door, listing) in doors.iter().zip(listings) {
         let host = door.place.to_string();
-        let listing = listing?;
-        is_whole &= listing.is_ok();
-        match listing {
-            Ok(listing) => merged.add(&host, listing),
-            Err(error) => merged.add_failure(&host, &error),
+        match listing? {
+            Asked::Answer(listing) => merged.add(&host, listing),
+            Asked::Failed(error) => {
+                merged.add_failure(&host, &error);
+                is_whole = false;
+            }
         }
     }
     if matches!(cli.command, Some(Command::Free(_))) {
@@ -106,7 +105,7 @@ async fn as_json(doors: &[Door<'_>], cli: &Cli) -> Result<ExitStatus> {
     if !merged.is_empty() {
         json::print(&merged)?;
     }
-    Ok(status_of(is_whole))
+    Ok(done_or_trouble(is_whole))
 }
 
 /// Shows the clusters' rows together, as far as they come in time. It says whether every cluster answered.
@@ -116,8 +115,7 @@ async fn in_batches<T>(
     mut show: impl FnMut(Vec<T>) -> Result<()>,
 ) -> Result<bool> {
     let question = &question;
-    let numbered =
-        |(index, door)| async move { (index, ask(door, Manner::Named, false, question).await) };
+    let numbered = |(index, door)| async move { (index, ask(door, Manner::Named, question).await) };
     let mut asking: FuturesUnordered<_> = doors.iter().enumerate().map(numbered).collect();
     let mut awaited: Vec<usize> = (0..doors.len()).collect();
     let mut is_whole = true;
@@ -137,9 +135,10 @@ async fn in_batches<T>(
         let mut answers = Vec::new();
         for (index, answer) in batch {
             awaited.retain(|other| *other != index);
-            let answer = answer?;
-            is_whole &= answer.is_ok();
-            answers.extend(answer);
+            match answer? {
+                Asked::Answer(rows) => answers.push(rows),
+                Asked::Failed(_) => is_whole = false,
+            }
         }
         if !answers.is_empty() {
             show(answers.into_iter().flatten().collect())?;
@@ -156,34 +155,30 @@ async fn in_batches<T>(
 async fn jobs(doors: &[Door<'_>], args: &FilterArgs) -> Result<ExitStatus> {
     let filter = args.to_filter()?;
     let question = async |context: Context| -> Result<Vec<Job>> {
-        let jobs = noted(
-            context
-                .session
-                .ask(|readings| questions::jobs(&filter, Fields::OfTable, readings))
-                .await?,
-        );
+        let session = &context.session;
+        let jobs = session.ask(|readings| questions::jobs(&filter, Fields::OfTable, readings));
+        let jobs = noted(jobs.await?);
         context.note_age();
         Ok(jobs.rows().into_iter().cloned().collect())
     };
     let show = |jobs: Vec<Job>| {
         Ok(print(&tables::jobs_of_several(&Vec::from_iter(&jobs)).render(Abilities::detect()))?)
     };
-    Ok(status_of(in_batches(doors, question, show).await?))
+    Ok(done_or_trouble(in_batches(doors, question, show).await?))
 }
 
 async fn free(doors: &[Door<'_>], resources: &ResourceArgs) -> Result<ExitStatus> {
     let request = resources.to_request()?;
     let question = async |context: Context| -> Result<Vec<(String, Fit)>> {
-        let fits =
-            match context.session.ask(|readings| questions::free_at_once(&request, readings)).await
-            {
-                // A partition or a type of GPU need not be on every cluster.
-                Err(crate::query::NoAnswer::BadRequest(problem)) => {
-                    note(&problem.to_string());
-                    Vec::new()
-                }
-                room => noted(room.context("cannot tell where there is room")?).survey.fits,
-            };
+        let room = context.session.ask(|readings| questions::free_at_once(&request, readings));
+        let fits = match room.await {
+            // A partition or a type of GPU need not be on every cluster.
+            Err(NoAnswer::BadRequest(problem)) => {
+                note(&problem.to_string());
+                Vec::new()
+            }
+            room => noted(room.context("cannot tell where there is room")?).survey.fits,
+        };
         context.note_age();
         Ok(fits.into_iter().map(|fit| (context.place.to_string(), fit)).collect())
     };
@@ -200,5 +195,5 @@ async fn free(doors: &[Door<'_>], resources: &ResourceArgs) -> Result<ExitStatus
         return Ok(ExitStatus::Trouble);
     };
     print(&format!("\n{}\n", printable(&describe::first_start(host, fit, is_whole))))?;
-    Ok(status_of(is_whole))
+    Ok(done_or_trouble(is_whole))
 }

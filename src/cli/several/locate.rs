@@ -16,7 +16,7 @@ use crate::query::{Failure, FailureKind, NoAnswer};
 use crate::session::Session;
 use crate::session::questions::Subject;
 
-/// The links to the other clusters end here.
+/// Gives the context of the cluster that has what `words` name, and ends the links to the others.
 pub async fn holder(doors: Vec<Door<'_>>, cli: &Cli, words: &[&str]) -> Result<Context> {
     let mut words: Vec<String> = words.iter().flat_map(|word| single_words(word)).collect();
     if let Some(Command::Shell(args)) = &cli.command {
@@ -40,20 +40,18 @@ pub async fn holder(doors: Vec<Door<'_>>, cli: &Cli, words: &[&str]) -> Result<C
         })?);
     }
     let holding: Vec<Place> = holders.iter().map(|context| context.place.clone()).collect();
-    match (holders.pop(), holders.is_empty()) {
-        (Some(holder), true) => {
-            note(&format!("{named} is on {}", holder.place));
-            Ok(holder)
-        }
-        (Some(_), false) => bail!(
-            bad_request!("more than one cluster has {named}; {}", name_one(&holding))
-                .of_option("host")
-        ),
-        (None, _) => bail!(bad_request!(
+    if holders.len() > 1 {
+        let problem = bad_request!("more than one cluster has {named}; {}", name_one(&holding));
+        bail!(problem.of_option("host"));
+    }
+    let Some(holder) = holders.pop() else {
+        bail!(bad_request!(
             "no cluster has {named} in its queue or among your jobs and runs; to look further, {}",
             name_one(&places)
-        )),
-    }
+        ));
+    };
+    note(&format!("{named} is on {}", holder.place));
+    Ok(holder)
 }
 
 /// Splits a list of ids, such as `12,13_[1,2]`. An array's own number stands for its tasks.
@@ -71,7 +69,8 @@ fn single_words(word: &str) -> Vec<String> {
     outside_brackets.split(',').map(|id| id.trim().trim_end_matches('_').to_owned()).collect()
 }
 
-/// An old cluster has had nearly every id, so another user's job counts only while it is unfinished.
+/// Whether a cluster has this job or run. An old cluster has had nearly every id, so another user's
+/// job counts only while it is unfinished.
 async fn has(session: &Session, word: &str) -> Result<bool, Failure> {
     let rows = match session.meaning(word).await.map(|meaning| meaning.subject) {
         Ok(Subject::Run(_)) => return Ok(true),

@@ -36,7 +36,8 @@ impl Cli {
             Some(Command::Why { job }) => job.iter().collect(),
             Some(Command::Logs(args)) => args.job.iter().collect(),
             Some(Command::Shell(args)) => {
-                return args.job.as_ref().map_or(Reach::One, |_| Reach::Holder(Vec::new()));
+                // Its id is parsed already, so `locate::holder` adds it to the words.
+                return if args.job.is_some() { Reach::Holder(Vec::new()) } else { Reach::One };
             }
             Some(Command::Retry(args)) => vec![&args.target],
             Some(Command::Edit(args)) => args.ids.iter().collect(),
@@ -101,7 +102,7 @@ pub async fn run(places: Vec<Place>, cli: &Cli, config: &Config) -> Result<ExitS
     }
 }
 
-/// A wait cannot end without every one of them.
+/// Opens a session with every cluster, since a wait cannot end without all of them.
 async fn enter_all(doors: &[Door<'_>]) -> Result<Vec<Context>> {
     let entered =
         join_all(doors.iter().map(|door| section::about(&door.place, Manner::Named, door.enter())))

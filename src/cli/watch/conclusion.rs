@@ -100,7 +100,8 @@ fn note_what_is_left(run: &RunStatus) {
     }
     if let lost @ 1.. = run.tally().lost {
         note(&format!(
-            "{lost} of the run's jobs left the queue without starting; `slurmtop retry {id}` sends them again"
+            "{lost} of the run's jobs left the queue without starting; `slurmtop retry {id}` \
+             sends them again"
         ));
     }
     for line in output::runs::skipped(run) {

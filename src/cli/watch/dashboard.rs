@@ -22,6 +22,7 @@ use crate::output::note;
 use crate::output::notify::Notifier;
 use crate::output::waiting::linger_hint;
 use crate::session::follow::NO_DEADLINE;
+use crate::source::Clock;
 use crate::submit::Launcher;
 use crate::ui::{self, App, Arrival};
 
@@ -40,6 +41,7 @@ fn new_app(context: &Context, args: &WatchArgs, filter: &Filter) -> (App, Launch
 }
 
 impl Watch<'_> {
+    /// Runs the dashboard. Gives its monitors, and a status if a signal or `--timeout` stopped it.
     pub(super) async fn show(
         &self,
         filter: &Filter,
@@ -67,7 +69,9 @@ pub async fn dashboard_of(doors: &[Door<'_>], cli: &Cli) -> Result<ExitStatus> {
     if let Break(status) = unless_signalled(await_logins(doors)).await? {
         return Ok(status);
     }
-    let (args, filter, config) = (&cli.watch, &cli.filter.to_filter()?, doors[0].config());
+    let args = &cli.watch;
+    let filter = &cli.filter.to_filter()?;
+    let config = doors[0].config();
     let mut arrivals = Vec::new();
     for door in doors {
         let app = async move { Ok(new_app(&door.enter_in_time().await?, args, filter)) };
@@ -80,7 +84,7 @@ pub async fn dashboard_of(doors: &[Door<'_>], cli: &Cli) -> Result<ExitStatus> {
     let mut notifier = Notifier::new(notify_settings(config, args), config.interval);
     let (_, stopped) =
         ui::run(arrivals, &mut notifier, config, args.timeout.unwrap_or(NO_DEADLINE)).await?;
-    for trouble in notifier.finish(crate::source::Clock::real().now()).await {
+    for trouble in notifier.finish(Clock::real().now()).await {
         note(&trouble);
     }
     Ok(stopped.unwrap_or(ExitStatus::Done))

@@ -123,11 +123,8 @@ impl Watch<'_> {
             Ok(error) => error.of_option("run").into(),
             Err(other) => other,
         };
-        let mut run = match self
-            .unless_stopped(session.await_run_status(id), Duration::ZERO)
-            .await
-            .map_err(blame_option)?
-        {
+        let first = self.unless_stopped(session.await_run_status(id), Duration::ZERO).await;
+        let mut run = match first.map_err(blame_option)? {
             Continue(run) => run,
             Break(status) => return Ok(status),
         };
@@ -137,10 +134,8 @@ impl Watch<'_> {
                 Watched::Over(status) => return Ok(status),
                 Watched::ToItsEnd(monitors) => monitors,
             };
-            let latest = match self
-                .unless_stopped(session.run_after_wait(&run, &monitors[0].ledger), LAST_LOOK)
-                .await?
-            {
+            let reading = session.run_after_wait(&run, &monitors[0].ledger);
+            let latest = match self.unless_stopped(reading, LAST_LOOK).await? {
                 Continue(latest) => latest,
                 Break(status) => return self.conclude(&monitors, Some(status), None).await,
             };
@@ -186,17 +181,14 @@ impl Watch<'_> {
             notify_settings(config, self.args)
         };
         let mut notifier = Notifier::new(settings, session.timing().interval);
-        let (mut monitors, mut stopped);
-        if self.has_dashboard() {
-            (monitors, stopped) = self.show(&filter, &mut notifier).await?;
+        let (mut monitors, mut stopped) = if self.has_dashboard() {
+            self.show(&filter, &mut notifier).await?
         } else {
-            monitors = self
-                .contexts
-                .iter()
-                .map(|context| new_monitor(context, self.args, &filter))
-                .collect();
-            stopped = self.print_changes(&mut monitors, &mut notifier, names).await?;
-        }
+            let monitor_for = |context| new_monitor(context, self.args, &filter);
+            let mut monitors: Vec<Monitor> = self.contexts.iter().map(monitor_for).collect();
+            let stopped = self.print_changes(&mut monitors, &mut notifier, names).await?;
+            (monitors, stopped)
+        };
         let finishing = interruptible(async {
             if stopped == Some(ExitStatus::TimedOut) {
                 stopped = self.look_once_more(&mut monitors, &mut notifier, names).await?;

@@ -20,7 +20,7 @@ use crate::output::waiting::linger_hint;
 use crate::session::follow::{Flow, Followed};
 
 /// What the clusters of one wait share.
-struct Shared<'a> {
+struct JointWait<'a> {
     notifier: RefCell<&'a mut Notifier>,
     names: &'a PointNames,
     /// Each is followed until all are empty at once, since one may get new jobs while another has old ones.
@@ -35,16 +35,15 @@ impl Watch<'_> {
         notifier: &mut Notifier,
         names: &PointNames,
     ) -> Result<Option<ExitStatus>> {
-        let shared = Shared {
+        let joint = JointWait {
             notifier: notifier.into(),
             names,
             are_over: vec![Cell::new(false); monitors.len()],
         };
         let mut following = FuturesUnordered::new();
-        for ((context, monitor), is_over) in
-            self.contexts.iter().zip(monitors).zip(&shared.are_over)
+        for ((context, monitor), is_over) in self.contexts.iter().zip(monitors).zip(&joint.are_over)
         {
-            following.push(self.about(context, self.follow(context, monitor, is_over, &shared)));
+            following.push(self.about(context, self.follow(context, monitor, is_over, &joint)));
         }
         let mut signals = ExitSignals::listen()?;
         tokio::select! {
@@ -61,12 +60,12 @@ impl Watch<'_> {
         context: &Context,
         monitor: &mut Monitor,
         is_over: &Cell<bool>,
-        shared: &Shared<'_>,
+        joint: &JointWait<'_>,
     ) -> Result<Followed> {
         let printer = self.printer();
-        let plain = context.session.clone();
+        let for_the_time = context.session.clone();
         let session = context.session.warning_with(move |message| {
-            printer.warning(message, plain.now()).or_log("print a warning");
+            printer.warning(message, for_the_time.now()).or_log("print a warning");
         });
         let mut has_hinted = false;
         let report = |monitor: &mut Monitor, events: Vec<WaitEvent>| {
@@ -78,7 +77,7 @@ impl Watch<'_> {
                 printer.warning(&linger_hint(manager), now)?;
             }
             for event in &events {
-                printer.event(event, shared.names, now)?;
+                printer.event(event, joint.names, now)?;
             }
             let notifications = std::mem::take(&mut monitor.pending);
             for notification in &notifications {
@@ -87,11 +86,11 @@ impl Watch<'_> {
                 }
             }
             let uptime = self.context().session.clock().uptime();
-            for trouble in shared.notifier.borrow_mut().pass_on(notifications, uptime, now) {
+            for trouble in joint.notifier.borrow_mut().pass_on(notifications, uptime, now) {
                 note(&trouble);
             }
             is_over.set(monitor.wait_is_over());
-            Ok(Flow::done_if(shared.are_over.iter().all(Cell::get)))
+            Ok(Flow::done_if(joint.are_over.iter().all(Cell::get)))
         };
         session.follow_jobs_until(monitor, self.deadline(), report).await
     }

@@ -19,7 +19,8 @@ use anyhow::{Context, Result};
 use nix::unistd::{AccessFlags, access};
 use tokio::process::Command;
 
-pub use self::attend::{attend, has_terminal, is_in_foreground};
+use self::attend::attend;
+pub use self::attend::{has_terminal, is_in_foreground};
 use self::collect::collect;
 pub use self::helper::Helper;
 pub use self::hook::run_hook;

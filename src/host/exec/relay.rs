@@ -14,7 +14,7 @@ use tokio::process::{Child, ChildStderr, ChildStdout, Command};
 
 use super::process::{spawn, status_of};
 use super::trace::CommandTrace;
-use crate::host::relayed;
+use crate::host::{relayed, system};
 
 /// A longer line is passed on in pieces.
 const LONGEST_LINE: u64 = 2 << 20;
@@ -40,7 +40,7 @@ pub struct RelayedChild {
 impl RelayedChild {
     pub fn start(words: &[OsString]) -> io::Result<Self> {
         let (ours, its) = std::os::unix::net::UnixStream::pair()?;
-        let mut command = Command::new(crate::host::system::own_program()?);
+        let mut command = Command::new(system::own_program()?);
         command.arg0(relayed::NAME).args(words).stdin(OwnedFd::from(its));
         let (mut child, trace) =
             spawn(command.stdout(Stdio::piped()).stderr(Stdio::piped()).process_group(0))?;
@@ -63,13 +63,16 @@ impl RelayedChild {
         self.input.write_all(format!("{word}\n").as_bytes()).await
     }
 
-    /// Gives what it printed before what it asked after that. Dropping the future loses nothing.
+    /// Waits for what it says next. What it has printed comes before a question that follows it.
+    /// Dropping the future loses nothing.
     pub async fn next(&mut self) -> io::Result<Utterance> {
         tokio::select! {
             biased;
             Some(text) = self.output.next() => return Ok(Utterance::Output(text)),
             Some(text) = self.errors.next() => return Ok(Utterance::Errors(text)),
-            Ok(Some(line)) = self.events.next_line() => return Ok(Utterance::Event(serde_json::from_str(&line)?)),
+            Ok(Some(line)) = self.events.next_line() => {
+                return Ok(Utterance::Event(serde_json::from_str(&line)?));
+            }
             else => {}
         }
         let status = self.child.wait().await?;

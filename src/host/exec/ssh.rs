@@ -25,6 +25,8 @@ const SSH: &str = "ssh";
 /// ssh's own status for a failure.
 pub const SSH_FAILED: i32 = 255;
 const CONTROL_DEADLINE: Duration = Duration::from_secs(20);
+/// Turns off what the user's configuration may hold for their own logins, and would get in the way.
+const COMMON: [&str; 4] = ["-o", "RemoteCommand=none", "-o", "ClearAllForwardings=yes"];
 
 /// How ssh may get in.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -98,9 +100,6 @@ impl Master {
         attend(command).await
     }
 }
-
-/// What the user's configuration may hold for their own logins, and would get in the way.
-const COMMON: [&str; 4] = ["-o", "RemoteCommand=none", "-o", "ClearAllForwardings=yes"];
 
 async fn run(words: &[&str]) -> Output {
     let mut command = Command::new(SSH);

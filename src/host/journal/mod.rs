@@ -22,7 +22,8 @@ const DASK_FILE: &str = "dask.json";
 const EDITS_PREFIX: &str = "edits-";
 const OUTCOMES_PREFIX: &str = "outcomes-";
 
-/// Earlier versions left it open. Closing it closes all that they wrote in it.
+/// The folder of the user's state. It is closed to others on the way, since another version of
+/// slurmtop may have left it open.
 pub fn state_folder() -> Result<PathBuf> {
     let folders = etcetera::choose_base_strategy().context("cannot find your home folder")?;
     let folder = folders.state_dir().unwrap_or_else(|| folders.data_dir()).join("slurmtop");

@@ -21,7 +21,7 @@ const KEPT_ERROR_LINES: usize = 200;
 const WAITING_MESSAGES: usize = 8;
 
 /// The first line from the far side that is not chatter, without its mark.
-pub enum Opening {
+pub enum FirstLine {
     Greeting(String),
     Lacks(String),
 }
@@ -50,7 +50,7 @@ struct Inbox {
 
 /// What a connection tells of itself, once each.
 pub struct Milestones {
-    pub opened: oneshot::Receiver<Opening>,
+    pub opened: oneshot::Receiver<FirstLine>,
     /// With the fault, if what came could not be read.
     pub closed: oneshot::Receiver<Option<io::Error>>,
 }
@@ -116,10 +116,10 @@ impl Inbox {
         self.calls.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn receive(&self, output: PipeReader, open: oneshot::Sender<Opening>) -> io::Result<()> {
+    fn receive(&self, output: PipeReader, open: oneshot::Sender<FirstLine>) -> io::Result<()> {
         let mut output = BufReader::new(Heard { output, has_heard: &self.has_heard });
-        let Some(opening) = skip_chatter(&mut output)? else { return Ok(()) };
-        if open.send(opening).is_err() {
+        let Some(first_line) = skip_chatter(&mut output)? else { return Ok(()) };
+        if open.send(first_line).is_err() {
             return Ok(());
         }
         let mut reader = Reader::new(output);
@@ -145,14 +145,14 @@ impl Inbox {
     }
 }
 
-fn skip_chatter(output: &mut impl BufRead) -> io::Result<Option<Opening>> {
+fn skip_chatter(output: &mut impl BufRead) -> io::Result<Option<FirstLine>> {
     for _ in 0..MOST_CHATTER {
         let Some(line) = read_line(output)? else { return Ok(None) };
         if let Some(greeting) = line.strip_prefix(GREETING) {
-            return Ok(Some(Opening::Greeting(greeting.to_owned())));
+            return Ok(Some(FirstLine::Greeting(greeting.to_owned())));
         }
         if let Some(said) = line.strip_prefix(LACKS) {
-            return Ok(Some(Opening::Lacks(said.to_owned())));
+            return Ok(Some(FirstLine::Lacks(said.to_owned())));
         }
     }
     Err(io::Error::other("its start-up files print without end"))

@@ -38,6 +38,7 @@ pub struct Keeper {
     asker: Option<oneshot::Sender<()>>,
 }
 
+/// The connection in use, and how long it has been silent.
 struct Current {
     login: LoggedIn,
     since: Instant,
@@ -69,7 +70,7 @@ impl Keeper {
                     self.asker = Some(asker);
                     self.plan(Duration::ZERO, Occasion::Asked);
                 }
-                (occasion, result) = async { match next { Some(next) => next.await, None => pending().await } } => {
+                (occasion, result) = or_never(next.as_mut()) => {
                     self.next = None;
                     match result {
                         Ok(login) => self.take(login),
@@ -77,7 +78,7 @@ impl Keeper {
                     }
                     self.asker = None;
                 }
-                change = async { match current { Some(current) => current.change().await, None => pending().await } } => {
+                change = or_never(current.as_mut().map(Current::change)) => {
                     self.follow(change);
                 }
             }
@@ -172,6 +173,14 @@ impl Keeper {
     }
 }
 
+/// Awaits the work, or waits for ever if there is none.
+async fn or_never<T>(work: Option<impl Future<Output = T>>) -> T {
+    match work {
+        Some(work) => work.await,
+        None => pending().await,
+    }
+}
+
 impl Current {
     fn as_state(&self) -> LinkState {
         let LoggedIn { connection, master, greeting, ssh, .. } = &self.login;
@@ -187,14 +196,15 @@ impl Current {
         self.silent_ticks >= TICKS_OF_SILENCE
     }
 
-    /// Dropping the future loses nothing.
+    /// Waits until it closes, falls silent or comes back. Dropping the future loses nothing.
     async fn change(&mut self) -> Change {
         loop {
             tokio::select! {
                 fault = &mut self.login.closed => {
                     let said = self.login.connection.take_errors().pop();
                     let why = fault.ok().flatten().map(|fault| fault.to_string()).or(said);
-                    return Change::Closed(why.map(|why| format!(" ({})", fit(&why, 200, '~'))).unwrap_or_default());
+                    let why = why.map(|why| format!(" ({})", fit(&why, 200, '~')));
+                    return Change::Closed(why.unwrap_or_default());
                 }
                 _ = self.ticks.tick() => if let Some(change) = self.tick() {
                     return change;

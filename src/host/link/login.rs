@@ -9,7 +9,7 @@ use std::time::Duration;
 use tokio::sync::{Mutex, MutexGuard, oneshot};
 use tokio::time::{Instant, sleep};
 
-use super::connection::{Connection, Opening};
+use super::connection::{Connection, FirstLine};
 use super::{Destination, start};
 use crate::host::debug_log::OrLog;
 use crate::host::exec::ssh::{Entry, LentTerminal, Master, SSH_FAILED, Ssh, SshState};
@@ -130,11 +130,12 @@ pub async fn log_in(to: &Destination, occasion: Occasion) -> Result<LoggedIn, Lo
         said: Vec::new(),
         is_announced: false,
     };
-    let opening = tokio::select! {
+    let first_line = tokio::select! {
         biased;
-        Ok(opening) = &mut milestones.opened => opening,
+        Ok(first_line) = &mut milestones.opened => first_line,
         (obstacle, mut why) = login.until_failure() => {
-            if obstacle == Obstacle::NeedsUser && occasion == Occasion::First && entry == Entry::WithoutPrompts {
+            let lacks_terminal = occasion == Occasion::First && entry == Entry::WithoutPrompts;
+            if obstacle == Obstacle::NeedsUser && lacks_terminal {
                 why += " There is no terminal to ask you on.";
             }
             return Err(failure(obstacle, &why));
@@ -142,15 +143,15 @@ pub async fn log_in(to: &Destination, occasion: Occasion) -> Result<LoggedIn, Lo
     };
     let Login { prompting, mut ssh, connection, .. } = login;
     drop(prompting);
-    match opening {
-        Opening::Greeting(greeting) => {
+    match first_line {
+        FirstLine::Greeting(greeting) => {
             ssh.spares_group = matches!(master, Master::Theirs(_));
             connection.take_errors();
             let connection = Arc::new(connection);
             let master = Arc::new(master);
             Ok(LoggedIn { connection, master, greeting, closed: milestones.closed, ssh })
         }
-        Opening::Lacks(said) => Err(LoginFailure {
+        FirstLine::Lacks(said) => Err(LoginFailure {
             obstacle: Obstacle::Setup,
             message: start::explain_lack(host, to.program.as_deref(), &fit(&said, 300, '~')),
         }),
@@ -228,17 +229,18 @@ impl Login<'_> {
     /// Names the host, and passes on what ssh has printed, such as a banner.
     fn show(&mut self) {
         let mut text = String::new();
-        if !std::mem::replace(&mut self.is_announced, true) {
+        if !self.is_announced {
+            self.is_announced = true;
             text += &format!("slurmtop: logging in to {}\n", self.to.host);
         }
         for line in self.connection.take_errors() {
             let shown = printable(&line.replace('\t', "    ")).into_owned();
             // The next prompt is on the screen before this has come through the pipe.
-            text += &if shown.contains("please try again") {
-                format!("({shown}) ")
+            if shown.contains("please try again") {
+                text += &format!("({shown}) ");
             } else {
-                shown + "\n"
-            };
+                text += &format!("{shown}\n");
+            }
             self.said.push(line);
         }
         self.said.drain(..self.said.len().saturating_sub(KEPT_LINES));
@@ -247,8 +249,8 @@ impl Login<'_> {
 }
 
 fn explain_exit(status: i32, said: &[String]) -> (Obstacle, String) {
-    let mut lines = said.iter().rev().map(|line| line.trim()).filter(|line| !line.is_empty());
-    let last: Vec<&str> = lines.by_ref().take(3).collect();
+    let lines = said.iter().rev().map(|line| line.trim()).filter(|line| !line.is_empty());
+    let last: Vec<&str> = lines.take(3).collect();
     let quote = |line: &str| fit(line, 300, '~').into_owned();
     if status != SSH_FAILED {
         let words = last.first().map(|line| format!(": {}", quote(line))).unwrap_or_default();

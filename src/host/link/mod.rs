@@ -22,6 +22,7 @@ use self::connection::Connection;
 pub use self::connection::Patience;
 use self::keeper::Keeper;
 pub use self::login::{LoginFailure, Obstacle, await_prompts, end_prompts};
+use self::start::OwnBinary;
 use self::wire::{MORE, Message, PING, UNKNOWN};
 use crate::host::debug_log::OrLog;
 use crate::host::exec::ssh::{Master, SSH_FAILED, SshGroup};
@@ -30,6 +31,8 @@ use crate::query::{Failure, FailureKind};
 /// How long the far side waits for the word to go ahead with a change. It is less than a silence that
 /// is given up on, so a word that was held up in a frozen link changes nothing later.
 pub const GO_AHEAD_WITHIN: Duration = Duration::from_secs(12);
+/// What the user is told if that word does not come in time.
+pub const NO_GO_AHEAD: &str = "the link was too slow to confirm it, so nothing was changed";
 
 /// Where a link goes.
 pub struct Destination {
@@ -63,9 +66,9 @@ pub struct Way {
 
 /// A link, which logs in as soon as it is made. Clones share it, and it ends with the last.
 #[derive(Clone)]
-pub struct Link(Arc<Shared>);
+pub struct Link(Arc<LinkParts>);
 
-struct Shared {
+struct LinkParts {
     to: Arc<Destination>,
     state: watch::Receiver<LinkState>,
     logins: mpsc::UnboundedSender<oneshot::Sender<()>>,
@@ -81,7 +84,7 @@ impl Link {
         let (logins, asked) = mpsc::unbounded_channel();
         tokio::spawn(Keeper::new(Arc::clone(&to), tell).run(asked));
         let way_in = Mutex::new("logging in again needs a terminal");
-        Self(Arc::new(Shared { to, state, logins, calls_made: AtomicU64::new(0), way_in }))
+        Self(Arc::new(LinkParts { to, state, logins, calls_made: AtomicU64::new(0), way_in }))
     }
 
     pub fn host(&self) -> &str {
@@ -105,7 +108,7 @@ impl Link {
         .await
     }
 
-    /// Waits for as long as it takes.
+    /// Waits for a connection, however long that takes.
     pub async fn until_up(&self) -> Way {
         self.wait_for(|state| if let LinkState::Up(way) = state { Some(way.clone()) } else { None })
             .await
@@ -148,7 +151,8 @@ impl Link {
 
     /// Whether it is down, and will stay so until the user logs in.
     pub fn needs_user(&self) -> bool {
-        matches!(&*self.0.state.borrow(), LinkState::Down(failure) if failure.obstacle != Obstacle::Network)
+        let state = self.0.state.borrow();
+        matches!(&*state, LinkState::Down(failure) if failure.obstacle != Obstacle::Network)
     }
 
     /// Sets the words that tell the user how to log in again.
@@ -201,8 +205,12 @@ impl Link {
         }
         let greeting = self.way().map(|way| way.greeting).unwrap_or_default();
         let Built { version, machine } = serde_json::from_str(&greeting).unwrap_or_default();
-        let advice =
-            start::replace_advice(self.host(), self.0.to.program.as_deref(), &machine, true);
+        let advice = start::replace_advice(
+            self.host(),
+            self.0.to.program.as_deref(),
+            &machine,
+            OwnBinary::MayRun,
+        );
         let message =
             format!("slurmtop {version} on {} is too old for this. {advice}", self.host());
         Failure { kind: FailureKind::Withheld, message }
@@ -222,8 +230,8 @@ impl Call {
         self.connection.send(Message::new(self.id, MORE, body));
     }
 
-    /// Waits for the next message that this version can read, and gives it with its bytes. Dropping the
-    /// future loses nothing.
+    /// Waits for the next message, and gives its body and its bytes. One that this version cannot
+    /// read is a failure. Dropping the future loses nothing.
     pub async fn next<T: DeserializeOwned>(&mut self) -> Result<(T, Vec<u8>), Failure> {
         let host = self.link.host();
         let Some(message) = self.messages.recv().await else {
@@ -241,7 +249,8 @@ impl Call {
             Err(error) => Err(Failure {
                 kind: FailureKind::Withheld,
                 message: format!(
-                    "cannot read what slurmtop on {host} sent, which may be much newer than this one: {error}"
+                    "cannot read what slurmtop on {host} sent, which may be much newer than this \
+                     one: {error}"
                 ),
             }),
         }

@@ -21,12 +21,19 @@ const USUAL_PLACES: &str = r#""$HOME/.local/bin/slurmtop" slurmtop "$HOME/.cargo
 /// with another drops `-c`, so the line is on the shell's input too.
 const LOG_IN: &str = r#"exec 7<&0 8>&1; case $SHELL in *csh|"") s=bash;; *) s=$SHELL;; esac; echo "$0" | "$s" -l -c "$0" >/dev/null"#;
 
+/// Whether this very binary may be offered for a host.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum OwnBinary {
+    MayRun,
+    CannotRun,
+}
+
 /// Whether a path can stand in the line.
 pub fn can_hold(path: &str) -> bool {
     !path.is_empty() && !path.contains(|c: char| c.is_control() || "'\"\\!$`".contains(c))
 }
 
-/// `arguments` are for `slurmtop serve`, and need no quotes.
+/// Builds the line. `arguments` are for `slurmtop serve`, and need no quotes.
 pub fn line(program: Option<&str>, arguments: &str) -> String {
     let places = match program {
         None => USUAL_PLACES.to_owned(),
@@ -37,7 +44,8 @@ pub fn line(program: Option<&str>, arguments: &str) -> String {
     let start = format!(
         "found=; for p in {places}; do command -v \"$p\" >/dev/null || continue; \
          said=$(\"$p\" serve --speaks {PROTOCOL} 2>&1 </dev/null | head -n 1); \
-         test \"$said\" = {SPEAKS} && exec env -u SLURMTOP_START \"$p\" serve {arguments} <&7 >&8 7<&- 8>&-; \
+         test \"$said\" = {SPEAKS} && exec env -u SLURMTOP_START \
+         \"$p\" serve {arguments} <&7 >&8 7<&- 8>&-; \
          found=\"$(command -v \"$p\") says: $said\"; done; \
          echo >&8; echo \"{LACKS}$(uname -m) $found\" >&8; exit 2"
     );
@@ -49,7 +57,8 @@ pub fn explain_lack(host: &str, program: Option<&str>, said: &str) -> String {
     let (machine, found) = said.trim().split_once(' ').unwrap_or((said.trim(), ""));
     if !found.is_empty() {
         // This very binary may be the one that cannot run.
-        let advice = replace_advice(host, program, machine, !found.contains("GLIBC"));
+        let own = if found.contains("GLIBC") { OwnBinary::CannotRun } else { OwnBinary::MayRun };
+        let advice = replace_advice(host, program, machine, own);
         return format!(
             "the slurmtop on {host} is too old, or cannot run there ({found}). {advice}"
         );
@@ -59,19 +68,22 @@ pub fn explain_lack(host: &str, program: Option<&str>, said: &str) -> String {
         Some(path) => format!("there is no program {path} on {host}"),
     };
     format!(
-        "{problem}. `program` under {} in the configuration can name its path, and this line installs it: {}",
+        "{problem}. `program` under {} in the configuration can name its path, and this line \
+         installs it: {}",
         table_of(host),
-        install_line(host, program, machine, true)
+        install_line(host, program, machine, OwnBinary::MayRun)
     )
 }
 
-/// Never advises writing over the user's `program`, which may be a wrapper or something else altogether.
-pub fn replace_advice(host: &str, program: Option<&str>, machine: &str, can_copy: bool) -> String {
-    let line = install_line(host, None, machine, can_copy);
+/// Says how to replace a slurmtop that does not work. It never advises writing over the user's
+/// `program`, which may be a wrapper or something else altogether.
+pub fn replace_advice(host: &str, program: Option<&str>, machine: &str, own: OwnBinary) -> String {
+    let line = install_line(host, None, machine, own);
     match program {
         None => format!("This line installs one that works: {line}"),
         Some(_) => format!(
-            "Take `program` out of {} in the configuration; this line installs one that works: {line}",
+            "Take `program` out of {} in the configuration; this line installs one that works: \
+             {line}",
             table_of(host)
         ),
     }
@@ -90,20 +102,21 @@ fn is_bare_key(key: &str) -> bool {
 }
 
 /// Gives the line that copies this binary to a host of its own kind, and else builds one for it.
-fn install_line(host: &str, program: Option<&str>, machine: &str, can_copy: bool) -> String {
+fn install_line(host: &str, program: Option<&str>, machine: &str, own: OwnBinary) -> String {
     // The far side chose this word, and the user is to run the line.
     let machine = if machine == "aarch64" { "aarch64" } else { "x86_64" };
     let path = program.unwrap_or(".local/bin/slurmtop").trim_start_matches("~/");
     let folder = quote(path.rsplit_once('/').map_or(".", |(folder, _)| folder));
-    let (path, new) = (quote(path), quote(format!("{path}.new")));
+    let new = quote(format!("{path}.new"));
+    let path = quote(path);
     let there = format!("mkdir -p {folder} && cat >{new} && chmod +x {new} && mv {new} {path}");
     let ssh = format!("ssh {} {}", quote(host), quote(there));
     let is_alike = env::consts::OS == "linux" && env::consts::ARCH == machine;
-    if can_copy
+    if own == OwnBinary::MayRun
         && is_alike
-        && let Ok(own) = env::current_exe()
+        && let Ok(binary) = env::current_exe()
     {
-        return format!("{ssh} <{}", quote(own.display().to_string()));
+        return format!("{ssh} <{}", quote(binary.display().to_string()));
     }
     let name = format!("slurmtop-{}-{machine}-linux", env!("CARGO_PKG_VERSION"));
     format!(
@@ -142,7 +155,7 @@ mod tests {
 
     #[test]
     fn the_far_side_cannot_put_words_in_the_line_that_installs() {
-        let line = install_line("jz", None, ";reboot;", false);
+        let line = install_line("jz", None, ";reboot;", OwnBinary::CannotRun);
         assert!(!line.contains("reboot"), "{line}");
     }
 }

@@ -57,6 +57,7 @@ impl Digester {
         let count = probes.len().clamp(1, MOST_LOGS);
         for probe in probes.iter().take(MOST_LOGS) {
             let mut cursor = earlier.remove(probe).unwrap_or_default();
+            // A path that is not UTF-8 cannot be a key in JSON, and would spoil all the digests.
             if probe.path.to_str().is_some()
                 && self.try_to_follow(probe, &mut cursor, count)
                 && cursor.size > 0

@@ -11,14 +11,15 @@ use etcetera::BaseStrategy;
 use crate::host::debug_log::OrLog;
 use crate::host::{files, private};
 use crate::model::job::Job;
+use crate::model::units::DAY;
 use crate::query::SeenLogs;
 
-const KEPT_FOR: Duration = Duration::from_secs(90 * 86_400);
+const KEPT_FOR: Duration = DAY.saturating_mul(90);
 /// Pruning reads every file's age, so only one run in this many does it.
 const PRUNE_ODDS: u32 = 50;
 const LARGEST_FILE: u64 = 1 << 20;
 
-/// Earlier versions left the cache open, so it is closed on the way.
+/// The cache's folder. It is closed to others on the way, since another version may have left it open.
 fn folder() -> Option<PathBuf> {
     let cache = etcetera::choose_base_strategy().ok()?.cache_dir().join("slurmtop");
     private::close_to_others(&cache).or_log("close the cache to others");

@@ -20,7 +20,7 @@ pub(super) const LOGS_AT_A_TIME: usize = 16;
 
 /// Whether to ask what memory running jobs use, which reaches each of their nodes.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Memory {
+pub(super) enum MemoryUse {
     Ask,
     Skip,
 }
@@ -57,7 +57,7 @@ impl Session {
         let keys: HashSet<_> = jobs.iter().map(|job| job.id.key()).collect();
         let own: Vec<&Job> =
             detailed.rows.iter().filter(|job| keys.contains(&job.id.key())).collect();
-        let health = self.health(&own, Memory::Ask).await;
+        let health = self.health(&own, MemoryUse::Ask).await;
         let unreadable_rows = listed.listing().unreadable();
         warnings.extend(health.gaps());
         if let Some(warning) = text::unreadable(unreadable_rows, "squeue") {
@@ -67,7 +67,7 @@ impl Session {
     }
 
     /// One look at how the user's jobs among these are doing. They must have their details.
-    pub(super) async fn health(&self, jobs: &[&Job], memory: Memory) -> HealthTracker {
+    pub(super) async fn health(&self, jobs: &[&Job], memory: MemoryUse) -> HealthTracker {
         let mut tracker = HealthTracker::new(self.patience);
         {
             let store = Store::default();
@@ -75,7 +75,7 @@ impl Session {
             tracker.observe(jobs.iter().copied(), &readings);
             tracker.also_read(jobs.iter().copied(), &readings);
         }
-        if memory == Memory::Ask {
+        if memory == MemoryUse::Ask {
             for query in tracker.memory_queries() {
                 tracker.apply(&self.read(query).await);
             }

@@ -93,7 +93,8 @@ impl Session {
         let mut warnings = Vec::new();
         if let unread @ 1.. = jobs.iter().filter(is_unread).count() {
             warnings.push(format!(
-                "the logs of {} were not read for a cause; a filter or `slurmtop why` reaches those",
+                "the logs of {} were not read for a cause; a filter or `slurmtop why` reaches \
+                 those",
                 text::plural(unread as u64, "older failure")
             ));
         }

@@ -66,7 +66,8 @@ impl Session {
     }
 }
 
-/// It fails if the file system stalls, since a journal that was not read may have jobs in the queue.
+/// The status of each pipeline that was launched from a folder. It fails if the file system stalls,
+/// since a journal that was not read may have jobs in the queue.
 fn statuses_from(
     folder: &Path,
     readings: &Readings<'_>,

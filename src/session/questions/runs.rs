@@ -1,6 +1,7 @@
 //! Where does a run stand? Whoever asks also keeps its new outcomes, for when Slurm has forgotten them.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::Result;
 
@@ -71,7 +72,8 @@ impl Session {
         }
     }
 
-    /// A Dask cluster's writer stays for as long as the cluster does, and does not count.
+    /// Whether another process is submitting the run. A Dask cluster's writer stays for as long as
+    /// the cluster does, and does not count.
     fn is_being_submitted(&self, status: &RunStatus) -> bool {
         status.run.busy.is_some() && status.run.header.plan.dask().is_none() && !self.rehearses()
     }
@@ -191,7 +193,10 @@ impl Session {
                 metrics.filter(|metric| metric.extremes.is_none() && !metric.values.is_empty());
             if let count @ 1.. = sampled.count() {
                 let jobs = plural(count as u64, "job");
-                warnings.push(format!("the best of {jobs} is that of a sample, since not all of the log could be searched"));
+                warnings.push(format!(
+                    "the best of {jobs} is that of a sample, since not all of the log could be \
+                     searched"
+                ));
             }
         }
         Finding { value: health, warnings }
@@ -239,7 +244,7 @@ impl Follower for FirstReading {
         Some(Query::Jobs(Scope::Mine))
     }
 
-    fn receive(&mut self, update: Update, _: std::time::Duration) -> Result<Flow> {
+    fn receive(&mut self, update: Update, _: Duration) -> Result<Flow> {
         let is_good = update.answered.result.is_ok();
         self.0.apply(update);
         Ok(Flow::done_if(is_good))

@@ -1,7 +1,7 @@
 //! Why does a job wait, or why did it end?
 
 use super::Subject;
-use super::health::Memory;
+use super::health::MemoryUse;
 use super::runs::jobs_of;
 use crate::insight::arrays::WholeJob;
 use crate::insight::failures::{FailureGroup, Member};
@@ -84,7 +84,7 @@ impl Session {
             return Vec::new();
         }
         let may_be_idle = idle::may_be_idle(job, self.patience.idle_after);
-        let memory = if may_be_idle { Memory::Ask } else { Memory::Skip };
+        let memory = if may_be_idle { MemoryUse::Ask } else { MemoryUse::Skip };
         let tracker = self.health(&[job], memory).await;
         tracker.health(job).map(|health| health.alerts.clone()).unwrap_or_default()
     }
