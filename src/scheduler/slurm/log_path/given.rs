@@ -37,53 +37,41 @@ pub fn from_submit_line(line: &str, name: &str) -> SubmitLine {
             line = line.replacen(&format!("{option}{name}"), "", 1);
         }
     }
+    let (options, script) = options_and_script_in(&line);
+    SubmitLine { patterns: patterns_in(&options), script }
+}
+
+/// The time limit among the options of such a command line, which is as much of a guess.
+pub fn time_in_submit_line(line: &str) -> Option<Duration> {
+    let (options, _) = options_and_script_in(line);
+    parse_time(options.get("time")?, MINUTE).ok()
+}
+
+fn options_and_script_in(line: &str) -> (Directives, Option<PathBuf>) {
     let words: Vec<String> = line.split(' ').skip(1).map(str::to_owned).collect();
     let (mut options, mut script) = options_and_script(&words);
     // Any word before the command is an option's, even if another value has spaces.
     if let Some(wrap) = words.iter().position(|word| word.starts_with("--wrap")) {
         (options, script) = (&words[..wrap], &[]);
     }
-    SubmitLine {
-        patterns: patterns_in(&Directives::default().with(options)),
-        script: script.first().map(PathBuf::from),
-    }
-}
-
-/// The time limit among the options of such a command line, which is as much of a guess.
-pub fn time_in_submit_line(line: &str) -> Option<Duration> {
-    // The words after the script are its own arguments, and only an option's value can stand before it.
-    let mut words: Vec<&str> = Vec::new();
-    for word in line.split(' ').skip(1) {
-        let is_value =
-            words.last().is_some_and(|last| last.starts_with('-') && !last.contains('='));
-        if word.starts_with("--wrap") || !(word.starts_with('-') || is_value) {
-            break;
-        }
-        words.push(word);
-    }
-    // The last one counts.
-    let value =
-        (0..words.len()).rev().find_map(|from| option_value(&words[from..], "-t", "--time"));
-    parse_time(value?, MINUTE).ok()
-}
-
-/// The first value of an option, written as `-o x`, `-ox`, `--output x` or `--output=x`.
-fn option_value<'a>(words: &[&'a str], short: &str, long: &str) -> Option<&'a str> {
-    for (index, &word) in words.iter().enumerate() {
-        if word == short || word == long {
-            return words.get(index + 1).copied();
-        }
-        let after_long = word.strip_prefix(long).and_then(|rest| rest.strip_prefix('='));
-        if let Some(value) = after_long.or(word.strip_prefix(short)) {
-            return Some(value);
-        }
-    }
-    None
+    (Directives::default().with(options), script.first().map(PathBuf::from))
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_scripts_own_arguments_hold_no_time_limit() {
+        for (line, minutes) in [
+            ("-t 5 --exclusive --time=7 job.sh -t 500", Some(7)),
+            ("--exclusive job.sh -t 500", None),
+            ("-Ht9 --wrap fit -t 500", Some(9)),
+        ] {
+            let found = time_in_submit_line(&format!("sbatch {line}"));
+            assert_eq!(found, minutes.map(Duration::from_mins), "{line}");
+        }
+    }
 
     #[test]
     fn a_submit_line_gives_its_options_and_its_script() {
