@@ -81,10 +81,10 @@ async fn in_sections(doors: &[Door<'_>], cli: &Cli) -> Result<ExitStatus> {
 }
 
 async fn as_json(doors: &[Door<'_>], cli: &Cli) -> Result<ExitStatus> {
-    let run = async |context: Context| -> Result<Value> {
+    let run = async |context: Context| -> Result<(Value, ExitStatus)> {
         let context = context.keeping_json();
-        run_in(&context, cli).await?;
-        context.kept_json().context("it gave no listing")
+        let status = run_in(&context, cli).await?;
+        Ok((context.kept_json().context("it gave no listing")?, status))
     };
     let mut merged = Merged::default();
     let mut is_whole = true;
@@ -92,7 +92,10 @@ async fn as_json(doors: &[Door<'_>], cli: &Cli) -> Result<ExitStatus> {
     for (door, listing) in doors.iter().zip(listings) {
         let host = door.place.to_string();
         match listing? {
-            Asked::Answer(listing) => merged.add(&host, listing),
+            Asked::Answer((listing, status)) => {
+                merged.add(&host, listing);
+                is_whole &= status.code() == 0;
+            }
             Asked::Failed(error) => {
                 merged.add_failure(&host, &error);
                 is_whole = false;

@@ -130,3 +130,21 @@ fn a_host_that_hangs_holds_up_no_other() {
     terminal.wait_for_line(&["slow ", " beside-slow", "PD"]);
     terminal.wait_without("without those of");
 }
+
+#[test]
+#[ignore]
+fn a_history_that_one_host_cut_short_is_not_passed_off_as_whole() {
+    let lab = Lab::shared();
+    let (laptop, _jz) = reach(&lab, &[]);
+    let other = Home::new();
+    let _strict = laptop.host("strict", &other, &lab.conf(), Duration::ZERO, &[]);
+    other.stand_in(
+        "sacct",
+        "case \"$*\" in *--starttime*) mkdir ~/refused 2>/dev/null && \
+         { echo 'sacct: error: Too wide of a date range in query' >&2; exit 1; };; esac\n\
+         exec /usr/bin/sacct \"$@\"",
+    );
+    let line = ["-H", "jz,strict", "history", "--since", "1h", "--json"];
+    assert!(laptop.run(&line).exits(2).json()["jobs"].is_array());
+    laptop.run(&line).exits(0);
+}
