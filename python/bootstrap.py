@@ -12,6 +12,8 @@ from importlib.machinery import ModuleSpec
 
 
 class Package(importlib.abc.MetaPathFinder, importlib.abc.InspectLoader):
+    """Finds and loads modules among source texts, which are keyed by their paths."""
+
     def __init__(self, files: dict[str, str]) -> None:
         self.files = files
 

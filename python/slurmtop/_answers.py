@@ -144,7 +144,8 @@ def logs(
 ) -> Records[LogRecord]:
     """The last lines of a job's log, or of each log of a run. With `lines=None`, all of them."""
     words = ["logs", f"--lines={'all' if lines is None else check.whole('lines', lines)}"]
-    words += ["--stderr"] if check.flag("stderr", stderr) else []
+    if check.flag("stderr", stderr):
+        words.append("--stderr")
     whole: dict[str, Any] = {}
     for piece in answers(words, *([] if job is None else [job])):
         log = whole.setdefault(piece["id"], {**piece, "path": Path(piece["path"]), "lines": []})

@@ -30,11 +30,11 @@ def _candidates() -> Iterator[Path]:
 
 
 # The binary sets this when it runs its own copy of the package: itself, and its options.
-host: list[str] = []
+parent_command: list[str] = []
 
 
 def command() -> list[str]:
-    return host or [_locate()]
+    return parent_command or [_locate()]
 
 
 @functools.cache
@@ -89,4 +89,4 @@ def _failure(ended: subprocess.CompletedProcess[str]) -> SlurmtopError:
         said = "; ".join(messages(ended.stderr))
         return SlurmtopError(said or f"slurmtop ended with status {ended.returncode}")
     key = error["option"] and error["option"].removeprefix("--").replace("-", "_")
-    return Refusal(error["message"], error["kind"] == "bad_request", key)
+    return Refusal(error["message"], unfit=error["kind"] == "bad_request", key=key)

@@ -22,6 +22,8 @@ _DEFINING = ("SLURM_CONF", "SLURM_CLUSTERS", "HOME", "XDG_CONFIG_HOME", "XDG_STA
 
 
 class Bridge:
+    """The child, and the requests that await its replies. Any thread may call it."""
+
     def __init__(self) -> None:
         # A session of its own keeps Ctrl-C and a notebook's interrupt away from it.
         self._child = subprocess.Popen(
@@ -74,8 +76,9 @@ class Bridge:
     def _request(
         self,
         deliver: Callable[[dict[str, Any]], object],
-        stoppable: bool,
         fields: dict[str, object],
+        *,
+        stoppable: bool,
     ) -> Iterator[None]:
         number = next(self._numbers)
         line = json.dumps({"id": number, **fields}, ensure_ascii=False, allow_nan=False).encode()
@@ -103,7 +106,7 @@ class Bridge:
         """Returns the result. If this is interrupted, the child drops the request, unless it is
         not `stoppable`."""
         replies: queue.SimpleQueue[dict[str, Any]] = queue.SimpleQueue()
-        with self._request(replies.put, stoppable, {"operation": operation, **fields}):
+        with self._request(replies.put, {"operation": operation, **fields}, stoppable=stoppable):
             while "event" in (reply := replies.get()):
                 on_event(reply["event"])
         return _result(reply)
@@ -114,7 +117,8 @@ class Bridge:
         on_event: Callable[[Any], object] = lambda event: None,
         **fields: object,
     ) -> Any:
-        """It starts no thread, which Python forbids while it exits and Dask closes its clusters."""
+        """Returns the result without starting a thread. Python forbids that while it exits, which
+        is when Dask closes its clusters."""
         import asyncio  # Only Dask gets here, and others need not wait for the import.
 
         loop = asyncio.get_running_loop()
@@ -124,7 +128,7 @@ class Bridge:
             with contextlib.suppress(RuntimeError):  # The loop has been closed.
                 loop.call_soon_threadsafe(replies.put_nowait, reply)
 
-        with self._request(deliver, False, {"operation": operation, **fields}):
+        with self._request(deliver, {"operation": operation, **fields}, stoppable=False):
             while "event" in (reply := await replies.get()):
                 on_event(reply["event"])
         return _result(reply)
@@ -141,6 +145,7 @@ _starting = threading.Lock()
 
 
 def shared() -> Bridge:
+    """The bridge for the present cluster and home folder, started if need be."""
     key = tuple(os.environ.get(name) for name in _DEFINING)
     with _starting:
         if key not in _bridges or not _bridges[key].alive:

@@ -19,8 +19,8 @@ from ._errors import JobError, SlurmtopError
 
 # The folder is looked at this often just after something has happened, and slower from then on.
 _QUICKEST, _SLOWEST = 0.05, 2.0
-# How often the binary is asked, which asks Slurm far less often.
-_GLANCE = 1.0
+# How many seconds apart the binary is asked, which asks Slurm far less often.
+_STATE_INTERVAL = 1.0
 # A shared file system may show a file this long after a node has written it.
 _LAG = 65.0
 
@@ -103,7 +103,7 @@ class Calls:
         if ids:
             _answers.cancel(*ids)
 
-    def name(self, job: CallJob, job_id: str) -> None:
+    def note_id(self, job: CallJob, job_id: str) -> None:
         """Notes that a job has gone in, and takes it back if it was cancelled meanwhile."""
         with self._lock:
             job.id = job_id
@@ -119,6 +119,7 @@ class Calls:
         self._close(job)
 
     def _begin(self, job: CallJob) -> bool:
+        """Marks a job's futures as running, and returns False if they were cancelled."""
         with self._lock:
             if not job.has_begun:
                 job.has_begun = True
@@ -141,7 +142,7 @@ class Calls:
             try:
                 self._send_waiting()
                 self._take_files(jobs)
-                if time.monotonic() >= asked + _GLANCE:
+                if time.monotonic() >= asked + _STATE_INTERVAL:
                     self._take_states([job for job in self.open_jobs() if job.id is not None])
                     asked = time.monotonic()
             except Exception as error:
@@ -166,7 +167,7 @@ class Calls:
             return
         if self._begin(job):
             for future, (pickled, traceback) in zip(job.futures, outcomes):
-                _give(future, pickled, traceback, job)
+                _set_outcome(future, pickled, traceback, job)
         self._close(job)
 
     def _take_states(self, jobs: Sequence[CallJob]) -> None:
@@ -190,7 +191,7 @@ class Calls:
         if job not in self._open:
             return
         job.ended_at = job.ended_at or time.monotonic()
-        patience = {"COMPLETED": _LAG, "UNKNOWN": _LAG, "FAILED": 3 * _GLANCE}.get(state, 0)
+        patience = {"COMPLETED": _LAG, "UNKNOWN": _LAG, "FAILED": 3 * _STATE_INTERVAL}.get(state, 0)
         if time.monotonic() < job.ended_at + patience:
             return
         why = None
@@ -199,7 +200,7 @@ class Calls:
         self.fail(job, JobError(str(job.id), state, str(self.run), why))
 
 
-def _give(future: CallFuture, pickled: bytes, traceback: str | None, job: CallJob) -> None:
+def _set_outcome(future: CallFuture, pickled: bytes, traceback: str | None, job: CallJob) -> None:
     try:
         value = pickle.loads(pickled)
     except Exception as error:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import difflib
 import math
 import numbers
 import operator
@@ -15,6 +16,14 @@ Check = Callable[[str, Any], T]
 
 def wrong_type(name: str, wanted: str, value: object) -> TypeError:
     return TypeError(f"{name} must be {wanted}, not {type(value).__name__} ({value!r:.60})")
+
+
+def unknown_keyword(key: str, known: Iterable[str], function: str | None = None) -> TypeError:
+    """Python's own error for this, with the nearest of the known names."""
+    near = difflib.get_close_matches(key, known, 1)
+    hint = f" (did you mean {near[0]!r}?)" if near else ""
+    opening = f"{function}() got an " if function else ""
+    return TypeError(f"{opening}unexpected keyword argument {key!r}{hint}")
 
 
 def text(name: str, value: object) -> str:
@@ -91,6 +100,7 @@ def listed(check: Check[T], name: str, value: object) -> list[T]:
 
 
 def some(check: Check[T], name: str, value: object) -> list[T]:
+    """One value, or a collection of at least one."""
     if not (items := listed(check, name, value)):
         raise ValueError(f"{name} is empty")
     return items

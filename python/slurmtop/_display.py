@@ -26,17 +26,18 @@ Cell = Sequence[Any]
 
 
 def escaped(text: str) -> str:
-    """Jupyter would typeset what stands between dollar signs, unless elements part them."""
+    """Jupyter would typeset what stands between dollar signs, unless elements separate them."""
     return html.escape(text).replace("$", "<span>$</span>").replace("\\", "<span>\\</span>")
 
 
 def html_table(columns: Sequence[Column], rows: Iterable[Sequence[Cell]]) -> str:
     def element(tag: str, column: Column, text: str, role: str | None = None) -> str:
+        _, is_right = column
         content = escaped(text)
         if role in _COLOURS:
             style = f"background:{_COLOURS[role]};color:#fff;border-radius:4px;padding:1px 6px"
             content = f'<span style="{style}">{content}</span>'
-        return f'<{tag} style="text-align:{"right" if column[1] else "left"}">{content}</{tag}>'
+        return f'<{tag} style="text-align:{"right" if is_right else "left"}">{content}</{tag}>'
 
     head = "".join(element("th", column, column[0]) for column in columns)
     lines = ("".join(element("td", c, *cell) for c, cell in zip(columns, row)) for row in rows)
@@ -49,7 +50,7 @@ def in_notebook() -> bool:
     return ipython is not None and hasattr(ipython.get_ipython(), "kernel")
 
 
-def _standing(row: Sequence[Cell]) -> str:
+def _row_key(row: Sequence[Cell]) -> str:
     """What a row is about and its states, without the times that change at every poll."""
     return repr([row[0], *(cell for cell in row if cell[1] is not None)])
 
@@ -57,8 +58,8 @@ def _standing(row: Sequence[Cell]) -> str:
 def _changes(previous: dict[str, Any], frame: dict[str, Any]) -> str:
     """The lines of a frame that are new, for output that cannot be drawn over."""
     heading, *lines = frame["text"].split("\n")
-    known = set(map(_standing, previous["rows"]))
-    new = [line for line, row in zip(lines, frame["rows"]) if _standing(row) not in known]
+    known = set(map(_row_key, previous["rows"]))
+    new = [line for line, row in zip(lines, frame["rows"]) if _row_key(row) not in known]
     if new and not known:
         new.insert(0, heading)
     new += [note for note in frame["notes"] if note not in previous["notes"]]
@@ -66,7 +67,7 @@ def _changes(previous: dict[str, Any], frame: dict[str, Any]) -> str:
 
 
 class Display:
-    """Takes the frames that `src/bridge/watch.rs` makes."""
+    """Takes the frames that `src/bridge/frame.rs` makes."""
 
     def __init__(self) -> None:
         self._notebook = in_notebook()

@@ -40,7 +40,7 @@ def _pickled(value: object) -> bytes:
     return pickled
 
 
-def _write(path: Path, content: bytes) -> None:
+def _write_private(path: Path, content: bytes) -> None:
     with open(path, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
         file.write(content)
 
@@ -71,7 +71,7 @@ class Executor(concurrent.futures.Executor):
 
     def submit(self, fn: Callable[..., T], /, *args: Any, **kwargs: Any) -> Future[T]:
         """The first call is sent before this returns. Later ones go in together, as arrays."""
-        [job] = self._write(fn, [(args, kwargs)], 1)
+        [job] = self._write(fn, [(args, kwargs)], chunksize=1)
         if self.run is None:
             self._send([job])
         else:
@@ -131,7 +131,8 @@ class Executor(concurrent.futures.Executor):
             raise RuntimeError("cannot schedule new futures after shutdown")
         if not callable(function):
             raise check.wrong_type("fn", "a function", function)
-        code, each = _pickled(function), [_pickled(own) for own in arguments]
+        code = _pickled(function)
+        each = [_pickled(own) for own in arguments]
         if not each:
             return []
         with self._writing:
@@ -139,7 +140,7 @@ class Executor(concurrent.futures.Executor):
             calls = self._calls = self._calls or self._begin()
             first = self._count
             self._count += len(each)
-        _write(calls.folder / f"{first}.function", code)
+        _write_private(calls.folder / f"{first}.function", code)
         import_path = [os.path.abspath(entry) for entry in sys.path]
         jobs = []
         for start in range(0, len(each), chunksize):
@@ -147,7 +148,7 @@ class Executor(concurrent.futures.Executor):
             number = first + start
             label = str(number) if len(chunk) == 1 else f"{number}-{number + len(chunk) - 1}"
             payload = pickle.dumps((import_path, f"{first}.function", chunk))
-            _write(calls.folder / f"{label}.in", payload)
+            _write_private(calls.folder / f"{label}.in", payload)
             jobs.append(CallJob(calls, label))
         return jobs
 
@@ -155,7 +156,8 @@ class Executor(concurrent.futures.Executor):
         bridge = _bridge.shared()
         parent = bridge.call("own_folder", folder=os.getcwd())
         atexit.register(self._send_waiting)
-        return Calls(bridge, Path(tempfile.mkdtemp("", "calls-", parent)), self._send_waiting)
+        folder = Path(tempfile.mkdtemp(prefix="calls-", dir=parent))
+        return Calls(bridge, folder, self._send_waiting)
 
     def _send_waiting(self) -> None:
         with self._sending:
@@ -197,7 +199,7 @@ class Executor(concurrent.futures.Executor):
         ids = {label: job_id for array in launch.jobs for job_id, label in array["tasks"]}
         for job in jobs:
             if job.label in ids:
-                calls.name(job, ids[job.label])
+                calls.note_id(job, ids[job.label])
             else:
                 calls.fail(job, trouble)
         calls.follow([job for job in jobs if not job.futures[0].done()])

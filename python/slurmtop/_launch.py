@@ -27,7 +27,7 @@ def _reworded(refusal: Refusal, settings: Settings) -> str:
     options.update({option.removesuffix("s"): name for option, name in list(options.items())})
     cause = re.sub(r"--[a-z-]+", lambda match: options.get(match[0], match[0]), str(refusal))
     if refusal.key is not None and refusal.key in settings:
-        name = settings[refusal.key][0]
+        name, _ = settings[refusal.key]
         return cause if cause.startswith(name) else f"{name}: {cause}"
     given = [settings[key] for key in (*_SHAPING, *_PLACING) if key in settings]
     shape = ", ".join(f"{name}={value!r}" for name, value in given if value is not None)
@@ -36,7 +36,7 @@ def _reworded(refusal: Refusal, settings: Settings) -> str:
 
 @dataclass
 class Launch:
-    """What has gone in so far."""
+    """One launch through the bridge, with what has gone in so far."""
 
     bridge: _bridge.Bridge = field(default_factory=_bridge.shared)
     run: str | None = None
@@ -54,9 +54,12 @@ class Launch:
         show: Callable[[str], object] | None = None,
         **fields: Any,
     ) -> Any:
-        """`show` gets the lines that the command line would print. A sweep returns its JSON."""
+        """Submits the work, and returns the JSON of a sweep.
 
-        def hear(event: dict[str, Any]) -> None:
+        `show` gets the lines that the command line would print.
+        """
+
+        def on_event(event: dict[str, Any]) -> None:
             self.run = event.get("run", self.run)
             self.notices = event.get("notices", self.notices)
             if "warning" in event:
@@ -71,7 +74,7 @@ class Launch:
         try:
             return self.bridge.call(
                 "launch",
-                hear,
+                on_event,
                 caller=_bridge.caller(),
                 work=work,
                 settings=values(settings),

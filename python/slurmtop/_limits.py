@@ -8,7 +8,7 @@ from datetime import datetime
 from typing import Any
 
 from ._records import R, Records, _Record, from_json
-from ._state import _ask
+from ._state import ask
 
 
 @dataclass(frozen=True)
@@ -96,7 +96,7 @@ def _if_read(kind: type[R], answer: Mapping[str, Any], listed: str) -> Records[R
 
 def limits(*, clusters: str | None = None) -> Limits:
     """Your budgets, limits and fair share, and the reservations to come."""
-    answer = _ask("limits", {"clusters": clusters})
+    answer = ask("limits", {"clusters": clusters})
     own_limits = from_json(LimitRecord, answer, "limits")
     return Limits(
         enforcement=answer["enforcement"],

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import difflib
 from collections.abc import Iterable, Mapping
 from datetime import timedelta
 from typing import Any, TypedDict
@@ -32,7 +31,7 @@ class Request(TypedDict, total=False):
 
 
 class Options(Request, total=False):
-    """That, and how it is launched."""
+    """What a job needs, and how it is launched."""
 
     name: str | None
     after: str | int | Iterable[str | int] | None
@@ -78,21 +77,22 @@ def _checked(key: str, value: Any) -> object:
 
 
 def settings(function: str, given: Mapping[str, object], known: type = Options) -> Settings:
-    for key in given.keys() - known.__annotations__.keys():
-        near = difflib.get_close_matches(key, known.__annotations__, 1)
-        hint = f" (did you mean {near[0]!r}?)" if near else ""
-        raise TypeError(f"{function}() got an unexpected keyword argument {key!r}{hint}")
+    """Checks the keywords that `function` was given against `known`, and drops any that is None."""
+    for key in given:
+        if key not in known.__annotations__:
+            raise check.unknown_keyword(key, known.__annotations__, function)
     return {key: (key, _checked(key, value)) for key, value in given.items() if value is not None}
 
 
 def words(settings: Settings) -> list[str]:
+    """Writes settings as options of the command line."""
     written = []
     for key, (_, value) in settings.items():
         option = "--" + _SINGULAR.get(key, key).replace("_", "-")
-        if isinstance(value, bool):
-            written += [option] if value else []
-        else:
-            written += [
-                f"{option}={own}" for own in (value if isinstance(value, list) else [value])
-            ]
+        if value is True:
+            written.append(option)
+        elif isinstance(value, list):
+            written += [f"{option}={own}" for own in value]
+        elif value is not False:
+            written.append(f"{option}={value}")
     return written

@@ -14,6 +14,7 @@ _SHOWN_ROWS = 60
 
 @dataclass(frozen=True)
 class _Record:
+    # The fields that a table of such records shows.
     _SHOWN: ClassVar[str]
 
 
@@ -127,13 +128,16 @@ class Records(list[R]):
     read_time: datetime | None = None
 
     def _table(self) -> tuple[list[tuple[str, bool]], list[list[str]], str]:
-        names, shown = self[0]._SHOWN.split(), self[:_SHOWN_ROWS]
+        """The columns as `html_table` takes them, the rows, and the line for any left out."""
+        names = self[0]._SHOWN.split()
+        shown = self[:_SHOWN_ROWS]
         columns = [
             (name, any(isinstance(getattr(row, name), (int, float)) for row in shown))
             for name in names
         ]
         rows = [[_printable(getattr(row, name)) for name in names] for row in shown]
-        return columns, rows, f"... and {more} more" if (more := len(self) - len(shown)) else ""
+        left_out = len(self) - len(shown)
+        return columns, rows, f"... and {left_out} more" if left_out else ""
 
     def __repr__(self) -> str:
         if not self:

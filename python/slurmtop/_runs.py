@@ -156,8 +156,10 @@ def runs(
 ) -> RunRecord | Records[RunRecord]:
     """Your latest runs, or one with its jobs' metrics, ranked if `metric` or `best` is given."""
     words = ["runs"]
-    words += ["--all"] if check.flag("all", all) else []
-    words += ["--best"] if check.flag("best", best) else []
+    if check.flag("all", all):
+        words.append("--all")
+    if check.flag("best", best):
+        words.append("--best")
     if metric is not None:
         words.append(f"--metric={check.text('metric', metric)}")
     if maximize is not None:

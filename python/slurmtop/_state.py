@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import difflib
 from collections.abc import Iterable, Mapping
 from datetime import date, datetime, timedelta
 from typing import TYPE_CHECKING, Any, TypedDict
@@ -17,6 +16,8 @@ if TYPE_CHECKING:
 
 
 class Filters(TypedDict, total=False):
+    """The options that choose jobs or partitions."""
+
     name: str | Iterable[str] | None
     exact: bool
     user: str | Iterable[str] | None
@@ -32,17 +33,19 @@ class Filters(TypedDict, total=False):
     clusters: str | None
 
 
-def _ask(command: str, filters: Mapping[str, object], since: str | None = None) -> Any:
-    words, given = [command], {} if since is None else {"since": [since]}
+def ask(command: str, filters: Mapping[str, object], since: str | None = None) -> Any:
+    """Runs a listing command. An error that blames one of the filters is a `ValueError`."""
+    # The values of each option. A flag has none.
+    given = {} if since is None else {"since": [since]}
     for key, value in filters.items():
         if key not in Filters.__annotations__:
-            near = difflib.get_close_matches(key, Filters.__annotations__, 1)
-            hint = f" (did you mean {near[0]!r}?)" if near else ""
-            raise TypeError(f"{command}() got an unexpected keyword argument {key!r}{hint}")
+            raise check.unknown_keyword(key, Filters.__annotations__, command)
         if key in ("exact", "me", "all"):
-            given.update({key: []} if check.flag(key, value) else {})
+            if check.flag(key, value):
+                given[key] = []
         elif value is not None:
             given[key] = check.some(check.word if key == "jobs" else check.text, key, value)
+    words = [command]
     for key, values in given.items():
         words += [f"--{key}={value}" for value in values] or [f"--{key}"]
     try:
@@ -56,12 +59,12 @@ def _ask(command: str, filters: Mapping[str, object], since: str | None = None) 
 
 def jobs(**filters: Unpack[Filters]) -> Records[JobRecord]:
     """Your jobs in the queue, or those that the filters choose, as `slurmtop jobs` lists them."""
-    return from_json(JobRecord, _ask("jobs", filters), "jobs")
+    return from_json(JobRecord, ask("jobs", filters), "jobs")
 
 
 def partitions(**filters: Unpack[Filters]) -> Records[PartitionRecord]:
     """How full each partition is, as `slurmtop partitions` counts it."""
-    return from_json(PartitionRecord, _ask("partitions", filters), "partitions")
+    return from_json(PartitionRecord, ask("partitions", filters), "partitions")
 
 
 def history(
@@ -72,5 +75,5 @@ def history(
         since = f"{round(since.total_seconds())}s"
     elif isinstance(since, date):
         since = (since.astimezone() if isinstance(since, datetime) else since).isoformat()
-    answer = _ask("history", filters, check.optional(check.text, "since", since))
+    answer = ask("history", filters, check.optional(check.text, "since", since))
     return from_json(PastJobRecord, answer, "jobs")

@@ -17,7 +17,7 @@ from ._launch import Launch, Settings
 __all__ = ["Configuration", "Future", "Job", "Resources", "wait"]
 
 # How often a wait asks the binary, which asks Slurm far less often.
-_GLANCE = 0.2
+_STATE_INTERVAL = 0.2
 _USUAL_LOGS = "./logs/%j/"
 
 
@@ -123,6 +123,7 @@ class Future:
         """Slurm's word, or "UNKNOWN" for a job that left the queue with no record of how."""
         return str(self._seen["state"])
 
+    # kedro-slurm keeps it under this name.
     _state = state
 
     @property
@@ -157,7 +158,7 @@ class Future:
 
     def wait(self, timeout: float | None = None) -> Future:
         """Returns this future once it is done. `TimeoutError` leaves the job alone."""
-        wait([self], _GLANCE, timeout)
+        wait([self], _STATE_INTERVAL, timeout)
         return self
 
 

@@ -3,13 +3,11 @@
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
-use super::ReplyChannel;
-use super::watch::{ScreenSize, frame, staleness};
+use super::frame::{ScreenSize, frame, staleness};
+use super::{ReplyChannel, quote};
 use crate::insight::run::{RunItem, RunStatus};
-use crate::insight::{locate, why};
+use crate::insight::why;
 use crate::model::filter::Filter;
-use crate::model::job::Job;
-use crate::model::log::{Log, Stream};
 use crate::model::state::Phase;
 use crate::monitor::Monitor;
 use crate::output::{graph, runs};
@@ -17,13 +15,13 @@ use crate::query::readings::Readings;
 use crate::session::Session;
 use crate::session::follow::NO_DEADLINE;
 use crate::session::questions::narrow;
-use crate::text::log_line::plain;
-use crate::text::{fit, printable};
+use crate::text::printable;
 
+/// At most this many failed nodes get a paragraph.
 const EXPLAINED: usize = 5;
-const LOG_LINES: usize = 20;
 
-/// The result is a paragraph for each node that did not complete of its own fault.
+/// Follows a run to its end. The result is a paragraph for each of the first nodes that failed, and
+/// the lines that say which were skipped.
 pub async fn run(
     session: &Session,
     id: &str,
@@ -48,30 +46,14 @@ pub async fn run(
 
 fn faults(status: &RunStatus, readings: &Readings<'_>) -> Vec<String> {
     let fault = |item: &RunItem| {
-        let job = item
-            .job()
-            .filter(|job| job.phase() != Phase::Completed && item.skipped_for.is_none())?;
+        let job = item.job()?;
+        if job.phase() == Phase::Completed || item.skipped_for.is_some() {
+            return None;
+        }
         let what =
             format!("node {:?}: {}", status.label(item), why::explain(job, readings).sentence(job));
-        let log = [Stream::Stderr, Stream::Stdout]
-            .iter()
-            .find_map(|stream| log_end(job, *stream, readings));
-        Some(format!("{}{}", printable(&what), log.unwrap_or_default()))
+        Some(format!("{}{}", printable(&what), quote::log_end(job, readings)))
     };
     let skipped = runs::skipped(status).into_iter().map(|line| printable(&line).into_owned());
     status.items.iter().filter_map(fault).take(EXPLAINED).chain(skipped).collect()
-}
-
-/// Lines to put under a sentence, if the log has any.
-pub fn log_end(job: &Job, stream: Stream, readings: &Readings<'_>) -> Option<String> {
-    let file = locate::log_file(job, stream, readings).ok()?;
-    let Log::Read(text) = locate::tail(&file, readings)? else { return None };
-    let lines: Vec<_> = text.lines.iter().map(|line| plain(&line.text)).collect();
-    let last = &lines[lines.len().saturating_sub(LOG_LINES)..];
-    if last.is_empty() {
-        return None;
-    }
-    let quoted: String =
-        last.iter().map(|line| format!("\n  | {}", fit(&printable(line), 300, '~'))).collect();
-    Some(format!(" The end of {}:{quoted}", printable(&file.path.to_string_lossy())))
 }

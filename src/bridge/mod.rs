@@ -1,12 +1,17 @@
 //! The Python package's end of the binary: one long-lived child that takes requests as JSON Lines,
 //! and serves them side by side. The protocol is private to the package, and may change with it.
 //!
-//! Each request has an `id`. It is answered by any number of `event` lines, and then by one `result`
-//! or `error`.
+//! Each request has an `id`. It is answered by any number of `event` lines, and then by one
+//! `result` or `error`. A `result` with the id 0 comes first, to say that the child is ready.
 
+mod attach;
+mod caller;
 mod dask;
 mod follow;
+mod frame;
 mod launch;
+mod quote;
+mod settings;
 mod tracked_jobs;
 mod tracker;
 mod watch;
@@ -30,14 +35,15 @@ use crate::host::debug_log::OrLog;
 use crate::host::launch_folders::LaunchFolders;
 use crate::host::signals::ExitSignals;
 use crate::model::exit_status::ExitStatus;
-use crate::output::json as lines;
+use crate::output;
 use crate::output::json::error::bad_request_in;
 use crate::plan::dask::Manager;
 use crate::session::Session;
 use crate::submit::Launcher;
 
+/// One line from the package.
 #[derive(Deserialize)]
-struct Request {
+struct BridgeRequest {
     id: u64,
     #[serde(flatten)]
     operation: Operation,
@@ -64,7 +70,7 @@ enum Operation {
     Dask(Box<dask::DaskRequest>),
     Follow {
         run: String,
-        screen: watch::ScreenSize,
+        screen: frame::ScreenSize,
     },
     /// Drops the request with the same id.
     Stop,
@@ -93,9 +99,9 @@ impl ReplyChannel {
         );
     }
 
-    /// A reader that has gone is noticed on standard input.
+    /// Prints one reply. A failure is only logged: a lost reader closes standard input too.
     fn write(self, kind: &str, body: Value) {
-        lines::print(&json!({"id": self.0, kind: body})).or_log("answer the Python package");
+        output::json::print(&json!({"id": self.0, kind: body})).or_log("answer the Python package");
     }
 }
 
@@ -108,8 +114,8 @@ struct Services {
     clusters: dask::Clusters,
 }
 
-/// Serves until standard input closes or the parent dies. A fork of the parent can keep the first
-/// from happening.
+/// Serves until standard input closes or the parent dies. Both are watched, since a fork of the
+/// parent can hold the input open.
 pub async fn serve(launcher: Launcher) -> Result<ExitStatus> {
     // Standard error shares a pipe with the replies.
     let session = launcher.session.warning_with(|message| log::warn!("{message}"));
@@ -146,7 +152,7 @@ async fn serve_requests(services: &Services) -> Result<ExitStatus> {
             _ = pulse.tick() => if getppid() == parent { continue } else { None },
         };
         let Some(line) = line else { break };
-        let Request { id, operation } =
+        let BridgeRequest { id, operation } =
             serde_json::from_str(&line).context("the package sent a request of another version")?;
         if let Operation::Stop = operation {
             if let Some(task) = stoppable.remove(&id) {
@@ -154,13 +160,12 @@ async fn serve_requests(services: &Services) -> Result<ExitStatus> {
             }
             continue;
         }
-        let is_seen_through =
-            matches!(&operation, Operation::Launch(request) if request.is_seen_through());
+        let must_finish = matches!(&operation, Operation::Launch(request) if request.must_finish());
         let services = services.clone();
         let channel = ReplyChannel(id);
         let task =
             tasks.spawn(async move { channel.close(services.perform(operation, channel).await) });
-        if !is_seen_through {
+        if !must_finish {
             stoppable.insert(id, task);
         }
     }
@@ -194,7 +199,7 @@ impl Services {
             }
             Operation::States { jobs } => self.slurm_jobs.states(&jobs).await,
             Operation::Cancel { job } => self.slurm_jobs.cancel(&job).await,
-            Operation::Attach { run } => launch::attach(&self, &run).await,
+            Operation::Attach { run } => attach::run(&self, &run).await,
             Operation::OwnFolder { folder } => {
                 Ok(json!(folder.join(LaunchFolders::make(&folder)?.own)))
             }
@@ -207,7 +212,7 @@ impl Services {
     }
 }
 
-/// A thread of its own, since a blocked read would keep the runtime from ending.
+/// Reads lines on a thread of its own, since a blocked read would keep the runtime from ending.
 fn read_input() -> mpsc::UnboundedReceiver<String> {
     let (sender, receiver) = mpsc::unbounded_channel();
     std::thread::spawn(move || {

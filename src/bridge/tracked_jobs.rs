@@ -44,13 +44,16 @@ impl TrackedJobs {
         self.queued.contains(&id.base) || self.jobs.get(id).is_some_and(|job| !job.is_finished())
     }
 
-    /// While the program does not ask, the queue is read only if some job is unfinished, and slowly.
+    /// What to poll. Unless Python is asking, the queue is read slowly, and only while some job is
+    /// unfinished.
     pub fn wants(&self, manager: Manager, is_asked: bool) -> Vec<Want> {
         let is_in_flux = !self.unseen.is_empty() || !self.ledger.is_settled();
-        let pace = match is_asked {
-            false => Pace::Minutely,
-            true if is_in_flux || manager == Manager::Oar => Pace::Always,
-            true => self.rest.pace(self.settings.as_deref()),
+        let pace = if !is_asked {
+            Pace::Minutely
+        } else if is_in_flux || manager == Manager::Oar {
+            Pace::Always
+        } else {
+            self.rest.pace(self.settings.as_deref())
         };
         let mut unfinished: Vec<JobId> =
             self.jobs.values().filter(|job| !job.is_finished()).map(|job| job.id.clone()).collect();

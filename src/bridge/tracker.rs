@@ -21,7 +21,7 @@ use crate::session::Session;
 use crate::session::act::ActionOutcome;
 use crate::session::follow::{Flow, Follower, NO_DEADLINE};
 
-/// A question waits this long after a call began, and then gets the last good answer.
+/// A lookup waits this long after a call began, and then gets the last good answer.
 const PATIENCE: Duration = Duration::from_secs(2);
 
 /// Some jobs, as they were last seen.
@@ -32,48 +32,51 @@ pub struct Sighting {
     pub trouble: Option<String>,
 }
 
-struct Question {
+/// A request for the state of some jobs.
+struct Lookup {
     ids: Vec<JobId>,
     answer: oneshot::Sender<Sighting>,
 }
 
-enum Message {
+enum TrackerMessage {
     Expect(Box<Job>),
-    Ask(Question),
+    Ask(Lookup),
 }
 
-/// The way to the follower of one scheduler's jobs.
+/// A handle on the follower of one scheduler's jobs.
 #[derive(Clone)]
 pub struct Tracker {
     session: Session,
-    messages: mpsc::UnboundedSender<Message>,
+    messages: mpsc::UnboundedSender<TrackerMessage>,
 }
 
 impl Tracker {
-    /// It asks nothing until it has a job.
+    /// Starts the follower, which asks nothing until it has a job.
     pub fn start(session: &Session, manager: Manager) -> Self {
         let (messages, inbox) = mpsc::unbounded_channel();
         let tracked = TrackedJobs::default();
-        let mut desk =
-            Desk { session: session.clone(), manager, tracked, inbox, questions: Vec::new() };
+        let mut follower =
+            JobFollower { session: session.clone(), manager, tracked, inbox, lookups: Vec::new() };
         let own = session.clone();
-        tokio::spawn(
-            async move { own.follow(&mut desk, NO_DEADLINE).await.or_log("follow the jobs") },
-        );
+        tokio::spawn(async move {
+            own.follow(&mut follower, NO_DEADLINE).await.or_log("follow the jobs")
+        });
         Self { session: session.clone(), messages }
     }
 
     /// Follows a job that has just been submitted.
     pub fn expect(&self, job: Job) {
-        self.messages.send(Message::Expect(Box::new(job))).or_log("follow a job");
+        self.messages.send(TrackerMessage::Expect(Box::new(job))).or_log("follow a job");
     }
 
+    /// Gives these jobs as they were last seen.
     pub async fn look(&self, ids: Vec<JobId>) -> Result<Sighting> {
         let (answer, answered) = oneshot::channel();
-        self.messages.send(Message::Ask(Question { ids, answer })).or_log("ask about jobs");
+        self.messages.send(TrackerMessage::Ask(Lookup { ids, answer })).or_log("ask about jobs");
         Ok(answered.await?)
     }
 
+    /// Gives the same as JSON, for the package's futures.
     pub async fn states(&self, ids: &[String]) -> Result<Value> {
         let ids = ids.iter().map(|id| id.parse()).collect::<Result<_, _>>()?;
         let Sighting { jobs, trouble } = self.look(ids).await?;
@@ -92,7 +95,7 @@ impl Tracker {
         Ok(json!({"states": states, "trouble": trouble}))
     }
 
-    /// Answers whether the job was still there to cancel.
+    /// Cancels a job, and answers whether it was still there to cancel.
     pub async fn cancel(&self, id: &str) -> Result<Value> {
         let id: JobId = id.parse()?;
         let job = self.look(vec![id.clone()]).await?.jobs.pop().flatten();
@@ -108,18 +111,18 @@ impl Tracker {
     }
 }
 
-/// The follower, which holds the jobs and the questions that await an answer.
-struct Desk {
+/// Holds the jobs and the lookups that await an answer.
+struct JobFollower {
     session: Session,
     manager: Manager,
     tracked: TrackedJobs,
-    inbox: mpsc::UnboundedReceiver<Message>,
-    questions: Vec<Question>,
+    inbox: mpsc::UnboundedReceiver<TrackerMessage>,
+    lookups: Vec<Lookup>,
 }
 
-impl Desk {
-    fn answer_questions(&mut self) {
-        for Question { ids, answer } in self.questions.drain(..) {
+impl JobFollower {
+    fn answer_lookups(&mut self) {
+        for Lookup { ids, answer } in self.lookups.drain(..) {
             let jobs = ids.iter().map(|id| self.tracked.jobs.get(id).cloned()).collect();
             if answer.send(Sighting { jobs, trouble: self.tracked.trouble.clone() }).is_err() {
                 log::debug!("a question about jobs was dropped before its answer came");
@@ -128,12 +131,12 @@ impl Desk {
     }
 }
 
-impl Follower for Desk {
+impl Follower for JobFollower {
     fn wants(&self) -> Vec<Want> {
         let is_asked = self
-            .questions
+            .lookups
             .iter()
-            .flat_map(|question| &question.ids)
+            .flat_map(|lookup| &lookup.ids)
             .any(|id| self.tracked.can_change(id));
         self.tracked.wants(self.manager, is_asked)
     }
@@ -148,19 +151,19 @@ impl Follower for Desk {
         Ok(Flow::GoOn)
     }
 
-    /// Takes the next message, or answers the questions once no call is worth waiting for.
+    /// Takes the next message, or answers the lookups once no call is worth waiting for.
     async fn wake(&mut self, busy_since: Option<Duration>) {
         let clock = self.session.clock();
         let answer_at = busy_since.map_or(Duration::ZERO, |since| since + PATIENCE);
-        let has_questions = !self.questions.is_empty();
-        if has_questions && clock.uptime() >= answer_at {
-            return self.answer_questions();
+        let has_lookups = !self.lookups.is_empty();
+        if has_lookups && clock.uptime() >= answer_at {
+            return self.answer_lookups();
         }
         tokio::select! {
-            () = clock.sleep_until(answer_at), if has_questions => {}
+            () = clock.sleep_until(answer_at), if has_lookups => {}
             Some(message) = self.inbox.recv() => match message {
-                Message::Expect(job) => self.tracked.expect(*job, clock.steady()),
-                Message::Ask(question) => self.questions.push(question),
+                TrackerMessage::Expect(job) => self.tracked.expect(*job, clock.steady()),
+                TrackerMessage::Ask(lookup) => self.lookups.push(lookup),
             },
             // The bridge is ending.
             else => std::future::pending().await,

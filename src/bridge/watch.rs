@@ -5,21 +5,20 @@ use std::time::Duration;
 
 use anyhow::Result;
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::ReplyChannel;
+use super::frame::{ScreenSize, frame, staleness};
 use crate::model::filter::{Filter, NamePattern};
 use crate::model::id::JobId;
 use crate::model::identity::run_of;
 use crate::model::job::{Job, Tally};
 use crate::monitor::Monitor;
 use crate::monitor::wait::WaitEvent;
-use crate::output::table::{Align, Table};
 use crate::output::waiting::{no_match_message, stuck_message};
-use crate::output::{Abilities, describe, tables};
+use crate::output::{describe, tables};
 use crate::session::Session;
 use crate::session::follow::NO_DEADLINE;
-use crate::text::printable;
 
 /// The arguments of `display_slurm_queue`.
 #[derive(Deserialize)]
@@ -28,14 +27,6 @@ pub struct WatchRequest {
     /// `None` if the user gave no interval.
     seconds: Option<f64>,
     screen: ScreenSize,
-}
-
-/// The room that Python has to draw in.
-#[derive(Deserialize, Clone, Copy)]
-pub struct ScreenSize {
-    pub rows: usize,
-    width: Option<usize>,
-    colour: bool,
 }
 
 /// How many jobs that are stuck get a line under the table.
@@ -114,13 +105,8 @@ fn summary(monitor: &Monitor, jobs: &[&Job]) -> String {
     }
 }
 
-/// The line for a table that may be out of date.
-pub fn staleness(monitor: &Monitor) -> Option<String> {
-    monitor.trouble().map(|what| format!("stale: {what}; still waiting"))
-}
-
-/// The finished jobs that are of no interest. A job that failed at once has also ended before the
-/// wait began, but belongs to the latest launch, or to one that is still going on.
+/// The finished jobs of earlier launches, which the table leaves out. A job that failed at once has
+/// also ended before the wait began, but belongs to the latest launch or to one that is going on.
 fn of_earlier_launches(jobs: &[&Job]) -> HashSet<JobId> {
     let newest = jobs.iter().max_by_key(|job| (job.submitted, job.id.base));
     let current = || jobs.iter().filter(|job| !job.is_finished()).chain(newest);
@@ -130,25 +116,4 @@ fn of_earlier_launches(jobs: &[&Job]) -> HashSet<JobId> {
         job.is_finished() && job.ended < since && run_of(job).is_none_or(|run| !runs.contains(run))
     };
     jobs.iter().filter(is_past).map(|job| job.id.clone()).collect()
-}
-
-/// A table and the lines under it, as text and as cells.
-pub fn frame(mut table: Table, mut notes: Vec<String>, screen: ScreenSize) -> Value {
-    notes.retain(|note| !note.is_empty());
-    let shown = screen.rows.saturating_sub(notes.len() + 3).max(1);
-    if let Some(more @ 1..) = table.rows.len().checked_sub(shown) {
-        table.rows.truncate(shown);
-        notes.insert(0, format!("... and {more} more"));
-    }
-    let notes: Vec<_> = notes.iter().map(|note| printable(note)).collect();
-    let abilities = Abilities { colour: screen.colour, unicode: false, width: screen.width };
-    let columns: Vec<_> =
-        table.columns.iter().map(|column| (column.0, column.1 == Align::Right)).collect();
-    let rows: Vec<Vec<_>> = table
-        .rows
-        .iter()
-        .map(|row| row.iter().map(|cell| (printable(&cell.text), cell.role)).collect())
-        .collect();
-    let text = if rows.is_empty() { String::new() } else { table.render(abilities) };
-    json!({"columns": columns, "rows": rows, "text": text, "notes": notes})
 }

@@ -14,7 +14,7 @@ def job_of(worker_name: object, processes: int) -> str:
 
 
 class _JobOf:
-    """The scheduler gets it pickled, and closes only whole groups."""
+    """Gives a worker's job. The scheduler gets it pickled, and then closes only whole jobs."""
 
     def __init__(self, processes: int) -> None:
         self.processes = processes
@@ -24,6 +24,8 @@ class _JobOf:
 
 
 class JobAdaptive(Adaptive):
+    """An `Adaptive` that scales by whole jobs."""
+
     cluster: Any
 
     def __init__(self, cluster: Any, **options: Any) -> None:

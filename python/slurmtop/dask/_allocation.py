@@ -51,14 +51,14 @@ class _Steps(ProcessInterface):
         await super().start()
 
     def _show(self, line: str) -> None:
-        """Workers complain of being closed, which is no news."""
+        """Passes on a line of the workers' output, but not their complaints of being closed."""
         if self._owner.status != Status.closing:
             print(line, file=sys.stderr)
 
     async def _run(self) -> None:
         cluster = self._owner
         try:
-            words = await cluster._tell("run_steps", self._show, contact=cluster._contact)
+            words = await cluster._call_async("run_steps", self._show, contact=cluster._contact)
         except SlurmtopError as error:
             words = str(error)
         cluster._fail(SlurmtopError(words))
@@ -70,7 +70,7 @@ class _Steps(ProcessInterface):
                 scheduler.close_worker(address)
             with contextlib.suppress(asyncio.TimeoutError):
                 await asyncio.wait_for(asyncio.shield(self._ending), _GRACE)
-        await self._owner._tell("close")
+        await self._owner._call_async("close")
         await super().close()
 
 
@@ -98,10 +98,10 @@ class DaskSlurmCluster(ManagedCluster):
         security: Security | bool | None = None,
         dashboard_address: str | None = None,
         asynchronous: bool = False,
-        **_: Any,
+        **ignored: Any,
     ) -> None:
-        if _:
-            warnings.warn(f"DaskSlurmCluster ignores {', '.join(_)}", stacklevel=2)
+        if ignored:
+            warnings.warn(f"DaskSlurmCluster ignores {', '.join(ignored)}", stacklevel=2)
         if isinstance(resources_per_worker, Mapping):
             resources_per_worker = ",".join(f"{k}={v}" for k, v in resources_per_worker.items())
         arguments = [
@@ -122,7 +122,7 @@ class DaskSlurmCluster(ManagedCluster):
         check_interface(interface)
         check_python(options["python"])
         kind = {"allocation": [options, {"cpus": CPU_COUNT, "memory": MEMORY_LIMIT}]}
-        shape = self._open(check.text("name", name), kind, security, None, None)
+        shape = self._open(check.text("name", name), kind, security, protocol=None, folder=None)
         for warning in shape["warnings"]:
             logger.warning("%s", warning)
         self._suffixes: list[str] = shape["suffixes"]

@@ -37,6 +37,8 @@ _DasksTimeout: Any = getattr(distributed.exceptions, "WorkerStartTimeoutError", 
 
 
 class WorkersLate(_DasksTimeout):  # type: ignore[misc]
+    """Dask's own time-out, with a message that says why the workers have not come."""
+
     message = ""
 
     def __str__(self) -> str:
@@ -52,7 +54,7 @@ def check_interface(name: str | None) -> None:
 
 
 def check_python(python: str) -> None:
-    """One that is not on this machine may be on the nodes, and is left to them."""
+    """Refuses a Python without Dask. One that is not on this machine may be on the nodes."""
     if python == sys.executable or shutil.which(python) is None:
         return
     probe = "import importlib.util as u, sys; sys.exit(not u.find_spec('distributed'))"
@@ -63,7 +65,10 @@ def check_python(python: str) -> None:
 
 
 class ManagedCluster(SpecCluster):
-    """A subclass calls `_open`, then `_start_scheduler`."""
+    """A cluster whose workers the binary holds.
+
+    A subclass calls `_open`, then `_start_scheduler`.
+    """
 
     # Dask looks at this in an object whose constructor has failed.
     status = Status.closed
@@ -79,10 +84,11 @@ class ManagedCluster(SpecCluster):
         self, name: str, kind: object, security: object, protocol: str | None, folder: str | None
     ) -> Any:
         """Has the binary check and size the workers, and returns their shape."""
-        self._bridge, self._key = _bridge.shared(), uuid.uuid4().hex
+        self._bridge = _bridge.shared()
+        self._key = uuid.uuid4().hex
         request = {"name": name, "kind": kind, "security": _security.wanted(security, protocol)}
         try:
-            opened = self._ask("open", caller=_bridge.caller(), key_folder=folder, **request)
+            opened = self._call("open", caller=_bridge.caller(), key_folder=folder, **request)
         except Refusal as refusal:
             raise (UnfitRequest if refusal.unfit else SlurmtopError)(str(refusal)) from None
         self.security, self._tls = _security.settle(security, opened["tls"])
@@ -98,15 +104,15 @@ class ManagedCluster(SpecCluster):
         try:
             super().__init__(scheduler=scheduler, security=self.security, **others)
         except BaseException:
-            self._ask("close")
+            self._call("close")
             raise
 
-    def _ask(self, action: str, **fields: Any) -> Any:
+    def _call(self, action: str, **fields: Any) -> Any:
         return self._bridge.call(
             "dask", stoppable=False, cluster=self._key, action=action, **fields
         )
 
-    async def _tell(
+    async def _call_async(
         self, action: str, on_event: Callable[[Any], object] = print, **fields: object
     ) -> Any:
         return await self._bridge.call_async(
@@ -121,7 +127,7 @@ class ManagedCluster(SpecCluster):
         return {"address": address, "tls": self._tls}
 
     async def _begin(self) -> None:
-        self.run = self.run or await self._tell("begin", contact=self._contact)
+        self.run = self.run or await self._call_async("begin", contact=self._contact)
 
     @property
     def environment(self) -> dict[str, str]:
@@ -163,13 +169,14 @@ class ManagedCluster(SpecCluster):
 
     async def _check_on_workers(self, counts: dict[str, int], explain: bool) -> str | None:
         """With `explain`, returns why workers have not come."""
-        await self._tell("poll", counts=counts, connected=[], explain=explain)
+        await self._call_async("poll", counts=counts, connected=[], explain=explain)
         return None
 
     async def _supervise(self) -> None:
         explain_at = time.monotonic() + _PATIENCE
         while self.status == Status.running:
-            counts, now = self._counts(), time.monotonic()
+            counts = self._counts()
+            now = time.monotonic()
             starved = counts["workers"] == 0 and counts["waiting"] > 0
             if not (starved or self._waiters):
                 explain_at = now + _PATIENCE
@@ -197,7 +204,7 @@ class ManagedCluster(SpecCluster):
             logger.error("%s", error)
 
     def _cancel_futures(self, message: str) -> None:
-        """They would otherwise wait for ever."""
+        """Cancels every client's futures, which with no worker to come would wait for ever."""
         for name, client in list(self.scheduler.clients.items()):
             keys = [task.key for task in client.wants_what if task.state != "erred"]
             if keys:
@@ -216,7 +223,7 @@ class ManagedCluster(SpecCluster):
                     raise SlurmtopError("the cluster was closed before its workers came")
                 if time.monotonic() > deadline:
                     late = WorkersLate(arrived, n_workers, timeout)
-                    why = await self._check_on_workers(self._counts(), True) or ""
+                    why = await self._check_on_workers(self._counts(), explain=True) or ""
                     late.message = f"Only {arrived}/{n_workers} workers came in time. {why}"
                     raise late
                 await asyncio.sleep(0.05)
@@ -235,4 +242,4 @@ class ManagedCluster(SpecCluster):
             await super()._close()
         finally:
             if self._bridge.alive:
-                await self._tell("close")
+                await self._call_async("close")

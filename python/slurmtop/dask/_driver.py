@@ -1,4 +1,4 @@
-"""Holds the cluster of `slurmtop dask`, for `src/cli/dask.rs`, until its input ends."""
+"""Holds the cluster of `slurmtop dask`, for `src/cli/dask`, until its input ends."""
 
 from __future__ import annotations
 
@@ -18,11 +18,11 @@ from ._queue import OARCluster, QueueCluster, SLURMCluster
 _handler = logging.StreamHandler()
 
 
-def _say(**word: object) -> None:
-    print(json.dumps(word), flush=True)
+def _say(**message: object) -> None:
+    print(json.dumps(message), flush=True)
 
 
-def _is_dismissed(within: float) -> bool:
+def _has_input_ended(within: float) -> bool:
     return bool(select.select([sys.stdin], [], [], within)[0])
 
 
@@ -69,11 +69,12 @@ def _script(options: dict[str, Any]) -> str:
 
 
 def _hold(cluster: ManagedCluster) -> None:
-    expected = len(cluster._suffixes) if isinstance(cluster, DaskSlurmCluster) else 0
+    expected = 0
     if isinstance(cluster, DaskSlurmCluster):
+        expected = len(cluster._suffixes)
         logger.warning("Dask starts %s", "; ".join(cluster._layout))
     while cluster._error is None and len(cluster.scheduler.running) < expected:
-        if _is_dismissed(0.05):
+        if _has_input_ended(0.05):
             return
     if cluster._error is not None:
         raise cluster._error
@@ -86,14 +87,14 @@ def _hold(cluster: ManagedCluster) -> None:
         }
     )
     _handler.filters.clear()
-    while not _is_dismissed(0.2):
+    while not _has_input_ended(0.2):
         # A program's own futures fail if its workers do, and it is left to end by itself.
         if cluster._error is not None and not cluster.worker_spec:
             raise SlurmtopError("no worker job is left, so the cluster is closed")
 
 
 def main(request: dict[str, Any]) -> None:
-    _binary.host += [request["binary"], *request["binary_options"]]
+    _binary.parent_command += [request["binary"], *request["binary_options"]]
     _handler.setFormatter(logging.Formatter("slurmtop: %(message)s"))
     # Until the cluster is ready, the binary reports errors.
     _handler.addFilter(lambda record: record.levelno < logging.ERROR)

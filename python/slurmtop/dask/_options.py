@@ -3,7 +3,6 @@ spelling or its old one."""
 
 from __future__ import annotations
 
-import difflib
 import shlex
 import sys
 import warnings
@@ -75,10 +74,9 @@ def configured(section: str, key: str) -> Any:
 def resolve(manager: str, section: str, given: Mapping[str, Any]) -> dict[str, Any]:
     kinds = {**_SHARED, **_OWN[manager]}
     known = [*kinds, *_OLD.values()]
-    for key in given.keys() - known:
-        near = difflib.get_close_matches(key, known, 1)
-        hint = f" (did you mean {near[0]!r}?)" if near else ""
-        raise TypeError(f"unexpected keyword argument {key!r}{hint}")
+    for key in given:
+        if key not in known:
+            raise check.unknown_keyword(key, known)
     options = {}
     has_memory = any(given.get(key) is not None for key in _MEMORY)
     for key, kind in kinds.items():

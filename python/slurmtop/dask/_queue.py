@@ -32,6 +32,8 @@ _OVER = (Status.closing, Status.closed)
 
 
 class _Job(ProcessInterface):
+    """One job of workers, which Dask starts and closes. `replaces` is a lost job's number."""
+
     def __init__(
         self, scheduler: str, cluster: QueueCluster, name: str, number: int, replaces: int | None
     ) -> None:
@@ -53,6 +55,8 @@ class _Job(ProcessInterface):
 
 
 class QueueCluster(ManagedCluster):
+    """A cluster that submits its workers as jobs to the scheduler that `_manager` names."""
+
     _manager: ClassVar[str]
 
     def __init__(
@@ -72,9 +76,11 @@ class QueueCluster(ManagedCluster):
         config_name: str | None = None,
         **job_options: Any,
     ) -> None:
-        for key in job_options.keys() & {"host", "dashboard_address"}:
-            raise ValueError(f"{key} belongs in scheduler_options={{{key!r}: ...}}")
-        section, count = config_name or self._manager, check.whole("n_workers", n_workers)
+        for key in ("host", "dashboard_address"):
+            if key in job_options:
+                raise ValueError(f"{key} belongs in scheduler_options={{{key!r}: ...}}")
+        section = config_name or self._manager
+        count = check.whole("n_workers", n_workers)
         interface = interface or _options.configured(section, "interface")
         options = _options.resolve(self._manager, section, job_options)
         options["interface"] = check.optional(check.text, "interface", interface)
@@ -91,17 +97,21 @@ class QueueCluster(ManagedCluster):
         self.job_name: str = shape["job_name"]
         self.job_header: str = shape["header"]
         self._processes: int = shape["processes"]
-        self._cores, self._memory, self._prefix = shape["cores"], shape["memory"], name
+        self._cores = shape["cores"]
+        self._memory = shape["memory"]
+        self._prefix = name
         self._numbers = itertools.count()
         # `scale` runs on the caller's thread, and all else on the cluster's.
         self._planning = threading.RLock()
         self._connected: set[str] = set()
         # By number: those that are in the queue.
         self._jobs: dict[int, _Job] = {}
-        # Jobs near their limit, which no longer count, each with the name of its successor.
-        self._leaving: dict[str, tuple[_Job, str]] = {}
+        # For each job near its time limit, which no longer counts: the name of its successor.
+        self._successors: dict[str, str] = {}
         self._retirements: dict[str, asyncio.Future[None]] = {}
-        self._limit: tuple[float, str] = (0, "")
+        # After a submit limit: when jobs may be offered again, and what the user was told.
+        self._offer_at = 0.0
+        self._limit_message = ""
         self._start_scheduler(
             scheduler_cls,
             scheduler,
@@ -116,7 +126,7 @@ class QueueCluster(ManagedCluster):
 
     def job_script(self) -> str:
         """The script of the first worker job."""
-        return str(self._ask("script", contact=self._contact))
+        return str(self._call("script", contact=self._contact))
 
     def scale(  # type: ignore[override]
         self,
@@ -140,7 +150,7 @@ class QueueCluster(ManagedCluster):
             for name in list(doomed)[: max(len(doomed) - wanted, 0)]:
                 del self.worker_spec[name]
             while len(self.worker_spec) < wanted and self.status not in _OVER:
-                self._add_job(None)
+                self._add_job(replaces=None)
         self.loop.add_callback(self._correct_state)
         return NoOpAwaitable() if self.asynchronous else None
 
@@ -189,7 +199,7 @@ class QueueCluster(ManagedCluster):
         return [job_of(worker["name"], self._processes) for worker in workers]
 
     def _absent_jobs(self) -> list[str]:
-        """Those with no worker here, the newest first."""
+        """The jobs that have no worker connected, the newest first."""
         present = set(self._present())
         return [name for name in reversed(list(self.worker_spec)) if name not in present]
 
@@ -216,13 +226,13 @@ class QueueCluster(ManagedCluster):
     async def _submit(self, job: _Job) -> None:
         # One at a time, so that a refusal or a limit stops those behind it.
         async with self._submitting:
-            if job.job_id or job.name not in self.worker_spec or time.monotonic() < self._limit[0]:
+            if job.job_id or job.name not in self.worker_spec or time.monotonic() < self._offer_at:
                 return
             try:
                 if self._error is not None:
                     raise self._error
                 await self._begin()
-                answer = await self._tell("submit", number=job.number, replaces=job.replaces)
+                answer = await self._call_async("submit", number=job.number, replaces=job.replaces)
             except SlurmtopError as error:
                 self._give_up(job, SubmissionError(str(error), run=self.run))
                 return
@@ -236,9 +246,10 @@ class QueueCluster(ManagedCluster):
             if not self._jobs:
                 self._give_up(job, SubmissionError(words, run=self.run))
                 return
-            if words != self._limit[1]:
+            if words != self._limit_message:
                 logger.warning("%s More worker jobs go in as room appears.", words)
-            self._limit = (time.monotonic() + _OFFER_EVERY, words)
+            self._offer_at = time.monotonic() + _OFFER_EVERY
+            self._limit_message = words
 
     async def _hand_over(self, job: _Job) -> bool:
         """Moves its workers' results to others, and returns whether they have all gone."""
@@ -253,20 +264,20 @@ class QueueCluster(ManagedCluster):
 
     async def _withdraw(self, job: _Job) -> None:
         if self.status in _OVER:
-            await self._tell("close")
+            await self._call_async("close")
         elif job.number in self._jobs:
             await self._hand_over(job)
             try:
-                await self._tell("cancel", number=job.number)
+                await self._call_async("cancel", number=job.number)
                 self._jobs.pop(job.number, None)
             except SlurmtopError as error:
                 logger.warning("%s; it will be cancelled when the cluster closes", error)
 
     async def _retire(self, job: _Job) -> None:
-        """With nobody to take its results yet, it stays, and this is tried again."""
+        """Closes a job once its results are handed over. If they cannot be yet, the job stays."""
         try:
             if await self._hand_over(job):
-                self._leaving.pop(job.name, None)
+                self._successors.pop(job.name, None)
                 await job.close()
         finally:
             del self._retirements[job.name]
@@ -275,19 +286,19 @@ class QueueCluster(ManagedCluster):
         with self._planning:
             if self.worker_spec.pop(job.name, None) is not None:
                 self.workers.pop(job.name, None)
-                self._leaving[job.name] = (job, self._add_job(None))
+                self._successors[job.name] = self._add_job(replaces=None)
                 self.loop.add_callback(self._correct_state)
 
     def _carry_out(self, job: _Job, verdict: str, words: str | None) -> None:
         if verdict in ("renew", "retire"):
             self._renew(job)
-            successor = self._leaving.get(job.name, (job, None))[1]
+            successor = self._successors.get(job.name)
             relieved = successor not in self.worker_spec or successor in self._present()
             if (verdict == "retire" or relieved) and job.name not in self._retirements:
                 self._retirements[job.name] = asyncio.ensure_future(self._retire(job))
             return
         wanted = job.name in self.worker_spec
-        self._leaving.pop(job.name, None)
+        self._successors.pop(job.name, None)
         if wanted and verdict == "give_up":
             self._give_up(job, SlurmtopError(f"a Dask worker job has failed. {words}"))
             return
@@ -296,7 +307,7 @@ class QueueCluster(ManagedCluster):
         if wanted and verdict == "replace":
             logger.warning("%s It is replaced.", words)
             with self._planning:
-                self._add_job(job.number)
+                self._add_job(replaces=job.number)
         elif wanted and (self.worker_spec or self._adaptive is not None):
             logger.warning("%s It is not replaced.", words)
         elif wanted:
@@ -304,15 +315,15 @@ class QueueCluster(ManagedCluster):
 
     async def _check_on_workers(self, counts: dict[str, int], explain: bool) -> str | None:
         connected = [job.number for job in self._jobs.values() if job.name in self._connected]
-        answer = await self._tell("poll", counts=counts, connected=connected, explain=explain)
+        answer = await self._call_async("poll", counts=counts, connected=connected, explain=explain)
         for number, verdict, words in answer["verdicts"]:
             if number in self._jobs:
                 self._carry_out(self._jobs[number], verdict, words)
         for job in list(self.workers.values()):
             if job.job_id is None and job.status == Status.running:
                 await self._submit(job)
-        at_limit = time.monotonic() < self._limit[0]
-        return str(answer["waiting"] or (self._limit[1] if at_limit else "")) or None
+        at_limit = time.monotonic() < self._offer_at
+        return str(answer["waiting"] or (self._limit_message if at_limit else "")) or None
 
     async def _start(self) -> None:
         if self.status == Status.created:

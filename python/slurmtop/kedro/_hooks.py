@@ -1,5 +1,5 @@
-"""A runner is not told the pipeline's name, the environment or the parameters. Hooks are, so the
-wheel registers these in every Kedro session. They only take notes."""
+"""Hooks that note the pipeline's name, the environment and the parameters, which Kedro does not
+tell a runner. The wheel registers them in every Kedro session."""
 
 from __future__ import annotations
 

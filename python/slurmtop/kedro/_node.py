@@ -14,6 +14,8 @@ from ..slurm import Configuration, Resources
 
 
 class SLURMNode(Node):
+    """A node with its job's resources and configuration, as `node` makes it."""
+
     resources: Resources | None
     configuration: Configuration | None
 

@@ -116,7 +116,8 @@ class SLURMRunner(AbstractRunner):
         self._logger.info("All %d nodes completed.", len(pipeline.nodes))
 
     def _submit(self, pipeline: Pipeline) -> Launch:
-        parents, nodes = pipeline.node_dependencies, []
+        parents = pipeline.node_dependencies
+        nodes = []
         for node in pipeline.nodes:
             request = json.dumps({"node": node.name, **self._session})
             command = shlex.join([sys.executable, "-u", "-m", "slurmtop.kedro._job", request])

@@ -1,4 +1,5 @@
-//! Throw-away TLS keys for one cluster. Whoever reaches an open scheduler can run code as its owner.
+//! Throw-away TLS keys for one cluster. Whoever reaches an open scheduler can run code as its
+//! owner.
 
 use std::fs::{self, Permissions};
 use std::io::{self, Write};
@@ -38,7 +39,7 @@ struct PemTexts {
 }
 
 impl PemTexts {
-    /// Makes one certificate that vouches for itself, for the scheduler, the workers and the clients.
+    /// Makes one certificate that vouches for itself, for the scheduler, workers and clients.
     fn self_signed() -> Result<Self> {
         let made = rcgen::generate_simple_self_signed(["dask-internal".to_owned()])?;
         Ok(Self {

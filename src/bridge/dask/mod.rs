@@ -20,7 +20,7 @@ use tokio::task::JoinSet;
 use self::keys::{Keys, Security};
 use self::queue::WorkerJobs;
 use self::steps::{Machine, Steps};
-use super::launch::CallerContext;
+use super::caller::CallerContext;
 use super::{ReplyChannel, Services};
 use crate::host::apart::apart;
 use crate::host::journal;
@@ -29,10 +29,11 @@ use crate::model::units::between;
 use crate::plan::dask::Manager;
 use crate::plan::run::{DaskCounts, DaskReport};
 use crate::session::Session;
+use crate::submit::Launcher;
 
 /// A report that has not changed is written again this often, to show that the cluster lives.
 const HEARTBEAT: Duration = Duration::from_secs(20);
-/// With its Python gone, the child goes on trying to cancel through an outage for about ten minutes.
+/// With its Python gone, the child tries to cancel through an outage for about ten minutes.
 const LAST_TRIES: u32 = 12;
 
 /// Something to do for the cluster with this key.
@@ -46,7 +47,7 @@ pub struct DaskRequest {
 #[derive(Deserialize)]
 #[serde(tag = "action", rename_all = "snake_case")]
 enum DaskAction {
-    /// Checks and sizes. Nothing is started.
+    /// Checks and sizes the workers, and makes the keys. Nothing is started.
     Open {
         caller: CallerContext,
         name: String,
@@ -54,14 +55,15 @@ enum DaskAction {
         security: Security,
         key_folder: Option<PathBuf>,
     },
+    /// Gives the script of the first worker job.
     Script {
         contact: Contact,
     },
-    /// Makes it a run.
+    /// Begins the cluster's run, and gives its id.
     Begin {
         contact: Contact,
     },
-    /// Answers when the workers have ended.
+    /// Starts the workers of an allocation, and answers when they have ended.
     RunSteps {
         contact: Contact,
     },
@@ -72,6 +74,7 @@ enum DaskAction {
     Cancel {
         number: u32,
     },
+    /// Brings the run's report up to date, and gives the verdicts on worker jobs.
     /// `connected` has the numbers of the jobs whose workers have ever arrived.
     Poll {
         counts: DaskCounts,
@@ -89,9 +92,26 @@ enum ClusterKind {
     Allocation(allocation::AllocationOptions, Machine),
 }
 
+/// A cluster's workers, of either kind.
 enum Workers {
     Queue(Box<WorkerJobs>),
     Steps(Box<Steps>),
+}
+
+impl Workers {
+    async fn plan(launcher: Launcher, name: String, kind: ClusterKind) -> Result<Self> {
+        Ok(match kind {
+            ClusterKind::Slurm(options) => {
+                Self::Queue(WorkerJobs::new(launcher, name, Manager::Slurm, options)?.into())
+            }
+            ClusterKind::Oar(options) => {
+                Self::Queue(WorkerJobs::new(launcher, name, Manager::Oar, options)?.into())
+            }
+            ClusterKind::Allocation(options, machine) => {
+                Self::Steps(Steps::plan(launcher, name, options, machine).await?.into())
+            }
+        })
+    }
 }
 
 struct ClusterState {
@@ -120,18 +140,7 @@ impl Clusters {
     ) -> Result<Value> {
         let DaskRequest { cluster: key, action } = request;
         if let DaskAction::Open { caller, name, kind, security, key_folder } = action {
-            let launcher = caller.launcher(&services)?;
-            let workers = match *kind {
-                ClusterKind::Slurm(options) => {
-                    Workers::Queue(WorkerJobs::new(launcher, name, Manager::Slurm, options)?.into())
-                }
-                ClusterKind::Oar(options) => {
-                    Workers::Queue(WorkerJobs::new(launcher, name, Manager::Oar, options)?.into())
-                }
-                ClusterKind::Allocation(options, machine) => {
-                    Workers::Steps(Steps::plan(launcher, name, options, machine).await?.into())
-                }
-            };
+            let workers = Workers::plan(caller.launcher(&services)?, name, *kind).await?;
             let keys = Keys::make(security, key_folder)?;
             let shape = match &workers {
                 Workers::Queue(queue) => queue.describe(),
@@ -172,7 +181,8 @@ impl OpenCluster {
         channel: ReplyChannel,
     ) -> Result<Value> {
         if let DaskAction::Close = action {
-            return self.close().await.map(|()| Value::Null);
+            self.close().await?;
+            return Ok(Value::Null);
         }
         let mut state = self.state.lock().await;
         let reads_only = matches!(action, DaskAction::Script { .. });
@@ -205,7 +215,8 @@ impl OpenCluster {
                 queue.submit(number, replaces, services).await
             }
             (DaskAction::Cancel { number }, Workers::Queue(queue)) => {
-                queue.cancel(|own| own == number).await.map(|()| Value::Null)
+                queue.cancel(|own| own == number).await?;
+                Ok(Value::Null)
             }
             (DaskAction::Poll { counts, connected, explain }, workers) => {
                 let (answer, jobs) = match workers {

@@ -6,23 +6,19 @@ use std::fs;
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
-use crate::bridge::Services;
-use crate::bridge::follow::log_end;
 use crate::bridge::tracker::Sighting;
+use crate::bridge::{Services, quote};
 use crate::insight::why::{Outlook, explain};
 use crate::insight::workers::{MOST_STRIKES, WorkerRecord, WorkerVerdict, judge};
 use crate::launch::dask::job::{JobOptions, WorkerJob};
 use crate::launch::dask::{Contact, NUMBER};
 use crate::model::job::Job;
-use crate::model::log::Stream;
 use crate::model::state::{JobState, Phase};
 use crate::output::describe;
 use crate::plan::batch::Batch;
-use crate::plan::dask::DaskCluster;
-use crate::plan::dask::Manager;
+use crate::plan::dask::{DaskCluster, Manager};
 use crate::query::readings::Readings;
-use crate::submit::Called;
-use crate::submit::{Launcher, Submission};
+use crate::submit::{Called, Launcher, Submission};
 use crate::text::printable;
 
 /// A cluster's worker jobs.
@@ -34,7 +30,7 @@ pub struct WorkerJobs {
     submission: Option<Submission>,
     /// By number: the jobs that have neither been cancelled nor been reported as ended.
     live: BTreeMap<u32, (Job, WorkerRecord)>,
-    /// What the successor of each lost job inherits.
+    /// By a lost job's number: the count of early losses that its successor starts with.
     strikes: BTreeMap<u32, u32>,
     /// Some worker has reached the scheduler, so the script works.
     proven: bool,
@@ -72,7 +68,13 @@ impl WorkerJobs {
 
     pub fn describe(&self) -> Value {
         let WorkerJob { name, cores, processes, memory, header, .. } = &self.job;
-        json!({"job_name": name, "cores": cores, "processes": processes, "memory": memory.0, "header": header})
+        json!({
+            "job_name": name,
+            "cores": cores,
+            "processes": processes,
+            "memory": memory.0,
+            "header": header,
+        })
     }
 
     pub fn sample_script(&self, contact: &Contact) -> String {
@@ -87,7 +89,7 @@ impl WorkerJobs {
         Ok(self.submission.insert(submission).run().to_owned())
     }
 
-    /// At a submit limit, the answer has the scheduler's words in place of an id.
+    /// Submits one job. At a submit limit, the answer has the scheduler's words in place of an id.
     pub async fn submit(
         &mut self,
         number: u32,
@@ -165,7 +167,8 @@ impl WorkerJobs {
         Ok(trouble)
     }
 
-    /// Gives a verdict on each job that needs something done. With `explain`, also says why jobs wait.
+    /// Gives a verdict on each job that needs something done. With `explain`, it also says why
+    /// jobs wait.
     pub async fn poll(
         &mut self,
         services: &Services,
@@ -179,7 +182,7 @@ impl WorkerJobs {
         let first_waiting = self.live.iter().find(|(_, (job, _))| job.phase() == Phase::Waiting);
         let mut waiting = trouble;
         if explain && let Some((number, (job, _))) = first_waiting {
-            let (words, is_hopeless) =
+            let Delay { words, is_hopeless } =
                 self.launcher.session.ask(|readings| delay(job, self.manager, readings)).await;
             if is_hopeless && !self.job.is_forced() {
                 verdicts.push(json!([number, WorkerVerdict::GiveUp, words]));
@@ -217,11 +220,17 @@ impl WorkerJobs {
 }
 
 /// Why a job waits, and whether it always will.
-fn delay(job: &Job, manager: Manager, readings: &Readings<'_>) -> (String, bool) {
-    let (words, never) = match manager {
+struct Delay {
+    words: String,
+    is_hopeless: bool,
+}
+
+fn delay(job: &Job, manager: Manager, readings: &Readings<'_>) -> Delay {
+    match manager {
         Manager::Slurm => {
             let why = explain(job, readings);
-            (why.sentence(job), why.outlook == Outlook::Never)
+            let words = printable(&why.sentence(job)).into_owned();
+            Delay { words, is_hopeless: why.outlook == Outlook::Never }
         }
         Manager::Oar => {
             let start = job.expected_start.map(|time| {
@@ -231,12 +240,14 @@ fn delay(job: &Job, manager: Manager, readings: &Readings<'_>) -> (String, bool)
                 .reason
                 .as_ref()
                 .map_or("OAR has not given it resources yet", |reason| reason.text());
-            (format!("Job {} is waiting: {reason}.{}", job.id, start.unwrap_or_default()), false)
+            let words =
+                format!("Job {} is waiting: {reason}.{}", job.id, start.unwrap_or_default());
+            Delay { words: printable(&words).into_owned(), is_hopeless: false }
         }
-    };
-    (printable(&words).into_owned(), never)
+    }
 }
 
+/// Says how a job ended. If it is given up on, the end of its log follows.
 fn ending(
     job: &Job,
     record: WorkerRecord,
@@ -264,7 +275,5 @@ fn ending(
     if record.strikes >= MOST_STRIKES {
         words += &format!(" The {} jobs before it were lost early too.", record.strikes);
     }
-    let log =
-        [Stream::Stderr, Stream::Stdout].iter().find_map(|stream| log_end(job, *stream, readings));
-    format!("{}{}", printable(&words), log.unwrap_or_default())
+    format!("{}{}", printable(&words), quote::log_end(job, readings))
 }

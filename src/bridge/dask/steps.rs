@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::sync::{mpsc, watch};
 
-use crate::bridge::ReplyChannel;
+use crate::bridge::{ReplyChannel, quote};
 use crate::host::caller::Caller;
 use crate::host::debug_log::OrLog;
 use crate::host::exec::Helper;
@@ -16,8 +16,7 @@ use crate::host::journal::host;
 use crate::launch::dask::Contact;
 use crate::launch::dask::allocation::{AllocationOptions, WorkerGroup};
 use crate::model::listing::Listing;
-use crate::model::node::Node;
-use crate::model::node::NodeShare;
+use crate::model::node::{Node, NodeShare};
 use crate::model::units::Bytes;
 use crate::plan::dask::DaskCluster;
 use crate::query::Query;
@@ -50,6 +49,7 @@ pub struct Steps {
     launcher: Launcher,
     name: String,
     options: AllocationOptions,
+    /// The enclosing job, if there is one.
     job: Option<u32>,
     groups: Vec<WorkerGroup>,
     warnings: Vec<String>,
@@ -104,15 +104,20 @@ impl Steps {
                 .collect()
         };
         let suffixes: Vec<String> = self.groups.iter().flat_map(suffixes).collect();
-        json!({"suffixes": suffixes, "local": self.job.is_none(), "lines": self.lines(), "warnings": self.warnings})
+        json!({
+            "suffixes": suffixes,
+            "local": self.job.is_none(),
+            "lines": self.lines(),
+            "warnings": self.warnings,
+        })
     }
 
     pub fn lines(&self) -> Vec<String> {
         let line = |WorkerGroup { nodes, shape }: &WorkerGroup| {
             let place = match (&nodes[..], self.job) {
-                ([_], None) => nodes.concat(),
+                (_, None) => nodes.concat(),
                 ([node], Some(job)) => format!("{node}, in job {job}"),
-                (_, job) => format!("each of {} nodes of job {}", nodes.len(), job.unwrap_or(0)),
+                (_, Some(job)) => format!("each of {} nodes of job {job}", nodes.len()),
             };
             let workers = plural(shape.workers.into(), "worker");
             let threads = plural(shape.threads.into(), "thread");
@@ -156,7 +161,8 @@ impl Steps {
         }
     }
 
-    /// Their output goes to `channel`. The future says how they ended, once all have or one has failed.
+    /// Starts the workers, whose output goes to `channel`. The future says how they ended, once all
+    /// have or one has failed.
     pub fn start(
         &mut self,
         contact: &Contact,
@@ -183,7 +189,7 @@ impl Steps {
         Ok(async move {
             while let Some((status, last)) = ended.recv().await {
                 if status != 0 {
-                    let quoted: String = last.iter().map(|line| format!("\n  | {line}")).collect();
+                    let quoted = quote::lines(&last);
                     return format!("the workers ended with status {status}{quoted}");
                 }
             }
