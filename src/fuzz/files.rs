@@ -6,8 +6,10 @@ use std::time::Duration;
 
 use tempfile::TempDir;
 
-use super::replies::{answers_in, readings, render};
+use super::recorded::{RecordedCluster, readings};
+use super::replies::render;
 use crate::config::{Config, toml_file};
+use crate::host::journal;
 use crate::host::logs::read;
 use crate::insight::health::gather::{Gatherer, Piece};
 use crate::insight::health::{self, Signs, lines};
@@ -26,8 +28,7 @@ use crate::plan::settings::LaunchSettings;
 use crate::request::pipeline::PipelineRequest;
 use crate::request::sweep::SweepRequest;
 use crate::request::table_file::TableFile;
-use crate::text::is_unsafe;
-use crate::text::log_line;
+use crate::text::{is_unsafe, log_line};
 
 /// Writes the input to a file, which lasts as long as the folder that is returned.
 fn saved(name: &str, input: &[u8]) -> (TempDir, PathBuf) {
@@ -140,10 +141,8 @@ pub fn pipeline(input: &[u8]) {
 }
 
 pub fn journal(input: &[u8]) {
-    let Ok(run) = crate::host::journal::read("run", saved("attempt-1.jsonl", input).0.path())
-    else {
-        return;
-    };
+    let (folder, _) = saved("attempt-1.jsonl", input);
+    let Ok(run) = journal::read("run", folder.path()) else { return };
     if let Ok(status) = run::status(&run, &readings()) {
         output::runs::progress(&status);
         output::runs::skipped(&status);
@@ -156,5 +155,6 @@ pub fn journal(input: &[u8]) {
 }
 
 pub fn recording(input: &[u8]) {
-    answers_in(saved("slurmtop-fuzzed.jsonl", input).0.path());
+    let (folder, _) = saved("slurmtop-fuzzed.jsonl", input);
+    RecordedCluster::open(folder.path());
 }

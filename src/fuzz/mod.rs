@@ -1,9 +1,11 @@
-//! Feeds any bytes to each parser, and then to what uses its result. Nothing may panic, hang or fill
-//! memory. `fuzz/run` drives this with libFuzzer, and the tests with seeded changes to real input.
+//! Feeds any bytes to each parser, and then to what uses its result. Nothing may panic, hang or
+//! fill memory. `fuzz/run` drives this with libFuzzer, and the tests with seeded changes to real
+//! input.
 #![allow(clippy::unwrap_used, reason = "a fault should stop the run")]
 
 mod files;
 mod links;
+mod recorded;
 mod replies;
 mod seeds;
 mod texts;

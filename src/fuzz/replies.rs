@@ -1,10 +1,9 @@
 //! What the schedulers print.
 
 use std::hint::black_box;
-use std::path::Path;
 use std::sync::{Arc, LazyLock};
 
-use super::seeds::in_project;
+use super::recorded::{CLUSTER, readings_in};
 use crate::insight::{fit, load, users, why};
 use crate::model::aliases::Aliases;
 use crate::model::filter::Scope;
@@ -12,15 +11,14 @@ use crate::model::id::JobId;
 use crate::model::job::Job;
 use crate::model::listing::Listing;
 use crate::model::units::{Timestamp, Zone};
+use crate::monitor::ledger::Ledger;
 use crate::output::table::Table;
 use crate::output::{Abilities, json, tables};
-use crate::query::readings::{Depth, Readings};
-use crate::query::store::{Answered, Store, Update};
+use crate::query::store::{Answered, Update};
 use crate::query::{Answer, Query};
 use crate::request::resources;
 use crate::scheduler::slurm::{self, Target, Version, allocation, control, sbatch};
 use crate::scheduler::{CommandExit, Output, oar};
-use crate::source::{Replay, Source};
 use crate::text::is_unsafe;
 
 pub const NONCE: &str = "T";
@@ -46,34 +44,13 @@ pub static QUERIES: LazyLock<[Query; 15]> = LazyLock::new(|| {
     ]
 });
 
-/// A recorded cluster, for whatever an answer needs besides the input.
-static CLUSTER: LazyLock<(Arc<Source>, Store)> =
-    LazyLock::new(|| answers_in(&in_project("fixtures/queue")).unwrap());
-
-pub fn answers_in(folder: &Path) -> Option<(Arc<Source>, Store)> {
-    let source = Arc::new(Source::replay(Replay::open(folder).ok()?));
-    let mut store = Store::default();
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap();
-    for query in QUERIES.clone() {
-        let answered = runtime.block_on(source.ask(&query, Default::default()));
-        store.apply(Update { query, answered, fresh_for: None });
-    }
-    Some((source, store))
-}
-
-pub fn readings() -> Readings<'static> {
-    readings_in(&CLUSTER.1)
-}
-
-fn readings_in(store: &Store) -> Readings<'_> {
-    Readings::new(store, &CLUSTER.0.user, CLUSTER.0.clock.now(), CLUSTER.0.zone, Depth::Full)
-}
-
+/// Draws a table, which must hold nothing that could control a terminal.
 pub fn render(table: &Table) {
     let text = table.render(Abilities { colour: false, unicode: true, width: Some(80) });
     assert!(!text.contains(|c| c != '\n' && is_unsafe(c)), "{text:?}");
 }
 
+/// What the commands behind `QUERIES` answer.
 pub fn to_queries(input: &[u8]) {
     let Some((&choice, rows)) = input.split_first() else { return };
     let query = &QUERIES[usize::from(choice) % QUERIES.len()];
@@ -88,7 +65,7 @@ pub fn to_queries(input: &[u8]) {
     slurm::redact::output(command.tool, query, &command.layout, &output, &mut Aliases::default());
     let Ok(answer) = slurm::parse(command.tool, query, &command.layout, output) else { return };
     show(&answer);
-    let mut store = CLUSTER.1.clone();
+    let mut store = CLUSTER.store.clone();
     let answered = Answered {
         result: Ok(answer),
         at: Timestamp::UNIX_EPOCH,
@@ -125,7 +102,7 @@ fn show(answer: &Answer) {
             render(&tables::holders(tables::USERS, &users::by_user(&jobs), None));
             serde_json::to_vec(&json::Jobs(jobs.clone())).unwrap();
             load::jobs_by_node(jobs);
-            let mut ledger = crate::monitor::ledger::Ledger::default();
+            let mut ledger = Ledger::default();
             for queue in [Arc::clone(listing), Arc::default()] {
                 ledger.observe(queue, Default::default(), |_| true);
             }

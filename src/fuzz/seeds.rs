@@ -69,9 +69,12 @@ pub fn replies() -> Vec<Vec<u8>> {
 
 pub fn logs() -> Vec<Vec<u8>> {
     written(&[
-        "epoch 3/6\n\r 41%|████  | 2051/5004 [12:10<17:31,  2.81it/s, loss=2.31]\r 42%|██| 2101/5004 [12:30<17:01,  2.9s/it, loss=nan]\x1b[A",
-        "Epoch 1/10\n 12/500 [=>....] - ETA: 1:02 - loss: 0.5 - val_loss: inf\nstep 1200/50000 lr=1e-4\n35% done\nmax_epochs: 9\n",
-        "Traceback (most recent call last):\n  File \"t.py\", line 1, in <module>\nRuntimeError: CUDA out of memory\nsrun: error: n1: task 0: Exited with exit code 1\n",
+        "epoch 3/6\n\r 41%|████  | 2051/5004 [12:10<17:31,  2.81it/s, loss=2.31]\
+         \r 42%|██| 2101/5004 [12:30<17:01,  2.9s/it, loss=nan]\x1b[A",
+        "Epoch 1/10\n 12/500 [=>....] - ETA: 1:02 - loss: 0.5 - val_loss: inf\n\
+         step 1200/50000 lr=1e-4\n35% done\nmax_epochs: 9\n",
+        "Traceback (most recent call last):\n  File \"t.py\", line 1, in <module>\n\
+         RuntimeError: CUDA out of memory\nsrun: error: n1: task 0: Exited with exit code 1\n",
         "\x1b[31mred\x1b[0m\ta\x08b\x1b]0;title\x07é\r\n",
     ])
 }
@@ -83,10 +86,15 @@ fn written(texts: &[&str]) -> Vec<Vec<u8>> {
 pub fn submissions() -> Vec<Vec<u8>> {
     written(&[
         "Welcome\n123;north\n",
-        "sbatch: error: QOSMaxSubmitJobPerUserLimit\nsbatch: error: Batch job submission failed: Job violates accounting/QOS policy\n",
-        "12_1-4: Job has already finished\nscancel: error: Kill job error on job id 13: Access/permission denied\n",
+        "sbatch: error: QOSMaxSubmitJobPerUserLimit\n\
+         sbatch: error: Batch job submission failed: Job violates accounting/QOS policy\n",
+        "12_1-4: Job has already finished\n\
+         scancel: error: Kill job error on job id 13: Access/permission denied\n",
         "OAR_JOB_ID=41\n",
-        r#"{"41":{"state":"Running","exit_code":256,"startTime":100,"stopTime":0,"submissionTime":90,"name":"w"}}"#,
+        concat!(
+            r#"{"41":{"state":"Running","exit_code":256,"startTime":100,"stopTime":0,"#,
+            r#""submissionTime":90,"name":"w"}}"#
+        ),
         "JobId=7 JobName=x\n     Nodes=octo[1-2] CPU_IDs=0-3,8 Mem=4000 GRES=gpu:v100:2(IDX:0-1)\n",
     ])
 }
@@ -119,7 +127,8 @@ pub fn arguments() -> Vec<Vec<u8>> {
 
 pub fn scripts() -> Vec<Vec<u8>> {
     written(&[
-        "#!/bin/sh\n#SBATCH -N2 --gres=gpu:v100:4 -J \"a b\" # note\n#SBATCH --gpus-per-task=1 -n 8 -t 1:00\ntrue\n",
+        "#!/bin/sh\n#SBATCH -N2 --gres=gpu:v100:4 -J \"a b\" # note\n\
+         #SBATCH --gpus-per-task=1 -n 8 -t 1:00\ntrue\n",
         "sbatch -o out/%x.%4a-%j.%N --error='e %%.txt' job.sh",
         "python t.py --lr {lr} \"{lr}\" '${lr}' | tee x",
         "-l /nodes=1/core=2,walltime=1:00 -q besteffort",
@@ -140,7 +149,8 @@ pub fn sweeps() -> Vec<Vec<u8>> {
 }
 
 pub fn pipelines() -> Vec<Vec<u8>> {
-    let linked = "[defaults]\ngpus = 1\npartition = 'gpu_p2'\n[[node]]\nname = 'a'\ncommand = 'a {x}'\nparams = { x = [1, 2] }\noutputs = 'f'\n\
+    let linked = "[defaults]\ngpus = 1\npartition = 'gpu_p2'\n\
+        [[node]]\nname = 'a'\ncommand = 'a {x}'\nparams = { x = [1, 2] }\noutputs = 'f'\n\
         [[node]]\nname = 'b'\ncommand = 'b'\ninputs = 'f'\ntime = '1h'\nmem = '2G'\ncpus = 2\n";
     [files_in("assets/pipeline", ".toml"), files_in("tests/bad-pipelines", ""), written(&[linked])]
         .concat()

@@ -22,17 +22,17 @@ use crate::submit::Launcher;
 #[serde(rename_all = "snake_case")]
 pub enum Task {
     Act(Verb, #[serde(with = "sent::jobs")] Vec<Job>),
-    /// With the options of `slurmtop edit`.
+    /// Plans an edit, from the options of `slurmtop edit`.
     PlanEdit(#[serde(with = "sent::jobs")] Vec<Job>, String),
-    /// Plans the fix with this number among a job's, counted round and round.
+    /// Plans the fix with this number among a job's, starting over after the last.
     PlanFix(#[serde(with = "sent::job")] Box<Job>, usize),
     /// Looks for the failed tasks of these arrays that a requeue cannot reach.
     FindForgotten(Vec<u32>),
-    /// The arguments of `slurmtop sweep`.
+    /// Plans a launch, from the arguments of `slurmtop sweep`.
     Plan(Vec<String>),
-    /// The run, and the one cause to take, if not all.
+    /// Plans a retry of this run, of all its failures or only those with this cause.
     PlanRetry(String, Option<String>),
-    /// A job that has ended. If it completed, it is run again.
+    /// Plans a retry of a job that has ended. If it completed, it is run again.
     PlanRetryOf(#[serde(with = "sent::job")] Box<Job>),
     /// Carries out what was proposed, which can be done only once.
     Confirm(Ticket),
@@ -64,23 +64,16 @@ pub enum Deed {
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Done {
+    /// Messages that need no dialog.
     Said(Vec<String>),
-    /// A sentence for each array that has such tasks, or may have.
+    /// A sentence for each array that has, or may have, failed tasks beyond a requeue's reach.
     Forgotten(Vec<String>),
-    Proposed {
-        ticket: Ticket,
-        question: String,
-        details: Details,
-        notices: Vec<String>,
-    },
-    Reported {
-        headline: String,
-        details: Details,
-    },
-    Launched {
-        run: String,
-        message: String,
-    },
+    /// A plan that waits for a yes.
+    Proposed { ticket: Ticket, question: String, details: Details, notices: Vec<String> },
+    /// What an action or an edit did to each job.
+    Reported { headline: String, details: Details },
+    /// A run has begun, though not all its jobs may have gone in.
+    Launched { run: String, message: String },
 }
 
 /// A table, and sentences to go below it.

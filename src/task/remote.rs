@@ -7,7 +7,7 @@ use crate::host::link::wire::Message;
 use crate::host::link::{Link, Patience};
 use crate::query::Failure;
 
-/// The kind of its call.
+/// The kind of the link's call that carries a task.
 pub const TASK: &str = "task";
 
 /// What the far side says of a task.

@@ -1,5 +1,5 @@
-//! The forms in which jobs and tables go between hosts. They are apart from the types themselves, which can
-//! then change while two versions still understand each other.
+//! The forms in which jobs and tables go between hosts. They are apart from the types themselves,
+//! which can then change while two versions still understand each other.
 
 use serde::de::Error;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
@@ -91,6 +91,7 @@ pub mod table {
 
     #[derive(Serialize, Deserialize)]
     struct SentTable {
+        /// Each column's title, alignment and rank.
         columns: Vec<(String, Align, u8)>,
         rows: Vec<Vec<(String, Option<Role>)>>,
     }
@@ -112,7 +113,8 @@ pub mod table {
         let cell = |(text, role): (String, Option<Role>)| Cell::from(text).role(role);
         let row = |row: Vec<_>| row.into_iter().take(columns.len()).map(cell).collect();
         let rows = rows.into_iter().map(row).collect();
-        // Every other table's headings are constants. These few bytes, for each dialog, are never freed.
+        // Every other table's headings are constants. These few bytes, for each dialog, are never
+        // freed.
         let column = |(title, align, rank): (String, Align, u8)| {
             Column(fit(&title, 32, '~').into_owned().leak(), align, rank)
         };

@@ -1,5 +1,5 @@
-//! Does tasks on this machine's cluster. Planning and launching read and write files, so they run apart
-//! from the keys.
+//! Does tasks on this machine's cluster. Planning and launching read and write files, so they run
+//! apart from the keys.
 
 use anyhow::{Context, Result, bail};
 
@@ -52,17 +52,17 @@ impl Worker {
     }
 
     pub async fn run(&self, task: Task) -> Done {
-        self.try_to(task).await.unwrap_or_else(|error| Done::Said(vec![format!("{error:#}")]))
+        self.try_run(task).await.unwrap_or_else(|error| Done::Said(vec![format!("{error:#}")]))
     }
 
-    async fn try_to(&self, task: Task) -> Result<Done> {
+    async fn try_run(&self, task: Task) -> Result<Done> {
         let launcher = self.launcher.clone();
         match task {
             Task::Act(verb, jobs) => Ok(self.act(verb, jobs).await),
             Task::PlanEdit(jobs, line) => {
                 self.plan_edit(jobs, parse_line(&line)?, Vec::new()).await
             }
-            Task::PlanFix(job, turn) => self.plan_fix(self.whole(*job).await?, turn).await,
+            Task::PlanFix(job, turn) => self.plan_fix(self.with_details(*job).await?, turn).await,
             Task::FindForgotten(arrays) => {
                 Ok(Done::Forgotten(self.session().beyond_requeue(&arrays).await))
             }
@@ -92,14 +92,15 @@ impl Worker {
                     launched.await.context("nothing was submitted")
                 }
                 None => bail!(
-                    "nothing was changed, since the plan is from before the link was lost; make it again"
+                    "nothing was changed, since the plan is from before the link was lost; \
+                     make it again"
                 ),
             },
         }
     }
 
-    /// Gives all that is known of a job.
-    async fn whole(&self, job: Job) -> Result<Job> {
+    /// Gives all that is known of a job, of which a guest sends only a part.
+    async fn with_details(&self, job: Job) -> Result<Job> {
         if self.guest.is_none() {
             return Ok(job);
         }
