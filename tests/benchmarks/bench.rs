@@ -9,9 +9,12 @@ use crate::support::pty::Terminal;
 use crate::support::{BINARY, Home, Ran};
 
 const ROUNDS: usize = 21;
+/// What the dashboard shows once both panels have rows.
+pub const FIRST_SCREEN: [&str; 2] = ["NODES A/I/O/T", "WHERE OR WHY"];
 /// Some monitors wait to be told where the cursor is, or what kind of terminal this is.
 const ANSWERS: [(&str, &str); 2] = [("\x1b[6n", "\x1b[1;1R"), ("\x1b[c", "\x1b[?62c")];
 
+/// The lab, and a home folder with a copy of slurmtop.
 pub struct Bench {
     pub home: Home,
     pub conf: PathBuf,
@@ -90,7 +93,7 @@ impl Bench {
 
     /// Opens the dashboard, and returns it once both panels have rows.
     pub fn dashboard(&self, line: &str) -> (Terminal, Duration) {
-        self.open(line, &["NODES A/I/O/T", "WHERE OR WHY"])
+        self.open(line, &FIRST_SCREEN)
     }
 
     /// Starts a program in a terminal, and returns it once all the texts show. It finds no reading
@@ -105,7 +108,9 @@ impl Bench {
         let mut terminal = Terminal::sized(command, 120, 40);
         let mut answered = [0; ANSWERS.len()];
         loop {
-            let (written, screen, raw) = (terminal.written(), terminal.screen(), terminal.raw());
+            let written = terminal.written();
+            let screen = terminal.screen();
+            let raw = terminal.raw();
             for ((question, answer), answered) in ANSWERS.iter().zip(&mut answered) {
                 let asked = raw.matches(question).count();
                 terminal.press(&answer.repeat(asked - std::mem::replace(answered, asked)));
@@ -120,7 +125,8 @@ impl Bench {
 
 /// The time from a key to the first byte that follows it. The screen is then left to settle.
 pub fn key_to_screen(terminal: &mut Terminal, key: &str) -> Duration {
-    let (written, pressed) = (terminal.written(), Instant::now());
+    let written = terminal.written();
+    let pressed = Instant::now();
     terminal.press(key);
     let answered = terminal.output_after(written, Duration::from_secs(20));
     std::thread::sleep(Duration::from_millis(40));
@@ -148,7 +154,8 @@ pub fn compare(
 ) {
     let (left, right): (Vec<Duration>, Vec<Duration>) =
         (0..ROUNDS).map(|_| (ours(), theirs())).unzip();
-    let (left, right) = (percentile(left, 50), percentile(right, 50));
+    let left = percentile(left, 50);
+    let right = percentile(right, 50);
     println!(
         "{name:42} {:5} ms  {:5.2} x {baseline} ({} ms)",
         left.as_millis(),

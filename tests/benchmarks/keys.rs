@@ -1,5 +1,5 @@
-//! How fast keys are answered on a queue larger than the lab can hold. The replay is generated: it is
-//! a recording of the lab, with its rows thinned or repeated under new ids and names.
+//! How fast keys are answered on a queue larger than the lab can hold. The replay is generated: it
+//! is a recording of the lab, with its rows thinned or repeated under new ids and names.
 
 use std::fmt::Write;
 use std::fs;
@@ -20,8 +20,8 @@ const KEYS: [(&str, &[&str]); 3] = [
 ];
 
 fn resized(frame: &Value, count: usize) -> String {
-    let (token, mut lines) =
-        (frame["token"].as_str().unwrap(), frame["stdout"].as_str().unwrap().lines());
+    let token = frame["token"].as_str().unwrap();
+    let mut lines = frame["stdout"].as_str().unwrap().lines();
     let mut reply = format!("{}\n", lines.next().unwrap());
     let rows: Vec<&str> = lines.collect();
     let copies = (1..).flat_map(|copy| rows.iter().map(move |row| (copy, row)));
@@ -36,7 +36,7 @@ fn resized(frame: &Value, count: usize) -> String {
     reply
 }
 
-/// The queue is read again every ten seconds.
+/// Writes a replay of `count` jobs, in which the queue is read again every ten seconds.
 fn generate(bench: &Bench, count: usize) {
     let recorded = fs::read_dir(bench.home.path("recorded")).unwrap().next().unwrap().unwrap();
     let mut text = String::new();
@@ -61,7 +61,8 @@ pub fn on_large_replays(bench: &Bench) {
     for count in [10_000, 100_000] {
         generate(bench, count);
         let (mut terminal, first) = bench.dashboard(&format!("slurmtop --all --replay {count}"));
-        let (began, mut times) = (Instant::now(), KEYS.map(|_| Vec::new()));
+        let began = Instant::now();
+        let mut times = KEYS.map(|_| Vec::new());
         while began.elapsed() < TYPING {
             for ((_, keys), times) in KEYS.iter().zip(&mut times) {
                 times.extend(keys.iter().map(|key| key_to_screen(&mut terminal, key)));
@@ -79,7 +80,8 @@ pub fn on_large_replays(bench: &Bench) {
             let [median, high, most] =
                 [50, 99, 100].map(|percent| millis(percentile(times.clone(), percent)));
             println!(
-                "  {kind:10} {:5} keys: median {median:5.1} ms, 99th percentile {high:5.1} ms, slowest {most:5.1} ms",
+                "  {kind:10} {:5} keys: median {median:5.1} ms, 99th percentile {high:5.1} ms, \
+                 slowest {most:5.1} ms",
                 times.len()
             );
         }

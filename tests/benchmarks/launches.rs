@@ -8,7 +8,8 @@ pub fn launches(bench: &Bench) {
     let sweep =
         format!("slurmtop sweep -p gpu_p5 --name timed --directive=--hold {}", commands.join(" "));
     bench.home.write("job.sh", "#!/bin/sh\ntrue\n");
-    bench.home.write("loop.sh", "for i in $(seq 200); do sbatch -J timed -p gpu_p5 --gres=gpu:1 -c 8 -t 120 --hold job.sh; done");
+    let sbatch = "sbatch -J timed -p gpu_p5 --gres=gpu:1 -c 8 -t 120 --hold job.sh";
+    bench.home.write("loop.sh", format!("for i in $(seq 200); do {sbatch}; done"));
     compare(
         "sweep of 200 jobs",
         || bench.launch(&sweep),
@@ -17,7 +18,8 @@ pub fn launches(bench: &Bench) {
     );
     let ten = "0,1,2,3,4,5,6,7,8,9";
     let grid = format!(
-        "slurmtop sweep -p gpu_p5 --name timed --directive=--hold --param a={ten} --param b={ten} --param c={ten} true;{{a}}{{b}}{{c}}"
+        "slurmtop sweep -p gpu_p5 --name timed --directive=--hold \
+         --param a={ten} --param b={ten} --param c={ten} true;{{a}}{{b}}{{c}}"
     );
     compare(
         "grid of 1,000 points",
@@ -34,7 +36,8 @@ pub fn pipelines(bench: &Bench) {
             format!("inputs = ['out/{}']\nafter = ['n{}']\n", index.saturating_sub(1), index / 2);
         let edges = if index == 0 { "" } else { &edges };
         format!(
-            "[[node]]\nname = 'n{index}'\ncommand = 'step {index}'\noutputs = ['out/{index}']\n{edges}"
+            "[[node]]\nname = 'n{index}'\ncommand = 'step {index}'\n\
+             outputs = ['out/{index}']\n{edges}"
         )
     };
     for count in [1000, 10_000, 100_000] {

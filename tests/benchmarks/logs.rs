@@ -19,11 +19,11 @@ pub fn huge(bench: &Bench) {
         ("one line", "x"),
         ("one progress bar", "\r 41% 2051/5004 loss=2.31"),
     ] {
-        let (mut file, block) = (
-            fs::File::create(bench.home.path("huge.log")).unwrap(),
-            text.repeat((1 << 20) / text.len() + 1),
-        );
-        (0..2048).for_each(|_| file.write_all(block.as_bytes()).unwrap());
+        let mut file = fs::File::create(bench.home.path("huge.log")).unwrap();
+        let block = text.repeat((1 << 20) / text.len() + 1);
+        for _ in 0..2048 {
+            file.write_all(block.as_bytes()).unwrap();
+        }
         compare(
             &format!("logs, 2 GiB in {name}"),
             || bench.run(&line),
@@ -40,13 +40,17 @@ pub fn watching(bench: &Bench) {
     let script = r#"#!/bin/bash
 exec 3<> <(:)
 for ((i = 1; ; i++)); do
-  printf '\r %d%%|###   | %d/2000 [00:%02d<10:00, 2.00it/s, loss=%d.31]' $((i / 20)) $i $((i / 2)) $((900 / i)) >&2
+  printf '\r %d%%|###   | %d/2000 [00:%02d<10:00, 2.00it/s, loss=%d.31]' \
+    $((i / 20)) $i $((i / 2)) $((900 / i)) >&2
   echo "step=$i loss=$((900 / i)).31 lr=0.001 acc=0.$i"
   read -rt 0.5 -u 3
 done
 "#;
     bench.home.write("writer.sh", script);
-    bench.run("sbatch -J timed -p gpu_p2,gpu_p13 -t 30 --mem=50M --array=1-200 --error=%A_%a.err writer.sh");
+    bench.run(
+        "sbatch -J timed -p gpu_p2,gpu_p13 -t 30 --mem=50M --array=1-200 \
+         --error=%A_%a.err writer.sh",
+    );
     support::until("200 running jobs", || {
         let running = bench.command("squeue --me -h -t R -o x").output().unwrap();
         running.stdout.len() == 200 * "x\n".len()
@@ -54,7 +58,8 @@ done
     let (mut terminal, _) = bench.dashboard("slurmtop --states running");
     terminal.press(support::pty::ENTER);
     terminal.wait_for("% · ~");
-    let (began, before) = (Instant::now(), Process(terminal.pid()).own_cpu());
+    let began = Instant::now();
+    let before = Process(terminal.pid()).own_cpu();
     std::thread::sleep(Duration::from_secs(70));
     println!(
         "{:42} {:5.2}% of a core, {:.1} MiB at most",

@@ -1,5 +1,5 @@
-//! Measures slurmtop against Slurm's own commands and other monitors, on the lab. `tests/bench` runs it.
-//! It prints figures and judges nothing, since times depend on the machine.
+//! Measures slurmtop against Slurm's own commands and other monitors, on the lab.
+//! `tests/bench` runs it. It prints figures and judges nothing, since times depend on the machine.
 #![allow(
     clippy::unwrap_used,
     clippy::expect_used,

@@ -15,7 +15,8 @@ const REPEAT: &str = r#"sacct "$@" | awk -v rows=ROWS -v each=EACH '
 NR == 1 { print; match($0, /~[a-zA-Z]+JobIDRaw/); FS = OFS = substr($0, RSTART, RLENGTH - 8); next }
 NR <= 1 + each { real[NR - 1] = $0 }
 END { for (id = 1; id <= rows / each; id++) for (row = 1; row <= each; row++) {
-  $0 = real[row]; sub(/^[0-9]+/, id, $1); sub(/^[0-9]+/, id, $2); gsub(/past/, "past" int(id / 10)); print } }'"#;
+  $0 = real[row]; sub(/^[0-9]+/, id, $1); sub(/^[0-9]+/, id, $2)
+  gsub(/past/, "past" int(id / 10)); print } }'"#;
 
 pub fn history(bench: &Bench) {
     bench.run("sbatch --wait -J past -o /dev/null --wrap=true");
@@ -52,7 +53,7 @@ fn peak_memory(bench: &Bench, line: &str) -> (f64, usize) {
     (peak, lines)
 }
 
-/// Each task prints an error, and fails. Hundreds at once would stall the machine that runs the lab.
+/// Each task prints an error, and fails. Hundreds at once would stall the lab's machine.
 pub fn failures(bench: &Bench) {
     bench
         .home
@@ -61,7 +62,8 @@ pub fn failures(bench: &Bench) {
         let values =
             |count: usize| Vec::from_iter((0..count).map(|value| value.to_string())).join(",");
         let sweep = format!(
-            "slurmtop sweep -p gpu_p13,gpu_p2 --gpus 0 --cpus 1 --mem 50M --max-running 24 --until-empty --param a={} --param b={} sh\tfail.sh\t{{a}}{{b}}",
+            "slurmtop sweep -p gpu_p13,gpu_p2 --gpus 0 --cpus 1 --mem 50M --max-running 24 \
+             --until-empty --param a={} --param b={} sh\tfail.sh\t{{a}}{{b}}",
             values(hundreds),
             values(100)
         );

@@ -37,10 +37,15 @@ fn visit(bench: &Bench, line: &str, texts: &[&str]) -> [f64; HEADINGS.len()] {
     let before = controller();
     let (mut terminal, first) = bench.open(line, texts);
     let process = Process(terminal.pid());
-    let (began, cpu_at_first, written) = (Instant::now(), process.own_cpu(), terminal.written());
+    let began = Instant::now();
+    let cpu_at_first = process.own_cpu();
+    let written = terminal.written();
     std::thread::sleep(REST);
-    let (own, children, rested) = (process.own_cpu(), process.childrens_cpu(), began.elapsed());
-    let (controller, written) = (controller() - before, terminal.written() - written);
+    let own = process.own_cpu();
+    let children = process.childrens_cpu();
+    let rested = began.elapsed();
+    let controller = controller() - before;
+    let written = terminal.written() - written;
     let peak = process.mebibytes("VmHWM");
     let keys =
         ["\x1b[B", "\x1b[A"].repeat(5).into_iter().map(|key| key_to_screen(&mut terminal, key));
@@ -64,7 +69,7 @@ pub fn at_rest(bench: &Bench) {
         let line =
             if name.starts_with("slurmtop") { name.into() } else { format!("{folder}/{name}") };
         let figures = visit(bench, &line, texts);
-        // What one leaves running, or has left the controller to do, must not count against the next.
+        // What one leaves running, or leaves the controller to do, must not slow the next.
         std::thread::sleep(Duration::from_secs(if name == "sqtop" { 20 } else { 2 }));
         figures
     };

@@ -6,18 +6,18 @@ use crate::bench::{Bench, compare};
 use crate::sharing;
 use crate::support::{process::Process, until};
 
-pub const TWELVE_FIELDS: &str = "squeue -a -t all -O JobID:0,ArrayTaskID:0,Name:0,UserName:0,Partition:0,\
-State:0,Reason:0,TimeUsed:0,TimeLimit:0,NumNodes:0,NodeList:0,tres-alloc:0";
-pub const GROUPED_SINFO: &str =
+const TWELVE_FIELDS: &str = "squeue -a -t all -O JobID:0,ArrayTaskID:0,Name:0,UserName:0,\
+Partition:0,State:0,Reason:0,TimeUsed:0,TimeLimit:0,NumNodes:0,NodeList:0,tres-alloc:0";
+const GROUPED_SINFO: &str =
     "sinfo -O Partition:0,Nodes:0,StateLong:0,CPUsState:0,Gres:0,GresUsed:0";
 
 pub fn commands(bench: &Bench) {
-    for baseline in [("grouped sinfo", GROUPED_SINFO), ("plain sinfo", "sinfo")] {
+    for (name, line) in [("grouped sinfo", GROUPED_SINFO), ("plain sinfo", "sinfo")] {
         compare(
             "first screen, own jobs",
             || bench.dashboard("slurmtop").1,
-            baseline.0,
-            || bench.run(baseline.1),
+            name,
+            || bench.run(line),
         );
     }
     let squeue = || bench.run(TWELVE_FIELDS);
@@ -51,6 +51,7 @@ pub fn commands(bench: &Bench) {
     );
 }
 
+/// Times `q` while a call of `squeue` hangs.
 fn leave(bench: &Bench) -> Duration {
     let hangs = bench.home.path("hangs");
     bench.home.stand_in("squeue", "[ -e hangs ] && exec sleep 600; exec squeue \"$@\"");
@@ -62,6 +63,7 @@ fn leave(bench: &Bench) -> Duration {
     terminal.press("q");
     terminal.exit_status();
     let took = began.elapsed();
-    [hangs, bench.home.path("squeue")].iter().try_for_each(std::fs::remove_file).unwrap();
+    std::fs::remove_file(hangs).unwrap();
+    std::fs::remove_file(bench.home.path("squeue")).unwrap();
     took
 }

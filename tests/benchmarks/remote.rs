@@ -1,10 +1,11 @@
-//! The dashboard through ssh, over a relay that adds 100 ms each way, beside the same on the cluster.
+//! The dashboard through ssh, over a relay that adds 100 ms each way, beside the same on the
+//! cluster.
 
 use std::path::Path;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-use crate::bench::{Bench, key_to_screen, millis, percentile};
+use crate::bench::{Bench, FIRST_SCREEN, key_to_screen, millis, percentile};
 use crate::support::laptop::Laptop;
 use crate::support::pty::Terminal;
 use crate::support::{Ran, until};
@@ -13,7 +14,6 @@ const DELAY: Duration = Duration::from_millis(100);
 const ROUNDS: usize = 7;
 /// It holds two readings of everyone's waiting jobs.
 const REST: Duration = Duration::from_secs(130);
-const FIRST_SCREEN: [&str; 2] = ["NODES A/I/O/T", "WHERE OR WHY"];
 
 pub fn dashboard(bench: &Bench) {
     let laptop = Laptop::new(bench.home.path("slurmtop"));
@@ -30,7 +30,8 @@ pub fn dashboard(bench: &Bench) {
         [0, 1, 2].map(|index| millis(percentile(rounds.iter().map(|round| round[index]), 50)));
     let trip = millis(2 * DELAY);
     println!(
-        "first screen {remote:.0} ms: a bare login takes {login:.0} ms, and the first screen on the cluster {local:.0} ms"
+        "first screen {remote:.0} ms: a bare login takes {login:.0} ms, \
+         and the first screen on the cluster {local:.0} ms"
     );
     println!(
         "  {:.1} round trips after the login, {:.1} without Slurm's own time",
@@ -38,7 +39,8 @@ pub fn dashboard(bench: &Bench) {
         (remote - login - local) / trip
     );
 
-    let (mut far, mut near) = (open().0, bench.dashboard("slurmtop").0);
+    let (mut far, _) = open();
+    let (mut near, _) = bench.dashboard("slurmtop");
     let press = |terminal: &mut Terminal, turn: usize| {
         millis(key_to_screen(terminal, ["j", "k"][turn % 2]))
     };

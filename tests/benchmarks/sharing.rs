@@ -17,7 +17,7 @@ const CLUSTER_WIDE: [&str; 2] = ["REQUEST_NODE_INFO", "REQUEST_JOB_INFO"];
 pub struct Background(Child);
 
 impl Background {
-    pub fn of(mut command: Command) -> Self {
+    fn of(mut command: Command) -> Self {
         Self(command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap())
     }
 }
@@ -95,7 +95,8 @@ pub fn requests(bench: &Bench) {
     let _open = dashboards(bench, &users, "slurmtop --config published.toml");
     let [own, served, wide, resting] = rates(bench, [&users, &["carol"], &CLUSTER_WIDE, &["bob"]]);
     println!(
-        "{:42} {own:5.0} requests a minute and {served:.0} of the publisher's, {:.3} x those without; {wide:.0} cluster-wide",
+        "{:42} {own:5.0} requests a minute and {served:.0} of the publisher's, \
+         {:.3} x those without; {wide:.0} cluster-wide",
         "100 users with a publisher",
         (own + served) / alone
     );

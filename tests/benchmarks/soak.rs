@@ -19,7 +19,8 @@ pub fn polls(bench: &Bench) {
         terminal.press("r");
         std::thread::sleep(Duration::from_millis(500));
     }
-    let (before, process) = (count(), Process(terminal.pid()));
+    let before = count();
+    let process = Process(terminal.pid());
     for mark in [1000, 4000, 7000, 10_000] {
         while count() - before < mark {
             bench.run("sbatch -J timed --array=1-5 brief.sh");

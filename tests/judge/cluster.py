@@ -215,10 +215,10 @@ class Cluster:
         """Waits for a whole new pass of each scheduler, or for a line of the log."""
         mark = self.log_mark()
         for tick in range(1, 1200):
-            news = self.log_since(mark)
-            if MAIN_PASS.search(news) and BACKFILL_PASS.search(news):
+            logged = self.log_since(mark)
+            if MAIN_PASS.search(logged) and BACKFILL_PASS.search(logged):
                 return
-            if unless and re.search(unless, news):
+            if unless and re.search(unless, logged):
                 return
             # Backfill rests until something changes.
             if tick % 15 == 0:

@@ -66,9 +66,7 @@ class Excuses:
             for name in self.site.reservations.keys() - {OWN_RESERVATION}:
                 self.cluster.unreserve(name)
         self.cluster.settle()
-        trial = bench.attempt(claim.submission)
-        if trial.job:
-            self.cluster.admin("scancel", "--quiet", trial.job)
+        trial = bench.try_alone(claim.submission)
         bench.empty()
         bench.fill([job for job, waits in jobs if not waits], [job for job, waits in jobs if waits])
         return trial.fate

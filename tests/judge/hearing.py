@@ -84,7 +84,8 @@ class Hearing:
             dice = self.dice(self.label)
             ask = asks.draw(self.site, dice)
             launch = asks.for_launch(ask, self.site, dice)
-            is_script, is_raised = dice.random() < 0.25, dice.random() < 0.15
+            is_script = dice.random() < 0.25
+            is_raised = dice.random() < 0.15
             self.hear_free(asks.for_free(ask), is_raised)
             self.hear_launch(launch, is_script, f"request-{number}")
             # Had accounting died, slurmtop would be blamed for the limits that it could not read.
@@ -302,17 +303,10 @@ class Hearing:
             cluster.reserve(OWN_RESERVATION, StartTime="now")
             self.try_claims(reserved)
 
-    def try_alone(self, submission: Submission) -> Trial:
-        trial = self.bench.attempt(submission)
-        if trial.job:
-            self.cluster.admin("scancel", "--quiet", trial.job)
-        return trial
-
     def try_claims(self, claims: list[Claim]) -> None:
         where = "on the emptied cluster, "
-        trials = {
-            each: self.try_alone(each) for each in dict.fromkeys(c.submission for c in claims)
-        }
+        submissions = dict.fromkeys(claim.submission for claim in claims)
+        trials = {each: self.bench.try_alone(each) for each in submissions}
         for claim in claims:
             trial = trials[claim.submission]
             if trial.fate is Fate.STARTED:
@@ -332,4 +326,4 @@ class Hearing:
             return False
         self.cluster.sacctmgr("modify", "account", ",".join(ACCOUNTS), "set", "RawUsage=0")
         self.cluster.sacctmgr("modify", "qos", ",".join(self.site.qos), "set", "RawUsage=0")
-        return self.try_alone(claim.submission).fate is Fate.STARTED
+        return self.bench.try_alone(claim.submission).fate is Fate.STARTED

@@ -98,6 +98,13 @@ class Bench:
         self.cluster.tell(f"=> {trial}")
         return trial
 
+    def try_alone(self, submission: Submission) -> Trial:
+        """Makes an attempt and cancels its job, without restoring the standing jobs."""
+        trial = self.attempt(submission)
+        if trial.job:
+            self.cluster.admin("scancel", "--quiet", trial.job)
+        return trial
+
     def observe(self, trial: Trial, job: str, jobs: dict[str, Job]) -> None:
         trial.detail = jobs[job].reason
         if jobs[job].waits:

@@ -31,6 +31,8 @@ def pytest_configure(config):
 
 
 class Lab:
+    """One test's home folder, and its commands as alice or as the administrator."""
+
     project = PROJECT
     conf = LAB / "slurm.conf"
     # It runs until `open_gate`.

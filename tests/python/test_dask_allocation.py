@@ -1,3 +1,5 @@
+"""Dask on the nodes that a job holds, or on this machine: `slurmtop dask run` and its class."""
+
 import json
 import os
 import shutil

@@ -1,3 +1,5 @@
+"""Dask clusters whose workers are jobs of Slurm or OAR."""
+
 import asyncio
 import json
 import os
@@ -33,6 +35,12 @@ def counted(lab, value):
         return value
 
     return compute
+
+
+def key_texts(cluster):
+    """The arguments of a `Security` that has this cluster's keys in memory."""
+    fields = [name for name in Security.__slots__ if name.endswith(("_file", "_cert", "_key"))]
+    return {name: Path(getattr(cluster.security, name)).read_text() for name in fields}
 
 
 def oar_jobs(lab):
@@ -83,8 +91,7 @@ def test_it_works_asynchronously_and_with_keys_held_in_memory(lab):
                 return await client.submit(abs, -2)
 
     with SLURMCluster(**SMALL) as donor:
-        fields = [name for name in Security.__slots__ if name.endswith(("_file", "_cert", "_key"))]
-        held = {name: Path(getattr(donor.security, name)).read_text() for name in fields}
+        held = key_texts(donor)
     assert asyncio.run(compute(Security(**held))) == 2
     lab.until(lambda: not lab.queue())
     assert lab.keys() == []
@@ -140,8 +147,7 @@ def test_a_percent_sign_in_the_working_folder_is_no_pattern(lab, monkeypatch):
 def test_a_child_connects_with_keys_that_are_only_in_memory(lab):
     code = "from distributed import Client; print(Client().scheduler_info()['address'])"
     with SLURMCluster(**SMALL) as lender:
-        fields = [name for name in Security.__slots__ if name.endswith(("_file", "_cert", "_key"))]
-        held = {name: Path(getattr(lender.security, name)).read_text() for name in fields}
+        held = key_texts(lender)
     with SLURMCluster(security=Security(**held), **SMALL) as cluster:
         child = lab.run(sys.executable, "-c", code, env={**os.environ, **cluster.environment})
         assert child.stdout.strip() == cluster.scheduler_address

@@ -1,3 +1,5 @@
+"""`slurmtop.slurm`: single jobs and their futures."""
+
 import re
 import time
 from pathlib import Path

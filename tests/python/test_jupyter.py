@@ -1,4 +1,4 @@
-"""These run a real kernel."""
+"""The notebook functions in a real kernel."""
 
 import re
 import shutil

@@ -1,3 +1,5 @@
+"""Budgets and limits as records."""
+
 import dataclasses
 import json
 

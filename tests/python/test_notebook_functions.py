@@ -1,3 +1,5 @@
+"""The three functions that follow idr_pytools, outside a kernel."""
+
 import inspect
 import os
 import pickle

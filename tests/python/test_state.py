@@ -1,3 +1,5 @@
+"""Jobs, partitions and history as records."""
+
 import dataclasses
 import json
 import os

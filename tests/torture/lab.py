@@ -65,6 +65,8 @@ def claim_ports() -> tuple[int, socket.socket]:
 
 
 class Lab:
+    """A Slurm in one folder, which plays round after round."""
+
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.conf = folder / "slurm.conf"

@@ -39,6 +39,8 @@ LONGEST_COMMAND = 240
 
 
 class Round:
+    """One scenario on one lab, with its home folder, its story and what it has found."""
+
     def __init__(self, lab: Lab, scenario: Scenario, folder: Path) -> None:
         self.lab = lab
         self.scenario = scenario
@@ -59,7 +61,7 @@ class Round:
         self.story: list[str] = []
 
     def play(self) -> list[Finding]:
-        self.furnish()
+        self.make_home()
         self.lab.prepare(self.scenario)
         try:
             self.launch()
@@ -79,7 +81,7 @@ class Round:
     def note(self, text: str) -> None:
         self.story.append(f"{time.strftime('%T')} {time.time():.2f} {text.strip()}")
 
-    def furnish(self) -> None:
+    def make_home(self) -> None:
         self.home.mkdir()
         self.home.chmod(0o777)
         files = {

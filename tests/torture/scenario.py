@@ -6,12 +6,16 @@ from random import Random
 
 
 class Accounting(Enum):
+    """Whether slurmdbd answers, is stopped, or is not configured."""
+
     UP = auto()
     DOWN = auto()
     ABSENT = auto()
 
 
 class Shape(Enum):
+    """The kind of launch."""
+
     SINGLES = auto()
     ARRAY = auto()
     PIPELINE = auto()
@@ -66,6 +70,8 @@ class Call:
 
 @dataclass(frozen=True)
 class Scenario:
+    """The site, the launch and the steps of one round."""
+
     seed: int
     shape: Shape
     items: tuple[Item, ...]

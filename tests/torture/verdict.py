@@ -26,6 +26,8 @@ BYSTANDER_MINUTES = 17
 
 @dataclass(frozen=True)
 class Finding:
+    """Something that happened in a round. Its kind is a failure unless it is among `NOTES`."""
+
     kind: str
     detail: str
 
