@@ -101,7 +101,7 @@ class Calls:
                     future.set_running_or_notify_cancel()
             ids = [job.id for job in waiting if job.id is not None]
         if ids:
-            _answers.cancel(*ids)
+            self.bridge.call("cancel", jobs=ids, stoppable=False)
 
     def note_id(self, job: CallJob, job_id: str) -> None:
         """Notes that a job has gone in, and takes it back if it was cancelled meanwhile."""

@@ -154,7 +154,7 @@ class Future:
 
     def cancel(self) -> bool:
         """Cancels the job, and returns False if it had already ended. `wait` sees it go."""
-        return bool(self._bridge.call("cancel", job=self.job_id, stoppable=False))
+        return bool(self._bridge.call("cancel", jobs=[self.job_id], stoppable=False))
 
     def wait(self, timeout: float | None = None) -> Future:
         """Returns this future once it is done. `TimeoutError` leaves the job alone."""

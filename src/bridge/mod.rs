@@ -57,7 +57,7 @@ enum Operation {
         jobs: Vec<String>,
     },
     Cancel {
-        job: String,
+        jobs: Vec<String>,
     },
     Attach {
         run: String,
@@ -198,7 +198,7 @@ impl Services {
                 apart(async move { launch::run(&self, *request, channel).await }).await?
             }
             Operation::States { jobs } => self.slurm_jobs.states(&jobs).await,
-            Operation::Cancel { job } => self.slurm_jobs.cancel(&job).await,
+            Operation::Cancel { jobs } => self.slurm_jobs.cancel(&jobs).await,
             Operation::Attach { run } => attach::run(&self, &run).await,
             Operation::OwnFolder { folder } => {
                 Ok(json!(folder.join(LaunchFolders::make(&folder)?.own)))

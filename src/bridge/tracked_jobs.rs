@@ -7,6 +7,7 @@ use std::time::Duration;
 use crate::model::cluster::ClusterSettings;
 use crate::model::filter::Scope;
 use crate::model::id::JobId;
+use crate::model::identity::is_same;
 use crate::model::job::Job;
 use crate::model::listing::Listing;
 use crate::monitor::ledger::Ledger;
@@ -113,7 +114,9 @@ impl TrackedJobs {
                 None => vec![row.id.clone()],
             };
             for id in ids {
-                if let Some(known) = self.jobs.get_mut(&id) {
+                if let Some(known) = self.jobs.get_mut(&id)
+                    && is_same(known, row)
+                {
                     *known = Job { id, ..row.clone() };
                 }
             }

@@ -95,19 +95,25 @@ impl Tracker {
         Ok(json!({"states": states, "trouble": trouble}))
     }
 
-    /// Cancels a job, and answers whether it was still there to cancel.
-    pub async fn cancel(&self, id: &str) -> Result<Value> {
-        let id: JobId = id.parse()?;
-        let job = self.look(vec![id.clone()]).await?.jobs.pop().flatten();
-        let job = job.ok_or_else(|| anyhow!("job {id} is not one that this process follows"))?;
-        // The id of a job that is long gone may be another's by now.
-        if job.is_finished() {
-            return Ok(false.into());
+    /// Cancels jobs, and answers whether any was still there to cancel.
+    pub async fn cancel(&self, ids: &[String]) -> Result<Value> {
+        let parsed = ids.iter().map(|id| id.parse()).collect::<Result<_, _>>()?;
+        let mut unfinished = Vec::new();
+        for (id, job) in ids.iter().zip(self.look(parsed).await?.jobs) {
+            let job =
+                job.ok_or_else(|| anyhow!("job {id} is not one that this process follows"))?;
+            // The id of a job that is long gone may be another's by now.
+            if !job.is_finished() {
+                unfinished.push(job);
+            }
         }
-        match self.session.act(Verb::Cancel, vec![job]).await.results.pop() {
-            Some((_, ActionOutcome::Refused(words))) => bail!("cannot cancel job {id}: {words}"),
-            result => Ok(matches!(result, Some((_, ActionOutcome::Done))).into()),
+        let report = self.session.act(Verb::Cancel, unfinished).await;
+        for (job, outcome) in &report.results {
+            if let ActionOutcome::Refused(words) = outcome {
+                bail!("cannot cancel job {}: {words}", job.id);
+            }
         }
+        Ok((report.count(|outcome| *outcome == ActionOutcome::Done) > 0).into())
     }
 }
 

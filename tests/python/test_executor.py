@@ -8,6 +8,7 @@ from pathlib import Path
 
 import nbformat
 import pytest
+from conftest import SCRIPT
 from nbclient import NotebookClient
 
 import slurmtop
@@ -96,6 +97,21 @@ def test_a_waiting_call_can_be_cancelled(lab):
         pool.shutdown(cancel_futures=True)
     assert second.cancelled()
     lab.until(lambda: not lab.queue())
+
+
+def test_an_old_call_cancels_no_job_that_has_its_id_now(lab):
+    lab.use_own_cluster("")
+    pool = slurmtop.Executor(**SMALL, directives="--hold")
+    call = pool.submit(abs, 1)
+    lab.until(lambda: call.job_id)
+    pool.shutdown(cancel_futures=True)
+    lab.admin(SCRIPT, "forget")
+    base, _, task = call.job_id.partition("_")
+    options = ["--parsable", "--hold", "--wrap=true", *([f"--array={task}"] if task else [])]
+    lab.until(lambda: lab.run("sbatch", *options).stdout.strip() == base)
+    others = lab.queue()
+    slurmtop.attach(pool.run)[0].cancel()
+    assert lab.queue() == others
 
 
 def test_an_exception_that_does_not_pickle_keeps_its_type(lab):

@@ -5,6 +5,7 @@ import time
 from pathlib import Path
 
 import pytest
+from conftest import SCRIPT
 
 from slurmtop import SubmissionError, slurm
 
@@ -178,3 +179,14 @@ def test_a_job_can_be_left_without_ranks(lab):
     configuration = slurm.Configuration("10:00", no_ranks=True)
     future = slurm.Job(SMALL, configuration, "plain", "echo ${LOCAL_RANK-none}").submit()
     assert future.wait().stdout_path.read_text() == "none\n"
+
+
+def test_a_new_job_is_not_taken_for_the_one_that_had_its_id(lab):
+    lab.use_own_cluster("")
+    first = submit("true").wait(120)
+    lab.admin(SCRIPT, "forget")
+    second = submit(lab.gated)
+    assert second.job_id == first.job_id
+    reach(lab, second, "RUNNING")
+    assert second.cancel()
+    assert second.wait(120).cancelled
