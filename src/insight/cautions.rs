@@ -33,12 +33,12 @@ pub fn low_budgets(groups: &[LimitGroup], jobs: &[&Job], readings: &Readings<'_>
     let mut low = Vec::new();
     for group in groups {
         for rule in &group.rules {
-            // A budget of nothing forbids a resource, which is no news.
+            // A budget of nothing only forbids a resource, and needs no warning.
             let is_ban = rule.limit == 0 && rule.used.unwrap_or(0) == 0;
             if rule.reach == Reach::Budget
                 && !is_ban
                 && budgets::is_nearly_spent(rule)
-                && charges.reach(&group.of)
+                && charges.count_against(&group.of)
             {
                 low.push(Bound { holder: holder(&group.of), rule: rule.clone() });
             }
@@ -66,14 +66,15 @@ struct Charges<'a> {
 }
 
 impl Charges<'_> {
-    fn reach(&self, group: &GroupOf) -> bool {
+    /// Whether any of them comes out of the budgets of this group.
+    fn count_against(&self, group: &GroupOf) -> bool {
         match group {
-            GroupOf::Qos(name) => self.reach_qos(name),
-            GroupOf::Account { name, .. } => {
-                self.reach_account(|account| lineage(account, self.groups).contains(&name.as_str()))
-            }
+            GroupOf::Qos(name) => self.count_against_qos(name),
+            GroupOf::Account { name, .. } => self.count_against_account(|account| {
+                lineage(account, self.groups).contains(&name.as_str())
+            }),
             GroupOf::UserInAccount { account, partition: None, .. } => {
-                self.reach_account(|own| own == account.as_str())
+                self.count_against_account(|own| own == account.as_str())
             }
             GroupOf::UserInAccount { account, partition: Some(partition), .. } => {
                 self.jobs.iter().any(|job| {
@@ -84,7 +85,7 @@ impl Charges<'_> {
         }
     }
 
-    fn reach_qos(&self, name: &str) -> bool {
+    fn count_against_qos(&self, name: &str) -> bool {
         if self.jobs.iter().any(|job| job.qos.as_deref() == Some(name)) {
             return true;
         }
@@ -100,7 +101,7 @@ impl Charges<'_> {
     }
 
     /// `is_under` tells whether what an account is charged counts against the budget.
-    fn reach_account(&self, is_under: impl Fn(&str) -> bool) -> bool {
+    fn count_against_account(&self, is_under: impl Fn(&str) -> bool) -> bool {
         let own = self.own_accounts();
         let under: Vec<&str> = own.iter().copied().filter(|account| is_under(account)).collect();
         if under.is_empty() {

@@ -13,6 +13,7 @@ pub mod health;
 pub mod limits;
 pub mod load;
 pub mod locate;
+mod log_patterns;
 pub mod open_partitions;
 pub mod past_causes;
 pub mod publishing;

@@ -11,7 +11,7 @@ use crate::model::units::Timestamp;
 use crate::query::readings::Readings;
 
 /// The logs of at most this many jobs are read for one history.
-pub const MOST_READ: usize = 200;
+const MOST_READ: usize = 200;
 
 /// The causes that have been found. Ids are reused, so a job is known by its time of submission too.
 #[derive(Debug, Default)]

@@ -72,9 +72,8 @@ pub fn of(
     let mut rows: Vec<(Timestamp, [f64; 4])> = starts.map(|start| (start, [0.0; 4])).collect();
     for run in runs() {
         let (Some(started), Some(ended)) = (run.started, run.ended) else { continue };
-        let held = f64::from(
-            if is_of_gpus { run.resources.gpus } else { run.resources.cpus }.unwrap_or(0),
-        );
+        let held = if is_of_gpus { run.resources.gpus } else { run.resources.cpus };
+        let held = f64::from(held.unwrap_or(0));
         for (start, hours) in &mut rows {
             let within = between(started.max(*start).max(since), ended.min(*start + period));
             hours[Ending::of(run) as usize] += held * within.as_secs_f64() / HOUR.as_secs_f64();

@@ -27,7 +27,7 @@ pub struct Stretch {
     pub until: Timestamp,
 }
 
-/// What a run that is over did.
+/// Lists the stretches of a run that is over.
 pub fn past(run: &Job) -> Vec<Stretch> {
     let both = [
         (Doing::Waited, run.submitted, run.started.or(run.ended)),
@@ -42,7 +42,8 @@ impl Stretch {
     }
 }
 
-/// `left` is how long a running job's log says that it still needs. What is unknown has no stretch.
+/// Lists the stretches of a job's life. `left` is how long a running job's log says that it still
+/// needs. What is unknown has no stretch.
 pub fn stretches(job: &Job, left: Option<Duration>, now: Timestamp) -> Vec<Stretch> {
     if !matches!(job.phase(), Phase::Running | Phase::Waiting) {
         return job.earlier_records().iter().chain([job]).flat_map(past).collect();

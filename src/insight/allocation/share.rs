@@ -60,13 +60,27 @@ pub struct Share {
     pub cpus: u32,
     /// Those of them that Slurm reports, and counts against limits.
     pub counted_cpus: u32,
-    /// None where Slurm does not schedule memory.
+    /// Zero where Slurm does not schedule memory.
     pub memory: Bytes,
     /// What that would be if it did.
     pub nominal_memory: Bytes,
     pub gpus: u32,
     /// Why it has more CPUs than it asks for, if it has.
     pub cpus_note: Option<&'static str>,
+}
+
+/// The most memory that a site lets a job ask for.
+struct MemoryCaps {
+    per_cpu: Option<Bytes>,
+    per_node: Option<Bytes>,
+}
+
+/// What a job asks of a node once Slurm has added CPUs to keep within its cap on memory for each.
+struct WithinCap {
+    cpus: u32,
+    memory: Memory,
+    /// Why it has more CPUs than it asks for, if it has.
+    cpus_note: Option<&'static str>,
 }
 
 /// Works out one request's share of any node of one partition.
@@ -116,11 +130,14 @@ impl<'a> Sizer<'a> {
         }
     }
 
-    /// The caps on memory for each CPU and for each node. One of the partition's replaces either of the cluster's.
-    fn memory_caps(&self) -> (Option<Bytes>, Option<Bytes>) {
+    /// Finds the caps that apply. Either cap of the partition's replaces both of the cluster's.
+    fn memory_caps(&self) -> MemoryCaps {
         match (self.rules.most_memory_per_cpu, self.rules.most_memory_per_node, self.settings) {
-            (None, None, Some(site)) => (site.most_memory_per_cpu, site.most_memory_per_node),
-            (per_cpu, per_node, _) => (per_cpu, per_node),
+            (None, None, Some(site)) => MemoryCaps {
+                per_cpu: site.most_memory_per_cpu,
+                per_node: site.most_memory_per_node,
+            },
+            (per_cpu, per_node, _) => MemoryCaps { per_cpu, per_node },
         }
     }
 
@@ -134,7 +151,7 @@ impl<'a> Sizer<'a> {
 
     /// Gives the cap on memory for each node, and what the job would ask of this one, if that is more.
     pub fn over_memory_cap(&self, node: &Node) -> Option<(Bytes, Bytes)> {
-        let (_, cap) = self.memory_caps();
+        let cap = self.memory_caps().per_node;
         let asked = match self.capped_memory() {
             Memory::PerNode(memory) => memory,
             Memory::PerCpu(each) if self.is_whole => times(each, node.cpus),
@@ -167,14 +184,15 @@ impl<'a> Sizer<'a> {
         if needed > node.memory { Some(needed) } else { None }
     }
 
+    /// Counts the CPUs that it asks for on a node, if each task takes `times` as many as it names.
     fn cpus_for_tasks(&self, times: u32) -> u32 {
         let per_task = self.demand.cpus_per_task.unwrap_or(1).saturating_mul(times);
         per_task.saturating_mul(self.layout.tasks).max(self.demand.cpus_per_node.unwrap_or(0))
     }
 
+    /// Works out what the job would hold of a node. That may be more than the node has.
     pub fn share_of(&self, node: &Node) -> Share {
-        let (wanted, memory, mut cpus_note) = self.within_memory_cap(node);
-        let mut usable = wanted;
+        let WithinCap { cpus: mut usable, memory, mut cpus_note } = self.within_memory_cap(node);
         let gpus = if self.is_whole {
             node.gpus_of(None).1.max(self.layout.gpus)
         } else {
@@ -219,12 +237,12 @@ impl<'a> Sizer<'a> {
         }
     }
 
-    /// Gives the CPUs and the memory once Slurm has added CPUs to keep within its cap for each.
-    fn within_memory_cap(&self, node: &Node) -> (u32, Memory, Option<&'static str>) {
+    fn within_memory_cap(&self, node: &Node) -> WithinCap {
         const NOTE: Option<&str> = Some("raised to cover its memory");
         let memory = self.memory();
         let asked = self.cpus_for_tasks(1);
-        let (Some(cap), _) = self.memory_caps() else { return (asked, memory, None) };
+        let as_asked = WithinCap { cpus: asked, memory, cpus_note: None };
+        let Some(cap) = self.memory_caps().per_cpu else { return as_asked };
         let cpus_for =
             |size: Bytes| u32::try_from(size.0.div_ceil(cap.0.max(1))).unwrap_or(u32::MAX);
         let needed = match self.capped_memory() {
@@ -233,18 +251,18 @@ impl<'a> Sizer<'a> {
                 let each = Bytes(each.0.div_ceil(MEBIBYTE).div_ceil(ratio.into()) * MEBIBYTE);
                 let memory =
                     if let Memory::PerCpu(_) = memory { Memory::PerCpu(each) } else { memory };
-                return (self.cpus_for_tasks(ratio), memory, NOTE);
+                return WithinCap { cpus: self.cpus_for_tasks(ratio), memory, cpus_note: NOTE };
             }
             Memory::PerCpu(_) | Memory::PerGpu(_) => 0,
             Memory::PerNode(size) => cpus_for(size),
             Memory::Whole => cpus_for(node.memory),
         };
         if needed <= asked {
-            return (asked, memory, None);
+            return as_asked;
         }
         // Each task gets the same number.
         let tasks = self.demand.tasks_per_node.map_or(1, |_| self.layout.tasks);
-        (needed.div_ceil(tasks).saturating_mul(tasks), memory, NOTE)
+        WithinCap { cpus: needed.div_ceil(tasks).saturating_mul(tasks), memory, cpus_note: NOTE }
     }
 
     fn grain(&self) -> Grain {

@@ -27,7 +27,8 @@ pub fn limit(demand: &Demand, partitions: &[&PartitionRules], readings: &Reading
     longest(limits.into_iter())
 }
 
-/// The QoS is read only if it matters, since accounting is slow to answer.
+/// Finds the time limit that the job would have in one partition. The QoS is read only if it
+/// matters, since accounting is slow to answer.
 fn in_partition(
     given: Option<Limit>,
     demand: &Demand,

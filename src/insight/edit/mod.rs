@@ -1,5 +1,6 @@
 //! What an edit would do to waiting jobs, and what it then did.
 
+mod checks;
 mod notes;
 mod parents;
 mod record;
@@ -8,11 +9,9 @@ mod rows;
 pub use self::notes::prices;
 pub use self::record::PastRuns;
 use self::rows::Alike;
-use crate::insight::fit::{Amended, demand_of};
-use crate::model::demand::Memory;
-use crate::model::edit::{self, Change};
-use crate::model::error::{BadRequest, bad_request};
-use crate::model::id::{JobId, Part};
+use crate::model::edit::Change;
+use crate::model::error::BadRequest;
+use crate::model::id::JobId;
 use crate::model::job::Job;
 use crate::model::state::Phase;
 use crate::query::Failure;
@@ -21,7 +20,7 @@ use crate::query::readings::Readings;
 /// The limits are tried on this many different jobs of an edit.
 const MOST_CHECKED: usize = 50;
 
-/// An edit as it is shown for a yes.
+/// An edit as it is shown to the user, before they confirm it.
 #[derive(Debug, Clone, PartialEq)]
 pub struct EditPlan {
     pub changes: Vec<Change>,
@@ -79,7 +78,7 @@ pub fn plan(
     Ok(reviewed(still_waiting(chosen, changes, readings)?, readings))
 }
 
-/// The same, without the notes and the checks.
+/// Reads the chosen jobs afresh, and gives a plan without the notes and the checks.
 pub fn still_waiting(
     chosen: &[Job],
     changes: &[Change],
@@ -91,7 +90,7 @@ pub fn still_waiting(
     Ok(plan)
 }
 
-/// The same for jobs as they were last seen, which is all that a replay has.
+/// Plans an edit of jobs as they were last seen, which is all that a replay has.
 pub fn rehearse(chosen: &[Job], changes: &[Change], readings: &Readings<'_>) -> EditPlan {
     let rows = rows::alike(chosen.to_vec(), &[], changes, readings);
     reviewed(sorted(rows, changes, readings), readings)
@@ -108,7 +107,7 @@ fn sorted(rows: Vec<Alike>, changes: &[Change], readings: &Readings<'_>) -> Edit
         unchecked: Vec::new(),
     };
     for Alike { job, fields } in rows {
-        match obstacle(&job, changes, readings) {
+        match checks::obstacle(&job, changes, readings) {
             Some(why) => plan.left_out.push((job, why)),
             None => plan.entries.push(Entry { job, fields }),
         }
@@ -116,6 +115,7 @@ fn sorted(rows: Vec<Alike>, changes: &[Change], readings: &Readings<'_>) -> Edit
     plan
 }
 
+/// Adds the notes, the first objection, and what could not be checked.
 fn reviewed(mut plan: EditPlan, readings: &Readings<'_>) -> EditPlan {
     let changes = &plan.changes;
     let jobs: Vec<&Job> = plan.entries.iter().map(|entry| &entry.job).take(MOST_CHECKED).collect();
@@ -130,10 +130,10 @@ fn reviewed(mut plan: EditPlan, readings: &Readings<'_>) -> EditPlan {
     }
     for job in &jobs {
         let mut notes = notes::about(job, changes, readings);
-        match check(job, changes, readings) {
+        match checks::try_out(job, changes, readings) {
             Ok(outlook) if jobs.len() == 1 => notes.extend(outlook),
-            Ok(_) => {}
-            Err(problem) => _ = plan.objection.get_or_insert(problem),
+            Err(problem) if plan.objection.is_none() => plan.objection = Some(problem),
+            Ok(_) | Err(_) => {}
         }
         for note in notes {
             if !plan.notes.contains(&note) {
@@ -143,102 +143,6 @@ fn reviewed(mut plan: EditPlan, readings: &Readings<'_>) -> EditPlan {
     }
     plan.unchecked = readings.gaps();
     plan
-}
-
-/// Says why the changes cannot be made to a job, if that is so.
-fn obstacle(job: &Job, changes: &[Change], readings: &Readings<'_>) -> Option<String> {
-    let has = |wanted: fn(&Change) -> bool| changes.iter().any(wanted);
-    let of_request: Vec<Change> =
-        changes.iter().filter(|change| change.is_of_request()).cloned().collect();
-    let retry =
-        |again: &str| format!("`slurmtop retry {}{again} {}`", job.id, edit::options(&of_request));
-    if job.is_finished() {
-        return Some(match job.phase() {
-            _ if of_request.is_empty() => "it has ended".to_owned(),
-            Phase::Completed => format!("it has ended; {} runs it again", retry(" --again")),
-            _ => format!("it has ended; {} runs it again", retry("")),
-        });
-    }
-    if job.phase() != Phase::Waiting {
-        let is_longer = |change: &Change| matches!(change, Change::Time(time) if job.time_limit.duration().is_some_and(|own| own < *time));
-        if changes.iter().any(is_longer) {
-            return Some(format!(
-                "it has started, and Slurm then lets only an administrator give it more time; once it has ended, {} runs it again",
-                retry(" --again")
-            ));
-        }
-        return Some("it has started".to_owned());
-    }
-    if has(|change| matches!(change, Change::MostRunning(_))) && !job.id.is_array() {
-        return Some("it is no array, so --max-running does not apply".to_owned());
-    }
-    if matches!(job.id.part, Part::Component(_)) && !of_request.is_empty() {
-        return Some("it is part of a heterogeneous job, whose parts are not edited".to_owned());
-    }
-    // Slurm would keep both, and give the job its memory for each GPU.
-    if has(|change| matches!(change, Change::MemoryPerNode(_) | Change::MemoryPerCpu(_)))
-        && matches!(demand_of(job, readings).memory, Some(Memory::PerGpu(_)))
-    {
-        return Some(format!(
-            "its memory is set for each GPU, which Slurm cannot take back; {} submits it anew",
-            retry(" --again")
-        ));
-    }
-    None
-}
-
-/// Tries the changed job against the rules, and says how it would fare.
-fn check(
-    job: &Job,
-    changes: &[Change],
-    readings: &Readings<'_>,
-) -> Result<Option<String>, BadRequest> {
-    check_times(job, changes)?;
-    if !changes.iter().any(Change::is_of_request) {
-        return Ok(None);
-    }
-    if !readings.is_mine(job) {
-        readings.note_gap("the limits", "they are only worked out for your own jobs");
-        return Ok(None);
-    }
-    notes::check_script(job, changes, readings)?;
-    let Some(amended) = Amended::new(job, readings) else { return Ok(None) };
-    let (Some(before), Some(after)) = (amended.with(&[]), amended.with(changes)) else {
-        return Ok(None);
-    };
-    if let Some(problem) = after.objection {
-        // One of several faults may be mended at a time.
-        if before.objection.is_some_and(|old| old.message == problem.message) {
-            return Ok(Some(format!("It can still never start: {}.", problem.message)));
-        }
-        let message = format!("job {} would never start: {}", job.id, problem.message);
-        return Err(BadRequest { message, ..problem });
-    }
-    Ok(notes::outlook(job, changes, &after, readings))
-}
-
-fn check_times(job: &Job, changes: &[Change]) -> Result<(), BadRequest> {
-    let mut time = job.time_limit.duration();
-    let mut least = job.detail.as_ref().and_then(|detail| detail.least_time);
-    for change in changes {
-        match change {
-            Change::Time(new) => time = Some(*new),
-            Change::LeastTime(new) => least = Some(*new),
-            _ => {}
-        }
-    }
-    if let (Some(time), Some(least)) = (time, least)
-        && least > time
-    {
-        let time = Change::Time(time).value();
-        let least = Change::Time(least).value();
-        let problem = bad_request!(
-            "job {} would have a limit of {time}, below its least time of {least}; give both --time and --time-min",
-            job.id
-        );
-        return Err(problem.of_option("time-min"));
-    }
-    Ok(())
 }
 
 /// Reads the jobs of a plan back, and gives each with the fields that were asked for or have changed.

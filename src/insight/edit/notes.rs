@@ -75,7 +75,8 @@ pub fn about(job: &Job, changes: &[Change], readings: &Readings<'_>) -> Vec<Stri
     notes
 }
 
-/// Slurm's manual says that only an administrator may raise a limit, and a site's filter can make that so.
+/// Warns that more time may be refused. Slurm's manual says that only an administrator may raise a
+/// limit, and a site's filter can make that so.
 fn more_time(job: &Job, change: &Change) -> String {
     format!(
         "Slurm gives more time only to a job that still waits, and a site may forbid that too. \
@@ -142,10 +143,11 @@ fn of_qos(
     {
         prices.push(format!("its time is charged at a factor of {new}, and not of {old}"));
     }
-    let is_prey = |name: &str| all.iter().any(|qos| qos.preempts.iter().any(|prey| prey == name));
+    let is_preemptible =
+        |name: &str| all.iter().any(|qos| qos.preempts.iter().any(|other| other == name));
     if preemption == Some(PreemptBy::Qos)
-        && is_prey(name)
-        && !job.qos.as_deref().is_some_and(is_prey)
+        && is_preemptible(name)
+        && !job.qos.as_deref().is_some_and(is_preemptible)
     {
         prices.push("other jobs may then pre-empt it".into());
     }

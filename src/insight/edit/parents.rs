@@ -15,6 +15,7 @@ use crate::query::readings::Readings;
 use crate::scheduler::slurm::dependency;
 use crate::scheduler::slurm::reasons::Awaited;
 
+/// Refuses a dependency on a job that is not in the queue, or that has ended the wrong way.
 pub fn check(changes: &[Change], readings: &Readings<'_>) -> Result<(), BadRequest> {
     let Some(Change::Dependency(text)) =
         changes.iter().find(|change| matches!(change, Change::Dependency(_)))

@@ -30,6 +30,7 @@ impl GpuEfficiency {
     }
 }
 
+/// Measures what a job did with its GPUs. For a job that had none, all is unknown.
 pub fn of(job: &Job) -> GpuEfficiency {
     if gpus(job) == 0 {
         return GpuEfficiency::default();

@@ -16,7 +16,8 @@ use crate::model::units::{Bytes, MINUTE, brief};
 const HEADROOM: f64 = 1.25;
 /// A request is only worth lowering if less than this share of it was used.
 const WASTEFUL: f64 = 0.5;
-/// The same for CPUs. It is well under half, which is what keeps every core of two threads busy.
+/// CPUs are only worth lowering below this share. It is well under half, which is what keeps every
+/// core of two threads busy.
 const WASTEFUL_CPU: f64 = 0.4;
 /// A request is worth raising if this share of it was used.
 const TIGHT: f64 = 0.95;

@@ -1,12 +1,12 @@
+//! Made-up jobs, with the shares and the suggestion that each should get.
+
 use super::*;
 use crate::model::cluster::Metering;
 use crate::model::detail::{Detail, GpuSummary};
 use crate::model::job::Resources;
-use crate::model::units::{Limit, MINUTE};
+use crate::model::units::{HOUR, Limit, MINUTE};
 use crate::model::usage::GpuLoad;
 use crate::testing::{at, job};
-
-const HOUR: Duration = Duration::from_secs(3600);
 
 /// Had 2 nodes, 16 CPUs, 4 GPUs, 64G and 10 h, and ran 2 tasks for 2 h.
 fn ran(state: &str, usage: Usage) -> Job {

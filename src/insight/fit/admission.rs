@@ -157,8 +157,7 @@ impl<'a> Surveyor<'a> {
         let terms = Terms::of_request(account, qos, rules, self.readings);
         let doubt = self.check_account(&terms)?;
         self.check_qos(footprint, &terms, qos)?;
-        if let Some(reservation) =
-            demand.reservation.as_ref().and_then(|name| self.reservation_named(name))
+        if let Some(reservation) = self.reservation_of(demand)
             && !reservations::admits(reservation, &terms, self.readings)
         {
             return Err(closed(

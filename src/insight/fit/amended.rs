@@ -4,7 +4,7 @@ use super::admission::Ways;
 use super::footprint::Footprint;
 use super::forecast::{Charge, charges, objection};
 use super::queued::demand_of;
-use super::{FitVerdict, Grounds, Surveyor};
+use super::{FitVerdict, Grounds, Surveyor, unknown_partition};
 use crate::model::backlog::Backlog;
 use crate::model::demand::{Demand, Memory};
 use crate::model::edit::Change;
@@ -18,15 +18,20 @@ use crate::query::Query;
 use crate::query::readings::Readings;
 use crate::query::store::PRIVATE_JOBS;
 use crate::scheduler::slurm::job_request;
-use crate::text::did_you_mean;
 
 /// A waiting job, on which changes can be tried.
 pub struct Amended<'a> {
     job: &'a Job,
     demand: Demand,
-    /// The jobs that it is up against if it keeps its place in line, and if it does not.
-    rivals: Option<[Backlog; 2]>,
+    /// `None` where the jobs that wait cannot be seen.
+    rivals: Option<Rivals>,
     readings: &'a Readings<'a>,
+}
+
+/// The waiting jobs that a job is up against, which depends on its place in line.
+struct Rivals {
+    if_it_keeps_its_place: Backlog,
+    if_it_loses_its_place: Backlog,
 }
 
 /// How a job would fare in the best of its partitions.
@@ -43,7 +48,7 @@ pub struct Prospect {
 
 impl Prospect {
     pub fn starts(&self) -> bool {
-        self.verdict <= FitVerdict::Likely
+        self.verdict.starts()
     }
 
     fn refused(problem: BadRequest) -> Self {
@@ -81,15 +86,21 @@ impl<'a> Amended<'a> {
             gpus.per_node =
                 job.resources.gpus.unwrap_or(0).div_ceil(demand.least_nodes.unwrap_or(1));
         }
-        let rivals = backlog.map(|all| [all.without(job, true), all.without(job, false)]);
+        let rivals = backlog.map(|all| Rivals {
+            if_it_keeps_its_place: all.without(job, true),
+            if_it_loses_its_place: all.without(job, false),
+        });
         Some(Self { job, demand, rivals, readings })
     }
 
+    /// Judges the job as it would be after the changes. With none, that is as it is.
     pub fn with(&self, changes: &[Change]) -> Option<Prospect> {
         let mut surveyor = Surveyor::new(self.readings).ok()?;
         // A job that is held or at a limit has no place in line yet.
         let keeps_place = self.job.priority > Some(0) && !changes.iter().any(Change::costs_age);
-        surveyor.backlog = self.rivals.as_ref().map(|both| &both[usize::from(!keeps_place)]);
+        surveyor.backlog = self.rivals.as_ref().map(|rivals| {
+            if keeps_place { &rivals.if_it_keeps_its_place } else { &rivals.if_it_loses_its_place }
+        });
         surveyor.is_queued =
             !changes.iter().any(|change| matches!(change, Change::Qos(_) | Change::Account(_)));
         let demand = self.demand_with(changes);
@@ -103,9 +114,7 @@ impl<'a> Amended<'a> {
         for name in &demand.partitions {
             let Some(rules) = surveyor.partitions.iter().find(|rules| rules.name == *name) else {
                 let known = surveyor.partitions.iter().map(|rules| rules.name.as_str());
-                let problem =
-                    format!("partition {name:?} does not exist{}", did_you_mean(name, known));
-                return Some(Prospect::refused(BadRequest::from(problem).of_option("partition")));
+                return Some(Prospect::refused(unknown_partition(name, known)));
             };
             let members = surveyor.members(rules);
             if let Some(node) = demand.named_nodes.names().find(|name| self.is_outside(name, rules))
@@ -117,8 +126,7 @@ impl<'a> Amended<'a> {
             let footprint = Footprint::new(demand.clone(), rules, surveyor.settings, members);
             let assessment = surveyor.assess(&footprint, Ways::AsGiven);
             let ruling = assessment.ruling;
-            let may_change = matches!(ruling.grounds, Grounds::Budget | Grounds::PartitionState);
-            let is_fixed = ruling.verdict == FitVerdict::Never && !may_change;
+            let is_fixed = ruling.is_final();
             // The queue's count of a waiting job's nodes is a guess, and its share of each may be uneven.
             let is_barred =
                 is_fixed && (ruling.grounds != Grounds::Size || demand.least_nodes == Some(1));
@@ -173,7 +181,7 @@ impl<'a> Amended<'a> {
     }
 }
 
-/// Older releases of `squeue` have no field for these.
+/// Reads the nodes that a job excludes. Older releases of `squeue` have no field for them.
 fn excluded_nodes(job: &Job, readings: &Readings<'_>) -> Option<Hostlist> {
     if job.is_finished() {
         return None;

@@ -22,7 +22,8 @@ pub struct Calendar<'a> {
     pub own: Option<&'a Reservation>,
     /// The others that begin before it would end, the earliest first.
     others: Vec<&'a Reservation>,
-    /// Where some cannot be seen: those that can, and account for nodes that are marked as reserved.
+    /// The visible reservations that explain why a node is marked as reserved. It is `None` where
+    /// all can be seen.
     known: Option<Vec<&'a Reservation>>,
     now: Timestamp,
     pub end: Timestamp,
@@ -50,6 +51,7 @@ impl Closure<'_> {
 }
 
 impl<'a> Surveyor<'a> {
+    /// Finds the reservations that a job with this time limit would meet if it started now.
     pub fn calendar(&self, own: Option<&'a Reservation>, time: Limit) -> Calendar<'a> {
         let now = self.readings.now;
         let end = now + time.duration().unwrap_or(YEAR).min(YEAR);

@@ -18,7 +18,7 @@ use crate::text::plural;
 pub struct Forecast {
     /// The partitions in which Slurm would refuse it or never run it, each with the reason.
     pub barred: Vec<(Interned, BadRequest)>,
-    /// That is so of all its partitions.
+    /// All its partitions are barred.
     pub is_hopeless: bool,
     /// Why it would not start at once in any of the others.
     pub wait: Option<Delay>,
@@ -36,7 +36,7 @@ pub enum Delay {
     Partition(String),
     /// A rule holds it up. The words are about the one job.
     Rule(String),
-    /// The same, where the rule is a reservation or a budget, and so may not pass soon.
+    /// A reservation or a budget holds it up, which may not pass soon.
     Barrier(String),
     /// It can only start if its budget is raised.
     Budget(String),
@@ -64,15 +64,13 @@ pub fn forecast(demand: &Demand, readings: &Readings<'_>) -> Forecast {
     surveyor.note_filter();
     // It names a list of reservations, or one that cannot be read.
     let is_placed_unseen =
-        demand.reservation.as_ref().is_some_and(|name| surveyor.reservation_named(name).is_none());
+        demand.reservation.is_some() && surveyor.reservation_of(demand).is_none();
     let mut barred = Vec::new();
     let mut possible = Vec::new();
     let partitions = surveyor.partitions_of(demand);
     for &rules in &partitions {
         let (ruling, forecast) = surveyor.prospect(demand, rules);
-        // A budget may be topped up, and a partition may come back.
-        let may_change = matches!(ruling.grounds, Grounds::Budget | Grounds::PartitionState);
-        if ruling.verdict == FitVerdict::Never && !may_change {
+        if ruling.is_final() {
             barred.push((rules.name.clone(), objection(rules, ruling)));
         } else {
             let verdict = ruling.verdict;
@@ -101,12 +99,9 @@ pub fn shell_warnings(request: &ResourceRequest, readings: &Readings<'_>) -> Vec
     let forecast = forecast(&spread_evenly(request, &[]), readings);
     let mut warnings = forecast.caveats;
     if forecast.is_hopeless {
-        warnings.extend(
-            forecast
-                .barred
-                .into_iter()
-                .map(|(_, problem)| format!("the shell may never start: {}", problem.message)),
-        );
+        for (_, problem) in forecast.barred {
+            warnings.push(format!("the shell may never start: {}", problem.message));
+        }
     }
     if let Some(Delay::Rule(why) | Delay::Barrier(why) | Delay::Budget(why)) = forecast.wait {
         warnings.push(format!("the shell cannot start now: {why}"));
@@ -114,6 +109,7 @@ pub fn shell_warnings(request: &ResourceRequest, readings: &Readings<'_>) -> Vec
     warnings
 }
 
+/// Turns a ruling against a job into an error, which blames an option where one is at fault.
 pub(super) fn objection(
     rules: &PartitionRules,
     Ruling { reason, grounds, .. }: Ruling,
@@ -151,10 +147,7 @@ fn delay(rules: &PartitionRules, ruling: Ruling) -> Option<Delay> {
 impl<'a> Surveyor<'a> {
     /// Lists the partitions that the job names, or else the one that it would be given.
     fn partitions_of(&self, demand: &Demand) -> Vec<&'a PartitionRules> {
-        let reserved = demand
-            .reservation
-            .as_ref()
-            .and_then(|name| self.reservation_named(name)?.partition.as_ref());
+        let reserved = self.reservation_of(demand).and_then(|own| own.partition.as_ref());
         let is_chosen = |rules: &&PartitionRules| match reserved {
             _ if !demand.partitions.is_empty() => {
                 demand.partitions.iter().any(|name| *name == rules.name)
@@ -174,14 +167,14 @@ impl<'a> Surveyor<'a> {
             ..Forecast::default()
         };
         if let Some(way) = &assessment.way {
-            let own = demand.reservation.as_ref().and_then(|name| self.reservation_named(name));
-            forecast.caveats = self.caveats(way, own);
+            forecast.caveats = self.caveats(way, self.reservation_of(demand));
             forecast.charges = charges(way, self.readings);
         }
         (assessment.ruling, forecast)
     }
 }
 
+/// Lists what the job would take from each of its budgets, where that is known.
 pub(super) fn charges(way: &WayIn<'_>, readings: &Readings<'_>) -> Vec<Charge> {
     let charge = |budget: Budget| {
         Some(Charge { minutes: budget.cost_of(&way.claim, &way.limits.terms)?, budget })

@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use super::admission::Ways;
 use super::footprint::Footprint;
-use super::{FitVerdict, Surveyor, gpu_room, is_chosen, spread_evenly};
+use super::survey::{gpu_room, is_chosen};
+use super::{FitVerdict, Surveyor, spread_evenly};
 use crate::model::backlog::Backlog;
 use crate::model::interned::Interned;
 use crate::model::node::Node;
@@ -14,8 +15,9 @@ use crate::model::units::MINUTE;
 use crate::query::Query;
 use crate::query::readings::Readings;
 
+/// The numbers of GPUs that are tried.
 pub const GPU_COUNTS: [u32; 7] = [1, 2, 4, 8, 16, 32, 64];
-/// What is tried in a partition that has no limit.
+/// The longest limit that is tried in a partition that has no limit.
 const MOST_MINUTES: u32 = 30 * 24 * 60;
 
 /// The longest that a job could ask for.
@@ -68,15 +70,11 @@ impl<'a> Surveyor<'a> {
         members: &[&'a Node],
     ) -> Option<Longest> {
         let verdict = |minutes: u32| {
-            let demand = spread_evenly(
-                &ResourceRequest { time: Some(minutes * MINUTE), ..request.clone() },
-                members,
-            );
-            let verdict = self
-                .assess(&Footprint::new(demand, rules, self.settings, members.to_vec()), Ways::Any)
-                .ruling
-                .verdict;
-            if verdict <= FitVerdict::Likely { Some(verdict) } else { None }
+            let timed = ResourceRequest { time: Some(minutes * MINUTE), ..request.clone() };
+            let demand = spread_evenly(&timed, members);
+            let footprint = Footprint::new(demand, rules, self.settings, members.to_vec());
+            let verdict = self.assess(&footprint, Ways::Any).ruling.verdict;
+            if verdict.starts() { Some(verdict) } else { None }
         };
         let most = rules
             .max_time
@@ -89,10 +87,16 @@ impl<'a> Surveyor<'a> {
             is_likely: verdict == FitVerdict::Likely,
         };
         let mut best = found(1, verdict(1)?);
-        let (mut starts, mut waits, mut next) = (1, most + 1, most);
+        // It starts with a limit of `starts` minutes, and does not with one of `waits`.
+        let mut starts = 1;
+        let mut waits = most + 1;
+        let mut next = most;
         while next > starts {
             match verdict(next) {
-                Some(verdict) => (starts, best) = (next, found(next, verdict)),
+                Some(verdict) => {
+                    starts = next;
+                    best = found(next, verdict);
+                }
                 None => waits = next,
             }
             next = starts.midpoint(waits);

@@ -23,9 +23,9 @@ pub struct Assessment<'a> {
 }
 
 impl<'a> Surveyor<'a> {
+    /// Judges a request in the partition that it is laid out on.
     pub fn assess(&self, footprint: &Footprint<'a>, ways: Ways) -> Assessment<'a> {
-        let own =
-            footprint.demand.reservation.as_ref().and_then(|name| self.reservation_named(name));
+        let own = self.reservation_of(&footprint.demand);
         let admission = self.admission(footprint, ways);
         let time = admission.as_ref().map_or(footprint.rules.max_time, |way| way.claim.time);
         let calendar = self.calendar(own, time);
@@ -135,6 +135,7 @@ impl<'a> Surveyor<'a> {
         Some(ruling.clone().doubted(&doubt))
     }
 
+    /// Picks the `open` nodes that have room for the job now, and that no reservation keeps it off.
     fn roomy(
         &self,
         footprint: &Footprint<'_>,

@@ -41,7 +41,8 @@ impl<'a> Queued<'a> {
         Some(Footprint::new(demand, self.rules, settings, members))
     }
 
-    /// The same, with the reservations. Those are not asked for until the nodes have been read.
+    /// Lays the job out, and then reads the reservations. Those are not asked for until the nodes
+    /// have been read.
     fn laid_out(&self) -> Option<(Surveyor<'a>, Footprint<'a>)> {
         let footprint = self.footprint()?;
         Some((Surveyor::new(self.readings).ok()?, footprint))
@@ -53,7 +54,7 @@ impl<'a> Queued<'a> {
         self.claim_on(Choice::Cheapest)
     }
 
-    /// The same on the largest nodes that Slurm could pick.
+    /// What limits would count it with on the largest nodes that Slurm could pick.
     pub fn dearest_claim(&self) -> Claim {
         self.claim_on(Choice::Dearest)
     }

@@ -1,6 +1,4 @@
-//! Cases that the lab's own nodes cannot show. The facts are generated, after what the judge saw.
-
-use std::time::Duration;
+//! Cases that the lab's own nodes cannot show. The facts are generated.
 
 use super::{Fit, FitVerdict, survey};
 use crate::model::backlog::Backlog;
@@ -12,13 +10,11 @@ use crate::model::policy::{DefaultMemory, PartitionRules};
 use crate::model::reason::Reason;
 use crate::model::request::ResourceRequest;
 use crate::model::reservation::Reservation;
-use crate::model::units::{Bytes, Limit, Zone};
+use crate::model::units::{Bytes, HOUR, Limit, Zone};
 use crate::query::readings::{Depth, Readings};
 use crate::query::store::{Store, Update};
 use crate::query::{Answer, Query};
 use crate::testing::{alice, answered, at, job};
-
-const HOUR: Duration = Duration::from_secs(3600);
 
 /// The partition `gpu`, with nodes of 16 cores and two threads each.
 struct Site {

@@ -74,7 +74,8 @@ fn cpus_of<'a>(jobs: impl Iterator<Item = &'a &'a Job>) -> u32 {
 }
 
 impl<'a> Surveyor<'a> {
-    /// Everyone's jobs take a large call, so this is only for where they decide a verdict.
+    /// Gives everyone's running jobs by node. That takes a large call, so it is only for where
+    /// they decide a verdict.
     pub fn all_tenants(&self) -> &Tenants<'a> {
         self.all_tenants.get_or_init(|| self.tenants(Scope::Everyone))
     }
@@ -106,11 +107,7 @@ impl<'a> Surveyor<'a> {
     }
 
     /// Whether the partition's jobs on the node leave too few of the CPUs that it allows there.
-    pub fn is_at_cpu_cap(
-        &self,
-        footprint: &Footprint<'_>,
-        Slot { node, share }: &Slot<'_>,
-    ) -> bool {
+    fn is_at_cpu_cap(&self, footprint: &Footprint<'_>, Slot { node, share }: &Slot<'_>) -> bool {
         let Some(cap) = footprint.rules.most_cpus_per_node else { return false };
         let left = cap.saturating_sub(share.cpus);
         if node.cpus_used <= left {

@@ -182,8 +182,9 @@ fn limit_for(needed: Duration) -> String {
     format!("{}:{:02}:00", minutes / 60, minutes % 60)
 }
 
-/// Slurm adds up the memory of a job's processes, so it may count the pages that they share once for
-/// each. A job that lives on above its limit shows that the count is not what is enforced.
+/// Warns of a job that uses nearly all its memory. Slurm adds up the memory of a job's processes,
+/// so it may count the pages that they share once for each. A job that lives on above its limit
+/// shows that the count is not what is enforced.
 fn near_memory_limit(signs: &Signs<'_>) -> Option<Alert> {
     let used = signs.memory?;
     let resources = &signs.job.resources;

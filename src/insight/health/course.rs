@@ -6,7 +6,7 @@ const MOST_POINTS: usize = 128;
 
 /// Where in its work a job was.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub struct Place {
+pub struct PlaceInWork {
     pub axis: Axis,
     pub at: f32,
 }
@@ -15,7 +15,7 @@ pub struct Place {
 struct Point {
     /// Where in the log it is, in bytes.
     offset: f32,
-    place: Option<Place>,
+    place: Option<PlaceInWork>,
     value: f32,
 }
 
@@ -28,7 +28,7 @@ pub struct Course {
 }
 
 impl Course {
-    pub fn add(&mut self, offset: u64, place: Option<Place>, value: f32) {
+    pub fn add(&mut self, offset: u64, place: Option<PlaceInWork>, value: f32) {
         self.push(Point { offset: offset as f32, place, value });
         if let [first, .., last] = self.points[..]
             && self.points.len() > MOST_POINTS

@@ -3,11 +3,11 @@
 use std::time::Duration;
 
 use super::rule::LogRule;
+use crate::insight::log_patterns::TRACEBACK_HEADING;
 use crate::model::digest::Crash;
 use crate::model::units::{Timestamp, between};
 use crate::text::fit;
 
-const TRACEBACK: &str = "Traceback (most recent call last)";
 /// After a process has died, the others may print for this long, or this many lines of work, before
 /// they wait for it. A job that prints more has gone on without it.
 pub const TIME_TO_HANG: Duration = Duration::from_secs(30);
@@ -32,7 +32,7 @@ pub fn without_rank(line: &str) -> &str {
 pub fn follow(state: &mut Option<Crash>, line: &str, now: Timestamp) -> bool {
     let line = RankLine::of(line);
     let was_certain = state.as_ref().is_some_and(|crash| crash.certain);
-    if line.text.contains(TRACEBACK) && !was_certain {
+    if line.text.contains(TRACEBACK_HEADING) && !was_certain {
         // PyTorch labels only a traceback that ends its process.
         let certain = line.labelled_by_torch;
         *state = Some(Crash { line: line.quoted(), certain, open: true, ..Crash::default() });

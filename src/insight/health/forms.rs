@@ -5,7 +5,7 @@ use std::sync::{LazyLock, OnceLock};
 use regex::bytes::{Captures, Regex, RegexSet, RegexSetBuilder};
 use serde::Deserialize;
 
-use super::rule::{any_of, compile};
+use crate::insight::log_patterns::{any_of, compile};
 
 const BUILT_IN: &str = include_str!("../../../assets/progress.toml");
 

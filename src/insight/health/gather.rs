@@ -1,7 +1,7 @@
 //! Gathers a digest from the pieces of a log, at a cost that hardly depends on what the log holds.
 
 use super::counters::{self, LineContext};
-use super::course::Place;
+use super::course::PlaceInWork;
 use super::extremes::ExtremeSearch;
 use super::forms::FormRole;
 use super::metrics::Metrics;
@@ -26,7 +26,7 @@ pub struct Piece<'a> {
 /// All that is kept of one log between its pieces.
 #[derive(Default)]
 pub struct Gatherer {
-    /// But for its metrics.
+    /// Its list of metrics is left empty, and filled in from `metrics` when it is asked for.
     digest: Digest,
     metrics: Metrics,
     planner: Planner,
@@ -140,7 +140,8 @@ impl Gatherer {
         values.retain(|(name, _)| {
             self.missing_metric().is_some_and(|own| metric_names::are_same(own, name))
         });
-        self.metrics.record(&values, self.metrics.unread_before, None, false);
+        let is_at_work = false;
+        self.metrics.record(&values, self.metrics.unread_before, None, is_at_work);
     }
 
     /// Reads the numbers in a line, and says whether it shows the job at its work.
@@ -208,9 +209,9 @@ impl Gatherer {
     }
 
     /// Says where in its work the job was when it printed a line, as far as this log shows.
-    fn place(&self, seen: &Sighting<'_>) -> Option<Place> {
+    fn place(&self, seen: &Sighting<'_>) -> Option<PlaceInWork> {
         let digest = &self.digest;
-        let at = |axis, at: f64| Some(Place { axis, at: at as f32 });
+        let at = |axis, at: f64| Some(PlaceInWork { axis, at: at as f32 });
         if let Some(epoch) = seen.exact_epoch {
             return at(Axis::Epoch, epoch);
         }

@@ -113,7 +113,8 @@ fn has_mostly_worked(look: &Look) -> bool {
     !look.ran.is_zero() && look.busiest_task() >= look.ran.mul_f64(AT_WORK)
 }
 
-/// Slurm adds up processes, and several may share a GPU.
+/// Turns Slurm's sum over processes into a mean over GPUs. Several processes may share one, so
+/// that is capped at 100.
 pub fn mean_percent(sum: u32, gpus: u32) -> u32 {
     sum.div_ceil(gpus.max(1)).min(100)
 }

@@ -9,8 +9,9 @@ pub const LONGEST_LINE: usize = 1024;
 /// This many lines at the end are always read.
 const LAST_LINES: usize = 5;
 const SEARCHED_FOR_A_COUNT: usize = 500;
-/// The fewest and the most kinds of line of which one is read from each end.
-const KINDS: (usize, usize) = (8, 64);
+// How many kinds of line there may be of which one is read from each end.
+const FEWEST_KINDS: usize = 8;
+const MOST_KINDS: usize = 64;
 /// A line's kind shows in this many of its bytes.
 const TELLING_BYTES: usize = 160;
 
@@ -74,7 +75,7 @@ pub fn choose(piece: &[u8], lines: &[Line<'_>], quota: usize) -> Vec<bool> {
     let all: Vec<usize> = (0..lines.len()).collect();
     let line_at = |offset| lines.partition_point(|line| line.start <= offset).saturating_sub(1);
     let landmarks: Vec<usize> = forms::landmarks(piece).map(line_at).collect();
-    for (indices, most) in [(all, quota.clamp(KINDS.0, KINDS.1)), (landmarks, KINDS.1)] {
+    for (indices, most) in [(all, quota.clamp(FEWEST_KINDS, MOST_KINDS)), (landmarks, MOST_KINDS)] {
         choose_one_of_each_kind(lines, indices.iter().copied(), most, &mut chosen);
         choose_one_of_each_kind(lines, indices.iter().rev().copied(), most, &mut chosen);
     }

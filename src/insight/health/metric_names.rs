@@ -6,7 +6,8 @@ use std::sync::LazyLock;
 use regex::bytes::Regex;
 use serde::{Deserialize, Deserializer, de};
 
-use super::rule::{LogRule, compile};
+use super::rule::LogRule;
+use crate::insight::log_patterns::compile;
 
 const BUILT_IN: &str = include_str!("../../../assets/metrics.toml");
 

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::course::{Course, Place};
+use super::course::{Course, PlaceInWork};
 use super::metric_names;
 use super::rule::LogRule;
 use super::values::NamedValue;
@@ -46,7 +46,7 @@ impl Metrics {
         &mut self,
         values: &[NamedValue<'_>],
         offset: u64,
-        place: Option<Place>,
+        place: Option<PlaceInWork>,
         is_at_work: bool,
     ) {
         let is_no_number = |value: &str| value.parse().is_ok_and(|value: f64| !value.is_finite());

@@ -33,7 +33,7 @@ pub use self::pattern::Pattern;
 pub use self::progress::Progress;
 pub use self::ranking::{MetricOrder, Which};
 pub use self::stage::Stage;
-use self::tally::Tally;
+use self::tally::LogTally;
 use crate::model::digest::{Digest, Metric, Totals};
 use crate::model::job::Job;
 use crate::model::state::JobState;
@@ -43,8 +43,9 @@ use crate::model::units::{Bytes, MINUTE, Timestamp};
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum AlertKind {
     ErrorInLog,
+    /// The loss is NaN or infinite.
     NotANumber,
-    /// The same for a value that is no loss.
+    /// A vital value other than a loss is NaN or infinite.
     BlownUp,
     Stalled,
     WillTimeOut,
@@ -120,7 +121,7 @@ pub struct Signs<'a> {
 /// Judges a job by its signs. One that is not running has only its metrics, and the time that it lacked.
 pub fn assess(signs: &Signs<'_>) -> Health {
     let metrics = metrics::shown(signs.digests);
-    let tally = Tally::of(signs);
+    let tally = LogTally::of(signs);
     if signs.job.state == JobState::Timeout {
         let time_needed =
             progress::of(&tally).and_then(|end| end.whole_time(time_given(signs.job)?));

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::counters::DWARFS;
-use super::tally::Tally;
+use super::tally::LogTally;
 use crate::model::digest::Counter;
 
 /// A bar that began this long after its job, and has run for less than that, may be one stage of many.
@@ -38,7 +38,7 @@ impl Progress {
 }
 
 /// Estimates a job's progress, if its logs have a count that covers all of its work.
-pub fn of(tally: &Tally<'_>) -> Option<Progress> {
+pub fn of(tally: &LogTally<'_>) -> Option<Progress> {
     if let Some(custom) = tally.custom {
         return Some(alone(custom));
     }
@@ -62,7 +62,7 @@ pub fn of(tally: &Tally<'_>) -> Option<Progress> {
     }
 }
 
-fn over_rounds(rounds: &Counter, tally: &Tally<'_>) -> Option<Progress> {
+fn over_rounds(rounds: &Counter, tally: &LogTally<'_>) -> Option<Progress> {
     // A job that begins at "fold 3/5" may have only that one to do, as may an array's first task.
     let is_own_loop = rounds.done > rounds.first || (rounds.first <= 1.0 && !tally.is_array_task);
     if rounds.total == 0.0 || rounds.repeats || rounds.is_stale || !is_own_loop {
@@ -90,7 +90,7 @@ fn over_rounds(rounds: &Counter, tally: &Tally<'_>) -> Option<Progress> {
 }
 
 /// Estimates the progress of one run of a program, which began at most `ran` seconds ago.
-fn of_one_round(tally: &Tally<'_>, ran: f64) -> Option<Progress> {
+fn of_one_round(tally: &LogTally<'_>, ran: f64) -> Option<Progress> {
     let by_steps = by_open_steps(tally);
     let Some(epochs) = tally.epochs else {
         let counter = tally.inner().or(tally.percent);
@@ -101,7 +101,7 @@ fn of_one_round(tally: &Tally<'_>, ran: f64) -> Option<Progress> {
     both.max_by(|left, right| left.fraction.total_cmp(&right.fraction))
 }
 
-fn by_open_steps(tally: &Tally<'_>) -> Option<Progress> {
+fn by_open_steps(tally: &LogTally<'_>) -> Option<Progress> {
     let steps = tally.open_steps.filter(|steps| !steps.repeats && !steps.is_stale)?;
     // A job that goes on after its last step has more to do.
     let last = tally.planned_steps.filter(|last| *last > steps.done.max(tally.first_step))?;
@@ -109,7 +109,7 @@ fn by_open_steps(tally: &Tally<'_>) -> Option<Progress> {
     Some(estimate(done / (last - tally.first_step), last - steps.done, steps, done))
 }
 
-fn by_epochs(counter: &Counter, tally: &Tally<'_>, ran: f64) -> Option<Progress> {
+fn by_epochs(counter: &Counter, tally: &LogTally<'_>, ran: f64) -> Option<Progress> {
     if counter.repeats || counter.is_stale {
         return None;
     }
@@ -134,7 +134,7 @@ fn by_epochs(counter: &Counter, tally: &Tally<'_>, ran: f64) -> Option<Progress>
 }
 
 /// Whether a count, in logs that count no epochs, stands for all the work of the last `ran` seconds.
-fn is_whole(counter: &Counter, tally: &Tally<'_>, ran: f64) -> bool {
+fn is_whole(counter: &Counter, tally: &LogTally<'_>, ran: f64) -> bool {
     let began_late = counter.elapsed.is_some_and(|elapsed| ran - elapsed > elapsed.max(LATE_START));
     let is_one_of_several = counter.time_before > 0.0
         && counter.expected_time().is_none_or(|time| time < DWARFS * counter.time_before);

@@ -2,7 +2,9 @@
 
 use std::sync::LazyLock;
 
-use regex::bytes::{Captures, Match, Regex, RegexBuilder};
+use regex::bytes::{Captures, Match, Regex};
+
+use crate::insight::log_patterns::compile;
 
 /// Defines `LogRule`, and from the same list the `ALL` that the test below compiles. A rule is a
 /// variant, so there is no way to make one that the test misses.
@@ -94,17 +96,6 @@ log_rules! {
 }
 
 type Compiled = Result<Regex, regex::Error>;
-
-/// Compiles a pattern that knows only ASCII, which keeps it small and quick.
-pub fn compile(pattern: &str) -> Compiled {
-    RegexBuilder::new(pattern).unicode(false).build()
-}
-
-/// Compiles a pattern that matches whatever one of these does.
-pub fn any_of(patterns: &[String]) -> Compiled {
-    let each: Vec<String> = patterns.iter().map(|pattern| format!("(?:{pattern})")).collect();
-    compile(&each.join("|"))
-}
 
 impl LogRule {
     pub fn is_in(self, line: &[u8]) -> bool {

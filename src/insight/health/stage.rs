@@ -1,7 +1,7 @@
 //! What can be said of a job whose logs do not tell how much of all its work is done.
 
 use super::forms;
-use super::tally::Tally;
+use super::tally::LogTally;
 use crate::model::digest::Counter;
 
 const NO_EPOCHS: &str = "The log does not say how many epochs there are. Print `max_epochs=N` at its start, or give the program `--epochs N`.";
@@ -17,7 +17,8 @@ pub struct Stage {
     pub fraction: Option<f64>,
 }
 
-pub fn of(tally: &Tally<'_>) -> Option<Stage> {
+/// Names the part of its work that a job is in, if its logs count anything.
+pub fn of(tally: &LogTally<'_>) -> Option<Stage> {
     let is_fresh = |counter: &&Counter| !counter.is_stale;
     let mut names = Vec::new();
     for counter in [tally.stage, tally.rounds].into_iter().flatten().filter(is_fresh) {
@@ -55,7 +56,7 @@ fn numbered(name: &str, counter: &Counter) -> String {
 }
 
 /// Says what would let the job's percentage be known, if that is plain.
-pub fn hint(tally: &Tally<'_>) -> Option<&'static str> {
+pub fn hint(tally: &LogTally<'_>) -> Option<&'static str> {
     let of_program = tally.program.and_then(forms::hint_for);
     if let Some(epochs) = tally.epochs {
         let lacks_total = epochs.total == 0.0 && tally.planned_epochs.is_none();

@@ -5,7 +5,7 @@ use crate::model::digest::{Counter, Digest, InEpoch};
 use crate::model::units::between;
 
 /// What a job's logs count. Each counter is from the log that was written last, of those that have it.
-pub struct Tally<'a> {
+pub struct LogTally<'a> {
     pub custom: Option<&'a Counter>,
     pub workflow: Option<&'a Counter>,
     pub stage: Option<&'a Counter>,
@@ -28,7 +28,7 @@ pub struct Tally<'a> {
     digests: Vec<&'a Digest>,
 }
 
-impl<'a> Tally<'a> {
+impl<'a> LogTally<'a> {
     pub fn of(signs: &Signs<'a>) -> Self {
         let job = signs.job;
         let mut digests = signs.digests.to_vec();

@@ -85,17 +85,18 @@ impl Bound {
 
     /// Names what sets the limit. An association's limits for each job or user mostly come from its account.
     fn setter(&self) -> String {
-        let is_of_group = matches!(
-            self.rule.reach,
-            Reach::Held(Among::Group) | Reach::Booked(Among::Group) | Reach::Budget
-        );
         match &self.holder {
-            LimitHolder::Association { account, .. } if !is_of_group => {
+            LimitHolder::Association { account, .. } if !is_of_group(&self.rule) => {
                 format!("account {account}")
             }
             holder => holder.to_string(),
         }
     }
+}
+
+/// Whether all the jobs under whatever sets a limit count against it together.
+pub fn is_of_group(rule: &Rule) -> bool {
+    matches!(rule.reach, Reach::Held(Among::Group) | Reach::Booked(Among::Group) | Reach::Budget)
 }
 
 /// Gives the everyday word for one of Slurm's trackable resources.

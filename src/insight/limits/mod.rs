@@ -48,7 +48,7 @@ impl<'a> Limits<'a> {
         Self { terms, bounds, thorough }
     }
 
-    /// Those of a job in the queue, in one of its partitions.
+    /// Gathers the limits of a job in the queue, in one of its partitions.
     pub fn of_job(
         job: &Job,
         partition: &str,

@@ -1,5 +1,6 @@
 //! Gathers the limits of partitions, qualities of service and accounts, in Slurm's order of precedence.
 
+use super::bound::is_of_group;
 use super::{Bound, LimitHolder, Shared, Terms, associations, lineage};
 use crate::insight::open_partitions;
 use crate::model::cluster::ClusterSettings;
@@ -100,12 +101,9 @@ pub fn of_user(readings: &Readings<'_>) -> Vec<Bound> {
                 || partitions.iter().any(|rules| rules.own_qos.as_ref() == Some(&qos.name))
         };
         for qos in all_qos.iter().filter(is_used) {
-            let rules = qos_rules(qos, Some(me.uid), Some(&association.account), groups, readings);
-            found.extend(
-                rules
-                    .into_iter()
-                    .map(|rule| Bound { holder: LimitHolder::Qos(qos.name.clone()), rule }),
-            );
+            for rule in qos_rules(qos, Some(me.uid), Some(&association.account), groups, readings) {
+                found.push(Bound { holder: LimitHolder::Qos(qos.name.clone()), rule });
+            }
         }
         for bound in found {
             // A QoS's limit for each account comes once for each of the user's; the fullest stands for all.
@@ -199,18 +197,9 @@ fn of_association(user: &Interned, association: &Association, groups: &[LimitGro
             continue;
         }
         // An account's other limits are only handed down to its associations.
-        let shared = group.rules.iter().filter(|rule| {
-            matches!(
-                rule.reach,
-                Reach::Held(Among::Group) | Reach::Booked(Among::Group) | Reach::Budget
-            )
-        });
-        bounds.extend(
-            shared.map(|rule| Bound {
-                holder: LimitHolder::Account(name.clone()),
-                rule: rule.clone(),
-            }),
-        );
+        for rule in group.rules.iter().filter(|rule| is_of_group(rule)) {
+            bounds.push(Bound { holder: LimitHolder::Account(name.clone()), rule: rule.clone() });
+        }
     }
     bounds
 }

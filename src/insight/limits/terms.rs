@@ -28,7 +28,7 @@ pub struct Terms<'a> {
 }
 
 impl<'a> Terms<'a> {
-    /// Those of a job that the user would submit. What is not named is the user's default.
+    /// Finds the terms of a job that the user would submit. What is not named is the user's default.
     pub fn of_request(
         account: Option<&str>,
         qos: Option<&str>,

@@ -4,10 +4,10 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::{ChosenJobs, Finding, add_forgotten_tasks, matching};
+use crate::insight::fit::unknown_partition;
 use crate::insight::load::{self, PartitionLoad, Totals};
 use crate::model::backlog::Backlog;
 use crate::model::cluster::ClusterSettings;
-use crate::model::error::bad_request;
 use crate::model::filter::Filter;
 use crate::model::job::Job;
 use crate::model::listing::Listing;
@@ -15,7 +15,6 @@ use crate::model::node::NodeGroup;
 use crate::query::readings::Readings;
 use crate::query::store::PRIVATE_JOBS;
 use crate::query::{NoAnswer, Query};
-use crate::text::{self, did_you_mean};
 
 /// The load of some partitions.
 #[derive(Debug)]
@@ -62,10 +61,10 @@ pub fn overview(filter: &Filter, readings: &Readings<'_>) -> Result<Finding<Over
     };
     let mut jobs = matching(filter, readings)?;
     warnings.extend(add_forgotten_tasks(&mut jobs, filter, readings));
-    if let Some(warning) = text::unreadable(jobs.listing().unreadable(), "squeue") {
-        warnings.push(warning);
-    }
-    Ok(Finding { value: Overview { partitions, jobs }, warnings })
+    let unreadable = jobs.listing().unreadable();
+    let mut finding = Finding { value: Overview { partitions, jobs }, warnings };
+    finding.warn_of_unreadable(unreadable, "squeue");
+    Ok(finding)
 }
 
 fn loads(
@@ -81,9 +80,7 @@ fn loads(
     if let Some(unknown) =
         filter.partitions.iter().find(|wanted| !names().any(|name| name == *wanted))
     {
-        let problem =
-            bad_request!("partition {unknown:?} does not exist{}", did_you_mean(unknown, names()));
-        return Err(problem.of_option("partition").into());
+        return Err(unknown_partition(unknown, names()).into());
     }
     let mut groups = filter.partitions_of(&listing.rows);
     groups.retain(|group| is_wanted(&group.partition.name));

@@ -4,9 +4,8 @@ use super::Finding;
 use crate::insight::fit::{self, Survey};
 use crate::model::limits::{Association, Qos};
 use crate::model::request::ResourceRequest;
-use crate::query::NoAnswer;
-use crate::query::Query;
 use crate::query::readings::Readings;
+use crate::query::{NoAnswer, Query};
 use crate::text;
 
 /// The verdict on each partition, and the rules that could not be read.
@@ -23,7 +22,8 @@ pub fn free(request: &ResourceRequest, readings: &Readings<'_>) -> Result<Findin
     Ok(Finding { value: Room { survey, unchecked }, warnings })
 }
 
-/// The same for a command, which asks accounting beside the nodes and not after them. Each takes long.
+/// Answers as `free` does, but asks accounting together with the nodes and not after them. Each
+/// takes long, and a command has to wait for both.
 pub fn free_at_once(
     request: &ResourceRequest,
     readings: &Readings<'_>,

@@ -16,7 +16,7 @@ pub enum Axis {
     Parameter(usize),
 }
 
-/// Every row has a job for each heading.
+/// A sweep's jobs in rows. Every row has a job for each heading.
 #[derive(Debug, Clone, PartialEq, Eq, Default)]
 pub struct Matrix {
     /// It is empty where each job has a row to itself.
@@ -32,7 +32,7 @@ impl Matrix {
         Self { headings: Vec::new(), rows: status.items.iter().enumerate().map(row).collect() }
     }
 
-    /// Gives `None` unless every row has the same values of the axis, as those of a table or a random search seldom do.
+    /// Runs an axis across. Gives `None` unless every row has the same values of the axis, as those of a table or a random search seldom do.
     pub fn across(status: &RunStatus, axis: Axis) -> Option<Self> {
         let has_counts = has_gpu_counts(status);
         let mut matrix = Self::default();

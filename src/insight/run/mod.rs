@@ -5,6 +5,7 @@ mod calls;
 mod doubt;
 pub mod graph;
 mod item;
+mod lookup;
 pub mod matrix;
 mod names;
 mod outcome;
@@ -16,12 +17,12 @@ mod status;
 mod tests;
 
 use std::collections::HashMap;
-use std::time::Duration;
 
 use chrono::SubsecRound;
 
 pub use self::calls::{CallResult, SbatchCall, withdrawal};
 pub use self::item::{RunItem, Standing};
+pub use self::lookup::{Skip, calls_that_made, skipped_in, time_asked_for};
 pub use self::names::PointNames;
 use self::outcome::Evidence;
 pub use self::scaling::{Scaling, scaling};
@@ -30,15 +31,13 @@ pub use self::status::RunStatus;
 use crate::model::cluster::ClusterSettings;
 use crate::model::error::{BadRequest, bad_request};
 use crate::model::filter::Scope;
-use crate::model::identity::{is_same, run_of};
+use crate::model::identity::is_same;
 use crate::model::job::Job;
 use crate::model::listing::Listing;
 use crate::model::reason::Reason;
 use crate::plan::run::Run;
-use crate::query::NoAnswer;
 use crate::query::readings::Readings;
-use crate::query::{Failure, FailureKind, JournalReading};
-use crate::query::{Local, Query};
+use crate::query::{Failure, FailureKind, JournalReading, Local, NoAnswer, Query};
 
 /// A spec, and a point of its grid.
 pub type Slot = (usize, Option<u32>);
@@ -102,22 +101,6 @@ pub fn status(run: &Run, readings: &Readings<'_>) -> Result<RunStatus, NoAnswer>
     Ok(status)
 }
 
-/// The calls in a run's journal that made a job with this id on this cluster, or may have.
-pub fn calls_that_made(
-    id: u32,
-    run: &str,
-    cluster: &str,
-    readings: &Readings<'_>,
-) -> Result<Vec<SbatchCall>, NoAnswer> {
-    let run = load(run, readings)?;
-    if run.header.plan.cluster != cluster || !run.header.plan.has_slurm_jobs() {
-        return Ok(Vec::new());
-    }
-    let mut calls = calls::read(run, readings.me);
-    calls.retain(|call| call.job.id.base == id || !call.is_journalled);
-    Ok(calls)
-}
-
 /// A controller that crashes just after a release comes back with the jobs held again.
 fn note_undone_releases(calls: &mut [SbatchCall], queue: &Listing<Job>, readings: &Readings<'_>) {
     let booted =
@@ -147,45 +130,4 @@ fn queue_of<'a>(run: &Run, readings: &Readings<'a>) -> Result<&'a Listing<Job>, 
             .into());
     }
     Ok(queue)
-}
-
-/// What its run knows of a job that Slurm's own record shows as skipped.
-pub enum Skip {
-    Because {
-        run: String,
-        why: String,
-    },
-    /// This user had cancelled it. Since 24.11, a restart of the controller wipes that from accounting.
-    CancelledBy(u32),
-}
-
-/// Looks such a job up, if it is of one of the user's pipelines.
-pub fn skipped_in(job: &Job, readings: &Readings<'_>) -> Option<Skip> {
-    let id = run_of(job)?;
-    let run = load(id, readings).ok().filter(|run| run.header.plan.pipeline().is_some())?;
-    let status = status(run, readings).ok()?;
-    let item = status
-        .items
-        .iter()
-        .find(|item| item.job().is_some_and(|own| job.id.includes(&own.id) && is_same(own, job)))?;
-    if let Some(uid) = item.job()?.cancelled_by
-        && !item.is_skipped()
-    {
-        return Some(Skip::CancelledBy(uid));
-    }
-    Some(Skip::Because { run: id.to_owned(), why: status.why_skipped(item)? })
-}
-
-/// Gives the time limit that a job of one of the user's runs was launched with.
-pub fn time_asked_for(job: &Job, readings: &Readings<'_>) -> Option<Duration> {
-    let run = load(run_of(job)?, readings).ok()?;
-    let status = status(run, readings).ok()?;
-    let is_its = |own: &Job| job.id.includes(&own.id) && is_same(own, job);
-    let item = status.items.iter().find(|item| item.job().is_some_and(is_its))?;
-    // A later attempt may have changed the specs, and a spec without a time of its own has the partition's.
-    let plan = &status.run.header.plan;
-    if status.run.attempts > 1 || plan.settings.time.is_none() {
-        return None;
-    }
-    Some(plan.specs[item.spec].time?.duration())
 }

@@ -91,30 +91,29 @@ impl<'a, 'r> Evidence<'a, 'r> {
     pub fn job(&self, id: &JobId, attempt: &Try<'_>) -> Job {
         let known = &attempt.call.job;
         let like = |row: &Job| Job { id: id.clone(), ..row.clone() };
-        let mut job =
-            match (fate(known, id, &self.queue, &self.accounting), self.kept(id, attempt.call)) {
-                (Fate::Queued(row) | Fate::Ended(row), kept) if self.was_revived(row) => match kept
-                {
-                    Some(kept) => as_kept(like(known), kept),
-                    None => like(known),
-                },
-                (Fate::Queued(row), _) => {
-                    let record = self.accounting.find(known, id);
-                    Job { cancelled_by: record.and_then(|record| record.cancelled_by), ..like(row) }
-                }
-                (_, Some(kept)) => as_kept(like(known), kept),
-                (Fate::Ended(record), _)
-                    if self.was_written_off(record) && self.never_started(attempt) =>
-                {
-                    Job { state: JobState::Lost, skipped: None, ..like(record) }
-                }
-                (Fate::Ended(record), _) => like(record),
-                (Fate::DroppedFromArray, _) if self.has_started(attempt) != Some(true) => {
-                    Job { state: JobState::Cancelled, ..like(known) }
-                }
-                _ if self.never_started(attempt) => Job { state: JobState::Lost, ..like(known) },
-                _ => like(known),
-            };
+        let fate = fate(known, id, &self.queue, &self.accounting);
+        let mut job = match (fate, self.kept(id, attempt.call)) {
+            (Fate::Queued(row) | Fate::Ended(row), kept) if self.was_revived(row) => match kept {
+                Some(kept) => as_kept(like(known), kept),
+                None => like(known),
+            },
+            (Fate::Queued(row), _) => {
+                let record = self.accounting.find(known, id);
+                Job { cancelled_by: record.and_then(|record| record.cancelled_by), ..like(row) }
+            }
+            (_, Some(kept)) => as_kept(like(known), kept),
+            (Fate::Ended(record), _)
+                if self.was_written_off(record) && self.never_started(attempt) =>
+            {
+                Job { state: JobState::Lost, skipped: None, ..like(record) }
+            }
+            (Fate::Ended(record), _) => like(record),
+            (Fate::DroppedFromArray, _) if self.has_started(attempt) != Some(true) => {
+                Job { state: JobState::Cancelled, ..like(known) }
+            }
+            _ if self.never_started(attempt) => Job { state: JobState::Lost, ..like(known) },
+            _ => like(known),
+        };
         // Accounting does not say where a job wrote, but the journal does.
         let detail = job.detail.get_or_insert_default();
         if detail.logs.is_none() {
@@ -141,7 +140,7 @@ impl<'a, 'r> Evidence<'a, 'r> {
             && self.ended_at_boot(record)
     }
 
-    /// Accounting keeps no reason, so there only the time tells.
+    /// Also knows a revived job in accounting, which keeps no reason, by the time of its end.
     fn was_revived(&self, row: &Job) -> bool {
         was_revived(row)
             || (row.state == JobState::Failed && row.node_list.is_none() && self.ended_at_boot(row))
@@ -164,8 +163,9 @@ impl<'a, 'r> Evidence<'a, 'r> {
     }
 }
 
-/// After a crash, the controller may bring back as waiting a job that has ended since it last saved its
-/// state. It then finds the script gone, and calls the job failed, however it really ended.
+/// Whether a row is of a job that the controller revived. After a crash, it may bring back as
+/// waiting a job that has ended since it last saved its state. It then finds the script gone, and
+/// calls the job failed, however it really ended.
 pub fn was_revived(row: &Job) -> bool {
     row.state == JobState::Failed
         && row.node_list.is_none()

@@ -59,6 +59,7 @@ impl RunStatus {
         self.jobs().collect()
     }
 
+    /// Counts the items that have no known job, those in doubt included.
     pub fn not_submitted(&self) -> usize {
         self.items.len() - self.jobs().count()
     }

@@ -2,8 +2,10 @@
 
 use std::sync::LazyLock;
 
-use regex::bytes::{Regex, RegexBuilder};
+use regex::bytes::Regex;
 use serde::{Deserialize, Deserializer, de};
+
+use crate::insight::log_patterns;
 
 const BUILT_IN: &str = include_str!("../../../assets/causes.toml");
 
@@ -22,6 +24,10 @@ pub const SIGNAL: &str = "signal";
 // Causes that are known from the job's state, and not from its log.
 pub const CANCELLED: &str = "cancelled";
 pub const DEPENDENCY: &str = "dependency";
+pub const LOST: &str = "lost";
+pub const NODE_FAILURE: &str = "node_failure";
+pub const PREEMPTED: &str = "preempted";
+pub const TIME_LIMIT: &str = "time_limit";
 
 /// What an error says about why the job ended. The file explains each.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
@@ -66,15 +72,8 @@ pub struct KnownError {
     examples: Vec<String>,
 }
 
-fn joined<'a>(patterns: impl Iterator<Item = &'a str>) -> Result<Regex, regex::Error> {
-    let patterns: Vec<String> = patterns.map(|pattern| format!("(?:{pattern})")).collect();
-    // Unicode's classes would take several times the time and the memory.
-    RegexBuilder::new(&patterns.join("|")).unicode(false).build()
-}
-
 fn any_of<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Regex, D::Error> {
-    joined(Vec::<String>::deserialize(deserializer)?.iter().map(String::as_str))
-        .map_err(de::Error::custom)
+    log_patterns::any_of(&Vec::<String>::deserialize(deserializer)?).map_err(de::Error::custom)
 }
 
 fn parse(text: &str) -> Result<Vec<KnownError>, toml::de::Error> {

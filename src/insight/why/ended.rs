@@ -23,17 +23,18 @@ pub fn explain(job: &Job, readings: &Readings<'_>) -> Explanation {
         JobState::Timeout => timed_out::explain(job, &after, readings),
         JobState::NodeFail => {
             let predicate = format!("was stopped{after} by a node failure, on {nodes}");
-            Explanation::ended("node_failure", predicate)
+            Explanation::ended(causes::NODE_FAILURE, predicate)
                 .advice("The job is not at fault; submit it again.")
                 .evidence(quote_notice(StopNotice::NodeFailure, job, readings))
         }
-        JobState::BootFail => {
-            Explanation::ended("node_failure", format!("never ran, because {nodes} failed to boot"))
-                .advice("Submit it again.")
-        }
+        JobState::BootFail => Explanation::ended(
+            causes::NODE_FAILURE,
+            format!("never ran, because {nodes} failed to boot"),
+        )
+        .advice("Submit it again."),
         JobState::Preempted => {
             let predicate = format!("was preempted{after} by a job of higher priority");
-            Explanation::ended("preempted", predicate)
+            Explanation::ended(causes::PREEMPTED, predicate)
                 .advice("Submit it again, with --requeue or a QoS that is not preempted.")
                 .evidence(quote_notice(StopNotice::Preemption, job, readings))
         }
@@ -58,7 +59,8 @@ fn quote_notice(notice: StopNotice, job: &Job, readings: &Readings<'_>) -> Vec<S
 /// Explains a job that was skipped, with the parent to blame if its run's journal may be read.
 pub fn skipped(job: &Job, readings: &Readings<'_>) -> Explanation {
     let is_worth_asking = readings.is_mine(job) && readings.depth == Depth::Full;
-    match if is_worth_asking { run::skipped_in(job, readings) } else { None } {
+    let skip = if is_worth_asking { run::skipped_in(job, readings) } else { None };
+    match skip {
         Some(Skip::Because { run, why }) => {
             Explanation::ended(causes::DEPENDENCY, format!("was skipped, because {why}"))
                 .short(format!("skipped: {why}"))

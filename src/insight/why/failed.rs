@@ -3,10 +3,11 @@
 use nix::sys::signal::Signal;
 
 use super::causes::{self, ErrorRole, KnownError};
-use super::logs::{JobLogs, Reach, quote};
+use super::logs::{JobLogs, LookBack, quote};
 use super::root::{self, Confidence, Root};
 use super::{Explanation, Outlook};
 use crate::insight::locate;
+use crate::insight::log_patterns::TRACEBACK_HEADING;
 use crate::model::job::{Exit, Job};
 use crate::model::log::{Log, Stream};
 use crate::model::state::JobState;
@@ -36,7 +37,7 @@ pub fn explain(job: &Job, after: &str, readings: &Readings<'_>) -> Explanation {
     let mut logs = JobLogs::read(job, readings);
     let code = own_code(job.exit);
     if logs.is_cut && may_have_earlier_root(root::find(&logs.apart(), code), readings.depth) {
-        logs = JobLogs::read_to(Reach::Far, job, readings);
+        logs = JobLogs::read_to(LookBack::Far, job, readings);
     }
     let lines: Vec<&str> = logs.lines.iter().map(String::as_str).collect();
     let finding = root::find(&logs.apart(), code);
@@ -125,7 +126,7 @@ fn settled_by_log(mut exit: Exit, lines: &[&str], finding: Option<&Root<'_>>) ->
     for code in lines.iter().rev().filter_map(|line| task_exit_code(line)) {
         exit = exit.settled_by(code);
     }
-    if lines.iter().any(|line| line.contains(root::TRACEBACK_HEADING)) {
+    if lines.iter().any(|line| line.contains(TRACEBACK_HEADING)) {
         exit = exit.settled_by(1);
     }
     match (finding.map(Root::cause), exit.other_code()) {

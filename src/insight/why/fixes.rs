@@ -21,7 +21,7 @@ pub struct Fix {
     /// A whole line, which takes `--yes`.
     pub command: String,
     pub effect: String,
-    /// For an edit.
+    /// When the job would then start. Only an edit that has been tried out has this.
     pub start: Option<Start>,
 }
 
@@ -105,9 +105,13 @@ fn for_waiting(job: &Job, outlook: Outlook, readings: &Readings<'_>) -> Vec<Fix>
         || matches!(job.id.part, Part::Component(_))
         || matches!(
             kind,
-            ReasonKind::BeginTime | ReasonKind::ArrayTaskLimit | ReasonKind::Licenses
-        )
-        || matches!(kind, ReasonKind::Prolog | ReasonKind::Cleaning | ReasonKind::BadConstraints);
+            ReasonKind::BeginTime
+                | ReasonKind::ArrayTaskLimit
+                | ReasonKind::Licenses
+                | ReasonKind::Prolog
+                | ReasonKind::Cleaning
+                | ReasonKind::BadConstraints
+        );
     let mut fixes = Vec::new();
     if !has_other_cause {
         fixes = sooner::edits(job, outlook, readings);
@@ -124,9 +128,9 @@ fn for_waiting(job: &Job, outlook: Outlook, readings: &Readings<'_>) -> Vec<Fix>
 
 fn for_failed(job: &Job, explanation: &Explanation, readings: &Readings<'_>) -> Option<Fix> {
     let (more, lacked) = match explanation.cause.as_deref()? {
-        "time_limit" => (Change::Time(efficiency::of(job).suggestion.time?), "time"),
+        causes::TIME_LIMIT => (Change::Time(efficiency::of(job).suggestion.time?), "time"),
         causes::HOST_MEMORY => (Change::MemoryPerNode(efficiency::more_memory(job)?), "memory"),
-        "node_failure" | "preempted" | "lost" => {
+        causes::NODE_FAILURE | causes::PREEMPTED | causes::LOST => {
             let as_it_was = FixAction::Retry(Vec::new());
             return Some(Fix::new(job, as_it_was, "it runs again, as it was", None));
         }

@@ -13,7 +13,7 @@ use crate::scheduler::slurm::reasons::ReasonKind;
 
 /// How a job stands in one of its partitions.
 #[derive(Default)]
-pub struct Standing {
+pub struct PartitionStanding {
     /// Why the partition will not admit it, or its nodes cannot hold it.
     pub bar: Option<String>,
     pub worst: Option<Breach>,
@@ -23,11 +23,11 @@ pub struct Standing {
     pub is_enlarged: bool,
     /// Whether every QoS and account limit could be read.
     pub thorough: bool,
-    /// Whether the partition's own rules could.
+    /// Whether the partition's own rules could be read.
     pub is_judged: bool,
 }
 
-impl Standing {
+impl PartitionStanding {
     pub fn is_hopeless(&self) -> bool {
         self.bar.is_some()
             || self.worst.as_ref().is_some_and(|breach| breach.standing == LimitStanding::Never)
@@ -40,13 +40,14 @@ impl Standing {
     }
 }
 
-pub fn standing_in(partition: &str, job: &Job, readings: &Readings<'_>) -> Standing {
+/// Compares a waiting job with the rules and the limits of one of its partitions.
+pub fn standing_in(partition: &str, job: &Job, readings: &Readings<'_>) -> PartitionStanding {
     // A list makes do with the owner's running jobs, which are fresher than the controller's counts.
     let is_blamed = job.reason.as_ref().is_some_and(Reason::is_group_limit);
     let shared =
         if is_blamed || readings.depth == Depth::Full { Shared::Include } else { Shared::Skip };
     let Some(limits) = Limits::of_job(job, partition, shared, readings) else {
-        return Standing::default();
+        return PartitionStanding::default();
     };
     let queued = Queued::new(job, limits.terms.partition, readings);
     let worst = |claim| {
@@ -74,7 +75,7 @@ pub fn standing_in(partition: &str, job: &Job, readings: &Readings<'_>) -> Stand
     } else {
         None
     };
-    Standing {
+    PartitionStanding {
         bar: queued.not_admitted().or_else(|| queued.too_large()),
         worst: worst(claim),
         condition,

@@ -15,7 +15,7 @@ const QUOTED_WIDTH: usize = 300;
 
 /// How far back in a log to read.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Reach {
+pub enum LookBack {
     Near,
     Far,
 }
@@ -38,10 +38,10 @@ pub struct JobLogs {
 impl JobLogs {
     /// Reads both streams. Whatever cannot be read is noted as a gap in the `readings`.
     pub fn read(job: &Job, readings: &Readings<'_>) -> Self {
-        Self::read_to(Reach::Near, job, readings)
+        Self::read_to(LookBack::Near, job, readings)
     }
 
-    pub fn read_to(reach: Reach, job: &Job, readings: &Readings<'_>) -> Self {
+    pub fn read_to(look_back: LookBack, job: &Job, readings: &Readings<'_>) -> Self {
         let mut files = Vec::new();
         for stream in [Stream::Stdout, Stream::Stderr] {
             match locate::log_file(job, stream, readings) {
@@ -52,7 +52,7 @@ impl JobLogs {
         files.dedup();
         let mut logs = Self::default();
         for file in &files {
-            logs.add(job, file, reach, readings);
+            logs.add(job, file, look_back, readings);
         }
         logs
     }
@@ -63,9 +63,9 @@ impl JobLogs {
         self.lengths.iter().map(|&length| lines.by_ref().take(length).collect()).collect()
     }
 
-    fn add(&mut self, job: &Job, file: &LogFile, reach: Reach, readings: &Readings<'_>) {
+    fn add(&mut self, job: &Job, file: &LogFile, look_back: LookBack, readings: &Readings<'_>) {
         let Some(mut log) = locate::tail(file, readings) else { return };
-        if reach == Reach::Far && matches!(log, Log::Read(excerpt) if excerpt.start() > 0) {
+        if look_back == LookBack::Far && matches!(log, Log::Read(excerpt) if excerpt.start() > 0) {
             let request = LogRequest::long_tail(file.path.clone());
             log = readings.need(Query::Local(Local::Log(request))).unwrap_or(log);
         }

@@ -149,7 +149,7 @@ fn explain_within(job: &Job, readings: &Readings<'_>, links: u32) -> Explanation
 fn lost(job: &Job) -> Explanation {
     let predicate =
         "left the queue without ever starting, as when the controller crashes or loses its state";
-    Explanation::ended("lost", predicate)
+    Explanation::ended(causes::LOST, predicate)
         .advice(format!("`slurmtop retry {}` sends it again.", run_of(job).unwrap_or("RUN")))
 }
 

@@ -34,52 +34,42 @@ pub fn edits(job: &Job, outlook: Outlook, readings: &Readings<'_>) -> Vec<Fix> {
         return Vec::new();
     }
     let is_stuck = outlook != Outlook::WillStart && present.verdict == FitVerdict::Never;
-    let search = Search { job, amended, is_stuck, readings };
+    let search = EditSearch { job, amended, is_stuck, readings };
     let mut found = search.shorter(&[]);
     let in_place = found.first().cloned();
     // A move that also cuts the job's time must gain something over the cut alone.
-    let gains = |(changes, start): &(Vec<Change>, Start)| {
-        in_place.as_ref().is_none_or(|(cut, cut_start)| {
-            let is_sooner = *cut_start == Start::Later && *start != Start::Later;
-            is_sooner || shortest_time(changes) > shortest_time(cut)
+    let gains = |moved: &HelpfulEdit| {
+        in_place.as_ref().is_none_or(|cut| {
+            let is_sooner = !cut.starts_now() && moved.starts_now();
+            is_sooner || shortest_time(&moved.changes) > shortest_time(&cut.changes)
         })
     };
     for moves in search.places() {
         // The first way into each partition that helps is the smallest.
-        let helps = moves.iter().find_map(|changes| search.as_it_is(changes));
+        let helps = moves.iter().find_map(|changes| search.if_helpful(changes));
         let with_less_time = |changes: &Vec<Change>| search.shorter(changes).into_iter().next();
         found.extend(helps.or_else(|| moves.iter().filter_map(with_less_time).find(gains)));
     }
     let all = found.clone();
-    found.retain(|(changes, start)| {
-        let is_part = |(fewer, as_soon): &(Vec<Change>, Start)| {
-            fewer.len() < changes.len()
-                && as_soon <= start
-                && fewer.iter().all(|each| changes.contains(each))
-        };
-        !all.iter().any(is_part)
-    });
+    found.retain(|edit| !all.iter().any(|smaller| smaller.makes_needless(edit)));
     // A move that keeps the job's time comes before one that cuts it.
-    found.sort_by_key(|(changes, start)| {
-        let is_cut = shortest_time(changes).is_some();
-        let is_other_account = changes.iter().any(|change| matches!(change, Change::Account(_)));
-        (*start == Start::Later, is_other_account, changes.len(), is_cut && !is_stuck)
+    found.sort_by_key(|edit| {
+        let is_other_account =
+            edit.changes.iter().any(|change| matches!(change, Change::Account(_)));
+        (!edit.starts_now(), is_other_account, edit.changes.len(), edit.cuts_time() && !is_stuck)
     });
-    if found
-        .iter()
-        .any(|(changes, start)| *start != Start::Later && shortest_time(changes).is_none())
-    {
-        found.retain(|(_, start)| *start != Start::Later);
+    if found.iter().any(|edit| edit.starts_now() && !edit.cuts_time()) {
+        found.retain(HelpfulEdit::starts_now);
     }
     found.truncate(MOST_FIXES);
-    found.into_iter().map(|(changes, start)| search.fix(changes, start)).collect()
+    found.into_iter().map(|edit| search.fix(edit)).collect()
 }
 
 /// Gives the changes with which a job that failed can have more of something: in its own partition, or
 /// else in another or with another QoS. Where no place allows so much time, it is the most that its own does.
 pub fn way_to_more(job: &Job, more: Change, readings: &Readings<'_>) -> Option<Vec<Change>> {
     let Some(amended) = Amended::new(job, readings) else { return Some(vec![more]) };
-    let search = Search { job, amended, is_stuck: false, readings };
+    let search = EditSearch { job, amended, is_stuck: false, readings };
     let is_allowed = |changes: &[Change]| {
         search.amended.with(changes).is_none_or(|prospect| prospect.objection.is_none())
     };
@@ -106,7 +96,32 @@ fn last_that_holds(mut low: u32, mut high: u32, holds: impl Fn(u32) -> bool) -> 
     low
 }
 
-struct Search<'a> {
+/// Some changes that would help a job, and when it would then start.
+#[derive(Clone)]
+struct HelpfulEdit {
+    changes: Vec<Change>,
+    start: Start,
+}
+
+impl HelpfulEdit {
+    fn starts_now(&self) -> bool {
+        self.start != Start::Later
+    }
+
+    fn cuts_time(&self) -> bool {
+        shortest_time(&self.changes).is_some()
+    }
+
+    /// Whether it makes only some of the other's changes, and starts the job as soon.
+    fn makes_needless(&self, other: &Self) -> bool {
+        self.changes.len() < other.changes.len()
+            && self.start <= other.start
+            && self.changes.iter().all(|change| other.changes.contains(change))
+    }
+}
+
+/// Tries changes on one job.
+struct EditSearch<'a> {
     job: &'a Job,
     amended: Amended<'a>,
     /// As it is, the job will never start, so a change that only lets it wait its turn is a help too.
@@ -114,7 +129,7 @@ struct Search<'a> {
     readings: &'a Readings<'a>,
 }
 
-impl Search<'_> {
+impl EditSearch<'_> {
     fn start_of(&self, prospect: &Prospect) -> Option<Start> {
         match prospect.verdict {
             FitVerdict::Now | FitVerdict::Likely if self.amended.names_some_nodes() => {
@@ -129,12 +144,14 @@ impl Search<'_> {
         }
     }
 
-    fn as_it_is(&self, changes: &[Change]) -> Option<(Vec<Change>, Start)> {
-        Some((changes.to_vec(), self.start_of(&self.amended.with(changes)?)?))
+    /// Tries just these changes, and gives them back if they help.
+    fn if_helpful(&self, changes: &[Change]) -> Option<HelpfulEdit> {
+        let start = self.start_of(&self.amended.with(changes)?)?;
+        Some(HelpfulEdit { changes: changes.to_vec(), start })
     }
 
     /// Adds to some changes the longest time limit that helps, and then that time as a least time.
-    fn shorter(&self, changes: &[Change]) -> Vec<(Vec<Change>, Start)> {
+    fn shorter(&self, changes: &[Change]) -> Vec<HelpfulEdit> {
         let own = self.job.time_limit.duration().map(|limit| limit.as_secs() / 60);
         let own = own.and_then(|own| u32::try_from(own).ok()).unwrap_or(YEAR_IN_MINUTES);
         // Slurm refuses a limit below the least time, which its owner has said is the least that will do.
@@ -146,7 +163,7 @@ impl Search<'_> {
             None if own == YEAR_IN_MINUTES => SHORTEST_MINUTES,
             None => SHORTEST_MINUTES.max(own / SMALLEST_PART),
         };
-        let helps = |minutes: u32| self.as_it_is(&with(minutes)).is_some();
+        let helps = |minutes: u32| self.if_helpful(&with(minutes)).is_some();
         if shortest >= own || !helps(shortest) {
             return Vec::new();
         }
@@ -156,10 +173,10 @@ impl Search<'_> {
         if minutes < shortest {
             return Vec::new();
         }
-        let mut found = Vec::from_iter(self.as_it_is(&with(minutes)));
+        let mut found = Vec::from_iter(self.if_helpful(&with(minutes)));
         if !is_fixed && least.is_none() {
-            found
-                .extend(self.as_it_is(&[changes, &[Change::LeastTime(MINUTE * minutes)]].concat()));
+            let with_least = [changes, &[Change::LeastTime(MINUTE * minutes)]].concat();
+            found.extend(self.if_helpful(&with_least));
         }
         found
     }
@@ -234,7 +251,7 @@ impl Search<'_> {
         terms.into_iter().map(|(_, changes)| changes).collect()
     }
 
-    fn fix(&self, changes: Vec<Change>, start: Start) -> Fix {
+    fn fix(&self, HelpfulEdit { changes, start }: HelpfulEdit) -> Fix {
         let subject = if self.job.id.job_count() > 1 { "its first task" } else { "it" };
         let mut effect = match start {
             Start::Now => format!("{subject} starts now"),

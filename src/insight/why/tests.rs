@@ -11,13 +11,11 @@ use crate::model::limits::{Among, Association, Measure, Qos, Reach, Rule};
 use crate::model::listing::Listing;
 use crate::model::policy::{DefaultMemory, PartitionRules};
 use crate::model::reason::Reason;
-use crate::model::units::{Bytes, Limit, Zone};
+use crate::model::units::{Bytes, HOUR, Limit, Zone};
 use crate::query::readings::Depth;
 use crate::query::store::{Store, Update};
 use crate::query::{Answer, Query};
 use crate::testing::{alice, answered, at, job};
-
-const HOUR: Duration = Duration::from_secs(3600);
 
 fn put(store: &mut Store, query: Query, answer: impl Into<Answer>) {
     store.apply(Update { query, answered: answered(Ok(answer.into()), 0), fresh_for: None });

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use super::Explanation;
 use super::logs::{JobLogs, quote};
+use super::{Explanation, causes};
 use crate::insight::limits::{Bound, Limits, Shared};
 use crate::insight::time_out::{self, TimeOut};
 use crate::insight::{budgets, efficiency, run};
@@ -45,15 +45,15 @@ fn at_limit(job: &Job, readings: &Readings<'_>) -> Explanation {
         None => "Ask for more with --time, or save checkpoints and resume.".to_owned(),
     };
     let Some(limit) = job.time_limit.duration() else {
-        return Explanation::ended("time_limit", "reached its time limit").advice(more);
+        return Explanation::ended(causes::TIME_LIMIT, "reached its time limit").advice(more);
     };
     let predicate = format!("reached its time limit of {}", brief(limit));
     let Some(asked) = asked_time(job, readings).filter(|asked| *asked > limit) else {
-        return Explanation::ended("time_limit", predicate).advice(more);
+        return Explanation::ended(causes::TIME_LIMIT, predicate).advice(more);
     };
     let predicate =
         format!("{predicate}, which was lowered from the {} that it asked for", brief(asked));
-    Explanation::ended("time_limit", predicate).advice(
+    Explanation::ended(causes::TIME_LIMIT, predicate).advice(
         "Slurm lowers the limit of a job with --time-min, to start it sooner: raise that, or leave it out. \
          Otherwise an edit, by you or an administrator, or the site's filter lowered it.",
     )

@@ -1,7 +1,7 @@
 //! Why a job waits, and whether it ever will start. Slurm's reason code is only the start.
 
 use super::Outlook::{NeedsAction, Never, Unknown, WillStart};
-use super::limited::{self, Standing};
+use super::limited::{self, PartitionStanding};
 use super::{Explanation, dependency, reserved, room};
 use crate::insight::limits::partition_rules;
 use crate::model::job::Job;
@@ -21,7 +21,7 @@ pub fn explain(job: &Job, readings: &Readings<'_>, links: u32) -> Explanation {
         return held(job, readings);
     }
     // A job that asks for several partitions needs only one of them.
-    let mut standings: Vec<(&str, Standing)> =
+    let mut standings: Vec<(&str, PartitionStanding)> =
         job.partitions().map(|name| (name, limited::standing_in(name, job, readings))).collect();
     let usable: Vec<&str> =
         standings.iter().filter(|(_, each)| !each.is_hopeless()).map(|(name, _)| *name).collect();
@@ -209,7 +209,7 @@ fn nodes_unavailable(job: &Job) -> Explanation {
 fn unexplained(
     job: &Job,
     kind: ReasonKind,
-    check: &Standing,
+    standing: &PartitionStanding,
     readings: &Readings<'_>,
 ) -> Explanation {
     let code = reason_code(job);
@@ -219,7 +219,7 @@ fn unexplained(
         .is_some_and(|rules| rules.default_time.is_none() && rules.max_time == job.time_limit);
     match kind {
         // The queue shows the partition's maximum for a job that has no time limit of its own.
-        _ if counts_minutes && check.thorough && lacks_default => {
+        _ if counts_minutes && standing.thorough && lacks_default => {
             let predicate = format!(
                 "is stopped by a budget or a limit in minutes ({code}), which no job without a time limit of its own can meet"
             );
@@ -235,7 +235,7 @@ fn unexplained(
             unknown(format!("waits at a limit on the run time that is booked at once ({code})"))
                 .advice(shorten(job))
         }
-        ReasonKind::Limit if check.thorough => unknown(format!(
+        ReasonKind::Limit if standing.thorough => unknown(format!(
             "was last stopped by a limit ({code}), but none that slurmtop can see is reached now; \
              Slurm may not have looked again yet"
         )),

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::forms::{FORMS, Forms};
+use super::forms::{FORMS, LogForms};
 use super::traceback::Tracebacks;
 use crate::insight::why::causes::{self, ErrorRole, KnownError};
 use crate::scheduler::slurm::reasons::{LogLineKind, tells_of_ending_step};
@@ -115,6 +115,7 @@ impl<'a> Events<'a> {
     }
 }
 
+/// Finds the errors in the lines of one log.
 pub fn scan<'a>(lines: &[&'a str]) -> Events<'a> {
     let Some(forms) = FORMS.as_ref() else { return Events::default() };
     let mut scanner = Scanner {
@@ -141,7 +142,7 @@ pub fn scan<'a>(lines: &[&'a str]) -> Events<'a> {
 /// A pass over a log.
 struct Scanner<'s, 'a> {
     lines: &'s [&'a str],
-    forms: &'static Forms,
+    forms: &'static LogForms,
     events: Events<'a>,
     ranks: HashMap<&'a str, Tracebacks<'a>>,
     /// The lines before this one belong to the last error's message.

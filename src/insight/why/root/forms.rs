@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 /// The compiled forms.
-pub struct Forms {
+pub struct LogForms {
     /// What `srun --label`, torchrun and PyTorch put before a rank's lines.
     pub rank: Regex,
     /// The frame that Python draws around an exception group.
@@ -24,10 +24,10 @@ pub struct Forms {
 }
 
 /// A fault in one of them fails every test of the root.
-pub static FORMS: LazyLock<Option<Forms>> = LazyLock::new(|| {
+pub static FORMS: LazyLock<Option<LogForms>> = LazyLock::new(|| {
     // Unicode's classes would take several times the time and the memory.
     let form = |pattern: &str| Regex::new(&format!("(?-u){pattern}")).ok();
-    Some(Forms {
+    Some(LogForms {
         rank: form(r"^(?: *\d+: )?(?:\[(?:rank|default)\d+\]: ?)*")?,
         gutter: form(r"^ +[|+] ")?,
         bar: form(r"\d%\|(?u:.)*?\| *\d(?u:[^ ])* \[(?u:[^\]])*\] *")?,

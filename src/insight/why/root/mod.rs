@@ -12,7 +12,6 @@ use std::collections::HashSet;
 use std::ptr;
 
 use self::events::{Event, Events, NEAR, WITHIN_REACH};
-pub use self::traceback::HEADING as TRACEBACK_HEADING;
 use super::causes::{self, ErrorRole, KnownError};
 use crate::scheduler::slurm::reasons::LogLineKind;
 
@@ -71,7 +70,8 @@ pub enum Confidence {
 /// job's exit code, unless that may stand for a signal.
 pub fn find<'a>(logs: &[Vec<&'a str>], code: Option<u8>) -> Option<Root<'a>> {
     let logs: Vec<Events<'a>> = logs.iter().map(|lines| events::scan(lines)).collect();
-    let search = Search { logs: &logs, code, has_several: logs.iter().any(|log| log.has_several) };
+    let search =
+        RootSearch { logs: &logs, code, has_several: logs.iter().any(|log| log.has_several) };
     // Of two that are as sure, the later log's wins, which is stderr.
     let (confidence, log, event) = logs
         .iter()
@@ -91,14 +91,14 @@ pub fn find<'a>(logs: &[Vec<&'a str>], code: Option<u8>) -> Option<Root<'a>> {
 }
 
 /// What is known of a failed job as a whole.
-struct Search<'e, 'a> {
+struct RootSearch<'e, 'a> {
     logs: &'e [Events<'a>],
     code: Option<u8>,
     /// It ran several processes side by side, and not one command after another.
     has_several: bool,
 }
 
-impl<'e, 'a> Search<'e, 'a> {
+impl<'e, 'a> RootSearch<'e, 'a> {
     fn root_of(&self, log: &'e Events<'a>) -> Option<(Confidence, &'e Event<'a>)> {
         let (ending, earlier): (Vec<&Event<'a>>, Vec<&Event<'a>>) = log
             .all

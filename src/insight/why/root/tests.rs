@@ -1,3 +1,5 @@
+//! Logs of failures, made up or recorded, with the root that should be found in each.
+
 use std::fs;
 use std::path::{Path, PathBuf};
 

@@ -1,16 +1,16 @@
 //! Follows one rank's Python tracebacks, and joins the exceptions that they chain.
 
 use super::events::{Event, Line};
-use super::forms::Forms;
+use super::forms::LogForms;
+use crate::insight::log_patterns::TRACEBACK_HEADING;
 use crate::insight::why::causes::{self, ErrorRole};
 
-pub const HEADING: &str = "Traceback (most recent call last)";
 /// How many lines of a traceback's last frame are quoted.
 const FRAME_LINES: usize = 2;
 
 /// What became of an exception, as far as its traceback tells.
 #[derive(Default, Clone, Copy, PartialEq, Eq)]
-enum Fate {
+enum ExceptionFate {
     /// No frame has come yet.
     #[default]
     Unknown,
@@ -26,7 +26,7 @@ enum Fate {
 #[derive(Default)]
 struct OpenTraceback<'a> {
     lines: Vec<&'a str>,
-    fate: Fate,
+    fate: ExceptionFate,
     /// The event of the exception that this one was raised from.
     chained_to: Option<usize>,
 }
@@ -48,11 +48,11 @@ impl<'a> Tracebacks<'a> {
         &mut self,
         line: Line<'a>,
         is_announced: bool,
-        forms: &Forms,
+        forms: &LogForms,
         events: &mut Vec<Event<'a>>,
     ) -> bool {
         let text = line.text;
-        if text.contains(HEADING) {
+        if text.contains(TRACEBACK_HEADING) {
             self.begin(line, is_announced);
             return true;
         }
@@ -63,19 +63,21 @@ impl<'a> Tracebacks<'a> {
             return true;
         }
         if text.starts_with("Exception ignored") {
-            self.next.fate = Fate::Ignored;
+            self.next.fate = ExceptionFate::Ignored;
             return true;
         }
         let is_frame = text.starts_with("  File \"");
         // Only the end of a log is read, so a traceback may have lost its heading.
         if is_frame && self.open.is_none() && line.at < 3 {
-            self.open = Some(OpenTraceback { fate: Fate::Uncaught, ..OpenTraceback::default() });
+            self.open =
+                Some(OpenTraceback { fate: ExceptionFate::Uncaught, ..OpenTraceback::default() });
         }
         let Some(open) = &mut self.open else { return false };
         if text.starts_with([' ', '│', '╰']) {
-            if open.fate == Fate::Unknown && (is_frame || text.starts_with('│')) {
+            if open.fate == ExceptionFate::Unknown && (is_frame || text.starts_with('│')) {
                 let is_outermost = forms.outermost_frame.is_match(text);
-                open.fate = if is_outermost { Fate::Uncaught } else { Fate::Caught };
+                open.fate =
+                    if is_outermost { ExceptionFate::Uncaught } else { ExceptionFate::Caught };
             }
             open.lines.push(line.whole);
             return true;
@@ -98,8 +100,8 @@ impl<'a> Tracebacks<'a> {
         if let Some(interrupted) = &self.open {
             // Ranks without labels write across each other.
             open.fate = interrupted.fate;
-        } else if is_announced && open.fate == Fate::Unknown {
-            open.fate = Fate::Caught;
+        } else if is_announced && open.fate == ExceptionFate::Unknown {
+            open.fate = ExceptionFate::Caught;
         }
         open.lines = vec![heading.whole];
         self.open = Some(open);
@@ -107,7 +109,7 @@ impl<'a> Tracebacks<'a> {
 
     /// Gives the event of a traceback in the middle of which the log ends.
     pub fn cut_off(self, at: usize) -> Option<Event<'a>> {
-        let open = self.open.filter(|open| open.fate != Fate::Ignored)?;
+        let open = self.open.filter(|open| open.fate != ExceptionFate::Ignored)?;
         let error = causes::named(causes::PYTHON_EXCEPTION)?;
         Some(Event { at, error, role: ErrorRole::Footer, exception: None, lines: open.quoted() })
     }
@@ -139,10 +141,10 @@ impl<'a> OpenTraceback<'a> {
             .filter(|error| !matches!(error.role, ErrorRole::Remark | ErrorRole::Hint))
             .unwrap_or(plain);
         let role = match (self.fate, error.role) {
-            (Fate::Ignored, _) => ErrorRole::Footer,
+            (ExceptionFate::Ignored, _) => ErrorRole::Footer,
             (_, ErrorRole::Effect | ErrorRole::Footer | ErrorRole::Verdict) => error.role,
-            (Fate::Uncaught, _) => ErrorRole::Fatal,
-            (Fate::Caught | Fate::Unknown, _) => ErrorRole::Error,
+            (ExceptionFate::Uncaught, _) => ErrorRole::Fatal,
+            (ExceptionFate::Caught | ExceptionFate::Unknown, _) => ErrorRole::Error,
         };
         let mut lines = self.quoted();
         lines.push(exception.whole);
