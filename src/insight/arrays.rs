@@ -171,7 +171,8 @@ pub fn beyond_requeue(array: u32, readings: &Readings<'_>) -> Option<String> {
         Ok(tasks) => tasks.iter().collect(),
         Err(why) => {
             return Some(format!(
-                "Slurm may have forgotten failed tasks of array {array}, and cannot requeue those ({why})"
+                "Slurm may have forgotten failed tasks of array {array}, and cannot requeue those \
+                 ({why})"
             ));
         }
     };
@@ -180,7 +181,8 @@ pub fn beyond_requeue(array: u32, readings: &Readings<'_>) -> Option<String> {
         return None;
     }
     Some(format!(
-        "Slurm has forgotten {} of array {array}, and cannot requeue {them}; `slurmtop retry {array}` runs {them}",
+        "Slurm has forgotten {} of array {array}, and cannot requeue {them}; \
+         `slurmtop retry {array}` runs {them}",
         plural(failed, "failed task"),
         them = if failed == 1 { "it" } else { "them" },
     ))

@@ -47,7 +47,8 @@ impl Budget {
         self.bound.rule.used.unwrap_or(0)
     }
 
-    /// What running jobs will still use if they run to their time limits. Slurm keeps no such figure for `wall`.
+    /// What running jobs will still use if they run to their time limits. Slurm keeps no such
+    /// figure for `wall`.
     pub fn held_minutes(&self) -> Option<u64> {
         self.bound.rule.held
     }

@@ -32,7 +32,8 @@ pub fn obstacle(job: &Job, changes: &[Change], readings: &Readings<'_>) -> Optio
         };
         if changes.iter().any(is_longer) {
             return Some(format!(
-                "it has started, and Slurm then lets only an administrator give it more time; once it has ended, {} runs it again",
+                "it has started, and Slurm then lets only an administrator give it more time; once \
+                 it has ended, {} runs it again",
                 retry(" --again")
             ));
         }
@@ -102,7 +103,8 @@ fn check_times(job: &Job, changes: &[Change]) -> Result<(), BadRequest> {
         let time = Change::Time(time).value();
         let least = Change::Time(least).value();
         let problem = bad_request!(
-            "job {} would have a limit of {time}, below its least time of {least}; give both --time and --time-min",
+            "job {} would have a limit of {time}, below its least time of {least}; give both \
+             --time and --time-min",
             job.id
         );
         return Err(problem.of_option("time-min"));

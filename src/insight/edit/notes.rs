@@ -19,6 +19,11 @@ use crate::plan::script_text::ScriptText;
 use crate::query::Query;
 use crate::query::readings::Readings;
 
+const REPLACES_DEPENDENCIES: &str =
+    "This replaces all that the job waits for, so it may start before those jobs end.";
+const RENAMES_LOG: &str =
+    "A log with %x in its name takes the new name, and filters by the old one no longer match.";
+
 /// A line of a script, other than a comment, that gives `srun` a number of CPUs.
 static OWN_CPUS: LazyLock<Option<Regex>> = LazyLock::new(|| {
     Regex::new(
@@ -46,7 +51,8 @@ pub fn about(job: &Job, changes: &[Change], readings: &Readings<'_>) -> Vec<Stri
             }
             Change::LeastTime(time) if !time.is_zero() => {
                 notes.push(format!(
-                    "Slurm may cut the limit to {} as the job starts, and it then stays cut, even after a requeue.",
+                    "Slurm may cut the limit to {} as the job starts, and it then stays cut, \
+                     even after a requeue.",
                     change.value()
                 ));
                 *time
@@ -54,11 +60,11 @@ pub fn about(job: &Job, changes: &[Change], readings: &Readings<'_>) -> Vec<Stri
             Change::Dependency(_)
                 if job.detail.as_ref().is_some_and(|detail| detail.dependencies.is_some()) =>
             {
-                notes.push("This replaces all that the job waits for, so it may start before those jobs end.".into());
+                notes.push(REPLACES_DEPENDENCIES.into());
                 continue;
             }
             Change::Name(_) => {
-                notes.push("A log with %x in its name takes the new name, and filters by the old one no longer match.".into());
+                notes.push(RENAMES_LOG.into());
                 continue;
             }
             _ => continue,

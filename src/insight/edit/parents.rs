@@ -35,7 +35,8 @@ pub fn check(changes: &[Change], readings: &Readings<'_>) -> Result<(), BadReque
         let rows: Vec<&Job> = queue.iter().filter(named).collect();
         if rows.is_empty() {
             let problem = bad_request!(
-                "there is no job {id} in the queue, so Slurm would not wait for it; --dependency none waits for nothing"
+                "there is no job {id} in the queue, so Slurm would not wait for it; --dependency \
+                 none waits for nothing"
             );
             return Err(problem.of_option("dependency"));
         }

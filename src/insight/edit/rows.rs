@@ -58,7 +58,8 @@ pub fn read(
     Ok((rows, gone))
 }
 
-/// Joins the tasks that have the same state and values. Only the `joined` rows of the queue show how many may run.
+/// Joins the tasks that have the same state and values. Only the `joined` rows of the queue show
+/// how many may run.
 pub fn alike(
     rows: Vec<Job>,
     joined: &[Job],
@@ -131,7 +132,8 @@ fn fields_of(
     fields
 }
 
-/// The queue leaves the limit out of a row that joins tasks which Slurm holds apart, so its absence proves nothing.
+/// The queue leaves the limit out of a row that joins tasks which Slurm holds apart, so its absence
+/// proves nothing.
 fn most_running(job: &Job, joined: &[Job]) -> String {
     let mut rows = joined.iter().chain([job]).filter(|row| row.id.base == job.id.base);
     let most = rows.find_map(|row| row.id.tasks()?.throttle());

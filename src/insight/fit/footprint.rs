@@ -200,7 +200,8 @@ impl<'a> Footprint<'a> {
         }
         if let Some(needed) = self.sizer().over_default_memory(node) {
             return format!(
-                "the default memory for its CPUs, {needed}, must fit a node even with memory for each GPU; give --mem"
+                "the default memory for its CPUs, {needed}, must fit a node even with memory for \
+                 each GPU; give --mem"
             );
         }
         match self.rules.most_cpus_per_node {
@@ -217,7 +218,8 @@ impl<'a> Footprint<'a> {
         }
     }
 
-    /// Picks the node by which the request is described: one that suits it, or else the one that comes nearest.
+    /// Picks the node by which the request is described: one that suits it, or else the one that
+    /// comes nearest.
     fn nearest(&self) -> Option<Slot<'a>> {
         if let Some(slot) = self.slots.first() {
             return Some(*slot);

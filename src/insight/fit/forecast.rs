@@ -94,7 +94,8 @@ pub fn forecast(demand: &Demand, readings: &Readings<'_>) -> Forecast {
     Forecast { barred, grant, ..best }
 }
 
-/// Lists what will keep a shell with these resources waiting, other than a lack of room, or will end it early.
+/// Lists what will keep a shell with these resources waiting, other than a lack of room, or will
+/// end it early.
 pub fn shell_warnings(request: &ResourceRequest, readings: &Readings<'_>) -> Vec<String> {
     let forecast = forecast(&spread_evenly(request, &[]), readings);
     let mut warnings = forecast.caveats;
@@ -200,7 +201,8 @@ fn crowding(footprint: &Footprint<'_>) -> Option<Crowding> {
         if share.gpus > 0 { ("mem-per-gpu", share.gpus) } else { ("mem-per-cpu", share.cpus) };
     let each = rounded_down(Bytes(node.memory.0 / otherwise / u64::from(count)));
     let words = format!(
-        "by default each job takes {takes}, so a node runs only {} at a time; with --{option} {each} it would run {otherwise}",
+        "by default each job takes {takes}, so a node runs only {} at a time; with --{option} \
+         {each} it would run {otherwise}",
         plural(by_memory, "job")
     );
     Some(Crowding { jobs_per_node: by_memory, words })

@@ -219,7 +219,8 @@ pub fn demand_of(job: &Job, readings: &Readings<'_>) -> Demand {
     demand
 }
 
-/// Tells from a job's totals how it asked for memory. Where they do not tell, it gives the least that is sure.
+/// Tells from a job's totals how it asked for memory. Where they do not tell, it gives the least
+/// that is sure.
 fn memory_as_asked(resources: &Resources, unit: Bytes, per_gpu: Option<Bytes>) -> Option<Memory> {
     let makes_total = |each: Bytes, count: Option<u32>| {
         count.map(|count| Bytes(each.0.saturating_mul(count.into()))) == resources.memory

@@ -74,7 +74,8 @@ fn error_in_log(signs: &Signs<'_>) -> Option<Alert> {
         alert: AlertKind::ErrorInLog,
         evidence: format!("A process has died, and the job still holds its nodes: {}", crash.line),
         advice: format!(
-            "If the others wait for it, end the job with {}. `srun --kill-on-bad-exit` does that by itself.",
+            "If the others wait for it, end the job with {}. `srun --kill-on-bad-exit` does that \
+             by itself.",
             cancel(signs)
         ),
     })
@@ -86,7 +87,8 @@ fn not_a_number(signs: &Signs<'_>, metrics: &[Metric]) -> Option<Alert> {
     let before = metric.values.last().map(|value| format!(", after {value}")).unwrap_or_default();
     let evidence = if metric.was_shown_as_zero {
         format!(
-            "The latest {name} is 0{before}, and its gradient is not a number. That is how the Trainer prints NaN."
+            "The latest {name} is 0{before}, and its gradient is not a number. That is how the \
+             Trainer prints NaN."
         )
     } else {
         format!("The latest {name} is {latest}{before}.")
@@ -98,7 +100,8 @@ fn not_a_number(signs: &Signs<'_>, metrics: &[Metric]) -> Option<Alert> {
         return Some(Alert { alert: AlertKind::BlownUp, evidence, advice });
     }
     let advice = format!(
-        "Training seldom recovers: {cancel}, and resume from a checkpoint with a lower learning rate."
+        "Training seldom recovers: {cancel}, and resume from a checkpoint with a lower learning \
+         rate."
     );
     Some(Alert { alert: AlertKind::NotANumber, evidence, advice })
 }
@@ -170,7 +173,8 @@ fn will_time_out(signs: &Signs<'_>, progress: &Progress) -> Option<Alert> {
             brief(time_left)
         ),
         advice: format!(
-            "A limit of {enough} would do. Ask an administrator to raise it, or make sure that the job saves checkpoints."
+            "A limit of {enough} would do. Ask an administrator to raise it, or make sure that the \
+             job saves checkpoints."
         ),
     })
 }
@@ -200,7 +204,8 @@ fn near_memory_limit(signs: &Signs<'_>) -> Option<Alert> {
         alert: AlertKind::NearMemoryLimit,
         evidence: format!("Slurm counts about {used} on {place}, where it has {held} of memory."),
         advice: format!(
-            "Pages that its processes share may be counted more than once. If they share few, it may run out: next time, ask for --mem {each}."
+            "Pages that its processes share may be counted more than once. If they share few, it \
+             may run out: next time, ask for --mem {each}."
         ),
     })
 }

@@ -30,7 +30,8 @@ impl TryFrom<String> for Pattern {
             return Ok(Self(regex));
         }
         Err(bad_request!(
-            "the pattern {text:?} needs the groups (?<done>...) and (?<total>...), or (?<percent>...)"
+            "the pattern {text:?} needs the groups (?<done>...) and (?<total>...), or \
+             (?<percent>...)"
         ))
     }
 }

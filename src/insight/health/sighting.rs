@@ -77,7 +77,8 @@ pub struct Sighting<'a> {
 }
 
 impl<'a> Sighting<'a> {
-    /// Reads a line. `has_metrics` says that it has one whose name is known, and `heading` is that of the last table in the log.
+    /// Reads a line. `has_metrics` says that it has one whose name is known, and `heading` is that
+    /// of the last table in the log.
     pub fn of(line: &'a [u8], has_metrics: bool, heading: &[String]) -> Self {
         let mut seen = Self::default();
         for (form, found) in forms::in_line(line) {

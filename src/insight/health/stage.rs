@@ -4,9 +4,12 @@ use super::forms;
 use super::tally::LogTally;
 use crate::model::digest::Counter;
 
-const NO_EPOCHS: &str = "The log does not say how many epochs there are. Print `max_epochs=N` at its start, or give the program `--epochs N`.";
-const NO_STEPS: &str = "The log does not say how many steps there are. Print `max_steps=N` at its start, or lines such as `step 5/100`.";
-const NO_COUNT: &str = "The log counts nothing yet. Print lines such as `step 5/100`, unbuffered (`python -u`), or add a pattern to the configuration.";
+const NO_EPOCHS: &str = "The log does not say how many epochs there are. Print `max_epochs=N` at \
+    its start, or give the program `--epochs N`.";
+const NO_STEPS: &str = "The log does not say how many steps there are. Print `max_steps=N` at \
+    its start, or lines such as `step 5/100`.";
+const NO_COUNT: &str = "The log counts nothing yet. Print lines such as `step 5/100`, unbuffered \
+    (`python -u`), or add a pattern to the configuration.";
 
 /// The part of its work that a job is in.
 #[derive(Debug, Clone, PartialEq)]

@@ -32,7 +32,8 @@ impl Matrix {
         Self { headings: Vec::new(), rows: status.items.iter().enumerate().map(row).collect() }
     }
 
-    /// Runs an axis across. Gives `None` unless every row has the same values of the axis, as those of a table or a random search seldom do.
+    /// Runs an axis across. Gives `None` unless every row has the same values of the axis, as those
+    /// of a table or a random search seldom do.
     pub fn across(status: &RunStatus, axis: Axis) -> Option<Self> {
         let has_counts = has_gpu_counts(status);
         let mut matrix = Self::default();
@@ -64,8 +65,8 @@ impl Matrix {
     }
 }
 
-/// The axes that can run across, the most fitting first: the last parameter if two of them vary, or else the GPUs.
-/// `None` stands for the list.
+/// The axes that can run across, the most fitting first: the last parameter if two of them vary, or
+/// else the GPUs. `None` stands for the list.
 pub fn layouts(status: &RunStatus) -> Vec<Option<Axis>> {
     let parameters = (0..status.run.header.plan.settings.params.len()).rev().map(Axis::Parameter);
     let fits = |axis: &Axis| Matrix::across(status, *axis).is_some();

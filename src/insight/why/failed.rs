@@ -77,7 +77,10 @@ pub fn survived_memory_kill(
     }
     let predicate = format!("completed{after}, but one of its steps ran out of host memory");
     let explanation = Explanation::new(Outlook::Ended, predicate)
-        .advice("Its results may be incomplete. Ask for more with --mem, and let the script fail if a step does.")
+        .advice(
+            "Its results may be incomplete. Ask for more with --mem, and let the script fail if a \
+             step does.",
+        )
         .evidence(quote(notice.as_deref().as_slice()));
     Some(Explanation { kind: Some(causes::HOST_MEMORY.into()), ..explanation })
 }

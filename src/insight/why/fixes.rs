@@ -145,7 +145,8 @@ fn for_failed(job: &Job, explanation: &Explanation, readings: &Readings<'_>) -> 
     Some(Fix::new(job, FixAction::Retry(changes), effect, None))
 }
 
-/// Puts the user's earlier runs beside each fix that cuts the job's time, and those that cut it below them last.
+/// Puts the user's earlier runs beside each fix that cuts the job's time, and those that cut it
+/// below them last.
 pub fn add_record(explanation: &mut Explanation, job: &Job, readings: &Readings<'_>) {
     if explanation.fixes.iter().all(|fix| fix.shortest_time().is_none()) {
         return;

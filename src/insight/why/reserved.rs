@@ -49,7 +49,8 @@ fn explain(job: &Job, closure: Closure<'_>, readings: &Readings<'_>) -> Explanat
         && reservations::is_usable(reservation, readings) == Some(true)
     {
         let own = format!(
-            "That reservation is open to you: `slurmtop edit {} --reservation {}` moves the job into it.",
+            "That reservation is open to you: `slurmtop edit {} --reservation {}` moves the job \
+             into it.",
             target(job),
             reservation.name
         );

@@ -87,7 +87,8 @@ pub fn way_to_more(job: &Job, more: Change, readings: &Readings<'_>) -> Option<V
     if longest > had { Some(vec![Change::Time(MINUTE * longest)]) } else { None }
 }
 
-/// Finds the last number for which something holds, between one for which it does and one for which it does not.
+/// Finds the last number for which something holds, between one for which it does and one for which
+/// it does not.
 fn last_that_holds(mut low: u32, mut high: u32, holds: impl Fn(u32) -> bool) -> u32 {
     while high > low + 1 {
         let middle = low.midpoint(high);

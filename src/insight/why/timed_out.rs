@@ -38,7 +38,8 @@ fn at_limit(job: &Job, readings: &Readings<'_>) -> Explanation {
     let needed = job.detail.as_ref().and_then(|detail| detail.time_needed);
     let more = match needed.zip(efficiency::of(job).suggestion.time) {
         Some((needed, enough)) => format!(
-            "By the progress in its log, it needs about {} in all. Ask for --time {}, or save checkpoints and resume.",
+            "By the progress in its log, it needs about {} in all. Ask for --time {}, or save \
+             checkpoints and resume.",
             brief(needed),
             brief(enough)
         ),
@@ -54,8 +55,9 @@ fn at_limit(job: &Job, readings: &Readings<'_>) -> Explanation {
     let predicate =
         format!("{predicate}, which was lowered from the {} that it asked for", brief(asked));
     Explanation::ended(causes::TIME_LIMIT, predicate).advice(
-        "Slurm lowers the limit of a job with --time-min, to start it sooner: raise that, or leave it out. \
-         Otherwise an edit, by you or an administrator, or the site's filter lowered it.",
+        "Slurm lowers the limit of a job with --time-min, to start it sooner: raise that, or \
+         leave it out. Otherwise an edit, by you or an administrator, or the site's filter \
+         lowered it.",
     )
 }
 
@@ -105,7 +107,7 @@ impl StoppedJob<'_, '_> {
             .short("stopped before its limit")
             .advice(
                 "Slurm does that when a budget is spent, when a reservation ends, or when nothing \
-             answers for an interactive job. A longer time limit would not help.",
+                 answers for an interactive job. A longer time limit would not help.",
             )
     }
 
@@ -117,7 +119,8 @@ impl StoppedJob<'_, '_> {
         let predicate =
             format!("{}, {link} a budget was spent{}", self.opening(), appended(figures));
         Explanation::ended("budget", predicate).short("budget spent").advice(
-            "Use another account or QoS, or ask for the budget to be raised. `slurmtop limits` shows what is left.",
+            "Use another account or QoS, or ask for the budget to be raised. `slurmtop limits` \
+             shows what is left.",
         )
     }
 

@@ -221,7 +221,8 @@ fn unexplained(
         // The queue shows the partition's maximum for a job that has no time limit of its own.
         _ if counts_minutes && standing.thorough && lacks_default => {
             let predicate = format!(
-                "is stopped by a budget or a limit in minutes ({code}), which no job without a time limit of its own can meet"
+                "is stopped by a budget or a limit in minutes ({code}), which no job without a \
+                 time limit of its own can meet"
             );
             Explanation::new(NeedsAction, predicate)
                 .short("needs a time limit")
