@@ -14,6 +14,8 @@ const FEWEST_STEPS: f64 = 3.0;
 const TELLING_FRACTION: f64 = 0.005;
 /// A job that has come this far and not ended may be stuck at its end, or have more to do.
 const NEARLY_ALL: f64 = 0.99;
+/// An estimate is added to a date, which must stay in the calendar whatever a log claims.
+const MOST_SECONDS: f64 = 1e9;
 
 /// How far a job has come, and how long it still needs.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -79,8 +81,8 @@ fn over_rounds(rounds: &Counter, tally: &LogTally<'_>) -> Option<Progress> {
     };
     let rounds_left = total - over - within.fraction;
     let scaled = |left: Option<Duration>| {
-        Duration::try_from_secs_f64(left?.as_secs_f64() / (1.0 - within.fraction) * rounds_left)
-            .ok()
+        let seconds = left?.as_secs_f64() / (1.0 - within.fraction) * rounds_left;
+        if seconds.is_finite() { time_left(seconds) } else { None }
     };
     Some(Progress {
         fraction: ((over + within.fraction) / total).min(1.0),
@@ -209,7 +211,7 @@ fn estimate(fraction: f64, steps_left: f64, counter: &Counter, seen: f64) -> Pro
     let Some(mut likely) = latest else {
         return progress;
     };
-    let time_at = |pace: f64| Duration::try_from_secs_f64((pace * steps_left).min(1e9)).ok();
+    let time_at = |pace: f64| time_left(pace * steps_left);
     if seen >= FEWEST_STEPS
         && let Some(best) = best_pace(counter, &measured)
     {
@@ -221,6 +223,10 @@ fn estimate(fraction: f64, steps_left: f64, counter: &Counter, seen: f64) -> Pro
         progress.left = time_at(likely);
     }
     progress
+}
+
+fn time_left(seconds: f64) -> Option<Duration> {
+    Duration::try_from_secs_f64(seconds.min(MOST_SECONDS)).ok()
 }
 
 /// Finds the fewest seconds for a step that the counter has shown.

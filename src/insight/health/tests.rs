@@ -352,3 +352,10 @@ proptest! {
         prop_assert!(progress.is_none_or(|progress| (0.0..=1.0).contains(&progress.fraction)));
     }
 }
+
+#[test]
+fn an_absurd_count_of_rounds_gives_a_finish_that_is_still_a_date() {
+    let log = "seed 1/99999999999\n 25%|██  | 250/1000 [04:10<12:30,  1.00it/s]\n";
+    let left = health(&[(250, log)], 250).progress.unwrap().left.unwrap();
+    assert!(START.checked_add_signed(chrono::TimeDelta::from_std(left).unwrap()).is_some());
+}
