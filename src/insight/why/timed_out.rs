@@ -8,7 +8,7 @@ use crate::insight::limits::{Bound, Limits, Shared};
 use crate::insight::time_out::{self, TimeOut};
 use crate::insight::{budgets, efficiency, run};
 use crate::model::job::Job;
-use crate::model::limits::{Measure, Reach};
+use crate::model::limits::{Measure, Reach, amount_of};
 use crate::model::units::brief;
 use crate::query::readings::{Depth, Readings};
 use crate::scheduler::slurm::reasons::{StopNotice, StopReason};
@@ -161,15 +161,9 @@ impl StoppedJob<'_, '_> {
         let minutes = job.elapsed?.as_secs() / 60;
         let is_reached = |bound: &&Bound| {
             let Measure::Tres(name) = &bound.rule.measure else { return false };
-            let amount = match name.as_str() {
-                "cpu" => job.resources.cpus,
-                "node" => job.resources.nodes,
-                name if name.starts_with("gres/gpu") => job.resources.gpus,
-                _ => None,
-            };
             bound.rule.reach == Reach::JobMinutes
-                && amount.is_some_and(|amount| {
-                    amount > 0 && u64::from(amount) * minutes >= bound.rule.limit
+                && amount_of(name, &job.resources).is_some_and(|amount| {
+                    amount > 0 && amount.saturating_mul(minutes) >= bound.rule.limit
                 })
         };
         let limits = Limits::of_job(job, &job.partition, Shared::Include, self.readings)?;
