@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::site::Site;
+use crate::insight::fit::unknown_partition;
 use crate::model::error::{BadRequest, bad_request};
 use crate::model::node::Node;
 use crate::model::policy::PartitionRules;
@@ -10,7 +11,7 @@ use crate::model::request::Constraint;
 use crate::model::reservation::Reservation;
 use crate::plan::layout::TaskLayout;
 use crate::plan::settings::LaunchSettings;
-use crate::text::{did_you_mean, plural};
+use crate::text::{plural};
 
 /// How many tasks a command gets when the settings do not say.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -199,9 +200,7 @@ pub fn find_named<'a>(pools: &[Pool<'a>], list: &str) -> Result<Vec<Pool<'a>>, B
     let mut named = Vec::new();
     for wanted in list.split(',') {
         let Some(pool) = pools.iter().find(|pool| pool.name() == wanted) else {
-            let hint = did_you_mean(wanted, pools.iter().map(Pool::name));
-            let problem = bad_request!("partition {wanted:?} does not exist{hint}");
-            return Err(problem.of_option("partition"));
+            return Err(unknown_partition(wanted, pools.iter().map(Pool::name)));
         };
         named.push(pool.clone());
     }
