@@ -24,6 +24,7 @@ use crate::model::state::JobState;
 use crate::model::units::{Limit, MINUTE, Timestamp};
 use crate::output::{self, graph};
 use crate::plan::Work;
+use crate::plan::run::Run;
 use crate::plan::settings::LaunchSettings;
 use crate::request::pipeline::PipelineRequest;
 use crate::request::sweep::SweepRequest;
@@ -31,7 +32,7 @@ use crate::request::table_file::TableFile;
 use crate::text::{is_unsafe, log_line};
 
 /// Writes the input to a file, which lasts as long as the folder that is returned.
-fn saved(name: &str, input: &[u8]) -> (TempDir, PathBuf) {
+pub fn saved(name: &str, input: &[u8]) -> (TempDir, PathBuf) {
     let folder = TempDir::new().unwrap();
     let path = folder.path().join(name);
     std::fs::write(&path, input).unwrap();
@@ -73,6 +74,7 @@ fn digest_log(input: &[u8]) {
         };
         let health = health::assess(&signs);
         render(&output::health::table(&[(&job, Some(&health))]).0);
+        black_box(health.progress.and_then(|progress| progress.left).map(|left| now + left));
         for metric in &health.metrics {
             output::health::sparkline(&metric.values, 9);
         }
@@ -142,8 +144,13 @@ pub fn pipeline(input: &[u8]) {
 
 pub fn journal(input: &[u8]) {
     let (folder, _) = saved("attempt-1.jsonl", input);
-    let Ok(run) = journal::read("run", folder.path()) else { return };
-    if let Ok(status) = run::status(&run, &readings()) {
+    if let Ok(run) = journal::read("run", folder.path()) {
+        show_run(&run);
+    }
+}
+
+pub fn show_run(run: &Run) {
+    if let Ok(status) = run::status(run, &readings()) {
         output::runs::progress(&status);
         output::runs::skipped(&status);
         render(&output::runs::scaling_table(&run::scaling(&status)));

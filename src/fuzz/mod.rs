@@ -3,11 +3,13 @@
 //! input.
 #![allow(clippy::unwrap_used, reason = "a fault should stop the run")]
 
+mod adoption;
 mod files;
 mod links;
 mod recorded;
 mod replies;
 mod seeds;
+mod siblings;
 mod texts;
 
 /// One thing to fuzz.
@@ -18,7 +20,7 @@ pub struct Parser {
     pub seeds: fn() -> Vec<Vec<u8>>,
 }
 
-pub const PARSERS: [Parser; 12] = [
+pub const PARSERS: [Parser; 15] = [
     Parser { name: "replies", feed: replies::to_queries, seeds: seeds::replies },
     Parser { name: "submissions", feed: replies::to_submissions, seeds: seeds::submissions },
     Parser { name: "values", feed: texts::values, seeds: seeds::values },
@@ -31,6 +33,9 @@ pub const PARSERS: [Parser; 12] = [
     Parser { name: "journals", feed: files::journal, seeds: seeds::journals },
     Parser { name: "recordings", feed: files::recording, seeds: seeds::recordings },
     Parser { name: "links", feed: links::link, seeds: links::seeds },
+    Parser { name: "records", feed: adoption::records, seeds: adoption::seeds },
+    Parser { name: "publications", feed: siblings::publication, seeds: siblings::publications },
+    Parser { name: "answers", feed: siblings::answers, seeds: siblings::answer_seeds },
 ];
 
 #[cfg(test)]

@@ -63,6 +63,8 @@ pub fn to_queries(input: &[u8]) {
         stderr: String::new(),
     };
     slurm::redact::output(command.tool, query, &command.layout, &output, &mut Aliases::default());
+    slurm::public::stdout(command.tool, query, &command.layout, &output.stdout);
+    slurm::public::fingerprints(&command.layout, &output.stdout);
     let Ok(answer) = slurm::parse(command.tool, query, &command.layout, output) else { return };
     show(&answer);
     let mut store = CLUSTER.store.clone();
@@ -88,7 +90,7 @@ pub fn to_queries(input: &[u8]) {
     }
 }
 
-fn show(answer: &Answer) {
+pub fn show(answer: &Answer) {
     match answer {
         Answer::Jobs(listing) => {
             let jobs: Vec<&Job> = listing.rows.iter().collect();
@@ -135,7 +137,7 @@ pub fn to_submissions(input: &[u8]) {
             stderr: text.to_string(),
         };
         sbatch::reply(&output);
-        sbatch::objection(&output);
+        sbatch::trial(&output);
         control::refusals(&output, &["12_[1-4]".parse().unwrap(), JobId::whole(13)]);
         oar::reply(&output);
         black_box(&oar::jobs(&output, Timestamp::UNIX_EPOCH));

@@ -33,7 +33,8 @@ pub fn files_in(folder: &str, ending: &str) -> Vec<Vec<u8>> {
     files
 }
 
-fn frames() -> Vec<Value> {
+/// The replies in the demo, and in the recording of a queue.
+pub fn frames() -> Vec<Value> {
     let mut text = String::new();
     MultiGzDecoder::new(&files_in("assets/demo", ".gz")[0][..]).read_to_string(&mut text).unwrap();
     text += &String::from_utf8(files_in("fixtures/queue", ".jsonl").concat()).unwrap();
@@ -79,7 +80,7 @@ pub fn logs() -> Vec<Vec<u8>> {
     ])
 }
 
-fn written(texts: &[&str]) -> Vec<Vec<u8>> {
+pub fn written(texts: &[&str]) -> Vec<Vec<u8>> {
     texts.iter().map(|text| text.as_bytes().to_vec()).collect()
 }
 
@@ -130,6 +131,7 @@ pub fn scripts() -> Vec<Vec<u8>> {
         "#!/bin/sh\n#SBATCH -N2 --gres=gpu:v100:4 -J \"a b\" # note\n\
          #SBATCH --gpus-per-task=1 -n 8 -t 1:00\ntrue\n",
         "sbatch -o out/%x.%4a-%j.%N --error='e %%.txt' job.sh",
+        "cd x && echo `echo \\$A; srun -J é torchrun t.py` $(mpirun a)",
         "python t.py --lr {lr} \"{lr}\" '${lr}' | tee x",
         "-l /nodes=1/core=2,walltime=1:00 -q besteffort",
     ])
@@ -145,7 +147,8 @@ pub fn settings() -> Vec<Vec<u8>> {
 }
 
 pub fn sweeps() -> Vec<Vec<u8>> {
-    files_in("assets/sweeps", ".toml")
+    let tables = written(&["lr,name\n0.1,\"a, b\"\n", "\u{feff}lr;n\r\n0,5;2\r\n", "a\tb\n1\t2\n"]);
+    [files_in("assets/sweeps", ".toml"), tables].concat()
 }
 
 pub fn pipelines() -> Vec<Vec<u8>> {

@@ -8,7 +8,7 @@ use clap::Parser;
 use crate::cli::Cli;
 use crate::insight::allocation::JobSize;
 use crate::launch::dask::size::Size;
-use crate::launch::{bash, own_script};
+use crate::launch::{bash, check, own_script, starter};
 use crate::model::hostlist::Hostlist;
 use crate::model::id::JobId;
 use crate::model::job::Job;
@@ -16,6 +16,7 @@ use crate::model::log::Stream;
 use crate::model::request::Constraint;
 use crate::model::units::{MINUTE, brief, parse_size, parse_time};
 use crate::plan::values::{Mebibytes, Minutes, Param, PreLimitSignal};
+use crate::request::{edit, resources};
 use crate::scheduler::oar;
 use crate::scheduler::slurm::allocation;
 use crate::scheduler::slurm::directives::Directives;
@@ -46,7 +47,8 @@ pub fn values(input: &[u8]) {
 pub fn arguments(input: &[u8]) {
     let text = String::from_utf8_lossy(input);
     black_box(&Cli::try_parse_from(["slurmtop"].into_iter().chain(text.split(' '))));
-    black_box(&crate::request::resources::parse_line(&text));
+    black_box(&resources::parse_line(&text));
+    black_box(&edit::parse_line(&text));
 }
 
 /// Batch scripts, their directives, and shell lines.
@@ -60,7 +62,13 @@ pub fn script(input: &[u8]) {
     black_box(&Directives::extra(text));
     black_box(&oar::options(text).map(oar::directives));
     own_script::defaults_for_script(&input.to_vec().into(), &Default::default());
+    black_box(check::text::unreadable(input));
+    black_box(check::text::findings(text, Some("/home/alice")));
     bash::words(text);
+    for call in starter::calls(text) {
+        // Words are put in at this place.
+        assert!(call.task_program().is_none_or(|word| text.is_char_boundary(word.span.start)));
+    }
     let params = ["lr=1,2".parse().unwrap()];
     bash::fill(text, &params);
     black_box(&bash::check_values(text, &params));

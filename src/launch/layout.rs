@@ -11,7 +11,7 @@ use crate::model::request::Constraint;
 use crate::model::reservation::Reservation;
 use crate::plan::layout::TaskLayout;
 use crate::plan::settings::LaunchSettings;
-use crate::text::{plural};
+use crate::text::plural;
 
 /// How many tasks a command gets when the settings do not say.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

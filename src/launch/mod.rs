@@ -23,4 +23,4 @@ pub mod sending;
 mod shape;
 pub mod site;
 pub mod slips;
-mod starter;
+pub mod starter;

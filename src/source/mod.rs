@@ -5,6 +5,8 @@ mod clock;
 mod effects;
 mod federation;
 mod format;
+#[cfg(any(test, fuzzing))]
+pub mod fuzzed;
 mod kept;
 mod live;
 mod local;

@@ -88,7 +88,8 @@ pub fn redacted(comment: &str) -> Option<String> {
     pack(&serde_json::to_vec(&Stats { nodes, total_time }).ok()?)
 }
 
-fn pack(json: &[u8]) -> Option<String> {
+/// Makes a comment of a summary's JSON.
+pub fn pack(json: &[u8]) -> Option<String> {
     let mut deflated = Vec::with_capacity(2 * json.len() + 64);
     let mut packer = Compress::new(Compression::fast(), false);
     packer.compress_vec(json, &mut deflated, FlushCompress::Finish).ok()?;

@@ -28,7 +28,7 @@ mod frame;
 mod gpu_option;
 mod gres;
 pub mod job_request;
-mod jobstats;
+pub mod jobstats;
 pub mod log_path;
 mod node_state;
 pub mod public;

@@ -2,8 +2,6 @@
 
 mod trial;
 
-#[cfg(any(test, fuzzing))]
-pub use self::trial::objection;
 pub use self::trial::{Culprit, Trial, blames_the_nodes, blames_the_start, culprit, trial};
 use super::values;
 use crate::scheduler::{CommandExit, Output};
