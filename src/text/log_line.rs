@@ -71,8 +71,8 @@ fn is_colour(sequence: &str) -> bool {
     })
 }
 
-/// Makes what another host has printed fit for a terminal. Lines, tabs and colours stay, and any other
-/// control is spelled out.
+/// Makes what another host has printed fit for a terminal. Lines, tabs and colours stay, and any
+/// other control is spelled out.
 pub fn harmless(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());
     let mut rest = text;
@@ -144,11 +144,17 @@ mod tests {
         assert_eq!(clean(raw), "\x1b[1;31mred\x1b[0m     x\u{fffd}");
     }
 
+    /// Any byte, but often one that a control sequence is made of.
+    fn log_byte() -> impl Strategy<Value = u8> {
+        prop_oneof![prop::sample::select(&b"\x1b\x1b[]m3;\x08\r\t\x07J"[..]), any::<u8>()]
+    }
+
     proptest! {
         #![proptest_config(seeded())]
         #[test]
-        fn no_bytes_leave_any_other_sequence(raw in prop::collection::vec(prop_oneof![prop::sample::select(&b"\x1b\x1b[]m3;\x08\r\t\x07J"[..]), any::<u8>()], 0..40)) {
-            let without_colours = Regex::new(r"\x1b\[[0-9;]*m").unwrap().replace_all(&clean(&raw), "").into_owned();
+        fn no_bytes_leave_any_other_sequence(raw in prop::collection::vec(log_byte(), 0..40)) {
+            let colour = Regex::new(r"\x1b\[[0-9;]*m").unwrap();
+            let without_colours = colour.replace_all(&clean(&raw), "").into_owned();
             prop_assert!(!without_colours.contains(is_unsafe), "{without_colours:?}");
         }
     }

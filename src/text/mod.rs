@@ -2,16 +2,22 @@
 //! Any user can put any byte in a job name.
 
 pub mod log_line;
+mod phrases;
+mod similar;
 
 use std::borrow::Cow;
 
 use unicode_segmentation::UnicodeSegmentation;
 use unicode_width::UnicodeWidthStr;
 
+pub use self::phrases::{hours, plural, unchecked, unreadable};
+pub use self::similar::{did_you_mean, nearest, nearest_alike};
+
 /// Whether a terminal may act on the character, or reorder the line around it.
 pub fn is_unsafe(c: char) -> bool {
-    c.is_control()
-        || matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+    let is_direction_mark = matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}');
+    let breaks_or_reorders = matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    c.is_control() || is_direction_mark || breaks_or_reorders
 }
 
 /// Whether the text is all printable ASCII. Most text is, and this is quick to check.
@@ -119,78 +125,13 @@ pub fn ascii(symbol: &str) -> char {
     }
 }
 
-/// The cells that a name which ends in a UUID takes, once all but the first group of that is an ellipsis.
+/// The width of a name that ends in a UUID, once the UUID is cut to its first group and an
+/// ellipsis. `None` for any other name.
 pub fn width_with_short_uuid(name: &str) -> Option<usize> {
     let (prefix, uuid) = name.split_at_checked(name.len().checked_sub(36)?)?;
     let is_uuid = uuid.split('-').map(str::len).eq([8, 4, 4, 4, 12])
         && uuid.chars().all(|c| c == '-' || c.is_ascii_hexdigit());
     if is_uuid { Some(width(prefix) + 9) } else { None }
-}
-
-/// A count with its noun: `1 job`, `2 jobs`.
-pub fn plural(count: u64, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
-}
-
-/// The distinct candidates, most like `wanted` first.
-pub fn nearest<'a>(wanted: &str, candidates: impl IntoIterator<Item = &'a str>) -> Vec<&'a str> {
-    let mut distinct: Vec<&str> = candidates.into_iter().collect();
-    distinct.sort_unstable();
-    distinct.dedup();
-    let mut scored: Vec<(f64, &str)> =
-        distinct.into_iter().map(|candidate| (likeness(wanted, candidate), candidate)).collect();
-    scored.sort_by(|left, right| right.0.total_cmp(&left.0));
-    scored.into_iter().map(|(_, candidate)| candidate).collect()
-}
-
-/// ` (did you mean "x"?)` with the nearest candidate, or nothing if none is alike.
-pub fn did_you_mean<'a>(wanted: &str, candidates: impl IntoIterator<Item = &'a str>) -> String {
-    match nearest_alike(wanted, candidates) {
-        Some(best) => format!(" (did you mean {best:?}?)"),
-        None => String::new(),
-    }
-}
-
-/// The nearest candidate, if it is like enough to have been meant.
-pub fn nearest_alike<'a>(
-    wanted: &str,
-    candidates: impl IntoIterator<Item = &'a str>,
-) -> Option<&'a str> {
-    const ALIKE: f64 = 0.65;
-    nearest(wanted, candidates).first().copied().filter(|best| likeness(wanted, best) >= ALIKE)
-}
-
-/// From 0, for nothing in common, to 1.
-fn likeness(left: &str, right: &str) -> f64 {
-    strsim::jaro_winkler(&left.to_lowercase(), &right.to_lowercase())
-}
-
-/// The warning that some rows of a reply could not be read, if there are any.
-pub fn unreadable(count: usize, tool: &str) -> Option<String> {
-    if count == 0 {
-        return None;
-    }
-    Some(format!("{} from {tool} could not be read", plural(count as u64, "row")))
-}
-
-/// A number of hours, with fewer decimals the larger it is: `0.25`, `12.5`, `340`.
-pub fn hours(hours: f64) -> String {
-    let decimals = if hours < 1.0 {
-        2
-    } else if hours < 100.0 {
-        1
-    } else {
-        0
-    };
-    format!("{hours:.decimals$}")
-}
-
-/// The sentence that names what could not be checked, if there is anything.
-pub fn unchecked(gaps: &[String]) -> Option<String> {
-    if gaps.is_empty() {
-        return None;
-    }
-    Some(format!("Could not check {}.", gaps.join("; ")))
 }
 
 #[cfg(test)]
@@ -212,15 +153,13 @@ mod tests {
         assert_eq!(fit("abc", 0, '…'), "");
     }
 
-    #[test]
-    fn the_nearest_name_comes_first() {
-        assert_eq!(nearest("imagnet", ["bert", "Imagenet_r50", "bert"]), ["Imagenet_r50", "bert"]);
-    }
-
     proptest! {
         #![proptest_config(seeded())]
         #[test]
-        fn any_text_ends_up_safe_and_within_its_column(chars in prop::collection::vec(any::<char>(), 0..40), cells in 0..30_usize) {
+        fn any_text_ends_up_safe_and_within_its_column(
+            chars in prop::collection::vec(any::<char>(), 0..40),
+            cells in 0..30_usize,
+        ) {
             let text: String = chars.into_iter().collect();
             let safe = printable(&text);
             let shown = fit(&safe, cells, '…');
