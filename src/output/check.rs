@@ -31,7 +31,8 @@ fn allocation(launch: &Prepared) -> String {
         [] => "Slurm would choose what to allocate".to_owned(),
         _ => format!("Slurm would allocate {}", amounts.join(", ")),
     };
-    if let jobs @ 2.. = launch.job_count() {
+    let jobs = launch.job_count();
+    if jobs > 1 {
         sentence += &format!(" to each of {jobs} tasks");
     }
     if let Some(partition) = &spec.partition {

@@ -190,7 +190,8 @@ pub fn free_gpus(gpus: &GpuRoom) -> Option<String> {
     Some(format!("Free GPUs: {}", kinds.join(", ")))
 }
 
-/// Sums up where a request would start first, given the best partition of the clusters that answered.
+/// Sums up where a request would start first, given the best partition of the clusters that
+/// answered.
 pub fn first_start(host: &str, best: &Fit, have_all_answered: bool) -> String {
     let place = format!("{} on {host}", best.partition);
     let sentence = match best.verdict {

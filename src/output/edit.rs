@@ -12,12 +12,10 @@ use crate::text::{self, plural};
 /// A message names this many of the jobs that are left out.
 const MOST_NAMED: usize = 5;
 
-fn count<'a>(entries: impl Iterator<Item = &'a Entry>) -> u64 {
-    entries.map(|entry| &entry.job).collect::<Tally>().total()
-}
-
+/// Asks for a confirmation: `Change 3 jobs?`
 pub fn question(plan: &EditPlan) -> String {
-    format!("Change {}?", plural(count(plan.entries.iter()), "job"))
+    let tally: Tally = plan.entries.iter().map(|entry| &entry.job).collect();
+    format!("Change {}?", plural(tally.total(), "job"))
 }
 
 /// Lists each field that is to change, before and after.
@@ -26,14 +24,13 @@ pub fn plan(plan: &EditPlan) -> Table {
     for Entry { job, fields } in &plan.entries {
         for FieldChange { option, before, asked, .. } in fields {
             if let Some(asked) = asked {
-                let values =
-                    [Cell::text(option), Cell::text(before), Cell::text(asked).role(Role::Accent)];
-                rows.push(
-                    [Cell::text(&job.id), Cell::text(&job.name)]
-                        .into_iter()
-                        .chain(values)
-                        .collect(),
-                );
+                rows.push(vec![
+                    Cell::text(&job.id),
+                    Cell::text(&job.name),
+                    Cell::text(option),
+                    Cell::text(before),
+                    Cell::text(asked).role(Role::Accent),
+                ]);
             }
         }
     }
@@ -55,6 +52,7 @@ pub fn remarks(plan: &EditPlan) -> Vec<String> {
     remarks
 }
 
+/// Says why each of the first few `jobs` is left out, and counts the rest.
 pub fn left_out(jobs: &[(Job, String)]) -> Vec<String> {
     let sentence = |(job, why): &(Job, String)| format!("Job {} is left out: {why}.", job.id);
     let mut sentences: Vec<String> = jobs.iter().take(MOST_NAMED).map(sentence).collect();
@@ -114,7 +112,9 @@ pub fn headline(report: &EditReport) -> String {
     if !report.rehearsed.is_empty() {
         return rehearsal(&report.rehearsed);
     }
-    let (mut done, mut otherwise, mut refused) = (0, 0, 0);
+    let mut done = 0;
+    let mut otherwise = 0;
+    let mut refused = 0;
     for (entry, outcome) in &report.results {
         let tally = match outcome {
             ActionOutcome::Refused(_) => &mut refused,

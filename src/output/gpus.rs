@@ -1,6 +1,6 @@
 //! What jobs do with their GPUs, in words.
 
-use super::describe::percent;
+use super::describe::{or_unknown, percent};
 use crate::insight::efficiency::GpuEfficiency;
 use crate::insight::health::idle::LiveUse;
 use crate::model::units::Bytes;
@@ -10,14 +10,14 @@ pub fn brief_use(live: LiveUse) -> String {
     if !live.has_gpu_figures {
         return String::new();
     }
-    let percent = live.gpu_percent.map_or("?".into(), |percent| format!("{percent}%"));
+    let percent = or_unknown(live.gpu_percent.map(|percent| format!("{percent}%")));
     match live.gpu_memory {
         None | Some(Bytes(0)) => percent,
         Some(memory) => format!("{percent} {memory}"),
     }
 }
 
-/// The same for a job's detail.
+/// A running job's use of its GPUs, for its detail.
 pub fn full_use(live: LiveUse) -> Option<String> {
     if !live.has_gpu_figures {
         return None;
@@ -47,7 +47,7 @@ pub fn brief_past_use(gpus: GpuEfficiency) -> Option<String> {
     }
 }
 
-/// The same for a job's detail, with their memory.
+/// A finished job's use of its GPUs and their memory, for its detail.
 pub fn past_use(gpus: GpuEfficiency) -> Option<String> {
     if gpus.was_never_used() {
         return Some("never used a GPU".into());

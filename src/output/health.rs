@@ -12,11 +12,12 @@ use crate::model::job::Job;
 use crate::model::units::brief;
 use crate::text::printable;
 
-/// A job that still runs is not at 100%.
+/// Writes progress as a percentage. It stops at 99%, since the job still runs.
 pub fn percent(progress: &Progress) -> String {
     format!("{}%", (progress.fraction * 100.0 + 1e-9).floor().min(99.0))
 }
 
+/// Writes the estimate of the time left: `~2h`.
 pub fn left(progress: &Progress) -> Option<String> {
     progress.left.map(|left| format!("~{}", brief(left)))
 }
@@ -29,6 +30,7 @@ pub fn stage(stage: &Stage) -> String {
     }
 }
 
+/// Names the end of a ranking that is best: `lowest` or `highest`.
 pub fn end(best: Best) -> &'static str {
     match best {
         Best::Lowest => "lowest",
@@ -48,7 +50,7 @@ pub fn ranking(order: &MetricOrder) -> String {
     )
 }
 
-/// Four figures, which is as many as can be compared at a glance.
+/// Writes a metric's latest value. A long one is cut to about four figures, to be read at a glance.
 pub fn value(metric: &Metric) -> String {
     match metric.value() {
         _ if metric.latest.len() <= 7 => metric.latest.clone(),
@@ -59,6 +61,7 @@ pub fn value(metric: &Metric) -> String {
     }
 }
 
+/// Draws at most `width` of the values, evenly spaced, as bars from their lowest to their highest.
 pub fn sparkline(values: &[f32], width: usize) -> String {
     let width = width.min(values.len());
     let shown = || (0..width).map(|at| values[at * (values.len() - 1) / (width - 1).max(1)]);
@@ -92,7 +95,7 @@ static COLUMNS: LazyLock<Vec<Column>> = LazyLock::new(|| {
     columns
 });
 
-/// The same with one for GPUs, where Slurm measures them.
+/// `COLUMNS` with one for GPUs, where Slurm measures them.
 static WITH_GPUS: LazyLock<Vec<Column>> = LazyLock::new(|| {
     let mut columns = COLUMNS.clone();
     columns.insert(columns.len() - 3, Column("GPU USE", Right, 0));

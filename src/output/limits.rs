@@ -24,7 +24,7 @@ const NAMES_WIDTH: usize = 28;
 
 const LIMITS: &[Column] =
     &[Column("LIMITS OF", Capped, 0), Column("FULL", Right, 1), Column("IN USE/ALLOWED", Left, 0)];
-/// The order in which a holder's limits are told.
+/// The order in which a holder's limits are listed, each with the words before and after it.
 const REACHES: [(Reach, &str, &str); 10] = [
     (Reach::Held(Among::User), "", " per user"),
     (Reach::Held(Among::Account), "", " per account"),
@@ -68,10 +68,11 @@ pub fn page(
     if !answer.budgets.rows.is_empty() {
         budgets += &lines(at_the_limit(answer.enforcement));
     }
-    let mut limits = lines(&no_limits(answer));
-    if !answer.limits.rows.is_empty() {
-        limits = printed_limits(&answer.limits.rows, extent, abilities);
-    }
+    let limits = if answer.limits.rows.is_empty() {
+        lines(&no_limits(answer))
+    } else {
+        printed_limits(&answer.limits.rows, extent, abilities)
+    };
     let fair_share = lines(&describe::fair_share(&answer.fair_share));
     let reservations = section(reservations(answer, zone, now), no_reservations(answer));
     [budgets, limits, fair_share, reservations].join("\n")
@@ -181,7 +182,7 @@ fn renewal(renewal: &Renewal) -> String {
     }
 }
 
-/// Tells all that a budget's row holds, for where columns are dropped.
+/// Words all that a budget's row holds, for where columns are dropped.
 pub fn budget_in_full(budget: &Budget) -> String {
     let Bound { holder, rule } = &budget.bound;
     let held = match budget.held_minutes() {
@@ -226,7 +227,7 @@ fn fullness(limits: &HolderLimits) -> Cell {
     Cell::from(format!("{percent}%")).keyed(Some(percent)).role(role)
 }
 
-/// Tells a holder's limits, as in `1/2 GPUs, 1/10 queued jobs per user; 2h per job`.
+/// Words a holder's limits, as in `1/2 GPUs, 1/10 queued jobs per user; 2h per job`.
 fn allowed(limits: &HolderLimits) -> String {
     let mut parts = Vec::new();
     for (reach, before, after) in REACHES {
@@ -313,7 +314,7 @@ fn names(row: &[&HolderLimits]) -> String {
     let mut text = name(row[0]);
     for each in row.iter().take(NAMES_IN_A_ROW).skip(1) {
         let name = name(each);
-        // The words for its kind have been said.
+        // The first name has already given the kind of holder.
         let bare = name.strip_prefix("you in ").or(name.split_once(' ').map(|(_, bare)| bare));
         text += &format!(", {}", bare.unwrap_or(&name));
     }

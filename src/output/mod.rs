@@ -22,6 +22,7 @@ pub mod waiting;
 pub mod why;
 
 use std::env;
+use std::ffi::OsString;
 use std::io::{self, IsTerminal, Write};
 
 use crate::host::debug_log::OrLog;
@@ -43,18 +44,22 @@ impl Abilities {
             let RelayTerms { colour, unicode, width, .. } = relay.terms;
             return Self { colour, unicode, width };
         }
-        let set = |name: &&str| env::var_os(name).filter(|value| !value.is_empty());
-        let locale = ["LC_ALL", "LC_CTYPE", "LANG"].iter().find_map(set).unwrap_or_default();
         Self {
             width: terminal_width(),
-            colour: is_terminal() && set(&"NO_COLOR").is_none(),
-            unicode: locale
-                .to_string_lossy()
-                .to_ascii_lowercase()
-                .replace('-', "")
-                .contains("utf8"),
+            colour: is_terminal() && variable("NO_COLOR").is_none(),
+            unicode: locale_is_utf8(),
         }
     }
+}
+
+/// Returns a variable of the environment, unless it is unset or empty.
+fn variable(name: &str) -> Option<OsString> {
+    env::var_os(name).filter(|value| !value.is_empty())
+}
+
+fn locale_is_utf8() -> bool {
+    let locale = ["LC_ALL", "LC_CTYPE", "LANG"].into_iter().find_map(variable).unwrap_or_default();
+    locale.to_string_lossy().to_ascii_lowercase().replace('-', "").contains("utf8")
 }
 
 fn terminal_width() -> Option<usize> {

@@ -1,4 +1,5 @@
-//! Tells the user what has happened to jobs: through the terminal, and through a command of their own.
+//! Tells the user what has happened to jobs: through the terminal, and through a command of their
+//! own.
 
 use std::fs::OpenOptions;
 use std::io::{self, Write};
@@ -20,7 +21,7 @@ pub struct Notifier {
     settings: NotifySettings,
     interval: Duration,
     burst: Burst,
-    /// Each gives its failure, if it had one.
+    /// The runs of the user's command. Each gives its failure, if it had one.
     commands: JoinSet<Option<String>>,
 }
 
@@ -29,7 +30,8 @@ impl Notifier {
         Self { settings, interval, burst: Burst::default(), commands: JoinSet::new() }
     }
 
-    /// Takes new notifications, sends what is due, and returns what went wrong with earlier commands.
+    /// Takes new notifications, sends what is due, and returns what went wrong with earlier
+    /// commands.
     pub fn pass_on(
         &mut self,
         new: Vec<Notification>,
@@ -59,7 +61,9 @@ impl Notifier {
         let parts: Vec<String> =
             all.chunk_by(|left, right| left.kind == right.kind).map(words).collect();
         let message = printable(&parts.join("; ")).into_owned();
-        if let Some(channels @ [_, ..]) = self.settings.terminal.as_deref() {
+        if let Some(channels) = &self.settings.terminal
+            && !channels.is_empty()
+        {
             ring(channels, &message).or_log("notify through the terminal");
         }
         let Some(command) = self.settings.command.clone().filter(|command| !command.is_empty())
@@ -101,7 +105,8 @@ fn words(alike: &[Notification]) -> String {
     }
 }
 
-/// Sends one message through the terminal: by the channels that the user has chosen, or else by all.
+/// Sends one message through the terminal: by the channels that the user has chosen, or else by
+/// all.
 pub fn call_for_attention(settings: &NotifySettings, message: &str) {
     let channels = settings.terminal.as_deref().unwrap_or(&TerminalChannel::ALL);
     ring(channels, &printable(message)).or_log("notify through the terminal");
@@ -115,7 +120,8 @@ fn ring(channels: &[TerminalChannel], message: &str) -> io::Result<()> {
     OpenOptions::new().write(true).open("/dev/tty")?.write_all(sequences.as_bytes())
 }
 
-/// `message` holds no control character. tmux passes a sequence on only inside one of its own.
+/// Returns the control sequence for a `message` that holds no control character. tmux passes a
+/// sequence on only inside one of its own.
 fn sequence(channel: TerminalChannel, message: &str, in_tmux: bool) -> String {
     let sequence = match channel {
         TerminalChannel::Bell => return "\x07".into(),

@@ -7,7 +7,6 @@ use anyhow::Result;
 use super::runs;
 use crate::insight::health::{Health, MetricOrder, Which};
 use crate::model::job::Job;
-use crate::model::state::JobState;
 use crate::session::questions::{ArrayDetail, RunDetail};
 use crate::text::printable;
 
@@ -83,13 +82,12 @@ fn write(mut rows: Vec<ResultRow<'_>>, order: Option<&MetricOrder>) -> Result<St
         for name in &traits {
             cells.push(or_empty(own.iter().find(|(own, _)| own == name).map(|(_, value)| value)));
         }
-        let ran = job.filter(|job| job.state != JobState::Pending).and_then(|job| job.elapsed);
+        let ran = job.and_then(runs::time_run);
         cells.extend([(*state).to_owned(), or_empty(ran.map(|time| time.as_secs()))]);
         for name in &metrics {
             let mut own = health.iter().flat_map(|health| &health.metrics);
-            cells.push(or_empty(
-                own.find(|metric| metric.name == *name).map(|metric| &metric.latest),
-            ));
+            let metric = own.find(|metric| metric.name == *name);
+            cells.push(or_empty(metric.map(|metric| &metric.latest)));
         }
         cells.extend(best.map(|order| or_empty(order.value(*health))));
         writer.write_record(cells.iter().map(|cell| harmless(cell)))?;
@@ -106,7 +104,8 @@ fn or_empty(value: Option<impl ToString>) -> String {
     value.map(|value| value.to_string()).unwrap_or_default()
 }
 
-/// Spells out control characters, and puts an apostrophe before what a spreadsheet would run as a formula.
+/// Spells out control characters, and puts an apostrophe before what a spreadsheet would run as a
+/// formula.
 fn harmless(cell: &str) -> String {
     let text = printable(cell);
     let is_formula = text.trim_start().starts_with(['=', '+', '-', '@']);

@@ -22,6 +22,7 @@ tokio::task_local! {
 /// The cluster whose heading was printed last.
 static LAST_HEADING: Mutex<Option<Place>> = Mutex::new(None);
 
+/// Does `work`, with all that it prints marked as being about `place`.
 pub async fn about<T>(place: &Place, manner: Manner, work: impl Future<Output = T>) -> T {
     SECTION.scope((place.clone(), manner), work).await
 }
@@ -33,7 +34,7 @@ pub fn aim(message: &str) -> String {
         .unwrap_or_else(|_| message.to_owned())
 }
 
-/// The same for a command that stands alone.
+/// Makes a command that stands alone, with no backquote before it, go to the present cluster.
 pub fn aim_command(command: &str) -> String {
     aim(&format!("`{command}")).split_off(1)
 }

@@ -26,6 +26,7 @@ pub const CAP: usize = 48;
 /// Snakemake names its jobs with a UUID. On a narrower terminal than this, that is cut short, to
 /// leave room for the comment that says what each job is.
 const ROOM_FOR_UUID: usize = 120;
+/// A long table is printed this many rows at a time.
 const ROWS_HELD: usize = 10_000;
 /// The spaces between two columns.
 const GAP: usize = 2;
@@ -34,6 +35,12 @@ const GAP: usize = 2;
 /// never is.
 #[derive(Debug, Clone, Copy)]
 pub struct Column(pub &'static str, pub Align, pub u8);
+
+impl Column {
+    pub fn title(&self) -> &'static str {
+        self.0
+    }
+}
 
 /// One entry of a table. Empty text becomes a dash.
 #[derive(Debug, Clone, Default)]
@@ -119,7 +126,8 @@ enum Emphasis {
     Colour(Role),
 }
 
-/// Prints a table that may be too long to hold. Each row is made twice: to be measured, and to be printed.
+/// Prints a table that may be too long to hold. Each row is made twice: to be measured, and to be
+/// printed.
 pub fn print_in_pieces<T>(
     columns: &[Column],
     items: &[T],
@@ -149,8 +157,8 @@ impl<'a> MeasuredTable<'a> {
         let widths = vec![0; columns.len()];
         let mut table =
             Self { columns, abilities, texts: String::new(), cells: Vec::new(), widths };
-        for (index, Column(title, ..)) in columns.iter().enumerate() {
-            table.add_cell(index, &Cell::text(title), Some(Emphasis::Bold));
+        for (index, column) in columns.iter().enumerate() {
+            table.add_cell(index, &Cell::text(column.title()), Some(Emphasis::Bold));
         }
         table
     }

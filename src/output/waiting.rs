@@ -74,7 +74,8 @@ impl Printer {
         }
     }
 
-    /// `named` are the report's jobs, with the parameters of tasks in their names.
+    /// Prints how the wait ended. `named` are the report's jobs, with the parameters of tasks in
+    /// their names.
     pub fn summary(
         &self,
         report: &WaitReport,
@@ -134,8 +135,8 @@ fn outcomes(jobs: &[Job], failures: &[FailureGroup], waited: Duration) -> String
     jobs.sort_by_key(|job| job.phase());
     let table = if jobs[0].host.is_some() { tables::jobs_of_several } else { tables::jobs };
     let mut text = table(&jobs[..jobs.len().min(LISTED)]).render(Abilities::detect());
-    if let Some(more @ 1..) = jobs.len().checked_sub(LISTED) {
-        text += &format!("... and {}\n", plural(more as u64, "more row"));
+    if jobs.len() > LISTED {
+        text += &format!("... and {}\n", plural((jobs.len() - LISTED) as u64, "more row"));
     }
     text += &format!(
         "Waited {} for {}: {}.\n",
@@ -159,7 +160,8 @@ fn short_name(job: &Job) -> String {
 
 pub fn linger_hint(manager: WorkflowManager) -> String {
     format!(
-        "{} submits its jobs in waves, and this wait ends at the first gap; add --linger 5m to wait for the next",
+        "{} submits its jobs in waves, and this wait ends at the first gap; \
+         add --linger 5m to wait for the next",
         manager.name()
     )
 }
@@ -176,7 +178,8 @@ pub fn stuck_message(job: &Job, stuck: Stuck, why: Option<&str>) -> String {
             "job {id} ({name}) is held ({reason}); the wait lasts until it is released or cancelled"
         ),
         Stuck::Behind(Obstacle::Impossible) => format!(
-            "job {id} ({name}) can never start ({reason}); the wait lasts until it is changed or cancelled"
+            "job {id} ({name}) can never start ({reason}); \
+             the wait lasts until it is changed or cancelled"
         ),
         Stuck::Interactive => {
             format!("job {id} ({name}) is an interactive shell; the wait lasts until it is closed")

@@ -5,7 +5,8 @@ use crate::model::job::Tally;
 use crate::session::questions::{Subject, Why};
 use crate::text::{self, printable, wrap};
 
-/// For a terminal. The advice holds commands, which must stay on one line to be copied.
+/// Writes the answer for a terminal. The advice holds commands, which must stay on one line to be
+/// copied.
 pub fn text(why: &Why, abilities: Abilities) -> String {
     let mut lines = wrap(&opening(why).join(" "), abilities.width.unwrap_or(usize::MAX));
     lines.extend(why.explanation.evidence.iter().map(|line| format!("  | {}", printable(line))));
@@ -13,7 +14,7 @@ pub fn text(why: &Why, abilities: Abilities) -> String {
     lines.into_iter().map(|line| line + "\n").collect()
 }
 
-/// All of it as one paragraph.
+/// Writes the answer as one paragraph.
 pub fn summary(why: &Why) -> String {
     let mut sentences = [opening(why), closing(why)].concat();
     if !why.explanation.evidence.is_empty() {
@@ -50,8 +51,6 @@ fn opening(why: &Why) -> Vec<String> {
 fn closing(why: &Why) -> Vec<String> {
     let mut sentences = why.explanation.remedies();
     sentences.extend(why.alerts.iter().map(|alert| format!("{} {}", alert.evidence, alert.advice)));
-    if let Some(unchecked) = text::unchecked(&why.unchecked) {
-        sentences.push(unchecked);
-    }
+    sentences.extend(text::unchecked(&why.unchecked));
     sentences
 }

@@ -13,7 +13,8 @@ struct Finding<'a> {
     message: &'a str,
 }
 
-/// What was found in a script. What it gets and costs is `null` if it would be refused or never start.
+/// What was found in a script. What it gets and costs is `null` if it would be refused or never
+/// start.
 #[derive(Serialize)]
 pub struct Check<'a> {
     file: &'a str,
@@ -40,7 +41,8 @@ impl<'a> Check<'a> {
             findings: findings.iter().map(finding).collect(),
             job_count: launch.map(Prepared::job_count),
             allocation: launch.map(|launch| launch.grants[0].into()),
-            time_limit_seconds: launch.and_then(|launch| Some(launch.plan.specs[0].time?.0 * 60)),
+            time_limit_seconds: launch
+                .and_then(|launch| Some(launch.plan.specs[0].time?.duration().as_secs())),
             max_gpu_hours: launch.and_then(|launch| launch.gpu_hours().ok()),
             cpu_hours: launch.and_then(Prepared::cpu_hours),
             notices: launch.map_or(&[], |launch| &launch.notices),

@@ -1,4 +1,5 @@
-//! The JSON of what happens to jobs: the lines of a wait, and the input of a notification's command.
+//! The JSON of what happens to jobs: the lines of a wait, and the input of a notification's
+//! command.
 
 use serde::Serialize;
 

@@ -6,7 +6,7 @@ use super::Time;
 use crate::insight::budgets;
 use crate::insight::limits::{Bound, LimitHolder};
 use crate::insight::questions::{ComingReservation, Coverage, Enforcement, Section, UserLimits};
-use crate::model::limits::{Among, Measure, Reach};
+use crate::model::limits::{self, Among, Measure, Reach};
 
 /// The answer of `limits`. A list that could not be read at all is `None`.
 #[derive(Serialize)]
@@ -22,10 +22,6 @@ pub struct Limits<'a> {
 impl<'a> Limits<'a> {
     pub fn new(answer: &'a UserLimits) -> Self {
         let bounds = answer.limits.rows.iter().flat_map(|holder| &holder.bounds);
-        let fair_share = answer.fair_share.as_ref().ok().map(|shares| {
-            let rows = shares.rows.iter();
-            rows.map(|share| FairShare { account: &share.account, factor: share.factor }).collect()
-        });
         Self {
             enforcement: match answer.enforcement {
                 Enforcement::Off => "off",
@@ -34,7 +30,7 @@ impl<'a> Limits<'a> {
             },
             budgets: list(&answer.budgets, Budget::new),
             limits: bounds.map(Limit::new).collect(),
-            fair_share,
+            fair_share: answer.fair_share.as_ref().ok().map(|shares| FairShare::list(&shares.rows)),
             reservations: list(&answer.reservations, Reservation::new),
             unchecked: &answer.unchecked,
         }
@@ -143,10 +139,17 @@ impl<'a> Limit<'a> {
     }
 }
 
+/// The user's fair-share factor in one account.
 #[derive(Serialize)]
-struct FairShare<'a> {
+pub(super) struct FairShare<'a> {
     account: &'a str,
     factor: Option<f64>,
+}
+
+impl<'a> FairShare<'a> {
+    pub(super) fn list(shares: &'a [limits::FairShare]) -> Vec<Self> {
+        shares.iter().map(|share| Self { account: &share.account, factor: share.factor }).collect()
+    }
 }
 
 #[derive(Serialize)]

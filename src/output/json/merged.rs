@@ -6,7 +6,8 @@ use serde_json::{Map, Value, json};
 use super::answers::verdict_name;
 use crate::insight::fit::FitVerdict;
 
-/// Each list holds the rows of all, and each row has its `host`. What else a cluster gave is under `hosts`.
+/// The listings of several clusters as one. Each list holds the rows of all, and each row has its
+/// `host`. What else a cluster gave is under `hosts`.
 #[derive(Default, Serialize)]
 pub struct Merged {
     #[serde(flatten)]
@@ -24,35 +25,27 @@ impl Merged {
                 (_, Value::Array(rows), earlier) => {
                     let mut all =
                         if let Some(Value::Array(all)) = earlier { all } else { Vec::new() };
-                    all.extend(rows.into_iter().map(|row| marked(row, host)));
+                    all.extend(rows.into_iter().map(|row| with_host(row, host)));
                     Some(all.into())
                 }
-                ("unreadable_rows", count, earlier) => Some(
-                    [Some(count), earlier]
-                        .iter()
-                        .flatten()
-                        .filter_map(Value::as_u64)
-                        .sum::<u64>()
-                        .into(),
-                ),
+                ("unreadable_rows", count, earlier) => {
+                    let counts = earlier.iter().chain([&count]).filter_map(Value::as_u64);
+                    Some(counts.sum::<u64>().into())
+                }
                 ("read_time", time, earlier) => {
                     own[&key] = time.clone();
                     // Times in UTC sort as their texts do.
-                    Some(
-                        [Some(time), earlier]
-                            .iter()
-                            .flatten()
-                            .filter_map(Value::as_str)
-                            .min()
-                            .into(),
-                    )
+                    let times = earlier.iter().chain([&time]).filter_map(Value::as_str);
+                    Some(times.min().into())
                 }
                 (_, value, earlier) => {
                     own[&key] = value;
                     earlier
                 }
             };
-            self.shared.extend(merged.map(|merged| (key, merged)));
+            if let Some(merged) = merged {
+                self.shared.insert(key, merged);
+            }
         }
         self.hosts.push(own);
     }
@@ -80,7 +73,8 @@ impl Merged {
     }
 }
 
-fn marked(mut row: Value, host: &str) -> Value {
+/// Says in a row which cluster it is from.
+fn with_host(mut row: Value, host: &str) -> Value {
     match &mut row {
         Value::Object(keys) => _ = keys.insert("host".into(), host.into()),
         Value::String(text) => *text = format!("{host}: {text}"),
@@ -95,7 +89,14 @@ mod tests {
 
     #[test]
     fn rows_are_joined_and_what_is_one_clusters_stays_its_own() {
-        let listing = |id: u32, time: &str| json!({ "jobs": [{ "id": id }], "unreadable_rows": id, "read_time": time, "totals": { "gpus": id } });
+        let listing = |id: u32, time: &str| {
+            json!({
+                "jobs": [{ "id": id }],
+                "unreadable_rows": id,
+                "read_time": time,
+                "totals": { "gpus": id },
+            })
+        };
         let mut merged = Merged::default();
         merged.add("jz", listing(1, "2026-01-01T10:00:05Z"));
         merged.add("mila", listing(2, "2026-01-01T10:00:00Z"));

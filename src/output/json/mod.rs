@@ -33,7 +33,7 @@ pub fn print(body: &impl Serialize) -> io::Result<()> {
     write(io::stdout().lock(), body)
 }
 
-/// The same, to anywhere.
+/// Writes `body` as one line, with the format number added.
 pub fn write(to: impl Write, body: &impl Serialize) -> io::Result<()> {
     #[derive(Serialize)]
     struct Document<T> {
@@ -50,7 +50,8 @@ pub fn write(to: impl Write, body: &impl Serialize) -> io::Result<()> {
     to.flush()
 }
 
-/// Also escapes the control and direction characters that JSON allows raw, since people print JSON too.
+/// A formatter that also escapes the control and direction characters that JSON allows raw, since
+/// people print JSON too.
 struct Harmless;
 
 impl Formatter for Harmless {

@@ -14,6 +14,7 @@ use crate::model::identity::submit_times;
 use crate::model::job::Job;
 use crate::model::units::Timestamp;
 use crate::output::dask;
+use crate::plan::batch::Batch;
 use crate::plan::run::{DaskCounts, DaskReport};
 use crate::plan::{Plan, Spec};
 use crate::session::questions::{ArrayDetail, RunDetail};
@@ -51,7 +52,7 @@ fn planned_job<'a>(
         nodes: spec.layout.map(|layout| layout.nodes),
         tasks_per_node: spec.layout.map(|layout| layout.tasks_per_node),
         cpus_per_task: spec.layout.and_then(|layout| layout.cpus_per_task),
-        time_limit_seconds: spec.time.map(|time| time.0 * 60),
+        time_limit_seconds: spec.time.map(|time| time.duration().as_secs()),
         node: plan.node_name(index),
         after: plan.parents_of(index).iter().filter_map(|&parent| plan.node_name(parent)).collect(),
     }
@@ -81,30 +82,20 @@ impl<'a> Launch<'a> {
     pub fn new(run: Option<&'a str>, prepared: &'a Prepared, sent: &[Sent]) -> Self {
         let mut ids = HashMap::new();
         for Sent { batch, id, .. } in sent {
-            ids.extend(batch.jobs().into_iter().map(|job| {
-                (
-                    (batch.spec, job.map(|(point, _)| point)),
-                    job.map_or(JobId::whole(*id), |(_, task)| JobId::task(*id, task)),
-                )
-            }));
+            for (slot, task) in batch.slots() {
+                ids.insert(slot, task.map_or(JobId::whole(*id), |task| JobId::task(*id, task)));
+            }
         }
-        let all = prepared.batches.iter().flat_map(|batch| {
-            batch.jobs().into_iter().map(|job| (batch.spec, job.map(|(point, _)| point)))
-        });
-        let jobs = all
-            .map(|(spec, point)| {
-                let id = ids.get(&(spec, point)).map(ToString::to_string);
-                LaunchedJob {
-                    planned: planned_job(
-                        &prepared.plan,
-                        &prepared.plan.specs[spec],
-                        (spec, point),
-                        id,
-                    ),
-                    allocation: prepared.grants.get(spec).copied().unwrap_or_default().into(),
-                }
-            })
-            .collect();
+        let plan = &prepared.plan;
+        let mut jobs = Vec::new();
+        for (slot, _) in prepared.batches.iter().flat_map(Batch::slots) {
+            let (spec, _) = slot;
+            let id = ids.get(&slot).map(ToString::to_string);
+            jobs.push(LaunchedJob {
+                planned: planned_job(plan, &plan.specs[spec], slot, id),
+                allocation: prepared.grants.get(spec).copied().unwrap_or_default().into(),
+            });
+        }
         Self {
             run,
             jobs,
@@ -201,7 +192,7 @@ pub struct Run<'a> {
 }
 
 impl<'a> Run<'a> {
-    /// With what takes reading logs, which is not done for a list of runs.
+    /// A run with its failures and metrics. Those take reading logs, so a list of runs has none.
     pub fn in_full(detail: &'a RunDetail, by_metric: Option<&'a MetricOrder>) -> Self {
         let RunDetail { status, failures, health: tracker } = detail;
         let health_of = |index: usize| tracker.health(status.items[index].job()?);
@@ -231,26 +222,25 @@ impl<'a> Run<'a> {
         run.with_metrics(|index| array.health.health(&array.rows[index]), by_metric)
     }
 
-    /// `health_of` takes an index into the jobs.
+    /// Adds each job's metrics, and their ranking. `health_of` takes an index into the jobs.
     fn with_metrics(
-        self,
+        mut self,
         health_of: impl Fn(usize) -> Option<&'a Health>,
         by_metric: Option<&'a MetricOrder>,
     ) -> Self {
-        let mut run = self;
-        for (index, job) in run.jobs.iter_mut().enumerate() {
+        let by_best = by_metric.filter(|order| order.which == Which::Best);
+        for (index, job) in self.jobs.iter_mut().enumerate() {
             job.metrics = Some(health::metrics(health_of(index)));
             job.diverged = Some(health_of(index).is_some_and(Health::has_diverged));
-            let by_best = by_metric.filter(|order| order.which == Which::Best);
             job.best = by_best.map(|order| BestValue(order.value(health_of(index))));
         }
         if let Some(by_metric) = by_metric {
-            let mut order: Vec<usize> = (0..run.jobs.len()).collect();
+            let mut order: Vec<usize> = (0..self.jobs.len()).collect();
             order.sort_by_cached_key(|&index| by_metric.key(health_of(index)));
             let best = crate::output::health::end(by_metric.best);
-            run.ranking = Some(Ranking { metric: &by_metric.name, best, order });
+            self.ranking = Some(Ranking { metric: &by_metric.name, best, order });
         }
-        run
+        self
     }
 }
 

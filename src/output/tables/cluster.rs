@@ -1,5 +1,7 @@
 //! Partitions, nodes, and who holds them.
 
+use std::collections::HashMap;
+
 use crate::config::Role;
 use crate::insight::load::PartitionLoad;
 use crate::insight::users::Holder;
@@ -9,7 +11,6 @@ use crate::model::node::{Node, NodeState};
 use crate::output::describe::{self, or_unknown};
 use crate::output::table::Align::{Capped, Left, Right};
 use crate::output::table::{Cell, Column, Table};
-use std::collections::HashMap;
 
 pub fn partitions(loads: &[PartitionLoad], backlog: Option<&Backlog>) -> Table {
     let columns = &[

@@ -1,5 +1,8 @@
 //! Finished jobs, with what they used.
 
+use std::sync::LazyLock;
+use std::time::Duration;
+
 use super::{COMMENT, columns_for, comment, state};
 use crate::config::Role;
 use crate::insight::efficiency::{self, GpuEfficiency};
@@ -11,9 +14,7 @@ use crate::output::describe::{self, or_unknown};
 use crate::output::gpus::brief_past_use;
 use crate::output::table::Align::{Capped, Left, Right};
 use crate::output::table::{Cell, Column, Table};
-use crate::text::fit;
-use std::sync::LazyLock;
-use std::time::Duration;
+use crate::text::{fit, hours};
 
 /// Lists finished jobs, with what they used of what they asked for.
 pub fn history(jobs: &[&Job], causes: &PastCauses, zone: Zone, now: Timestamp) -> Table {
@@ -21,7 +22,7 @@ pub fn history(jobs: &[&Job], causes: &PastCauses, zone: Zone, now: Timestamp) -
     Table { columns, rows: jobs.iter().map(row).collect() }
 }
 
-/// The columns of that table, and what makes each of its rows.
+/// Returns the columns of `history`, and what makes each of its rows.
 pub fn history_layout<'a>(
     jobs: &[&Job],
     causes: &'a PastCauses,
@@ -93,7 +94,7 @@ fn history_row(job: &Job, causes: &PastCauses, zone: Zone, now: Timestamp) -> Ve
     let gpu_hours = if job.resources.gpus == Some(0) {
         String::new()
     } else {
-        or_unknown(used.gpu_hours.map(crate::text::hours))
+        or_unknown(used.gpu_hours.map(hours))
     };
     vec![
         Cell::text(&job.id).keyed(Some(job.id.base.into())),

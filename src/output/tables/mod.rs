@@ -5,12 +5,12 @@ mod history;
 mod room;
 mod usage;
 
+use std::sync::LazyLock;
+
 pub use self::cluster::{ACCOUNTS, USERS, holders, nodes, partitions};
 pub use self::history::{history, history_layout};
 pub use self::room::{fits, fits_of_several};
 pub use self::usage::{gpus, steps};
-use std::sync::LazyLock;
-
 use super::describe::{self, or_unknown};
 use super::table::Align::{Capped, Left, Right};
 use super::table::{Cell, Column, Table};
@@ -73,7 +73,7 @@ pub fn jobs(jobs: &[&Job]) -> Table {
 const HOST: Column = Column("HOST", Left, 0);
 static JOBS_OF_SEVERAL: LazyLock<Vec<Column>> = LazyLock::new(|| [&[HOST], JOBS].concat());
 
-/// The same with each job's cluster.
+/// Lists jobs, each with its cluster.
 pub fn jobs_of_several(jobs: &[&Job]) -> Table {
     let columns = columns_for(jobs.iter().copied(), &JOBS_OF_SEVERAL);
     let row = |job: &&Job| {

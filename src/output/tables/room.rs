@@ -22,7 +22,7 @@ pub fn fits(survey: &Survey) -> Table {
     Table { columns: &FITS[1..], rows: survey.fits.iter().map(fit_row).collect() }
 }
 
-/// The same with each partition's cluster.
+/// Lists the partitions of several clusters, each with its cluster's name.
 pub fn fits_of_several(fits: &[(String, Fit)]) -> Table {
     let row = |(host, fit): &(String, Fit)| [vec![Cell::text(host)], fit_row(fit)].concat();
     Table { columns: FITS, rows: fits.iter().map(row).collect() }

@@ -1,5 +1,7 @@
 //! What a running job uses.
 
+use std::time::Duration;
+
 use crate::insight::health::idle::{self, UseSigns};
 use crate::model::job::Job;
 use crate::model::units::{Bytes, brief};
@@ -7,7 +9,6 @@ use crate::model::usage::{GpuLoad, GpuUse, StepUse};
 use crate::output::describe::{self, or_unknown};
 use crate::output::table::Align::{Left, Right};
 use crate::output::table::{Cell, Column, Table};
-use std::time::Duration;
 
 /// Lists what a running job's steps use, and their total. A step's CPU time is set against all the
 /// job's CPUs, since the job began.

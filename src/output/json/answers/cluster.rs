@@ -1,12 +1,13 @@
 //! The JSON of `nodes` and `users`.
 
+use serde::Serialize;
+
 use crate::insight::questions::{Holdings, NodeList};
 use crate::insight::users::Holder;
 use crate::model::id::JobId;
-use crate::model::limits;
 use crate::model::node::{self, NodeState};
+use crate::output::json::limits::FairShare;
 use crate::output::json::{Capacity, GpuType};
-use serde::Serialize;
 
 #[derive(Serialize)]
 struct Node<'a> {
@@ -86,12 +87,6 @@ struct Share<'a> {
     cpus_waiting: u64,
 }
 
-#[derive(Serialize)]
-struct FairShare<'a> {
-    account: &'a str,
-    factor: Option<f64>,
-}
-
 /// The answer of `users`.
 #[derive(Serialize)]
 pub struct Users<'a> {
@@ -103,7 +98,7 @@ pub struct Users<'a> {
 impl<'a> Users<'a> {
     pub fn new(holdings: &'a Holdings) -> Self {
         let share = |Holder { name, running, waiting }: &Holder<'a>| Share {
-            name: Some(*name).filter(|name| !name.is_empty()),
+            name: if name.is_empty() { None } else { Some(*name) },
             jobs_running: running.jobs,
             gpus: running.gpus,
             cpus: running.cpus,
@@ -111,18 +106,11 @@ impl<'a> Users<'a> {
             gpus_waiting: waiting.gpus,
             cpus_waiting: waiting.cpus,
         };
-        let factor = |share: &'a limits::FairShare| FairShare {
-            account: &share.account,
-            factor: share.factor,
-        };
+        let fair_share = holdings.fair_share.as_ref().ok();
         Self {
             users: holdings.by_user().iter().map(share).collect(),
             accounts: holdings.by_account().iter().map(share).collect(),
-            fair_share: holdings
-                .fair_share
-                .as_ref()
-                .ok()
-                .map(|shares| shares.rows.iter().map(factor).collect()),
+            fair_share: fair_share.map(|shares| FairShare::list(&shares.rows)),
         }
     }
 }

@@ -1,5 +1,7 @@
 //! The JSON of `history`.
 
+use serde::{Serialize, Serializer};
+
 use crate::insight::efficiency;
 use crate::insight::failures::FailureCause;
 use crate::insight::past_causes::PastCauses;
@@ -7,7 +9,6 @@ use crate::model::job;
 use crate::model::state::JobState;
 use crate::model::units::Timestamp;
 use crate::output::json::{Job, Time};
-use serde::{Serialize, Serializer};
 
 #[derive(Serialize)]
 struct Suggested {
@@ -75,7 +76,7 @@ impl<'a> PastJob<'a> {
     }
 }
 
-/// Each is made as it is written, so that there is never a second list.
+/// A list of finished jobs, converted one at a time as it is written.
 struct PastJobs<'a> {
     jobs: &'a [&'a job::Job],
     causes: &'a PastCauses,

@@ -4,13 +4,13 @@ mod cluster;
 mod history;
 mod room;
 
-pub use self::cluster::{Nodes, Users};
-pub use self::history::History;
-pub use self::room::{Allocation, Free, verdict_name};
 use std::collections::BTreeMap;
 
 use serde::Serialize;
 
+pub use self::cluster::{Nodes, Users};
+pub use self::history::History;
+pub use self::room::{Allocation, Free, verdict_name};
 use super::Job;
 use super::health::Failures;
 use crate::insight::doctor::{DoctorCheck, DoctorVerdict};

@@ -1,8 +1,9 @@
 //! The JSON of `free`.
 
+use serde::Serialize;
+
 use crate::insight::fit::{FitVerdict, GpuRoom, Grant};
 use crate::insight::questions::Room;
-use serde::Serialize;
 
 pub fn verdict_name(verdict: FitVerdict) -> &'static str {
     match verdict {
