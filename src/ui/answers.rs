@@ -81,7 +81,8 @@ impl App {
         Rc::clone(explained)
     }
 
-    /// Explains a job cheaply enough for a row of a list. Other people's jobs are not worth any calls.
+    /// Explains a job cheaply enough for a row of a list. Other people's jobs are not worth any
+    /// calls.
     pub fn glance_at(&self, job: &Job) -> Rc<Explained> {
         let is_own = job.uid == Some(self.monitor.me.uid);
         let depth = if is_own { Depth::Glance } else { Depth::Free };

@@ -21,16 +21,13 @@ use super::views::Views;
 use super::zoom::Zoom;
 use crate::config::{Config, JobColumn};
 use crate::insight::why::most_telling;
-use crate::model::cluster::User;
 use crate::model::filter::{Filter, Owner, Scope};
 use crate::model::job::Job;
 use crate::model::log::Stream;
 use crate::model::place::Place;
-use crate::model::state::JobState;
 use crate::model::units::{Timestamp, Zone};
 use crate::monitor::Monitor;
 use crate::output::Abilities;
-use crate::query::Query;
 use crate::session::Session;
 use crate::task::Task;
 
@@ -42,32 +39,16 @@ pub enum Page {
         scroll: usize,
     },
     Log(Box<LogView>),
-    /// `metric` counts round the job's metrics.
     Chart {
         job: Box<Job>,
         /// The marked jobs, each with its label. If there are any, `job` is the first.
         overlaid: Vec<(String, Job)>,
+        /// Which of the job's metrics is drawn. Past the last, it counts from the first again.
         metric: usize,
     },
     Usage {
         job: Box<Job>,
     },
-}
-
-/// `nvidia-smi` is asked on this many of a job's nodes at most.
-const NODES_LOOKED_AT: u32 = 8;
-
-/// Its steps, and then its GPUs, as far as it has them and they can be asked about.
-pub fn usage_queries(job: &Job, me: &User) -> Vec<Query> {
-    if job.state != JobState::Running || job.uid != Some(me.uid) {
-        return Vec::new();
-    }
-    let mut queries = vec![Query::Steps(vec![job.raw_id])];
-    if job.resources.gpus != Some(0) {
-        let nodes = job.resources.nodes.unwrap_or(1).min(NODES_LOOKED_AT);
-        queries.push(Query::Gpus(job.raw_id, nodes));
-    }
-    queries
 }
 
 /// What takes the keys, above the view or page.
@@ -132,7 +113,7 @@ pub struct App {
     pub zoom: Zoom,
     /// The first screen's replies have come, so the header's calls no longer hold it up.
     pub has_begun: bool,
-    /// It keeps its text when it closes, so that a refused plan can be corrected.
+    /// The form keeps its text when it closes, so that a refused plan can be corrected.
     pub form: Form,
     /// Which of the current job's fixes was last proposed.
     pub fix_turn: usize,
@@ -150,7 +131,7 @@ pub struct App {
     pub recording_error: Option<String>,
     pub place: Place,
     /// Whether other clusters are shown beside it.
-    pub has_company: bool,
+    pub is_one_of_several: bool,
     /// Why its host cannot be reached, if it cannot.
     pub link_trouble: Option<String>,
 }
@@ -189,7 +170,7 @@ impl App {
             playback: if session.rehearses() { Playback::Replaying } else { Playback::Live },
             recording_error: None,
             place: Place::default(),
-            has_company: false,
+            is_one_of_several: false,
             link_trouble: None,
         }
     }
@@ -204,17 +185,17 @@ impl App {
         }
     }
 
-    /// Makes it one of several. The list that they share never falls back on everyone's jobs.
+    /// Makes this dashboard one of several. The joint list never falls back on everyone's jobs.
     pub fn join_others(&mut self) {
-        self.has_company = true;
+        self.is_one_of_several = true;
         if self.filter.owner == Owner::Unspecified {
             self.filter.owner = Owner::Me;
         }
         self.home = self.filter.owner.clone();
     }
 
-    /// Goes back to the jobs that it began with, as the shared list shows them.
-    pub fn rest(&mut self) {
+    /// Goes back to the jobs that it began with, as the joint list shows them.
+    pub fn return_to_own_jobs(&mut self) {
         self.show(View::Overview);
         if self.filter.owner != self.home {
             self.filter.owner = self.home.clone();
@@ -223,6 +204,7 @@ impl App {
         }
     }
 
+    /// Whether Esc has nothing left to do on this dashboard.
     pub fn has_nothing_to_close(&self) -> bool {
         self.view == View::Overview
             && self.page.is_none()
@@ -241,7 +223,8 @@ impl App {
         }
     }
 
-    /// A user who asked for nothing and has no jobs is shown everyone's instead of an empty list.
+    /// Whether everyone's jobs stand in for an empty list, for a user who asked for nothing and
+    /// has no jobs.
     pub fn is_falling_back(&self) -> bool {
         let ledger = &self.monitor.ledger;
         let own = |job: &Job| self.filter.matches(job, &self.monitor.me);
@@ -287,7 +270,7 @@ impl App {
         }
     }
 
-    /// The sheet that has the keys, if the view is one of sheets.
+    /// The sheet of that pane of the view, if it has one.
     pub fn sheet(&mut self, pane: Pane) -> Option<&mut Sheet> {
         self.views.sheet(self.view, pane)
     }

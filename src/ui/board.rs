@@ -1,12 +1,13 @@
-//! The dashboards of one or more clusters. With several, it opens on one list of the jobs of all. A key
-//! for a job goes to the dashboard of that job's own cluster, so it can never reach another's.
+//! The dashboards of one or more clusters. With several, it opens on one list of the jobs of all. A
+//! key for a job goes to the dashboard of that job's own cluster, so it can never reach another's.
 
 use crossterm::event::{Event, KeyEventKind, MouseButton, MouseEvent, MouseEventKind};
-use ratatui::layout::{Position, Rect};
+use ratatui::layout::Rect;
 
 use super::app::{App, ClickTarget};
 use super::jobs::Row;
 use super::keys::{self, Action};
+use super::mouse::{WHEEL_ROWS, target_under};
 use super::table::cursor::{Cursor, Motion};
 use super::theme::Theme;
 use super::update::Effect;
@@ -15,6 +16,7 @@ use crate::config::JobColumn;
 use crate::model::exit_status::ExitStatus;
 use crate::model::place::Place;
 use crate::model::state::Phase;
+use crate::task::Done;
 use crate::text::plural;
 
 /// One cluster of the board.
@@ -35,19 +37,25 @@ pub enum Showing {
     OneOfSeveral,
 }
 
-/// A row of the joint list: a host, and a row of its own list.
-pub type JointRow = (usize, usize);
+/// A row of the joint list.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct JointRow {
+    pub host: usize,
+    /// Its place in that host's own list.
+    pub row: usize,
+}
 
 /// Every cluster's dashboard, and which has the keys.
 pub struct Board {
     pub hosts: Vec<Host>,
     pub current: usize,
     pub showing: Showing,
-    /// The jobs, or else the hosts.
+    /// The list that has the keys: `Main` is the jobs, and `Other` the hosts.
     pub focus: Pane,
     pub rows: Vec<JointRow>,
     pub cursor: Cursor,
     pub host_cursor: Cursor,
+    /// Until the user has done anything, the selection stays on the first row.
     has_moved: bool,
     pub targets: Vec<(Rect, ClickTarget)>,
     pub theme: Theme,
@@ -72,6 +80,7 @@ impl Board {
         }
     }
 
+    /// Takes the dashboard of a host that has been reached.
     pub fn seat(&mut self, host: usize, mut app: App) {
         if self.showing != Showing::TheOnlyOne {
             app.join_others();
@@ -79,6 +88,7 @@ impl Board {
         self.hosts[host].app = Some(app);
     }
 
+    /// Returns the current host's dashboard, if that host has been reached.
     pub fn app(&mut self) -> Option<&mut App> {
         self.hosts[self.current].app.as_mut()
     }
@@ -87,7 +97,12 @@ impl Board {
         self.hosts.iter().filter_map(|host| host.app.as_ref())
     }
 
-    /// Whether the current host's dashboard has a page or a question open, which then takes the keys.
+    pub fn apps_mut(&mut self) -> impl Iterator<Item = &mut App> {
+        self.hosts.iter_mut().filter_map(|host| host.app.as_mut())
+    }
+
+    /// Whether the current host's dashboard has a page or a question open, which then takes the
+    /// keys.
     fn is_busy(&self) -> bool {
         self.hosts[self.current]
             .app
@@ -95,8 +110,9 @@ impl Board {
             .is_some_and(|app| app.page.is_some() || app.overlay.is_some())
     }
 
-    /// Brings to the screen what a host's task has come to, unless that would take the keys from another.
-    pub fn finish(&mut self, host: usize, done: crate::task::Done) {
+    /// Brings to the screen what a host's task has come to, unless that would take the keys from
+    /// another.
+    pub fn finish(&mut self, host: usize, done: Done) {
         let is_elsewhere = host != self.current;
         let may_take_keys = !is_elsewhere || (self.showing == Showing::All && !self.is_busy());
         let Host { place, app: Some(app), .. } = &mut self.hosts[host] else { return };
@@ -112,7 +128,7 @@ impl Board {
             if unseen {
                 notices.push(format!("{place} answered while you were elsewhere; ask it again"));
             }
-            app.rest();
+            app.return_to_own_jobs();
             return self.tell(notices);
         }
         let has_left_list = app.view != View::Overview;
@@ -143,7 +159,7 @@ impl Board {
                 if is_by_state && !matches!(entry, Row::Task(_)) {
                     rank = rank.max(Some(jobs.lead(entry).phase().min(Phase::Failed)));
                 }
-                ranked.push((rank, (index, row)));
+                ranked.push((rank, JointRow { host: index, row }));
             }
         }
         ranked.sort_unstable();
@@ -156,22 +172,22 @@ impl Board {
             return self.select(Motion::To(0));
         }
         self.follow_selection();
-        if self.rows.get(self.cursor.row).is_some_and(|(host, _)| *host != self.current) {
+        if self.rows.get(self.cursor.row).is_some_and(|row| row.host != self.current) {
             self.select(Motion::Rows(0));
         }
     }
 
     fn follow_selection(&mut self) {
-        let selected =
-            self.hosts[self.current].app.as_ref().map(|app| (self.current, app.jobs.cursor.row));
-        if let Some(row) = self.rows.iter().position(|row| Some(*row) == selected) {
+        let Some(app) = &self.hosts[self.current].app else { return };
+        let selected = JointRow { host: self.current, row: app.jobs.cursor.row };
+        if let Some(row) = self.rows.iter().position(|row| *row == selected) {
             self.cursor.row = row;
         }
     }
 
     fn select(&mut self, motion: Motion) {
         self.cursor.go(motion, self.rows.len());
-        let Some(&(host, row)) = self.rows.get(self.cursor.row) else { return };
+        let Some(&JointRow { host, row }) = self.rows.get(self.cursor.row) else { return };
         self.current = host;
         if let Some(app) = self.app() {
             app.jobs.go(Motion::To(row));
@@ -202,7 +218,7 @@ impl Board {
                     return app.handle(event);
                 }
                 app.notices.clear();
-                app.rest();
+                app.return_to_own_jobs();
                 self.showing = Showing::All;
                 self.share_order();
                 None
@@ -219,7 +235,7 @@ impl Board {
     fn handle_in_list(&mut self, event: &Event, action: Option<Action>) -> Option<Effect> {
         if matches!(event, Event::Key(_) | Event::Mouse(_)) {
             self.has_moved = true;
-            for app in self.hosts.iter_mut().filter_map(|host| host.app.as_mut()) {
+            for app in self.apps_mut() {
                 app.notices.clear();
             }
         }
@@ -253,10 +269,10 @@ impl Board {
             }
             Action::MarkAll => {
                 self.pass_on(event);
-                let left_out = self.rows.iter().filter(|(host, _)| *host != self.current).count();
+                let left_out = self.rows.iter().filter(|row| row.host != self.current).count();
                 if left_out > 0 && marked.is_none() {
-                    let (place, rows) =
-                        (&self.hosts[self.current].place, plural(left_out as u64, "row"));
+                    let place = &self.hosts[self.current].place;
+                    let rows = plural(left_out as u64, "row");
                     self.tell([format!(
                         "only the jobs on {place} are marked, and not the {rows} of other clusters"
                     )]);
@@ -295,7 +311,7 @@ impl Board {
         else {
             return;
         };
-        for App { jobs, .. } in self.hosts.iter_mut().filter_map(|host| host.app.as_mut()) {
+        for App { jobs, .. } in self.apps_mut() {
             if jobs.search != search {
                 jobs.set_search(&search);
             }
@@ -306,15 +322,9 @@ impl Board {
     }
 
     fn point(&mut self, mouse: MouseEvent) {
-        let position = Position::new(mouse.column, mouse.row);
-        let target = self
-            .targets
-            .iter()
-            .rfind(|(area, _)| area.contains(position))
-            .map(|(_, target)| *target);
-        match (mouse.kind, target) {
-            (MouseEventKind::ScrollUp, _) => self.go(Motion::Rows(-super::mouse::WHEEL_ROWS)),
-            (MouseEventKind::ScrollDown, _) => self.go(Motion::Rows(super::mouse::WHEEL_ROWS)),
+        match (mouse.kind, target_under(mouse, &self.targets)) {
+            (MouseEventKind::ScrollUp, _) => self.go(Motion::Rows(-WHEEL_ROWS)),
+            (MouseEventKind::ScrollDown, _) => self.go(Motion::Rows(WHEEL_ROWS)),
             (MouseEventKind::Down(MouseButton::Left), Some(ClickTarget::Row(pane, row))) => {
                 self.focus = pane;
                 self.go(Motion::To(row));

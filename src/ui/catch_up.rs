@@ -1,4 +1,5 @@
-//! The jobs that ended while the user was away. It takes one call to accounting, as the dashboard opens.
+//! The jobs that ended while the user was away. It takes one call to accounting, as the dashboard
+//! opens.
 
 use std::cmp::Reverse;
 use std::time::Duration;
@@ -14,12 +15,14 @@ use crate::query::{Answer, Local, Query};
 /// After a longer absence, History is the place to look.
 const FURTHEST: Duration = Duration::from_secs(7 * 86_400);
 
-/// How far it has come.
+/// How far catching up has come.
 #[derive(Debug, Clone, PartialEq, Eq)]
 enum Stage {
-    /// The dashboard is for a wait or for some chosen jobs, so it is no look at the user's own.
+    /// The dashboard is for a wait or for some chosen jobs, or a reply failed. No look is noted.
     Off,
+    /// Reading when the user last looked.
     AskingWhen,
+    /// Asking accounting what has ended since then.
     AskingWhat(Timestamp),
     Done,
 }
@@ -45,7 +48,8 @@ impl CatchUp {
         !self.jobs.is_empty() && !self.is_dismissed
     }
 
-    /// A dashboard that is left open is not looked at, so until the user quits, the look is its opening.
+    /// Returns the next query. A dashboard that is left open may not be looked at, so until the
+    /// user quits, the time that is noted is that of its opening.
     pub fn want(&self, cluster: &str) -> Option<Want> {
         let query = match self.stage {
             Stage::Off => return None,
@@ -56,7 +60,7 @@ impl CatchUp {
         Some(Want(query, Pace::Once))
     }
 
-    /// A look is noted only once the last has been caught up with.
+    /// Returns the query that notes a look at `time`, once the last look has been caught up with.
     pub fn note(&self, cluster: &str, time: Timestamp) -> Option<Query> {
         if self.stage != Stage::Done {
             return None;
@@ -68,7 +72,8 @@ impl CatchUp {
         matches!(query, Query::Ended(_) | Query::Local(Local::LastLook(_) | Local::NoteLook(..)))
     }
 
-    /// Takes a reply that it awaits. The `queue` knows better of the jobs that it still has, which may have been requeued.
+    /// Takes a reply that it awaits. The `queue` knows better of the jobs that it still has, which
+    /// may have been requeued.
     pub fn apply(&mut self, update: Update, queue: &[Job], now: Timestamp) {
         self.stage = match (&self.stage, update.answered.result) {
             (Stage::AskingWhen, Ok(Answer::Names(times))) => {
@@ -79,18 +84,14 @@ impl CatchUp {
             }
             (&Stage::AskingWhat(since), Ok(Answer::Jobs(records))) => {
                 let queue = RowIndex::of(queue);
-                let latest = of_latest_job(&records.rows);
-                self.jobs = latest
-                    .iter()
-                    .map(|job| {
-                        queue
-                            .find(job, &job.id)
-                            .filter(|row| row.id == job.id)
-                            .unwrap_or(job)
-                            .clone()
-                    })
-                    .collect();
-                self.jobs.retain(Job::is_finished);
+                self.jobs.clear();
+                for record in of_latest_job(&records.rows).iter() {
+                    let row = queue.find(record, &record.id).filter(|row| row.id == record.id);
+                    let job = row.unwrap_or(record);
+                    if job.is_finished() {
+                        self.jobs.push(job.clone());
+                    }
+                }
                 self.jobs.sort_by_key(|job| (!job.has_failed(), job.phase(), Reverse(job.ended)));
                 self.since = Some(since);
                 Stage::Done

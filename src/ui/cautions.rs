@@ -32,7 +32,7 @@ impl Cautions {
     /// Whether a reply to `query` may change them.
     pub fn depend_on(&self, query: &Query) -> bool {
         matches!(query, Query::Settings | Query::Jobs(_))
-            || self.wants.iter().any(|want| want.0 == *query)
+            || self.wants.iter().any(|Want(wanted, _)| wanted == query)
     }
 
     /// Works them out again, from the readings that have come.
@@ -48,7 +48,8 @@ impl Cautions {
                 self.groups = Some(Arc::clone(groups));
             }
             let groups = self.groups.as_ref().map_or(&[][..], |groups| &groups.rows);
-            // Until the jobs are known, telling whose a budget is would take a call to the database.
+            // Until the jobs are known, telling whose a budget is would take a call to the
+            // database.
             if let Some(queue) = ledger.queue() {
                 let is_charged = |job: &&Job| readings.is_mine(job) && !job.is_finished();
                 let jobs: Vec<&Job> = queue.rows.iter().filter(is_charged).collect();
@@ -69,13 +70,11 @@ impl Cautions {
 
 #[cfg(test)]
 mod tests {
-
     use super::*;
     use crate::model::cluster::{ClusterSettings, User};
     use crate::model::filter::Filter;
     use crate::query::store::Update;
-    use crate::testing::answered;
-    use crate::testing::at;
+    use crate::testing::{answered, at};
 
     #[test]
     fn a_site_that_withholds_usage_and_reservations_is_asked_once() {

@@ -7,8 +7,8 @@ use ratatui::layout::{Layout, Position, Rect};
 use super::app::{App, Overlay, Page};
 use super::board::{Board, Showing};
 use super::panes::{
-    CHROME, catch_up, chart, detail, dialog, footer, form, free, header, help, history, hosts,
-    jobs, limits, log, nodes, partitions, runs, timeline, usage, users,
+    catch_up, chart, detail, dialog, footer, form, free, header, help, history, hosts, jobs,
+    limits, list_height, log, nodes, partitions, runs, timeline, usage, users,
 };
 use super::view::{Pane, View};
 use crate::text::wrap;
@@ -29,7 +29,7 @@ pub fn board(buffer: &mut Buffer, board: &mut Board) -> Option<Position> {
     }
 }
 
-/// The same for one cluster.
+/// Fills an empty buffer with one cluster's dashboard, and returns where the cursor is to show.
 pub fn frame(buffer: &mut Buffer, app: &mut App) -> Option<Position> {
     let screen = buffer.area;
     app.targets.clear();
@@ -118,7 +118,7 @@ fn partitions_height(area: Rect, screen_height: u16, app: &App) -> u16 {
         return 1;
     }
     if screen_height >= ROOM_FOR_BOTH {
-        let wanted = app.partitions.len().clamp(1, 999) as u16 + CHROME;
+        let wanted = list_height(app.partitions.len().max(1));
         return wanted.min((screen_height * 2 / 5).max(5));
     }
     match app.focus {

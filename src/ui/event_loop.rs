@@ -36,6 +36,7 @@ use crate::task::Done;
 
 /// How often a login that is under way is looked at.
 const BETWEEN_LOOKS: Duration = Duration::from_millis(250);
+/// How long quitting waits for the time of this look to be noted.
 const NOTING_DEADLINE: Duration = Duration::from_millis(300);
 
 /// A cluster to show.
@@ -77,6 +78,7 @@ pub async fn run(
     Ok((board.hosts.into_iter().filter_map(|host| Some(host.app?.monitor)).collect(), stopped))
 }
 
+/// The index of a host, and what came of reaching it.
 type Arrived = (usize, Result<(App, Launcher)>);
 
 /// The board, with all that it needs of the world outside. The lists are by host.
@@ -281,18 +283,20 @@ impl Dashboard<'_> {
             self.screen.resume()?;
         }
         self.signals.forget_interrupts()?;
-        self.board.tell([match ended {
+        let message = match ended {
             Ok(Performed::Done(0)) => return Ok(()),
             Ok(Performed::Done(status)) => format!(
                 "the {name} ended with status {status}; what it printed shows after you quit"
             ),
             Ok(Performed::Rehearsed(line)) => rehearsal(&[line]),
             Err(error) => format!("{error:#}"),
-        }]);
+        };
+        self.board.tell([message]);
         Ok(())
     }
 
-    /// Notes on each cluster how far the user has seen. A host that is slow does not hold up the end.
+    /// Notes on each cluster how far the user has seen. A host that is slow does not hold up the
+    /// end.
     async fn note_looks(&self) {
         let note = async |(host, seat): (&Host, &Option<Seat>)| {
             Some(seat.as_ref()?.session.read(host.app.as_ref()?.last_look()?).await)
@@ -318,11 +322,10 @@ async fn advance(
     let mut advancing = FuturesUnordered::new();
     for (index, (host, seat)) in board.hosts.iter_mut().zip(seats).enumerate() {
         if let (Some(app), Some(seat)) = (&mut host.app, seat) {
-            advancing.push(
-                seat.advance(app, deadline).map(move |done| {
-                    done.map_or(Wake::Nothing, |done| Wake::Finished(index, done))
-                }),
-            );
+            advancing.push(seat.advance(app, deadline).map(move |done| match done {
+                Some(done) => Wake::Finished(index, done),
+                None => Wake::Nothing,
+            }));
         }
     }
     advancing.next().await
@@ -335,9 +338,8 @@ async fn see_through(seats: Vec<Option<Seat>>, mut signals: ExitSignals) {
             note("waiting for Slurm to answer the last action");
             let messages = tokio::select! {
                 done = tasks.join_next() => match done {
-                    Some(Ok(Done::Said(messages))) => messages,
-                    Some(Ok(Done::Reported { headline: message, .. } | Done::Launched { message, .. })) => vec![message],
-                    Some(Ok(Done::Proposed { .. } | Done::Forgotten(_)) | Err(_)) | None => Vec::new(),
+                    Some(Ok(done)) => parting_messages(done),
+                    Some(Err(_)) | None => Vec::new(),
                 },
                 _ = signals.next() => return,
             };
@@ -345,5 +347,15 @@ async fn see_through(seats: Vec<Option<Seat>>, mut signals: ExitSignals) {
                 note(&message);
             }
         }
+    }
+}
+
+/// Says what came of a task, for when the dashboard has closed.
+fn parting_messages(done: Done) -> Vec<String> {
+    match done {
+        Done::Said(messages) => messages,
+        Done::Reported { headline, .. } => vec![headline],
+        Done::Launched { message, .. } => vec![message],
+        Done::Proposed { .. } | Done::Forgotten(_) => Vec::new(),
     }
 }

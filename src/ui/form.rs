@@ -1,4 +1,5 @@
-//! The form for a new sweep. Each field is an option of `slurmtop sweep`, which does all the checking.
+//! The form for a new sweep. Each field is an option of `slurmtop sweep`, which does all the
+//! checking.
 
 use crossterm::event::{Event, KeyCode, KeyEvent};
 use tui_input::Input;

@@ -66,11 +66,14 @@ impl FreeView {
         now: Timestamp,
         zone: Zone,
     ) -> Option<impl FnOnce() -> LongestLimits + use<>> {
-        if !std::mem::take(&mut self.is_search_due) {
+        if !self.is_search_due {
             return None;
         }
+        self.is_search_due = false;
         let request = resources::parse_line(&self.line).ok()?;
-        let (store, me, line) = (monitor.store.clone(), monitor.me.clone(), self.line.clone());
+        let store = monitor.store.clone();
+        let me = monitor.me.clone();
+        let line = self.line.clone();
         Some(move || {
             let readings = Readings::new(&store, &me, now, zone, Depth::Full);
             let mut rows = fit::longest(&request, &readings);

@@ -1,4 +1,5 @@
-//! Does the slow part of taking in a very long queue on another thread, so that keys do not wait for it.
+//! Does the slow part of taking in a very long queue on another thread, so that keys do not wait
+//! for it.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -25,7 +26,8 @@ pub struct Groundwork {
 }
 
 impl App {
-    /// Gives the work for a reply that is worth it. Until its result is taken, no other reply may be.
+    /// Gives the work for a reply that is worth it. Until its result is taken, no other reply may
+    /// be.
     pub fn groundwork_for(
         &self,
         update: &Update,
@@ -59,7 +61,7 @@ impl App {
         })
     }
 
-    /// The Timeline adds jobs from accounting.
+    /// Whether the list is of everyone's queue alone. The Timeline adds jobs from accounting.
     fn lists_the_whole_queue(&self) -> bool {
         self.scope() == Scope::Everyone && self.view != View::Timeline
     }

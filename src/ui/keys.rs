@@ -94,7 +94,8 @@ pub const BINDINGS: &[Binding] = {
     use Key::{Control, Plain};
     use KeyCode::{BackTab, Down, End, Enter, Esc, Home, PageDown, PageUp, Tab, Up};
     &[
-        bind(&[Plain(Up), letter('k')], Move(Motion::Rows(-1)), "↑ ↓ k j", "move; also PgUp PgDn g G"),
+        bind(&[Plain(Up), letter('k')], Move(Motion::Rows(-1)), "↑ ↓ k j",
+            "move; also PgUp PgDn g G"),
         bind(&[Plain(Down), letter('j')], Move(Motion::Rows(1)), "", ""),
         bind(&[Plain(PageUp), Control('b')], Move(Motion::Pages(-1)), "", ""),
         bind(&[Plain(PageDown), Control('f')], Move(Motion::Pages(1)), "", ""),
@@ -183,8 +184,9 @@ pub fn label(action: Action) -> &'static str {
 
 /// Says what the keys of an action are for, where they have nothing to do.
 pub fn misplaced(action: Action) -> String {
-    let from_own = BINDINGS.iter().rev().skip_while(|binding| binding.action != action);
-    match from_own.into_iter().find(|binding| !binding.label.is_empty()) {
+    // A binding with no label of its own is covered by the nearest one above it.
+    let mut from_own = BINDINGS.iter().rev().skip_while(|binding| binding.action != action);
+    match from_own.find(|binding| !binding.label.is_empty()) {
         Some(Binding { label, help, .. }) => format!("{label} ({help}) does not apply here"),
         None => "that key does not apply here".into(),
     }

@@ -82,7 +82,8 @@ mod tests {
 
     #[test]
     fn a_task_stays_marked_when_it_starts_and_can_be_unmarked_alone() {
-        let (mut marks, started) = (Marks::default(), job("5_2", "R"));
+        let mut marks = Marks::default();
+        let started = job("5_2", "R");
         marks.toggle(&[&job("5_[2-4]", "PD")]);
         assert!(marks.part_of(&started).is_some() && marks.part_of(&job("5_1", "R")).is_none());
         marks.toggle(&[&started]);

@@ -1,7 +1,7 @@
 //! What the mouse does.
 
 use crossterm::event::{MouseButton, MouseEvent, MouseEventKind};
-use ratatui::layout::Position;
+use ratatui::layout::{Position, Rect};
 
 use super::app::{App, ClickTarget, Overlay};
 use super::table::cursor::Motion;
@@ -9,10 +9,17 @@ use super::view::Pane;
 
 pub const WHEEL_ROWS: isize = 3;
 
+/// Returns the last of `targets` that is under the pointer, since that one lies on top.
+pub fn target_under(mouse: MouseEvent, targets: &[(Rect, ClickTarget)]) -> Option<ClickTarget> {
+    let position = Position::new(mouse.column, mouse.row);
+    let (_, target) = targets.iter().rfind(|(area, _)| area.contains(position))?;
+    Some(*target)
+}
+
 impl App {
     /// Applies a click or a turn of the wheel to what is under the pointer.
     pub(super) fn point(&mut self, mouse: MouseEvent) {
-        let target = self.target_at(Position::new(mouse.column, mouse.row));
+        let target = target_under(mouse, &self.targets);
         match mouse.kind {
             MouseEventKind::ScrollUp => self.turn_wheel(target, Motion::Rows(-WHEEL_ROWS)),
             MouseEventKind::ScrollDown => self.turn_wheel(target, Motion::Rows(WHEEL_ROWS)),
@@ -25,12 +32,6 @@ impl App {
             }
             _ => {}
         }
-    }
-
-    /// Returns what was drawn last at this place, since that lies on top.
-    fn target_at(&self, position: Position) -> Option<ClickTarget> {
-        let (_, target) = self.targets.iter().rfind(|(area, _)| area.contains(position))?;
-        Some(*target)
     }
 
     fn turn_wheel(&mut self, target: Option<ClickTarget>, motion: Motion) {

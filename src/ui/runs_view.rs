@@ -17,11 +17,10 @@ use crate::monitor::Monitor;
 use crate::output::runs;
 use crate::plan::run::KeptOutcome;
 use crate::query::readings::{Depth, Readings};
-use crate::query::schedule::pace;
-use crate::query::schedule::{Pace, Want};
-use crate::query::{Failure, FailureKind};
-use crate::query::{Local, Query};
+use crate::query::schedule::{Pace, Want, pace};
+use crate::query::{Failure, FailureKind, Local, Query};
 
+/// How many of the latest runs are listed.
 const LISTED: usize = 15;
 /// The count on screen moves on by this many failures at a time.
 const CAUSES_AT_A_TIME: usize = 256;
@@ -60,6 +59,7 @@ pub struct RunsView {
     /// A run to select as soon as it is listed.
     pub sought: Option<String>,
     pub asked: Vec<Query>,
+    /// The outcomes that have already been given to the journal.
     kept: HashSet<KeptOutcome>,
     pub shown: CellValue,
     pub ranking: Ranking,
@@ -69,8 +69,10 @@ pub struct RunsView {
     stays_on_top: bool,
     /// The selected sweep's rows, in its own order.
     pub matrix: Matrix,
-    /// The run that `matrix` is of, with its count of items.
-    laid_out: Option<(String, usize)>,
+    /// The run that `matrix` is of.
+    laid_out_run: Option<String>,
+    /// How many items that run had then.
+    laid_out_items: usize,
     /// The ways to draw that run, with the chosen one first.
     layouts: Vec<Option<Axis>>,
     pub marks: Marks,
@@ -111,25 +113,25 @@ impl RunsView {
     /// Makes the rows of the selected run, if it is another than before, or has grown.
     pub fn lay_out(&mut self) {
         let Some(status) = self.selected() else { return };
-        let laid_out = (status.run.id.clone(), status.items.len());
-        if self.laid_out.as_ref() == Some(&laid_out) {
+        let id = status.run.id.clone();
+        let count = status.items.len();
+        let is_same_run = self.laid_out_run.as_ref() == Some(&id);
+        if is_same_run && self.laid_out_items == count {
             return;
         }
         let is_sweep = status.run.header.plan.pipeline().is_none();
         self.layouts = if is_sweep { matrix::layouts(status) } else { Vec::new() };
-        if self.laid_out.as_ref().is_none_or(|(id, _)| *id != laid_out.0) {
-            self.shown = if is_sweep && laid_out.1 <= MOST_READ_UNASKED {
-                CellValue::AnyMetric
-            } else {
-                CellValue::Time
-            };
+        if !is_same_run {
+            let may_read_logs = is_sweep && count <= MOST_READ_UNASKED;
+            self.shown = if may_read_logs { CellValue::AnyMetric } else { CellValue::Time };
             self.ranking = Ranking::AsLaunched;
         }
-        self.laid_out = Some(laid_out);
+        self.laid_out_run = Some(id);
+        self.laid_out_items = count;
         self.make_matrix();
     }
 
-    /// A ranking is of single jobs, so it is always a list.
+    /// Makes the rows in the chosen layout. A ranking is of single jobs, so it is always a list.
     fn make_matrix(&mut self) {
         let Some(status) = self.selected() else { return };
         let across = match self.layouts.first() {
@@ -143,7 +145,8 @@ impl RunsView {
         self.order.clear();
     }
 
-    /// Draws the run in its next way, with the selection on the same job. Says whether there is another.
+    /// Moves to the run's next layout, with the selection on the same job. Returns false if it has
+    /// no other.
     pub fn next_layout(&mut self) -> bool {
         if self.layouts.len() < 2 {
             return false;
@@ -212,7 +215,8 @@ impl RunsView {
             .collect()
     }
 
-    /// Puts the rows in order. The selection stays with its row, so that a key never meets another job.
+    /// Puts the rows in order. The selection stays with its row, so that a key never meets another
+    /// job.
     pub fn arrange(&mut self, monitor: &Monitor) {
         if matches!(self.shown, CellValue::FirstMetric | CellValue::AnyMetric)
             && let Some(&first) = self.metrics(monitor).first()
@@ -227,7 +231,8 @@ impl RunsView {
         }
     }
 
-    /// The rows of a sweep by the metric on show. Those without a value come after those with one, either way.
+    /// The rows of a sweep by the metric on show. Those without a value come after those with one,
+    /// either way.
     fn ranked_rows(&self, monitor: &Monitor) -> Option<Vec<usize>> {
         let status = self.selected()?;
         let CellValue::Metric(name) = &self.shown else { return None };
@@ -275,6 +280,7 @@ impl RunsView {
         }
     }
 
+    /// Returns the item of the chosen cell.
     pub fn item(&self) -> Option<&RunItem> {
         let grid = self.grid();
         let row = grid.get(self.row.row).or(grid.last())?;
@@ -302,13 +308,11 @@ impl RunsView {
         for id in ids {
             let readings = readings();
             let mut status = questions::run(id, &readings);
-            self.asked.extend(
-                readings
-                    .asked()
-                    .into_iter()
-                    .filter(|query| !self.asked.contains(query))
-                    .collect::<Vec<_>>(),
-            );
+            for query in readings.asked() {
+                if !self.asked.contains(&query) {
+                    self.asked.push(query);
+                }
+            }
             // Until accounting has answered, a finished job would read as unknown.
             if readings.is_incomplete() {
                 status = match earlier.iter().position(|(own, _)| own == id) {
@@ -324,12 +328,8 @@ impl RunsView {
         let rows: Vec<_> =
             self.runs.iter().map(|(id, status)| (id.as_str(), status.as_ref())).collect();
         self.sheet.show(runs::list(&rows, zone, now));
-        if let Some(row) = self
-            .sheet
-            .order
-            .iter()
-            .position(|&index| Some(&self.runs[index].0) == self.sought.as_ref())
-        {
+        let is_sought = |&index: &usize| Some(rows[index].0) == self.sought.as_deref();
+        if let Some(row) = self.sheet.order.iter().position(is_sought) {
             self.sheet.cursor.row = row;
             self.sought = None;
         }
@@ -337,15 +337,12 @@ impl RunsView {
 
     /// The outcomes that the journal lacks, each given once.
     pub fn take_new_outcomes(&mut self) -> Vec<(String, Vec<KeptOutcome>)> {
-        let statuses = self.runs.iter().filter_map(|(_, status)| status.as_ref().ok());
-        let mut is_new = |outcome: &&KeptOutcome| self.kept.insert((*outcome).clone());
-        statuses
-            .map(|status| {
-                (
-                    status.run.id.clone(),
-                    status.new_outcomes.iter().filter(&mut is_new).cloned().collect(),
-                )
-            })
-            .collect()
+        let mut by_run = Vec::new();
+        for status in self.runs.iter().filter_map(|(_, status)| status.as_ref().ok()) {
+            let mut outcomes = status.new_outcomes.clone();
+            outcomes.retain(|outcome| self.kept.insert(outcome.clone()));
+            by_run.push((status.run.id.clone(), outcomes));
+        }
+        by_run
     }
 }

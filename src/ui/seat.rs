@@ -1,4 +1,4 @@
-//! All that one cluster's `App` needs of the world outside: its polls, its tasks and its link.
+//! All that one cluster's `App` needs of the world outside: its polls and its tasks.
 
 use std::time::Duration;
 
@@ -58,8 +58,8 @@ impl Seat {
         self.tasks.spawn(self.workplace.clone().run(task));
     }
 
-    /// Waits until something has happened, for a second at most, and applies it. What a task has come to is
-    /// returned instead. Dropping the future loses nothing.
+    /// Waits until something has happened, for a second at most, and applies it. What a task has
+    /// come to is returned instead. Dropping the future loses nothing.
     pub async fn advance(&mut self, app: &mut App, deadline: Duration) -> Option<Done> {
         // The ages on screen count in seconds.
         let next_second = Duration::from_secs(self.session.clock().uptime().as_secs() + 1);
@@ -87,10 +87,14 @@ impl Seat {
             }
             Some(Ok(causes)) = self.causes.join_next() => app.views.runs.causes.extend(causes),
             Some(Ok(longest)) = self.longest.join_next() => app.views.free.longest = longest,
-            Some(Ok((update, groundwork))) = self.indexing.join_next() => self.apply_large(app, update, groundwork),
-            update = self.poller.next(&wants, wake_at), if self.indexing.is_empty() => if let Some(update) = update {
-                self.receive(app, update);
-            },
+            Some(Ok((update, groundwork))) = self.indexing.join_next() => {
+                self.apply_large(app, update, groundwork);
+            }
+            update = self.poller.next(&wants, wake_at), if self.indexing.is_empty() => {
+                if let Some(update) = update {
+                    self.receive(app, update);
+                }
+            }
         }
         None
     }

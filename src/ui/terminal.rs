@@ -137,7 +137,8 @@ impl Screen {
         restore();
     }
 
-    /// Stops the whole foreground job, as Ctrl-Z does outside raw mode, and returns once it is continued.
+    /// Stops the whole foreground job, as Ctrl-Z does outside raw mode, and returns once it is
+    /// continued.
     pub fn suspend(&mut self) -> io::Result<()> {
         restore();
         killpg(getpgrp(), Signal::SIGTSTP)?;

@@ -119,8 +119,10 @@ macro_rules! screens {
         #[tokio::test]
         async fn $name() {
             for size in [SMALL, LARGE] {
-                let screen = scene($fixture, size).await.play($seconds).await.press($keys).await.screen();
-                insta::assert_snapshot!(format!("{}_{}x{}", stringify!($name), size.0, size.1), screen);
+                let mut scene = scene($fixture, size).await;
+                let screen = scene.play($seconds).await.press($keys).await.screen();
+                let name = format!("{}_{}x{}", stringify!($name), size.0, size.1);
+                insta::assert_snapshot!(name, screen);
             }
         }
     )*};

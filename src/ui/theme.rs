@@ -12,6 +12,8 @@ use crate::text::{ascii, is_unsafe};
 
 pub const MUTED: Style = Style::new().add_modifier(Modifier::DIM);
 pub const BOLD: Style = Style::new().add_modifier(Modifier::BOLD);
+/// The title of a column.
+pub const HEADING: Style = MUTED.add_modifier(Modifier::BOLD);
 
 /// The colour of each role, and what the terminal can show.
 #[derive(Debug, Clone)]

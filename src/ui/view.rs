@@ -55,7 +55,8 @@ impl View {
 pub enum Pane {
     /// The jobs, in the overview.
     Main,
-    /// The partitions in the overview, the accounts among the users, the grid of a run, and the limits.
+    /// The partitions in the overview, the accounts among the users, the grid of a run, and the
+    /// limits.
     Other,
     /// The reservations, below the budgets and the limits.
     Third,

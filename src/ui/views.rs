@@ -1,5 +1,5 @@
-//! The views that are tables: nodes, history, free room, users and limits. Each asks the question that its
-//! subcommand asks, and shows the same table.
+//! The views that are tables: nodes, history, free room, users and limits. Each asks the question
+//! that its subcommand asks, and shows the same table.
 
 use std::time::Duration;
 
@@ -26,6 +26,15 @@ use crate::query::schedule::{Pace, Want, pace};
 const SPANS_IN_DAYS: [u32; 6] = [1, 3, 7, 30, 90, 365];
 const CAUSES_AT_A_TIME: usize = 8;
 
+/// The hours of the history's jobs, as they were last added up.
+#[derive(Debug)]
+pub struct KeptSpending {
+    /// How many rows there was room for.
+    pub rows: usize,
+    /// `None` if none of the jobs has run.
+    pub hours: Option<Spending>,
+}
+
 /// What each view but the overview has to show.
 #[derive(Debug)]
 pub struct Views {
@@ -46,8 +55,8 @@ pub struct Views {
     /// The rows of `history_sheet`.
     pub past_jobs: Vec<Job>,
     pub history_total: String,
-    /// The hours of `past_jobs`, with the number of rows that they were last shared among.
-    pub spending: Option<(usize, Option<Spending>)>,
+    /// `None` until the hours of `past_jobs` have been added up.
+    pub spending: Option<KeptSpending>,
     causes: PastCauses,
     /// What the next few of `causes` need.
     logs_asked: Vec<Query>,
@@ -135,7 +144,7 @@ impl Views {
         Query::Jobs(self.with_given_owner(filter).of_everyone_by_default().scope())
     }
 
-    /// `a` switches between everyone's jobs and those that the command line chose.
+    /// Gives the filter the owner that the command line chose, unless `a` has switched to everyone.
     fn with_given_owner(&self, filter: &Filter) -> Filter {
         if filter.owner == Owner::Everyone {
             return filter.clone();
@@ -143,6 +152,7 @@ impl Views {
         Filter { owner: self.given_owner.clone(), ..filter.clone() }
     }
 
+    /// Makes the history cover the next longer span, or the next shorter one.
     pub fn step_span(&mut self, up: bool, now: Timestamp) {
         let mut spans = SPANS_IN_DAYS.iter().map(|days| DAY * *days);
         let next = if up {
@@ -244,7 +254,8 @@ impl Views {
         self.logs_asked.contains(query)
     }
 
-    /// Finds the causes of the history's failures a batch at a time, since a long table is dear to make anew.
+    /// Finds the causes of the history's failures a batch at a time, since a long table is dear to
+    /// make anew.
     pub fn find_causes(&mut self, monitor: &Monitor, now: Timestamp, zone: Zone) {
         let mut has_found_any = false;
         self.logs_asked.clear();

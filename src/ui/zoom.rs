@@ -7,10 +7,18 @@ use crate::model::units::{DAY, MINUTE};
 /// How far back it can look, in minutes.
 const STEPS: [u32; 10] = [1, 5, 15, 60, 180, 360, 720, 1440, 3 * 1440, 7 * 1440];
 
+/// How much time is on screen, before now and after.
+#[derive(Debug, Clone, Copy)]
+pub struct TimeFrame {
+    pub before: Duration,
+    pub after: Duration,
+}
+
 /// How far back the Timeline looks.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Zoom {
-    /// `None` until the user has zoomed: it then has the last day's jobs, and as much of the day as they take.
+    /// `None` until the user has zoomed: it then has the last day's jobs, and as much of the day as
+    /// they take.
     chosen: Option<Duration>,
     /// As it was last drawn.
     shown: Duration,
@@ -23,12 +31,12 @@ impl Zoom {
     }
 
     /// Gives how much to show before now and after, for jobs that reach so far each way.
-    pub fn frame(&mut self, back: Duration, ahead: Duration) -> (Duration, Duration) {
+    pub fn frame(&mut self, back: Duration, ahead: Duration) -> TimeFrame {
         self.shown = self.chosen.unwrap_or(back.clamp(MINUTE, DAY));
-        (self.shown, ahead.clamp(self.shown / 8, self.shown))
+        TimeFrame { before: self.shown, after: ahead.clamp(self.shown / 8, self.shown) }
     }
 
-    /// Says whether it could go further.
+    /// Zooms one step in or out. Returns false if it can go no further.
     pub fn step(&mut self, closer: bool) -> bool {
         let shown = self.chosen.unwrap_or(self.shown);
         let mut spans = STEPS.iter().map(|minutes| *minutes * MINUTE);

@@ -26,8 +26,15 @@ pub struct Fold {
 pub struct FoldSummary {
     /// Tasks share nodes, so their node counts cannot be added up.
     pub distinct_nodes: usize,
-    /// How many tasks have each code of a state.
-    pub states: Vec<(&'static str, Phase, u32)>,
+    pub states: Vec<StateCount>,
+}
+
+/// How many of an array's tasks are in one state.
+#[derive(Debug)]
+pub struct StateCount {
+    pub code: &'static str,
+    pub phase: Phase,
+    pub count: u32,
 }
 
 impl Fold {
@@ -57,16 +64,16 @@ impl Fold {
         })
     }
 
-    fn count_states(&self, listed: &Listed) -> Vec<(&'static str, Phase, u32)> {
-        let mut states: Vec<(&str, Phase, u32)> = Vec::new();
+    fn count_states(&self, listed: &Listed) -> Vec<StateCount> {
+        let mut states: Vec<StateCount> = Vec::new();
         for &member in &self.members {
             let job = listed.job(member);
-            match states
-                .iter_mut()
-                .find(|(code, phase, _)| (*code, *phase) == (job.code(), job.phase()))
+            let own =
+                StateCount { code: job.code(), phase: job.phase(), count: job.id.job_count() };
+            match states.iter_mut().find(|state| state.code == own.code && state.phase == own.phase)
             {
-                Some((_, _, count)) => *count += job.id.job_count(),
-                None => states.push((job.code(), job.phase(), job.id.job_count())),
+                Some(state) => state.count += own.count,
+                None => states.push(own),
             }
         }
         states

@@ -1,5 +1,5 @@
-//! The jobs that pass the command line's filter, in order of id, and ready to be searched and sorted.
-//! It is made once for each reading, so that a key only has numbers to compare.
+//! The jobs that pass the command line's filter, in order of id, and ready to be searched and
+//! sorted. It is made once for each reading, so that a key only has numbers to compare.
 
 use std::ops::Range;
 use std::sync::Arc;

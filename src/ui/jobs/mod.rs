@@ -11,6 +11,7 @@ use self::fold::Fold;
 use self::index::{Listed, SortFields, TextField};
 use super::marks::Marks;
 use super::table::cursor::{Cursor, Motion};
+use super::table::sort::Sort;
 use crate::config::JobColumn;
 use crate::model::id::JobKey;
 use crate::model::job::{Job, Tally};
@@ -50,16 +51,9 @@ enum Anchor {
     Array(u32),
 }
 
-/// The order of the job list.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Sort {
-    pub column: JobColumn,
-    pub reversed: bool,
-}
-
-impl Default for Sort {
+impl Default for Sort<JobColumn> {
     fn default() -> Self {
-        Self { column: JobColumn::State, reversed: false }
+        Self::by(JobColumn::State)
     }
 }
 
@@ -71,7 +65,7 @@ pub struct JobList {
     /// The jobs that match the search, counted.
     pub tally: Tally,
     pub cursor: Cursor,
-    pub sort: Sort,
+    pub sort: Sort<JobColumn>,
     pub search: String,
     pub marks: Marks,
     /// How many jobs the marks stand for, while there are any.
@@ -154,9 +148,11 @@ impl JobList {
         self.show_listed(|| Listed::new(queue, departed, keep));
     }
 
+    /// Lists the jobs that `make` gives, and keeps the selection on its job.
     pub fn show_listed(&mut self, make: impl FnOnce() -> Listed) {
         let anchor = self.anchor();
-        // The earlier reading is dropped first, so that there is never more than one index in memory.
+        // The earlier reading is dropped first, so that there is never more than one index in
+        // memory.
         self.listed = Listed::default();
         self.rows = Vec::new();
         self.listed = make();
@@ -175,13 +171,13 @@ impl JobList {
         self.rebuild(self.anchor());
     }
 
-    pub fn set_sort(&mut self, sort: Sort) {
+    pub fn set_sort(&mut self, sort: Sort<JobColumn>) {
         self.sort = sort;
         self.rebuild(self.anchor());
     }
 
     pub fn reverse_sort(&mut self) {
-        self.set_sort(Sort { reversed: !self.sort.reversed, ..self.sort });
+        self.set_sort(self.sort.the_other_way());
     }
 
     /// Sorts by the column, or reverses the order if the list is sorted by that one already.
@@ -189,7 +185,7 @@ impl JobList {
         if self.sort.column == column {
             self.reverse_sort();
         } else {
-            self.set_sort(Sort { column, reversed: false });
+            self.set_sort(Sort::by(column));
         }
     }
 
@@ -267,7 +263,8 @@ impl JobList {
         (rows, tally)
     }
 
-    /// Adds the row, and below an unfolded array its tasks: the failed ones first, and then in order of id.
+    /// Adds the row, and below an unfolded array its tasks: the failed ones first, and then in
+    /// order of id.
     fn push_with_tasks(&mut self, row: Row) {
         match &row {
             Row::Array(fold) if fold.unfolded => {
@@ -317,8 +314,8 @@ impl JobList {
         }
     }
 
-    /// Returns the number that the row is sorted by. Text sorts from A to Z, and quantities from the
-    /// largest.
+    /// Returns the number that the row is sorted by. Text sorts from A to Z, and quantities from
+    /// the largest.
     fn sort_key(&self, row: &Row) -> u64 {
         let lead = row.members()[0];
         let rank = |field| self.listed.rank(lead, field);

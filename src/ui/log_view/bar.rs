@@ -1,4 +1,5 @@
-//! Shortens a progress bar, so that the time and the figures at its right end stay on a narrow pane.
+//! Shortens a progress bar, so that the time and the figures at its right end stay on a narrow
+//! pane.
 
 use std::sync::LazyLock;
 

@@ -5,12 +5,13 @@ use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Rect};
 use ratatui::text::Span;
 
+use super::gauge::filled_bar;
 use super::{padded, put_lines, table};
 use crate::config::Role;
 use crate::output::table::Table;
 use crate::ui::table::columns::Cell;
 use crate::ui::table::state::Sheet;
-use crate::ui::theme::{BOLD, MUTED, Theme};
+use crate::ui::theme::{HEADING, MUTED, Theme};
 
 const LEAST_WIDTH: u16 = 12;
 const MOST_WIDTH: u16 = 80;
@@ -32,16 +33,17 @@ fn draw(
 ) {
     let window =
         sheet.cursor.clone().window(sheet.order.len(), area.height.saturating_sub(1).into());
-    let mut lines = vec![vec![Span::styled(heading.to_owned(), MUTED.patch(BOLD))]];
+    let mut lines = vec![vec![Span::styled(heading.to_owned(), HEADING)]];
     lines.extend(sheet.order[window].iter().map(|&row| bar(row)));
     put_lines(buffer, area, &lines);
 }
 
+/// Returns the number in a row's cell under `heading`, if it has one.
 fn figure(table: &Table, row: usize, heading: &str) -> Option<u64> {
-    table.rows[row][table.columns.iter().position(|column| column.0 == heading)?].key
+    table.rows[row][table.columns.iter().position(|column| column.title() == heading)?].key
 }
 
-/// Whatever is above zero gets a cell.
+/// Returns how many of `width` cells stand for `part`. Whatever is above zero gets at least one.
 fn cells(part: u64, whole: u64, width: u16) -> usize {
     (u128::from(part.min(whole)) * u128::from(width)).div_ceil(whole.max(1).into()) as usize
 }
@@ -52,19 +54,17 @@ pub fn shares(buffer: &mut Buffer, area: Rect, sheet: &Sheet, theme: &Theme) {
     let total_of =
         |kind| (0..table.rows.len()).filter_map(|row| figure(table, row, kind)).sum::<u64>();
     let kind = if total_of("GPUS") > 0 { "GPUS" } else { "CPUS" };
-    let total @ 1.. = total_of(kind) else { return };
+    let total = total_of(kind);
+    if total == 0 {
+        return;
+    }
     let width = area.width.saturating_sub(5);
     draw(buffer, area, sheet, &format!("{} SHARE", &kind[..3]), |row| {
         let held = figure(table, row, kind).unwrap_or(0);
-        let filled = cells(held, total, width);
-        vec![
-            Span::raw(format!("{:>3}% ", (held * 100 + total / 2) / total)),
-            Span::styled(
-                "■".repeat(filled),
-                theme.style(table.rows[row][0].role.unwrap_or(Role::Running)),
-            ),
-            Span::styled("·".repeat(usize::from(width) - filled), MUTED),
-        ]
+        let style = theme.style(table.rows[row][0].role.unwrap_or(Role::Running));
+        let mut bar = vec![Span::raw(format!("{:>3}% ", (held * 100 + total / 2) / total))];
+        bar.extend(filled_bar(cells(held, total, width), width.into(), style));
+        bar
     });
 }
 
@@ -77,8 +77,8 @@ pub fn budgets(buffer: &mut Buffer, area: Rect, sheet: &Sheet, theme: &Theme) {
             return Cell::new();
         };
         let gone = limit.saturating_sub(left);
-        let (used, taken) =
-            (cells(used.min(gone), limit, area.width), cells(gone, limit, area.width));
+        let used = cells(used.min(gone), limit, area.width);
+        let taken = cells(gone, limit, area.width);
         let style = theme.load(cells(gone, limit, 100) as u64);
         vec![
             Span::styled("■".repeat(used) + &"░".repeat(taken - used), style),
@@ -91,10 +91,6 @@ pub fn budgets(buffer: &mut Buffer, area: Rect, sheet: &Sheet, theme: &Theme) {
 pub fn fullness(buffer: &mut Buffer, area: Rect, sheet: &Sheet, theme: &Theme) {
     draw(buffer, area, sheet, "", |row| {
         let Some(percent) = figure(&sheet.table, row, "FULL") else { return Cell::new() };
-        let filled = cells(percent, 100, area.width);
-        vec![
-            Span::styled("■".repeat(filled), theme.load(percent)),
-            Span::styled("·".repeat(usize::from(area.width) - filled), MUTED),
-        ]
+        filled_bar(cells(percent, 100, area.width), area.width.into(), theme.load(percent))
     });
 }

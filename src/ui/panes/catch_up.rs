@@ -10,6 +10,7 @@ use crate::model::job::Job;
 use crate::model::state::{JobState, Phase};
 use crate::model::units::{between, brief};
 use crate::output::describe;
+use crate::text::{fit, printable};
 use crate::ui::app::App;
 use crate::ui::table::columns::Cell;
 use crate::ui::theme::{BOLD, MUTED};
@@ -27,7 +28,7 @@ pub fn draw(buffer: &mut Buffer, area: Rect, app: &App) -> Rect {
     // The tasks of an array that fared alike share a line.
     let mut groups: Vec<(&Job, u32)> = Vec::new();
     let room = usize::from((area.height / 7).clamp(2, 6));
-    let mut untold = 0;
+    let mut left_out = 0;
     for job in ended {
         let has_room = groups.len() < room;
         match groups
@@ -36,7 +37,7 @@ pub fn draw(buffer: &mut Buffer, area: Rect, app: &App) -> Rect {
         {
             Some((_, count)) => *count += job.id.job_count(),
             None if has_room => groups.push((job, job.id.job_count())),
-            None => untold += job.id.job_count(),
+            None => left_out += job.id.job_count(),
         }
     }
     let mut title = vec![
@@ -45,7 +46,8 @@ pub fn draw(buffer: &mut Buffer, area: Rect, app: &App) -> Rect {
         Span::raw(format!("{} ago", brief(between(since, app.now)))),
     ];
     title.extend(jobs::counts(&ended.iter().collect(), &app.theme));
-    let more = if untold > 0 { format!("{untold} more in the list · ") } else { String::new() };
+    let more =
+        if left_out > 0 { format!("{left_out} more in the list · ") } else { String::new() };
     let panel =
         Panel { title, status: vec![Span::styled(more + "Esc closes", MUTED)], focused: false };
     let [top, rest] =
@@ -76,11 +78,7 @@ fn line(job: &Job, count: u32, app: &App) -> Cell {
     };
     vec![
         Span::styled(format!("{:3} ", job.code()), style.patch(BOLD)),
-        Span::raw(format!(
-            "{} {}",
-            job.id,
-            crate::text::fit(&crate::text::printable(&job.name), 24, '…')
-        )),
+        Span::raw(format!("{} {}", job.id, fit(&printable(&job.name), 24, '…'))),
         Span::styled(others, MUTED),
         separator(),
         Span::styled(what, style),

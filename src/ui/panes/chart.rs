@@ -10,6 +10,7 @@ use ratatui::widgets::{Axis, Chart, Dataset, GraphType, Widget};
 use super::{Panel, job_title, padded, put_lines, put_paragraph, separator};
 use crate::config::Role;
 use crate::model::digest::{self, Metric};
+use crate::model::job::Job;
 use crate::output::health;
 use crate::text::plural;
 use crate::ui::app::{App, Page};
@@ -18,7 +19,7 @@ use crate::ui::theme::{BOLD, MUTED, Theme};
 
 const NO_VALUES: &str =
     "No values to draw. They are taken from lines such as loss=2.31, in your own jobs' logs.";
-/// Each curve also has its number on it, for where there is no colour.
+/// The colours of the curves. Each also has its number on it, for where there is no colour.
 pub const CURVES: [Role; 6] =
     [Role::Accent, Role::Running, Role::Waiting, Role::Warning, Role::Completed, Role::Failed];
 
@@ -55,26 +56,26 @@ pub fn draw_page(buffer: &mut Buffer, area: Rect, app: &App) {
     let status = vec![Span::styled("sampled from the whole log", MUTED)];
     let inside = padded(Panel { title, status, focused: true }.draw(buffer, area, &app.theme));
     let [above, below] = Layout::vertical([Fill(1), Length(overlaid.len() as u16)]).areas(inside);
-    let entry = |(index, ((label, job), curve)): (
-        usize,
-        (&(String, crate::model::job::Job), &Option<&Metric>),
-    )|
-     -> Cell {
-        let latest = curve.map_or("-".into(), health::value);
-        let name =
-            Span::styled(format!("{} ── {latest:9}", index + 1), app.theme.bold(CURVES[index]));
-        vec![
-            name,
-            Span::styled(format!("{} {} ", job.id, job.code()), MUTED),
-            Span::raw(label.clone()),
-        ]
-    };
-    put_lines(buffer, below, &Vec::from_iter(overlaid.iter().zip(&curves).enumerate().map(entry)));
+    put_lines(buffer, below, &legend(overlaid, &curves, &app.theme));
     if curves.iter().flatten().any(|metric| metric.values.len() > 1) {
         plot(buffer, above, &curves, &app.theme);
     } else {
         put_paragraph(buffer, above, NO_VALUES, MUTED);
     }
+}
+
+/// Gives a line for each job: the number of its curve, its latest value, and its label.
+fn legend(overlaid: &[(String, Job)], curves: &[Option<&Metric>], theme: &Theme) -> Vec<Cell> {
+    let mut lines = Vec::new();
+    for (index, ((label, job), curve)) in overlaid.iter().zip(curves).enumerate() {
+        let latest = curve.map_or("-".into(), health::value);
+        lines.push(vec![
+            Span::styled(format!("{} ── {latest:9}", index + 1), theme.bold(CURVES[index])),
+            Span::styled(format!("{} {} ", job.id, job.code()), MUTED),
+            Span::raw(label.clone()),
+        ]);
+    }
+    lines
 }
 
 fn plot(buffer: &mut Buffer, area: Rect, curves: &[Option<&Metric>], theme: &Theme) {
@@ -123,7 +124,7 @@ fn plot(buffer: &mut Buffer, area: Rect, curves: &[Option<&Metric>], theme: &The
     Chart::new(datasets).x_axis(time_axis).y_axis(value_axis(values)).render(area, buffer);
 }
 
-/// Without an axis, each curve takes the whole width.
+/// Returns the points of a metric's curve. Without an axis, each curve takes the whole width.
 fn points(metric: &Metric, axis: Option<digest::Axis>) -> Vec<(f64, f64)> {
     let values = metric.values.iter().copied().map(f64::from);
     let last = metric.values.len().max(2) as f64 - 1.0;

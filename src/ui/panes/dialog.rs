@@ -6,7 +6,8 @@ use ratatui::style::Style;
 use ratatui::text::Span;
 use ratatui::widgets::{Clear, Widget};
 
-use super::{CHROME, Panel, padded, paragraph, put_lines, separator, table};
+use super::table::SheetPane;
+use super::{CHROME, Panel, list_height, padded, paragraph, put_lines, separator, table};
 use crate::config::Role;
 use crate::task::{Deed, Task, Ticket};
 use crate::ui::app::{App, Dialog, Overlay};
@@ -31,7 +32,7 @@ pub fn draw(buffer: &mut Buffer, screen: Rect, app: &mut App) {
     }
     remarks.truncate((most_height - CHROME - 1).into());
     let below = remarks.len() as u16;
-    let height = (rows.min(999) as u16 + CHROME + below).min(most_height);
+    let height = (list_height(rows) + below).min(most_height);
     let area = screen.centered(Constraint::Length(width), Constraint::Length(height));
     let scrolls = rows > usize::from(height - CHROME - below);
 
@@ -47,7 +48,8 @@ pub fn draw(buffer: &mut Buffer, screen: Rect, app: &mut App) {
     let inside = Panel { title, status, focused: true }.draw(buffer, area, &app.theme);
     let [above, below] =
         Layout::vertical([Constraint::Fill(1), Constraint::Length(below)]).areas(inside);
-    table::draw(buffer, above, &mut dialog.sheet, &app.theme, Pane::Main, scrolls);
+    let pane = SheetPane { pane: Pane::Main, focused: scrolls };
+    table::draw(buffer, above, &mut dialog.sheet, &app.theme, pane);
     put_lines(buffer, padded(below), &remarks);
 }
 

@@ -16,7 +16,8 @@ use crate::ui::app::App;
 use crate::ui::table::columns::Cell;
 use crate::ui::theme::MUTED;
 
-const LABEL_WIDTH: usize = 11;
+/// The width of the labels in a job's detail.
+pub const LABEL_WIDTH: usize = 11;
 
 /// Lists what is known of `job`, in lines of at most `room` cells. A glance leaves out the paths.
 pub fn lines(job: &Job, depth: Depth, room: usize, app: &App) -> Vec<Cell> {

@@ -62,16 +62,12 @@ pub fn draw_notices(buffer: &mut Buffer, area: Rect, lines: &[String], app: &App
 pub fn draw_without_host(buffer: &mut Buffer, area: Rect, theme: &Theme) {
     let hints =
         [(Action::Refresh, "log in"), (Action::SwitchPane, "other panel"), (Action::Quit, "quit")];
-    put(
-        buffer,
-        padded(area),
-        &Vec::from_iter(hints.into_iter().flat_map(|hint| spans(hint, theme))),
-        Side::Left,
-    );
+    let line: Cell = hints.into_iter().flat_map(|hint| spans(hint, theme)).collect();
+    put(buffer, padded(area), &line, Side::Left);
 }
 
-/// Draws the last line, and returns where the text cursor belongs, if anywhere. `joint` is the pane that
-/// has the keys, if the screen is that of several clusters.
+/// Draws the last line, and returns where the text cursor belongs, if anywhere. `joint` is the pane
+/// that has the keys, if the screen is that of several clusters.
 pub fn draw(buffer: &mut Buffer, area: Rect, app: &App, joint: Option<Pane>) -> Option<Position> {
     let area = padded(area);
     if let Some(Overlay::Edit(line)) = &app.overlay {
@@ -138,7 +134,7 @@ fn hints_among_hosts(app: &App, joint: Option<Pane>) -> Vec<KeyHint> {
             hints.splice(0..0, [(Action::Hosts, "its cluster"), (Action::SwitchPane, "clusters")]);
         }
         Some(_) => hints = vec![(Action::Open, "go into it"), NEW, BACK],
-        None if app.has_company && app.page.is_none() => {
+        None if app.is_one_of_several && app.page.is_none() => {
             hints.insert(0, (Action::Hosts, "all clusters"))
         }
         None => {}

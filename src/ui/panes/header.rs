@@ -5,6 +5,7 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::{Margin, Rect};
 use ratatui::text::Span;
 
+use super::freshness::{current_age, stale_age};
 use super::{line, padded, separator};
 use crate::config::Role;
 use crate::model::filter::Scope;
@@ -158,16 +159,14 @@ fn freshness(app: &App) -> Cell {
     }
     let reading = main_reading(app);
     if let Some(age) = reading.and_then(|reading| reading.stale_age(app.steady)) {
-        let text = format!("stale, {} ago", brief(age));
-        return vec![Span::styled(text, app.theme.bold(Role::Failed))];
+        return vec![stale_age(age, &app.theme)];
     }
     // The age of a recorded reply says nothing, unless it is stale.
     if app.playback == Playback::Replaying {
         return vec![Span::styled("replay", warning)];
     }
     match reading.and_then(|reading| reading.age(app.steady)) {
-        // A fixed width keeps the tabs still as the seconds count.
-        Some(age) => vec![Span::styled(format!("{:>3} ago", brief(age)), MUTED)],
+        Some(age) => vec![current_age(age)],
         None => Cell::new(),
     }
 }

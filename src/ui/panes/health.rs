@@ -3,6 +3,7 @@
 use ratatui::style::Style;
 use ratatui::text::Span;
 
+use super::fields::LABEL_WIDTH;
 use super::{paragraph, separator};
 use crate::config::Role;
 use crate::insight::health::{Alert, Progress};
@@ -15,7 +16,6 @@ use crate::ui::table::columns::Cell;
 use crate::ui::theme::{MUTED, Theme};
 
 const METRICS_SHOWN: usize = 6;
-const LABEL_WIDTH: usize = 11;
 
 /// Names an alert in a few words, for a row of the job list.
 pub fn alert_flag(alert: &Alert, theme: &Theme) -> Span<'static> {

@@ -5,6 +5,7 @@ use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Rect};
 use ratatui::text::Span;
 
+use super::table::SheetPane;
 use super::{Panel, absence, detail, searched, separator, spending, staleness, table};
 use crate::config::Role;
 use crate::insight::efficiency;
@@ -13,23 +14,18 @@ use crate::model::units::brief;
 use crate::ui::app::App;
 use crate::ui::table::columns::Cell;
 use crate::ui::theme::{BOLD, MUTED};
-use crate::ui::view::Pane;
 
 /// With fewer lines, the list takes them all, and the selected job is not described.
 const ROOM_FOR_DETAIL: u16 = 15;
 const ROOM_FOR_PICTURES: u16 = 20;
 
-pub fn draw(buffer: &mut Buffer, area: Rect, app: &mut App) {
+pub fn draw(buffer: &mut Buffer, mut area: Rect, app: &mut App) {
     let job = app.current_job().cloned();
-    let mut area = area;
     if let Some(job) = &job
         && area.height >= ROOM_FOR_PICTURES
     {
-        let [pictures, rest] = Layout::vertical([
-            Length(if area.height < 30 { 6 } else { (area.height / 4).clamp(10, 12) }),
-            Fill(1),
-        ])
-        .areas(area);
+        let height = if area.height < 30 { 6 } else { (area.height / 4).clamp(10, 12) };
+        let [pictures, rest] = Layout::vertical([Length(height), Fill(1)]).areas(area);
         spending::draw(buffer, pictures, job, app);
         area = rest;
     }
@@ -43,7 +39,7 @@ pub fn draw(buffer: &mut Buffer, area: Rect, app: &mut App) {
         return absence(buffer, inside, app, Some(reading), "No finished job matches.");
     };
     let sheet = &mut app.views.history_sheet;
-    app.targets.extend(table::draw(buffer, inside, sheet, &app.theme, Pane::Main, true));
+    app.targets.extend(table::draw(buffer, inside, sheet, &app.theme, SheetPane::MAIN));
     if !below.is_empty() {
         detail::draw_brief(buffer, below, &job, app);
     }
@@ -58,9 +54,7 @@ fn title(app: &App) -> Cell {
         format!("last {}", brief(views.history_span))
     };
     let mut title = vec![Span::styled(whose, BOLD), separator(), Span::raw(span)];
-    if let Some(search) = searched(&views.history_sheet.search, app) {
-        title.push(search);
-    }
+    title.extend(searched(&views.history_sheet.search, app));
     if views.history.reading.age(app.steady).is_some() {
         title.extend([separator(), Span::styled(views.history_total.clone(), MUTED)]);
     }

@@ -6,37 +6,38 @@ use ratatui::layout::{Layout, Position, Rect};
 use ratatui::style::Style;
 use ratatui::text::Span;
 
+use super::freshness::{current_age, stale_age};
 use super::jobs::{self, ListedRows};
 use super::{
-    CHROME, Panel, below_headings, footer, header, headings_line, line, padded, paragraph,
+    Panel, below_headings, footer, header, headings_line, line, list_height, padded, paragraph,
     put_lines, put_paragraph, searched, separator,
 };
 use crate::config::Role;
 use crate::model::job::Tally;
-use crate::model::units::brief;
 use crate::text::plural;
 use crate::ui::app::{App, ClickTarget};
-use crate::ui::board::{Board, Host};
+use crate::ui::board::{Board, Host, JointRow};
 use crate::ui::draw;
 use crate::ui::table::columns::{self, Cell, Side, Track, cell_width, put};
-use crate::ui::theme::{BOLD, MUTED, Theme};
+use crate::ui::theme::{BOLD, HEADING, MUTED, Theme};
 use crate::ui::view::Pane;
 
-const HEADINGS: [&str; 5] = ["HOST", "LOGIN", "JOBS", "READ", ""];
+/// The heading and the rank of each column of the hosts. The highest ranks are dropped first.
+const COLUMNS: [(&str, u8); 5] = [("HOST", 0), ("LOGIN", 4), ("JOBS", 3), ("READ", 1), ("", 2)];
 
 /// Fills the screen, and returns where the cursor is to show.
 pub fn draw(buffer: &mut Buffer, board: &mut Board) -> Option<Position> {
     let screen = buffer.area;
     board.targets.clear();
     board.arrange();
-    for app in board.hosts.iter_mut().filter_map(|host| host.app.as_mut()) {
+    for app in board.apps_mut() {
         app.targets.clear();
         app.answers.begin_frame();
     }
     let notices = notice_lines(board, screen.width);
     let [top, hosts, list, notice_area, bottom] = Layout::vertical([
         Length(1),
-        Length((board.hosts.len() as u16 + CHROME).min(screen.height / 3)),
+        Length(list_height(board.hosts.len()).min(screen.height / 3)),
         Fill(1),
         Length((notices.len() as u16).min(screen.height / 4)),
         Length(1),
@@ -67,7 +68,8 @@ pub fn draw(buffer: &mut Buffer, board: &mut Board) -> Option<Position> {
     cursor
 }
 
-/// Gives every host's messages, and in full the trouble of the selected one, which its row may cut short.
+/// Gives every host's messages, and in full the trouble of the selected one, which its row may cut
+/// short.
 fn notice_lines(board: &Board, width: u16) -> Vec<Cell> {
     let style = board.theme.style(Role::Warning);
     let messages = board.apps().flat_map(|app| footer::notice_lines(app, width));
@@ -103,27 +105,22 @@ fn title(board: &Board) -> Cell {
 
 fn draw_hosts(buffer: &mut Buffer, area: Rect, board: &mut Board) {
     let focused = board.focus == Pane::Other;
-    let inside =
-        Panel { title: vec![Span::styled("Clusters", BOLD)], status: Cell::new(), focused }.draw(
-            buffer,
-            area,
-            &board.theme,
-        );
+    let title = vec![Span::styled("Clusters", BOLD)];
+    let inside = Panel { title, status: Cell::new(), focused }.draw(buffer, area, &board.theme);
     let list = below_headings(inside);
     let rows: Vec<[Cell; 5]> =
         board.hosts.iter().map(|host| host_row(host, &board.theme)).collect();
-    let track = |(column, rank): (usize, u8)| {
-        let wanted = rows
-            .iter()
-            .map(|row| cell_width(&row[column]))
-            .fold(HEADINGS[column].len(), usize::max);
-        Track { least: wanted.min(24), wanted, rank }
-    };
-    let tracks: Vec<Track> = [0, 4, 3, 1, 2].into_iter().enumerate().map(track).collect();
+    let mut tracks = Vec::new();
+    for (column, (heading, rank)) in COLUMNS.into_iter().enumerate() {
+        let widths = rows.iter().map(|row| cell_width(&row[column]));
+        let wanted = widths.fold(heading.len(), usize::max);
+        tracks.push(Track { least: wanted.min(24), wanted, rank });
+    }
     let window = board.host_cursor.window(rows.len(), list.height.into());
     for (column, place) in columns::layout(&tracks, headings_line(inside)).into_iter().enumerate() {
         let Some(place) = place else { continue };
-        put(buffer, place, &[Span::styled(HEADINGS[column], MUTED.patch(BOLD))], Side::Left);
+        let (heading, _) = COLUMNS[column];
+        put(buffer, place, &[Span::styled(heading, HEADING)], Side::Left);
         for (row, y) in rows[window.clone()].iter().zip(list.y..) {
             put(buffer, Rect { y, ..place }, &row[column], Side::Left);
         }
@@ -140,7 +137,7 @@ fn draw_hosts(buffer: &mut Buffer, area: Rect, board: &mut Board) {
 fn host_row(host: &Host, theme: &Theme) -> [Cell; 5] {
     let name = vec![Span::styled(host.place.to_string(), BOLD)];
     let unknown = || vec![Span::styled("?", MUTED)];
-    // What to do about it is at its end, and the cause has a line of its own below.
+    // The row shows only the advice that ends a message, since the whole has a line below.
     let trouble = trouble(host).map(|trouble| {
         let brief = trouble
             .rsplit_once("; ")
@@ -165,8 +162,8 @@ fn host_row(host: &Host, theme: &Theme) -> [Cell; 5] {
         return [name, login, unknown(), unknown(), trouble.unwrap_or_default()];
     };
     let age = match reading.and_then(|reading| reading.stale_age(app.steady)) {
-        Some(_) => Span::styled(format!("stale, {} ago", brief(age)), theme.bold(Role::Failed)),
-        None => Span::styled(format!("{:>3} ago", brief(age)), MUTED),
+        Some(_) => stale_age(age, theme),
+        None => current_age(age),
     };
     let mut counts: Cell = jobs::counts(&app.jobs.tally, theme).into_iter().skip(1).collect();
     if counts.is_empty() {
@@ -180,7 +177,8 @@ fn draw_jobs(buffer: &mut Buffer, area: Rect, board: &mut Board) {
     let apps: Vec<&App> = hosts.iter().filter_map(|host| host.app.as_ref()).collect();
     let mut title = vec![Span::styled("Jobs on all clusters", BOLD)];
     title.extend(apps.first().and_then(|app| searched(&app.jobs.search, app)));
-    if let marked @ 1.. = apps.iter().map(|app| app.jobs.marked_count).sum::<u64>() {
+    let marked: u64 = apps.iter().map(|app| app.jobs.marked_count).sum();
+    if marked > 0 {
         title.extend([
             separator(),
             Span::styled(format!("{marked} marked"), theme.bold(Role::Warning)),
@@ -200,8 +198,10 @@ fn draw_jobs(buffer: &mut Buffer, area: Rect, board: &mut Board) {
     }
     let focused = *focus == Pane::Main;
     let inside = Panel { title, status, focused }.draw(buffer, area, theme);
-    let listed: Vec<(&App, usize)> =
-        rows.iter().filter_map(|&(host, row)| Some((hosts[host].app.as_ref()?, row))).collect();
+    let listed: Vec<(&App, usize)> = rows
+        .iter()
+        .filter_map(|&JointRow { host, row }| Some((hosts[host].app.as_ref()?, row)))
+        .collect();
     if listed.is_empty() {
         let text =
             if unread.len() == hosts.len() { "Nothing has been read yet." } else { "No jobs." };

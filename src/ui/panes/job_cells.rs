@@ -14,7 +14,7 @@ use crate::model::units::Bytes;
 use crate::output::describe::{self, or_unknown};
 use crate::text::{fit, width_with_short_uuid};
 use crate::ui::app::App;
-use crate::ui::jobs::fold::Fold;
+use crate::ui::jobs::fold::{Fold, StateCount};
 use crate::ui::jobs::{self, Row};
 use crate::ui::table::columns::Cell;
 use crate::ui::theme::{BOLD, MUTED};
@@ -124,7 +124,8 @@ fn array_summary(row: &Row, fold: &Fold, app: &App) -> Cell {
     if let Some(alert) = alert {
         cell.extend([health::alert_flag(alert, &app.theme), separator()]);
     }
-    for (index, (code, phase, count)) in fold.summary(&list.listed).states.iter().enumerate() {
+    let states = &fold.summary(&list.listed).states;
+    for (index, StateCount { code, phase, count }) in states.iter().enumerate() {
         if index > 0 {
             cell.push(separator());
         }

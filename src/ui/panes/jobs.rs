@@ -8,8 +8,7 @@ use ratatui::text::Span;
 
 use super::job_cells::cell;
 use super::{
-    ColumnOrder, Panel, below_headings, headings_line, placeholder, scrollbar, searched, separator,
-    trouble,
+    Panel, below_headings, headings_line, placeholder, scrollbar, searched, separator, trouble,
 };
 use crate::config::{JobColumn, Role};
 use crate::model::filter::{NamePattern, Owner, Scope};
@@ -21,13 +20,24 @@ use crate::query::store::PRIVATE_JOBS;
 use crate::ui::app::{App, ClickTarget};
 use crate::ui::table::columns::{self, Cell, Side, Track, cell_width, put};
 use crate::ui::table::cursor::Cursor;
-use crate::ui::theme::{BOLD, MUTED, Theme};
+use crate::ui::theme::{BOLD, HEADING, MUTED, Theme};
 use crate::ui::view::Pane;
 
-#[rustfmt::skip]
 const DEFAULT_COLUMNS: [JobColumn; 14] = [
-    JobColumn::Id, JobColumn::Name, JobColumn::Comment, JobColumn::Partition, JobColumn::User, JobColumn::Account, JobColumn::Qos,
-    JobColumn::State, JobColumn::Nodes, JobColumn::Cpus, JobColumn::Memory, JobColumn::Gpus, JobColumn::Time, JobColumn::Where,
+    JobColumn::Id,
+    JobColumn::Name,
+    JobColumn::Comment,
+    JobColumn::Partition,
+    JobColumn::User,
+    JobColumn::Account,
+    JobColumn::Qos,
+    JobColumn::State,
+    JobColumn::Nodes,
+    JobColumn::Cpus,
+    JobColumn::Memory,
+    JobColumn::Gpus,
+    JobColumn::Time,
+    JobColumn::Where,
 ];
 
 /// Columns are sized for this many rows from the top as well as for those on screen, so that
@@ -165,7 +175,7 @@ fn draw_hosts(
         window.clone().map(|index| vec![Span::raw((rows.at)(index).0.place.to_string())]).collect();
     let width =
         (hosts.iter().map(|host| cell_width(host)).fold(4, usize::max) as u16).min(top.width / 5);
-    put(buffer, Rect { width, ..top }, &[Span::styled("HOST", MUTED.patch(BOLD))], Side::Left);
+    put(buffer, Rect { width, ..top }, &[Span::styled("HOST", HEADING)], Side::Left);
     for (host, y) in hosts.iter().zip(list.y..) {
         put(buffer, Rect { y, width, ..top }, host, Side::Left);
     }
@@ -201,15 +211,7 @@ fn track(column: JobColumn, window: &Range<usize>, room: usize, rows: &ListedRow
 }
 
 fn heading(column: JobColumn, format: &ColumnFormat, app: &App) -> Cell {
-    let sort = app.jobs.sort;
-    let order = if sort.column != column {
-        ColumnOrder::Unsorted
-    } else if sort.reversed {
-        ColumnOrder::Reversed
-    } else {
-        ColumnOrder::Usual
-    };
-    super::heading(format.heading, order, &app.theme)
+    super::heading(format.heading, column, Some(app.jobs.sort), &app.theme)
 }
 
 /// Shows, over a row that is already drawn, whether it is marked or selected.
@@ -257,9 +259,7 @@ pub fn choices(app: &App) -> Cell {
     } else if app.filter.narrows() {
         title.push(Span::styled(" (filtered)", theme.style(Role::Accent)));
     }
-    if let Some(search) = searched(&app.jobs.search, app) {
-        title.push(search);
-    }
+    title.extend(searched(&app.jobs.search, app));
     if !app.jobs.marks.is_empty() {
         let marked = format!("{} marked", app.jobs.marked_count);
         title.extend([separator(), Span::styled(marked, theme.bold(Role::Warning))]);

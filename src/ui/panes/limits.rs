@@ -6,8 +6,10 @@ use ratatui::layout::{Layout, Rect};
 use ratatui::style::Style;
 use ratatui::text::Span;
 
+use super::table::SheetPane;
 use super::{
-    ASKING, CHROME, Panel, bars, padded, put_paragraph, searched, separator, table, trouble,
+    ASKING, CHROME, Panel, bars, list_height, padded, put_paragraph, searched, separator, table,
+    trouble,
 };
 use crate::config::Role;
 use crate::query::Query;
@@ -16,7 +18,7 @@ use crate::ui::theme::{BOLD, MUTED};
 use crate::ui::view::Pane;
 
 const PANES: [Pane; 3] = [Pane::Main, Pane::Other, Pane::Third];
-/// The lines below the lists, where the selected row is told in full.
+/// The lines below the lists, where the selected row is described in full.
 const IN_FULL: u16 = 2;
 /// The least height of a list: its frame, its headings and one row.
 const LEAST: u16 = CHROME + 1;
@@ -38,10 +40,7 @@ pub fn draw(buffer: &mut Buffer, area: Rect, app: &mut App) {
 
 /// Deals out the lines one by one, to the lists that still have rows to show.
 fn heights(room: u16, app: &App) -> [u16; 3] {
-    let wanted = PANES.map(|pane| {
-        let rows = app.views.limits.list(pane).sheet.table.rows.len();
-        rows.min(999) as u16 + CHROME
-    });
+    let wanted = PANES.map(|pane| list_height(app.views.limits.list(pane).sheet.table.rows.len()));
     let mut heights = [LEAST; 3];
     for _ in 3 * LEAST..room {
         let lacking = (0..3).filter(|&index| heights[index] < wanted[index]);
@@ -80,14 +79,8 @@ fn draw_list(buffer: &mut Buffer, area: Rect, app: &mut App, pane: Pane) {
     let sheet = app.views.limits.sheet(pane);
     let [list, beside] =
         if pane == Pane::Third { [inside, Rect::ZERO] } else { bars::split(inside, sheet) };
-    app.targets.extend(table::draw_within(
-        buffer,
-        [inside, list],
-        sheet,
-        &app.theme,
-        pane,
-        focused,
-    ));
+    let sheet_pane = SheetPane { pane, focused };
+    app.targets.extend(table::draw_within(buffer, [inside, list], sheet, &app.theme, sheet_pane));
     match pane {
         Pane::Main => bars::budgets(buffer, beside, sheet, &app.theme),
         Pane::Other => bars::fullness(buffer, beside, sheet, &app.theme),

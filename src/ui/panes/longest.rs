@@ -8,10 +8,10 @@ use super::{Panel, padded, put_lines};
 use crate::config::Role;
 use crate::insight::fit::{GPU_COUNTS, Longest};
 use crate::model::units::brief;
-use crate::text::{fit, printable, width};
+use crate::text::{fit, plural, printable, width};
 use crate::ui::app::App;
 use crate::ui::table::columns::Cell;
-use crate::ui::theme::{BOLD, MUTED, Theme};
+use crate::ui::theme::{BOLD, HEADING, MUTED, Theme};
 
 const TIME_WIDTH: usize = 7;
 
@@ -25,18 +25,12 @@ pub fn draw(buffer: &mut Buffer, area: Rect, app: &App) {
     let counts = rows.iter().map(|(_, cells)| cells.len()).max().unwrap_or(1).max(1);
     let cell_width =
         (usize::from(inside.width).saturating_sub(names + 2) / counts).clamp(TIME_WIDTH + 1, 28);
-    let heading = |count: &u32| {
-        Span::styled(
-            format!("{:cell_width$}", crate::text::plural((*count).into(), "GPU")),
-            MUTED.patch(BOLD),
-        )
-    };
-    let mut lines: Vec<Cell> = vec![
-        [Span::styled(format!("{:names$}  ", "PARTITION"), MUTED.patch(BOLD))]
-            .into_iter()
-            .chain(GPU_COUNTS[..counts].iter().map(heading))
-            .collect(),
-    ];
+    let mut headings = vec![Span::styled(format!("{:names$}  ", "PARTITION"), HEADING)];
+    for &count in &GPU_COUNTS[..counts] {
+        headings
+            .push(Span::styled(format!("{:cell_width$}", plural(count.into(), "GPU")), HEADING));
+    }
+    let mut lines = vec![headings];
     for (name, cells) in rows {
         let mut line = vec![Span::raw(format!("{:names$}  ", fit(&printable(name), names, '…')))];
         line.extend(cells.iter().flat_map(|longest| cell(*longest, cell_width, &app.theme)));

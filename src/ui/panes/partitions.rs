@@ -5,17 +5,18 @@ use ratatui::layout::Rect;
 use ratatui::style::Style;
 use ratatui::text::Span;
 
+use super::gauge::gauge;
 use super::{
     CHROME, Panel, below_headings, line, padded, placeholder, scrollbar, separator, trouble,
 };
 use crate::config::Role;
-use crate::insight::load::{Capacity, Load, PartitionLoad};
+use crate::insight::load::{Load, PartitionLoad};
 use crate::output::describe;
 use crate::query::Query;
 use crate::ui::app::{App, ClickTarget};
 use crate::ui::partition_list::TREND_LENGTH;
 use crate::ui::table::columns::{self, Cell, Side, Track, cell_width, put};
-use crate::ui::theme::{BOLD, MUTED, Theme};
+use crate::ui::theme::{BOLD, HEADING, MUTED};
 use crate::ui::view::Pane;
 
 /// What a column of the partition list shows.
@@ -61,10 +62,10 @@ const TREND_BARS: [&str; 7] = ["▁", "▂", "▃", "▄", "▅", "▆", "▇"];
 pub fn draw(buffer: &mut Buffer, area: Rect, app: &mut App) {
     app.targets.push((area, ClickTarget::Pane(Pane::Other)));
     if app.partitions.is_folded {
+        let hint = vec![Span::styled("P unfolds", MUTED)];
         let mut line = title(app);
-        line.extend([separator()].into_iter().chain(
-            trouble(app, &Query::Partitions).unwrap_or(vec![Span::styled("P unfolds", MUTED)]),
-        ));
+        line.push(separator());
+        line.extend(trouble(app, &Query::Partitions).unwrap_or(hint));
         return put(buffer, padded(area), &line, Side::Left);
     }
     app.partitions.fit_into(area.height.saturating_sub(CHROME).into());
@@ -83,7 +84,7 @@ pub fn draw(buffer: &mut Buffer, area: Rect, app: &mut App) {
     let places = columns::layout(&tracks, padded(line(inside, 0)));
     for (column, place) in COLUMNS.iter().zip(places) {
         let Some(place) = place else { continue };
-        put(buffer, place, &[Span::styled(column.heading, MUTED.patch(BOLD))], column.side);
+        put(buffer, place, &[Span::styled(column.heading, HEADING)], column.side);
         for (row, y) in cells.rows[window.clone()].iter().zip(list.y..) {
             let cell = cells.cell(column.figure, row, place.width.into());
             put(buffer, Rect { y, ..place }, &cell, column.side);
@@ -261,53 +262,5 @@ impl<'a> PartitionCells<'a> {
             .collect();
         bars.reverse();
         bars
-    }
-}
-
-/// Returns a bar of `width` cells, divided between what is used, free and unavailable.
-pub fn gauge(capacity: Capacity, width: usize, theme: &Theme) -> Cell {
-    let [used, free, unavailable] = segments(capacity, width);
-    vec![
-        Span::styled("■".repeat(used), theme.load(pressure(capacity))),
-        Span::styled("·".repeat(free), MUTED),
-        Span::styled("×".repeat(unavailable), theme.style(Role::Failed).patch(MUTED)),
-    ]
-}
-
-/// Returns the percentage of the capacity that cannot be had, for whatever reason.
-fn pressure(capacity: Capacity) -> u64 {
-    100 - (capacity.free * 100).checked_div(capacity.total()).unwrap_or(0)
-}
-
-/// Shares `width` cells between used, free and unavailable. Whatever is above zero gets at least
-/// one, and each cell after that goes to the part that is furthest below its share.
-fn segments(capacity: Capacity, width: usize) -> [usize; 3] {
-    let amounts = [capacity.used, capacity.free, capacity.unavailable];
-    let mut cells = [0; 3];
-    for _ in 0..width {
-        let claim = |&part: &usize| {
-            let share = amounts[part] * width as u64;
-            let given = cells[part] as u64 * capacity.total();
-            (cells[part] == 0, share.cast_signed() - given.cast_signed())
-        };
-        // `max_by_key` takes the last of equals, so in reverse a tie goes to the earlier part.
-        if let Some(part) = (0..3).rev().filter(|&part| amounts[part] > 0).max_by_key(claim) {
-            cells[part] += 1;
-        }
-    }
-    cells
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_gauge_is_in_proportion_and_hides_nothing() {
-        let cells = |used, free, unavailable| segments(Capacity { used, free, unavailable }, 20);
-        assert_eq!(cells(32, 88, 40), [4, 11, 5]);
-        assert_eq!(cells(9998, 1, 1), [18, 1, 1]);
-        assert_eq!(cells(0, 8, 0), [0, 20, 0]);
-        assert_eq!(cells(0, 0, 0), [0, 0, 0]);
     }
 }

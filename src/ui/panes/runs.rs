@@ -5,8 +5,9 @@ use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Rect};
 use ratatui::text::Span;
 
+use super::table::SheetPane;
 use super::{
-    CHROME, Panel, detail, padded, paragraph, placeholder, put_lines, run_grid, searched,
+    Panel, detail, list_height, padded, paragraph, placeholder, put_lines, run_grid, searched,
     separator, table, trouble,
 };
 use crate::config::Role;
@@ -17,28 +18,26 @@ use crate::output::graph::{self, Drawing};
 use crate::output::{dask, runs};
 use crate::query::{Local, Query};
 use crate::ui::app::{App, ClickTarget};
-use crate::ui::table::columns::{Cell, Side, put};
+use crate::ui::table::columns::Cell;
 use crate::ui::table::state::Sheet;
 use crate::ui::theme::{BOLD, MUTED, Theme};
 use crate::ui::view::Pane;
 
 pub fn draw(buffer: &mut Buffer, area: Rect, app: &mut App) {
     let view = &app.views.runs;
-    let list_height = if view.selected().is_some() {
-        Length((view.sheet.order.len() as u16 + CHROME).min(area.height / 3).max(4))
+    let height = if view.selected().is_some() {
+        Length(list_height(view.sheet.order.len()).min(area.height / 3).max(4))
     } else {
         Fill(1)
     };
-    let [upper, lower] = Layout::vertical([list_height, Fill(0)]).areas(area);
+    let [upper, lower] = Layout::vertical([height, Fill(0)]).areas(area);
     draw_list(buffer, upper, app);
     draw_selected(buffer, lower, app);
 }
 
 fn draw_list(buffer: &mut Buffer, area: Rect, app: &mut App) {
     let mut title = vec![Span::styled("Runs", BOLD)];
-    if let Some(search) = searched(&app.views.runs.sheet.search, app) {
-        title.push(search);
-    }
+    title.extend(searched(&app.views.runs.sheet.search, app));
     let status = trouble(app, &Query::Jobs(Scope::Mine)).unwrap_or_default();
     let focused = app.focus == Pane::Main;
     let inside = Panel { title, status, focused }.draw(buffer, area, &app.theme);
@@ -47,7 +46,7 @@ fn draw_list(buffer: &mut Buffer, area: Rect, app: &mut App) {
         let text = "Nothing launched yet. Press n, or run slurmtop sweep.";
         return placeholder(buffer, inside, app, &Query::Local(Local::Runs), text);
     }
-    app.targets.extend(table::draw(buffer, inside, sheet, &app.theme, Pane::Main, true));
+    app.targets.extend(table::draw(buffer, inside, sheet, &app.theme, SheetPane::MAIN));
 }
 
 fn draw_selected(buffer: &mut Buffer, area: Rect, app: &mut App) {
@@ -59,8 +58,7 @@ fn draw_selected(buffer: &mut Buffer, area: Rect, app: &mut App) {
         return;
     }
     let area = draw_causes(buffer, area, status, app);
-    let height =
-        (app.views.runs.grid().len().min(999) as u16 + CHROME).min(area.height * 2 / 3).max(4);
+    let height = list_height(app.views.runs.grid().len()).min(area.height * 2 / 3).max(4);
     let [upper, lower] = Layout::vertical([Length(height), Fill(1)]).areas(area);
     let scaling = scaling(status);
     let job = app.current_job().cloned();
@@ -85,9 +83,8 @@ fn draw_dask(buffer: &mut Buffer, area: Rect, status: &RunStatus, theme: &Theme)
     let height = (lines.len().clamp(2, 999) as u16 + 2).min(area.height / 2);
     let [top, rest] = Layout::vertical([Length(height), Fill(1)]).areas(area);
     let inside = Panel::titled(vec![Span::styled("Dask", BOLD)]).draw(buffer, top, theme);
-    for (text, line) in lines.into_iter().zip(padded(inside).rows()) {
-        put(buffer, line, &[Span::raw(text)], Side::Left);
-    }
+    let lines: Vec<Cell> = lines.into_iter().map(|text| vec![Span::raw(text)]).collect();
+    put_lines(buffer, padded(inside), &lines);
     rest
 }
 
@@ -110,8 +107,7 @@ fn draw_causes(buffer: &mut Buffer, area: Rect, status: &RunStatus, app: &App) -
 
 fn draw_scaling(buffer: &mut Buffer, area: Rect, scaling: &[Scaling], theme: &Theme) {
     let inside = Panel::titled(vec![Span::styled("Scaling", BOLD)]).draw(buffer, area, theme);
-    let mut sheet = Sheet::from(runs::scaling_table(scaling));
-    table::draw(buffer, inside, &mut sheet, theme, Pane::Other, false);
+    table::draw_still(buffer, inside, runs::scaling_table(scaling), theme);
 }
 
 /// Draws a pipeline. A node may have several jobs, and the lower border names the chosen one.
@@ -137,7 +133,8 @@ fn draw_graph(buffer: &mut Buffer, area: Rect, drawing: Drawing, app: &mut App) 
     let mut nodes = Sheet::from(drawing.table);
     nodes.cursor = view.row.clone();
     app.targets.push((area, ClickTarget::Pane(Pane::Other)));
-    app.targets.extend(table::draw(buffer, inside, &mut nodes, &app.theme, Pane::Other, focused));
+    let pane = SheetPane { pane: Pane::Other, focused };
+    app.targets.extend(table::draw(buffer, inside, &mut nodes, &app.theme, pane));
     view.row = nodes.cursor;
     view.column = column;
 }

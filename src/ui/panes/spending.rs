@@ -1,4 +1,5 @@
-//! The pictures above the history: where the hours went, and how the runs of one name have differed.
+//! The pictures above the history: where the hours went, and how the runs of one name have
+//! differed.
 
 use std::time::Duration;
 
@@ -18,6 +19,7 @@ use crate::text::{hours, plural};
 use crate::ui::app::App;
 use crate::ui::table::columns::Cell;
 use crate::ui::theme::{BOLD, MUTED, Theme};
+use crate::ui::views::KeptSpending;
 
 /// The spread is of this many of the latest runs.
 const MOST_RUNS: usize = 1000;
@@ -30,19 +32,16 @@ pub fn draw(buffer: &mut Buffer, area: Rect, selected: &Job, app: &mut App) {
     let zone = app.zone;
     let views = &mut app.views;
     // A year's history is too long to add up for each frame.
-    if views.spending.as_ref().is_none_or(|(height, _)| *height != rows) {
-        views.spending =
-            Some((rows, spending::of(&views.past_jobs, views.history.since, now, zone, rows)));
+    if views.spending.as_ref().is_none_or(|kept| kept.rows != rows) {
+        let hours = spending::of(&views.past_jobs, views.history.since, now, zone, rows);
+        views.spending = Some(KeptSpending { rows, hours });
     }
-    draw_hours(
-        buffer,
-        left,
-        app.views.spending.as_ref().and_then(|(_, spending)| spending.as_ref()),
-        app,
-    );
+    let hours = app.views.spending.as_ref().and_then(|kept| kept.hours.as_ref());
+    draw_hours(buffer, left, hours, app);
     draw_spread(buffer, right, selected, app);
 }
 
+/// Returns the mark of an ending in the bars, its word in the legend, and its style.
 fn mark(ending: Ending, theme: &Theme) -> (&'static str, &'static str, Style) {
     match ending {
         Ending::Completed => ("■", "done", theme.style(Role::Completed)),
@@ -153,16 +152,16 @@ impl Spread {
         for value in &self.values {
             counts[(u128::from(*value) * last as u128 / u128::from(end)) as usize] += 1;
         }
-        let (height, tallest) =
-            (usize::from(area.height.saturating_sub(1)), counts.iter().copied().max().unwrap_or(1));
+        let height = usize::from(area.height.saturating_sub(1));
+        let tallest = counts.iter().copied().max().unwrap_or(1);
         for level in (0..height).rev() {
-            let cell = |count: &usize| match (count * height * 8)
-                .div_ceil(tallest)
-                .saturating_sub(level * 8)
-            {
-                0 if level == 0 => Span::styled("·", MUTED),
-                0 => Span::raw(" "),
-                eighths => Span::styled(HEIGHTS[eighths.min(8) - 1], theme.style(Role::Accent)),
+            let cell = |count: &usize| {
+                let whole_bar = (count * height * 8).div_ceil(tallest);
+                match whole_bar.saturating_sub(level * 8) {
+                    0 if level == 0 => Span::styled("·", MUTED),
+                    0 => Span::raw(" "),
+                    eighths => Span::styled(HEIGHTS[eighths.min(8) - 1], theme.style(Role::Accent)),
+                }
             };
             lines.push(counts.iter().map(cell).collect::<Cell>());
         }

@@ -5,34 +5,51 @@ use ratatui::layout::Rect;
 use ratatui::style::Style;
 use ratatui::text::Span;
 
-use super::{ColumnOrder, below_headings, heading, headings_line, scrollbar};
-use crate::output::table::{Align, CAP, Column};
+use super::{below_headings, heading, headings_line, scrollbar};
+use crate::output::table::{Align, CAP, Column, Table};
 use crate::ui::app::ClickTarget;
 use crate::ui::table::columns::{self, Cell, Side, Track, cell_width, put};
 use crate::ui::table::state::Sheet;
 use crate::ui::theme::Theme;
 use crate::ui::view::Pane;
 
-/// Draws `sheet`, and returns what the mouse can point at. The selection shows only if `focused`.
+/// The pane that a sheet is drawn as.
+#[derive(Debug, Clone, Copy)]
+pub struct SheetPane {
+    pub pane: Pane,
+    /// The selection shows only while this holds.
+    pub focused: bool,
+}
+
+impl SheetPane {
+    /// A view's main list, with its selection always showing.
+    pub const MAIN: Self = Self { pane: Pane::Main, focused: true };
+}
+
+/// Draws `sheet`, and returns what the mouse can point at.
 pub fn draw(
     buffer: &mut Buffer,
     area: Rect,
     sheet: &mut Sheet,
     theme: &Theme,
-    pane: Pane,
-    focused: bool,
+    pane: SheetPane,
 ) -> Vec<(Rect, ClickTarget)> {
-    draw_within(buffer, [area, area], sheet, theme, pane, focused)
+    draw_within(buffer, [area, area], sheet, theme, pane)
 }
 
-/// Does the same in the left part, `area`, of a `whole` that has the scroll bar at its edge.
+/// Draws a table that takes neither keys nor clicks.
+pub fn draw_still(buffer: &mut Buffer, area: Rect, table: Table, theme: &Theme) {
+    draw(buffer, area, &mut table.into(), theme, SheetPane { pane: Pane::Main, focused: false });
+}
+
+/// Draws `sheet` in the left part, `area`, of a `whole` that has the scroll bar at its edge, and
+/// returns what the mouse can point at.
 pub fn draw_within(
     buffer: &mut Buffer,
     [whole, area]: [Rect; 2],
     sheet: &mut Sheet,
     theme: &Theme,
-    pane: Pane,
-    focused: bool,
+    SheetPane { pane, focused }: SheetPane,
 ) -> Vec<(Rect, ClickTarget)> {
     let list = below_headings(area);
     let window = sheet.cursor.window(sheet.order.len(), list.height.into());
@@ -67,19 +84,13 @@ pub fn draw_within(
 
 /// The width in which no cell is cut, with room for the arrow of a sorted column.
 pub fn full_width(sheet: &Sheet) -> u16 {
-    let widths = sheet.table.columns.iter().zip(&sheet.widths);
-    widths.map(|(column, width)| (column.0.len() + 1).max(*width).min(999) as u16 + 1).sum::<u16>()
-        + 1
+    let columns = sheet.table.columns.iter().zip(&sheet.widths);
+    let widths = columns.map(|(column, &widest)| widest.max(column.title().len() + 1).min(999));
+    widths.map(|width| width as u16 + 1).sum::<u16>() + 1
 }
 
 fn title(sheet: &Sheet, column: usize, theme: &Theme) -> Cell {
-    let order = match sheet.sort {
-        Some((sorted, true)) if sorted == column => ColumnOrder::Reversed,
-        Some((sorted, false)) if sorted == column => ColumnOrder::Usual,
-        _ => ColumnOrder::Unsorted,
-    };
-    let Column(text, ..) = sheet.table.columns[column];
-    heading(text, order, theme)
+    heading(sheet.table.columns[column].title(), column, sheet.sort, theme)
 }
 
 /// Works out the width that a column asks for. Text may be cut short, but a number may not.

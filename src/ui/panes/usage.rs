@@ -5,7 +5,7 @@ use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Rect};
 use ratatui::text::Span;
 
-use super::{CHROME, Panel, job_title, padded, put_paragraph, separator, table};
+use super::{Panel, job_title, list_height, padded, put_paragraph, separator, table};
 use crate::model::job::Job;
 use crate::model::listing::Listing;
 use crate::model::state::JobState;
@@ -16,11 +16,10 @@ use crate::output::tables;
 use crate::query::Query;
 use crate::query::store::Store;
 use crate::text;
-use crate::ui::app::{App, Page, usage_queries};
+use crate::ui::app::{App, Page};
 use crate::ui::table::columns::Cell;
-use crate::ui::table::state::Sheet;
 use crate::ui::theme::{BOLD, MUTED};
-use crate::ui::view::Pane;
+use crate::ui::wants::usage_queries;
 
 /// One half of the page.
 struct UsagePanel<'a> {
@@ -45,8 +44,8 @@ pub fn draw_page(buffer: &mut Buffer, area: Rect, app: &App) {
     } else {
         "It has no GPUs."
     };
-    let rows = steps.table.as_ref().map_or(1, |table| table.rows.len().min(1000) as u16);
-    let height = (rows + CHROME).min(area.height / 2);
+    let rows = steps.table.as_ref().map_or(1, |table| table.rows.len());
+    let height = list_height(rows).min(area.height / 2);
     let [upper, lower] = Layout::vertical([Length(height), Fill(1)]).areas(area);
     steps.draw(buffer, upper, why_not_asked, app);
     gpus.draw(buffer, lower, why_not_asked, app);
@@ -91,7 +90,7 @@ impl UsagePanel<'_> {
             };
             return put_paragraph(buffer, padded(inside), why, MUTED);
         };
-        table::draw(buffer, inside, &mut Sheet::from(table), &app.theme, Pane::Main, false);
+        table::draw_still(buffer, inside, table, &app.theme);
     }
 }
 

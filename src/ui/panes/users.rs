@@ -5,10 +5,14 @@ use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Rect};
 use ratatui::text::Span;
 
-use super::{CHROME, Panel, bars, jobs, placeholder, searched, separator, table, trouble};
+use super::table::SheetPane;
+use super::{
+    CHROME, Panel, bars, jobs, list_height, placeholder, searched, separator, table, trouble,
+};
 use crate::insight::users::Holders;
 use crate::output::tables;
 use crate::ui::app::App;
+use crate::ui::table::columns::Cell;
 use crate::ui::theme::{BOLD, MUTED};
 use crate::ui::view::{Pane, View};
 use crate::ui::views::Views;
@@ -19,8 +23,8 @@ const LEAST_FOR_JOBS: u16 = 5;
 
 pub fn draw(buffer: &mut Buffer, area: Rect, app: &mut App) {
     let Views { users_sheet, accounts_sheet, .. } = &app.views;
-    let [users, accounts] = [users_sheet, accounts_sheet]
-        .map(|sheet| sheet.table.rows.len().clamp(1, 999) as u16 + CHROME);
+    let [users, accounts] =
+        [users_sheet, accounts_sheet].map(|sheet| list_height(sheet.table.rows.len().max(1)));
     let (layout, needed) = if area.width >= ROOM_BESIDE {
         (Layout::horizontal([Fill(1), Fill(1)]), users.max(accounts))
     } else if users + accounts <= area.height {
@@ -29,9 +33,8 @@ pub fn draw(buffer: &mut Buffer, area: Rect, app: &mut App) {
         (Layout::vertical([Fill(3), Fill(2)]), area.height)
     };
     let spare = area.height.saturating_sub(needed).max(area.height.saturating_sub(30) / 2);
-    let [lists, below] =
-        Layout::vertical([Fill(1), Length(if spare >= LEAST_FOR_JOBS { spare } else { 0 })])
-            .areas(area);
+    let jobs_height = if spare >= LEAST_FOR_JOBS { spare } else { 0 };
+    let [lists, below] = Layout::vertical([Fill(1), Length(jobs_height)]).areas(area);
     if !below.is_empty() {
         draw_jobs(buffer, below, app);
     }
@@ -43,13 +46,7 @@ pub fn draw(buffer: &mut Buffer, area: Rect, app: &mut App) {
     draw_pane(buffer, second, app, Pane::Other, status);
 }
 
-fn draw_pane(
-    buffer: &mut Buffer,
-    area: Rect,
-    app: &mut App,
-    pane: Pane,
-    status: Vec<Span<'static>>,
-) {
+fn draw_pane(buffer: &mut Buffer, area: Rect, app: &mut App, pane: Pane, status: Cell) {
     let (name, shown) = match pane {
         Pane::Main => ("Users", &app.views.users_sheet),
         Pane::Other | Pane::Third => ("Accounts", &app.views.accounts_sheet),
@@ -66,14 +63,8 @@ fn draw_pane(
         placeholder(buffer, inside, app, &query, "Nobody has a job that matches.");
     } else if let Some(shown) = app.views.sheet(View::Users, pane) {
         let [list, beside] = bars::split(inside, shown);
-        app.targets.extend(table::draw_within(
-            buffer,
-            [inside, list],
-            shown,
-            &app.theme,
-            pane,
-            focused,
-        ));
+        let pane = SheetPane { pane, focused };
+        app.targets.extend(table::draw_within(buffer, [inside, list], shown, &app.theme, pane));
         bars::shares(buffer, beside, shown, &app.theme);
     }
 }
@@ -98,5 +89,5 @@ fn draw_jobs(buffer: &mut Buffer, area: Rect, app: &App) {
     let status =
         if more > 0 { vec![Span::styled(format!("and {more} more"), MUTED)] } else { Vec::new() };
     let inside = Panel { title, status, focused: false }.draw(buffer, area, &app.theme);
-    table::draw(buffer, inside, &mut tables::jobs(&held).into(), &app.theme, Pane::Third, false);
+    table::draw_still(buffer, inside, tables::jobs(&held), &app.theme);
 }

@@ -11,7 +11,8 @@ pub enum Motion {
 }
 
 impl Motion {
-    /// Returns where the move leads from `row`, if a page has `page` rows. That may be past the end.
+    /// Returns where the move leads from `row`, if a page has `page` rows. That may be past the
+    /// end.
     pub fn applied_to(self, row: usize, page: usize) -> usize {
         match self {
             Self::Rows(count) => row.saturating_add_signed(count),

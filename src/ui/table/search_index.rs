@@ -108,7 +108,10 @@ mod tests {
     proptest! {
         #![proptest_config(seeded())]
         #[test]
-        fn it_agrees_with_reading_each_cell(cells in prop::collection::vec("[abAB É]{0,4}", 0..12), word in "[abé]{1,2}") {
+        fn it_agrees_with_reading_each_cell(
+            cells in prop::collection::vec("[abAB É]{0,4}", 0..12),
+            word in "[abé]{1,2}",
+        ) {
             let index = SearchIndex::of(1, cells.iter().map(String::as_str));
             let holds = index.search(&word);
             for (row, cell) in cells.iter().enumerate() {

@@ -5,6 +5,7 @@ use std::cmp::Reverse;
 
 use super::cursor::{Cursor, Motion};
 use super::search_index::SearchIndex;
+use super::sort::Sort;
 use crate::output::table::Table;
 use crate::text::{printable, width};
 
@@ -18,8 +19,8 @@ pub struct Sheet {
     pub widths: Vec<usize>,
     pub cursor: Cursor,
     pub search: String,
-    /// A column, and whether its order is reversed. `None` is the table's own order.
-    pub sort: Option<(usize, bool)>,
+    /// `None` is the table's own order.
+    pub sort: Option<Sort<usize>>,
     /// It is made only when the table is first filtered or sorted.
     index: OnceCell<SearchIndex>,
 }
@@ -43,10 +44,12 @@ impl Sheet {
         let anchor = self.anchor();
         self.widths = (0..table.columns.len()).map(|column| widest(&table, column)).collect();
         // Columns may have come or gone.
-        self.sort = self.sort.and_then(|(column, reversed)| {
-            let Some(old) = self.table.columns.get(column) else { return Some((column, reversed)) };
-            Some((table.columns.iter().position(|new| new.0 == old.0)?, reversed))
-        });
+        if let Some(sort) = self.sort
+            && let Some(old) = self.table.columns.get(sort.column)
+        {
+            let place = table.columns.iter().position(|new| new.title() == old.title());
+            self.sort = place.map(|column| Sort { column, ..sort });
+        }
         self.table = table;
         self.index = OnceCell::new();
         self.arrange(anchor);
@@ -62,18 +65,18 @@ impl Sheet {
     }
 
     pub fn sort_column(&self) -> Option<usize> {
-        self.sort.map(|(column, _)| column)
+        self.sort.map(|sort| sort.column)
     }
 
     /// Sorts by the column, or goes back to the table's own order.
     pub fn sort_by(&mut self, column: Option<usize>) {
-        self.set_sort(column.map(|column| (column, false)));
+        self.set_sort(column.map(Sort::by));
     }
 
     /// Reverses the order. A table that was not sorted is sorted by its first column, in reverse.
     pub fn reverse_sort(&mut self) {
-        let (column, reversed) = self.sort.unwrap_or((0, false));
-        self.set_sort(Some((column, !reversed)));
+        let sort = self.sort.unwrap_or(Sort::by(0));
+        self.set_sort(Some(sort.the_other_way()));
     }
 
     /// Sorts by the column, or reverses the order if it is sorted by that one already.
@@ -85,7 +88,7 @@ impl Sheet {
         }
     }
 
-    fn set_sort(&mut self, sort: Option<(usize, bool)>) {
+    fn set_sort(&mut self, sort: Option<Sort<usize>>) {
         self.sort = sort;
         self.arrange(self.anchor());
     }
@@ -114,7 +117,7 @@ impl Sheet {
             let holds = self.index().search(word);
             order.retain(|&row| holds(row));
         }
-        if let Some((column, reversed)) = self.sort {
+        if let Some(Sort { column, reversed }) = self.sort {
             // Quantities sort from the largest, and text from A to Z.
             order.sort_by_cached_key(|&row| {
                 (Reverse(rows[row][column].key), self.index().ranks(row)[column])

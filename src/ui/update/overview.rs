@@ -2,8 +2,9 @@
 
 use super::next_column;
 use crate::ui::app::{App, ClickTarget};
-use crate::ui::jobs::{Folding, Row, Sort};
+use crate::ui::jobs::{Folding, Row};
 use crate::ui::keys::Action;
+use crate::ui::table::sort::Sort;
 use crate::ui::view::{Pane, View};
 
 impl App {
@@ -64,7 +65,7 @@ impl App {
             _ => None,
         });
         if let Some(column) = next_column(on_screen, Some(self.jobs.sort.column)) {
-            self.jobs.set_sort(Sort { column, reversed: false });
+            self.jobs.set_sort(Sort::by(column));
         }
     }
 }

@@ -54,7 +54,8 @@ impl App {
         }
     }
 
-    /// A job of a run is known by its parameters, and any other by its name.
+    /// Returns the marked jobs with their labels. A job of a run is known by its parameters, and
+    /// any other by its name.
     fn marked_with_labels(&self) -> Vec<(String, Job)> {
         if self.view.lists_jobs() {
             return self.jobs.marked().into_iter().map(|job| (job.name.to_string(), job)).collect();

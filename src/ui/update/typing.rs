@@ -102,11 +102,7 @@ impl App {
             return;
         };
         match &mut self.page {
-            Some(Page::Log(log)) => {
-                if let Some(notice) = log.start_search(input.value()) {
-                    self.notices.push(notice);
-                }
-            }
+            Some(Page::Log(log)) => self.notices.extend(log.start_search(input.value())),
             None if self.view == View::Free => {
                 self.views.free.line = input.value().to_owned();
                 self.rebuild_view();

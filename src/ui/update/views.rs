@@ -24,7 +24,9 @@ impl App {
             (Action::ToggleEveryone, _) => self.toggle_everyone(),
             (Action::SwitchPane, View::Overview | View::Users | View::Runs | View::Limits) => {
                 self.focus = self.focus.next_in(self.view);
-                self.partitions.is_folded &= self.view != View::Overview;
+                if self.view == View::Overview {
+                    self.partitions.is_folded = false;
+                }
             }
             (_, View::Overview | View::Timeline) => self.act_on_overview(action),
             (_, View::Runs) => self.act_on_runs(action),

@@ -1,16 +1,17 @@
-//! A sweep: as a matrix of one thing against another, or as a list with each job's progress and metrics.
+//! A sweep: as a matrix of one thing against another, or as a list with each job's progress and
+//! metrics.
 
 mod figures;
 mod shading;
 
-use self::figures::draw_figures;
-use self::shading::{SHADES, Shading};
 use std::ops::Range;
 
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::text::Span;
 
+use self::figures::draw_figures;
+use self::shading::{SHADES, Shading};
 use super::runs::run_title;
 use super::{Panel, below_headings, line, padded, scrollbar, separator};
 use crate::config::Role;
@@ -23,7 +24,7 @@ use crate::text::{printable, width};
 use crate::ui::app::{App, ClickTarget};
 use crate::ui::runs_view::{CellValue, Ranking};
 use crate::ui::table::columns::{Cell, Side, cell_width, put};
-use crate::ui::theme::{BOLD, MUTED, Theme};
+use crate::ui::theme::{HEADING, MUTED, Theme};
 use crate::ui::view::Pane;
 
 /// The widths of a column, with its gap.
@@ -54,12 +55,7 @@ pub fn draw(buffer: &mut Buffer, area: Rect, app: &mut App) {
     let layout = GridLayout::new(padded(inside), longest_label.unwrap_or(0), headings.len());
     let shown = layout.columns_up_to(chosen_column);
     for (slot, heading) in (0..).zip(headings.iter().take(shown.end).skip(shown.start)) {
-        put(
-            buffer,
-            layout.cell(slot, inside.y),
-            &[Span::styled(heading, MUTED.patch(BOLD))],
-            Side::Left,
-        );
+        put(buffer, layout.cell(slot, inside.y), &[Span::styled(heading, HEADING)], Side::Left);
     }
     let mut metrics = view.metrics(&app.monitor);
     // A list has the metric on show beside each state, and then its curve.
@@ -67,7 +63,7 @@ pub fn draw(buffer: &mut Buffer, area: Rect, app: &mut App) {
         && headings.is_empty()
     {
         metrics.sort_by_key(|own| own != name);
-        put(buffer, layout.cell(0, inside.y), &[Span::styled(name, MUTED.patch(BOLD))], Side::Left);
+        put(buffer, layout.cell(0, inside.y), &[Span::styled(name, HEADING)], Side::Left);
     }
     for (index, y) in window.clone().zip(list.y..) {
         let (label, items) = &rows[index];
@@ -80,12 +76,8 @@ pub fn draw(buffer: &mut Buffer, area: Rect, app: &mut App) {
             let mut cell = cell(item, place.width.into(), shading.as_ref(), app);
             if focused && index == cursor.row && column == chosen_column {
                 cell[0].style = cell[0].style.reversed();
-                put(
-                    buffer,
-                    Rect { x: place.x.saturating_sub(1), ..place },
-                    &[Span::raw("▸")],
-                    Side::Left,
-                );
+                let gap = Rect { x: place.x.saturating_sub(1), ..place };
+                put(buffer, gap, &[Span::raw("▸")], Side::Left);
             }
             put(buffer, place, &cell, Side::Left);
             if headings.is_empty() {
@@ -118,10 +110,11 @@ impl GridLayout {
         let label_width = (longest_label.min(999) as u16)
             .min(area.width.saturating_sub(needed).max(area.width / 4));
         let room = area.width.saturating_sub(label_width + 1);
-        let column_width = room
-            .checked_div(columns as u16)
-            .unwrap_or(room / 5)
-            .clamp(NARROWEST + u16::from(columns == 0) * 5, WIDEST);
+        // A list has no columns, and its one cell in each row is wider.
+        let column_width = match columns {
+            0 => (room / 5).clamp(NARROWEST + 5, WIDEST),
+            _ => (room / columns.min(u16::MAX.into()) as u16).clamp(NARROWEST, WIDEST),
+        };
         Self { area, label_width, column_width }
     }
 
@@ -190,7 +183,8 @@ fn footnote(status: &RunStatus, shading: Option<&Shading>, theme: &Theme) -> Cel
     legend
 }
 
-/// Returns an item's state and its figure, and then its shade or its progress as far as `room` reaches.
+/// Returns an item's state and its figure, and then its shade or its progress as far as `room`
+/// reaches.
 fn cell(item: &RunItem, room: usize, shading: Option<&Shading>, app: &App) -> Cell {
     let view = &app.views.runs;
     let health = item.job().and_then(|job| app.monitor.health(job));
@@ -213,11 +207,11 @@ fn cell(item: &RunItem, room: usize, shading: Option<&Shading>, app: &App) -> Ce
     let mut cell = vec![Span::styled(format!("{text:8} "), app.theme.bold(role))];
     let left = room.saturating_sub(cell_width(&cell) + usize::from(room > 11));
     match (item.job().map(|job| job.phase()), health.and_then(|health| health.progress)) {
-        (Some(Phase::Completed), _) => cell.extend(
-            shading
-                .and_then(|shading| shading.shade(health))
-                .map(|(shade, role)| Span::styled(shade.repeat(left), app.theme.style(role))),
-        ),
+        (Some(Phase::Completed), _) => {
+            if let Some((shade, role)) = shading.and_then(|shading| shading.shade(health)) {
+                cell.push(Span::styled(shade.repeat(left), app.theme.style(role)));
+            }
+        }
         (Some(Phase::Running), Some(progress)) if left >= 3 && !view.matrix.headings.is_empty() => {
             cell.push(Span::styled(health::percent(&progress), MUTED))
         }

@@ -19,7 +19,8 @@ pub struct Shading {
 }
 
 impl Shading {
-    /// Only jobs that have completed take part, since an early loss says little beside a final one.
+    /// Ranks the jobs that have completed. No others take part, since an early loss says little
+    /// beside a final one.
     pub fn of(status: &RunStatus, app: &App) -> Option<Self> {
         let CellValue::Metric(name) = &app.views.runs.shown else { return None };
         let order = MetricOrder::new(name, None);
@@ -33,18 +34,13 @@ impl Shading {
         if values.len() > 1 { Some(Self { order, values }) } else { None }
     }
 
-    /// It goes by rank, so that one wild value does not make all the others look alike.
+    /// Returns a job's shade. It goes by rank, so that one wild value does not make all the others
+    /// look alike.
     pub fn shade(&self, health: Option<&Health>) -> Option<(&'static str, Role)> {
         let value = self.order.value(health)?;
         let place = self.values.binary_search_by(|other| other.total_cmp(&value)).ok()?;
         let last = self.values.len() - 1;
         let from_worst = if self.order.best == Best::Lowest { last - place } else { place };
-        Some(
-            SHADES[if from_worst == last {
-                SHADES.len() - 1
-            } else {
-                from_worst * (SHADES.len() - 1) / last
-            }],
-        )
+        Some(SHADES[from_worst * (SHADES.len() - 1) / last])
     }
 }

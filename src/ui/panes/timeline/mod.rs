@@ -1,8 +1,9 @@
-//! Each job as a bar on an axis of time. Facts are solid and estimates are shaded, whatever the colours.
+//! Each job as a bar on an axis of time. Facts are solid and estimates are shaded, whatever the
+//! colours.
 
 mod axis;
 
-use self::axis::{Scale, draw_axis};
+use std::cmp::Reverse;
 use std::ops::Range;
 use std::time::Duration;
 
@@ -11,10 +12,11 @@ use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Rect};
 use ratatui::text::Span;
 
+use self::axis::{Scale, draw_axis};
 use super::job_cells::cell;
 use super::jobs::{self, ListedRows};
 use super::{
-    CHROME, Panel, below_headings, detail, headings_line, placeholder, scrollbar, separator,
+    Panel, below_headings, detail, headings_line, list_height, placeholder, scrollbar, separator,
     staleness, trouble,
 };
 use crate::config::{JobColumn, Role};
@@ -29,18 +31,20 @@ use crate::query::Query;
 use crate::ui::app::{App, ClickTarget};
 use crate::ui::jobs::Row;
 use crate::ui::table::columns::{self, Cell, Side, Track, cell_width, put};
-use crate::ui::theme::{BOLD, MUTED};
+use crate::ui::theme::{BOLD, HEADING, MUTED};
 use crate::ui::view::Pane;
+use crate::ui::zoom::TimeFrame;
 
 const NOW: &str = "│";
 const MAINTENANCE: &str = "×";
 /// With fewer lines, the bars take them all, and the selected job is not described.
 const ROOM_FOR_DETAIL: u16 = 18;
-const LABELS: [(JobColumn, &str); 4] = [
-    (JobColumn::Id, "JOB"),
-    (JobColumn::Name, "NAME"),
-    (JobColumn::State, "ST"),
-    (JobColumn::Where, "WHERE OR WHY"),
+/// The columns that name each job, with their headings and ranks. The highest are dropped first.
+const LABELS: [(JobColumn, &str, u8); 4] = [
+    (JobColumn::Id, "JOB", 0),
+    (JobColumn::Name, "NAME", 2),
+    (JobColumn::State, "ST", 1),
+    (JobColumn::Where, "WHERE OR WHY", 3),
 ];
 
 fn glyph(doing: Doing) -> &'static str {
@@ -55,8 +59,7 @@ fn glyph(doing: Doing) -> &'static str {
 
 pub fn draw(buffer: &mut Buffer, area: Rect, app: &mut App) {
     let job = if area.height >= ROOM_FOR_DETAIL { app.current_job().cloned() } else { None };
-    let needed =
-        app.jobs.rows.len().min(999) as u16 + CHROME + maintenances(area, app).len() as u16;
+    let needed = list_height(app.jobs.rows.len()) + maintenances(area, app).len() as u16;
     let detail_height = if job.is_some() {
         area.height.saturating_sub(needed).max((area.height / 5).clamp(4, 10))
     } else {
@@ -66,8 +69,9 @@ pub fn draw(buffer: &mut Buffer, area: Rect, app: &mut App) {
     app.targets.push((upper, ClickTarget::Pane(Pane::Main)));
     let query = Query::Jobs(app.scope());
     let frame = frame(app);
-    let inside = Panel { title: title(frame.0, app), status: status(&query, app), focused: true }
-        .draw(buffer, upper, &app.theme);
+    let inside =
+        Panel { title: title(frame.before, app), status: status(&query, app), focused: true }
+            .draw(buffer, upper, &app.theme);
     if app.jobs.rows.is_empty() {
         let text = format!(
             "No job is in the queue, or has ended in the last {}.",
@@ -82,7 +86,7 @@ pub fn draw(buffer: &mut Buffer, area: Rect, app: &mut App) {
 }
 
 /// Gives how much to show before now and after.
-fn frame(app: &mut App) -> (Duration, Duration) {
+fn frame(app: &mut App) -> TimeFrame {
     let mut back = Duration::ZERO;
     let mut ahead = Duration::ZERO;
     for stretch in app.jobs.listed.jobs().flat_map(|job| with_earlier_runs(job, None, app)) {
@@ -92,7 +96,8 @@ fn frame(app: &mut App) -> (Duration, Duration) {
     app.zoom.frame(back, ahead)
 }
 
-/// Each has a row of its own, since it holds up only the jobs that need its nodes.
+/// Returns the maintenances that there is room for. Each has a row of its own, since it holds up
+/// only the jobs that need its nodes.
 fn maintenances(area: Rect, app: &App) -> &[Reservation] {
     let all = &app.cautions.maintenances;
     &all[..all.len().min(usize::from(area.height / 8)).min(2)]
@@ -155,7 +160,7 @@ fn stretches_of(job: &Job, app: &App) -> Vec<Stretch> {
     stretches
 }
 
-fn draw_rows(buffer: &mut Buffer, inside: Rect, frame: (Duration, Duration), app: &mut App) {
+fn draw_rows(buffer: &mut Buffer, inside: Rect, frame: TimeFrame, app: &mut App) {
     let closures = maintenances(inside, app);
     let [above, list] =
         Layout::vertical([Length(closures.len() as u16), Fill(1)]).areas(below_headings(inside));
@@ -167,22 +172,8 @@ fn draw_rows(buffer: &mut Buffer, inside: Rect, frame: (Duration, Duration), app
     let scale = Scale::new(app.now, frame, bars.width);
     draw_axis(buffer, bars, &scale, app);
     for (maintenance, line) in closures.iter().zip(above.rows()) {
-        let style = app.theme.style(Role::Warning);
-        let label =
-            format!("maintenance of {}", maintenance.node_list.as_deref().unwrap_or("no node"));
-        put(
-            buffer,
-            Rect { y: line.y, width: bars.x.saturating_sub(top.x + 1), ..top },
-            &[Span::styled(label, style)],
-            Side::Left,
-        );
-        let columns = scale.columns(maintenance.start, maintenance.end);
-        let (text, side) = if columns.is_empty() {
-            (format!("from {} →", app.zone.brief(maintenance.start, app.now)), Side::Right)
-        } else {
-            (" ".repeat(columns.start) + &MAINTENANCE.repeat(columns.len()), Side::Left)
-        };
-        put(buffer, Rect { y: line.y, ..bars }, &[Span::styled(text, style)], side);
+        let label = Rect { y: line.y, width: bars.x.saturating_sub(top.x + 1), ..top };
+        draw_maintenance(buffer, label, Rect { y: line.y, ..bars }, maintenance, &scale, app);
     }
     let shown = &*app;
     let rows = ListedRows {
@@ -196,17 +187,33 @@ fn draw_rows(buffer: &mut Buffer, inside: Rect, frame: (Duration, Duration), app
         targets.push((line, ClickTarget::Row(Pane::Main, index)));
         put(buffer, Rect { y: line.y, ..bars }, &bar(index, &scale, shown), Side::Left);
         // A selection over the bar would hide its colours.
-        jobs::highlight_row(
-            buffer,
-            Rect { width: bars.x.saturating_sub(line.x + 1), ..line },
-            &rows,
-            index,
-            index == cursor.row,
-        );
+        let labels = Rect { width: bars.x.saturating_sub(line.x + 1), ..line };
+        jobs::highlight_row(buffer, labels, &rows, index, index == cursor.row);
     }
     scrollbar(buffer, list, &window, rows.count);
     app.jobs.cursor = cursor;
     app.targets.extend(targets);
+}
+
+fn draw_maintenance(
+    buffer: &mut Buffer,
+    label: Rect,
+    bar: Rect,
+    maintenance: &Reservation,
+    scale: &Scale,
+    app: &App,
+) {
+    let style = app.theme.style(Role::Warning);
+    let nodes = maintenance.node_list.as_deref().unwrap_or("no node");
+    put(buffer, label, &[Span::styled(format!("maintenance of {nodes}"), style)], Side::Left);
+    let columns = scale.columns(maintenance.start, maintenance.end);
+    if columns.is_empty() {
+        let text = format!("from {} →", app.zone.brief(maintenance.start, app.now));
+        put(buffer, bar, &[Span::styled(text, style)], Side::Right);
+    } else {
+        let text = " ".repeat(columns.start) + &MAINTENANCE.repeat(columns.len());
+        put(buffer, bar, &[Span::styled(text, style)], Side::Left);
+    }
 }
 
 /// Draws what names each job, and returns the part of the line `top` that is left for the bars.
@@ -218,20 +225,21 @@ fn draw_labels(
     app: &App,
 ) -> Rect {
     let shown = &LABELS[..if top.width >= 110 { 4 } else { 3 }];
-    let cells =
-        |column| -> Vec<Cell> { window.clone().map(|index| cell(column, index, app)).collect() };
-    let cells: Vec<Vec<Cell>> = shown.iter().map(|(column, _)| cells(*column)).collect();
-    let track = |(rank, cells): (u8, &Vec<Cell>)| {
-        let wanted = cells.iter().map(|cell| cell_width(cell)).fold(3, usize::max).min(30);
-        Track { least: wanted.min(if rank == 0 { 14 } else { 10 }), wanted, rank }
-    };
-    let tracks: Vec<Track> = [0, 2, 1, 3].into_iter().zip(&cells).map(track).collect();
+    let mut cells = Vec::new();
+    let mut tracks = Vec::new();
+    for &(column, _, rank) in shown {
+        let of_column: Vec<Cell> = window.clone().map(|index| cell(column, index, app)).collect();
+        let wanted = of_column.iter().map(|cell| cell_width(cell)).fold(3, usize::max).min(30);
+        let least = if column == JobColumn::Id { 14 } else { 10 };
+        tracks.push(Track { least: wanted.min(least), wanted, rank });
+        cells.push(of_column);
+    }
+    let places = columns::layout(&tracks, Rect { width: top.width * 9 / 20, ..top });
     let mut right = top.x;
-    for (index, place) in
-        columns::layout(&tracks, Rect { width: top.width * 9 / 20, ..top }).into_iter().enumerate()
-    {
+    for (index, place) in places.into_iter().enumerate() {
         let Some(place) = place else { continue };
-        put(buffer, place, &[Span::styled(shown[index].1, MUTED.patch(BOLD))], Side::Left);
+        let (_, heading, _) = shown[index];
+        put(buffer, place, &[Span::styled(heading, HEADING)], Side::Left);
         for (cell, y) in cells[index].iter().zip(list.y..) {
             put(buffer, Rect { y, ..place }, cell, Side::Left);
         }
@@ -240,25 +248,24 @@ fn draw_labels(
     Rect { x: right + 2, width: top.right().saturating_sub(right + 3), ..top }
 }
 
-/// An array's bar shows, at each time, the most that any of its tasks did.
+/// Returns the bar of a row. An array's shows, at each time, the most that any of its tasks did.
 fn bar(index: usize, scale: &Scale, app: &App) -> Cell {
-    let mut cells: Vec<Option<(Doing, std::cmp::Reverse<Phase>)>> =
-        vec![None; scale.width as usize];
+    let mut cells: Vec<Option<(Doing, Reverse<Phase>)>> = vec![None; scale.width as usize];
     for job in app.jobs.members(&app.jobs.rows[index]) {
         for Stretch { doing, from, until } in stretches_of(job, app) {
             for cell in &mut cells[scale.columns(from, until)] {
-                *cell = (*cell).max(Some((doing, std::cmp::Reverse(job.phase()))));
+                *cell = (*cell).max(Some((doing, Reverse(job.phase()))));
             }
         }
     }
-    let span = |cell: Option<(Doing, std::cmp::Reverse<Phase>)>| match cell {
+    let span = |cell: Option<(Doing, Reverse<Phase>)>| match cell {
         None => Span::raw(" "),
         Some((doing @ Doing::MayRun, _)) => Span::styled(glyph(doing), MUTED),
         Some((doing @ (Doing::Waited | Doing::WillWait), _)) => {
             Span::styled(glyph(doing), app.theme.style(Role::Waiting).patch(MUTED))
         }
-        Some((doing, phase)) => {
-            Span::styled(glyph(doing), app.theme.style(describe::role(phase.0)))
+        Some((doing, Reverse(phase))) => {
+            Span::styled(glyph(doing), app.theme.style(describe::role(phase)))
         }
     };
     let mut bar: Cell = cells.iter().copied().map(span).collect();
