@@ -10,6 +10,8 @@ use nom::{IResult, Parser};
 
 /// The highest index that any Slurm accepts. It bounds the cost of walking a set.
 const HIGHEST_INDEX: u32 = 4_000_000;
+/// Ranges that have steps and are out of order are merged task by task, if they have no more than this.
+const MOST_WALKED: usize = 100_000;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 struct TaskRange {
@@ -52,11 +54,22 @@ impl TaskSet {
 
     /// Sorts and merges ranges that were written out of order or overlap. It gives `None` if they
     /// are too many to walk.
-    fn in_order(self) -> Option<Self> {
+    fn in_order(mut self) -> Option<Self> {
         if self.ranges.is_sorted_by(|left, right| left.last < right.first) {
             return Some(self);
         }
-        if self.iter().nth(HIGHEST_INDEX as usize + 1).is_some() {
+        if self.ranges.iter().all(|range| range.step == 1) {
+            self.ranges.sort_by_key(|range| range.first);
+            self.ranges.dedup_by(|next, merged| {
+                let touches = next.first <= merged.last + 1;
+                if touches {
+                    merged.last = merged.last.max(next.last);
+                }
+                touches
+            });
+            return Some(self);
+        }
+        if self.iter().nth(MOST_WALKED).is_some() {
             return None;
         }
         Some(Self { throttle: self.throttle, ..Self::of(self.iter())? })
@@ -111,7 +124,7 @@ impl fmt::Display for TaskSet {
             if last > first {
                 write!(f, "-{last}")?;
             }
-            if *step > 1 {
+            if last > first && *step > 1 {
                 write!(f, ":{step}")?;
             }
         }
@@ -154,11 +167,13 @@ mod tests {
     #[test]
     fn overlapping_ranges_count_once() {
         assert_eq!(set("9,1-5,4-6").to_string(), "1-6,9");
+        assert_eq!(set("9,1-7:2,4").to_string(), "1,3-5,7,9");
+        assert_eq!(set(&["0-4000000"; 5000].join(",")).to_string(), "0-4000000");
     }
 
     #[test]
     fn impossible_ranges_are_refused() {
-        for text in ["5-1", "1-9:0", "0-4294967295", &"0-4000000,".repeat(5000)] {
+        for text in ["5-1", "1-9:0", "0-4294967295", &"0-4000000:2,".repeat(5000)] {
             assert!(TaskSet::parse(text).is_err(), "{text}");
         }
     }
