@@ -54,7 +54,7 @@ fn drawn(text: &str) -> String {
                 after_tab = shown.len();
             }
             // A backspace must not eat into a colour, and leave half a sequence behind.
-            '\x08' if !shown.ends_with('m') && shown.len() > after_tab => {
+            '\x08' if !ends_with_colour(&shown) && shown.len() > after_tab => {
                 shown.pop();
             }
             _ if c == '\x1b' || !is_unsafe(c) => shown.push(c),
@@ -62,6 +62,11 @@ fn drawn(text: &str) -> String {
         }
     }
     shown
+}
+
+fn ends_with_colour(text: &str) -> bool {
+    let Some(parameters) = text.strip_suffix('m') else { return false };
+    parameters.trim_end_matches(|c: char| c.is_ascii_digit() || c == ';').ends_with("\x1b[")
 }
 
 fn is_colour(sequence: &str) -> bool {
@@ -133,6 +138,7 @@ mod tests {
     fn a_progress_bar_leaves_its_last_drawing() {
         assert_eq!(clean(b" 10%\r 55%\r100%\r"), "100%");
         assert_eq!(clean(b"done\r\x1b[K"), "done");
+        assert_eq!(clean(b"5m\x08\x086m"), "6m");
         assert_eq!(clean(b"1/9\x08\x08\x082/9"), "2/9");
         assert_eq!([clean(b"9%|\xe2"), clean(b"9%|\xe2\x96")], ["9%|", "9%|"]);
     }
