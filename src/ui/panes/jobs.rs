@@ -140,7 +140,7 @@ pub fn draw_rows(
         top = draw_hosts(buffer, top, list, rows, &window);
     }
     let room = usize::from(top.width) + 1;
-    let shown = shown_columns(room, app);
+    let shown = shown_columns(room, rows);
     let tracks: Vec<Track> =
         shown.iter().map(|&column| track(column, &window, room, rows)).collect();
     let mut targets = Vec::new();
@@ -183,14 +183,18 @@ fn draw_hosts(
 }
 
 /// Returns the columns that the user has configured, or else those that suit `room`.
-fn shown_columns(room: usize, app: &App) -> Vec<JobColumn> {
+fn shown_columns(room: usize, rows: &ListedRows<'_>) -> Vec<JobColumn> {
+    let (app, _) = (rows.at)(0);
     if let Some(columns) = &app.columns {
         return columns.clone();
     }
+    // Only a list of several clusters has rows from more than one dashboard.
+    let looked_at = if rows.has_hosts { rows.count } else { 1 };
+    let has_comments = (0..looked_at).any(|row| (rows.at)(row).0.jobs.listed.has_comments);
     // On a modest screen, spare room is worth more to names and reasons than to another column.
     DEFAULT_COLUMNS
         .into_iter()
-        .filter(|&column| column != JobColumn::Comment || app.jobs.listed.has_comments)
+        .filter(|&column| column != JobColumn::Comment || has_comments)
         .filter(|&column| room >= 135 || ColumnFormat::of(column, room, app).rank <= 8)
         .collect()
 }

@@ -81,7 +81,8 @@ fn draw_jobs(buffer: &mut Buffer, area: Rect, app: &App) {
     };
     let Some(row) = sheet.selected() else { return };
     let name = &sheet.table.rows[row][0].text;
-    let mut held = holdings.jobs_of(holders, name);
+    // The row of the jobs that have no account shows a dash.
+    let mut held = holdings.jobs_of(holders, if name == "-" { "" } else { name });
     let mut title = vec![Span::styled(format!("Jobs of {name}"), BOLD)];
     title.extend(jobs::counts(&held.iter().copied().collect(), &app.theme));
     let more = held.len().saturating_sub(area.height.saturating_sub(CHROME).into());
