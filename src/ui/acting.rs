@@ -144,18 +144,18 @@ impl App {
             Done::Said(messages) => self.notices = messages,
             Done::Proposed { ticket, question, details, notices } => {
                 // A `y` that was meant for something else must not answer this.
-                let may_ask = matches!(
+                let is_awaited = matches!(
                     (&self.overlay, ticket.deed),
                     (None, _)
                         | (Some(Overlay::Edit(_)), Deed::Edit)
-                        | (
-                            Some(Overlay::Form | Overlay::Input(_) | Overlay::Help { .. }),
-                            Deed::Launch
-                        )
+                        | (Some(Overlay::Form | Overlay::Help { .. }), Deed::Launch)
                 );
-                if may_ask {
+                if is_awaited && !self.is_typing {
                     self.notices = notices;
                     self.open_details(question, details, Some(Task::Confirm(ticket)));
+                } else if self.is_typing {
+                    self.notices
+                        .push("the plan came while you were typing; ask for it again".into());
                 }
             }
             // A dialog must not replace what the user has opened meanwhile.

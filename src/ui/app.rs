@@ -102,6 +102,8 @@ pub struct App {
     pub focus: Pane,
     pub page: Option<Page>,
     pub overlay: Option<Overlay>,
+    /// The last key went into a text, so the next may be any letter.
+    pub is_typing: bool,
     pub jobs: JobList,
     /// The list for the reply that is about to be applied, if it has been made ahead.
     pub next_list: Option<Listed>,
@@ -151,6 +153,7 @@ impl App {
             focus: Pane::Main,
             page: None,
             overlay: None,
+            is_typing: false,
             jobs: JobList::default(),
             next_list: None,
             partitions: PartitionList::default(),

@@ -226,7 +226,10 @@ impl Board {
             Showing::All => {
                 let effect = self.handle_in_list(event, action);
                 self.share_order();
-                self.arrange();
+                // Arranging may make another host the current one, and the effect is for this one.
+                if effect.is_none() {
+                    self.arrange();
+                }
                 effect
             }
         }

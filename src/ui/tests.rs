@@ -6,9 +6,11 @@ use std::time::Duration;
 use crossterm::event::{Event, KeyCode};
 use ratatui::Terminal;
 use ratatui::backend::TestBackend;
+use serde_json::json;
 
 use super::app::Overlay;
 use super::board::Board;
+use super::table::cursor::Motion;
 use super::update::Effect;
 use super::{App, draw};
 use crate::config::Config;
@@ -23,7 +25,7 @@ use crate::scheduler::slurm::{self, Tool};
 use crate::session::Session;
 use crate::session::poller::Poller;
 use crate::source::{Replay, Source};
-use crate::task::Task;
+use crate::task::{Deed, Details, Done, Task};
 use crate::testing::usual_timing;
 
 /// A dashboard whose clock moves only when it is told to.
@@ -307,8 +309,37 @@ async fn a_key_in_the_joint_list_goes_to_the_cluster_of_the_selected_job() {
     let effect = press(&mut board, 'y');
     assert_eq!(
         (board.current, effect),
+        (1, Some(Effect::Start(Task::Act(Verb::Cancel, vec![selected.clone()]))))
+    );
+
+    // It also holds where a filter leaves only the other cluster's jobs in the list.
+    board.app().unwrap().jobs.go(Motion::To(0));
+    for key in " /Imagenet".chars() {
+        press(&mut board, key);
+    }
+    board.handle(&Event::Key(KeyCode::Enter.into()));
+    assert!(!board.rows.is_empty() && board.rows.iter().all(|row| row.host == 0));
+    press(&mut board, 'x');
+    let effect = press(&mut board, 'y');
+    assert_eq!(
+        (board.current, effect),
         (1, Some(Effect::Start(Task::Act(Verb::Cancel, vec![selected]))))
     );
+}
+
+#[tokio::test]
+async fn a_plan_that_comes_amid_typing_asks_nothing() {
+    for (keys, is_asked) in [("ntrue\r", true), ("ntrue\r.p", false), ("/p", false)] {
+        let mut scene = scene("queue", SMALL).await;
+        scene.press(keys).await.app.finish(Done::Proposed {
+            ticket: serde_json::from_value(json!({"number": 1, "deed": Deed::Launch})).unwrap(),
+            question: "Submit 1 job?".into(),
+            details: Details { table: Default::default(), remarks: Vec::new() },
+            notices: Vec::new(),
+        });
+        assert_eq!(matches!(scene.app.overlay, Some(Overlay::Dialog(_))), is_asked, "{keys}");
+        assert_eq!(scene.screen().contains("while you were typing"), !is_asked, "{keys}");
+    }
 }
 
 #[tokio::test]

@@ -42,6 +42,11 @@ impl App {
             Event::Key(key) if key.kind != KeyEventKind::Release => {
                 self.notices.clear();
                 let effect = self.press(key);
+                self.is_typing = effect.is_none()
+                    && matches!(
+                        self.overlay,
+                        Some(Overlay::Form | Overlay::Edit(_) | Overlay::Input(_))
+                    );
                 self.show_run();
                 return effect;
             }

@@ -25,7 +25,7 @@ pub fn trial(output: &Output) -> Trial {
 }
 
 /// What `--test-only` holds against a job, if that would also keep it from being accepted.
-pub fn objection(output: &Output) -> Option<String> {
+fn objection(output: &Output) -> Option<String> {
     // A trial names any other limit only where a QoS refuses the job for it.
     const PASSING: [&str; 11] = [
         "SubmitJob",
