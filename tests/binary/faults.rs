@@ -137,7 +137,7 @@ fn huge_files_and_lists_are_refused_within_a_cap_on_memory() {
     let home = Home::new();
     under_a_cap(&home, &["--demo", "--config", "/dev/zero"]).says("larger than 16 MiB");
     under_a_cap(&home, &["--demo", "-w", "a[1-60000]b[1-60000]"]).says("more than 1000000 nodes");
-    let tasks = format!("7_[{}0]", "0-4000000,".repeat(5000));
+    let tasks = format!("7_[{}0]", "0-4000000:2,".repeat(5000));
     under_a_cap(&home, &["--demo", "why", &tasks]).says("is not a job id");
     let sparse =
         |name| std::fs::File::create(home.write(name, "")).unwrap().set_len(8 << 30).unwrap();
