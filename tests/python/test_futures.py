@@ -185,6 +185,8 @@ def test_a_new_job_is_not_taken_for_the_one_that_had_its_id(lab):
     lab.use_own_cluster("")
     first = submit("true").wait(120)
     lab.admin(SCRIPT, "forget")
+    # The first launch's trial took an id, and the second launch makes no trial.
+    lab.run("sbatch", "--hold", "--wrap=true")
     second = submit(lab.gated)
     assert second.job_id == first.job_id
     reach(lab, second, "RUNNING")

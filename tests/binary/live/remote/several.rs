@@ -144,7 +144,7 @@ fn a_history_that_one_host_cut_short_is_not_passed_off_as_whole() {
          { echo 'sacct: error: Too wide of a date range in query' >&2; exit 1; };; esac\n\
          exec /usr/bin/sacct \"$@\"",
     );
-    let line = ["-H", "jz,strict", "history", "--since", "1h", "--json"];
-    assert!(laptop.run(&line).exits(2).json()["jobs"].is_array());
-    laptop.run(&line).exits(0);
+    let history = |span| laptop.run(&["-H", "jz,strict", "history", "--since", span, "--json"]);
+    history("1h").exits(2).prints(r#""jobs":["#).says("strict: this site limits how far back");
+    history("10m").exits(0);
 }
