@@ -167,6 +167,22 @@ impl<'a> Queued<'a> {
         Some(format!("partition {name} does not admit the account {account}"))
     }
 
+    /// Says that the job's reservation has no node in the partition, if that is so and rules it out.
+    pub fn outside_reservation(&self) -> Option<String> {
+        let own = self.own_reservation()?;
+        if own.is_flexible || own.takes_any_nodes || own.node_list.is_none() {
+            return None;
+        }
+        let partition = &self.rules.name;
+        let nodes = self.readings.rows::<Node>(Query::Nodes)?;
+        let shares_a_node =
+            nodes.iter().any(|node| node.is_in(partition) && own.nodes.contains(&node.name));
+        if shares_a_node || self.footprint()?.hidden_nodes() > 0 {
+            return None;
+        }
+        Some(format!("its reservation {} has no node in partition {partition}", own.name))
+    }
+
     /// Says why the partition's nodes could not hold it even if they were empty, if that is so.
     pub fn too_large(&self) -> Option<String> {
         // A job may be spread unevenly, but then some node has at least the even share.

@@ -76,7 +76,10 @@ pub fn standing_in(partition: &str, job: &Job, readings: &Readings<'_>) -> Parti
         None
     };
     PartitionStanding {
-        bar: queued.not_admitted().or_else(|| queued.too_large()),
+        bar: queued
+            .not_admitted()
+            .or_else(|| queued.too_large())
+            .or_else(|| queued.outside_reservation()),
         worst: worst(claim),
         condition,
         is_enlarged,

@@ -96,3 +96,15 @@ fn what_the_site_keeps_private_is_named_as_unchecked() {
     lab.run_line("submit -- true").exits(0).says("Could not check").says("reservations (");
     assert!(unchecked.contains("reservations (") && unchecked.contains("budgets"), "{unchecked}");
 }
+
+#[test]
+#[ignore = "needs the lab"]
+fn a_partition_that_its_reservation_is_not_in_gives_a_job_no_hope() {
+    let lab = Lab::own("");
+    lab.root("scontrol create reservation=course start=now duration=300 nodes=cpu01 users=alice");
+    lab.root("scontrol update partition=cpu_p1 MinNodes=2");
+    let id = lab.held_up("-p gpu_p5,cpu_p1 -N1 --reservation=course", "");
+    assert_eq!(lab.why(&id)["outlook"], "never");
+    lab.root("scontrol update partition=cpu_p1 MinNodes=1");
+    lab.await_state(&id, "RUNNING");
+}
