@@ -260,8 +260,11 @@ class Hearing:
     def hear_raised_limit(self, job: str, submission: Submission) -> None:
         """Asks again once an administrator has given the job more time than most limits allow."""
         minutes = 5000
-        self.cluster.admin("scontrol", "update", f"JobId={job}", f"TimeLimit={minutes}")
-        if self.cluster.settle(job)[job].waits:
+        raised = self.cluster.run(
+            "root", "scontrol", "update", f"JobId={job}", f"TimeLimit={minutes}"
+        )
+        # Slurm refuses even an administrator's change to some jobs that it cannot place.
+        if raised.returncode == 0 and self.cluster.settle(job)[job].waits:
             self.hear_why(job, replace(submission, raised_limit=minutes))
 
     # Comparing
