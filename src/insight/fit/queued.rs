@@ -15,6 +15,7 @@ use crate::model::reservation::Reservation;
 use crate::model::units::{Bytes, Limit};
 use crate::query::Query;
 use crate::query::readings::Readings;
+use crate::text::plural;
 
 /// A waiting job in one of its partitions.
 pub struct Queued<'a> {
@@ -167,7 +168,7 @@ impl<'a> Queued<'a> {
         Some(format!("partition {name} does not admit the account {account}"))
     }
 
-    /// Says that the job's reservation has no node in the partition, if that is so and rules it out.
+    /// Says that the job's reservation has too few nodes in the partition, if that rules it out.
     pub fn outside_reservation(&self) -> Option<String> {
         let own = self.own_reservation()?;
         if own.is_flexible || own.takes_any_nodes || own.node_list.is_none() {
@@ -175,12 +176,17 @@ impl<'a> Queued<'a> {
         }
         let partition = &self.rules.name;
         let nodes = self.readings.rows::<Node>(Query::Nodes)?;
-        let shares_a_node =
-            nodes.iter().any(|node| node.is_in(partition) && own.nodes.contains(&node.name));
-        if shares_a_node || self.footprint()?.hidden_nodes() > 0 {
+        let is_in_both = |node: &&Node| node.is_in(partition) && own.nodes.contains(&node.name);
+        let reserved = nodes.iter().filter(is_in_both).count();
+        let footprint = self.footprint()?;
+        if reserved + footprint.hidden_nodes() >= footprint.nodes() {
             return None;
         }
-        Some(format!("its reservation {} has no node in partition {partition}", own.name))
+        Some(format!(
+            "it needs {}, and its reservation {} has {reserved} in partition {partition}",
+            plural(footprint.nodes() as u64, "node"),
+            own.name
+        ))
     }
 
     /// Says why the partition's nodes could not hold it even if they were empty, if that is so.

@@ -107,4 +107,10 @@ fn a_partition_that_its_reservation_is_not_in_gives_a_job_no_hope() {
     assert_eq!(lab.why(&id)["outlook"], "never");
     lab.root("scontrol update partition=cpu_p1 MinNodes=1");
     lab.await_state(&id, "RUNNING");
+
+    lab.root("scontrol create partition=both nodes=cpu01,a100-1");
+    lab.root("scontrol create reservation=later start=now+400minutes duration=60 nodes=a100-1 users=alice");
+    let wide = lab.why(&lab.held_up("-p both -N2 --reservation=later", ""));
+    assert_eq!(wide["outlook"], "never");
+    assert_has(&wide["summary"], &["needs 2 nodes, and its reservation later has 1"]);
 }
