@@ -122,26 +122,30 @@ fn only_the_named_tasks_that_wait_are_changed() {
 #[ignore = "needs the lab"]
 fn what_a_filter_does_to_an_edit_is_reported_without_accounting() {
     let lab = Lab::own(NO_ACCOUNTING);
-    let lua = "function slurm_job_submit() return slurm.SUCCESS end
+    // Without accounting, later releases at times refuse a change of partition.
+    let (also, shown) = if lab.is_at_least("24.11") {
+        ("pn_min_memory = 123", "123M")
+    } else {
+        ("partition = 'gpu_p5'", "gpu_p5")
+    };
+    let lua = format!(
+        "function slurm_job_submit() return slurm.SUCCESS end
         function slurm_job_modify(change, job)
-          if change.time_limit == 60 then change.time_limit = 45; change.partition = 'gpu_p5' end
+          if change.time_limit == 60 then change.time_limit = 45; change.{also} end
           if change.time_limit == 90 then return slurm.ESLURM_ACCESS_DENIED or slurm.ERROR end
           return slurm.SUCCESS
-        end";
+        end"
+    );
     lab.control(&format!("filter {}", lab.home.write("filter.lua", lua).display()));
     let id = lab.submit("filtered", "--hold", "");
     lab.run_line(&format!("edit {id} --time 90 --yes"))
         .exits(2)
         .says("--again --time 1h30m")
         .prints("1 failed");
-    let ran = lab.run_line(&format!("edit {id} --time 1h --yes")).exits(2);
-    if lab.is_at_least("26.05") {
-        // Without accounting, it refuses any change of partition.
-        ran.prints("failed: Resource temporarily unavailable");
-        return;
-    }
-    ran.prints("not the 1h that was asked for")
-        .prints("gpu_p5")
+    lab.run_line(&format!("edit {id} --time 1h --yes"))
+        .exits(2)
+        .prints("not the 1h that was asked for")
+        .prints(shown)
         .prints("changed by Slurm, unasked");
 }
 

@@ -103,11 +103,25 @@ fn a_partition_that_its_reservation_is_not_in_gives_a_job_no_hope() {
     let lab = Lab::own("");
     lab.root("scontrol create reservation=course start=now duration=300 nodes=cpu01 users=alice");
     lab.root("scontrol update partition=cpu_p1 MinNodes=2");
-    let id = lab.held_up("-p gpu_p5,cpu_p1 -N1 --reservation=course", "");
+    let options = "-p gpu_p5,cpu_p1 -N1 --reservation=course";
+    if lab.is_at_least("26.05") {
+        // It does not take such a job at all.
+        let mut sbatch = lab.command("alice", "sbatch");
+        assert!(
+            !sbatch.args(options.split(' ')).arg("--wrap=true").output().unwrap().status.success()
+        );
+        return;
+    }
+    let id = lab.held_up(options, "");
     assert_eq!(lab.why(&id)["outlook"], "never");
     lab.root("scontrol update partition=cpu_p1 MinNodes=1");
     lab.await_state(&id, "RUNNING");
+}
 
+#[test]
+#[ignore = "needs the lab"]
+fn a_job_that_is_wider_than_its_coming_reservation_never_starts() {
+    let lab = Lab::own("");
     lab.root("scontrol create partition=both nodes=cpu01,a100-1");
     lab.root("scontrol create reservation=later start=now+400minutes duration=60 nodes=a100-1 users=alice");
     let wide = lab.why(&lab.held_up("-p both -N2 --reservation=later", ""));
