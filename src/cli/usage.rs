@@ -3,6 +3,7 @@
 use std::env;
 
 use clap::builder::styling::Style;
+use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::parser::ValueSource;
 use clap::{Arg, ArgMatches, Command, CommandFactory, FromArgMatches};
 
@@ -54,7 +55,10 @@ pub fn parse() -> Option<Cli> {
             Some(problem) => output::error::report(&problem.into(), cli.global.json),
         },
         Err(help) if !help.use_stderr() => help.exit(),
-        Err(error) => {
+        Err(mut error) => {
+            if let Some(tip) = tip_for_bare_program(&error) {
+                error.insert(ContextKind::Suggested, ContextValue::StyledStrs(vec![tip.into()]));
+            }
             error.print().or_log("print the usage");
             if env::args_os().take_while(|word| word != "--").any(|word| word == "--json") {
                 output::error::print_object(&as_bad_request(&error).into());
@@ -62,6 +66,22 @@ pub fn parse() -> Option<Cli> {
         }
     }
     None
+}
+
+/// People who know `sbatch` and `srun` give what to run as a bare word.
+fn tip_for_bare_program(error: &clap::Error) -> Option<&'static str> {
+    let word = error.get(ContextKind::InvalidArg)?.to_string();
+    if error.kind() != ErrorKind::UnknownArgument || word.starts_with('-') {
+        return None;
+    }
+    let usage = error.get(ContextKind::Usage)?.to_string();
+    if usage.contains(" submit ") {
+        Some("a program goes after `--`, and a batch script after `--script`")
+    } else if usage.contains("-- <PROGRAM>") {
+        Some("the program goes after `--`")
+    } else {
+        None
+    }
 }
 
 /// clap's complaint, without its tips and its usage text.

@@ -96,6 +96,8 @@ fn hostile_names_are_whole_in_json_and_harmless_everywhere() {
 fn bad_options_name_the_cause() {
     for (args, message) in [
         (&["--name", "x", "jobs"][..], "--name must come after the subcommand"),
+        (&["submit", "job.sh"], "a batch script after `--script`"),
+        (&["dask", "run", "python", "main.py"], "the program goes after `--`"),
         (&["--until-empty", "jobs"], "--until-empty cannot be used with"),
         (&["jobs", "--states", "runing"], "did you mean \"RUNNING\""),
         (&["jobs", "--jobs", "12x"], "\"12x\" is not a job id"),
