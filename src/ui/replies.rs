@@ -1,11 +1,11 @@
 //! What the dashboard does with each reply, and how it makes its lists anew.
 
-use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
 use super::app::{App, Page};
 use super::catch_up::CatchUp;
+use super::jobs::index::not_yet_listed;
 use super::runs_view::CellValue;
 use super::view::View;
 use super::views::Views;
@@ -104,9 +104,8 @@ impl App {
         // queued.
         let is_followed = ledger.queue().is_some_and(|followed| Arc::ptr_eq(followed, &queue));
         if !recalled.is_empty() || (!departed.is_empty() && !is_followed) {
-            let mut listed: HashSet<_> = queue.rows.iter().map(|job| job.id.key()).collect();
             departed.extend(recalled.into_iter().cloned());
-            departed.retain(|job| listed.insert(job.id.key()));
+            departed = not_yet_listed(departed, &queue.rows);
         }
         let earliest =
             if self.view == View::Timeline { Some(self.now - self.zoom.reach()) } else { None };

@@ -4,6 +4,9 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use foldhash::HashSet;
+
+use crate::model::id::{JobId, JobKey};
 use crate::model::job::{Count, Job};
 use crate::model::listing::Listing;
 use crate::model::state::JobState;
@@ -59,6 +62,27 @@ impl From<&Job> for SortFields {
             ended: job.ended.map_or(0, |ended| ended.timestamp() as u32),
         }
     }
+}
+
+/// Narrows jobs that have ended to those whose ids are neither in the queue nor earlier among them.
+pub fn not_yet_listed(ended: Vec<Job>, queue: &[Job]) -> Vec<Job> {
+    let is_set = |job: &Job| job.id.tasks().is_some();
+    let mut keys: HashSet<JobKey> = queue.iter().map(|job| job.id.key()).collect();
+    let (sets, mut kept): (Vec<Job>, Vec<Job>) = ended.into_iter().partition(is_set);
+    kept.retain(|job| keys.insert(job.id.key()));
+    // All the sets of an array's tasks have one key, so they are compared task by task.
+    for set in sets {
+        let is_rival = |job: &&Job| job.id.base == set.id.base && is_set(job);
+        let rivals: Vec<&Job> = queue.iter().chain(&kept).filter(is_rival).collect();
+        let is_new = |task: &JobId| {
+            !keys.contains(&task.key()) && !rivals.iter().any(|rival| rival.id.includes(task))
+        };
+        if let Some(id) = set.id.retain(is_new) {
+            keys.insert(id.key());
+            kept.push(Job { id, ..set });
+        }
+    }
+    kept
 }
 
 /// The jobs of the list, with their indexes. A job's position is its place among them, by id.
@@ -137,5 +161,20 @@ impl Listed {
             });
         }
         positions
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::job;
+
+    #[test]
+    fn cancelled_tasks_are_listed_once_beside_those_that_still_wait() {
+        let queue = [job("7_1", "R"), job("7_[5-9]", "PD")];
+        let ended = ["7_[1-5]", "7_[3-4]", "7_1", "7_2", "8_[1-2]"].map(|id| job(id, "CA"));
+        let listed = not_yet_listed(ended.to_vec(), &queue);
+        let ids: Vec<String> = listed.iter().map(|job| job.id.to_string()).collect();
+        assert_eq!(ids, ["7_2", "7_[3-4]", "8_[1-2]"]);
     }
 }
