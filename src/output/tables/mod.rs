@@ -48,6 +48,8 @@ pub const JOBS: &[Column] = &[
     Column("WHERE OR WHY", Left, 0),
     COMMENT,
 ];
+/// The place of that column in `JOBS`.
+pub const WHERE_OR_WHY: usize = 8;
 
 pub fn job_row(job: &Job) -> [Cell; JOBS.len()] {
     [

@@ -10,6 +10,9 @@ use super::{
     CHROME, Panel, bars, jobs, list_height, placeholder, searched, separator, table, trouble,
 };
 use crate::insight::users::Holders;
+use crate::model::job::Job;
+use crate::model::state::Phase;
+use crate::output::table::Table;
 use crate::output::tables;
 use crate::ui::app::App;
 use crate::ui::table::columns::Cell;
@@ -90,5 +93,18 @@ fn draw_jobs(buffer: &mut Buffer, area: Rect, app: &App) {
     let status =
         if more > 0 { vec![Span::styled(format!("and {more} more"), MUTED)] } else { Vec::new() };
     let inside = Panel { title, status, focused: false }.draw(buffer, area, &app.theme);
-    table::draw_still(buffer, inside, tables::jobs(&held), &app.theme);
+    table::draw_still(buffer, inside, explained(&held, app), &app.theme);
+}
+
+/// Lists jobs with the Overview's words for why each waits, in place of Slurm's code.
+fn explained(jobs: &[&Job], app: &App) -> Table {
+    let mut table = tables::jobs(jobs);
+    for (job, row) in jobs.iter().zip(&mut table.rows) {
+        if job.phase() == Phase::Waiting
+            && let Some(short) = &app.glance_at(job).why.short
+        {
+            row[tables::WHERE_OR_WHY].text.clone_from(short);
+        }
+    }
+    table
 }
