@@ -109,6 +109,18 @@ mod tests {
     }
 
     #[test]
+    fn of_two_profiles_for_one_cluster_the_first_by_name_is_used() {
+        let folder = TempDir::new().unwrap();
+        // A folder is listed in an order of its own, which so many names are sure to show.
+        for number in (10..30).chain(0..10) {
+            let text = format!("clusters = ['lab']\ndirectives = ['--comment={number}']");
+            fs::write(folder.path().join(format!("{number:02}.toml")), text).unwrap();
+        }
+        let site = pick(&profiles_in(folder.path()).unwrap(), None, "lab").unwrap();
+        assert_eq!(site.directives, ["--comment=0"]);
+    }
+
+    #[test]
     fn an_unknown_site_blames_the_option() {
         let message = "there is no site profile \"jean-zai\" (did you mean \"jean-zay\"?)";
         assert_eq!(

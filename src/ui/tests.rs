@@ -15,18 +15,20 @@ use super::update::Effect;
 use super::{App, draw};
 use crate::config::Config;
 use crate::model::action::Verb;
-use crate::model::filter::{Filter, Owner};
-use crate::model::job::Tally;
+use crate::model::filter::{Filter, Owner, Scope};
+use crate::model::job::{Job, Tally};
+use crate::model::listing::Listing;
 use crate::model::place::Place;
 use crate::monitor::Monitor;
 use crate::output::Abilities;
 use crate::query::Query;
+use crate::query::store::Update;
 use crate::scheduler::slurm::{self, Tool};
 use crate::session::Session;
 use crate::session::poller::Poller;
 use crate::source::{Replay, Source};
 use crate::task::{Deed, Details, Done, Task};
-use crate::testing::usual_timing;
+use crate::testing::{answered, usual_timing};
 
 /// A dashboard whose clock moves only when it is told to.
 struct Scene {
@@ -98,6 +100,18 @@ impl Scene {
             self.app.handle(&Event::Key(code.into()));
             self.play(1).await;
         }
+        self
+    }
+
+    /// Gives the dashboard a generated reading of the queue: its last one, with each job changed.
+    fn change_jobs(&mut self, scope: Scope, change: impl Fn(&mut Job)) -> &mut Self {
+        let mut jobs = self.app.monitor.ledger.queue().unwrap().rows.clone();
+        for job in &mut jobs {
+            change(job);
+        }
+        let uptime = self.session.clock().uptime();
+        let answered = answered(Ok(Listing::from(jobs).into()), uptime.as_secs());
+        self.app.apply(Update { query: Query::Jobs(scope), answered, fresh_for: None }, uptime);
         self
     }
 
@@ -325,6 +339,29 @@ async fn a_key_in_the_joint_list_goes_to_the_cluster_of_the_selected_job() {
         (board.current, effect),
         (1, Some(Effect::Start(Task::Act(Verb::Cancel, vec![selected]))))
     );
+}
+
+#[tokio::test]
+async fn the_joint_list_shows_comments_that_only_a_later_cluster_has() {
+    let places = ["jz", "mila"].map(|host| Place { host: Some(host.into()), cluster: None });
+    let mut board = Board::new(places.to_vec(), scene("queue", LARGE).await.app.theme);
+    for (host, comment) in [None, Some("from mila")].into_iter().enumerate() {
+        let mut scene = scene("queue", LARGE).await;
+        scene.change_jobs(Scope::Mine, |job| job.comment = comment.map(Into::into));
+        board.seat(host, App { place: places[host].clone(), ..scene.app });
+    }
+    let mut terminal = Terminal::new(TestBackend::new(LARGE.0, LARGE.1)).unwrap();
+    terminal.draw(|frame| _ = draw::board(frame.buffer_mut(), &mut board)).unwrap();
+    let screen = terminal.backend().to_string();
+    assert!(screen.contains("COMMENT") && screen.contains("from mila"), "{screen}");
+}
+
+#[tokio::test]
+async fn the_row_for_no_account_lists_its_jobs() {
+    let mut scene = scene("queue", LARGE).await;
+    scene.press("5p").await.change_jobs(Scope::Everyone, |job| job.account = None);
+    let screen = scene.screen();
+    assert!(screen.contains("Jobs of -") && screen.contains("Imagenet"), "{screen}");
 }
 
 #[tokio::test]

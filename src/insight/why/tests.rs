@@ -215,3 +215,15 @@ fn a_signal_is_named_even_through_a_shells_exit_code() {
     let explanation = why(&Job { exit: Some(Exit::Code(139)), ..job("7", "F") }, &Store::default());
     assert_eq!(explanation.short.as_deref(), Some("killed by SIGSEGV"));
 }
+
+#[test]
+fn a_budget_for_one_type_of_gpu_is_blamed_only_for_jobs_of_that_type() {
+    let budget = Rule::new(Reach::JobMinutes, Measure::Tres("gres/gpu:a100".into()), 60);
+    let store = site(qos(&[], vec![budget]), vec![]);
+    for (kind, cause) in [("a100", "budget"), ("v100", "stopped_early")] {
+        let mut stopped =
+            Job { state: JobState::Timeout, elapsed: Some(HOUR), ..waiting("None", 1, 5) };
+        stopped.resources.gpu_type = Some(kind.into());
+        assert_eq!(why(&stopped, &store).cause.as_deref(), Some(cause), "{kind}");
+    }
+}
