@@ -114,6 +114,10 @@ impl Change {
         matches!(self, Self::Partitions(_) | Self::Qos(_) | Self::Account(_))
     }
 
+    pub fn is_of_memory(&self) -> bool {
+        matches!(self, Self::MemoryPerNode(_) | Self::MemoryPerCpu(_))
+    }
+
     /// Whether it can alter where or whether the job may run.
     pub fn is_of_request(&self) -> bool {
         !matches!(self, Self::Name(_) | Self::Dependency(_) | Self::MostRunning(_))

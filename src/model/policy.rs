@@ -1,7 +1,9 @@
 //! A partition's rules: who may use it, what a job in it may ask for, and what it is given.
 
+use std::fmt;
 use std::time::Duration;
 
+use super::cluster::ClusterSettings;
 use super::interned::Interned;
 use super::limits::Yielding;
 use super::units::{Bytes, Limit};
@@ -82,6 +84,16 @@ pub struct PartitionRules {
     pub yielding: Yielding,
 }
 
+impl PartitionRules {
+    /// Its own default for memory, or else the cluster's.
+    pub fn default_memory_on(&self, cluster: Option<&ClusterSettings>) -> DefaultMemory {
+        match (self.default_memory, cluster) {
+            (DefaultMemory::Unset, Some(cluster)) => cluster.default_memory,
+            (own, _) => own,
+        }
+    }
+}
+
 /// The memory that a job gets if it asks for none.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
 pub enum DefaultMemory {
@@ -89,6 +101,26 @@ pub enum DefaultMemory {
     Unset,
     PerCpu(Bytes),
     PerNode(Bytes),
+}
+
+impl fmt::Display for DefaultMemory {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Unset => write!(f, "all of a node's memory"),
+            Self::PerCpu(each) => write!(f, "{each} a CPU"),
+            Self::PerNode(each) => write!(f, "{each} a node"),
+        }
+    }
+}
+
+impl DefaultMemory {
+    /// The figure that the queue shows as the least memory of a job that has this default.
+    pub fn unit(self) -> Bytes {
+        match self {
+            Self::Unset => Bytes(0),
+            Self::PerCpu(unit) | Self::PerNode(unit) => unit,
+        }
+    }
 }
 
 /// What a job gets for each of its GPUs, if it asks for no CPUs or no memory.

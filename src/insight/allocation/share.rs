@@ -119,11 +119,7 @@ impl<'a> Sizer<'a> {
     }
 
     fn default_memory(&self) -> Memory {
-        let default = match (self.rules.default_memory, self.settings) {
-            (DefaultMemory::Unset, Some(settings)) => settings.default_memory,
-            (own, _) => own,
-        };
-        match default {
+        match self.rules.default_memory_on(self.settings) {
             DefaultMemory::PerNode(memory) => Memory::PerNode(memory),
             DefaultMemory::PerCpu(each) => Memory::PerCpu(each),
             DefaultMemory::Unset => Memory::Whole,

@@ -9,6 +9,7 @@ mod rows;
 pub use self::notes::prices;
 pub use self::record::PastRuns;
 use self::rows::Alike;
+use crate::insight::fit::seems_to_have_asked_for_no_memory;
 use crate::model::edit::Change;
 use crate::model::error::BadRequest;
 use crate::model::id::JobId;
@@ -157,7 +158,15 @@ pub fn read_back(plan: &EditPlan, readings: &Readings<'_>) -> Result<Vec<Entry>,
                 continue;
             };
             unseen = unseen.and_then(|rest| rest.retain(|single| !id.includes(single)));
-            let fields = entry.fields.iter().filter_map(|field| field_after(field, row)).collect();
+            let mut fields: Vec<FieldChange> =
+                entry.fields.iter().filter_map(|field| field_after(field, row)).collect();
+            // Slurm shows one default or another as it tries a job, and the plan tells of a new one.
+            if [&entry.job, &row.job]
+                .iter()
+                .all(|job| seems_to_have_asked_for_no_memory(job, readings))
+            {
+                fields.retain(|field| field.asked.is_some() || field.option != "mem");
+            }
             entries.push(Entry { job: Job { id, ..row.job.clone() }, fields });
         }
         if let Some(id) = unseen {

@@ -6,8 +6,8 @@ use std::time::Duration;
 use regex::Regex;
 
 use super::PastRuns;
-use crate::insight::fit::{FitVerdict, Prospect};
-use crate::insight::reservations;
+use crate::insight::fit::{self, FitVerdict, Prospect};
+use crate::insight::{limits, reservations};
 use crate::model::cluster::{ClusterSettings, PreemptBy};
 use crate::model::edit::{self, Change};
 use crate::model::error::{BadRequest, bad_request};
@@ -113,8 +113,13 @@ pub fn prices(job: &Job, changes: &[Change], readings: &Readings<'_>) -> Vec<Str
     for change in changes.iter().filter(is_new) {
         match change {
             Change::Qos(name) => prices.extend(of_qos(job, name, preemption, readings)),
-            Change::Partitions(names) if preemption == Some(PreemptBy::Partition) => {
-                prices.extend(of_lower_tier(job, names, readings));
+            Change::Partitions(names) => {
+                if preemption == Some(PreemptBy::Partition) {
+                    prices.extend(of_lower_tier(job, names, readings));
+                }
+                if !changes.iter().any(Change::is_of_memory) {
+                    prices.extend(of_other_default(job, names, readings));
+                }
             }
             Change::Account(name) => prices.push(format!("it is charged to {name}")),
             Change::Reservation(name) => {
@@ -172,6 +177,24 @@ fn of_lower_tier(job: &Job, names: &str, readings: &Readings<'_>) -> Option<Stri
         return Some("jobs of a higher partition may then pre-empt it".into());
     }
     None
+}
+
+/// Slurm gives a job that asked for no memory the default of the partition that it moves to.
+fn of_other_default(job: &Job, names: &str, readings: &Readings<'_>) -> Option<String> {
+    let settings = readings.need::<ClusterSettings>(Query::Settings)?;
+    if !settings.schedules_memory || !fit::seems_to_have_asked_for_no_memory(job, readings) {
+        return None;
+    }
+    let default_in = |name: &str| {
+        let rules = limits::partition_rules(name, readings)?;
+        match rules.gpu_defaults.memory.or(settings.gpu_defaults.memory) {
+            Some(each) if job.resources.gpus > Some(0) => Some(format!("{each} a GPU")),
+            _ => Some(rules.default_memory_on(Some(settings)).to_string()),
+        }
+    };
+    let old = default_in(job.partitions().next()?)?;
+    let new = names.split(',').filter_map(default_in).find(|new| *new != old)?;
+    Some(format!("if it asked for no memory, it then gets {new} in place of {old}"))
 }
 
 /// Says how a job would fare after an edit, and what it may take of each budget.

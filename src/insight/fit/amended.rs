@@ -3,7 +3,7 @@
 use super::admission::Ways;
 use super::footprint::Footprint;
 use super::forecast::{Charge, charges, objection};
-use super::queued::demand_of;
+use super::requested::{demand_of, seems_to_have_asked_for_no_memory};
 use super::{FitVerdict, Grounds, Surveyor, unknown_partition};
 use crate::model::backlog::Backlog;
 use crate::model::demand::{Demand, Memory};
@@ -153,6 +153,12 @@ impl<'a> Amended<'a> {
 
     fn demand_with(&self, changes: &[Change]) -> Demand {
         let mut demand = self.demand.clone();
+        // Slurm gives a job that asked for no memory the default of its new partition.
+        if changes.iter().any(|change| matches!(change, Change::Partitions(_)))
+            && seems_to_have_asked_for_no_memory(self.job, self.readings)
+        {
+            demand.memory = None;
+        }
         for change in changes {
             match change {
                 Change::Time(time) => demand.time = Some(Limit::Of(*time)),

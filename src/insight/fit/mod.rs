@@ -12,6 +12,7 @@ mod longest;
 mod partition;
 mod preemption;
 mod queued;
+mod requested;
 mod survey;
 #[cfg(test)]
 mod tests;
@@ -24,7 +25,8 @@ pub use self::calendar::Closure;
 pub use self::footprint::Grant;
 pub use self::forecast::{Delay, Forecast, forecast, shell_warnings};
 pub use self::longest::{GPU_COUNTS, Longest, longest};
-pub use self::queued::{Queued, demand_of};
+pub use self::queued::Queued;
+pub use self::requested::{demand_of, seems_to_have_asked_for_no_memory};
 pub use self::survey::{Fit, GpuRoom, Survey, survey};
 use self::vacancy::Tenants;
 use crate::insight::{allocation, reservations};

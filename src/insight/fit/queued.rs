@@ -4,15 +4,16 @@ use super::Surveyor;
 use super::calendar::Closure;
 use super::footprint::{Choice, Footprint, Slot};
 use super::partition::open_slots;
+use super::requested::demand_of;
 use crate::insight::limits::{self, Claim, Terms};
 use crate::insight::reservations;
 use crate::model::cluster::ClusterSettings;
-use crate::model::demand::{Demand, Holding, Memory};
+use crate::model::demand::Demand;
 use crate::model::job::{Job, Resources};
 use crate::model::node::Node;
 use crate::model::policy::{Access, PartitionRules};
 use crate::model::reservation::Reservation;
-use crate::model::units::{Bytes, Limit};
+use crate::model::units::Limit;
 use crate::query::Query;
 use crate::query::readings::Readings;
 use crate::text::plural;
@@ -206,81 +207,5 @@ impl<'a> Queued<'a> {
             return Some(each.why_too_large());
         }
         None
-    }
-}
-
-/// Rebuilds a request from what the queue shows, with an even share for each node.
-pub fn demand_of(job: &Job, readings: &Readings<'_>) -> Demand {
-    let Resources { nodes, cpus, gpus, gpu_type, .. } = &job.resources;
-    let nodes = nodes.unwrap_or(1).max(1);
-    let mut demand = Demand {
-        least_nodes: Some(nodes),
-        most_nodes: Some(nodes),
-        cpus_per_task: cpus.map(|cpus| cpus / nodes).filter(|cpus| *cpus > 0),
-        memory: Some(Memory::PerNode(Bytes(0))),
-        ..Demand::default()
-    };
-    demand.gpus_of(gpu_type.as_deref()).per_node = gpus.unwrap_or(0) / nodes;
-    if let Some(detail) = readings.detail(job) {
-        demand.constraint = detail.constraint.as_ref().and_then(|text| text.parse().ok());
-        let named = detail.named_nodes.as_ref().and_then(|list| list.parse().ok());
-        demand.named_nodes = named.unwrap_or_default();
-        demand.reservation = detail.reservation.as_deref().map(str::to_owned);
-        demand.least_time = detail.least_time;
-        // The queue also says "exclusive" of a job that was last tried in such a partition.
-        let may_be_partitions = job.partitions().any(|name| {
-            limits::partition_rules(name, readings).is_some_and(|rules| rules.exclusive)
-        });
-        if detail.is_exclusive && !may_be_partitions {
-            demand.holding = Holding::Whole;
-        }
-        if let Some(unit) = detail.memory_unit {
-            demand.memory = memory_as_asked(&job.resources, unit, detail.memory_per_gpu);
-        }
-    }
-    demand
-}
-
-/// Tells from a job's totals how it asked for memory. Where they do not tell, it gives the least
-/// that is sure.
-fn memory_as_asked(resources: &Resources, unit: Bytes, per_gpu: Option<Bytes>) -> Option<Memory> {
-    let makes_total = |each: Bytes, count: Option<u32>| {
-        count.map(|count| Bytes(each.0.saturating_mul(count.into()))) == resources.memory
-    };
-    let for_each_cpu = resources.memory.zip(resources.cpus);
-    let for_each_cpu = for_each_cpu.map(|(all, cpus)| Bytes(all.0 / u64::from(cpus.max(1))));
-    if let Some(each) = per_gpu.filter(|each| makes_total(*each, resources.gpus)) {
-        Some(Memory::PerGpu(each))
-    } else if unit.0 == 0 {
-        // It has the default, or else all of each node's memory, which is no less.
-        None
-    } else if makes_total(unit, resources.cpus) && resources.cpus > resources.nodes {
-        Some(Memory::PerCpu(unit))
-    } else if let Some(each) = for_each_cpu
-        && each > unit
-        && !makes_total(unit, resources.nodes)
-    {
-        // Slurm has lowered the unit to its cap. The totals do not show the CPUs that it added.
-        Some(Memory::PerCpu(each))
-    } else {
-        Some(Memory::PerNode(unit))
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn memory_that_slurm_has_spread_over_more_cpus_is_read_as_it_was_asked_for() {
-        let resources = Resources {
-            nodes: Some(1),
-            cpus: Some(12),
-            memory: Some(Bytes(120 << 30)),
-            ..Resources::default()
-        };
-        let asked = |unit| memory_as_asked(&resources, Bytes(unit), None);
-        assert_eq!(asked(1707 << 20), Some(Memory::PerCpu(Bytes(10 << 30))));
-        assert_eq!(asked(120 << 30), Some(Memory::PerNode(Bytes(120 << 30))));
     }
 }

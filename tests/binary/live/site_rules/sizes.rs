@@ -124,3 +124,21 @@ fn an_empty_partition_is_not_full_just_after_a_restart() {
     assert_eq!(lab.run_line("submit --dry-run -- true").exits(0).stderr, "");
     lab.running("alice", "");
 }
+
+#[test]
+#[ignore = "needs the lab"]
+fn a_move_tells_of_the_other_default_for_memory() {
+    let lab = Lab::own("");
+    lab.root("scontrol update partition=cpu_p1 DefMemPerNode=16000 MaxTime=5");
+    lab.root("scontrol create partition=debug Nodes=cpu01");
+    let id = lab.held_up("--cpus-per-task 4", "PartitionTimeLimit");
+    let note = "f it asked for no memory, it then gets 1000M a CPU in place of 16G a node";
+    assert_has(&lab.why(&id)["summary"], &["--partition debug", note]);
+
+    // The job is read back while it still waits, with the totals of the old default.
+    let blocker = lab.running("bob", "--exclusive --time 5");
+    lab.run_line(&format!("edit {id} --partition debug --yes")).exits(0).says(note);
+    lab.root(&format!("scancel {blocker}"));
+    lab.await_state(&id, "RUNNING");
+    assert!(lab.root(&format!("squeue -h -j {id} -O tres-alloc:0")).contains("mem=4000M"));
+}
