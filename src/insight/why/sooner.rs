@@ -212,14 +212,18 @@ impl EditSearch<'_> {
         self.job.partitions().any(|name| name == rules.name)
     }
 
-    /// Sites do not want a job without GPUs on the nodes that have them.
+    /// Sites do not want a job without GPUs on the nodes that have them. One with GPUs is not sent
+    /// to hidden nodes that may have none.
     fn may_move_to(&self, rules: &PartitionRules) -> bool {
+        if rules.hidden || self.is_in(rules) {
+            return false;
+        }
         let nodes = self.readings.rows::<Node>(Query::Nodes).unwrap_or_default();
-        let has_plain_nodes =
-            nodes.iter().any(|node| node.is_in(&rules.name) && node.gpus.is_empty());
-        !rules.hidden
-            && !self.is_in(rules)
-            && (self.job.resources.gpus > Some(0) || has_plain_nodes)
+        let mut members = nodes.iter().filter(|node| node.is_in(&rules.name));
+        if self.job.resources.gpus > Some(0) {
+            return rules.gpu_count > Some(0) || members.any(|node| !node.gpus.is_empty());
+        }
+        members.any(|node| node.gpus.is_empty())
     }
 
     /// Lists the user's other QoS in a partition. Another account is other people's money, so it is

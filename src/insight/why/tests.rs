@@ -9,6 +9,7 @@ use crate::model::filter::Scope;
 use crate::model::job::{Exit, Resources};
 use crate::model::limits::{Among, Association, Measure, Qos, Reach, Rule};
 use crate::model::listing::Listing;
+use crate::model::node::{Gpus, Node};
 use crate::model::policy::{DefaultMemory, PartitionRules};
 use crate::model::reason::Reason;
 use crate::model::units::{Bytes, HOUR, Limit, Zone};
@@ -225,5 +226,30 @@ fn a_budget_for_one_type_of_gpu_is_blamed_only_for_jobs_of_that_type() {
             Job { state: JobState::Timeout, elapsed: Some(HOUR), ..waiting("None", 1, 5) };
         stopped.resources.gpu_type = Some(kind.into());
         assert_eq!(why(&stopped, &store).cause.as_deref(), Some(cause), "{kind}");
+    }
+}
+
+#[test]
+fn a_job_with_gpus_is_sent_to_hidden_nodes_only_if_they_have_some() {
+    let mut store = site(qos(&[], vec![]), vec![]);
+    let full = Node {
+        name: "a".into(),
+        partitions: vec!["gpu".into()],
+        cpus: 8,
+        gpus: vec![Gpus { kind: None, used: 1, total: 1 }],
+        ..Node::default()
+    };
+    put(&mut store, Query::Nodes, Listing::from(vec![full]));
+    for (gpu_count, commands) in
+        [(None, vec![]), (Some(4), vec!["slurmtop edit 7 --partition cloud"])]
+    {
+        let up = PartitionRules { state: "up".into(), ..PartitionRules::default() };
+        let gpu = PartitionRules { name: "gpu".into(), ..up.clone() };
+        let cloud = PartitionRules { name: "cloud".into(), node_count: Some(2), gpu_count, ..up };
+        put(&mut store, Query::PartitionRules, Listing::from(vec![gpu, cloud]));
+        let me = alice();
+        let readings = Readings::new(&store, &me, at(0), Zone::Local, Depth::Full);
+        let fixes = sooner::edits(&waiting("Resources", 1, 1), Outlook::WillStart, &readings);
+        assert_eq!(Vec::from_iter(fixes.iter().map(|fix| &fix.command)), commands);
     }
 }
