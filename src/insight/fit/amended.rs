@@ -3,7 +3,7 @@
 use super::admission::Ways;
 use super::footprint::Footprint;
 use super::forecast::{Charge, charges, objection};
-use super::requested::{demand_of, seems_to_have_asked_for_no_memory};
+use super::requested::{demand_of, likely_demand_of};
 use super::{FitVerdict, Grounds, Surveyor, unknown_partition};
 use crate::model::backlog::Backlog;
 use crate::model::demand::{Demand, Memory};
@@ -22,7 +22,10 @@ use crate::scheduler::slurm::job_request;
 /// A waiting job, on which changes can be tried.
 pub struct Amended<'a> {
     job: &'a Job,
+    /// What it most likely asked for.
     demand: Demand,
+    /// The least that it can have asked for. An edit is refused only if even that would never run.
+    least: Demand,
     /// `None` where the jobs that wait cannot be seen.
     rivals: Option<Rivals>,
     readings: &'a Readings<'a>,
@@ -72,29 +75,25 @@ impl<'a> Amended<'a> {
             readings.note_gap("the jobs that wait", PRIVATE_JOBS);
             backlog = None;
         }
-        let mut demand = Demand {
-            partitions: job.partitions().map(str::to_owned).collect(),
-            account: job.account.as_ref().map(ToString::to_string),
-            qos: job.qos.as_ref().map(ToString::to_string),
-            time: Some(job.time_limit).filter(|limit| *limit != Limit::Unknown),
-            tasks_per_node: Some(1),
-            excluded_nodes: excluded_nodes(job, readings).unwrap_or_default(),
-            ..demand_of(job, readings)
-        };
-        // The queue may guess at more nodes than the job has GPUs.
-        for gpus in &mut demand.gpus {
-            gpus.per_node =
-                job.resources.gpus.unwrap_or(0).div_ceil(demand.least_nodes.unwrap_or(1));
-        }
+        let demand = whole_request(job, likely_demand_of(job, readings), readings);
+        let least = whole_request(job, demand_of(job, readings), readings);
         let rivals = backlog.map(|all| Rivals {
             if_it_keeps_its_place: all.without(job, true),
             if_it_loses_its_place: all.without(job, false),
         });
-        Some(Self { job, demand, rivals, readings })
+        Some(Self { job, demand, least, rivals, readings })
     }
 
     /// Judges the job as it would be after the changes. With none, that is as it is.
     pub fn with(&self, changes: &[Change]) -> Option<Prospect> {
+        let mut prospect = self.judge(&self.demand, changes)?;
+        if prospect.objection.is_some() && self.least != self.demand {
+            prospect.objection = self.judge(&self.least, changes)?.objection;
+        }
+        Some(prospect)
+    }
+
+    fn judge(&self, present: &Demand, changes: &[Change]) -> Option<Prospect> {
         let mut surveyor = Surveyor::new(self.readings).ok()?;
         // A job that is held or at a limit has no place in line yet.
         let keeps_place = self.job.priority > Some(0) && !changes.iter().any(Change::costs_age);
@@ -103,7 +102,7 @@ impl<'a> Amended<'a> {
         });
         surveyor.is_queued =
             !changes.iter().any(|change| matches!(change, Change::Qos(_) | Change::Account(_)));
-        let demand = self.demand_with(changes);
+        let demand = self.changed(present.clone(), changes);
         if let Some(name) = &demand.reservation
             && demand.reservation != self.demand.reservation
             && let Some(problem) = surveyor.unknown_reservation(name)
@@ -151,14 +150,7 @@ impl<'a> Amended<'a> {
         (1..self.demand.least_nodes.unwrap_or(1).into()).contains(&self.demand.named_nodes.count())
     }
 
-    fn demand_with(&self, changes: &[Change]) -> Demand {
-        let mut demand = self.demand.clone();
-        // Slurm gives a job that asked for no memory the default of its new partition.
-        if changes.iter().any(|change| matches!(change, Change::Partitions(_)))
-            && seems_to_have_asked_for_no_memory(self.job, self.readings)
-        {
-            demand.memory = None;
-        }
+    fn changed(&self, mut demand: Demand, changes: &[Change]) -> Demand {
         for change in changes {
             match change {
                 Change::Time(time) => demand.time = Some(Limit::Of(*time)),
@@ -185,6 +177,24 @@ impl<'a> Amended<'a> {
         }
         demand
     }
+}
+
+/// Adds to a job's resources where, for whom and for how long it asks for them.
+fn whole_request(job: &Job, resources: Demand, readings: &Readings<'_>) -> Demand {
+    let mut demand = Demand {
+        partitions: job.partitions().map(str::to_owned).collect(),
+        account: job.account.as_ref().map(ToString::to_string),
+        qos: job.qos.as_ref().map(ToString::to_string),
+        time: Some(job.time_limit).filter(|limit| *limit != Limit::Unknown),
+        tasks_per_node: Some(1),
+        excluded_nodes: excluded_nodes(job, readings).unwrap_or_default(),
+        ..resources
+    };
+    // The queue may guess at more nodes than the job has GPUs.
+    for gpus in &mut demand.gpus {
+        gpus.per_node = job.resources.gpus.unwrap_or(0).div_ceil(demand.least_nodes.unwrap_or(1));
+    }
+    demand
 }
 
 /// Reads the nodes that a job excludes. Older releases of `squeue` have no field for them.

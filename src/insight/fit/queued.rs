@@ -4,14 +4,14 @@ use super::Surveyor;
 use super::calendar::Closure;
 use super::footprint::{Choice, Footprint, Slot};
 use super::partition::open_slots;
-use super::requested::demand_of;
+use super::requested::{demand_of, likely_demand_of};
 use crate::insight::limits::{self, Claim, Terms};
 use crate::insight::reservations;
 use crate::model::cluster::ClusterSettings;
 use crate::model::demand::Demand;
 use crate::model::job::{Job, Resources};
 use crate::model::node::Node;
-use crate::model::policy::{Access, PartitionRules};
+use crate::model::policy::{Access, GpuDefaults, PartitionRules};
 use crate::model::reservation::Reservation;
 use crate::model::units::Limit;
 use crate::query::Query;
@@ -29,6 +29,19 @@ pub struct Queued<'a> {
 impl<'a> Queued<'a> {
     pub fn new(job: &'a Job, rules: &'a PartitionRules, readings: &'a Readings<'a>) -> Self {
         Self { job, rules, demand: demand_of(job, readings), readings }
+    }
+
+    /// The same job with the partition's defaults for its GPUs, if it may be given any.
+    pub fn with_gpu_defaults(&self) -> Option<Self> {
+        let settings = self.readings.need::<ClusterSettings>(Query::Settings)?;
+        let none = GpuDefaults::default();
+        if self.job.resources.gpus <= Some(0)
+            || (self.rules.gpu_defaults == none && settings.gpu_defaults == none)
+        {
+            return None;
+        }
+        let demand = likely_demand_of(self.job, self.readings);
+        if demand == self.demand { None } else { Some(Self { demand, ..*self }) }
     }
 
     /// Gives `None` where the nodes have not been read.

@@ -8,7 +8,8 @@ use crate::model::units::Bytes;
 use crate::query::Query;
 use crate::query::readings::Readings;
 
-/// Rebuilds a request from what the queue shows, with an even share for each node.
+/// Rebuilds a request from what the queue shows, with an even share for each node. Where the queue
+/// leaves a doubt, it takes the least that is sure.
 pub fn demand_of(job: &Job, readings: &Readings<'_>) -> Demand {
     let Resources { nodes, cpus, gpus, gpu_type, .. } = &job.resources;
     let nodes = nodes.unwrap_or(1).max(1);
@@ -44,6 +45,22 @@ pub fn demand_of(job: &Job, readings: &Readings<'_>) -> Demand {
                 demand.memory = None;
             }
         }
+    }
+    demand
+}
+
+/// Rebuilds a request as it most likely was. A job that asks for no CPUs looks in the queue like one
+/// that asks for one a task, and gets the default for its GPUs only as it starts.
+pub fn likely_demand_of(job: &Job, readings: &Readings<'_>) -> Demand {
+    let mut demand = demand_of(job, readings);
+    let Some(detail) = readings.detail(job) else { return demand };
+    let has_a_cpu_for_each_task = detail.cpus_per_task.is_none_or(|cpus| cpus == 1)
+        && job.resources.cpus <= detail.asked_cpus.max(job.resources.nodes);
+    if job.resources.gpus > Some(0) && has_a_cpu_for_each_task {
+        demand.cpus_per_node = demand.cpus_per_task.take();
+    }
+    if seems_to_have_asked_for_no_memory(job, readings) {
+        demand.memory = None;
     }
     demand
 }

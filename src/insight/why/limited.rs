@@ -58,7 +58,15 @@ pub fn standing_in(partition: &str, job: &Job, readings: &Readings<'_>) -> Parti
         });
         breaches.into_iter().next()
     };
-    let claim = queued.claim();
+    let mut claim = queued.claim();
+    // The queue does not show the defaults that a job gets for its GPUs, but Slurm's reason may.
+    let with_defaults = queued.with_gpu_defaults().map(|queued| queued.claim());
+    if let Some(larger) = &with_defaults
+        && job.reason.as_ref().is_some_and(Reason::limits_cpus_or_memory)
+        && worst(claim.clone()).is_none()
+    {
+        claim = larger.clone();
+    }
     let is_enlarged =
         claim.resources.gpus > job.resources.gpus || claim.resources.cpus > job.resources.cpus;
     let never = |claim| worst(claim).filter(|breach| breach.standing == LimitStanding::Never);
@@ -69,6 +77,11 @@ pub fn standing_in(partition: &str, job: &Job, readings: &Readings<'_>) -> Parti
         && limits.default_time(&claim).is_none();
     let condition = if let Some(breach) = never(queued.dearest_claim()) {
         Some(format!("Slurm picks its smaller nodes: on the largest, {}", breach.describe()))
+    } else if let Some(breach) = with_defaults.and_then(never) {
+        Some(format!(
+            "it asked for less than the default for its GPUs: with that, {}",
+            breach.describe()
+        ))
     } else if may_lack_time && let Some(breach) = never(Claim { lacks_time: true, ..claim.clone() })
     {
         Some(format!("it was given a time limit of its own, since {}", breach.bound.describe()))

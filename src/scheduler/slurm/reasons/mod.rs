@@ -131,6 +131,12 @@ impl Reason {
         matches!(self.kind(), BookedTimeLimit | Licenses | Limit | Maintenance | NodesUnavailable)
     }
 
+    /// Whether it is a limit on CPUs or memory, or on the billing that they add to.
+    pub fn limits_cpus_or_memory(&self) -> bool {
+        let code = self.code();
+        self.is_limit() && ["Cpu", "CPU", "Mem", "Billing"].iter().any(|word| code.contains(word))
+    }
+
     pub fn is_minimum(&self) -> bool {
         self.code().starts_with("QOSMin")
     }

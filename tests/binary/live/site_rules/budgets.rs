@@ -69,3 +69,18 @@ fn without_safe_a_job_over_its_budget_starts_and_is_warned() {
         .says("may be killed");
     lab.running("alice", &format!("{GPU} --gres=gpu:4 -t 240"));
 }
+
+#[test]
+#[ignore = "needs the lab"]
+fn the_default_cpus_for_its_gpus_count_for_a_job_that_waits() {
+    let lab = Lab::own(SAFE);
+    lab.account("modify account xyz@v100 set GrpTRESMins=cpu=1000", "cpu=1000(");
+    lab.root("scontrol update partition=gpu_p5 JobDefaults=DefCpuPerGPU=10");
+    let id = lab.held_up(&format!("{GPU} --gres=gpu:1 -t 240"), "AssocGrpCPUMinutes");
+    let why = lab.why(&id);
+    assert_has(&why["summary"], &["2400 CPU-minutes", "budget of 1000 CPU-minutes"]);
+    let fixes = why["fixes"].as_array().unwrap();
+    let shorter = fixes.iter().find(|fix| fix["command"].as_str().unwrap().contains("--time "));
+    lab.take_fix(shorter.unwrap()["command"].as_str().unwrap());
+    lab.await_state(&id, "RUNNING");
+}
