@@ -25,7 +25,7 @@ use crate::session::follow::{Flow, Follower, NO_DEADLINE};
 const PATIENCE: Duration = Duration::from_secs(2);
 
 /// Some jobs, as they were last seen.
-pub struct Sighting {
+pub struct LastSeen {
     /// `None` for an id that is not followed.
     pub jobs: Vec<Option<Job>>,
     /// Why they may be out of date.
@@ -35,7 +35,7 @@ pub struct Sighting {
 /// A request for the state of some jobs.
 struct Lookup {
     ids: Vec<JobId>,
-    answer: oneshot::Sender<Sighting>,
+    answer: oneshot::Sender<LastSeen>,
 }
 
 enum TrackerMessage {
@@ -70,7 +70,7 @@ impl Tracker {
     }
 
     /// Gives these jobs as they were last seen.
-    pub async fn look(&self, ids: Vec<JobId>) -> Result<Sighting> {
+    pub async fn look(&self, ids: Vec<JobId>) -> Result<LastSeen> {
         let (answer, answered) = oneshot::channel();
         self.messages.send(TrackerMessage::Ask(Lookup { ids, answer })).or_log("ask about jobs");
         Ok(answered.await?)
@@ -79,7 +79,7 @@ impl Tracker {
     /// Gives the same as JSON, for the package's futures.
     pub async fn states(&self, ids: &[String]) -> Result<Value> {
         let ids = ids.iter().map(|id| id.parse()).collect::<Result<_, _>>()?;
-        let Sighting { jobs, trouble } = self.look(ids).await?;
+        let LastSeen { jobs, trouble } = self.look(ids).await?;
         let state = |job: &Job| {
             let cancelled = job.state == JobState::Cancelled;
             json!({
@@ -130,7 +130,7 @@ impl JobFollower {
     fn answer_lookups(&mut self) {
         for Lookup { ids, answer } in self.lookups.drain(..) {
             let jobs = ids.iter().map(|id| self.tracked.jobs.get(id).cloned()).collect();
-            if answer.send(Sighting { jobs, trouble: self.tracked.trouble.clone() }).is_err() {
+            if answer.send(LastSeen { jobs, trouble: self.tracked.trouble.clone() }).is_err() {
                 log::debug!("a question about jobs was dropped before its answer came");
             }
         }

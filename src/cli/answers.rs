@@ -15,7 +15,7 @@ use crate::output::json::{self, Snapshot, answers};
 use crate::output::limits::Extent;
 use crate::output::{self, Abilities, describe, health, note, print, section, table, tables};
 use crate::request::resources::ResourceArgs;
-use crate::session::questions::{Among, Why};
+use crate::session::questions::{LatestOf, Why};
 use crate::text::printable;
 
 pub async fn jobs(context: &Context, args: &FilterArgs) -> Result<ExitStatus> {
@@ -148,7 +148,7 @@ pub async fn limits(context: &Context, all: bool) -> Result<ExitStatus> {
 }
 
 pub async fn why(context: &Context, word: Option<&str>) -> Result<ExitStatus> {
-    let subject = context.subject(word, Among::All).await?;
+    let subject = context.subject(word, LatestOf::All).await?;
     let why = aimed(context.session.why(&subject).await?);
     if context.json {
         context.print_json(&answers::Why::new(&why))?;

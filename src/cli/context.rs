@@ -20,7 +20,7 @@ use crate::output::json::{self, Dated, Time};
 use crate::output::note;
 use crate::query::NoAnswer;
 use crate::session::Session;
-use crate::session::questions::{Among, Meaning, Subject, narrow};
+use crate::session::questions::{LatestOf, Meaning, Subject, narrow};
 use crate::source::OldestReading;
 use crate::submit::Launcher;
 
@@ -95,7 +95,7 @@ impl Context {
     }
 
     /// What a typed word stands for, or with no word the user's latest job, which this then names.
-    pub async fn subject(&self, word: Option<&str>, among: Among) -> Result<Subject, NoAnswer> {
+    pub async fn subject(&self, word: Option<&str>, among: LatestOf) -> Result<Subject, NoAnswer> {
         if let Some(word) = word {
             return Ok(self.meaning(word).await?.subject);
         }

@@ -7,7 +7,7 @@ use super::context::Context;
 use super::filter::FilterArgs;
 use crate::config::Config;
 use crate::host::link::wire::Message;
-use crate::host::link::{Destination, Link, LoginFailure, Obstacle, Way};
+use crate::host::link::{Destination, Link, LoginFailure, LoginObstacle, Way};
 use crate::host::relayed;
 use crate::model::place::Place;
 use crate::output::note;
@@ -60,9 +60,9 @@ impl<'a> Door<'a> {
         let Some(link) = &self.link else { return self.context(None) };
         match link.first_login().await {
             Ok(way) => self.context(Some((link, way))),
-            Err(LoginFailure { obstacle: Obstacle::Interrupted, .. }) => bail!(Interrupted),
+            Err(LoginFailure { obstacle: LoginObstacle::Interrupted, .. }) => bail!(Interrupted),
             Err(LoginFailure { obstacle, message }) => {
-                let kind = if obstacle == Obstacle::Network {
+                let kind = if obstacle == LoginObstacle::Network {
                     FailureKind::Outage
                 } else {
                     FailureKind::Setup

@@ -4,7 +4,7 @@ use std::env;
 
 use super::args::{Cli, Command};
 use super::options::GlobalArgs;
-use super::several::Reach;
+use super::several::WhichClusters;
 use crate::config::{Config, hosts};
 use crate::host::{exec, relayed};
 use crate::model::error::{BadRequest, bad_request};
@@ -67,7 +67,7 @@ fn hosts(cli: &Cli, config: &Config) -> Result<Vec<Option<String>>, BadRequest> 
         return Ok(vec![None]);
     }
     if exec::locate(config.commands.path(Tool::Squeue)).is_some() {
-        if cli.global.clusters.is_some() || cli.reach() == Reach::One {
+        if cli.global.clusters.is_some() || cli.reach() == WhichClusters::One {
             return Ok(vec![None]);
         }
         usual.insert(0, Some(LOCAL.into()));

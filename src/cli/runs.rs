@@ -12,7 +12,7 @@ use crate::output::json::runs::{Run, Runs};
 use crate::output::runs as words;
 use crate::output::{Abilities, dask, graph, health, note, print, results, section};
 use crate::plan::points::RandomSearch;
-use crate::session::questions::{ArrayDetail, Metrics, RunDetail, Subject};
+use crate::session::questions::{ArrayDetail, RunDetail, Subject, WantedMetrics};
 use crate::text::printable;
 
 /// Each run that is listed may cost a call to accounting.
@@ -53,9 +53,9 @@ pub async fn run(context: &Context, args: &RunsArgs) -> Result<ExitStatus> {
     let order = order(context, args, &subject).await?;
     let order = order.as_ref();
     let metrics = match order {
-        Some(order) => Metrics::Including(order),
-        None if context.json || args.csv => Metrics::All,
-        None => Metrics::None,
+        Some(order) => WantedMetrics::Including(order),
+        None if context.json || args.csv => WantedMetrics::All,
+        None => WantedMetrics::None,
     };
     match &subject {
         Subject::Run(id) => {

@@ -1,6 +1,6 @@
 //! Budgets: the minutes of a resource that an account, a user or a QoS may use in all.
 
-use super::limits::{Bound, Claim, LimitHolder, Limits, Shared, Terms, resource_noun};
+use super::limits::{Bound, Claim, LimitHolder, Limits, SharedLimits, Terms, resource_noun};
 use crate::model::cluster::ClusterSettings;
 use crate::model::job::Job;
 use crate::model::limits::{Measure, Qos, Reach, Renewal, Rule};
@@ -96,8 +96,9 @@ pub fn unit(rule: &Rule) -> String {
 
 /// Lists the budgets that a job is, or was, charged to.
 pub fn of_job(job: &Job, readings: &Readings<'_>) -> Vec<Budget> {
-    let limits =
-        job.partitions().find_map(|name| Limits::of_job(job, name, Shared::Include, readings));
+    let limits = job
+        .partitions()
+        .find_map(|name| Limits::of_job(job, name, SharedLimits::Include, readings));
     limits.map(|limits| among(&limits.bounds, readings)).unwrap_or_default()
 }
 

@@ -10,7 +10,7 @@ use crate::model::job::Job;
 use crate::model::log::{Log, LogRequest, Stream};
 use crate::query::readings::Readings;
 use crate::query::{ANY_TEXT, Local, Query, ScriptLogs, SeenLogs};
-use crate::scheduler::slurm::log_path::{self, SubmitLine};
+use crate::scheduler::slurm::log_path::{self, GivenLogs};
 
 /// The file that a job's stream goes to.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -84,10 +84,10 @@ fn patterns_seen(job: &Job, detail: &Detail, readings: &Readings<'_>) -> Option<
 
 /// Works the log paths out from the job's command line, and from its script where that is silent.
 fn guess(job: &Job, detail: &Detail, readings: &Readings<'_>) -> LogPatterns {
-    let SubmitLine { patterns: given, script } = match &detail.submit_line {
+    let GivenLogs { patterns: given, script } = match &detail.submit_line {
         Some(line) => log_path::from_submit_line(line, &job.name),
         // Before 21.08 accounting has no command line, but a job is often named after its script.
-        None => SubmitLine { script: Some(job.name.as_str().into()), ..SubmitLine::default() },
+        None => GivenLogs { script: Some(job.name.as_str().into()), ..GivenLogs::default() },
     };
     let in_script = script
         .and_then(|script| patterns_in_script(job, &detail.work_dir, &script, readings))

@@ -8,13 +8,13 @@ use crate::model::state::Phase;
 
 /// What some jobs hold, or ask for, between them. It sorts by GPUs first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Default)]
-pub struct Holding {
+pub struct HeldTotal {
     pub gpus: u64,
     pub cpus: u64,
     pub jobs: u64,
 }
 
-impl Holding {
+impl HeldTotal {
     /// Adds a row, which for an array stands for each of its tasks.
     fn add(&mut self, job: &Job) {
         let count = u64::from(job.id.job_count());
@@ -28,8 +28,8 @@ impl Holding {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Holder<'a> {
     pub name: &'a str,
-    pub running: Holding,
-    pub waiting: Holding,
+    pub running: HeldTotal,
+    pub waiting: HeldTotal,
 }
 
 /// By whom jobs are grouped.
@@ -65,8 +65,8 @@ fn grouped<'a>(jobs: &[&'a Job], by: Holders) -> Vec<Holder<'a>> {
         let name = by.name_of(job);
         let holder = holders.entry(name).or_insert(Holder {
             name,
-            running: Holding::default(),
-            waiting: Holding::default(),
+            running: HeldTotal::default(),
+            waiting: HeldTotal::default(),
         });
         if job.phase() == Phase::Running {
             holder.running.add(job);

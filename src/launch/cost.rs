@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use crate::insight::allocation::{self, Allocation, Unbounded};
-use crate::model::demand::Span;
+use crate::model::demand::CountRange;
 use crate::model::units::Limit;
 use crate::plan::values::Minutes;
 use crate::plan::{Plan, Spec};
@@ -60,8 +60,8 @@ impl JobCost {
         self.runs == Runs::OnceUnlessRequeued && self.gpus().is_some_and(|gpus| gpus.most > 0)
     }
 
-    pub fn gpus(&self) -> Option<Span> {
-        self.allocations.as_ref().ok()?.iter().map(|each| each.size.gpus).reduce(Span::plus)
+    pub fn gpus(&self) -> Option<CountRange> {
+        self.allocations.as_ref().ok()?.iter().map(|each| each.size.gpus).reduce(CountRange::plus)
     }
 
     fn time(&self) -> Option<Minutes> {
@@ -72,7 +72,7 @@ impl JobCost {
 
     /// Writes down in the spec what its job will get. A count that Slurm may choose is not written.
     pub fn note_in(&self, spec: &mut Spec) {
-        let exact = self.gpus().and_then(Span::exact);
+        let exact = self.gpus().and_then(CountRange::exact);
         spec.gpus = exact.or(spec.layout.map(|layout| layout.gpus()));
         if self.allocations.is_ok() {
             spec.time = self.time();

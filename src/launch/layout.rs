@@ -67,7 +67,7 @@ impl<'a> Pool<'a> {
 
     /// Counts a node's GPUs of the type that is asked for.
     fn gpus_on(&self, node: &Node) -> u32 {
-        node.gpus_of(self.settings.gpu_type.as_deref()).1
+        node.gpus_of(self.settings.gpu_type.as_deref()).total
     }
 
     fn nodes_with(&self, gpus: u32) -> impl Iterator<Item = &'a Node> {
@@ -188,7 +188,7 @@ impl<'a> Pool<'a> {
             Some(&cores) => cores,
             None => self
                 .nodes_with(gpus_per_node)
-                .filter_map(|node| node.cores.checked_div(node.gpus_of(None).1))
+                .filter_map(|node| node.cores.checked_div(node.gpus_of(None).total))
                 .min()?,
         };
         Some((cores_per_gpu.saturating_mul(gpus_per_node) / tasks_per_node).max(1))

@@ -35,7 +35,7 @@ struct NodeChoice<'a> {
 }
 
 /// All that is known of the work that has been done.
-pub struct Evidence<'a> {
+pub struct WorkDone<'a> {
     pub folder: &'a Path,
     pub earlier: &'a EarlierWork<'a>,
     /// When a file was last written, if it exists.
@@ -46,9 +46,9 @@ pub struct Evidence<'a> {
 pub fn choose(
     pipeline: Pipeline,
     inputs: &[NodeInputs],
-    evidence: &Evidence<'_>,
+    evidence: &WorkDone<'_>,
 ) -> Result<Missing, BadRequest> {
-    let Evidence { folder, earlier, modified } = *evidence;
+    let WorkDone { folder, earlier, modified } = *evidence;
     let mut choices: Vec<NodeChoice<'_>> = Vec::new();
     let mut remade = HashSet::new();
     for (node, inputs) in pipeline.nodes.iter().zip(inputs) {
@@ -104,7 +104,7 @@ pub fn choose(
     Ok(Missing { nodes: keep_chosen(pipeline.nodes, choices), queued, warnings })
 }
 
-impl<'a> Evidence<'a> {
+impl<'a> WorkDone<'a> {
     /// Lists the queued jobs that are writing an input, whose node `--only` or `--from` may have left
     /// out. Refuses one that a failed job left, unless it is among those to be `remade`.
     fn makers_of(
@@ -240,7 +240,7 @@ mod tests {
         let modified = |path: &Path| {
             files.split(' ').position(|name| path.ends_with(name)).map(|index| at(index as i64))
         };
-        let evidence = Evidence { folder: Path::new("/top"), earlier, modified: &modified };
+        let evidence = WorkDone { folder: Path::new("/top"), earlier, modified: &modified };
         let missing =
             choose(Pipeline { name: "p".into(), nodes: linked.nodes }, &linked.inputs, &evidence)?;
         let shown = |node: &PipelineNode| {

@@ -46,7 +46,7 @@ impl Starter {
 }
 
 /// One use of a starter in a line.
-pub struct Call {
+pub struct StarterCall {
     pub starter: Starter,
     /// The words that name it: two in `accelerate launch`.
     pub name: Vec<Word>,
@@ -55,7 +55,7 @@ pub struct Call {
     pub is_nested: bool,
 }
 
-impl Call {
+impl StarterCall {
     /// Whether it is given one of these options, which are spelt with `_`, before a Python file.
     pub fn has_option(&self, names: &[&str]) -> bool {
         let mut own = self.args.iter().take_while(|word| !word.text.ends_with(".py"));
@@ -77,7 +77,7 @@ impl Call {
 }
 
 /// Lists the starters in a line, in order. `srun torchrun` has two.
-pub fn calls(line: &str) -> Vec<Call> {
+pub fn calls(line: &str) -> Vec<StarterCall> {
     let mut found = Vec::new();
     for words in bash::commands(line) {
         find_calls(&words, 0, &mut found);
@@ -162,7 +162,7 @@ impl<'a> Position<'a> {
 }
 
 /// Looks through one command, which is `depth` shells down.
-fn find_calls(words: &[Word], depth: usize, found: &mut Vec<Call>) {
+fn find_calls(words: &[Word], depth: usize, found: &mut Vec<StarterCall>) {
     if words.first().is_some_and(|word| RUN_NOTHING.contains(&word.program())) {
         return;
     }
@@ -216,7 +216,7 @@ fn shell_text(words: &[Word]) -> Option<&str> {
 }
 
 /// Reads the call that begins with the first of these words, if one does.
-fn call_at(words: &[Word], likelihood: Likelihood, is_nested: bool) -> Option<Call> {
+fn call_at(words: &[Word], likelihood: Likelihood, is_nested: bool) -> Option<StarterCall> {
     let text = |index: usize| words.get(index).map_or("", |word| word.text.as_str());
     // `command -v srun` and `mpirun --version` start nothing.
     if ["", "--version", "-V", "--help"].contains(&text(1)) {
@@ -234,7 +234,7 @@ fn call_at(words: &[Word], likelihood: Likelihood, is_nested: bool) -> Option<Ca
     };
     let (name, args) = words.split_at(length);
     let is_nested = is_nested || name[0].is_shifted;
-    let mut call = Call { starter, name: name.to_vec(), args: args.to_vec(), is_nested };
+    let mut call = StarterCall { starter, name: name.to_vec(), args: args.to_vec(), is_nested };
     // Given a list of hosts, DeepSpeed logs in to each of them.
     if starter == Starter::DeepSpeed
         && call.has_option(&["hostfile", "H"])

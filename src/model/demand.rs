@@ -10,12 +10,12 @@ use super::units::{Bytes, Limit};
 
 /// The least and the most of something.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
-pub struct Span {
+pub struct CountRange {
     pub least: u32,
     pub most: u32,
 }
 
-impl Span {
+impl CountRange {
     /// The amount, if there is only one that it can be.
     pub fn exact(self) -> Option<u32> {
         if self.least == self.most { Some(self.most) } else { None }
@@ -135,7 +135,7 @@ impl Demand {
             None => true,
         };
         let has_gpus = |gpus: &GpuDemand| {
-            let (_, total) = node.gpus_of(gpus.kind.as_deref());
+            let total = node.gpus_of(gpus.kind.as_deref()).total;
             total >= gpus.per_node.max(gpus.per_socket).max(gpus.per_task)
         };
         has_features

@@ -87,7 +87,7 @@ pub struct Digest {
     pub open_steps: Option<Counter>,
     pub first_step: f64,
     pub planned_steps: Option<f64>,
-    pub commanded: Totals,
+    pub commanded: StatedTotals,
     /// The job runs many programs, so their counts are only of parts.
     pub has_parts: bool,
     /// Its program draws one bar over all its epochs.
@@ -122,7 +122,7 @@ impl Digest {
 /// What a job's command line says of the length of its work.
 #[derive(Debug, Clone, Copy, PartialEq, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Totals {
+pub struct StatedTotals {
     pub epochs: Option<f64>,
     pub steps: Option<f64>,
     pub has_whole_bar: bool,

@@ -105,6 +105,13 @@ pub struct Node {
     pub reason: Option<String>,
 }
 
+/// How many GPUs a node has, and how many of them are in use.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct GpuTally {
+    pub used: u32,
+    pub total: u32,
+}
+
 impl Node {
     pub fn is_in(&self, partition: &str) -> bool {
         self.partitions.iter().any(|own| own == partition)
@@ -114,8 +121,8 @@ impl Node {
         self.features.split(',').any(|own| own == feature)
     }
 
-    /// The GPUs of one type or of all: those in use, and the total.
-    pub fn gpus_of(&self, kind: Option<&str>) -> (u32, u32) {
+    /// Counts its GPUs of one type, or of all.
+    pub fn gpus_of(&self, kind: Option<&str>) -> GpuTally {
         let mut used: u32 = 0;
         let mut total: u32 = 0;
         for gpus in &self.gpus {
@@ -124,6 +131,6 @@ impl Node {
                 total = total.saturating_add(gpus.total);
             }
         }
-        (used, total)
+        GpuTally { used, total }
     }
 }

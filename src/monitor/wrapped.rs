@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use crate::insight::health::totals;
-use crate::model::digest::Totals;
+use crate::model::digest::StatedTotals;
 use crate::model::job::Job;
 use crate::model::units::{MINUTE, Timestamp};
 use crate::query::Query;
@@ -14,13 +14,13 @@ const CALLS_IN_A_MINUTE: usize = 8;
 /// What the scripts that have been asked for said. The tasks of an array share one.
 #[derive(Debug, Default)]
 pub struct WrappedScripts {
-    totals: HashMap<(u32, Option<Timestamp>), Totals>,
+    totals: HashMap<(u32, Option<Timestamp>), StatedTotals>,
     /// When the calls of the last minute were answered, on the steady clock.
     answered: Vec<Duration>,
 }
 
 impl WrappedScripts {
-    pub fn totals(&self, job: &Job) -> Option<Totals> {
+    pub fn totals(&self, job: &Job) -> Option<StatedTotals> {
         self.totals.get(&(job.id.base, job.submitted)).copied()
     }
 

@@ -11,7 +11,7 @@ use super::pipeline_file::PipelineFile;
 use crate::config::toml_file::TomlFile;
 use crate::host::caller::Caller;
 use crate::launch::earlier_work::{EarlierWork, check_settled};
-use crate::launch::missing::{self, Evidence};
+use crate::launch::missing::{self, WorkDone};
 use crate::launch::options::stem;
 use crate::launch::slips;
 use crate::model::error::{BadRequest, bad_request};
@@ -73,7 +73,7 @@ impl PipelineRequest {
             let modified = |path: &Path| Some(path.metadata().ok()?.modified().ok()?.into());
             check_settled(&runs)?;
             let earlier = &EarlierWork::of(&runs);
-            let evidence = Evidence { folder: &folder, earlier, modified: &modified };
+            let evidence = WorkDone { folder: &folder, earlier, modified: &modified };
             let chosen = missing::choose(pipeline, &inputs, &evidence)?;
             pipeline = Pipeline { name, nodes: chosen.nodes };
             queued = chosen.queued;

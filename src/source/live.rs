@@ -13,7 +13,7 @@ use tokio::time::{Instant, timeout};
 use super::local::Files;
 use super::membership::Membership;
 use super::published::Published;
-use super::shared::{Obtained, Shared, Sought, Terms};
+use super::shared::{Obtained, Recency, Shared, Sought};
 use super::{Clock, Reply};
 use crate::config::{Commands, Config};
 use crate::host::caller::Caller;
@@ -80,7 +80,7 @@ impl Live {
     }
 
     /// Makes a query's call, unless another process of the user's has a reply that meets one of the `terms`.
-    pub(super) async fn ask(&self, query: &Query, terms: Vec<Terms>, clock: &Clock) -> Obtained {
+    pub(super) async fn ask(&self, query: &Query, terms: Vec<Recency>, clock: &Clock) -> Obtained {
         let (version, stands_alone) = tokio::join!(
             async { if slurm::depends_on_version(query) { self.version().await } else { None } },
             async {
@@ -111,7 +111,7 @@ impl Live {
         query: &Query,
         version: Option<Version>,
         stands_alone: bool,
-        terms: Vec<Terms>,
+        terms: Vec<Recency>,
         clock: &Clock,
     ) -> Obtained {
         let target = Target { stands_alone, ..self.target.clone() };
@@ -137,7 +137,12 @@ impl Live {
     }
 
     /// Gives a reply that another process of the user's has left, if one meets the `terms`.
-    pub(super) async fn recall(&self, query: &Query, terms: Terms, clock: &Clock) -> Option<Reply> {
+    pub(super) async fn recall(
+        &self,
+        query: &Query,
+        terms: Recency,
+        clock: &Clock,
+    ) -> Option<Reply> {
         let version = if slurm::depends_on_version(query) { self.version().await } else { None };
         self.shared.find(self.sought(query, version, vec![terms], clock)).await
     }
@@ -146,7 +151,7 @@ impl Live {
         &self,
         query: &Query,
         version: Option<Version>,
-        terms: Vec<Terms>,
+        terms: Vec<Recency>,
         clock: &Clock,
     ) -> Sought {
         // A span of history starts later with each second, and is still the same span.

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::shared::{Sought, Terms};
+use super::shared::{Recency, Sought};
 use super::{Clock, Live, Reply};
 use crate::model::units::MINUTE;
 use crate::scheduler::CommandExit;
@@ -63,7 +63,7 @@ impl Live {
             call: self.describe(&slurm::show_federation(&self.target)),
             span_start: None,
             outlasts_actions: true,
-            terms: vec![Terms { age: LASTS, age_of_failure: MINUTE, begun_after: None }],
+            terms: vec![Recency { age: LASTS, age_of_failure: MINUTE, begun_after: None }],
         }
     }
 }

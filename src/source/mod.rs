@@ -39,7 +39,7 @@ use self::record::Recorder;
 pub use self::record::Recording;
 use self::remote::{Greeting, Remote};
 pub use self::replay::Replay;
-use self::shared::{Obtained, Terms};
+use self::shared::{Obtained, Recency};
 use crate::host::caller::current_user;
 use crate::host::debug_log::OrLog;
 use crate::host::link::Link;
@@ -281,7 +281,7 @@ impl Source {
         }
     }
 
-    async fn ask_cluster(&self, live: &Live, query: &Query, terms: Vec<Terms>) -> Grounded {
+    async fn ask_cluster(&self, live: &Live, query: &Query, terms: Vec<Recency>) -> Grounded {
         if let Query::Local(Local::Digests(probes)) = query
             && !self.is_recording()
             && !self.is_serving

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::{Clock, Reply, Source, sparing, subscribing};
 use crate::host::debug_log::OrLog;
 use crate::host::link::wire::Message;
-use crate::host::link::{Link, Patience};
+use crate::host::link::{CallPatience, Link};
 use crate::model::units::Timestamp;
 use crate::plan::run::KeptOutcome;
 use crate::query::reuse::Reuse;
@@ -123,7 +123,7 @@ impl Remote {
         &self,
         first: impl FnOnce(u64) -> Message,
     ) -> Result<(T, Vec<u8>), Failure> {
-        let mut call = self.link.call(Patience::UntilSilence, first)?;
+        let mut call = self.link.call(CallPatience::UntilSilence, first)?;
         call.next().await
     }
 }

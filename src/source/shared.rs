@@ -35,12 +35,12 @@ pub struct Sought {
     pub span_start: Option<Timestamp>,
     pub outlasts_actions: bool,
     /// A reply will do if it meets any of these.
-    pub terms: Vec<Terms>,
+    pub terms: Vec<Recency>,
 }
 
 /// How recent a reply must be.
 #[derive(Debug, Clone, Copy)]
-pub struct Terms {
+pub struct Recency {
     pub age: Duration,
     /// For a call that failed.
     pub age_of_failure: Duration,
@@ -207,7 +207,7 @@ impl Sought {
             }
             _ => true,
         };
-        let meets = |terms: &Terms| {
+        let meets = |terms: &Recency| {
             let most = if reply.exit_status == 0 { terms.age } else { terms.age_of_failure };
             age < most && Some(reply.began) > terms.begun_after
         };

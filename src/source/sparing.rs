@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use super::published::Unchanged;
-use super::shared::Terms;
+use super::shared::Recency;
 use super::{Grounded, Live, Reply, Source, parse};
 use crate::model::filter::Scope;
 use crate::model::id::JobId;
@@ -65,7 +65,7 @@ impl Source {
             return None;
         }
         let live = self.cluster()?;
-        let terms = Terms { age, age_of_failure: Duration::ZERO, begun_after: None };
+        let terms = Recency { age, age_of_failure: Duration::ZERO, begun_after: None };
         let reply = live.recall(query, terms, &self.clock).await?;
         let Reply { at, took, .. } = reply;
         let result = Ok(parse(query, reply).ok()?);
@@ -83,7 +83,7 @@ impl Source {
         self.ask_cluster(live, query, Vec::from_iter(self.terms(live, query, reuse))).await
     }
 
-    fn terms(&self, live: &Live, query: &Query, reuse: Reuse) -> Option<Terms> {
+    fn terms(&self, live: &Live, query: &Query, reuse: Reuse) -> Option<Recency> {
         if !reuse.is_allowed() {
             return None;
         }
@@ -101,7 +101,7 @@ impl Source {
             _ => {}
         }
         let age_of_failure = reuse.age.min(FAILURE_LASTS.max(live.floor.unwrap_or_default()));
-        Some(Terms { age: reuse.age, age_of_failure, begun_after })
+        Some(Recency { age: reuse.age, age_of_failure, begun_after })
     }
 
     /// Takes the last reading of the user's jobs again, if the publisher has seen no change in them since.
@@ -116,7 +116,7 @@ impl Source {
         let mut terms = Vec::from_iter(self.terms(live, &query, reuse));
         if let Some(unchanged) = unchanged {
             let begun_after = reuse.since.max(Some(unchanged.from));
-            terms.push(Terms { age: OWN_JOBS_LAST, age_of_failure: Duration::ZERO, begun_after });
+            terms.push(Recency { age: OWN_JOBS_LAST, age_of_failure: Duration::ZERO, begun_after });
         }
         let mut grounded = self.ask_cluster(live, &query, terms).await;
         let answered = &mut grounded.answered;

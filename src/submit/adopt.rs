@@ -13,7 +13,7 @@ use crate::insight::questions::run_ids;
 use crate::insight::reservations;
 use crate::insight::run::{self, RunStatus};
 use crate::launch::adoption;
-use crate::launch::adoption::recovery::{self, Keeper, Recovered, ScriptFile, Traces};
+use crate::launch::adoption::recovery::{self, Recovered, ScriptFile, ScriptKeeper, Traces};
 use crate::launch::retry::{NamedJob, RetryChoice};
 use crate::model::cluster::ClusterSettings;
 use crate::model::error::bad_request;
@@ -217,11 +217,13 @@ fn traces<'a>(
         job_request::read(readings.need::<String>(Query::Request(row.raw_id))?, row.raw_id)
     });
     let kept_script = queued
-        .and_then(|row| Some((Keeper::Controller, script(Query::Script(row.raw_id))?.clone())))
+        .and_then(|row| {
+            Some((ScriptKeeper::Controller, script(Query::Script(row.raw_id))?.clone()))
+        })
         .or_else(|| {
             // Until accounting hears of a job, it gives the script of an earlier one with that id.
             readings.record(job)?;
-            Some((Keeper::Accounting, script(Query::StoredScript(job.id.base))?.clone()))
+            Some((ScriptKeeper::Accounting, script(Query::StoredScript(job.id.base))?.clone()))
         });
     let partitions = readings.rows::<PartitionRules>(Query::PartitionRules).unwrap_or_default();
     let partition =

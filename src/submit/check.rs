@@ -11,7 +11,7 @@ use super::prepare::{Recent, read_cluster};
 use super::trial::Objection;
 use super::{Launcher, Prepared, origin};
 use crate::config::sites;
-use crate::launch::check::logs::{Entry, Logs};
+use crate::launch::check::logs::{Logs, PathEntry};
 use crate::launch::check::refusal::{self, Offer, Refusal};
 use crate::launch::check::variables::{self, Sender};
 use crate::launch::check::{ScriptFinding, Severity, past_runs, rules, text};
@@ -336,8 +336,12 @@ fn base_name(path: &str) -> &str {
     path.rsplit('/').next().unwrap_or(path)
 }
 
-fn look_at(path: &Path) -> Entry {
-    let Ok(metadata) = fs::metadata(path) else { return Entry::Missing };
+fn look_at(path: &Path) -> PathEntry {
+    let Ok(metadata) = fs::metadata(path) else { return PathEntry::Missing };
     let is_writable = access(path, AccessFlags::W_OK).is_ok();
-    if metadata.is_dir() { Entry::Folder { is_writable } } else { Entry::File { is_writable } }
+    if metadata.is_dir() {
+        PathEntry::Folder { is_writable }
+    } else {
+        PathEntry::File { is_writable }
+    }
 }

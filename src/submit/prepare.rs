@@ -16,7 +16,7 @@ use crate::launch::outlook;
 use crate::launch::planner::{self, Planned};
 use crate::launch::site::Site;
 use crate::model::cluster::ClusterSettings;
-use crate::model::demand::Span;
+use crate::model::demand::CountRange;
 use crate::model::error::{BadRequest, bad_request};
 use crate::model::id::JobId;
 use crate::model::limits::{Association, LimitGroup, Qos};
@@ -238,7 +238,7 @@ impl Launcher {
         let mut problem =
             format!("it may cost {} GPU-hours, and max_gpu_hours is {most}", text::hours(hours));
         let mut spans = prepared.job_costs().filter_map(JobCost::gpus);
-        if let Some(Span { least, most }) = spans.find(|gpus| gpus.exact().is_none()) {
+        if let Some(CountRange { least, most }) = spans.find(|gpus| gpus.exact().is_none()) {
             problem += &format!(
                 "; Slurm may give a job from {least} to {most} GPUs, which --nodes or --constraint \
                  can narrow"

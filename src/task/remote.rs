@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Done, Task};
 use crate::host::link::wire::Message;
-use crate::host::link::{Link, Patience};
+use crate::host::link::{CallPatience, Link};
 use crate::query::Failure;
 
 /// The kind of the link's call that carries a task.
@@ -22,7 +22,7 @@ pub enum TaskStage {
 pub(super) async fn run(link: &Link, task: &Task) -> Done {
     let mut has_gone_ahead = false;
     let done: Result<Done, Failure> = async {
-        let mut call = link.call(Patience::UntilSilence, |id| Message::new(id, TASK, task))?;
+        let mut call = link.call(CallPatience::UntilSilence, |id| Message::new(id, TASK, task))?;
         loop {
             match call.next().await?.0 {
                 TaskStage::Ready => call.send(&()),

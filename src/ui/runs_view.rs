@@ -8,7 +8,7 @@ use super::table::state::Sheet;
 use crate::insight::failures::{self, Causes};
 use crate::insight::health::{Health, MetricOrder};
 use crate::insight::questions::{self, ListedRun};
-use crate::insight::run::matrix::{self, Axis, Matrix};
+use crate::insight::run::matrix::{self, Matrix, SweepAxis};
 use crate::insight::run::{RunItem, RunStatus};
 use crate::model::job::Job;
 use crate::model::state::Phase;
@@ -74,7 +74,7 @@ pub struct RunsView {
     /// How many items that run had then.
     laid_out_items: usize,
     /// The ways to draw that run, with the chosen one first.
-    layouts: Vec<Option<Axis>>,
+    layouts: Vec<Option<SweepAxis>>,
     pub marks: Marks,
     pub causes: Causes,
 }

@@ -6,7 +6,7 @@ use std::fs;
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
-use crate::bridge::tracker::Sighting;
+use crate::bridge::tracker::LastSeen;
 use crate::bridge::{Services, quote};
 use crate::insight::why::{Outlook, explain};
 use crate::insight::workers::{MOST_STRIKES, WorkerRecord, WorkerVerdict, judge};
@@ -158,7 +158,7 @@ impl WorkerJobs {
             return Ok(None);
         }
         let ids = self.live.values().map(|(job, _)| job.id.clone()).collect();
-        let Sighting { jobs, trouble } = services.tracker(self.manager).look(ids).await?;
+        let LastSeen { jobs, trouble } = services.tracker(self.manager).look(ids).await?;
         for ((known, _), seen) in self.live.values_mut().zip(jobs) {
             if let Some(seen) = seen {
                 *known = seen;

@@ -19,7 +19,7 @@ use crate::model::state::{JobState, Phase};
 use crate::output::{self, describe, note, print};
 use crate::query::store::Store;
 use crate::query::{FailureKind, NoAnswer, Query};
-use crate::session::questions::{Among, Subject};
+use crate::session::questions::{LatestOf, Subject};
 
 /// The last lines are read at once, whereas "all" is read in pages.
 const MOST_LINES: usize = 100_000;
@@ -67,7 +67,7 @@ fn worth_reading(rows: &[Job]) -> Option<&Job> {
 }
 
 pub async fn run(context: &Context, args: &LogsArgs) -> Result<ExitStatus> {
-    let subject = &context.subject(args.job.as_deref(), Among::Batch).await?;
+    let subject = &context.subject(args.job.as_deref(), LatestOf::Batch).await?;
     let mut store = Store::default();
     let rows = match context.session.rows_of(subject, &mut store).await {
         Err(NoAnswer::Unread(failure)) if args.follow && failure.kind == FailureKind::Outage => {

@@ -12,7 +12,7 @@ use crate::cli::launch::Launched;
 use crate::cli::prompt::{self, Consent};
 use crate::host::debug_log::OrLog;
 use crate::host::link::wire::Message;
-use crate::host::link::{Call, Link, Patience};
+use crate::host::link::{CallPatience, Link, LinkCall};
 use crate::host::relayed::{FromCommand, RelayTerms, ToCommand};
 use crate::host::signals::ExitSignals;
 use crate::model::exit_status::ExitStatus;
@@ -26,7 +26,7 @@ use crate::text::log_line::harmless;
 const TIME_TO_STOP: Duration = Duration::from_secs(15);
 
 /// How the command has ended.
-pub struct Ending {
+pub struct CommandEnd {
     pub status: ExitStatus,
     pub launched: Option<Launched>,
 }
@@ -47,7 +47,7 @@ enum LastHeard {
 
 /// A command that is under way on the far side.
 struct Relayed {
-    call: Call,
+    call: LinkCall,
     stage: Stage,
     launched: Option<Launched>,
     is_stopping: bool,
@@ -58,7 +58,7 @@ pub async fn run(
     link: &Link,
     cli: &Cli,
     words: Vec<SentText>,
-) -> Result<Ending> {
+) -> Result<CommandEnd> {
     let Abilities { colour, unicode, width } = Abilities::detect();
     let place = context.place.clone();
     let max_gpu_hours = context.config.max_gpu_hours;
@@ -67,7 +67,7 @@ pub async fn run(
     let command = SentCommand { words, needs_folder: cli.takes_paths(), terms };
     // These last only as long as their connection, so it is worth waiting for.
     let lasts = matches!(cli.command, Some(Command::Dask(_) | Command::Publish { .. }));
-    let patience = if lasts { Patience::UntilClosed } else { Patience::UntilSilence };
+    let patience = if lasts { CallPatience::UntilClosed } else { CallPatience::UntilSilence };
     let mut signals = ExitSignals::listen()?;
     let call = link.call(patience, |id| Message::new(id, COMMAND, &command))?;
     let mut relayed =
@@ -76,12 +76,15 @@ pub async fn run(
         followed = relayed.follow() => followed?,
         status = signals.next() => {
             relayed.stop(status, link.host(), &mut signals).await;
-            return Ok(Ending { status, launched: None });
+            return Ok(CommandEnd { status, launched: None });
         }
     };
     let failure = match followed {
         LastHeard::Exit(status) => {
-            return Ok(Ending { status: ExitStatus::OfChild(status), launched: relayed.launched });
+            return Ok(CommandEnd {
+                status: ExitStatus::OfChild(status),
+                launched: relayed.launched,
+            });
         }
         LastHeard::Failure(failure) => failure,
     };
@@ -96,7 +99,7 @@ pub async fn run(
                 "{loss} while run {run} was being submitted; the launch goes on there, and so \
                  does this wait"
             ));
-            return Ok(Ending {
+            return Ok(CommandEnd {
                 status: ExitStatus::Done,
                 launched: Some(Launched { run: Some(run), others: Vec::new() }),
             });

@@ -22,7 +22,7 @@ use crate::output::section::{self, Manner};
 
 /// Which of several clusters a command is for.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Reach<'a> {
+pub enum WhichClusters<'a> {
     Each,
     /// The one that has these jobs or runs.
     Holder(Vec<&'a str>),
@@ -31,13 +31,17 @@ pub enum Reach<'a> {
 }
 
 impl Cli {
-    pub(super) fn reach(&self) -> Reach<'_> {
+    pub(super) fn reach(&self) -> WhichClusters<'_> {
         let words: Vec<&String> = match &self.command {
             Some(Command::Why { job }) => job.iter().collect(),
             Some(Command::Logs(args)) => args.job.iter().collect(),
             Some(Command::Shell(args)) => {
                 // Its id is parsed already, so `locate::holder` adds it to the words.
-                return if args.job.is_some() { Reach::Holder(Vec::new()) } else { Reach::One };
+                return if args.job.is_some() {
+                    WhichClusters::Holder(Vec::new())
+                } else {
+                    WhichClusters::One
+                };
             }
             Some(Command::Retry(args)) => vec![&args.target],
             Some(Command::Edit(args)) => args.ids.iter().collect(),
@@ -50,37 +54,39 @@ impl Cli {
             Some(Command::Runs(args)) if args.run.is_some() => args.run.iter().collect(),
             Some(
                 Command::Runs(_) | Command::Free(_) | Command::Limits { .. } | Command::Doctor,
-            ) => return Reach::Each,
+            ) => return WhichClusters::Each,
             _ => match self.filter() {
                 // The exit status must not take in another cluster's job of the same id.
                 Some(filter) if self.watch.until_empty && !filter.jobs.is_empty() => {
                     filter.jobs.iter().collect()
                 }
-                Some(filter) if filter.run.is_none() => return Reach::Each,
+                Some(filter) if filter.run.is_none() => return WhichClusters::Each,
                 Some(filter) => filter.run.iter().collect(),
                 None => Vec::new(),
             },
         };
         if words.is_empty() {
-            Reach::One
+            WhichClusters::One
         } else {
-            Reach::Holder(words.into_iter().map(String::as_str).collect())
+            WhichClusters::Holder(words.into_iter().map(String::as_str).collect())
         }
     }
 }
 
 pub async fn run(places: Vec<Place>, cli: &Cli, config: &Config) -> Result<ExitStatus> {
     let reach = cli.reach();
-    if reach == Reach::One {
+    if reach == WhichClusters::One {
         bail!(bad_request!("this is for one cluster; {}", name_one(&places)).of_option("host"));
     }
     let mut doors: Vec<Door<'_>> =
         places.into_iter().map(|place| Door::to(place, cli, config)).collect();
     for door in &mut doors {
-        door.is_one_of_several = reach == Reach::Each;
+        door.is_one_of_several = reach == WhichClusters::Each;
     }
     match reach {
-        Reach::Holder(words) => match unless_signalled(locate::holder(doors, cli, &words)).await? {
+        WhichClusters::Holder(words) => match unless_signalled(locate::holder(doors, cli, &words))
+            .await?
+        {
             Continue(context) => {
                 section::about(&context.place, Manner::Alone, reported(cli, run_in(&context, cli)))
                     .await

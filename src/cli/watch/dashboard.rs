@@ -13,7 +13,7 @@ use crate::cli::context::Context;
 use crate::cli::door::{Door, Interrupted};
 use crate::cli::options::WatchArgs;
 use crate::cli::{Cli, unless_signalled};
-use crate::host::link::{Obstacle, await_prompts};
+use crate::host::link::{LoginObstacle, await_prompts};
 use crate::model::exit_status::ExitStatus;
 use crate::model::filter::Filter;
 use crate::monitor::Monitor;
@@ -97,10 +97,10 @@ async fn await_logins(doors: &[Door<'_>]) -> Result<()> {
     {}
     for failure in links().filter_map(|link| link.first_login().now_or_never()?.err()) {
         match failure.obstacle {
-            Obstacle::Interrupted => bail!(Interrupted),
+            LoginObstacle::Interrupted => bail!(Interrupted),
             // It holds a line to copy, which the screen would break.
-            Obstacle::Setup => note(&failure.message),
-            Obstacle::Network | Obstacle::NeedsUser => {}
+            LoginObstacle::Setup => note(&failure.message),
+            LoginObstacle::Network | LoginObstacle::NeedsUser => {}
         }
     }
     Ok(())

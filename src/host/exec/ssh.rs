@@ -30,7 +30,7 @@ const COMMON: [&str; 4] = ["-o", "RemoteCommand=none", "-o", "ClearAllForwarding
 
 /// How ssh may get in.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Entry {
+pub enum SshEntry {
     AnyWay,
     WithoutPrompts,
     /// Only through a connection that the user has open already.
@@ -138,7 +138,7 @@ impl Ssh {
         host: &str,
         line: &str,
         master: &Master,
-        entry: Entry,
+        entry: SshEntry,
     ) -> io::Result<(Self, SshPipes)> {
         let mut command = Command::new(SSH);
         command.args(COMMON).args(["-T", "-x"]);
@@ -152,10 +152,10 @@ impl Ssh {
                 &master.socket(),
             ]);
         }
-        if entry != Entry::AnyWay {
+        if entry != SshEntry::AnyWay {
             command.args(["-o", "BatchMode=yes"]).env("SSH_ASKPASS_REQUIRE", "never");
         }
-        if entry == Entry::ThroughTheirMaster {
+        if entry == SshEntry::ThroughTheirMaster {
             // Where the master has gone, ssh would otherwise log in anew.
             command.args(["-o", "ProxyCommand=false", "-S", &master.socket()]);
         }

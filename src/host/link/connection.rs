@@ -28,7 +28,7 @@ pub enum FirstLine {
 
 /// Whether a call goes on waiting while the far side is silent.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Patience {
+pub enum CallPatience {
     UntilSilence,
     UntilClosed,
 }
@@ -42,7 +42,7 @@ pub struct Connection {
 /// What the threads hand over.
 #[derive(Default)]
 struct Inbox {
-    calls: Mutex<HashMap<u64, (mpsc::Sender<Message>, Patience)>>,
+    calls: Mutex<HashMap<u64, (mpsc::Sender<Message>, CallPatience)>>,
     has_heard: AtomicBool,
     /// The last lines of ssh's standard error that have not been taken.
     errors: Mutex<Vec<String>>,
@@ -77,7 +77,7 @@ impl Connection {
     }
 
     /// Gives the messages that will come for a call. They end when it is given up.
-    pub fn listen(&self, id: u64, patience: Patience) -> mpsc::Receiver<Message> {
+    pub fn listen(&self, id: u64, patience: CallPatience) -> mpsc::Receiver<Message> {
         let (sender, receiver) = mpsc::channel(WAITING_MESSAGES);
         self.inbox.calls().insert(id, (sender, patience));
         receiver
@@ -89,7 +89,7 @@ impl Connection {
 
     /// Gives up the calls that do not wait through a silence.
     pub fn give_up_impatient(&self) {
-        self.inbox.calls().retain(|_, (_, patience)| *patience == Patience::UntilClosed);
+        self.inbox.calls().retain(|_, (_, patience)| *patience == CallPatience::UntilClosed);
     }
 
     pub fn give_up_all(&self) {
@@ -112,7 +112,7 @@ impl Connection {
 }
 
 impl Inbox {
-    fn calls(&self) -> MutexGuard<'_, HashMap<u64, (mpsc::Sender<Message>, Patience)>> {
+    fn calls(&self) -> MutexGuard<'_, HashMap<u64, (mpsc::Sender<Message>, CallPatience)>> {
         self.calls.lock().unwrap_or_else(PoisonError::into_inner)
     }
 

@@ -8,10 +8,10 @@ use std::time::Duration;
 use tokio::sync::{mpsc, oneshot, watch};
 use tokio::time::{Instant, Interval, MissedTickBehavior, interval, sleep};
 
-use super::login::{LoggedIn, LoginFailure, Obstacle, Occasion, log_in};
+use super::login::{LoggedIn, LoginFailure, LoginObstacle, Occasion, log_in};
 use super::wire::{Message, PING};
 use super::{Destination, LinkState, Way};
-use crate::host::exec::ssh::Entry;
+use crate::host::exec::ssh::SshEntry;
 use crate::model::units::MINUTE;
 use crate::query::schedule::back_off;
 use crate::text::fit;
@@ -96,7 +96,7 @@ impl Keeper {
     fn plan_another(&mut self) {
         self.failures += 1;
         let pause = back_off(FIRST_PAUSE, self.failures);
-        self.plan(pause, Occasion::Unattended(Entry::WithoutPrompts));
+        self.plan(pause, Occasion::Unattended(SshEntry::WithoutPrompts));
     }
 
     fn take(&mut self, login: LoggedIn) {
@@ -114,20 +114,24 @@ impl Keeper {
         if self.current.as_ref().is_some_and(|current| !current.is_silent()) {
             return;
         }
-        let through_master = Occasion::Unattended(Entry::ThroughTheirMaster);
+        let through_master = Occasion::Unattended(SshEntry::ThroughTheirMaster);
         if occasion == through_master {
             return self.plan(BETWEEN_LOOKS, through_master);
         }
         // A home folder may be away for a while, as during an upgrade.
-        if failure.obstacle == Obstacle::Setup && matches!(occasion, Occasion::Unattended(_)) {
-            failure.obstacle = Obstacle::Network;
+        if failure.obstacle == LoginObstacle::Setup && matches!(occasion, Occasion::Unattended(_)) {
+            failure.obstacle = LoginObstacle::Network;
         }
         match failure.obstacle {
-            Obstacle::Network => self.plan_another(),
-            Obstacle::NeedsUser | Obstacle::Interrupted => self.plan(BETWEEN_LOOKS, through_master),
-            Obstacle::Setup => {}
+            LoginObstacle::Network => self.plan_another(),
+            LoginObstacle::NeedsUser | LoginObstacle::Interrupted => {
+                self.plan(BETWEEN_LOOKS, through_master)
+            }
+            LoginObstacle::Setup => {}
         }
-        if failure.obstacle == Obstacle::NeedsUser && matches!(occasion, Occasion::Unattended(_)) {
+        if failure.obstacle == LoginObstacle::NeedsUser
+            && matches!(occasion, Occasion::Unattended(_))
+        {
             failure.message = format!("the link to {} is down", self.to.host);
         }
         self.state.send_replace(LinkState::Down(failure));
@@ -155,7 +159,7 @@ impl Keeper {
         let is_known = self.next.is_some();
         if !is_known {
             self.state.send_replace(LinkState::Down(LoginFailure {
-                obstacle: Obstacle::Network,
+                obstacle: LoginObstacle::Network,
                 message,
             }));
         }

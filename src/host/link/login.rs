@@ -12,7 +12,7 @@ use tokio::time::{Instant, sleep};
 use super::connection::{Connection, FirstLine};
 use super::{Destination, start};
 use crate::host::debug_log::OrLog;
-use crate::host::exec::ssh::{Entry, LentTerminal, Master, SSH_FAILED, Ssh, SshState};
+use crate::host::exec::ssh::{LentTerminal, Master, SSH_FAILED, Ssh, SshEntry, SshState};
 use crate::host::exec::{has_terminal, is_in_foreground};
 use crate::model::units::brief;
 use crate::text::{fit, printable};
@@ -54,16 +54,16 @@ pub enum Occasion {
     First,
     /// The user has asked for it, and the terminal is free.
     Asked,
-    Unattended(Entry),
+    Unattended(SshEntry),
 }
 
 impl Occasion {
-    fn entry(self) -> Entry {
+    fn entry(self) -> SshEntry {
         match self {
             Self::Unattended(entry) => entry,
             // With nowhere to ask, ssh would try empty passwords.
-            _ if has_terminal() || std::env::var_os("SSH_ASKPASS").is_some() => Entry::AnyWay,
-            _ => Entry::WithoutPrompts,
+            _ if has_terminal() || std::env::var_os("SSH_ASKPASS").is_some() => SshEntry::AnyWay,
+            _ => SshEntry::WithoutPrompts,
         }
     }
 
@@ -79,13 +79,13 @@ impl Occasion {
 /// A login that has failed.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct LoginFailure {
-    pub obstacle: Obstacle,
+    pub obstacle: LoginObstacle,
     pub message: String,
 }
 
 /// What a failed login says about trying again.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Obstacle {
+pub enum LoginObstacle {
     /// It may pass by itself.
     Network,
     NeedsUser,
@@ -112,11 +112,11 @@ pub async fn log_in(to: &Destination, occasion: Occasion) -> Result<LoggedIn, Lo
         message: format!("cannot log in to {host}: {why}"),
     };
     let cannot_start =
-        |error: io::Error| failure(Obstacle::Setup, &format!("cannot run ssh: {error}"));
+        |error: io::Error| failure(LoginObstacle::Setup, &format!("cannot run ssh: {error}"));
     let master = Master::choose(host).await.map_err(cannot_start)?;
     let entry = occasion.entry();
-    if entry == Entry::ThroughTheirMaster && matches!(master, Master::Own(_)) {
-        return Err(failure(Obstacle::NeedsUser, "no connection of yours is open"));
+    if entry == SshEntry::ThroughTheirMaster && matches!(master, Master::Own(_)) {
+        return Err(failure(LoginObstacle::NeedsUser, "no connection of yours is open"));
     }
     let line = start::line(to.program.as_deref(), "");
     let (ssh, pipes) = Ssh::start(host, &line, &master, entry).map_err(cannot_start)?;
@@ -134,8 +134,8 @@ pub async fn log_in(to: &Destination, occasion: Occasion) -> Result<LoggedIn, Lo
         biased;
         Ok(first_line) = &mut milestones.opened => first_line,
         (obstacle, mut why) = login.until_failure() => {
-            let lacks_terminal = occasion == Occasion::First && entry == Entry::WithoutPrompts;
-            if obstacle == Obstacle::NeedsUser && lacks_terminal {
+            let lacks_terminal = occasion == Occasion::First && entry == SshEntry::WithoutPrompts;
+            if obstacle == LoginObstacle::NeedsUser && lacks_terminal {
                 why += " There is no terminal to ask you on.";
             }
             return Err(failure(obstacle, &why));
@@ -152,7 +152,7 @@ pub async fn log_in(to: &Destination, occasion: Occasion) -> Result<LoggedIn, Lo
             Ok(LoggedIn { connection, master, greeting, closed: milestones.closed, ssh })
         }
         FirstLine::Lacks(said) => Err(LoginFailure {
-            obstacle: Obstacle::Setup,
+            obstacle: LoginObstacle::Setup,
             message: start::explain_lack(host, to.program.as_deref(), &fit(&said, 300, '~')),
         }),
     }
@@ -172,7 +172,7 @@ struct Login<'a> {
 }
 
 impl Login<'_> {
-    async fn until_failure(&mut self) -> (Obstacle, String) {
+    async fn until_failure(&mut self) -> (LoginObstacle, String) {
         let began = Instant::now();
         loop {
             sleep(BETWEEN_LOOKS).await;
@@ -180,10 +180,10 @@ impl Login<'_> {
                 SshState::Running => {}
                 SshState::WantsTerminal if self.take_turn().await => self.ssh.resume(),
                 SshState::WantsTerminal => {
-                    return (Obstacle::NeedsUser, "it has a question for you".into());
+                    return (LoginObstacle::NeedsUser, "it has a question for you".into());
                 }
                 SshState::Interrupted => {
-                    return (Obstacle::Interrupted, "it was interrupted".into());
+                    return (LoginObstacle::Interrupted, "it was interrupted".into());
                 }
                 SshState::Exited(status) => {
                     // Its last words are on their way through other threads.
@@ -196,7 +196,7 @@ impl Login<'_> {
                 self.show();
             } else if began.elapsed() > self.to.deadline {
                 return (
-                    Obstacle::Network,
+                    LoginObstacle::Network,
                     format!("no answer within {}", brief(self.to.deadline)),
                 );
             } else if began.elapsed() > QUIET_FOR
@@ -248,14 +248,14 @@ impl Login<'_> {
     }
 }
 
-fn explain_exit(status: i32, said: &[String]) -> (Obstacle, String) {
+fn explain_exit(status: i32, said: &[String]) -> (LoginObstacle, String) {
     let lines = said.iter().rev().map(|line| line.trim()).filter(|line| !line.is_empty());
     let last: Vec<&str> = lines.take(3).collect();
     let quote = |line: &str| fit(line, 300, '~').into_owned();
     if status != SSH_FAILED {
         let words = last.first().map(|line| format!(": {}", quote(line))).unwrap_or_default();
         return (
-            Obstacle::Setup,
+            LoginObstacle::Setup,
             format!("the login ended with status {status} before slurmtop answered{words}"),
         );
     }
@@ -263,17 +263,17 @@ fn explain_exit(status: i32, said: &[String]) -> (Obstacle, String) {
     if let Some(refusal) =
         last.iter().find(|line| REFUSALS.iter().any(|words| line.contains(words)))
     {
-        return (Obstacle::NeedsUser, quote(refusal));
+        return (LoginObstacle::NeedsUser, quote(refusal));
     }
     let cause = last.iter().find(|line| line.starts_with("ssh: ")).or(last.first());
-    (Obstacle::Network, quote(cause.unwrap_or(&"ssh gave no reason")))
+    (LoginObstacle::Network, quote(cause.unwrap_or(&"ssh gave no reason")))
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    fn obstacle(status: i32, said: &[&str]) -> Obstacle {
+    fn obstacle(status: i32, said: &[&str]) -> LoginObstacle {
         explain_exit(status, &Vec::from_iter(said.iter().map(ToString::to_string))).0
     }
 
@@ -284,12 +284,12 @@ mod tests {
             "kex_exchange_identification: Connection closed by remote host",
             "Connection closed by UNKNOWN port 65535",
         ];
-        assert_eq!(obstacle(255, &said), Obstacle::NeedsUser);
-        assert_eq!(obstacle(255, &said[1..]), Obstacle::Network);
+        assert_eq!(obstacle(255, &said), LoginObstacle::NeedsUser);
+        assert_eq!(obstacle(255, &said[1..]), LoginObstacle::Network);
     }
 
     #[test]
     fn a_start_up_file_that_is_denied_something_is_no_refusal() {
-        assert_eq!(obstacle(1, &["bash: /work/env.sh: Permission denied"]), Obstacle::Setup);
+        assert_eq!(obstacle(1, &["bash: /work/env.sh: Permission denied"]), LoginObstacle::Setup);
     }
 }

@@ -18,10 +18,10 @@ use serde::de::DeserializeOwned;
 use tokio::sync::{mpsc, oneshot, watch};
 use tokio::time::timeout;
 
+pub use self::connection::CallPatience;
 use self::connection::Connection;
-pub use self::connection::Patience;
 use self::keeper::Keeper;
-pub use self::login::{LoginFailure, Obstacle, await_prompts, end_prompts};
+pub use self::login::{LoginFailure, LoginObstacle, await_prompts, end_prompts};
 use self::start::OwnBinary;
 use self::wire::{MORE, Message, PING, UNKNOWN};
 use crate::host::debug_log::OrLog;
@@ -133,9 +133,11 @@ impl Link {
             LinkState::Up(way) => return Ok(way.clone()),
             LinkState::LoggingIn => format!("logging in to {}", self.host()),
             LinkState::Down(LoginFailure { obstacle, message }) => match obstacle {
-                Obstacle::Network => format!("{message}; trying again"),
-                Obstacle::NeedsUser | Obstacle::Interrupted => format!("{message}; {way_in}"),
-                Obstacle::Setup => message.clone(),
+                LoginObstacle::Network => format!("{message}; trying again"),
+                LoginObstacle::NeedsUser | LoginObstacle::Interrupted => {
+                    format!("{message}; {way_in}")
+                }
+                LoginObstacle::Setup => message.clone(),
             },
         };
         Err(Failure { kind: FailureKind::Outage, message })
@@ -152,7 +154,7 @@ impl Link {
     /// Whether it is down, and will stay so until the user logs in.
     pub fn needs_user(&self) -> bool {
         let state = self.0.state.borrow();
-        matches!(&*state, LinkState::Down(failure) if failure.obstacle != Obstacle::Network)
+        matches!(&*state, LinkState::Down(failure) if failure.obstacle != LoginObstacle::Network)
     }
 
     /// Sets the words that tell the user how to log in again.
@@ -171,14 +173,14 @@ impl Link {
     /// Begins a call. `first` makes its first message, from its number.
     pub fn call(
         &self,
-        patience: Patience,
+        patience: CallPatience,
         first: impl FnOnce(u64) -> Message,
-    ) -> Result<Call, Failure> {
+    ) -> Result<LinkCall, Failure> {
         let connection = self.way()?.connection;
         let id = self.0.calls_made.fetch_add(1, Relaxed) + 1;
         let messages = connection.listen(id, patience);
         connection.send(first(id));
-        Ok(Call { link: self.clone(), connection, id, messages })
+        Ok(LinkCall { link: self.clone(), connection, id, messages })
     }
 
     /// Runs `slurmtop serve` there a second time, on the user's terminal, and returns its exit status.
@@ -186,7 +188,7 @@ impl Link {
         let line = start::line(self.0.to.program.as_deref(), arguments);
         let way = self.way()?;
         // While a call is open, a silent connection is waited for, and not replaced.
-        let _open = self.call(Patience::UntilClosed, |_| Message::new(0, PING, &()))?;
+        let _open = self.call(CallPatience::UntilClosed, |_| Message::new(0, PING, &()))?;
         let status = way.master.attach(self.host(), &line, way.group).await?;
         if i32::from(status) == SSH_FAILED {
             // The master's own end is seen a moment after that of its session.
@@ -218,14 +220,14 @@ impl Link {
 }
 
 /// One exchange with the far side. It does not outlive the connection that it began on.
-pub struct Call {
+pub struct LinkCall {
     link: Link,
     connection: Arc<Connection>,
     id: u64,
     messages: mpsc::Receiver<Message>,
 }
 
-impl Call {
+impl LinkCall {
     pub fn send(&self, body: &impl Serialize) {
         self.connection.send(Message::new(self.id, MORE, body));
     }
@@ -257,7 +259,7 @@ impl Call {
     }
 }
 
-impl Drop for Call {
+impl Drop for LinkCall {
     fn drop(&mut self) {
         self.connection.forget(self.id);
     }

@@ -5,13 +5,13 @@ use std::path::Path;
 
 use super::read::open_regular;
 use crate::insight::health::totals;
-use crate::model::digest::{JobCommand, SKEW, Totals};
+use crate::model::digest::{JobCommand, SKEW, StatedTotals};
 use crate::model::units::Timestamp;
 
 /// A longer script is not read, since its end may hold a second command.
 const LONGEST_SCRIPT: u64 = 64 << 10;
 
-pub fn totals(command: &JobCommand) -> Totals {
+pub fn totals(command: &JobCommand) -> StatedTotals {
     let text = format!("{}\n{}", command.line, script(command).unwrap_or_default());
     totals::in_command(&text, command.is_array)
 }

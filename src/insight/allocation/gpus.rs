@@ -1,11 +1,11 @@
 //! How many GPUs a job holds on a given number of nodes.
 
 use super::nodes::Candidates;
-use crate::model::demand::{Demand, GpuDemand, Holding, Span};
+use crate::model::demand::{CountRange, Demand, GpuDemand, Holding};
 use crate::model::node::Node;
 
 /// Counts the job's GPUs, or gives `None` if they depend on nodes that cannot be seen.
-pub fn held(demand: &Demand, nodes: Span, candidates: &Candidates<'_>) -> Option<Span> {
+pub fn held(demand: &Demand, nodes: CountRange, candidates: &Candidates<'_>) -> Option<CountRange> {
     let sockets = candidates.all().iter().map(|node| node.sockets).max();
     let asked = asked(demand, nodes, sockets.unwrap_or(1));
     let may_take_all = demand.holding != Holding::Part || has_cpus_for_more_tasks(demand);
@@ -22,7 +22,7 @@ pub fn held(demand: &Demand, nodes: Span, candidates: &Candidates<'_>) -> Option
         Holding::Whole => present.least.max(asked.least),
         Holding::Part | Holding::PerhapsWhole => asked.least,
     };
-    Some(Span { least, most: most.max(least) })
+    Some(CountRange { least, most: most.max(least) })
 }
 
 /// Whether the job has GPUs for each task, and CPUs that no task needs. Slurm then takes those for
@@ -36,8 +36,8 @@ fn has_cpus_for_more_tasks(demand: &Demand) -> bool {
         && demand.gpus.iter().any(|gpus| gpus.per_task > 0)
 }
 
-fn asked(demand: &Demand, nodes: Span, sockets: u32) -> Span {
-    let mut asked = Span::default();
+fn asked(demand: &Demand, nodes: CountRange, sockets: u32) -> CountRange {
+    let mut asked = CountRange::default();
     for gpus in &demand.gpus {
         // GPUs of a named type may also serve a count that names none.
         asked.least = asked.least.max(least_of_type(gpus, demand, nodes.least));
@@ -47,7 +47,7 @@ fn asked(demand: &Demand, nodes: Span, sockets: u32) -> Span {
     // Newer releases put the count that follows from this in place of a smaller one, or of none.
     let most = demand.tasks.map_or(nodes.most, |tasks| tasks.div_ceil(per_gpu));
     let least = if asked.most == 0 { demand.tasks.unwrap_or(0) / per_gpu } else { asked.least };
-    Span { least, most: most.max(asked.most) }
+    CountRange { least, most: most.max(asked.most) }
 }
 
 fn least_of_type(gpus: &GpuDemand, demand: &Demand, nodes: u32) -> u32 {
@@ -87,15 +87,15 @@ fn most_tasks(demand: &Demand, nodes: u32) -> u32 {
 }
 
 /// Counts the GPUs in so many nodes: the named ones, and the smallest or the largest of the others.
-fn on_nodes(named: &[&Node], others: &[&Node], nodes: Span) -> Span {
-    let total = |node: &&Node| node.gpus_of(None).1;
+fn on_nodes(named: &[&Node], others: &[&Node], nodes: CountRange) -> CountRange {
+    let total = |node: &&Node| node.gpus_of(None).total;
     let in_named = named.iter().map(total).fold(0, u32::saturating_add);
     let mut counts: Vec<u32> = others.iter().map(total).collect();
     counts.sort_unstable();
     let beyond_named = |nodes: u32| (nodes as usize).saturating_sub(named.len());
     let smallest = counts.iter().copied().take(beyond_named(nodes.least));
     let largest = counts.iter().copied().rev().take(beyond_named(nodes.most));
-    Span {
+    CountRange {
         least: smallest.fold(in_named, u32::saturating_add),
         most: largest.fold(in_named, u32::saturating_add),
     }

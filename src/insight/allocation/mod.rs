@@ -14,7 +14,7 @@ pub use self::nodes::fewest as fewest_nodes;
 pub use self::share::{Layout, Share, Sizer};
 pub use self::time::without_qos as time_without_qos;
 use crate::model::cluster::ClusterSettings;
-use crate::model::demand::{Demand, Holding, Memory, Span};
+use crate::model::demand::{CountRange, Demand, Holding, Memory};
 use crate::model::node::Node;
 use crate::model::policy::PartitionRules;
 use crate::model::units::Limit;
@@ -24,8 +24,8 @@ use crate::query::readings::Readings;
 /// The nodes and GPUs that a job may hold.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct JobSize {
-    pub nodes: Span,
-    pub gpus: Span,
+    pub nodes: CountRange,
+    pub gpus: CountRange,
 }
 
 /// What a job may hold, and for how long.
@@ -82,7 +82,7 @@ impl JobSize {
         Self::on(&Candidates::Unseen, demand, nodes::as_asked(demand))
     }
 
-    fn on(candidates: &Candidates<'_>, demand: &Demand, nodes: Span) -> Option<Self> {
+    fn on(candidates: &Candidates<'_>, demand: &Demand, nodes: CountRange) -> Option<Self> {
         Some(Self { nodes, gpus: gpus::held(demand, nodes, candidates)? })
     }
 

@@ -1,7 +1,7 @@
 //! Which nodes a job may get, and how many.
 
 use crate::insight::limits::Terms;
-use crate::model::demand::{Demand, GpuDemand, Span};
+use crate::model::demand::{CountRange, Demand, GpuDemand};
 use crate::model::node::Node;
 use crate::model::policy::PartitionRules;
 use crate::query::readings::Readings;
@@ -57,7 +57,7 @@ pub fn fewest(demand: &Demand, nodes: &[&Node]) -> u32 {
     }
     for gpus in &demand.gpus {
         let on_one = match gpus.per_node {
-            0 => accepted.iter().map(|node| node.gpus_of(gpus.kind.as_deref()).1).max(),
+            0 => accepted.iter().map(|node| node.gpus_of(gpus.kind.as_deref()).total).max(),
             per_node => Some(per_node),
         };
         fewest = fewest.max(needed(gpus.per_job, on_one));
@@ -78,9 +78,9 @@ fn named_count(demand: &Demand) -> u32 {
 }
 
 /// Counts the nodes that the request allows, whatever the cluster.
-pub fn as_asked(demand: &Demand) -> Span {
+pub fn as_asked(demand: &Demand) -> CountRange {
     let least = fewest(demand, &[]);
-    Span { least, most: most(demand, &[]).max(least) }
+    CountRange { least, most: most(demand, &[]).max(least) }
 }
 
 /// Counts the most nodes that the request can be spread over. Without `--nodes`, Slurm takes as
@@ -123,7 +123,7 @@ pub fn in_partition(
     rules: &PartitionRules,
     candidates: &Candidates<'_>,
     readings: &Readings<'_>,
-) -> Span {
+) -> CountRange {
     let nodes = candidates.all();
     let least = fewest(demand, &nodes);
     let mut most = most(demand, &nodes);
@@ -142,5 +142,5 @@ pub fn in_partition(
     {
         most = allowed;
     }
-    Span { least, most: most.max(least) }
+    CountRange { least, most: most.max(least) }
 }

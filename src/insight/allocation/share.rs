@@ -190,7 +190,7 @@ impl<'a> Sizer<'a> {
     pub fn share_of(&self, node: &Node) -> Share {
         let WithinCap { cpus: mut usable, memory, mut cpus_note } = self.within_memory_cap(node);
         let gpus = if self.is_whole {
-            node.gpus_of(None).1.max(self.layout.gpus)
+            node.gpus_of(None).total.max(self.layout.gpus)
         } else {
             self.layout.gpus
         };

@@ -1,7 +1,7 @@
 //! The rules that the lab's random requests seldom or never meet.
 
 use super::{Allocation, Unbounded, resolve};
-use crate::model::demand::Span;
+use crate::model::demand::CountRange;
 use crate::model::listing::Listing;
 use crate::model::node::{Gpus, Node, NodeState};
 use crate::model::policy::PartitionRules;
@@ -55,7 +55,7 @@ fn resolved(options: &str) -> Result<Allocation, Unbounded> {
 }
 
 fn gpus(options: &str) -> (u32, u32) {
-    let Span { least, most } = resolved(options).unwrap().size.gpus;
+    let CountRange { least, most } = resolved(options).unwrap().size.gpus;
     (least, most)
 }
 

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::insight::limits::{Claim, Limits, Shared, Terms};
+use crate::insight::limits::{Claim, Limits, SharedLimits, Terms};
 use crate::model::cluster::ClusterSettings;
 use crate::model::demand::Demand;
 use crate::model::job::Resources;
@@ -40,7 +40,8 @@ fn in_partition(
     {
         return given;
     }
-    let limits = Limits::of(Terms::of_demand(demand, rules, readings), Shared::Skip, readings);
+    let limits =
+        Limits::of(Terms::of_demand(demand, rules, readings), SharedLimits::Skip, readings);
     if !limits.terms.is_qos_known {
         return given.unwrap_or(Limit::Unknown);
     }

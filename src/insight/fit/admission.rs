@@ -1,9 +1,9 @@
 //! Whether the user may use a partition, with which account and QoS, and under what limits.
 
-use super::footprint::{Choice, Footprint, Slot};
+use super::footprint::{CountedNodes, Footprint, NodeSlot};
 use super::{FitVerdict, Grounds, Ruling, Surveyor};
 use crate::insight::budgets::Budget;
-use crate::insight::limits::{self, Breach, Claim, LimitStanding, Limits, Shared, Terms};
+use crate::insight::limits::{self, Breach, Claim, LimitStanding, Limits, SharedLimits, Terms};
 use crate::insight::{allocation, reservations};
 use crate::model::limits::{Association, LimitGroup, Qos};
 use crate::model::policy::Access;
@@ -38,7 +38,12 @@ pub struct WayIn<'a> {
 
 impl WayIn<'_> {
     /// What the job would be counted with on the cheapest or the dearest of these nodes.
-    pub fn claim_on(&self, footprint: &Footprint<'_>, slots: &[Slot<'_>], choice: Choice) -> Claim {
+    pub fn claim_on(
+        &self,
+        footprint: &Footprint<'_>,
+        slots: &[NodeSlot<'_>],
+        choice: CountedNodes,
+    ) -> Claim {
         let Claim { time, least_time, lacks_time, .. } = self.claim;
         Claim { time, least_time, lacks_time, ..footprint.claim(slots, choice) }
     }
@@ -54,7 +59,7 @@ impl<'a> Surveyor<'a> {
     pub fn admission(&self, footprint: &Footprint<'a>, ways: Ways) -> Result<WayIn<'a>, Ruling> {
         self.check_partition(footprint)?;
         let demand = &footprint.demand;
-        let cheapest = footprint.claim(&footprint.slots, Choice::Cheapest);
+        let cheapest = footprint.claim(&footprint.slots, CountedNodes::Cheapest);
         let given =
             self.way_in(footprint, &cheapest, demand.account.as_deref(), demand.qos.as_deref());
         let objection = match &given {
@@ -165,7 +170,7 @@ impl<'a> Surveyor<'a> {
                 format!("reservation {} is closed to you here", reservation.name),
             ));
         }
-        let limits = Limits::of(terms, Shared::Include, self.readings);
+        let limits = Limits::of(terms, SharedLimits::Include, self.readings);
         let time =
             allocation::time_without_qos(demand, rules).or_else(|| limits.default_time(cheapest));
         let mut claim = Claim {

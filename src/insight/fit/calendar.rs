@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::time::Duration;
 
 use super::Surveyor;
-use super::footprint::{Footprint, Slot};
+use super::footprint::{Footprint, NodeSlot};
 use crate::insight::reservations;
 use crate::model::node::Node;
 use crate::model::reservation::Reservation;
@@ -115,8 +115,8 @@ impl<'a> Calendar<'a> {
     }
 
     /// Finds the first reservation that keeps the job off a node of which `cpus_used` are taken.
-    pub fn blocker(&self, slot: &Slot<'_>, cpus_used: u32) -> Option<&'a Reservation> {
-        let Slot { node, share } = slot;
+    pub fn blocker(&self, slot: &NodeSlot<'_>, cpus_used: u32) -> Option<&'a Reservation> {
+        let NodeSlot { node, share } = slot;
         let on_node =
             || self.others.iter().copied().filter(|other| other.nodes.contains(&node.name));
         let left = node.cpus.saturating_sub(cpus_used).saturating_sub(self.cpus_set_aside(node));
@@ -131,7 +131,7 @@ impl<'a> Calendar<'a> {
     pub fn closure(
         &self,
         footprint: &Footprint<'_>,
-        slots: &[Slot<'_>],
+        slots: &[NodeSlot<'_>],
         cpus_used: impl Fn(&Node) -> u32,
     ) -> Option<Closure<'a>> {
         let mut blockers: Vec<_> =

@@ -1,7 +1,7 @@
 //! Whether a job would get the room that there is, ahead of those that wait.
 
 use super::calendar::Calendar;
-use super::footprint::{Footprint, Slot};
+use super::footprint::{Footprint, NodeSlot};
 use super::{FitVerdict, Ruling, Surveyor};
 use crate::insight::limits::Terms;
 use crate::model::backlog::Backlog;
@@ -19,7 +19,7 @@ impl<'a> Surveyor<'a> {
         footprint: &Footprint<'_>,
         terms: &Terms<'_>,
         calendar: &Calendar<'_>,
-        roomy: &[Slot<'_>],
+        roomy: &[NodeSlot<'_>],
     ) -> Ruling {
         let room = format!("room on {}", plural(roomy.len() as u64, "node"));
         let Some(backlog) = self.backlog else {
@@ -126,7 +126,7 @@ enum Window {
 /// Backfill sets whole nodes aside for the jobs that wait, from the time that it expects each to start.
 fn free_until(
     footprint: &Footprint<'_>,
-    roomy: &[Slot<'_>],
+    roomy: &[NodeSlot<'_>],
     rivals: &[&PartitionRules],
     backlog: &Backlog,
 ) -> Window {

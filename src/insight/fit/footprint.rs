@@ -12,7 +12,7 @@ use crate::text::plural;
 
 /// A node that could take its part of a job, and what that part would be.
 #[derive(Debug, Clone, Copy)]
-pub struct Slot<'a> {
+pub struct NodeSlot<'a> {
     pub node: &'a Node,
     pub share: Share,
 }
@@ -43,7 +43,7 @@ impl Grant {
 
 /// Which of the nodes that Slurm could choose are counted.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Choice {
+pub enum CountedNodes {
     Cheapest,
     Dearest,
 }
@@ -56,7 +56,7 @@ pub struct Footprint<'a> {
     settings: Option<&'a ClusterSettings>,
     members: Vec<&'a Node>,
     /// The nodes that could take their part if they were empty.
-    pub slots: Vec<Slot<'a>>,
+    pub slots: Vec<NodeSlot<'a>>,
 }
 
 impl<'a> Footprint<'a> {
@@ -76,7 +76,7 @@ impl<'a> Footprint<'a> {
         let mut footprint = Self { demand, rules, layout, settings, members, slots: Vec::new() };
         let sizer = footprint.sizer();
         let slots =
-            footprint.members.iter().map(|&node| Slot { node, share: sizer.share_of(node) });
+            footprint.members.iter().map(|&node| NodeSlot { node, share: sizer.share_of(node) });
         footprint.slots = slots.filter(|slot| footprint.suits(slot)).collect();
         footprint
     }
@@ -93,13 +93,13 @@ impl<'a> Footprint<'a> {
         self.demand.gpus.iter().find_map(|gpus| gpus.kind.as_deref())
     }
 
-    fn suits(&self, Slot { node, share }: &Slot<'_>) -> bool {
+    fn suits(&self, NodeSlot { node, share }: &NodeSlot<'_>) -> bool {
         let named = &self.demand.named_nodes;
         self.demand.accepts(node)
             && (named.count() < self.layout.nodes.into()
                 || !self.layout.is_firm
                 || named.contains(&node.name))
-            && node.gpus_of(self.gpu_type()).1 >= self.layout.gpus
+            && node.gpus_of(self.gpu_type()).total >= self.layout.gpus
             && node.cpus.min(self.rules.most_cpus_per_node.unwrap_or(u32::MAX)) >= share.cpus
             && node.memory >= share.memory.max(self.sizer().least_node_memory())
             && self.sizer().over_memory_cap(node).is_none()
@@ -121,7 +121,7 @@ impl<'a> Footprint<'a> {
             count => count,
         };
         if too_few(unseen(self.rules.cpu_count, |node| node.cpus), cpus)
-            || too_few(unseen(gpus, |node| node.gpus_of(None).1), self.layout.gpus)
+            || too_few(unseen(gpus, |node| node.gpus_of(None).total), self.layout.gpus)
         {
             return 0;
         }
@@ -129,11 +129,11 @@ impl<'a> Footprint<'a> {
     }
 
     /// Sums what the job would hold on the cheapest or the dearest of these nodes.
-    fn resources(&self, slots: &[Slot<'_>], choice: Choice) -> Resources {
+    fn resources(&self, slots: &[NodeSlot<'_>], choice: CountedNodes) -> Resources {
         let total = |amount: fn(&Share) -> u64| {
             let mut amounts: Vec<u64> = slots.iter().map(|slot| amount(&slot.share)).collect();
             amounts.sort_unstable();
-            if choice == Choice::Dearest {
+            if choice == CountedNodes::Dearest {
                 amounts.reverse();
             }
             amounts.into_iter().take(self.nodes()).fold(0, u64::saturating_add)
@@ -155,7 +155,7 @@ impl<'a> Footprint<'a> {
     }
 
     /// What limits would count on the cheapest or the dearest of these nodes. Its time is left to be set.
-    pub fn claim(&self, slots: &[Slot<'_>], choice: Choice) -> Claim {
+    pub fn claim(&self, slots: &[NodeSlot<'_>], choice: CountedNodes) -> Claim {
         let claim = Claim::new(self.resources(slots, choice), self.rules, self.settings);
         Claim { is_exact: self.is_known(), ..claim }
     }
@@ -178,7 +178,7 @@ impl<'a> Footprint<'a> {
             let Resources { nodes, cpus, memory, gpus, .. } = self.resources(&self.slots, choice);
             Grant { nodes, cpus, memory, gpus }
         };
-        on(Choice::Cheapest).or(on(Choice::Dearest))
+        on(CountedNodes::Cheapest).or(on(CountedNodes::Dearest))
     }
 
     /// Says why too few nodes could hold it, even if they were empty.
@@ -191,7 +191,9 @@ impl<'a> Footprint<'a> {
                 self.slots.len()
             );
         }
-        let Some(Slot { node, share }) = self.nearest() else { return "it has no nodes".into() };
+        let Some(NodeSlot { node, share }) = self.nearest() else {
+            return "it has no nodes".into();
+        };
         let name = &self.rules.name;
         if let Some((cap, asked)) = self.sizer().over_memory_cap(node) {
             let how =
@@ -220,18 +222,18 @@ impl<'a> Footprint<'a> {
 
     /// Picks the node by which the request is described: one that suits it, or else the one that
     /// comes nearest.
-    fn nearest(&self) -> Option<Slot<'a>> {
+    fn nearest(&self) -> Option<NodeSlot<'a>> {
         if let Some(slot) = self.slots.first() {
             return Some(*slot);
         }
         let rank = |node: &&&Node| (self.demand.accepts(node), node.cpus, node.memory);
         let node = self.members.iter().max_by_key(rank)?;
-        Some(Slot { node, share: self.sizer().share_of(node) })
+        Some(NodeSlot { node, share: self.sizer().share_of(node) })
     }
 
     /// Lists what it needs of each node, as in `4 a100 GPUs, 16 CPUs, 64G`.
     pub fn describe(&self) -> String {
-        let Some(Slot { node, share }) = self.nearest() else { return "room".into() };
+        let Some(NodeSlot { node, share }) = self.nearest() else { return "room".into() };
         let mut parts = Vec::new();
         let gpus = self.layout.gpus.into();
         if gpus > 0 {

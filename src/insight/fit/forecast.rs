@@ -188,7 +188,7 @@ fn crowding(footprint: &Footprint<'_>) -> Option<Crowding> {
     let node = slot.node;
     let share = slot.share;
     let by_memory = node.memory.0.checked_div(share.memory.0)?;
-    let by_gpus = node.gpus_of(footprint.gpu_type()).1.checked_div(share.gpus);
+    let by_gpus = node.gpus_of(footprint.gpu_type()).total.checked_div(share.gpus);
     let otherwise = u64::from(by_gpus.unwrap_or(u32::MAX).min(node.cpus.checked_div(share.cpus)?));
     if footprint.demand.memory.is_some() || by_memory >= otherwise {
         return None;

@@ -2,7 +2,7 @@
 
 use super::admission::{WayIn, Ways};
 use super::calendar::{Calendar, Closure};
-use super::footprint::{Choice, Footprint, Slot};
+use super::footprint::{CountedNodes, Footprint, NodeSlot};
 use super::vacancy::{Taken, shortage};
 use super::{FitVerdict, Grounds, Ruling, Surveyor};
 use crate::insight::budgets;
@@ -100,7 +100,7 @@ impl<'a> Surveyor<'a> {
             return self.without_room(footprint, way, calendar, &open, roomy.len());
         }
         let ruling = self.competition(footprint, &way.limits.terms, calendar, &roomy);
-        let (ready, passing): (Vec<Slot<'_>>, Vec<Slot<'_>>) =
+        let (ready, passing): (Vec<NodeSlot<'_>>, Vec<NodeSlot<'_>>) =
             roomy.iter().partition(|slot| slot.node.service == Service::Ready);
         if let Some(limited) = self.by_limits_on(footprint, way, &roomy, &ruling) {
             limited
@@ -121,17 +121,19 @@ impl<'a> Surveyor<'a> {
         &self,
         footprint: &Footprint<'_>,
         way: &WayIn<'_>,
-        slots: &[Slot<'_>],
+        slots: &[NodeSlot<'_>],
         ruling: &Ruling,
     ) -> Option<Ruling> {
         let limit_on =
             |choice| self.worst_limit(&way.limits, &way.claim_on(footprint, slots, choice));
-        if let Some(limit) = limit_on(Choice::Cheapest) {
+        if let Some(limit) = limit_on(CountedNodes::Cheapest) {
             // Nodes that cost less may come free.
             return Some(Ruling { verdict: FitVerdict::Limit, ..limit });
         }
-        let doubt =
-            format!("unless Slurm picks a larger node: then {}", limit_on(Choice::Dearest)?.reason);
+        let doubt = format!(
+            "unless Slurm picks a larger node: then {}",
+            limit_on(CountedNodes::Dearest)?.reason
+        );
         Some(ruling.clone().doubted(&doubt))
     }
 
@@ -140,9 +142,9 @@ impl<'a> Surveyor<'a> {
         &self,
         footprint: &Footprint<'_>,
         calendar: &Calendar<'_>,
-        open: &[Slot<'a>],
-    ) -> Vec<Slot<'a>> {
-        let is_roomy = |slot: &&Slot<'_>| {
+        open: &[NodeSlot<'a>],
+    ) -> Vec<NodeSlot<'a>> {
+        let is_roomy = |slot: &&NodeSlot<'_>| {
             self.has_room(footprint, slot) && calendar.blocker(slot, slot.node.cpus_used).is_none()
         };
         open.iter().filter(is_roomy).copied().collect()
@@ -154,13 +156,13 @@ impl<'a> Surveyor<'a> {
         footprint: &Footprint<'a>,
         way: &WayIn<'a>,
         calendar: &Calendar<'a>,
-        open: &[Slot<'a>],
+        open: &[NodeSlot<'a>],
         roomy: usize,
     ) -> Ruling {
         if let Some(ruling) = self.by_preempting(footprint, way, calendar, open) {
             return ruling;
         }
-        let shares_cpus = |slot: &&Slot<'_>| {
+        let shares_cpus = |slot: &&NodeSlot<'_>| {
             Taken { cpus: 0, ..Taken::of(slot.node, footprint) }.leaves_room(slot, footprint)
                 && calendar.blocker(slot, 0).is_none()
         };
@@ -196,9 +198,9 @@ impl<'a> Surveyor<'a> {
         &self,
         footprint: &Footprint<'a>,
         calendar: &Calendar<'a>,
-        open: &[Slot<'a>],
+        open: &[NodeSlot<'a>],
     ) -> Option<Closure<'a>> {
-        let with_room: Vec<Slot<'_>> =
+        let with_room: Vec<NodeSlot<'_>> =
             open.iter().copied().filter(|slot| self.has_room(footprint, slot)).collect();
         calendar
             .closure(footprint, &with_room, |node| node.cpus_used)
@@ -319,7 +321,7 @@ fn too_large(footprint: &Footprint<'_>, calendar: &Calendar<'_>) -> Option<Rulin
         return Some(Ruling::new(FitVerdict::Never, Grounds::Size, footprint.why_too_large()));
     }
     let own = calendar.own?;
-    let fits = |slot: &&Slot<'_>| {
+    let fits = |slot: &&NodeSlot<'_>| {
         calendar.includes(slot.node)
             && slot.share.cpus <= slot.node.cpus.saturating_sub(calendar.cpus_set_aside(slot.node))
     };
@@ -337,8 +339,8 @@ fn too_large(footprint: &Footprint<'_>, calendar: &Calendar<'_>) -> Option<Rulin
 }
 
 /// Lists the nodes that suit the job, are in service, and are not plainly someone else's.
-pub fn open_slots<'a>(footprint: &Footprint<'a>, calendar: &Calendar<'_>) -> Vec<Slot<'a>> {
-    let is_open = |slot: &&Slot<'_>| {
+pub fn open_slots<'a>(footprint: &Footprint<'a>, calendar: &Calendar<'_>) -> Vec<NodeSlot<'a>> {
+    let is_open = |slot: &&NodeSlot<'_>| {
         let node = slot.node;
         node.service != Service::Out
             && calendar.includes(node)

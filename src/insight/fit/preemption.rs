@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::admission::WayIn;
 use super::calendar::Calendar;
-use super::footprint::{Choice, Footprint, Slot};
+use super::footprint::{CountedNodes, Footprint, NodeSlot};
 use super::vacancy::Taken;
 use super::{FitVerdict, Ruling, Surveyor};
 use crate::insight::allocation::Share;
@@ -18,7 +18,7 @@ use crate::query::store::PRIVATE_JOBS;
 
 /// A node that would have room once some of its jobs had given way.
 struct Clearing<'a> {
-    slot: Slot<'a>,
+    slot: NodeSlot<'a>,
     /// The longest that one of them may take to stop.
     grace: Duration,
     /// It is known what they would give up, and not only estimated.
@@ -32,7 +32,7 @@ impl<'a> Surveyor<'a> {
         footprint: &Footprint<'a>,
         way: &WayIn<'_>,
         calendar: &Calendar<'_>,
-        open: &[Slot<'_>],
+        open: &[NodeSlot<'_>],
     ) -> Option<Ruling> {
         let settings = self.settings?;
         let terms = &way.limits.terms;
@@ -54,17 +54,17 @@ impl<'a> Surveyor<'a> {
         let needed = clearings.get(..footprint.nodes())?;
         let ruling =
             Ruling::of_room(FitVerdict::Now, "by pre-empting jobs of lower priority".into());
-        let slots: Vec<Slot<'_>> = clearings.iter().map(|each| each.slot).collect();
+        let slots: Vec<NodeSlot<'_>> = clearings.iter().map(|each| each.slot).collect();
         if let Some(limited) = self.by_limits_on(footprint, way, &slots, &ruling) {
             return Some(limited);
         }
         // While it looks for victims, Slurm counts even memory that it does not schedule.
-        let with_memory = |slot: &Slot<'a>| Slot {
+        let with_memory = |slot: &NodeSlot<'a>| NodeSlot {
             share: Share { memory: slot.share.nominal_memory, ..slot.share },
             ..*slot
         };
-        let slots: Vec<Slot<'_>> = footprint.slots.iter().map(with_memory).collect();
-        let dearest = way.claim_on(footprint, &slots, Choice::Dearest);
+        let slots: Vec<NodeSlot<'_>> = footprint.slots.iter().map(with_memory).collect();
+        let dearest = way.claim_on(footprint, &slots, CountedNodes::Dearest);
         if !settings.schedules_memory
             && let Some(limit) = self.worst_limit(&way.limits, &dearest)
         {
@@ -85,7 +85,7 @@ impl<'a> Surveyor<'a> {
     fn clearing<'s>(
         &self,
         footprint: &Footprint<'_>,
-        slot: &Slot<'s>,
+        slot: &NodeSlot<'s>,
         terms: &Terms<'_>,
         calendar: &Calendar<'_>,
         settings: &ClusterSettings,

@@ -2,7 +2,7 @@
 
 use super::Surveyor;
 use super::calendar::Closure;
-use super::footprint::{Choice, Footprint, Slot};
+use super::footprint::{CountedNodes, Footprint, NodeSlot};
 use super::partition::open_slots;
 use super::requested::{demand_of, likely_demand_of};
 use crate::insight::limits::{self, Claim, Terms};
@@ -66,15 +66,15 @@ impl<'a> Queued<'a> {
     /// The least that limits would count it with. The queue shows what it asks for, and Slurm counts
     /// what it would be given, such as whole nodes.
     pub fn claim(&self) -> Claim {
-        self.claim_on(Choice::Cheapest)
+        self.claim_on(CountedNodes::Cheapest)
     }
 
     /// What limits would count it with on the largest nodes that Slurm could pick.
     pub fn dearest_claim(&self) -> Claim {
-        self.claim_on(Choice::Dearest)
+        self.claim_on(CountedNodes::Dearest)
     }
 
-    fn claim_on(&self, choice: Choice) -> Claim {
+    fn claim_on(&self, choice: CountedNodes) -> Claim {
         let asked = &self.job.resources;
         let settings = self.readings.need::<ClusterSettings>(Query::Settings);
         let mut resources = asked.clone();
@@ -141,7 +141,7 @@ impl<'a> Queued<'a> {
         let (surveyor, footprint) = self.laid_out()?;
         let has_room = |own: &'a Reservation| {
             let calendar = surveyor.calendar(Some(own), self.time());
-            let fits = |slot: &&Slot<'_>| {
+            let fits = |slot: &&NodeSlot<'_>| {
                 surveyor.has_room(&footprint, slot) && calendar.blocker(slot, 0).is_none()
             };
             open_slots(&footprint, &calendar).iter().filter(fits).count() >= footprint.nodes()

@@ -4,7 +4,7 @@ use compact_str::CompactString;
 use foldhash::HashMap;
 
 use super::Surveyor;
-use super::footprint::{Footprint, Slot};
+use super::footprint::{Footprint, NodeSlot};
 use crate::model::filter::Scope;
 use crate::model::job::Job;
 use crate::model::node::Node;
@@ -25,7 +25,7 @@ impl Taken {
         Self {
             cpus: node.cpus_used,
             memory: node.memory_used.0,
-            gpus: node.gpus_of(footprint.gpu_type()).0,
+            gpus: node.gpus_of(footprint.gpu_type()).used,
         }
     }
 
@@ -41,8 +41,12 @@ impl Taken {
     }
 
     /// Whether the job's part fits beside it.
-    pub fn leaves_room(self, Slot { node, share }: &Slot<'_>, footprint: &Footprint<'_>) -> bool {
-        let (_, gpus) = node.gpus_of(footprint.gpu_type());
+    pub fn leaves_room(
+        self,
+        NodeSlot { node, share }: &NodeSlot<'_>,
+        footprint: &Footprint<'_>,
+    ) -> bool {
+        let gpus = node.gpus_of(footprint.gpu_type()).total;
         node.cpus.saturating_sub(self.cpus) >= share.cpus
             && node.memory.0.saturating_sub(self.memory) >= share.memory.0
             && gpus.saturating_sub(self.gpus) >= footprint.layout.gpus
@@ -89,7 +93,7 @@ impl<'a> Surveyor<'a> {
     }
 
     /// Whether the job's part fits on the node now, reservations aside.
-    pub fn has_room(&self, footprint: &Footprint<'_>, slot: &Slot<'_>) -> bool {
+    pub fn has_room(&self, footprint: &Footprint<'_>, slot: &NodeSlot<'_>) -> bool {
         Taken::of(slot.node, footprint).leaves_room(slot, footprint)
             && !self.is_kept_for_others(footprint, slot.node)
             && !self.is_at_cpu_cap(footprint, slot)
@@ -107,7 +111,11 @@ impl<'a> Surveyor<'a> {
     }
 
     /// Whether the partition's jobs on the node leave too few of the CPUs that it allows there.
-    fn is_at_cpu_cap(&self, footprint: &Footprint<'_>, Slot { node, share }: &Slot<'_>) -> bool {
+    fn is_at_cpu_cap(
+        &self,
+        footprint: &Footprint<'_>,
+        NodeSlot { node, share }: &NodeSlot<'_>,
+    ) -> bool {
         let Some(cap) = footprint.rules.most_cpus_per_node else { return false };
         let left = cap.saturating_sub(share.cpus);
         if node.cpus_used <= left {
@@ -125,7 +133,7 @@ impl<'a> Surveyor<'a> {
     pub fn rule_against_sharing(
         &self,
         footprint: &Footprint<'_>,
-        open: &[Slot<'_>],
+        open: &[NodeSlot<'_>],
     ) -> Option<String> {
         let fitting = || {
             open.iter().filter(|slot| Taken::of(slot.node, footprint).leaves_room(slot, footprint))
@@ -148,13 +156,13 @@ impl<'a> Surveyor<'a> {
 }
 
 /// Says what is lacking now, when only `roomy` of the `open` nodes have room.
-pub fn shortage(footprint: &Footprint<'_>, open: &[Slot<'_>], roomy: usize) -> String {
+pub fn shortage(footprint: &Footprint<'_>, open: &[NodeSlot<'_>], roomy: usize) -> String {
     if roomy > 0 {
         return format!("room on {roomy} of the {} nodes needed", footprint.layout.nodes);
     }
-    let free_gpus = |slot: &Slot<'_>| {
-        let (used, total) = slot.node.gpus_of(footprint.gpu_type());
-        total - used
+    let free_gpus = |slot: &NodeSlot<'_>| {
+        let gpus = slot.node.gpus_of(footprint.gpu_type());
+        gpus.total - gpus.used
     };
     let gpus = footprint.layout.gpus;
     let most_free = open.iter().map(free_gpus).max().unwrap_or(0);

@@ -1,7 +1,7 @@
 //! Moves a log's counters by what a line says, and notices when a count is only of a part.
 
 use super::forms::FormRole;
-use super::sighting::{Count, CountKind, Epoch, Round, Sighting};
+use super::sighting::{CountKind, CountOfTotal, Epoch, Round, Sighting};
 use super::tick::Tick;
 use crate::model::digest::{Counter, Digest, InEpoch, Rhythm};
 
@@ -137,8 +137,8 @@ fn note_bar_of_epochs(digest: &mut Digest, tick: Tick, time: Option<f64>) {
     advance(counter, tick, time, &mut digest.rhythm);
 }
 
-fn note_count(digest: &mut Digest, count: Count<'_>, context: LineContext) {
-    let Count { kind, tick, label } = count;
+fn note_count(digest: &mut Digest, count: CountOfTotal<'_>, context: LineContext) {
+    let CountOfTotal { kind, tick, label } = count;
     let label: String = label
         .iter()
         .filter(|byte| byte.is_ascii_alphabetic())

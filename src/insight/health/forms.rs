@@ -34,7 +34,7 @@ pub enum FormRole {
 /// One way in which a program tells of its progress.
 #[derive(Debug, Deserialize)]
 #[cfg_attr(test, serde(deny_unknown_fields))]
-pub struct Form {
+pub struct ProgressForm {
     pub program: String,
     #[serde(default)]
     pub role: FormRole,
@@ -53,7 +53,7 @@ pub struct Form {
 #[derive(Deserialize)]
 struct FormsFile {
     side_labels: Vec<String>,
-    form: Vec<Form>,
+    form: Vec<ProgressForm>,
 }
 
 /// One pattern of a form. It is compiled by itself only once a line has matched it.
@@ -64,7 +64,7 @@ struct FormPattern {
 }
 
 struct Forms {
-    forms: Vec<Form>,
+    forms: Vec<ProgressForm>,
     patterns: Vec<FormPattern>,
     /// All the patterns, in the same order, to try in one pass.
     set: RegexSet,
@@ -104,7 +104,7 @@ impl Forms {
     }
 }
 
-impl Form {
+impl ProgressForm {
     fn is_landmark(&self, pattern: &str) -> bool {
         let sets_epochs = pattern.contains("<epochs>") && !pattern.contains("<epoch>");
         let counts_nothing = !pattern.contains("(?<") && self.role != FormRole::Side;
@@ -116,7 +116,7 @@ impl Form {
 }
 
 /// Lists each form that a line is of, the most specific first, with what its pattern found.
-pub fn in_line(line: &[u8]) -> Vec<(&'static Form, Captures<'_>)> {
+pub fn in_line(line: &[u8]) -> Vec<(&'static ProgressForm, Captures<'_>)> {
     let Some(all) = FORMS.as_ref() else { return Vec::new() };
     let mut found = Vec::new();
     for index in &all.set.matches(line) {

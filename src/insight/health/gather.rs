@@ -9,7 +9,7 @@ use super::rule::LogRule;
 use super::sighting::Sighting;
 use super::totals::Planner;
 use super::{Pattern, crash, lines, metric_names, tick, values};
-use crate::model::digest::{Axis, Counter, Digest, Totals};
+use crate::model::digest::{Axis, Counter, Digest, StatedTotals};
 use crate::model::units::{Timestamp, between};
 use crate::text::log_line::plain;
 
@@ -38,7 +38,7 @@ pub struct Gatherer {
 
 impl Gatherer {
     /// Begins a log whose job's command line gives these totals. `wanted` names a metric to look for.
-    pub fn new(commanded: Totals, wanted: Option<String>) -> Self {
+    pub fn new(commanded: StatedTotals, wanted: Option<String>) -> Self {
         let mut gatherer = Self::default();
         gatherer.digest.commanded = commanded;
         gatherer.metrics.wanted = wanted;

@@ -17,7 +17,7 @@ const TELLING_BYTES: usize = 160;
 
 /// One line, or one drawing of a bar.
 #[derive(Clone, Copy)]
-pub struct Line<'a> {
+pub struct DrawnLine<'a> {
     /// Where in its piece it begins.
     pub start: usize,
     pub bytes: &'a [u8],
@@ -45,13 +45,13 @@ pub fn settled(bytes: &[u8]) -> usize {
 }
 
 /// Splits a piece into its lines and drawings, without the blank ones.
-pub fn split(piece: &[u8]) -> Vec<Line<'_>> {
+pub fn split(piece: &[u8]) -> Vec<DrawnLine<'_>> {
     let mut lines = Vec::new();
     let mut start = 0;
     for end in memchr::memchr2_iter(b'\n', b'\r', piece).chain([piece.len()]) {
         let bytes = &piece[start..end.min(start + LONGEST_LINE)];
         if !bytes.trim_ascii().is_empty() {
-            lines.push(Line { start, bytes });
+            lines.push(DrawnLine { start, bytes });
         }
         start = end + 1;
     }
@@ -60,7 +60,7 @@ pub fn split(piece: &[u8]) -> Vec<Line<'_>> {
 
 /// Says of each line whether to read it. About `quota` are, evenly spread. So are the first and the last
 /// of each kind, since what is printed seldom, such as an epoch's number or a validation, matters most.
-pub fn choose(piece: &[u8], lines: &[Line<'_>], quota: usize) -> Vec<bool> {
+pub fn choose(piece: &[u8], lines: &[DrawnLine<'_>], quota: usize) -> Vec<bool> {
     let stride = lines.len().div_ceil(quota.max(1));
     let is_regular = |from_end: usize| from_end < LAST_LINES || from_end.is_multiple_of(stride);
     let mut chosen: Vec<bool> = (0..lines.len()).rev().map(is_regular).collect();
@@ -83,7 +83,7 @@ pub fn choose(piece: &[u8], lines: &[Line<'_>], quota: usize) -> Vec<bool> {
 }
 
 fn choose_one_of_each_kind(
-    lines: &[Line<'_>],
+    lines: &[DrawnLine<'_>],
     indices: impl Iterator<Item = usize>,
     most: usize,
     chosen: &mut [bool],

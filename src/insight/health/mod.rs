@@ -34,7 +34,7 @@ pub use self::progress::Progress;
 pub use self::ranking::{MetricOrder, Which};
 pub use self::stage::Stage;
 use self::tally::LogTally;
-use crate::model::digest::{Digest, Metric, Totals};
+use crate::model::digest::{Digest, Metric, StatedTotals};
 use crate::model::job::Job;
 use crate::model::state::JobState;
 use crate::model::units::{Bytes, MINUTE, Timestamp};
@@ -107,7 +107,7 @@ pub struct Signs<'a> {
     /// The digests of its stdout and its stderr.
     pub digests: &'a [&'a Digest],
     /// What its script says, where that is not in a file and so not in the digests.
-    pub commanded: Option<Totals>,
+    pub commanded: Option<StatedTotals>,
     /// When they were read. Silence is counted up to then, since a log may have grown unread.
     pub read_at: Timestamp,
     /// What Slurm counts on its fullest node.

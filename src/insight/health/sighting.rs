@@ -2,7 +2,7 @@
 
 use regex::bytes::Captures;
 
-use super::forms::{self, Form, FormRole};
+use super::forms::{self, FormRole, ProgressForm};
 use super::rule::{LogRule, text};
 use super::tick::{Tick, number, seconds};
 
@@ -21,7 +21,7 @@ pub enum CountKind {
 
 /// A count that has a total.
 #[derive(Clone, Copy)]
-pub struct Count<'a> {
+pub struct CountOfTotal<'a> {
     pub kind: CountKind,
     pub tick: Tick,
     /// What comes before it in the line.
@@ -55,7 +55,7 @@ pub enum StepPlan {
 /// All that a line says.
 #[derive(Default)]
 pub struct Sighting<'a> {
-    pub count: Option<Count<'a>>,
+    pub count: Option<CountOfTotal<'a>>,
     pub epoch: Option<Epoch>,
     pub exact_epoch: Option<f64>,
     pub round: Option<Round<'a>>,
@@ -70,7 +70,7 @@ pub struct Sighting<'a> {
     /// The values in a table's row, by name.
     pub row: Vec<(String, &'a str)>,
     /// Every form that it is of.
-    pub forms: Vec<&'static Form>,
+    pub forms: Vec<&'static ProgressForm>,
     /// What comes before its count of steps, and before its epoch.
     label: Option<&'a [u8]>,
     epoch_label: Option<&'a [u8]>,
@@ -130,7 +130,7 @@ impl<'a> Sighting<'a> {
     }
 
     /// Names the values of a row. A row that does not fit its heading is not of the form.
-    fn take_row(&mut self, form: &Form, found: &Captures<'a>, heading: &[String]) -> bool {
+    fn take_row(&mut self, form: &ProgressForm, found: &Captures<'a>, heading: &[String]) -> bool {
         let Some(row) = text(found.name("row")) else { return true };
         let names = if form.columns.is_empty() { heading } else { &form.columns };
         if row.split_whitespace().count() != names.len() {
@@ -152,7 +152,7 @@ impl<'a> Sighting<'a> {
         self.heading = self.heading.or(text(found.name("heading")));
     }
 
-    fn take_counts(&mut self, line: &'a [u8], form: &Form, found: &Captures<'a>) {
+    fn take_counts(&mut self, line: &'a [u8], form: &ProgressForm, found: &Captures<'a>) {
         let value = |name| number(found.name(name));
         let pace = value("pace")
             .or(value("pace_ms").map(|time| time / 1000.0))
@@ -195,13 +195,13 @@ fn count<'a>(
     role: FormRole,
     found: &Captures<'a>,
     pace: Option<f64>,
-) -> Option<Count<'a>> {
+) -> Option<CountOfTotal<'a>> {
     if let Some(percent) = number(found.name("percent")) {
         let tick = Tick::checked(percent, 100.0)?;
         if role == FormRole::Part {
-            return Some(Count { kind: CountKind::Part, tick, label: &[] });
+            return Some(CountOfTotal { kind: CountKind::Part, tick, label: &[] });
         }
-        return Some(Count { kind: CountKind::Percent, tick, label: line });
+        return Some(CountOfTotal { kind: CountKind::Percent, tick, label: line });
     }
     let done = found.name("done")?;
     let mut tick = Tick::checked(number(Some(done))?, number(found.name("total"))?)?;
@@ -212,5 +212,5 @@ fn count<'a>(
         FormRole::Bar => CountKind::Bar,
         _ => CountKind::Steps,
     };
-    Some(Count { kind, tick, label: &line[..done.start()] })
+    Some(CountOfTotal { kind, tick, label: &line[..done.start()] })
 }

@@ -4,7 +4,7 @@ use super::counters::DWARFS;
 use super::forms::FormRole;
 use super::rule::LogRule;
 use super::sighting::{Sighting, StepPlan};
-use crate::model::digest::{Counter, Digest, Totals};
+use crate::model::digest::{Counter, Digest, StatedTotals};
 
 /// Follows the settings in a log. A job may run several programs, or one of them several times.
 #[derive(Default)]
@@ -73,7 +73,7 @@ impl Planner {
 
 /// Finds the totals in a job's command line and script. One that a loop or a second command also
 /// has may be that of a part, and is left out. The tasks of an array each take one of its commands.
-pub fn in_command(text: &str, is_array: bool) -> Totals {
+pub fn in_command(text: &str, is_array: bool) -> StatedTotals {
     let mut epochs = Vec::new();
     let mut steps = Vec::new();
     let mut has_whole_bar = false;
@@ -82,7 +82,7 @@ pub fn in_command(text: &str, is_array: bool) -> Totals {
         loops += LogRule::LoopStart.find_all(line).count();
         let seen = Sighting::of(line, false, &[]);
         if loops > 0 && (seen.planned_epochs.is_some() || seen.planned_steps.is_some()) {
-            return Totals::default();
+            return StatedTotals::default();
         }
         epochs.extend(seen.planned_epochs);
         if let Some(StepPlan::UpTo(last)) = seen.planned_steps {
@@ -96,7 +96,7 @@ pub fn in_command(text: &str, is_array: bool) -> Totals {
         [first, rest @ ..] if is_array && rest.iter().all(|each| each == first) => Some(*first),
         _ => None,
     };
-    Totals { epochs: only(&epochs), steps: only(&steps), has_whole_bar }
+    StatedTotals { epochs: only(&epochs), steps: only(&steps), has_whole_bar }
 }
 
 #[cfg(test)]

@@ -23,7 +23,7 @@ use crate::scheduler::slurm::reasons::QosFlag;
 
 /// Whether to read the limits that a group of jobs shares.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Shared {
+pub enum SharedLimits {
     Include,
     /// Leaves out budgets and the limits of groups, which take another call to read.
     Skip,
@@ -38,7 +38,7 @@ pub struct Limits<'a> {
 }
 
 impl<'a> Limits<'a> {
-    pub fn of(terms: Terms<'a>, shared: Shared, readings: &Readings<'a>) -> Self {
+    pub fn of(terms: Terms<'a>, shared: SharedLimits, readings: &Readings<'a>) -> Self {
         let mut bounds = Vec::new();
         // A QoS may lift the partition's limits, so they only count once that can be ruled out.
         if terms.is_qos_known {
@@ -52,7 +52,7 @@ impl<'a> Limits<'a> {
     pub fn of_job(
         job: &Job,
         partition: &str,
-        shared: Shared,
+        shared: SharedLimits,
         readings: &Readings<'a>,
     ) -> Option<Self> {
         let terms = Terms::of_job(job, partition_rules(partition, readings)?, readings);

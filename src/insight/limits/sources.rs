@@ -1,7 +1,7 @@
 //! Gathers the limits of partitions, qualities of service and accounts, in Slurm's order of precedence.
 
 use super::bound::is_of_group;
-use super::{Bound, LimitHolder, Shared, Terms, associations, lineage};
+use super::{Bound, LimitHolder, SharedLimits, Terms, associations, lineage};
 use crate::insight::open_partitions;
 use crate::model::cluster::ClusterSettings;
 use crate::model::interned::Interned;
@@ -42,7 +42,7 @@ pub fn of_partition(terms: &Terms<'_>) -> Vec<Bound> {
 pub fn add_accounting(
     bounds: &mut Vec<Bound>,
     terms: &Terms<'_>,
-    shared: Shared,
+    shared: SharedLimits,
     readings: &Readings<'_>,
 ) -> bool {
     let Some(settings) = readings.need::<ClusterSettings>(Query::Settings) else { return false };
@@ -50,8 +50,8 @@ pub fn add_accounting(
         return true;
     }
     let groups = match shared {
-        Shared::Include => groups(&terms.user, readings),
-        Shared::Skip => None,
+        SharedLimits::Include => groups(&terms.user, readings),
+        SharedLimits::Skip => None,
     };
     // Without the job's QoS, it is not known which limit takes precedence.
     if terms.qos.is_none() {
@@ -78,7 +78,7 @@ pub fn add_accounting(
     }
     bounds.append(&mut of_qos);
     terms.association.is_some()
-        && (shared == Shared::Skip || (groups.is_some() && !settings.private_usage))
+        && (shared == SharedLimits::Skip || (groups.is_some() && !settings.private_usage))
 }
 
 /// Lists every limit of accounting that can bind the user, under any of their accounts and QoS.
@@ -255,8 +255,8 @@ fn absolute(rule: Rule, qos: &Qos, readings: &Readings<'_>) -> Option<Rule> {
             "cpu" => node.cpus.into(),
             "node" => 1,
             "mem" => node.memory.0 >> 20,
-            "gres/gpu" => node.gpus_of(None).1.into(),
-            typed => node.gpus_of(Some(typed.strip_prefix("gres/gpu:")?)).1.into(),
+            "gres/gpu" => node.gpus_of(None).total.into(),
+            typed => node.gpus_of(Some(typed.strip_prefix("gres/gpu:")?)).total.into(),
         });
     }
     Some(Rule { limit: total.saturating_mul(rule.limit.min(100)) / 100, ..rule })

@@ -10,7 +10,7 @@ const MOST_COLUMNS: usize = 64;
 
 /// Something in which the jobs of a sweep differ.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Axis {
+pub enum SweepAxis {
     Gpus,
     /// By its place among the parameters.
     Parameter(usize),
@@ -34,7 +34,7 @@ impl Matrix {
 
     /// Runs an axis across. Gives `None` unless every row has the same values of the axis, as those
     /// of a table or a random search seldom do.
-    pub fn across(status: &RunStatus, axis: Axis) -> Option<Self> {
+    pub fn across(status: &RunStatus, axis: SweepAxis) -> Option<Self> {
         let has_counts = has_gpu_counts(status);
         let mut matrix = Self::default();
         let mut row_of: HashMap<(usize, String), usize> = HashMap::new();
@@ -67,11 +67,12 @@ impl Matrix {
 
 /// The axes that can run across, the most fitting first: the last parameter if two of them vary, or
 /// else the GPUs. `None` stands for the list.
-pub fn layouts(status: &RunStatus) -> Vec<Option<Axis>> {
-    let parameters = (0..status.run.header.plan.settings.params.len()).rev().map(Axis::Parameter);
-    let fits = |axis: &Axis| Matrix::across(status, *axis).is_some();
-    let parameters: Vec<Option<Axis>> = parameters.filter(fits).map(Some).collect();
-    let gpus = Vec::from_iter([Axis::Gpus].into_iter().filter(fits).map(Some));
+pub fn layouts(status: &RunStatus) -> Vec<Option<SweepAxis>> {
+    let parameters =
+        (0..status.run.header.plan.settings.params.len()).rev().map(SweepAxis::Parameter);
+    let fits = |axis: &SweepAxis| Matrix::across(status, *axis).is_some();
+    let parameters: Vec<Option<SweepAxis>> = parameters.filter(fits).map(Some).collect();
+    let gpus = Vec::from_iter([SweepAxis::Gpus].into_iter().filter(fits).map(Some));
     if parameters.len() > 1 {
         [parameters, gpus, vec![None]].concat()
     } else {
@@ -95,10 +96,10 @@ fn launched_gpus(status: &RunStatus, item: &RunItem) -> Option<String> {
     Some(plural((*gpus).into(), "GPU"))
 }
 
-fn heading(status: &RunStatus, item: &RunItem, axis: Axis) -> Option<String> {
+fn heading(status: &RunStatus, item: &RunItem, axis: SweepAxis) -> Option<String> {
     match axis {
-        Axis::Gpus => launched_gpus(status, item),
-        Axis::Parameter(place) => {
+        SweepAxis::Gpus => launched_gpus(status, item),
+        SweepAxis::Parameter(place) => {
             let (name, value) =
                 *status.run.header.plan.values(item.spec, item.point?).get(place)?;
             Some(format!("{name}={value}"))
@@ -107,10 +108,10 @@ fn heading(status: &RunStatus, item: &RunItem, axis: Axis) -> Option<String> {
 }
 
 /// Names what an item has, apart from its value of the axis.
-fn label(status: &RunStatus, item: &RunItem, axis: Option<Axis>, has_counts: bool) -> String {
+fn label(status: &RunStatus, item: &RunItem, axis: Option<SweepAxis>, has_counts: bool) -> String {
     let plan = &status.run.header.plan;
     let mut words = Vec::new();
-    if let (Some(Axis::Parameter(across)), Some(point)) = (axis, item.point) {
+    if let (Some(SweepAxis::Parameter(across)), Some(point)) = (axis, item.point) {
         if plan.settings.commands.len() > 1 {
             words.push(format!("#{}", item.spec % plan.settings.commands.len() + 1));
         }
@@ -123,7 +124,7 @@ fn label(status: &RunStatus, item: &RunItem, axis: Option<Axis>, has_counts: boo
     } else {
         words.push(status.label(item));
     }
-    if has_counts && axis != Some(Axis::Gpus) {
+    if has_counts && axis != Some(SweepAxis::Gpus) {
         words.splice(0..0, launched_gpus(status, item));
     }
     words.join(" ")

@@ -5,7 +5,7 @@ use super::Outlook::{NeedsAction, Never, Unknown, WillStart};
 use super::waiting::{resubmit, target};
 use crate::insight::budgets::Budget;
 use crate::insight::fit::Queued;
-use crate::insight::limits::{Breach, Claim, LimitHolder, LimitStanding, Limits, Shared};
+use crate::insight::limits::{Breach, Claim, LimitHolder, LimitStanding, Limits, SharedLimits};
 use crate::model::job::Job;
 use crate::model::reason::Reason;
 use crate::query::readings::{Depth, Readings};
@@ -44,8 +44,11 @@ impl PartitionStanding {
 pub fn standing_in(partition: &str, job: &Job, readings: &Readings<'_>) -> PartitionStanding {
     // A list makes do with the owner's running jobs, which are fresher than the controller's counts.
     let is_blamed = job.reason.as_ref().is_some_and(Reason::is_group_limit);
-    let shared =
-        if is_blamed || readings.depth == Depth::Full { Shared::Include } else { Shared::Skip };
+    let shared = if is_blamed || readings.depth == Depth::Full {
+        SharedLimits::Include
+    } else {
+        SharedLimits::Skip
+    };
     let Some(limits) = Limits::of_job(job, partition, shared, readings) else {
         return PartitionStanding::default();
     };

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::logs::{JobLogs, quote};
 use super::{Explanation, causes};
-use crate::insight::limits::{Bound, Limits, Shared};
+use crate::insight::limits::{Bound, Limits, SharedLimits};
 use crate::insight::time_out::{self, TimeOut};
 use crate::insight::{budgets, efficiency, run};
 use crate::model::job::Job;
@@ -166,7 +166,7 @@ impl StoppedJob<'_, '_> {
                     amount > 0 && amount.saturating_mul(minutes) >= bound.rule.limit
                 })
         };
-        let limits = Limits::of_job(job, &job.partition, Shared::Include, self.readings)?;
+        let limits = Limits::of_job(job, &job.partition, SharedLimits::Include, self.readings)?;
         limits.bounds.iter().find(is_reached).map(Bound::describe)
     }
 }

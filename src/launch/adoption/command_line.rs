@@ -13,7 +13,7 @@ use crate::model::job::Job;
 use crate::model::units::Bytes;
 use crate::scheduler::slurm::directives::Directives;
 use crate::scheduler::slurm::directives::submit_line::{
-    self, Clues, Program, SbatchOption, SubmitLine,
+    self, Clues, SbatchOption, SubmitLine, SubmittedProgram,
 };
 
 /// Finds a job's options and its program. `open` reads a script, by its path as it was typed.
@@ -48,18 +48,18 @@ pub fn read(
     let without_options = |program| SubmitLine { options: Vec::new(), program, is_exact: true };
     let line = match (&traces.submit_line, wrapped, &detail.command) {
         (Some(line), _, _) => submit_line::read(line, &clues),
-        (None, Some(command), _) => without_options(Program::Wrapped(command.to_owned())),
+        (None, Some(command), _) => without_options(SubmittedProgram::Wrapped(command.to_owned())),
         (None, None, Some(command)) => submit_line::read_command(command, &clues),
-        (None, None, None) => without_options(Program::StandardInput),
+        (None, None, None) => without_options(SubmittedProgram::StandardInput),
     };
     let is_mangled = match &line.program {
-        Program::File { args, .. } => {
+        SubmittedProgram::File { args, .. } => {
             args.iter().any(|arg| arg.contains(char::REPLACEMENT_CHARACTER))
         }
-        Program::Wrapped(command) => {
+        SubmittedProgram::Wrapped(command) => {
             kept.is_none() && command.contains(char::REPLACEMENT_CHARACTER)
         }
-        Program::StandardInput => false,
+        SubmittedProgram::StandardInput => false,
     };
     if is_mangled {
         return Err("its command line is not UTF-8, and cannot be repeated exactly".into());
@@ -103,9 +103,11 @@ pub fn typed(line: &SubmitLine) -> String {
     let mut words = vec!["sbatch".to_owned()];
     words.extend(line.options.iter().map(|option| quote(option.word())));
     match &line.program {
-        Program::File { path, args } => words.extend([path].into_iter().chain(args).map(quote)),
-        Program::Wrapped(command) => words.push(format!("--wrap {}", quote(command))),
-        Program::StandardInput => {}
+        SubmittedProgram::File { path, args } => {
+            words.extend([path].into_iter().chain(args).map(quote))
+        }
+        SubmittedProgram::Wrapped(command) => words.push(format!("--wrap {}", quote(command))),
+        SubmittedProgram::StandardInput => {}
     }
     words.join(" ")
 }

@@ -15,7 +15,7 @@ use crate::model::units::Timestamp;
 use crate::plan::Work;
 use crate::plan::script_text::ScriptText;
 use crate::plan::settings::LaunchSettings;
-use crate::scheduler::slurm::directives::submit_line::{self, Program};
+use crate::scheduler::slurm::directives::submit_line::{self, SubmittedProgram};
 use crate::scheduler::slurm::job_request::JobRequest;
 
 /// What a script says if it reads its arguments, in the usual languages.
@@ -34,7 +34,7 @@ pub struct ScriptFile {
 
 /// Which of Slurm's daemons still had a job's script.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Keeper {
+pub enum ScriptKeeper {
     Controller,
     Accounting,
 }
@@ -47,7 +47,7 @@ pub struct Traces<'a> {
     pub job: &'a Job,
     pub request: Option<JobRequest>,
     pub submit_line: Option<String>,
-    pub kept_script: Option<(Keeper, ScriptText)>,
+    pub kept_script: Option<(ScriptKeeper, ScriptText)>,
     /// What a job in its partition gets if it asks for no memory.
     pub default_memory: DefaultMemory,
     /// Whether a job with GPUs gets memory for each of those instead.
@@ -87,9 +87,9 @@ pub fn recover(
     let line = command_line::read(traces, detail, open)?;
     let text = script(traces, &line.program, open, &mut remarks)?;
     let (file_name, args) = match &line.program {
-        Program::File { path, args } => (path.clone(), args.clone()),
-        Program::Wrapped(_) => ("--wrap".into(), Vec::new()),
-        Program::StandardInput => ("(standard input)".into(), Vec::new()),
+        SubmittedProgram::File { path, args } => (path.clone(), args.clone()),
+        SubmittedProgram::Wrapped(_) => ("--wrap".into(), Vec::new()),
+        SubmittedProgram::StandardInput => ("(standard input)".into(), Vec::new()),
     };
     if !line.is_exact {
         remarks.guesses.push(format!(
@@ -125,13 +125,14 @@ fn check_is_batch(traces: &Traces<'_>) -> Result<(), BadRequest> {
 /// Takes the script from the controller, or else from accounting, the command line or the disk.
 fn script(
     traces: &Traces<'_>,
-    program: &Program,
+    program: &SubmittedProgram,
     open: &dyn Fn(&str) -> Option<ScriptFile>,
     remarks: &mut Remarks,
 ) -> Result<ScriptText, BadRequest> {
-    let file = if let Program::File { path, .. } = program { open(path) } else { None };
+    let file = if let SubmittedProgram::File { path, .. } = program { open(path) } else { None };
     if let Some((keeper, text)) = &traces.kept_script {
-        let keeper = if *keeper == Keeper::Controller { "the controller" } else { "accounting" };
+        let keeper =
+            if *keeper == ScriptKeeper::Controller { "the controller" } else { "accounting" };
         remarks.notes.push(format!("the script is the copy that {keeper} kept"));
         if let Some(file) = file
             && file.text.as_bytes().trim_ascii_end() != text.as_bytes().trim_ascii_end()
@@ -142,18 +143,18 @@ fn script(
     }
     let gone = "Slurm no longer has its script";
     match (program, file) {
-        (Program::Wrapped(command), _) => {
+        (SubmittedProgram::Wrapped(command), _) => {
             remarks.notes.push(format!("the command is from its submit line: {command}"));
             Ok(submit_line::wrapping(command).into())
         }
-        (Program::File { .. }, Some(file)) => from_disk(traces, file, remarks),
-        (Program::File { path, .. }, None) => {
+        (SubmittedProgram::File { .. }, Some(file)) => from_disk(traces, file, remarks),
+        (SubmittedProgram::File { path, .. }, None) => {
             Err(bad_request!("{gone}, and {path} is not a batch script that can be read now"))
         }
-        (Program::StandardInput, _) if traces.submit_line.is_some() => {
+        (SubmittedProgram::StandardInput, _) if traces.submit_line.is_some() => {
             Err(bad_request!("{gone}, which sbatch read from its standard input"))
         }
-        (Program::StandardInput, _) => {
+        (SubmittedProgram::StandardInput, _) => {
             Err(bad_request!("{gone}, and does not say which file it was"))
         }
     }
@@ -193,11 +194,12 @@ pub fn edited_since(path: &Path) -> String {
 
 fn note_what_the_script_reads(
     traces: &Traces<'_>,
-    program: &Program,
+    program: &SubmittedProgram,
     script: &str,
     remarks: &mut Remarks,
 ) {
-    let shows_no_arguments = matches!(program, Program::File { args, .. } if args.is_empty());
+    let shows_no_arguments =
+        matches!(program, SubmittedProgram::File { args, .. } if args.is_empty());
     if traces.submit_line.is_none()
         && shows_no_arguments
         && SIGNS_OF_ARGUMENTS.iter().any(|sign| script.contains(sign))

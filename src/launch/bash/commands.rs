@@ -3,8 +3,8 @@
 use std::mem;
 
 use super::here_documents::HereDocument;
-use super::outline::{Command, Place, Span, Word};
-use super::reader::Reader;
+use super::outline::{LinePart, SimpleCommand, SlotUse, Word};
+use super::reader::ShellReader;
 
 /// Where one begins with another, the longer is first.
 const REDIRECTIONS: [&str; 12] =
@@ -38,7 +38,7 @@ enum Closer {
 struct Block {
     closer: Closer,
     /// The part of its pipeline that comes before it.
-    upstream: Span,
+    upstream: LinePart,
     /// An index into the outline's commands.
     first_command: usize,
 }
@@ -47,7 +47,7 @@ struct Block {
 #[derive(Default)]
 struct List {
     expected: Expected,
-    command: Command,
+    command: SimpleCommand,
     blocks: Vec<Block>,
     /// Where the current pipeline began, and its current command.
     pipeline_start: usize,
@@ -57,7 +57,7 @@ struct List {
     follows_pipe: bool,
 }
 
-impl Reader<'_> {
+impl ShellReader<'_> {
     /// Reads to the end of the line, or to a `)` that closes something further out.
     pub fn commands(&mut self) {
         let mut list = List { pipeline_start: self.at, command_start: self.at, ..List::default() };
@@ -229,7 +229,7 @@ impl Reader<'_> {
     }
 
     /// Marks the arguments that one of bash's own commands evaluates.
-    fn mark_arguments(&mut self, command: &Command) {
+    fn mark_arguments(&mut self, command: &SimpleCommand) {
         let words = command.call();
         let declares_integers =
             words.iter().any(|word| word.text.starts_with('-') && word.text.contains('i'));
@@ -239,13 +239,13 @@ impl Reader<'_> {
                 .take(3)
                 .any(|near| COMPARISONS.contains(&near.text.as_str()));
             match command.program() {
-                "let" => self.mark(&word.span, Place::Arithmetic),
-                "[[" if is_compared => self.mark(&word.span, Place::Arithmetic),
+                "let" => self.mark(&word.span, SlotUse::Arithmetic),
+                "[[" if is_compared => self.mark(&word.span, SlotUse::Arithmetic),
                 "declare" | "typeset" | "local" if declares_integers => {
-                    self.mark(&word.span, Place::Arithmetic);
+                    self.mark(&word.span, SlotUse::Arithmetic);
                 }
                 // It reads its words again, so there even `{1..{n}}` works.
-                "eval" => self.mark(&word.span, Place::Text),
+                "eval" => self.mark(&word.span, SlotUse::Text),
                 _ => {}
             }
         }

@@ -2,8 +2,8 @@
 
 use std::mem;
 
-use super::outline::{Place, Span, Word};
-use super::reader::{Quotes, Reader};
+use super::outline::{LinePart, SlotUse, Word};
+use super::reader::{Quotes, ShellReader};
 
 /// A `<<` whose text has not been read yet.
 pub struct HereDocument {
@@ -13,11 +13,11 @@ pub struct HereDocument {
     pub strips_tabs: bool,
 }
 
-impl Reader<'_> {
+impl ShellReader<'_> {
     /// Reads the text of those that were opened on the line that has just ended.
     pub fn here_documents(&mut self) {
         for document in mem::take(&mut self.awaited) {
-            self.mark(&document.delimiter.span, Place::Name);
+            self.mark(&document.delimiter.span, SlotUse::Name);
             let is_literal = self.line[document.delimiter.span.clone()].contains(['\'', '"', '\\']);
             let ending = self.ending(&document, is_literal);
             let text = self.at..ending.start;
@@ -36,7 +36,7 @@ impl Reader<'_> {
     }
 
     /// Finds the delimiter that ends the text. The end of the line serves too, as it does for bash.
-    fn ending(&self, document: &HereDocument, is_literal: bool) -> Span {
+    fn ending(&self, document: &HereDocument, is_literal: bool) -> LinePart {
         let delimiter = &document.delimiter.text;
         let mut start = self.at;
         let mut is_continued = false;
@@ -64,7 +64,7 @@ impl Reader<'_> {
 
     /// Nothing expands after a quoted delimiter. So where there is a placeholder, the delimiter
     /// loses its quotes, and all else in the text that could then expand is escaped.
-    fn literal_text(&mut self, delimiter: &Word, ending: &Span) {
+    fn literal_text(&mut self, delimiter: &Word, ending: &LinePart) {
         let text = self.rest();
         let slots_before = self.outline.slots.len();
         let mut escapes = Vec::new();

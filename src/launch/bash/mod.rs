@@ -49,13 +49,13 @@ pub fn words(line: &str) -> Vec<String> {
 
 /// Lists a line's simple commands, each as its words from the program on.
 pub fn commands(line: &str) -> Vec<Vec<Word>> {
-    let (_, outline) = reader::Reader::new(line, &[]).read();
+    let (_, outline) = reader::ShellReader::new(line, &[]).read();
     outline.commands.iter().map(|command| command.call().to_vec()).collect()
 }
 
 /// Lists the variables that a line expands and does not set itself.
 pub fn inherited_variables(line: &str) -> Vec<String> {
-    let (_, outline) = reader::Reader::new(line, &[]).read();
+    let (_, outline) = reader::ShellReader::new(line, &[]).read();
     let words = outline.commands.iter().flat_map(|command| &command.words);
     let assigned: Vec<&str> = words.filter_map(Word::assigned).collect();
     let names = outline.expansions.iter().map(|(_, name)| name);
@@ -64,10 +64,15 @@ pub fn inherited_variables(line: &str) -> Vec<String> {
 
 /// Lists the parts of a script that its commands take as text: their words, and here-documents.
 /// A `#` there begins no comment.
-pub fn texts(script: &str) -> Vec<outline::Span> {
-    let (_, outline) = reader::Reader::new(script, &[]).read();
+pub fn texts(script: &str) -> Vec<outline::LinePart> {
+    let (_, outline) = reader::ShellReader::new(script, &[]).read();
     let here_documents = outline.here_documents.into_iter().map(|(_, text)| text);
-    outline.commands.iter().flat_map(outline::Command::sources).chain(here_documents).collect()
+    outline
+        .commands
+        .iter()
+        .flat_map(outline::SimpleCommand::sources)
+        .chain(here_documents)
+        .collect()
 }
 
 #[cfg(test)]

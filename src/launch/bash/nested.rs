@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use super::outline::{Command, Outline, Span, Word};
+use super::outline::{LinePart, Outline, SimpleCommand, Word};
 
 const SHELLS: [&str; 14] = [
     "sh", "bash", "dash", "ash", "zsh", "ksh", "mksh", "csh", "tcsh", "fish", "$SHELL", "${SHELL}",
@@ -45,7 +45,7 @@ pub fn texts(outline: &Outline) -> Vec<NestedText<'_>> {
 }
 
 /// The parts of the line that become shell text, if the word at `index` of the call is a program.
-fn shell_text(outline: &Outline, command: &Command, index: usize) -> Vec<Span> {
+fn shell_text(outline: &Outline, command: &SimpleCommand, index: usize) -> Vec<LinePart> {
     let call = command.call();
     let args = &call[index + 1..];
     let program = call[index].program();
@@ -87,7 +87,7 @@ fn shell_text(outline: &Outline, command: &Command, index: usize) -> Vec<Span> {
     spans
 }
 
-fn span(word: &Word) -> Span {
+fn span(word: &Word) -> LinePart {
     word.span.clone()
 }
 
@@ -97,7 +97,7 @@ fn has_flag(word: &Word, flags: &[char]) -> bool {
 }
 
 /// Finds the value of an option, in the same word or the next.
-fn value(args: &[Word], long: &str, short: Option<char>) -> Option<Span> {
+fn value(args: &[Word], long: &str, short: Option<char>) -> Option<LinePart> {
     let is_it = |word: &Word| word.text.starts_with(long) || has_flag(word, short.as_slice());
     let index = args.iter().position(is_it)?;
     let stands_alone = args[index].text.chars().all(|c| c == '-' || c.is_ascii_alphabetic());
@@ -105,7 +105,7 @@ fn value(args: &[Word], long: &str, short: Option<char>) -> Option<Span> {
 }
 
 /// A shell runs its first operand. Those after it are `$0`, `$1` and so on, and stay text.
-fn shell_arguments(outline: &Outline, command: &Command, args: &[Word]) -> Vec<Span> {
+fn shell_arguments(outline: &Outline, command: &SimpleCommand, args: &[Word]) -> Vec<LinePart> {
     let mut count = 0;
     while let Some(option) = args.get(count).filter(|word| word.text.starts_with(['-', '+'])) {
         let takes_value = match option.text.strip_prefix("--") {
@@ -126,7 +126,7 @@ fn shell_arguments(outline: &Outline, command: &Command, args: &[Word]) -> Vec<S
 }
 
 /// The parts of the line that a script comes from. Without a file, it is the standard input.
-fn script(outline: &Outline, command: &Command, file: Option<&Word>) -> Vec<Span> {
+fn script(outline: &Outline, command: &SimpleCommand, file: Option<&Word>) -> Vec<LinePart> {
     match file {
         Some(file) if file.text.starts_with("<(") => vec![span(file)],
         Some(file) if !file.text.starts_with("/dev/") => written_to(outline, &file.text),
@@ -135,7 +135,7 @@ fn script(outline: &Outline, command: &Command, file: Option<&Word>) -> Vec<Span
 }
 
 /// The parts of the line that it writes to a file.
-fn written_to(outline: &Outline, file: &str) -> Vec<Span> {
+fn written_to(outline: &Outline, file: &str) -> Vec<LinePart> {
     let is_it = |other: &str| other.trim_start_matches("./") == file.trim_start_matches("./");
     let mut spans = Vec::new();
     for command in &outline.commands {
@@ -149,7 +149,7 @@ fn written_to(outline: &Outline, file: &str) -> Vec<Span> {
 }
 
 /// The parts of the line that it puts in a variable.
-fn assigned_to(outline: &Outline, name: &str) -> Vec<Span> {
+fn assigned_to(outline: &Outline, name: &str) -> Vec<LinePart> {
     let mut spans = Vec::new();
     for command in &outline.commands {
         spans.extend(command.words.iter().filter(|word| word.assigned() == Some(name)).map(span));
@@ -162,7 +162,7 @@ fn assigned_to(outline: &Outline, name: &str) -> Vec<Span> {
 }
 
 /// The parameters in these parts of the line, and in the here-documents and variables that they use.
-fn reach(outline: &Outline, mut spans: Vec<Span>) -> BTreeSet<usize> {
+fn reach(outline: &Outline, mut spans: Vec<LinePart>) -> BTreeSet<usize> {
     let quoted = quoted_for_a_shell(outline);
     let mut params = BTreeSet::new();
     let mut seen = HashSet::new();
@@ -187,7 +187,7 @@ fn reach(outline: &Outline, mut spans: Vec<Span>) -> BTreeSet<usize> {
 }
 
 /// The arguments of each `printf` that has no conversion but `%q`.
-fn quoted_for_a_shell(outline: &Outline) -> Vec<Span> {
+fn quoted_for_a_shell(outline: &Outline) -> Vec<LinePart> {
     let mut spans = Vec::new();
     for command in outline.commands.iter().filter(|command| command.program() == "printf") {
         let mut args = &command.call()[1..];

@@ -3,36 +3,36 @@
 use std::ops::Range;
 
 /// A part of the line.
-pub type Span = Range<usize>;
+pub type LinePart = Range<usize>;
 
 /// All that bears on where a parameter's value goes.
 #[derive(Default)]
 pub struct Outline {
-    pub slots: Vec<Slot>,
+    pub slots: Vec<ParamSlot>,
     /// The names in braces that are no parameter's.
     pub unfilled: Vec<String>,
     /// Each `$name` that the line's own shell expands, with its position.
     pub expansions: Vec<(usize, String)>,
-    pub commands: Vec<Command>,
+    pub commands: Vec<SimpleCommand>,
     /// Each here-document: the position of its `<<`, and its text.
-    pub here_documents: Vec<(usize, Span)>,
+    pub here_documents: Vec<(usize, LinePart)>,
     /// Whether reading was given up, which leaves the rest of the outline partial.
     pub is_too_deep: bool,
 }
 
 /// One `{name}` in the line.
-pub struct Slot {
+pub struct ParamSlot {
     /// An index into the parameters.
     pub param: usize,
     pub at: usize,
     /// How many substitutions and expansions enclose it.
     pub depth: usize,
-    pub place: Place,
+    pub place: SlotUse,
 }
 
 /// What bash does with the value in a slot.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Place {
+pub enum SlotUse {
     /// It stays text.
     Text,
     /// It is evaluated as an expression.
@@ -47,17 +47,17 @@ pub enum Place {
 
 /// A simple command.
 #[derive(Default)]
-pub struct Command {
+pub struct SimpleCommand {
     pub words: Vec<Word>,
     /// The parts of the line that feed its standard input.
-    pub inputs: Vec<Span>,
+    pub inputs: Vec<LinePart>,
     /// The files that its output is redirected to.
     pub outputs: Vec<String>,
 }
 
-impl Command {
+impl SimpleCommand {
     /// The parts of the line that what it prints can come from.
-    pub fn sources(&self) -> Vec<Span> {
+    pub fn sources(&self) -> Vec<LinePart> {
         let words = self.words.iter().map(|word| word.span.clone());
         words.chain(self.inputs.iter().cloned()).collect()
     }
@@ -82,13 +82,13 @@ impl Command {
 pub struct Word {
     /// Without its quotes. Expansions are left as they were written.
     pub text: String,
-    pub span: Span,
+    pub span: LinePart,
     /// It is between backticks that hold escapes, so its span may be off by their backslashes.
     pub is_shifted: bool,
 }
 
 impl Word {
-    pub fn new(line: &str, span: Span) -> Self {
+    pub fn new(line: &str, span: LinePart) -> Self {
         let written = &line[span.clone()];
         let quoted = written.strip_prefix('$').filter(|rest| rest.starts_with(['\'', '"']));
         let text = match shlex::split(quoted.unwrap_or(written)) {

@@ -1,8 +1,8 @@
 //! Fills `{name}` in a shell line, and refuses the values that would not stay text there.
 
 use super::nested;
-use super::outline::{Place, leading_name};
-use super::reader::{DEEPEST, Reader};
+use super::outline::{SlotUse, leading_name};
+use super::reader::{DEEPEST, ShellReader};
 use crate::model::error::{BadRequest, bad_request};
 use crate::plan::values::Param;
 use crate::text::is_unsafe;
@@ -12,7 +12,7 @@ pub fn fill(line: &str, params: &[Param]) -> String {
     if params.is_empty() {
         return line.to_owned();
     }
-    let (filled, _) = Reader::new(line, params).read();
+    let (filled, _) = ShellReader::new(line, params).read();
     filled
 }
 
@@ -33,12 +33,12 @@ fn has_name(line: &str, name: &str) -> bool {
 
 /// Lists the names in braces that stand where a parameter's would be filled, and are none.
 pub fn unfilled(line: &str, params: &[Param]) -> Vec<String> {
-    Reader::new(line, params).read().1.unfilled
+    ShellReader::new(line, params).read().1.unfilled
 }
 
 /// Refuses a value that the line would run or evaluate, and a placeholder that cannot be filled.
 pub fn check_values(line: &str, params: &[Param]) -> Result<(), BadRequest> {
-    let (_, outline) = Reader::new(line, params).read();
+    let (_, outline) = ShellReader::new(line, params).read();
     if outline.is_too_deep {
         return Err(bad_request!(
             "the command nests more than {DEEPEST} deep, so its parameters cannot be filled; move \
@@ -56,10 +56,10 @@ pub fn check_values(line: &str, params: &[Param]) -> Result<(), BadRequest> {
     Ok(())
 }
 
-fn check_place(Param { name, values }: &Param, place: Place) -> Result<(), BadRequest> {
+fn check_place(Param { name, values }: &Param, place: SlotUse) -> Result<(), BadRequest> {
     let problem = match place {
-        Place::Text => return Ok(()),
-        Place::Arithmetic => {
+        SlotUse::Text => return Ok(()),
+        SlotUse::Arithmetic => {
             let Some(value) = values.iter().find(|value| !is_whole_number(value)) else {
                 return Ok(());
             };
@@ -68,18 +68,18 @@ fn check_place(Param { name, values }: &Param, place: Place) -> Result<(), BadRe
                  the value {value:?}; compute with awk or Python instead"
             )
         }
-        Place::Subscript => {
+        SlotUse::Subscript => {
             let Some(value) = values.iter().find(|value| !is_plain(value)) else { return Ok(()) };
             bad_request!(
                 "{{{name}}} is an array's subscript, which bash evaluates, and its value {value:?} \
                  holds shell syntax; choose with case instead"
             )
         }
-        Place::Sequence => bad_request!(
+        SlotUse::Sequence => bad_request!(
             "{{{name}}} cannot be filled in a sequence in braces; use seq, as in $(seq 1 \
              {{{name}}})"
         ),
-        Place::Name => bad_request!(
+        SlotUse::Name => bad_request!(
             "{{{name}}} cannot be filled in a variable's name or a here-document's delimiter; \
              write a fixed name there"
         ),

@@ -3,7 +3,7 @@
 use std::mem;
 
 use super::here_documents::HereDocument;
-use super::outline::{Outline, Place, Slot, Span, Word, leading_name};
+use super::outline::{LinePart, Outline, ParamSlot, SlotUse, Word, leading_name};
 use crate::plan::values::Param;
 
 /// Substitutions may nest this deep, which bounds the recursion.
@@ -21,21 +21,21 @@ pub enum Quotes {
 }
 
 /// A place in a shell line, and what has been found before it.
-pub struct Reader<'a> {
+pub struct ShellReader<'a> {
     pub line: &'a str,
     pub at: usize,
     pub params: &'a [Param],
     pub depth: usize,
     pub outline: Outline,
     /// What replaces parts of the line. They do not overlap.
-    pub edits: Vec<(Span, String)>,
+    pub edits: Vec<(LinePart, String)>,
     /// Those whose text begins after the next line break.
     pub awaited: Vec<HereDocument>,
     /// Whether a backslash joins two lines even in quotes, as anywhere in an expanding here-document.
     pub joins_lines: bool,
 }
 
-impl<'a> Reader<'a> {
+impl<'a> ShellReader<'a> {
     pub fn new(line: &'a str, params: &'a [Param]) -> Self {
         let outline = Outline::default();
         Self {
@@ -90,7 +90,7 @@ impl<'a> Reader<'a> {
     }
 
     /// Says what becomes of the values in a part of the line, save those that a substitution takes.
-    pub fn mark(&mut self, span: &Span, place: Place) {
+    pub fn mark(&mut self, span: &LinePart, place: SlotUse) {
         for slot in &mut self.outline.slots {
             if slot.depth == self.depth && span.contains(&slot.at) {
                 slot.place = place;
@@ -119,7 +119,7 @@ impl<'a> Reader<'a> {
             Quotes::Double => value,
         };
         let at = self.at;
-        self.outline.slots.push(Slot { param, at, depth: self.depth, place: Place::Text });
+        self.outline.slots.push(ParamSlot { param, at, depth: self.depth, place: SlotUse::Text });
         self.at += name.len() + "{}".len();
         self.edits.push((at..self.at, expansion));
         true
@@ -143,13 +143,13 @@ impl<'a> Reader<'a> {
             }
         }
         for sequence in &sequences {
-            self.mark(sequence, Place::Sequence);
+            self.mark(sequence, SlotUse::Sequence);
         }
         let written = &self.line[start..self.at];
         if written[leading_name(written).len()..].starts_with('[')
             && let Some(end) = written.find("]=").or_else(|| written.find("]+="))
         {
-            self.mark(&(start..start + end), Place::Subscript);
+            self.mark(&(start..start + end), SlotUse::Subscript);
         }
         Word::new(self.line, start..self.at)
     }
@@ -174,7 +174,7 @@ impl<'a> Reader<'a> {
     }
 
     /// Finds the extent of a sequence such as `{1..{n}}`, if one comes next.
-    fn sequence(&self) -> Option<Span> {
+    fn sequence(&self) -> Option<LinePart> {
         let inside = self.rest().strip_prefix('{')?;
         let mut open = 0;
         for (index, c) in inside.char_indices() {
@@ -235,7 +235,7 @@ impl<'a> Reader<'a> {
         } else if !self.take("$") {
             self.advance();
         } else if self.take("[") {
-            self.nested(|reader| reader.expression("]", Place::Arithmetic));
+            self.nested(|reader| reader.expression("]", SlotUse::Arithmetic));
         } else if self.take("{") {
             self.nested(|reader| reader.braced_expansion(quotes));
         } else if self.opens_arithmetic() {
@@ -261,15 +261,15 @@ impl<'a> Reader<'a> {
         let start = self.at;
         self.variable_name();
         if self.placeholder(Quotes::Double) {
-            self.mark(&(start..self.at), Place::Name);
+            self.mark(&(start..self.at), SlotUse::Name);
         }
         if self.take("[") {
-            self.expression("]", Place::Subscript);
+            self.expression("]", SlotUse::Subscript);
         }
         let has_colon = self.take(":");
         let has_default = self.rest().starts_with(['-', '+', '=', '?']);
         if has_colon && !has_default {
-            self.expression("}", Place::Arithmetic);
+            self.expression("}", SlotUse::Arithmetic);
             return;
         }
         while self.peek().is_some() && !self.take("}") {
@@ -300,10 +300,10 @@ impl<'a> Reader<'a> {
 
     pub fn arithmetic(&mut self) {
         self.take("((");
-        self.nested(|reader| reader.expression("))", Place::Arithmetic));
+        self.nested(|reader| reader.expression("))", SlotUse::Arithmetic));
     }
 
-    fn expression(&mut self, ending: &str, place: Place) {
+    fn expression(&mut self, ending: &str, place: SlotUse) {
         let start = self.at;
         let mut open = 0_usize;
         while let Some(c) = self.peek() {
@@ -349,11 +349,11 @@ impl<'a> Reader<'a> {
         self.nested(|outer| {
             let slots_before = outer.outline.slots.len();
             let commands_before = outer.outline.commands.len();
-            let inner = Reader {
+            let inner = ShellReader {
                 at: start,
                 depth: outer.depth,
                 outline: mem::take(&mut outer.outline),
-                ..Reader::new(&unescaped, outer.params)
+                ..ShellReader::new(&unescaped, outer.params)
             };
             let filled;
             (filled, outer.outline) = inner.read();

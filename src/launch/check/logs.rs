@@ -19,7 +19,7 @@ const MOST_TASKS: usize = 100;
 
 /// What the user would find at a path.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Entry {
+pub enum PathEntry {
     Missing,
     Folder { is_writable: bool },
     File { is_writable: bool },
@@ -51,7 +51,7 @@ const ANOTHER_SAMPLE: SampleJob = SampleJob { id: 2111, node: "node2" };
 
 impl Logs<'_> {
     /// `look` says what is at a path.
-    pub fn findings(&self, look: impl Fn(&Path) -> Entry) -> Vec<ScriptFinding> {
+    pub fn findings(&self, look: impl Fn(&Path) -> PathEntry) -> Vec<ScriptFinding> {
         // A variable in the folder has a finding of its own, and is the cause of all the rest.
         if self.directives.get("chdir").and_then(variables::expansion).is_some() {
             return Vec::new();
@@ -73,7 +73,7 @@ impl Logs<'_> {
         }
         findings.dedup_by(|later, earlier| later.message == earlier.message);
         let work_dir = self.work_dir();
-        if look(&work_dir) == Entry::Missing && findings.is_empty() {
+        if look(&work_dir) == PathEntry::Missing && findings.is_empty() {
             let message = format!(
                 "the folder {} does not exist, so the job will run in /tmp; run `mkdir -p {}`",
                 self.shown(&work_dir),
@@ -88,7 +88,7 @@ impl Logs<'_> {
         &self,
         stream: Stream,
         line: usize,
-        look: impl Fn(&Path) -> Entry,
+        look: impl Fn(&Path) -> PathEntry,
     ) -> Option<ScriptFinding> {
         const FAILS: &str = "so the job will fail as it starts, and leave no log";
         let error = |message| Some(ScriptFinding::error(line, message));
@@ -100,17 +100,17 @@ impl Logs<'_> {
             match look(path) {
                 _ if path.to_string_lossy().ends_with('/') => return error(is_folder()),
                 _ if path != other => {}
-                Entry::Folder { .. } => return error(is_folder()),
-                Entry::File { is_writable: false } => {
+                PathEntry::Folder { .. } => return error(is_folder()),
+                PathEntry::File { is_writable: false } => {
                     return error(format!("you may not write {shown}, {FAILS}; name another log"));
                 }
-                Entry::File { is_writable: true } => continue,
-                Entry::Missing => {}
+                PathEntry::File { is_writable: true } => continue,
+                PathEntry::Missing => {}
             }
-            let nearest = folder.ancestors().find(|above| look(above) != Entry::Missing)?;
+            let nearest = folder.ancestors().find(|above| look(above) != PathEntry::Missing)?;
             let is_foreseen = Some(folder) == other.parent();
             let shown = self.shown(folder);
-            if look(nearest) != (Entry::Folder { is_writable: true }) {
+            if look(nearest) != (PathEntry::Folder { is_writable: true }) {
                 let problem = if nearest == folder {
                     format!("you may not write in {shown}")
                 } else {

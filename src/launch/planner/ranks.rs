@@ -1,6 +1,6 @@
 //! Checks a job's tasks against what its program will make of their ranks and GPUs.
 
-use crate::launch::starter::{self, Call, Starter};
+use crate::launch::starter::{self, Starter, StarterCall};
 use crate::model::error::{BadRequest, bad_request};
 use crate::plan::Spec;
 use crate::plan::layout::TaskLayout;
@@ -69,7 +69,7 @@ fn rank_warning(
 }
 
 fn starter_warning(
-    call: &Call,
+    call: &StarterCall,
     settings: &LaunchSettings,
     layout: TaskLayout,
 ) -> Option<&'static str> {

@@ -14,7 +14,7 @@ use crate::text::plural;
 
 /// Why an item is, or is not, to go in again, before its parents are considered.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Claim {
+pub enum RetryReason {
     Wanted,
     /// It has completed, may yet complete, or failed with a cause that was not chosen.
     NotWanted,
@@ -73,31 +73,31 @@ impl<'a> Retry<'a> {
             let follows = taken.has_parent_of(item, plan);
             let usual = usual_claim(status, item, choice, &of_cause, me);
             let claim = match scope.claim(item, usual, follows) {
-                Claim::NotWanted if follows && choice.again && scope.waits(item) => {
+                RetryReason::NotWanted if follows && choice.again && scope.waits(item) => {
                     followers.insert(item.spec);
-                    Claim::Replaced
+                    RetryReason::Replaced
                 }
                 claim => claim,
             };
             match claim {
-                Claim::Wanted | Claim::Replaced if is_cut_off => blocked += 1,
+                RetryReason::Wanted | RetryReason::Replaced if is_cut_off => blocked += 1,
                 // It may depend on an id that Slurm has lost, and would then start at once.
-                Claim::NotWanted if is_cut_off && status.is_held(item) => {
+                RetryReason::NotWanted if is_cut_off && status.is_held(item) => {
                     cut_off.insert(item.spec);
                     blocked += 1;
                 }
-                Claim::Wanted | Claim::Replaced => {
+                RetryReason::Wanted | RetryReason::Replaced => {
                     let slot = (item.spec, item.point);
-                    if claim == Claim::Replaced {
+                    if claim == RetryReason::Replaced {
                         displaced.extend(item.job().map(|job| (slot, job.clone())));
                     }
                     taken.insert(item);
                     continue;
                 }
-                Claim::NotWanted if is_on_course(item) => continue,
-                Claim::NotWanted => {}
-                Claim::CancelledByUser => cancelled += 1,
-                Claim::OutcomeUnknown => unknown += 1,
+                RetryReason::NotWanted if is_on_course(item) => continue,
+                RetryReason::NotWanted => {}
+                RetryReason::CancelledByUser => cancelled += 1,
+                RetryReason::OutcomeUnknown => unknown += 1,
             }
             unsound.insert(item);
         }
@@ -134,30 +134,30 @@ fn usual_claim(
     choice: &RetryChoice,
     of_cause: &HashSet<&str>,
     me: u32,
-) -> Claim {
-    let wanted_if = |is_wanted, otherwise| if is_wanted { Claim::Wanted } else { otherwise };
+) -> RetryReason {
+    let wanted_if = |is_wanted, otherwise| if is_wanted { RetryReason::Wanted } else { otherwise };
     if item.skipped_for.is_some() && !status.displaced.contains_key(&(item.spec, item.point)) {
-        return Claim::Wanted;
+        return RetryReason::Wanted;
     }
     if !choice.causes.is_empty() {
         let has_cause =
             item.job().is_some_and(|job| of_cause.contains(job.id.to_string().as_str()));
-        return wanted_if(has_cause, Claim::NotWanted);
+        return wanted_if(has_cause, RetryReason::NotWanted);
     }
     match &item.standing {
-        Standing::NotSubmitted => Claim::Wanted,
-        Standing::InDoubt => wanted_if(choice.unknown, Claim::OutcomeUnknown),
+        Standing::NotSubmitted => RetryReason::Wanted,
+        Standing::InDoubt => wanted_if(choice.unknown, RetryReason::OutcomeUnknown),
         Standing::Submitted(job) => match job.phase() {
-            Phase::Unknown => wanted_if(choice.unknown, Claim::OutcomeUnknown),
+            Phase::Unknown => wanted_if(choice.unknown, RetryReason::OutcomeUnknown),
             // A launch that fails takes its held jobs back, and may be unable to note that.
             Phase::Failed if status.call_of(item).is_some_and(|call| call.awaits_release) => {
-                Claim::Wanted
+                RetryReason::Wanted
             }
             Phase::Failed if is_cancelled_by(me, job) => {
-                wanted_if(choice.cancelled, Claim::CancelledByUser)
+                wanted_if(choice.cancelled, RetryReason::CancelledByUser)
             }
-            Phase::Failed => Claim::Wanted,
-            _ => Claim::NotWanted,
+            Phase::Failed => RetryReason::Wanted,
+            _ => RetryReason::NotWanted,
         },
     }
 }

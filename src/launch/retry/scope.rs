@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::RetryChoice;
-use super::choice::Claim;
+use super::choice::RetryReason;
 use crate::insight::run::{CallResult, RunItem, RunStatus, SbatchCall, Slot};
 use crate::model::error::{BadRequest, bad_request};
 use crate::model::id::JobId;
@@ -74,10 +74,10 @@ impl<'a> RetryScope<'a> {
 
     /// Corrects the claim that an item has in a plain retry of its run. `follows` says whether one of
     /// its parents goes in again.
-    pub fn claim(&self, item: &RunItem, usual: Claim, follows: bool) -> Claim {
+    pub fn claim(&self, item: &RunItem, usual: RetryReason, follows: bool) -> RetryReason {
         if !self.has(item) {
             let is_needed = follows && (item.skipped_for.is_some() || item.job().is_none());
-            return if is_needed { usual } else { Claim::NotWanted };
+            return if is_needed { usual } else { RetryReason::NotWanted };
         }
         if self.is_superseded(item) {
             return usual;
@@ -86,9 +86,11 @@ impl<'a> RetryScope<'a> {
             self.named.as_ref().is_some_and(|named| item.point.is_none() || named.id.is_array());
         let has_completed = item.job().is_some_and(|job| job.phase() == Phase::Completed);
         match usual {
-            Claim::CancelledByUser if is_named_alone => Claim::Wanted,
-            Claim::NotWanted if self.again && self.waits(item) => Claim::Replaced,
-            Claim::NotWanted if self.again && self.has_ended && has_completed => Claim::Wanted,
+            RetryReason::CancelledByUser if is_named_alone => RetryReason::Wanted,
+            RetryReason::NotWanted if self.again && self.waits(item) => RetryReason::Replaced,
+            RetryReason::NotWanted if self.again && self.has_ended && has_completed => {
+                RetryReason::Wanted
+            }
             _ => usual,
         }
     }

@@ -3,7 +3,7 @@
 use super::ranks;
 use super::time_limit::TimeLimit;
 use crate::launch::bash::{self, quote};
-use crate::launch::starter::{self, Call, Starter};
+use crate::launch::starter::{self, Starter, StarterCall};
 use crate::plan::layout::TaskLayout;
 use crate::plan::settings::LaunchSettings;
 use crate::plan::{Spec, Work};
@@ -81,7 +81,7 @@ impl Program<'_> {
     }
 
     /// Makes one command of a line.
-    fn command(&self, line: &str, calls: &[Call]) -> String {
+    fn command(&self, line: &str, calls: &[StarterCall]) -> String {
         // An image has no srun, so there it is the tasks that go in the image.
         let has_own_tasks = calls.iter().any(|call| call.task_program().is_some());
         let container = if has_own_tasks { String::new() } else { self.container() };
@@ -99,7 +99,7 @@ impl Program<'_> {
     }
 
     /// Puts slurmtop's words before the tasks of each `srun` in a line, and before each starter.
-    fn with_prefixes(&self, line: &str, calls: &[Call]) -> String {
+    fn with_prefixes(&self, line: &str, calls: &[StarterCall]) -> String {
         let mut prefixes = Vec::new();
         for call in calls {
             if let Some(program) = call.task_program() {
@@ -121,7 +121,7 @@ impl Program<'_> {
 
     /// Sets the variables of a command that runs in the batch step. Whatever it starts inherits
     /// them, so it has a rank only if there can be no other.
-    fn batch_variables(&self, is_lone: bool, calls: &[Call]) -> Vec<String> {
+    fn batch_variables(&self, is_lone: bool, calls: &[StarterCall]) -> Vec<String> {
         let mut lines = Vec::new();
         if is_lone && !calls.iter().any(|call| call.starter == Starter::Mpi) {
             lines.push(ranks::variables(self.settings, self.layout, self.spec.own_ranks));

@@ -1,7 +1,7 @@
 //! Writes the words that tell a task, or a starter of ranks, its place in the job.
 
 use crate::launch::bash::quote;
-use crate::launch::starter::{Call, Starter};
+use crate::launch::starter::{Starter, StarterCall};
 use crate::plan::layout::TaskLayout;
 use crate::plan::settings::LaunchSettings;
 
@@ -42,7 +42,7 @@ fn binding(layout: TaskLayout) -> String {
 
 /// Writes the words that go before a starter which reads its place from options alone. They put
 /// those options before the user's own, which therefore win.
-pub fn starter_prefix(call: &Call, layout: TaskLayout) -> Option<String> {
+pub fn starter_prefix(call: &StarterCall, layout: TaskLayout) -> Option<String> {
     let (preparation, options) = match call.starter {
         _ if call.is_nested => return None,
         Starter::Accelerate => accelerate(call, layout),
@@ -56,7 +56,7 @@ pub fn starter_prefix(call: &Call, layout: TaskLayout) -> Option<String> {
 }
 
 /// Returns the commands to run before `accelerate launch`, and its options.
-fn accelerate(call: &Call, layout: TaskLayout) -> (String, String) {
+fn accelerate(call: &StarterCall, layout: TaskLayout) -> (String, String) {
     let mut options = "--main_process_port $MASTER_PORT".to_owned();
     if layout.nodes == 1 {
         // It refuses --multi_gpu with a count of one.
@@ -74,7 +74,7 @@ fn accelerate(call: &Call, layout: TaskLayout) -> (String, String) {
 }
 
 /// Returns the commands to run before `deepspeed`, and its options.
-fn deepspeed(call: &Call, layout: TaskLayout) -> (String, String) {
+fn deepspeed(call: &StarterCall, layout: TaskLayout) -> (String, String) {
     let mut options = "--master_port $MASTER_PORT".to_owned();
     if layout.nodes == 1 {
         return (String::new(), options);

@@ -90,7 +90,7 @@ fn node_row(node: &Node, jobs: Option<&HashMap<String, Vec<&JobId>>>) -> Vec<Cel
         Cell::text(&node.state_text).role(role),
         Cell::from(format!("{}/{}", node.cpus_used, node.cpus)).keyed(Some(node.cpus_used.into())),
         Cell::from(format!("{}/{}", node.memory_used, node.memory)).keyed(Some(node.memory_used.0)),
-        Cell::from(gpus.join(", ")).keyed(Some(node.gpus_of(None).0.into())),
+        Cell::from(gpus.join(", ")).keyed(Some(node.gpus_of(None).used.into())),
         node.partitions.join(",").into(),
         jobs,
         reason,

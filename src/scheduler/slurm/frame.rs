@@ -25,9 +25,9 @@ pub struct ReplyLayout {
 
 /// Where a named column is, if the reply has it.
 #[derive(Debug, Clone, Copy)]
-pub struct Column(Option<usize>);
+pub struct ReplyColumn(Option<usize>);
 
-impl Column {
+impl ReplyColumn {
     pub fn is_present(self) -> bool {
         self.0.is_some()
     }
@@ -35,20 +35,20 @@ impl Column {
 
 /// The fields of one row, borrowed from the reply.
 #[derive(Default)]
-pub struct Row<'a> {
+pub struct ReplyRow<'a> {
     fields: Vec<&'a [u8]>,
     /// The leading fields again, as far as they are UTF-8. They are checked together, which is quicker.
     checked: Vec<&'a str>,
 }
 
-impl<'a> Row<'a> {
+impl<'a> ReplyRow<'a> {
     /// A field as it was printed. It is empty if the column is missing.
-    pub fn bytes(&self, column: Column) -> &'a [u8] {
+    pub fn bytes(&self, column: ReplyColumn) -> &'a [u8] {
         column.0.and_then(|index| self.fields.get(index)).copied().unwrap_or_default()
     }
 
     /// A field of free text, with any bytes that are not UTF-8 replaced.
-    pub fn text(&self, column: Column) -> Cow<'a, str> {
+    pub fn text(&self, column: ReplyColumn) -> Cow<'a, str> {
         match self.utf8(column) {
             Some(text) => text.into(),
             None => String::from_utf8_lossy(self.bytes(column)),
@@ -56,11 +56,11 @@ impl<'a> Row<'a> {
     }
 
     /// A field with a fixed grammar. It is empty if the column is missing or is not UTF-8.
-    pub fn get(&self, column: Column) -> &'a str {
+    pub fn get(&self, column: ReplyColumn) -> &'a str {
         self.utf8(column).unwrap_or_default()
     }
 
-    fn utf8(&self, column: Column) -> Option<&'a str> {
+    fn utf8(&self, column: ReplyColumn) -> Option<&'a str> {
         let checked = column.0.and_then(|index| self.checked.get(index));
         checked.copied().or_else(|| std::str::from_utf8(self.bytes(column)).ok())
     }
@@ -107,8 +107,8 @@ impl ReplyLayout {
         if index < self.plain { "\x1f" } else { &self.token }
     }
 
-    pub(super) fn column(&self, name: &str) -> Column {
-        Column(self.columns.iter().position(|column| column == name))
+    pub(super) fn column(&self, name: &str) -> ReplyColumn {
+        ReplyColumn(self.columns.iter().position(|column| column == name))
     }
 
     /// Skips the heading and any lines before it. It gives `None` if the heading is missing.
@@ -151,7 +151,7 @@ impl ReplyLayout {
     pub(super) fn rows<'a, T>(
         &self,
         input: &'a [u8],
-        read: impl FnMut(&Row<'a>) -> Option<T>,
+        read: impl FnMut(&ReplyRow<'a>) -> Option<T>,
     ) -> Listing<T> {
         let mut listing = Listing::default();
         self.add_rows(input, read, &mut listing);
@@ -162,11 +162,11 @@ impl ReplyLayout {
     fn add_rows<'a, T>(
         &self,
         mut input: &'a [u8],
-        mut read: impl FnMut(&Row<'a>) -> Option<T>,
+        mut read: impl FnMut(&ReplyRow<'a>) -> Option<T>,
         listing: &mut Listing<T>,
     ) {
         let token = Finder::new(&self.token);
-        let mut row = Row::default();
+        let mut row = ReplyRow::default();
         let mut texts = Vec::new();
         while let Some(rest) = self.cut_texts(&token, input, &mut texts) {
             input = rest;
@@ -193,7 +193,7 @@ impl ReplyLayout {
     pub(super) fn drain_rows<T>(
         &self,
         mut input: Vec<u8>,
-        mut read: impl FnMut(&Row<'_>) -> Option<T>,
+        mut read: impl FnMut(&ReplyRow<'_>) -> Option<T>,
     ) -> Listing<T> {
         let mut all = Listing::default();
         let piece = (input.len() / 8).max(SMALLEST_PIECE);
@@ -240,7 +240,7 @@ impl ReplyLayout {
     }
 
     /// Fills `row` from one row's pieces, and says whether its first line has every plain column.
-    fn cut_fields<'a>(&self, texts: &[&'a [u8]], row: &mut Row<'a>) -> bool {
+    fn cut_fields<'a>(&self, texts: &[&'a [u8]], row: &mut ReplyRow<'a>) -> bool {
         row.fields.clear();
         row.checked.clear();
         let head = texts[0];

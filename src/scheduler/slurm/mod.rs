@@ -5,7 +5,7 @@
 macro_rules! columns {
     ($($field:ident $name:literal,)*) => {
         struct Columns {
-            $($field: super::frame::Column,)*
+            $($field: super::frame::ReplyColumn,)*
         }
 
         impl Columns {

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::Version;
-use super::frame::{ReplyLayout, Row};
+use super::frame::{ReplyLayout, ReplyRow};
 use super::usage::gpu_load;
 use super::values::entry;
 use super::{directives, gres, jobstats, values};
@@ -120,7 +120,7 @@ fn finish_last(jobs: &mut [Job], records: &mut Vec<StepRecord>) {
 }
 
 impl Columns {
-    fn job(&self, row: &Row<'_>, interner: &mut Interner) -> Option<Job> {
+    fn job(&self, row: &ReplyRow<'_>, interner: &mut Interner) -> Option<Job> {
         let state = JobState::read(row.get(self.state));
         let node_list = values::optional(row.bytes(self.node_list));
         let ran = node_list.is_some();
@@ -154,7 +154,7 @@ impl Columns {
     }
 
     /// Accounting keeps a comment only where the site asks it to, and a command line everywhere.
-    fn comment(&self, row: &Row<'_>, interner: &mut Interner) -> Option<Interned> {
+    fn comment(&self, row: &ReplyRow<'_>, interner: &mut Interner) -> Option<Interned> {
         if !values::is_missing(row.bytes(self.comment)) {
             return values::comment(row.bytes(self.comment), interner);
         }
@@ -163,7 +163,7 @@ impl Columns {
     }
 
     /// What the job's own row says that it used.
-    fn usage(&self, row: &Row<'_>, gpus: u32) -> Option<Box<Usage>> {
+    fn usage(&self, row: &ReplyRow<'_>, gpus: u32) -> Option<Box<Usage>> {
         let usage = Usage {
             cpu_time: values::cpu_time(row.get(self.cpu_time)),
             gpu_summary: jobstats::summary(row.get(self.admin_comment), gpus),
@@ -172,12 +172,12 @@ impl Columns {
         if usage == Usage::default() { None } else { Some(Box::new(usage)) }
     }
 
-    fn elapsed(&self, row: &Row<'_>) -> Option<Duration> {
+    fn elapsed(&self, row: &ReplyRow<'_>) -> Option<Duration> {
         values::count(row.get(self.elapsed)).map(|seconds| Duration::from_secs(seconds.into()))
     }
 
     /// A script commonly ends as its worst step did, which then settles a code that may be cut.
-    fn exit(&self, row: &Row<'_>, state: &JobState) -> Option<Exit> {
+    fn exit(&self, row: &ReplyRow<'_>, state: &JobState) -> Option<Exit> {
         let exit = values::exit(row.get(self.exit))?;
         let Exit::Code(code @ ..128) = exit else { return Some(exit) };
         if !self.step_exit.is_present() || (code == 0 && *state != JobState::Failed) {
@@ -192,7 +192,7 @@ impl Columns {
     }
 
     /// What the job was allocated, or what it asked for if it never started.
-    fn resources(&self, row: &Row<'_>, interner: &mut Interner) -> Resources {
+    fn resources(&self, row: &ReplyRow<'_>, interner: &mut Interner) -> Resources {
         let tres = match row.get(self.allocated) {
             "" => row.get(self.requested),
             allocated => allocated,
@@ -202,7 +202,7 @@ impl Columns {
         resources
     }
 
-    fn detail(&self, row: &Row<'_>, interner: &mut Interner) -> Detail {
+    fn detail(&self, row: &ReplyRow<'_>, interner: &mut Interner) -> Detail {
         let path = |column| values::path(row.bytes(column));
         let mut shared = |column| values::shared_word(row.bytes(column), interner);
         Detail {
@@ -222,7 +222,7 @@ impl Columns {
         }
     }
 
-    fn step(&self, name: &str, row: &Row<'_>, interner: &mut Interner) -> StepRecord {
+    fn step(&self, name: &str, row: &ReplyRow<'_>, interner: &mut Interner) -> StepRecord {
         let cpu_time = |column| entry(row.get(column), "cpu").and_then(values::cpu_time);
         let memory = |column| entry(row.get(column), "mem").and_then(measured_bytes);
         StepRecord {

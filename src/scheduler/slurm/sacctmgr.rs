@@ -1,7 +1,7 @@
 //! Reads limits from `sacctmgr`, and fair share from `sshare`. Their fields are names that an
 //! administrator chose, so a `|` is enough to part them.
 
-use super::frame::{ReplyLayout, Row};
+use super::frame::{ReplyLayout, ReplyRow};
 use super::{Version, values};
 use crate::model::interned::Interned;
 use crate::model::limits::{
@@ -99,7 +99,7 @@ pub fn privileges(layout: &ReplyLayout, stdout: &[u8]) -> Listing<Vec<String>> {
 }
 
 /// The limits that are set in a row.
-fn rules(layout: &ReplyLayout, row: &Row<'_>) -> Vec<Rule> {
+fn rules(layout: &ReplyLayout, row: &ReplyRow<'_>) -> Vec<Rule> {
     let field = |name| row.get(layout.column(name));
     let mut rules = Vec::new();
     if let Some(time) = values::duration(field("MaxWall")) {

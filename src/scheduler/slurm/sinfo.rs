@@ -1,7 +1,7 @@
 //! Reads groups of like nodes from `sinfo`. A row per node (`-N`) is never asked for:
 //! its cost grows with the square of the cluster's size.
 
-use super::frame::{ReplyLayout, Row};
+use super::frame::{ReplyLayout, ReplyRow};
 use super::{gres, node_state, values};
 use crate::model::listing::Listing;
 use crate::model::node::{NodeGroup, Partition};
@@ -31,7 +31,7 @@ pub fn groups(layout: &ReplyLayout, stdout: &[u8]) -> Listing<NodeGroup> {
 }
 
 impl Columns {
-    fn group(&self, row: &Row<'_>) -> Option<NodeGroup> {
+    fn group(&self, row: &ReplyRow<'_>) -> Option<NodeGroup> {
         let name = values::text(row.bytes(self.partition));
         let cpus: Option<Vec<u32>> = row.get(self.cpus).split('/').map(values::count).collect();
         let &[used, _idle, _other, total] = &cpus?[..] else {

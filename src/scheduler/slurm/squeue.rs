@@ -3,7 +3,7 @@
 use nom::Parser;
 use nom::combinator::all_consuming;
 
-use super::frame::{Column, ReplyLayout, Row};
+use super::frame::{ReplyColumn, ReplyLayout, ReplyRow};
 use super::reasons::ReasonKind;
 use super::{Version, dependency, gres, values};
 use crate::model::backlog::Backlog;
@@ -168,7 +168,7 @@ fn array_part(field: &str) -> Option<Part> {
 }
 
 impl Columns {
-    fn job(&self, row: &Row<'_>, interner: &mut Interner) -> Option<Job> {
+    fn job(&self, row: &ReplyRow<'_>, interner: &mut Interner) -> Option<Job> {
         let raw_id = values::count(row.get(self.raw_id))?;
         let state = match row.get(self.state) {
             "" => return None,
@@ -219,11 +219,11 @@ impl Columns {
     }
 
     /// Reads the job's detail, if the reply was asked for it.
-    fn detail(&self, row: &Row<'_>, raw_id: u32) -> Option<Box<Detail>> {
+    fn detail(&self, row: &ReplyRow<'_>, raw_id: u32) -> Option<Box<Detail>> {
         if !self.work_dir.is_present() {
             return None;
         }
-        let text = |column: Column| values::word(row.bytes(column));
+        let text = |column: ReplyColumn| values::word(row.bytes(column));
         let work_dir = values::path(row.bytes(self.work_dir)).unwrap_or_default();
         let stdout = values::path(row.bytes(self.stdout));
         let stderr = values::path(row.bytes(self.stderr));
@@ -261,7 +261,7 @@ impl Columns {
         }))
     }
 
-    fn asked_cpus(&self, row: &Row<'_>) -> Option<u32> {
+    fn asked_cpus(&self, row: &ReplyRow<'_>) -> Option<u32> {
         // Slurm writes "no value" in several ways, all of them zero, no number or a huge one.
         let count =
             |column| values::count(row.get(column)).filter(|count| (1..1 << 31).contains(count));
@@ -270,7 +270,7 @@ impl Columns {
     }
 
     /// Describes what the job asked for, as in `tasks 4, per node gpu:2`.
-    fn request(&self, row: &Row<'_>) -> Option<String> {
+    fn request(&self, row: &ReplyRow<'_>) -> Option<String> {
         let parts = [
             (self.task_count, "tasks"),
             (self.cpus_per_task, "CPUs per task"),
@@ -292,8 +292,8 @@ impl Columns {
         if given.is_empty() { None } else { Some(given.join(", ")) }
     }
 
-    fn id(&self, row: &Row<'_>, raw_id: u32) -> Option<JobId> {
-        let number = |column: Column| values::count(row.get(column));
+    fn id(&self, row: &ReplyRow<'_>, raw_id: u32) -> Option<JobId> {
+        let number = |column: ReplyColumn| values::count(row.get(column));
         Some(match (array_part(row.get(self.tasks))?, number(self.het_id)) {
             (Part::Whole, Some(base @ 1..)) => {
                 JobId { base, part: Part::Component(number(self.het_offset)?) }
@@ -303,7 +303,7 @@ impl Columns {
         })
     }
 
-    fn resources(&self, row: &Row<'_>, interner: &mut Interner) -> Resources {
+    fn resources(&self, row: &ReplyRow<'_>, interner: &mut Interner) -> Resources {
         let mut resources = gres::totals(row.get(self.tres), interner);
         // NumNodes is the better estimate while a job waits, but it shrinks during clean-up.
         resources.nodes = resources.nodes.max(values::count(row.get(self.nodes)));
@@ -316,11 +316,11 @@ impl Columns {
     /// Fills in GPUs from the request, for sites that do not account for them or for their type.
     fn add_requested_gpus(
         &self,
-        row: &Row<'_>,
+        row: &ReplyRow<'_>,
         resources: &mut Resources,
         interner: &mut Interner,
     ) {
-        let number = |column: Column| values::count(row.get(column));
+        let number = |column: ReplyColumn| values::count(row.get(column));
         let sockets =
             resources.nodes.map(|nodes| nodes.saturating_mul(number(self.sockets).unwrap_or(1)));
         // Each way to ask, with the number of times that the job gets what it names.

@@ -15,13 +15,13 @@ const SPANS_IN_DAYS: [u32; 3] = [1, 7, 90];
 
 /// Which of the user's jobs may be taken for the latest.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Among {
+pub enum LatestOf {
     All,
     /// Those that have a log, which those of `srun` and `salloc` have not.
     Batch,
 }
 
-impl Among {
+impl LatestOf {
     fn has(self, job: &Job) -> bool {
         let line = job.detail.as_ref().and_then(|detail| detail.submit_line.as_deref());
         let program = line.and_then(|line| line.split(' ').next()?.rsplit('/').next());
@@ -40,7 +40,7 @@ fn first_submitted(job: &Job) -> Option<Timestamp> {
 
 impl Session {
     /// A row of the job that the user submitted last.
-    pub async fn latest_job(&self, among: Among) -> Result<Finding<Job>, NoAnswer> {
+    pub async fn latest_job(&self, among: LatestOf) -> Result<Finding<Job>, NoAnswer> {
         let rows =
             |query: Query| self.ask(move |readings| readings.shared::<Listing<Job>>(query.clone()));
         let queue = rows(Query::Jobs(Scope::Mine)).await;

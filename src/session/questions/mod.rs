@@ -11,8 +11,8 @@ mod subject;
 mod why;
 
 pub use self::health::JobProgress;
-pub use self::latest::Among;
+pub use self::latest::LatestOf;
 pub use self::naming::Meaning;
-pub use self::runs::{ArrayDetail, Metrics, RunDetail, narrow};
+pub use self::runs::{ArrayDetail, RunDetail, WantedMetrics, narrow};
 pub use self::subject::Subject;
 pub use self::why::Why;

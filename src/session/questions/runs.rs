@@ -46,7 +46,7 @@ pub struct ArrayDetail {
 
 /// Which metrics to read from the logs of a run's jobs.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Metrics<'a> {
+pub enum WantedMetrics<'a> {
     None,
     All,
     /// All of them too. This one is searched for, with a warning if no log has it.
@@ -126,7 +126,7 @@ impl Session {
     pub async fn run_detail(
         &self,
         id: &str,
-        metrics: Metrics<'_>,
+        metrics: WantedMetrics<'_>,
     ) -> Result<Finding<RunDetail>, NoAnswer> {
         let status = self.run_status(id).await?;
         let failures = self.failures(&Member::of_run(&status)).await;
@@ -139,7 +139,7 @@ impl Session {
     pub async fn array_detail(
         &self,
         id: &JobId,
-        metrics: Metrics<'_>,
+        metrics: WantedMetrics<'_>,
     ) -> Result<Finding<ArrayDetail>, NoAnswer> {
         let WholeJob { mut rows, gap } = self.find_whole(id, &mut Store::default()).await?;
         rows.sort_by_key(arrays::first_task);
@@ -171,10 +171,11 @@ impl Session {
     async fn metrics<'a>(
         &self,
         jobs: impl Iterator<Item = &'a Job>,
-        metrics: Metrics<'_>,
+        metrics: WantedMetrics<'_>,
     ) -> Finding<HealthTracker> {
-        let jobs: Vec<&Job> = if metrics == Metrics::None { Vec::new() } else { jobs.collect() };
-        let wanted = if let Metrics::Including(order) = metrics { Some(order) } else { None };
+        let jobs: Vec<&Job> =
+            if metrics == WantedMetrics::None { Vec::new() } else { jobs.collect() };
+        let wanted = if let WantedMetrics::Including(order) = metrics { Some(order) } else { None };
         let health = self.logs_of(&jobs, wanted).await;
         let mut warnings = health.gaps();
         let read = || jobs.iter().filter_map(|job| health.health(job));

@@ -16,7 +16,7 @@ fn process(folder: &TempDir) -> Shared {
 }
 
 fn sought() -> Sought {
-    let terms = Terms { age: LONG, age_of_failure: Duration::ZERO, begun_after: None };
+    let terms = Recency { age: LONG, age_of_failure: Duration::ZERO, begun_after: None };
     let call = "squeue --me".into();
     Sought { kind: "my_jobs", call, span_start: None, outlasts_actions: false, terms: vec![terms] }
 }

@@ -47,10 +47,9 @@ pub fn grouped<'a>(
 }
 
 fn capacity(node: &Node) -> Capacity {
-    let (used, total) = match node.gpus_of(None) {
-        (_, 0) => (node.cpus_used, node.cpus),
-        gpus => gpus,
-    };
+    let gpus = node.gpus_of(None);
+    let (used, total) =
+        if gpus.total == 0 { (node.cpus_used, node.cpus) } else { (gpus.used, gpus.total) };
     let rest = u64::from(total.saturating_sub(used));
     let used = u64::from(used);
     if node.state == NodeState::Unavailable {

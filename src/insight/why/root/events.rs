@@ -16,7 +16,7 @@ const LONGEST_MESSAGE: usize = 6;
 
 /// A line of a log.
 #[derive(Clone, Copy)]
-pub struct Line<'a> {
+pub struct TracedLine<'a> {
     /// Its number.
     pub at: usize,
     pub whole: &'a str,
@@ -24,7 +24,7 @@ pub struct Line<'a> {
     pub text: &'a str,
 }
 
-impl Line<'_> {
+impl TracedLine<'_> {
     pub fn is_slurms(&self) -> bool {
         LogLineKind::of(self.text) != LogLineKind::Program
     }
@@ -64,7 +64,7 @@ impl Event<'_> {
 pub struct Events<'a> {
     pub all: Vec<Event<'a>>,
     /// The lines that are ordinary output: no error, no frame of a stack, and not Slurm's.
-    pub output: Vec<Line<'a>>,
+    pub output: Vec<TracedLine<'a>>,
     /// The number of the last line that shows the program at work.
     pub last_work: Option<usize>,
     /// The number of the last line in which the program reports an error in its own words.
@@ -193,7 +193,7 @@ impl<'a> Scanner<'_, 'a> {
     }
 
     /// Parts a line into its rank and its text. A bar at its start counts as work before it.
-    fn split(&mut self, at: usize) -> (&'a str, Line<'a>) {
+    fn split(&mut self, at: usize) -> (&'a str, TracedLine<'a>) {
         let whole = self.lines[at];
         let mut text = whole;
         if let Some(bar) = self.forms.bar.find_iter(whole).last()
@@ -204,7 +204,7 @@ impl<'a> Scanner<'_, 'a> {
         }
         let (rank, text) = text.split_at(self.forms.rank.find(text).map_or(0, |rank| rank.end()));
         let text = &text[self.forms.gutter.find(text).map_or(0, |gutter| gutter.end())..];
-        (rank.trim(), Line { at, whole, text })
+        (rank.trim(), TracedLine { at, whole, text })
     }
 
     /// Whether the line before this one is the program's own report of an error.
@@ -218,7 +218,7 @@ impl<'a> Scanner<'_, 'a> {
 
     /// Takes note of an ordinary line that may go on with an exception's message, or say that the
     /// exception was caught.
-    fn follow_exception(&mut self, index: usize, line: Line<'a>) {
+    fn follow_exception(&mut self, index: usize, line: TracedLine<'a>) {
         let event = &mut self.events.all[index];
         let is_next = event.at + 1 == line.at;
         if is_next && event.role == ErrorRole::Fatal && self.forms.handled.is_match(line.text) {
@@ -236,7 +236,12 @@ impl<'a> Scanner<'_, 'a> {
     }
 
     /// Gives a plain exception the cause that a later line of its message names, if this is one.
-    fn elaborates(&mut self, index: usize, line: Line<'a>, error: &'static KnownError) -> bool {
+    fn elaborates(
+        &mut self,
+        index: usize,
+        line: TracedLine<'a>,
+        error: &'static KnownError,
+    ) -> bool {
         let is_near =
             self.events.output_between(self.events.all[index].at, line.at) <= LONGEST_MESSAGE;
         let names_a_cause = matches!(error.role, ErrorRole::Fatal | ErrorRole::Error)
@@ -254,7 +259,7 @@ impl<'a> Scanner<'_, 'a> {
         true
     }
 
-    fn add(&mut self, line: Line<'a>, error: &'static KnownError) {
+    fn add(&mut self, line: TracedLine<'a>, error: &'static KnownError) {
         let is_in_own_words = matches!(error.role, ErrorRole::Remark | ErrorRole::Hint);
         let role = if self.is_survived(line) {
             ErrorRole::Warning
@@ -281,7 +286,7 @@ impl<'a> Scanner<'_, 'a> {
     }
 
     /// Whether the program calls it a warning, or says that it has dealt with it.
-    fn is_survived(&self, line: Line<'_>) -> bool {
+    fn is_survived(&self, line: TracedLine<'_>) -> bool {
         // R puts a warning's text two lines below that word.
         let continues_a_warning = line.text.starts_with(' ')
             && self.lines[line.at.saturating_sub(2)..line.at]

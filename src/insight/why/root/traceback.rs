@@ -1,6 +1,6 @@
 //! Follows one rank's Python tracebacks, and joins the exceptions that they chain.
 
-use super::events::{Event, Line};
+use super::events::{Event, TracedLine};
 use super::forms::LogForms;
 use crate::insight::log_patterns::TRACEBACK_HEADING;
 use crate::insight::why::causes::{self, ErrorRole};
@@ -46,7 +46,7 @@ impl<'a> Tracebacks<'a> {
     /// the program has just reported an error, as `logging.exception` does before the traceback.
     pub fn follow(
         &mut self,
-        line: Line<'a>,
+        line: TracedLine<'a>,
         is_announced: bool,
         forms: &LogForms,
         events: &mut Vec<Event<'a>>,
@@ -91,7 +91,7 @@ impl<'a> Tracebacks<'a> {
         true
     }
 
-    fn begin(&mut self, heading: Line<'a>, is_announced: bool) {
+    fn begin(&mut self, heading: TracedLine<'a>, is_announced: bool) {
         let mut open = std::mem::take(&mut self.next);
         // A data loader prints its worker's traceback as the message of its own.
         if heading.text.starts_with("Original") {
@@ -135,7 +135,7 @@ impl<'a> OpenTraceback<'a> {
     }
 
     /// Adds its event, or joins it to the one that it was raised from. Gives that event's index.
-    fn close(self, exception: Line<'a>, events: &mut Vec<Event<'a>>) -> Option<usize> {
+    fn close(self, exception: TracedLine<'a>, events: &mut Vec<Event<'a>>) -> Option<usize> {
         let plain = causes::named(causes::PYTHON_EXCEPTION)?;
         let error = causes::in_line(exception.text)
             .filter(|error| !matches!(error.role, ErrorRole::Remark | ErrorRole::Hint))

@@ -36,7 +36,7 @@ impl<'a> Node<'a> {
                 unavailable: if available { 0 } else { rest },
             }
         };
-        let (gpus_used, gpus) = node.gpus_of(None);
+        let node::GpuTally { used: gpus_used, total: gpus } = node.gpus_of(None);
         Self {
             name: &node.name,
             state: &node.state_text,

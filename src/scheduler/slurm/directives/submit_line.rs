@@ -35,13 +35,13 @@ impl SbatchOption {
 
 /// What a command line told `sbatch` to run.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Program {
+pub enum SubmittedProgram {
     File { path: String, args: Vec<String> },
     Wrapped(String),
     StandardInput,
 }
 
-impl Program {
+impl SubmittedProgram {
     fn args(&self) -> &[String] {
         match self {
             Self::File { args, .. } => args,
@@ -54,7 +54,7 @@ impl Program {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct SubmitLine {
     pub options: Vec<SbatchOption>,
-    pub program: Program,
+    pub program: SubmittedProgram,
     /// Whether no other reading fits as well.
     pub is_exact: bool,
 }
@@ -91,8 +91,11 @@ pub fn with_last_directives(script: &[u8], lines: &str) -> Vec<u8> {
 /// Reads a line, from the word after `sbatch` on.
 pub fn read(line: &str, clues: &Clues<'_>) -> SubmitLine {
     let words: Vec<&str> = line.split(' ').skip(1).collect();
-    let mut read =
-        SubmitLine { options: Vec::new(), program: Program::StandardInput, is_exact: true };
+    let mut read = SubmitLine {
+        options: Vec::new(),
+        program: SubmittedProgram::StandardInput,
+        is_exact: true,
+    };
     // How it reads if the script's file is gone, and no value had a space in it.
     let mut without_file: Option<SubmitLine> = None;
     let mut rest = &words[..];
@@ -121,7 +124,7 @@ pub fn read(line: &str, clues: &Clues<'_>) -> SubmitLine {
         }
     }
     match without_file {
-        Some(reading) if read.program == Program::StandardInput => reading,
+        Some(reading) if read.program == SubmittedProgram::StandardInput => reading,
         _ => read,
     }
 }
@@ -131,25 +134,26 @@ pub fn read_command(command: &str, clues: &Clues<'_>) -> SubmitLine {
     let words: Vec<&str> = command.split(' ').collect();
     let found = script_at(&words, clues);
     let is_exact = found.is_some() || words.len() == 1;
-    let read = SubmitLine { options: Vec::new(), program: Program::StandardInput, is_exact };
+    let read =
+        SubmitLine { options: Vec::new(), program: SubmittedProgram::StandardInput, is_exact };
     read.running(found.unwrap_or_else(|| file(&words, 1)))
 }
 
-fn script_at(words: &[&str], clues: &Clues<'_>) -> Option<Program> {
+fn script_at(words: &[&str], clues: &Clues<'_>) -> Option<SubmittedProgram> {
     let mut lengths = 1..=words.len().min(LONGEST_PATH);
     let length = lengths.find(|&length| (clues.is_script)(&words[..length].join(" ")))?;
     Some(file(words, length))
 }
 
-fn file(words: &[&str], length: usize) -> Program {
+fn file(words: &[&str], length: usize) -> SubmittedProgram {
     let args = words[length..].iter().map(|&word| word.to_owned()).collect();
-    Program::File { path: words[..length].join(" "), args }
+    SubmittedProgram::File { path: words[..length].join(" "), args }
 }
 
 impl SubmitLine {
     /// Sets the program. With several arguments the reading is not exact, since any two may have
     /// been one with a space in it.
-    fn running(self, program: Program) -> Self {
+    fn running(self, program: SubmittedProgram) -> Self {
         let has_several = program.args().len() > 1;
         Self { program, is_exact: self.is_exact && !has_several, ..self }
     }
@@ -173,7 +177,7 @@ impl SubmitLine {
         for option in given {
             match option {
                 SbatchOption { name, value: Some(command) } if name == "wrap" => {
-                    self.program = Program::Wrapped(command);
+                    self.program = SubmittedProgram::Wrapped(command);
                 }
                 option => self.options.push(option),
             }
@@ -207,8 +211,11 @@ fn first_options<'w>(words: &'w [&'w str]) -> (Vec<SbatchOption>, &'w [&'w str])
 
 /// Reads words that could all be options of `sbatch`, or of a site's plug-in.
 fn only_options(words: &[&str], clues: &Clues<'_>) -> Option<Vec<SbatchOption>> {
-    let mut read =
-        SubmitLine { options: Vec::new(), program: Program::StandardInput, is_exact: true };
+    let mut read = SubmitLine {
+        options: Vec::new(),
+        program: SubmittedProgram::StandardInput,
+        is_exact: true,
+    };
     let mut rest = words;
     while let Some(word) = rest.first() {
         if !word.starts_with('-') {
@@ -242,7 +249,7 @@ mod tests {
     use super::*;
 
     /// Reads the line of a job named `my job`, whose folder has `job.sh` and `old job.sh`.
-    fn reading(line: &str) -> (Vec<String>, Program, bool) {
+    fn reading(line: &str) -> (Vec<String>, SubmittedProgram, bool) {
         let clues = Clues {
             values: &[SbatchOption::new("job-name", "my job")],
             is_script: &|path| ["job.sh", "old job.sh"].contains(&path),
@@ -256,8 +263,11 @@ mod tests {
         (options.iter().map(SbatchOption::word).collect(), program, is_exact)
     }
 
-    fn script(path: &str, args: &[&str]) -> Program {
-        Program::File { path: path.into(), args: args.iter().map(|&arg| arg.into()).collect() }
+    fn script(path: &str, args: &[&str]) -> SubmittedProgram {
+        SubmittedProgram::File {
+            path: path.into(),
+            args: args.iter().map(|&arg| arg.into()).collect(),
+        }
     }
 
     #[test]
@@ -287,7 +297,7 @@ mod tests {
             ("sbatch --wrap run --fast -J my job -p gpu", "run --fast", 2, false),
         ] {
             let read = reading(line);
-            assert_eq!(read.1, Program::Wrapped(command.into()), "{line}");
+            assert_eq!(read.1, SubmittedProgram::Wrapped(command.into()), "{line}");
             assert_eq!((read.0.len(), read.2), (options, is_exact), "{line}");
         }
     }

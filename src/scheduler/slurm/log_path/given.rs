@@ -23,14 +23,14 @@ fn patterns_in(directives: &Directives) -> LogPatterns {
 /// What an `sbatch` command line says of a job's logs. Accounting stores it without its quotes, so
 /// this is only ever a guess.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct SubmitLine {
+pub struct GivenLogs {
     pub patterns: LogPatterns,
     /// As it was typed. A job from `--wrap` or from standard input has none.
     pub script: Option<PathBuf>,
 }
 
 /// Reads the command line of a job that has this `name`, whose spaces then part no words.
-pub fn from_submit_line(line: &str, name: &str) -> SubmitLine {
+pub fn from_submit_line(line: &str, name: &str) -> GivenLogs {
     let mut line = line.to_owned();
     for option in [" -J ", " -J", " --job-name ", " --job-name="] {
         if name.contains(' ') {
@@ -38,7 +38,7 @@ pub fn from_submit_line(line: &str, name: &str) -> SubmitLine {
         }
     }
     let (options, script) = options_and_script_in(&line);
-    SubmitLine { patterns: patterns_in(&options), script }
+    GivenLogs { patterns: patterns_in(&options), script }
 }
 
 /// The time limit among the options of such a command line, which is as much of a guess.
@@ -91,7 +91,7 @@ mod tests {
             let path = |text: &str| if text.is_empty() { None } else { Some(PathBuf::from(text)) };
             let patterns = LogPatterns { stdout: path(stdout), stderr: path(stderr) };
             let found = from_submit_line(&format!("sbatch {line}"), "my job");
-            assert_eq!(found, SubmitLine { patterns, script: path(script) }, "{line}");
+            assert_eq!(found, GivenLogs { patterns, script: path(script) }, "{line}");
         }
     }
 }

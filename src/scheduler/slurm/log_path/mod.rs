@@ -6,7 +6,7 @@ use std::ffi::OsString;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 
-pub use self::given::{SubmitLine, from_script, from_submit_line, time_in_submit_line};
+pub use self::given::{GivenLogs, from_script, from_submit_line, time_in_submit_line};
 use crate::model::detail::LogPatterns;
 use crate::model::id::JobId;
 use crate::model::job::Job;
