@@ -9,7 +9,7 @@ use std::path::PathBuf;
 pub use self::bar::with_short_bar;
 pub use self::search::SearchDirection;
 pub use self::wrap::rows;
-use super::table::columns::Cell;
+use super::table::columns::Spans;
 use super::table::cursor::Motion;
 use crate::model::job::Job;
 use crate::model::log::{Excerpt, Log, LogPlace, LogRequest};
@@ -93,7 +93,7 @@ impl LogView {
         path: PathBuf,
         tail: &Excerpt,
         (width, height): (usize, usize),
-    ) -> Vec<Cell> {
+    ) -> Vec<Spans> {
         let is_another_file = self.path.as_ref() != Some(&path);
         // A requeue truncates the log.
         let is_truncated = tail.size < self.top_offset() && tail.start() == 0;
@@ -112,7 +112,7 @@ impl LogView {
         rows.skip(self.top.row).take(height).collect()
     }
 
-    fn rows_of(&self, line: usize) -> Vec<Cell> {
+    fn rows_of(&self, line: usize) -> Vec<Spans> {
         let text = &self.window.lines[line].text;
         if self.wrap {
             return rows(text, self.width, &self.search);

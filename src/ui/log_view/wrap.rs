@@ -7,14 +7,14 @@ use unicode_segmentation::UnicodeSegmentation;
 
 use crate::text::log_line::plain;
 use crate::text::width;
-use crate::ui::table::columns::Cell;
+use crate::ui::table::columns::Spans;
 
 /// Breaks a cleaned line into rows of at most `room` cells, and highlights what matches `search`.
 /// There is always at least one row.
-pub fn rows(line: &str, room: usize, search: &str) -> Vec<Cell> {
+pub fn rows(line: &str, room: usize, search: &str) -> Vec<Spans> {
     let matches = Matches::find(line, search);
     let mut rows = Vec::new();
-    let mut row = Cell::new();
+    let mut row = Spans::new();
     let mut used = 0;
     let mut offset = 0;
     for span in &coloured_spans(line) {
@@ -78,7 +78,7 @@ fn readable(mut style: Style) -> Style {
 }
 
 /// Adds to the row's last span if the style is the same, and otherwise starts a new one.
-fn append(row: &mut Cell, grapheme: &str, style: Style) {
+fn append(row: &mut Spans, grapheme: &str, style: Style) {
     match row.last_mut() {
         Some(last) if last.style == style => last.content.to_mut().push_str(grapheme),
         _ => row.push(Span::styled(grapheme.to_owned(), style)),
@@ -89,7 +89,7 @@ fn append(row: &mut Cell, grapheme: &str, style: Style) {
 mod tests {
     use super::*;
 
-    fn texts(rows: &[Cell]) -> Vec<String> {
+    fn texts(rows: &[Spans]) -> Vec<String> {
         rows.iter().map(|row| row.iter().map(|span| span.content.as_ref()).collect()).collect()
     }
 

@@ -9,7 +9,7 @@ use super::gauge::filled_bar;
 use super::{padded, put_lines, table};
 use crate::config::Role;
 use crate::output::table::Table;
-use crate::ui::table::columns::Cell;
+use crate::ui::table::columns::Spans;
 use crate::ui::table::state::Sheet;
 use crate::ui::theme::{HEADING, MUTED, Theme};
 
@@ -29,7 +29,7 @@ fn draw(
     area: Rect,
     sheet: &Sheet,
     heading: &str,
-    bar: impl Fn(usize) -> Cell,
+    bar: impl Fn(usize) -> Spans,
 ) {
     let window =
         sheet.cursor.clone().window(sheet.order.len(), area.height.saturating_sub(1).into());
@@ -74,7 +74,7 @@ pub fn budgets(buffer: &mut Buffer, area: Rect, sheet: &Sheet, theme: &Theme) {
         let [Some(limit), Some(used), Some(left)] =
             ["LIMIT", "USED", "LEFT"].map(|heading| figure(&sheet.table, row, heading))
         else {
-            return Cell::new();
+            return Spans::new();
         };
         let gone = limit.saturating_sub(left);
         let used = cells(used.min(gone), limit, area.width);
@@ -90,7 +90,7 @@ pub fn budgets(buffer: &mut Buffer, area: Rect, sheet: &Sheet, theme: &Theme) {
 /// Draws how near each holder is to its nearest limit.
 pub fn fullness(buffer: &mut Buffer, area: Rect, sheet: &Sheet, theme: &Theme) {
     draw(buffer, area, sheet, "", |row| {
-        let Some(percent) = figure(&sheet.table, row, "FULL") else { return Cell::new() };
+        let Some(percent) = figure(&sheet.table, row, "FULL") else { return Spans::new() };
         filled_bar(cells(percent, 100, area.width), area.width.into(), theme.load(percent))
     });
 }

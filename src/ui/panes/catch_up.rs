@@ -12,7 +12,7 @@ use crate::model::units::{between, brief};
 use crate::output::describe;
 use crate::text::{fit, printable};
 use crate::ui::app::App;
-use crate::ui::table::columns::Cell;
+use crate::ui::table::columns::Spans;
 use crate::ui::theme::{BOLD, MUTED};
 
 /// A shorter overview has no room for it. The jobs are in its list all the same.
@@ -52,13 +52,13 @@ pub fn draw(buffer: &mut Buffer, area: Rect, app: &App) -> Rect {
         Panel { title, status: vec![Span::styled(more + "Esc closes", MUTED)], focused: false };
     let [top, rest] =
         Layout::vertical([Length(groups.len().max(2) as u16 + 2), Fill(1)]).areas(area);
-    let lines: Vec<Cell> = groups.into_iter().map(|(job, count)| line(job, count, app)).collect();
+    let lines: Vec<Spans> = groups.into_iter().map(|(job, count)| line(job, count, app)).collect();
     let inside = panel.draw(buffer, top, &app.theme);
     put_lines(buffer, padded(inside), &lines);
     rest
 }
 
-fn line(job: &Job, count: u32, app: &App) -> Cell {
+fn line(job: &Job, count: u32, app: &App) -> Spans {
     let style = app.theme.style(describe::role(job.phase()));
     let others = if count > job.id.job_count() {
         format!(" and {} more", count - job.id.job_count())

@@ -14,7 +14,7 @@ use crate::model::job::Job;
 use crate::output::health;
 use crate::text::plural;
 use crate::ui::app::{App, Page};
-use crate::ui::table::columns::Cell;
+use crate::ui::table::columns::Spans;
 use crate::ui::theme::{BOLD, MUTED, Theme};
 
 const NO_VALUES: &str =
@@ -65,7 +65,7 @@ pub fn draw_page(buffer: &mut Buffer, area: Rect, app: &App) {
 }
 
 /// Gives a line for each job: the number of its curve, its latest value, and its label.
-fn legend(overlaid: &[(String, Job)], curves: &[Option<&Metric>], theme: &Theme) -> Vec<Cell> {
+fn legend(overlaid: &[(String, Job)], curves: &[Option<&Metric>], theme: &Theme) -> Vec<Spans> {
     let mut lines = Vec::new();
     for (index, ((label, job), curve)) in overlaid.iter().zip(curves).enumerate() {
         let latest = curve.map_or("-".into(), health::value);

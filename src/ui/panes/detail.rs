@@ -20,7 +20,7 @@ use crate::query::readings::Depth;
 use crate::text;
 use crate::ui::answers::Explained;
 use crate::ui::app::{App, Page};
-use crate::ui::table::columns::Cell;
+use crate::ui::table::columns::Spans;
 use crate::ui::theme::{BOLD, MUTED, Theme};
 
 /// From this width, a job's detail and its log are both shown.
@@ -35,10 +35,10 @@ pub fn draw_page(buffer: &mut Buffer, area: Rect, app: &mut App) {
     let room = room_in(area);
     let mut lines = description(job, Depth::Full, room, app);
     if job.batch != Some(false) {
-        lines.extend([Cell::new(), vec![Span::styled("Batch script", BOLD)]]);
+        lines.extend([Spans::new(), vec![Span::styled("Batch script", BOLD)]]);
         lines.extend(script_lines(job, room, app));
     }
-    let panel = Panel { title: job_title(job, app), status: Cell::new(), focused: true };
+    let panel = Panel { title: job_title(job, app), status: Spans::new(), focused: true };
     let inside = panel.draw(buffer, area, &app.theme);
     let top = lines.len().saturating_sub(inside.height.into()).min(*scroll);
     put_lines(buffer, padded(inside), &lines[top..]);
@@ -85,7 +85,7 @@ pub fn outlook_style(explained: &Explained, job: &Job, app: &App) -> Style {
     })
 }
 
-fn draw_framed(buffer: &mut Buffer, area: Rect, job: &Job, lines: &[Cell], app: &App) {
+fn draw_framed(buffer: &mut Buffer, area: Rect, job: &Job, lines: &[Spans], app: &App) {
     let inside = Panel::titled(job_title(job, app)).draw(buffer, area, &app.theme);
     put_lines(buffer, padded(inside), lines);
 }
@@ -96,16 +96,16 @@ fn room_in(area: Rect) -> usize {
 }
 
 /// Gives the job's explanation, its health and its fields.
-fn description(job: &Job, depth: Depth, room: usize, app: &App) -> Vec<Cell> {
+fn description(job: &Job, depth: Depth, room: usize, app: &App) -> Vec<Spans> {
     let mut lines = explanation(job, depth, room, app);
     lines.extend(health::lines(job, room, app));
-    lines.push(Cell::new());
+    lines.push(Spans::new());
     lines.extend(fields::lines(job, depth, room, app));
     lines.extend(health::hint_lines(job, room, app));
     lines
 }
 
-fn explanation(job: &Job, depth: Depth, room: usize, app: &App) -> Vec<Cell> {
+fn explanation(job: &Job, depth: Depth, room: usize, app: &App) -> Vec<Spans> {
     let explained = app.explain(job, depth);
     let why = &explained.why;
     if explained.provisional && why.outlook == Outlook::Unknown {
@@ -128,7 +128,7 @@ fn explanation(job: &Job, depth: Depth, room: usize, app: &App) -> Vec<Cell> {
 }
 
 /// Gives the job's batch script, or says why it cannot be had.
-fn script_lines(job: &Job, room: usize, app: &App) -> Vec<Cell> {
+fn script_lines(job: &Job, room: usize, app: &App) -> Vec<Spans> {
     let missing = |why: &str| paragraph(&format!("Not available: {why}"), room, MUTED);
     if job.batch.is_none() {
         return missing("Slurm keeps it only while the job is in the queue");
@@ -142,7 +142,7 @@ fn script_lines(job: &Job, room: usize, app: &App) -> Vec<Cell> {
     })
 }
 
-fn highlight_directives(script: &str, room: usize, theme: &Theme) -> Vec<Cell> {
+fn highlight_directives(script: &str, room: usize, theme: &Theme) -> Vec<Spans> {
     let mut lines = Vec::new();
     for line in script.lines().take(SCRIPT_LINES_SHOWN) {
         let is_directive = line.starts_with("#SBATCH");

@@ -11,7 +11,7 @@ use super::{CHROME, Panel, list_height, padded, paragraph, put_lines, separator,
 use crate::config::Role;
 use crate::task::{Deed, Task, Ticket};
 use crate::ui::app::{App, Dialog, Overlay};
-use crate::ui::table::columns::Cell;
+use crate::ui::table::columns::Spans;
 use crate::ui::theme::{MUTED, Theme};
 use crate::ui::view::Pane;
 
@@ -23,12 +23,12 @@ pub fn draw(buffer: &mut Buffer, screen: Rect, app: &mut App) {
     let width = (screen.width * 3 / 5).max(76);
     let most_height = screen.height.saturating_sub(2).max(4);
     let room = width.min(screen.width).saturating_sub(4).into();
-    let mut remarks: Vec<Cell> = Vec::new();
+    let mut remarks: Vec<Spans> = Vec::new();
     for remark in &dialog.remarks {
         remarks.extend(paragraph(&app.place.aim(remark), room, Style::new()));
     }
     if !remarks.is_empty() {
-        remarks.insert(0, Cell::new());
+        remarks.insert(0, Spans::new());
     }
     remarks.truncate((most_height - CHROME - 1).into());
     let below = remarks.len() as u16;
@@ -54,7 +54,7 @@ pub fn draw(buffer: &mut Buffer, screen: Rect, app: &mut App) {
 }
 
 /// Names the keys that answer the dialog.
-fn keys(dialog: &Dialog, theme: &Theme) -> Cell {
+fn keys(dialog: &Dialog, theme: &Theme) -> Spans {
     let key = |name| Span::styled(name, theme.bold(Role::Accent));
     let action = match &dialog.proposal {
         None => return vec![key("Esc"), Span::raw(" close")],

@@ -13,14 +13,14 @@ use crate::output::gpus;
 use crate::query::readings::{Depth, Readings};
 use crate::text::{plural, wrap};
 use crate::ui::app::App;
-use crate::ui::table::columns::Cell;
+use crate::ui::table::columns::Spans;
 use crate::ui::theme::MUTED;
 
 /// The width of the labels in a job's detail.
 pub const LABEL_WIDTH: usize = 11;
 
 /// Lists what is known of `job`, in lines of at most `room` cells. A glance leaves out the paths.
-pub fn lines(job: &Job, depth: Depth, room: usize, app: &App) -> Vec<Cell> {
+pub fn lines(job: &Job, depth: Depth, room: usize, app: &App) -> Vec<Spans> {
     let mut fields = FieldLines { room: room.saturating_sub(LABEL_WIDTH), lines: Vec::new() };
     app.with_readings(job, Depth::Full, |readings| {
         let detail = readings.detail(job);
@@ -42,7 +42,7 @@ pub fn lines(job: &Job, depth: Depth, room: usize, app: &App) -> Vec<Cell> {
 struct FieldLines {
     /// The width left for a value, beside its label.
     room: usize,
-    lines: Vec<Cell>,
+    lines: Vec<Spans>,
 }
 
 impl FieldLines {

@@ -16,7 +16,7 @@ use crate::ui::app::{App, Overlay, Page};
 use crate::ui::editing::EditLine;
 use crate::ui::jobs::Row;
 use crate::ui::keys::{self, Action};
-use crate::ui::table::columns::{Cell, Side, cell_width, put};
+use crate::ui::table::columns::{Side, Spans, cell_width, put};
 use crate::ui::theme::{MUTED, Theme};
 use crate::ui::view::{Pane, View};
 
@@ -62,7 +62,7 @@ pub fn draw_notices(buffer: &mut Buffer, area: Rect, lines: &[String], app: &App
 pub fn draw_without_host(buffer: &mut Buffer, area: Rect, theme: &Theme) {
     let hints =
         [(Action::Refresh, "log in"), (Action::SwitchPane, "other panel"), (Action::Quit, "quit")];
-    let line: Cell = hints.into_iter().flat_map(|hint| spans(hint, theme)).collect();
+    let line: Spans = hints.into_iter().flat_map(|hint| spans(hint, theme)).collect();
     put(buffer, padded(area), &line, Side::Left);
 }
 
@@ -98,12 +98,12 @@ fn draw_edit(buffer: &mut Buffer, area: Rect, line: &EditLine, app: &App) -> Opt
 }
 
 /// Returns as many hints as fit in `room`. Help and quit are always among them.
-fn key_line(room: usize, app: &App, joint: Option<Pane>) -> Cell {
+fn key_line(room: usize, app: &App, joint: Option<Pane>) -> Spans {
     let quit = if app.page.is_some() { "close" } else { "quit" };
     let help = spans((Action::Help, "help"), &app.theme);
     let quit = spans((Action::Quit, quit), &app.theme);
     let mut used = cell_width(&help) + cell_width(&quit);
-    let mut line = Cell::new();
+    let mut line = Spans::new();
     for hint in hints_among_hosts(app, joint) {
         let hint = spans(hint, &app.theme);
         used += cell_width(&hint);

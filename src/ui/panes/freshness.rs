@@ -14,7 +14,7 @@ use crate::query::store::Reading;
 use crate::scheduler::slurm;
 use crate::text;
 use crate::ui::app::App;
-use crate::ui::table::columns::Cell;
+use crate::ui::table::columns::Spans;
 use crate::ui::theme::{MUTED, Theme};
 
 /// Stands in for anything that Slurm has yet to answer.
@@ -31,14 +31,14 @@ pub fn stale_age(age: Duration, theme: &Theme) -> Span<'static> {
 }
 
 /// Says why the data of `query` cannot be taken at face value, if it cannot.
-pub fn trouble(app: &App, query: &Query) -> Option<Cell> {
+pub fn trouble(app: &App, query: &Query) -> Option<Spans> {
     let reading = app.monitor.store.reading(query)?;
     let tool = slurm::tool(query).map_or("the file system", |tool| tool.name());
     staleness(app, reading, tool, reading.unreadable())
 }
 
 /// Says that `reading` is stale and why, or else that some of its rows were `unreadable`.
-pub fn staleness(app: &App, reading: &Reading, tool: &str, unreadable: usize) -> Option<Cell> {
+pub fn staleness(app: &App, reading: &Reading, tool: &str, unreadable: usize) -> Option<Spans> {
     let Some(age) = reading.stale_age(app.steady) else {
         let text = text::unreadable(unreadable, tool)?;
         return Some(vec![Span::styled(text, app.theme.style(Role::Warning))]);

@@ -5,16 +5,16 @@ use ratatui::text::Span;
 
 use crate::config::Role;
 use crate::insight::load::Capacity;
-use crate::ui::table::columns::Cell;
+use crate::ui::table::columns::Spans;
 use crate::ui::theme::{MUTED, Theme};
 
 /// Returns a bar of `width` cells, of which the first `filled` are in `style`.
-pub fn filled_bar(filled: usize, width: usize, style: Style) -> Cell {
+pub fn filled_bar(filled: usize, width: usize, style: Style) -> Spans {
     vec![Span::styled("■".repeat(filled), style), Span::styled("·".repeat(width - filled), MUTED)]
 }
 
 /// Returns a bar of `width` cells, divided between what is used, free and unavailable.
-pub fn gauge(capacity: Capacity, width: usize, theme: &Theme) -> Cell {
+pub fn gauge(capacity: Capacity, width: usize, theme: &Theme) -> Spans {
     let [used, free, unavailable] = segments(capacity, width);
     vec![
         Span::styled("■".repeat(used), theme.load(pressure(capacity))),

@@ -16,7 +16,7 @@ use crate::query::store::Reading;
 use crate::text::plural;
 use crate::ui::app::{App, ClickTarget, Playback};
 use crate::ui::cautions::Cautions;
-use crate::ui::table::columns::{Cell, Side, cell_width, put};
+use crate::ui::table::columns::{Side, Spans, cell_width, put};
 use crate::ui::theme::MUTED;
 use crate::ui::view::View;
 
@@ -63,10 +63,10 @@ pub fn needs_second_line(width: u16, app: &App) -> bool {
 }
 
 /// Warns of the largest maintenance and the lowest budget, and counts the others.
-pub fn cautions(app: &App) -> Cell {
+pub fn cautions(app: &App) -> Spans {
     let Cautions { maintenances, budgets, .. } = &app.cautions;
     let others = |all: usize| if all > 1 { format!(" (+{})", all - 1) } else { String::new() };
-    let mut spans = Cell::new();
+    let mut spans = Spans::new();
     if let Some(maintenance) = maintenances.first() {
         let text = maintenance_caution(maintenance, app.zone, app.now);
         spans.push(Span::styled(text + &others(maintenances.len()), app.theme.bold(Role::Warning)));
@@ -128,7 +128,7 @@ fn put_next(buffer: &mut Buffer, rest: &mut Rect, cell: &[Span<'_>], gap: u16) -
 }
 
 /// Names the program, the user and the cluster, and says what is being waited for.
-fn identity(app: &App) -> Cell {
+fn identity(app: &App) -> Spans {
     let monitor = &app.monitor;
     let (user, cluster) = match monitor.store.settings() {
         // The name that the user typed tells two clusters apart, whatever they call themselves.
@@ -152,7 +152,7 @@ fn identity(app: &App) -> Cell {
 }
 
 /// Says how old the view's data is.
-fn freshness(app: &App) -> Cell {
+fn freshness(app: &App) -> Spans {
     let warning = app.theme.style(Role::Warning);
     if app.playback == Playback::Ended {
         return vec![Span::styled("replay ended", warning)];
@@ -167,7 +167,7 @@ fn freshness(app: &App) -> Cell {
     }
     match reading.and_then(|reading| reading.age(app.steady)) {
         Some(age) => vec![current_age(age)],
-        None => Cell::new(),
+        None => Spans::new(),
     }
 }
 

@@ -12,7 +12,7 @@ use crate::model::job::Job;
 use crate::output::{gpus, health as words};
 use crate::text::{fit, wrap};
 use crate::ui::app::App;
-use crate::ui::table::columns::Cell;
+use crate::ui::table::columns::Spans;
 use crate::ui::theme::{MUTED, Theme};
 
 const METRICS_SHOWN: usize = 6;
@@ -24,11 +24,11 @@ pub fn alert_flag(alert: &Alert, theme: &Theme) -> Span<'static> {
 
 /// Adds a job's gravest alert and its progress to its `nodes`, for the job list. The alert comes
 /// first, where it cannot be cut off.
-pub fn beside_nodes(nodes: Span<'static>, job: &Job, app: &App) -> Cell {
+pub fn beside_nodes(nodes: Span<'static>, job: &Job, app: &App) -> Spans {
     let Some(health) = app.monitor.health(job) else {
         return vec![nodes];
     };
-    let mut cell = Cell::new();
+    let mut cell = Spans::new();
     if let Some(alert) = health.alerts.first() {
         cell.extend([alert_flag(alert, &app.theme), separator()]);
     }
@@ -46,7 +46,7 @@ pub fn beside_nodes(nodes: Span<'static>, job: &Job, app: &App) -> Cell {
 }
 
 /// Gives each of a job's alerts with its evidence and its advice.
-pub fn alert_lines(job: &Job, room: usize, app: &App) -> Vec<Cell> {
+pub fn alert_lines(job: &Job, room: usize, app: &App) -> Vec<Spans> {
     let Some(health) = app.monitor.health(job) else {
         return Vec::new();
     };
@@ -60,7 +60,7 @@ pub fn alert_lines(job: &Job, room: usize, app: &App) -> Vec<Cell> {
 }
 
 /// Gives a job's alerts, its progress and its first few metrics.
-pub fn lines(job: &Job, room: usize, app: &App) -> Vec<Cell> {
+pub fn lines(job: &Job, room: usize, app: &App) -> Vec<Spans> {
     let Some(health) = app.monitor.health(job) else {
         return Vec::new();
     };
@@ -81,7 +81,7 @@ pub fn lines(job: &Job, room: usize, app: &App) -> Vec<Cell> {
 }
 
 /// Says what would let a job's progress be known, if it is not.
-pub fn hint_lines(job: &Job, room: usize, app: &App) -> Vec<Cell> {
+pub fn hint_lines(job: &Job, room: usize, app: &App) -> Vec<Spans> {
     let Some(hint) = app.monitor.health(job).and_then(|health| health.hint) else {
         return Vec::new();
     };
@@ -92,7 +92,7 @@ pub fn hint_lines(job: &Job, room: usize, app: &App) -> Vec<Cell> {
     lines.map(line).collect()
 }
 
-fn progress_line(progress: &Progress, app: &App) -> Cell {
+fn progress_line(progress: &Progress, app: &App) -> Spans {
     let mut text = words::percent(progress);
     if let Some(left) = progress.left {
         let finish = app.zone.brief(app.now + left, app.now);
@@ -102,7 +102,7 @@ fn progress_line(progress: &Progress, app: &App) -> Cell {
     vec![label("Progress"), Span::raw(text)]
 }
 
-fn metric_line(metric: &Metric, room: usize, theme: &Theme) -> Cell {
+fn metric_line(metric: &Metric, room: usize, theme: &Theme) -> Spans {
     let sparkline = words::sparkline(&metric.values, room.saturating_sub(20).min(40));
     vec![
         label(&metric.name.replace("validation_", "val_")),

@@ -9,7 +9,7 @@ use super::{Panel, padded, put_lines, scrollbar};
 use crate::config::Role;
 use crate::ui::app::{App, Overlay};
 use crate::ui::keys::BINDINGS;
-use crate::ui::table::columns::Cell;
+use crate::ui::table::columns::Spans;
 use crate::ui::theme::{BOLD, MUTED, Theme};
 
 const LEGEND: &[(&str, &str)] = &[
@@ -48,19 +48,19 @@ pub fn draw(buffer: &mut Buffer, screen: Rect, app: &mut App) {
 }
 
 /// Lays out the keys down each of `columns` in turn, and the legend below them.
-fn lines(columns: usize, theme: &Theme) -> Vec<Cell> {
+fn lines(columns: usize, theme: &Theme) -> Vec<Spans> {
     let keys: Vec<_> = BINDINGS.iter().filter(|binding| !binding.label.is_empty()).collect();
     let height = keys.len().div_ceil(columns);
-    let mut lines = vec![Cell::new(); height];
+    let mut lines = vec![Spans::new(); height];
     for (index, binding) in keys.iter().enumerate() {
         lines[index % height].extend(entry(binding.label, binding.help, theme));
     }
-    lines.push(Cell::new());
+    lines.push(Spans::new());
     lines.extend(LEGEND.iter().map(|(label, help)| entry(label, help, theme)));
     lines
 }
 
-fn entry(label: &str, help: &str, theme: &Theme) -> Cell {
+fn entry(label: &str, help: &str, theme: &Theme) -> Spans {
     vec![
         Span::styled(format!("{label:10}"), theme.bold(Role::Accent)),
         Span::raw(format!("{help:28}")),

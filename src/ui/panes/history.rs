@@ -12,7 +12,7 @@ use crate::insight::efficiency;
 use crate::model::job::Job;
 use crate::model::units::brief;
 use crate::ui::app::App;
-use crate::ui::table::columns::Cell;
+use crate::ui::table::columns::Spans;
 use crate::ui::theme::{BOLD, MUTED};
 
 /// With fewer lines, the list takes them all, and the selected job is not described.
@@ -45,7 +45,7 @@ pub fn draw(buffer: &mut Buffer, mut area: Rect, app: &mut App) {
     }
 }
 
-fn title(app: &App) -> Cell {
+fn title(app: &App) -> Spans {
     let views = &app.views;
     let whose = if app.lists_everyone() { "Everyone's history" } else { "History" };
     let span = if views.history.shortened {
@@ -63,17 +63,17 @@ fn title(app: &App) -> Cell {
 
 /// Reports any trouble with the data, or else what the selected job should ask for next time,
 /// since a narrow table has no room for that column.
-fn status(selected: Option<&Job>, app: &App) -> Cell {
+fn status(selected: Option<&Job>, app: &App) -> Spans {
     let history = &app.views.history;
     if let Some(trouble) = staleness(app, &history.reading, "sacct", history.unreadable) {
         return trouble;
     }
     let Some(job) = selected else {
-        return Cell::new();
+        return Spans::new();
     };
     let options = efficiency::of(job).suggestion.options();
     if options.is_empty() {
-        return Cell::new();
+        return Spans::new();
     }
     vec![Span::styled("next time: ", MUTED), Span::styled(options, app.theme.style(Role::Accent))]
 }

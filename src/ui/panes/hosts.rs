@@ -18,7 +18,7 @@ use crate::text::plural;
 use crate::ui::app::{App, ClickTarget};
 use crate::ui::board::{Board, Host, JointRow};
 use crate::ui::draw;
-use crate::ui::table::columns::{self, Cell, Side, Track, cell_width, put};
+use crate::ui::table::columns::{self, Side, Spans, Track, cell_width, put};
 use crate::ui::theme::{BOLD, HEADING, MUTED, Theme};
 use crate::ui::view::Pane;
 
@@ -70,10 +70,10 @@ pub fn draw(buffer: &mut Buffer, board: &mut Board) -> Option<Position> {
 
 /// Gives every host's messages, and in full the trouble of the selected one, which its row may cut
 /// short.
-fn notice_lines(board: &Board, width: u16) -> Vec<Cell> {
+fn notice_lines(board: &Board, width: u16) -> Vec<Spans> {
     let style = board.theme.style(Role::Warning);
     let messages = board.apps().flat_map(|app| footer::notice_lines(app, width));
-    let mut lines: Vec<Cell> = messages.map(|text| vec![Span::styled(text, style)]).collect();
+    let mut lines: Vec<Spans> = messages.map(|text| vec![Span::styled(text, style)]).collect();
     let selected = &board.hosts[board.current];
     let stranded = board.hosts.iter().find(|host| host.app.is_none() && host.trouble.is_some());
     if let Some(trouble) = trouble(selected).or(stranded.and_then(trouble)) {
@@ -90,7 +90,7 @@ fn trouble(host: &Host) -> Option<String> {
     host.trouble.clone().or_else(|| host.app.as_ref()?.monitor.trouble())
 }
 
-fn title(board: &Board) -> Cell {
+fn title(board: &Board) -> Spans {
     let mut title = vec![
         Span::styled("slurmtop ", board.theme.bold(Role::Accent)),
         Span::raw(plural(board.hosts.len() as u64, "cluster")),
@@ -106,9 +106,9 @@ fn title(board: &Board) -> Cell {
 fn draw_hosts(buffer: &mut Buffer, area: Rect, board: &mut Board) {
     let focused = board.focus == Pane::Other;
     let title = vec![Span::styled("Clusters", BOLD)];
-    let inside = Panel { title, status: Cell::new(), focused }.draw(buffer, area, &board.theme);
+    let inside = Panel { title, status: Spans::new(), focused }.draw(buffer, area, &board.theme);
     let list = below_headings(inside);
-    let rows: Vec<[Cell; 5]> =
+    let rows: Vec<[Spans; 5]> =
         board.hosts.iter().map(|host| host_row(host, &board.theme)).collect();
     let mut tracks = Vec::new();
     for (column, (heading, rank)) in COLUMNS.into_iter().enumerate() {
@@ -134,7 +134,7 @@ fn draw_hosts(buffer: &mut Buffer, area: Rect, board: &mut Board) {
     }
 }
 
-fn host_row(host: &Host, theme: &Theme) -> [Cell; 5] {
+fn host_row(host: &Host, theme: &Theme) -> [Spans; 5] {
     let name = vec![Span::styled(host.place.to_string(), BOLD)];
     let unknown = || vec![Span::styled("?", MUTED)];
     // The row shows only the advice that ends a message, since the whole has a line below.
@@ -165,7 +165,7 @@ fn host_row(host: &Host, theme: &Theme) -> [Cell; 5] {
         Some(_) => stale_age(age, theme),
         None => current_age(age),
     };
-    let mut counts: Cell = jobs::counts(&app.jobs.tally, theme).into_iter().skip(1).collect();
+    let mut counts: Spans = jobs::counts(&app.jobs.tally, theme).into_iter().skip(1).collect();
     if counts.is_empty() {
         counts.push(Span::styled("none", MUTED));
     }
@@ -189,7 +189,7 @@ fn draw_jobs(buffer: &mut Buffer, area: Rect, board: &mut Board) {
         |host: &&Host| host.app.as_ref().is_none_or(|app| app.monitor.ledger.queue().is_none());
     let unread: Vec<String> =
         hosts.iter().filter(is_unread).map(|host| host.place.to_string()).collect();
-    let mut status = Cell::new();
+    let mut status = Spans::new();
     if !unread.is_empty() {
         status.push(Span::styled(
             format!("without those of {}", unread.join(", ")),

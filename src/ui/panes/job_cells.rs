@@ -16,11 +16,11 @@ use crate::text::{fit, width_with_short_uuid};
 use crate::ui::app::App;
 use crate::ui::jobs::fold::{Fold, StateCount};
 use crate::ui::jobs::{self, Row};
-use crate::ui::table::columns::Cell;
+use crate::ui::table::columns::Spans;
 use crate::ui::theme::{BOLD, MUTED};
 
 /// Returns the cell in `column` of the list's row at `index`.
-pub fn cell(column: JobColumn, index: usize, app: &App) -> Cell {
+pub fn cell(column: JobColumn, index: usize, app: &App) -> Spans {
     let list = &app.jobs;
     let row = &list.rows[index];
     let job = list.lead(row);
@@ -72,7 +72,7 @@ fn plain_style(job: &Job) -> Style {
 }
 
 /// Gives an array's id with its size, and a task's id on a branch below its array.
-fn id(job: &Job, index: usize, app: &App) -> Cell {
+fn id(job: &Job, index: usize, app: &App) -> Spans {
     let rows = &app.jobs.rows;
     let style = plain_style(job);
     match &rows[index] {
@@ -97,7 +97,7 @@ fn is_nearly_out_of_time(job: &Job) -> bool {
     }
 }
 
-fn where_or_why(job: &Job, app: &App) -> Cell {
+fn where_or_why(job: &Job, app: &App) -> Spans {
     if matches!(job.phase(), Phase::Running | Phase::Completed) {
         let nodes = Span::styled(describe::where_or_why(job), plain_style(job));
         return health::beside_nodes(nodes, job, app);
@@ -113,9 +113,9 @@ fn where_or_why(job: &Job, app: &App) -> Cell {
 }
 
 /// Counts an array's tasks by state, as in `4 R · 76 PD · 20 CD`, after any warnings.
-fn array_summary(row: &Row, fold: &Fold, app: &App) -> Cell {
+fn array_summary(row: &Row, fold: &Fold, app: &App) -> Spans {
     let list = &app.jobs;
-    let mut cell = Cell::new();
+    let mut cell = Spans::new();
     let waiting = list.members(row).find(|job| job.id.tasks().is_some() && !job.is_finished());
     if waiting.is_some_and(|job| app.glance_at(job).why.outlook == Outlook::Never) {
         cell.push(Span::styled("never: ", app.theme.bold(Role::Failed)));

@@ -18,7 +18,7 @@ use crate::output::describe;
 use crate::query::Query;
 use crate::query::store::PRIVATE_JOBS;
 use crate::ui::app::{App, ClickTarget};
-use crate::ui::table::columns::{self, Cell, Side, Track, cell_width, put};
+use crate::ui::table::columns::{self, Side, Spans, Track, cell_width, put};
 use crate::ui::table::cursor::Cursor;
 use crate::ui::theme::{BOLD, HEADING, MUTED, Theme};
 use crate::ui::view::Pane;
@@ -118,7 +118,7 @@ pub struct ListedRows<'a> {
 }
 
 impl ListedRows<'_> {
-    fn cell(&self, column: JobColumn, index: usize) -> Cell {
+    fn cell(&self, column: JobColumn, index: usize) -> Spans {
         let (app, row) = (self.at)(index);
         cell(column, row, app)
     }
@@ -171,7 +171,7 @@ fn draw_hosts(
     rows: &ListedRows<'_>,
     window: &Range<usize>,
 ) -> Rect {
-    let hosts: Vec<Cell> =
+    let hosts: Vec<Spans> =
         window.clone().map(|index| vec![Span::raw((rows.at)(index).0.place.to_string())]).collect();
     let width =
         (hosts.iter().map(|host| cell_width(host)).fold(4, usize::max) as u16).min(top.width / 5);
@@ -214,7 +214,7 @@ fn track(column: JobColumn, window: &Range<usize>, room: usize, rows: &ListedRow
     Track { least: format.least, wanted: widest.min(room / 2), rank: format.rank }
 }
 
-fn heading(column: JobColumn, format: &ColumnFormat, app: &App) -> Cell {
+fn heading(column: JobColumn, format: &ColumnFormat, app: &App) -> Spans {
     super::heading(format.heading, column, Some(app.jobs.sort), &app.theme)
 }
 
@@ -240,7 +240,7 @@ pub fn highlight_row(
     }
 }
 
-fn title(app: &App) -> Cell {
+fn title(app: &App) -> Spans {
     let theme = &app.theme;
     let mut title = vec![Span::styled(whose_jobs(app), BOLD)];
     title.extend(choices(app));
@@ -254,9 +254,9 @@ fn title(app: &App) -> Cell {
 }
 
 /// Says what narrows the list, and how many of its jobs are marked.
-pub fn choices(app: &App) -> Cell {
+pub fn choices(app: &App) -> Spans {
     let theme = &app.theme;
-    let mut title = Cell::new();
+    let mut title = Spans::new();
     let names: Vec<&str> = app.filter.names.iter().map(NamePattern::text).collect();
     if !names.is_empty() {
         title.push(Span::styled(format!(" named {}", names.join(", ")), theme.style(Role::Accent)));
@@ -272,8 +272,8 @@ pub fn choices(app: &App) -> Cell {
 }
 
 /// Counts jobs by phase, with a separator before each count.
-pub fn counts(tally: &Tally, theme: &Theme) -> Cell {
-    let mut cell = Cell::new();
+pub fn counts(tally: &Tally, theme: &Theme) -> Spans {
+    let mut cell = Spans::new();
     for (phase, count, word) in describe::counts(tally) {
         let word = if phase == Phase::Completed { "done" } else { word };
         cell.extend([
@@ -304,12 +304,12 @@ fn jobs_with_alerts(app: &App) -> usize {
 }
 
 /// Reports any trouble with the data, or else that the site hides other users' jobs.
-fn status(query: &Query, app: &App) -> Cell {
+fn status(query: &Query, app: &App) -> Spans {
     if let Some(trouble) = trouble(app, query) {
         return trouble;
     }
     if app.monitor.store.hides_jobs() && app.scope() != Scope::Mine {
         return vec![Span::styled(PRIVATE_JOBS, MUTED)];
     }
-    Cell::new()
+    Spans::new()
 }

@@ -18,7 +18,7 @@ use crate::query::store::Store;
 use crate::query::{Local, Query};
 use crate::ui::app::{App, Page};
 use crate::ui::log_view::{LogView, rows, with_short_bar};
-use crate::ui::table::columns::Cell;
+use crate::ui::table::columns::Spans;
 use crate::ui::theme::{BOLD, MUTED, Theme};
 
 /// The end of a log as it was last read, with a frame that names it.
@@ -148,7 +148,7 @@ fn content<'a>(job: &Job, file: LogFile, query: &Query, store: &'a Store) -> Log
 }
 
 /// Returns the last lines that fit in `area`, unwrapped, and without blank ones at the end.
-fn last_lines(tail: &Excerpt, area: Rect) -> Vec<Cell> {
+fn last_lines(tail: &Excerpt, area: Rect) -> Vec<Spans> {
     let end = tail.lines.iter().rposition(|line| !line.text.is_empty()).map_or(0, |last| last + 1);
     let start = end.saturating_sub(area.height.into());
     // A little more than fits, so that a line that is cut gets its ellipsis.
@@ -158,7 +158,7 @@ fn last_lines(tail: &Excerpt, area: Rect) -> Vec<Cell> {
 }
 
 /// Says where in which file the view is.
-fn position(view: &LogView, file: &LogFile, theme: &Theme) -> Cell {
+fn position(view: &LogView, file: &LogFile, theme: &Theme) -> Spans {
     let place = if view.is_searching() {
         "searching…".to_owned()
     } else if view.follow {

@@ -10,7 +10,7 @@ use crate::insight::fit::{GPU_COUNTS, Longest};
 use crate::model::units::brief;
 use crate::text::{fit, plural, printable, width};
 use crate::ui::app::App;
-use crate::ui::table::columns::Cell;
+use crate::ui::table::columns::Spans;
 use crate::ui::theme::{BOLD, HEADING, MUTED, Theme};
 
 const TIME_WIDTH: usize = 7;
@@ -39,7 +39,7 @@ pub fn draw(buffer: &mut Buffer, area: Rect, app: &App) {
     put_lines(buffer, inside, &lines);
 }
 
-fn cell(longest: Option<Longest>, width: usize, theme: &Theme) -> Cell {
+fn cell(longest: Option<Longest>, width: usize, theme: &Theme) -> Spans {
     let Some(Longest { time, ceiling, is_likely }) = longest else {
         return vec![Span::styled(format!("{:width$}", "-"), MUTED)];
     };

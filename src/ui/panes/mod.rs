@@ -43,7 +43,7 @@ use tui_input::Input;
 use self::freshness::{ASKING, absence, placeholder, staleness, trouble};
 use self::panel::{Panel, scrollbar};
 use super::app::App;
-use super::table::columns::{Cell, Side, put};
+use super::table::columns::{Side, Spans, put};
 use super::table::sort::Sort;
 use super::theme::{BOLD, HEADING, MUTED, Theme};
 use crate::config::Role;
@@ -90,7 +90,7 @@ pub fn heading<C: PartialEq>(
     column: C,
     sort: Option<Sort<C>>,
     theme: &Theme,
-) -> Cell {
+) -> Spans {
     match sort {
         Some(sort) if sort.column == column => {
             let arrow = if sort.reversed { '▴' } else { '▾' };
@@ -109,11 +109,11 @@ pub fn searched(search: &str, app: &App) -> Option<Span<'static>> {
 }
 
 /// Wraps `text` into lines of at most `room` cells.
-pub fn paragraph(text: &str, room: usize, style: Style) -> Vec<Cell> {
+pub fn paragraph(text: &str, room: usize, style: Style) -> Vec<Spans> {
     wrap(text, room).into_iter().map(|line| vec![Span::styled(line, style)]).collect()
 }
 
-pub fn put_lines(buffer: &mut Buffer, area: Rect, lines: &[Cell]) {
+pub fn put_lines(buffer: &mut Buffer, area: Rect, lines: &[Spans]) {
     for (text, line) in lines.iter().zip(area.rows()) {
         put(buffer, line, text, Side::Left);
     }
@@ -131,7 +131,7 @@ pub fn put_input(buffer: &mut Buffer, field: Rect, input: &Input) -> Position {
 }
 
 /// Returns the title of a pane about one job: its id, state and name.
-pub fn job_title(job: &Job, app: &App) -> Cell {
+pub fn job_title(job: &Job, app: &App) -> Spans {
     vec![
         Span::styled(job.full_id(), BOLD),
         separator(),

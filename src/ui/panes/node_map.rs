@@ -9,7 +9,7 @@ use crate::config::Role;
 use crate::insight::load::Capacity;
 use crate::model::node::{Node, NodeState};
 use crate::text::{fit, plural, width};
-use crate::ui::table::columns::Cell;
+use crate::ui::table::columns::Spans;
 use crate::ui::theme::{BOLD, MUTED, Theme};
 
 const GAUGE_WIDTH: usize = 8;
@@ -72,7 +72,7 @@ impl Map<'_> {
     }
 
     /// The map in at most `most_lines`, and its legend.
-    pub fn lines(&self, room: usize, most_lines: usize) -> (Vec<Cell>, String) {
+    pub fn lines(&self, room: usize, most_lines: usize) -> (Vec<Spans>, String) {
         let room = room.saturating_sub(LABEL_WIDTH).max(1);
         let longest = self
             .groups
@@ -105,8 +105,8 @@ impl Map<'_> {
         &self,
         per_item: usize,
         per_line: usize,
-        item: impl Fn(&[&Node]) -> Cell,
-    ) -> Vec<Cell> {
+        item: impl Fn(&[&Node]) -> Spans,
+    ) -> Vec<Spans> {
         let mut lines = Vec::new();
         for (label, members) in &self.groups {
             for (index, nodes) in members.chunks(per_item * per_line).enumerate() {

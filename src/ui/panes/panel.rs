@@ -10,21 +10,21 @@ use ratatui::widgets::{Block, BorderType, Widget};
 
 use super::{line, padded};
 use crate::config::Role;
-use crate::ui::table::columns::{Cell, Side, cell_width, put};
+use crate::ui::table::columns::{Side, Spans, cell_width, put};
 use crate::ui::theme::{MUTED, Theme};
 
 /// The frame around a pane.
 #[derive(Default)]
 pub struct Panel {
-    pub title: Cell,
+    pub title: Spans,
     /// Goes in the lower border.
-    pub status: Cell,
+    pub status: Spans,
     pub focused: bool,
 }
 
 impl Panel {
     /// Returns a frame with only a title, which does not have the focus.
-    pub fn titled(title: Cell) -> Self {
+    pub fn titled(title: Spans) -> Self {
         Self { title, ..Self::default() }
     }
 

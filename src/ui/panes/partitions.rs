@@ -15,7 +15,7 @@ use crate::output::describe;
 use crate::query::Query;
 use crate::ui::app::{App, ClickTarget};
 use crate::ui::partition_list::TREND_LENGTH;
-use crate::ui::table::columns::{self, Cell, Side, Track, cell_width, put};
+use crate::ui::table::columns::{self, Side, Spans, Track, cell_width, put};
 use crate::ui::theme::{BOLD, HEADING, MUTED};
 use crate::ui::view::Pane;
 
@@ -99,7 +99,7 @@ pub fn draw(buffer: &mut Buffer, area: Rect, app: &mut App) {
     scrollbar(buffer, list, &window, count);
 }
 
-fn title(app: &App) -> Cell {
+fn title(app: &App) -> Spans {
     let mut title = vec![Span::styled("Partitions", BOLD)];
     let free = describe::free_in_total(&app.partitions.totals);
     if !free.is_empty() {
@@ -109,7 +109,7 @@ fn title(app: &App) -> Cell {
 }
 
 /// Reports any trouble with the data, or else all the figures of the selected partition.
-fn status(app: &App) -> Cell {
+fn status(app: &App) -> Spans {
     if let Some(trouble) = trouble(app, &Query::Partitions) {
         return trouble;
     }
@@ -121,7 +121,7 @@ fn status(app: &App) -> Cell {
     backlog_trouble(app).unwrap_or_default()
 }
 
-fn all_figures(load: &Load) -> Cell {
+fn all_figures(load: &Load) -> Spans {
     let figure = |name: &str, capacity| {
         [separator(), Span::raw(format!("{name} {}", describe::capacity(capacity)))]
     };
@@ -135,7 +135,7 @@ fn all_figures(load: &Load) -> Cell {
 }
 
 /// Says why the counts of waiting jobs are unknown or stale, if they are.
-fn backlog_trouble(app: &App) -> Option<Cell> {
+fn backlog_trouble(app: &App) -> Option<Spans> {
     let store = &app.monitor.store;
     let was_asked = store.reading(&Query::Backlog).is_some();
     if was_asked
@@ -192,7 +192,7 @@ impl<'a> PartitionCells<'a> {
     }
 
     /// Returns one cell. Only the gauge and the trend adapt to `width`.
-    fn cell(&self, figure: Figure, row: &PartitionLoad, width: usize) -> Cell {
+    fn cell(&self, figure: Figure, row: &PartitionLoad, width: usize) -> Spans {
         let PartitionLoad { partition, load } = row;
         let plain = |text: String| vec![Span::raw(text)];
         match figure {
@@ -213,7 +213,7 @@ impl<'a> PartitionCells<'a> {
         }
     }
 
-    fn name(&self, PartitionLoad { partition, .. }: &PartitionLoad) -> Cell {
+    fn name(&self, PartitionLoad { partition, .. }: &PartitionLoad) -> Spans {
         let style = if self.app.partitions.is_own(&partition.name) { BOLD } else { Style::new() };
         let default = if partition.is_default { "*" } else { "" };
         let mut cell = vec![Span::styled(format!("{}{default}", partition.name), style)];
@@ -225,8 +225,8 @@ impl<'a> PartitionCells<'a> {
     }
 
     /// Gives what is free of each kind: `8/64 v100 0/16 a100`.
-    fn free(&self, load: &Load) -> Cell {
-        let mut cell = Cell::new();
+    fn free(&self, load: &Load) -> Spans {
+        let mut cell = Spans::new();
         for (capacity, kind) in describe::free(load) {
             let free = if cell.is_empty() {
                 format!("{:>1$}", capacity.free, self.free_digits)
@@ -243,7 +243,7 @@ impl<'a> PartitionCells<'a> {
         cell
     }
 
-    fn waiting(&self, partition: &str) -> Cell {
+    fn waiting(&self, partition: &str) -> Spans {
         let backlog = self.app.monitor.store.visible_backlog().ok();
         let waiting = backlog.map(|backlog| backlog.waiting_in(partition));
         let style = match waiting {
@@ -254,10 +254,10 @@ impl<'a> PartitionCells<'a> {
     }
 
     /// Gives a bar for each of the last `width` readings of the load.
-    fn trend(&self, partition: &str, width: usize) -> Cell {
+    fn trend(&self, partition: &str, width: usize) -> Spans {
         let style = self.app.theme.style(Role::Accent);
         let latest_first = self.app.partitions.trend(partition).rev().take(width);
-        let mut bars: Cell = latest_first
+        let mut bars: Spans = latest_first
             .map(|percent| Span::styled(TREND_BARS[(percent * 6).div_ceil(100) as usize], style))
             .collect();
         bars.reverse();

@@ -18,7 +18,7 @@ use crate::output::graph::{self, Drawing};
 use crate::output::{dask, runs};
 use crate::query::{Local, Query};
 use crate::ui::app::{App, ClickTarget};
-use crate::ui::table::columns::Cell;
+use crate::ui::table::columns::Spans;
 use crate::ui::table::state::Sheet;
 use crate::ui::theme::{BOLD, MUTED, Theme};
 use crate::ui::view::Pane;
@@ -83,7 +83,7 @@ fn draw_dask(buffer: &mut Buffer, area: Rect, status: &RunStatus, theme: &Theme)
     let height = (lines.len().clamp(2, 999) as u16 + 2).min(area.height / 2);
     let [top, rest] = Layout::vertical([Length(height), Fill(1)]).areas(area);
     let inside = Panel::titled(vec![Span::styled("Dask", BOLD)]).draw(buffer, top, theme);
-    let lines: Vec<Cell> = lines.into_iter().map(|text| vec![Span::raw(text)]).collect();
+    let lines: Vec<Spans> = lines.into_iter().map(|text| vec![Span::raw(text)]).collect();
     put_lines(buffer, padded(inside), &lines);
     rest
 }
@@ -140,7 +140,7 @@ fn draw_graph(buffer: &mut Buffer, area: Rect, drawing: Drawing, app: &mut App) 
 }
 
 /// Returns the title of a pane about one run: its name, and how far it has got.
-pub(super) fn run_title(status: &RunStatus) -> Cell {
+pub(super) fn run_title(status: &RunStatus) -> Spans {
     vec![
         Span::styled(status.run.header.plan.name().to_owned(), BOLD),
         separator(),

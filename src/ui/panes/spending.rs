@@ -17,7 +17,7 @@ use crate::model::job::Job;
 use crate::model::units::{Bytes, DAY, brief};
 use crate::text::{hours, plural};
 use crate::ui::app::App;
-use crate::ui::table::columns::Cell;
+use crate::ui::table::columns::Spans;
 use crate::ui::theme::{BOLD, MUTED, Theme};
 use crate::ui::views::KeptSpending;
 
@@ -163,7 +163,7 @@ impl Spread {
                     eighths => Span::styled(HEIGHTS[eighths.min(8) - 1], theme.style(Role::Accent)),
                 }
             };
-            lines.push(counts.iter().map(cell).collect::<Cell>());
+            lines.push(counts.iter().map(cell).collect::<Spans>());
         }
         put_lines(buffer, area, &lines);
     }

@@ -8,7 +8,7 @@ use ratatui::text::Span;
 use super::{below_headings, heading, headings_line, scrollbar};
 use crate::output::table::{Align, CAP, Column, Table};
 use crate::ui::app::ClickTarget;
-use crate::ui::table::columns::{self, Cell, Side, Track, cell_width, put};
+use crate::ui::table::columns::{self, Side, Spans, Track, cell_width, put};
 use crate::ui::table::state::Sheet;
 use crate::ui::theme::Theme;
 use crate::ui::view::Pane;
@@ -89,7 +89,7 @@ pub fn full_width(sheet: &Sheet) -> u16 {
     widths.map(|width| width as u16 + 1).sum::<u16>() + 1
 }
 
-fn title(sheet: &Sheet, column: usize, theme: &Theme) -> Cell {
+fn title(sheet: &Sheet, column: usize, theme: &Theme) -> Spans {
     heading(sheet.table.columns[column].title(), column, sheet.sort, theme)
 }
 

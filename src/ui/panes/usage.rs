@@ -17,13 +17,13 @@ use crate::query::Query;
 use crate::query::store::Store;
 use crate::text;
 use crate::ui::app::{App, Page};
-use crate::ui::table::columns::Cell;
+use crate::ui::table::columns::Spans;
 use crate::ui::theme::{BOLD, MUTED};
 use crate::ui::wants::usage_queries;
 
 /// One half of the page.
 struct UsagePanel<'a> {
-    title: Cell,
+    title: Spans,
     /// `None` if there is nothing to ask.
     query: Option<&'a Query>,
     /// `None` until the query is answered.
@@ -95,7 +95,7 @@ impl UsagePanel<'_> {
 }
 
 /// Says how long ago `query` was last answered, if it ever was.
-fn age(query: &Query, app: &App) -> Option<Cell> {
+fn age(query: &Query, app: &App) -> Option<Spans> {
     let store = &app.monitor.store;
     let age = store.reading(query)?.age(app.steady)?;
     let stale = if store.error(query).is_some() { "stale, " } else { "" };

@@ -15,7 +15,7 @@ use crate::model::state::Phase;
 use crate::output::table::Table;
 use crate::output::tables;
 use crate::ui::app::App;
-use crate::ui::table::columns::Cell;
+use crate::ui::table::columns::Spans;
 use crate::ui::theme::{BOLD, MUTED};
 use crate::ui::view::{Pane, View};
 use crate::ui::views::Views;
@@ -49,7 +49,7 @@ pub fn draw(buffer: &mut Buffer, area: Rect, app: &mut App) {
     draw_pane(buffer, second, app, Pane::Other, status);
 }
 
-fn draw_pane(buffer: &mut Buffer, area: Rect, app: &mut App, pane: Pane, status: Cell) {
+fn draw_pane(buffer: &mut Buffer, area: Rect, app: &mut App, pane: Pane, status: Spans) {
     let (name, shown) = match pane {
         Pane::Main => ("Users", &app.views.users_sheet),
         Pane::Other | Pane::Third => ("Accounts", &app.views.accounts_sheet),

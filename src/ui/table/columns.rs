@@ -7,7 +7,7 @@ use ratatui::text::Span;
 use crate::text::{fit, printable, width};
 
 /// One line of styled text.
-pub type Cell = Vec<Span<'static>>;
+pub type Spans = Vec<Span<'static>>;
 
 /// The edge of its column that a text keeps to.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -13,7 +13,7 @@ use crate::output::health;
 use crate::ui::app::App;
 use crate::ui::panes::gauge::filled_bar;
 use crate::ui::runs_view::CellValue;
-use crate::ui::table::columns::{Cell, Side, put};
+use crate::ui::table::columns::{Side, Spans, put};
 use crate::ui::theme::{HEADING, MUTED};
 
 const PROGRESS_WIDTH: u16 = 26;
@@ -31,7 +31,7 @@ pub fn draw_figures(
 ) {
     let job = item.job();
     let health = job.and_then(|job| app.monitor.health(job));
-    let mut column = |heading: &str, width: u16, cell: Cell| {
+    let mut column = |heading: &str, width: u16, cell: Spans| {
         if rest.width < width / 2 {
             return;
         }
@@ -61,7 +61,7 @@ pub fn draw_figures(
 }
 
 /// Gives how far a job has got, or else why it failed, or else how long it ran.
-fn progress(job: &Job, app: &App) -> Cell {
+fn progress(job: &Job, app: &App) -> Spans {
     if job.phase() == Phase::Running
         && let Some(progress) = app.monitor.health(job).and_then(|health| health.progress)
     {
@@ -76,7 +76,7 @@ fn progress(job: &Job, app: &App) -> Cell {
         return vec![Span::styled(cause.unwrap_or_default(), app.theme.style(Role::Failed))];
     }
     if job.started.is_none() {
-        return Cell::new();
+        return Spans::new();
     }
     vec![Span::styled(format!("ran {}", job.elapsed.map(brief).unwrap_or_default()), MUTED)]
 }

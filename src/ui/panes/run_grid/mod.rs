@@ -23,7 +23,7 @@ use crate::output::{health, runs};
 use crate::text::{printable, width};
 use crate::ui::app::{App, ClickTarget};
 use crate::ui::runs_view::{CellValue, Ranking};
-use crate::ui::table::columns::{Cell, Side, cell_width, put};
+use crate::ui::table::columns::{Side, Spans, cell_width, put};
 use crate::ui::theme::{HEADING, MUTED, Theme};
 use crate::ui::view::Pane;
 
@@ -138,7 +138,7 @@ impl GridLayout {
 }
 
 /// Returns the run's title, with the metric that the grid shows after its name.
-fn title(status: &RunStatus, app: &App) -> Cell {
+fn title(status: &RunStatus, app: &App) -> Spans {
     let view = &app.views.runs;
     let mut title = run_title(status);
     let words = match (&view.shown, view.ranking) {
@@ -168,14 +168,14 @@ fn ranked_by(order: &MetricOrder, quality: &str, end: Best) -> String {
 }
 
 /// Returns the retry that would give the run's starved jobs more, or else what the shades mean.
-fn footnote(status: &RunStatus, shading: Option<&Shading>, theme: &Theme) -> Cell {
+fn footnote(status: &RunStatus, shading: Option<&Shading>, theme: &Theme) -> Spans {
     if let Some(more) = MoreResources::of(status) {
         return vec![Span::styled(
             format!("consider: {}", more.command),
             theme.style(Role::Warning),
         )];
     }
-    let Some(Shading { order, .. }) = shading else { return Cell::new() };
+    let Some(Shading { order, .. }) = shading else { return Spans::new() };
     let mut legend = vec![Span::styled(format!("{} ", health::end(order.best.other())), MUTED)];
     legend.extend(SHADES.map(|(shade, role)| Span::styled(shade, theme.style(role))));
     legend
@@ -185,7 +185,7 @@ fn footnote(status: &RunStatus, shading: Option<&Shading>, theme: &Theme) -> Cel
 
 /// Returns an item's state and its figure, and then its shade or its progress as far as `room`
 /// reaches.
-fn cell(item: &RunItem, room: usize, shading: Option<&Shading>, app: &App) -> Cell {
+fn cell(item: &RunItem, room: usize, shading: Option<&Shading>, app: &App) -> Spans {
     let view = &app.views.runs;
     let health = item.job().and_then(|job| app.monitor.health(job));
     let is_marked = item.job().is_some_and(|job| view.marks.part_of(job).is_some());

@@ -30,7 +30,7 @@ use crate::output::describe;
 use crate::query::Query;
 use crate::ui::app::{App, ClickTarget};
 use crate::ui::jobs::Row;
-use crate::ui::table::columns::{self, Cell, Side, Track, cell_width, put};
+use crate::ui::table::columns::{self, Side, Spans, Track, cell_width, put};
 use crate::ui::theme::{BOLD, HEADING, MUTED};
 use crate::ui::view::Pane;
 use crate::ui::zoom::TimeFrame;
@@ -103,7 +103,7 @@ fn maintenances(area: Rect, app: &App) -> &[Reservation] {
     &all[..all.len().min(usize::from(area.height / 8)).min(2)]
 }
 
-fn title(shown: Duration, app: &App) -> Cell {
+fn title(shown: Duration, app: &App) -> Spans {
     let mut title = vec![
         Span::styled("Timeline", BOLD),
         separator(),
@@ -115,7 +115,7 @@ fn title(shown: Duration, app: &App) -> Cell {
 }
 
 /// Reports any trouble with the data, or else says what the marks mean.
-fn status(query: &Query, app: &App) -> Cell {
+fn status(query: &Query, app: &App) -> Spans {
     let history = &app.views.history;
     if let Some(trouble) = trouble(app, query)
         .or_else(|| staleness(app, &history.reading, "sacct", history.unreadable))
@@ -228,7 +228,7 @@ fn draw_labels(
     let mut cells = Vec::new();
     let mut tracks = Vec::new();
     for &(column, _, rank) in shown {
-        let of_column: Vec<Cell> = window.clone().map(|index| cell(column, index, app)).collect();
+        let of_column: Vec<Spans> = window.clone().map(|index| cell(column, index, app)).collect();
         let wanted = of_column.iter().map(|cell| cell_width(cell)).fold(3, usize::max).min(30);
         let least = if column == JobColumn::Id { 14 } else { 10 };
         tracks.push(Track { least: wanted.min(least), wanted, rank });
@@ -249,7 +249,7 @@ fn draw_labels(
 }
 
 /// Returns the bar of a row. An array's shows, at each time, the most that any of its tasks did.
-fn bar(index: usize, scale: &Scale, app: &App) -> Cell {
+fn bar(index: usize, scale: &Scale, app: &App) -> Spans {
     let mut cells: Vec<Option<(Doing, Reverse<Phase>)>> = vec![None; scale.width as usize];
     for job in app.jobs.members(&app.jobs.rows[index]) {
         for Stretch { doing, from, until } in stretches_of(job, app) {
@@ -268,7 +268,7 @@ fn bar(index: usize, scale: &Scale, app: &App) -> Cell {
             Span::styled(glyph(doing), app.theme.style(describe::role(phase)))
         }
     };
-    let mut bar: Cell = cells.iter().copied().map(span).collect();
+    let mut bar: Spans = cells.iter().copied().map(span).collect();
     // An array's waiting tasks have no plan, and it must not seem to end with those that run.
     if let Row::Array(fold) = &app.jobs.rows[index]
         && let waiting @ 1.. = fold.tally.get(Phase::Waiting)
