@@ -88,7 +88,8 @@ impl Launcher {
         Ok(Objection::Lasting(words))
     }
 
-    /// Whether a job for which a trial finds no node may lack only nodes that are down or reserved.
+    /// Whether a job for which a trial finds no node may still run: it may lack only nodes that are
+    /// down or reserved, or fit another of its partitions.
     async fn may_only_wait(
         &self,
         prepared: &Prepared,
@@ -112,6 +113,17 @@ impl Launcher {
         });
         if nodes_are_away.await {
             return Ok(true);
+        }
+        // A trial in several partitions can fail for one of them, where `sbatch` would use another.
+        if let Some(names) = directives.get("partition").filter(|names| names.contains(',')) {
+            for name in names.split(',') {
+                let alone = format!("--partition={name}");
+                if let Trial::Passed(_) | Trial::AtLimit(_) =
+                    self.trial(prepared, batch, &[&alone]).await?
+                {
+                    return Ok(true);
+                }
+            }
         }
         // A job of one minute, now, reaches into no reservation to come, even one that is hidden.
         let mut shortest = vec!["--time=1"];

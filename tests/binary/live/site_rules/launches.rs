@@ -97,3 +97,18 @@ fn what_slurmtop_chooses_itself_gives_way_to_a_limit() {
     plan.prints("--cpus-per-task=5").prints("--time=00:45:00");
     lab.run_line("sweep --yes --until-empty -p gpu_p5 true").exits(0);
 }
+
+#[test]
+#[ignore = "needs the lab"]
+fn a_job_at_a_limit_in_the_only_partition_that_fits_it_is_not_refused() {
+    let lab = Lab::own("");
+    lab.account("modify qos normal set GrpTRES=node=1", "node=1(");
+    lab.root("scontrol update partition=cpu_p1 MaxCPUsPerNode=4");
+    let holder = lab.running("bob", "-p cpu_p1");
+    for partitions in ["cpu_p1,gpu_p5", "gpu_p5,cpu_p1"] {
+        lab.run_line(&format!("submit --dry-run -p {partitions} --cpus 8 -- true")).exits(0);
+    }
+    let id = lab.sleeper("alice", "-p cpu_p1,gpu_p5 -c 8");
+    lab.root(&format!("scancel {holder}"));
+    lab.await_state(&id, "RUNNING");
+}
