@@ -194,7 +194,9 @@ impl<'a> Sizer<'a> {
         } else {
             self.layout.gpus
         };
-        let for_gpus = self.cpus_per_gpu().saturating_mul(self.layout.gpus);
+        // A job that asks for GPUs needs the CPUs for all those that it is given.
+        let for_gpus =
+            if self.layout.gpus > 0 { self.cpus_per_gpu().saturating_mul(gpus) } else { 0 };
         // CPUs that were raised count as asked for, so the default for each GPU no longer applies.
         if for_gpus > usable && (cpus_note.is_none() || self.demand.cpus_per_gpu.is_some()) {
             usable = for_gpus;

@@ -8,7 +8,7 @@ use super::requested::{demand_of, likely_demand_of};
 use crate::insight::limits::{self, Claim, Terms};
 use crate::insight::reservations;
 use crate::model::cluster::ClusterSettings;
-use crate::model::demand::Demand;
+use crate::model::demand::{Demand, Holding};
 use crate::model::job::{Job, Resources};
 use crate::model::node::Node;
 use crate::model::policy::{Access, GpuDefaults, PartitionRules};
@@ -40,8 +40,14 @@ impl<'a> Queued<'a> {
         {
             return None;
         }
-        let demand = likely_demand_of(self.job, self.readings);
+        let demand =
+            Demand { holding: self.demand.holding, ..likely_demand_of(self.job, self.readings) };
         if demand == self.demand { None } else { Some(Self { demand, ..*self }) }
+    }
+
+    /// What limits would count it with on whole nodes.
+    pub fn claim_of_whole_nodes(&self) -> Claim {
+        Self { demand: Demand { holding: Holding::Whole, ..self.demand.clone() }, ..*self }.claim()
     }
 
     /// Gives `None` where the nodes have not been read.

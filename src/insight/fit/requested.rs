@@ -62,6 +62,10 @@ pub fn likely_demand_of(job: &Job, readings: &Readings<'_>) -> Demand {
     if seems_to_have_asked_for_no_memory(job, readings) {
         demand.memory = None;
     }
+    // Once Slurm has tried a job in an exclusive partition, it takes whole nodes in any other.
+    if detail.is_exclusive {
+        demand.holding = Holding::Whole;
+    }
     demand
 }
 

@@ -5,7 +5,9 @@ use super::Outlook::{NeedsAction, Never, Unknown, WillStart};
 use super::waiting::{resubmit, target};
 use crate::insight::budgets::Budget;
 use crate::insight::fit::Queued;
-use crate::insight::limits::{Breach, Claim, LimitHolder, LimitStanding, Limits, SharedLimits};
+use crate::insight::limits::{
+    Breach, Claim, LimitHolder, LimitStanding, Limits, SharedLimits, partition_rules,
+};
 use crate::model::job::Job;
 use crate::model::reason::Reason;
 use crate::query::readings::{Depth, Readings};
@@ -78,11 +80,20 @@ pub fn standing_in(partition: &str, job: &Job, readings: &Readings<'_>) -> Parti
     let may_lack_time = rules.default_time.is_none()
         && rules.max_time == job.time_limit
         && limits.default_time(&claim).is_none();
+    let is_exclusive = |name| partition_rules(name, readings).is_some_and(|rules| rules.exclusive);
     let condition = if let Some(breach) = never(queued.dearest_claim()) {
         Some(format!("Slurm picks its smaller nodes: on the largest, {}", breach.describe()))
     } else if let Some(breach) = with_defaults.and_then(never) {
         Some(format!(
             "it asked for less than the default for its GPUs: with that, {}",
+            breach.describe()
+        ))
+    } else if let Some(other) =
+        job.partitions().find(|name| *name != partition && is_exclusive(name))
+        && let Some(breach) = never(queued.claim_of_whole_nodes())
+    {
+        Some(format!(
+            "Slurm has not tried it in partition {other}, after which it takes whole nodes anywhere: then {}",
             breach.describe()
         ))
     } else if may_lack_time && let Some(breach) = never(Claim { lacks_time: true, ..claim.clone() })

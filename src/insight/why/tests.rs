@@ -240,6 +240,11 @@ fn a_job_with_gpus_is_sent_to_hidden_nodes_only_if_they_have_some() {
         ..Node::default()
     };
     put(&mut store, Query::Nodes, Listing::from(vec![full]));
+    let settings = ClusterSettings {
+        hides_cloud_nodes: true,
+        ..ClusterSettings::clone(store.settings().unwrap())
+    };
+    put(&mut store, Query::Settings, settings);
     for (gpu_count, commands) in
         [(None, vec![]), (Some(4), vec!["slurmtop edit 7 --partition cloud"])]
     {

@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use super::{Lab, assert_has};
+use crate::support::Ran;
 
 /// Asks `free` about a request that fits, and compares what it promises with what Slurm allocates.
 fn assert_allocated_as_promised(lab: &Lab, options: &str, for_sbatch: &str) {
@@ -141,4 +142,36 @@ fn a_move_tells_of_the_other_default_for_memory() {
     lab.root(&format!("scancel {blocker}"));
     lab.await_state(&id, "RUNNING");
     assert!(lab.root(&format!("squeue -h -j {id} -O tres-alloc:0")).contains("mem=4000M"));
+}
+
+#[test]
+#[ignore = "needs the lab"]
+fn a_whole_node_needs_the_default_cpus_for_all_its_gpus() {
+    let lab = Lab::own("");
+    lab.root(
+        "scontrol update partition=gpu_p5 JobDefaults=DefCpuPerGPU=10 OverSubscribe=EXCLUSIVE",
+    );
+    let fit = lab.free("-p gpu_p5 --gpus 1");
+    assert_eq!(fit["verdict"], "never", "{fit:#}");
+    assert_has(&fit["reason"], &["80 CPUs (the default for its GPUs)"]);
+    Ran::of(lab.command("alice", "sbatch").args(["-p", "gpu_p5", "--gres=gpu:1", "--wrap=true"]))
+        .exits(1)
+        .says("Requested node configuration is not available");
+    assert_allocated_as_promised(&lab, "-p gpu_p5 --gpus 1 --cpus 2", "-p gpu_p5 --gres=gpu:1 -c2");
+}
+
+#[test]
+#[ignore = "needs the lab"]
+fn a_job_that_was_tried_in_an_exclusive_partition_keeps_its_whole_nodes() {
+    let lab = Lab::own("");
+    lab.account("modify qos normal set MaxTRESPerJob=cpu=4", "MaxTRESPJ=cpu=4");
+    lab.root("scontrol update partition=cpu_p1 OverSubscribe=EXCLUSIVE PriorityTier=2");
+    lab.root("scontrol create partition=other Nodes=cpu01");
+    let alone = lab.held_up("-p cpu_p1", "QOSMaxCpuPerJobLimit");
+    assert!(!lab.why(&alone)["fixes"].to_string().contains("--partition other"));
+
+    let in_both = lab.held_up("-p cpu_p1,other", "QOSMaxCpuPerJobLimit");
+    let why = lab.why(&in_both);
+    assert_eq!(why["outlook"], "unknown", "{why:#}");
+    assert_has(&why["summary"], &["tried it in partition cpu_p1", "allows 4 CPUs"]);
 }
