@@ -200,6 +200,9 @@ fn a_job_that_a_crash_brings_back_without_its_script_is_not_taken_for_failed() {
 fn a_release_that_a_restart_undid_is_made_again_by_a_retry() {
     let lab = Lab::own(NO_ACCOUNTING);
     lab.home.write("p.toml", "[[node]]\nname = 'a'\ncommand = 'echo a >> ran'");
+    // A launch in the second in which the controller started counts as one from before.
+    let started = chrono::Utc::now().timestamp();
+    until("the next second", || chrono::Utc::now().timestamp() > started);
     // The release is reported done, and is not in the state that the controller saves.
     lab.home.stand_in("scontrol", "[ $1 = release ] || exec scontrol \"$@\"");
     let (run, _) = lab.launch("pipeline p.toml", 0);

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::lab::Lab;
 use crate::support::pty::Terminal;
-use crate::support::{Ran, named, texts};
+use crate::support::{Ran, named, texts, until};
 
 fn capacity(used: u64, free: u64, unavailable: u64) -> Value {
     json!({"total": used + free + unavailable, "used": used, "free": free, "unavailable": unavailable})
@@ -155,7 +155,11 @@ fn a_user_with_no_jobs_sees_everyones_until_they_submit() {
     terminal.wait_for_line(&["someone_elses", "alice"]);
     lab.submit_as("carol", "her_first", "", "exit 4");
     terminal.wait_for_line(&["her_first", "exit code 4"]);
-    assert!(terminal.screen().contains("My jobs") && !terminal.screen().contains("someone_elses"));
+    // Her job may first show among everyone's.
+    until("her own list", || {
+        let screen = terminal.screen();
+        screen.contains("My jobs") && !screen.contains("someone_elses")
+    });
 }
 
 #[test]
