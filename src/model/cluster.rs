@@ -31,6 +31,8 @@ pub struct ClusterSettings {
     pub slurm_user: String,
     /// It hides the cloud nodes that are switched off.
     pub hides_cloud_nodes: bool,
+    /// A job that has once been tried in an exclusive partition takes whole nodes in any other.
+    pub exclusive_sticks: bool,
     pub has_accounting: bool,
     pub has_gpus: bool,
     /// Accounting tracks GPUs of every type, and not only some by name.

@@ -62,8 +62,8 @@ pub fn likely_demand_of(job: &Job, readings: &Readings<'_>) -> Demand {
     if seems_to_have_asked_for_no_memory(job, readings) {
         demand.memory = None;
     }
-    // Once Slurm has tried a job in an exclusive partition, it takes whole nodes in any other.
-    if detail.is_exclusive {
+    let settings = readings.need::<ClusterSettings>(Query::Settings);
+    if detail.is_exclusive && settings.is_some_and(|settings| settings.exclusive_sticks) {
         demand.holding = Holding::Whole;
     }
     demand

@@ -8,8 +8,10 @@ use crate::insight::fit::Queued;
 use crate::insight::limits::{
     Breach, Claim, LimitHolder, LimitStanding, Limits, SharedLimits, partition_rules,
 };
+use crate::model::cluster::ClusterSettings;
 use crate::model::job::Job;
 use crate::model::reason::Reason;
+use crate::query::Query;
 use crate::query::readings::{Depth, Readings};
 use crate::scheduler::slurm::reasons::ReasonKind;
 
@@ -80,7 +82,6 @@ pub fn standing_in(partition: &str, job: &Job, readings: &Readings<'_>) -> Parti
     let may_lack_time = rules.default_time.is_none()
         && rules.max_time == job.time_limit
         && limits.default_time(&claim).is_none();
-    let is_exclusive = |name| partition_rules(name, readings).is_some_and(|rules| rules.exclusive);
     let condition = if let Some(breach) = never(queued.dearest_claim()) {
         Some(format!("Slurm picks its smaller nodes: on the largest, {}", breach.describe()))
     } else if let Some(breach) = with_defaults.and_then(never) {
@@ -88,8 +89,7 @@ pub fn standing_in(partition: &str, job: &Job, readings: &Readings<'_>) -> Parti
             "it asked for less than the default for its GPUs: with that, {}",
             breach.describe()
         ))
-    } else if let Some(other) =
-        job.partitions().find(|name| *name != partition && is_exclusive(name))
+    } else if let Some(other) = sticky_partition(job, partition, readings)
         && let Some(breach) = never(queued.claim_of_whole_nodes())
     {
         Some(format!(
@@ -113,6 +113,14 @@ pub fn standing_in(partition: &str, job: &Job, readings: &Readings<'_>) -> Parti
         thorough: limits.thorough,
         is_judged: true,
     }
+}
+
+/// Finds another of the job's partitions that leaves it with whole nodes, once it has been tried there.
+fn sticky_partition<'j>(job: &'j Job, besides: &str, readings: &Readings<'_>) -> Option<&'j str> {
+    let is_exclusive = |name| partition_rules(name, readings).is_some_and(|rules| rules.exclusive);
+    let other = job.partitions().find(|name| *name != besides && is_exclusive(name))?;
+    let settings = readings.need::<ClusterSettings>(Query::Settings)?;
+    if settings.exclusive_sticks { Some(other) } else { None }
 }
 
 /// Whether an administrator must have set the job's time limit, which frees it from every maximum.

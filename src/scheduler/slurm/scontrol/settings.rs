@@ -67,6 +67,7 @@ pub fn settings(stdout: &[u8]) -> Option<ClusterSettings> {
         private_labels: get("MCSParameters").contains("privatedata"),
         slurm_user: super::without_id(get("SlurmUser")).to_owned(),
         hides_cloud_nodes: is_before_23_02 && !lists("PrivateData", "cloud"),
+        exclusive_sticks: release.is_some_and(|release| release < Version(23, 11)),
         has_accounting: get("AccountingStorageType") == "accounting_storage/slurmdbd",
         has_gpus: lists("GresTypes", "gpu"),
         accounts_for_gpus: lists("AccountingStorageTRES", "gres/gpu"),

@@ -157,18 +157,30 @@ fn a_whole_node_needs_the_default_cpus_for_all_its_gpus() {
     Ran::of(lab.command("alice", "sbatch").args(["-p", "gpu_p5", "--gres=gpu:1", "--wrap=true"]))
         .exits(1)
         .says("Requested node configuration is not available");
-    assert_allocated_as_promised(&lab, "-p gpu_p5 --gpus 1 --cpus 2", "-p gpu_p5 --gres=gpu:1 -c2");
+    // Slurm 20.11 applies the default even to a job that names its CPUs.
+    if lab.is_at_least("21.08") {
+        assert_allocated_as_promised(
+            &lab,
+            "-p gpu_p5 --gpus 1 --cpus 2",
+            "-p gpu_p5 --gres=gpu:1 -c2",
+        );
+    }
 }
 
 #[test]
 #[ignore = "needs the lab"]
-fn a_job_that_was_tried_in_an_exclusive_partition_keeps_its_whole_nodes() {
+fn a_job_that_was_tried_in_an_exclusive_partition_keeps_its_whole_nodes_on_older_releases() {
     let lab = Lab::own("");
     lab.account("modify qos normal set MaxTRESPerJob=cpu=4", "MaxTRESPJ=cpu=4");
     lab.root("scontrol update partition=cpu_p1 OverSubscribe=EXCLUSIVE PriorityTier=2");
     lab.root("scontrol create partition=other Nodes=cpu01");
     let alone = lab.held_up("-p cpu_p1", "QOSMaxCpuPerJobLimit");
-    assert!(!lab.why(&alone)["fixes"].to_string().contains("--partition other"));
+    let is_offered = lab.why(&alone)["fixes"].to_string().contains("--partition other");
+    assert_eq!(is_offered, lab.is_at_least("23.11"));
+    if is_offered {
+        lab.take_fix(&format!("slurmtop edit {alone} --partition other"));
+        return lab.await_state(&alone, "RUNNING");
+    }
 
     let in_both = lab.held_up("-p cpu_p1,other", "QOSMaxCpuPerJobLimit");
     let why = lab.why(&in_both);
