@@ -55,9 +55,9 @@ fn a_job_that_ran_and_was_forgotten_is_not_sent_again() {
         lab.run(&["retry", run]).says("whose outcome is unknown; --unknown takes them too");
     }
     assert_eq!(lab.admin(&["squeue", "--noheader", "--states=all"]), "");
-    // This controller may forget the new job too, before a wait has seen how it ended.
-    lab.run(&["retry", &script, "--unknown"]).exits(0).says("1 job submitted");
-    until("the queue to empty", || lab.admin(&["squeue", "--noheader"]).is_empty());
+    // Otherwise the controller may forget the new job too, before the wait has seen how it ended.
+    lab.set("MinJobAge", "300");
+    lab.run(&["retry", &script, "--unknown", "--until-empty"]).exits(0);
     assert_eq!(lab.lines("ran"), ["a", "b", "c", "c"]);
 }
 
