@@ -66,9 +66,11 @@ pub fn standing_in(partition: &str, job: &Job, readings: &Readings<'_>) -> Parti
         breaches.into_iter().next()
     };
     let mut claim = queued.claim();
-    // The queue does not show the defaults that a job gets for its GPUs, but Slurm's reason may.
+    // The queue does not show the defaults that a job gets for its GPUs, but Slurm's reason may,
+    // unless it can be about a limit that could not be read.
     let with_defaults = queued.with_gpu_defaults().map(|queued| queued.claim());
     if let Some(larger) = &with_defaults
+        && limits.thorough
         && job.reason.as_ref().is_some_and(Reason::limits_cpus_or_memory)
         && worst(claim.clone()).is_none()
     {
